@@ -1,0 +1,57 @@
+interface Waiting<Item, Result> {
+  item: Item;
+  resolve(result: Result): void;
+  reject(error: unknown): void;
+}
+
+export interface BatchRules<Item> {
+  /** Whether an error may be one item's fault. If so, the items are tried again singly, to spare the others. */
+  blamesItem(error: unknown): boolean;
+  /** A batch stops growing at this weight. An item weighs 1 unless `weigh` says otherwise. */
+  maxWeight: number;
+  weigh?(item: Item): number;
+}
+
+/** Hands items to `run` in batches of whatever is ready. There is no timer, so a lone item never waits. */
+export class Batcher<Item, Result> {
+  readonly #waiting: Waiting<Item, Result>[] = [];
+  #draining = false;
+
+  constructor(
+    private readonly run: (items: Item[]) => Promise<Result[]>,
+    private readonly rules: BatchRules<Item>,
+  ) {}
+
+  add(item: Item): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.push({ item, resolve, reject });
+      if (this.#draining) return;
+      this.#draining = true;
+      setImmediate(() => this.#drain());
+    });
+  }
+
+  async #drain(): Promise<void> {
+    while (this.#waiting.length > 0) await this.#runBatch(this.#takeBatch());
+    this.#draining = false;
+  }
+
+  #takeBatch(): Waiting<Item, Result>[] {
+    let weight = 0;
+    const last = this.#waiting.findIndex(({ item }) => {
+      weight += this.rules.weigh?.(item) ?? 1;
+      return weight >= this.rules.maxWeight;
+    });
+    return this.#waiting.splice(0, last < 0 ? this.#waiting.length : last + 1);
+  }
+
+  async #runBatch(batch: Waiting<Item, Result>[]): Promise<void> {
+    try {
+      const results = await this.run(batch.map(({ item }) => item));
+      for (const [index, { resolve }] of batch.entries()) resolve(results[index] as Result);
+    } catch (error) {
+      if (batch.length > 1 && this.rules.blamesItem(error)) for (const single of batch) await this.#runBatch([single]);
+      else for (const { reject } of batch) reject(error);
+    }
+  }
+}

@@ -1,0 +1,62 @@
+import { type Text, text } from './text.ts';
+
+export interface Issue {
+  path: string;
+  text: Text;
+}
+
+/** A refusal that the caller can act on. `code` is stable; `status` is what the HTTP API answers. */
+export class BusError extends Error {
+  override readonly name = 'BusError';
+
+  constructor(
+    readonly status: number,
+    readonly code: string,
+    readonly text: Text,
+    readonly issues: Issue[] = [],
+  ) {
+    super(text.en);
+  }
+}
+
+const ISSUES_IN_MESSAGE = 3;
+const MAX_ISSUES = 50;
+
+export function invalidInput(issues: Issue[], code = 'invalid_input'): BusError {
+  const summary = (locale: keyof Text): string =>
+    issues
+      .slice(0, ISSUES_IN_MESSAGE)
+      .map((issue) => (issue.path ? `${issue.path}: ${issue.text[locale]}` : issue.text[locale]))
+      .join('; ');
+  return new BusError(400, code, text(summary('en'), summary('zh-CN')), issues.slice(0, MAX_ISSUES));
+}
+
+export function invalidField(path: string, why: Text, code?: string): BusError {
+  return invalidInput([{ path, text: why }], code);
+}
+
+export function notFound(what: Text): BusError {
+  return new BusError(404, 'not_found', text(`No such ${what.en}`, `${what['zh-CN']}不存在`));
+}
+
+export function forbidden(why: Text): BusError {
+  return new BusError(403, 'forbidden', why);
+}
+
+export function conflict(code: string, why: Text): BusError {
+  return new BusError(409, code, why);
+}
+
+export function tooLarge(why: Text): BusError {
+  return new BusError(413, 'too_large', why);
+}
+
+export function messageOf(error: unknown): string {
+  // Node reports a failure to reach any of a name's addresses with an empty message.
+  if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join('; ');
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}
