@@ -1,0 +1,136 @@
+import pg from 'pg';
+import { BusError, codeOf, messageOf } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+import type { Sql } from './sql.ts';
+
+/** The database, or one transaction in it. Rows come back with camelCase field names. */
+export interface Queryable {
+  query<Row = unknown>(statement: Sql): Promise<Row[]>;
+}
+
+export class DatabaseUnavailable extends BusError {
+  constructor(override readonly cause: unknown) {
+    super(
+      503,
+      'database_unavailable',
+      text('The database is unavailable. Try again shortly.', '数据库暂时不可用，请稍后重试。'),
+    );
+    this.message = `The database is unavailable: ${messageOf(cause)}`;
+  }
+}
+
+export interface DatabaseOptions {
+  /** A process that sits this long inside a transaction, frozen say, loses its locks. Zero is never. */
+  idleInTransactionMs: number;
+  /** A query that takes this long is taken for a lost connection. Zero is never. */
+  queryTimeoutMs: number;
+  close(): Promise<void>;
+}
+
+// Passed with each query, so that a pool shared with the host keeps its own parsers.
+const types = new pg.TypeOverrides();
+types.setTypeParser(pg.types.builtins.INT8, Number);
+
+/** Connection failure, lack of resources, shutdown, a standby, or a transaction ended by timeout. */
+const OUTAGE_STATES = /^(08|53|57P|58|25006|25P03)/;
+
+export class Database implements Queryable {
+  constructor(
+    private readonly pool: pg.Pool,
+    private readonly options: DatabaseOptions,
+  ) {}
+
+  query<Row = unknown>(statement: Sql): Promise<Row[]> {
+    return this.#withConnection((connection) => connection.query<Row>(statement));
+  }
+
+  /** The same database without time limits, for maintenance that takes as long as it takes. */
+  get patient(): Database {
+    return new Database(this.pool, { ...this.options, idleInTransactionMs: 0, queryTimeoutMs: 0 });
+  }
+
+  /** Inside `work`, use only `tx`: the embedded store has a single connection. */
+  transaction<Result>(work: (tx: Queryable) => Promise<Result>): Promise<Result> {
+    return this.#withConnection(async (connection) => {
+      await connection.run(
+        `begin; set local idle_in_transaction_session_timeout = ${this.options.idleInTransactionMs}`,
+      );
+      try {
+        const result = await work(connection);
+        await connection.run('commit');
+        return result;
+      } catch (error) {
+        if (!connection.lost) await connection.run('rollback');
+        throw error;
+      }
+    });
+  }
+
+  close(): Promise<void> {
+    return this.options.close();
+  }
+
+  async #withConnection<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
+    const client = await this.pool.connect().catch((error) => {
+      throw new DatabaseUnavailable(error);
+    });
+    const connection = new Connection(client, this.options.queryTimeoutMs);
+    // A connection that breaks between two queries says so with an event, which unheard would end the process.
+    const onError = (): void => {
+      connection.lost = true;
+    };
+    client.on('error', onError);
+    try {
+      return await work(connection);
+    } finally {
+      client.release(connection.lost);
+      client.off('error', onError);
+    }
+  }
+}
+
+class Connection implements Queryable {
+  lost = false;
+
+  constructor(
+    private readonly client: pg.PoolClient,
+    private readonly timeoutMs: number,
+  ) {}
+
+  async query<Row>(statement: Sql): Promise<Row[]> {
+    const result = await this.run(statement.text, statement.values);
+    // A script of several statements gives several results and no fields.
+    const names = result.fields?.map((field) => camelCase(field.name));
+    if (!names) return [];
+    return result.rows.map((cells) => {
+      const row: Record<string, unknown> = {};
+      names.forEach((name, index) => {
+        row[name] = cells[index];
+      });
+      return row as Row;
+    });
+  }
+
+  async run(statement: string, values?: unknown[]): Promise<pg.QueryArrayResult> {
+    const query = { text: statement, values, rowMode: 'array' as const, types, query_timeout: this.timeoutMs };
+    try {
+      return await this.client.query(query);
+    } catch (error) {
+      const fromServer = error instanceof Error && 'severity' in error;
+      if (fromServer && !OUTAGE_STATES.test(codeOf(error) ?? '')) throw error;
+      this.lost = true;
+      throw new DatabaseUnavailable(error);
+    }
+  }
+}
+
+function camelCase(name: string): string {
+  return name.replace(/_(.)/g, (_match, letter: string) => letter.toUpperCase());
+}
+
+/** For a statement that always gives a row, such as a count or an insert. */
+export async function one<Row>(db: Queryable, statement: Sql): Promise<Row> {
+  const [row] = await db.query<Row>(statement);
+  if (!row) throw new Error(`Expected a row from: ${statement.text}`);
+  return row;
+}

@@ -1,0 +1,63 @@
+import sql, { empty, join, raw, type Sql } from 'sql-template-tag';
+
+export { empty, join, raw, type Sql, sql };
+
+/** PostgreSQL stores neither NUL nor half of a surrogate pair. */
+export function cleanText(value: string): string {
+  return value.toWellFormed().replaceAll('\0', '\ufffd');
+}
+
+/** A value as JSON text that PostgreSQL can take apart, which is how batches travel. */
+export function toJson(value: unknown): string {
+  const json = JSON.stringify(value);
+  if (!/\\u(?:0000|d[89a-f])/.test(json)) return json;
+  return JSON.stringify(value, (_key, item) => (typeof item === 'string' ? cleanText(item) : item));
+}
+
+export type Condition = Sql | false | undefined;
+
+export function all(...conditions: Condition[]): Sql {
+  const present = conditions.filter((condition): condition is Sql => Boolean(condition));
+  return present.length > 0 ? join(present, ') and (', '(', ')') : sql`true`;
+}
+
+/** A filter that is left out when no value was asked for. */
+export function equals(column: string, value: unknown): Condition {
+  return value !== undefined && value !== null && sql`${raw(column)} = ${value}`;
+}
+
+export function between(column: string, range: { startAt?: Date | null; endAt?: Date | null }): Sql {
+  // Times are shown to the millisecond and stored finer, so the end covers its whole millisecond.
+  const after = range.endAt && new Date(range.endAt.getTime() + 1);
+  return all(
+    range.startAt ? sql`${raw(column)} >= ${range.startAt}` : false,
+    after ? sql`${raw(column)} < ${after}` : false,
+  );
+}
+
+export function contains(columns: string[], keyword: string | undefined): Condition {
+  if (keyword === undefined) return false;
+  return join(
+    columns.map((column) => sql`strpos(lower(${raw(column)}), lower(${keyword})) > 0`),
+    ' or ',
+  );
+}
+
+function columnName(field: string): Sql {
+  return raw(`"${field.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)}"`);
+}
+
+function definedEntries(row: object): [string, unknown][] {
+  return Object.entries(row).filter(([, value]) => value !== undefined);
+}
+
+/** `(a, b) values ($1, $2)` for an insert. Field names come from our code, never from a request. */
+export function values(row: object): Sql {
+  const entries = definedEntries(row);
+  return sql`(${join(entries.map(([field]) => columnName(field)))}) values (${join(entries.map(([, value]) => value))})`;
+}
+
+/** `a = $1, b = $2` for an update. */
+export function assignments(row: object): Sql {
+  return join(definedEntries(row).map(([field, value]) => sql`${columnName(field)} = ${value}`));
+}
