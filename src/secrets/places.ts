@@ -1,0 +1,14 @@
+/** Every column that holds sealed values, with the SQL that identifies its row. */
+export const SEALED_COLUMNS = {
+  'encryption_check.sealed': 'id',
+  'events.listeners': "tenant_id || ' ' || event_id",
+  'instances.listeners': 'to_json(tenant_id) || instance_id',
+  'subscriptions.secret': 'id',
+  'subscriptions.headers': 'id',
+  'connectors.credentials': 'id',
+} as const;
+
+/** What a sealed value is bound to. This is part of the stored format. */
+export function placeOf(column: keyof typeof SEALED_COLUMNS, rowId: string | number): string {
+  return `${column}:${rowId}`;
+}
