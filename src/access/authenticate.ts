@@ -1,0 +1,52 @@
+import { type Caller, platformCaller } from '../api/caller.ts';
+import { BusError, messageOf } from '../base/errors.ts';
+import { type Text, text } from '../base/text.ts';
+import type { Queryable } from '../db/database.ts';
+import { type Claims, callerOfClaims } from './claims.ts';
+import { type JwtSettings, jwtVerifier } from './jwt.ts';
+import { callerOfKey, hashKey } from './keys.ts';
+
+/** The host's own check of a bearer token. Give nothing back to let the bus try its keys and JWTs. */
+export type HostAuthenticate = (token: string) => Claims | null | undefined | Promise<Claims | null | undefined>;
+
+export type Authenticate = (token: string | undefined) => Promise<Caller>;
+
+interface AccessSettings extends JwtSettings {
+  adminKey?: string;
+  authenticate?: HostAuthenticate;
+}
+
+export function authenticator(db: Queryable, settings: AccessSettings): Authenticate {
+  const adminHash = settings.adminKey && hashKey(settings.adminKey);
+  const verifyJwt = jwtVerifier(settings);
+
+  async function callerOfHost(token: string): Promise<Caller | undefined> {
+    try {
+      const claims =
+        (await settings.authenticate?.(token)) ?? (token.split('.').length === 3 && (await verifyJwt?.(token)));
+      return claims ? callerOfClaims(claims) : undefined;
+    } catch (error) {
+      throw unauthorized(text(`The token is not valid: ${messageOf(error)}`, `令牌无效：${messageOf(error)}`));
+    }
+  }
+
+  return async (token) => {
+    if (!token) {
+      throw unauthorized(
+        text(
+          'Send an API key or a token as "Authorization: Bearer …".',
+          '请通过 “Authorization: Bearer …” 提供 API 密钥或令牌。',
+        ),
+      );
+    }
+    // Hashes are compared, so the time taken says nothing about the key.
+    if (hashKey(token) === adminHash) return platformCaller('admin key');
+    const caller = await (token.startsWith('zbk_') ? callerOfKey(db, token) : callerOfHost(token));
+    if (caller) return caller;
+    throw unauthorized(text('The API key or token is unknown or revoked.', 'API 密钥或令牌无效，或已被吊销。'));
+  };
+}
+
+function unauthorized(why: Text): BusError {
+  return new BusError(401, 'unauthorized', why);
+}

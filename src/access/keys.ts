@@ -1,0 +1,94 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { z } from 'zod';
+import { type Caller, can, NO_TENANT, platformCaller, tenantFor, visibleTo } from '../api/caller.ts';
+import { hostId, name, shownTenant, shownTime } from '../api/fields.ts';
+import { type listQuery, type Page, readPage } from '../api/paging.ts';
+import { ALL_PERMISSIONS, PERMISSIONS } from '../api/permissions.ts';
+import { forbidden, notFound } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+import { type Database, one, type Queryable } from '../db/database.ts';
+import { sql, values } from '../db/sql.ts';
+import { maskSecret } from '../secrets/mask.ts';
+import { audit } from './audit.ts';
+
+export const apiKey = z.object({
+  id: z.int(),
+  tenantId: shownTenant,
+  name: z.string(),
+  hint: z.string(),
+  permissions: z.array(z.string()),
+  createdAt: shownTime,
+  revokedAt: shownTime.nullable(),
+});
+type KeyRow = z.input<typeof apiKey>;
+
+export const newKey = z.strictObject({
+  name,
+  permissions: z.array(z.enum([ALL_PERMISSIONS, ...PERMISSIONS])).min(1),
+  tenantId: hostId.nullish(),
+});
+type NewKey = z.output<typeof newKey>;
+
+export function hashKey(key: string): string {
+  return createHash('sha256').update(key).digest('hex');
+}
+
+/** The key itself is in this reply only. */
+export async function createKey(db: Database, caller: Caller, input: NewKey): Promise<KeyRow & { key: string }> {
+  const beyond = input.permissions.find((permission) => !can(caller, permission));
+  if (beyond) {
+    throw forbidden(
+      text(`You cannot grant ${beyond}, because you do not have it.`, `你没有 ${beyond} 权限，因此不能授予它。`),
+    );
+  }
+  return db.transaction((tx) => insertKey(tx, caller, input));
+}
+
+/** Makes an admin key if there has never been any key, so that a new installation needs no default password. */
+export function createFirstKey(db: Database): Promise<string | undefined> {
+  return db.transaction(async (tx) => {
+    await tx.query(sql`lock table zenith_bus.api_keys in exclusive mode`);
+    const existing = await tx.query(sql`select id from zenith_bus.api_keys limit 1`);
+    if (existing.length > 0) return undefined;
+    return (await insertKey(tx, platformCaller('first start'), { name: 'admin', permissions: [ALL_PERMISSIONS] })).key;
+  });
+}
+
+async function insertKey(tx: Queryable, caller: Caller, input: NewKey): Promise<KeyRow & { key: string }> {
+  const key = `zbk_${randomBytes(24).toString('base64url')}`;
+  const details = { name: input.name, permissions: input.permissions };
+  const fields = {
+    ...details,
+    tenantId: tenantFor(caller, input.tenantId),
+    hint: maskSecret(key),
+    sha256: hashKey(key),
+  };
+  const row = await one<KeyRow>(tx, sql`insert into zenith_bus.api_keys ${values(fields)} returning *`);
+  await audit(tx, caller, 'key.create', row, details);
+  return { ...row, key };
+}
+
+export function listKeys(db: Queryable, caller: Caller, query: z.output<typeof listQuery>): Promise<Page<KeyRow>> {
+  const where = [visibleTo(caller, 'tenant_id', query.tenantId)];
+  return readPage(db, { select: sql`*`, from: sql`zenith_bus.api_keys`, where, orderBy: sql`id desc` }, query);
+}
+
+export function revokeKey(db: Database, caller: Caller, id: number): Promise<KeyRow> {
+  return db.transaction(async (tx) => {
+    const [row] = await tx.query<KeyRow>(sql`
+      update zenith_bus.api_keys set revoked_at = coalesce(revoked_at, now())
+      where id = ${id} and ${visibleTo(caller, 'tenant_id')} returning *`);
+    if (!row) throw notFound(text('API key', 'API 密钥'));
+    await audit(tx, caller, 'key.revoke', row, { name: row.name });
+    return row;
+  });
+}
+
+export async function callerOfKey(db: Queryable, key: string): Promise<Caller | undefined> {
+  const [row] = await db.query<KeyRow>(
+    sql`select * from zenith_bus.api_keys where sha256 = ${hashKey(key)} and revoked_at is null`,
+  );
+  if (!row) return undefined;
+  const { tenantId, permissions } = row;
+  return { name: `key ${row.id} (${row.name})`, platform: tenantId === NO_TENANT, tenantId, permissions };
+}

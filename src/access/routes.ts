@@ -1,0 +1,64 @@
+import { z } from 'zod';
+import { byId, shownHostId, shownTenant } from '../api/fields.ts';
+import { listQuery, pageOf } from '../api/paging.ts';
+import { type Route, route } from '../api/route.ts';
+import type { Database } from '../db/database.ts';
+import { auditEntry, auditQuery, listAudit } from './audit.ts';
+import { apiKey, createKey, listKeys, newKey, revokeKey } from './keys.ts';
+
+export const whoAmI = z.object({
+  name: z.string(),
+  platform: z.boolean(),
+  tenantId: shownTenant,
+  userId: shownHostId.optional(),
+  permissions: z.array(z.string()).readonly(),
+});
+
+export function accessRoutes(db: Database, zone: string): Route[] {
+  return [
+    route({
+      method: 'GET',
+      path: '/api/access/me',
+      summary: 'Who the caller is, and what it may do',
+      access: 'authenticated',
+      reply: whoAmI,
+      handle: async ({ caller }) => caller,
+    }),
+    route({
+      method: 'GET',
+      path: '/api/access/keys',
+      summary: 'List API keys',
+      access: 'workflow:key:view',
+      query: listQuery,
+      reply: pageOf(apiKey),
+      handle: ({ caller, query }) => listKeys(db, caller, query),
+    }),
+    route({
+      method: 'POST',
+      path: '/api/access/keys',
+      summary: 'Make an API key, which only this reply shows',
+      access: 'workflow:key:create',
+      body: newKey,
+      reply: apiKey.extend({ key: z.string() }),
+      handle: ({ caller, body }) => createKey(db, caller, body),
+    }),
+    route({
+      method: 'DELETE',
+      path: '/api/access/keys/{id}',
+      summary: 'Revoke an API key',
+      access: 'workflow:key:delete',
+      params: byId,
+      reply: apiKey,
+      handle: ({ caller, params }) => revokeKey(db, caller, params.id),
+    }),
+    route({
+      method: 'GET',
+      path: '/api/access/audit',
+      summary: 'Read the audit log',
+      access: 'workflow:audit:view',
+      query: auditQuery,
+      reply: pageOf(auditEntry),
+      handle: ({ caller, query }) => listAudit(db, caller, query, zone),
+    }),
+  ];
+}

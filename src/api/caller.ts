@@ -1,0 +1,52 @@
+import { forbidden, invalidField } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+import { raw, type Sql, sql } from '../db/sql.ts';
+import { ALL_PERMISSIONS } from './permissions.ts';
+
+/** The tenant of the platform's own rows, and of events published without one. */
+export const NO_TENANT = '';
+
+export interface Caller {
+  /** How the audit log names this caller. */
+  name: string;
+  /** The platform sees every tenant. */
+  platform: boolean;
+  tenantId: string;
+  permissions: readonly string[];
+  userId?: string;
+  expiresAt?: Date;
+}
+
+/** For the library and the CLI, which already hold the database. */
+export function platformCaller(name: string): Caller {
+  return { name, platform: true, tenantId: NO_TENANT, permissions: [ALL_PERMISSIONS] };
+}
+
+export function can(caller: Caller, permission: string): boolean {
+  return caller.permissions.includes(ALL_PERMISSIONS) || caller.permissions.includes(permission);
+}
+
+/** The condition that keeps a query to the caller's rows, or to the tenant that the platform named. */
+export function visibleTo(caller: Caller, column: string, named?: string): Sql {
+  if (caller.platform && named === undefined) return sql`true`;
+  if (!caller.platform && named !== undefined && named !== caller.tenantId) return sql`false`;
+  return sql`${raw(column)} = ${named ?? caller.tenantId}`;
+}
+
+/** The tenant that a caller acts in: its own, or any that the platform names. */
+export function tenantFor(caller: Caller, named: string | null | undefined): string {
+  if (caller.platform) return named ?? NO_TENANT;
+  if (named === undefined || named === null || named === caller.tenantId) return caller.tenantId;
+  throw forbidden(
+    text(
+      'tenantId names another tenant. Leave it out, or use a platform key.',
+      'tenantId 指向其他租户，请省略该字段或改用平台密钥。',
+    ),
+  );
+}
+
+/** A change may echo its row's tenant, but not move the row to another. */
+export function checkSameTenant(row: { tenantId: string }, named: string | null | undefined): void {
+  if (named === undefined || named === null || named === row.tenantId) return;
+  throw invalidField('tenantId', text('cannot be changed', '不能修改'));
+}

@@ -1,0 +1,99 @@
+// Schemas for the kinds of field that many requests and replies share.
+import { z } from 'zod';
+import { mapValues } from '../base/collections.ts';
+import { text } from '../base/text.ts';
+import { cleanText } from '../db/sql.ts';
+import { RawJson } from '../json/raw.ts';
+import { NO_TENANT } from './caller.ts';
+import { complain, saying } from './validate.ts';
+
+const MAX_HOST_ID_LENGTH = 128;
+export const MAX_BATCH_IDS = 500;
+
+const storable = saying('must not contain NUL or half of a surrogate pair', '不能包含 NUL 或不完整的字符');
+
+/** Text that we store in a column, without the spaces people paste around it. */
+export function words(maxLength: number): z.ZodString {
+  return z
+    .string()
+    .trim()
+    .max(maxLength)
+    .refine((value) => cleanText(value) === value, storable);
+}
+
+export const name = words(64).min(1);
+
+/** An id of the host's. The bus handles them all as text, which makes `42` and `"42"` one id. */
+export type HostId = string | number | bigint;
+
+export const hostId = z
+  .custom<HostId>()
+  .transform((value: unknown, context) => {
+    if (value === undefined) return complain(context, text('is required', '必填'));
+    const id = hostIdText(value);
+    if (id && id.length <= MAX_HOST_ID_LENGTH && cleanText(id) === id) return id;
+    return complain(
+      context,
+      text(
+        `must be an integer, or a string of 1 to ${MAX_HOST_ID_LENGTH} characters without NUL`,
+        `须为整数，或 1 至 ${MAX_HOST_ID_LENGTH} 个字符且不含 NUL 的字符串`,
+      ),
+    );
+  })
+  .meta({ type: ['integer', 'string'] });
+
+function hostIdText(value: unknown): string | undefined {
+  if (typeof value === 'string' || typeof value === 'bigint' || Number.isSafeInteger(value)) return String(value);
+  if (value instanceof RawJson || typeof value === 'number') return /^(-?\d+)(\.0+)?$/.exec(String(value))?.[1];
+  return undefined;
+}
+
+export function showHostId(id: string): string | number {
+  return Number.isSafeInteger(Number(id)) && String(Number(id)) === id ? Number(id) : id;
+}
+
+export function showTenant(id: string): string | number | null {
+  return id === NO_TENANT ? null : showHostId(id);
+}
+
+const numberOrText = z.union([z.number(), z.string()]);
+export const shownHostId = z.string().transform(showHostId).pipe(numberOrText);
+export const shownTenant = z.string().transform(showTenant).pipe(numberOrText.nullable());
+export const shownTime = z
+  .date()
+  .transform((time) => time.toISOString())
+  .pipe(z.iso.datetime());
+/** Stored JSON text, which a reply holds byte for byte. */
+export const shownJson = z
+  .string()
+  .transform((json): unknown => new RawJson(json))
+  .pipe(z.unknown());
+
+/** One of our own ids, in a body. */
+export const id = z.int().positive();
+/** A whole number in a path or a query string. */
+export const numeral = z.coerce.number().int().positive();
+export const flag = z.stringbool({ truthy: ['true', '1'], falsy: ['false', '0'] });
+
+export const byId = z.object({ id: numeral });
+export const idBatch = z.strictObject({ ids: z.array(id).min(1).max(MAX_BATCH_IDS) });
+export const batchResult = z.object({ count: z.int(), skipped: z.record(z.string(), z.int()) });
+export type BatchResult = z.infer<typeof batchResult>;
+
+/**
+ * A request body that also accepts, and drops, the read-only fields of `reply`, so that what GET gave
+ * can be sent back. Any other field is refused: a misspelt `definitionId` must not mean "every definition".
+ */
+export function editable<Fields extends z.ZodRawShape>(
+  fields: z.ZodObject<Fields>,
+  reply: z.ZodObject,
+): z.ZodObject<Fields> {
+  const readOnly = mapValues(reply.shape, () =>
+    z
+      .unknown()
+      .transform(() => undefined)
+      .optional()
+      .meta({ readOnly: true }),
+  );
+  return z.strictObject({ ...readOnly, ...fields.shape }) as unknown as z.ZodObject<Fields>;
+}

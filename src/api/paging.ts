@@ -1,0 +1,57 @@
+import { z } from 'zod';
+import { one, type Queryable } from '../db/database.ts';
+import { all, type Condition, type Sql, sql } from '../db/sql.ts';
+import { hostId, numeral } from './fields.ts';
+
+const MAX_TOTAL = 10_000;
+
+/** The query fields of every list. The platform may narrow one to a tenant. */
+export const listQuery = z.object({
+  page: numeral.max(1_000_000).default(1),
+  pageSize: numeral.max(200).default(10),
+  tenantId: hostId.optional(),
+});
+
+export interface Paging {
+  page: number;
+  pageSize: number;
+}
+
+export interface Page<Item> extends Paging {
+  list: Item[];
+  total: number;
+  totalCapped?: boolean;
+}
+
+export function pageOf<Item extends z.ZodType>(item: Item): z.ZodType<Page<z.output<Item>>, Page<z.input<Item>>> {
+  return z.object({
+    list: z.array(item),
+    total: z.int(),
+    page: z.int(),
+    pageSize: z.int(),
+    totalCapped: z.boolean().optional(),
+  }) as z.ZodType<Page<z.output<Item>>, Page<z.input<Item>>>;
+}
+
+export interface Listing {
+  select: Sql;
+  from: Sql;
+  where: Condition[];
+  orderBy: Sql;
+}
+
+export async function readPage<Row>(db: Queryable, listing: Listing, { page, pageSize }: Paging): Promise<Page<Row>> {
+  const rows = sql`${listing.from} where ${all(...listing.where)}`;
+  const skipped = (page - 1) * pageSize;
+  const list = await db.query<Row>(
+    sql`select ${listing.select} from ${rows} order by ${listing.orderBy} limit ${pageSize} offset ${skipped}`,
+  );
+  if (list.length < pageSize && (list.length > 0 || page === 1)) {
+    return { list, total: skipped + list.length, page, pageSize };
+  }
+  const { count } = await one<{ count: number }>(
+    db,
+    sql`select count(*) from (select from ${rows} order by ${listing.orderBy} limit ${MAX_TOTAL + 1}) counted`,
+  );
+  return { list, total: Math.min(count, MAX_TOTAL), page, pageSize, totalCapped: count > MAX_TOTAL || undefined };
+}

@@ -1,0 +1,47 @@
+import type { z } from 'zod';
+import type { Locale } from '../base/text.ts';
+import type { Caller } from './caller.ts';
+import type { Permission } from './permissions.ts';
+
+export interface RouteInput<Params, Query, Body> {
+  caller: Caller;
+  locale: Locale;
+  params: Params;
+  query: Query;
+  body: Body;
+  /** The body as it was sent. */
+  source: string;
+}
+
+/** One API operation. The same schemas validate its input, shape its reply and describe it in OpenAPI. */
+export interface Route<
+  Params extends z.ZodObject = z.ZodObject,
+  Query extends z.ZodObject = z.ZodObject,
+  Body extends z.ZodType = z.ZodType,
+  Reply extends z.ZodType = z.ZodType,
+> {
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  summary: string;
+  /** A permission; any valid key or token; a token that names a user; or no credentials at all. */
+  access: Permission | 'authenticated' | 'user' | 'public';
+  params?: Params;
+  query?: Query;
+  body?: Body;
+  /** The handler parses `source` itself, up to this size, and `body` only documents it. */
+  rawBodyBytes?: number;
+  /** Fields that this schema lacks are dropped, so a column cannot leak by accident. */
+  reply: Reply;
+  /** The media type of a route that answers with a `Response` of its own, without the envelope. */
+  produces?: string;
+  handle(input: RouteInput<z.output<Params>, z.output<Query>, z.output<Body>>): Promise<z.input<Reply> | Response>;
+}
+
+export function route<
+  Params extends z.ZodObject,
+  Query extends z.ZodObject,
+  Body extends z.ZodType,
+  Reply extends z.ZodType,
+>(definition: Route<Params, Query, Body, Reply>): Route {
+  return definition as unknown as Route;
+}

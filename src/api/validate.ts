@@ -1,0 +1,49 @@
+import { z } from 'zod';
+import { type Issue, invalidInput } from '../base/errors.ts';
+import { type Text, text } from '../base/text.ts';
+import { formatPath } from '../json/parse.ts';
+import { RawJson } from '../json/raw.ts';
+
+const wordIn = { en: z.locales.en().localeError, zh: z.locales.zhCN().localeError };
+
+/** For `.refine(check, saying(…))`: a complaint in both languages. */
+export function saying(en: string, zh: string): { error: string; params: Text } {
+  return { error: en, params: text(en, zh) };
+}
+
+/** The same for `.transform((value, context) => complain(context, …))`. */
+export function complain(context: z.RefinementCtx, why: Text, path: PropertyKey[] = []): never {
+  context.addIssue({ code: 'custom', message: why.en, params: why, path });
+  return z.NEVER;
+}
+
+/** Parses input, or throws a 400 that names each wrong field under `path`. */
+export function validate<Schema extends z.ZodType>(
+  schema: Schema,
+  input: unknown,
+  path: PropertyKey[] = [],
+): z.output<Schema> {
+  const result = schema.safeParse(input, { reportInput: true });
+  if (result.success) return result.data;
+  throw invalidInput(result.error.issues.flatMap((issue) => explain(issue, [...path, ...issue.path])));
+}
+
+function explain(issue: z.core.$ZodIssue, path: PropertyKey[]): Issue[] {
+  if (issue.code === 'unrecognized_keys') {
+    const why = text('unknown field; check its spelling', '未知字段，请检查拼写');
+    return issue.keys.map((key) => ({ path: formatPath([...path, key]), text: why }));
+  }
+  if (issue.code === 'invalid_key') return issue.issues.flatMap((inner) => explain(inner, path));
+  return [{ path: formatPath(path), text: wordsFor(issue) }];
+}
+
+function wordsFor(issue: z.core.$ZodIssue): Text {
+  if (issue.code === 'custom' && issue.params) return issue.params as Text;
+  if (issue.input === undefined) return text('is required', '必填');
+  const input = issue.input instanceof RawJson ? Number(issue.input.text) : issue.input;
+  const word = (map: z.core.$ZodErrorMap): string => {
+    const words = map({ ...issue, input } as z.core.$ZodRawIssue);
+    return typeof words === 'string' ? words : (words?.message ?? issue.message);
+  };
+  return text(word(wordIn.en), word(wordIn.zh));
+}
