@@ -1,0 +1,34 @@
+import ipaddr from 'ipaddr.js';
+
+/** One entry of ZENITH_OUTBOUND_ALLOWED_HOSTS. `host` and `address` are in the form that `hostOf` gives. */
+export type AllowRule = (host: string, port: number, address: string) => boolean;
+
+/** A URL's host without IPv6 brackets or a final dot. The URL parser has already undone `127.1` and the like. */
+export function hostOf(url: URL): string {
+  return url.hostname.replace(/^\[|\]$|\.$/g, '');
+}
+
+export function portOf(url: URL): number {
+  return Number(url.port || (url.protocol === 'https:' ? 443 : 80));
+}
+
+/** Reads a host, host:port, `*.suffix` or CIDR range. Undefined for anything else. */
+export function parseAllowRule(entry: string): AllowRule | undefined {
+  if (entry.includes('/')) {
+    if (!ipaddr.isValidCIDR(entry)) return undefined;
+    const range = ipaddr.parseCIDR(entry);
+    return (_host, _port, address) => {
+      const parsed = ipaddr.process(address);
+      return parsed.kind() === range[0].kind() && parsed.match(range);
+    };
+  }
+
+  const written = ipaddr.IPv6.isValid(entry) ? `[${entry}]` : entry;
+  const [, wildcard, name, port] = /^(\*\.)?(\[.+\]|[^:*@?#\s]+)(?::(\d+))?$/.exec(written) ?? [];
+  const url = name && URL.parse(`http://${name}:${port ?? ''}`);
+  if (!url) return undefined;
+  const allowed = hostOf(url);
+  return (host, actualPort, address) =>
+    (port === undefined || Number(port) === actualPort) &&
+    (wildcard ? host.endsWith(`.${allowed}`) : host === allowed || ipaddr.process(address).toString() === allowed);
+}

@@ -1,0 +1,89 @@
+// Schemas for the parts of an outbound request that users configure.
+import { z } from 'zod';
+import { words } from '../api/fields.ts';
+import { complain, saying } from '../api/validate.ts';
+import { mapValues } from '../base/collections.ts';
+import { invalidField } from '../base/errors.ts';
+import { type Text, text } from '../base/text.ts';
+import { MASK } from '../secrets/mask.ts';
+
+export const MAX_URL_LENGTH = 2048;
+const MAX_HEADERS = 32;
+
+/** An absolute http(s) URL with no credentials in it, or undefined. */
+export function parseHttpUrl(written: string): URL | undefined {
+  const url = /^https?:\/\//i.test(written) ? URL.parse(written) : null;
+  if (!url || url.username || url.password) return undefined;
+  url.hash = '';
+  return url;
+}
+
+export const NOT_AN_HTTP_URL = text(
+  'must be a complete http:// or https:// URL, without a user name or password',
+  '须为完整的 http:// 或 https:// 地址，且不能包含用户名或密码',
+);
+
+export const httpUrl = words(MAX_URL_LENGTH).transform(
+  (written, context) => parseHttpUrl(written)?.href ?? complain(context, NOT_AN_HTTP_URL),
+);
+
+/** Those that the bus sets, and those that belong to one connection. */
+const RESERVED_HEADER =
+  /^(x-zenith-.*|x-idempotency-key|webhook-(id|timestamp|signature)|content-(type|length|encoding)|host|expect|connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade)$/i;
+
+export const headerName = z
+  .string()
+  .trim()
+  .regex(/^[\w!#$%&'*+.^`|~-]{1,128}$/)
+  .refine(
+    (name) => !RESERVED_HEADER.test(name),
+    saying('is set by the bus and cannot be changed', '由系统设置，不能自定义'),
+  );
+
+export const headerValue = z
+  .string()
+  .trim()
+  .max(4096)
+  .refine(
+    (value) => /^[\t -~]*$/.test(value),
+    saying(
+      'HTTP can carry only ASCII here; percent-encode other characters',
+      '此处只能使用 ASCII 字符，其他字符请先做百分号编码',
+    ),
+  );
+
+export const headerMap = z
+  .record(headerName, headerValue)
+  .refine(
+    (headers) => Object.keys(headers).length <= MAX_HEADERS,
+    saying(`at most ${MAX_HEADERS} headers`, `最多 ${MAX_HEADERS} 个请求头`),
+  )
+  .refine(
+    (headers) => new Set(Object.keys(headers).map((name) => name.toLowerCase())).size === Object.keys(headers).length,
+    saying('two headers differ only in case; keep one', '有两个请求头仅大小写不同，请只保留一个'),
+  );
+
+export type HeaderMap = Record<string, string>;
+
+export function maskValues(secrets: Record<string, string>): Record<string, string> {
+  return mapValues(secrets, () => MASK);
+}
+
+/**
+ * Puts the stored value back wherever a request echoed its mask. When the target's origin has changed
+ * it refuses, or anyone who may edit could read the values by pointing the URL at a server of their own.
+ */
+export function unmaskValues(field: string, given: HeaderMap, stored: HeaderMap, originChanged: boolean): HeaderMap {
+  return mapValues(given, (value, name) => {
+    if (value !== MASK) return value;
+    const kept = Object.entries(stored).find(([storedName]) => storedName.toLowerCase() === name.toLowerCase());
+    if (kept && !originChanged) return kept[1];
+    throw invalidField(`${field}.${name}`, kept ? ORIGIN_CHANGED : NOTHING_STORED);
+  });
+}
+
+export const ORIGIN_CHANGED: Text = text(
+  'the address now leads to another server, so enter this value again or remove it',
+  '地址已指向其他服务器，请重新填写该值或将其删除',
+);
+const NOTHING_STORED = text('no value is stored for this; enter it', '没有已保存的值，请填写');

@@ -1,0 +1,71 @@
+import type { LookupAddress } from 'node:dns';
+import { lookup } from 'node:dns/promises';
+import { isIP } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import ipaddr from 'ipaddr.js';
+import { invalidField } from '../base/errors.ts';
+import { type Text, text } from '../base/text.ts';
+import type { AllowRule } from './allow-list.ts';
+
+export type Resolver = (host: string) => Promise<LookupAddress[]>;
+
+const GLOBAL_IPV6 = ipaddr.IPv6.parseCIDR('2000::/3');
+/** Azure's host agent: a public address by its number, a private one by its use. */
+const AZURE_WIRE_SERVER = '168.63.129.16';
+const SAVE_LOOKUP_MS = 3_000;
+
+export function isPublicAddress(address: string): boolean {
+  const parsed = ipaddr.process(address);
+  if (parsed.range() !== 'unicast') return false;
+  return parsed instanceof ipaddr.IPv6 ? parsed.match(GLOBAL_IPV6) : parsed.toString() !== AZURE_WIRE_SERVER;
+}
+
+export class AddressRefused extends Error {
+  readonly text: Text;
+
+  constructor(host: string) {
+    const why = text(
+      `${host} is not a public address. To allow it, add it to ZENITH_OUTBOUND_ALLOWED_HOSTS (or serve --allow).`,
+      `${host} 不是公网地址。如需放行，请将其加入 ZENITH_OUTBOUND_ALLOWED_HOSTS（或 serve --allow）。`,
+    );
+    super(why.en);
+    this.text = why;
+  }
+}
+
+/** Keeps users' URLs away from private networks. */
+export class Guard {
+  constructor(
+    private readonly allowed: readonly AllowRule[],
+    private readonly resolver: Resolver = (host) => lookup(host, { all: true }),
+  ) {}
+
+  /** The addresses that may be dialled for this host. Dial these and nothing else: a name can change. */
+  async resolve(host: string, port: number): Promise<LookupAddress[]> {
+    const family = isIP(host);
+    const found = family ? [{ address: host, family }] : await this.resolver(host);
+    const permitted = found.filter(({ address }) => this.permits(host, port, address));
+    if (permitted.length === 0) throw new AddressRefused(host);
+    return permitted;
+  }
+
+  permits(host: string, port: number, address: string): boolean {
+    return this.allowed.some((rule) => rule(host, port, address)) || isPublicAddress(address);
+  }
+
+  /** The check on saving. It throws a 400 for `field`, or gives a warning when the name does not resolve yet. */
+  async checkOnSave(field: string, host: string, port: number): Promise<Text[]> {
+    const timeUp = sleep(SAVE_LOOKUP_MS, undefined, { ref: false });
+    try {
+      if (await Promise.race([this.resolve(host, port), timeUp])) return [];
+    } catch (error) {
+      if (error instanceof AddressRefused) throw invalidField(field, error.text, 'address_refused');
+    }
+    return [
+      text(
+        `${host} does not resolve yet. Sends will fail until it does.`,
+        `${host} 暂时无法解析，解析成功前发送都会失败。`,
+      ),
+    ];
+  }
+}

@@ -1,0 +1,116 @@
+import { isIP, type LookupFunction } from 'node:net';
+import { Agent, Pool } from 'undici';
+import { codeOf, messageOf } from '../base/errors.ts';
+import { maskUrl, scrub, urlSecrets } from '../secrets/mask.ts';
+import { hostOf, portOf } from './allow-list.ts';
+import { type Answer, type ExchangeRequest, exchange, Withheld } from './exchange.ts';
+import { AddressRefused, type Guard } from './guard.ts';
+import { failure, leaseInDoubt, type Outcome, outcomeOfError, outcomeOfStatus } from './outcome.ts';
+
+const EXCERPT_BYTES = 4096;
+const EXCERPT_GRACE_MS = 1_000;
+const VERDICT_BYTES = 2 ** 20;
+/**
+ * A socket that the receiver closes just as we reuse it looks like "sent, no answer", and parks a job.
+ * So unless the receiver announces how long it waits, an idle socket is dropped before any usual server would.
+ */
+const IDLE_SOCKET_MS = 750;
+
+export interface HttpRequest extends Omit<ExchangeRequest, 'maxBodyBytes' | 'bodyGraceMs'> {
+  /** Values to keep out of the record, should the receiver echo them. */
+  secrets?: readonly string[];
+  /**
+   * For services whose verdict is in the body. It may overrule what the status alone would mean.
+   * `body` is undefined when it could not be read whole.
+   */
+  judge?(status: number, body: string | undefined): Outcome | undefined;
+}
+
+/** The only way out over HTTP. Every connection goes to an address that the guard has just checked. */
+export class HttpClient {
+  readonly #agent: Agent;
+
+  constructor(readonly guard: Guard) {
+    this.#agent = new Agent({
+      factory: (origin) =>
+        new Pool(origin, {
+          keepAliveTimeout: IDLE_SOCKET_MS,
+          keepAliveMaxTimeout: 30_000,
+          // Each exchange has one deadline of its own.
+          headersTimeout: 0,
+          bodyTimeout: 0,
+          connect: { lookup: this.#lookupFor(new URL(origin)), autoSelectFamily: true },
+        }),
+    });
+  }
+
+  async send(request: HttpRequest): Promise<Outcome> {
+    const outcome = await this.#send(request);
+    const secrets = [...(request.secrets ?? []), ...urlSecrets(request.url)];
+    outcome.requestUrl = maskUrl(request.url.href);
+    outcome.errorMessage &&= scrub(outcome.errorMessage, secrets);
+    outcome.responseBody &&= scrub(outcome.responseBody, secrets);
+    return outcome;
+  }
+
+  close(): Promise<void> {
+    return this.#agent.destroy();
+  }
+
+  async #send(request: HttpRequest): Promise<Outcome> {
+    // A literal address is dialled without a lookup, so it is checked here.
+    const host = hostOf(request.url);
+    if (isIP(host) && !this.guard.permits(host, portOf(request.url), host)) {
+      return outcomeOfFailure(new AddressRefused(host), false);
+    }
+
+    const result = await exchange(this.#agent, {
+      ...request,
+      headers: withUserAgent(request.headers),
+      maxBodyBytes: request.judge ? VERDICT_BYTES : EXCERPT_BYTES,
+      bodyGraceMs: request.judge ? undefined : EXCERPT_GRACE_MS,
+    });
+    if ('error' in result) return outcomeOfFailure(result.error, result.started);
+
+    const { answer } = result;
+    const verdict = request.judge?.(answer.status, answer.complete ? decode(answer, VERDICT_BYTES) : undefined);
+    return {
+      ...outcomeOfStatus(answer.status, answer.headers['retry-after']?.toString()),
+      ...verdict,
+      responseStatus: answer.status,
+      responseBody: decode(answer, EXCERPT_BYTES),
+    };
+  }
+
+  #lookupFor(origin: URL): LookupFunction {
+    return (_hostname, _options, callback) => {
+      this.guard.resolve(hostOf(origin), portOf(origin)).then(
+        (addresses) => callback(null, addresses),
+        (error) => callback(error, []),
+      );
+    };
+  }
+}
+
+export function outcomeOfFailure(error: unknown, started: boolean): Outcome {
+  if (error instanceof Withheld) return leaseInDoubt();
+  if (error instanceof AddressRefused) return failure('permanent', 'address_refused', `Not sent: ${error.message}`);
+  return outcomeOfError(started, codeOf(error) ?? 'network_error', messageOf(error));
+}
+
+function withUserAgent(headers: Record<string, string>): Record<string, string> {
+  const hasOwn = Object.keys(headers).some((name) => name.toLowerCase() === 'user-agent');
+  return hasOwn ? headers : { 'User-Agent': 'zenith-bus', ...headers };
+}
+
+function decode(answer: Answer, maxBytes: number): string {
+  if (answer.body.length === 0) return '';
+  const charset = /charset="?([\w-]+)/i.exec(answer.headers['content-type']?.toString() ?? '')?.[1];
+  const bytes = answer.body.subarray(0, maxBytes);
+  try {
+    // As a stream, so that a character cut by the limit is left out and not garbled.
+    return new TextDecoder(charset).decode(bytes, { stream: !answer.complete || answer.body.length > maxBytes });
+  } catch {
+    return bytes.toString(); // The declared charset does not exist.
+  }
+}

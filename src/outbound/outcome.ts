@@ -1,0 +1,71 @@
+// What a send means: the one place that decides it, for every write that leaves the bus.
+
+export type OutcomeKind =
+  /** The other side has it. */
+  | 'delivered'
+  /** No byte of the request left. */
+  | 'notSent'
+  /** The other side said no, so nothing took effect. */
+  | 'refused'
+  /** It may have taken effect. */
+  | 'unknown'
+  /** Nothing took effect, and trying again cannot help until a person changes something. */
+  | 'permanent'
+  /** There is no longer anything to send. */
+  | 'skipped'
+  /** The worker gave the job back before it started. */
+  | 'released';
+
+export interface Outcome {
+  kind: OutcomeKind;
+  /** Stable, for grouping failures by cause. */
+  errorCode?: string;
+  errorMessage?: string;
+  retryAfterMs?: number;
+  /** Whether this suggests that the receiver as a whole is down. Unset when it says nothing of the receiver. */
+  blamesReceiver?: boolean;
+  requestUrl?: string;
+  requestHeaders?: Record<string, string>;
+  responseStatus?: number;
+  responseBody?: string;
+}
+
+export function failure(kind: OutcomeKind, errorCode: string, errorMessage: string): Outcome {
+  return { kind, errorCode, errorMessage };
+}
+
+export function leaseInDoubt(): Outcome {
+  return failure('released', 'lease_in_doubt', 'Not sent: the worker could not be sure that it still held the job');
+}
+
+export function outcomeOfStatus(status: number, retryAfter: string | undefined): Outcome {
+  if (status >= 200 && status < 300) return { kind: 'delivered', blamesReceiver: false };
+
+  // A 5xx may follow a commit, and some receivers answer 302 or 303 after acting.
+  const refused =
+    (status >= 400 && status < 500 && status !== 408) ||
+    [301, 307, 308].includes(status) ||
+    (status === 503 && retryAfter !== undefined);
+  const hint = status < 400 ? ' (redirects are never followed)' : '';
+  return {
+    ...failure(refused ? 'refused' : 'unknown', `http_${status}`, `The receiver answered HTTP ${status}${hint}`),
+    retryAfterMs: parseRetryAfter(retryAfter),
+    blamesReceiver: !refused || status === 429 || status === 503,
+  };
+}
+
+/** The same error code can come before or after writing, so only `started` decides. */
+export function outcomeOfError(started: boolean, code: string, message: string): Outcome {
+  const outcome = started
+    ? failure('unknown', code, `Sent, but no answer came: ${message}`)
+    : failure('notSent', code, `Not sent: ${message}`);
+  return { ...outcome, blamesReceiver: true };
+}
+
+function parseRetryAfter(header: string | undefined): number | undefined {
+  const value = header?.trim() ?? '';
+  if (/^\d+$/.test(value)) return Number(value) * 1000;
+  // Date.parse takes nearly anything, "-3" included; an HTTP date starts with the day's name.
+  const delayMs = /^[A-Z][a-z]{2}/.test(value) ? Date.parse(value) - Date.now() : Number.NaN;
+  return delayMs > 0 ? delayMs : undefined;
+}

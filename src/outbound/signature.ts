@@ -1,0 +1,15 @@
+import { createHmac } from 'node:crypto';
+
+export const SIGNATURE_HEADER = 'X-Zenith-Signature';
+
+/** `t=<Unix seconds>,v1=<hex HMAC-SHA256 of "<t>.<body>">`, with one `v1` for each secret. */
+export function signatureOf(body: string | Buffer, secrets: readonly string[], unixSeconds = unixNow()): string {
+  const digests = secrets.map((secret) =>
+    createHmac('sha256', secret).update(`${unixSeconds}.`).update(body).digest('hex'),
+  );
+  return `t=${unixSeconds},v1=${digests.join(',v1=')}`;
+}
+
+export function unixNow(): number {
+  return Math.floor(Date.now() / 1000);
+}
