@@ -1,0 +1,50 @@
+import type { Outcome } from '../outbound/outcome.ts';
+import type { AttemptStatus, ClaimedJob, DeadReason, JobStatus } from './job.ts';
+
+export const MAX_RETRY_DELAY_MS = 6 * 60 * 60 * 1000;
+const JITTER = 0.1;
+
+export interface Decision {
+  status: JobStatus;
+  attemptStatus: AttemptStatus;
+  deadReason?: DeadReason;
+  delayMs?: number;
+  mayHaveArrived: boolean;
+  unknownThisRound: boolean;
+}
+
+type Progress = Pick<ClaimedJob, 'attempt' | 'maxAttempts' | 'repeat' | 'mayHaveArrived' | 'unknownThisRound'>;
+
+/** What becomes of a job after an attempt. */
+export function decide(job: Progress, outcome: Outcome, retryBaseMs: number): Decision {
+  const unknown = outcome.kind === 'unknown' && job.repeat !== 'harmless';
+  const doubt = { mayHaveArrived: job.mayHaveArrived || unknown, unknownThisRound: job.unknownThisRound || unknown };
+  const dead = (deadReason: DeadReason): Decision => ({
+    ...doubt,
+    status: 'dead',
+    attemptStatus: 'failed',
+    deadReason,
+  });
+
+  if (outcome.kind === 'delivered') {
+    return { status: 'success', attemptStatus: 'success', mayHaveArrived: false, unknownThisRound: false };
+  }
+  if (outcome.kind === 'skipped') return { ...doubt, status: 'skipped', attemptStatus: 'skipped' };
+  if (mustPark({ ...job, ...doubt })) return dead('unconfirmed');
+  if (outcome.kind === 'released') return { ...doubt, status: 'retrying', attemptStatus: 'skipped' };
+  if (outcome.kind === 'permanent') return dead('permanent');
+  if (job.attempt >= job.maxAttempts) return dead('exhausted');
+
+  const delayMs = retryDelayMs(job.attempt, retryBaseMs, outcome.retryAfterMs);
+  return { ...doubt, status: 'retrying', attemptStatus: 'failed', delayMs };
+}
+
+/** An attempt of this round may have taken effect, and nothing makes a repeat safe. */
+export function mustPark(job: Pick<Progress, 'repeat' | 'unknownThisRound'>): boolean {
+  return job.unknownThisRound && job.repeat === 'unsafe';
+}
+
+export function retryDelayMs(attempt: number, baseMs: number, atLeastMs = 0): number {
+  const scheduled = baseMs * 2 ** (attempt - 1) * (1 + Math.random() * JITTER);
+  return Math.ceil(Math.min(Math.max(scheduled, atLeastMs), MAX_RETRY_DELAY_MS));
+}

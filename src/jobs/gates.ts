@@ -1,0 +1,81 @@
+// Gates hold jobs back: see migrations/002_jobs.sql for their columns and 003_claim.sql for their effect.
+import type { Queryable } from '../db/database.ts';
+import { assignments, sql, values } from '../db/sql.ts';
+import type { Repeat } from './job.ts';
+
+export interface Gate {
+  key: string;
+  name?: string;
+  queue?: string;
+  parent?: string | null;
+  enabled?: boolean;
+  maxAttempts?: number;
+  repeat?: Repeat;
+  maxConcurrency?: number;
+  rateMax?: number | null;
+  rateWindowMs?: number;
+  pausedByHand?: boolean;
+  failureThreshold?: number | null;
+  cooldownMs?: number;
+  maxCooldownMs?: number;
+  probed?: boolean;
+}
+
+/** Creates the gate, or changes the rules that are given. */
+export async function saveGate(tx: Queryable, gate: Gate): Promise<void> {
+  const { key: _key, ...rules } = gate;
+  await tx.query(
+    sql`insert into zenith_bus.gates ${values(gate)} on conflict (key) do update set ${assignments(rules)}`,
+  );
+}
+
+/** Creates the gate if it is missing, without locking one that is in use. */
+export async function ensureGate(tx: Queryable, gate: Gate): Promise<void> {
+  await tx.query(sql`insert into zenith_bus.gates ${values(gate)} on conflict (key) do nothing`);
+}
+
+export async function deleteGate(tx: Queryable, key: string): Promise<void> {
+  await tx.query(sql`delete from zenith_bus.gates where key = ${key}`);
+}
+
+/** Ends a pause that failures caused. */
+export async function resetBreaker(tx: Queryable, key: string): Promise<void> {
+  await tx.query(sql`
+    update zenith_bus.gates set failures = 0, cooldowns = 0, paused_until = null, probe_passed = false
+    where key = ${key}`);
+}
+
+/** Cuts short the cooldown of those that are paused, because a person may have mended the cause. */
+export async function probeNow(tx: Queryable, keys: string[]): Promise<void> {
+  await tx.query(sql`
+    update zenith_bus.gates set paused_until = now()
+    where key in (
+      select key from zenith_bus.gates where key = any (${keys}) and paused_until > now()
+      order by key for no key update)`);
+}
+
+export interface Probe {
+  key: string;
+  /** An hour has passed since a real job was tried, so one goes whatever the probe would say. */
+  overdue: boolean;
+  lease: string;
+}
+
+/** Takes the probes that are due. Moving `paused_until` is the lease: if we die, they fall due again. */
+export function claimProbes(db: Queryable, leaseMs: number, limit: number): Promise<Probe[]> {
+  return db.query(sql`
+    update zenith_bus.gates set paused_until = now() + ${leaseMs} * interval '1 millisecond'
+    where key in (
+      select key from zenith_bus.gates
+      where probed and not probe_passed and not paused_by_hand and paused_until <= now()
+      order by paused_until limit ${limit} for no key update skip locked)
+    returning key, tried_at < now() - interval '1 hour' as overdue, paused_until::text as lease`);
+}
+
+/** A probe that passes lets one real job through. One that fails starts a longer cooldown. */
+export async function settleProbe(db: Queryable, probe: Probe, passed: boolean): Promise<void> {
+  const change = passed
+    ? sql`probe_passed = true, paused_until = now()`
+    : sql`cooldowns = cooldowns + 1, paused_until = now() + zenith_bus.cooldown(gates, cooldowns + 1)`;
+  await db.query(sql`update zenith_bus.gates set ${change} where key = ${probe.key} and paused_until = ${probe.lease}`);
+}

@@ -1,0 +1,66 @@
+import type { Queryable } from '../db/database.ts';
+import type { Topic } from '../db/signals.ts';
+import type { Outcome } from '../outbound/outcome.ts';
+
+export const JOB_TYPES = [
+  'event_dispatch',
+  'webhook_delivery',
+  'automation_action',
+  'message_send',
+  'bridge_call',
+  'print_archive',
+] as const;
+export const JOB_STATUSES = ['pending', 'running', 'retrying', 'dead', 'success', 'skipped', 'cancelled'] as const;
+export const DEAD_REASONS = ['exhausted', 'permanent', 'unconfirmed'] as const;
+export const ATTEMPT_STATUSES = ['running', 'success', 'failed', 'skipped', 'cancelled'] as const;
+
+export type JobTypeName = (typeof JOB_TYPES)[number];
+export type JobStatus = (typeof JOB_STATUSES)[number];
+export type DeadReason = (typeof DEAD_REASONS)[number];
+export type AttemptStatus = (typeof ATTEMPT_STATUSES)[number];
+
+/** What repeating an attempt whose outcome is unknown would do. */
+export type Repeat = 'unsafe' | 'deduplicated' | 'harmless';
+
+/** Each pool has slots of its own, so that a backlog in one never starves another. */
+export type Pool = Exclude<Topic, 'pushes'>;
+
+export interface Job {
+  id: number;
+  jobType: JobTypeName;
+  tenantId: string;
+  eventSeq: number | null;
+  subscriptionId: number | null;
+  payload: unknown;
+}
+
+/** A job under a lease, with its gate's rules as they were at that moment. */
+export interface ClaimedJob extends Job {
+  leaseToken: string;
+  operationKey: string;
+  generation: number;
+  attempt: number;
+  mayHaveArrived: boolean;
+  unknownThisRound: boolean;
+  maxAttempts: number;
+  repeat: Repeat;
+}
+
+/** `mayStart` must be asked just before the first byte leaves. */
+export type RunJob = (job: ClaimedJob, mayStart: () => boolean) => Promise<Outcome>;
+
+export interface SettledJob {
+  job: Job;
+  status: JobStatus;
+}
+
+export interface JobType {
+  name: JobTypeName;
+  pool: Pool;
+  /** The queues that this process can serve. By default, the one with the type's name. */
+  queues?(): string[];
+  /** Loads what a batch of jobs needs, and gives the function that runs one. It writes nothing outside. */
+  prepare(jobs: ClaimedJob[]): Promise<RunJob>;
+  /** Runs in the transaction that ends an attempt or a job: by a result, an expired lease, or a person. */
+  onSettled?(tx: Queryable, settled: SettledJob[]): Promise<void>;
+}

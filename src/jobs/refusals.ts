@@ -1,0 +1,52 @@
+import { type BusError, conflict, notFound } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+
+/** Why a repair was not made. A batch counts its skipped jobs under these names. */
+export const REFUSALS = {
+  notFound: text('No such job.', '作业不存在。'),
+  disabled: text(
+    'Its subscription is disabled or deleted. Enable the subscription first.',
+    '订阅已停用或已删除，请先启用订阅。',
+  ),
+  pending: text('The job is already waiting to run.', '作业已在等待执行。'),
+  running: text('The job is running now.', '作业正在执行。'),
+  retrying: text('The job will retry by itself and needs no help.', '作业会自动重试，无需手工处理。'),
+  success: text('The job has already succeeded.', '作业已成功完成。'),
+  skipped: text('The job ended without sending.', '作业已跳过，未发送。'),
+  cancelled: text('The job is already cancelled.', '作业已取消。'),
+  inFlight: text(
+    'The cancelled request may still be in flight. Try again in a moment.',
+    '已取消的请求可能仍在途中，请稍后再试。',
+  ),
+  notUnconfirmed: text(
+    'Only a job whose outcome is unconfirmed can be resolved.',
+    '只有结果待确认的作业才能确认完成。',
+  ),
+  notLatest: text(
+    'This is not the latest record of its job. Use the latest one.',
+    '这不是该作业的最新记录，请在最新记录上操作。',
+  ),
+  superseded: text(
+    'This event has since been redelivered to this subscription. Use the record of that newer job.',
+    '该事件已向此订阅重新投递过，请在较新作业的记录上操作。',
+  ),
+  unconfirmed: text(
+    'It may already have arrived. Check with the receiver, then settle it among the jobs.',
+    '请求可能已经送达，请先与接收方核实，再到作业中处理。',
+  ),
+  neverDelivered: text('No attempt of this job succeeded.', '该作业没有真实投递成功的记录。'),
+};
+
+export type Refusal = keyof typeof REFUSALS;
+
+export function refusalError(refusal: Refusal): BusError {
+  if (refusal === 'notFound') return notFound(text('job', '作业'));
+  return conflict(`job_${refusal.replace(/[A-Z]/g, '_$&').toLowerCase()}`, REFUSALS[refusal]);
+}
+
+/** For a route that acts on one job: a refusal is an error. */
+export function onlyRepaired<Job>({ repaired, refusals }: { repaired: Job[]; refusals: Refusal[] }): Job {
+  const [job] = repaired;
+  if (!job) throw refusalError(refusals[0] ?? 'notFound');
+  return job;
+}

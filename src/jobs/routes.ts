@@ -1,0 +1,113 @@
+import { z } from 'zod';
+import { batchResult, byId, idBatch, words } from '../api/fields.ts';
+import { pageOf } from '../api/paging.ts';
+import type { Permission } from '../api/permissions.ts';
+import { type Route, route } from '../api/route.ts';
+import type { Ledger } from './ledger.ts';
+import { onlyRepaired } from './refusals.ts';
+import { cancel, type Repair, repairJobs, resolve, retry, summarise } from './repair.ts';
+import {
+  clusterFailures,
+  countJobs,
+  failureCluster,
+  jobCount,
+  readRuntimeStatus,
+  runtimeStatus,
+} from './statistics.ts';
+import { getJob, jobDetail, jobQuery, jobView, listJobs } from './views.ts';
+
+const BASE = '/api/workflows/engine/jobs';
+
+export function jobRoutes(ledger: Ledger): Route[] {
+  const { db } = ledger;
+  return [
+    route({
+      method: 'GET',
+      path: BASE,
+      summary: 'List jobs',
+      access: 'workflow:job:view',
+      query: jobQuery,
+      reply: pageOf(jobView),
+      handle: ({ caller, query }) => listJobs(db, caller, query),
+    }),
+    route({
+      method: 'GET',
+      path: `${BASE}/summary`,
+      summary: 'Count jobs by type and status',
+      access: 'workflow:job:view',
+      reply: z.array(jobCount),
+      handle: ({ caller }) => countJobs(db, caller),
+    }),
+    route({
+      method: 'GET',
+      path: `${BASE}/runtime-status`,
+      summary: 'Workers, backlog, queue wait and failure rate',
+      access: 'workflow:job:view',
+      reply: runtimeStatus,
+      handle: ({ caller }) => readRuntimeStatus(db, caller),
+    }),
+    route({
+      method: 'GET',
+      path: `${BASE}/failure-clusters`,
+      summary: 'Dead jobs, grouped by target and cause',
+      access: 'workflow:job:view',
+      reply: z.array(failureCluster),
+      handle: ({ caller }) => clusterFailures(db, caller),
+    }),
+    route({
+      method: 'GET',
+      path: `${BASE}/{id}`,
+      summary: 'A job with all its attempts',
+      access: 'workflow:job:view',
+      params: byId,
+      reply: jobDetail,
+      handle: ({ caller, params }) => getJob(db, caller, params.id),
+    }),
+    ...repairRoutes(ledger, 'retry', 'Start a new round of a dead or cancelled job', z.strictObject({}), () => retry()),
+    ...repairRoutes(ledger, 'cancel', 'Stop a waiting, running or dead job', z.strictObject({}), () => cancel),
+    ...repairRoutes(
+      ledger,
+      'resolve',
+      'Record that an unconfirmed job did arrive',
+      z.strictObject({ note: words(1000).min(1) }),
+      ({ note }) => resolve(note),
+    ),
+  ];
+}
+
+/** Each repair has a route for one job and a route for a batch. */
+function repairRoutes<Body extends z.ZodObject>(
+  ledger: Ledger,
+  verb: 'retry' | 'cancel' | 'resolve',
+  summary: string,
+  body: Body,
+  repairFor: (body: z.output<Body>) => Repair,
+): Route[] {
+  const access: Permission = `workflow:job:${verb}`;
+  return [
+    route({
+      method: 'POST',
+      path: `${BASE}/batch-${verb}`,
+      summary: `${summary}, for each of a batch`,
+      access,
+      body: idBatch.extend(body.shape),
+      reply: batchResult,
+      async handle({ caller, body: batch }) {
+        return summarise(await repairJobs(ledger, caller, batch.ids as number[], repairFor(batch as z.output<Body>)));
+      },
+    }),
+    route({
+      method: 'POST',
+      path: `${BASE}/{id}/${verb}`,
+      summary,
+      access,
+      params: byId,
+      body,
+      reply: jobDetail,
+      async handle({ caller, params, body: input }) {
+        const job = onlyRepaired(await repairJobs(ledger, caller, [params.id], repairFor(input)));
+        return getJob(ledger.db, caller, job.id);
+      },
+    }),
+  ];
+}

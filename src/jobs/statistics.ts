@@ -1,0 +1,99 @@
+import { z } from 'zod';
+import { type Caller, visibleTo } from '../api/caller.ts';
+import { shownTime } from '../api/fields.ts';
+import { one, type Queryable } from '../db/database.ts';
+import { sql } from '../db/sql.ts';
+import { DEAD_REASONS, JOB_STATUSES, JOB_TYPES } from './job.ts';
+
+/** Rates and percentiles describe the latest attempts of the last hour, so their cost does not grow with traffic. */
+const SAMPLE_SIZE = 10_000;
+const MAX_CLUSTERS = 200;
+
+export const jobCount = z.object({ jobType: z.enum(JOB_TYPES), status: z.enum(JOB_STATUSES), count: z.int() });
+
+export function countJobs(db: Queryable, caller: Caller): Promise<z.input<typeof jobCount>[]> {
+  return db.query(sql`
+    select job_type, status, count(*) from zenith_bus.workflow_jobs
+    where ${visibleTo(caller, 'tenant_id')} group by job_type, status order by job_type, status`);
+}
+
+const workerView = z.object({
+  id: z.string(),
+  name: z.string(),
+  slots: z.int(),
+  slotsInUse: z.int(),
+  startedAt: shownTime,
+});
+
+export const runtimeStatus = z.object({
+  liveWorkers: z.int(),
+  /** Empty for a tenant, as `databaseBytes` is null: the machines are the platform's business. */
+  workers: z.array(workerView),
+  slotsInUse: z.int(),
+  backlog: z.int(),
+  oldestAgeSec: z.number().nullable(),
+  dead: z.int(),
+  queueWaitP95Ms: z.number().nullable(),
+  failureRate: z.number().nullable(),
+  databaseBytes: z.int().nullable(),
+});
+type RuntimeStatus = z.input<typeof runtimeStatus>;
+
+/** Written so that each half matches a partial index. */
+export const IS_WAITING = sql`((status in ('pending', 'retrying') and not held) or held)`;
+
+export async function readRuntimeStatus(db: Queryable, caller: Caller): Promise<RuntimeStatus> {
+  const mine = visibleTo(caller, 'tenant_id');
+  const workers = await db.query<z.input<typeof workerView>>(
+    sql`select * from zenith_bus.workers where alive_until > now() order by started_at`,
+  );
+  const figures = await one<Omit<RuntimeStatus, 'workers' | 'liveWorkers'>>(
+    db,
+    sql`
+      select waiting.*, recent.*,
+        (select count(*) from zenith_bus.workflow_jobs where status = 'running' and ${mine}) as slots_in_use,
+        (select count(*) from zenith_bus.workflow_jobs where status = 'dead' and ${mine}) as dead,
+        case when ${caller.platform} then (
+          select sum(pg_total_relation_size(oid))::bigint from pg_class
+          where relnamespace = 'zenith_bus'::regnamespace and relkind = 'r') end as database_bytes
+      from (
+        select count(*) as backlog, extract(epoch from now() - min(created_at))::float8 as oldest_age_sec
+        from zenith_bus.workflow_jobs where ${IS_WAITING} and ${mine}
+      ) waiting, (
+        select percentile_cont(0.95) within group (order by queue_wait_ms) as queue_wait_p95_ms,
+               avg((status = 'failed')::int)::float8 as failure_rate
+        from (
+          select status, queue_wait_ms from zenith_bus.workflow_job_executions attempt
+          where started_at > now() - interval '1 hour' and status in ('success', 'failed')
+            and (${caller.platform} or exists (select from zenith_bus.workflow_jobs where id = job_id and ${mine}))
+          order by started_at desc limit ${SAMPLE_SIZE}
+        ) sample
+      ) recent`,
+  );
+  return { ...figures, liveWorkers: workers.length, workers: caller.platform ? workers : [] };
+}
+
+export const failureCluster = z.object({
+  jobType: z.enum(JOB_TYPES),
+  target: z.string(),
+  targetName: z.string().nullable(),
+  subscriptionId: z.int().nullable(),
+  deadReason: z.enum(DEAD_REASONS),
+  errorCode: z.string().nullable(),
+  errorMessage: z.string().nullable(),
+  count: z.int(),
+  firstAt: shownTime,
+  lastAt: shownTime,
+});
+
+export function clusterFailures(db: Queryable, caller: Caller): Promise<z.input<typeof failureCluster>[]> {
+  return db.query(sql`
+    select job_type, job.gate as target, (select name from zenith_bus.gates where key = job.gate) as target_name,
+           job.subscription_id, dead_reason, error_code, max(error_message) as error_message,
+           count(*), min(job.finished_at) as first_at, max(job.finished_at) as last_at
+    from zenith_bus.workflow_jobs job
+    left join zenith_bus.workflow_job_executions latest on latest.id = job.execution_id
+    where job.status = 'dead' and ${visibleTo(caller, 'tenant_id')}
+    group by job_type, job.gate, job.subscription_id, dead_reason, error_code
+    order by count(*) desc limit ${MAX_CLUSTERS}`);
+}

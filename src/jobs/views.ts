@@ -1,0 +1,124 @@
+// Jobs and their attempts, as operators read them.
+import { z } from 'zod';
+import { type Caller, visibleTo } from '../api/caller.ts';
+import { hostId, numeral, shownHostId, shownTenant, shownTime, words } from '../api/fields.ts';
+import { listQuery, type Page, readPage } from '../api/paging.ts';
+import type { Queryable } from '../db/database.ts';
+import { equals, sql } from '../db/sql.ts';
+import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES, JOB_TYPES } from './job.ts';
+import { refusalError } from './refusals.ts';
+
+const repairEntry = z.object({ action: z.string(), actor: z.string(), note: z.string().nullable(), at: z.string() });
+
+export const jobView = z.object({
+  id: z.int(),
+  jobType: z.enum(JOB_TYPES),
+  queue: z.string(),
+  tenantId: shownTenant,
+  status: z.enum(JOB_STATUSES),
+  deadReason: z.enum(DEAD_REASONS).nullable(),
+  mayHaveArrived: z.boolean(),
+  operationKey: z.string(),
+  generation: z.int(),
+  attempt: z.int(),
+  maxAttempts: z.int(),
+  nextRetryAt: shownTime.nullable(),
+  heldByJobId: z.int().nullable(),
+  target: z.string(),
+  targetName: z.string().nullable(),
+  subscriptionId: z.int().nullable(),
+  eventId: z.string().nullable(),
+  eventType: z.string().nullable(),
+  instanceId: shownHostId.nullable(),
+  errorCode: z.string().nullable(),
+  errorMessage: z.string().nullable(),
+  lastAttemptAt: shownTime.nullable(),
+  repairs: z.array(repairEntry),
+  createdAt: shownTime,
+  finishedAt: shownTime.nullable(),
+});
+export type JobRow = z.input<typeof jobView>;
+
+export const attemptView = z.object({
+  id: z.int(),
+  generation: z.int(),
+  attempt: z.int(),
+  status: z.enum(ATTEMPT_STATUSES),
+  requestUrl: z.string().nullable(),
+  responseStatus: z.int().nullable(),
+  responseBody: z.string().nullable(),
+  errorCode: z.string().nullable(),
+  errorMessage: z.string().nullable(),
+  durationMs: z.int().nullable(),
+  startedAt: shownTime,
+  finishedAt: shownTime.nullable(),
+});
+
+export const jobDetail = jobView.extend({ attempts: z.array(attemptView) });
+
+export const jobQuery = listQuery.extend({
+  jobType: z.enum(JOB_TYPES).optional(),
+  status: z.enum(JOB_STATUSES).optional(),
+  deadReason: z.enum(DEAD_REASONS).optional(),
+  instanceId: hostId.optional(),
+  eventId: words(128).optional(),
+  subscriptionId: numeral.optional(),
+  target: words(512).optional(),
+  errorCode: words(64).optional(),
+});
+
+export const NEXT_RETRY_AT = sql`case when job.status = 'retrying' then job.run_at end as next_retry_at`;
+
+export const JOB_COLUMNS = sql`
+  job.*, job.gate as target, gate.name as target_name, gate.queue, gate.max_attempts, ${NEXT_RETRY_AT},
+  event.event_id, event.type as event_type, event.instance_id,
+  latest.error_code, latest.error_message, latest.started_at as last_attempt_at,
+  case when job.status in ('pending', 'retrying') then (
+    select min(id) from zenith_bus.workflow_jobs earlier
+    where order_key = job.order_key and id < job.id and status in ('pending', 'running', 'retrying', 'dead')
+      and (status <> 'dead' or gate.dead_holds_order)
+  ) end as held_by_job_id,
+  array(
+    select json_build_object(
+      'action', split_part(action, '.', 2), 'actor', actor, 'note', details ->> 'note',
+      'at', to_char(created_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'))
+    from zenith_bus.audit_log where target_type = 'job' and target_id = job.id::text order by id
+  ) as repairs`;
+
+export const JOB_TABLES = sql`
+  zenith_bus.workflow_jobs job
+  left join zenith_bus.gates gate on gate.key = job.gate
+  left join zenith_bus.events event on event.seq = job.event_seq
+  left join zenith_bus.workflow_job_executions latest on latest.id = job.execution_id`;
+
+export function listJobs(db: Queryable, caller: Caller, query: z.output<typeof jobQuery>): Promise<Page<JobRow>> {
+  const where = [
+    visibleTo(caller, 'job.tenant_id', query.tenantId),
+    equals('job.job_type', query.jobType),
+    equals('job.status', query.status),
+    query.deadReason && sql`job.status = 'dead' and job.dead_reason = ${query.deadReason}`,
+    equals('job.subscription_id', query.subscriptionId),
+    equals('job.gate', query.target),
+    equals('latest.error_code', query.errorCode),
+    equals('event.instance_id', query.instanceId),
+    equals('event.event_id', query.eventId),
+  ];
+  return readPage(db, { select: JOB_COLUMNS, from: JOB_TABLES, where, orderBy: sql`job.id desc` }, query);
+}
+
+export async function getJob(db: Queryable, caller: Caller, id: number): Promise<z.input<typeof jobDetail>> {
+  const [job] = await db.query<JobRow>(
+    sql`select ${JOB_COLUMNS} from ${JOB_TABLES} where job.id = ${id} and ${visibleTo(caller, 'job.tenant_id')}`,
+  );
+  if (!job) throw refusalError('notFound');
+  const attempts = await db.query<z.input<typeof attemptView>>(
+    sql`select * from zenith_bus.workflow_job_executions where job_id = ${id} order by id`,
+  );
+  return { ...job, attempts };
+}
+
+export function jobsOfEvent(db: Queryable, caller: Caller, eventSeq: number): Promise<JobRow[]> {
+  return db.query(sql`
+    select ${JOB_COLUMNS} from ${JOB_TABLES}
+    where job.event_seq = ${eventSeq} and ${visibleTo(caller, 'job.tenant_id')} order by job.id`);
+}

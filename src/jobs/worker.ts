@@ -1,0 +1,79 @@
+import { hostname } from 'node:os';
+import type { Log } from '../base/log.ts';
+import { Loop } from '../base/loop.ts';
+import { sql } from '../db/sql.ts';
+import type { Ledger } from './ledger.ts';
+import { Recorder } from './recorder.ts';
+import { type PoolRules, Runner } from './runner.ts';
+
+/** Signals make most polls unnecessary, but polling alone is enough: PgBouncer passes no signal on. */
+export const POLL_MS = 250;
+const DISPATCH_SLOTS = 200;
+/** Past the longest deadline of a send, only an absent database can keep a stop waiting. */
+const STOP_PATIENCE_MS = 90_000;
+
+/** The working half of a process: it runs jobs, keeps their leases, and settles those whose worker was lost. */
+export class Worker {
+  readonly id = crypto.randomUUID();
+  readonly #recorder: Recorder;
+  readonly #sends: Runner;
+  readonly #runners: Runner[];
+  readonly #upkeep: Loop[];
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly slots: number,
+    log: Log,
+  ) {
+    this.#recorder = new Recorder(ledger, log);
+    const runner = (rules: PoolRules): Runner => new Runner(ledger, this.#recorder, rules, log);
+    this.#sends = runner({ pool: 'sends', slots, reserve: Math.floor(slots / 4), pollMs: POLL_MS });
+    this.#runners = [
+      this.#sends,
+      runner({ pool: 'dispatch', slots: DISPATCH_SLOTS, reserve: 0, pollMs: POLL_MS }),
+      runner({ pool: 'archives', slots: 1, reserve: 0, pollMs: 4 * POLL_MS }),
+    ];
+    const quarterLease = ledger.settings.leaseMs / 4;
+    this.#upkeep = [
+      new Loop('Renewing leases', quarterLease, log, () => this.#renewLeases()),
+      new Loop('Finding expired leases', quarterLease, log, () => this.#expireLeases()),
+    ];
+  }
+
+  get healthy(): boolean {
+    return this.#runners.every((runner) => runner.healthy);
+  }
+
+  get slotsInUse(): number {
+    return this.#sends.slotsInUse;
+  }
+
+  start(): void {
+    for (const part of [...this.#runners, ...this.#upkeep]) part.start();
+  }
+
+  /** Leases are renewed until the last result is in, so a clean stop parks nothing. */
+  async stop(): Promise<void> {
+    const patience = setTimeout(() => this.#recorder.giveUp(), STOP_PATIENCE_MS);
+    await Promise.all(this.#runners.map((runner) => runner.stop()));
+    await Promise.all(this.#upkeep.map((loop) => loop.stop()));
+    clearTimeout(patience);
+    // If this fails, the row lapses by itself.
+    await this.ledger.db.query(sql`delete from zenith_bus.workers where id = ${this.id}`).catch(() => {});
+  }
+
+  async #renewLeases(): Promise<void> {
+    await Promise.all(this.#runners.map((runner) => runner.renewLeases()));
+    await this.ledger.db.query(sql`
+      insert into zenith_bus.workers (id, name, slots, slots_in_use, alive_until)
+      values (${this.id}, ${`${hostname()}:${process.pid}`}, ${this.slots}, ${this.slotsInUse},
+              now() + ${this.ledger.settings.leaseMs} * interval '1 millisecond')
+      on conflict (id) do update set slots_in_use = excluded.slots_in_use, alive_until = excluded.alive_until`);
+  }
+
+  async #expireLeases(): Promise<void> {
+    const expired = await this.ledger.expiredAttempts();
+    await Promise.all(expired.map((result) => this.#recorder.record(result)));
+    await this.ledger.db.query(sql`delete from zenith_bus.workers where alive_until < now()`);
+  }
+}
