@@ -1,0 +1,87 @@
+// Turns an event as it was written into the row that is stored.
+import { showTenant } from '../api/fields.ts';
+import { parseTime } from '../api/time.ts';
+import { validate } from '../api/validate.ts';
+import { type BusError, invalidField, tooLarge } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+import { prependMembers, removeMembers } from '../json/edit.ts';
+import type { JsonItem } from '../json/parse.ts';
+import { isRecord } from '../json/raw.ts';
+import type { Cipher } from '../secrets/cipher.ts';
+import { placeOf } from '../secrets/places.ts';
+import { listenersOf, withoutListeners } from './listeners.ts';
+import { eventSchema } from './schema.ts';
+
+export const MAX_EVENT_BYTES = 2 ** 20;
+
+export interface AcceptedEvent {
+  tenantId: string;
+  eventId: string;
+  type: string;
+  instanceId: string;
+  definitionId: string;
+  taskId: string | null;
+  occurredAt: Date;
+  body: string;
+  listeners: string | null;
+}
+
+export interface Acceptance {
+  cipher: Cipher;
+  timeZone: string;
+  /** The tenant of an event that names this one, or none. */
+  tenantOf(named: string | null | undefined): string;
+  /** For an event that was filed before it was validated, and has its id and time already. */
+  filedAs?: { eventId: string; occurredAt: Date };
+}
+
+export function listenersPlace(event: { tenantId: string; eventId: string }): string {
+  return placeOf('events.listeners', `${event.tenantId} ${event.eventId}`);
+}
+
+/** `path` says where the event stands in its request, for errors. */
+export function acceptEvent({ value, source }: JsonItem, rules: Acceptance, path: number[] = []): AcceptedEvent {
+  if (Buffer.byteLength(source) > MAX_EVENT_BYTES) throw eventTooLarge(path);
+  if (!isRecord(value)) {
+    throw invalidField(path.length ? `[${path}]` : '', text('an event must be a JSON object', '事件须为 JSON 对象'));
+  }
+  const event = validate(eventSchema, value, path);
+
+  const tenantId = rules.tenantOf(event.tenantId);
+  const eventId = event.eventId ?? rules.filedAs?.eventId ?? crypto.randomUUID();
+  const occurredAt =
+    (event.occurredAt && parseTime(event.occurredAt, rules.timeZone)) || (rules.filedAs?.occurredAt ?? new Date());
+  const listeners = listenersOf(event.instance);
+
+  return {
+    tenantId,
+    eventId,
+    type: event.type,
+    instanceId: event.instanceId,
+    definitionId: event.definitionId,
+    taskId: 'task' in event ? event.task.id : null,
+    occurredAt,
+    body: withDefaults(withoutListeners(source), value, { eventId, occurredAt, tenantId: showTenant(tenantId) }),
+    listeners: listeners ? rules.cipher.sealJson(listeners, listenersPlace({ tenantId, eventId })) : null,
+  };
+}
+
+function withDefaults(source: string, value: Record<string, unknown>, defaults: Record<string, unknown>): string {
+  const missing = Object.entries(defaults).filter(([key, fallback]) => value[key] == null && value[key] !== fallback);
+  if (missing.length === 0) return source;
+  const nulls = missing.flatMap(([key]) => (value[key] === null ? [key] : []));
+  const rest = nulls.length
+    ? removeMembers(source, (path) => path.length === 1 && nulls.includes(path[0] ?? ''))
+    : source;
+  return prependMembers(rest, Object.fromEntries(missing));
+}
+
+export function eventTooLarge(path: number[] = []): BusError {
+  const where = path.length ? `[${path}]: ` : '';
+  return tooLarge(
+    text(
+      `${where}An event may be at most 1 MiB. Send files as links.`,
+      `${where}单个事件不能超过 1 MiB，附件请改用链接。`,
+    ),
+  );
+}

@@ -1,0 +1,91 @@
+import { z } from 'zod';
+import { audit } from '../access/audit.ts';
+import { type Caller, tenantFor, visibleTo } from '../api/caller.ts';
+import { editable, hostId, shownHostId, shownTenant, shownTime, words } from '../api/fields.ts';
+import { listQuery, type Page, readPage } from '../api/paging.ts';
+import { type Database, one, type Queryable } from '../db/database.ts';
+import { contains, sql, toJson } from '../db/sql.ts';
+import { type DefinitionSettings, definitionSettings } from './schema.ts';
+
+export const definitionView = z.object({
+  id: shownHostId,
+  tenantId: shownTenant,
+  name: z.string().nullable(),
+  /** Null for a definition that has only been seen in events. */
+  settings: z.record(z.string(), z.unknown()).nullable(),
+  createdAt: shownTime,
+});
+type DefinitionRow = z.input<typeof definitionView>;
+
+export const definitionQuery = listQuery.extend({ keyword: words(256).optional() });
+
+export const definitionChange = editable(
+  z
+    .object({ name: words(256).nullable(), settings: definitionSettings.nullable(), tenantId: hostId.nullable() })
+    .partial(),
+  definitionView,
+);
+
+export function listDefinitions(
+  db: Queryable,
+  caller: Caller,
+  query: z.output<typeof definitionQuery>,
+): Promise<Page<DefinitionRow>> {
+  const listing = {
+    select: sql`*, definition_id as id`,
+    from: sql`zenith_bus.definitions`,
+    where: [visibleTo(caller, 'tenant_id', query.tenantId), contains(['name', 'definition_id'], query.keyword)],
+    orderBy: sql`created_at desc, tenant_id, definition_id`,
+  };
+  return readPage(db, listing, query);
+}
+
+export function saveDefinition(
+  db: Database,
+  caller: Caller,
+  id: string,
+  { name, settings, tenantId }: z.output<typeof definitionChange>,
+): Promise<DefinitionRow> {
+  return db.transaction(async (tx) => {
+    const row = await one<DefinitionRow>(
+      tx,
+      sql`
+        insert into zenith_bus.definitions as stored (tenant_id, definition_id, name, settings)
+        values (${tenantFor(caller, tenantId)}, ${id}, ${name}, ${settings && toJson(settings)})
+        on conflict (tenant_id, definition_id) do update
+        set name = case when ${name === undefined} then stored.name else excluded.name end,
+            settings = case when ${settings === undefined} then stored.settings else excluded.settings end
+        returning *, definition_id as id`,
+    );
+    await audit(tx, caller, 'definition.save', row, { name, settings });
+    return row;
+  });
+}
+
+export interface SeenDefinition {
+  tenantId: string;
+  definitionId: string;
+  name: string | null;
+}
+
+/** Notes definitions that events have named, and gives the settings stored for any of them. */
+export function noteDefinitions(
+  tx: Queryable,
+  seen: SeenDefinition[],
+): Promise<(SeenDefinition & { settings: DefinitionSettings })[]> {
+  return tx.query(sql`
+    with seen as (
+      select "tenantId" as tenant_id, "definitionId" as definition_id, left(max(name), 256) as name
+      from json_to_recordset(${toJson(seen)}) as seen ("tenantId" text, "definitionId" text, name text)
+      group by 1, 2
+    ), known as (
+      select * from zenith_bus.definitions where (tenant_id, definition_id) in (select tenant_id, definition_id from seen)
+    ), noted as (
+      insert into zenith_bus.definitions as stored (tenant_id, definition_id, name)
+      select tenant_id, definition_id, seen.name from seen left join known using (tenant_id, definition_id)
+      where known.created_at is null or (known.name is null and seen.name is not null)
+      order by 1, 2
+      on conflict (tenant_id, definition_id) do update set name = coalesce(stored.name, excluded.name)
+    )
+    select * from known where settings is not null`);
+}

@@ -1,0 +1,127 @@
+// The bus's copy of instances.
+import { indexBy } from '../base/collections.ts';
+import type { Queryable } from '../db/database.ts';
+import { sql, toJson } from '../db/sql.ts';
+import { parseExact } from '../json/parse.ts';
+import { stringifyExact } from '../json/raw.ts';
+import type { Cipher } from '../secrets/cipher.ts';
+import { placeOf } from '../secrets/places.ts';
+import { noteDefinitions } from './definitions.ts';
+import { type DispatchedEvent, type InstanceKey, instanceKey, isNewer, type Version } from './dispatched.ts';
+import { type CheckedInstance, instanceSchema } from './schema.ts';
+
+export interface InstanceCopy extends InstanceKey, Version {
+  title: string;
+  status: string;
+  serialNo: string | null;
+  bizId: string | null;
+  data: string;
+  hasSnapshot: boolean;
+  settings: string;
+  listeners: string | null;
+}
+
+/** Longer business numbers are indexed by their start. */
+const INDEXED_LENGTH = 256;
+
+export async function readInstances(db: Queryable, keys: InstanceKey[]): Promise<Map<string, InstanceCopy>> {
+  const rows = await db.query<InstanceCopy>(sql`
+    select copy.* from unnest(${keys.map((key) => key.instanceId)}::text[], ${keys.map((key) => key.tenantId)}::text[])
+      as wanted (instance_id, tenant_id),
+    lateral (
+      select * from zenith_bus.instances where instance_id = wanted.instance_id and tenant_id = wanted.tenant_id limit 1
+    ) copy`);
+  return indexBy(rows, instanceKey);
+}
+
+export function parseInstance(json: string): CheckedInstance {
+  return instanceSchema.parse(parseExact(json));
+}
+
+/** The instance as the host wrote it, without the snapshot, which is large and kept apart. */
+export function instanceJsonOf(instance: unknown): string {
+  return stringifyExact({ ...(instance as object), definitionSnapshot: undefined });
+}
+
+/** Applies events, in order, to the copies of their instances, and fills in what each event left out. */
+export async function applyToInstances(tx: Queryable, cipher: Cipher, events: DispatchedEvent[]): Promise<void> {
+  const copies = await readInstances(tx, [...indexBy(events, instanceKey).values()]);
+  const stored = await storedSettings(
+    tx,
+    events.filter((event) => !copies.has(instanceKey(event))),
+  );
+  const changed = new Map<string, InstanceCopy>();
+
+  for (const event of events) {
+    const key = instanceKey(event);
+    const copy = merge(cipher, copies.get(key), event, stored.get(definitionKey(event)));
+    if (!copy) continue;
+    if (copy !== copies.get(key)) changed.set(key, copy);
+    copies.set(key, copy);
+
+    event.instanceJson ??= copy.data;
+    event.instance ??= parseInstance(copy.data);
+    event.settings = JSON.parse(copy.settings);
+    event.listeners ??= cipher.openJson(copy.listeners, placeOf('instances.listeners', key));
+  }
+  if (changed.size > 0) await writeInstances(tx, [...changed.values()]);
+}
+
+function merge(
+  cipher: Cipher,
+  known: InstanceCopy | undefined,
+  event: DispatchedEvent,
+  storedSettings = '{}',
+): InstanceCopy | undefined {
+  const { instance, instanceJson: data, tenantId, instanceId } = event;
+  if (!instance || !data) return known;
+  const version = { asOf: event.occurredAt, asOfSeq: event.seq };
+  const snapshot = instance.definitionSnapshot && {
+    hasSnapshot: true,
+    settings: JSON.stringify(instance.definitionSnapshot.flowData?.settings ?? {}),
+    listeners: event.listeners
+      ? cipher.sealJson(event.listeners, placeOf('instances.listeners', instanceKey(event)))
+      : null,
+  };
+  // An older event changes no state, but may bring the snapshot that the copy lacks.
+  if (known && !isNewer(version, known)) return snapshot && !known.hasSnapshot ? { ...known, ...snapshot } : known;
+
+  return {
+    ...(known ?? { tenantId, instanceId, hasSnapshot: false, settings: storedSettings, listeners: null }),
+    ...snapshot,
+    ...version,
+    data,
+    title: instance.title,
+    status: instance.status,
+    serialNo: instance.serialNo?.slice(0, INDEXED_LENGTH) ?? null,
+    bizId: instance.bizId?.slice(0, INDEXED_LENGTH) ?? null,
+  };
+}
+
+function definitionKey({ tenantId, definitionId }: { tenantId: string; definitionId: string }): string {
+  return JSON.stringify([tenantId, definitionId]);
+}
+
+async function storedSettings(tx: Queryable, firstSeen: DispatchedEvent[]): Promise<Map<string, string>> {
+  if (firstSeen.length === 0) return new Map();
+  const seen = firstSeen.map(({ tenantId, definitionId, instance }) => ({
+    tenantId,
+    definitionId,
+    name: instance?.definitionName ?? null,
+  }));
+  return new Map((await noteDefinitions(tx, seen)).map((row) => [definitionKey(row), JSON.stringify(row.settings)]));
+}
+
+async function writeInstances(tx: Queryable, copies: InstanceCopy[]): Promise<void> {
+  await tx.query(sql`
+    insert into zenith_bus.instances as known (
+      tenant_id, instance_id, as_of, as_of_seq, title, status, serial_no, biz_id, data, has_snapshot, settings, listeners)
+    select * from json_to_recordset(${toJson(copies)}) as copy (
+      "tenantId" text, "instanceId" text, "asOf" timestamptz, "asOfSeq" bigint, title text, status text,
+      "serialNo" text, "bizId" text, data text, "hasSnapshot" boolean, settings text, listeners text)
+    on conflict (instance_id, tenant_id) do update
+    set as_of = excluded.as_of, as_of_seq = excluded.as_of_seq, title = excluded.title, status = excluded.status,
+        serial_no = excluded.serial_no, biz_id = excluded.biz_id, data = excluded.data,
+        has_snapshot = excluded.has_snapshot, settings = excluded.settings, listeners = excluded.listeners
+    where (excluded.as_of, excluded.as_of_seq) >= (known.as_of, known.as_of_seq)`);
+}

@@ -1,0 +1,73 @@
+import { z } from 'zod';
+import { hostId, words } from '../api/fields.ts';
+import { jsonSchemaOf } from '../api/openapi.ts';
+import { pageOf } from '../api/paging.ts';
+import { type Route, route } from '../api/route.ts';
+import type { Database } from '../db/database.ts';
+import { definitionChange, definitionQuery, definitionView, listDefinitions, saveDefinition } from './definitions.ts';
+import { MAX_PUBLISH_BYTES, MAX_PUBLISH_EVENTS, type Publisher } from './publish.ts';
+import { sampleEvent } from './samples.ts';
+import { EVENT_TYPES, eventSchema, eventType, schemaOf } from './schema.ts';
+import { eventDetail, eventQuery, eventView, getEvent, listEvents } from './views.ts';
+
+export function eventRoutes(db: Database, publisher: Publisher, zone: string): Route[] {
+  return [
+    route({
+      method: 'POST',
+      path: '/api/workflows/events',
+      summary: 'Publish one event or an array, all or nothing',
+      access: 'workflow:event:publish',
+      body: z.union([eventSchema, z.array(eventSchema).max(MAX_PUBLISH_EVENTS)]),
+      rawBodyBytes: MAX_PUBLISH_BYTES,
+      reply: z.object({ events: z.array(z.object({ eventId: z.string(), duplicate: z.boolean() })) }),
+      handle: ({ caller, source }) => publisher.publish(caller, source),
+    }),
+    route({
+      method: 'GET',
+      path: '/api/workflows/events',
+      summary: 'Search events',
+      access: 'workflow:event:view',
+      query: eventQuery,
+      reply: pageOf(eventView),
+      handle: ({ caller, query }) => listEvents(db, caller, query, zone),
+    }),
+    route({
+      method: 'GET',
+      path: '/api/workflows/events/{eventId}',
+      summary: 'An event, with every job that it caused',
+      access: 'workflow:event:view',
+      params: z.object({ eventId: words(256) }),
+      query: z.object({ tenantId: hostId.optional() }),
+      reply: eventDetail,
+      handle: ({ caller, params, query }) => getEvent(db, caller, params.eventId, query.tenantId),
+    }),
+    route({
+      method: 'GET',
+      path: '/api/workflows/event-types',
+      summary: 'Each event type, with its JSON Schema and a sample',
+      access: 'authenticated',
+      reply: z.array(z.object({ type: eventType, schema: z.unknown(), sample: z.unknown() })),
+      handle: async () =>
+        EVENT_TYPES.map((type) => ({ type, schema: jsonSchemaOf(schemaOf(type), 'input'), sample: sampleEvent(type) })),
+    }),
+    route({
+      method: 'GET',
+      path: '/api/workflows/definitions',
+      summary: 'List the definitions that are stored or have been seen',
+      access: 'workflow:definition:view',
+      query: definitionQuery,
+      reply: pageOf(definitionView),
+      handle: ({ caller, query }) => listDefinitions(db, caller, query),
+    }),
+    route({
+      method: 'PUT',
+      path: '/api/workflows/definitions/{id}',
+      summary: 'Store the settings for instances that bring no snapshot',
+      access: 'workflow:definition:edit',
+      params: z.object({ id: hostId }),
+      body: definitionChange,
+      reply: definitionView,
+      handle: ({ caller, params, body }) => saveDefinition(db, caller, params.id, body),
+    }),
+  ];
+}

@@ -1,0 +1,39 @@
+import type { EventInput, EventType, WorkflowInstance, WorkflowTask } from './schema.ts';
+
+const ENDED_TASKS: Partial<Record<EventType, WorkflowTask['status']>> = {
+  'task.approved': 'approved',
+  'task.rejected': 'rejected',
+  'task.skipped': 'skipped',
+  'task.reduceSigned': 'skipped',
+};
+
+/** A plausible event of each type, from one purchase approval. */
+export function sampleEvent(type: EventType, instanceId = 1001): EventInput {
+  const [family, verb] = type.split('.');
+  const initiator = { userId: 7, name: '申请人' };
+  const approver = { userId: 12, name: '财务经理' };
+  const instance: WorkflowInstance = {
+    id: instanceId,
+    title: '采购申请：研发部笔记本电脑',
+    serialNo: `CG-${instanceId}`,
+    status: family === 'instance' && verb !== 'created' ? String(verb) : 'running',
+    initiatorId: initiator.userId,
+    initiatorName: initiator.name,
+    definitionName: '采购审批',
+    formData: { 物品: '笔记本电脑', 数量: 3, 金额: 25800 },
+  };
+  const node = { nodeKey: 'finance', nodeName: '财务审批', nodeType: 'approve' };
+  const status = ENDED_TASKS[type] ?? 'pending';
+  const comment = { approved: '同意，按预算执行。', rejected: '超出本季度预算。' }[status as string];
+  const task = { id: instanceId * 10 + 1, ...node, status, assigneeId: approver.userId, assigneeName: approver.name };
+
+  return {
+    type,
+    instanceId,
+    definitionId: 1,
+    actor: comment || /approved|rejected|returned/.test(type) ? approver : initiator,
+    instance,
+    ...(family === 'node' && node),
+    ...(family === 'task' && { task: { ...task, comment }, comment }),
+  } as EventInput;
+}

@@ -1,0 +1,160 @@
+// The one description of an event: validation, the exported types and OpenAPI all come from it.
+import { z } from 'zod';
+import { hostId } from '../api/fields.ts';
+import { writtenTime } from '../api/time.ts';
+import { saying } from '../api/validate.ts';
+import { RawJson } from '../json/raw.ts';
+
+const INSTANCE_EVENTS = [
+  'instance.created',
+  'instance.approved',
+  'instance.rejected',
+  'instance.withdrawn',
+  'instance.returned',
+] as const;
+const NODE_EVENTS = ['node.entered', 'node.left'] as const;
+const TASK_EVENTS = [
+  'task.created',
+  'task.assigned',
+  'task.approved',
+  'task.rejected',
+  'task.skipped',
+  'task.transferred',
+  'task.addSigned',
+  'task.reduceSigned',
+  'task.urged',
+] as const;
+
+export const EVENT_TYPES = [...INSTANCE_EVENTS, ...NODE_EVENTS, ...TASK_EVENTS] as const;
+export type EventType = (typeof EVENT_TYPES)[number];
+export const eventType = z.enum(EVENT_TYPES);
+
+const optionalText = z.string().nullish();
+
+/** A business number, which hosts write either way. */
+const reference = z
+  .custom<string | number | bigint>(
+    (value) => typeof value === 'string' || typeof value === 'number' || value instanceof RawJson,
+    saying('must be a string or a number', '须为字符串或数字'),
+  )
+  .transform(String)
+  .meta({ type: ['string', 'number'] });
+
+export const definitionSettings = z.looseObject({
+  notifyChannels: z
+    .looseObject({ email: z.boolean().nullish(), sms: z.boolean().nullish(), smsTemplateId: reference.nullish() })
+    .nullish(),
+  notifyInitiator: z.boolean().nullish(),
+  print: z.looseObject({ autoArchive: z.boolean().nullish() }).nullish(),
+  cardFields: z.array(z.string()).nullish(),
+});
+
+const nodeListener = z.looseObject({
+  type: z.literal('webhook'),
+  url: z.string(),
+  method: z
+    .string()
+    .toUpperCase()
+    .pipe(z.enum(['GET', 'POST']))
+    .nullish(),
+  headers: z.record(z.string(), z.string()).nullish(),
+  events: z.array(z.enum(['onCreate', 'onApprove', 'onReject'])),
+});
+
+const flowNode = z.looseObject({
+  data: z.looseObject({ key: optionalText, nodeListeners: z.array(nodeListener).nullish() }).nullish(),
+});
+
+const definitionSnapshot = z.looseObject({
+  flowData: z.looseObject({ settings: definitionSettings.nullish(), nodes: z.array(flowNode).nullish() }).nullish(),
+});
+
+const task = z.looseObject({
+  id: hostId,
+  nodeKey: z.string(),
+  nodeName: z.string(),
+  status: z.enum(['pending', 'waiting', 'approved', 'rejected', 'skipped']),
+  nodeType: optionalText,
+  assigneeId: hostId.nullish(),
+  assigneeName: optionalText,
+  comment: optionalText,
+  actionAt: writtenTime.nullish(),
+});
+
+export const instanceSchema = z.looseObject({
+  title: z.string(),
+  status: z.string(),
+  initiatorId: hostId,
+  id: hostId.nullish(),
+  serialNo: reference.nullish(),
+  initiatorName: optionalText,
+  definitionName: optionalText,
+  formData: z.record(z.string(), z.unknown()).nullish(),
+  bizType: optionalText,
+  bizId: reference.nullish(),
+  tasks: z.array(task).nullish(),
+  definitionSnapshot: definitionSnapshot.nullish(),
+});
+
+const common = {
+  eventId: z
+    .string()
+    .refine(
+      (id) => /^[!-~]{1,128}$/.test(id),
+      saying('must be 1 to 128 visible ASCII characters', '须为 1 至 128 个可见 ASCII 字符'),
+    )
+    .nullish(),
+  occurredAt: writtenTime.nullish(),
+  instanceId: hostId,
+  definitionId: hostId,
+  tenantId: hostId.nullish(),
+  actor: z.looseObject({ userId: hostId, name: optionalText }).nullish(),
+  instance: instanceSchema.nullish(),
+};
+
+const instanceEvent = z.object({ ...common, type: z.enum(INSTANCE_EVENTS), instance: instanceSchema });
+const nodeEvent = z.object({
+  ...common,
+  type: z.enum(NODE_EVENTS),
+  nodeKey: z.string(),
+  nodeName: z.string(),
+  nodeType: optionalText,
+});
+const taskEvent = z.object({ ...common, type: z.enum(TASK_EVENTS), task, comment: optionalText });
+
+export const eventSchema = z.discriminatedUnion('type', [instanceEvent, nodeEvent, taskEvent]);
+
+export function schemaOf(type: EventType): z.ZodType {
+  const family = eventSchema.options.find((option) => option.shape.type.safeParse(type).success) ?? taskEvent;
+  return (family as z.ZodObject).extend({ type: z.literal(type) });
+}
+
+/** An event as the bus reads it, with every host id as text. */
+export type CheckedEvent = z.output<typeof eventSchema>;
+export type CheckedInstance = z.output<typeof instanceSchema>;
+export type CheckedTask = z.output<typeof task>;
+export type DefinitionSettings = z.output<typeof definitionSettings>;
+export type NodeListener = z.output<typeof nodeListener>;
+
+export type WorkflowInstance = z.input<typeof instanceSchema>;
+export type WorkflowTask = z.input<typeof task>;
+
+type OfType<Type, Family = z.input<typeof eventSchema>> = Type extends EventType
+  ? Family extends { type: infer Types }
+    ? Type extends Types
+      ? Omit<Family, 'type'> & { type: Type }
+      : never
+    : never
+  : never;
+
+/** An event as it is published. Fields that are not listed are kept and delivered. */
+export type EventInput<Type extends EventType = EventType> = OfType<Type> & Record<string, unknown>;
+
+/** An event as it is delivered. `WorkflowEvent<'task.approved'>` is that one type. */
+export type WorkflowEvent<Type extends EventType = EventType> = OfType<Type> & {
+  eventId: string;
+  occurredAt: string;
+  tenantId: string | number | null;
+  /** True for the sample that a subscription's test sends. */
+  test?: boolean;
+};

@@ -1,0 +1,83 @@
+// Stored events, as people look them up.
+import { z } from 'zod';
+import { type Caller, NO_TENANT, visibleTo } from '../api/caller.ts';
+import { hostId, shownHostId, shownJson, shownTenant, shownTime, words } from '../api/fields.ts';
+import { listQuery, type Page, readPage } from '../api/paging.ts';
+import { parseRange, timeRange } from '../api/time.ts';
+import { conflict, notFound } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+import type { Queryable } from '../db/database.ts';
+import { all, between, equals, sql } from '../db/sql.ts';
+import { jobsOfEvent, jobView } from '../jobs/views.ts';
+import { eventType } from './schema.ts';
+
+export const eventView = z.object({
+  eventId: z.string(),
+  type: z.string(),
+  tenantId: shownTenant,
+  instanceId: shownHostId,
+  definitionId: shownHostId,
+  taskId: shownHostId.nullable(),
+  title: z.string().nullable(),
+  serialNo: z.string().nullable(),
+  bizId: z.string().nullable(),
+  occurredAt: shownTime,
+  createdAt: shownTime,
+});
+type EventRow = z.input<typeof eventView>;
+
+/** `payload` is null for an event published by SQL that has not passed validation. */
+export const eventDetail = eventView.extend({ payload: shownJson.nullable(), jobs: z.array(jobView) });
+
+export const eventQuery = listQuery.extend({
+  instanceId: hostId.optional(),
+  serialNo: words(256).optional(),
+  bizId: words(256).optional(),
+  definitionId: hostId.optional(),
+  type: eventType.optional(),
+  ...timeRange,
+});
+
+const COLUMNS = sql`
+  event.event_id, event.type, event.tenant_id, event.instance_id, event.definition_id, event.task_id,
+  event.occurred_at, event.created_at, instance.title, instance.serial_no, instance.biz_id`;
+const TABLES = sql`zenith_bus.events event left join zenith_bus.instances instance using (instance_id, tenant_id)`;
+
+export function listEvents(
+  db: Queryable,
+  caller: Caller,
+  query: z.output<typeof eventQuery>,
+  zone: string,
+): Promise<Page<EventRow>> {
+  const where = [
+    visibleTo(caller, 'event.tenant_id', query.tenantId),
+    equals('event.instance_id', query.instanceId),
+    equals('event.definition_id', query.definitionId),
+    equals('event.type', query.type),
+    equals('instance.serial_no', query.serialNo),
+    equals('instance.biz_id', query.bizId),
+    between('event.occurred_at', parseRange(query, zone)),
+  ];
+  return readPage(db, { select: COLUMNS, from: TABLES, where, orderBy: sql`event.seq desc` }, query);
+}
+
+export async function getEvent(
+  db: Queryable,
+  caller: Caller,
+  eventId: string,
+  tenantId: string | undefined,
+): Promise<z.input<typeof eventDetail>> {
+  const [event, another] = await db.query<EventRow & { seq: number; payload: string | null }>(sql`
+    select ${COLUMNS}, event.seq, event.body as payload from ${TABLES}
+    where ${all(equals('event.event_id', eventId), visibleTo(caller, 'event.tenant_id', tenantId))}
+    order by event.tenant_id limit 2`);
+  if (!event) throw notFound(text('event', '事件'));
+  if (another && event.tenantId !== NO_TENANT) {
+    const why = text(
+      'Several tenants have this eventId. Add ?tenantId=.',
+      '多个租户存在该 eventId，请加上 ?tenantId=。',
+    );
+    throw conflict('ambiguous_event_id', why);
+  }
+  return { ...event, jobs: await jobsOfEvent(db, caller, event.seq) };
+}
