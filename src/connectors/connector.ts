@@ -1,0 +1,99 @@
+import type { z } from 'zod';
+import { NO_TENANT } from '../api/caller.ts';
+import { indexBy } from '../base/collections.ts';
+import type { Queryable } from '../db/database.ts';
+import { sql } from '../db/sql.ts';
+import type { HttpClient } from '../outbound/http.ts';
+import { failure, type Outcome } from '../outbound/outcome.ts';
+import type { Cipher } from '../secrets/cipher.ts';
+import { placeOf } from '../secrets/places.ts';
+
+export interface ConnectorRow {
+  id: number;
+  tenantId: string;
+  name: string;
+  code: string;
+  type: string;
+  /** With the values of `headers` and `query` masked. */
+  config: Record<string, unknown>;
+  credentials: string | null;
+  hasCredentials: boolean;
+  shared: boolean;
+  status: 'enabled' | 'disabled';
+  timeoutMs: number;
+  rateLimitEnabled: boolean;
+  rateLimitWindowSec: number;
+  rateLimitMax: number;
+  circuitBreakerEnabled: boolean;
+  failureThreshold: number;
+  cooldownSec: number;
+  createdAt: Date;
+  updatedAt: Date;
+}
+
+/** What is sealed in `connectors.credentials`. */
+export interface ConnectorSecrets {
+  credentials: Record<string, string>;
+  config: Record<string, Record<string, string>>;
+}
+
+/** A connector with its secrets opened, ready to send. */
+export interface Connector<Config = unknown, Credentials = unknown> {
+  id: number;
+  tenantId: string;
+  type: string;
+  timeoutMs: number;
+  config: Config;
+  credentials: Credentials;
+}
+
+/** What one type of connector is made of. Add one to `CONNECTOR_TYPES` and the API knows it. */
+export interface ConnectorType<Config = unknown, Credentials = unknown> {
+  /** The shape of `{config, credentials}`, checked together because one can depend on the other. */
+  settings: z.ZodType<{ config: Config; credentials: Credentials }>;
+  /** Where it connects, for the address guard and to notice when credentials would go somewhere new. */
+  address(config: Config, credentials: Credentials): { field: string; url: URL };
+  /** The vendor's own rate limit, which is on by default. */
+  rateLimit?: { max: number; windowSec: number };
+  test(http: HttpClient, connector: Connector<Config, Credentials>): Promise<Outcome>;
+}
+
+/** Something that sends through a connector, and would break if it went away. */
+export interface ConnectorUser {
+  kind: string;
+  name: string;
+  tenantId: string;
+  url?: string;
+}
+
+export type FindConnectorUsers = (db: Queryable, connectorId: number) => Promise<ConnectorUser[]>;
+
+export function connectorGate(id: number): string {
+  return `connector:${id}`;
+}
+
+export function credentialsPlace(id: number): string {
+  return placeOf('connectors.credentials', id);
+}
+
+export function isUsableBy(row: Pick<ConnectorRow, 'tenantId' | 'shared'>, tenantId: string): boolean {
+  return row.tenantId === tenantId || (row.tenantId === NO_TENANT && row.shared);
+}
+
+/** Undefined when its credentials cannot be decrypted. */
+export function openConnector(row: ConnectorRow, cipher: Cipher): Connector | undefined {
+  const secrets = cipher.openJson<ConnectorSecrets>(row.credentials, credentialsPlace(row.id));
+  return secrets && { ...row, config: { ...row.config, ...secrets.config }, credentials: secrets.credentials };
+}
+
+export function credentialsUnreadable(): Outcome {
+  const why = "Not sent: the connector's credentials cannot be decrypted. Save them again, then retry.";
+  return failure('permanent', 'credentials_unreadable', why);
+}
+
+export async function readConnectors(db: Queryable, ids: (number | null)[]): Promise<Map<number, ConnectorRow>> {
+  const wanted = ids.filter((id) => id !== null);
+  if (wanted.length === 0) return new Map();
+  const rows = await db.query<ConnectorRow>(sql`select * from zenith_bus.connectors where id = any (${wanted})`);
+  return indexBy(rows, (row) => row.id);
+}

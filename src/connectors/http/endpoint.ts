@@ -1,0 +1,118 @@
+// An endpoint is a URL, perhaps behind an HTTP connector: what subscriptions and automations send to.
+import { BusError, invalidField } from '../../base/errors.ts';
+import { type Text, text } from '../../base/text.ts';
+import type { Queryable } from '../../db/database.ts';
+import { hostOf, portOf } from '../../outbound/allow-list.ts';
+import { type HeaderMap, maskValues, NOT_AN_HTTP_URL, parseHttpUrl } from '../../outbound/fields.ts';
+import type { Guard } from '../../outbound/guard.ts';
+import type { HttpClient, HttpRequest } from '../../outbound/http.ts';
+import { failure, type Outcome } from '../../outbound/outcome.ts';
+import type { Cipher } from '../../secrets/cipher.ts';
+import { type ConnectorRow, credentialsUnreadable, isUsableBy, openConnector, readConnectors } from '../connector.ts';
+import { authorise, type HttpConnector } from './type.ts';
+
+export interface Endpoint {
+  /** Whose endpoint it is. */
+  tenantId: string;
+  url: string;
+  connector?: ConnectorRow;
+}
+
+const HAS_SCHEME = /^[a-z][a-z\d+.-]*:/i;
+/** Ways to write `..` that a URL parser leaves alone and some servers do not. */
+const HIDDEN_PARENT = /(^|\/|%2f|%5c)(\.|%2e){2}($|\/|;|%2f|%5c|%3b)/i;
+
+/** The URL that a request goes to. Throws a 400 for `field` if it would take credentials where they do not belong. */
+export function resolveUrl({ tenantId, url: written, connector }: Endpoint, field = 'url'): URL {
+  const refuse = (why: Text): never => {
+    throw invalidField(field, why);
+  };
+  if (!connector) return parseHttpUrl(written) ?? refuse(HAS_SCHEME.test(written) ? NOT_AN_HTTP_URL : NEEDS_CONNECTOR);
+
+  const base = new URL(String(connector.config.baseUrl));
+  const basePath = base.pathname.replace(/\/$/, '');
+  const isAbsolute = HAS_SCHEME.test(written) || /^[/\\]{2}/.test(written);
+  const joined = base.origin + basePath + (/^([/?]|$)/.test(written) ? '' : '/') + written;
+  const url = parseHttpUrl(isAbsolute ? written : joined) ?? refuse(NOT_AN_HTTP_URL);
+
+  if (url.origin !== base.origin) {
+    refuse(text(`must have the connector's origin, ${base.origin}`, `须与连接器同源（${base.origin}）`));
+  }
+  const isUnderBase = `${url.pathname}/`.startsWith(`${basePath}/`) && !HIDDEN_PARENT.test(url.pathname);
+  if (!isUnderBase && (!isAbsolute || connector.tenantId !== tenantId)) {
+    refuse(text(`must stay under the connector's base path, ${basePath}/`, `须位于连接器的基础路径 ${basePath}/ 之下`));
+  }
+  return url;
+}
+
+const NEEDS_CONNECTOR = text(
+  'must be a complete http:// or https:// URL; a relative path needs a connector',
+  '须为完整的 http:// 或 https:// 地址；相对路径需要配合连接器使用',
+);
+
+export function isHttpConnector(row: ConnectorRow): boolean {
+  return row.type === 'http' || row.type === 'webhook';
+}
+
+/** The connector that a tenant names on saving an endpoint. */
+export async function findHttpConnector(
+  db: Queryable,
+  tenantId: string,
+  id: number | null | undefined,
+  field = 'connectorId',
+): Promise<ConnectorRow | undefined> {
+  if (!id) return undefined;
+  const row = (await readConnectors(db, [id])).get(id);
+  if (!row || !isUsableBy(row, tenantId)) throw invalidField(field, text('no such connector', '连接器不存在'));
+  if (isHttpConnector(row)) return row;
+  throw invalidField(field, text('must be an http or webhook connector', '只能使用 HTTP 或 Webhook 类型的连接器'));
+}
+
+export function checkAddress(guard: Guard, field: string, url: URL): Promise<Text[]> {
+  return guard.checkOnSave(field, hostOf(url), portOf(url));
+}
+
+export interface EndpointRequest extends Omit<HttpRequest, 'url'> {
+  /** The user's own, which are secret. `headers` are the bus's, and are kept in the record. */
+  customHeaders: HeaderMap;
+}
+
+export class EndpointClient {
+  constructor(
+    readonly http: HttpClient,
+    private readonly cipher: Cipher,
+  ) {}
+
+  /** The rules of saving are checked again here, against the connector as it is now. */
+  async send(endpoint: Endpoint, { customHeaders, ...request }: EndpointRequest): Promise<Outcome> {
+    const { connector: row, tenantId } = endpoint;
+    const connector = row && (openConnector(row, this.cipher) as HttpConnector | undefined);
+    if (row && !connector) return credentialsUnreadable();
+    if (row && !isUsableBy(row, tenantId)) {
+      return failure('permanent', 'connector_not_shared', 'Not sent: the connector is no longer shared');
+    }
+
+    let url: URL;
+    try {
+      url = resolveUrl(endpoint);
+    } catch (error) {
+      if (error instanceof BusError) return failure('permanent', 'invalid_url', `Not sent: ${error.message}`);
+      throw error;
+    }
+    const authorised = connector
+      ? authorise(connector, url, customHeaders)
+      : { url, headers: customHeaders, secrets: Object.values(customHeaders) };
+
+    const outcome = await this.http.send({
+      ...request,
+      url: authorised.url,
+      headers: { ...authorised.headers, ...request.headers },
+      secrets: [...authorised.secrets, ...(request.secrets ?? [])],
+      timeoutMs: connector?.timeoutMs ?? request.timeoutMs,
+    });
+    outcome.requestHeaders = { ...maskValues(authorised.headers), ...request.headers };
+    // A shared connector lends the platform's credentials, not the right to read what they unlock.
+    if (row && row.tenantId !== tenantId) outcome.responseBody = undefined;
+    return outcome;
+  }
+}

@@ -1,0 +1,42 @@
+// Test calls: what their routes answer, and their place in a connector's call audit.
+import { z } from 'zod';
+import type { Queryable } from '../db/database.ts';
+import { cleanText, sql, values } from '../db/sql.ts';
+import type { Outcome } from '../outbound/outcome.ts';
+
+export const testResult = z.object({
+  ok: z.boolean(),
+  httpStatus: z.int().nullable(),
+  durationMs: z.int(),
+  responseSnippet: z.string().nullable(),
+  error: z.string().nullable(),
+  errorCode: z.string().nullable(),
+  requestUrl: z.string().nullable(),
+});
+export type TestResult = z.infer<typeof testResult>;
+
+interface TestCall {
+  connectorId: number | null;
+  tenantId: string;
+  source: 'connector_test' | 'subscription_test';
+}
+
+export async function runTest(db: Queryable, call: TestCall, send: () => Promise<Outcome>): Promise<TestResult> {
+  const startedAt = performance.now();
+  const outcome = await send();
+  const result = {
+    ok: outcome.kind === 'delivered',
+    httpStatus: outcome.responseStatus ?? null,
+    durationMs: Math.round(performance.now() - startedAt),
+    responseSnippet: outcome.responseBody ?? null,
+    error: outcome.errorMessage ? cleanText(outcome.errorMessage) : null,
+    errorCode: outcome.errorCode ?? null,
+    requestUrl: outcome.requestUrl ?? null,
+  };
+  if (call.connectorId !== null) {
+    const { ok: succeeded, requestUrl, httpStatus: responseStatus, error: errorMessage, durationMs } = result;
+    const row = { ...call, succeeded, requestUrl, responseStatus, errorMessage, durationMs };
+    await db.query(sql`insert into zenith_bus.connector_tests ${values(row)}`);
+  }
+  return result;
+}
