@@ -1,0 +1,122 @@
+// Replay by filter: sending a stretch of history again, once for each subscription and event.
+import { z } from 'zod';
+import { type Caller, visibleTo } from '../../api/caller.ts';
+import { batchResult, hostId, id } from '../../api/fields.ts';
+import { parseRange, timeRange } from '../../api/time.ts';
+import { one, type Queryable } from '../../db/database.ts';
+import { all, between, equals, type Sql, sql } from '../../db/sql.ts';
+import { eventType } from '../../events/schema.ts';
+import type { JobStatus } from '../../jobs/job.ts';
+import type { Ledger } from '../../jobs/ledger.ts';
+import { lockJobs, retry } from '../../jobs/repair.ts';
+import { findSubscription } from '../views.ts';
+import { type Cursor, cursorField, nextCursor, PAGE_SIZE, paceOf } from './cursor.ts';
+import { isFinished, SUPERSEDED } from './records.ts';
+import { redeliverJobs } from './resend.ts';
+
+const STATUSES = {
+  failed: ['dead'],
+  dead: ['dead'],
+  success: ['success'],
+  skipped: ['skipped'],
+  cancelled: ['cancelled'],
+  pending: ['pending'],
+  retrying: ['retrying'],
+  all: ['dead', 'success', 'pending', 'retrying'],
+} satisfies Record<string, JobStatus[]>;
+
+export const replayFilter = z.strictObject({
+  subscriptionId: id.nullish(),
+  tenantId: hostId.nullish(),
+  eventType: eventType.nullish(),
+  status: z.enum(Object.keys(STATUSES) as (keyof typeof STATUSES)[]).nullish(),
+  ...timeRange,
+  includeUnconfirmed: z.boolean().nullish(),
+  dryRun: z.boolean().nullish(),
+  cursor: cursorField,
+});
+type ReplayFilter = z.output<typeof replayFilter>;
+
+export const pagedResult = batchResult.extend({ cursor: z.string().nullable() });
+export type PagedResult = z.infer<typeof pagedResult>;
+
+interface Candidate {
+  id: number;
+  status: JobStatus;
+  executionId: number | null;
+}
+
+export async function replayByFilter(
+  ledger: Ledger,
+  caller: Caller,
+  filter: ReplayFilter,
+  zone: string,
+): Promise<PagedResult> {
+  const { db } = ledger;
+  if (filter.subscriptionId) await findSubscription(db, caller, filter.subscriptionId);
+  const cursor = filter.cursor ?? (await firstCursor(db));
+  const jobs = matchingJobs(caller, filter, cursor, zone);
+
+  const found = await db.query<Candidate>(
+    sql`select id, status, execution_id from ${jobs} where refusal is null order by id limit ${PAGE_SIZE + 1}`,
+  );
+  const page = found.slice(0, PAGE_SIZE);
+  const last = found.length > PAGE_SIZE ? page.at(-1)?.id : undefined;
+  const refused = await db.query<{ refusal: string; count: number }>(
+    sql`select refusal, count(*) from ${jobs} where refusal is not null and id <= ${last ?? cursor.upTo} group by refusal`,
+  );
+  const skipped = Object.fromEntries(refused.map(({ refusal, count }) => [refusal, count]));
+
+  const count = filter.dryRun ? page.length : await resend(ledger, caller, page, cursor);
+  if (count < page.length) skipped.changed = page.length - count;
+  return { count, skipped, cursor: last ? nextCursor(cursor, last, filter.dryRun ? 0 : count) : null };
+}
+
+function firstCursor(db: Queryable): Promise<Cursor> {
+  return one(db, sql`select 0 as after, coalesce(max(id), 0) as up_to, 0 as busy_until from zenith_bus.workflow_jobs`);
+}
+
+/** The newest job of each subscription and event that fits the filter, with the reason to leave it out, if any. */
+function matchingJobs(caller: Caller, filter: ReplayFilter, cursor: Cursor, zone: string): Sql {
+  const where = all(
+    sql`job.id > ${cursor.after} and job.id <= ${cursor.upTo} and not ${SUPERSEDED}`,
+    sql`job.status = any (${STATUSES[filter.status ?? 'failed']})`,
+    visibleTo(caller, 'job.tenant_id', filter.tenantId ?? undefined),
+    equals('job.subscription_id', filter.subscriptionId),
+    equals('event.type', filter.eventType),
+    between('job.created_at', parseRange(filter, zone)),
+  );
+  return sql`(
+    select job.id, job.status, job.execution_id, case
+      when not subscription.enabled then 'disabled'
+      when job.status in ('pending', 'retrying') then null
+      when job.may_have_arrived and not ${filter.includeUnconfirmed === true} then 'unconfirmed'
+      when job.lease_until > now() then 'inFlight'
+      when job.status = 'success' and not exists (
+        select from zenith_bus.workflow_job_executions where job_id = job.id and status = 'success') then 'neverDelivered'
+    end as refusal
+    from zenith_bus.workflow_jobs job
+    join zenith_bus.subscriptions subscription on subscription.id = job.subscription_id
+    left join zenith_bus.events event on event.seq = job.event_seq
+    where ${where}
+  ) jobs`;
+}
+
+/** Gives how many were handled. A job that has moved on since it was chosen is left alone. */
+async function resend(ledger: Ledger, caller: Caller, page: Candidate[], cursor: Cursor): Promise<number> {
+  const ended = new Map(
+    page.filter(({ status }) => status !== 'pending' && status !== 'retrying').map((job) => [job.id, job]),
+  );
+  const sent = await ledger.db.transaction(async (tx) => {
+    const jobs = (await lockJobs(tx, caller, [...ended.keys()])).filter(
+      (job) => job.status === ended.get(job.id)?.status && job.executionId === ended.get(job.id)?.executionId,
+    );
+    const failed = jobs.filter((job) => !retry().refusal(job));
+    if (failed.length > 0) await retry(paceOf(cursor)).apply(ledger, tx, caller, failed);
+    const finished = jobs.filter((job) => isFinished(job.status));
+    return failed.length + (await redeliverJobs(tx, caller, finished, paceOf(cursor, failed.length))).length;
+  });
+  // Waiting jobs need nothing but this.
+  ledger.wake(['webhook_delivery']);
+  return sent + page.length - ended.size;
+}

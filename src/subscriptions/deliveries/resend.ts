@@ -1,0 +1,67 @@
+// Retry and redelivery of the records that a person picked.
+import { audit } from '../../access/audit.ts';
+import type { Caller } from '../../api/caller.ts';
+import type { BatchResult } from '../../api/fields.ts';
+import { unique } from '../../base/collections.ts';
+import type { Queryable } from '../../db/database.ts';
+import { enqueueJobs } from '../../jobs/enqueue.ts';
+import type { Job } from '../../jobs/job.ts';
+import type { Ledger } from '../../jobs/ledger.ts';
+import { onlyRepaired, refusalError } from '../../jobs/refusals.ts';
+import { lockJobs, type Pace, type RepairResult, repairJobs, retry, summarise } from '../../jobs/repair.ts';
+import { deliveryJob } from '../fan-out.ts';
+import { isFinished, noSuchRecord, type RecordRow, readRecords, replayRefusal } from './records.ts';
+
+export async function retryRecord(ledger: Ledger, caller: Caller, id: number): Promise<{ jobId: number }> {
+  const record = await findRecord(ledger.db, caller, id);
+  return { jobId: onlyRepaired(await retryJobsOf(ledger, caller, [record])).id };
+}
+
+export async function retryRecords(ledger: Ledger, caller: Caller, ids: number[]): Promise<BatchResult> {
+  const records = await readRecords(ledger.db, caller, ids);
+  const { repaired, refusals } = await retryJobsOf(ledger, caller, records);
+  const missing = Array(unique(ids).length - records.length).fill('notFound');
+  return summarise({ repaired, refusals: [...refusals, ...missing] });
+}
+
+/** A finished job is left as it is and gets a successor. Any other is retried. */
+export async function replayRecord(ledger: Ledger, caller: Caller, id: number): Promise<{ jobId: number }> {
+  const record = await findRecord(ledger.db, caller, id);
+  if (!isFinished(record.jobStatus)) return { jobId: onlyRepaired(await retryJobsOf(ledger, caller, [record])).id };
+
+  const refusal = replayRefusal(record);
+  if (refusal) throw refusalError(refusal);
+  const [jobId] = await ledger.db.transaction(async (tx) =>
+    redeliverJobs(tx, caller, await lockJobs(tx, caller, [record.jobId])),
+  );
+  if (!jobId) throw refusalError('superseded');
+  ledger.wake(['webhook_delivery']);
+  return { jobId };
+}
+
+/** A job has at most one successor, so two people who redeliver it at once cause one send. */
+export async function redeliverJobs(tx: Queryable, caller: Caller, jobs: Job[], pace?: Pace): Promise<number[]> {
+  const successors = jobs.map((job, turn) => ({
+    ...deliveryJob({ id: job.subscriptionId ?? 0, tenantId: job.tenantId }, job.eventSeq ?? 0),
+    idempotencyKey: `redelivery:${job.id}`,
+    delayMs: pace && pace.firstMs + turn * pace.gapMs,
+  }));
+  const made = await enqueueJobs(tx, successors);
+  await audit(tx, caller, 'job.redeliver', made);
+  return made.map((job) => job.id);
+}
+
+/** Whether a record is its job's latest is judged under the job's lock, so a stale page cannot retry twice. */
+function retryJobsOf(ledger: Ledger, caller: Caller, records: RecordRow[]): Promise<RepairResult> {
+  const picked = new Set(records.map((record) => record.id));
+  const jobIds = records.map((record) => record.jobId);
+  return repairJobs(ledger, caller, jobIds, retry(), (job) =>
+    picked.has(job.executionId ?? 0) ? undefined : 'notLatest',
+  );
+}
+
+async function findRecord(db: Queryable, caller: Caller, id: number): Promise<RecordRow> {
+  const [record] = await readRecords(db, caller, [id]);
+  if (!record) throw noSuchRecord();
+  return record;
+}

@@ -1,0 +1,71 @@
+import { z } from 'zod';
+import { batchResult, byId, idBatch } from '../../api/fields.ts';
+import { pageOf } from '../../api/paging.ts';
+import { type Route, route } from '../../api/route.ts';
+import type { Ledger } from '../../jobs/ledger.ts';
+import { SUBSCRIPTIONS_PATH } from '../routes.ts';
+import { deliveryDetail, deliveryQuery, deliveryRecord, getRecord, listRecords } from './records.ts';
+import { pagedResult, replayByFilter, replayFilter } from './replay.ts';
+import { replayRecord, retryRecord, retryRecords } from './resend.ts';
+
+const BASE = `${SUBSCRIPTIONS_PATH}/deliveries`;
+const scheduledJob = z.object({ jobId: z.int() });
+
+export function deliveryRoutes(ledger: Ledger, zone: string): Route[] {
+  return [
+    route({
+      method: 'GET',
+      path: `${BASE}/list`,
+      summary: 'List delivery records, one for each attempt',
+      access: 'workflow:event-delivery:view',
+      query: deliveryQuery,
+      reply: pageOf(deliveryRecord),
+      handle: ({ caller, query, locale }) => listRecords(ledger.db, caller, query, zone, locale),
+    }),
+    route({
+      method: 'GET',
+      path: `${BASE}/{id}`,
+      summary: 'A delivery record with its request',
+      access: 'workflow:event-delivery:view',
+      params: byId,
+      reply: deliveryDetail,
+      handle: ({ caller, params, locale }) => getRecord(ledger.db, caller, params.id, locale),
+    }),
+    route({
+      method: 'POST',
+      path: `${BASE}/{id}/retry`,
+      summary: 'Start a new round of the dead or cancelled job of this record',
+      access: 'workflow:event-delivery:retry',
+      params: byId,
+      reply: scheduledJob,
+      handle: ({ caller, params }) => retryRecord(ledger, caller, params.id),
+    }),
+    route({
+      method: 'POST',
+      path: `${BASE}/{id}/replay`,
+      summary: 'Deliver again: a new job if this one is done, else a retry',
+      access: 'workflow:event-delivery:retry',
+      params: byId,
+      reply: scheduledJob,
+      handle: ({ caller, params }) => replayRecord(ledger, caller, params.id),
+    }),
+    route({
+      method: 'POST',
+      path: `${BASE}/batch-retry`,
+      summary: 'Retry the jobs of these records, each once',
+      access: 'workflow:event-delivery:retry',
+      body: idBatch,
+      reply: batchResult,
+      handle: ({ caller, body }) => retryRecords(ledger, caller, body.ids),
+    }),
+    route({
+      method: 'POST',
+      path: `${BASE}/replay`,
+      summary: 'Replay by filter, at most 500 a call',
+      access: 'workflow:event-delivery:retry',
+      body: replayFilter,
+      reply: pagedResult,
+      handle: ({ caller, body }) => replayByFilter(ledger, caller, body, zone),
+    }),
+  ];
+}

@@ -1,0 +1,181 @@
+// Creating, changing and deleting subscriptions.
+import { audit, fieldsIn } from '../access/audit.ts';
+import { type Caller, checkSameTenant, tenantFor } from '../api/caller.ts';
+import type { Saved } from '../api/saved.ts';
+import { applyChange } from '../base/merge.ts';
+import { text } from '../base/text.ts';
+import { connectorGate } from '../connectors/connector.ts';
+import { checkAddress, findHttpConnector, resolveUrl } from '../connectors/http/endpoint.ts';
+import { one, type Queryable } from '../db/database.ts';
+import { assignments, sql, values } from '../db/sql.ts';
+import { probeNow, resetBreaker, saveGate } from '../jobs/gates.ts';
+import type { Ledger } from '../jobs/ledger.ts';
+import { maskValues, unmaskValues } from '../outbound/fields.ts';
+import type { Guard } from '../outbound/guard.ts';
+import type { Cipher } from '../secrets/cipher.ts';
+import { maskSecret, maskUrl } from '../secrets/mask.ts';
+import {
+  DEFAULT_SETTINGS,
+  type SubscriptionChange,
+  type SubscriptionRow,
+  type SubscriptionSettings,
+  subscriptionGate,
+} from './schema.ts';
+import { newSecret, openSecrets, type SubscriptionSecrets, sealSecrets } from './secrets.ts';
+import { findSubscription, lockSubscription } from './views.ts';
+
+const FAILURES_BEFORE_PAUSE = 5;
+const MAX_COOLDOWN_MS = 5 * 60 * 1000;
+
+type Target = Pick<SubscriptionRow, 'tenantId' | 'url' | 'connectorId'>;
+
+export class Subscriptions {
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly cipher: Cipher,
+    private readonly guard: Guard,
+  ) {}
+
+  async create(caller: Caller, input: SubscriptionChange): Promise<Saved> {
+    const fields = { ...applyChange(DEFAULT_SETTINGS, input), tenantId: tenantFor(caller, input.tenantId) };
+    const warnings = await checkAddress(this.guard, 'url', await urlOf(this.ledger.db, fields));
+    const secrets = chooseSecrets(fields, input, { secret: undefined, headers: {} }, false);
+
+    return this.ledger.db.transaction(async (tx) => {
+      const row = await one<SubscriptionRow>(
+        tx,
+        sql`insert into zenith_bus.subscriptions ${values(fields)} returning *`,
+      );
+      await this.#store(tx, row, secrets);
+      await audit(tx, caller, 'subscription.create', row, describe(row, input));
+      return { id: row.id, warnings };
+    });
+  }
+
+  async update(caller: Caller, id: number, change: SubscriptionChange): Promise<Saved> {
+    const { db } = this.ledger;
+    // The name is looked up before the transaction, which must not wait on the network.
+    const seen = await findSubscription(db, caller, id);
+    checkSameTenant(seen, change.tenantId);
+    const warnings = await checkAddress(this.guard, 'url', await urlOf(db, changed(seen, change)));
+
+    await db.transaction(async (tx) => {
+      const before = await lockSubscription(tx, caller, id);
+      const row = changed(before, change);
+      const stored = openSecrets(before, this.cipher);
+      if (!stored.headers && !change.headers) warnings.push(HEADERS_DROPPED);
+      const originChanged = (await urlOf(tx, row)).origin !== (await urlOf(tx, before)).origin;
+      await this.#store(tx, row, chooseSecrets(row, change, stored, originChanged));
+      await audit(tx, caller, 'subscription.update', row, describe(row, change));
+    });
+    return { id, warnings };
+  }
+
+  toggle(caller: Caller, id: number, enabled: boolean): Promise<void> {
+    return this.#change(caller, id, enabled ? 'enable' : 'disable', async (tx) => {
+      await tx.query(
+        sql`update zenith_bus.subscriptions set enabled = ${enabled}, updated_at = now() where id = ${id}`,
+      );
+      await saveGate(tx, { key: subscriptionGate(id), enabled });
+    });
+  }
+
+  pause(caller: Caller, id: number): Promise<void> {
+    return this.#change(caller, id, 'pause', (tx) => saveGate(tx, { key: subscriptionGate(id), pausedByHand: true }));
+  }
+
+  resume(caller: Caller, id: number): Promise<void> {
+    return this.#change(caller, id, 'resume', async (tx) => {
+      await saveGate(tx, { key: subscriptionGate(id), pausedByHand: false });
+      await resetBreaker(tx, subscriptionGate(id));
+    });
+  }
+
+  /** The row stays for its history, without its secrets. Its gate opens, so that waiting jobs end as skipped. */
+  delete(caller: Caller, id: number): Promise<void> {
+    return this.#change(caller, id, 'delete', async (tx, row) => {
+      const remains = { enabled: false, url: maskUrl(row.url), connectorId: null, secret: null, headers: null };
+      await tx.query(
+        sql`update zenith_bus.subscriptions set ${assignments(remains)}, deleted_at = now() where id = ${id}`,
+      );
+      await saveGate(tx, { key: subscriptionGate(id), enabled: false, parent: null, pausedByHand: false });
+      await resetBreaker(tx, subscriptionGate(id));
+    });
+  }
+
+  async revealSecrets(caller: Caller, id: number): Promise<SubscriptionSecrets> {
+    const row = await findSubscription(this.ledger.db, caller, id);
+    await audit(this.ledger.db, caller, 'subscription.viewSecret', row, { name: row.name });
+    return openSecrets(row, this.cipher);
+  }
+
+  async #change(
+    caller: Caller,
+    id: number,
+    verb: string,
+    apply: (tx: Queryable, row: SubscriptionRow) => Promise<void>,
+  ): Promise<void> {
+    await this.ledger.db.transaction(async (tx) => {
+      const row = await lockSubscription(tx, caller, id);
+      await apply(tx, row);
+      await audit(tx, caller, `subscription.${verb}`, row, { name: row.name });
+    });
+    this.ledger.wake(['webhook_delivery']);
+  }
+
+  async #store(tx: Queryable, row: SubscriptionRow, secrets: SubscriptionSecrets): Promise<void> {
+    const fields = { ...applyChange(DEFAULT_SETTINGS, row), ...sealSecrets(row.id, secrets, this.cipher) };
+    await tx.query(
+      sql`update zenith_bus.subscriptions set ${assignments(fields)}, updated_at = now() where id = ${row.id}`,
+    );
+    const { retryBaseMs } = this.ledger.settings;
+    await saveGate(tx, {
+      key: subscriptionGate(row.id),
+      name: row.name,
+      queue: 'webhook_delivery',
+      parent: row.connectorId === null ? null : connectorGate(row.connectorId),
+      enabled: row.enabled,
+      maxAttempts: row.maxAttempts,
+      maxConcurrency: row.maxConcurrency,
+      repeat: row.receiverDeduplicates ? 'deduplicated' : 'unsafe',
+      failureThreshold: FAILURES_BEFORE_PAUSE,
+      cooldownMs: retryBaseMs,
+      maxCooldownMs: MAX_COOLDOWN_MS,
+      probed: true,
+    });
+    await probeNow(tx, [subscriptionGate(row.id)]);
+  }
+}
+
+const HEADERS_DROPPED = text(
+  'The stored headers could not be decrypted and have been removed. Enter them again.',
+  '已保存的请求头无法解密，已被移除，请重新填写。',
+);
+
+function changed(row: SubscriptionRow, change: SubscriptionChange): SubscriptionRow {
+  return { ...row, ...applyChange(DEFAULT_SETTINGS, row, change) };
+}
+
+async function urlOf(db: Queryable, { tenantId, url, connectorId }: Target): Promise<URL> {
+  return resolveUrl({ tenantId, url, connector: await findHttpConnector(db, tenantId, connectorId) });
+}
+
+function chooseSecrets(
+  { signMode }: SubscriptionSettings,
+  change: SubscriptionChange,
+  stored: SubscriptionSecrets,
+  originChanged: boolean,
+): SubscriptionSecrets {
+  const keepsSecret = !change.secret || (stored.secret && change.secret === maskSecret(stored.secret));
+  const secret = keepsSecret ? stored.secret : (change.secret ?? undefined);
+  const storedHeaders = stored.headers ?? {};
+  const givenHeaders = change.headers === undefined ? maskValues(storedHeaders) : (change.headers ?? {});
+  return {
+    secret: secret ?? (signMode === 'hmacSha256' ? newSecret() : undefined),
+    headers: unmaskValues('headers', givenHeaders, storedHeaders, originChanged),
+  };
+}
+
+function describe(row: SubscriptionRow, change: SubscriptionChange): object {
+  return { ...applyChange(DEFAULT_SETTINGS, row), url: maskUrl(row.url), fields: fieldsIn(change) };
+}

@@ -1,0 +1,58 @@
+import { messageOf } from '../base/errors.ts';
+import type { Log } from '../base/log.ts';
+import { Loop } from '../base/loop.ts';
+import { claimProbes, type Probe, resetBreaker, settleProbe } from '../jobs/gates.ts';
+import type { Ledger } from '../jobs/ledger.ts';
+import { POLL_MS } from '../jobs/worker.ts';
+import type { Sender } from './sender.ts';
+
+const MAX_PROBES_IN_FLIGHT = 64;
+/** What a gateway answers for a receiver that is down. */
+const GATEWAY_FAILURES = [502, 503, 504];
+
+/** Asks paused subscriptions whether they are back, without risking a delivery on the question. */
+export class Prober {
+  readonly #inFlight = new Set<Promise<void>>();
+  readonly #loop: Loop;
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly sender: Sender,
+    private readonly log: Log,
+  ) {
+    this.#loop = new Loop('Probing paused subscriptions', POLL_MS, log, () => this.#startDueProbes());
+  }
+
+  start(): void {
+    this.#loop.start();
+  }
+
+  async stop(): Promise<void> {
+    await this.#loop.stop();
+    await Promise.all(this.#inFlight);
+  }
+
+  async #startDueProbes(): Promise<void> {
+    const { db, settings } = this.ledger;
+    for (const probe of await claimProbes(db, settings.leaseMs, MAX_PROBES_IN_FLIGHT - this.#inFlight.size)) {
+      const running: Promise<void> = this.#probe(probe)
+        .catch((error) => this.log.warn({ gate: probe.key, error: messageOf(error) }, 'A probe could not finish'))
+        .finally(() => this.#inFlight.delete(running));
+      this.#inFlight.add(running);
+    }
+  }
+
+  async #probe(probe: Probe): Promise<void> {
+    const id = Number(probe.key.split(':')[1]);
+    const receiver = (await this.sender.readReceivers([id])).get(id);
+    // A disabled subscription is not contacted. Its jobs are let through, to end as skipped.
+    if (!receiver?.subscription.enabled) return resetBreaker(this.ledger.db, probe.key);
+
+    const outcome = probe.overdue ? undefined : await this.sender.probe(receiver);
+    const status = outcome?.responseStatus;
+    // A refusal by the guard passes too, so that a real attempt puts the cause on record.
+    const passed = !outcome || outcome.kind === 'permanent' || (!!status && !GATEWAY_FAILURES.includes(status));
+    await settleProbe(this.ledger.db, probe, passed);
+    if (passed) this.ledger.wake(['webhook_delivery']);
+  }
+}

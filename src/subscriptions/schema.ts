@@ -1,0 +1,118 @@
+import { z } from 'zod';
+import { editable, flag, hostId, id, name, shownHostId, shownTenant, shownTime, words } from '../api/fields.ts';
+import { listQuery } from '../api/paging.ts';
+import { unique } from '../base/collections.ts';
+import { type EventType, eventType } from '../events/schema.ts';
+import { headerMap, MAX_URL_LENGTH, parseHttpUrl } from '../outbound/fields.ts';
+
+const signMode = z.enum(['hmacSha256', 'none']);
+
+export const subscriptionHealth = z.object({
+  state: z.enum(['ok', 'failing', 'paused']),
+  pausedByHand: z.boolean(),
+  pausedUntil: shownTime.nullable(),
+  backlog: z.int(),
+  dead: z.int(),
+  lastSuccessAt: shownTime.nullable(),
+});
+
+export const subscriptionView = z.object({
+  id: z.int(),
+  tenantId: shownTenant,
+  name: z.string(),
+  description: z.string().nullable(),
+  definitionId: shownHostId.nullable(),
+  events: z.array(eventType),
+  url: z.string(),
+  connectorId: z.int().nullable(),
+  signMode,
+  secretMasked: z.string().nullable(),
+  headers: z.record(z.string(), z.string()),
+  enabled: z.boolean(),
+  receiverDeduplicates: z.boolean(),
+  maxAttempts: z.int(),
+  maxConcurrency: z.int(),
+  health: subscriptionHealth,
+  warnings: z.array(z.string()).optional(),
+  createdAt: shownTime,
+  updatedAt: shownTime,
+});
+export type SubscriptionView = z.input<typeof subscriptionView>;
+
+const fields = z.object({
+  tenantId: hostId.nullable(),
+  name,
+  description: words(256).nullable(),
+  // A form's empty field means "every definition", as null does.
+  definitionId: z.preprocess((value) => (value === '' ? null : value), hostId.nullable()),
+  events: z.array(eventType).min(1).transform(unique),
+  url: words(MAX_URL_LENGTH)
+    .min(1)
+    .transform((written) => parseHttpUrl(written)?.href ?? written),
+  connectorId: id.nullable(),
+  signMode,
+  secret: words(256).nullable(),
+  headers: headerMap.nullable(),
+  enabled: z.boolean(),
+  receiverDeduplicates: z.boolean(),
+  maxAttempts: z.int().min(1).max(50),
+  maxConcurrency: z.int().min(1).max(256),
+});
+
+export const subscriptionChange = editable(fields.partial(), subscriptionView);
+export const newSubscription = editable(
+  fields.partial().extend(fields.pick({ name: true, events: true, url: true }).shape),
+  subscriptionView,
+);
+export type SubscriptionChange = z.output<typeof subscriptionChange>;
+
+export const subscriptionQuery = listQuery.extend({
+  keyword: words(256).optional(),
+  definitionId: hostId.optional(),
+  enabled: flag.optional(),
+  state: z.enum(['failing', 'paused']).optional(),
+});
+
+/** What a user sets, apart from the secrets. */
+export interface SubscriptionSettings {
+  name: string;
+  description: string | null;
+  definitionId: string | null;
+  events: EventType[];
+  url: string;
+  connectorId: number | null;
+  signMode: z.infer<typeof signMode>;
+  enabled: boolean;
+  receiverDeduplicates: boolean;
+  maxAttempts: number;
+  maxConcurrency: number;
+}
+
+export const DEFAULT_SETTINGS: SubscriptionSettings = {
+  name: '',
+  description: null,
+  definitionId: null,
+  events: [],
+  url: '',
+  connectorId: null,
+  signMode: 'hmacSha256',
+  enabled: true,
+  receiverDeduplicates: false,
+  maxAttempts: 12,
+  maxConcurrency: 32,
+};
+
+export interface SubscriptionRow extends SubscriptionSettings {
+  id: number;
+  tenantId: string;
+  /** Sealed, as `headers` are. */
+  secret: string | null;
+  headers: string | null;
+  createdAt: Date;
+  updatedAt: Date;
+  deletedAt: Date | null;
+}
+
+export function subscriptionGate(id: number): string {
+  return `subscription:${id}`;
+}

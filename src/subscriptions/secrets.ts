@@ -1,0 +1,34 @@
+import { randomBytes } from 'node:crypto';
+import type { HeaderMap } from '../outbound/fields.ts';
+import type { Cipher } from '../secrets/cipher.ts';
+import { placeOf } from '../secrets/places.ts';
+import type { SubscriptionRow } from './schema.ts';
+
+export interface SubscriptionSecrets {
+  /** Undefined when there is none, or it does not decrypt. */
+  secret: string | undefined;
+  /** Undefined only when they do not decrypt. */
+  headers: HeaderMap | undefined;
+}
+
+export function newSecret(): string {
+  return randomBytes(32).toString('hex');
+}
+
+export function openSecrets(row: SubscriptionRow, cipher: Cipher): SubscriptionSecrets {
+  return {
+    secret: cipher.open(row.secret, placeOf('subscriptions.secret', row.id)),
+    headers: row.headers === null ? {} : cipher.openJson(row.headers, placeOf('subscriptions.headers', row.id)),
+  };
+}
+
+export function sealSecrets(
+  id: number,
+  { secret, headers = {} }: SubscriptionSecrets,
+  cipher: Cipher,
+): Pick<SubscriptionRow, 'secret' | 'headers'> {
+  return {
+    secret: secret ? cipher.seal(secret, placeOf('subscriptions.secret', id)) : null,
+    headers: Object.keys(headers).length > 0 ? cipher.sealJson(headers, placeOf('subscriptions.headers', id)) : null,
+  };
+}

@@ -1,0 +1,88 @@
+import type { z } from 'zod';
+import { type Caller, visibleTo } from '../api/caller.ts';
+import { type Page, readPage } from '../api/paging.ts';
+import { notFound } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+import type { ConnectorUser } from '../connectors/connector.ts';
+import type { Queryable } from '../db/database.ts';
+import { contains, empty, equals, type Sql, sql } from '../db/sql.ts';
+import { maskValues } from '../outbound/fields.ts';
+import type { Cipher } from '../secrets/cipher.ts';
+import { maskSecret } from '../secrets/mask.ts';
+import type { SubscriptionRow, SubscriptionView, subscriptionHealth, subscriptionQuery } from './schema.ts';
+import { openSecrets } from './secrets.ts';
+
+type RowWithHealth = SubscriptionRow & z.input<typeof subscriptionHealth>;
+
+const STATE = sql`
+  case when gate.paused_by_hand or gate.paused_until is not null then 'paused'
+       when gate.failures > 0 then 'failing' else 'ok' end`;
+
+const jobsWhere = (condition: Sql): Sql =>
+  sql`(select count(*) from zenith_bus.workflow_jobs where gate = gate.key and ${condition})`;
+
+const COLUMNS = sql`
+  subscription.*, ${STATE} as state, gate.paused_by_hand, gate.last_success_at,
+  case when not gate.paused_by_hand then gate.paused_until end as paused_until,
+  ${jobsWhere(sql`status in ('pending', 'retrying') and not held`)} + ${jobsWhere(sql`held`)} as backlog,
+  ${jobsWhere(sql`status = 'dead'`)} as dead`;
+const TABLES = sql`
+  zenith_bus.subscriptions subscription left join zenith_bus.gates gate on gate.key = 'subscription:' || subscription.id`;
+
+function show(row: RowWithHealth, cipher: Cipher): SubscriptionView {
+  const { secret, headers = {} } = openSecrets(row, cipher);
+  return { ...row, secretMasked: secret ? maskSecret(secret) : null, headers: maskValues(headers), health: row };
+}
+
+export async function listSubscriptions(
+  db: Queryable,
+  cipher: Cipher,
+  caller: Caller,
+  query: z.output<typeof subscriptionQuery>,
+): Promise<Page<SubscriptionView>> {
+  const where = [
+    sql`deleted_at is null`,
+    visibleTo(caller, 'tenant_id', query.tenantId),
+    contains(['subscription.name', 'description', 'url'], query.keyword),
+    equals('definition_id', query.definitionId),
+    equals('subscription.enabled', query.enabled),
+    query.state && sql`${STATE} = ${query.state}`,
+  ];
+  const page = await readPage<RowWithHealth>(
+    db,
+    { select: COLUMNS, from: TABLES, where, orderBy: sql`id desc` },
+    query,
+  );
+  return { ...page, list: page.list.map((row) => show(row, cipher)) };
+}
+
+export async function getSubscription(
+  db: Queryable,
+  cipher: Cipher,
+  caller: Caller,
+  id: number,
+): Promise<SubscriptionView> {
+  return show(await find<RowWithHealth>(db, caller, id, sql`select ${COLUMNS} from ${TABLES}`, empty), cipher);
+}
+
+export function findSubscription(db: Queryable, caller: Caller, id: number): Promise<SubscriptionRow> {
+  return find(db, caller, id, sql`select * from zenith_bus.subscriptions`, empty);
+}
+
+export function lockSubscription(tx: Queryable, caller: Caller, id: number): Promise<SubscriptionRow> {
+  return find(tx, caller, id, sql`select * from zenith_bus.subscriptions`, sql`for no key update`);
+}
+
+async function find<Row>(db: Queryable, caller: Caller, id: number, select: Sql, lock: Sql): Promise<Row> {
+  const [row] = await db.query<Row>(
+    sql`${select} where id = ${id} and deleted_at is null and ${visibleTo(caller, 'tenant_id')} ${lock}`,
+  );
+  if (!row) throw notFound(text('subscription', '订阅'));
+  return row;
+}
+
+export function subscriptionsUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {
+  return db.query(
+    sql`select 'subscription' as kind, name, tenant_id, url from zenith_bus.subscriptions where connector_id = ${connectorId}`,
+  );
+}
