@@ -1,0 +1,92 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { getRequestListener } from '@hono/node-server';
+import { pino } from 'pino';
+import type { HostAuthenticate } from './access/authenticate.ts';
+import { platformCaller } from './api/caller.ts';
+import { validate } from './api/validate.ts';
+import { assemble, type Parts } from './assemble.ts';
+import type { Log } from './base/log.ts';
+import { type DatabaseSource, dataDirOf, openStore } from './db/store.ts';
+import type { HostTransaction, Published } from './events/publish.ts';
+import type { EventInput } from './events/schema.ts';
+import { stringifyExact } from './json/raw.ts';
+import type { Resolver } from './outbound/guard.ts';
+import { missingKey, openCipher } from './secrets/key.ts';
+import { type SettingsInput, settingsSchema } from './settings.ts';
+
+export interface BusOptions extends SettingsInput {
+  /** A PostgreSQL URL, a `pg` pool, or `{ dataDir }` for the embedded store. */
+  database: DatabaseSource;
+  /** Turns the host's own bearer tokens into callers. */
+  authenticate?: HostAuthenticate;
+  /** A pino logger, or anything like one. By default, warnings and errors go to stderr. */
+  logger?: Log;
+  /** Looks up the names of outbound hosts, in place of the system. */
+  resolver?: Resolver;
+}
+
+export interface Bus {
+  /** Starts the background work. Publishing and the API work before this. */
+  start(): Promise<void>;
+  /** Finishes and records the sends in flight, then lets go of everything, so that the process can exit. */
+  stop(): Promise<void>;
+  /**
+   * Publishes events, all or none; a string is taken as JSON text. With `tx` they join the host's open
+   * transaction, and exist if and only if it commits.
+   */
+  publish(events: EventInput | EventInput[] | string, options?: { tx?: HostTransaction }): Promise<Published>;
+  /** The HTTP API, for Hono and other servers that speak `Request` and `Response`. */
+  fetch(request: Request): Promise<Response>;
+  /** The same for `node:http` and Express. */
+  handler(request: IncomingMessage, response: ServerResponse): void;
+}
+
+/**
+ * Opens the database, migrates it, and gives a bus that is not yet started.
+ *
+ * ```ts
+ * const bus = await createBus({ database: { dataDir: './data' } });
+ * await bus.start();
+ * await bus.publish(event);
+ * await bus.stop();
+ * ```
+ */
+export async function createBus(options: BusOptions): Promise<Bus> {
+  return busOf(await openParts(options));
+}
+
+export async function openParts({ database, authenticate, logger, resolver, ...plain }: BusOptions): Promise<Parts> {
+  const settings = validate(settingsSchema, plain);
+  if (!database) throw new Error('database must be a PostgreSQL URL, a pg Pool, or { dataDir }.');
+  if (!settings.encryptionKey && dataDirOf(database) === undefined) throw missingKey();
+  const log = logger ?? pino({ level: 'warn' }, process.stderr);
+
+  const store = await openStore(database, settings.leaseMs, log);
+  try {
+    const cipher = await openCipher(store.db, settings.encryptionKey, store.dataDir);
+    return assemble({ store, cipher, settings, log, authenticate, resolver });
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}
+
+export function busOf(parts: Parts): Bus {
+  const caller = platformCaller('library');
+  const fetch = async (request: Request): Promise<Response> => parts.app.fetch(request);
+  let stopping: Promise<void> | undefined;
+  return {
+    async start() {
+      if (stopping) throw new Error('A bus that has been stopped cannot start again. Create another.');
+      await parts.start();
+    },
+    stop() {
+      stopping ??= parts.stop();
+      return stopping;
+    },
+    publish: async (events, { tx } = {}) =>
+      parts.publisher.publish(caller, typeof events === 'string' ? events : stringifyExact(events), tx),
+    fetch,
+    handler: getRequestListener(fetch, { overrideGlobalObjects: false }),
+  };
+}

@@ -1,0 +1,41 @@
+import type { Failure } from '../api/openapi.ts';
+import { codeOf, messageOf } from '../base/errors.ts';
+import { localUrl } from './process.ts';
+
+export class ApiRefusal extends Error {
+  constructor(readonly failure: Failure) {
+    super(failure.message);
+  }
+}
+
+export interface ClientFlags {
+  url?: string;
+  key?: string;
+}
+
+/** Calls a running service. A string body is sent as it is. */
+export type CallApi = <Data>(method: string, path: string, body?: unknown) => Promise<Data>;
+
+export function apiClient(flags: ClientFlags, env: NodeJS.ProcessEnv = process.env): CallApi {
+  const local = localUrl(env.ZENITH_LISTEN || '127.0.0.1', env.ZENITH_PORT || 7400);
+  const base = (flags.url ?? (env.ZENITH_URL || local)).trim().replace(/\/+$/, '');
+  const key = (flags.key ?? env.ZENITH_API_KEY)?.trim();
+  if (!/^https?:\/\//i.test(base)) throw new Error(`ZENITH_URL must start with http:// or https://, not "${base}".`);
+  if (!key) throw new Error('Set ZENITH_API_KEY to an API key. `serve` prints one at its first start.');
+
+  return async <Data>(method: string, path: string, body?: unknown) => {
+    const response = await fetch(base + path, {
+      method,
+      headers: { Authorization: `Bearer ${key}`, 'Content-Type': 'application/json' },
+      body: typeof body === 'string' ? body : JSON.stringify(body),
+    }).catch((error: Error) => {
+      const cause = codeOf(error.cause) ?? messageOf(error.cause ?? error);
+      throw new Error(`Cannot reach zenith-bus at ${base} (${cause}). Is it running? ZENITH_URL sets the address.`);
+    });
+    const reply = (await response.json().catch(() => undefined)) as Failure | { code: 0; data: Data } | undefined;
+    if (reply?.code === undefined)
+      throw new Error(`${base} answered HTTP ${response.status}, but not as zenith-bus does.`);
+    if (reply.code !== 0) throw new ApiRefusal(reply as Failure);
+    return reply.data as Data;
+  };
+}

@@ -1,0 +1,80 @@
+// Reads settings from the environment. The library itself never does.
+import { z } from 'zod';
+import { saying, validate } from '../api/validate.ts';
+import { BusError } from '../base/errors.ts';
+import type { DatabaseSource } from '../db/store.ts';
+import { type Settings, type SettingsInput, settingsSchema } from '../settings.ts';
+
+const SETTING_VARIABLES = {
+  role: 'ZENITH_ROLE',
+  publicUrl: 'ZENITH_PUBLIC_URL',
+  adminKey: 'ZENITH_ADMIN_KEY',
+  encryptionKey: 'ZENITH_ENCRYPTION_KEY',
+  jwtSecret: 'ZENITH_JWT_SECRET',
+  jwksUrl: 'ZENITH_JWKS_URL',
+  jwtIssuer: 'ZENITH_JWT_ISSUER',
+  jwtAudience: 'ZENITH_JWT_AUDIENCE',
+  allowedHosts: 'ZENITH_OUTBOUND_ALLOWED_HOSTS',
+  timeZone: 'ZENITH_TIMEZONE',
+  concurrency: 'ZENITH_CONCURRENCY',
+  deliveryTimeoutMs: 'ZENITH_DELIVERY_TIMEOUT_MS',
+  retryBaseMs: 'ZENITH_RETRY_BASE_MS',
+  leaseMs: 'ZENITH_LEASE_MS',
+} satisfies Record<keyof Settings, string>;
+
+const PROCESS_VARIABLES = {
+  databaseUrl: 'DATABASE_URL',
+  dataDir: 'ZENITH_DATA_DIR',
+  listen: 'ZENITH_LISTEN',
+  port: 'ZENITH_PORT',
+};
+
+export const VARIABLES: Record<string, string> = { ...PROCESS_VARIABLES, ...SETTING_VARIABLES };
+
+const processSchema = z.object({
+  databaseUrl: z
+    .string()
+    .refine((url) => /^postgres(ql)?:\/\//.test(url), saying('must start with postgres://', '须以 postgres:// 开头'))
+    .optional(),
+  dataDir: z.string().default('./data'),
+  listen: z.string().default('127.0.0.1'),
+  port: z.coerce.number().int().min(0).max(65_535).default(7400),
+});
+
+/** Command-line flags, named like the settings that they override. */
+export type Flags = Record<string, unknown>;
+
+export interface Configuration {
+  database: DatabaseSource;
+  listen: string;
+  port: number;
+  /** The settings as `createBus` takes them, and as it will read them. */
+  input: SettingsInput;
+  settings: Settings;
+}
+
+export function readConfiguration(flags: Flags, env: NodeJS.ProcessEnv = process.env): Configuration {
+  const read = (variables: Record<string, string>): Record<string, unknown> =>
+    Object.fromEntries(
+      Object.entries(variables).map(([key, name]) => [key, flags[key] ?? (env[name]?.trim() || undefined)]),
+    );
+
+  const input = read(SETTING_VARIABLES);
+  input.allowedHosts = String(flags.allow ?? input.allowedHosts ?? '')
+    .split(',')
+    .filter((entry) => entry.trim());
+
+  try {
+    const { databaseUrl, dataDir, listen, port } = validate(processSchema, read(PROCESS_VARIABLES));
+    const database = databaseUrl && !flags.dataDir ? databaseUrl : { dataDir };
+    return { database, listen, port, input, settings: validate(settingsSchema, input) };
+  } catch (error) {
+    if (!(error instanceof BusError)) throw error;
+    const complaints = error.issues.map(({ path, text }) => {
+      const key = path.replace(/\[.*/, '');
+      const flag = flags[key] === undefined ? '' : ` (--${key.replace(/[A-Z]/g, '-$&').toLowerCase()})`;
+      return `${VARIABLES[key]}${flag}: ${text.en}`;
+    });
+    throw new Error(complaints.join('\n'));
+  }
+}

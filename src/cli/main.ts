@@ -1,0 +1,71 @@
+#!/usr/bin/env node
+import { Command, Option } from 'commander';
+import { messageOf } from '../base/errors.ts';
+import { VERSION } from '../base/version.ts';
+import { schemaVersion } from '../db/migrate.ts';
+import { EVENT_TYPES } from '../events/schema.ts';
+import { createKeyCommand, listKeysCommand, revokeKeyCommand } from './keys.ts';
+import { listen } from './listen.ts';
+import { publish } from './publish.ts';
+import { serve } from './serve.ts';
+import { withStore } from './with-store.ts';
+
+const program = new Command('zenith-bus').description('An event bus for approval workflows').version(VERSION);
+
+function storeCommand(parent: Command, usage: string, description: string): Command {
+  return parent
+    .command(usage)
+    .description(description)
+    .option('--database-url <url>', 'PostgreSQL 15+ (DATABASE_URL); without it, the embedded store')
+    .option('--data-dir <folder>', "the embedded store's folder (ZENITH_DATA_DIR, default ./data)");
+}
+
+function clientCommand(usage: string, description: string): Command {
+  return program
+    .command(usage)
+    .description(description)
+    .option('--url <url>', 'the service (ZENITH_URL, default http://127.0.0.1:7400)')
+    .option('--key <key>', 'an API key (ZENITH_API_KEY)');
+}
+
+storeCommand(program, 'serve', 'run the service')
+  .option('--listen <address>', 'address to listen on (ZENITH_LISTEN, default 127.0.0.1)')
+  .option('--port <port>', 'port to listen on (ZENITH_PORT, default 7400)')
+  .option('--role <role>', 'api, worker or all (ZENITH_ROLE, default all)')
+  .option('--allow <hosts...>', 'private targets to allow (ZENITH_OUTBOUND_ALLOWED_HOSTS)')
+  .action(serve);
+
+program
+  .command('demo')
+  .description('run the service on a throwaway store, with sample approvals')
+  .option('--port <port>', 'port to listen on; 0 takes any free one', '0')
+  .action(async (flags) => (await import('./demo/demo.ts')).demo(flags));
+
+clientCommand('publish [file]', 'publish JSON, a JSON array or JSON Lines from a file, or - for standard input')
+  .addOption(new Option('--sample <type>', 'publish a sample event').choices(EVENT_TYPES))
+  .action(publish);
+
+clientCommand('listen', 'subscribe a local receiver that verifies and prints what arrives')
+  .option('--events <types>', 'comma-separated event types (default: all)')
+  .option('--port <port>', 'port to listen on (default: any free one)')
+  .action(listen);
+
+const keys = program.command('keys').description('manage API keys');
+storeCommand(keys, 'create', 'make a key and print it')
+  .option('--name <name>', 'what the key is for', 'admin')
+  .option('--permissions <list>', 'comma-separated permissions', '*')
+  .option('--tenant <id>', 'limit the key to one tenant')
+  .action(createKeyCommand);
+storeCommand(keys, 'list', 'list the keys').action(listKeysCommand);
+storeCommand(keys, 'revoke <id>', 'revoke a key').action(revokeKeyCommand);
+
+storeCommand(program, 'migrate', 'bring the database schema up to date, as serve does').action((flags) =>
+  withStore(flags, async ({ db }) => console.log(`The schema is up to date, at version ${await schemaVersion(db)}.`)),
+);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  console.error(`zenith-bus: ${messageOf(error)}`);
+  process.exitCode = 1;
+}

@@ -1,0 +1,23 @@
+import { createFirstKey } from '../access/keys.ts';
+import { type Flags, readConfiguration } from './environment.ts';
+import { createLog, untilStopped } from './process.ts';
+import { startService } from './service.ts';
+
+export async function serve(flags: Flags): Promise<void> {
+  const { database, listen, port, input, settings } = readConfiguration(flags);
+  const log = createLog('info');
+  const stopped = untilStopped();
+  const service = await startService({ ...input, database, logger: log }, listen, port);
+
+  const firstKey = settings.adminKey || settings.role === 'worker' ? undefined : await createFirstKey(service.parts.db);
+  // Not through the log, which is usually kept.
+  if (firstKey)
+    console.error(`\nThis is your admin key. It is shown only once:\n\n  export ZENITH_API_KEY=${firstKey}\n`);
+  const store = typeof database === 'string' ? 'PostgreSQL' : 'embedded';
+  log.info({ url: service.url, role: settings.role, store }, `Listening on ${service.url}`);
+
+  await stopped;
+  log.info({}, 'Stopping: finishing the work in flight');
+  await service.stop();
+  log.info({}, 'Stopped');
+}

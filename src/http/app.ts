@@ -1,0 +1,45 @@
+import { Hono } from 'hono';
+import type { Authenticate } from '../access/authenticate.ts';
+import { openApiDocument } from '../api/openapi.ts';
+import type { Route } from '../api/route.ts';
+import { BusError, messageOf, notFound } from '../base/errors.ts';
+import type { Log } from '../base/log.ts';
+import { text } from '../base/text.ts';
+import { failure, localeOf, success } from './envelope.ts';
+import { serveRoute } from './serve-route.ts';
+
+export interface AppParts {
+  routes: Route[];
+  authenticate: Authenticate;
+  /** Throws a 503 when this process cannot do its work. */
+  checkReady(): Promise<void>;
+  log: Log;
+}
+
+export function createApp({ routes, authenticate, checkReady, log }: AppParts): Hono {
+  const app = new Hono({ strict: false });
+
+  app.get('/healthz', () => success({ status: 'alive' }));
+  app.get('/readyz', () => checkReady().then(() => success({ status: 'ready' })));
+  app.get('/api/openapi.json', (context) => context.json(openApiDocument(routes)));
+
+  // The first match wins, so /deliveries/replay must come before /{id}/replay.
+  for (const route of routes.toSorted((a, b) => firstParameter(b) - firstParameter(a))) {
+    app.on(route.method, route.path.replace(/\{(\w+)\}/g, ':$1'), (context) =>
+      serveRoute(route, context, authenticate),
+    );
+  }
+
+  app.notFound(({ req }) => failure(notFound(text('route', '接口')), localeOf(req.raw)));
+  app.onError((error, { req }) => {
+    if (error instanceof BusError) return failure(error, localeOf(req.raw));
+    log.error({ method: req.method, path: req.path, error: messageOf(error), stack: error.stack }, 'A request failed');
+    const why = text('Something went wrong on the server. Its log has the cause.', '服务器内部错误，详情见服务日志。');
+    return failure(new BusError(500, 'internal_error', why), localeOf(req.raw));
+  });
+  return app;
+}
+
+function firstParameter({ path }: Route): number {
+  return path.includes('{') ? path.indexOf('{') : Number.MAX_SAFE_INTEGER;
+}

@@ -1,0 +1,12 @@
+export type { Claims } from './access/claims.ts';
+export { BusError } from './base/errors.ts';
+export { type Bus, type BusOptions, createBus } from './bus.ts';
+export type { HostTransaction, Published } from './events/publish.ts';
+export {
+  EVENT_TYPES,
+  type EventInput,
+  type EventType,
+  type WorkflowEvent,
+  type WorkflowInstance,
+  type WorkflowTask,
+} from './events/schema.ts';

@@ -1,0 +1,74 @@
+import { IANAZone } from 'luxon';
+import { z } from 'zod';
+import { complain, saying } from './api/validate.ts';
+import { text } from './base/text.ts';
+import { parseAllowRule } from './outbound/allow-list.ts';
+import { httpUrl } from './outbound/fields.ts';
+import { decodeKey, HOW_TO_MAKE_A_KEY } from './secrets/key.ts';
+
+const HOUR_MS = 60 * 60 * 1000;
+
+const count = (min: number, max: number): z.ZodCoercedNumber<number> =>
+  z.coerce.number<number>().int().min(min).max(max);
+
+export const encryptionKey = z
+  .string()
+  .transform(
+    (written, context) =>
+      decodeKey(written) ??
+      complain(
+        context,
+        text(`must be 32 bytes as hex or base64. ${HOW_TO_MAKE_A_KEY}`, '须为 32 字节的十六进制或 base64'),
+      ),
+  );
+
+const allowRule = z.string().transform((entry, context) => {
+  const why = text(
+    `"${entry}" is not a host, host:port, *.suffix or CIDR range`,
+    `“${entry}” 不是主机、主机:端口、*.后缀 或 CIDR`,
+  );
+  return parseAllowRule(entry.trim()) ?? complain(context, why);
+});
+
+/** The plain settings of a bus. docs/settings.md says what each does and which variable sets it. */
+export const settingsSchema = z
+  .strictObject({
+    role: z.enum(['all', 'api', 'worker']).default('all'),
+    publicUrl: httpUrl.optional(),
+    adminKey: z
+      .string()
+      .refine(
+        (key) => /^[!-~]{24,}$/.test(key),
+        saying('must be at least 24 visible ASCII characters', '至少需要 24 个可见 ASCII 字符'),
+      )
+      .optional(),
+    encryptionKey: encryptionKey.optional(),
+    jwtSecret: z.string().min(16).optional(),
+    jwksUrl: httpUrl.optional(),
+    jwtIssuer: z.string().optional(),
+    jwtAudience: z.string().optional(),
+    allowedHosts: z.array(allowRule).default([]),
+    timeZone: z
+      .string()
+      .refine(
+        (zone) => IANAZone.isValidZone(zone),
+        saying('must be a time zone such as Asia/Shanghai', '须为时区名，如 Asia/Shanghai'),
+      )
+      .default(() => Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC'),
+    concurrency: count(1, 10_000).default(256),
+    deliveryTimeoutMs: count(1, HOUR_MS).default(10_000),
+    retryBaseMs: count(1, 6 * HOUR_MS).default(30_000),
+    leaseMs: count(100, HOUR_MS).default(60_000),
+  })
+  .superRefine((settings, context) => {
+    if (!settings.jwksUrl) return;
+    if (settings.jwtSecret)
+      complain(context, text('cannot be set together with a JWT secret', '不能与 JWT 密钥同时设置'), ['jwksUrl']);
+    // A key set is often shared by many applications, whose tokens must not open this one.
+    for (const field of ['jwtIssuer', 'jwtAudience'] as const) {
+      if (!settings[field]) complain(context, text('is required with a JWKS URL', '使用 JWKS 时必填'), [field]);
+    }
+  });
+
+export type SettingsInput = z.input<typeof settingsSchema>;
+export type Settings = z.output<typeof settingsSchema>;
