@@ -3,6 +3,7 @@ import type { AttemptStatus, ClaimedJob, DeadReason, JobStatus } from './job.ts'
 
 export const MAX_RETRY_DELAY_MS = 6 * 60 * 60 * 1000;
 const JITTER = 0.1;
+export const WORKER_LOST = 'worker_lost';
 
 export interface Decision {
   status: JobStatus;
@@ -35,7 +36,8 @@ export function decide(job: Progress, outcome: Outcome, retryBaseMs: number): De
   if (outcome.kind === 'permanent') return dead('permanent');
   if (job.attempt >= job.maxAttempts) return dead('exhausted');
 
-  const delayMs = retryDelayMs(job.attempt, retryBaseMs, outcome.retryAfterMs);
+  // Backing off spares a target that failed. Here only the worker did, and the lease was wait enough.
+  const delayMs = outcome.errorCode === WORKER_LOST ? 0 : retryDelayMs(job.attempt, retryBaseMs, outcome.retryAfterMs);
   return { ...doubt, status: 'retrying', attemptStatus: 'failed', delayMs };
 }
 

@@ -3,7 +3,7 @@ import type { Database, Queryable } from '../db/database.ts';
 import type { Signals } from '../db/signals.ts';
 import { sql, toJson } from '../db/sql.ts';
 import { failure, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
-import { decide } from './decide.ts';
+import { decide, WORKER_LOST } from './decide.ts';
 import type { ClaimedJob, JobType, JobTypeName, SettledJob } from './job.ts';
 
 export interface LedgerSettings {
@@ -111,7 +111,7 @@ export class Ledger {
     const jobs = await this.db.query<ClaimedJob>(sql`
       select ${CLAIMED_JOB} from zenith_bus.workflow_jobs job ${WITH_RULES}
       where job.status = 'running' and job.lease_until < now() limit ${EXPIRY_BATCH}`);
-    const outcome = failure('unknown', 'worker_lost', 'The worker was lost before it recorded a result');
+    const outcome = failure('unknown', WORKER_LOST, 'The worker was lost before it recorded a result');
     return jobs.map((job) => ({ job, outcome, leaseExpired: true }));
   }
 
