@@ -1,0 +1,69 @@
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { removeMembers } from './edit.ts';
+import { parseExact } from './parse.ts';
+import { stringifyExact } from './raw.ts';
+import { ObjectSplitter } from './split.ts';
+
+const seeded = { seed: 1, numRuns: 300 };
+const keys = fc.constantFrom('a', 'b', 'drop', '__proto__');
+const { tree } = fc.letrec((tie) => ({
+  tree: fc.oneof(
+    { maxDepth: 4 },
+    fc.jsonValue({ maxDepth: 0 }),
+    fc.array(tie('tree')),
+    fc.dictionary(keys, tie('tree')),
+  ),
+}));
+
+it('reads what JSON.parse reads', () => {
+  const property = fc.property(fc.json({ stringUnit: 'binary' }), (json) => {
+    expect(JSON.parse(stringifyExact(parseExact(json)))).toEqual(JSON.parse(json));
+  });
+  fc.assert(property, seeded);
+});
+
+it('refuses what JSON.parse refuses', () => {
+  const tokens = fc.constantFrom(...'{}[]:,"\\ \t\n\u00a0\u000b\u2028/*01-+.eu', 'true', 'null', '"a"', '\0');
+  const parses = (parse, text) => {
+    try {
+      parse(text);
+      return true;
+    } catch (error) {
+      return error.code === 'duplicate_key';
+    }
+  };
+  const property = fc.property(
+    fc.string({ unit: tokens, maxLength: 6 }),
+    (text) => parses(parseExact, text) === parses(JSON.parse, text),
+  );
+  fc.assert(property, { seed: 1, numRuns: 20_000 });
+});
+
+it('keeps the digits of every number', () => {
+  const json = '[9007199254740993,10.50,1e3,-0,0.1,1E400]';
+  expect(stringifyExact(parseExact(json))).toBe(json);
+});
+
+it('removes members wherever they stand, and nothing else', () => {
+  const property = fc.property(tree, fc.constantFrom(0, 2), (value, indent) => {
+    const edited = removeMembers(JSON.stringify(value, null, indent), (path) => path.at(-1) === 'drop');
+    expect(JSON.stringify(JSON.parse(edited))).toBe(
+      JSON.stringify(value, (key, item) => (key === 'drop' ? undefined : item)),
+    );
+  });
+  fc.assert(property, seeded);
+});
+
+it('splits a stream into its objects however the chunks fall', () => {
+  const objects = fc.array(fc.dictionary(fc.string(), fc.jsonValue()).map((object) => JSON.stringify(object)));
+  const property = fc.property(objects, fc.integer({ min: 1, max: 9 }), (sources, size) => {
+    const splitter = new ObjectSplitter(1e6);
+    const chunks = sources.join('\n').match(new RegExp(`[^]{1,${size}}`, 'g')) ?? [];
+    expect(chunks.flatMap((chunk) => splitter.push(chunk))).toEqual(
+      sources.map((source, index) => ({ source, line: index + 1 })),
+    );
+    splitter.end();
+  });
+  fc.assert(property, seeded);
+});

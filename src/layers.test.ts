@@ -1,0 +1,41 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import path from 'node:path';
+import { expect, it } from 'vitest';
+
+/** From the top down, as docs/architecture.md lists them. */
+const LAYERS = [
+  'cli',
+  'index.ts',
+  'verify.ts',
+  'bus.ts',
+  'assemble.ts',
+  'settings.ts',
+  'http',
+  'dispatch',
+  'subscriptions',
+  'connectors',
+  'events',
+  'jobs',
+  'outbound',
+  'access',
+  'api',
+  'secrets',
+  'json',
+  'db',
+  'base',
+];
+
+it('imports point only down the layers', () => {
+  const root = import.meta.dirname;
+  const layerOf = (file) => LAYERS.indexOf(file.split(path.sep)[0]);
+  const sources = readdirSync(root, { recursive: true }).filter((file) => /(?<!\.test)\.ts$/.test(file));
+  expect(sources.filter((file) => layerOf(file) < 0)).toEqual([]);
+
+  const upward = sources.flatMap((file) =>
+    [...readFileSync(path.join(root, file), 'utf8').matchAll(/(?:from |import\()'(\.[^']+)'/g)]
+      .map(([, target]) => path.join(path.dirname(file), target))
+      .filter((target) => layerOf(target) < layerOf(file))
+      .map((target) => `${file} imports ${target}`),
+  );
+  expect(upward).toEqual([]);
+});

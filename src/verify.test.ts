@@ -1,0 +1,35 @@
+import { readFileSync } from 'node:fs';
+import { expect, it } from 'vitest';
+import { signatureOf, unixNow } from './outbound/signature.ts';
+import { verifySignature } from './verify.ts';
+
+const body = '{"type":"task.approved","comment":"同意"}';
+const secret = 'secret';
+
+it('gives the event of a text or of bytes, if any one signature matches', () => {
+  const header = signatureOf(body, ['newer', secret]);
+  for (const form of [body, Buffer.from(body)])
+    expect(verifySignature({ body: form, header, secret }).comment).toBe('同意');
+});
+
+it.each([
+  ['missing_header', { header: undefined }],
+  ['malformed_header', { header: 't=1,v1=abc' }],
+  ['mismatch', { secret: 'another' }],
+  ['mismatch', { body: `${body} ` }],
+  ['expired', { header: signatureOf(body, [secret], unixNow() - 400) }],
+  ['expired', { header: signatureOf(body, [secret], unixNow() + 4000) }],
+])('throws %s', (code, change) => {
+  const options = { body, header: signatureOf(body, [secret]), secret, ...change };
+  expect(() => verifySignature(options)).toThrow(expect.objectContaining({ code }));
+});
+
+it('refuses an empty secret and an already parsed body', () => {
+  expect(() => verifySignature({ body, header: signatureOf(body, ['']), secret: '' })).toThrow(/secret is empty/);
+  expect(() => verifySignature({ body: JSON.parse(body), header: 'x', secret })).toThrow(/raw request body/);
+});
+
+it('imports nothing but node:crypto', () => {
+  const built = readFileSync(new URL('../dist/verify.js', import.meta.url), 'utf8');
+  expect(built.match(/from ['"].*['"]/g)).toEqual(["from 'node:crypto'"]);
+});

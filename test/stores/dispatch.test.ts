@@ -1,0 +1,145 @@
+import { expect, it } from 'vitest';
+import { receiver, subscribed, useBus } from '../support/bus.js';
+import { DELIVERIES, EVENTS, JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
+import { describeStore } from '../support/needs.js';
+
+describeStore('dispatch', () => {
+  const bus = useBus();
+
+  /** Makes the fan-out of one event fail inside the database, until the returned function is called. */
+  async function breakFanOutOf(eventId) {
+    await bus.sql(`
+      create or replace function public.refuse() returns trigger language plpgsql as $$ begin
+        if exists (select from zenith_bus.events where seq = new.event_seq and event_id = tg_argv[0]) then
+          raise 'broken on purpose';
+        end if;
+        return new;
+      end $$;
+      create trigger refuse before insert on zenith_bus.workflow_jobs
+      for each row when (new.job_type = 'webhook_delivery') execute function public.refuse('${eventId}')`);
+    return () => bus.sql('drop trigger refuse on zenith_bus.workflow_jobs');
+  }
+
+  it('makes one job for each subscription that matches by type, definition and being enabled', async () => {
+    const { api, server, subscription: all } = await subscribed(bus);
+    const ofDefinition = await api.subscribe(server.url, {
+      definitionId: '5',
+      events: ['task.approved', 'task.urged'],
+    });
+    await api.subscribe(server.url, { definitionId: 6 });
+    await api.subscribe(server.url, { events: ['task.rejected'] });
+    await api.subscribe(server.url, { enabled: false });
+
+    await api.publish(taskEvent({ definitionId: 5 }));
+    await api.untilIdle();
+    const jobs = await api.jobs({ jobType: 'webhook_delivery' });
+    expect(jobs.map((job) => job.subscriptionId)).toEqual([ofDefinition.id, all.id]);
+    expect(server.requests).toHaveLength(2);
+  });
+
+  it("gives a platform subscription every tenant's events, and keeps its records from those tenants", async () => {
+    const { api, server } = await subscribed(bus);
+    const [other, platformServer] = [await bus.tenant(), await receiver()];
+    const { id } = await bus.admin.subscribe(platformServer.url);
+    const [mine] = await api.publish();
+    await other.publish();
+    await bus.admin.publish();
+    await bus.admin.untilIdle();
+
+    expect(server.eventIds()).toEqual([mine]);
+    expect(platformServer.requests.map(({ json }) => json.tenantId).sort()).toEqual(
+      [null, api.tenantId, other.tenantId].sort(),
+    );
+    expect(await other.records()).toEqual([]);
+    expect((await api.get(`${EVENTS}/${mine}`)).jobs).toHaveLength(2);
+    expect((await bus.admin.get(`${EVENTS}/${mine}`)).jobs).toHaveLength(3);
+    await bus.admin.delete(`${SUBSCRIPTIONS}/${id}`);
+  });
+
+  it('creates nothing twice when a dispatch job runs again', async () => {
+    const { api, server } = await subscribed(bus);
+    await api.publish();
+    await api.untilIdle();
+    const [{ id }] = await api.jobs({ jobType: 'event_dispatch' });
+    const runAgain = () =>
+      bus.sql(`update zenith_bus.workflow_jobs set status = 'pending', finished_at = null where id = $1`, id);
+
+    await runAgain();
+    await api.untilIdle();
+    // Without its receipt, the idempotency keys alone must hold.
+    await bus.sql('delete from zenith_bus.workflow_job_effects where job_id = $1', id);
+    await runAgain();
+    await api.untilIdle();
+
+    expect((await api.get(`${JOBS}/${id}`)).attempts.map(({ status }) => status)).toEqual([
+      'success',
+      'success',
+      'success',
+    ]);
+    expect(server.requests).toHaveLength(1);
+  });
+
+  it('retries a failed fan-out; later events of that instance wait until it is dead, and others not at all', async () => {
+    const { api, server } = await subscribed(bus);
+    const mend = await breakFanOutOf('bad');
+    await api.publish([
+      taskEvent({ eventId: 'bad', instanceId: 'a' }),
+      taskEvent({ eventId: 'later', instanceId: 'a' }),
+      taskEvent({ eventId: 'neighbour', instanceId: 'b' }),
+    ]);
+    await api.untilIdle();
+    expect(server.eventIds()).toEqual(['neighbour', 'later']);
+
+    const [dead] = await api.jobs({ status: 'dead' });
+    expect(dead).toMatchObject({ eventId: 'bad', deadReason: 'exhausted', attempt: 5, mayHaveArrived: false });
+    const [later] = await api.jobs({ eventId: 'later', jobType: 'event_dispatch' });
+    expect(later.finishedAt >= dead.finishedAt).toBe(true);
+
+    await mend();
+    await api.post(`${JOBS}/${dead.id}/retry`);
+    await api.untilIdle();
+    expect(server.eventIds()).toEqual(['neighbour', 'later', 'bad']);
+  });
+
+  it('dispatches a long run of one instance in publish order', async () => {
+    const { api, subscription } = await subscribed(bus);
+    await api.post(`${SUBSCRIPTIONS}/${subscription.id}/pause`);
+    const published = await api.publish(taskEvents(1000, { instanceId: 'busy' }));
+    await api.untilDispatched();
+    const jobs = await bus.sql(
+      `select event_id from zenith_bus.workflow_jobs join zenith_bus.events on seq = event_seq
+       where subscription_id = $1 order by id`,
+      subscription.id,
+    );
+    expect(jobs.map((job) => job.eventId)).toEqual(published);
+  });
+
+  it("never lets an older event overwrite a newer one's state", async () => {
+    const api = await bus.tenant();
+    const at = (occurredAt, title) =>
+      taskEvent({ instanceId: 1, occurredAt, instance: { title, status: 's', initiatorId: 1 } });
+    await api.publish(at('2026-01-02', 'newer'));
+    await api.untilIdle();
+    await api.publish(at('2026-01-01', 'older'));
+    await api.untilIdle();
+    expect((await api.list(EVENTS)).map((event) => event.title)).toEqual(['newer', 'newer']);
+  });
+
+  it('validates what SQL published: a bad event goes dead naming its field, and a good one arrives intact', async () => {
+    const { api, server } = await subscribed(bus);
+    const { tenantId } = api;
+    const good = JSON.stringify(taskEvent({ tenantId, instanceId: '😀\\u0000', comment: 'a\0b\ud800' }))
+      .replace('😀', '\\ud83d\\ude00')
+      .replace(/}$/, ',"amount":10.50}');
+    const bad = JSON.stringify(taskEvent({ tenantId, task: { id: 1 } }));
+    const [{ ids }] = await bus.sql('select zenith_bus.publish($1) as ids', `[${bad}, ${good}]`);
+    await api.untilIdle();
+
+    expect(server.eventIds()).toEqual([ids[1]]);
+    expect(server.requests[0].body).toContain(good.slice(1));
+    expect((await api.list(`${DELIVERIES}/list`))[0].instanceId).toBe('😀\\u0000');
+    expect(await api.jobs({ status: 'dead' })).toMatchObject([
+      { eventId: ids[0], deadReason: 'permanent', errorMessage: expect.stringContaining('task.nodeKey') },
+    ]);
+  });
+});

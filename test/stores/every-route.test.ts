@@ -1,0 +1,102 @@
+import { expect, it } from 'vitest';
+import { PERMISSIONS } from '../../src/api/permissions.ts';
+import { useBus } from '../support/bus.js';
+import { describeStore } from '../support/needs.js';
+import { createOneOfEverything, MARK } from '../support/one-of-everything.js';
+
+const PUBLIC = [];
+
+describeStore('every route in the OpenAPI document', () => {
+  const bus = useBus();
+
+  async function operations() {
+    const { paths } = await bus.as(undefined).request('GET', '/api/openapi.json');
+    const all = Object.entries(paths).flatMap(([path, methods]) =>
+      Object.entries(methods).map(([method, operation]) => ({
+        name: `${method.toUpperCase()} ${path}`,
+        method: method.toUpperCase(),
+        path,
+        access: operation['x-access'],
+        hasBody: 'requestBody' in operation,
+      })),
+    );
+    expect(all.filter(({ access }) => access === 'public').map(({ path }) => path)).toEqual(PUBLIC);
+    return all.filter(({ access }) => access !== 'public');
+  }
+  const anyId = (path) => path.replace(/\{\w+\}/g, '1');
+
+  it('is every route that the app serves under /api', async () => {
+    const served = bus.parts.app.routes.filter(({ path }) => path.startsWith('/api/') && path !== '/api/openapi.json');
+    expect(served.length).toBeGreaterThan(30);
+    expect((await operations()).length + PUBLIC.length).toBe(served.length);
+  });
+
+  it('refuses a caller with no key, or a wrong one', async () => {
+    for (const { name, method, path } of await operations()) {
+      for (const key of [undefined, 'zbk_wrong']) {
+        expect((await bus.as(key).request(method, anyId(path))).status, name).toBe(401);
+      }
+    }
+  });
+
+  it('refuses a caller with every permission but the one it needs', async () => {
+    for (const { name, method, path, access } of await operations()) {
+      if (access === 'authenticated') continue;
+      const lacking = await bus.tenant(PERMISSIONS.filter((permission) => permission !== access));
+      expect((await lacking.request(method, anyId(path))).status, name).toBe(403);
+    }
+  });
+
+  it("neither shows nor changes another tenant's rows", async () => {
+    const owner = await bus.tenant();
+    const { ids, bodies } = await createOneOfEverything(owner);
+    const stranger = await bus.asUser({ sub: MARK.toLowerCase(), tenantId: 'stranger', permissions: ['*'] });
+    const auditBefore = await owner.total('/api/access/audit');
+
+    const all = await operations();
+    // Deletions come last, so that the owner's own requests still find their rows.
+    const requests = all
+      .toSorted((a, b) => (a.method === 'DELETE') - (b.method === 'DELETE'))
+      .map((operation) => ({
+        ...operation,
+        url: operation.path.replace(/([\w-]+)\/\{\w+\}/g, (_match, kind) => {
+          expect(ids, `${operation.name} needs a row to aim at`).toHaveProperty(kind);
+          return `${kind}/${ids[kind]}`;
+        }),
+        body: operation.hasBody
+          ? (Object.entries(bodies).find(([end]) => operation.path.endsWith(end))?.[1] ?? {})
+          : undefined,
+      }));
+
+    for (const { name, method, path, url, body } of requests) {
+      const reply = await stranger.request(method, `${url}?tenantId=${owner.tenantId}`, body);
+      expect(reply.text, name).not.toContain(MARK);
+      if (path.includes('{')) expect(reply.status, name).toBe(body?.tenantId ? 403 : 404);
+      else if (method === 'GET') expect([200, 403], name).toContain(reply.status);
+      else if (path.startsWith('/api/me/')) expect(reply.status, name).toBe(200);
+      else expect(reply.status === 403 || reply.data?.count === 0, `${name}: ${reply.text}`).toBe(true);
+    }
+    expect(await owner.total('/api/access/audit')).toBe(auditBefore);
+
+    // The same requests do reach the rows when their owner makes them, so the refusals above mean something.
+    const ownUser = await bus.asUser({ sub: MARK, tenantId: owner.tenantId, permissions: ['*'] });
+    for (const { name, method, url, body } of requests) {
+      const reply = await ownUser.request(method, url, body);
+      expect([200, 409], `${name}: ${reply.text}`).toContain(reply.status);
+    }
+  });
+
+  it('answers nonsense with a 4xx, never a 500', async () => {
+    const api = await bus.asUser({ sub: 1, tenantId: 'nonsense', permissions: ['*'] });
+    for (const { name, method, path, hasBody } of await operations()) {
+      for (const id of ['%00', '99999999999999999999', '%ff']) {
+        expect((await api.request(method, `${path.replace(/\{\w+\}/g, id)}?tenantId=%00`)).status, name).toBeLessThan(
+          500,
+        );
+      }
+      for (const body of hasBody ? ['{', 'null', '"text"', '[7]', '{"__proto__":1,"ids":[1e99]}'] : []) {
+        expect((await api.request(method, anyId(path), body)).status, `${name} ${body}`).toBe(400);
+      }
+    }
+  });
+});

@@ -1,0 +1,19 @@
+import { cpSync, mkdtempSync } from 'node:fs';
+import path from 'node:path';
+import { inject } from 'vitest';
+import { createDatabase } from './postgres.js';
+
+export function scratchFolder() {
+  return mkdtempSync(path.join(inject('scratch'), 'folder-'));
+}
+
+/** An embedded store that is initialised, but has none of our schema yet. */
+export function newDataDir() {
+  const dataDir = scratchFolder();
+  cpSync(path.join(inject('scratch'), 'template'), dataDir, { recursive: true });
+  return dataDir;
+}
+
+export async function newDatabase(store = process.env.TEST_STORE) {
+  return store === 'postgres' ? createDatabase(inject('postgresUrl')) : { dataDir: newDataDir() };
+}

@@ -1,0 +1,14 @@
+import { readFileSync } from 'node:fs';
+import { ROOT } from './cli.js';
+
+/** The fenced code blocks of a page, in one language. */
+export function snippets(page, language) {
+  const blocks = readFileSync(ROOT + page, 'utf8').matchAll(new RegExp(`^\`\`\`${language}\\n([^]*?)^\`\`\`$`, 'gm'));
+  return [...blocks].map(([, code]) => code.trim());
+}
+
+export function snippet(page, language, containing) {
+  const found = snippets(page, language).find((code) => code.includes(containing));
+  if (!found) throw new Error(`${page} has no ${language} block with "${containing}"`);
+  return found;
+}

@@ -1,0 +1,22 @@
+import { describe, it } from 'vitest';
+import { findProgram } from './programs.js';
+
+/** A suite that needs outside programs. Without one it is skipped by name, except in CI, where it fails. */
+export function describeWith(programs, name, suite) {
+  const missing = programs.filter((program) => !findProgram(program));
+  if (missing.length === 0) return describe(name, suite);
+
+  const title = `${name} (needs ${missing.join(', ')})`;
+  if (!process.env.CI) {
+    process.stderr.write(`Skipped: ${title}\n`);
+    return it.skip(title, () => {});
+  }
+  return it(title, () => {
+    throw new Error(`Install ${missing.join(', ')}: CI skips nothing.`);
+  });
+}
+
+/** A suite that runs once on each store. */
+export function describeStore(name, suite) {
+  return describeWith(process.env.TEST_STORE === 'postgres' ? ['initdb'] : [], name, suite);
+}

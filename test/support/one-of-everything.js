@@ -1,0 +1,50 @@
+// One row of each kind in a tenant, and for each route the request that would reach it.
+import { receiver } from './bus.js';
+import { CONNECTORS, taskEvent } from './client.js';
+
+/** Stands in every name and id that the tenant's rows hold, so that a leak is easy to find. */
+export const MARK = 'OWNED';
+
+export async function createOneOfEverything(api) {
+  const server = await receiver(() => 500);
+  const connector = await api.post(CONNECTORS, {
+    name: MARK,
+    code: MARK,
+    type: 'http',
+    config: { baseUrl: server.url },
+  });
+  const subscription = await api.subscribe(`/${MARK}`, { name: MARK, connectorId: connector.id });
+  const key = await api.post('/api/access/keys', { name: MARK, permissions: ['*'] });
+  await api.put(`/api/workflows/definitions/${MARK}`, { name: MARK });
+  await api.publish(taskEvent({ eventId: MARK, instanceId: MARK, definitionId: MARK }));
+  const [record] = await api.untilRecords({ jobStatus: 'dead' });
+
+  const { tenantId } = api;
+  return {
+    /** By the path segment before the parameter. */
+    ids: {
+      keys: key.id,
+      events: MARK,
+      definitions: MARK,
+      jobs: record.jobId,
+      connectors: connector.id,
+      'event-subscriptions': subscription.id,
+      deliveries: record.id,
+    },
+    /** By the end of the path. Each names the tenant or its rows. */
+    bodies: {
+      '/keys': { name: 'n', permissions: ['*'], tenantId },
+      '/events': taskEvent({ tenantId }),
+      '/definitions/{id}': { name: 'n', tenantId },
+      '/jobs/batch-retry': { ids: [record.jobId] },
+      '/batch-cancel': { ids: [record.jobId] },
+      '/batch-resolve': { ids: [record.jobId], note: 'n' },
+      '/resolve': { note: 'n' },
+      '/connectors': { name: 'n', code: 'n', type: 'http', config: { baseUrl: server.url }, tenantId },
+      '/event-subscriptions': { name: 'n', events: ['task.approved'], url: server.url, tenantId },
+      '/toggle': { enabled: false },
+      '/deliveries/batch-retry': { ids: [record.id] },
+      '/deliveries/replay': { includeUnconfirmed: true, tenantId },
+    },
+  };
+}

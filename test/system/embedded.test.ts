@@ -1,0 +1,56 @@
+import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { cli, ROOT } from '../support/cli.js';
+import { apiClient } from '../support/client.js';
+import { newDataDir, scratchFolder } from '../support/databases.js';
+import { ownServe } from '../support/processes.js';
+
+describe('the embedded store', () => {
+  it('reaches fsync before it acknowledges each publish', async () => {
+    const FSYNC_LOG = path.join(scratchFolder(), 'fsyncs');
+    const nodeArgs = ['--require', `${ROOT}test/support/count-fsyncs.cjs`];
+    const { api } = await ownServe({ dataDir: newDataDir() }, { FSYNC_LOG, ZENITH_ROLE: 'api' }, { nodeArgs });
+    for (let round = 0; round < 20; round += 1) {
+      const before = statSync(FSYNC_LOG).size;
+      await api.publish();
+      expect(statSync(FSYNC_LOG).size).toBeGreaterThan(before);
+    }
+  });
+
+  it('refuses a second process, even while the first is frozen, and lets go when it is killed', async () => {
+    const dataDir = newDataDir();
+    const first = await ownServe({ dataDir });
+    first.child.kill('SIGSTOP');
+    for (const command of [
+      ['serve', '--port', '0'],
+      ['keys', 'create'],
+    ]) {
+      expect(await cli([...command, '--data-dir', dataDir]).exited).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining('in use by another zenith-bus process'),
+      });
+    }
+    await first.kill('SIGKILL');
+    expect((await cli(['migrate', '--data-dir', dataDir]).exited).code).toBe(0);
+  });
+
+  it('recovers from an interrupted first start, and makes its keys once', async () => {
+    const dataDir = scratchFolder();
+    mkdirSync(path.join(dataDir, 'pglite.new'));
+    writeFileSync(path.join(dataDir, 'pglite.new', 'PG_VERSION'), 'half-written');
+    const env = { ZENITH_ADMIN_KEY: '', ZENITH_ENCRYPTION_KEY: '' };
+    const keyFile = path.join(dataDir, 'encryption.key');
+
+    const first = await ownServe({ dataDir }, env);
+    const [, adminKey] = await first.untilPrinted(/ZENITH_API_KEY=(\S+)/);
+    const encryptionKey = readFileSync(keyFile, 'utf8');
+    expect(statSync(keyFile).mode & 0o777).toBe(0o600);
+    expect((await first.kill('SIGTERM')).code).toBe(0);
+
+    const second = await ownServe({ dataDir }, env);
+    expect(await apiClient(second.url, adminKey).get('/api/access/me')).toMatchObject({ permissions: ['*'] });
+    expect(second.stdout + second.stderr).not.toContain('ZENITH_API_KEY');
+    expect(readFileSync(keyFile, 'utf8')).toBe(encryptionKey);
+  });
+});
