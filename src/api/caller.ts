@@ -33,6 +33,11 @@ export function visibleTo(caller: Caller, column: string, named?: string): Sql {
   return sql`${raw(column)} = ${named ?? caller.tenantId}`;
 }
 
+/** The same for a row whose id is a host's, and so means nothing without its tenant. */
+export function inTenant(caller: Caller, named: string | undefined): Sql {
+  return visibleTo(caller, 'tenant_id', named ?? (caller.platform ? NO_TENANT : caller.tenantId));
+}
+
 /** The tenant that a caller acts in: its own, or any that the platform names. */
 export function tenantFor(caller: Caller, named: string | null | undefined): string {
   if (caller.platform) return named ?? NO_TENANT;

@@ -1,7 +1,7 @@
 // Schemas for the kinds of field that many requests and replies share.
 import { z } from 'zod';
 import { mapValues } from '../base/collections.ts';
-import { text } from '../base/text.ts';
+import { LOCALES, text } from '../base/text.ts';
 import { cleanText } from '../db/sql.ts';
 import { RawJson } from '../json/raw.ts';
 import { NO_TENANT } from './caller.ts';
@@ -22,6 +22,15 @@ export function words(maxLength: number): z.ZodString {
 }
 
 export const name = words(64).min(1);
+export const locale = z.enum(LOCALES);
+
+/** For a field that a form sends empty when it means none. */
+export function blankAsNull<Schema extends z.ZodType>(
+  schema: Schema,
+): z.ZodType<z.output<Schema> | null, z.input<Schema> | null> {
+  const isBlank = (value: unknown): boolean => typeof value === 'string' && value.trim() === '';
+  return z.preprocess((value: z.input<Schema> | null) => (isBlank(value) ? null : value), schema.nullable());
+}
 
 /** An id of the host's. The bus handles them all as text, which makes `42` and `"42"` one id. */
 export type HostId = string | number | bigint;

@@ -5,17 +5,15 @@ import { hostId, numeral } from './fields.ts';
 
 const MAX_TOTAL = 10_000;
 
-/** The query fields of every list. The platform may narrow one to a tenant. */
-export const listQuery = z.object({
+export const paging = z.object({
   page: numeral.max(1_000_000).default(1),
   pageSize: numeral.max(200).default(10),
-  tenantId: hostId.optional(),
 });
+export type Paging = z.output<typeof paging>;
 
-export interface Paging {
-  page: number;
-  pageSize: number;
-}
+/** The platform may narrow what it reads to one tenant. */
+export const tenantQuery = z.object({ tenantId: hostId.optional() });
+export const listQuery = paging.extend(tenantQuery.shape);
 
 export interface Page<Item> extends Paging {
   list: Item[];

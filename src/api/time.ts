@@ -1,4 +1,4 @@
-import { DateTime } from 'luxon';
+import { DateTime, IANAZone } from 'luxon';
 import { z } from 'zod';
 import { invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
@@ -23,6 +23,13 @@ export const writtenTime = z
   .refine(
     (written) => parseTime(written, 'UTC'),
     saying('must be ISO 8601, YYYY-MM-DD HH:mm:ss or YYYY-MM-DD', '须为 ISO 8601、YYYY-MM-DD HH:mm:ss 或 YYYY-MM-DD'),
+  );
+
+export const timeZone = z
+  .string()
+  .refine(
+    (zone) => IANAZone.isValidZone(zone),
+    saying('must be a time zone such as Asia/Shanghai', '须为时区名，如 Asia/Shanghai'),
   );
 
 export const timeRange = { startAt: writtenTime.nullish(), endAt: writtenTime.nullish() };

@@ -7,6 +7,7 @@ import type { HttpClient } from '../outbound/http.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { placeOf } from '../secrets/places.ts';
+import type { Message } from './message.ts';
 
 export interface ConnectorRow {
   id: number;
@@ -47,15 +48,30 @@ export interface Connector<Config = unknown, Credentials = unknown> {
   credentials: Credentials;
 }
 
+export type Channel = 'http' | 'email' | 'sms' | 'bot';
+
+export interface SendAttempt {
+  operationKey: string;
+  mayStart?(): boolean;
+}
+
 /** What one type of connector is made of. Add one to `CONNECTOR_TYPES` and the API knows it. */
 export interface ConnectorType<Config = unknown, Credentials = unknown> {
+  channel: Channel;
   /** The shape of `{config, credentials}`, checked together because one can depend on the other. */
   settings: z.ZodType<{ config: Config; credentials: Credentials }>;
   /** Where it connects, for the address guard and to notice when credentials would go somewhere new. */
   address(config: Config, credentials: Credentials): { field: string; url: URL };
   /** The vendor's own rate limit, which is on by default. */
   rateLimit?: { max: number; windowSec: number };
-  test(http: HttpClient, connector: Connector<Config, Credentials>): Promise<Outcome>;
+  /** A test that sends nothing, where the other side allows one. */
+  check?(http: HttpClient, connector: Connector<Config, Credentials>): Promise<Outcome>;
+  send(
+    http: HttpClient,
+    connector: Connector<Config, Credentials>,
+    message: Message,
+    attempt: SendAttempt,
+  ): Promise<Outcome>;
 }
 
 /** Something that sends through a connector, and would break if it went away. */

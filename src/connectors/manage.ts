@@ -4,14 +4,16 @@ import { type Caller, checkSameTenant, NO_TENANT, tenantFor } from '../api/calle
 import type { Saved } from '../api/saved.ts';
 import { BusError, codeOf, conflict, invalidField } from '../base/errors.ts';
 import { applyChange } from '../base/merge.ts';
-import { text } from '../base/text.ts';
+import { type Locale, text } from '../base/text.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, toJson, values } from '../db/sql.ts';
 import { deleteGate, probeNow, resetBreaker, saveGate } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import type { HttpClient } from '../outbound/http.ts';
+import type { Outcome } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import {
+  type Connector,
   type ConnectorRow,
   type ConnectorUser,
   connectorGate,
@@ -24,6 +26,7 @@ import {
 import { checkAddress, resolveUrl } from './http/endpoint.ts';
 import { type ConnectorChange, DEFAULT_RULES } from './schema.ts';
 import { type ConnectorSettings, mergeSettings } from './settings.ts';
+import { type ConnectorTest, testMessage } from './test-message.ts';
 import { runTest, type TestResult } from './tests.ts';
 import { typeOf } from './types.ts';
 import { findOwnConnector, lockOwnConnector } from './views.ts';
@@ -104,12 +107,17 @@ export class Connectors {
   }
 
   /** A test that passes closes the breaker. */
-  async test(caller: Caller, id: number): Promise<TestResult> {
+  async test(caller: Caller, id: number, input: ConnectorTest, locale: Locale): Promise<TestResult> {
     const { db } = this.ledger;
     const row = await findOwnConnector(db, caller, id);
     const connector = openConnector(row, this.cipher);
+    const type = typeOf(row);
+    const message = testMessage(type.channel, input, locale);
+    const send = (opened: Connector): Promise<Outcome> =>
+      (!message.to && type.check?.(this.http, opened)) ||
+      type.send(this.http, opened, message, { operationKey: crypto.randomUUID() });
     const result = await runTest(db, { connectorId: id, tenantId: row.tenantId, source: 'connector_test' }, async () =>
-      connector ? typeOf(row).test(this.http, connector) : credentialsUnreadable(),
+      connector ? send(connector) : credentialsUnreadable(),
     );
     if (result.ok) await resetBreaker(db, connectorGate(id));
     return result;

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { byId } from '../api/fields.ts';
-import { listQuery, pageOf } from '../api/paging.ts';
+import { pageOf, paging } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
 import { withWarnings } from '../api/saved.ts';
 import type { Database } from '../db/database.ts';
 import type { Connectors } from './manage.ts';
 import { connectorChange, connectorQuery, connectorView, newConnector } from './schema.ts';
+import { connectorTest } from './test-message.ts';
 import { testResult } from './tests.ts';
 import { dailyStats, getConnector, invocation, listConnectors, listInvocations, readStats } from './views.ts';
 
@@ -71,8 +72,9 @@ export function connectorRoutes(db: Database, connectors: Connectors, zone: stri
       summary: 'Try the connector now',
       access: 'workflow:connector:edit',
       params: byId,
+      body: connectorTest,
       reply: testResult,
-      handle: ({ caller, params }) => connectors.test(caller, params.id),
+      handle: ({ caller, params, body, locale }) => connectors.test(caller, params.id, body, locale),
     }),
     route({
       method: 'GET',
@@ -89,7 +91,7 @@ export function connectorRoutes(db: Database, connectors: Connectors, zone: stri
       summary: 'The calls made through the connector',
       access: 'workflow:connector:view',
       params: byId,
-      query: listQuery,
+      query: paging,
       reply: pageOf(invocation),
       handle: ({ caller, params, query }) => listInvocations(db, caller, params.id, query),
     }),

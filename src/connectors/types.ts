@@ -1,9 +1,25 @@
-import type { ConnectorType } from './connector.ts';
+import { invalidField } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+import type { Queryable } from '../db/database.ts';
+import { botConnector } from './bots/bot.ts';
+import { dingtalk } from './bots/dingtalk.ts';
+import { feishu } from './bots/feishu.ts';
+import { slack } from './bots/slack.ts';
+import { wecom } from './bots/wecom.ts';
+import { type Channel, type ConnectorRow, type ConnectorType, isUsableBy, readConnectors } from './connector.ts';
+import { emailConnector } from './email/type.ts';
 import { httpConnector } from './http/type.ts';
+import { smsConnector } from './sms/type.ts';
 
 export const CONNECTOR_TYPES = {
   http: httpConnector,
   webhook: httpConnector,
+  email: emailConnector,
+  sms: smsConnector,
+  feishu: botConnector(feishu),
+  dingtalk: botConnector(dingtalk),
+  wecom: botConnector(wecom),
+  slack: botConnector(slack),
 } satisfies Record<string, ConnectorType>;
 
 export type ConnectorTypeName = keyof typeof CONNECTOR_TYPES;
@@ -11,4 +27,20 @@ export const CONNECTOR_TYPE_NAMES = Object.keys(CONNECTOR_TYPES) as ConnectorTyp
 
 export function typeOf(connector: { type: string }): ConnectorType {
   return CONNECTOR_TYPES[connector.type as ConnectorTypeName];
+}
+
+/** The connector that a tenant names in `field` on saving something. It must be theirs to use, and of a fitting type. */
+export async function namedConnector(
+  db: Queryable,
+  tenantId: string,
+  id: number | null | undefined,
+  channels: Channel[],
+  field = 'connectorId',
+): Promise<ConnectorRow | undefined> {
+  if (!id) return undefined;
+  const row = (await readConnectors(db, [id])).get(id);
+  if (!row || !isUsableBy(row, tenantId)) throw invalidField(field, text('no such connector', '连接器不存在'));
+  if (channels.includes(typeOf(row).channel)) return row;
+  const fitting = CONNECTOR_TYPE_NAMES.filter((type) => channels.includes(typeOf({ type }).channel)).join(', ');
+  throw invalidField(field, text(`must be a connector of type ${fitting}`, `只能使用以下类型的连接器：${fitting}`));
 }

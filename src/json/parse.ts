@@ -17,8 +17,17 @@ type Container = unknown[] | Record<string, unknown>;
  * Strict JSON. Unlike `JSON.parse`, it refuses duplicate keys and deep nesting, says where an error is,
  * and gives a number that a double would change (`9007199254740993`, `10.50`) as a `RawJson`.
  */
-export function parseExact(source: string, maxDepth = MAX_DEPTH): unknown {
-  return walk(source, maxDepth);
+export function parseExact(source: string): unknown {
+  return walk(source, MAX_DEPTH);
+}
+
+/** For text from outside that may well not be JSON. */
+export function parseOrUndefined(source: string): unknown {
+  try {
+    return parseExact(source);
+  } catch {
+    return undefined;
+  }
 }
 
 /** The items of a JSON array, or the one value that is not an array. `onItem` may throw to stop early. */

@@ -1,3 +1,5 @@
+import { mapValues } from '../base/collections.ts';
+
 /** JSON text that is written out as it is: a stored event, or a number that a double would change. */
 export class RawJson {
   constructor(readonly text: string) {}
@@ -21,4 +23,16 @@ export function stringifyExact(value: unknown): string {
     .filter(([, member]) => member !== undefined && typeof member !== 'function')
     .map(([key, member]) => `${JSON.stringify(key)}:${stringifyExact(member)}`);
   return `{${members.join(',')}}`;
+}
+
+/** A copy for the host's own code: an integer that a double would change is a bigint, and other numbers are numbers. */
+export function toPlain(value: unknown): unknown {
+  if (value instanceof RawJson) return /^-?\d{16,}$/.test(value.text) ? BigInt(value.text) : Number(value.text);
+  if (Array.isArray(value)) return value.map(toPlain);
+  return isRecord(value) ? mapValues(value, toPlain) : value;
+}
+
+/** A value as people read it: text as it is, nothing for null, and JSON for the rest. */
+export function toText(value: unknown): string {
+  return typeof value === 'string' ? value : value === null || value === undefined ? '' : stringifyExact(value);
 }

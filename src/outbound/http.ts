@@ -23,7 +23,7 @@ export interface HttpRequest extends Omit<ExchangeRequest, 'maxBodyBytes' | 'bod
    * For services whose verdict is in the body. It may overrule what the status alone would mean.
    * `body` is undefined when it could not be read whole.
    */
-  judge?(status: number, body: string | undefined): Outcome | undefined;
+  judge?(status: number, body: string | undefined): Partial<Outcome> | undefined;
 }
 
 /** The only way out over HTTP. Every connection goes to an address that the guard has just checked. */

@@ -38,6 +38,11 @@ export function leaseInDoubt(): Outcome {
   return failure('released', 'lease_in_doubt', 'Not sent: the worker could not be sure that it still held the job');
 }
 
+/** For a 2xx from a service whose verdict is in the body. */
+export function unreadableVerdict(): Outcome {
+  return { ...failure('unknown', 'unreadable_reply', 'Sent, but the answer could not be read'), blamesReceiver: true };
+}
+
 export function outcomeOfStatus(status: number, retryAfter: string | undefined): Outcome {
   if (status >= 200 && status < 300) return { kind: 'delivered', blamesReceiver: false };
 

@@ -1,14 +1,13 @@
 // An endpoint is a URL, perhaps behind an HTTP connector: what subscriptions and automations send to.
 import { BusError, invalidField } from '../../base/errors.ts';
 import { type Text, text } from '../../base/text.ts';
-import type { Queryable } from '../../db/database.ts';
 import { hostOf, portOf } from '../../outbound/allow-list.ts';
 import { type HeaderMap, maskValues, NOT_AN_HTTP_URL, parseHttpUrl } from '../../outbound/fields.ts';
 import type { Guard } from '../../outbound/guard.ts';
 import type { HttpClient, HttpRequest } from '../../outbound/http.ts';
 import { failure, type Outcome } from '../../outbound/outcome.ts';
 import type { Cipher } from '../../secrets/cipher.ts';
-import { type ConnectorRow, credentialsUnreadable, isUsableBy, openConnector, readConnectors } from '../connector.ts';
+import { type ConnectorRow, credentialsUnreadable, isUsableBy, openConnector } from '../connector.ts';
 import { authorise, type HttpConnector } from './type.ts';
 
 export interface Endpoint {
@@ -49,24 +48,6 @@ const NEEDS_CONNECTOR = text(
   'must be a complete http:// or https:// URL; a relative path needs a connector',
   '须为完整的 http:// 或 https:// 地址；相对路径需要配合连接器使用',
 );
-
-export function isHttpConnector(row: ConnectorRow): boolean {
-  return row.type === 'http' || row.type === 'webhook';
-}
-
-/** The connector that a tenant names on saving an endpoint. */
-export async function findHttpConnector(
-  db: Queryable,
-  tenantId: string,
-  id: number | null | undefined,
-  field = 'connectorId',
-): Promise<ConnectorRow | undefined> {
-  if (!id) return undefined;
-  const row = (await readConnectors(db, [id])).get(id);
-  if (!row || !isUsableBy(row, tenantId)) throw invalidField(field, text('no such connector', '连接器不存在'));
-  if (isHttpConnector(row)) return row;
-  throw invalidField(field, text('must be an http or webhook connector', '只能使用 HTTP 或 Webhook 类型的连接器'));
-}
 
 export function checkAddress(guard: Guard, field: string, url: URL): Promise<Text[]> {
   return guard.checkOnSave(field, hostOf(url), portOf(url));

@@ -35,16 +35,29 @@ export type HttpConfig = Settings['config'];
 export type HttpConnector = Connector<HttpConfig, Settings['credentials']>;
 
 export const httpConnector: ConnectorType<HttpConfig, Settings['credentials']> = {
+  channel: 'http',
   settings,
   address: (config) => ({ field: 'config.baseUrl', url: new URL(config.baseUrl) }),
 
   /** A HEAD of the base URL, which changes nothing. It passes unless the server fails or refuses the credentials. */
-  async test(http, connector) {
+  async check(http, connector) {
     const request = authorise(connector, new URL(connector.config.baseUrl), {});
     const outcome = await http.send({ ...request, method: 'HEAD', timeoutMs: connector.timeoutMs });
     const status = outcome.responseStatus ?? 500;
     const passed = status === 501 || (status < 500 && status !== 401 && status !== 403);
     return passed ? { ...outcome, kind: 'delivered', errorCode: undefined, errorMessage: undefined } : outcome;
+  },
+
+  send(http, connector, { title, facts, link, data }, { operationKey, mayStart }) {
+    const { headers, ...request } = authorise(connector, new URL(connector.config.baseUrl), {});
+    return http.send({
+      ...request,
+      method: 'POST',
+      headers: { ...headers, 'Content-Type': 'application/json', 'X-Idempotency-Key': operationKey },
+      body: JSON.stringify({ title, facts: Object.fromEntries(facts), link, ...data }),
+      timeoutMs: connector.timeoutMs,
+      mayStart,
+    });
   },
 };
 

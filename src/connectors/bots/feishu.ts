@@ -1,0 +1,38 @@
+import { createHmac } from 'node:crypto';
+import { unixNow } from '../../outbound/signature.ts';
+import type { BotVendor } from './bot.ts';
+
+const THROTTLED = 11232;
+
+const plain = (content: string): object => ({ tag: 'plain_text', content });
+
+export function feishuSignature(secret: string, timestamp: string): string {
+  // The secret is part of the key, and the message is empty.
+  return createHmac('sha256', `${timestamp}\n${secret}`).digest('base64');
+}
+
+export const feishu: BotVendor = {
+  // Keeps within both of its limits: 5 a second and 100 a minute.
+  rateLimit: { max: 5, windowSec: 3 },
+
+  body({ title, lines, button }, { secret }) {
+    const timestamp = String(unixNow());
+    const elements: object[] = lines.map((line) => ({ tag: 'div', text: plain(line) }));
+    if (button) {
+      elements.push({
+        tag: 'action',
+        actions: [{ tag: 'button', type: 'primary', text: plain(button.label), url: button.url }],
+      });
+    }
+    return {
+      ...(secret && { timestamp, sign: feishuSignature(secret, timestamp) }),
+      msg_type: 'interactive',
+      card: { header: { title: plain(title), template: 'blue' }, elements },
+    };
+  },
+
+  read(body) {
+    const { code, msg: message } = JSON.parse(body);
+    return typeof code === 'number' ? { ok: code === 0, code, message, throttled: code === THROTTLED } : undefined;
+  },
+};

@@ -1,0 +1,20 @@
+import type { Verdict } from '../verdict.ts';
+import type { BotCard } from './bot.ts';
+
+const FULL_WIDTH_OFFSET = 0xfee0;
+
+/** DingTalk and WeCom document no escape, so markup characters become their full-width twins. */
+export function withoutMarkup(content: string): string {
+  return content.replace(/[<>[\]()*_#`~&\\|!]/g, (mark) => String.fromCharCode(mark.charCodeAt(0) + FULL_WIDTH_OFFSET));
+}
+
+export function markdownOf({ title, lines }: BotCard): string[] {
+  return [`### ${withoutMarkup(title)}`, ...lines.map(withoutMarkup)];
+}
+
+/** `{errcode, errmsg}`, which both vendors answer with. */
+export function readErrcode(body: string, throttleCodes: number[]): Verdict | undefined {
+  const { errcode, errmsg: message } = JSON.parse(body);
+  if (errcode === undefined || errcode === null) return undefined;
+  return { ok: String(errcode) === '0', code: errcode, message, throttled: throttleCodes.includes(Number(errcode)) };
+}

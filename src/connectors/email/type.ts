@@ -1,0 +1,77 @@
+import { isIPv6 } from 'node:net';
+import { z } from 'zod';
+import { words } from '../../api/fields.ts';
+import { saying } from '../../api/validate.ts';
+import { oneLine } from '../../base/one-line.ts';
+import { hostOf } from '../../outbound/allow-list.ts';
+import { type SmtpServer, sendMail } from '../../outbound/smtp.ts';
+import type { Connector, ConnectorType } from '../connector.ts';
+import { factLine } from '../message.ts';
+
+const ADDRESS = /^[^\s<>()[\],;:"@\\]+@[^\s<>()[\],;:"@\\]+$/u;
+
+export const emailAddress = words(254).refine(
+  (address) => ADDRESS.test(address),
+  saying('must be one email address', '须为一个邮箱地址'),
+);
+
+const settings = z.object({
+  config: z.strictObject({
+    host: words(253).refine(
+      (host) => isIPv6(host) || (/^[\w.-]+$/.test(host) && URL.canParse(`http://${host}`)),
+      saying('must be a host name or an address, without a scheme or a port', '须为主机名或 IP 地址，不含协议和端口'),
+    ),
+    port: z.int().min(1).max(65_535),
+    /** TLS from the first byte. By default, on port 465. */
+    secure: z.boolean().optional(),
+    from: words(320).refine(
+      (from) => ADDRESS.test(senderAddress(from)),
+      saying('must be an address, or Name <address>', '须为邮箱地址，或“名称 <邮箱地址>”'),
+    ),
+  }),
+  credentials: z.strictObject({ username: words(256), password: words(1024) }).partial(),
+});
+type Config = z.output<typeof settings>['config'];
+type Credentials = z.output<typeof settings>['credentials'];
+
+function senderAddress(from: string): string {
+  return /^[^\r\n]*<(.*)>$/.exec(from)?.[1] ?? from;
+}
+
+/** Parsed as a web host, which undoes disguises such as `127.1`. */
+function hostUrl({ host }: Config): URL {
+  return new URL(`http://${isIPv6(host) ? `[${host}]` : host}`);
+}
+
+function serverOf({ config, credentials, timeoutMs }: Connector<Config, Credentials>): SmtpServer {
+  const auth = credentials.username ? { user: credentials.username, pass: credentials.password ?? '' } : undefined;
+  return {
+    host: hostOf(hostUrl(config)),
+    port: config.port,
+    secure: config.secure ?? config.port === 465,
+    auth,
+    timeoutMs,
+  };
+}
+
+export const emailConnector: ConnectorType<Config, Credentials> = {
+  channel: 'email',
+  settings,
+  address: (config) => ({ field: 'config.host', url: new URL(`smtp://${hostUrl(config).hostname}:${config.port}`) }),
+  check: (http, connector) => sendMail(http.guard, serverOf(connector)),
+
+  // Plain text only: there is no markup for a title to break out of.
+  send(http, connector, { to = '', title, facts, link, locale }, { operationKey, mayStart }) {
+    const { from } = connector.config;
+    const lines = facts.map(([label, value]) => factLine([label, oneLine(value, 1000)], locale));
+    const mail = {
+      from,
+      to,
+      // A mail reader would decode "=?…?=" in a subject, line breaks and all.
+      subject: oneLine(title).replaceAll('=?', '= ?'),
+      text: [oneLine(title, 1000), '', ...lines, ...(link ? ['', link] : [])].join('\n'),
+      messageId: `<${operationKey}@${senderAddress(from).split('@')[1]}>`,
+    };
+    return sendMail(http.guard, serverOf(connector), mail, mayStart);
+  },
+};

@@ -1,0 +1,49 @@
+import { z } from 'zod';
+import { words } from '../../api/fields.ts';
+import { headerValue } from '../../outbound/fields.ts';
+import { canonicalRequest, hmac, type SmsProvider, sha256 } from './provider.ts';
+
+const ALGORITHM = 'ACS3-HMAC-SHA256';
+
+const config = z.object({ signName: words(64).min(1) });
+const credentials = z.strictObject({ accessKeyId: headerValue, accessKeySecret: headerValue });
+
+/** RFC 3986, which also encodes the five characters that JavaScript leaves alone. */
+function encode(value: string): string {
+  return encodeURIComponent(value).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
+}
+
+export const aliyun: SmsProvider<z.infer<typeof config>, z.infer<typeof credentials>> = {
+  endpoint: 'https://dysmsapi.aliyuncs.com/',
+  config,
+  credentials,
+
+  request(url, { signName }, { accessKeyId, accessKeySecret }, { to, template, params }) {
+    // In alphabetical order, as the signature needs them.
+    const query = {
+      PhoneNumbers: to.replace(/^\+(86)?/, ''),
+      SignName: signName,
+      TemplateCode: template,
+      TemplateParam: JSON.stringify(Object.fromEntries(params)),
+    };
+    url.search = Object.entries(query)
+      .map(([name, value]) => `${name}=${encode(value)}`)
+      .join('&');
+    const headers = {
+      'x-acs-action': 'SendSms',
+      'x-acs-version': '2017-05-25',
+      'x-acs-date': new Date().toISOString().replace(/\.\d+/, ''),
+      'x-acs-signature-nonce': crypto.randomUUID(),
+      'x-acs-content-sha256': sha256(''),
+    };
+    const { digest, signedHeaders } = canonicalRequest(url, headers, '');
+    const signature = hmac(accessKeySecret, `${ALGORITHM}\n${digest}`).toString('hex');
+    const authorization = `${ALGORITHM} Credential=${accessKeyId},SignedHeaders=${signedHeaders},Signature=${signature}`;
+    return { headers: { ...headers, accept: 'application/json', authorization } };
+  },
+
+  read(body) {
+    const { Code: code, Message: message } = JSON.parse(body);
+    return code ? { ok: code === 'OK', code, message, throttled: code === 'isv.AMOUNT_NOT_ENOUGH' } : undefined;
+  },
+};

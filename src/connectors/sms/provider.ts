@@ -1,0 +1,48 @@
+import { createHash, createHmac } from 'node:crypto';
+import type { z } from 'zod';
+import type { Verdict } from '../verdict.ts';
+
+export interface Sms {
+  /** Digits, perhaps after a plus. */
+  to: string;
+  template: string;
+  params: [name: string, value: string][];
+}
+
+export interface SmsProvider<Config = unknown, Credentials = unknown> {
+  endpoint: string;
+  config: z.ZodObject & z.ZodType<Config>;
+  credentials: z.ZodType<Credentials>;
+  /** May add to `url`. */
+  request(
+    url: URL,
+    config: Config,
+    credentials: Credentials,
+    sms: Sms,
+  ): { headers: Record<string, string>; body?: string };
+  read(body: string): Verdict | undefined;
+}
+
+export function sha256(content: string): string {
+  return createHash('sha256').update(content).digest('hex');
+}
+
+export function hmac(key: string | Buffer, content: string): Buffer {
+  return createHmac('sha256', key).update(content).digest();
+}
+
+/** The digest of a POST that Aliyun and Tencent both sign. Header names must be in lower case. */
+export function canonicalRequest(
+  url: URL,
+  headers: Record<string, string>,
+  body: string,
+): { digest: string; signedHeaders: string } {
+  const signed: Record<string, string> = { ...headers, host: url.host };
+  const names = Object.keys(signed).sort();
+  const signedHeaders = names.join(';');
+  const lines = names.map((name) => `${name}:${signed[name]}\n`).join('');
+  return {
+    digest: sha256(['POST', url.pathname, url.search.slice(1), lines, signedHeaders, sha256(body)].join('\n')),
+    signedHeaders,
+  };
+}

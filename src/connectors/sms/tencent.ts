@@ -1,0 +1,60 @@
+import { z } from 'zod';
+import { words } from '../../api/fields.ts';
+import { headerValue } from '../../outbound/fields.ts';
+import { unixNow } from '../../outbound/signature.ts';
+import { canonicalRequest, hmac, type SmsProvider } from './provider.ts';
+
+const ALGORITHM = 'TC3-HMAC-SHA256';
+const MAINLAND_MOBILE = /^1\d{10}$/;
+
+const config = z.object({
+  sdkAppId: words(64).min(1),
+  signName: words(64).min(1),
+  region: headerValue.default('ap-guangzhou'),
+});
+const credentials = z.strictObject({ secretId: headerValue, secretKey: headerValue });
+
+export const tencent: SmsProvider<z.infer<typeof config>, z.infer<typeof credentials>> = {
+  endpoint: 'https://sms.tencentcloudapi.com/',
+  config,
+  credentials,
+
+  request(url, { sdkAppId, signName, region }, { secretId, secretKey }, { to, template, params }) {
+    const body = JSON.stringify({
+      PhoneNumberSet: [MAINLAND_MOBILE.test(to) ? `+86${to}` : to],
+      SmsSdkAppId: sdkAppId,
+      SignName: signName,
+      TemplateId: template,
+      TemplateParamSet: params.map(([, value]) => value),
+    });
+    const timestamp = unixNow();
+    const scope = [new Date(timestamp * 1000).toISOString().slice(0, 10), 'sms', 'tc3_request'];
+    const key = scope.reduce<string | Buffer>(hmac, `TC3${secretKey}`);
+    const signed = { 'content-type': 'application/json' };
+    const { digest, signedHeaders } = canonicalRequest(url, signed, body);
+    const signature = hmac(key, [ALGORITHM, timestamp, scope.join('/'), digest].join('\n')).toString('hex');
+    const headers = {
+      ...signed,
+      'X-TC-Action': 'SendSms',
+      'X-TC-Version': '2021-01-11',
+      'X-TC-Region': region,
+      'X-TC-Timestamp': String(timestamp),
+      Authorization: `${ALGORITHM} Credential=${secretId}/${scope.join('/')}, SignedHeaders=${signedHeaders}, Signature=${signature}`,
+    };
+    return { headers, body };
+  },
+
+  // A request can succeed while its one number fails.
+  read(body) {
+    const { Response: response } = JSON.parse(body);
+    const { Code: code, Message: message } = response.Error ?? response.SendStatusSet[0];
+    if (!code) return undefined;
+    return {
+      ok: code === 'Ok',
+      code,
+      message,
+      throttled: code === 'RequestLimitExceeded',
+      unknown: code === 'InternalError.Timeout',
+    };
+  },
+};

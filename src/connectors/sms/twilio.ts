@@ -1,0 +1,39 @@
+import { z } from 'zod';
+import { words } from '../../api/fields.ts';
+import { headerValue } from '../../outbound/fields.ts';
+import type { SmsProvider } from './provider.ts';
+
+const CONTENT_SID = /^HX[\da-f]{32}$/i;
+const MESSAGING_SERVICE_SID = /^MG[\da-f]{32}$/i;
+
+const config = z.object({ from: words(64).min(1) });
+const credentials = z.strictObject({ accountSid: z.string().trim().regex(/^\w+$/), authToken: headerValue });
+
+export const twilio: SmsProvider<z.infer<typeof config>, z.infer<typeof credentials>> = {
+  endpoint: 'https://api.twilio.com/',
+  config,
+  credentials,
+
+  /** The template is a Content SID, or else the text itself. Either has its variables as `{{1}}`, `{{2}}`. */
+  request(url, { from }, { accountSid, authToken }, { to, template, params }) {
+    url.pathname = `${url.pathname.replace(/\/$/, '')}/2010-04-01/Accounts/${accountSid}/Messages.json`;
+    const variables = Object.fromEntries(params.map(([, value], index) => [index + 1, value]));
+    const content: Record<string, string> = CONTENT_SID.test(template)
+      ? { ContentSid: template, ContentVariables: JSON.stringify(variables) }
+      : { Body: template.replace(/\{\{(\d+)\}\}/g, (written, number) => variables[number] ?? written) };
+    const sender = MESSAGING_SERVICE_SID.test(from) ? 'MessagingServiceSid' : 'From';
+    return {
+      headers: {
+        'Content-Type': 'application/x-www-form-urlencoded',
+        Authorization: `Basic ${Buffer.from(`${accountSid}:${authToken}`).toString('base64')}`,
+      },
+      body: new URLSearchParams({ To: to, [sender]: from, ...content }).toString(),
+    };
+  },
+
+  read(body) {
+    const reply = JSON.parse(body);
+    if (reply.sid) return { ok: reply.status !== 'failed', code: reply.error_code, message: reply.error_message };
+    return reply.code ? { ok: false, code: reply.code, message: reply.message } : undefined;
+  },
+};

@@ -1,0 +1,74 @@
+import { z } from 'zod';
+import { words } from '../../api/fields.ts';
+import { saying, validate } from '../../api/validate.ts';
+import { oneLine } from '../../base/one-line.ts';
+import { httpUrl } from '../../outbound/fields.ts';
+import { failure } from '../../outbound/outcome.ts';
+import type { ConnectorType } from '../connector.ts';
+import { judgeBy } from '../verdict.ts';
+import { aliyun } from './aliyun.ts';
+import type { SmsProvider } from './provider.ts';
+import { tencent } from './tencent.ts';
+import { twilio } from './twilio.ts';
+
+const PROVIDERS = { aliyun, tencent, twilio } satisfies Record<string, SmsProvider>;
+/** The tightest limit that a provider puts on one variable. */
+const PARAM_LENGTH = 35;
+
+/** As people write it, with spaces, dashes, brackets or full-width digits. */
+export const phoneNumber = words(32)
+  .transform((written) =>
+    written
+      .normalize('NFKC')
+      .replace(/[\s().\p{Pd}\p{Cf}]/gu, '')
+      .replace(/^00/, '+'),
+  )
+  .refine(
+    (number) => /^\+?\d{5,15}$/.test(number),
+    saying('must be a phone number, such as +8613800138000', '须为手机号，如 +8613800138000'),
+  );
+
+const common = z.object({
+  provider: z.enum(Object.keys(PROVIDERS) as (keyof typeof PROVIDERS)[]),
+  endpoint: httpUrl.nullish(),
+});
+type Config = z.output<typeof common>;
+
+function providerOf(config: Config): SmsProvider {
+  return PROVIDERS[config.provider];
+}
+
+function urlOf(config: Config): URL {
+  return new URL(config.endpoint ?? providerOf(config).endpoint);
+}
+
+export const smsConnector: ConnectorType<Config, Record<string, string>> = {
+  channel: 'sms',
+  settings: z.object({ config: common.loose(), credentials: z.unknown() }).transform((given) => {
+    const { config, credentials } = providerOf(given.config);
+    const exact = z.object({ config: common.extend(config.shape), credentials });
+    return validate(exact, given) as { config: Config; credentials: Record<string, string> };
+  }),
+  address: (config) => ({ field: 'config.endpoint', url: urlOf(config) }),
+
+  async send(http, { config, credentials, timeoutMs }, { to, sms }, { mayStart }) {
+    if (!to || !sms) return failure('permanent', 'sms_incomplete', 'Not sent: an SMS needs a number and a template');
+    // Providers refuse a whole message for a URL in a variable.
+    const params = sms.params.map(([name, value]): [string, string] => [
+      name,
+      oneLine(value.replace(/https?:\/\/\S*/gi, '…'), PARAM_LENGTH),
+    ]);
+    const url = urlOf(config);
+    const provider = providerOf(config);
+    const request = provider.request(url, config, credentials, { to, template: sms.template, params });
+    return http.send({
+      ...request,
+      url,
+      method: 'POST',
+      timeoutMs,
+      mayStart,
+      secrets: Object.values(credentials),
+      judge: judgeBy(provider.read),
+    });
+  },
+};

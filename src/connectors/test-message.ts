@@ -1,0 +1,28 @@
+import { z } from 'zod';
+import { words } from '../api/fields.ts';
+import { validate } from '../api/validate.ts';
+import { type Locale, text } from '../base/text.ts';
+import type { Channel } from './connector.ts';
+import { emailAddress } from './email/type.ts';
+import type { Message } from './message.ts';
+import { phoneNumber } from './sms/type.ts';
+
+/** An email connector sends a real mail when given `to`. An SMS connector needs `to` and `template`. */
+export const connectorTest = z.strictObject({
+  to: words(254).optional(),
+  template: words(1600).optional(),
+  params: z.record(words(64), words(256)).default({}),
+});
+export type ConnectorTest = z.output<typeof connectorTest>;
+
+const TITLE = text('A test message from zenith-bus', 'zenith-bus 测试消息');
+const RESULT = text('Result', '结果');
+const WORKS = text('This connector works', '连接器工作正常');
+
+export function testMessage(channel: Channel, input: ConnectorTest, locale: Locale): Message {
+  const message: Message = { locale, title: TITLE[locale], facts: [[RESULT[locale], WORKS[locale]]] };
+  if (channel === 'email') return { ...message, to: validate(emailAddress.optional(), input.to, ['to']) };
+  if (channel !== 'sms') return message;
+  const { to, template } = validate(z.object({ to: phoneNumber, template: z.string().min(1) }), input);
+  return { ...message, to, sms: { template, params: Object.entries(input.params) } };
+}

@@ -1,0 +1,37 @@
+// Bots and SMS providers report failure inside an HTTP 200, so their body is the verdict.
+import type { HttpRequest } from '../outbound/http.ts';
+import { failure, type Outcome, unreadableVerdict } from '../outbound/outcome.ts';
+
+export interface Verdict {
+  ok: boolean;
+  code?: string | number;
+  message?: string;
+  /** The vendor is throttling us, so the connector's other messages would fare no better. */
+  throttled?: boolean;
+  /** The vendor itself does not know whether the message went out. */
+  unknown?: boolean;
+}
+
+/** `read` may throw, or give nothing, for a body that it cannot judge. */
+export function judgeBy(read: (body: string) => Verdict | undefined): HttpRequest['judge'] {
+  return (status, body): Partial<Outcome> | undefined => {
+    const verdict = body === undefined ? undefined : attempt(() => read(body));
+    const errorMessage = `The vendor answered ${verdict?.code}: ${verdict?.message ?? ''}`;
+    // Outside 2xx the status decides, and the body only adds the cause.
+    if (status < 200 || status >= 300) return verdict?.ok === false ? { errorMessage } : undefined;
+    if (!verdict) return unreadableVerdict();
+    if (verdict.ok) return undefined;
+    return {
+      ...failure(verdict.unknown ? 'unknown' : 'refused', `vendor_${verdict.code}`, errorMessage),
+      blamesReceiver: Boolean(verdict.throttled || verdict.unknown),
+    };
+  };
+}
+
+function attempt<Result>(read: () => Result): Result | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,119 @@
+import { isIP } from 'node:net';
+import { Readable } from 'node:stream';
+import { withDeadline } from '../base/deadline.ts';
+import { messageOf } from '../base/errors.ts';
+import { scrub } from '../secrets/mask.ts';
+import { Withheld } from './exchange.ts';
+import { type Guard, isPublicAddress } from './guard.ts';
+import { outcomeOfFailure } from './http.ts';
+import { failure, type Outcome } from './outcome.ts';
+
+export interface SmtpServer {
+  host: string;
+  port: number;
+  secure: boolean;
+  auth?: { user: string; pass: string };
+  timeoutMs: number;
+}
+
+export interface Mail {
+  from: string;
+  to: string;
+  subject: string;
+  text: string;
+  messageId: string;
+}
+
+/** The only way out over SMTP. Without a mail it only connects and signs in. */
+export async function sendMail(
+  guard: Guard,
+  server: SmtpServer,
+  mail?: Mail,
+  mayStart?: () => boolean,
+): Promise<Outcome> {
+  let started = false;
+  const start = (): void => {
+    if (mayStart?.() === false) throw new Withheld();
+    started = true;
+  };
+
+  let outcome: Outcome;
+  try {
+    const responseBody = await withDeadline(server.timeoutMs, async (signal) => {
+      const addresses = await guard.resolve(server.host, server.port);
+      for (const { address } of addresses.slice(0, -1)) {
+        try {
+          return await converse(server, address, mail, start, signal);
+        } catch (error) {
+          if (started || replyCodeOf(error)) throw error;
+        }
+      }
+      return converse(server, addresses.at(-1)?.address ?? '', mail, start, signal);
+    });
+    outcome = { kind: 'delivered', blamesReceiver: false, responseBody };
+  } catch (error) {
+    const code = replyCodeOf(error);
+    outcome = code
+      ? {
+          ...failure('refused', `smtp_${code}`, messageOf(error)),
+          // A bad address is that message's own trouble.
+          blamesReceiver: code < 550,
+          responseStatus: code,
+        }
+      : outcomeOfFailure(error, started);
+  }
+  outcome.errorMessage &&= scrub(outcome.errorMessage, [server.auth?.pass ?? '']);
+  return { ...outcome, requestUrl: `smtp://${server.host}:${server.port}` };
+}
+
+function replyCodeOf(error: unknown): number | undefined {
+  const { responseCode } = error as { responseCode?: number };
+  return responseCode && responseCode >= 400 ? responseCode : undefined;
+}
+
+/** One connection. `start` is called when the server asks for the message itself; until then nothing can take effect. */
+async function converse(
+  { host, port, secure, auth }: SmtpServer,
+  address: string,
+  mail: Mail | undefined,
+  start: () => void,
+  signal: AbortSignal,
+): Promise<string> {
+  const [{ default: SMTPConnection }, { default: MailComposer }] = await Promise.all([
+    import('nodemailer/lib/smtp-connection'),
+    import('nodemailer/lib/mail-composer'),
+  ]);
+  const composed = mail && new MailComposer(mail).compile();
+  const bytes = await composed?.build();
+  signal.throwIfAborted();
+
+  const connection = new SMTPConnection({
+    host: address,
+    servername: isIP(host) ? undefined : host,
+    port,
+    secure,
+    // A password never crosses the internet in the clear, even if the offer of STARTTLS has been stripped.
+    requireTLS: auth !== undefined && isPublicAddress(address),
+    socketCloseTimeout: 0,
+  });
+  try {
+    return await new Promise<string>((resolve, reject) => {
+      const unlessFailed = (next: () => void) => (error?: Error | null) => (error ? reject(error) : next());
+      const send = (envelope: Parameters<typeof connection.send>[0]): void => {
+        const message = Readable.from(
+          (function* () {
+            start();
+            yield bytes;
+          })(),
+        );
+        connection.send(envelope, message, (error, info) => (error ? reject(error) : resolve(info?.response ?? '')));
+      };
+      signal.addEventListener('abort', () => reject(signal.reason));
+      connection.on('error', reject);
+      const signedIn = (): void => (composed ? send(composed.getEnvelope()) : resolve(''));
+      connection.connect(unlessFailed(() => (auth ? connection.login(auth, unlessFailed(signedIn)) : signedIn())));
+    });
+  } finally {
+    connection.close();
+  }
+}
