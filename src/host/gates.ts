@@ -1,0 +1,39 @@
+// Jobs that call the host stand in one line for each operation. The line exists once some process has offered it.
+import type { Queryable } from '../db/database.ts';
+import { sql } from '../db/sql.ts';
+import { breakerRules, saveGate } from '../jobs/gates.ts';
+import type { HostOperation, HostPort } from './host.ts';
+
+const QUEUED_OPERATIONS = ['startWorkflow', 'updateField', 'workflowResult'] as const;
+const MAX_CALLS_IN_FLIGHT = 16;
+
+export function hostGate(operation: HostOperation): string {
+  return `host:${operation}`;
+}
+
+/** The queues, among those of these operations, that this process can serve. */
+export function hostQueues(host: HostPort, ...operations: HostOperation[]): string[] {
+  return operations.filter((operation) => host.offers(operation)).map(hostGate);
+}
+
+export async function recordHost(
+  db: Queryable,
+  host: HostPort,
+  rules: { hostDeduplicates: boolean; retryBaseMs: number },
+): Promise<void> {
+  for (const key of hostQueues(host, ...QUEUED_OPERATIONS)) {
+    const repeat = rules.hostDeduplicates ? 'deduplicated' : 'unsafe';
+    await saveGate(db, {
+      key,
+      queue: key,
+      repeat,
+      maxConcurrency: MAX_CALLS_IN_FLIGHT,
+      ...breakerRules(rules.retryBaseMs),
+    });
+  }
+}
+
+/** Whether any process, here or elsewhere, has ever offered the operation. */
+export async function isProvided(db: Queryable, operation: HostOperation): Promise<boolean> {
+  return (await db.query(sql`select key from zenith_bus.gates where key = ${hostGate(operation)}`)).length > 0;
+}

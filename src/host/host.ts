@@ -1,0 +1,78 @@
+// The host port: what the bus asks of the workflow engine.
+import type { WorkflowEvent, WorkflowInstance } from '../events/schema.ts';
+import { failure, type Outcome } from '../outbound/outcome.ts';
+
+/** A number when it is a safe integer, else a string. */
+type Id = string | number;
+
+export type InstanceResult = 'created' | 'approved' | 'rejected' | 'withdrawn' | 'returned';
+
+export interface HostOperations {
+  getInstance: { input: { instanceId: Id }; reply: { instance: WorkflowInstance | null } };
+  startWorkflow: {
+    input: {
+      definitionId: Id;
+      title: string;
+      formData: Record<string, unknown>;
+      initiatorId: Id;
+      sourceInstanceId: Id;
+    };
+    reply: { instanceId: Id | bigint };
+  };
+  updateField: { input: { instanceId: Id; fields: Record<string, unknown> }; reply: unknown };
+  workflowResult: {
+    input: { bizType: string; bizId: Id | null; result: InstanceResult; event: WorkflowEvent };
+    reply: unknown;
+  };
+  actOnTask: {
+    input: { instanceId: Id; taskId: Id; userId: Id; decision: 'approve' | 'reject'; comment: string | null };
+    reply: unknown;
+  };
+}
+export type HostOperation = keyof HostOperations;
+
+export interface HostCall {
+  tenantId: Id | null;
+  /** The same for every attempt at one piece of work. */
+  operationKey: string;
+  /** Aborts at the deadline, when the bus stops waiting. */
+  signal: AbortSignal;
+}
+
+/** The operations that the host offers, as functions. They run outside any transaction of the bus's. */
+export type Host = {
+  [Operation in HostOperation]?: (
+    input: HostOperations[Operation]['input'],
+    call: HostCall,
+  ) => HostOperations[Operation]['reply'] | Promise<HostOperations[Operation]['reply']>;
+};
+
+/** Throw this to say that nothing was done. After any other error, the bus cannot know that. */
+export class HostRefusal extends Error {
+  override readonly name = 'HostRefusal';
+}
+
+export interface HostRequest {
+  operation: HostOperation;
+  /** May hold exact numbers. */
+  input: object;
+  tenantId: string;
+  operationKey: string;
+  timeoutMs: number;
+  mayStart?(): boolean;
+}
+
+export interface HostAnswer {
+  outcome: Outcome;
+  reply?: unknown;
+}
+
+export interface HostPort {
+  offers(operation: HostOperation): boolean;
+  call(request: HostRequest): Promise<HostAnswer>;
+  close(): Promise<void>;
+}
+
+export function notOffered(operation: HostOperation): Outcome {
+  return failure('permanent', 'host_not_offered', `The host does not offer ${operation}`);
+}

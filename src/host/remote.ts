@@ -1,0 +1,45 @@
+import { showTenant } from '../api/fields.ts';
+import { parseOrUndefined } from '../json/parse.ts';
+import { isRecord, stringifyExact } from '../json/raw.ts';
+import { Guard } from '../outbound/guard.ts';
+import { HttpClient } from '../outbound/http.ts';
+import { unreadableVerdict } from '../outbound/outcome.ts';
+import { SIGNATURE_HEADER, signatureOf } from '../outbound/signature.ts';
+import { type HostPort, notOffered } from './host.ts';
+
+/** The host port as signed POSTs. Which operations the host offers shows only when it answers 501. */
+export function remotePort(hostUrl: string, secret: string): HostPort {
+  // This client calls one URL, which is the operator's own, so it may be a private one.
+  const http = new HttpClient(new Guard([() => true]));
+  return {
+    offers: () => true,
+
+    async call({ operation, input, tenantId, operationKey, timeoutMs, mayStart }) {
+      const body = stringifyExact({ operation, operationKey, tenantId: showTenant(tenantId), input });
+      let reply: unknown;
+      const outcome = await http.send({
+        url: new URL(hostUrl),
+        method: 'POST',
+        headers: {
+          'Content-Type': 'application/json',
+          'X-Idempotency-Key': operationKey,
+          [SIGNATURE_HEADER]: signatureOf(body, [secret]),
+        },
+        body,
+        timeoutMs,
+        mayStart,
+        secrets: [secret],
+        judge(status, answer) {
+          reply = answer === undefined ? undefined : parseOrUndefined(answer.trim() || '{}');
+          if (status === 501) return { ...notOffered(operation), blamesReceiver: false };
+          if (status >= 200 && status < 300) return isRecord(reply) ? undefined : unreadableVerdict();
+          const words = status >= 400 && status < 500 && isRecord(reply) && reply.message;
+          return typeof words === 'string' ? { errorCode: 'host_refused', errorMessage: words } : undefined;
+        },
+      });
+      return { outcome, reply };
+    },
+
+    close: () => http.close(),
+  };
+}
