@@ -4,6 +4,8 @@ import { authenticator, type HostAuthenticate } from './access/authenticate.ts';
 import { accessRoutes } from './access/routes.ts';
 import { BusError } from './base/errors.ts';
 import type { Log } from './base/log.ts';
+import { Loop } from './base/loop.ts';
+import { Metrics } from './base/metrics.ts';
 import { text } from './base/text.ts';
 import { EndpointClient } from './connectors/http/endpoint.ts';
 import { Connectors } from './connectors/manage.ts';
@@ -12,16 +14,40 @@ import type { Database } from './db/database.ts';
 import { sql } from './db/sql.ts';
 import type { Store } from './db/store.ts';
 import { dispatchJobType } from './dispatch/dispatcher.ts';
+import { Subscribers } from './dispatch/subscribers.ts';
 import { Publisher } from './events/publish.ts';
 import { eventRoutes } from './events/routes.ts';
+import { functionPort } from './host/functions.ts';
+import { recordHost } from './host/gates.ts';
+import type { Host } from './host/host.ts';
+import { remotePort } from './host/remote.ts';
 import { createApp } from './http/app.ts';
 import { Ledger } from './jobs/ledger.ts';
 import { jobRoutes } from './jobs/routes.ts';
 import { Worker } from './jobs/worker.ts';
+import { inboxRoutes } from './messages/inbox.ts';
+import { deleteOldPushes } from './messages/pushes.ts';
+import { messageJobType } from './messages/send.ts';
+import { Sockets } from './messages/sockets.ts';
 import { Guard, type Resolver } from './outbound/guard.ts';
 import { HttpClient } from './outbound/http.ts';
 import type { Cipher } from './secrets/cipher.ts';
 import type { Settings } from './settings.ts';
+import { archiveJobType, archiveSubscriber } from './subscribers/archive/archive.ts';
+import { archiveRoutes } from './subscribers/archive/routes.ts';
+import { Bridge } from './subscribers/bridge.ts';
+import { botRouteRoutes, botRoutesUsing } from './subscribers/chat/bot-routes.ts';
+import { cardRoutes } from './subscribers/chat/feed.ts';
+import { chatSubscriber } from './subscribers/chat/subscriber.ts';
+import { HandlerSubscriber } from './subscribers/handlers.ts';
+import { nodeListenerSubscriber } from './subscribers/node-listeners.ts';
+import { logRoute } from './subscribers/notifications/log.ts';
+import { policiesUsing, policyRoutes } from './subscribers/notifications/policy.ts';
+import { preferenceRoutes } from './subscribers/notifications/preferences.ts';
+import { recipientRoutes } from './subscribers/notifications/recipients.ts';
+import { smsTemplateRoutes, smsTemplatesUsing } from './subscribers/notifications/sms-templates.ts';
+import { notificationSubscriber } from './subscribers/notifications/subscriber.ts';
+import { websocketSubscriber } from './subscribers/websocket.ts';
 import { deliveryRoutes } from './subscriptions/deliveries/routes.ts';
 import { deliveryJobType } from './subscriptions/delivery.ts';
 import { fanOutDeliveries } from './subscriptions/fan-out.ts';
@@ -31,51 +57,97 @@ import { subscriptionRoutes } from './subscriptions/routes.ts';
 import { Sender } from './subscriptions/sender.ts';
 import { subscriptionsUsing } from './subscriptions/views.ts';
 
+const PUSH_SWEEP_MS = 30_000;
+
 export interface Foundations {
   store: Store;
   cipher: Cipher;
   settings: Settings;
   log: Log;
   authenticate?: HostAuthenticate;
+  host?: Host;
   resolver?: Resolver;
 }
 
 export interface Parts {
   db: Database;
+  settings: Settings;
   app: Hono;
   publisher: Publisher;
+  handlers: HandlerSubscriber;
+  bridge: Bridge;
+  sockets: Sockets;
   start(): Promise<void>;
   stop(): Promise<void>;
 }
 
-export function assemble({ store, cipher, settings, log, ...host }: Foundations): Parts {
+export function assemble({ store, cipher, settings, log, ...given }: Foundations): Parts {
   const { db, signals } = store;
-  const { timeZone, role } = settings;
+  const { timeZone, role, hostUrl, hostSecret, deliveryTimeoutMs } = settings;
 
-  const guard = new Guard(settings.allowedHosts, host.resolver);
+  const metrics = new Metrics();
+  const authenticate = authenticator(db, { ...settings, authenticate: given.authenticate });
+  const guard = new Guard(settings.allowedHosts, given.resolver);
   const http = new HttpClient(guard);
   const endpoints = new EndpointClient(http, cipher);
+  const host = hostUrl && hostSecret ? remotePort(hostUrl, hostSecret) : functionPort(given.host ?? {});
   const ledger = new Ledger(db, signals, settings);
   const publisher = new Publisher(db, signals, cipher, timeZone);
-  const sender = new Sender(db, cipher, endpoints, settings.deliveryTimeoutMs);
+  const sender = new Sender(db, cipher, endpoints, deliveryTimeoutMs);
+  const sockets = new Sockets(db, signals, authenticate, log);
 
-  ledger.register(dispatchJobType({ ledger, cipher, timeZone, log, fanOuts: [fanOutDeliveries] }));
+  const cards = { appLink: settings.appLink, canAct: host.offers('actOnTask') };
+  const bridge = new Bridge(db, host, deliveryTimeoutMs);
+  const handlers = new HandlerSubscriber();
+  const subscribers = new Subscribers(
+    [
+      websocketSubscriber,
+      notificationSubscriber(settings),
+      chatSubscriber(cards),
+      nodeListenerSubscriber(http),
+      bridge,
+      archiveSubscriber,
+      handlers,
+    ],
+    metrics,
+    log,
+  );
+
+  ledger.register(dispatchJobType({ ledger, cipher, timeZone, log, host, subscribers, fanOuts: [fanOutDeliveries] }));
   ledger.register(deliveryJobType(db, sender));
+  ledger.register(messageJobType(db, cipher, http));
+  ledger.register(bridge.jobType);
+  ledger.register(archiveJobType(db, settings));
 
   const worker = new Worker(ledger, settings.concurrency, log);
-  const background = role === 'api' ? [] : [worker, new Prober(ledger, sender, log)];
+  const work = [
+    worker,
+    new Prober(ledger, sender, log),
+    new Loop('Deleting old pushes', PUSH_SWEEP_MS, log, () => deleteOldPushes(db)),
+  ];
+  const background = [...(role === 'api' ? [] : work), sockets];
 
+  const connectorUsers = [subscriptionsUsing, policiesUsing, smsTemplatesUsing, botRoutesUsing];
   const routes = [
     ...accessRoutes(db, timeZone),
     ...eventRoutes(db, publisher, timeZone),
     ...jobRoutes(ledger),
-    ...connectorRoutes(db, new Connectors(ledger, cipher, http, [subscriptionsUsing]), timeZone),
+    ...connectorRoutes(db, new Connectors(ledger, cipher, http, connectorUsers), timeZone),
     ...subscriptionRoutes(ledger, cipher, new Subscriptions(ledger, cipher, guard), sender),
     ...deliveryRoutes(ledger, timeZone),
+    ...recipientRoutes(db),
+    ...policyRoutes(db),
+    ...smsTemplateRoutes(db),
+    ...botRouteRoutes(db),
+    logRoute(db),
+    ...inboxRoutes(db),
+    ...preferenceRoutes(db),
+    ...cardRoutes(store, host, cards, deliveryTimeoutMs),
+    ...archiveRoutes(db, timeZone),
   ];
   const app = createApp({
     routes: role === 'worker' ? [] : routes,
-    authenticate: authenticator(db, { ...settings, authenticate: host.authenticate }),
+    authenticate,
     async checkReady() {
       await db.query(sql`select 1`);
       if (role === 'api' || worker.healthy) return;
@@ -86,15 +158,22 @@ export function assemble({ store, cipher, settings, log, ...host }: Foundations)
 
   return {
     db,
+    settings,
     app,
     publisher,
+    handlers,
+    bridge,
+    sockets,
     async start() {
+      await recordHost(db, host, settings);
+      await bridge.recordHandlers();
       store.start();
       for (const part of background) part.start();
     },
     async stop() {
       await Promise.all(background.map((part) => part.stop()));
-      await http.close();
+      await subscribers.stop();
+      await Promise.all([http.close(), host.close()]);
       await store.close();
     },
   };

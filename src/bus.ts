@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
 import { getRequestListener } from '@hono/node-server';
 import { pino } from 'pino';
 import type { HostAuthenticate } from './access/authenticate.ts';
@@ -8,17 +9,22 @@ import { assemble, type Parts } from './assemble.ts';
 import type { Log } from './base/log.ts';
 import { type DatabaseSource, dataDirOf, openStore } from './db/store.ts';
 import type { HostTransaction, Published } from './events/publish.ts';
-import type { EventInput } from './events/schema.ts';
+import { type EventInput, type EventType, eventType } from './events/schema.ts';
+import type { Host } from './host/host.ts';
 import { stringifyExact } from './json/raw.ts';
 import type { Resolver } from './outbound/guard.ts';
 import { missingKey, openCipher } from './secrets/key.ts';
 import { type SettingsInput, settingsSchema } from './settings.ts';
+import type { ResultHandlers } from './subscribers/bridge.ts';
+import type { EventHandler } from './subscribers/handlers.ts';
 
 export interface BusOptions extends SettingsInput {
   /** A PostgreSQL URL, a `pg` pool, or `{ dataDir }` for the embedded store. */
   database: DatabaseSource;
   /** Turns the host's own bearer tokens into callers. */
   authenticate?: HostAuthenticate;
+  /** The operations that the bus may ask of the workflow engine. */
+  host?: Host;
   /** A pino logger, or anything like one. By default, warnings and errors go to stderr. */
   logger?: Log;
   /** Looks up the names of outbound hosts, in place of the system. */
@@ -35,10 +41,19 @@ export interface Bus {
    * transaction, and exist if and only if it commits.
    */
   publish(events: EventInput | EventInput[] | string, options?: { tx?: HostTransaction }): Promise<Published>;
+  /**
+   * Calls `handler` after each event of this type is dispatched, in the one process that dispatched it.
+   * This is best effort: a failure is logged and not retried. Gives the function that removes the handler.
+   */
+  on<Type extends EventType>(type: Type, handler: EventHandler<Type>): () => void;
+  /** Reports the results of instances with this `bizType`, reliably and in order. Call it before `start`. */
+  onWorkflowResult(bizType: string, handlers: ResultHandlers): void;
   /** The HTTP API, for Hono and other servers that speak `Request` and `Response`. */
   fetch(request: Request): Promise<Response>;
   /** The same for `node:http` and Express. */
   handler(request: IncomingMessage, response: ServerResponse): void;
+  /** For a server's `upgrade` event. It takes requests for `/api/ws`, under any prefix, and says whether it did. */
+  upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): boolean;
 }
 
 /**
@@ -55,16 +70,24 @@ export async function createBus(options: BusOptions): Promise<Bus> {
   return busOf(await openParts(options));
 }
 
-export async function openParts({ database, authenticate, logger, resolver, ...plain }: BusOptions): Promise<Parts> {
+export async function openParts({
+  database,
+  authenticate,
+  host,
+  logger,
+  resolver,
+  ...plain
+}: BusOptions): Promise<Parts> {
   const settings = validate(settingsSchema, plain);
   if (!database) throw new Error('database must be a PostgreSQL URL, a pg Pool, or { dataDir }.');
+  if (host && settings.hostUrl) throw new Error('Give either host or hostUrl, not both.');
   if (!settings.encryptionKey && dataDirOf(database) === undefined) throw missingKey();
   const log = logger ?? pino({ level: 'warn' }, process.stderr);
 
   const store = await openStore(database, settings.leaseMs, log);
   try {
     const cipher = await openCipher(store.db, settings.encryptionKey, store.dataDir);
-    return assemble({ store, cipher, settings, log, authenticate, resolver });
+    return assemble({ store, cipher, settings, log, authenticate, host, resolver });
   } catch (error) {
     await store.close();
     throw error;
@@ -74,10 +97,12 @@ export async function openParts({ database, authenticate, logger, resolver, ...p
 export function busOf(parts: Parts): Bus {
   const caller = platformCaller('library');
   const fetch = async (request: Request): Promise<Response> => parts.app.fetch(request);
+  let started = false;
   let stopping: Promise<void> | undefined;
   return {
     async start() {
       if (stopping) throw new Error('A bus that has been stopped cannot start again. Create another.');
+      started = true;
       await parts.start();
     },
     stop() {
@@ -86,7 +111,14 @@ export function busOf(parts: Parts): Bus {
     },
     publish: async (events, { tx } = {}) =>
       parts.publisher.publish(caller, typeof events === 'string' ? events : stringifyExact(events), tx),
+    on: (type, handler) => parts.handlers.add(validate(eventType, type, ['type']), handler as EventHandler),
+    onWorkflowResult(bizType, handlers) {
+      // A result that is dispatched before its handler is on record would make no job.
+      if (started) throw new Error('Call onWorkflowResult before start.');
+      parts.bridge.serve(bizType, handlers);
+    },
     fetch,
+    upgrade: (request, socket, head) => parts.sockets.upgrade(request, socket, head),
     handler: getRequestListener(fetch, { overrideGlobalObjects: false }),
   };
 }

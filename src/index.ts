@@ -10,3 +10,6 @@ export {
   type WorkflowInstance,
   type WorkflowTask,
 } from './events/schema.ts';
+export { type Host, type HostCall, HostRefusal } from './host/host.ts';
+export type { ResultHandlers } from './subscribers/bridge.ts';
+export type { EventHandler } from './subscribers/handlers.ts';

@@ -1,9 +1,9 @@
-import { IANAZone } from 'luxon';
 import { z } from 'zod';
+import { timeZone } from './api/time.ts';
 import { complain, saying } from './api/validate.ts';
 import { text } from './base/text.ts';
 import { parseAllowRule } from './outbound/allow-list.ts';
-import { httpUrl } from './outbound/fields.ts';
+import { httpUrl, NOT_AN_HTTP_URL, parseHttpUrl } from './outbound/fields.ts';
 import { decodeKey, HOW_TO_MAKE_A_KEY } from './secrets/key.ts';
 
 const HOUR_MS = 60 * 60 * 1000;
@@ -48,19 +48,24 @@ export const settingsSchema = z
     jwtIssuer: z.string().optional(),
     jwtAudience: z.string().optional(),
     allowedHosts: z.array(allowRule).default([]),
-    timeZone: z
-      .string()
-      .refine(
-        (zone) => IANAZone.isValidZone(zone),
-        saying('must be a time zone such as Asia/Shanghai', '须为时区名，如 Asia/Shanghai'),
-      )
-      .default(() => Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC'),
+    timeZone: timeZone.default(() => Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC'),
     concurrency: count(1, 10_000).default(256),
     deliveryTimeoutMs: count(1, HOUR_MS).default(10_000),
     retryBaseMs: count(1, 6 * HOUR_MS).default(30_000),
     leaseMs: count(100, HOUR_MS).default(60_000),
+    hostUrl: httpUrl.optional(),
+    hostSecret: z.string().optional(),
+    hostDeduplicates: z.union([z.boolean(), z.stringbool()]).default(false),
+    appLink: z.string().trim().refine(parseHttpUrl, saying(NOT_AN_HTTP_URL.en, NOT_AN_HTTP_URL['zh-CN'])).optional(),
   })
   .superRefine((settings, context) => {
+    if (settings.hostUrl && !settings.hostSecret) {
+      complain(
+        context,
+        text('is required with a host URL, whose requests it signs', '设置了宿主地址时必填，用于签名'),
+        ['hostSecret'],
+      );
+    }
     if (!settings.jwksUrl) return;
     if (settings.jwtSecret)
       complain(context, text('cannot be set together with a JWT secret', '不能与 JWT 密钥同时设置'), ['jwksUrl']);

@@ -20,6 +20,10 @@ const SETTING_VARIABLES = {
   deliveryTimeoutMs: 'ZENITH_DELIVERY_TIMEOUT_MS',
   retryBaseMs: 'ZENITH_RETRY_BASE_MS',
   leaseMs: 'ZENITH_LEASE_MS',
+  hostUrl: 'ZENITH_HOST_URL',
+  hostSecret: 'ZENITH_HOST_SECRET',
+  hostDeduplicates: 'ZENITH_HOST_DEDUPLICATES',
+  appLink: 'ZENITH_APP_LINK',
 } satisfies Record<keyof Settings, string>;
 
 const PROCESS_VARIABLES = {

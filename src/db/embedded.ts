@@ -3,8 +3,9 @@ import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import path from 'node:path';
 import { Duplex } from 'node:stream';
-import { Worker } from 'node:worker_threads';
+import type { Worker } from 'node:worker_threads';
 import pg from 'pg';
+import { startThread } from '../base/thread.ts';
 import { Database } from './database.ts';
 
 const require = createRequire(import.meta.url);
@@ -21,11 +22,7 @@ export class DataFolderInUse extends Error {
 /** Opens the embedded store through the same driver as PostgreSQL, so the two cannot disagree on a type. */
 export async function openEmbedded(dataDir: string): Promise<Database> {
   const unlock = lockFolder(dataDir);
-  const thread = new Worker(require.resolve('#dist/db/embedded-thread.js'), {
-    workerData: { folder: path.resolve(dataDir, 'pglite') },
-    // Flags meant for the host's entry point, such as --input-type, would stop the thread from loading.
-    execArgv: process.execArgv.filter((flag) => !flag.startsWith('--input-type')),
-  });
+  const thread = startThread('db/embedded-thread.js', { folder: path.resolve(dataDir, 'pglite') });
   const exited = new Promise((resolve) => thread.once('exit', resolve)).then(unlock);
   await once(thread, 'message');
 

@@ -5,12 +5,15 @@ import { DatabaseUnavailable, type Queryable } from '../db/database.ts';
 import { type DispatchedEvent, instanceKey } from '../events/dispatched.ts';
 import { applyToInstances } from '../events/instances.ts';
 import { applyToTasks } from '../events/tasks.ts';
+import type { HostPort } from '../host/host.ts';
 import type { ClaimedJob, JobType, RunJob } from '../jobs/job.ts';
 import type { Ledger } from '../jobs/ledger.ts';
-import { findReceipts, takeReceipts } from '../jobs/receipts.ts';
+import { takeReceipts } from '../jobs/receipts.ts';
 import { failure, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { checkEvent, openEvent, readNextEvents, type StoredEvent } from './load.ts';
+import { lookUpInstances } from './look-up.ts';
+import type { Subscribers } from './subscribers.ts';
 
 /** Makes the jobs that events must cause. If it throws, the events are dispatched again. */
 export type FanOut = (tx: Queryable, events: DispatchedEvent[]) => Promise<void>;
@@ -20,15 +23,15 @@ export interface DispatchParts {
   cipher: Cipher;
   timeZone: string;
   log: Log;
+  host: HostPort;
   fanOuts: FanOut[];
+  subscribers: Subscribers;
 }
 
 interface Item {
   job: ClaimedJob;
   stored: StoredEvent;
 }
-
-const RECEIPT = 'fan_out';
 
 export function dispatchJobType(parts: DispatchParts): JobType {
   return { name: 'event_dispatch', pool: 'dispatch', prepare: (jobs) => new Dispatch(parts).run(jobs) };
@@ -90,25 +93,37 @@ class Dispatch {
     }
   }
 
+  /**
+   * Two transactions, each with a receipt, so a crash loses neither and repeats neither.
+   * The fan-out commits first, so that no subscriber can delay a delivery.
+   */
   async #commit(items: Item[]): Promise<void> {
-    const { ledger, cipher, timeZone, fanOuts } = this.parts;
-    const jobs = items.map(({ job }) => job);
-    const opened = items.map(({ job, stored }) => ({ job, event: openEvent(stored, cipher) }));
+    const { ledger, cipher, timeZone, host, fanOuts, subscribers, log } = this.parts;
+    const events = new Map(items.map(({ job, stored }) => [job, openEvent(stored, cipher)]));
+    const eventsOf = (jobs: ClaimedJob[]): DispatchedEvent[] => jobs.flatMap((job) => events.get(job) ?? []);
+    await lookUpInstances(ledger.db, host, [...events.values()], log);
 
-    const done = await ledger.db.transaction(async (tx) => {
-      const fresh = await takeReceipts(tx, jobs, RECEIPT);
-      const events = opened.filter(({ job }) => fresh.has(job.id)).map(({ event }) => event);
-      if (events.length > 0) {
-        await applyToInstances(tx, cipher, events);
-        await applyToTasks(tx, events, timeZone);
-        for (const fanOut of fanOuts) await fanOut(tx, events);
-      }
-      const others = jobs.filter((job) => !fresh.has(job.id));
-      return new Set([...fresh, ...(await findReceipts(tx, others, RECEIPT))]);
+    const ours = await ledger.db.transaction(async (tx) => {
+      const { owned, fresh } = await takeReceipts(tx, [...events.keys()], 'fan_out');
+      await applyToInstances(tx, cipher, eventsOf(owned));
+      if (fresh.length > 0) for (const fanOut of fanOuts) await fanOut(tx, eventsOf(fresh));
+      return owned;
     });
-
     ledger.signals.send('sends');
-    for (const { id } of jobs) this.#outcomes.set(id, done.has(id) ? { kind: 'delivered' } : leaseInDoubt());
+
+    const { owned, fresh, notes } = await ledger.db.transaction(async (tx) => {
+      const receipts = await takeReceipts(tx, ours, 'subscribers');
+      await applyToTasks(tx, eventsOf(receipts.fresh), timeZone);
+      return { ...receipts, notes: await subscribers.write(tx, eventsOf(receipts.fresh)) };
+    });
+    for (const topic of ['sends', 'archives', 'pushes'] as const) ledger.signals.send(topic);
+    subscribers.startTasks(eventsOf(fresh));
+
+    for (const job of events.keys()) this.#outcomes.set(job.id, leaseInDoubt());
+    for (const { id, eventSeq } of owned) {
+      const noted = notes.get(eventSeq ?? 0)?.join('; ');
+      this.#outcomes.set(id, noted ? failure('delivered', 'subscriber_failed', noted) : { kind: 'delivered' });
+    }
   }
 
   #fail({ job, stored }: Item, error: unknown): void {

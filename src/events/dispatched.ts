@@ -29,6 +29,7 @@ export interface TaskCopy extends InstanceKey, Version {
   assigneeName: string | null;
   comment: string | null;
   actionAt: Date | null;
+  announcedTo: string | null;
 }
 
 /** An event on its way through dispatch, with what the bus knows about it at that point. */
@@ -51,4 +52,6 @@ export interface DispatchedEvent extends InstanceKey {
   /** For a task event: the bus's copy of the task before it, and after it. */
   taskBefore?: TaskCopy;
   taskNow?: TaskCopy;
+  /** This is the first event to hand the pending task to its present assignee. */
+  announcesTask?: boolean;
 }

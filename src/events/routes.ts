@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { hostId, words } from '../api/fields.ts';
 import { jsonSchemaOf } from '../api/openapi.ts';
-import { pageOf } from '../api/paging.ts';
+import { pageOf, tenantQuery } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
 import type { Database } from '../db/database.ts';
 import { definitionChange, definitionQuery, definitionView, listDefinitions, saveDefinition } from './definitions.ts';
@@ -37,7 +37,7 @@ export function eventRoutes(db: Database, publisher: Publisher, zone: string): R
       summary: 'An event, with every job that it caused',
       access: 'workflow:event:view',
       params: z.object({ eventId: words(256) }),
-      query: z.object({ tenantId: hostId.optional() }),
+      query: tenantQuery,
       reply: eventDetail,
       handle: ({ caller, params, query }) => getEvent(db, caller, params.eventId, query.tenantId),
     }),

@@ -4,7 +4,9 @@ import { indexBy } from '../base/collections.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql, toJson } from '../db/sql.ts';
 import { type DispatchedEvent, type InstanceKey, instanceKey, isNewer, type TaskCopy } from './dispatched.ts';
-import type { CheckedTask } from './schema.ts';
+import type { CheckedTask, EventType } from './schema.ts';
+
+const HANDOVERS: EventType[] = ['task.created', 'task.assigned', 'task.transferred', 'task.addSigned'];
 
 function taskKey(task: InstanceKey & { taskId: string }): string {
   return JSON.stringify(task.taskId) + instanceKey(task);
@@ -12,6 +14,13 @@ function taskKey(task: InstanceKey & { taskId: string }): string {
 
 export function hasEnded(task: { status: string }): boolean {
   return task.status !== 'pending' && task.status !== 'waiting';
+}
+
+/** Whom an event's task waits for. Nobody, if the bus already knows that it has ended or moved on. */
+export function pendingAssignee({ event, taskNow }: DispatchedEvent): string | undefined {
+  if (!('task' in event) || event.task.status !== 'pending' || taskNow?.status !== 'pending') return undefined;
+  const assigneeId = event.task.assigneeId ?? taskNow.assigneeId;
+  return assigneeId !== null && assigneeId === taskNow.assigneeId ? assigneeId : undefined;
 }
 
 /** An instance's tasks in the order that things happened to them. */
@@ -45,7 +54,14 @@ export async function applyToTasks(tx: Queryable, events: DispatchedEvent[], zon
       copies.set(key, copy);
       changed.set(key, copy);
     }
-    event.taskNow = copies.get(ownKey);
+    const own = copies.get(ownKey);
+    event.taskNow = own;
+    const assigneeId = HANDOVERS.includes(event.type) ? pendingAssignee(event) : undefined;
+    if (own && assigneeId && own.announcedTo !== assigneeId) {
+      own.announcedTo = assigneeId;
+      changed.set(ownKey, own);
+      event.announcesTask = true;
+    }
   }
   if (changed.size > 0) await writeCopies(tx, [...changed.values()]);
 }
@@ -65,6 +81,7 @@ function tasksIn({ event, tenantId, instanceId, occurredAt, seq }: DispatchedEve
     assigneeName: task.assigneeName ?? null,
     comment: task.comment ?? (hasEnded(task) ? comment : null) ?? null,
     actionAt: (task.actionAt && parseTime(task.actionAt, zone)) || null,
+    announcedTo: null,
   });
   const listed = (event.instance?.tasks ?? []).map((task) => copyOf(task));
   return 'task' in event ? [...listed, copyOf(event.task, event.comment)] : listed;
@@ -81,6 +98,7 @@ function merge(known: TaskCopy | undefined, task: TaskCopy): TaskCopy {
     assigneeName: task.assigneeName ?? sameAssignee?.assigneeName ?? null,
     comment: task.comment ?? sameState?.comment ?? null,
     actionAt: task.actionAt ?? sameState?.actionAt ?? (hasEnded(task) ? task.asOf : null),
+    announcedTo: hasEnded(task) ? null : (known?.announcedTo ?? null),
   };
 }
 
@@ -99,13 +117,15 @@ async function writeCopies(tx: Queryable, copies: TaskCopy[]): Promise<void> {
   await tx.query(sql`
     insert into zenith_bus.tasks as known (
       tenant_id, instance_id, task_id, as_of, as_of_seq, node_name, node_type, status,
-      assignee_id, assignee_name, comment, action_at)
+      assignee_id, assignee_name, comment, action_at, announced_to)
     select * from json_to_recordset(${toJson(copies)}) as copy (
       "tenantId" text, "instanceId" text, "taskId" text, "asOf" timestamptz, "asOfSeq" bigint, "nodeName" text,
-      "nodeType" text, status text, "assigneeId" text, "assigneeName" text, comment text, "actionAt" timestamptz)
+      "nodeType" text, status text, "assigneeId" text, "assigneeName" text, comment text, "actionAt" timestamptz,
+      "announcedTo" text)
     on conflict (instance_id, tenant_id, task_id) do update
     set as_of = excluded.as_of, as_of_seq = excluded.as_of_seq, node_name = excluded.node_name,
         node_type = excluded.node_type, status = excluded.status, assignee_id = excluded.assignee_id,
-        assignee_name = excluded.assignee_name, comment = excluded.comment, action_at = excluded.action_at
+        assignee_name = excluded.assignee_name, comment = excluded.comment, action_at = excluded.action_at,
+        announced_to = excluded.announced_to
     where (excluded.as_of, excluded.as_of_seq) >= (known.as_of, known.as_of_seq)`);
 }

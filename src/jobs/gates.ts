@@ -21,6 +21,11 @@ export interface Gate {
   probed?: boolean;
 }
 
+/** Five failures in a row pause a gate, for a cooldown that doubles from the first retry delay to five minutes. */
+export function breakerRules(retryBaseMs: number): Partial<Gate> {
+  return { failureThreshold: 5, cooldownMs: retryBaseMs, maxCooldownMs: 5 * 60 * 1000 };
+}
+
 /** Creates the gate, or changes the rules that are given. */
 export async function saveGate(tx: Queryable, gate: Gate): Promise<void> {
   const { key: _key, ...rules } = gate;
@@ -29,9 +34,10 @@ export async function saveGate(tx: Queryable, gate: Gate): Promise<void> {
   );
 }
 
-/** Creates the gate if it is missing, without locking one that is in use. */
+/** Creates the gate if it is missing, without waiting for one that is in use. */
 export async function ensureGate(tx: Queryable, gate: Gate): Promise<void> {
-  await tx.query(sql`insert into zenith_bus.gates ${values(gate)} on conflict (key) do nothing`);
+  const found = await tx.query(sql`select key from zenith_bus.gates where key = ${gate.key}`);
+  if (found.length === 0) await tx.query(sql`insert into zenith_bus.gates ${values(gate)} on conflict do nothing`);
 }
 
 export async function deleteGate(tx: Queryable, key: string): Promise<void> {

@@ -4,6 +4,7 @@ import { shownTime } from '../api/fields.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { DEAD_REASONS, JOB_STATUSES, JOB_TYPES } from './job.ts';
+import { TARGET_NAME } from './views.ts';
 
 /** Rates and percentiles describe the latest attempts of the last hour, so their cost does not grow with traffic. */
 const SAMPLE_SIZE = 10_000;
@@ -88,7 +89,7 @@ export const failureCluster = z.object({
 
 export function clusterFailures(db: Queryable, caller: Caller): Promise<z.input<typeof failureCluster>[]> {
   return db.query(sql`
-    select job_type, job.gate as target, (select name from zenith_bus.gates where key = job.gate) as target_name,
+    select job_type, job.gate as target, ${TARGET_NAME},
            job.subscription_id, dead_reason, error_code, max(error_message) as error_message,
            count(*), min(job.finished_at) as first_at, max(job.finished_at) as last_at
     from zenith_bus.workflow_jobs job

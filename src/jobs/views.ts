@@ -69,8 +69,13 @@ export const jobQuery = listQuery.extend({
 
 export const NEXT_RETRY_AT = sql`case when job.status = 'retrying' then job.run_at end as next_retry_at`;
 
+/** A gate without a name goes by its connector's. */
+export const TARGET_NAME = sql`(
+  select coalesce(name, (select name from zenith_bus.gates where key = own.parent))
+  from zenith_bus.gates own where key = job.gate) as target_name`;
+
 export const JOB_COLUMNS = sql`
-  job.*, job.gate as target, gate.name as target_name, gate.queue, gate.max_attempts, ${NEXT_RETRY_AT},
+  job.*, job.gate as target, ${TARGET_NAME}, gate.queue, gate.max_attempts, ${NEXT_RETRY_AT},
   event.event_id, event.type as event_type, event.instance_id,
   latest.error_code, latest.error_message, latest.started_at as last_attempt_at,
   case when job.status in ('pending', 'retrying') then (

@@ -5,10 +5,11 @@ import type { Saved } from '../api/saved.ts';
 import { applyChange } from '../base/merge.ts';
 import { text } from '../base/text.ts';
 import { connectorGate } from '../connectors/connector.ts';
-import { checkAddress, findHttpConnector, resolveUrl } from '../connectors/http/endpoint.ts';
+import { checkAddress, resolveUrl } from '../connectors/http/endpoint.ts';
+import { namedConnector } from '../connectors/types.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, values } from '../db/sql.ts';
-import { probeNow, resetBreaker, saveGate } from '../jobs/gates.ts';
+import { breakerRules, probeNow, resetBreaker, saveGate } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { maskValues, unmaskValues } from '../outbound/fields.ts';
 import type { Guard } from '../outbound/guard.ts';
@@ -23,9 +24,6 @@ import {
 } from './schema.ts';
 import { newSecret, openSecrets, type SubscriptionSecrets, sealSecrets } from './secrets.ts';
 import { findSubscription, lockSubscription } from './views.ts';
-
-const FAILURES_BEFORE_PAUSE = 5;
-const MAX_COOLDOWN_MS = 5 * 60 * 1000;
 
 type Target = Pick<SubscriptionRow, 'tenantId' | 'url' | 'connectorId'>;
 
@@ -128,7 +126,6 @@ export class Subscriptions {
     await tx.query(
       sql`update zenith_bus.subscriptions set ${assignments(fields)}, updated_at = now() where id = ${row.id}`,
     );
-    const { retryBaseMs } = this.ledger.settings;
     await saveGate(tx, {
       key: subscriptionGate(row.id),
       name: row.name,
@@ -138,9 +135,7 @@ export class Subscriptions {
       maxAttempts: row.maxAttempts,
       maxConcurrency: row.maxConcurrency,
       repeat: row.receiverDeduplicates ? 'deduplicated' : 'unsafe',
-      failureThreshold: FAILURES_BEFORE_PAUSE,
-      cooldownMs: retryBaseMs,
-      maxCooldownMs: MAX_COOLDOWN_MS,
+      ...breakerRules(this.ledger.settings.retryBaseMs),
       probed: true,
     });
     await probeNow(tx, [subscriptionGate(row.id)]);
@@ -157,7 +152,7 @@ function changed(row: SubscriptionRow, change: SubscriptionChange): Subscription
 }
 
 async function urlOf(db: Queryable, { tenantId, url, connectorId }: Target): Promise<URL> {
-  return resolveUrl({ tenantId, url, connector: await findHttpConnector(db, tenantId, connectorId) });
+  return resolveUrl({ tenantId, url, connector: await namedConnector(db, tenantId, connectorId, ['http']) });
 }
 
 function chooseSecrets(

@@ -1,5 +1,16 @@
 import { z } from 'zod';
-import { editable, flag, hostId, id, name, shownHostId, shownTenant, shownTime, words } from '../api/fields.ts';
+import {
+  blankAsNull,
+  editable,
+  flag,
+  hostId,
+  id,
+  name,
+  shownHostId,
+  shownTenant,
+  shownTime,
+  words,
+} from '../api/fields.ts';
 import { listQuery } from '../api/paging.ts';
 import { unique } from '../base/collections.ts';
 import { type EventType, eventType } from '../events/schema.ts';
@@ -43,8 +54,7 @@ const fields = z.object({
   tenantId: hostId.nullable(),
   name,
   description: words(256).nullable(),
-  // A form's empty field means "every definition", as null does.
-  definitionId: z.preprocess((value) => (value === '' ? null : value), hostId.nullable()),
+  definitionId: blankAsNull(hostId),
   events: z.array(eventType).min(1).transform(unique),
   url: words(MAX_URL_LENGTH)
     .min(1)

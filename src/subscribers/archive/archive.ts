@@ -1,0 +1,108 @@
+// Makes one PDF for each finished instance whose definition asks for it, and never replaces it.
+import { createHash, randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { startThread } from '../../base/thread.ts';
+import { one, type Queryable } from '../../db/database.ts';
+import { cleanText, sql, values } from '../../db/sql.ts';
+import { eventSchema } from '../../events/schema.ts';
+import { readTasks } from '../../events/tasks.ts';
+import { enqueueJobs } from '../../jobs/enqueue.ts';
+import type { Job, JobType } from '../../jobs/job.ts';
+import { parseExact } from '../../json/parse.ts';
+import { failure, type Outcome } from '../../outbound/outcome.ts';
+import { readPolicy } from '../notifications/policy.ts';
+import type { Subscriber } from '../subscriber.ts';
+import { composeSheet, type Sheet } from './sheet.ts';
+
+export const VERIFY_PATH = '/api/workflows/print-verify';
+
+interface ArchiveSettings {
+  publicUrl?: string;
+  timeZone: string;
+}
+
+export const archiveSubscriber: Subscriber = {
+  name: 'archive',
+  wants: ({ type, settings }) =>
+    (type === 'instance.approved' || type === 'instance.rejected') && settings.print?.autoArchive === true,
+  async write(tx, events) {
+    await enqueueJobs(
+      tx,
+      events.map(({ tenantId, seq }) => ({
+        jobType: 'print_archive',
+        gate: 'print_archive',
+        tenantId,
+        eventSeq: seq,
+        idempotencyKey: 'archive',
+      })),
+    );
+  },
+};
+
+export function archiveJobType(db: Queryable, settings: ArchiveSettings): JobType {
+  return {
+    name: 'print_archive',
+    pool: 'archives',
+    queues: () => ['workflow-print-archive'],
+    prepare: async () => (job) => archive(db, settings, job),
+  };
+}
+
+export function sha256Of(pdf: Uint8Array): string {
+  return createHash('sha256').update(pdf).digest('hex');
+}
+
+async function archive(db: Queryable, { publicUrl, timeZone: zone }: ArchiveSettings, job: Job): Promise<Outcome> {
+  const { body, archived, decidedAt, ...key } = await one<{
+    tenantId: string;
+    instanceId: string;
+    decidedAt: Date;
+    body: string;
+    archived: boolean;
+  }>(
+    db,
+    sql`select tenant_id, instance_id, occurred_at as decided_at, body, exists (
+          select from zenith_bus.archives where (instance_id, tenant_id) = (event.instance_id, event.tenant_id)) as archived
+        from zenith_bus.events event where seq = ${job.eventSeq}`,
+  );
+  if (archived) return failure('skipped', 'already_archived', 'The instance already has its approval sheet');
+  // The sheet is never replaced, so it must not be made with a QR code that leads nowhere.
+  if (!publicUrl)
+    return failure('permanent', 'no_public_url', 'Set ZENITH_PUBLIC_URL (publicUrl) for the QR code, then retry');
+
+  const { type, instance } = eventSchema.options[0].parse(parseExact(body));
+  const token = randomBytes(18).toString('base64url');
+  const facts = { result: type.slice('instance.'.length), decidedAt };
+  const createdAt = new Date();
+  const pdf = await render(
+    composeSheet({
+      ...facts,
+      instanceId: key.instanceId,
+      instance,
+      archivedAt: createdAt,
+      tasks: await readTasks(db, key),
+      verifyUrl: `${publicUrl.replace(/\/$/, '')}${VERIFY_PATH}/${token}`,
+      locale: (await readPolicy(db, key.tenantId)).locale,
+      zone,
+    }),
+  );
+
+  const serialNo = instance.serialNo && cleanText(instance.serialNo);
+  const row = {
+    ...key,
+    ...facts,
+    token,
+    title: cleanText(instance.title),
+    serialNo,
+    createdAt,
+    sha256: sha256Of(pdf),
+    pdf,
+  };
+  await db.query(sql`insert into zenith_bus.archives ${values(row)} on conflict do nothing`);
+  return { kind: 'delivered' };
+}
+
+async function render(sheet: Sheet): Promise<Buffer> {
+  const [pdf] = await once(startThread('subscribers/archive/render.js', sheet), 'message');
+  return Buffer.from(pdf);
+}

@@ -1,0 +1,110 @@
+// Turns a sheet into a PDF. This runs on a thread of its own, so that a long one stalls no delivery.
+import { readFileSync } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { parentPort, workerData } from 'node:worker_threads';
+import PDFDocument from 'pdfkit';
+import QRCode from 'qrcode';
+import { oneLine } from '../../base/one-line.ts';
+import type { Sheet } from './sheet.ts';
+import { INK, TablePainter } from './tables.ts';
+import { Typesetter } from './typeset.ts';
+
+const QR_SIZE = 72;
+const STAMP = { approved: '#1a7f37', rejected: '#cf222e' };
+
+const sheet = workerData as Sheet;
+const font = readFileSync(new URL('../../assets/NotoSansSC-Regular.ttf', import.meta.url));
+const type = new Typesetter(font);
+const doc = new PDFDocument({
+  size: 'A4',
+  margins: { top: 48, left: 48, right: 48, bottom: 60 },
+  bufferPages: true,
+  lang: sheet.locale,
+  info: { Title: oneLine(sheet.title), Creator: 'zenith-bus' },
+}).font(font);
+const painter = new TablePainter(doc, type);
+const { left, width } = painter;
+
+/** `share` places the line between the margins: 0 is left, 0.5 centred, 1 right. */
+function write(line: string, size: number, y: number, share = 0, colour = INK.text): void {
+  doc
+    .fontSize(size)
+    .fillColor(colour)
+    .text(line, left + (width - type.width(line) * size) * share, y, { lineBreak: false });
+}
+
+function drawQrCode(x: number, y: number): void {
+  const { modules } = QRCode.create(sheet.verifyUrl, { errorCorrectionLevel: 'M' });
+  const unit = QR_SIZE / modules.size;
+  for (const [index, dark] of modules.data.entries()) {
+    if (dark) doc.rect(x + (index % modules.size) * unit, y + Math.floor(index / modules.size) * unit, unit, unit);
+  }
+  doc.fill('black').link(x, y, QR_SIZE, QR_SIZE, sheet.verifyUrl);
+  const hintAt = x + (QR_SIZE - type.width(sheet.verifyHint) * 7.5) / 2;
+  doc
+    .fontSize(7.5)
+    .fillColor(INK.faint)
+    .text(sheet.verifyHint, hintAt, y + QR_SIZE + 6, { lineBreak: false });
+}
+
+function drawStamp(x: number, y: number): void {
+  const { approved, word } = sheet.result;
+  const colour = approved ? STAMP.approved : STAMP.rejected;
+  doc
+    .lineWidth(1.5)
+    .roundedRect(x, y, type.width(word) * 13 + 20, 28, 3)
+    .stroke(colour);
+  doc
+    .fontSize(13)
+    .fillColor(colour)
+    .text(word, x + 10, y + 4, { lineBreak: false });
+}
+
+function drawTop(): void {
+  const top = doc.y;
+  const lines = type.wrap(oneLine(sheet.heading, 60), 20, width - 2 * (QR_SIZE + 20)).slice(0, 3);
+  for (const [index, line] of lines.entries()) write(line, 20, top + 36 - 14 * lines.length + 28 * index, 0.5);
+  drawStamp(left, top + 22);
+  drawQrCode(left + width - QR_SIZE, top);
+  doc.y = top + QR_SIZE + 28;
+}
+
+function drawHeading(content: string, size: number, spaceAbove: number): void {
+  painter.needRoom(100);
+  let y = doc.y + spaceAbove;
+  for (const line of type.wrap(oneLine(content, 120), size, width)) {
+    write(line, size, y);
+    y += size * 1.5;
+  }
+  doc.y = y + 4;
+}
+
+function drawFooters(): void {
+  const { count } = doc.bufferedPageRange();
+  for (let page = 0; page < count; page += 1) {
+    doc.switchToPage(page);
+    const y = doc.page.height - 42;
+    write(type.printable(oneLine(sheet.number, 40)), 8, y, 0, INK.faint);
+    write(
+      sheet.locale === 'en' ? `Page ${page + 1} of ${count}` : `第 ${page + 1} 页 / 共 ${count} 页`,
+      8,
+      y,
+      1,
+      INK.faint,
+    );
+  }
+}
+
+drawTop();
+painter.draw(sheet.summary);
+for (const { heading, tables } of sheet.sections) {
+  drawHeading(heading, 12, 18);
+  for (const [index, table] of tables.entries()) {
+    if (table.caption) drawHeading(table.caption, 10, index > 0 ? 10 : 0);
+    else if (index > 0) doc.y += 10;
+    painter.draw(table);
+  }
+}
+drawFooters();
+doc.end();
+parentPort?.postMessage(await buffer(doc));

@@ -1,0 +1,159 @@
+// The cards in users' feeds, and how events open and close them.
+import { z } from 'zod';
+import { shownHostId, shownTime } from '../../api/fields.ts';
+import { indexBy } from '../../base/collections.ts';
+import { oneLine } from '../../base/one-line.ts';
+import type { Queryable } from '../../db/database.ts';
+import { sql, toJson } from '../../db/sql.ts';
+import { type DispatchedEvent, instanceKey } from '../../events/dispatched.ts';
+import { toText } from '../../json/raw.ts';
+import { enqueuePushes, type UserKey } from '../../messages/pushes.ts';
+import { isCopyTask, labelOf, linkOf, RESULTS, releasedAssignee, resultOf } from '../facts.ts';
+
+const FIELD_LENGTH = 500;
+
+export const cardView = z.object({
+  id: z.int(),
+  kind: z.enum(['approval', 'result']),
+  instanceId: shownHostId,
+  taskId: shownHostId.nullable(),
+  title: z.string(),
+  nodeName: z.string().nullable(),
+  initiatorName: z.string().nullable(),
+  fields: z.array(z.object({ name: z.string(), value: z.string() })),
+  link: z.string().nullable(),
+  /** `unconfirmed`: a decision was sent to the host, and whether it took effect is not known. */
+  state: z.enum(['open', 'unconfirmed', 'closed']),
+  ending: z
+    .enum(['approved', 'rejected', 'skipped', 'transferred', ...RESULTS.map((result) => `instance.${result}` as const)])
+    .nullable(),
+  /** Whether it has Approve and Reject buttons. */
+  actionable: z.boolean(),
+  createdAt: shownTime,
+  updatedAt: shownTime,
+});
+export type CardRow = Omit<z.input<typeof cardView>, 'actionable'> & UserKey;
+
+export interface CardSettings {
+  appLink?: string;
+  /** Whether the host can be asked to act on a task. */
+  canAct: boolean;
+}
+
+export function showCard(card: CardRow, { canAct }: CardSettings): z.input<typeof cardView> {
+  return { ...card, actionable: canAct && card.state === 'open' };
+}
+
+export function pushCards(tx: Queryable, cards: CardRow[], settings: CardSettings): Promise<void> {
+  return enqueuePushes(
+    tx,
+    cards.map((card) => ({
+      tenantId: card.tenantId,
+      userId: card.userId,
+      type: 'chat:card',
+      payload: cardView.parse(showCard(card, settings)),
+    })),
+  );
+}
+
+export async function updateCards(tx: Queryable, events: DispatchedEvent[], settings: CardSettings): Promise<void> {
+  const opened = await openCards(
+    tx,
+    events.flatMap((event) => newCard(event, settings) ?? []),
+  );
+  const closed = await closeCards(
+    tx,
+    events.flatMap((event) => closing(event) ?? []),
+  );
+  await pushCards(tx, [...opened, ...closed], settings);
+}
+
+interface NewCard extends UserKey {
+  instanceId: string;
+  key: string;
+}
+
+function newCard(event: DispatchedEvent, { appLink }: CardSettings): NewCard | undefined {
+  const { tenantId, instanceId, instance, taskNow: task, settings, seq: eventSeq } = event;
+  let own: { userId: string; key: string; [field: string]: unknown };
+  if (event.announcesTask && task?.assigneeId && !isCopyTask(event)) {
+    own = {
+      kind: 'approval',
+      state: 'open',
+      userId: task.assigneeId,
+      key: `task ${task.taskId}`,
+      taskId: task.taskId,
+      nodeName: oneLine(task.nodeName),
+    };
+  } else if (instance && resultOf(event) && settings.notifyInitiator !== false) {
+    own = {
+      kind: 'result',
+      state: 'closed',
+      userId: instance.initiatorId,
+      key: `result ${eventSeq}`,
+      ending: event.type,
+    };
+  } else {
+    return undefined;
+  }
+
+  const formData = instance?.formData ?? {};
+  const fields = (settings.cardFields ?? [])
+    .filter((name) => Object.hasOwn(formData, name))
+    .map((name) => ({ name, value: oneLine(toText(formData[name]), FIELD_LENGTH) }));
+  const initiatorName = instance?.initiatorName && oneLine(instance.initiatorName);
+  const card = {
+    tenantId,
+    instanceId,
+    eventSeq,
+    title: labelOf(event),
+    initiatorName,
+    fields,
+    link: linkOf(appLink, event),
+  };
+  return { ...card, ...own };
+}
+
+/** A task that comes back to someone reopens their card. */
+async function openCards(tx: Queryable, cards: NewCard[]): Promise<CardRow[]> {
+  if (cards.length === 0) return [];
+  const latest = indexBy(cards, (card) => JSON.stringify([instanceKey(card), card.userId, card.key]));
+  return tx.query(sql`
+    insert into zenith_bus.cards as known (
+      event_seq, tenant_id, user_id, instance_id, key, kind, task_id, title, node_name, initiator_name, fields, link, state, ending)
+    select * from json_to_recordset(${toJson([...latest.values()])}) as card (
+      "eventSeq" bigint, "tenantId" text, "userId" text, "instanceId" text, key text, kind text, "taskId" text,
+      title text, "nodeName" text, "initiatorName" text, fields json, link text, state text, ending text)
+    on conflict (instance_id, tenant_id, user_id, key) do update
+    set event_seq = excluded.event_seq, title = excluded.title, fields = excluded.fields,
+        state = excluded.state, ending = excluded.ending, updated_at = now()
+    where excluded.event_seq > known.event_seq
+    returning *`);
+}
+
+/** Which of an instance's cards an event ends: one user's for a task, or all of them. */
+function closing(event: DispatchedEvent): object | undefined {
+  const { tenantId, instanceId, seq } = event;
+  if (resultOf(event)) return { tenantId, instanceId, seq, ending: event.type };
+  const released = releasedAssignee(event);
+  // When a task ends it does so for whoever holds a card, even if someone else acted on it.
+  const userId = released?.ending === 'transferred' ? released.userId : undefined;
+  return released && { tenantId, instanceId, seq, taskId: event.taskNow?.taskId, userId, ending: released.ending };
+}
+
+async function closeCards(tx: Queryable, closings: object[]): Promise<CardRow[]> {
+  if (closings.length === 0) return [];
+  return tx.query(sql`
+    update zenith_bus.cards set state = 'closed', ending = first.ending, updated_at = now()
+    from (
+      select distinct on (card.id) card.id, closing.ending
+      from json_to_recordset(${toJson(closings)}) as closing (
+        "tenantId" text, "instanceId" text, seq bigint, "taskId" text, "userId" text, ending text),
+      lateral (select * from zenith_bus.cards where instance_id = "instanceId" and tenant_id = "tenantId" offset 0) card
+      where card.state <> 'closed' and card.event_seq < closing.seq
+        and card.task_id = coalesce("taskId", card.task_id) and card.user_id = coalesce("userId", card.user_id)
+      order by card.id, closing.seq
+    ) first
+    where cards.id = first.id
+    returning cards.*`);
+}

@@ -1,0 +1,15 @@
+import type { Subscriber } from '../subscriber.ts';
+import { routeToBots } from './bot-routes.ts';
+import { type CardSettings, updateCards } from './cards.ts';
+
+export function chatSubscriber(settings: CardSettings): Subscriber {
+  return {
+    name: 'chat',
+    // A bot route can ask for any type.
+    wants: () => true,
+    async write(tx, events) {
+      await updateCards(tx, events, settings);
+      await routeToBots(tx, events, settings.appLink);
+    },
+  };
+}

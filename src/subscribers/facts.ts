@@ -1,0 +1,53 @@
+// What several subscribers read off an event.
+import { oneLine } from '../base/one-line.ts';
+import type { DispatchedEvent } from '../events/dispatched.ts';
+import type { EventType } from '../events/schema.ts';
+
+export const RESULTS = ['approved', 'rejected', 'withdrawn', 'returned'] as const;
+export type Result = (typeof RESULTS)[number];
+
+export function resultOf({ type }: DispatchedEvent): Result | undefined {
+  return RESULTS.find((result) => type === `instance.${result}`);
+}
+
+export function titleOf({ instance, instanceId }: DispatchedEvent): string {
+  return oneLine(instance?.title || `#${instanceId}`);
+}
+
+/** The title, then the serial number in brackets. */
+export function labelOf(event: DispatchedEvent): string {
+  const serialNo = event.instance?.serialNo;
+  return serialNo ? `${titleOf(event)} (${oneLine(serialNo, 64)})` : titleOf(event);
+}
+
+export function isCopyTask({ taskNow }: DispatchedEvent): boolean {
+  return taskNow?.nodeType === 'ccNode';
+}
+
+export type TaskEnding = 'approved' | 'rejected' | 'skipped' | 'transferred';
+
+const TASK_ENDINGS: Partial<Record<EventType, TaskEnding>> = {
+  'task.approved': 'approved',
+  'task.rejected': 'rejected',
+  'task.skipped': 'skipped',
+  'task.reduceSigned': 'skipped',
+};
+
+/** Who no longer has the event's task to do, and why. */
+export function releasedAssignee({
+  type,
+  taskBefore,
+  taskNow,
+}: DispatchedEvent): { userId: string; ending: TaskEnding } | undefined {
+  const ending = TASK_ENDINGS[type];
+  if (ending) return taskNow?.assigneeId ? { userId: taskNow.assigneeId, ending } : undefined;
+  const former = taskBefore?.announcedTo ?? taskBefore?.assigneeId;
+  return former && former !== taskNow?.assigneeId ? { userId: former, ending: 'transferred' } : undefined;
+}
+
+/** The host's page for the event's approval, from ZENITH_APP_LINK. */
+export function linkOf(template: string | undefined, { instanceId, taskNow }: DispatchedEvent): string | undefined {
+  return template
+    ?.replaceAll('{instanceId}', encodeURIComponent(instanceId))
+    .replaceAll('{taskId}', encodeURIComponent(taskNow?.taskId ?? ''));
+}

@@ -1,0 +1,64 @@
+import { validate } from '../api/validate.ts';
+import type { DispatchedEvent } from '../events/dispatched.ts';
+import type { EventType, NodeListener } from '../events/schema.ts';
+import { stringifyExact } from '../json/raw.ts';
+import { headerMap, httpUrl } from '../outbound/fields.ts';
+import type { HttpClient } from '../outbound/http.ts';
+import type { Subscriber } from './subscriber.ts';
+
+export const LISTENER_DEADLINE_MS = 8_000;
+
+const LISTENER_EVENTS: Partial<Record<EventType, NodeListener['events'][number]>> = {
+  'task.created': 'onCreate',
+  'task.approved': 'onApprove',
+  'task.rejected': 'onReject',
+};
+
+/** Calls the webhooks on a node of the instance's snapshot: once, with no job, no record and no retry. */
+export function nodeListenerSubscriber(http: HttpClient): Subscriber {
+  async function call(listener: NodeListener, body: string): Promise<void> {
+    const url = new URL(validate(httpUrl, listener.url, ['url']));
+    const given = Object.entries(listener.headers ?? {}).filter(([name]) => name.toLowerCase() !== 'content-type');
+    const headers = validate(headerMap, Object.fromEntries(given), ['headers']);
+    const request =
+      listener.method === 'GET'
+        ? { method: 'GET', headers }
+        : { method: 'POST', headers: { ...headers, 'Content-Type': 'application/json' }, body };
+    const outcome = await http.send({
+      ...request,
+      url,
+      secrets: Object.values(headers),
+      timeoutMs: LISTENER_DEADLINE_MS,
+    });
+    if (outcome.kind !== 'delivered') throw new Error(`${outcome.requestUrl}: ${outcome.errorMessage}`);
+  }
+
+  return {
+    name: 'node-listeners',
+    wants: (event) => event.listeners !== undefined && event.type in LISTENER_EVENTS,
+    tasks(event) {
+      const listenerEvent = LISTENER_EVENTS[event.type];
+      const nodeKey = 'task' in event.event ? event.event.task.nodeKey : undefined;
+      const listeners = event.listeners?.find((node) => node.nodeKey === nodeKey)?.listeners ?? [];
+      const body = bodyOf(event, { listenerEvent, nodeKey });
+      return listeners
+        .filter(({ events }) => listenerEvent && events.includes(listenerEvent))
+        .map((listener) => () => call(listener, body));
+    },
+  };
+}
+
+function bodyOf({ value, type: eventType }: DispatchedEvent, listener: object): string {
+  const { eventId, occurredAt, instanceId, definitionId, task, actor = null, comment = null } = value;
+  return stringifyExact({
+    eventId,
+    eventType,
+    ...listener,
+    occurredAt,
+    instanceId,
+    definitionId,
+    task,
+    actor,
+    comment,
+  });
+}

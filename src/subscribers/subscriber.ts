@@ -1,0 +1,12 @@
+import type { Queryable } from '../db/database.ts';
+import type { DispatchedEvent } from '../events/dispatched.ts';
+
+/** A best-effort consumer of events: one that fails stops no other, and does not fail dispatch. */
+export interface Subscriber {
+  name: string;
+  wants(event: DispatchedEvent): boolean;
+  /** Writes rows, under a savepoint in a transaction that a crash cannot lose. Must be idempotent by event. */
+  write?(tx: Queryable, events: DispatchedEvent[]): Promise<void>;
+  /** Work to do after the commit, in this process only. */
+  tasks?(event: DispatchedEvent): (() => unknown)[];
+}
