@@ -4,7 +4,7 @@ import { useBus } from '../support/bus.js';
 import { describeStore } from '../support/needs.js';
 import { createOneOfEverything, MARK } from '../support/one-of-everything.js';
 
-const PUBLIC = [];
+const PUBLIC = ['/api/workflows/print-verify/{token}'];
 
 describeStore('every route in the OpenAPI document', () => {
   const bus = useBus();
@@ -49,8 +49,9 @@ describeStore('every route in the OpenAPI document', () => {
 
   it("neither shows nor changes another tenant's rows", async () => {
     const owner = await bus.tenant();
-    const { ids, bodies } = await createOneOfEverything(owner);
-    const stranger = await bus.asUser({ sub: MARK.toLowerCase(), tenantId: 'stranger', permissions: ['*'] });
+    const ownUser = await bus.asUser({ sub: MARK, tenantId: owner.tenantId, permissions: ['*'] });
+    const { ids, bodies } = await createOneOfEverything(owner, ownUser);
+    const stranger = await bus.asUser({ sub: MARK, tenantId: 'stranger', permissions: ['*'] });
     const auditBefore = await owner.total('/api/access/audit');
 
     const all = await operations();
@@ -70,7 +71,7 @@ describeStore('every route in the OpenAPI document', () => {
 
     for (const { name, method, path, url, body } of requests) {
       const reply = await stranger.request(method, `${url}?tenantId=${owner.tenantId}`, body);
-      expect(reply.text, name).not.toContain(MARK);
+      if (path !== '/api/access/me') expect(reply.text, name).not.toContain(MARK);
       if (path.includes('{')) expect(reply.status, name).toBe(body?.tenantId ? 403 : 404);
       else if (method === 'GET') expect([200, 403], name).toContain(reply.status);
       else if (path.startsWith('/api/me/')) expect(reply.status, name).toBe(200);
@@ -79,7 +80,6 @@ describeStore('every route in the OpenAPI document', () => {
     expect(await owner.total('/api/access/audit')).toBe(auditBefore);
 
     // The same requests do reach the rows when their owner makes them, so the refusals above mean something.
-    const ownUser = await bus.asUser({ sub: MARK, tenantId: owner.tenantId, permissions: ['*'] });
     for (const { name, method, url, body } of requests) {
       const reply = await ownUser.request(method, url, body);
       expect([200, 409], `${name}: ${reply.text}`).toContain(reply.status);

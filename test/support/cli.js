@@ -36,8 +36,8 @@ export function launch(command, args, { env, input, ...options } = {}) {
   return running;
 }
 
-export function cli(args, { nodeArgs = [], main = `${ROOT}dist/cli/main.js`, ...options } = {}) {
-  return launch(process.execPath, [...nodeArgs, main, ...args], options);
+export function cli(args, { main = `${ROOT}dist/cli/main.js`, ...options } = {}) {
+  return launch(process.execPath, [main, ...args], options);
 }
 
 export function databaseEnv(database) {

@@ -5,7 +5,7 @@ import { CONNECTORS, taskEvent } from './client.js';
 /** Stands in every name and id that the tenant's rows hold, so that a leak is easy to find. */
 export const MARK = 'OWNED';
 
-export async function createOneOfEverything(api) {
+export async function createOneOfEverything(api, user) {
   const server = await receiver(() => 500);
   const connector = await api.post(CONNECTORS, {
     name: MARK,
@@ -15,7 +15,24 @@ export async function createOneOfEverything(api) {
   });
   const subscription = await api.subscribe(`/${MARK}`, { name: MARK, connectorId: connector.id });
   const key = await api.post('/api/access/keys', { name: MARK, permissions: ['*'] });
-  await api.put(`/api/workflows/definitions/${MARK}`, { name: MARK });
+  const bot = await api.post(CONNECTORS, {
+    name: MARK,
+    code: 'bot',
+    type: 'slack',
+    credentials: { webhookUrl: server.url },
+  });
+  const botRoute = await api.post('/api/workflows/bot-routes', {
+    name: MARK,
+    connectorId: bot.id,
+    events: ['node.left'],
+  });
+  await api.put(`/api/workflows/definitions/${MARK}`, { name: MARK, settings: { print: { autoArchive: true } } });
+  await api.put(`/api/workflows/recipients/${MARK}`, { name: MARK });
+  await api.put(`/api/workflows/sms-templates/${MARK}`, { providerTemplate: MARK });
+  const instance = { title: MARK, status: 'approved', initiatorId: MARK };
+  await api.publish({ type: 'instance.approved', instanceId: MARK, definitionId: MARK, instance });
+  await api.untilIdle();
+  const [[notification], [card]] = [await user.list('/api/me/notifications'), await user.list('/api/me/cards')];
   await api.publish(taskEvent({ eventId: MARK, instanceId: MARK, definitionId: MARK }));
   const [record] = await api.untilRecords({ jobStatus: 'dead' });
 
@@ -30,6 +47,12 @@ export async function createOneOfEverything(api) {
       connectors: connector.id,
       'event-subscriptions': subscription.id,
       deliveries: record.id,
+      'bot-routes': botRoute.id,
+      recipients: MARK,
+      'sms-templates': MARK,
+      instances: MARK,
+      notifications: notification.id,
+      cards: card.id,
     },
     /** By the end of the path. Each names the tenant or its rows. */
     bodies: {
@@ -42,6 +65,11 @@ export async function createOneOfEverything(api) {
       '/resolve': { note: 'n' },
       '/connectors': { name: 'n', code: 'n', type: 'http', config: { baseUrl: server.url }, tenantId },
       '/event-subscriptions': { name: 'n', events: ['task.approved'], url: server.url, tenantId },
+      '/bot-routes': { name: 'n', connectorId: bot.id, events: ['node.left'], tenantId },
+      '/recipients': [{ userId: MARK, tenantId }],
+      '/recipients/{userId}': { tenantId },
+      '/sms-templates/{id}': { tenantId },
+      '/reject': { comment: 'no' },
       '/toggle': { enabled: false },
       '/deliveries/batch-retry': { ids: [record.id] },
       '/deliveries/replay': { includeUnconfirmed: true, tenantId },

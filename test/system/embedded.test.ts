@@ -9,8 +9,8 @@ import { ownServe } from '../support/processes.js';
 describe('the embedded store', () => {
   it('reaches fsync before it acknowledges each publish', async () => {
     const FSYNC_LOG = path.join(scratchFolder(), 'fsyncs');
-    const nodeArgs = ['--require', `${ROOT}test/support/count-fsyncs.cjs`];
-    const { api } = await ownServe({ dataDir: newDataDir() }, { FSYNC_LOG, ZENITH_ROLE: 'api' }, { nodeArgs });
+    const NODE_OPTIONS = `--require ${ROOT}test/support/count-fsyncs.cjs`;
+    const { api } = await ownServe({ dataDir: newDataDir() }, { FSYNC_LOG, NODE_OPTIONS, ZENITH_ROLE: 'api' });
     for (let round = 0; round < 20; round += 1) {
       const before = statSync(FSYNC_LOG).size;
       await api.publish();

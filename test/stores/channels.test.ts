@@ -1,0 +1,204 @@
+import { expect, it } from 'vitest';
+import { ALL_CHANNELS, approval, PEOPLE, withChannels } from '../support/approval.js';
+import { useBus } from '../support/bus.js';
+import { CONNECTORS, JOBS } from '../support/client.js';
+import { describeStore } from '../support/needs.js';
+import { smtpError } from '../support/smtp.js';
+import { BOT_TOKEN, startVendor, VENDOR_SECRET } from '../support/vendors.js';
+import { until } from '../support/wait.js';
+
+const BOTS = ['feishu', 'dingtalk', 'wecom', 'slack'];
+const HOSTILE =
+  '<b>x</b> **y** [z](http://evil.example)\r\nBcc: evil@example.com\n# @all <at id=all></at> <!channel> =?utf-8?q?=0A?=';
+
+describeStore('channels', () => {
+  const bus = useBus({ retryBaseMs: 60_000, appLink: 'https://oa.example.com/{instanceId}' });
+
+  /** The first attempt of the tenant's only message. */
+  const firstAttempt = (api) =>
+    until(async () => {
+      const [job] = await api.jobs({ jobType: 'message_send' });
+      return job && job.status !== 'pending' && job.status !== 'running' && api.get(`${JOBS}/${job.id}`);
+    });
+
+  async function sendByBot(name, { title = '采购申请', secret = VENDOR_SECRET, answer = undefined } = {}) {
+    const [api, vendor] = [await bus.tenant(), await startVendor(name, secret)];
+    if (answer) vendor.answer = () => answer;
+    const connectorId = (await api.post(CONNECTORS, vendor.connector)).id;
+    await api.post('/api/workflows/bot-routes', {
+      name: 'n',
+      connectorId,
+      events: ['instance.created'],
+      definitionId: 'purchase',
+    });
+    await api.publish([
+      { ...approval().created(), definitionId: 'other' },
+      approval({ title, initiatorName: title }).created(),
+    ]);
+    return { vendor, job: await firstAttempt(api) };
+  }
+
+  async function sendTodo(channel, provider, prepare = () => {}, title = '采购申请') {
+    const api = await bus.tenant();
+    const channels = await withChannels(api, provider);
+    await prepare({ api, ...channels });
+    const flow = approval({
+      title,
+      settings: { notifyChannels: { ...ALL_CHANNELS.notifyChannels, [channel === 'sms' ? 'email' : 'sms']: false } },
+    });
+    await api.publish([flow.created(), flow.task('created', 1, PEOPLE.manager)]);
+    return { api, ...channels, job: await firstAttempt(api) };
+  }
+
+  it.each(BOTS)(
+    '%s gets a signed card with the label and a link, and its token stays out of the record',
+    async (name) => {
+      const { vendor, job } = await sendByBot(name);
+      expect(job.status).toBe('success');
+      expect(vendor.messages).toHaveLength(1);
+      expect(JSON.stringify(vendor.messages)).toMatch(/采购申请.*CG-1.*https:\/\/oa\.example\.com\/\d+/);
+      expect(JSON.stringify(job)).not.toMatch(new RegExp(`${BOT_TOKEN}|${VENDOR_SECRET}`));
+    },
+  );
+
+  it.each(BOTS)('%s refuses a wrong secret, inside a 200 or not, and the message will be retried', async (name) => {
+    const { job } = await sendByBot(name, { secret: 'wrong-secret' });
+    expect(job).toMatchObject({
+      status: 'retrying',
+      mayHaveArrived: false,
+      errorMessage: expect.stringMatching(/19021|310000|93000|action_prohibited/),
+    });
+  });
+
+  it.each(BOTS)('%s answering 200 with something unreadable parks the message', async (name) => {
+    const { job } = await sendByBot(name, { answer: { body: '<html>proxy</html>' } });
+    expect(job).toMatchObject({ deadReason: 'unconfirmed', errorCode: 'unreadable_reply' });
+  });
+
+  it.each(BOTS)('%s shows a hostile title as plain text', async (name) => {
+    const [message] = (await sendByBot(name, { title: HOSTILE.repeat(20) })).vendor.messages;
+    const marked = [];
+    JSON.stringify(message, function collect(_key, value) {
+      if (typeof value === 'string' && value.includes('evil') && (this.tag ?? this.type) !== 'plain_text')
+        marked.push(value);
+      return value;
+    });
+    expect(JSON.stringify(message)).toContain('evil');
+    expect(JSON.stringify(message)).not.toMatch(/@all|http:\/\/evil|\\[rn]Bcc|\\n# /);
+    for (const content of marked) expect(content).not.toMatch(name === 'slack' ? /[<>]/ : /[<>*]|\[z\]/);
+    if (name === 'slack') expect(message.mrkdwn).toBe(false);
+    if (name === 'feishu') expect(marked).toEqual([]);
+  });
+
+  it("a bot connector starts with its vendor's rate limit, and its test sends a card", async () => {
+    const [api, vendor] = [await bus.tenant(), await startVendor('dingtalk')];
+    const connector = await api.post(CONNECTORS, { ...vendor.connector, rateLimitEnabled: undefined });
+    expect(connector).toMatchObject({ rateLimitEnabled: true, rateLimitMax: 20, rateLimitWindowSec: 60 });
+    expect((await api.post(`${CONNECTORS}/${connector.id}/test`)).ok).toBe(true);
+    expect(vendor.messages).toMatchObject([{ msgtype: 'markdown' }]);
+  });
+
+  it.each([
+    ['aliyun', 'SMS_7', { to: '13800000002', template: 'SMS_7', params: ["采购 (it's *1*)", '待审批'] }],
+    ['tencent', '1007', { to: '+8613800000002', template: '1007', params: ["采购 (it's *1*)", '待审批'] }],
+    ['twilio', `HX${'0'.repeat(32)}`, { template: `HX${'0'.repeat(32)}`, params: ["采购 (it's *1*)", '待审批'] }],
+    ['twilio', '{{2}}: {{1}}', { text: "待审批: 采购 (it's *1*)" }],
+  ])('%s gets a signed SMS from the template %s', async (provider, providerTemplate, expected) => {
+    const useTemplate = ({ api }) => api.put('/api/workflows/sms-templates/7', { providerTemplate });
+    const { sms, job } = await sendTodo('sms', provider, useTemplate, "采购 (it's *1*)");
+    expect(job.status).toBe('success');
+    expect(sms.messages).toMatchObject([expected]);
+  });
+
+  it.each([
+    ['aliyun', { accessKeySecret: 'wrong' }, 'isv.BUSINESS_LIMIT_CONTROL'],
+    ['tencent', { secretKey: 'wrong' }, 'AuthFailure.SignatureFailure'],
+    ['twilio', { authToken: 'wrong' }, '20003'],
+  ])('%s refuses a wrong key, and says so', async (provider, credentials, code) => {
+    const { job } = await sendTodo('sms', provider, ({ api, smsConnectorId }) =>
+      api.put(`${CONNECTORS}/${smsConnectorId}`, { credentials }),
+    );
+    expect(job).toMatchObject({ status: 'retrying', errorMessage: expect.stringContaining(code) });
+  });
+
+  it.each([
+    ['LimitExceeded.PhoneNumberDailyLimit', { status: 'retrying' }],
+    ['InternalError.Timeout', { deadReason: 'unconfirmed' }],
+  ])('Tencent reporting %s for the one number is no success', async (Code, expected) => {
+    const { job } = await sendTodo('sms', 'tencent', ({ sms }) => {
+      sms.answer = () => ({ body: { Response: { SendStatusSet: [{ Code }] } } });
+    });
+    expect(job).toMatchObject(expected);
+  });
+
+  it('an SMS variable is one short line with no URL', async () => {
+    const { sms } = await sendTodo('sms', 'aliyun', undefined, `见 http://evil.example/x\n${'长'.repeat(99)}`);
+    expect(sms.messages[0].params[0]).toBe(`见 … ${'长'.repeat(30)}…`);
+  });
+
+  it('a mail with a hostile title is plain text, to one person', async () => {
+    const [mail] = (await sendTodo('email', 'aliyun', undefined, HOSTILE)).smtp.mails;
+    expect(mail).toMatchObject({
+      recipients: ['manager@example.com'],
+      html: false,
+      from: { text: expect.stringContaining('审批中心') },
+    });
+    expect(mail.headers.has('bcc')).toBe(false);
+    expect(mail.subject).toContain('<b>x</b> **y** [z](http://evil.example) Bcc: evil@example.com # @all');
+    expect(mail.subject).not.toMatch(/[\r\n]/);
+  });
+
+  it.each([
+    [
+      'refuses the recipient',
+      { onRecipient: (done) => done(smtpError(550, 'no such user')) },
+      { status: 'retrying', errorCode: 'smtp_550' },
+    ],
+    [
+      'refuses the message',
+      { onMail: (done) => done(smtpError(451, 'try later')) },
+      { status: 'retrying', errorCode: 'smtp_451' },
+    ],
+    [
+      'falls silent before the message',
+      { onRecipient() {} },
+      { status: 'retrying', mayHaveArrived: false, errorCode: 'timeout' },
+    ],
+    ['falls silent after the message', { onMail() {} }, { deadReason: 'unconfirmed', errorCode: 'timeout' }],
+  ])('a mail server that %s', async (_name, behaviour, expected) => {
+    const { job } = await sendTodo('email', 'aliyun', ({ api, smtp, emailConnectorId }) => {
+      Object.assign(smtp, behaviour);
+      return api.put(`${CONNECTORS}/${emailConnectorId}`, { timeoutMs: 2_500 });
+    });
+    expect(job).toMatchObject(expected);
+  });
+
+  it('email and SMS connectors can be tested, and their hosts pass the guard', async () => {
+    const api = await bus.tenant();
+    const { smtp, sms, emailConnectorId, smsConnectorId } = await withChannels(api);
+    const [mailPath, smsPath] = [`${CONNECTORS}/${emailConnectorId}`, `${CONNECTORS}/${smsConnectorId}`];
+    expect((await api.post(`${mailPath}/test`)).ok).toBe(true);
+    expect((await api.post(`${mailPath}/test`, { to: 'me@example.com' })).ok).toBe(true);
+    expect(smtp.mails).toMatchObject([{ recipients: ['me@example.com'] }]);
+    await api.put(mailPath, { credentials: { password: 'MARKER-wrong' } });
+    expect(await api.post(`${mailPath}/test`)).toMatchObject({
+      ok: false,
+      errorCode: 'smtp_535',
+      error: expect.not.stringContaining('MARKER'),
+    });
+
+    expect((await api.request('POST', `${smsPath}/test`)).issues).toMatchObject([{ path: 'to' }, { path: 'template' }]);
+    await api.post(`${smsPath}/test`, { to: '+86 138-0000-0009', template: 'SMS_1', params: { code: '1' } });
+    expect(sms.messages).toEqual([{ to: '13800000009', template: 'SMS_1', params: ['1'] }]);
+
+    const elsewhere = { ...smtp.connector, code: 'other', config: { ...smtp.connector.config, host: '127.2' } };
+    expect(await api.request('POST', CONNECTORS, elsewhere)).toMatchObject({
+      error: 'address_refused',
+      issues: [{ path: 'config.host' }],
+    });
+    const incomplete = { ...sms.connector, code: 'other', credentials: { accessKeyId: 'id' } };
+    expect((await api.request('POST', CONNECTORS, incomplete)).issues).toMatchObject([
+      { path: 'credentials.accessKeySecret' },
+    ]);
+  });
+});

@@ -1,0 +1,37 @@
+import { once } from 'node:events';
+import { simpleParser } from 'mailparser';
+import { SMTPServer } from 'smtp-server';
+import { onTestFinished } from 'vitest';
+
+export const SMTP_LOGIN = { username: 'bus', password: 'smtp-password' };
+
+export function smtpError(responseCode, message) {
+  return Object.assign(new Error(message), { responseCode });
+}
+
+/** A real SMTP server. Replace `smtp.onRecipient` or `smtp.onMail` to have it misbehave. */
+export async function startSmtp() {
+  const smtp = { mails: [], onRecipient: (done) => done(), onMail: (done) => done() };
+  const server = new SMTPServer({
+    disabledCommands: ['STARTTLS'],
+    allowInsecureAuth: true,
+    disableReverseLookup: true,
+    closeTimeout: 1,
+    onAuth: ({ username, password }, _session, done) =>
+      username === SMTP_LOGIN.username && password === SMTP_LOGIN.password
+        ? done(null, { user: username })
+        : done(smtpError(535, `bad ${password}`)),
+    onRcptTo: (_address, _session, done) => smtp.onRecipient(done),
+    async onData(stream, { envelope }, done) {
+      smtp.mails.push({ ...(await simpleParser(stream)), recipients: envelope.rcptTo.map(({ address }) => address) });
+      smtp.onMail(done);
+    },
+  });
+  server.on('error', () => {});
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => new Promise((resolve) => server.close(resolve)));
+
+  const config = { host: '127.0.0.1', port: server.server.address().port, from: '审批中心 <bus@example.com>' };
+  smtp.connector = { name: 'mail', code: 'mail', type: 'email', config, credentials: SMTP_LOGIN };
+  return smtp;
+}

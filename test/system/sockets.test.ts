@@ -1,0 +1,67 @@
+import { request } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { describe, expect, it } from 'vitest';
+import { approval } from '../support/approval.js';
+import { JWT_SECRET, signToken, useBus } from '../support/bus.js';
+import { ADMIN_KEY, EVENTS, taskEvent } from '../support/client.js';
+import { newDatabase } from '../support/databases.js';
+import { describeWith } from '../support/needs.js';
+import { ownServe } from '../support/processes.js';
+import { connectAs, openSocket } from '../support/socket.js';
+
+describeWith(['initdb'], 'WebSockets across processes', () => {
+  it("reach all of a user's sockets from the worker that dispatched, and not that id in another tenant", async () => {
+    const database = await newDatabase('postgres');
+    const [one, two] = await Promise.all(
+      ['api', 'api', 'worker'].map((ZENITH_ROLE) => ownServe(database, { ZENITH_ROLE, ZENITH_JWT_SECRET: JWT_SECRET })),
+    );
+    const [ofA, ofB] = [await signToken({ sub: '42', tenantId: 'a' }), await signToken({ sub: '42', tenantId: 'b' })];
+    const sockets = [await connectAs(one.url, ofA), await connectAs(two.url, ofA)];
+    const stranger = await connectAs(one.url, ofB);
+    const todo = (tenantId, instanceId) => ({ ...approval({ instanceId }).task('created', 1, 42), tenantId });
+
+    await one.api.publish(todo('a', 'for a'));
+    for (const socket of sockets)
+      expect(await socket.until('workflow:taskCreated')).toMatchObject([{ instanceId: 'for a' }]);
+    await one.api.publish(todo('b', 'for b'));
+    await stranger.until('chat:card');
+    expect(stranger.messages.map(({ payload }) => payload.instanceId)).toEqual(['for b', 'for b', 'for b']);
+
+    expect((await one.kill('SIGTERM')).code).toBe(0);
+    expect(await sockets[0].closed).toBe(1001);
+  });
+});
+
+describe('a WebSocket', () => {
+  const bus = useBus();
+
+  it.each([
+    ['a wrong token', '{"type":"auth","token":"a.b.c"}'],
+    ['a key, which names no user', JSON.stringify({ type: 'auth', token: ADMIN_KEY })],
+    ['nonsense', 'hello'],
+    ['nothing in time', undefined],
+  ])('is closed when it sends %s', async (_name, message) => {
+    const socket = await openSocket(bus.url);
+    if (message) socket.send(message);
+    expect(await socket.closed).toBe(4401);
+    expect(socket.messages).toEqual([]);
+  });
+
+  it('is closed when its token expires', async () => {
+    const socket = await connectAs(bus.url, await signToken({ sub: '1', exp: Math.floor(Date.now() / 1000) + 3 }));
+    expect(await socket.closed).toBe(4401);
+  });
+
+  it('is not what a client asks for when it offers HTTP/2 with an ordinary request', async () => {
+    const headers = {
+      Authorization: `Bearer ${ADMIN_KEY}`,
+      Connection: 'Upgrade, HTTP2-Settings',
+      Upgrade: 'h2c',
+      'HTTP2-Settings': '',
+    };
+    const response = await new Promise((resolve) =>
+      request(bus.url + EVENTS, { method: 'POST', headers }, resolve).end(JSON.stringify(taskEvent())),
+    );
+    expect(await json(response)).toMatchObject({ code: 0 });
+  });
+});
