@@ -24,7 +24,7 @@ values ('event_dispatch', 'event_dispatch', 'harmless', false, true);
 
 -- Stores events with their dispatch jobs, and says of each whether it was a duplicate.
 create function store_events(batch json) returns boolean[]
-language plpgsql set search_path = zenith_bus set enable_seqscan = off set jit = off as $$
+language plpgsql set search_path = zenith_bus, pg_temp set enable_seqscan = off set jit = off as $$
 declare
   duplicates boolean[];
   clash text;
@@ -65,7 +65,7 @@ end $$;
 -- Publishes one event or an array inside the caller's transaction, and gives the event ids.
 -- Only what filing needs is read here. Dispatch validates the rest, and an invalid event becomes a dead job.
 create function publish(events json) returns text[]
-language plpgsql set search_path = zenith_bus as $$
+language plpgsql security definer set search_path = zenith_bus, pg_temp as $$
 declare
   batch json;
   event_ids text[];
@@ -94,6 +94,8 @@ begin
   perform store_events(batch);
   return coalesce(event_ids, '{}');
 end $$;
+
+revoke execute on function publish from public;
 
 -- The bus's copy of what the host has told it. (as_of, as_of_seq) is the event that last changed a row.
 create table instances (

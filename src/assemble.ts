@@ -2,6 +2,10 @@
 import type { Hono } from 'hono';
 import { authenticator, type HostAuthenticate } from './access/authenticate.ts';
 import { accessRoutes } from './access/routes.ts';
+import { Chains } from './automations/chain.ts';
+import { automationJobType } from './automations/job-type.ts';
+import { automationRoutes } from './automations/routes.ts';
+import { automationsUsing, Rules } from './automations/rules.ts';
 import { BusError } from './base/errors.ts';
 import type { Log } from './base/log.ts';
 import { Loop } from './base/loop.ts';
@@ -71,6 +75,7 @@ export interface Foundations {
 
 export interface Parts {
   db: Database;
+  embedded: boolean;
   settings: Settings;
   app: Hono;
   publisher: Publisher;
@@ -113,8 +118,12 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
     log,
   );
 
-  ledger.register(dispatchJobType({ ledger, cipher, timeZone, log, host, subscribers, fanOuts: [fanOutDeliveries] }));
+  const chains = new Chains(cipher, settings.retryBaseMs);
+  const fanOuts = [fanOutDeliveries, chains.freeze.bind(chains)];
+
+  ledger.register(dispatchJobType({ ledger, cipher, timeZone, log, host, subscribers, fanOuts }));
   ledger.register(deliveryJobType(db, sender));
+  ledger.register(automationJobType({ ledger, cipher, endpoints, host, timeoutMs: deliveryTimeoutMs }, chains));
   ledger.register(messageJobType(db, cipher, http));
   ledger.register(bridge.jobType);
   ledger.register(archiveJobType(db, settings));
@@ -127,7 +136,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
   ];
   const background = [...(role === 'api' ? [] : work), sockets];
 
-  const connectorUsers = [subscriptionsUsing, policiesUsing, smsTemplatesUsing, botRoutesUsing];
+  const connectorUsers = [subscriptionsUsing, automationsUsing, policiesUsing, smsTemplatesUsing, botRoutesUsing];
   const routes = [
     ...accessRoutes(db, timeZone),
     ...eventRoutes(db, publisher, timeZone),
@@ -135,6 +144,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
     ...connectorRoutes(db, new Connectors(ledger, cipher, http, connectorUsers), timeZone),
     ...subscriptionRoutes(ledger, cipher, new Subscriptions(ledger, cipher, guard), sender),
     ...deliveryRoutes(ledger, timeZone),
+    ...automationRoutes(ledger, new Rules(db, cipher, guard)),
     ...recipientRoutes(db),
     ...policyRoutes(db),
     ...smsTemplateRoutes(db),
@@ -158,6 +168,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
 
   return {
     db,
+    embedded: store.dataDir !== undefined,
     settings,
     app,
     publisher,

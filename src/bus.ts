@@ -1,6 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { getRequestListener } from '@hono/node-server';
 import { pino } from 'pino';
 import type { HostAuthenticate } from './access/authenticate.ts';
 import { platformCaller } from './api/caller.ts';
@@ -11,6 +10,7 @@ import { type DatabaseSource, dataDirOf, openStore } from './db/store.ts';
 import type { HostTransaction, Published } from './events/publish.ts';
 import { type EventInput, type EventType, eventType } from './events/schema.ts';
 import type { Host } from './host/host.ts';
+import { nodeHandler } from './http/node-handler.ts';
 import { stringifyExact } from './json/raw.ts';
 import type { Resolver } from './outbound/guard.ts';
 import { missingKey, openCipher } from './secrets/key.ts';
@@ -51,7 +51,7 @@ export interface Bus {
   /** The HTTP API, for Hono and other servers that speak `Request` and `Response`. */
   fetch(request: Request): Promise<Response>;
   /** The same for `node:http` and Express. */
-  handler(request: IncomingMessage, response: ServerResponse): void;
+  handler(request: IncomingMessage, response: ServerResponse, next?: () => void): void;
   /** For a server's `upgrade` event. It takes requests for `/api/ws`, under any prefix, and says whether it did. */
   upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): boolean;
 }
@@ -96,7 +96,6 @@ export async function openParts({
 
 export function busOf(parts: Parts): Bus {
   const caller = platformCaller('library');
-  const fetch = async (request: Request): Promise<Response> => parts.app.fetch(request);
   let started = false;
   let stopping: Promise<void> | undefined;
   return {
@@ -109,16 +108,19 @@ export function busOf(parts: Parts): Bus {
       stopping ??= parts.stop();
       return stopping;
     },
-    publish: async (events, { tx } = {}) =>
-      parts.publisher.publish(caller, typeof events === 'string' ? events : stringifyExact(events), tx),
+    async publish(events, { tx } = {}) {
+      if (tx && parts.embedded)
+        throw new Error("Publishing in the host's transaction needs the bus on the host's PostgreSQL.");
+      return parts.publisher.publish(caller, typeof events === 'string' ? events : stringifyExact(events), tx);
+    },
     on: (type, handler) => parts.handlers.add(validate(eventType, type, ['type']), handler as EventHandler),
     onWorkflowResult(bizType, handlers) {
       // A result that is dispatched before its handler is on record would make no job.
       if (started) throw new Error('Call onWorkflowResult before start.');
       parts.bridge.serve(bizType, handlers);
     },
-    fetch,
+    fetch: async (request) => parts.app.fetch(request),
     upgrade: (request, socket, head) => parts.sockets.upgrade(request, socket, head),
-    handler: getRequestListener(fetch, { overrideGlobalObjects: false }),
+    handler: nodeHandler(parts.app),
   };
 }

@@ -81,8 +81,10 @@ async function storeEvents(db: Queryable, events: AcceptedEvent[]): Promise<bool
     );
     return JSON.parse(duplicates);
   } catch (error) {
-    if (codeOf(error) !== 'ZB409') throw error;
-    const { detail: eventId } = error as { detail: string };
+    // Some query libraries wrap the driver's error.
+    const clash = [error, (error as Error).cause].find((candidate) => codeOf(candidate) === 'ZB409');
+    if (!clash) throw error;
+    const { detail: eventId } = clash as { detail: string };
     throw conflict(
       'event_id_reused',
       text(

@@ -37,7 +37,10 @@ export async function saveGate(tx: Queryable, gate: Gate): Promise<void> {
 /** Creates the gate if it is missing, without waiting for one that is in use. */
 export async function ensureGate(tx: Queryable, gate: Gate): Promise<void> {
   const found = await tx.query(sql`select key from zenith_bus.gates where key = ${gate.key}`);
-  if (found.length === 0) await tx.query(sql`insert into zenith_bus.gates ${values(gate)} on conflict do nothing`);
+  if (found.length > 0) return;
+  // Queued work can outlive its connector.
+  const parent = sql`(select key from zenith_bus.gates where key = ${gate.parent})`;
+  await tx.query(sql`insert into zenith_bus.gates ${values({ ...gate, parent })} on conflict do nothing`);
 }
 
 export async function deleteGate(tx: Queryable, key: string): Promise<void> {

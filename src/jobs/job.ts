@@ -52,6 +52,8 @@ export type RunJob = (job: ClaimedJob, mayStart: () => boolean) => Promise<Outco
 export interface SettledJob {
   job: Job;
   status: JobStatus;
+  /** Absent when a person ended the job. */
+  outcome?: Outcome;
 }
 
 export interface JobType {

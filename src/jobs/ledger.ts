@@ -92,7 +92,7 @@ export class Ledger {
       const counted = new Set(rows.map((row) => row.nth - 1));
       const settled = decided
         .filter((_result, index) => counted.has(index))
-        .map(({ job, decision }) => ({ job, status: decision.status }));
+        .map(({ job, outcome, decision }) => ({ job, outcome, status: decision.status }));
       await this.afterSettling(db, settled);
       return settled;
     };

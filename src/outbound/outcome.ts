@@ -28,6 +28,8 @@ export interface Outcome {
   requestHeaders?: Record<string, string>;
   responseStatus?: number;
   responseBody?: string;
+  /** What a successful attempt made, for its job type's `onSettled`. */
+  result?: string;
 }
 
 export function failure(kind: OutcomeKind, errorCode: string, errorMessage: string): Outcome {

@@ -6,6 +6,8 @@ export const SEALED_COLUMNS = {
   'subscriptions.secret': 'id',
   'subscriptions.headers': 'id',
   'connectors.credentials': 'id',
+  'automations.headers': 'id',
+  'automation_chains.headers': 'event_seq',
 } as const;
 
 /** What a sealed value is bound to. This is part of the stored format. */

@@ -1,0 +1,130 @@
+// What each of the four actions does.
+import { hostId, showHostId } from '../api/fields.ts';
+import { oneLine } from '../base/one-line.ts';
+import type { EndpointClient } from '../connectors/http/endpoint.ts';
+import type { HostAnswer, HostPort } from '../host/host.ts';
+import type { ClaimedJob } from '../jobs/job.ts';
+import type { Ledger } from '../jobs/ledger.ts';
+import { parseExact } from '../json/parse.ts';
+import { isRecord, stringifyExact } from '../json/raw.ts';
+import { addNotifications } from '../messages/inbox.ts';
+import type { HeaderMap } from '../outbound/fields.ts';
+import { failure, type Outcome, unreadableVerdict } from '../outbound/outcome.ts';
+import type { Cipher } from '../secrets/cipher.ts';
+import { chainHeadersPlace } from './chain.ts';
+import type { ActionOf } from './schema.ts';
+import type { Step } from './step.ts';
+import { RenderError, renderText, renderUrl, renderValue } from './template.ts';
+
+export interface ActionParts {
+  ledger: Ledger;
+  cipher: Cipher;
+  endpoints: EndpointClient;
+  host: HostPort;
+  timeoutMs: number;
+}
+
+interface Attempt extends ActionParts {
+  step: Step;
+  job: ClaimedJob;
+  mayStart(): boolean;
+}
+
+export async function runAction(attempt: Attempt): Promise<Outcome> {
+  const { action, variables } = attempt.step;
+  try {
+    switch (action.type) {
+      case 'webhook':
+        return await callWebhook(action, attempt);
+      case 'sendMessage':
+        return await sendMessage(action, attempt);
+      case 'startWorkflow':
+        return await startWorkflow(action, attempt);
+      case 'updateField': {
+        const input = { instanceId: variables.system.instanceId, fields: renderValue(action.fields, variables) };
+        return (await callHost('updateField', input, attempt)).outcome;
+      }
+    }
+  } catch (error) {
+    if (error instanceof RenderError) return failure('permanent', 'template_failed', error.message);
+    throw error;
+  }
+}
+
+async function callWebhook(
+  action: ActionOf<'webhook'>,
+  { step, job, cipher, endpoints, timeoutMs, mayStart }: Attempt,
+): Promise<Outcome> {
+  const { variables, chain, connector } = step;
+  if (action.connectorId && !connector)
+    return failure('permanent', 'connector_deleted', 'Not sent: the connector has been deleted');
+  const opened = cipher.openJson<(HeaderMap[] | null)[]>(step.headers, chainHeadersPlace(chain.eventSeq));
+  const customHeaders = Object.keys(action.headers).length > 0 ? opened?.[step.ruleIndex]?.[step.actionIndex] : {};
+  if (!customHeaders)
+    return failure('permanent', 'secret_unusable', "Not sent: the action's headers cannot be decrypted");
+
+  const content = action.method !== 'GET' && {
+    body: action.bodyTemplate
+      ? stringifyExact(renderValue(parseExact(action.bodyTemplate), variables))
+      : step.eventBody,
+  };
+  const headers = {
+    ...(content && { 'Content-Type': 'application/json' }),
+    'X-Zenith-Event-Id': step.eventId,
+    'X-Idempotency-Key': job.operationKey,
+  };
+  const endpoint = { tenantId: chain.tenantId, url: renderUrl(action.url, variables), connector };
+  return endpoints.send(endpoint, { method: action.method, ...content, headers, customHeaders, timeoutMs, mayStart });
+}
+
+async function sendMessage(action: ActionOf<'sendMessage'>, { step, job, ledger }: Attempt): Promise<Outcome> {
+  const { variables, chain, instanceId } = step;
+  const notification = {
+    tenantId: chain.tenantId,
+    eventSeq: chain.eventSeq,
+    instanceId,
+    key: `automation ${job.id}`,
+    kind: 'automation',
+    title: oneLine(renderText(action.title, variables), 256),
+    content: renderText(action.content, variables),
+    messageType: action.messageType,
+    buttons: action.buttons.map(({ text, url }) => ({
+      text: renderText(text, variables),
+      url: renderUrl(url, variables),
+    })),
+    emailReason: 'in_app_only',
+    smsReason: 'in_app_only',
+  };
+  const userIds = action.recipients === 'initiator' ? [step.initiatorId] : action.recipients.userIds.map(String);
+  await ledger.db.transaction((tx) =>
+    addNotifications(
+      tx,
+      userIds.map((userId) => ({ ...notification, userId })),
+    ),
+  );
+  ledger.signals.send('pushes');
+  return { kind: 'delivered' };
+}
+
+async function startWorkflow(action: ActionOf<'startWorkflow'>, attempt: Attempt): Promise<Outcome> {
+  const { variables, initiatorId, instanceId } = attempt.step;
+  const input = {
+    definitionId: action.definitionId,
+    title: renderText(action.titleTemplate || '{{title}}', variables),
+    formData: renderValue(action.formMapping, variables),
+    initiatorId: showHostId(initiatorId),
+    sourceInstanceId: showHostId(instanceId),
+  };
+  const { outcome, reply } = await callHost('startWorkflow', input, attempt);
+  if (outcome.kind !== 'delivered') return outcome;
+  const started = hostId.safeParse(isRecord(reply) ? reply.instanceId : undefined);
+  return started.success ? { ...outcome, result: started.data } : { ...outcome, ...unreadableVerdict() };
+}
+
+function callHost(
+  operation: 'startWorkflow' | 'updateField',
+  input: object,
+  { host, job, timeoutMs, mayStart }: Attempt,
+): Promise<HostAnswer> {
+  return host.call({ operation, input, tenantId: job.tenantId, operationKey: job.operationKey, timeoutMs, mayStart });
+}

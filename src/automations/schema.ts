@@ -1,0 +1,159 @@
+import { z } from 'zod';
+import { editable, hostId, id, name, showHostId, shownHostId, shownTenant, shownTime, words } from '../api/fields.ts';
+import { complain } from '../api/validate.ts';
+import { BusError } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+import { parseExact } from '../json/parse.ts';
+import { isRecord, stringifyExact } from '../json/raw.ts';
+import { headerMap, MAX_URL_LENGTH, NOT_AN_HTTP_URL, parseHttpUrl } from '../outbound/fields.ts';
+import { templateProblem, urlProblem, urlSkeleton } from './template.ts';
+
+const MAX_ACTIONS = 20;
+const MAX_RECIPIENTS = 1_000;
+
+export const TRIGGERS = ['created', 'approved', 'rejected', 'withdrawn'] as const;
+export const trigger = z.enum(TRIGGERS);
+export const ruleStatus = z.enum(['enabled', 'disabled']);
+
+const urlTemplate = words(MAX_URL_LENGTH).superRefine((template, context) => {
+  const problem = urlProblem(template);
+  if (problem) complain(context, problem);
+});
+
+/** JSON text, or for convenience the JSON itself. */
+const bodyTemplate = z
+  .custom<string | object>((value) => typeof value === 'string' || isRecord(value) || Array.isArray(value))
+  .transform((given, context) => {
+    const written = typeof given === 'string' ? given.trim() : stringifyExact(given);
+    try {
+      if (written) parseExact(written);
+      return written || undefined;
+    } catch (error) {
+      if (!(error instanceof BusError)) throw error;
+      const { en, 'zh-CN': zh } = error.text;
+      return complain(
+        context,
+        text(
+          `${en}. Put variables inside quotes, as in {"a": "{{title}}"}`,
+          `${zh}。变量须写在引号内，如 {"a": "{{title}}"}`,
+        ),
+      );
+    }
+  });
+
+const fieldMap = z.record(words(256).min(1), z.unknown());
+const onFailure = z.enum(['stop', 'continue']).default('stop');
+
+export const action = z.discriminatedUnion('type', [
+  z.strictObject({
+    type: z.literal('webhook'),
+    url: urlTemplate.min(1),
+    method: z.enum(['GET', 'POST', 'PUT']).default('POST'),
+    headers: headerMap.default({}),
+    bodyTemplate: bodyTemplate.nullish(),
+    connectorId: id.nullish(),
+    onFailure,
+  }),
+  z.strictObject({
+    type: z.literal('sendMessage'),
+    title: words(256).min(1),
+    content: words(4000).default(''),
+    messageType: z.enum(['info', 'success', 'warning', 'error']).default('info'),
+    recipients: z
+      .union([
+        z.literal('initiator'),
+        z.strictObject({ userIds: z.array(hostId.transform(showHostId)).min(1).max(MAX_RECIPIENTS) }),
+      ])
+      .default('initiator'),
+    buttons: z
+      .array(
+        z.strictObject({
+          text: words(64).min(1),
+          url: urlTemplate.superRefine((template, context) => {
+            if (!parseHttpUrl(urlSkeleton(template))) complain(context, NOT_AN_HTTP_URL);
+          }),
+        }),
+      )
+      .max(5)
+      .default([]),
+    onFailure,
+  }),
+  z.strictObject({
+    type: z.literal('startWorkflow'),
+    definitionId: hostId.transform(showHostId),
+    titleTemplate: words(256).nullish(),
+    formMapping: fieldMap.default({}),
+    onFailure,
+  }),
+  z.strictObject({ type: z.literal('updateField'), fields: fieldMap, onFailure }),
+]);
+export type Action = z.output<typeof action>;
+export type ActionOf<Type extends Action['type']> = Extract<Action, { type: Type }>;
+
+/** The fields of an action that are templates. */
+function templatesOf(of: Action): Record<string, unknown> {
+  switch (of.type) {
+    case 'webhook':
+      return { url: of.url, bodyTemplate: of.bodyTemplate && parseExact(of.bodyTemplate) };
+    case 'sendMessage':
+      return { title: of.title, content: of.content, buttons: of.buttons };
+    case 'startWorkflow':
+      return { titleTemplate: of.titleTemplate, formMapping: of.formMapping };
+    case 'updateField':
+      return { fields: of.fields };
+  }
+}
+
+const actions = z
+  .array(action)
+  .min(1)
+  .max(MAX_ACTIONS)
+  .transform((list, context) => {
+    const startedBy: number[] = [];
+    for (const [index, each] of list.entries()) {
+      for (const [field, template] of Object.entries(templatesOf(each))) {
+        const problem = templateProblem(template, startedBy);
+        if (problem) complain(context, problem, [index, field]);
+      }
+      if (each.type === 'startWorkflow') startedBy.push(index);
+    }
+    return list;
+  });
+
+export const automationView = z.object({
+  id: z.int(),
+  tenantId: shownTenant,
+  definitionId: shownHostId,
+  name: z.string(),
+  trigger,
+  sort: z.int(),
+  status: ruleStatus,
+  actions: z.array(z.custom<Action>()),
+  warnings: z.array(z.string()).optional(),
+  createdAt: shownTime,
+  updatedAt: shownTime,
+});
+export type AutomationView = z.input<typeof automationView>;
+
+const fields = z.object({
+  tenantId: hostId.nullable(),
+  definitionId: hostId,
+  name,
+  trigger,
+  sort: z.int32(),
+  status: ruleStatus,
+  actions,
+});
+
+export const automationChange = editable(fields.partial(), automationView);
+export const newAutomation = editable(fields.partial({ tenantId: true, sort: true, status: true }), automationView);
+export type AutomationChange = z.output<typeof automationChange>;
+
+export interface AutomationRow extends Omit<AutomationView, 'actions'> {
+  actions: string;
+  headers: string | null;
+}
+
+export function parseActions(row: Pick<AutomationRow, 'actions'>): Action[] {
+  return parseExact(row.actions) as Action[];
+}
