@@ -29,6 +29,8 @@ export async function createOneOfEverything(api, user) {
   await api.put(`/api/workflows/definitions/${MARK}`, { name: MARK, settings: { print: { autoArchive: true } } });
   await api.put(`/api/workflows/recipients/${MARK}`, { name: MARK });
   await api.put(`/api/workflows/sms-templates/${MARK}`, { providerTemplate: MARK });
+  const rule = { name: MARK, definitionId: MARK, trigger: 'approved', actions: [{ type: 'sendMessage', title: MARK }] };
+  const automation = await api.post('/api/workflows/automations', rule);
   const instance = { title: MARK, status: 'approved', initiatorId: MARK };
   await api.publish({ type: 'instance.approved', instanceId: MARK, definitionId: MARK, instance });
   await api.untilIdle();
@@ -48,6 +50,8 @@ export async function createOneOfEverything(api, user) {
       'event-subscriptions': subscription.id,
       deliveries: record.id,
       'bot-routes': botRoute.id,
+      automations: automation.id,
+      runs: (await api.list('/api/workflows/automations/runs'))[0].id,
       recipients: MARK,
       'sms-templates': MARK,
       instances: MARK,
@@ -70,6 +74,7 @@ export async function createOneOfEverything(api, user) {
       '/recipients/{userId}': { tenantId },
       '/sms-templates/{id}': { tenantId },
       '/reject': { comment: 'no' },
+      '/automations': { ...rule, tenantId },
       '/toggle': { enabled: false },
       '/deliveries/batch-retry': { ids: [record.id] },
       '/deliveries/replay': { includeUnconfirmed: true, tenantId },

@@ -33,6 +33,22 @@ describeWith(['git', 'bash'], 'the installed package', () => {
 
   it('from npm pack, delivers by the commands in the README', { timeout: SLOW }, () => followReadme(packed.project));
 
+  it('gives a TypeScript host typed events, mounts in Express and Hono, and lets the process end', {
+    timeout: SLOW,
+  }, async () => {
+    const { project } = packed;
+    await shell('npm install express @types/express @types/ws @types/node@20', project, FROM_CACHE);
+    await shell(
+      `cp ${ROOT}test/fixtures/host-program.ts . && ${ROOT}node_modules/.bin/tsc --strict --module nodenext --target es2023 --types node host-program.ts`,
+      project,
+    );
+    const printed = await shell('node host-program.js', project);
+    expect(printed.trim().split('\n').sort()).toEqual([
+      'express 审批 workflow:taskCreated',
+      'hono 审批 workflow:taskCreated',
+    ]);
+  });
+
   it('from a git URL, does the same', { timeout: SLOW }, async () => {
     const project = emptyProject();
     const install = snippet('README.md', 'sh', 'npm install git+').replace('/path/to/zenith-bus', await cleanCopy());

@@ -1,0 +1,94 @@
+// Runs the snippets of docs/integrating.md as they are printed.
+import { sql } from 'drizzle-orm';
+import { drizzle } from 'drizzle-orm/node-postgres';
+import { CompiledQuery, Kysely, PostgresDialect } from 'kysely';
+import pg from 'pg';
+import { afterAll, expect, it } from 'vitest';
+import { subscribed, useBus } from '../support/bus.js';
+import { launch } from '../support/cli.js';
+import { EVENTS, taskEvent } from '../support/client.js';
+import { newDatabase } from '../support/databases.js';
+import { snippet } from '../support/docs.js';
+import { describeWith } from '../support/needs.js';
+import { findProgram } from '../support/programs.js';
+
+const PAGE = 'docs/integrating.md';
+const AsyncFunction = (async () => {}).constructor;
+const runSnippet = (containing, scope) =>
+  new AsyncFunction(...Object.keys(scope), snippet(PAGE, 'js', containing))(...Object.values(scope));
+
+describeWith(['initdb', 'psql'], "publishing in the host's transaction", () => {
+  const host = {};
+  afterAll(() => host.pool.end());
+  const bus = useBus(async () => {
+    host.url = await newDatabase('postgres');
+    host.pool = new pg.Pool({ connectionString: host.url });
+    return { database: host.pool };
+  });
+
+  const LIBRARIES = {
+    async pg(scope) {
+      const client = await host.pool.connect();
+      // The failure comes after the publish, where the snippet would commit.
+      const query = (text, values) =>
+        text === 'commit' ? scope.changeBusinessData().then(() => client.query(text)) : client.query(text, values);
+      await runSnippet('tx: client', { ...scope, client: { query }, changeBusinessData: () => {} })
+        .catch((error) => client.query('rollback').then(() => Promise.reject(error)))
+        .finally(() => client.release());
+    },
+    Kysely: (scope) =>
+      runSnippet('CompiledQuery', {
+        ...scope,
+        CompiledQuery,
+        db: new Kysely({ dialect: new PostgresDialect({ pool: host.pool }) }),
+      }),
+    Drizzle: (scope) => runSnippet('sql(text.split', { ...scope, sql, db: drizzle(host.pool) }),
+  };
+
+  it.each(Object.keys(LIBRARIES))(
+    'with %s, a rollback delivers nothing and a commit delivers once',
+    async (library) => {
+      const { api, server } = await subscribed(bus);
+      const publish = (eventId, changeBusinessData) =>
+        LIBRARIES[library]({
+          bus: bus.bus,
+          event: taskEvent({ eventId, tenantId: api.tenantId, comment: "it's $1 ?" }),
+          changeBusinessData,
+        });
+
+      await expect(publish('rolled-back', () => Promise.reject(new Error('no budget')))).rejects.toThrow('no budget');
+      await publish('committed', async () => {});
+      await expect(publish('committed', async () => {})).rejects.toMatchObject({ code: 'event_id_reused' });
+      await api.untilIdle();
+      expect(server.requests.map(({ json }) => [json.eventId, json.comment])).toEqual([['committed', "it's $1 ?"]]);
+    },
+  );
+
+  it('with psql, as a role that may only publish, the same holds', async () => {
+    const { api, server } = await subscribed(bus);
+    const role = `host_${Date.now()}`;
+    await host.pool.query(
+      `create role ${role}; grant usage on schema zenith_bus to ${role}; grant execute on function zenith_bus.publish to ${role}`,
+    );
+    const script = `set role ${role};\n${snippet(PAGE, 'sql', 'zenith_bus.publish')}`.replace(
+      '"type"',
+      `"tenantId": "${api.tenantId}", "type"`,
+    );
+    const psql = (input) =>
+      launch(findProgram('psql'), ['-X', '-v', 'ON_ERROR_STOP=1', host.url], {
+        input,
+        env: { PGCLIENTENCODING: 'UTF8' },
+      }).exited;
+
+    expect(await psql(script.replace('commit;', 'rollback;'))).toMatchObject({ code: 0, stderr: '' });
+    expect(await api.list(EVENTS)).toEqual([]);
+    expect(await psql(script)).toMatchObject({ code: 0, stderr: '' });
+    await api.untilIdle();
+    expect(server.requests.map(({ json }) => json)).toMatchObject([
+      { task: { nodeName: '财务审批' }, eventId: expect.any(String) },
+    ]);
+    expect((await psql(`set role ${role}; select from zenith_bus.subscriptions`)).stderr).toContain(
+      'permission denied',
+    );
+  });
+});
