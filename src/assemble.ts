@@ -53,6 +53,7 @@ import { smsTemplateRoutes, smsTemplatesUsing } from './subscribers/notification
 import { notificationSubscriber } from './subscribers/notifications/subscriber.ts';
 import { websocketSubscriber } from './subscribers/websocket.ts';
 import { deliveryRoutes } from './subscriptions/deliveries/routes.ts';
+import { DeliveryTally, deleteOldStats, seriesRoute } from './subscriptions/deliveries/series.ts';
 import { deliveryJobType } from './subscriptions/delivery.ts';
 import { fanOutDeliveries } from './subscriptions/fan-out.ts';
 import { Subscriptions } from './subscriptions/manage.ts';
@@ -61,7 +62,7 @@ import { subscriptionRoutes } from './subscriptions/routes.ts';
 import { Sender } from './subscriptions/sender.ts';
 import { subscriptionsUsing } from './subscriptions/views.ts';
 
-const PUSH_SWEEP_MS = 30_000;
+const SWEEP_MS = 30_000;
 
 export interface Foundations {
   store: Store;
@@ -128,11 +129,15 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
   ledger.register(bridge.jobType);
   ledger.register(archiveJobType(db, settings));
 
-  const worker = new Worker(ledger, settings.concurrency, log);
+  const tally = new DeliveryTally(db, log);
+  const worker = new Worker(ledger, settings.concurrency, (result) => tally.count(result), log);
   const work = [
     worker,
+    tally,
     new Prober(ledger, sender, log),
-    new Loop('Deleting old pushes', PUSH_SWEEP_MS, log, () => deleteOldPushes(db)),
+    new Loop('Deleting old pushes and statistics', SWEEP_MS, log, () =>
+      deleteOldPushes(db).then(() => deleteOldStats(db)),
+    ),
   ];
   const background = [...(role === 'api' ? [] : work), sockets];
 
@@ -144,6 +149,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
     ...connectorRoutes(db, new Connectors(ledger, cipher, http, connectorUsers), timeZone),
     ...subscriptionRoutes(ledger, cipher, new Subscriptions(ledger, cipher, guard), sender),
     ...deliveryRoutes(ledger, timeZone),
+    seriesRoute(db),
     ...automationRoutes(ledger, new Rules(db, cipher, guard)),
     ...recipientRoutes(db),
     ...policyRoutes(db),

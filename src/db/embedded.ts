@@ -5,7 +5,7 @@ import path from 'node:path';
 import { Duplex } from 'node:stream';
 import type { Worker } from 'node:worker_threads';
 import pg from 'pg';
-import { startThread } from '../base/thread.ts';
+import { startThread } from '../base/built.ts';
 import { Database } from './database.ts';
 
 const require = createRequire(import.meta.url);

@@ -5,6 +5,7 @@ import type { Route } from '../api/route.ts';
 import { BusError, messageOf, notFound } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { text } from '../base/text.ts';
+import { serveConsole } from './console.ts';
 import { failure, localeOf, success } from './envelope.ts';
 import { serveRoute } from './serve-route.ts';
 
@@ -21,7 +22,10 @@ export function createApp({ routes, authenticate, checkReady, log }: AppParts): 
 
   app.get('/healthz', () => success({ status: 'alive' }));
   app.get('/readyz', () => checkReady().then(() => success({ status: 'ready' })));
-  app.get('/api/openapi.json', (context) => context.json(openApiDocument(routes)));
+  if (routes.length > 0) {
+    app.get('/api/openapi.json', (context) => context.json(openApiDocument(routes)));
+    serveConsole(app);
+  }
 
   // The first match wins, so /deliveries/replay must come before /{id}/replay.
   for (const route of routes.toSorted((a, b) => firstParameter(b) - firstParameter(a))) {

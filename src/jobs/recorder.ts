@@ -15,6 +15,7 @@ export class Recorder {
 
   constructor(
     ledger: Ledger,
+    private readonly observe: (result: Result) => void,
     private readonly log: Log,
   ) {
     this.#batcher = new Batcher((results) => ledger.settle(results).then(() => []), {
@@ -25,6 +26,7 @@ export class Recorder {
 
   /** Never rejects. A result that cannot be written is logged, and its job's lease is left to expire. */
   async record(result: Result): Promise<void> {
+    this.observe(result);
     for (let faults = 0; ; await sleep(RETRY_MS)) {
       try {
         return await this.#batcher.add(result);

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { batchResult, byId, idBatch, words } from '../api/fields.ts';
-import { pageOf } from '../api/paging.ts';
+import { pageOf, tenantQuery } from '../api/paging.ts';
 import type { Permission } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
 import type { Ledger } from './ledger.ts';
@@ -35,24 +35,27 @@ export function jobRoutes(ledger: Ledger): Route[] {
       path: `${BASE}/summary`,
       summary: 'Count jobs by type and status',
       access: 'workflow:job:view',
+      query: tenantQuery,
       reply: z.array(jobCount),
-      handle: ({ caller }) => countJobs(db, caller),
+      handle: ({ caller, query }) => countJobs(db, caller, query.tenantId),
     }),
     route({
       method: 'GET',
       path: `${BASE}/runtime-status`,
       summary: 'Workers, backlog, queue wait and failure rate',
       access: 'workflow:job:view',
+      query: tenantQuery,
       reply: runtimeStatus,
-      handle: ({ caller }) => readRuntimeStatus(db, caller),
+      handle: ({ caller, query }) => readRuntimeStatus(db, caller, query.tenantId),
     }),
     route({
       method: 'GET',
       path: `${BASE}/failure-clusters`,
       summary: 'Dead jobs, grouped by target and cause',
       access: 'workflow:job:view',
+      query: tenantQuery,
       reply: z.array(failureCluster),
-      handle: ({ caller }) => clusterFailures(db, caller),
+      handle: ({ caller, query }) => clusterFailures(db, caller, query.tenantId),
     }),
     route({
       method: 'GET',

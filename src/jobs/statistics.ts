@@ -12,10 +12,10 @@ const MAX_CLUSTERS = 200;
 
 export const jobCount = z.object({ jobType: z.enum(JOB_TYPES), status: z.enum(JOB_STATUSES), count: z.int() });
 
-export function countJobs(db: Queryable, caller: Caller): Promise<z.input<typeof jobCount>[]> {
+export function countJobs(db: Queryable, caller: Caller, tenantId?: string): Promise<z.input<typeof jobCount>[]> {
   return db.query(sql`
     select job_type, status, count(*) from zenith_bus.workflow_jobs
-    where ${visibleTo(caller, 'tenant_id')} group by job_type, status order by job_type, status`);
+    where ${visibleTo(caller, 'tenant_id', tenantId)} group by job_type, status order by job_type, status`);
 }
 
 const workerView = z.object({
@@ -43,8 +43,8 @@ type RuntimeStatus = z.input<typeof runtimeStatus>;
 /** Written so that each half matches a partial index. */
 export const IS_WAITING = sql`((status in ('pending', 'retrying') and not held) or held)`;
 
-export async function readRuntimeStatus(db: Queryable, caller: Caller): Promise<RuntimeStatus> {
-  const mine = visibleTo(caller, 'tenant_id');
+export async function readRuntimeStatus(db: Queryable, caller: Caller, tenantId?: string): Promise<RuntimeStatus> {
+  const mine = visibleTo(caller, 'tenant_id', tenantId);
   const workers = await db.query<z.input<typeof workerView>>(
     sql`select * from zenith_bus.workers where alive_until > now() order by started_at`,
   );
@@ -66,7 +66,7 @@ export async function readRuntimeStatus(db: Queryable, caller: Caller): Promise<
         from (
           select status, queue_wait_ms from zenith_bus.workflow_job_executions attempt
           where started_at > now() - interval '1 hour' and status in ('success', 'failed')
-            and (${caller.platform} or exists (select from zenith_bus.workflow_jobs where id = job_id and ${mine}))
+            and (${caller.platform && tenantId === undefined} or exists (select from zenith_bus.workflow_jobs where id = job_id and ${mine}))
           order by started_at desc limit ${SAMPLE_SIZE}
         ) sample
       ) recent`,
@@ -87,14 +87,18 @@ export const failureCluster = z.object({
   lastAt: shownTime,
 });
 
-export function clusterFailures(db: Queryable, caller: Caller): Promise<z.input<typeof failureCluster>[]> {
+export function clusterFailures(
+  db: Queryable,
+  caller: Caller,
+  tenantId?: string,
+): Promise<z.input<typeof failureCluster>[]> {
   return db.query(sql`
     select job_type, job.gate as target, ${TARGET_NAME},
            job.subscription_id, dead_reason, error_code, max(error_message) as error_message,
            count(*), min(job.finished_at) as first_at, max(job.finished_at) as last_at
     from zenith_bus.workflow_jobs job
     left join zenith_bus.workflow_job_executions latest on latest.id = job.execution_id
-    where job.status = 'dead' and ${visibleTo(caller, 'tenant_id')}
+    where job.status = 'dead' and ${visibleTo(caller, 'tenant_id', tenantId)}
     group by job_type, job.gate, job.subscription_id, dead_reason, error_code
     order by count(*) desc limit ${MAX_CLUSTERS}`);
 }

@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { sql } from '../db/sql.ts';
-import type { Ledger } from './ledger.ts';
+import type { Ledger, Result } from './ledger.ts';
 import { Recorder } from './recorder.ts';
 import { type PoolRules, Runner } from './runner.ts';
 
@@ -23,9 +23,11 @@ export class Worker {
   constructor(
     private readonly ledger: Ledger,
     private readonly slots: number,
+    /** Sees each attempt's result, for statistics. */
+    observe: (result: Result) => void,
     log: Log,
   ) {
-    this.#recorder = new Recorder(ledger, log);
+    this.#recorder = new Recorder(ledger, observe, log);
     const runner = (rules: PoolRules): Runner => new Runner(ledger, this.#recorder, rules, log);
     this.#sends = runner({ pool: 'sends', slots, reserve: Math.floor(slots / 4), pollMs: POLL_MS });
     this.#runners = [

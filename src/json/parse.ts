@@ -17,8 +17,8 @@ type Container = unknown[] | Record<string, unknown>;
  * Strict JSON. Unlike `JSON.parse`, it refuses duplicate keys and deep nesting, says where an error is,
  * and gives a number that a double would change (`9007199254740993`, `10.50`) as a `RawJson`.
  */
-export function parseExact(source: string): unknown {
-  return walk(source, MAX_DEPTH);
+export function parseExact(source: string, maxDepth = MAX_DEPTH): unknown {
+  return walk(source, maxDepth);
 }
 
 /** For text from outside that may well not be JSON. */

@@ -1,55 +1,144 @@
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
-import { sampleEvent } from '../../events/samples.ts';
-import { EVENT_TYPES, type EventType } from '../../events/schema.ts';
-import { SUBSCRIPTIONS_PATH } from '../../subscriptions/routes.ts';
-import { newSecret } from '../../subscriptions/secrets.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SignJWT } from 'jose';
+import { WebSocket } from 'ws';
+import type { Queryable } from '../../db/database.ts';
+import { sql } from '../../db/sql.ts';
+import type { Host } from '../../host/host.ts';
 import { apiClient } from '../client.ts';
-import { closeServer, createLog, listenOn, untilStopped } from '../process.ts';
-import { describeArrival, verifyingReceiver } from '../receiver.ts';
+import { createLog, printable, untilStopped } from '../process.ts';
 import { startService } from '../service.ts';
+import { APPROVER, type DefinitionId, PretendApproval } from './approvals.ts';
+import { configure } from './configure.ts';
+import { type Outside, type Say, startOutside } from './outside.ts';
 
-const APPROVAL: EventType[] = [
-  'instance.created',
-  'node.entered',
-  'task.created',
-  'task.approved',
-  'node.left',
-  'instance.approved',
-];
+const FIRST_INSTANCE_ID = 1001;
+
+const PURCHASE = {
+  用途: '研发部新员工入职',
+  金额: 28590,
+  明细: [
+    { 品名: '笔记本电脑', 数量: 3, 单价: 8600 },
+    { 品名: '显示器', 数量: 3, 单价: 930 },
+  ],
+};
+
+/** A made-up week for the overview's charts, which a bus that is seconds old could not fill. */
+const SAMPLE_HISTORY = sql`
+  insert into zenith_bus.delivery_stats (tenant_id, minute, succeeded, failed, total_ms)
+  select '', minute, sent, (random() < 0.04)::int * (1 + random() * 6)::int, sent * (40 + random() * 25)::int
+  from generate_series(date_trunc('minute', now()) - interval '7 days', now() - interval '1 minute', '1 minute') minute,
+  lateral (select (14 + 9 * sin(extract(epoch from minute) * 2 * pi() / 86400) + random() * 10)::int as sent) traffic`;
+
+const say: Say = (channel, what) => console.log(`${channel.padEnd(11)}${printable(what)}`);
 
 export async function demo(flags: { port: string }): Promise<void> {
   const stopped = untilStopped();
   const dataDir = mkdtempSync(path.join(tmpdir(), 'zenith-bus-demo-'));
   process.on('exit', () => rmSync(dataDir, { recursive: true, force: true }));
-  console.log('Starting zenith-bus on a throwaway store…');
+  console.log('Starting zenith-bus on a throwaway store. Every outside system is played on this machine.');
 
-  const adminKey = randomBytes(16).toString('hex');
-  const options = { database: { dataDir }, adminKey, allowedHosts: ['127.0.0.1'], logger: createLog('warn') };
-  const service = await startService(options, '127.0.0.1', Number(flags.port));
-  const secret = newSecret();
-  const receiver = verifyingReceiver(secret, (arrival) => {
-    const status = Number(arrival.request.url?.slice(1));
-    const fate = { 422: ' → refused (HTTP 422): will retry', 500: ' → HTTP 500: unconfirmed, never re-sent by itself' }[
-      status
-    ];
-    console.log(describeArrival(arrival) + (fate ?? ''));
-    return status;
+  const outside = await startOutside(say);
+  try {
+    await run(outside, dataDir, Number(flags.port), stopped);
+  } finally {
+    await outside.close();
+  }
+}
+
+async function run(outside: Outside, dataDir: string, port: number, stopped: Promise<void>): Promise<void> {
+  const approvals = new Map<unknown, PretendApproval>();
+  async function submit(
+    definitionId: DefinitionId,
+    title: string,
+    formData: Record<string, unknown>,
+  ): Promise<PretendApproval> {
+    const approval = new PretendApproval(
+      FIRST_INSTANCE_ID + approvals.size,
+      definitionId,
+      title,
+      formData,
+      `${outside.vendorUrl}/listener`,
+    );
+    approvals.set(approval.instanceId, approval);
+    await service.bus.publish(approval.submit());
+    return approval;
+  }
+  const host: Host = {
+    actOnTask: ({ instanceId, decision, comment }) =>
+      service.bus.publish(
+        approvals.get(instanceId)?.decide(decision === 'approve' ? 'approved' : 'rejected', comment) ?? [],
+      ),
+    startWorkflow: ({ title, formData }) => submit('payment', title, formData),
+    workflowResult: ({ bizType, bizId, result }) => say('write-back', `${bizType} ${bizId} is ${result}`),
+  };
+
+  const [adminKey, jwtSecret] = [randomBytes(16).toString('hex'), randomBytes(32).toString('hex')];
+  const options = {
+    database: { dataDir },
+    adminKey,
+    jwtSecret,
+    host,
+    allowedHosts: ['127.0.0.1'],
+    logger: createLog('warn'),
+  };
+  const service = await startService(options, '127.0.0.1', port);
+  try {
+    await configure(apiClient({ url: service.url, key: adminKey }), outside);
+    await service.parts.db.query(SAMPLE_HISTORY);
+    const userToken = await new SignJWT({ sub: String(APPROVER.userId) })
+      .setProtectedHeader({ alg: 'HS256' })
+      .setExpirationTime('7d')
+      .sign(Buffer.from(jwtSecret));
+    await watchPushes(service.url, userToken);
+
+    const purchase = await submit('purchase', '研发部办公设备', PURCHASE);
+    await service.bus.publish(purchase.decide('approved', '同意，按预算执行。'));
+    await service.bus.publish(
+      (await submit('expense', '客户拜访差旅费', { 用途: '华东区客户拜访', 金额: 3860 })).decide(
+        'approved',
+        '票据齐全。',
+      ),
+    );
+    await submit('expense', '年度技术大会门票', { 用途: '团队培训', 金额: 4800 });
+    await untilQuiet(service.parts.db);
+
+    console.log(`
+The console        ${service.url}/#token=${adminKey}
+An approver's view ${service.url}/#token=${userToken}
+The approval sheet curl -H "Authorization: Bearer ${adminKey}" -OJ ${service.url}/api/workflows/instances/${purchase.instanceId}/archive
+The command line   export ZENITH_URL=${service.url} ZENITH_API_KEY=${adminKey}
+
+The charts' past is sample data; all else really happened. Ctrl-C stops the demo.`);
+    await stopped;
+  } finally {
+    await service.stop();
+  }
+}
+
+async function watchPushes(url: string, token: string): Promise<void> {
+  const socket = new WebSocket(`${url.replace('http', 'ws')}/api/ws`);
+  await once(socket, 'open');
+  socket.send(JSON.stringify({ type: 'auth', token }));
+  await once(socket, 'message');
+  socket.on('message', (data) => {
+    const { type, payload } = JSON.parse(String(data));
+    const channel = { notification: 'inbox', 'chat:card': 'card' }[type as string];
+    say(
+      channel ?? 'WebSocket',
+      channel ? `${payload.title} ${payload.state ?? ''}` : `${type} ${JSON.stringify(payload)}`,
+    );
   });
-  const receiverUrl = await listenOn(receiver, '127.0.0.1', 0);
+}
 
-  const call = apiClient({ url: service.url, key: adminKey });
-  const subscribe = (name: string, status: number, events: readonly EventType[]): Promise<unknown> =>
-    call('POST', SUBSCRIPTIONS_PATH, { name, url: `${receiverUrl}/${status}`, events, secret });
-  await subscribe('Audit trail', 200, EVENT_TYPES);
-  await subscribe('Warehouse', 422, ['instance.approved']);
-  await subscribe('Payments', 500, ['instance.approved']);
-  console.log(`\n  export ZENITH_URL=${service.url} ZENITH_API_KEY=${adminKey}\n\nCtrl-C stops the demo.\n`);
-  await service.bus.publish(APPROVAL.map((type) => sampleEvent(type)));
-
-  await stopped;
-  await service.stop();
-  await closeServer(receiver);
+/** So that the links come last, where they can be seen. */
+async function untilQuiet(db: Queryable): Promise<void> {
+  const busy = sql`
+    select from zenith_bus.workflow_jobs join zenith_bus.gates on key = gate
+    where status = 'running' or (status = 'pending' and not paused_by_hand) limit 1`;
+  while ((await db.query(busy)).length > 0) await sleep(200);
 }

@@ -1,7 +1,7 @@
 // Makes one PDF for each finished instance whose definition asks for it, and never replaces it.
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { startThread } from '../../base/thread.ts';
+import { startThread } from '../../base/built.ts';
 import { one, type Queryable } from '../../db/database.ts';
 import { cleanText, sql, values } from '../../db/sql.ts';
 import { eventSchema } from '../../events/schema.ts';

@@ -1,0 +1,79 @@
+// A pretend workflow engine, with one approver: just enough to publish approvals and to answer a card.
+import type { EventInput, WorkflowInstance, WorkflowTask } from '../../events/schema.ts';
+
+export const INITIATOR = { userId: 7, name: '申请人' };
+export const APPROVER = { userId: 12, name: '财务经理' };
+
+export const DEFINITIONS = {
+  purchase: { name: '采购审批', prefix: 'CG' },
+  payment: { name: '付款审批', prefix: 'FK' },
+  expense: { name: '费用报销', prefix: 'BX' },
+};
+export type DefinitionId = keyof typeof DEFINITIONS;
+
+export const SETTINGS = {
+  notifyChannels: { email: true, sms: true, smsTemplateId: 'approval' },
+  print: { autoArchive: true },
+  cardFields: ['金额', '用途'],
+};
+
+const NODE = { nodeKey: 'finance', nodeName: '财务审批' };
+
+export class PretendApproval {
+  readonly #instance: WorkflowInstance;
+  readonly #task: WorkflowTask;
+
+  constructor(
+    readonly instanceId: number,
+    private readonly definitionId: DefinitionId,
+    title: string,
+    formData: Record<string, unknown>,
+    listenerUrl: string,
+  ) {
+    const { name: definitionName, prefix } = DEFINITIONS[definitionId];
+    const nodeListeners = [{ type: 'webhook' as const, url: listenerUrl, events: ['onApprove' as const] }];
+    this.#instance = {
+      title,
+      status: 'running',
+      serialNo: `${prefix}-${instanceId}`,
+      definitionName,
+      initiatorId: INITIATOR.userId,
+      initiatorName: INITIATOR.name,
+      formData,
+      bizType: definitionId,
+      bizId: instanceId,
+      definitionSnapshot: { flowData: { settings: SETTINGS, nodes: [{ data: { key: NODE.nodeKey, nodeListeners } }] } },
+    };
+    this.#task = {
+      id: instanceId,
+      ...NODE,
+      status: 'pending',
+      assigneeId: APPROVER.userId,
+      assigneeName: APPROVER.name,
+    };
+  }
+
+  submit(): EventInput[] {
+    const common = this.#common(INITIATOR);
+    return [
+      { ...common, type: 'instance.created' },
+      { ...common, type: 'node.entered', ...NODE },
+      { ...common, type: 'task.created', task: this.#task },
+    ];
+  }
+
+  decide(status: 'approved' | 'rejected', comment: string | null): EventInput[] {
+    const common = this.#common(APPROVER);
+    return [
+      { ...common, type: `task.${status}`, task: { ...this.#task, status }, comment },
+      { ...common, type: 'node.left', ...NODE },
+      { ...common, type: `instance.${status}`, instance: { ...this.#instance, status } },
+    ];
+  }
+
+  #common(
+    actor: typeof INITIATOR,
+  ): Pick<EventInput<'instance.created'>, 'instanceId' | 'definitionId' | 'actor' | 'instance'> {
+    return { instanceId: this.instanceId, definitionId: this.definitionId, actor, instance: this.#instance };
+  }
+}

@@ -1,0 +1,71 @@
+// Everything outside the bus, played on loopback: systems that subscribe, a chat bot, an SMS provider, a mail server.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { SMTPServer } from 'smtp-server';
+import { newSecret } from '../../subscriptions/secrets.ts';
+import { closeServer, listenOn } from '../process.ts';
+import { describeArrival, verifyingReceiver } from '../receiver.ts';
+
+export type Say = (channel: string, what: string) => void;
+
+export interface Outside {
+  secret: string;
+  /** A receiver at `/200` answers 200, and so on. */
+  receiverUrl: string;
+  vendorUrl: string;
+  smtpPort: number;
+  close(): Promise<void>;
+}
+
+const FATES: Record<number, string> = {
+  422: ' → refused with 422, so it will be retried',
+  500: ' → answered 500, so it is unconfirmed and waits for a person',
+};
+
+export async function startOutside(say: Say): Promise<Outside> {
+  const secret = newSecret();
+  const receiver = verifyingReceiver(secret, (arrival) => {
+    const status = Number(arrival.request.url?.slice(1));
+    say('webhook', describeArrival(arrival) + (FATES[status] ?? ''));
+    return status;
+  });
+
+  const vendors = createServer(async (request, response) => {
+    const { pathname, searchParams } = new URL(request.url ?? '', 'http://vendor');
+    const body = JSON.parse((await text(request)) || '{}');
+    if (pathname === '/bot') say('group bot', body.card.header.title.content);
+    else if (pathname === '/sms')
+      say('SMS', `${searchParams.get('PhoneNumbers')} ${searchParams.get('TemplateParam')}`);
+    else if (pathname === '/listener') say('listener', `${body.listenerEvent} of ${body.nodeKey}`);
+    else if (request.method !== 'HEAD') say('ERP', `${pathname} ${JSON.stringify(body)}`);
+    response.end('{"code":0,"Code":"OK"}');
+  });
+
+  const smtp = new SMTPServer({
+    authOptional: true,
+    disabledCommands: ['STARTTLS'],
+    disableReverseLookup: true,
+    closeTimeout: 1,
+    onData(stream, { envelope }, done) {
+      say('email', `to ${envelope.rcptTo[0]?.address}`);
+      stream.on('end', done).resume();
+    },
+  });
+  await once(smtp.listen(0, '127.0.0.1'), 'listening');
+
+  return {
+    secret,
+    receiverUrl: await listenOn(receiver, '127.0.0.1', 0),
+    vendorUrl: await listenOn(vendors, '127.0.0.1', 0),
+    smtpPort: (smtp.server.address() as AddressInfo).port,
+    async close() {
+      await Promise.all([
+        closeServer(receiver),
+        closeServer(vendors),
+        new Promise<void>((resolve) => smtp.close(resolve)),
+      ]);
+    },
+  };
+}
