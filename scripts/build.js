@@ -2,7 +2,7 @@ import { execSync } from 'node:child_process';
 import { chmodSync, cpSync, rmSync } from 'node:fs';
 
 rmSync('dist', { recursive: true, force: true });
-execSync('tsc', { stdio: 'inherit' });
+execSync('tsc && vite build --config console/vite.config.js', { stdio: 'inherit' });
 chmodSync('dist/cli/main.js', 0o755);
 
 // The approval sheet's font is taken at build time, so that users install one weight and not nine.

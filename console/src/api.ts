@@ -1,0 +1,76 @@
+import { keepPreviousData, type UseQueryResult, useQuery } from '@tanstack/react-query';
+import { MAX_DEPTH, parseExact } from '../../src/json/parse.ts';
+import { stringifyExact } from '../../src/json/raw.ts';
+import { locale, t } from './language.ts';
+import { chosenTenant, storedToken } from './session.ts';
+import type { Failure } from './types.ts';
+
+// Relative, so that they are right under any path prefix.
+export const PATHS = {
+  subscriptions: 'api/workflows/event-subscriptions',
+  deliveries: 'api/workflows/event-subscriptions/deliveries',
+  events: 'api/workflows/events',
+  jobs: 'api/workflows/engine/jobs',
+  connectors: 'api/workflows/connectors',
+  automations: 'api/workflows/automations',
+  definitions: 'api/workflows/definitions',
+  notifications: 'api/workflows/notifications',
+};
+
+const REFRESH_MS = 3_000;
+
+export type Query = Record<string, string | number | boolean | null | undefined>;
+
+export class ApiError extends Error {
+  constructor(readonly failure: Failure) {
+    super(failure.message);
+  }
+}
+
+export function withQuery(path: string, query: Query): string {
+  const present = Object.entries(query).flatMap(([name, value]) =>
+    value === undefined || value === null ? [] : [[name, String(value)]],
+  );
+  return present.length > 0 ? `${path}?${new URLSearchParams(present)}` : path;
+}
+
+/** Gives the response, or throws the server's complaint. */
+export async function send(method: string, path: string, body?: unknown, token = storedToken()): Promise<Response> {
+  const response = await fetch(path, {
+    method,
+    headers: { Authorization: `Bearer ${token}`, 'Accept-Language': locale, 'Content-Type': 'application/json' },
+    body: body === undefined ? undefined : stringifyExact(body),
+  }).catch(() => {
+    throw new Error(t('The service cannot be reached.', '无法连接到服务。'));
+  });
+  if (response.ok) return response;
+  const failure = await response.json().catch(() => undefined);
+  throw failure?.error
+    ? new ApiError(failure)
+    : new Error(t(`The service answered HTTP ${response.status}.`, `服务返回了 HTTP ${response.status}。`));
+}
+
+/** Replies are read exactly, so a long number in an event keeps its digits. */
+export async function call<Data>(method: string, path: string, body?: unknown): Promise<Data> {
+  const response = await send(method, path, body);
+  return (parseExact(await response.text(), 2 * MAX_DEPTH) as { data: Data }).data;
+}
+
+/** Creates the row if it has no id yet, in the chosen tenant, and otherwise changes it. */
+export function save<Row>(path: string, id: number | undefined, fields: object): Promise<Row> {
+  return id ? call('PUT', `${path}/${id}`, fields) : call('POST', path, { tenantId: chosenTenant(), ...fields });
+}
+
+/** Reads `path`, unless that is false, and keeps it fresh while it is on screen. */
+export function useApi<Data>(path: string | false, query: Query = {}, live = true): UseQueryResult<Data> {
+  const url = path && withQuery(path, { tenantId: chosenTenant(), ...query });
+  return useQuery({
+    queryKey: [url],
+    queryFn: () => call<Data>('GET', url || ''),
+    enabled: url !== false,
+    refetchInterval: live && REFRESH_MS,
+    // Turning a page keeps the old one on screen. Another path must never show this one's data.
+    placeholderData: (previous, asked) =>
+      path && String(asked?.queryKey[0]).split('?')[0] === path ? keepPreviousData(previous) : undefined,
+  });
+}

@@ -1,0 +1,57 @@
+// Why an attempt failed, in plain words. The attempt's own message, which is technical, is shown beside it.
+import { t } from './language.ts';
+
+const CONNECTION_LOST = t('The connection was cut', '连接中断');
+const NO_ADDRESS = t('The name does not resolve', '域名无法解析');
+const TIMED_OUT = t('No answer in time', '请求超时');
+
+export const CAUSES: Record<string, string> = {
+  timeout: TIMED_OUT,
+  UND_ERR_CONNECT_TIMEOUT: TIMED_OUT,
+  ECONNREFUSED: t('The connection was refused', '连接被拒绝'),
+  ECONNRESET: CONNECTION_LOST,
+  UND_ERR_SOCKET: CONNECTION_LOST,
+  ENOTFOUND: NO_ADDRESS,
+  EAI_AGAIN: NO_ADDRESS,
+  network_error: t('A network error', '网络错误'),
+  address_refused: t('A private address that is not on the allow-list', '内网地址未加入白名单'),
+  secret_unusable: t('The secret is missing or unreadable; save it again', '密钥缺失或无法解密，请重新保存'),
+  credentials_unreadable: t(
+    "The connector's credentials are unreadable; save them again",
+    '连接器凭据无法解密，请重新保存',
+  ),
+  connector_deleted: t('The connector was deleted', '连接器已删除'),
+  connector_not_shared: t('The connector is no longer shared', '连接器已取消共享'),
+  invalid_url: t('The URL does not fit its connector', '地址与连接器不匹配'),
+  subscription_disabled: t('The subscription was disabled', '订阅已停用'),
+  subscription_deleted: t('The subscription was deleted', '订阅已删除'),
+  worker_lost: t('The process that was sending it stopped', '执行进程中途退出'),
+  lease_in_doubt: t('Handed back unsent', '未发送，已放回队列'),
+  database_unavailable: t('The database was unavailable', '数据库暂时不可用'),
+  earlier_attempt_unknown: t('An earlier attempt may have arrived', '之前的请求可能已送达'),
+  earlier_event_failed: t('Waiting for an earlier event', '等待更早的事件'),
+  event_missing: t('The event is no longer stored', '事件已不存在'),
+  invalid_event: t('The event is not valid', '事件格式有误'),
+  dispatch_failed: t('Dispatch failed', '事件分发失败'),
+  subscriber_failed: t('A built-in subscriber failed', '内置订阅者执行失败'),
+  unreadable_reply: t('The answer could not be understood', '无法识别对方的响应'),
+  sms_incomplete: t('The SMS lacks a number or a template', '短信缺少号码或模板'),
+  template_failed: t('A variable is missing or unusable', '模板变量缺失或不可用'),
+  host_refused: t('The workflow engine refused', '流程引擎拒绝了请求'),
+  host_failed: t('The workflow engine failed in mid-call', '流程引擎处理时出错'),
+  host_not_offered: t('The workflow engine does not offer this', '流程引擎不支持此操作'),
+  handler_failed: t('The business module failed', '业务模块处理失败'),
+  handler_missing: t('The business module has no handler for this', '业务模块缺少对应的处理函数'),
+  already_archived: t('Already archived', '已归档'),
+  no_public_url: t('ZENITH_PUBLIC_URL is not set', '未设置 ZENITH_PUBLIC_URL'),
+  cancelled: t('Cancelled while running', '执行中被取消'),
+  internal_error: t('An internal error', '内部错误'),
+};
+
+export function causeOf(code: string): string {
+  const [, source, detail] = /^(http|smtp|vendor)_(.*)$/.exec(code) ?? [];
+  if (source === 'http') return t(`The receiver answered HTTP ${detail}`, `对方返回 HTTP ${detail}`);
+  if (source === 'smtp') return t(`The mail server answered ${detail}`, `邮件服务器返回 ${detail}`);
+  if (source === 'vendor') return t(`The provider answered ${detail}`, `服务商返回 ${detail}`);
+  return CAUSES[code] ?? t(`The request failed (${code})`, `请求失败（${code}）`);
+}

@@ -1,0 +1,32 @@
+import { QueryClient, QueryClientProvider } from '@tanstack/react-query';
+import { createRoot } from 'react-dom/client';
+import { HashRouter } from 'react-router';
+import { locale } from './language.ts';
+import { takeTokenFromLink } from './session.ts';
+import { Root } from './shell/Root.tsx';
+import { Theme } from './shell/Theme.tsx';
+import styles from './styles.css?inline';
+
+// The Content-Security-Policy admits only styles with the page's nonce, and some of Ant Design's helpers pass none.
+const nonce = document.querySelector('script')?.nonce ?? '';
+const createElement = document.createElement.bind(document);
+document.createElement = (tag: string, options?: ElementCreationOptions) =>
+  Object.assign(createElement(tag, options), tag === 'style' && { nonce });
+
+document.head.append(Object.assign(document.createElement('style'), { textContent: styles }));
+document.documentElement.lang = locale;
+
+takeTokenFromLink();
+addEventListener('popstate', () => takeTokenFromLink() && location.reload());
+
+const queries = new QueryClient({ defaultOptions: { queries: { retry: false, structuralSharing: false } } });
+
+createRoot(document.getElementById('root') as HTMLElement).render(
+  <QueryClientProvider client={queries}>
+    <HashRouter>
+      <Theme>
+        <Root />
+      </Theme>
+    </HashRouter>
+  </QueryClientProvider>,
+);

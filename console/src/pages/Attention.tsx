@@ -1,0 +1,118 @@
+import { Button, Result } from 'antd';
+import type { ReactNode } from 'react';
+import { PATHS, useApi } from '../api.ts';
+import { t } from '../language.ts';
+import { ACTIONS, RowActions } from '../parts/actions.tsx';
+import { Copyable, formatCount, Heading, Loaded, Time, TwoLines } from '../parts/display.tsx';
+import { useFilters, useOpened } from '../parts/filters.tsx';
+import { ListTable } from '../parts/ListTable.tsx';
+import { Cause, JobStatusTag } from '../parts/statuses.tsx';
+import type { DeadReason, FailureCluster, Job } from '../types.ts';
+import { JOB_COLUMNS, targetOf } from './jobs/columns.tsx';
+import { useRepairs } from './jobs/repairs.tsx';
+
+const ADVICE: Record<DeadReason, string> = {
+  unconfirmed: t(
+    'The request left, but no clear answer came back, so it may or may not have taken effect. Ask the receiver whether it acted on this event id or operation key at this time. Then say that it arrived, or send it again.',
+    '请求已经发出，但没有收到明确答复，可能生效了，也可能没有。请把事件 ID、操作键和时间提供给接收方核实，再选择“已送达”或“再次发送”。',
+  ),
+  exhausted: t(
+    'Every attempt failed. Mend the cause, then send them again.',
+    '所有尝试都失败了。排除故障后再次发送即可。',
+  ),
+  permanent: t(
+    'Trying again cannot help until something is changed. Mend the cause, then send them again.',
+    '在修改配置之前，重试不会成功。请先处理下面的原因，再次发送即可。',
+  ),
+};
+
+export function clusterKey({ target, deadReason, errorCode }: FailureCluster): string {
+  return [target, deadReason, errorCode].join(' ');
+}
+
+export function Attention(): ReactNode {
+  const query = useApi<FailureCluster[]>(`${PATHS.jobs}/failure-clusters`);
+  const [[chosen], filters] = [useOpened('cause'), useFilters()];
+  return (
+    <>
+      <Heading
+        title={t('Needs attention', '待处理')}
+        about={t(
+          'Work that has stopped and will not go on without a person, grouped by cause.',
+          '已经停止、需要人工决定的工作，按原因分组。',
+        )}
+      />
+      <Loaded query={query}>
+        {(clusters) => {
+          if (clusters.length === 0)
+            return <Result className="panel" status="success" title={t('Nothing needs you', '没有需要处理的事项')} />;
+          const opened = clusters.find((cluster) => clusterKey(cluster) === chosen) ?? clusters[0];
+          return clusters.map((cluster) => (
+            <section key={clusterKey(cluster)} className="panel stack">
+              <div className="row spread">
+                <ClusterLine cluster={cluster} />
+                {cluster !== opened && (
+                  <Button onClick={() => filters.set({ cause: clusterKey(cluster) })}>{t('Show', '展开')}</Button>
+                )}
+              </div>
+              {cluster === opened && <ClusterJobs cluster={cluster} />}
+            </section>
+          ));
+        }}
+      </Loaded>
+    </>
+  );
+}
+
+export function ClusterLine({ cluster }: { cluster: FailureCluster }): ReactNode {
+  return (
+    <div>
+      <TwoLines below={<Cause of={cluster} />}>
+        <span className="row">
+          <b>{targetOf(cluster)}</b>
+          <JobStatusTag job={{ status: 'dead', deadReason: cluster.deadReason }} />
+          {`× ${formatCount(cluster.count)}`}
+        </span>
+      </TwoLines>
+    </div>
+  );
+}
+
+function ClusterJobs({ cluster: { target, deadReason, errorCode } }: { cluster: FailureCluster }): ReactNode {
+  const [filters, { dialog, actionsFor, batch }] = [useFilters(), useRepairs()];
+  const unconfirmed = deadReason === 'unconfirmed';
+  const toAsk = (job: Job): ReactNode => (
+    <>
+      {job.eventId && (
+        <div>
+          <span className="faint">{t('Event id', '事件 ID')}</span> <Copyable>{job.eventId}</Copyable>
+        </div>
+      )}
+      <div>
+        <span className="faint">{t('Operation key', '操作键')}</span> <Copyable>{job.operationKey}</Copyable>
+      </div>
+    </>
+  );
+  return (
+    <>
+      <div>{ADVICE[deadReason]}</div>
+      <ListTable<Job>
+        path={PATHS.jobs}
+        filters={filters}
+        query={{ target, deadReason, errorCode }}
+        empty={t('All of these have been dealt with.', '已全部处理。')}
+        batch={batch}
+        columns={[
+          JOB_COLUMNS.id,
+          JOB_COLUMNS.event,
+          unconfirmed
+            ? [t('What to ask the receiver', '向接收方核实'), toAsk]
+            : [t('Technical detail', '技术细节'), (job) => <span className="mono wrap">{job.errorMessage}</span>],
+          [t('Last tried', '最后尝试'), (job) => <Time at={job.lastAttemptAt} />],
+          batch && [ACTIONS, (job) => <RowActions actions={actionsFor([job]).filter(({ whyNot }) => !whyNot)} />],
+        ]}
+      />
+      {dialog}
+    </>
+  );
+}

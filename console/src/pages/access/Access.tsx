@@ -1,0 +1,25 @@
+import type { ReactNode } from 'react';
+import { t } from '../../language.ts';
+import { Heading } from '../../parts/display.tsx';
+import { PageTabs } from '../../parts/filters.tsx';
+import { useCan } from '../../session.ts';
+import { AuditLog } from './AuditLog.tsx';
+import { Keys } from './Keys.tsx';
+
+export function Access(): ReactNode {
+  const can = useCan();
+  return (
+    <>
+      <Heading
+        title={t('Access', '访问控制')}
+        about={t('Who may do what, and who did.', '谁可以做什么，以及谁做过什么。')}
+      />
+      <PageTabs
+        tabs={[
+          can('workflow:key:view') && { key: 'keys', label: t('API keys', 'API 密钥'), children: <Keys /> },
+          can('workflow:audit:view') && { key: 'audit', label: t('Audit log', '审计日志'), children: <AuditLog /> },
+        ]}
+      />
+    </>
+  );
+}

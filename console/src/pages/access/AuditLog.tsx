@@ -1,0 +1,50 @@
+import { Modal } from 'antd';
+import type { ReactNode } from 'react';
+import { t } from '../../language.ts';
+import { ACTIONS, ActionButton } from '../../parts/actions.tsx';
+import { Json, Time } from '../../parts/display.tsx';
+import { RangeFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
+import { useDialog } from '../../parts/forms.tsx';
+import { ListTable } from '../../parts/ListTable.tsx';
+import type { AuditEntry } from '../../types.ts';
+import { wordFor } from '../../words.ts';
+import { RESOURCES, VERBS } from './words.ts';
+
+export function AuditLog(): ReactNode {
+  const [filters, [dialog, open]] = [useFilters(), useDialog()];
+  const whatOf = ({ action, targetType }: AuditEntry): string =>
+    `${wordFor(RESOURCES, targetType)} · ${wordFor(VERBS, action.split('.')[1] ?? '')}`;
+  const show = (entry: AuditEntry): void =>
+    open((close) => (
+      <Modal open title={whatOf(entry)} footer={null} onCancel={close}>
+        <Json value={entry.details} />
+      </Modal>
+    ));
+  return (
+    <>
+      <ListTable<AuditEntry>
+        path="api/access/audit"
+        filters={filters}
+        query={filters.pick('targetId', 'startAt', 'endAt')}
+        empty={t('Nothing has been changed yet.', '还没有操作记录。')}
+        toolbar={
+          <>
+            <TextFilter filters={filters} name="targetId" label={t('Id of the thing changed', '对象 ID')} width={200} />
+            <RangeFilter filters={filters} />
+          </>
+        }
+        columns={[
+          [t('Time', '时间'), (entry) => <Time at={entry.createdAt} />],
+          [t('Who', '操作人'), (entry) => entry.actor],
+          [t('Did', '动作'), whatOf],
+          [
+            t('To', '对象'),
+            ({ targetId, details }) => [details.name, targetId && `#${targetId}`].filter(Boolean).join(' '),
+          ],
+          [ACTIONS, (entry) => <ActionButton label={t('Details', '详情')} run={() => show(entry)} />],
+        ]}
+      />
+      {dialog}
+    </>
+  );
+}

@@ -1,0 +1,42 @@
+// The names of resources and of what is done to them, in permissions and in the audit log.
+import { t } from '../../language.ts';
+
+export const RESOURCES = {
+  event: t('Events', '事件'),
+  'event-subscription': t('Subscriptions', '事件订阅'),
+  'event-delivery': t('Deliveries', '投递记录'),
+  subscription: t('Subscription', '订阅'),
+  job: t('Jobs', '作业'),
+  connector: t('Connectors', '连接器'),
+  automation: t('Automations', '自动化'),
+  definition: t('Definitions', '流程设置'),
+  notification: t('Notifications', '通知'),
+  notificationPolicy: t('Notification policy', '通知策略'),
+  recipient: t('Recipient', '接收人'),
+  smsTemplate: t('SMS template', '短信模板'),
+  botRoute: t('Bot route', '机器人路由'),
+  archive: t('Approval sheets', '审批单归档'),
+  key: t('API keys', 'API 密钥'),
+  audit: t('Audit log', '审计日志'),
+};
+
+export const VERBS = {
+  view: t('View', '查看'),
+  publish: t('Publish', '发布'),
+  create: t('Create', '新建'),
+  edit: t('Edit', '编辑'),
+  update: t('Edit', '编辑'),
+  save: t('Save', '保存'),
+  delete: t('Delete', '删除'),
+  revoke: t('Revoke', '吊销'),
+  enable: t('Enable', '启用'),
+  disable: t('Disable', '停用'),
+  pause: t('Pause', '暂停'),
+  resume: t('Resume', '恢复'),
+  secret: t('Reveal secrets', '查看密钥'),
+  viewSecret: t('Reveal the secret', '查看密钥'),
+  retry: t('Retry', '重试'),
+  redeliver: t('Redeliver', '重新投递'),
+  cancel: t('Cancel', '取消'),
+  resolve: t('Confirm arrival', '确认送达'),
+};

@@ -1,0 +1,158 @@
+// The fields that depend on an action's type.
+import { Button, Input, Select } from 'antd';
+import { type ReactNode, useState } from 'react';
+import { parseOrUndefined } from '../../../../src/json/parse.ts';
+import { isRecord, stringifyExact } from '../../../../src/json/raw.ts';
+import { t } from '../../language.ts';
+import { Field } from '../../parts/forms.tsx';
+import {
+  Choice,
+  ConnectorSelect,
+  type ControlProps,
+  DefinitionInput,
+  HEADERS,
+  HTTP_CONNECTORS,
+  Pairs,
+} from '../../parts/inputs.tsx';
+import type { Action } from '../../types.ts';
+
+type Message = Extract<Action, { type: 'sendMessage' }>;
+
+const ADD_FIELD = t('Add a field', '添加字段');
+const EXAMPLE = t('{{formData.amount}}', '{{formData.金额}}');
+const MESSAGE_TYPES = {
+  info: t('Information', '提示'),
+  success: t('Success', '成功'),
+  warning: t('Warning', '警告'),
+  error: t('Error', '错误'),
+};
+
+export function ActionFields({ type, index }: { type: Action['type']; index: number }): ReactNode {
+  const at = (name: string): (string | number)[] => [index, name];
+  switch (type) {
+    case 'webhook':
+      return (
+        <>
+          <Field name={at('url')} label="URL" required />
+          <div className="columns">
+            <Field name={at('method')} label={t('Method', '请求方法')}>
+              <Choice words={{ POST: 'POST', PUT: 'PUT', GET: 'GET' }} />
+            </Field>
+            <Field name={at('connectorId')} label={t('Connector', '连接器')}>
+              <ConnectorSelect types={HTTP_CONNECTORS} placeholder={t('None: connect directly', '不使用，直连')} />
+            </Field>
+          </div>
+          <Field name={at('headers')} label={HEADERS.label}>
+            <Pairs add={HEADERS.add} />
+          </Field>
+          <Field
+            name={at('bodyTemplate')}
+            label={t('Body', '请求体')}
+            extra={t('With no fields, the whole event is sent.', '不填则发送完整事件。')}
+          >
+            <Body />
+          </Field>
+        </>
+      );
+    case 'sendMessage':
+      return (
+        <>
+          <Field name={at('title')} label={t('Title', '标题')} required />
+          <Field name={at('content')} label={t('Text', '内容')}>
+            <Input.TextArea autoSize={{ minRows: 2 }} />
+          </Field>
+          <div className="columns">
+            <Field
+              name={at('recipients')}
+              label={t('To these user ids', '接收人 ID')}
+              getValueProps={(to: Message['recipients']) => ({
+                value: to === 'initiator' ? [] : to?.userIds.map(String),
+              })}
+              normalize={(userIds: string[]) => (userIds.length > 0 ? { userIds } : 'initiator')}
+            >
+              <Select
+                mode="tags"
+                open={false}
+                tokenSeparators={[',', '，', ' ']}
+                placeholder={t('The initiator', '默认为发起人')}
+              />
+            </Field>
+            <Field name={at('messageType')} label={t('Tone', '消息类型')}>
+              <Choice words={MESSAGE_TYPES} />
+            </Field>
+          </div>
+          <Field
+            name={at('buttons')}
+            label={t('Buttons', '按钮')}
+            getValueProps={(buttons: Message['buttons'] = []) => ({
+              value: Object.fromEntries(buttons.map(({ text, url }) => [text, url])),
+            })}
+            normalize={(pairs: object) => Object.entries(pairs).map(([text, url]) => ({ text, url }))}
+          >
+            <Pairs add={t('Add a button', '添加按钮')} hint="https://…" />
+          </Field>
+        </>
+      );
+    case 'startWorkflow':
+      return (
+        <>
+          <div className="columns">
+            <Field name={at('definitionId')} label={t('Definition to start', '要发起的流程')} required>
+              <DefinitionInput />
+            </Field>
+            <Field name={at('titleTemplate')} label={t('Its title', '标题')}>
+              <Input placeholder="{{title}}" />
+            </Field>
+          </div>
+          <Field
+            name={at('formMapping')}
+            label={t('Its form', '表单字段')}
+            extra={t(
+              `Later actions can use its id, {{steps.${index}.instanceId}}.`,
+              `后续动作可用 {{steps.${index}.instanceId}} 引用新实例。`,
+            )}
+          >
+            <Pairs add={ADD_FIELD} hint={EXAMPLE} />
+          </Field>
+        </>
+      );
+    case 'updateField':
+      return (
+        <Field name={at('fields')} label={t('Fields to write', '要回写的字段')}>
+          <Pairs add={ADD_FIELD} hint={EXAMPLE} />
+        </Field>
+      );
+  }
+}
+
+/** Names and values for an ordinary body, and JSON text for a nested one. */
+function Body({ id, value, onChange }: ControlProps<string | null>): ReactNode {
+  const parsed = value ? parseOrUndefined(value) : {};
+  const fields =
+    isRecord(parsed) && Object.values(parsed).every((item) => typeof item === 'string') ? parsed : undefined;
+  const [asText, setAsText] = useState(!fields);
+  if (asText)
+    return (
+      <Input.TextArea
+        id={id}
+        className="mono"
+        autoSize={{ minRows: 3 }}
+        value={value ?? ''}
+        onChange={({ target }) => onChange?.(target.value)}
+      />
+    );
+  return (
+    <>
+      <Pairs
+        id={id}
+        add={ADD_FIELD}
+        hint={EXAMPLE}
+        value={fields}
+        onChange={(pairs) => onChange?.(Object.keys(pairs).length > 0 ? stringifyExact(pairs) : null)}
+      />
+      <Button type="link" size="small" style={{ padding: 0 }} onClick={() => setAsText(true)}>
+        {t('Write it as JSON', '改用 JSON 编写')}
+      </Button>
+    </>
+  );
+}

@@ -1,0 +1,80 @@
+import { Collapse, Form, InputNumber } from 'antd';
+import type { ReactNode } from 'react';
+import { PATHS, save } from '../../api.ts';
+import { t } from '../../language.ts';
+import { Field, FormDrawer, StatusField, SwitchField } from '../../parts/forms.tsx';
+import { Choice } from '../../parts/inputs.tsx';
+import { useMe } from '../../session.ts';
+import type { Connector } from '../../types.ts';
+import { CONNECTOR_TYPES } from '../../words.ts';
+import { TypeFields } from './TypeFields.tsx';
+
+const NEW = {
+  type: 'http',
+  status: 'enabled',
+  circuitBreakerEnabled: true,
+  config: { authType: 'none', provider: 'aliyun', port: 465 },
+};
+
+/** What is left empty is left to the server's defaults, which for a bot are its vendor's limits. */
+function withoutEmpty(values: object): object {
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== null));
+}
+
+export function ConnectorForm({ connector, onClose }: { connector?: Connector; onClose(): void }): ReactNode {
+  return (
+    <FormDrawer<object>
+      title={connector ? t('Edit connector', '编辑连接器') : t('New connector', '新建连接器')}
+      initial={connector ?? NEW}
+      submit={(values) => save(PATHS.connectors, connector?.id, withoutEmpty(values))}
+      onClose={onClose}
+    >
+      <div className="columns">
+        <Field name="type" label={t('Type', '类型')}>
+          <Choice words={CONNECTOR_TYPES} disabled={connector !== undefined} />
+        </Field>
+        <Field name="name" label={t('Name', '名称')} required />
+        <Field name="code" label={t('Code', '编码')} required />
+      </div>
+      <TypeFields hasCredentials={connector?.hasCredentials === true} />
+      <StatusField extra={t('While it is disabled, its work waits.', '停用期间，相关作业会等待。')} />
+      {useMe().platform && <SwitchField name="shared" label={t('Share with tenants', '共享给租户')} />}
+      <Collapse
+        size="small"
+        items={[{ key: 'limits', label: t('Limits', '超时、限流与熔断'), forceRender: true, children: <Limits /> }]}
+      />
+    </FormDrawer>
+  );
+}
+
+function Limits(): ReactNode {
+  const [limited, breaks] = [Form.useWatch('rateLimitEnabled'), Form.useWatch('circuitBreakerEnabled')];
+  const number = (name: string, label: string): ReactNode => (
+    <Field name={name} label={label}>
+      <InputNumber min={1} placeholder={t('Default', '默认')} />
+    </Field>
+  );
+  return (
+    <>
+      {number('timeoutMs', t('Timeout, in milliseconds', '超时（毫秒）'))}
+      <SwitchField
+        name="rateLimitEnabled"
+        label={t('Limit the rate', '限流')}
+        extra={t("A new bot starts with its vendor's limit.", '新建的机器人默认使用平台官方的限额。')}
+      />
+      {limited && (
+        <div className="columns">
+          {number('rateLimitMax', t('At most this many calls', '最多调用次数'))}
+          {number('rateLimitWindowSec', t('In this many seconds', '时间窗口（秒）'))}
+        </div>
+      )}
+      <SwitchField name="circuitBreakerEnabled" label={t('Hold calls after failures', '连续失败后熔断')} />
+      {breaks && (
+        <div className="columns">
+          {number('failureThreshold', t('Failures in a row', '连续失败次数'))}
+          {number('cooldownSec', t('Seconds before trying again', '冷却时间（秒）'))}
+        </div>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,59 @@
+import { type ReactNode, useState } from 'react';
+import { call, PATHS } from '../../api.ts';
+import { t } from '../../language.ts';
+import { Field, FormModal } from '../../parts/forms.tsx';
+import { BOT_CONNECTORS, Pairs } from '../../parts/inputs.tsx';
+import { TestOutcome } from '../../parts/TestOutcome.tsx';
+import type { Connector, TestResult } from '../../types.ts';
+
+export function ConnectorTest({
+  connector: { id, name, type },
+  onClose,
+}: {
+  connector: Connector;
+  onClose(): void;
+}): ReactNode {
+  const [result, setResult] = useState<TestResult>();
+  const submit = (values: { to?: string }): Promise<void> =>
+    call<TestResult>('POST', `${PATHS.connectors}/${id}/test`, { ...values, to: values.to || undefined }).then(
+      setResult,
+    );
+  return (
+    <FormModal
+      stayOpen
+      title={t(`Test “${name}”`, `测试“${name}”`)}
+      submitLabel={t('Run the test', '开始测试')}
+      submit={submit}
+      onClose={onClose}
+    >
+      {(type === 'http' || type === 'webhook') && (
+        <p>
+          {t(
+            'Sends a HEAD request to the base URL, which changes nothing.',
+            '向基础地址发送 HEAD 请求，不会改动任何数据。',
+          )}
+        </p>
+      )}
+      {BOT_CONNECTORS.some((bot) => bot === type) && (
+        <p>{t('Posts a test card to the group.', '会向群里发送一张测试卡片。')}</p>
+      )}
+      {type === 'email' && (
+        <Field
+          name="to"
+          label={t('Send a mail to', '收件地址')}
+          extra={t('Leave it empty to test only the sign-in.', '留空则只测试连接和登录。')}
+        />
+      )}
+      {type === 'sms' && (
+        <>
+          <Field name="to" label={t('Phone number', '手机号')} required />
+          <Field name="template" label={t("The provider's template", '服务商模板')} required />
+          <Field name="params" label={t('Its variables', '模板变量')}>
+            <Pairs add={t('Add a variable', '添加变量')} />
+          </Field>
+        </>
+      )}
+      <TestOutcome result={result} />
+    </FormModal>
+  );
+}

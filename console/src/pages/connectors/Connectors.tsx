@@ -1,0 +1,131 @@
+import { PlusOutlined } from '@ant-design/icons';
+import type { ReactNode } from 'react';
+import { call, PATHS } from '../../api.ts';
+import { t } from '../../language.ts';
+import { ACTIONS, type Action, ActionButton, deleteAction, RowActions } from '../../parts/actions.tsx';
+import { Heading, NOTHING, Status, TwoLines } from '../../parts/display.tsx';
+import { ChoiceFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
+import { useDialog } from '../../parts/forms.tsx';
+import { ListTable } from '../../parts/ListTable.tsx';
+import { OnOff } from '../../parts/statuses.tsx';
+import { useMe } from '../../session.ts';
+import type { Connector } from '../../types.ts';
+import { CONNECTOR_TYPES, wordFor } from '../../words.ts';
+import { CALLS, CallsDrawer } from './CallsDrawer.tsx';
+import { ConnectorForm } from './ConnectorForm.tsx';
+import { ConnectorTest } from './ConnectorTest.tsx';
+
+const BREAKER = {
+  open: t('Holding calls after failures', '已熔断'),
+  halfOpen: t('About to try again', '即将试探恢复'),
+};
+
+export function Connectors(): ReactNode {
+  const [filters, calls, me, [dialog, open]] = [useFilters(), useFilters(CALLS), useMe(), useDialog()];
+
+  function actionsOf(row: Connector): (Action | false)[] {
+    const isOwn = me.platform || row.tenantId !== null;
+    return [
+      { label: t('Calls', '调用记录'), run: () => calls.set({ of: row.id }) },
+      isOwn && {
+        label: t('Edit', '编辑'),
+        needs: 'workflow:connector:edit',
+        run: () => open((close) => <ConnectorForm connector={row} onClose={close} />),
+      },
+      isOwn && {
+        label: t('Test', '测试'),
+        needs: 'workflow:connector:edit',
+        run: () => open((close) => <ConnectorTest connector={row} onClose={close} />),
+      },
+      isOwn &&
+        deleteAction(
+          'workflow:connector:delete',
+          row.name,
+          t('Its credentials are deleted with it.', '其凭据会一并删除。'),
+          () => call('DELETE', `${PATHS.connectors}/${row.id}`),
+        ),
+    ];
+  }
+
+  return (
+    <>
+      <Heading
+        title={t('Connectors', '连接器')}
+        about={t(
+          'How to reach outside systems: addresses, credentials and limits.',
+          '集中管理外部系统的地址、凭据、限流和熔断。',
+        )}
+      >
+        <ActionButton
+          type="primary"
+          icon={<PlusOutlined aria-hidden />}
+          label={t('New connector', '新建连接器')}
+          needs="workflow:connector:create"
+          run={() => open((close) => <ConnectorForm onClose={close} />)}
+        />
+      </Heading>
+      <div className="panel">
+        <ListTable<Connector>
+          path={PATHS.connectors}
+          filters={filters}
+          query={filters.pick('keyword', 'type')}
+          empty={t(
+            'No connectors yet. Email, SMS and chat bots each need one.',
+            '还没有连接器。邮件、短信和群机器人都需要先建连接器。',
+          )}
+          toolbar={
+            <>
+              <TextFilter
+                filters={filters}
+                name="keyword"
+                label={t('Search name or code', '搜索名称或编码')}
+                width={220}
+              />
+              <ChoiceFilter filters={filters} name="type" label={t('Type', '类型')} words={CONNECTOR_TYPES} />
+            </>
+          }
+          columns={[
+            [
+              t('Name', '名称'),
+              (row) => (
+                <TwoLines below={row.code}>
+                  <b>{row.name}</b> {row.shared && <Status tone="busy">{t('Shared', '共享')}</Status>}
+                </TwoLines>
+              ),
+            ],
+            [
+              t('Type', '类型'),
+              ({ type, config }) => (
+                <TwoLines below={String(config.baseUrl ?? config.host ?? config.provider ?? '')}>
+                  {wordFor(CONNECTOR_TYPES, type)}
+                </TwoLines>
+              ),
+            ],
+            [
+              t('Status', '状态'),
+              ({ status, breakerState }) =>
+                status === 'enabled' && breakerState !== 'closed' ? (
+                  <Status tone="warn">{BREAKER[breakerState]}</Status>
+                ) : (
+                  <OnOff on={status === 'enabled'} />
+                ),
+            ],
+            [
+              t('Rate limit', '限流'),
+              (row) =>
+                row.rateLimitEnabled
+                  ? t(
+                      `${row.rateLimitMax} in ${row.rateLimitWindowSec} s`,
+                      `每 ${row.rateLimitWindowSec} 秒 ${row.rateLimitMax} 次`,
+                    )
+                  : NOTHING,
+            ],
+            [ACTIONS, (row) => <RowActions actions={actionsOf(row)} />],
+          ]}
+        />
+      </div>
+      <CallsDrawer />
+      {dialog}
+    </>
+  );
+}

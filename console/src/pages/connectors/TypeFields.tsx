@@ -1,0 +1,87 @@
+// The fields that depend on a connector's type.
+import { Form, InputNumber } from 'antd';
+import type { ReactElement, ReactNode } from 'react';
+import { t } from '../../language.ts';
+import { Field, SecretInput } from '../../parts/forms.tsx';
+import { Choice, HEADERS, Pairs } from '../../parts/inputs.tsx';
+import type { ConnectorTypeName } from '../../types.ts';
+
+const AUTH_TYPES = { none: t('None', '无'), bearer: 'Bearer', basic: 'Basic', apiKey: 'API Key' };
+const PROVIDERS = { aliyun: t('Aliyun', '阿里云'), tencent: t('Tencent Cloud', '腾讯云'), twilio: 'Twilio' };
+const SIGN_NAME = t('Signature name', '短信签名');
+const USER_NAME = t('User name', '用户名');
+const PASSWORD = t('Password', '密码');
+
+export function TypeFields({ hasCredentials }: { hasCredentials: boolean }): ReactNode {
+  const type: ConnectorTypeName | undefined = Form.useWatch('type');
+  const { authType, provider } = Form.useWatch('config', { preserve: true }) ?? {};
+
+  const setting = (name: string, label: string, control?: ReactElement, required = true): ReactNode => (
+    <Field key={name} name={['config', name]} label={label} required={required}>
+      {control}
+    </Field>
+  );
+  const credential = (name: string, label: string): ReactNode => (
+    <Field key={name} name={['credentials', name]} label={label}>
+      <SecretInput placeholder={hasCredentials ? t('Blank keeps the present one', '留空表示不修改') : undefined} />
+    </Field>
+  );
+
+  if (type === 'http' || type === 'webhook') {
+    return (
+      <>
+        {setting('baseUrl', t('Base URL', '基础地址'))}
+        <div className="columns">
+          {setting('authType', t('Authentication', '鉴权方式'), <Choice words={AUTH_TYPES} />)}
+          {authType === 'bearer' && credential('token', t('Token', '令牌'))}
+          {authType === 'basic' && [credential('username', USER_NAME), credential('password', PASSWORD)]}
+          {authType === 'apiKey' && [
+            credential('apiKey', 'API Key'),
+            setting('apiKeyHeader', t('Header, if not X-API-Key', '请求头（默认 X-API-Key）'), undefined, false),
+          ]}
+        </div>
+        {setting('headers', HEADERS.label, <Pairs add={HEADERS.add} />, false)}
+        {setting('query', t('Query parameters', '查询参数'), <Pairs add={t('Add a parameter', '添加参数')} />, false)}
+      </>
+    );
+  }
+  if (type === 'email') {
+    return (
+      <div className="columns">
+        {setting('host', t('SMTP host', 'SMTP 服务器'))}
+        {setting('port', t('Port', '端口'), <InputNumber min={1} max={65_535} />)}
+        {setting('from', t('From address', '发件人'))}
+        {credential('username', USER_NAME)}
+        {credential('password', PASSWORD)}
+      </div>
+    );
+  }
+  if (type === 'sms') {
+    return (
+      <div className="columns">
+        {setting('provider', t('Provider', '服务商'), <Choice words={PROVIDERS} />)}
+        {provider === 'aliyun' && [
+          setting('signName', SIGN_NAME),
+          credential('accessKeyId', 'AccessKey ID'),
+          credential('accessKeySecret', 'AccessKey Secret'),
+        ]}
+        {provider === 'tencent' && [
+          setting('signName', SIGN_NAME),
+          setting('sdkAppId', 'SdkAppId'),
+          setting('region', t('Region', '地域'), undefined, false),
+          credential('secretId', 'SecretId'),
+          credential('secretKey', 'SecretKey'),
+        ]}
+        {provider === 'twilio' && [
+          setting('from', t('From number', '发送号码')),
+          credential('accountSid', 'Account SID'),
+          credential('authToken', 'Auth Token'),
+        ]}
+      </div>
+    );
+  }
+  return [
+    credential('webhookUrl', t("The bot's webhook URL", '机器人 Webhook 地址')),
+    (type === 'feishu' || type === 'dingtalk') && credential('secret', t('Signing secret', '加签密钥')),
+  ];
+}

@@ -1,0 +1,60 @@
+import type { ReactNode } from 'react';
+import { PATHS } from '../../api.ts';
+import { t } from '../../language.ts';
+import { ACTIONS, ActionButton } from '../../parts/actions.tsx';
+import { Heading, Time, TwoLines } from '../../parts/display.tsx';
+import { ChoiceFilter, RangeFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
+import { DefinitionName } from '../../parts/inputs.tsx';
+import { ListTable } from '../../parts/ListTable.tsx';
+import type { StoredEvent } from '../../types.ts';
+import { EVENT_TYPES, wordFor } from '../../words.ts';
+import { TIMELINE, TimelineDrawer } from './TimelineDrawer.tsx';
+
+export function Events(): ReactNode {
+  const [filters, timeline] = [useFilters(), useFilters(TIMELINE)];
+  return (
+    <>
+      <Heading title={t('Events', '事件')} about={t('What happened to this approval?', '这张审批单发生了什么？')} />
+      <div className="panel">
+        <ListTable<StoredEvent>
+          path={PATHS.events}
+          filters={filters}
+          query={filters.pick('serialNo', 'instanceId', 'bizId', 'type', 'startAt', 'endAt')}
+          empty={t('No events have been published yet.', '还没有发布过事件。')}
+          toolbar={
+            <>
+              <TextFilter filters={filters} name="serialNo" label={t('Serial number', '单号')} />
+              <TextFilter filters={filters} name="instanceId" label={t('Instance id', '实例 ID')} width={120} />
+              <TextFilter filters={filters} name="bizId" label={t('Business id', '业务 ID')} width={120} />
+              <ChoiceFilter filters={filters} name="type" label={t('Event', '事件类型')} words={EVENT_TYPES} />
+              <RangeFilter filters={filters} />
+            </>
+          }
+          columns={[
+            [t('Time', '时间'), (event) => <Time at={event.occurredAt} />],
+            [t('Event', '事件'), (event) => wordFor(EVENT_TYPES, event.type)],
+            [
+              t('Approval', '审批单'),
+              (event) => (
+                <TwoLines below={event.serialNo}>
+                  <div className="clip">{event.title ?? `#${event.instanceId}`}</div>
+                </TwoLines>
+              ),
+            ],
+            [
+              t('Definition', '流程定义'),
+              (event) => <DefinitionName id={event.definitionId} tenantId={event.tenantId} />,
+            ],
+            [
+              ACTIONS,
+              ({ instanceId, tenantId }) => (
+                <ActionButton label={t('Timeline', '时间线')} run={() => timeline.set({ instanceId, tenantId })} />
+              ),
+            ],
+          ]}
+        />
+      </div>
+      <TimelineDrawer />
+    </>
+  );
+}

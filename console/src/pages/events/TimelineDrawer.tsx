@@ -1,0 +1,126 @@
+import { Button, Drawer, Timeline } from 'antd';
+import { type ReactNode, useState } from 'react';
+import { PATHS, send, useApi, withQuery } from '../../api.ts';
+import { t } from '../../language.ts';
+import { ActionButton } from '../../parts/actions.tsx';
+import { Json, Loaded, Time } from '../../parts/display.tsx';
+import { useFilters } from '../../parts/filters.tsx';
+import { JobStatusTag } from '../../parts/statuses.tsx';
+import { useCan } from '../../session.ts';
+import type { EventDetail, Job, LogEntry, Page, StoredEvent } from '../../types.ts';
+import { EVENT_TYPES, NOTIFICATION_KINDS, wordFor } from '../../words.ts';
+import { JobLink, targetOf } from '../jobs/columns.tsx';
+import { RepairLine } from '../jobs/JobDrawer.tsx';
+
+export const TIMELINE = 'timeline.';
+const MAX_EVENTS = 200;
+
+export function TimelineDrawer(): ReactNode {
+  const [filters, can] = [useFilters(TIMELINE), useCan()];
+  const query = { ...filters.pick('instanceId', 'tenantId'), pageSize: MAX_EVENTS };
+  const isOpen = filters.get('instanceId') !== undefined;
+  const events = useApi<Page<StoredEvent>>(isOpen && PATHS.events, query);
+  const told =
+    useApi<Page<LogEntry>>(isOpen && can('workflow:notification:view') && PATHS.notifications, query).data?.list ?? [];
+  if (!isOpen) return null;
+
+  // The platform's list spans tenants, and the same id in another tenant is another approval.
+  const isOwn = ({ tenantId }: StoredEvent | LogEntry): boolean =>
+    String(tenantId ?? '') === (filters.get('tenantId') ?? '');
+  const own = events.data?.list.filter(isOwn).toReversed() ?? [];
+  const entryOf = (event: StoredEvent): { content: ReactNode } => ({
+    content: (
+      <EventEntry event={event} told={told.filter((entry) => isOwn(entry) && entry.eventId === event.eventId)} />
+    ),
+  });
+  return (
+    <Drawer
+      open
+      size={760}
+      title={[own[0]?.title ?? `#${filters.get('instanceId')}`, own[0]?.serialNo].filter(Boolean).join(' · ')}
+      onClose={filters.clear}
+    >
+      <Loaded query={events}>
+        {({ total }) => (
+          <>
+            {total > MAX_EVENTS && (
+              <p className="faint">
+                {t(`Only the latest ${MAX_EVENTS} events are shown.`, `仅显示最近 ${MAX_EVENTS} 个事件。`)}
+              </p>
+            )}
+            <Timeline items={own.map(entryOf)} />
+          </>
+        )}
+      </Loaded>
+    </Drawer>
+  );
+}
+
+function EventEntry({ event, told }: { event: StoredEvent; told: LogEntry[] }): ReactNode {
+  const [showsPayload, setShowsPayload] = useState(false);
+  const query = useApi<EventDetail>(`${PATHS.events}/${encodeURIComponent(event.eventId)}`, {
+    tenantId: event.tenantId,
+  });
+  return (
+    <div className="stack" style={{ gap: 4 }}>
+      <div className="row">
+        <b>{wordFor(EVENT_TYPES, event.type)}</b>
+        <span className="faint">
+          <Time at={event.occurredAt} />
+        </span>
+        <Button type="link" size="small" aria-expanded={showsPayload} onClick={() => setShowsPayload(!showsPayload)}>
+          {t('Content', '事件内容')}
+        </Button>
+      </div>
+      <Loaded query={query}>
+        {({ jobs, payload }) => (
+          <>
+            {showsPayload && <Json value={payload} />}
+            {jobs
+              .filter((job) => job.jobType !== 'event_dispatch' || job.status !== 'success')
+              .map((job) => (
+                <JobLine key={job.id} job={job} />
+              ))}
+          </>
+        )}
+      </Loaded>
+      {told.map(({ id, kind, userName, userId, inApp }) => (
+        <div key={id} className="faint">
+          {`${t('Notification', '通知')} · ${wordFor(NOTIFICATION_KINDS, kind)} · ${userName ?? userId} ${inApp.reasonText ?? ''}`}
+        </div>
+      ))}
+    </div>
+  );
+}
+
+function JobLine({ job }: { job: Job }): ReactNode {
+  const repair = job.repairs.at(-1);
+  return (
+    <div className="row">
+      <JobStatusTag job={job} />
+      <JobLink id={job.id}>{targetOf(job)}</JobLink>
+      {repair && (
+        <span className="faint">
+          <RepairLine repair={repair} />
+        </span>
+      )}
+      {job.jobType === 'print_archive' && job.status === 'success' && (
+        <ActionButton
+          label={t('Download the PDF', '下载 PDF')}
+          needs="workflow:archive:view"
+          run={() => download(job)}
+        />
+      )}
+    </div>
+  );
+}
+
+async function download({ instanceId, tenantId }: Job): Promise<void> {
+  const response = await send(
+    'GET',
+    withQuery(`api/workflows/instances/${encodeURIComponent(instanceId ?? '')}/archive`, { tenantId }),
+  );
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement('a'), { href, download: `approval-${instanceId}.pdf` }).click();
+  URL.revokeObjectURL(href);
+}

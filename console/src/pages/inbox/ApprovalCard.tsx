@@ -1,0 +1,83 @@
+import { Alert, Button, Input } from 'antd';
+import type { ReactNode } from 'react';
+import { call } from '../../api.ts';
+import { t } from '../../language.ts';
+import { Facts, Status, Time, type Tone } from '../../parts/display.tsx';
+import { Field, FormModal, useDialog } from '../../parts/forms.tsx';
+import type { Card } from '../../types.ts';
+
+const DECISIONS = { approve: t('Approve', '同意'), reject: t('Reject', '驳回') };
+
+const ENDINGS: Record<NonNullable<Card['ending']>, [Tone, string]> = {
+  approved: ['good', t('Approved', '已同意')],
+  rejected: ['bad', t('Rejected', '已驳回')],
+  skipped: ['quiet', t('No longer needed', '无需处理')],
+  transferred: ['quiet', t('Transferred', '已转办')],
+  'instance.approved': ['good', t('The request was approved', '审批已通过')],
+  'instance.rejected': ['bad', t('The request was rejected', '审批被驳回')],
+  'instance.withdrawn': ['quiet', t('Withdrawn', '已撤回')],
+  'instance.returned': ['warn', t('Returned for changes', '已退回')],
+};
+
+export function ApprovalCard({ card }: { card: Card }): ReactNode {
+  const [dialog, open] = useDialog();
+  const [tone, standing] = card.ending ? ENDINGS[card.ending] : (['busy', t('Waiting for you', '待你审批')] as const);
+  const decide = (decision: keyof typeof DECISIONS): void =>
+    open((close) => (
+      <FormModal<object>
+        title={card.title}
+        submitLabel={DECISIONS[decision]}
+        submit={(values) => call('POST', `api/me/cards/${card.id}/${decision}`, values).then(() => undefined)}
+        onClose={close}
+      >
+        <Field name="comment" label={t('Comment', '审批意见')} required={decision === 'reject'}>
+          <Input.TextArea autoSize={{ minRows: 3 }} />
+        </Field>
+      </FormModal>
+    ));
+
+  return (
+    <article className={`panel stack ${card.state === 'closed' ? 'greyed' : ''}`}>
+      <div className="row spread">
+        <Status tone={tone}>{standing}</Status>
+        <span className="faint">
+          <Time at={card.createdAt} />
+        </span>
+      </div>
+      <b className="wrap">{card.title}</b>
+      <Facts
+        items={[
+          [t('Initiator', '发起人'), card.initiatorName],
+          [t('Step', '节点'), card.nodeName],
+          ...card.fields.map(({ name, value }): [string, string] => [name, value]),
+        ]}
+      />
+      {card.state === 'unconfirmed' && (
+        <Alert
+          type="warning"
+          showIcon
+          title={t(
+            'Your decision may or may not have been recorded. Check it in the approval system.',
+            '无法确认你的操作是否已生效，请到审批系统中查看。',
+          )}
+        />
+      )}
+      {card.actionable && (
+        <div className="row" style={{ flexWrap: 'nowrap' }}>
+          <Button block size="large" onClick={() => decide('reject')}>
+            {DECISIONS.reject}
+          </Button>
+          <Button block size="large" type="primary" onClick={() => decide('approve')}>
+            {DECISIONS.approve}
+          </Button>
+        </div>
+      )}
+      {card.link && (
+        <a href={card.link} target="_blank" rel="noreferrer">
+          {t('Open in the approval system', '在审批系统中打开')}
+        </a>
+      )}
+      {dialog}
+    </article>
+  );
+}

@@ -1,0 +1,42 @@
+import { Empty, Pagination } from 'antd';
+import type { ReactNode } from 'react';
+import { useApi } from '../../api.ts';
+import { Loaded } from '../../parts/display.tsx';
+import { useFilters } from '../../parts/filters.tsx';
+import type { Page } from '../../types.ts';
+
+const PAGE_SIZE = 20;
+
+/** A list as a column of panels, which suits a phone. */
+export function Feed<Item>({
+  path,
+  empty,
+  children,
+}: {
+  path: string;
+  empty: string;
+  children(item: Item): ReactNode;
+}): ReactNode {
+  const filters = useFilters();
+  const page = Number(filters.get('page') ?? 1);
+  return (
+    <Loaded query={useApi<Page<Item>>(path, { page, pageSize: PAGE_SIZE }, false)}>
+      {({ list, total }) => (
+        <div className="stack">
+          {list.length === 0 && <Empty image={Empty.PRESENTED_IMAGE_SIMPLE} description={empty} />}
+          {list.map(children)}
+          <Pagination
+            align="center"
+            hideOnSinglePage
+            showLessItems
+            showSizeChanger={false}
+            current={page}
+            pageSize={PAGE_SIZE}
+            total={total}
+            onChange={(chosen) => filters.set({ page: chosen })}
+          />
+        </div>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,93 @@
+import { Drawer, Timeline } from 'antd';
+import type { ReactNode } from 'react';
+import { PATHS, useApi } from '../../api.ts';
+import { t } from '../../language.ts';
+import { ActionButton } from '../../parts/actions.tsx';
+import { Code, Copyable, Facts, formatDuration, Loaded, Time } from '../../parts/display.tsx';
+import { useOpened } from '../../parts/filters.tsx';
+import { AttemptStatusTag, attemptNumber, Cause, JobStatusCell } from '../../parts/statuses.tsx';
+import type { Attempt, Job, JobDetail } from '../../types.ts';
+import { EVENT_TYPES, wordFor } from '../../words.ts';
+import { targetOf } from './columns.tsx';
+import { useRepairs } from './repairs.tsx';
+
+const REPAIRS = {
+  retry: t('Sent again', '再次发送'),
+  cancel: t('Cancelled', '取消'),
+  resolve: t('Confirmed as arrived', '确认已送达'),
+  redeliver: t('Made by redelivery', '由重新投递产生'),
+};
+
+export function JobDrawer(): ReactNode {
+  const [[id, open], { dialog, actionsFor }] = [useOpened('job'), useRepairs()];
+  const query = useApi<JobDetail>(id !== undefined && `${PATHS.jobs}/${encodeURIComponent(id)}`);
+  if (!id) return null;
+  return (
+    <Drawer open size={680} zIndex={1010} title={t(`Job ${id}`, `作业 ${id}`)} onClose={() => open()}>
+      <Loaded query={query}>
+        {(job) => (
+          <div className="stack">
+            <Facts
+              items={[
+                [t('What', '内容'), targetOf(job)],
+                [t('Status', '状态'), <JobStatusCell key="status" job={job} />],
+                [t('Event', '事件'), job.eventType && wordFor(EVENT_TYPES, job.eventType)],
+                [t('Instance id', '实例 ID'), job.instanceId],
+                [t('Event id', '事件 ID'), job.eventId && <Copyable>{job.eventId}</Copyable>],
+                [t('Operation key', '操作键'), <Copyable key="key">{job.operationKey}</Copyable>],
+              ]}
+            />
+            <div className="row">
+              {actionsFor([job]).map((action) => (
+                <ActionButton key={action.label} type="default" {...action} />
+              ))}
+            </div>
+            <b>{t('History', '执行历史')}</b>
+            <Timeline items={historyOf(job)} />
+          </div>
+        )}
+      </Loaded>
+      {dialog}
+    </Drawer>
+  );
+}
+
+function historyOf(job: JobDetail): { content: ReactNode }[] {
+  const entries = [
+    { at: job.createdAt, what: t('Queued', '进入队列') },
+    ...job.repairs.map((repair) => ({ at: repair.at, what: <RepairLine repair={repair} /> })),
+    ...job.attempts.map((attempt) => ({ at: attempt.startedAt, what: <AttemptEntry attempt={attempt} /> })),
+  ];
+  return entries
+    .sort((a, b) => a.at.localeCompare(b.at))
+    .map(({ at, what }) => ({
+      content: (
+        <>
+          <div className="faint">
+            <Time at={at} />
+          </div>
+          {what}
+        </>
+      ),
+    }));
+}
+
+export function RepairLine({ repair: { action, actor, note } }: { repair: Job['repairs'][number] }): ReactNode {
+  return [wordFor(REPAIRS, action), actor, note].filter(Boolean).join(' · ');
+}
+
+function AttemptEntry({ attempt }: { attempt: Attempt }): ReactNode {
+  return (
+    <div className="stack" style={{ gap: 4 }}>
+      <div className="row">
+        {attemptNumber(attempt)}
+        <AttemptStatusTag status={attempt.status} />
+        {attempt.errorCode && <Cause of={attempt} />}
+        {attempt.durationMs !== null && <span className="faint">{formatDuration(attempt.durationMs)}</span>}
+      </div>
+      {attempt.requestUrl && <div className="faint wrap">{attempt.requestUrl}</div>}
+      {attempt.errorMessage && <div className="faint wrap mono">{attempt.errorMessage}</div>}
+      {attempt.responseBody && <Code>{attempt.responseBody}</Code>}
+    </div>
+  );
+}

@@ -1,0 +1,67 @@
+import type { ReactNode } from 'react';
+import { PATHS } from '../../api.ts';
+import { t } from '../../language.ts';
+import { Heading, Time } from '../../parts/display.tsx';
+import { ChoiceFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
+import { ListTable } from '../../parts/ListTable.tsx';
+import type { Job } from '../../types.ts';
+import { DEAD_REASONS, JOB_STATUSES, JOB_TYPES } from '../../words.ts';
+import { JOB_COLUMNS, targetOf } from './columns.tsx';
+import { useRepairs } from './repairs.tsx';
+
+export function Jobs(): ReactNode {
+  const [filters, { dialog, batch }] = [useFilters(), useRepairs()];
+  return (
+    <>
+      <Heading
+        title={t('Jobs', '作业')}
+        about={t(
+          'Everything that the bus has done or has yet to do, with each attempt.',
+          '总线已完成和待完成的全部工作，以及每一次尝试。',
+        )}
+      />
+      <div className="panel">
+        <ListTable<Job>
+          path={PATHS.jobs}
+          filters={filters}
+          query={filters.pick('jobType', 'status', 'deadReason', 'instanceId', 'eventId')}
+          empty={t(
+            'No jobs yet. Each published event makes at least one.',
+            '还没有作业。每发布一个事件至少会产生一个作业。',
+          )}
+          batch={batch}
+          toolbar={
+            <>
+              <ChoiceFilter filters={filters} name="jobType" label={t('Type', '类型')} words={JOB_TYPES} width={140} />
+              <ChoiceFilter
+                filters={filters}
+                name="status"
+                label={t('Status', '状态')}
+                words={JOB_STATUSES}
+                width={140}
+              />
+              <ChoiceFilter
+                filters={filters}
+                name="deadReason"
+                label={t('Why it stopped', '停止原因')}
+                words={DEAD_REASONS}
+              />
+              <TextFilter filters={filters} name="instanceId" label={t('Instance id', '实例 ID')} width={120} />
+              <TextFilter filters={filters} name="eventId" label={t('Event id', '事件 ID')} width={120} />
+            </>
+          }
+          columns={[
+            JOB_COLUMNS.id,
+            [t('What', '内容'), targetOf],
+            JOB_COLUMNS.event,
+            JOB_COLUMNS.status,
+            [t('Attempts', '尝试次数'), (job) => `${job.attempt} / ${job.maxAttempts}`],
+            JOB_COLUMNS.cause,
+            [t('Created', '创建时间'), (job) => <Time at={job.createdAt} />],
+          ]}
+        />
+      </div>
+      {dialog}
+    </>
+  );
+}

@@ -1,0 +1,100 @@
+// The three things that a person can do about a job, for one or for many.
+import type { ReactNode } from 'react';
+import { call, PATHS } from '../../api.ts';
+import { t } from '../../language.ts';
+import { type Action, ActionButton, batchSummary, resendWarning, SELECT_ROWS } from '../../parts/actions.tsx';
+import { Field, FormModal, useDialog } from '../../parts/forms.tsx';
+import { useCan } from '../../session.ts';
+import type { BatchResult, Job } from '../../types.ts';
+
+interface Repairs {
+  dialog: ReactNode;
+  actionsFor(jobs: Job[]): Action[];
+  /** For a table's ticked rows. False when the caller may repair nothing. */
+  batch: false | ((jobs: Job[], clear: () => void) => ReactNode);
+}
+
+export function useRepairs(): Repairs {
+  const [[dialog, open], can] = [useDialog(), useCan()];
+
+  function actionsFor(jobs: Job[], after?: () => void): Action[] {
+    const repair = async (verb: string, fields?: object): Promise<string> => {
+      const [only, another] = jobs;
+      // The single route gives the reason for a refusal in full.
+      const summary = another
+        ? batchSummary(
+            await call<BatchResult>('POST', `${PATHS.jobs}/batch-${verb}`, {
+              ids: jobs.map(({ id }) => id),
+              ...fields,
+            }),
+          )
+        : await call('POST', `${PATHS.jobs}/${only?.id}/${verb}`, fields).then(() => t('Done.', '已处理。'));
+      after?.();
+      return summary;
+    };
+    const unless = (fits: (job: Job) => boolean, why: string): string | false =>
+      jobs.length === 0 ? SELECT_ROWS : !jobs.some(fits) && why;
+
+    const resolveForm = (close: () => void): ReactNode => (
+      <FormModal<object>
+        title={t('Record that it arrived', '确认已送达')}
+        submitLabel={t('Confirm', '确认')}
+        submit={(values) => repair('resolve', values)}
+        onClose={close}
+      >
+        <Field
+          name="note"
+          label={t('How do you know?', '核实依据')}
+          extra={t(
+            'Nothing is sent. The note is kept with your name.',
+            '不会再发送请求；这条说明会连同你的身份一起记录。',
+          )}
+          required
+        />
+      </FormModal>
+    );
+
+    return [
+      {
+        label: t('It arrived', '已送达'),
+        needs: 'workflow:job:resolve',
+        whyNot: unless(
+          (job) => job.deadReason === 'unconfirmed',
+          t('Only for an unconfirmed outcome.', '仅适用于结果待确认的作业。'),
+        ),
+        run: () => open(resolveForm),
+      },
+      {
+        label: t('Send again', '再次发送'),
+        needs: 'workflow:job:retry',
+        whyNot: unless(
+          ({ status }) => status === 'dead' || status === 'cancelled',
+          t('Only for a job that failed for good or was cancelled.', '仅适用于已失败或已取消的作业。'),
+        ),
+        confirm: resendWarning(jobs),
+        run: () => repair('retry'),
+      },
+      {
+        label: t('Cancel', '取消作业'),
+        needs: 'workflow:job:cancel',
+        danger: true,
+        whyNot: unless(
+          ({ status }) => ['pending', 'running', 'retrying', 'dead'].includes(status),
+          t('It has already ended.', '作业已结束。'),
+        ),
+        confirm: {
+          title: t('Give up on it?', '放弃该作业？'),
+          content: t(
+            'Nothing more will be sent. What has already left cannot be called back.',
+            '之后不再发送；已经发出的请求无法撤回。',
+          ),
+        },
+        run: () => repair('cancel'),
+      },
+    ];
+  }
+
+  const batch = (jobs: Job[], clear: () => void): ReactNode =>
+    actionsFor(jobs, clear).map((action) => <ActionButton key={action.label} type="default" {...action} />);
+  return { dialog, actionsFor, batch: actionsFor([]).some(({ needs }) => needs && can(needs)) && batch };
+}

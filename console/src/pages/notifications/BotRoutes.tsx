@@ -1,0 +1,64 @@
+import type { ReactNode } from 'react';
+import { t } from '../../language.ts';
+import { TwoLines } from '../../parts/display.tsx';
+import { Field, SwitchField } from '../../parts/forms.tsx';
+import {
+  ALL_DEFINITIONS,
+  BOT_CONNECTORS,
+  Choice,
+  ConnectorName,
+  ConnectorSelect,
+  DefinitionInput,
+  DefinitionName,
+  EventPicker,
+  eventSummary,
+} from '../../parts/inputs.tsx';
+import { OnOff } from '../../parts/statuses.tsx';
+import type { BotRoute } from '../../types.ts';
+import { LOCALES } from '../../words.ts';
+import { SettingsTable } from './SettingsTable.tsx';
+
+export function BotRoutes(): ReactNode {
+  return (
+    <SettingsTable<BotRoute>
+      path="api/workflows/bot-routes"
+      needs="workflow:notification:edit"
+      add={t('Add a route', '添加路由')}
+      empty={t(
+        'No routes yet. A route posts chosen events to a group chat.',
+        '还没有路由。路由可以把指定事件发到群聊。',
+      )}
+      initial={{ enabled: true, locale: 'zh-CN' }}
+      columns={[
+        [t('Name', '名称'), (row) => <b>{row.name}</b>],
+        [
+          t('Listens to', '订阅范围'),
+          (row) => (
+            <TwoLines below={<DefinitionName id={row.definitionId} tenantId={row.tenantId} />}>
+              {eventSummary(row.events)}
+            </TwoLines>
+          ),
+        ],
+        [t('Bot', '机器人'), (row) => <ConnectorName id={row.connectorId} />],
+        [t('Status', '状态'), (row) => <OnOff on={row.enabled} />],
+      ]}
+    >
+      <Field name="name" label={t('Name', '名称')} required />
+      <div className="columns">
+        <Field name="connectorId" label={t('Bot', '机器人')} required>
+          <ConnectorSelect types={BOT_CONNECTORS} />
+        </Field>
+        <Field name="definitionId" label={t('Definition', '流程定义')}>
+          <DefinitionInput placeholder={ALL_DEFINITIONS} />
+        </Field>
+        <Field name="locale" label={t('Language', '语言')}>
+          <Choice words={LOCALES} />
+        </Field>
+      </div>
+      <Field name="events" label={t('Events', '事件类型')} required>
+        <EventPicker />
+      </Field>
+      <SwitchField name="enabled" label={t('Enabled', '启用')} />
+    </SettingsTable>
+  );
+}

@@ -1,0 +1,79 @@
+import { Alert, Select } from 'antd';
+import type { ReactNode } from 'react';
+import type { DefinitionSettings } from '../../../../src/events/schema.ts';
+import { PATHS } from '../../api.ts';
+import { t } from '../../language.ts';
+import { TwoLines } from '../../parts/display.tsx';
+import { Field, SwitchField } from '../../parts/forms.tsx';
+import type { Definition } from '../../types.ts';
+import { SettingsTable } from './SettingsTable.tsx';
+import { SmsTemplateSelect } from './SmsTemplates.tsx';
+
+function summaryOf({ settings }: Definition): string {
+  if (!settings) return t('Not set: it has only been seen in events', '未设置（仅在事件中出现过）');
+  const { notifyChannels, print }: DefinitionSettings = settings;
+  const parts = [
+    t('In-app', '站内'),
+    notifyChannels?.email && t('Email', '邮件'),
+    notifyChannels?.sms && t('SMS', '短信'),
+    print?.autoArchive && t('Approval sheet', '审批单归档'),
+  ];
+  return parts.filter(Boolean).join(' · ');
+}
+
+export function Definitions(): ReactNode {
+  return (
+    <SettingsTable<Definition>
+      searchable
+      permanent
+      path={PATHS.definitions}
+      needs="workflow:definition:edit"
+      hostId={['id', t('Definition id', '流程定义 ID')]}
+      add={t('Add a definition', '添加流程')}
+      empty={t('Definitions appear here as their events arrive.', '收到事件后，对应的流程会出现在这里。')}
+      columns={[
+        [
+          t('Definition', '流程定义'),
+          (row) => (
+            <TwoLines below={row.name && `ID ${row.id}`}>
+              <b>{row.name ?? row.id}</b>
+            </TwoLines>
+          ),
+        ],
+        [t('Settings', '设置'), summaryOf],
+      ]}
+    >
+      <Alert
+        type="info"
+        style={{ marginBottom: 16 }}
+        title={t(
+          'These apply to new instances whose events bring no definition snapshot.',
+          '仅对事件中不带流程快照的新实例生效。',
+        )}
+      />
+      <Field name="name" label={t('Name', '名称')} />
+      <SwitchField name={['settings', 'notifyChannels', 'email']} label={t('Notify by email', '邮件通知')} />
+      <SwitchField name={['settings', 'notifyChannels', 'sms']} label={t('Notify by SMS', '短信通知')} />
+      <Field name={['settings', 'notifyChannels', 'smsTemplateId']} label={t('SMS template', '短信模板')}>
+        <SmsTemplateSelect />
+      </Field>
+      <SwitchField
+        name={['settings', 'notifyInitiator']}
+        label={t('Tell the initiator the result', '通知发起人审批结果')}
+        getValueProps={(on) => ({ checked: on !== false })}
+      />
+      <SwitchField
+        name={['settings', 'print', 'autoArchive']}
+        label={t('Archive an approval sheet', '自动归档审批单')}
+      />
+      <Field name={['settings', 'cardFields']} label={t('Form fields to show on cards', '卡片上显示的表单字段')}>
+        <Select
+          mode="tags"
+          open={false}
+          tokenSeparators={[',', '，']}
+          placeholder={t('Separate names with commas', '用逗号分隔字段名')}
+        />
+      </Field>
+    </SettingsTable>
+  );
+}

@@ -1,0 +1,41 @@
+import type { ReactNode } from 'react';
+import { t } from '../../language.ts';
+import { Heading } from '../../parts/display.tsx';
+import { PageTabs } from '../../parts/filters.tsx';
+import { useCan } from '../../session.ts';
+import { BotRoutes } from './BotRoutes.tsx';
+import { Definitions } from './Definitions.tsx';
+import { Log } from './Log.tsx';
+import { PolicyForm } from './PolicyForm.tsx';
+import { Recipients } from './Recipients.tsx';
+import { SmsTemplates } from './SmsTemplates.tsx';
+
+export function Notifications(): ReactNode {
+  const can = useCan();
+  const sees = can('workflow:notification:view');
+  return (
+    <>
+      <Heading
+        title={t('Notifications', '通知')}
+        about={t(
+          'Who is told what, by which channel, and why someone was not.',
+          '谁通过什么渠道收到什么通知，以及没收到的原因。',
+        )}
+      />
+      <PageTabs
+        tabs={[
+          sees && { key: 'log', label: t('Log', '通知记录'), children: <Log /> },
+          can('workflow:definition:view') && {
+            key: 'definitions',
+            label: t('Definitions', '流程设置'),
+            children: <Definitions />,
+          },
+          sees && { key: 'policy', label: t('Policy', '通知策略'), children: <PolicyForm /> },
+          sees && { key: 'templates', label: t('SMS templates', '短信模板'), children: <SmsTemplates /> },
+          sees && { key: 'recipients', label: t('Recipients', '接收人'), children: <Recipients /> },
+          sees && { key: 'bots', label: t('Bot routes', '群机器人'), children: <BotRoutes /> },
+        ]}
+      />
+    </>
+  );
+}

@@ -1,0 +1,129 @@
+import { Button, Checkbox, Form, Input, Switch } from 'antd';
+import type { ReactNode } from 'react';
+import { call, useApi } from '../../api.ts';
+import { t } from '../../language.ts';
+import { Loaded } from '../../parts/display.tsx';
+import { ApiForm, Field, SAVE, SwitchField } from '../../parts/forms.tsx';
+import { Choice, ConnectorSelect } from '../../parts/inputs.tsx';
+import { useCan } from '../../session.ts';
+import type { Policy } from '../../types.ts';
+import { LOCALES, MUTABLE_KINDS, NOTIFICATION_KINDS, optionsOf } from '../../words.ts';
+import { SmsTemplateSelect } from './SmsTemplates.tsx';
+
+const PATH = 'api/workflows/notification-policy';
+const CHANNELS = { email: t('Email', '邮件'), sms: t('SMS', '短信') };
+const SMS_TEMPLATE = t('SMS template', '短信模板');
+const NIGHT = {
+  start: '22:00',
+  end: '08:00',
+  channels: ['email', 'sms'],
+  timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+};
+
+export function PolicyForm(): ReactNode {
+  const [query, mayEdit] = [useApi<Policy>(PATH, {}, false), useCan()('workflow:notification:edit')];
+  return (
+    <div style={{ maxWidth: 680 }}>
+      <Loaded query={query}>
+        {(policy) => (
+          <ApiForm<Policy & { quiet: boolean }>
+            id="policy"
+            disabled={!mayEdit}
+            initial={{ ...policy, quiet: policy.quietHours !== null, quietHours: policy.quietHours ?? NIGHT }}
+            submit={({ quiet, ...values }) =>
+              call('PUT', PATH, { ...values, tenantId: policy.tenantId, quietHours: quiet ? values.quietHours : null })
+            }
+          >
+            <div className="columns">
+              <Field name="emailConnectorId" label={t('Send email through', '邮件连接器')}>
+                <ConnectorSelect types={['email']} />
+              </Field>
+              <Field name="smsConnectorId" label={t('Send SMS through', '短信连接器')}>
+                <ConnectorSelect types={['sms']} />
+              </Field>
+              <Field name="locale" label={t('Default language', '默认语言')}>
+                <Choice words={LOCALES} />
+              </Field>
+            </div>
+            <Kinds />
+            <SwitchField
+              name="quiet"
+              label={t('Quiet hours', '免打扰时段')}
+              extra={t('Messages are held, and sent when these end.', '期间的消息会暂存，结束后再发送。')}
+            />
+            <QuietHours />
+            {mayEdit && (
+              <Button type="primary" htmlType="submit">
+                {SAVE}
+              </Button>
+            )}
+          </ApiForm>
+        )}
+      </Loaded>
+    </div>
+  );
+}
+
+function Kinds(): ReactNode {
+  return (
+    <>
+      <table className="matrix">
+        <thead className="faint">
+          <tr>
+            <th>{t('Kind', '通知类型')}</th>
+            <th>{CHANNELS.email}</th>
+            <th>{CHANNELS.sms}</th>
+            <th style={{ width: '40%' }}>{SMS_TEMPLATE}</th>
+          </tr>
+        </thead>
+        <tbody>
+          {MUTABLE_KINDS.map((kind) => (
+            <tr key={kind}>
+              <th>{NOTIFICATION_KINDS[kind]}</th>
+              {optionsOf(CHANNELS).map(({ value: channel, label }) => (
+                <td key={channel}>
+                  <Field noStyle name={['kinds', kind, channel]} valuePropName="checked">
+                    <Switch size="small" aria-label={`${NOTIFICATION_KINDS[kind]} ${label}`} />
+                  </Field>
+                </td>
+              ))}
+              <td>
+                {kind === 'todo' || kind === 'result' ? (
+                  <span className="faint">{t('As the definition says', '由流程设置决定')}</span>
+                ) : (
+                  <Field name={['kinds', kind, 'smsTemplateId']} style={{ margin: 0 }}>
+                    <SmsTemplateSelect aria-label={`${NOTIFICATION_KINDS[kind]} ${SMS_TEMPLATE}`} />
+                  </Field>
+                )}
+              </td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      <p className="faint">
+        {t(
+          'In-app is always on. For the first two kinds, the definition must open a channel too.',
+          '站内通知始终发送；待办和审批结果还需要流程本身开启对应渠道。',
+        )}
+      </p>
+    </>
+  );
+}
+
+function QuietHours(): ReactNode {
+  if (!Form.useWatch('quiet')) return null;
+  return (
+    <div className="columns">
+      <Field name={['quietHours', 'start']} label={t('From', '开始时间')} required>
+        <Input type="time" />
+      </Field>
+      <Field name={['quietHours', 'end']} label={t('Until', '结束时间')} required>
+        <Input type="time" />
+      </Field>
+      <Field name={['quietHours', 'timeZone']} label={t('Time zone', '时区')} normalize={(zone) => zone || null} />
+      <Field name={['quietHours', 'channels']} label={t('Channels', '渠道')}>
+        <Checkbox.Group options={optionsOf(CHANNELS)} />
+      </Field>
+    </div>
+  );
+}

@@ -1,0 +1,92 @@
+// A list of small settings, each edited in a drawer.
+import { PlusOutlined } from '@ant-design/icons';
+import type { ReactNode } from 'react';
+import { call, save, withQuery } from '../../api.ts';
+import { t } from '../../language.ts';
+import { ACTIONS, ActionButton, deleteAction, RowActions } from '../../parts/actions.tsx';
+import { TextFilter, useFilters } from '../../parts/filters.tsx';
+import { Field, FormDrawer, useDialog } from '../../parts/forms.tsx';
+import { type Column, ListTable } from '../../parts/ListTable.tsx';
+import { chosenTenant, useCan } from '../../session.ts';
+import type { Permission } from '../../types.ts';
+
+interface Row {
+  id?: string | number;
+  userId?: string | number;
+  tenantId: string | number | null;
+  name: string | null;
+}
+
+interface Props<Setting extends Row> {
+  path: string;
+  needs: Permission;
+  add: string;
+  empty: string;
+  /** For a setting whose id is the host's, and so is typed in: the field and its label. */
+  hostId?: ['id' | 'userId', string];
+  initial?: object;
+  searchable?: boolean;
+  permanent?: boolean;
+  columns: Column<Setting>[];
+  children: ReactNode;
+}
+
+export function SettingsTable<Setting extends Row>({ path, needs, add, hostId, ...props }: Props<Setting>): ReactNode {
+  const [filters, can, [dialog, open]] = [useFilters(), useCan(), useDialog()];
+  const pathOf = (row: Partial<Row>): string =>
+    `${path}/${encodeURIComponent(String(row[hostId?.[0] ?? 'id']).trim())}`;
+
+  function edit(row?: Setting): void {
+    const submit = (values: Partial<Row>): Promise<unknown> =>
+      hostId
+        ? call('PUT', pathOf(row ?? values), { ...values, tenantId: row ? row.tenantId : chosenTenant() })
+        : save(path, Number(row?.id), values);
+    open((close) => (
+      <FormDrawer title={row ? t('Edit', '编辑') : add} initial={row ?? props.initial} submit={submit} onClose={close}>
+        {hostId && !row && <Field name={hostId[0]} label={hostId[1]} required />}
+        {props.children}
+      </FormDrawer>
+    ));
+  }
+
+  const actionsOf = (row: Setting): ReactNode => (
+    <RowActions
+      actions={[
+        { label: t('Edit', '编辑'), run: () => edit(row) },
+        !props.permanent &&
+          deleteAction(
+            needs,
+            row.name ?? String(row.id ?? row.userId),
+            t('This cannot be undone.', '删除后无法恢复。'),
+            () => call('DELETE', withQuery(pathOf(row), { tenantId: row.tenantId })),
+          ),
+      ]}
+    />
+  );
+  return (
+    <>
+      <ListTable<Setting>
+        path={path}
+        filters={filters}
+        query={filters.pick('keyword')}
+        empty={props.empty}
+        columns={[...props.columns, can(needs) && [ACTIONS, actionsOf]]}
+        toolbar={
+          <>
+            {props.searchable && (
+              <TextFilter filters={filters} name="keyword" label={t('Search', '搜索')} width={220} />
+            )}
+            <ActionButton
+              type="default"
+              icon={<PlusOutlined aria-hidden />}
+              label={add}
+              needs={needs}
+              run={() => edit()}
+            />
+          </>
+        }
+      />
+      {dialog}
+    </>
+  );
+}

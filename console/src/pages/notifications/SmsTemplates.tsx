@@ -1,0 +1,90 @@
+import { Select } from 'antd';
+import type { ReactNode } from 'react';
+import { useApi } from '../../api.ts';
+import { t } from '../../language.ts';
+import { TwoLines } from '../../parts/display.tsx';
+import { Field } from '../../parts/forms.tsx';
+import { Choice, ConnectorName, ConnectorSelect, type ControlProps } from '../../parts/inputs.tsx';
+import { useCan } from '../../session.ts';
+import type { Page, SmsTemplate } from '../../types.ts';
+import { SettingsTable } from './SettingsTable.tsx';
+
+const PATH = 'api/workflows/sms-templates';
+const POLICY_CONNECTOR = t("The policy's", '通知策略中的连接器');
+const PARAMS: Record<SmsTemplate['params'][number], string> = {
+  title: t('Title (title)', '标题 (title)'),
+  node: t('Node (node)', '节点 (node)'),
+  status: t('Status (status)', '状态 (status)'),
+  initiator: t('Initiator (initiator)', '发起人 (initiator)'),
+};
+
+export function SmsTemplateSelect({
+  value,
+  onChange,
+  ...control
+}: ControlProps<string | number | null> & { 'aria-label'?: string }): ReactNode {
+  const templates =
+    useApi<Page<SmsTemplate>>(useCan()('workflow:notification:view') && PATH, { pageSize: 200 }, false).data?.list ??
+    [];
+  const options = templates.map(({ id, name }) => ({ value: String(id), label: name ?? id }));
+  return (
+    <Select
+      {...control}
+      allowClear
+      virtual={false}
+      options={options}
+      placeholder={t('None', '无')}
+      value={value?.toString()}
+      onChange={(id) => onChange?.(id ?? null)}
+    />
+  );
+}
+
+export function SmsTemplates(): ReactNode {
+  const [provider, variables] = [
+    t("The provider's template", '服务商模板'),
+    t('Its variables, in order', '模板变量（按顺序）'),
+  ];
+  return (
+    <SettingsTable<SmsTemplate>
+      path={PATH}
+      needs="workflow:notification:edit"
+      hostId={['id', t('The id that definitions use for it', '模板 ID（供流程设置引用）')]}
+      add={t('Add a template', '添加模板')}
+      empty={t(
+        'No templates yet. An SMS needs one that its provider has approved.',
+        '还没有模板。发送短信需要服务商审核通过的模板。',
+      )}
+      columns={[
+        [
+          t('Name', '名称'),
+          (row) => (
+            <TwoLines below={`ID ${row.id}`}>
+              <b>{row.name}</b>
+            </TwoLines>
+          ),
+        ],
+        [provider, (row) => row.providerTemplate],
+        [variables, (row) => row.params.map((param) => PARAMS[param]).join(', ')],
+        [
+          t('Connector', '连接器'),
+          (row) => (row.connectorId ? <ConnectorName id={row.connectorId} /> : POLICY_CONNECTOR),
+        ],
+      ]}
+    >
+      <Field name="name" label={t('Name', '名称')} />
+      <Field
+        name="providerTemplate"
+        label={provider}
+        extra={t('Its code, such as SMS_123456.', '模板编号，如 SMS_123456。')}
+        required
+      />
+      <Field name="params" label={variables}>
+        <Choice mode="multiple" words={PARAMS} />
+      </Field>
+      <Field name="connectorId" label={t('Connector', '连接器')}>
+        <ConnectorSelect types={['sms']} placeholder={POLICY_CONNECTOR} />
+      </Field>
+    </SettingsTable>
+  );
+}

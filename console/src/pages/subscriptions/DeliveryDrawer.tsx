@@ -1,0 +1,161 @@
+import { Drawer } from 'antd';
+import type { ReactNode } from 'react';
+import { call, PATHS, useApi } from '../../api.ts';
+import { t } from '../../language.ts';
+import {
+  ACTIONS,
+  type Action,
+  ActionButton,
+  batchSummary,
+  RowActions,
+  resendWarning,
+  SELECT_ROWS,
+} from '../../parts/actions.tsx';
+import { formatDuration, Time, TwoLines } from '../../parts/display.tsx';
+import { ChoiceFilter, RangeFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
+import { useDialog } from '../../parts/forms.tsx';
+import { ListTable } from '../../parts/ListTable.tsx';
+import { AttemptStatusTag, attemptNumber, Cause, JobStatusCell } from '../../parts/statuses.tsx';
+import { useCan } from '../../session.ts';
+import type { BatchResult, DeliveryRecord, Subscription } from '../../types.ts';
+import { ATTEMPT_STATUSES, EVENT_TYPES, JOB_STATUSES, wordFor } from '../../words.ts';
+import { RecordModal } from './RecordModal.tsx';
+import { ReplayModal } from './ReplayModal.tsx';
+
+export const DELIVERY_FILTERS = 'deliveries.';
+
+const RETRY = 'workflow:event-delivery:retry';
+const THIS_ATTEMPT = t('This attempt', '本次结果');
+const CURRENT_JOB = t('Current job', '当前作业');
+const QUEUED = t('It is queued to be sent.', '已加入发送队列。');
+
+export function DeliveryDrawer(): ReactNode {
+  const [filters, can, [dialog, open]] = [useFilters(DELIVERY_FILTERS), useCan(), useDialog()];
+  const subscriptionId = Number(filters.get('of')) || undefined;
+  const name = useApi<Subscription>(
+    subscriptionId !== undefined && `${PATHS.subscriptions}/${subscriptionId}`,
+    {},
+    false,
+  ).data?.name;
+  if (!filters.get('of')) return null;
+
+  function actionsOf(record: DeliveryRecord): Action[] {
+    const resend = (verb: string) => () => call('POST', `${PATHS.deliveries}/${record.id}/${verb}`).then(() => QUEUED);
+    const secondCopy = record.jobStatus === 'success' && {
+      title: t('Deliver it again?', '重新投递？'),
+      content: t(
+        'The receiver already has this event. It will get a second copy, with a new operation key.',
+        '接收方已收到过该事件，将再收到一份（使用新的操作键）。',
+      ),
+    };
+    return [
+      { label: t('Details', '详情'), run: () => open((close) => <RecordModal id={record.id} onClose={close} />) },
+      {
+        label: t('Retry', '重试'),
+        needs: RETRY,
+        whyNot: record.whyNoRetry,
+        confirm: resendWarning([record]),
+        run: resend('retry'),
+      },
+      {
+        label: t('Redeliver', '重新投递'),
+        needs: RETRY,
+        whyNot: record.whyNoReplay,
+        confirm: resendWarning([record]) || secondCopy,
+        run: resend('replay'),
+      },
+    ];
+  }
+
+  const batchRetry = (records: DeliveryRecord[], clear: () => void): ReactNode => (
+    <ActionButton
+      type="default"
+      label={t('Retry selected', '批量重试')}
+      whyNot={records.length === 0 && SELECT_ROWS}
+      confirm={resendWarning(records)}
+      run={() =>
+        call<BatchResult>('POST', `${PATHS.deliveries}/batch-retry`, { ids: records.map(({ id }) => id) })
+          .then(batchSummary)
+          .finally(clear)
+      }
+    />
+  );
+
+  return (
+    <Drawer
+      open
+      size={1180}
+      title={[t('Deliveries', '投递记录'), name].filter(Boolean).join(' · ')}
+      onClose={filters.clear}
+      extra={
+        <ActionButton
+          type="default"
+          label={t('Replay by filter', '按筛选重放')}
+          needs={RETRY}
+          run={() => open((close) => <ReplayModal subscriptionId={subscriptionId} onClose={close} />)}
+        />
+      }
+    >
+      <p className="faint" style={{ marginTop: 0 }}>
+        {t(
+          'Each row is one attempt. “This attempt” never changes; “Current job” is where that delivery stands now.',
+          '每行是一次投递尝试。“本次结果”是当时的事实，不会改变；“当前作业”是这次投递现在的状态。',
+        )}
+      </p>
+      <ListTable<DeliveryRecord>
+        path={`${PATHS.deliveries}/list`}
+        filters={filters}
+        query={{
+          subscriptionId,
+          ...filters.pick('status', 'jobStatus', 'eventType', 'instanceId', 'startAt', 'endAt'),
+        }}
+        empty={t('Nothing has been sent yet.', '还没有投递记录。')}
+        batch={can(RETRY) && batchRetry}
+        toolbar={
+          <>
+            <ChoiceFilter filters={filters} name="status" label={THIS_ATTEMPT} words={ATTEMPT_STATUSES} width={140} />
+            <ChoiceFilter filters={filters} name="jobStatus" label={CURRENT_JOB} words={JOB_STATUSES} width={150} />
+            <ChoiceFilter filters={filters} name="eventType" label={t('Event', '事件类型')} words={EVENT_TYPES} />
+            <TextFilter filters={filters} name="instanceId" label={t('Instance id', '实例 ID')} width={120} />
+            <RangeFilter filters={filters} />
+          </>
+        }
+        columns={[
+          [
+            t('Time', '时间'),
+            (record) => (
+              <TwoLines below={attemptNumber(record)}>
+                <Time at={record.startedAt} />
+              </TwoLines>
+            ),
+          ],
+          !subscriptionId && [t('Subscription', '订阅'), (record) => record.subscriptionName],
+          [
+            t('Event', '事件'),
+            (record) => (
+              <TwoLines below={t(`Instance ${record.instanceId}`, `实例 ${record.instanceId}`)}>
+                {wordFor(EVENT_TYPES, record.eventType)}
+              </TwoLines>
+            ),
+          ],
+          [
+            THIS_ATTEMPT,
+            (record) => (
+              <TwoLines
+                below={
+                  record.errorCode ? <Cause of={record} /> : record.responseStatus && `HTTP ${record.responseStatus}`
+                }
+              >
+                <AttemptStatusTag status={record.status} />
+              </TwoLines>
+            ),
+          ],
+          [t('Took', '耗时'), (record) => <span className="nowrap">{formatDuration(record.durationMs)}</span>],
+          [CURRENT_JOB, (record) => <JobStatusCell job={{ ...record, status: record.jobStatus }} />],
+          [ACTIONS, (record) => <RowActions actions={actionsOf(record)} />],
+        ]}
+      />
+      {dialog}
+    </Drawer>
+  );
+}

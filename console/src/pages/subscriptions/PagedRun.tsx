@@ -1,0 +1,107 @@
+// A bulk send that is counted first, and then goes a page at a time: replay by filter, and backfill.
+import { Alert, Form, Progress } from 'antd';
+import { type ReactNode, useEffect, useRef, useState } from 'react';
+import { call } from '../../api.ts';
+import { t } from '../../language.ts';
+import { formatCount, formatDuration } from '../../parts/display.tsx';
+import type { Range } from '../../parts/filters.tsx';
+import { FormModal } from '../../parts/forms.tsx';
+import type { BatchResult, PagedResult } from '../../types.ts';
+import { skippedSummary } from '../../words.ts';
+
+const MS_PER_SEND = 50;
+
+interface Props {
+  title: string;
+  path: string;
+  /** Sent with the form's values. */
+  fixed?: object;
+  initial?: object;
+  onClose(): void;
+  children: ReactNode;
+}
+
+export function PagedRun({ title, path, fixed, initial, onClose, children }: Props): ReactNode {
+  const [preview, setPreview] = useState<BatchResult>();
+  const [queued, setQueued] = useState<{ count: number; finished: boolean }>();
+  const closed = useRef(false);
+  useEffect(
+    () => () => {
+      closed.current = true;
+    },
+    [],
+  );
+
+  async function walk(filter: object, onProgress?: (count: number) => void): Promise<BatchResult> {
+    const sum: BatchResult = { count: 0, skipped: {} };
+    let cursor: string | null = null;
+    do {
+      const page: PagedResult = await call('POST', path, { ...filter, cursor });
+      sum.count += page.count;
+      for (const [reason, count] of Object.entries(page.skipped))
+        sum.skipped[reason] = (sum.skipped[reason] ?? 0) + count;
+      onProgress?.(sum.count);
+      cursor = page.cursor;
+    } while (cursor && !closed.current);
+    return sum;
+  }
+
+  async function submit({ range, ...values }: { range?: Range }): Promise<void> {
+    const filter = { ...fixed, ...values, ...range };
+    if (!preview?.count || queued) {
+      setQueued(undefined);
+      setPreview(await walk({ ...filter, dryRun: true }));
+      return;
+    }
+    const { count } = await walk(filter, (soFar) => setQueued({ count: soFar, finished: false }));
+    setQueued({ count, finished: true });
+  }
+
+  const count = formatCount(preview?.count ?? 0);
+  const left = skippedSummary(preview?.skipped ?? {});
+  const pace = formatDuration((preview?.count ?? 0) * MS_PER_SEND);
+  return (
+    <FormModal
+      stayOpen
+      title={title}
+      initial={initial}
+      submit={submit}
+      onClose={onClose}
+      submitLabel={preview?.count && !queued ? t(`Send ${count}`, `发送 ${count} 条`) : t('Preview', '预览')}
+    >
+      {children}
+      <OnChange run={() => setPreview(undefined)} />
+      {preview && !queued && (
+        <Alert
+          type="info"
+          showIcon
+          title={
+            preview.count
+              ? t(`${count} would be sent, over about ${pace}.`, `将发送 ${count} 条，约需 ${pace}。`)
+              : t('Nothing would be sent.', '没有需要发送的内容。')
+          }
+          description={left && t(`Left out: ${left}.`, `不包含：${left}。`)}
+        />
+      )}
+      {preview && queued && (
+        <div role="status">
+          <Progress
+            aria-label={title}
+            percent={queued.finished ? 100 : Math.floor((100 * queued.count) / preview.count)}
+          />
+          {t(
+            `${formatCount(queued.count)} queued. They go out at 20 a second.`,
+            `已加入队列 ${formatCount(queued.count)} 条，将以每秒 20 条的速度发出。`,
+          )}
+        </div>
+      )}
+    </FormModal>
+  );
+}
+
+/** A preview holds only for the filter that it was made with. */
+function OnChange({ run }: { run(): void }): null {
+  const values = JSON.stringify(Form.useWatch([]));
+  useEffect(run, [values]);
+  return null;
+}

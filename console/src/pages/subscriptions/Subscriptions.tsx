@@ -1,0 +1,190 @@
+import { PlusOutlined } from '@ant-design/icons';
+import { Switch } from 'antd';
+import type { ReactNode } from 'react';
+import { call, PATHS } from '../../api.ts';
+import { t } from '../../language.ts';
+import { ACTIONS, type Action, ActionButton, deleteAction, RowActions, usePerform } from '../../parts/actions.tsx';
+import { formatCount, formatTime, Heading, Status, TwoLines } from '../../parts/display.tsx';
+import { ChoiceFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
+import { useDialog } from '../../parts/forms.tsx';
+import { DefinitionName, eventSummary } from '../../parts/inputs.tsx';
+import { ListTable } from '../../parts/ListTable.tsx';
+import { OnOff } from '../../parts/statuses.tsx';
+import { useCan } from '../../session.ts';
+import type { Subscription } from '../../types.ts';
+import { DELIVERY_FILTERS, DeliveryDrawer } from './DeliveryDrawer.tsx';
+import { SecretModal } from './SecretModal.tsx';
+import { SubscriptionForm } from './SubscriptionForm.tsx';
+import { TestModal } from './TestModal.tsx';
+
+const EDIT = 'workflow:event-subscription:edit';
+const STATES = { failing: t('Failing', '投递异常'), paused: t('Paused', '已暂停') };
+
+export function Subscriptions(): ReactNode {
+  const [filters, deliveries, [dialog, open]] = [useFilters(), useFilters(DELIVERY_FILTERS), useDialog()];
+  const showDeliveries = (of: number | 'all'): void => deliveries.set({ of });
+
+  function actionsOf(row: Subscription): Action[] {
+    const path = `${PATHS.subscriptions}/${row.id}`;
+    const paused = row.health.state === 'paused';
+    return [
+      { label: t('Deliveries', '投递记录'), needs: 'workflow:event-delivery:view', run: () => showDeliveries(row.id) },
+      {
+        label: t('Edit', '编辑'),
+        needs: EDIT,
+        run: () => open((close) => <SubscriptionForm subscription={row} onClose={close} />),
+      },
+      {
+        label: t('Test', '测试'),
+        needs: EDIT,
+        run: () => open((close) => <TestModal subscription={row} onClose={close} />),
+      },
+      {
+        label: t('Secret and verification', '密钥与验签'),
+        needs: 'workflow:event-subscription:secret',
+        run: () => open((close) => <SecretModal subscription={row} onClose={close} />),
+      },
+      {
+        label: paused ? t('Resume', '恢复投递') : t('Pause', '暂停投递'),
+        needs: EDIT,
+        run: () => call('POST', `${path}/${paused ? 'resume' : 'pause'}`),
+      },
+      deleteAction(
+        'workflow:event-subscription:delete',
+        row.name,
+        t(
+          'Deliveries that are still waiting will not be sent. Its history is kept.',
+          '尚未发出的投递将不再发送，历史记录会保留。',
+        ),
+        () => call('DELETE', path),
+      ),
+    ];
+  }
+
+  return (
+    <>
+      <Heading
+        title={t('Event subscriptions', '事件订阅')}
+        about={t(
+          'Send approval events to other systems, as signed webhooks.',
+          '通过带签名的 Webhook，把审批事件推送给其他系统。',
+        )}
+      >
+        <ActionButton
+          type="default"
+          label={t('All deliveries', '全部投递记录')}
+          needs="workflow:event-delivery:view"
+          run={() => showDeliveries('all')}
+        />
+        <ActionButton
+          type="primary"
+          icon={<PlusOutlined aria-hidden />}
+          label={t('New subscription', '新建订阅')}
+          needs="workflow:event-subscription:create"
+          run={() => open((close) => <SubscriptionForm onClose={close} />)}
+        />
+      </Heading>
+      <div className="panel">
+        <ListTable<Subscription>
+          path={PATHS.subscriptions}
+          filters={filters}
+          query={filters.pick('keyword', 'definitionId', 'enabled', 'state')}
+          empty={t(
+            'No subscriptions yet. Create one to start sending events.',
+            '还没有订阅。新建一个即可开始推送事件。',
+          )}
+          toolbar={
+            <>
+              <TextFilter
+                filters={filters}
+                name="keyword"
+                label={t('Search name or URL', '搜索名称或地址')}
+                width={220}
+              />
+              <TextFilter filters={filters} name="definitionId" label={t('Definition id', '流程定义 ID')} />
+              <ChoiceFilter
+                filters={filters}
+                name="enabled"
+                label={t('On or off', '启用状态')}
+                words={{ true: t('Enabled', '已启用'), false: t('Disabled', '已停用') }}
+              />
+              <ChoiceFilter filters={filters} name="state" label={t('Health', '健康状况')} words={STATES} />
+            </>
+          }
+          columns={[
+            [
+              t('Name', '名称'),
+              (row) => (
+                <TwoLines below={row.url}>
+                  <b title={row.description ?? undefined}>{row.name}</b>
+                </TwoLines>
+              ),
+            ],
+            [
+              t('Listens to', '订阅范围'),
+              (row) => (
+                <TwoLines below={<DefinitionName id={row.definitionId} tenantId={row.tenantId} />}>
+                  {eventSummary(row.events)}
+                </TwoLines>
+              ),
+            ],
+            [t('Health', '健康状况'), (row) => <Health of={row} />],
+            [t('Enabled', '启用'), (row) => <EnabledSwitch subscription={row} />],
+            [ACTIONS, (row) => <RowActions actions={actionsOf(row)} />],
+          ]}
+        />
+      </div>
+      <DeliveryDrawer />
+      {dialog}
+    </>
+  );
+}
+
+export function Health({ of: { health, enabled } }: { of: Subscription }): ReactNode {
+  const { state, pausedByHand, pausedUntil, backlog, dead, lastSuccessAt } = health;
+  const below = pausedUntil
+    ? t(`Checks again at ${formatTime(pausedUntil)}`, `${formatTime(pausedUntil)} 自动探测`)
+    : lastSuccessAt && t(`Last success ${formatTime(lastSuccessAt)}`, `最近成功 ${formatTime(lastSuccessAt)}`);
+  const pause = pausedByHand
+    ? t('Paused by hand', '已手动暂停')
+    : t('Paused: the receiver is down', '接收方异常，已暂停');
+  return (
+    <TwoLines below={below}>
+      <span className="row" style={{ gap: 4 }}>
+        {state === 'ok' && enabled && dead + backlog === 0 && <Status tone="good">{t('Healthy', '正常')}</Status>}
+        {state === 'ok' && !enabled && <OnOff on={false} />}
+        {state !== 'ok' && <Status tone="warn">{state === 'paused' ? pause : STATES.failing}</Status>}
+        {backlog > 0 && (
+          <Status tone="quiet">{t(`${formatCount(backlog)} waiting`, `${formatCount(backlog)} 条等待`)}</Status>
+        )}
+        {dead > 0 && (
+          <Status tone="bad">{t(`${formatCount(dead)} for a person`, `${formatCount(dead)} 条待处理`)}</Status>
+        )}
+      </span>
+    </TwoLines>
+  );
+}
+
+function EnabledSwitch({ subscription: { id, name, enabled } }: { subscription: Subscription }): ReactNode {
+  const [can, perform] = [useCan(), usePerform()];
+  if (!can(EDIT)) return <OnOff on={enabled} />;
+  const toggle: Action = {
+    label: t('Disable', '停用'),
+    confirm: enabled && {
+      title: t(`Disable “${name}”?`, `停用“${name}”？`),
+      content: t(
+        'It will miss new events, and those that are waiting will be skipped. To hold events for later, pause it instead.',
+        '停用期间的事件不会投递，等待中的投递也会被跳过。如果只是想暂缓，请使用“暂停投递”。',
+      ),
+    },
+    run: () => call('PATCH', `${PATHS.subscriptions}/${id}/toggle`, { enabled: !enabled }),
+  };
+  return (
+    <Switch
+      size="small"
+      aria-label={t(`Enable ${name}`, `启用 ${name}`)}
+      checked={enabled}
+      onChange={() => perform(toggle)}
+    />
+  );
+}

@@ -1,0 +1,107 @@
+import { Empty, Table, type TableColumnType } from 'antd';
+import { type ReactNode, useState } from 'react';
+import { type Query, useApi } from '../api.ts';
+import { t } from '../language.ts';
+import { useMe } from '../session.ts';
+import type { Page } from '../types.ts';
+import { formatCount, LoadError } from './display.tsx';
+import type { Filters } from './filters.tsx';
+
+const PAGE_SIZE = 20;
+
+export type Column<Row> = [title: string, render: (row: Row) => ReactNode];
+
+interface Props<Row> {
+  path: string;
+  query?: Query;
+  filters: Filters;
+  columns: (Column<Row> | false)[];
+  /** What to say when there is nothing, and no filter is to blame. */
+  empty: string;
+  toolbar?: ReactNode;
+  /** Gives the rows checkboxes, and the toolbar what can be done with those that are ticked. */
+  batch?: false | ((rows: Row[], clear: () => void) => ReactNode);
+}
+
+function keyOf(row: object): string {
+  const { id, eventId, userId, tenantId, finishedAt, jobId } = row as Record<string, unknown>;
+  return JSON.stringify([tenantId, id ?? eventId ?? userId ?? [finishedAt, jobId]]);
+}
+
+/** One page of a list from the API, with its loading, error and empty states. It refreshes by itself. */
+export function ListTable<Row extends object>({
+  path,
+  query = {},
+  filters,
+  columns,
+  empty,
+  toolbar,
+  batch = false,
+}: Props<Row>): ReactNode {
+  const [page, pageSize] = [Number(filters.get('page') ?? 1), Number(filters.get('pageSize') ?? PAGE_SIZE)];
+  const result = useApi<Page<Row>>(path, { ...query, page, pageSize });
+  const [ticked, setTicked] = useState<string[]>([]);
+  const { list = [], total = 0, totalCapped } = result.data ?? {};
+
+  const tenantOf = (row: Row): string => String((row as { tenantId?: unknown }).tenantId ?? '');
+  const tenantColumn: Column<Row> | false = useMe().platform && list.some(tenantOf) && [t('Tenant', '租户'), tenantOf];
+  const tableColumns = [tenantColumn, ...columns]
+    .filter((column) => column !== false)
+    .map(([title, render]): TableColumnType<Row> => ({ key: title, title, render: (_value, row) => render(row) }));
+  const isFiltered = Object.keys(query).some((name) => filters.get(name));
+  const shownTotal = formatCount(total) + (totalCapped ? '+' : '');
+
+  return (
+    <div className="stack">
+      {(toolbar || batch) && (
+        <div className="row">
+          {toolbar}
+          {batch !== false &&
+            batch(
+              list.filter((row) => ticked.includes(keyOf(row))),
+              () => setTicked([]),
+            )}
+        </div>
+      )}
+      <LoadError query={result} />
+      <Table<Row>
+        size="small"
+        rowKey={keyOf}
+        columns={tableColumns}
+        dataSource={list}
+        loading={result.isLoading || result.isPlaceholderData}
+        scroll={list.length > 0 ? { x: 720 } : undefined}
+        locale={{
+          emptyText: result.data ? (
+            <Empty
+              image={Empty.PRESENTED_IMAGE_SIMPLE}
+              description={isFiltered ? t('Nothing matches these filters.', '没有符合条件的记录。') : empty}
+            />
+          ) : (
+            ' '
+          ),
+        }}
+        rowSelection={
+          batch
+            ? {
+                selectedRowKeys: ticked,
+                onChange: (keys) => setTicked(keys as string[]),
+                getTitleCheckboxProps: () => ({ 'aria-label': t('Select all', '全选') }),
+                getCheckboxProps: () => ({ 'aria-label': t('Select this row', '选择此行') }),
+              }
+            : undefined
+        }
+        pagination={{
+          current: page,
+          pageSize,
+          total,
+          hideOnSinglePage: pageSize === PAGE_SIZE && page === 1,
+          showSizeChanger: { 'aria-label': t('Rows per page', '每页条数') },
+          pageSizeOptions: [PAGE_SIZE, 50, 200],
+          showTotal: () => t(`${shownTotal} in all`, `共 ${shownTotal} 条`),
+          onChange: (chosen, size) => filters.set({ page: chosen, pageSize: size }),
+        }}
+      />
+    </div>
+  );
+}

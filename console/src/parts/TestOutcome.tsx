@@ -1,0 +1,29 @@
+import { Alert } from 'antd';
+import type { ReactNode } from 'react';
+import { causeOf } from '../causes.ts';
+import { t } from '../language.ts';
+import type { TestResult } from '../types.ts';
+import { Code, Facts, formatDuration } from './display.tsx';
+
+export function TestOutcome({ result }: { result: TestResult | undefined }): ReactNode {
+  if (!result) return null;
+  const { ok, errorCode, error, requestUrl, httpStatus, durationMs, responseSnippet } = result;
+  return (
+    <div className="stack">
+      <Alert
+        type={ok ? 'success' : 'error'}
+        showIcon
+        title={ok ? t('The test succeeded', '测试成功') : causeOf(errorCode ?? 'network_error')}
+      />
+      <Facts
+        items={[
+          [t('Address', '请求地址'), requestUrl],
+          [t('Status code', '响应码'), httpStatus],
+          [t('Took', '耗时'), formatDuration(durationMs)],
+          [t('Technical detail', '技术细节'), error],
+        ]}
+      />
+      {responseSnippet && <Code>{responseSnippet}</Code>}
+    </div>
+  );
+}

@@ -1,0 +1,184 @@
+// Forms that put each of the server's complaints at its field.
+import { useQueryClient } from '@tanstack/react-query';
+import { Alert, App, Button, Drawer, Form, type FormItemProps, Input, Modal, Switch } from 'antd';
+import { type ReactElement, type ReactNode, useId, useState } from 'react';
+import { ApiError } from '../api.ts';
+import { t } from '../language.ts';
+
+export const SAVE = t('Save', '保存');
+
+export function Field({
+  required,
+  children = <Input />,
+  ...item
+}: FormItemProps & { children?: ReactElement }): ReactNode {
+  const rules = required ? [{ required, message: t('This is required.', '此项必填。') }] : undefined;
+  return (
+    <Form.Item {...item} rules={rules}>
+      {children}
+    </Form.Item>
+  );
+}
+
+export function SwitchField(item: FormItemProps): ReactNode {
+  return (
+    <Form.Item {...item} layout="horizontal" colon={false} valuePropName="checked">
+      <Switch />
+    </Form.Item>
+  );
+}
+
+/** For a stored secret, which is never shown. */
+export function SecretInput(props: { placeholder?: string }): ReactNode {
+  return <Input type="password" autoComplete="new-password" {...props} />;
+}
+
+interface ApiFormProps<Values> {
+  id?: string;
+  initial?: object;
+  disabled?: boolean;
+  /** May give back a text to show, or a row with `warnings`. */
+  submit(values: Values): Promise<unknown>;
+  onDone?(): void;
+  children: ReactNode;
+}
+
+export function ApiForm<Values>({ id, initial, disabled, submit, onDone, children }: ApiFormProps<Values>): ReactNode {
+  const [form] = Form.useForm();
+  const [{ message }, queries] = [App.useApp(), useQueryClient()];
+  const [state, setState] = useState<{ busy?: boolean; complaint?: string }>({});
+
+  /** Gives those complaints that no field on screen could take. */
+  function placeComplaints(error: Error): string | undefined {
+    const issues = (error instanceof ApiError && error.failure.issues) || [{ path: '', message: error.message }];
+    const longestFirst = form
+      .getFieldsError()
+      .map(({ name }) => name)
+      .sort((a, b) => b.length - a.length);
+    const unplaced = issues.filter(({ path, message: words }, index) => {
+      const dotted = `${path.replace(/\[(\d+)\]/g, '.$1')}.`;
+      const name = longestFirst.find((field) => dotted.startsWith(`${field.join('.')}.`));
+      if (!name) return true;
+      const within = dotted.slice(name.join('.').length + 1, -1);
+      form.setFields([{ name, errors: [within ? `${within}: ${words}` : words] }]);
+      if (index === 0) form.scrollToField(name, { block: 'center', focus: true });
+      // A field in a folded section is there, but cannot be seen.
+      return !document.getElementById([id, ...name].join('_'))?.checkVisibility();
+    });
+    return unplaced.map(({ path, message: words }) => (path ? `${path}: ${words}` : words)).join('\n') || undefined;
+  }
+
+  async function finish(values: Values): Promise<void> {
+    if (state.busy) return;
+    setState({ busy: true });
+    try {
+      const result = await submit(values);
+      for (const warning of (result as { warnings?: string[] } | null)?.warnings ?? [])
+        void message.warning(warning, 8);
+      if (result !== undefined) void message.success(typeof result === 'string' ? result : t('Saved.', '已保存。'));
+      setState({});
+      onDone?.();
+      await queries.invalidateQueries();
+    } catch (error) {
+      setState({ complaint: placeComplaints(error as Error) });
+    }
+  }
+
+  return (
+    <Form
+      form={form}
+      name={id}
+      layout="vertical"
+      disabled={disabled}
+      initialValues={initial}
+      scrollToFirstError={{ block: 'center', focus: true }}
+      onFinish={finish}
+    >
+      {children}
+      {state.complaint && <Alert className="wrap" type="error" showIcon title={state.complaint} />}
+    </Form>
+  );
+}
+
+interface DialogProps<Values> extends Omit<ApiFormProps<Values>, 'id' | 'onDone'> {
+  title: string;
+  submitLabel?: string;
+  onClose(): void;
+}
+
+function footerOf(id: string, submitLabel: string, onClose: () => void): ReactNode {
+  return (
+    <div className="row" style={{ justifyContent: 'end' }}>
+      <Button onClick={onClose}>{t('Close', '关闭')}</Button>
+      <Button type="primary" htmlType="submit" form={id}>
+        {submitLabel}
+      </Button>
+    </div>
+  );
+}
+
+export function FormDrawer<Values>({ title, submitLabel = SAVE, onClose, ...form }: DialogProps<Values>): ReactNode {
+  const id = useId();
+  return (
+    <Drawer
+      open
+      title={title}
+      size={640}
+      mask={{ closable: false }}
+      onClose={onClose}
+      footer={footerOf(id, submitLabel, onClose)}
+    >
+      <ApiForm id={id} onDone={onClose} {...form} />
+    </Drawer>
+  );
+}
+
+/** With `stayOpen`, for a form whose result is shown in the dialog itself. */
+export function FormModal<Values>({
+  title,
+  submitLabel = SAVE,
+  onClose,
+  stayOpen,
+  ...form
+}: DialogProps<Values> & { stayOpen?: boolean }): ReactNode {
+  const id = useId();
+  return (
+    <Modal open title={title} onCancel={onClose} footer={footerOf(id, submitLabel, onClose)}>
+      <ApiForm id={id} onDone={stayOpen ? undefined : onClose} {...form} />
+    </Modal>
+  );
+}
+
+/** A dialog that is opened by a click: the element to render, and the function that opens one. */
+export function useDialog(): [ReactNode, (render: (close: () => void) => ReactNode) => void] {
+  const [dialog, setDialog] = useState<ReactNode>();
+  return [
+    dialog,
+    (render) => {
+      const opener = document.activeElement as HTMLElement | null;
+      setDialog(
+        render(() => {
+          setDialog(undefined);
+          setTimeout(() => opener?.focus());
+        }),
+      );
+    },
+  ];
+}
+
+/** A switch for a `status` that is `enabled` or `disabled`. */
+export function StatusField({ extra }: { extra?: string }): ReactNode {
+  return (
+    <Form.Item
+      name="status"
+      label={t('Enabled', '启用')}
+      layout="horizontal"
+      colon={false}
+      extra={extra}
+      getValueProps={(status) => ({ checked: status === 'enabled' })}
+      normalize={(on) => (on ? 'enabled' : 'disabled')}
+    >
+      <Switch />
+    </Form.Item>
+  );
+}

@@ -1,0 +1,55 @@
+import type { ReactNode } from 'react';
+import { causeOf } from '../causes.ts';
+import { t } from '../language.ts';
+import type { AttemptStatus, Job, JobStatus } from '../types.ts';
+import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES } from '../words.ts';
+import { formatTime, NOTHING, Status, type Tone, TwoLines } from './display.tsx';
+
+const TONES: Record<AttemptStatus | JobStatus, Tone> = {
+  pending: 'quiet',
+  running: 'busy',
+  retrying: 'warn',
+  failed: 'bad',
+  dead: 'bad',
+  success: 'good',
+  skipped: 'quiet',
+  cancelled: 'quiet',
+};
+
+export function AttemptStatusTag({ status }: { status: AttemptStatus }): ReactNode {
+  return <Status tone={TONES[status]}>{ATTEMPT_STATUSES[status]}</Status>;
+}
+
+type JobState = Pick<Job, 'status'> &
+  Partial<Pick<Job, 'deadReason' | 'nextRetryAt' | 'heldByJobId' | 'mayHaveArrived'>>;
+
+export function JobStatusTag({ job: { status, deadReason } }: { job: JobState }): ReactNode {
+  return <Status tone={TONES[status]}>{deadReason ? DEAD_REASONS[deadReason] : JOB_STATUSES[status]}</Status>;
+}
+
+/** The status, and under it what happens next. */
+export function JobStatusCell({ job }: { job: JobState }): ReactNode {
+  const { nextRetryAt, heldByJobId, mayHaveArrived, deadReason } = job;
+  const below =
+    (heldByJobId && t(`Behind job ${heldByJobId}`, `等待作业 ${heldByJobId}`)) ||
+    (nextRetryAt && t(`Next ${formatTime(nextRetryAt)}`, `下次 ${formatTime(nextRetryAt)}`)) ||
+    (mayHaveArrived && deadReason !== 'unconfirmed' && t('May have arrived', '可能已送达'));
+  return (
+    <TwoLines below={below}>
+      <JobStatusTag job={job} />
+    </TwoLines>
+  );
+}
+
+export function Cause({ of }: { of: { errorCode: string | null; errorMessage: string | null } }): ReactNode {
+  return of.errorCode ? <span title={of.errorMessage ?? undefined}>{causeOf(of.errorCode)}</span> : NOTHING;
+}
+
+export function OnOff({ on }: { on: boolean }): ReactNode {
+  return <Status tone={on ? 'good' : 'quiet'}>{on ? t('Enabled', '已启用') : t('Disabled', '已停用')}</Status>;
+}
+
+export function attemptNumber({ generation, attempt }: { generation: number; attempt: number }): string {
+  if (generation === 1) return t(`Attempt ${attempt}`, `第 ${attempt} 次`);
+  return t(`Round ${generation}, attempt ${attempt}`, `第 ${generation} 轮第 ${attempt} 次`);
+}
