@@ -16,6 +16,7 @@ create table gates (
   max_concurrency integer,
   rate_max integer,
   rate_window_ms integer,
+  served_at timestamptz, -- kept only behind a rate limit, whose few calls go to each gate in turn
   paused_by_hand boolean not null default false,
 
   -- The breaker: `failure_threshold` failures in a row pause the gate.

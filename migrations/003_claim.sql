@@ -105,14 +105,15 @@ begin
       ) next
     ), due as materialized (
       select waiting.*, open.* from waiting, lateral (
-        select max_concurrency, (select count(*) from workflow_jobs where gate = key and status = 'running') as in_flight
+        select max_concurrency, coalesce(served_at, '-infinity') as served_at,
+               (select count(*) from workflow_jobs where gate = key and status = 'running') as in_flight
         from gates where key = waiting.gate and queue = any (queues) and is_open(gates) limit 1
       ) open
       where run_at <= now()
     )
-    select gate, count(*) over (order by in_flight, run_at, gate rows between current row and unbounded following) as gates_left
+    select gate, count(*) over (order by in_flight, served_at, run_at, gate rows between current row and unbounded following) as gates_left
     from due where in_flight < max_concurrency is not false
-    order by in_flight, run_at, gate
+    order by in_flight, served_at, run_at, gate
   loop
     exit when free = 0;
     select * into line from gates where key = candidate.gate for no key update skip locked;
@@ -135,6 +136,9 @@ begin
     continue when coalesce(cardinality(taken), 0) = 0;
     free := free - cardinality(taken);
 
+    if parent.rate_max is not null or line.served_at is not null then
+      update gates set served_at = case when parent.rate_max is not null then now() end where key = line.key;
+    end if;
     if line.paused_until is not null or parent.paused_until is not null then
       update gates
       set cooldowns = cooldowns + 1, paused_until = now() + cooldown(gates, cooldowns + 1),

@@ -71,7 +71,8 @@ end $$;
 
 create type job_result as (
   id bigint, "leaseToken" uuid, generation integer, "leaseExpired" boolean,
-  status text, "deadReason" text, "delayMs" integer, "mayHaveArrived" boolean, "unknownThisRound" boolean,
+  status text, "deadReason" text, refunded boolean, "delayMs" integer,
+  "mayHaveArrived" boolean, "unknownThisRound" boolean,
   "attemptStatus" text, "blamesReceiver" boolean, "durationMs" integer, "errorCode" text, "errorMessage" text,
   "requestUrl" text, "requestHeaders" json, "responseStatus" integer, "responseBody" text
 );
@@ -95,10 +96,6 @@ begin
     lateral (select * from workflow_jobs where id = result.id for no key update) job
     where job.lease_token = result."leaseToken" and job.generation = result.generation
       and (not result."leaseExpired" or (job.status = 'running' and job.lease_until < now()))
-  ), cancelled as (
-    -- The person's decision stands. The result only shows that the request is no longer in flight.
-    update workflow_jobs job set lease_token = null, lease_until = null
-    from owned where job.id = owned.id and was = 'cancelled'
   ), on_time as (
     update workflow_job_executions execution
     set status = "attemptStatus", finished_at = now(), duration_ms = "durationMs",
@@ -107,21 +104,26 @@ begin
         error_code = "errorCode", error_message = "errorMessage"
     from owned where execution.id = owned.execution_id and was = 'running'
   ), late as (
-    -- The lease expired and that attempt is finished. It stays as it is, and the late result is a new fact.
+    -- Expiry or a cancel has finished the attempt. It stays as it is, and the late result is a new fact.
     insert into workflow_job_executions (
       job_id, subscription_id, generation, attempt, status, finished_at, duration_ms,
       request_url, request_headers, response_status, response_body, error_code, error_message)
     select id, subscription_id, generation, attempt, "attemptStatus", now(), "durationMs",
            "requestUrl", "requestHeaders", "responseStatus", "responseBody", "errorCode", "errorMessage"
-    from owned where was in ('dead', 'retrying')
+    from owned where was <> 'running'
     returning job_id, id
+  ), cancelled as (
+    -- The person's decision stands, but the request is no longer in flight.
+    update workflow_jobs job set lease_token = null, lease_until = null, execution_id = late.id
+    from owned join late on job_id = owned.id where job.id = owned.id and was = 'cancelled'
   ), changed as (
     update workflow_jobs job
     set status = owned.status, dead_reason = "deadReason", held = false,
+        attempt = job.attempt - (refunded is true)::integer,
         may_have_arrived = "mayHaveArrived", unknown_this_round = "unknownThisRound",
         execution_id = case when was = 'running' then job.execution_id else (select id from late where job_id = job.id) end,
         run_at = coalesce(now() + "delayMs" * interval '1 millisecond', run_at),
-        finished_at = case when owned.status <> 'retrying' then now() end,
+        finished_at = case when owned.status not in ('pending', 'retrying') then now() end,
         lease_token = case when "leaseExpired" then lease_token end, lease_until = null
     from owned where job.id = owned.id and was <> 'cancelled'
   )

@@ -18,6 +18,7 @@ create table events (
   constraint checked_or_not check ((body is null) <> (unchecked is null))
 );
 create index events_by_instance on events (instance_id, seq);
+create index events_unchecked on events (seq) where unchecked is not null;
 
 insert into gates (key, queue, repeat, dead_holds_order, batched)
 values ('event_dispatch', 'event_dispatch', 'harmless', false, true);
@@ -29,6 +30,16 @@ declare
   duplicates boolean[];
   clash text;
 begin
+  -- An event that failed validation gives up its id when that is published again, or its correction would be a duplicate.
+  if exists (select from events where unchecked is not null) then
+    update events set event_id = event_id || ' (invalid #' || seq || ')'
+    where seq = any (array(
+      select known.seq from json_to_recordset(batch) as given ("tenantId" text, "eventId" text),
+      lateral (select * from events where event_id = "eventId" collate "C" and tenant_id = "tenantId" limit 1) known
+      where known.unchecked is not null
+        and exists (select from workflow_jobs where event_seq = known.seq and finished_at is not null)));
+  end if;
+
   with given as materialized (
     select nextval('events_seq_seq') as seq, * from json_to_recordset(batch) as (
       "tenantId" text, "eventId" text, type text, "instanceId" text, "definitionId" text, "taskId" text,

@@ -84,6 +84,8 @@ export interface Parts {
   bridge: Bridge;
   sockets: Sockets;
   start(): Promise<void>;
+  /** Takes no more work, and finishes what is in flight. The API still answers. */
+  drain(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -103,7 +105,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
   const sockets = new Sockets(db, signals, authenticate, log);
 
   const cards = { appLink: settings.appLink, canAct: host.offers('actOnTask') };
-  const bridge = new Bridge(db, host, deliveryTimeoutMs);
+  const bridge = new Bridge(db, host, deliveryTimeoutMs, settings.retryBaseMs);
   const handlers = new HandlerSubscriber();
   const subscribers = new Subscribers(
     [
@@ -150,7 +152,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
     ...subscriptionRoutes(ledger, cipher, new Subscriptions(ledger, cipher, guard), sender),
     ...deliveryRoutes(ledger, timeZone),
     seriesRoute(db),
-    ...automationRoutes(ledger, new Rules(db, cipher, guard)),
+    ...automationRoutes(ledger, new Rules(db, cipher, guard, host)),
     ...recipientRoutes(db),
     ...policyRoutes(db),
     ...smsTemplateRoutes(db),
@@ -172,6 +174,10 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
     log,
   });
 
+  async function drain(): Promise<void> {
+    await Promise.all(background.map((part) => part.stop()));
+  }
+
   return {
     db,
     embedded: store.dataDir !== undefined,
@@ -187,8 +193,9 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
       store.start();
       for (const part of background) part.start();
     },
+    drain,
     async stop() {
-      await Promise.all(background.map((part) => part.stop()));
+      await drain();
       await subscribers.stop();
       await Promise.all([http.close(), host.close()]);
       await store.close();

@@ -24,6 +24,15 @@ export function words(maxLength: number): z.ZodString {
 export const name = words(64).min(1);
 export const locale = z.enum(LOCALES);
 
+/** An array whose validation stops soon after a bad item, so that a long one is refused as quickly as it is accepted. */
+export function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[], z.input<Item>[]> {
+  const upToFirstBad = (list: z.input<Item>[]): z.input<Item>[] => {
+    const bad = Array.isArray(list) && list.length > 20 ? list.findIndex((each) => !item.safeParse(each).success) : -1;
+    return bad < 0 ? list : list.slice(0, bad + 1);
+  };
+  return z.preprocess(upToFirstBad, z.array(item));
+}
+
 /** For a field that a form sends empty when it means none. */
 export function blankAsNull<Schema extends z.ZodType>(
   schema: Schema,

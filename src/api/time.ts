@@ -9,13 +9,17 @@ const DATE_ONLY = /^\d{4}-\d\d-\d\d$/;
 const TIME = /^(?!0000)(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?)(Z|[ +-]\d\d(?::?\d\d)?)?)?$/i;
 const UTC_TIME = /^(?!0000)\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$/;
 
+// An offset can push .NET's year 1, or a "never" of 9999, out of the years that PostgreSQL reads.
+const EARLIEST = Date.parse('0001-01-01T00:00:00Z');
+const LATEST = Date.parse('9999-12-31T23:59:59Z');
+
 export function parseTime(written: string, zone: string): Date | undefined {
   // What JavaScript itself writes is by far the commonest form, and the quickest to read.
   if (UTC_TIME.test(written) && new Date(written).toJSON() === written) return new Date(written);
   const [, date, clock = '00:00', offset = ''] = TIME.exec(written.trim()) ?? [];
   if (!date) return undefined;
   const time = DateTime.fromISO(`${date}T${clock}${offset.replace(' ', '+')}`, { zone });
-  return time.isValid ? time.toJSDate() : undefined;
+  return time.isValid ? new Date(Math.min(Math.max(time.toMillis(), EARLIEST), LATEST)) : undefined;
 }
 
 export const writtenTime = z

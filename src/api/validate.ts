@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Issue, invalidInput } from '../base/errors.ts';
+import { type Issue, invalidInput, MAX_ISSUES } from '../base/errors.ts';
 import { type Text, text } from '../base/text.ts';
 import { formatPath } from '../json/parse.ts';
 import { RawJson } from '../json/raw.ts';
@@ -25,7 +25,9 @@ export function validate<Schema extends z.ZodType>(
 ): z.output<Schema> {
   const result = schema.safeParse(input, { reportInput: true });
   if (result.success) return result.data;
-  throw invalidInput(result.error.issues.flatMap((issue) => explain(issue, [...path, ...issue.path])));
+  throw invalidInput(
+    result.error.issues.slice(0, MAX_ISSUES).flatMap((issue) => explain(issue, [...path, ...issue.path])),
+  );
 }
 
 function explain(issue: z.core.$ZodIssue, path: PropertyKey[]): Issue[] {

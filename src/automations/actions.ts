@@ -12,7 +12,7 @@ import type { HeaderMap } from '../outbound/fields.ts';
 import { failure, type Outcome, unreadableVerdict } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { chainHeadersPlace } from './chain.ts';
-import type { ActionOf } from './schema.ts';
+import { type ActionOf, MAX_MESSAGE_LENGTH } from './schema.ts';
 import type { Step } from './step.ts';
 import { RenderError, renderText, renderUrl, renderValue } from './template.ts';
 
@@ -86,11 +86,11 @@ async function sendMessage(action: ActionOf<'sendMessage'>, { step, job, ledger 
     key: `automation ${job.id}`,
     kind: 'automation',
     title: oneLine(renderText(action.title, variables), 256),
-    content: renderText(action.content, variables),
+    content: cut(renderText(action.content, variables)),
     messageType: action.messageType,
     buttons: action.buttons.map(({ text, url }) => ({
-      text: renderText(text, variables),
-      url: renderUrl(url, variables),
+      text: oneLine(renderText(text, variables), 64),
+      url: cut(renderUrl(url, variables)),
     })),
     emailReason: 'in_app_only',
     smsReason: 'in_app_only',
@@ -104,6 +104,11 @@ async function sendMessage(action: ActionOf<'sendMessage'>, { step, job, ledger 
   );
   ledger.signals.send('pushes');
   return { kind: 'delivered' };
+}
+
+/** A form value can be far longer than a message, which is copied for each recipient. */
+function cut(content: string): string {
+  return content.length > MAX_MESSAGE_LENGTH ? `${content.slice(0, MAX_MESSAGE_LENGTH)}…` : content;
 }
 
 async function startWorkflow(action: ActionOf<'startWorkflow'>, attempt: Attempt): Promise<Outcome> {

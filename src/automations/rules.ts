@@ -14,12 +14,14 @@ import { namedConnector } from '../connectors/types.ts';
 import { type Database, one, type Queryable } from '../db/database.ts';
 import { assignments, equals, sql, values } from '../db/sql.ts';
 import { isProvided } from '../host/gates.ts';
+import type { HostPort } from '../host/host.ts';
 import { stringifyExact } from '../json/raw.ts';
-import { type HeaderMap, maskValues, unmaskValues } from '../outbound/fields.ts';
+import { type HeaderMap, maskValues } from '../outbound/fields.ts';
 import type { Guard } from '../outbound/guard.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { placeOf } from '../secrets/places.ts';
 import { checkNoCircle } from './circles.ts';
+import { unmaskWebhooks, type Webhook } from './masks.ts';
 import {
   type Action,
   type ActionOf,
@@ -51,6 +53,7 @@ export class Rules {
     private readonly db: Database,
     private readonly cipher: Cipher,
     private readonly guard: Guard,
+    private readonly host: HostPort,
   ) {}
 
   async list(caller: Caller, query: z.output<typeof automationQuery>): Promise<Page<AutomationView>> {
@@ -115,7 +118,11 @@ export class Rules {
         warnings.push(
           ...(await checkAddress(this.guard, `${field}.url`, await urlOf(this.db, tenantId, action, field))),
         );
-      } else if (action.type !== 'sendMessage' && !(await isProvided(this.db, action.type))) {
+      } else if (
+        action.type !== 'sendMessage' &&
+        !this.host.offers(action.type) &&
+        !(await isProvided(this.db, action.type))
+      ) {
         const why = text(
           `no host offers ${action.type}. Set ZENITH_HOST_URL and ZENITH_HOST_SECRET, or give createBus a host.${action.type}`,
           `没有宿主提供 ${action.type}。请设置 ZENITH_HOST_URL 和 ZENITH_HOST_SECRET，或向 createBus 传入 host.${action.type}`,
@@ -145,31 +152,19 @@ export class Rules {
     await checkNoCircle(tx, before.tenantId, fields.definitionId);
   }
 
-  /** Actions can be reordered, so a mask is matched to the stored action with the same URL, or else the same origin. */
   async #unmaskHeaders(tx: Queryable, before: AutomationRow, actions: Action[]): Promise<HeaderMap[]> {
-    const storedHeaders = openHeaders(before, this.cipher) ?? [];
-    const stored: { index: number; url: URL; headers: HeaderMap }[] = [];
-    for (const [index, action] of parseActions(before).entries()) {
-      if (action.type === 'webhook')
-        stored.push({ index, url: await urlOf(tx, before.tenantId, action, ''), headers: storedHeaders[index] ?? {} });
-    }
-
-    const headers: HeaderMap[] = [];
-    for (const [index, action] of actions.entries()) {
-      if (action.type !== 'webhook') {
-        headers.push({});
-        continue;
+    const webhooksOf = async (list: Action[], headers?: HeaderMap[]): Promise<Webhook[]> => {
+      const webhooks: Webhook[] = [];
+      for (const [index, action] of list.entries()) {
+        if (action.type !== 'webhook') continue;
+        const url = await urlOf(tx, before.tenantId, action, '');
+        webhooks.push({ index, action, url, headers: headers ? (headers[index] ?? {}) : action.headers });
       }
-      const url = await urlOf(tx, before.tenantId, action, '');
-      const nearestFirst = stored.toSorted((a, b) => Math.abs(a.index - index) - Math.abs(b.index - index));
-      const same =
-        nearestFirst.find((old) => old.url.href === url.href) ??
-        nearestFirst.find((old) => old.url.origin === url.origin);
-      headers.push(
-        unmaskValues(`actions[${index}].headers`, action.headers, (same ?? nearestFirst[0])?.headers ?? {}, !same),
-      );
-    }
-    return headers;
+      return webhooks;
+    };
+    const stored = await webhooksOf(parseActions(before), openHeaders(before, this.cipher) ?? []);
+    const unmasked = unmaskWebhooks(await webhooksOf(actions), stored);
+    return actions.map((_action, index) => unmasked.get(index) ?? {});
   }
 }
 
@@ -197,7 +192,15 @@ export async function automationsUsing(db: Queryable, connectorId: number): Prom
   return rows.flatMap(({ name, tenantId, ...row }) =>
     parseActions(row).flatMap((action) =>
       action.type === 'webhook' && action.connectorId === connectorId
-        ? [{ kind: 'automation', name, tenantId, url: urlSkeleton(action.url) }]
+        ? [
+            {
+              kind: 'automation',
+              name,
+              tenantId,
+              url: urlSkeleton(action.url),
+              hasHeaders: Object.keys(action.headers).length > 0,
+            },
+          ]
         : [],
     ),
   );

@@ -9,6 +9,7 @@ import { headerMap, MAX_URL_LENGTH, NOT_AN_HTTP_URL, parseHttpUrl } from '../out
 import { templateProblem, urlProblem, urlSkeleton } from './template.ts';
 
 const MAX_ACTIONS = 20;
+export const MAX_MESSAGE_LENGTH = 4_000;
 const MAX_RECIPIENTS = 1_000;
 
 export const TRIGGERS = ['created', 'approved', 'rejected', 'withdrawn'] as const;
@@ -57,7 +58,7 @@ export const action = z.discriminatedUnion('type', [
   z.strictObject({
     type: z.literal('sendMessage'),
     title: words(256).min(1),
-    content: words(4000).default(''),
+    content: words(MAX_MESSAGE_LENGTH).default(''),
     messageType: z.enum(['info', 'success', 'warning', 'error']).default('info'),
     recipients: z
       .union([

@@ -20,7 +20,7 @@ export class BusError extends Error {
 }
 
 const ISSUES_IN_MESSAGE = 3;
-const MAX_ISSUES = 50;
+export const MAX_ISSUES = 50;
 
 export function invalidInput(issues: Issue[], code = 'invalid_input'): BusError {
   const summary = (locale: keyof Text): string =>

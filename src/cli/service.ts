@@ -29,7 +29,7 @@ export async function startService(options: BusOptions, host: string, port: numb
     server.emit('connection', socket);
   });
   const stop = async (): Promise<void> => {
-    await Promise.all([parts.sockets.stop(), closeServer(server)]);
+    await Promise.all([parts.drain(), closeServer(server)]);
     await bus.stop();
   };
   try {

@@ -80,6 +80,8 @@ export interface ConnectorUser {
   name: string;
   tenantId: string;
   url?: string;
+  /** It has secret headers of its own, which go wherever the connector leads. */
+  hasHeaders?: boolean;
 }
 
 export type FindConnectorUsers = (db: Queryable, connectorId: number) => Promise<ConnectorUser[]>;

@@ -75,14 +75,16 @@ export class Connectors {
       const before = await lockOwnConnector(tx, caller, id);
       const settings = merge(before);
       const row = { ...before, ...applyChange(DEFAULT_RULES, before, change), config: settings.config };
-      const broken = (await this.#users(tx, id)).filter((user) => !canUse(user, row));
+      const broken = (await this.#users(tx, id)).filter(
+        (user) => !canUse(user, row) || (user.hasHeaders && originOf(before) !== originOf(row)),
+      );
       if (broken.length > 0) {
         const names = nameUsers(broken);
         throw conflict(
           'connector_in_use',
           text(
-            `With this change, these could no longer use it: ${names}. Change them first.`,
-            `修改后以下配置将无法使用该连接器：${names}。请先修改它们。`,
+            `With this change, these could no longer use it, or would send their own headers to another server: ${names}. Change them first.`,
+            `修改后以下配置将无法使用该连接器，或会把自己的请求头发往其他服务器：${names}。请先修改它们。`,
           ),
         );
       }
@@ -168,6 +170,10 @@ export class Connectors {
     });
     await (row.circuitBreakerEnabled ? probeNow(tx, [key]) : resetBreaker(tx, key));
   }
+}
+
+function originOf({ config }: ConnectorRow): string | undefined {
+  return URL.parse(String(config.baseUrl))?.origin;
 }
 
 function canUse({ tenantId, url }: ConnectorUser, connector: ConnectorRow): boolean {

@@ -18,14 +18,19 @@ export type TestResult = z.infer<typeof testResult>;
 interface TestCall {
   connectorId: number | null;
   tenantId: string;
-  source: 'connector_test' | 'subscription_test';
+  source: 'connector_test' | 'subscription_test' | 'probe';
 }
 
-export async function runTest(db: Queryable, call: TestCall, send: () => Promise<Outcome>): Promise<TestResult> {
+export async function runTest(
+  db: Queryable,
+  call: TestCall,
+  send: () => Promise<Outcome>,
+  passes = (outcome: Outcome): boolean => outcome.kind === 'delivered',
+): Promise<TestResult> {
   const startedAt = performance.now();
   const outcome = await send();
   const result = {
-    ok: outcome.kind === 'delivered',
+    ok: passes(outcome),
     httpStatus: outcome.responseStatus ?? null,
     durationMs: Math.round(performance.now() - startedAt),
     responseSnippet: outcome.responseBody ?? null,

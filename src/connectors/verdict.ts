@@ -8,6 +8,7 @@ export interface Verdict {
   message?: string;
   /** The vendor is throttling us, so the connector's other messages would fare no better. */
   throttled?: boolean;
+  retryAfterMs?: number;
   /** The vendor itself does not know whether the message went out. */
   unknown?: boolean;
 }
@@ -23,6 +24,7 @@ export function judgeBy(read: (body: string) => Verdict | undefined): HttpReques
     if (verdict.ok) return undefined;
     return {
       ...failure(verdict.unknown ? 'unknown' : 'refused', `vendor_${verdict.code}`, errorMessage),
+      retryAfterMs: verdict.retryAfterMs,
       blamesReceiver: Boolean(verdict.throttled || verdict.unknown),
     };
   };

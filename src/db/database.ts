@@ -31,6 +31,8 @@ export interface DatabaseOptions {
 const types = new pg.TypeOverrides();
 types.setTypeParser(pg.types.builtins.INT8, Number);
 
+export const LOCK_NOT_AVAILABLE = '55P03';
+export const DEADLOCK = '40P01';
 /** Connection failure, lack of resources, shutdown, a standby, or a transaction ended by timeout. */
 const OUTAGE_STATES = /^(08|53|57P|58|25006|25P03)/;
 

@@ -1,10 +1,12 @@
 // Reads the events of dispatch jobs, and validates those that were published by SQL.
 import { NO_TENANT } from '../api/caller.ts';
+import { BusError } from '../base/errors.ts';
 import type { Queryable } from '../db/database.ts';
 import { assignments, sql } from '../db/sql.ts';
-import { acceptEvent, listenersPlace } from '../events/accept.ts';
+import { type AcceptedEvent, acceptEvent, listenersPlace } from '../events/accept.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
 import { instanceJsonOf } from '../events/instances.ts';
+import { withoutListeners } from '../events/listeners.ts';
 import { eventSchema } from '../events/schema.ts';
 import { parseExact } from '../json/parse.ts';
 import type { Cipher } from '../secrets/cipher.ts';
@@ -44,11 +46,22 @@ export async function checkEvent(
   timeZone: string,
 ): Promise<StoredEvent> {
   if (stored.unchecked === null) return stored;
-  const item = { value: parseExact(stored.unchecked), source: stored.unchecked.trim() };
-  const accepted = acceptEvent(item, { cipher, timeZone, tenantOf: (named) => named ?? NO_TENANT, filedAs: stored });
-  const checked = { ...accepted, unchecked: null };
-  await db.query(sql`update zenith_bus.events set ${assignments(checked)} where seq = ${stored.seq}`);
-  return { ...stored, ...checked };
+  const source = stored.unchecked.trim();
+  const update = (fields: object): Promise<unknown> =>
+    db.query(sql`update zenith_bus.events set ${assignments(fields)} where seq = ${stored.seq}`);
+  let accepted: AcceptedEvent;
+  try {
+    accepted = acceptEvent(
+      { value: parseExact(source), source },
+      { cipher, timeZone, tenantOf: (named) => named ?? NO_TENANT, filedAs: stored },
+    );
+  } catch (error) {
+    // It stays as evidence, but its credentials do not.
+    if (error instanceof BusError && error.code !== 'too_deep') await update({ unchecked: withoutListeners(source) });
+    throw error;
+  }
+  await update({ ...accepted, unchecked: null });
+  return { ...stored, ...accepted, unchecked: null };
 }
 
 export function openEvent(stored: StoredEvent, cipher: Cipher): DispatchedEvent {
@@ -64,6 +77,7 @@ export function openEvent(stored: StoredEvent, cipher: Cipher): DispatchedEvent 
     instance: event.instance ?? undefined,
     instanceJson: event.instance ? instanceJsonOf(value.instance) : undefined,
     settings: {},
+    endedTasks: [],
     listeners: cipher.openJson(stored.listeners, listenersPlace(stored)),
   };
 }

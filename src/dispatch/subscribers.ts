@@ -4,7 +4,7 @@ import { withDeadline } from '../base/deadline.ts';
 import { codeOf, messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import type { Metrics } from '../base/metrics.ts';
-import { DatabaseUnavailable, type Queryable } from '../db/database.ts';
+import { DatabaseUnavailable, LOCK_NOT_AVAILABLE, type Queryable } from '../db/database.ts';
 import { raw, sql } from '../db/sql.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
 import { LISTENER_DEADLINE_MS } from '../subscribers/node-listeners.ts';
@@ -12,7 +12,6 @@ import type { Subscriber } from '../subscribers/subscriber.ts';
 
 /** A writer of rows can hang only on a lock. A limit on its whole time would drop work whenever the database is slow. */
 const LOCK_TIMEOUT_MS = 2_000;
-const LOCK_NOT_AVAILABLE = '55P03';
 /** A little longer than a listener's own deadline, which gives the better message. */
 const TASK_DEADLINE_MS = LISTENER_DEADLINE_MS + 500;
 const MAX_TASKS_RUNNING = 128;
@@ -70,7 +69,7 @@ export class Subscribers {
   }
 
   async #writeSafely(tx: Queryable, subscriber: Subscriber, events: DispatchedEvent[], notes: Notes): Promise<void> {
-    await tx.query(raw(`savepoint subscriber; set local lock_timeout = ${LOCK_TIMEOUT_MS}`));
+    await tx.query(raw(`savepoint subscriber; set local lock_timeout = ${subscriber.patient ? 0 : LOCK_TIMEOUT_MS}`));
     try {
       await subscriber.write?.(tx, events);
     } catch (error) {

@@ -52,6 +52,10 @@ export interface DispatchedEvent extends InstanceKey {
   /** For a task event: the bus's copy of the task before it, and after it. */
   taskBefore?: TaskCopy;
   taskNow?: TaskCopy;
+  /** The tasks that this event shows, for the first time, to have ended: its own, or those listed in its instance. */
+  endedTasks: TaskCopy[];
+  /** The event is late: the bus already knows that its instance reached a result after it. */
+  outdated?: boolean;
   /** This is the first event to hand the pending task to its present assignee. */
   announcesTask?: boolean;
 }

@@ -8,7 +8,7 @@ import type { Cipher } from '../secrets/cipher.ts';
 import { placeOf } from '../secrets/places.ts';
 import { noteDefinitions } from './definitions.ts';
 import { type DispatchedEvent, type InstanceKey, instanceKey, isNewer, type Version } from './dispatched.ts';
-import { type CheckedInstance, instanceSchema } from './schema.ts';
+import { type CheckedInstance, instanceSchema, RESULTS } from './schema.ts';
 
 export interface InstanceCopy extends InstanceKey, Version {
   title: string;
@@ -34,7 +34,7 @@ export async function readInstances(db: Queryable, keys: InstanceKey[]): Promise
   return indexBy(rows, instanceKey);
 }
 
-export function parseInstance(json: string): CheckedInstance {
+function parseInstance(json: string): CheckedInstance {
   return instanceSchema.parse(parseExact(json));
 }
 
@@ -51,6 +51,12 @@ export async function applyToInstances(tx: Queryable, cipher: Cipher, events: Di
     events.filter((event) => !copies.has(instanceKey(event))),
   );
   const changed = new Map<string, InstanceCopy>();
+  // Many small events can share one large copy.
+  const cache = new Map<string, unknown>();
+  function parsed<Value>(stored: string, parse: (stored: string) => Value): Value {
+    if (!cache.has(stored)) cache.set(stored, parse(stored));
+    return cache.get(stored) as Value;
+  }
 
   for (const event of events) {
     const key = instanceKey(event);
@@ -60,9 +66,12 @@ export async function applyToInstances(tx: Queryable, cipher: Cipher, events: Di
     copies.set(key, copy);
 
     event.instanceJson ??= copy.data;
-    event.instance ??= parseInstance(copy.data);
-    event.settings = JSON.parse(copy.settings);
-    event.listeners ??= cipher.openJson(copy.listeners, placeOf('instances.listeners', key));
+    event.instance ??= parsed(copy.data, parseInstance);
+    event.settings = parsed(copy.settings, JSON.parse);
+    event.listeners ??= parsed(copy.listeners ?? '', (sealed) =>
+      cipher.openJson(sealed, placeOf('instances.listeners', key)),
+    );
+    event.outdated = RESULTS.some((result) => result === copy.status) && !isNewer(versionOf(event), copy);
   }
   if (changed.size > 0) await writeInstances(tx, [...changed.values()]);
 }
@@ -75,7 +84,7 @@ function merge(
 ): InstanceCopy | undefined {
   const { instance, instanceJson: data, tenantId, instanceId } = event;
   if (!instance || !data) return known;
-  const version = { asOf: event.occurredAt, asOfSeq: event.seq };
+  const version = versionOf(event);
   const snapshot = instance.definitionSnapshot && {
     hasSnapshot: true,
     settings: JSON.stringify(instance.definitionSnapshot.flowData?.settings ?? {}),
@@ -96,6 +105,10 @@ function merge(
     serialNo: instance.serialNo?.slice(0, INDEXED_LENGTH) ?? null,
     bizId: instance.bizId?.slice(0, INDEXED_LENGTH) ?? null,
   };
+}
+
+function versionOf({ occurredAt, seq }: DispatchedEvent): Version {
+  return { asOf: occurredAt, asOfSeq: seq };
 }
 
 function definitionKey({ tenantId, definitionId }: { tenantId: string; definitionId: string }): string {

@@ -2,15 +2,17 @@ import { type Caller, tenantFor } from '../api/caller.ts';
 import { Batcher } from '../base/batcher.ts';
 import { codeOf, conflict, tooLarge } from '../base/errors.ts';
 import { text } from '../base/text.ts';
-import { type Database, DatabaseUnavailable, one, type Queryable } from '../db/database.ts';
+import { type Database, DatabaseUnavailable, LOCK_NOT_AVAILABLE, one, type Queryable } from '../db/database.ts';
 import type { Signals } from '../db/signals.ts';
-import { sql, toJson } from '../db/sql.ts';
+import { empty, sql, toJson } from '../db/sql.ts';
 import { isArrayText, parseItems } from '../json/parse.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { type AcceptedEvent, acceptEvent, eventTooLarge, MAX_EVENT_BYTES } from './accept.ts';
 
 export const MAX_PUBLISH_EVENTS = 1_000;
 export const MAX_PUBLISH_BYTES = 16 * 2 ** 20;
+
+const SHARED_LOCK_TIMEOUT = sql`set_config('lock_timeout', '100', true),`;
 
 export interface Published {
   events: { eventId: string; duplicate: boolean }[];
@@ -26,13 +28,13 @@ export class Publisher {
   readonly #batcher: Batcher<AcceptedEvent[], boolean[]>;
 
   constructor(
-    db: Database,
-    signals: Signals,
+    private readonly db: Database,
+    private readonly signals: Signals,
     private readonly cipher: Cipher,
     private readonly timeZone: string,
   ) {
     const storeTogether = async (requests: AcceptedEvent[][]): Promise<boolean[][]> => {
-      const duplicates = await storeEvents(db, requests.flat());
+      const duplicates = await storeEvents(db, requests.flat(), SHARED_LOCK_TIMEOUT);
       signals.send('dispatch');
       return requests.map((events) => duplicates.splice(0, events.length));
     };
@@ -46,8 +48,18 @@ export class Publisher {
   /** Stores the events of a JSON text, all or none. Without `tx`, they are durable when this resolves. */
   async publish(caller: Caller, source: string, tx?: HostTransaction): Promise<Published> {
     const events = this.#accept(caller, source);
-    const duplicates = await (tx ? storeEvents(asQueryable(tx), events) : this.#batcher.add(events));
+    const duplicates = await (tx ? storeEvents(asQueryable(tx), events) : this.#store(events));
     return { events: events.map(({ eventId }, index) => ({ eventId, duplicate: duplicates[index] === true })) };
+  }
+
+  async #store(events: AcceptedEvent[]): Promise<boolean[]> {
+    try {
+      return await this.#batcher.add(events);
+    } catch (error) {
+      if (codeOf(error) !== LOCK_NOT_AVAILABLE) throw error;
+      // An open transaction holds one of these ids. This request waits for it alone, and the others go on.
+      return storeEvents(this.db, events).finally(() => this.signals.send('dispatch'));
+    }
   }
 
   #accept(caller: Caller, source: string): AcceptedEvent[] {
@@ -72,12 +84,12 @@ export class Publisher {
   }
 }
 
-async function storeEvents(db: Queryable, events: AcceptedEvent[]): Promise<boolean[]> {
+async function storeEvents(db: Queryable, events: AcceptedEvent[], setting = empty): Promise<boolean[]> {
   try {
     // Text in and text out, so that it does not matter how the host's driver converts types.
     const { duplicates } = await one<{ duplicates: string }>(
       db,
-      sql`select to_json(zenith_bus.store_events(${toJson(events)}::text::json))::text as duplicates`,
+      sql`select ${setting} to_json(zenith_bus.store_events(${toJson(events)}::text::json))::text as duplicates`,
     );
     return JSON.parse(duplicates);
   } catch (error) {

@@ -1,6 +1,6 @@
 // The one description of an event: validation, the exported types and OpenAPI all come from it.
 import { z } from 'zod';
-import { hostId } from '../api/fields.ts';
+import { hostId, listOf } from '../api/fields.ts';
 import { writtenTime } from '../api/time.ts';
 import { saying } from '../api/validate.ts';
 import { RawJson } from '../json/raw.ts';
@@ -29,6 +29,9 @@ export const EVENT_TYPES = [...INSTANCE_EVENTS, ...NODE_EVENTS, ...TASK_EVENTS] 
 export type EventType = (typeof EVENT_TYPES)[number];
 export const eventType = z.enum(EVENT_TYPES);
 
+/** How an instance can end, or for `returned`, stop for now. */
+export const RESULTS = ['approved', 'rejected', 'withdrawn', 'returned'] as const;
+
 const optionalText = z.string().nullish();
 
 /** A business number, which hosts write either way. */
@@ -40,13 +43,13 @@ const reference = z
   .transform(String)
   .meta({ type: ['string', 'number'] });
 
-export const definitionSettings = z.looseObject({
+export const definitionSettings = z.object({
   notifyChannels: z
-    .looseObject({ email: z.boolean().nullish(), sms: z.boolean().nullish(), smsTemplateId: reference.nullish() })
+    .object({ email: z.boolean().nullish(), sms: z.boolean().nullish(), smsTemplateId: reference.nullish() })
     .nullish(),
   notifyInitiator: z.boolean().nullish(),
-  print: z.looseObject({ autoArchive: z.boolean().nullish() }).nullish(),
-  cardFields: z.array(z.string()).nullish(),
+  print: z.object({ autoArchive: z.boolean().nullish() }).nullish(),
+  cardFields: listOf(z.string()).nullish(),
 });
 
 const nodeListener = z.looseObject({
@@ -58,15 +61,15 @@ const nodeListener = z.looseObject({
     .pipe(z.enum(['GET', 'POST']))
     .nullish(),
   headers: z.record(z.string(), z.string()).nullish(),
-  events: z.array(z.enum(['onCreate', 'onApprove', 'onReject'])),
+  events: listOf(z.enum(['onCreate', 'onApprove', 'onReject'])),
 });
 
 const flowNode = z.looseObject({
-  data: z.looseObject({ key: optionalText, nodeListeners: z.array(nodeListener).nullish() }).nullish(),
+  data: z.looseObject({ key: optionalText, nodeListeners: listOf(nodeListener).nullish() }).nullish(),
 });
 
 const definitionSnapshot = z.looseObject({
-  flowData: z.looseObject({ settings: definitionSettings.nullish(), nodes: z.array(flowNode).nullish() }).nullish(),
+  flowData: z.looseObject({ settings: definitionSettings.nullish(), nodes: listOf(flowNode).nullish() }).nullish(),
 });
 
 const task = z.looseObject({
@@ -92,7 +95,7 @@ export const instanceSchema = z.looseObject({
   formData: z.record(z.string(), z.unknown()).nullish(),
   bizType: optionalText,
   bizId: reference.nullish(),
-  tasks: z.array(task).nullish(),
+  tasks: listOf(task).nullish(),
   definitionSnapshot: definitionSnapshot.nullish(),
 });
 

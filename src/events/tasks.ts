@@ -12,15 +12,20 @@ function taskKey(task: InstanceKey & { taskId: string }): string {
   return JSON.stringify(task.taskId) + instanceKey(task);
 }
 
-export function hasEnded(task: { status: string }): boolean {
+function hasEnded(task: { status: string }): boolean {
   return task.status !== 'pending' && task.status !== 'waiting';
 }
 
-/** Whom an event's task waits for. Nobody, if the bus already knows that it has ended or moved on. */
-export function pendingAssignee({ event, taskNow }: DispatchedEvent): string | undefined {
-  if (!('task' in event) || event.task.status !== 'pending' || taskNow?.status !== 'pending') return undefined;
+/** Who has an event's task. Nobody, if the bus already knows that it has ended or moved on. */
+export function currentAssignee({ event, taskNow, outdated }: DispatchedEvent): string | undefined {
+  if (!('task' in event) || !taskNow || hasEnded(taskNow) || outdated) return undefined;
   const assigneeId = event.task.assigneeId ?? taskNow.assigneeId;
   return assigneeId !== null && assigneeId === taskNow.assigneeId ? assigneeId : undefined;
+}
+
+/** The same, but only once it is that person's turn. */
+export function pendingAssignee(event: DispatchedEvent): string | undefined {
+  return event.taskNow?.status === 'pending' ? currentAssignee(event) : undefined;
 }
 
 /** An instance's tasks in the order that things happened to them. */
@@ -32,6 +37,20 @@ export function readTasks(db: Queryable, { tenantId, instanceId }: InstanceKey):
 
 /** Applies events, in order, to the copies of the tasks that they carry. */
 export async function applyToTasks(tx: Queryable, events: DispatchedEvent[], zone: string): Promise<void> {
+  let from = 0;
+  for (const [index, { type, tenantId, instanceId, occurredAt }] of events.entries()) {
+    if (type !== 'instance.returned') continue;
+    await applyRun(tx, events.slice(from, index + 1), zone);
+    from = index + 1;
+    // A resubmission may bring the same tasks back, and their assignees must then hear of them again.
+    await tx.query(sql`
+      update zenith_bus.tasks set announced_to = null
+      where instance_id = ${instanceId} and tenant_id = ${tenantId} and as_of <= ${occurredAt}`);
+  }
+  await applyRun(tx, events.slice(from), zone);
+}
+
+async function applyRun(tx: Queryable, events: DispatchedEvent[], zone: string): Promise<void> {
   const updates = events.map((event) => ({ event, tasks: tasksIn(event, zone) }));
   const wanted = [
     ...indexBy(
@@ -51,6 +70,7 @@ export async function applyToTasks(tx: Queryable, events: DispatchedEvent[], zon
       const known = copies.get(key);
       if (known && !isNewer(task, known)) continue;
       const copy = merge(known, task);
+      if (known && !hasEnded(known) && hasEnded(copy)) event.endedTasks.push(copy);
       copies.set(key, copy);
       changed.set(key, copy);
     }
@@ -98,7 +118,7 @@ function merge(known: TaskCopy | undefined, task: TaskCopy): TaskCopy {
     assigneeName: task.assigneeName ?? sameAssignee?.assigneeName ?? null,
     comment: task.comment ?? sameState?.comment ?? null,
     actionAt: task.actionAt ?? sameState?.actionAt ?? (hasEnded(task) ? task.asOf : null),
-    announcedTo: hasEnded(task) ? null : (known?.announcedTo ?? null),
+    announcedTo: hasEnded(task) ? null : (sameAssignee?.announcedTo ?? null),
   };
 }
 

@@ -10,6 +10,8 @@ export interface Decision {
   attemptStatus: AttemptStatus;
   deadReason?: DeadReason;
   delayMs?: number;
+  /** The attempt does not count, and its number is used again. */
+  refunded?: boolean;
   mayHaveArrived: boolean;
   unknownThisRound: boolean;
 }
@@ -32,7 +34,10 @@ export function decide(job: Progress, outcome: Outcome, retryBaseMs: number): De
   }
   if (outcome.kind === 'skipped') return { ...doubt, status: 'skipped', attemptStatus: 'skipped' };
   if (mustPark({ ...job, ...doubt })) return dead('unconfirmed');
-  if (outcome.kind === 'released') return { ...doubt, status: 'retrying', attemptStatus: 'skipped' };
+  if (outcome.kind === 'released') {
+    const status = job.attempt === 1 ? 'pending' : 'retrying';
+    return { ...doubt, status, attemptStatus: 'skipped', refunded: true, delayMs: outcome.retryAfterMs };
+  }
   if (outcome.kind === 'permanent') return dead('permanent');
   if (job.attempt >= job.maxAttempts) return dead('exhausted');
 

@@ -75,8 +75,9 @@ export function claimProbes(db: Queryable, leaseMs: number, limit: number): Prom
   return db.query(sql`
     update zenith_bus.gates set paused_until = now() + ${leaseMs} * interval '1 millisecond'
     where key in (
-      select key from zenith_bus.gates
+      select key from zenith_bus.gates line
       where probed and not probe_passed and not paused_by_hand and paused_until <= now()
+        and not exists (select from zenith_bus.gates where key = line.parent and paused_by_hand)
       order by paused_until limit ${limit} for no key update skip locked)
     returning key, tried_at < now() - interval '1 hour' as overdue, paused_until::text as lease`);
 }

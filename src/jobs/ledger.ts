@@ -4,7 +4,7 @@ import type { Signals } from '../db/signals.ts';
 import { sql, toJson } from '../db/sql.ts';
 import { failure, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
 import { decide, WORKER_LOST } from './decide.ts';
-import type { ClaimedJob, JobType, JobTypeName, SettledJob } from './job.ts';
+import type { ClaimedJob, JobStatus, JobType, JobTypeName, SettledJob } from './job.ts';
 
 export interface LedgerSettings {
   leaseMs: number;
@@ -55,10 +55,10 @@ export class Ledger {
       from zenith_bus.claim_jobs(${queues}, ${token}, ${this.settings.leaseMs}, ${free}, ${reserve}) job ${WITH_RULES}`);
   }
 
-  /** Extends leases, and gives the ids of the jobs that are still ours to send. */
-  async renew(jobs: ClaimedJob[]): Promise<number[]> {
+  /** Extends the leases that are still ours, and gives those jobs. */
+  renew(jobs: ClaimedJob[]): Promise<{ id: number; status: JobStatus }[]> {
     // A cancelled job's lease is kept too: it is what says that its request may still be in flight.
-    const rows = await this.db.query<{ id: number; status: string }>(sql`
+    return this.db.query(sql`
       update zenith_bus.workflow_jobs
       set lease_until = now() + ${this.settings.leaseMs} * interval '1 millisecond'
       where id = any (array(
@@ -67,7 +67,6 @@ export class Ledger {
           and status in ('running', 'cancelled')
         for no key update skip locked))
       returning id, status`);
-    return rows.filter((row) => row.status === 'running').map((row) => row.id);
   }
 
   /** Records results, and gives those that counted. */

@@ -3,7 +3,8 @@ import { audit } from '../access/audit.ts';
 import { type Caller, visibleTo } from '../api/caller.ts';
 import type { BatchResult } from '../api/fields.ts';
 import { countBy, unique } from '../base/collections.ts';
-import type { Queryable } from '../db/database.ts';
+import { codeOf } from '../base/errors.ts';
+import { DEADLOCK, type Queryable } from '../db/database.ts';
 import { type Sql, sql } from '../db/sql.ts';
 import { probeNow } from './gates.ts';
 import type { DeadReason, Job, JobStatus } from './job.ts';
@@ -125,18 +126,21 @@ export async function repairJobs(
   repair: Repair,
   objection?: (job: LockedJob) => Refusal | undefined,
 ): Promise<RepairResult> {
-  const result = await ledger.db.transaction(async (tx) => {
-    const jobs = await lockJobs(tx, caller, ids);
-    const refusals: Refusal[] = Array(unique(ids).length - jobs.length).fill('notFound');
-    const repaired: LockedJob[] = [];
-    for (const job of jobs) {
-      const refusal = objection?.(job) ?? repair.refusal(job);
-      if (refusal) refusals.push(refusal);
-      else repaired.push(job);
-    }
-    if (repaired.length > 0) await repair.apply(ledger, tx, caller, repaired);
-    return { repaired, refusals };
-  });
+  const transact = (): Promise<RepairResult> =>
+    ledger.db.transaction(async (tx) => {
+      const jobs = await lockJobs(tx, caller, ids);
+      const refusals: Refusal[] = Array(unique(ids).length - jobs.length).fill('notFound');
+      const repaired: LockedJob[] = [];
+      for (const job of jobs) {
+        const refusal = objection?.(job) ?? repair.refusal(job);
+        if (refusal) refusals.push(refusal);
+        else repaired.push(job);
+      }
+      if (repaired.length > 0) await repair.apply(ledger, tx, caller, repaired);
+      return { repaired, refusals };
+    });
+  // A repair can deadlock with a worker that is freeing the same jobs. The loser has changed nothing.
+  const result = await transact().catch((error) => (codeOf(error) === DEADLOCK ? transact() : Promise.reject(error)));
   ledger.wake(result.repaired.map((job) => job.jobType));
   return result;
 }

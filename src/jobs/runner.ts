@@ -1,4 +1,4 @@
-import { groupBy } from '../base/collections.ts';
+import { groupBy, indexBy } from '../base/collections.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
@@ -65,8 +65,12 @@ export class Runner {
     const leases = [...this.#leases.keys()];
     if (leases.length === 0) return;
     const askedAt = Date.now();
-    const renewed = new Set(await this.ledger.renew(leases.map((lease) => lease.job)));
-    for (const lease of leases) if (renewed.has(lease.job.id)) lease.confirmedAt = askedAt;
+    const renewed = indexBy(await this.ledger.renew(leases.map((lease) => lease.job)), (job) => job.id);
+    for (const lease of leases) {
+      const status = renewed.get(lease.job.id)?.status;
+      // A cancelled job that has not started yet now never will.
+      if (status) lease.confirmedAt = status === 'running' ? askedAt : 0;
+    }
   }
 
   async #claim(): Promise<void> {
@@ -112,8 +116,9 @@ export class Runner {
   }
 
   async #work(lease: Lease, prepared: Promise<RunJob>): Promise<void> {
+    const run = await prepared;
     const startedAt = performance.now();
-    const outcome = await this.#attempt(lease, await prepared);
+    const outcome = await this.#attempt(lease, run);
     await this.recorder.record({ job: lease.job, outcome, durationMs: Math.round(performance.now() - startedAt) });
     // The slot is free only now, so that a crash can never leave more unrecorded than there are slots.
     this.#leases.delete(lease);

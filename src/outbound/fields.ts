@@ -86,4 +86,4 @@ export const ORIGIN_CHANGED: Text = text(
   'the address now leads to another server, so enter this value again or remove it',
   '地址已指向其他服务器，请重新填写该值或将其删除',
 );
-const NOTHING_STORED = text('no value is stored for this; enter it', '没有已保存的值，请填写');
+const NOTHING_STORED = text('the stored value cannot be kept here; enter it again', '无法沿用已保存的值，请重新填写');

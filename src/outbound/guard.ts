@@ -35,6 +35,8 @@ export class AddressRefused extends Error {
 
 /** Keeps users' URLs away from private networks. */
 export class Guard {
+  readonly #lookups = new Map<string, Promise<LookupAddress[]>>();
+
   constructor(
     private readonly allowed: readonly AllowRule[],
     private readonly resolver: Resolver = (host) => lookup(host, { all: true }),
@@ -43,10 +45,17 @@ export class Guard {
   /** The addresses that may be dialled for this host. Dial these and nothing else: a name can change. */
   async resolve(host: string, port: number): Promise<LookupAddress[]> {
     const family = isIP(host);
-    const found = family ? [{ address: host, family }] : await this.resolver(host);
+    const found = family ? [{ address: host, family }] : await this.#lookUp(host);
     const permitted = found.filter(({ address }) => this.permits(host, port, address));
     if (permitted.length === 0) throw new AddressRefused(host);
     return permitted;
+  }
+
+  /** The system looks names up on a few shared threads, which one slow name must not fill. */
+  #lookUp(host: string): Promise<LookupAddress[]> {
+    const running = this.#lookups.get(host) ?? this.resolver(host).finally(() => this.#lookups.delete(host));
+    this.#lookups.set(host, running);
+    return running;
   }
 
   permits(host: string, port: number, address: string): boolean {

@@ -8,6 +8,8 @@ import { AddressRefused, type Guard } from './guard.ts';
 import { failure, leaseInDoubt, type Outcome, outcomeOfError, outcomeOfStatus } from './outcome.ts';
 
 const EXCERPT_BYTES = 4096;
+/** Read past the excerpt's end, so that a secret which straddles it is still found and hidden. */
+const READ_BYTES = 3 * EXCERPT_BYTES;
 const EXCERPT_GRACE_MS = 1_000;
 const VERDICT_BYTES = 2 ** 20;
 /**
@@ -15,6 +17,9 @@ const VERDICT_BYTES = 2 ** 20;
  * So unless the receiver announces how long it waits, an idle socket is dropped before any usual server would.
  */
 const IDLE_SOCKET_MS = 750;
+
+/** Node gives each of a name's addresses but the last 250 ms, which a distant receiver never meets. */
+const ADDRESS_PATIENCE_MS = 2_000;
 
 export interface HttpRequest extends Omit<ExchangeRequest, 'maxBodyBytes' | 'bodyGraceMs'> {
   /** Values to keep out of the record, should the receiver echo them. */
@@ -39,17 +44,23 @@ export class HttpClient {
           // Each exchange has one deadline of its own.
           headersTimeout: 0,
           bodyTimeout: 0,
-          connect: { lookup: this.#lookupFor(new URL(origin)), autoSelectFamily: true },
+          connect: {
+            lookup: this.#lookupFor(new URL(origin)),
+            autoSelectFamily: true,
+            autoSelectFamilyAttemptTimeout: ADDRESS_PATIENCE_MS,
+          },
         }),
     });
   }
 
   async send(request: HttpRequest): Promise<Outcome> {
     const outcome = await this.#send(request);
-    const secrets = [...(request.secrets ?? []), ...urlSecrets(request.url)];
     outcome.requestUrl = maskUrl(request.url.href);
+    if (!outcome.errorMessage && !outcome.responseBody) return outcome;
+
+    const secrets = [...(request.secrets ?? []), ...urlSecrets(request.url)];
     outcome.errorMessage &&= scrub(outcome.errorMessage, secrets);
-    outcome.responseBody &&= scrub(outcome.responseBody, secrets);
+    outcome.responseBody &&= excerptOf(scrub(outcome.responseBody, secrets));
     return outcome;
   }
 
@@ -67,7 +78,7 @@ export class HttpClient {
     const result = await exchange(this.#agent, {
       ...request,
       headers: withUserAgent(request.headers),
-      maxBodyBytes: request.judge ? VERDICT_BYTES : EXCERPT_BYTES,
+      maxBodyBytes: request.judge ? VERDICT_BYTES : READ_BYTES,
       bodyGraceMs: request.judge ? undefined : EXCERPT_GRACE_MS,
     });
     if ('error' in result) return outcomeOfFailure(result.error, result.started);
@@ -78,7 +89,7 @@ export class HttpClient {
       ...outcomeOfStatus(answer.status, answer.headers['retry-after']?.toString()),
       ...verdict,
       responseStatus: answer.status,
-      responseBody: decode(answer, EXCERPT_BYTES),
+      responseBody: decode(answer, READ_BYTES),
     };
   }
 
@@ -96,6 +107,11 @@ export function outcomeOfFailure(error: unknown, started: boolean): Outcome {
   if (error instanceof Withheld) return leaseInDoubt();
   if (error instanceof AddressRefused) return failure('permanent', 'address_refused', `Not sent: ${error.message}`);
   return outcomeOfError(started, codeOf(error) ?? 'network_error', messageOf(error));
+}
+
+function excerptOf(body: string): string {
+  if (body.length * 3 <= EXCERPT_BYTES) return body;
+  return body.slice(0, new TextEncoder().encodeInto(body, new Uint8Array(EXCERPT_BYTES)).read);
 }
 
 function withUserAgent(headers: Record<string, string>): Record<string, string> {

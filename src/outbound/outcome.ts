@@ -48,15 +48,16 @@ export function unreadableVerdict(): Outcome {
 export function outcomeOfStatus(status: number, retryAfter: string | undefined): Outcome {
   if (status >= 200 && status < 300) return { kind: 'delivered', blamesReceiver: false };
 
+  const retryAfterMs = parseRetryAfter(retryAfter);
   // A 5xx may follow a commit, and some receivers answer 302 or 303 after acting.
   const refused =
     (status >= 400 && status < 500 && status !== 408) ||
     [301, 307, 308].includes(status) ||
-    (status === 503 && retryAfter !== undefined);
+    (status === 503 && retryAfterMs !== undefined);
   const hint = status < 400 ? ' (redirects are never followed)' : '';
   return {
     ...failure(refused ? 'refused' : 'unknown', `http_${status}`, `The receiver answered HTTP ${status}${hint}`),
-    retryAfterMs: parseRetryAfter(retryAfter),
+    retryAfterMs,
     blamesReceiver: !refused || status === 429 || status === 503,
   };
 }
@@ -73,6 +74,6 @@ function parseRetryAfter(header: string | undefined): number | undefined {
   const value = header?.trim() ?? '';
   if (/^\d+$/.test(value)) return Number(value) * 1000;
   // Date.parse takes nearly anything, "-3" included; an HTTP date starts with the day's name.
-  const delayMs = /^[A-Z][a-z]{2}/.test(value) ? Date.parse(value) - Date.now() : Number.NaN;
-  return delayMs > 0 ? delayMs : undefined;
+  const delayMs = /^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)/.test(value) ? Date.parse(value) - Date.now() : Number.NaN;
+  return Number.isNaN(delayMs) ? undefined : Math.max(delayMs, 0);
 }

@@ -43,7 +43,13 @@ export async function sendMail(
       const addresses = await guard.resolve(server.host, server.port);
       for (const { address } of addresses.slice(0, -1)) {
         try {
-          return await converse(server, address, mail, start, signal);
+          return await converse(
+            { ...server, timeoutMs: server.timeoutMs / addresses.length / 2 },
+            address,
+            mail,
+            start,
+            signal,
+          );
         } catch (error) {
           if (started || replyCodeOf(error)) throw error;
         }
@@ -73,7 +79,7 @@ function replyCodeOf(error: unknown): number | undefined {
 
 /** One connection. `start` is called when the server asks for the message itself; until then nothing can take effect. */
 async function converse(
-  { host, port, secure, auth }: SmtpServer,
+  { host, port, secure, auth, timeoutMs }: SmtpServer,
   address: string,
   mail: Mail | undefined,
   start: () => void,
@@ -94,6 +100,9 @@ async function converse(
     secure,
     // A password never crosses the internet in the clear, even if the offer of STARTTLS has been stripped.
     requireTLS: auth !== undefined && isPublicAddress(address),
+    // An address that hangs must leave time for the next.
+    connectionTimeout: timeoutMs,
+    greetingTimeout: timeoutMs,
     socketCloseTimeout: 0,
   });
   try {

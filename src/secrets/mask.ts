@@ -25,11 +25,22 @@ export function urlSecrets(url: URL): string[] {
   return [...written.map((pair) => pair.slice(pair.indexOf('=') + 1)), ...url.searchParams.values()];
 }
 
+/** As it is, inside JSON (where some encoders also escape slashes), and inside a URL. */
+function spellingsOf(secret: string): string[] {
+  const inJson = JSON.stringify(secret).slice(1, -1);
+  return [secret, inJson, inJson.replaceAll('/', '\\/'), encodeURIComponent(secret.toWellFormed())];
+}
+
+export function looksMasked(secret: string): boolean {
+  return /^(.{4}\*{4}.{4}|\*{4})$/u.test(secret);
+}
+
 /** Receivers echo requests in their error pages. This takes our secrets out of such text. */
 export function scrub(content: string, secrets: readonly string[]): string {
   return secrets
     .flatMap((secret) => [secret, secret.replace(/^\w+ /, '')]) // also the token of "Bearer <token>"
     .filter((secret) => secret.length >= MIN_LENGTH_TO_SCRUB)
+    .flatMap(spellingsOf)
     .sort((a, b) => b.length - a.length)
     .reduce((scrubbed, secret) => scrubbed.replaceAll(secret, MASK), content);
 }

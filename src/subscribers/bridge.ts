@@ -41,6 +41,7 @@ interface Payload {
   bizId: string | null;
   result: InstanceResult;
   toHost: boolean;
+  instance: string;
 }
 
 const handlerGate = (bizType: string): string => `bridge:${bizType}`;
@@ -48,12 +49,16 @@ const resultIn = ({ type }: DispatchedEvent): InstanceResult => type.slice('inst
 
 export class Bridge implements Subscriber {
   readonly name = 'bridge';
+  readonly patient = true;
+  /** Instances with a handler still running, perhaps past its deadline. A later result must not overtake it. */
+  readonly #busy = new Set<string>();
   readonly #handlers = new Map<string, ResultHandlers>();
 
   constructor(
     private readonly db: Database,
     private readonly host: HostPort,
     private readonly timeoutMs: number,
+    private readonly retryBaseMs: number,
   ) {}
 
   serve(bizType: string, handlers: ResultHandlers): void {
@@ -96,7 +101,13 @@ export class Bridge implements Subscriber {
       const toHost = handled.length === 0;
       if (toHost ? !hostServes : !handled.some((row) => row.result === result)) return [];
       const gate = toHost ? hostGate('workflowResult') : handlerGate(bizType);
-      const payload: Payload = { bizType, bizId: event.instance?.bizId ?? null, result, toHost };
+      const payload: Payload = {
+        bizType,
+        bizId: event.instance?.bizId ?? null,
+        result,
+        toHost,
+        instance: instanceKey(event),
+      };
       const { tenantId, seq: eventSeq } = event;
       return [
         {
@@ -126,22 +137,41 @@ export class Bridge implements Subscriber {
   }
 
   async #report(job: ClaimedJob, event: unknown, mayStart: () => boolean): Promise<Outcome> {
-    const { bizType, bizId, result, toHost } = job.payload as Payload;
+    const { bizType, bizId, result, toHost, instance } = job.payload as Payload;
     const { tenantId, operationKey } = job;
     const { timeoutMs } = this;
     if (toHost) {
       const input = { bizType, bizId: bizId && showHostId(bizId), result, event };
-      return (await this.host.call({ operation: 'workflowResult', input, tenantId, operationKey, timeoutMs, mayStart }))
-        .outcome;
+      const { outcome } = await this.host.call({
+        operation: 'workflowResult',
+        input,
+        tenantId,
+        operationKey,
+        timeoutMs,
+        mayStart,
+      });
+      // Nobody serves it after all, which is no reason to call a person or to hold the instance's later results.
+      return outcome.errorCode === 'host_not_offered' ? { ...outcome, kind: 'skipped' } : outcome;
     }
 
     const name = HANDLER_NAMES[result];
     const handler = this.#handlers.get(bizType)?.[name] as ((event: unknown, call: HostCall) => unknown) | undefined;
-    if (!handler) return failure('notSent', 'handler_missing', `This process has no ${name} for ${bizType}`);
+    const later = (code: string, why: string): Outcome => ({
+      ...failure('released', code, why),
+      retryAfterMs: this.retryBaseMs,
+    });
+    if (!handler) return later('handler_missing', `This process has no ${name} for ${bizType}`);
+    if (this.#busy.has(instance)) return later('handler_busy', 'An earlier call for this instance is still running');
+
+    this.#busy.add(instance);
     try {
-      await withDeadline(timeoutMs, (signal) =>
-        handler(toPlain(event), { tenantId: showTenant(tenantId), operationKey, signal }),
-      );
+      await withDeadline(timeoutMs, async (signal) => {
+        try {
+          await handler(toPlain(event), { tenantId: showTenant(tenantId), operationKey, signal });
+        } finally {
+          this.#busy.delete(instance);
+        }
+      });
       return { kind: 'delivered' };
     } catch (error) {
       return failure(

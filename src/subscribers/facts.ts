@@ -1,10 +1,9 @@
 // What several subscribers read off an event.
 import { oneLine } from '../base/one-line.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
-import type { EventType } from '../events/schema.ts';
+import { type EventType, RESULTS } from '../events/schema.ts';
 
-export const RESULTS = ['approved', 'rejected', 'withdrawn', 'returned'] as const;
-export type Result = (typeof RESULTS)[number];
+type Result = (typeof RESULTS)[number];
 
 export function resultOf({ type }: DispatchedEvent): Result | undefined {
   return RESULTS.find((result) => type === `instance.${result}`);

@@ -30,7 +30,8 @@ export function nodeListenerSubscriber(http: HttpClient): Subscriber {
       secrets: Object.values(headers),
       timeoutMs: LISTENER_DEADLINE_MS,
     });
-    if (outcome.kind !== 'delivered') throw new Error(`${outcome.requestUrl}: ${outcome.errorMessage}`);
+    // Only the origin, since a hook's path can be its secret.
+    if (outcome.kind !== 'delivered') throw new Error(`${url.origin}: ${outcome.errorMessage}`);
   }
 
   return {

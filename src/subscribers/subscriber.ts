@@ -7,6 +7,8 @@ export interface Subscriber {
   wants(event: DispatchedEvent): boolean;
   /** Writes rows, under a savepoint in a transaction that a crash cannot lose. Must be idempotent by event. */
   write?(tx: Queryable, events: DispatchedEvent[]): Promise<void>;
+  /** Its writes only make jobs that must not be lost, so it waits for a lock where others would give up. */
+  patient?: boolean;
   /** Work to do after the commit, in this process only. */
   tasks?(event: DispatchedEvent): (() => unknown)[];
 }

@@ -2,6 +2,7 @@
 import { audit, fieldsIn } from '../access/audit.ts';
 import { type Caller, checkSameTenant, tenantFor } from '../api/caller.ts';
 import type { Saved } from '../api/saved.ts';
+import { invalidField } from '../base/errors.ts';
 import { applyChange } from '../base/merge.ts';
 import { text } from '../base/text.ts';
 import { connectorGate } from '../connectors/connector.ts';
@@ -14,7 +15,7 @@ import type { Ledger } from '../jobs/ledger.ts';
 import { maskValues, unmaskValues } from '../outbound/fields.ts';
 import type { Guard } from '../outbound/guard.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { maskSecret, maskUrl } from '../secrets/mask.ts';
+import { looksMasked, maskSecret, maskUrl } from '../secrets/mask.ts';
 import {
   DEFAULT_SETTINGS,
   type SubscriptionChange,
@@ -162,6 +163,15 @@ function chooseSecrets(
   originChanged: boolean,
 ): SubscriptionSecrets {
   const keepsSecret = !change.secret || (stored.secret && change.secret === maskSecret(stored.secret));
+  if (!keepsSecret && looksMasked(change.secret ?? '')) {
+    throw invalidField(
+      'secret',
+      text(
+        'is a mask, not a secret; leave it blank to keep the stored one',
+        '这是掩码而不是密钥；留空即可保留现有密钥',
+      ),
+    );
+  }
   const secret = keepsSecret ? stored.secret : (change.secret ?? undefined);
   const storedHeaders = stored.headers ?? {};
   const givenHeaders = change.headers === undefined ? maskValues(storedHeaders) : (change.headers ?? {});

@@ -1,14 +1,21 @@
 import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
+import { runTest } from '../connectors/tests.ts';
 import { claimProbes, type Probe, resetBreaker, settleProbe } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { POLL_MS } from '../jobs/worker.ts';
+import type { Outcome } from '../outbound/outcome.ts';
 import type { Sender } from './sender.ts';
 
 const MAX_PROBES_IN_FLIGHT = 64;
 /** What a gateway answers for a receiver that is down. */
 const GATEWAY_FAILURES = [502, 503, 504];
+
+/** A refusal by the guard passes too, so that a real attempt puts the cause on record. */
+function isBack({ kind, responseStatus }: Outcome): boolean {
+  return kind === 'permanent' || (responseStatus !== undefined && !GATEWAY_FAILURES.includes(responseStatus));
+}
 
 /** Asks paused subscriptions whether they are back, without risking a delivery on the question. */
 export class Prober {
@@ -48,10 +55,9 @@ export class Prober {
     // A disabled subscription is not contacted. Its jobs are let through, to end as skipped.
     if (!receiver?.subscription.enabled) return resetBreaker(this.ledger.db, probe.key);
 
-    const outcome = probe.overdue ? undefined : await this.sender.probe(receiver);
-    const status = outcome?.responseStatus;
-    // A refusal by the guard passes too, so that a real attempt puts the cause on record.
-    const passed = !outcome || outcome.kind === 'permanent' || (!!status && !GATEWAY_FAILURES.includes(status));
+    const { connectorId, tenantId } = receiver.subscription;
+    const call = { connectorId, tenantId, source: 'probe' as const };
+    const passed = probe.overdue || (await runTest(this.ledger.db, call, () => this.sender.probe(receiver), isBack)).ok;
     await settleProbe(this.ledger.db, probe, passed);
     if (passed) this.ledger.wake(['webhook_delivery']);
   }

@@ -83,6 +83,7 @@ async function find<Row>(db: Queryable, caller: Caller, id: number, select: Sql,
 
 export function subscriptionsUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {
   return db.query(
-    sql`select 'subscription' as kind, name, tenant_id, url from zenith_bus.subscriptions where connector_id = ${connectorId}`,
+    sql`select 'subscription' as kind, name, tenant_id, url, headers is not null as has_headers
+        from zenith_bus.subscriptions where connector_id = ${connectorId}`,
   );
 }

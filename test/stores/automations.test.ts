@@ -240,6 +240,20 @@ describeStore('automations', () => {
     ]);
   });
 
+  it('keep the right one of two tokens for one URL when an action is removed', async () => {
+    const { api, server, addRule, approve } = await setUp();
+    const rule = await addRule(
+      ['a', 'b'].map((name) => ({ ...hooksAt(server, 'same')[0], headers: { Token: name }, bodyTemplate: { name } })),
+    );
+    const blurred = { actions: [{ ...rule.actions[1], bodyTemplate: '{}' }] };
+    expect((await api.request('PUT', `${RULES}/${rule.id}`, blurred)).issues).toMatchObject([
+      { path: 'actions[0].headers.Token' },
+    ]);
+    await api.put(`${RULES}/${rule.id}`, { actions: rule.actions.slice(1) });
+    await approve();
+    expect(await server.untilRequests(1)).toMatchObject([{ headers: { token: 'b' }, body: '{"name":"b"}' }]);
+  });
+
   it.each([
     [{ type: 'sendMessage', title: '{{titel}}' }, 'actions[0].title'],
     [

@@ -123,12 +123,29 @@ describeStore('channels', () => {
 
   it.each([
     ['LimitExceeded.PhoneNumberDailyLimit', { status: 'retrying' }],
+    ['InternalError.SendAndRecvFail', { deadReason: 'unconfirmed' }],
     ['InternalError.Timeout', { deadReason: 'unconfirmed' }],
   ])('Tencent reporting %s for the one number is no success', async (Code, expected) => {
     const { job } = await sendTodo('sms', 'tencent', ({ sms }) => {
       sms.answer = () => ({ body: { Response: { SendStatusSet: [{ Code }] } } });
     });
     expect(job).toMatchObject(expected);
+  });
+
+  it.each([
+    ['aliyun', '+1 (312) 555-0123'],
+    ['twilio', '131 2555 0123'],
+  ])('%s is not given %s, which it would send to another country', async (provider, phone) => {
+    const { sms, job } = await sendTodo('sms', provider, ({ api }) =>
+      api.put(`/api/workflows/recipients/${PEOPLE.manager}`, { phone }),
+    );
+    expect(job).toMatchObject({ deadReason: 'permanent', errorCode: 'ambiguous_number' });
+    expect(sms.requests).toEqual([]);
+  });
+
+  it('a throttled DingTalk bot is left alone for as long as it is blocked', async () => {
+    const { job } = await sendByBot('dingtalk', { answer: { body: { errcode: 410100 } } });
+    expect(Date.parse(job.nextRetryAt) - Date.parse(job.attempts[0].finishedAt)).toBe(600_000);
   });
 
   it('an SMS variable is one short line with no URL', async () => {

@@ -44,11 +44,11 @@ describeStore('HTTP connectors', () => {
       config: { headers: { Team: '****' } },
     });
     expect(connector).not.toHaveProperty('credentials');
-    await subscribe('/hooks?x=1', { secret: 's', headers: { authorization: 'own' } });
+    await subscribe('/hooks?x=%B3%C9&flag&v=1', { secret: 's', headers: { authorization: 'own' } });
     const [eventId] = await api.publish();
 
     const [request] = await server.untilRequests(1);
-    expect(request).toMatchObject({ url: '/api/hooks?x=1&v=2', headers: { ...headers, team: 'a' } });
+    expect(request).toMatchObject({ url: '/api/hooks?x=%B3%C9&flag&v=2', headers: { ...headers, team: 'a' } });
     expect(
       verifySignature({ body: request.raw, header: request.headers['x-zenith-signature'], secret: 's' }).eventId,
     ).toBe(eventId);
@@ -116,6 +116,25 @@ describeStore('HTTP connectors', () => {
     expect(elsewhere.connections).toBe(0);
   });
 
+  it("cannot be moved to another origin along with its users' own headers", async () => {
+    const { api, path, subscribe } = await connected();
+    await subscribe('/', { name: '对账', headers: { Token: 'secret' } });
+    const moved = await api.request('PUT', path, { config: { baseUrl: (await receiver()).url } });
+    expect(moved).toMatchObject({ status: 409, message: expect.stringContaining('对账') });
+  });
+
+  it('shares a rate limit among its users in turn', async () => {
+    const { api, server, subscribe } = await connected({
+      rateLimitEnabled: true,
+      rateLimitMax: 2,
+      rateLimitWindowSec: 1,
+    });
+    await subscribe('/busy', { definitionId: 1 });
+    await subscribe('/quiet', { definitionId: 2 });
+    await api.publish([...taskEvents(30), ...taskEvents(1, { definitionId: 2 })]);
+    expect((await server.untilRequests(4)).slice(0, 4).map(({ url }) => url)).toContain('/api/quiet');
+  });
+
   it('cannot be deleted while in use, nor share its code', async () => {
     const { api, connector, path, subscribe } = await connected();
     const { id } = await subscribe('/', { name: '对账' });
@@ -143,7 +162,8 @@ describeStore('HTTP connectors', () => {
 
   it('holds work while disabled, spending no attempt', async () => {
     const { api, path, subscribe } = await connected({ status: 'disabled' });
-    await subscribe('/');
+    const { id } = await subscribe('/');
+    expect(await api.post(`${SUBSCRIPTIONS}/${id}/test`)).toMatchObject({ ok: false, errorCode: 'connector_disabled' });
     await api.publish();
     await api.untilDispatched();
     expect(await api.jobs({ jobType: 'webhook_delivery' })).toMatchObject([{ status: 'pending', attempt: 0 }]);

@@ -141,5 +141,17 @@ describeStore('dispatch', () => {
     expect(await api.jobs({ status: 'dead' })).toMatchObject([
       { eventId: ids[0], deadReason: 'permanent', errorMessage: expect.stringContaining('task.nodeKey') },
     ]);
+
+    await api.publish(taskEvent({ eventId: ids[0] }));
+    await api.untilIdle();
+    expect(server.eventIds()).toEqual([ids[1], ids[0]]);
+  });
+
+  it("takes .NET's default date, which at UTC+8 falls before the year 1", async () => {
+    const api = await bus.tenant();
+    const event = taskEvent({ occurredAt: '0001-01-01T00:00:00' });
+    await api.publish({ ...event, task: { ...event.task, actionAt: '0001-01-01T00:00:00' } });
+    await api.untilIdle();
+    expect(await api.jobs()).toMatchObject([{ status: 'success' }]);
   });
 });

@@ -4,9 +4,10 @@ import { createBus, HostRefusal } from '../../src/index.ts';
 import { verifySignature } from '../../src/verify.ts';
 import { approval, PEOPLE } from '../support/approval.js';
 import { ownBus, receiver } from '../support/bus.js';
-import { ENCRYPTION_KEY, JOBS } from '../support/client.js';
+import { ADMIN_KEY, ENCRYPTION_KEY, JOBS } from '../support/client.js';
+import { newDatabase } from '../support/databases.js';
 import { describeStore } from '../support/needs.js';
-import { until } from '../support/wait.js';
+import { deferred, until } from '../support/wait.js';
 
 /** The same functions behind a loopback server, as a host in another language would offer them. */
 async function overHttp(host) {
@@ -123,9 +124,32 @@ describeStore('the business bridge', () => {
   it('does not retry an operation that the host answers with 501', async () => {
     const { admin } = await ownBus(await overHttp({}));
     await admin.publish(approval({ bizType: 'leave' }).created());
-    expect(await admin.untilJobs({ status: 'dead' })).toMatchObject([
-      { deadReason: 'permanent', attempt: 1, errorCode: 'host_not_offered' },
-    ]);
+    expect(await admin.untilJobs({ status: 'skipped' })).toMatchObject([{ attempt: 1, errorCode: 'host_not_offered' }]);
+  });
+
+  it('lets no later result overtake a handler that has run past its deadline', async () => {
+    const [effects, slowCall] = [[], deferred()];
+    const bus = await createBus({
+      database: await newDatabase(),
+      encryptionKey: ENCRYPTION_KEY,
+      retryBaseMs: 10,
+      deliveryTimeoutMs: 50,
+      adminKey: ADMIN_KEY,
+    });
+    onTestFinished(() => bus.stop());
+    bus.onWorkflowResult('leave', {
+      onCreated: () => slowCall.promise.then(() => effects.push('created')),
+      onApproved: () => effects.push('approved'),
+    });
+    await bus.start();
+    const flow = approval({ bizType: 'leave' });
+    await bus.publish([flow.created(), flow.ended('approved')]);
+
+    const request = () => new Request(`http://bus${JOBS}`, { headers: { Authorization: `Bearer ${ADMIN_KEY}` } });
+    await until(async () => (await (await bus.fetch(request())).text()).includes('handler_busy'));
+    slowCall.resolve();
+    await until(() => effects.includes('approved'));
+    expect(effects).toEqual(['created', 'created', 'approved']);
   });
 
   it('keeps a result for a process that serves it, retries a handler that throws, and makes no job for one nobody serves', async () => {

@@ -46,6 +46,7 @@ describeStore('operating jobs', () => {
     await api.untilIdle();
     expect((await api.get(`${JOBS}/${id}`)).attempts).toMatchObject([
       cancelled.attempts[0],
+      { generation: 1, responseStatus: 200 },
       { generation: 2, status: 'success' },
     ]);
   });

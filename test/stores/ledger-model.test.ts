@@ -11,7 +11,7 @@ import { cancel, repairJobs, resolve, retry } from '../../src/jobs/repair.ts';
 import { newDatabase } from '../support/databases.js';
 import { describeStore } from '../support/needs.js';
 
-const MAX_ATTEMPTS = 3;
+const MAX_ATTEMPTS = 2;
 const CAP = 2;
 const UNFINISHED = ['pending', 'running', 'retrying', 'dead'];
 
@@ -45,7 +45,8 @@ class Model {
     else if (kind === 'skipped') end('skipped');
     else if (doubt && this.rules.repeat === 'unsafe') end('dead', 'unconfirmed');
     else if (kind === 'permanent') end('dead', 'permanent');
-    else if (kind !== 'released' && job.attempt >= MAX_ATTEMPTS) end('dead', 'exhausted');
+    else if (kind === 'released') end(--job.attempt === 0 ? 'pending' : 'retrying');
+    else if (job.attempt >= MAX_ATTEMPTS) end('dead', 'exhausted');
     else end('retrying');
   }
 }

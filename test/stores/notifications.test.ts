@@ -142,7 +142,7 @@ describeStore('notifications', () => {
     await api.put(`${RECIPIENTS}/${userId}`, { locale: 'en' });
     expect((await notify()).title).toBe('To approve: 采购申请 (CG-1)');
     expect(await api.list(RECIPIENTS, { keyword: 'initiator@' })).toMatchObject([
-      { locale: 'en', phone: '13800000001' },
+      { locale: 'en', phone: '+8613800000001' },
     ]);
   });
 

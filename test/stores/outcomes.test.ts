@@ -47,9 +47,12 @@ describeStore('the outcome of a send', () => {
     },
   );
 
-  it.each([408, 500, 502, 503, 504, 302, 303, 304, reset, hang])('%s is unknown, and parked', async (answer) => {
-    expect(await firstAttempt(inTurn(answer))).toMatchObject({ ...UNCONFIRMED, nextRetryAt: null, canRetry: true });
-  });
+  it.each([408, 500, 502, 503, 504, 302, 303, 304, { status: 503, headers: { 'Retry-After': 'soon' } }, reset, hang])(
+    '%o is unknown, and parked',
+    async (answer) => {
+      expect(await firstAttempt(inTurn(answer))).toMatchObject({ ...UNCONFIRMED, nextRetryAt: null, canRetry: true });
+    },
+  );
 
   it.each([
     ['a refused connection', async () => `http://127.0.0.1:${await freePort()}/`, 'ECONNREFUSED'],

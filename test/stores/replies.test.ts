@@ -85,6 +85,17 @@ describeStore('odd replies', () => {
     for (const server of servers) expect(server.requests).toHaveLength(6);
   });
 
+  it.each([
+    ['escaped as PHP does', (token) => token.replaceAll('/', '\\/')],
+    ['across the end of the excerpt', (token) => 'x'.repeat(4085) + token],
+  ])('hides a secret that is echoed %s', async (_name, echo) => {
+    const { api } = await subscribed(bus, ({ headers }) => ({ body: echo(headers.token) }), {
+      headers: { Token: 'MARKER/abcdef+123' },
+    });
+    await api.publish();
+    expect((await api.untilRecords())[0].responseBody).toMatch(/^x*\*{4}$/);
+  });
+
   it('keeps secrets out of logs, records and audit rows, even when the receiver echoes them', async () => {
     const api = await bus.tenant();
     const server = await receiver(({ url, headers }) => ({

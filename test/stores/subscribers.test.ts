@@ -224,7 +224,7 @@ describeStore('the built-in subscribers', () => {
 
   it('cut a node listener off at 8 seconds, with no job and no retry', async () => {
     const [api, hanging, failing] = [await bus.tenant(), await receiver(hang), await receiver(() => 500)];
-    const urls = [hanging.url, `${failing.url}/?token=MARKER-token`, 'http://127.0.0.2/', 'not a url'];
+    const urls = [hanging.url, `${failing.url}/MARKER-path?token=MARKER-token`, 'http://127.0.0.2/', 'not a url'];
     const flow = approval({ nodes: [listenersOn('finance', ...urls.map((url) => ({ url, events: ['onReject'] })))] });
     const [, eventId] = await api.publish([flow.created(), flow.task('rejected', 1, manager)]);
     await api.untilIdle();
@@ -252,6 +252,69 @@ describeStore('the built-in subscribers', () => {
     await api.publish(approval().ended('returned'));
     await api.untilIdle();
     expect(smtp.mails).toMatchObject([{ subject: '【退回待重提】采购申请 (CG-1)' }]);
+  });
+
+  const at = (minute, event) => ({ ...event, occurredAt: `2026-01-01 00:0${minute}:00` });
+  const listing = (event, ...tasks) => ({
+    ...event,
+    instance: { title: 't', status: 'running', initiatorId: 1, tasks: tasks.map(({ task }) => task) },
+  });
+
+  it.each([
+    [
+      'a task that is published after its instance was withdrawn',
+      (flow) => [at(2, flow.ended('withdrawn')), at(1, flow.task('created', 1, manager))],
+      [],
+      [],
+    ],
+    [
+      'a return that is published after the resubmission',
+      (flow) => [at(4, flow.task('created', 1, manager)), at(2, flow.ended('returned'))],
+      ['open'],
+      ['todo'],
+    ],
+    [
+      'a resubmission that brings the same task back',
+      (flow) => [flow.task('created', 1, manager), flow.ended('returned'), flow.task('created', 1, manager)],
+      ['open'],
+      ['todo'],
+    ],
+    [
+      'a task that comes back',
+      (flow) => [
+        flow.task('created', 1, manager),
+        flow.task('transferred', 1, finance, { status: 'waiting' }),
+        flow.task('transferred', 1, manager),
+      ],
+      ['open'],
+      ['transfer', 'todo'],
+    ],
+    [
+      'a late transfer and a late reminder',
+      (flow) => [
+        at(3, flow.task('assigned', 1, manager)),
+        at(1, flow.task('transferred', 1, finance)),
+        at(2, flow.task('urged', 1, finance)),
+      ],
+      ['open'],
+      ['todo'],
+    ],
+    [
+      'a task that ends only in the list of another event',
+      (flow) => [
+        flow.task('created', 1, manager),
+        listing(flow.task('approved', 2, finance), flow.task('skipped', 1, manager)),
+      ],
+      ['closed'],
+      ['todo'],
+    ],
+  ])('leave the right card and notifications after %s', async (_name, eventsOf, cards, kinds) => {
+    const api = await bus.tenant();
+    await api.publish(eventsOf(approval()));
+    await api.untilIdle();
+    const user = await bus.asUser({ sub: manager, tenantId: api.tenantId });
+    expect((await user.list('/api/me/cards')).map(({ state }) => state)).toEqual(cards);
+    expect((await user.list('/api/me/notifications')).map(({ kind }) => kind)).toEqual(kinds);
   });
 
   it('tell nobody of a task that is already known to have ended', async () => {

@@ -101,6 +101,7 @@ describeStore('subscriptions', () => {
     [{ url: 'ftp://127.0.0.1/' }, 'url'],
     [{ url: 'http://user:password@127.0.0.1/' }, 'url'],
     [{ signMode: 'md5' }, 'signMode'],
+    [{ secret: 'abcd****wxyz' }, 'secret'],
     [{ enabled: 'yes' }, 'enabled'],
     [{ maxAttempts: 51 }, 'maxAttempts'],
     [{ maxConcurrency: 0 }, 'maxConcurrency'],

@@ -49,7 +49,7 @@ export async function withChannels(api, provider = 'aliyun') {
     Object.entries(PEOPLE).map(([name, userId]) => ({
       userId,
       email: `${name}@example.com`,
-      phone: `138 0000 000${userId}`,
+      phone: `+86 138 0000 000${userId}`,
     })),
   );
   return { smtp, sms, emailConnectorId, smsConnectorId };

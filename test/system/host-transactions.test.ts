@@ -11,6 +11,7 @@ import { newDatabase } from '../support/databases.js';
 import { snippet } from '../support/docs.js';
 import { describeWith } from '../support/needs.js';
 import { findProgram } from '../support/programs.js';
+import { until } from '../support/wait.js';
 
 const PAGE = 'docs/integrating.md';
 const AsyncFunction = (async () => {}).constructor;
@@ -63,6 +64,27 @@ describeWith(['initdb', 'psql'], "publishing in the host's transaction", () => {
       expect(server.requests.map(({ json }) => [json.eventId, json.comment])).toEqual([['committed', "it's $1 ?"]]);
     },
   );
+
+  it('that stays open holds up only the request that repeats its eventId', async () => {
+    const [api, client] = [await bus.tenant(), await host.pool.connect()];
+    const event = taskEvent({ eventId: 'open', tenantId: api.tenantId });
+    await client.query('begin');
+    await bus.bus.publish(event, { tx: client });
+    const repeat = api.post(EVENTS, event);
+    await until(
+      async () =>
+        (
+          await host.pool.query(
+            'select from pg_stat_activity where datname = current_database() and wait_event_type = $1',
+            ['Lock'],
+          )
+        ).rowCount,
+    );
+    await api.publish();
+    await client.query('commit');
+    client.release();
+    expect((await repeat).events).toEqual([{ eventId: 'open', duplicate: true }]);
+  });
 
   it('with psql, as a role that may only publish, the same holds', async () => {
     const { api, server } = await subscribed(bus);

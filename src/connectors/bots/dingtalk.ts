@@ -2,7 +2,9 @@ import { createHmac } from 'node:crypto';
 import type { BotVendor } from './bot.ts';
 import { markdownOf, readErrcode, withoutMarkup } from './markdown.ts';
 
-const BUSY_OR_THROTTLED = [-1, 410100, 130101];
+const THROTTLED = [410100, 130101];
+/** How long a throttled bot stays blocked, which is longer than all our retries. */
+const BLOCKED_MS = 10 * 60 * 1000;
 
 export function dingtalkSignature(secret: string, timestampMs: string): string {
   return createHmac('sha256', secret).update(`${timestampMs}\n${secret}`).digest('base64');
@@ -26,5 +28,8 @@ export const dingtalk: BotVendor = {
     };
   },
 
-  read: (body) => readErrcode(body, BUSY_OR_THROTTLED),
+  read(body) {
+    const verdict = readErrcode(body, THROTTLED);
+    return verdict?.throttled ? { ...verdict, retryAfterMs: BLOCKED_MS } : verdict;
+  },
 };

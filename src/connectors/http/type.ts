@@ -70,7 +70,16 @@ export interface AuthorisedRequest {
 /** Adds the connector's query, headers and authentication to a request. They win over the user's own. */
 export function authorise({ config, credentials }: HttpConnector, target: URL, own: HeaderMap): AuthorisedRequest {
   const url = new URL(target);
-  for (const [name, value] of Object.entries(config.query)) url.searchParams.set(name, value);
+  if (Object.keys(config.query).length > 0) {
+    // The user's own pairs stay as they were written, since decoding and encoding them could change their bytes.
+    const isOverridden = (pair: string): boolean =>
+      [...new URLSearchParams(pair).keys()].some((name) => Object.hasOwn(config.query, name));
+    const kept = url.search
+      .slice(1)
+      .split('&')
+      .filter((pair) => pair && !isOverridden(pair));
+    url.search = [...kept, new URLSearchParams(config.query)].join('&');
+  }
 
   const basic = Buffer.from(`${credentials.username}:${credentials.password ?? ''}`).toString('base64');
   const authentication: Record<HttpConfig['authType'], HeaderMap> = {

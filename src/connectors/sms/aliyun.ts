@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { words } from '../../api/fields.ts';
 import { headerValue } from '../../outbound/fields.ts';
-import { canonicalRequest, hmac, type SmsProvider, sha256 } from './provider.ts';
+import { canonicalRequest, hmac, MAINLAND_MOBILE, type SmsProvider, sha256 } from './provider.ts';
 
 const ALGORITHM = 'ACS3-HMAC-SHA256';
 
@@ -18,10 +18,13 @@ export const aliyun: SmsProvider<z.infer<typeof config>, z.infer<typeof credenti
   config,
   credentials,
 
+  // It takes no plus, so +1 312 555 0123 would reach a stranger's mainland mobile.
+  numberFor: (to) => (to.startsWith('+') && MAINLAND_MOBILE.test(to.slice(1)) ? undefined : to.replace(/^\+(86)?/, '')),
+
   request(url, { signName }, { accessKeyId, accessKeySecret }, { to, template, params }) {
     // In alphabetical order, as the signature needs them.
     const query = {
-      PhoneNumbers: to.replace(/^\+(86)?/, ''),
+      PhoneNumbers: to,
       SignName: signName,
       TemplateCode: template,
       TemplateParam: JSON.stringify(Object.fromEntries(params)),

@@ -2,8 +2,9 @@ import { createHash, createHmac } from 'node:crypto';
 import type { z } from 'zod';
 import type { Verdict } from '../verdict.ts';
 
+export const MAINLAND_MOBILE = /^1[3-9]\d{9}$/;
+
 export interface Sms {
-  /** Digits, perhaps after a plus. */
   to: string;
   template: string;
   params: [name: string, value: string][];
@@ -13,6 +14,8 @@ export interface SmsProvider<Config = unknown, Credentials = unknown> {
   endpoint: string;
   config: z.ZodObject & z.ZodType<Config>;
   credentials: z.ZodType<Credentials>;
+  /** A number (digits, perhaps after a plus) as this provider writes it. Undefined if it could be misread. */
+  numberFor(to: string): string | undefined;
   /** May add to `url`. */
   request(
     url: URL,

@@ -2,10 +2,11 @@ import { z } from 'zod';
 import { words } from '../../api/fields.ts';
 import { headerValue } from '../../outbound/fields.ts';
 import { unixNow } from '../../outbound/signature.ts';
-import { canonicalRequest, hmac, type SmsProvider } from './provider.ts';
+import { canonicalRequest, hmac, MAINLAND_MOBILE, type SmsProvider } from './provider.ts';
 
 const ALGORITHM = 'TC3-HMAC-SHA256';
-const MAINLAND_MOBILE = /^1\d{10}$/;
+/** Timeouts and unexplained faults. Its other internal errors are about the request. */
+const MAY_HAVE_GONE = /^InternalError(\.(Timeout|SendAndRecvFail|UnknownError|OtherError))?$/;
 
 const config = z.object({
   sdkAppId: words(64).min(1),
@@ -19,9 +20,11 @@ export const tencent: SmsProvider<z.infer<typeof config>, z.infer<typeof credent
   config,
   credentials,
 
+  numberFor: (to) => (MAINLAND_MOBILE.test(to) ? `+86${to}` : to),
+
   request(url, { sdkAppId, signName, region }, { secretId, secretKey }, { to, template, params }) {
     const body = JSON.stringify({
-      PhoneNumberSet: [MAINLAND_MOBILE.test(to) ? `+86${to}` : to],
+      PhoneNumberSet: [to],
       SmsSdkAppId: sdkAppId,
       SignName: signName,
       TemplateId: template,
@@ -54,7 +57,7 @@ export const tencent: SmsProvider<z.infer<typeof config>, z.infer<typeof credent
       code,
       message,
       throttled: code === 'RequestLimitExceeded',
-      unknown: code === 'InternalError.Timeout',
+      unknown: MAY_HAVE_GONE.test(code),
     };
   },
 };

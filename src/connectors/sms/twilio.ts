@@ -14,6 +14,9 @@ export const twilio: SmsProvider<z.infer<typeof config>, z.infer<typeof credenti
   config,
   credentials,
 
+  // Without a plus it would guess the country.
+  numberFor: (to) => (to.startsWith('+') ? to : undefined),
+
   /** The template is a Content SID, or else the text itself. Either has its variables as `{{1}}`, `{{2}}`. */
   request(url, { from }, { accountSid, authToken }, { to, template, params }) {
     url.pathname = `${url.pathname.replace(/\/$/, '')}/2010-04-01/Accounts/${accountSid}/Messages.json`;

@@ -12,8 +12,7 @@ import { tencent } from './tencent.ts';
 import { twilio } from './twilio.ts';
 
 const PROVIDERS = { aliyun, tencent, twilio } satisfies Record<string, SmsProvider>;
-/** The tightest limit that a provider puts on one variable. */
-const PARAM_LENGTH = 35;
+const DEFAULT_PARAM_LENGTH = 35;
 
 /** As people write it, with spaces, dashes, brackets or full-width digits. */
 export const phoneNumber = words(32)
@@ -31,6 +30,8 @@ export const phoneNumber = words(32)
 const common = z.object({
   provider: z.enum(Object.keys(PROVIDERS) as (keyof typeof PROVIDERS)[]),
   endpoint: httpUrl.nullish(),
+  /** Providers limit a variable's length, and some by account. */
+  maxParamLength: z.int().min(1).max(500).nullish(),
 });
 type Config = z.output<typeof common>;
 
@@ -56,11 +57,19 @@ export const smsConnector: ConnectorType<Config, Record<string, string>> = {
     // Providers refuse a whole message for a URL in a variable.
     const params = sms.params.map(([name, value]): [string, string] => [
       name,
-      oneLine(value.replace(/https?:\/\/\S*/gi, '…'), PARAM_LENGTH),
+      oneLine(value.replace(/https?:\/\/\S*/gi, '…'), config.maxParamLength ?? DEFAULT_PARAM_LENGTH),
     ]);
     const url = urlOf(config);
     const provider = providerOf(config);
-    const request = provider.request(url, config, credentials, { to, template: sms.template, params });
+    const number = provider.numberFor(to);
+    if (!number) {
+      return failure(
+        'permanent',
+        'ambiguous_number',
+        `Not sent: ${config.provider} could take this number for another country's`,
+      );
+    }
+    const request = provider.request(url, config, credentials, { to: number, template: sms.template, params });
     return http.send({
       ...request,
       url,

@@ -16,6 +16,8 @@ import { composeSheet, type Sheet } from './sheet.ts';
 
 export const VERIFY_PATH = '/api/workflows/print-verify';
 
+const RENDER_DEADLINE_MS = 5 * 60 * 1000;
+
 interface ArchiveSettings {
   publicUrl?: string;
   timeZone: string;
@@ -23,6 +25,7 @@ interface ArchiveSettings {
 
 export const archiveSubscriber: Subscriber = {
   name: 'archive',
+  patient: true,
   wants: ({ type, settings }) =>
     (type === 'instance.approved' || type === 'instance.rejected') && settings.print?.autoArchive === true,
   async write(tx, events) {
@@ -103,6 +106,11 @@ async function archive(db: Queryable, { publicUrl, timeZone: zone }: ArchiveSett
 }
 
 async function render(sheet: Sheet): Promise<Buffer> {
-  const [pdf] = await once(startThread('subscribers/archive/render.js', sheet), 'message');
-  return Buffer.from(pdf);
+  const thread = startThread('subscribers/archive/render.js', sheet);
+  try {
+    const [pdf] = await once(thread, 'message', { signal: AbortSignal.timeout(RENDER_DEADLINE_MS) });
+    return Buffer.from(pdf);
+  } finally {
+    await thread.terminate();
+  }
 }

@@ -9,6 +9,7 @@ import { statusWord } from '../words.ts';
 
 /** A wider table would have columns too narrow to read, so its rows are listed field by field. */
 const MAX_COLUMNS = 9;
+const MAX_PARENT_LENGTH = 40;
 
 export interface Table {
   caption?: string;
@@ -112,7 +113,7 @@ export function composeSheet(facts: SheetFacts): Sheet {
 /** Fields in the form's order: runs of plain ones as labels and values, and each list of records as a table. */
 function formTables(formData: Record<string, unknown>, locale: Locale): Table[] {
   const tables: Table[] = [];
-  const addField = (path: string[], value: unknown): void => {
+  const addField = (label: string, value: unknown): void => {
     const records = Array.isArray(value) && value.length > 0 && value.every(isRecord) ? value : undefined;
     const columns = unique(records?.flatMap(Object.keys) ?? []);
     if (records && columns.length <= MAX_COLUMNS) {
@@ -122,18 +123,23 @@ function formTables(formData: Record<string, unknown>, locale: Locale): Table[] 
         String(index + 1),
         ...columns.map((column) => cell(record, column)),
       ]);
-      tables.push({ caption: path.join(' / '), header: [SHEET_WORDS.row[locale], ...columns], rows });
+      tables.push({ caption: label, header: [SHEET_WORDS.row[locale], ...columns], rows });
     } else if (records) {
-      for (const [index, record] of records.entries()) addField([...path, String(index + 1)], record);
+      for (const [index, record] of records.entries()) addField(within(label, String(index + 1)), record);
     } else if (isRecord(value) && Object.keys(value).length > 0) {
-      for (const [name, inner] of Object.entries(value)) addField([...path, name], inner);
+      for (const [name, inner] of Object.entries(value)) addField(within(label, name), inner);
     } else {
       if (tables.length === 0 || tables.at(-1)?.header) tables.push({ rows: [] });
-      tables.at(-1)?.rows.push([path.join(' / '), cellText(value, locale)]);
+      tables.at(-1)?.rows.push([label, cellText(value, locale)]);
     }
   };
-  for (const [name, value] of Object.entries(formData)) addField([name], value);
+  for (const [name, value] of Object.entries(formData)) addField(name, value);
   return tables;
+}
+
+/** The parent's name is repeated in each of its rows, so it is kept short. */
+function within(parent: string, name: string): string {
+  return `${parent.length > MAX_PARENT_LENGTH ? `…${parent.slice(-MAX_PARENT_LENGTH).toWellFormed()}` : parent} / ${name}`;
 }
 
 function cellText(value: unknown, locale: Locale): string {

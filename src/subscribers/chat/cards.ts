@@ -1,16 +1,18 @@
 // The cards in users' feeds, and how events open and close them.
 import { z } from 'zod';
 import { shownHostId, shownTime } from '../../api/fields.ts';
-import { indexBy } from '../../base/collections.ts';
+import { indexBy, unique } from '../../base/collections.ts';
 import { oneLine } from '../../base/one-line.ts';
 import type { Queryable } from '../../db/database.ts';
 import { sql, toJson } from '../../db/sql.ts';
 import { type DispatchedEvent, instanceKey } from '../../events/dispatched.ts';
+import { RESULTS } from '../../events/schema.ts';
 import { toText } from '../../json/raw.ts';
 import { enqueuePushes, type UserKey } from '../../messages/pushes.ts';
-import { isCopyTask, labelOf, linkOf, RESULTS, releasedAssignee, resultOf } from '../facts.ts';
+import { isCopyTask, labelOf, linkOf, releasedAssignee, resultOf } from '../facts.ts';
 
 const FIELD_LENGTH = 500;
+const MAX_FIELDS = 20;
 
 export const cardView = z.object({
   id: z.int(),
@@ -61,10 +63,7 @@ export async function updateCards(tx: Queryable, events: DispatchedEvent[], sett
     tx,
     events.flatMap((event) => newCard(event, settings) ?? []),
   );
-  const closed = await closeCards(
-    tx,
-    events.flatMap((event) => closing(event) ?? []),
-  );
+  const closed = await closeCards(tx, events.flatMap(closingsOf));
   await pushCards(tx, [...opened, ...closed], settings);
 }
 
@@ -98,14 +97,16 @@ function newCard(event: DispatchedEvent, { appLink }: CardSettings): NewCard | u
   }
 
   const formData = instance?.formData ?? {};
-  const fields = (settings.cardFields ?? [])
+  const fields = unique(settings.cardFields ?? [])
     .filter((name) => Object.hasOwn(formData, name))
+    .slice(0, MAX_FIELDS)
     .map((name) => ({ name, value: oneLine(toText(formData[name]), FIELD_LENGTH) }));
   const initiatorName = instance?.initiatorName && oneLine(instance.initiatorName);
   const card = {
     tenantId,
     instanceId,
     eventSeq,
+    openedAt: event.occurredAt,
     title: labelOf(event),
     initiatorName,
     fields,
@@ -120,25 +121,30 @@ async function openCards(tx: Queryable, cards: NewCard[]): Promise<CardRow[]> {
   const latest = indexBy(cards, (card) => JSON.stringify([instanceKey(card), card.userId, card.key]));
   return tx.query(sql`
     insert into zenith_bus.cards as known (
-      event_seq, tenant_id, user_id, instance_id, key, kind, task_id, title, node_name, initiator_name, fields, link, state, ending)
+      event_seq, opened_at, tenant_id, user_id, instance_id, key, kind, task_id, title, node_name, initiator_name, fields, link, state, ending)
     select * from json_to_recordset(${toJson([...latest.values()])}) as card (
-      "eventSeq" bigint, "tenantId" text, "userId" text, "instanceId" text, key text, kind text, "taskId" text,
+      "eventSeq" bigint, "openedAt" timestamptz, "tenantId" text, "userId" text, "instanceId" text, key text, kind text, "taskId" text,
       title text, "nodeName" text, "initiatorName" text, fields json, link text, state text, ending text)
     on conflict (instance_id, tenant_id, user_id, key) do update
-    set event_seq = excluded.event_seq, title = excluded.title, fields = excluded.fields,
+    set event_seq = excluded.event_seq, opened_at = excluded.opened_at, title = excluded.title, fields = excluded.fields,
         state = excluded.state, ending = excluded.ending, updated_at = now()
     where excluded.event_seq > known.event_seq
     returning *`);
 }
 
-/** Which of an instance's cards an event ends: one user's for a task, or all of them. */
-function closing(event: DispatchedEvent): object | undefined {
-  const { tenantId, instanceId, seq } = event;
-  if (resultOf(event)) return { tenantId, instanceId, seq, ending: event.type };
+/** Which of an instance's cards an event ends: a task's for whoever holds one, one user's, or all of them. */
+function closingsOf(event: DispatchedEvent): object[] {
+  const { tenantId, instanceId, seq, occurredAt, endedTasks } = event;
   const released = releasedAssignee(event);
-  // When a task ends it does so for whoever holds a card, even if someone else acted on it.
   const userId = released?.ending === 'transferred' ? released.userId : undefined;
-  return released && { tenantId, instanceId, seq, taskId: event.taskNow?.taskId, userId, ending: released.ending };
+  const closings = [
+    released && { taskId: event.taskNow?.taskId, userId, ending: released.ending },
+    ...endedTasks.map(({ taskId, status }) => ({ taskId, ending: status })),
+    resultOf(event) && { ending: event.type },
+  ];
+  return closings.flatMap((closing, rank) =>
+    closing ? [{ tenantId, instanceId, seq, occurredAt, rank, ...closing }] : [],
+  );
 }
 
 async function closeCards(tx: Queryable, closings: object[]): Promise<CardRow[]> {
@@ -148,11 +154,12 @@ async function closeCards(tx: Queryable, closings: object[]): Promise<CardRow[]>
     from (
       select distinct on (card.id) card.id, closing.ending
       from json_to_recordset(${toJson(closings)}) as closing (
-        "tenantId" text, "instanceId" text, seq bigint, "taskId" text, "userId" text, ending text),
+        "tenantId" text, "instanceId" text, seq bigint, "occurredAt" timestamptz, rank integer,
+        "taskId" text, "userId" text, ending text),
       lateral (select * from zenith_bus.cards where instance_id = "instanceId" and tenant_id = "tenantId" offset 0) card
-      where card.state <> 'closed' and card.event_seq < closing.seq
+      where card.state <> 'closed' and card.event_seq < closing.seq and card.opened_at <= "occurredAt"
         and card.task_id = coalesce("taskId", card.task_id) and card.user_id = coalesce("userId", card.user_id)
-      order by card.id, closing.seq
+      order by card.id, closing.seq, closing.rank
     ) first
     where cards.id = first.id
     returning cards.*`);

@@ -3,7 +3,7 @@ import { type Locale, type Text, text } from '../../base/text.ts';
 import { factLine, type Message } from '../../connectors/message.ts';
 import type { DispatchedEvent } from '../../events/dispatched.ts';
 import type { EventType } from '../../events/schema.ts';
-import { pendingAssignee } from '../../events/tasks.ts';
+import { currentAssignee, pendingAssignee } from '../../events/tasks.ts';
 import { addNotifications, type NewNotification } from '../../messages/inbox.ts';
 import { type UserKey, userKey } from '../../messages/pushes.ts';
 import { enqueueMessages, type NewMessage } from '../../messages/send.ts';
@@ -97,8 +97,8 @@ function noticeOf(event: DispatchedEvent): Notice | undefined {
 
   if (resultOf(event)) return notice('result', event.instance?.initiatorId, seq);
   if (!task) return undefined;
-  if (type === 'task.urged') return notice('urge', task.assigneeId, seq);
-  if (type === 'task.transferred') return notice('transfer', task.assigneeId, seq);
+  if (type === 'task.urged') return notice('urge', currentAssignee(event), seq);
+  if (type === 'task.transferred') return notice('transfer', currentAssignee(event), seq);
   if (isCopyTask(event)) return type === 'task.created' ? notice('cc', task.assigneeId, task.taskId) : undefined;
   return TODO_EVENTS.includes(type) ? notice('todo', pendingAssignee(event), task.taskId) : undefined;
 }

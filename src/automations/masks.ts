@@ -1,0 +1,37 @@
+// Actions have no ids and can be moved, so a masked header has to be matched to the stored action that it came from.
+import { unique } from '../base/collections.ts';
+import { stringifyExact } from '../json/raw.ts';
+import { type HeaderMap, unmaskValues } from '../outbound/fields.ts';
+import type { ActionOf } from './schema.ts';
+
+export interface Webhook {
+  index: number;
+  action: ActionOf<'webhook'>;
+  url: URL;
+  headers: HeaderMap;
+}
+
+function likeness({ action: { url, method, bodyTemplate, connectorId } }: Webhook): string {
+  return stringifyExact([url, method, bodyTemplate, connectorId]);
+}
+
+/** Each given webhook's real headers, by its index. Where the match is in doubt, the value must be entered again. */
+export function unmaskWebhooks(given: Webhook[], stored: Webhook[]): Map<number, HeaderMap> {
+  const unchanged = new Set(given.map(likeness));
+  const edited = stored.filter((old) => !unchanged.has(likeness(old)));
+
+  return new Map(
+    given.map((webhook) => {
+      const same = stored.filter((old) => likeness(old) === likeness(webhook));
+      const candidates = [
+        given.length === stored.length ? same.filter((old) => old.index === webhook.index) : [],
+        same,
+        edited.filter((old) => old.url.href === webhook.url.href),
+        edited.filter((old) => old.url.origin === webhook.url.origin),
+      ].find((tier) => tier.length > 0);
+      const agreed = unique((candidates ?? edited).map((old) => JSON.stringify(old.headers)));
+      const headers = agreed.length === 1 ? JSON.parse(agreed[0] ?? '{}') : {};
+      return [webhook.index, unmaskValues(`actions[${webhook.index}].headers`, webhook.headers, headers, !candidates)];
+    }),
+  );
+}
