@@ -8,9 +8,10 @@ export default defineConfig({
     globalSetup: 'test/support/global-setup.js',
     maxWorkers: 3,
     projects: [
-      project('unit', ['src/**/*.test.ts']),
+      project('unit', ['src/**/*.test.ts', 'console/src/**/*.test.ts']),
       project('embedded', ['test/stores/*.test.ts'], { TEST_STORE: 'embedded' }),
       project('postgres', ['test/stores/*.test.ts'], { TEST_STORE: 'postgres' }),
+      project('console', ['test/console/*.test.ts']),
       project('system', ['test/system/*.test.ts']),
     ],
   },

@@ -1,7 +1,7 @@
 import { MoreOutlined } from '@ant-design/icons';
 import { useQueryClient } from '@tanstack/react-query';
 import { App, Button, type ButtonProps, Dropdown, Tooltip } from 'antd';
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, type SyntheticEvent, useState } from 'react';
 import { t } from '../language.ts';
 import { useCan } from '../session.ts';
 import type { BatchResult, Permission } from '../types.ts';
@@ -90,7 +90,11 @@ export function RowActions({ actions, shown = 3 }: { actions: (Action | false)[]
     key: action.label,
     label: action.label,
     danger: action.danger,
-    onClick: () => perform(action),
+    onClick({ domEvent }: { domEvent: SyntheticEvent }) {
+      // Or the same Enter would also press whatever a dialog focuses first.
+      domEvent.preventDefault();
+      return perform(action);
+    },
   }));
   return (
     <span className="nowrap">

@@ -1,6 +1,6 @@
 // Forms that put each of the server's complaints at its field.
 import { useQueryClient } from '@tanstack/react-query';
-import { Alert, App, Button, Drawer, Form, type FormItemProps, Input, Modal, Switch } from 'antd';
+import { Alert, App, Button, Drawer, Form, type FormItemProps, Input, Modal, Switch, type SwitchProps } from 'antd';
 import { type ReactElement, type ReactNode, useId, useState } from 'react';
 import { ApiError } from '../api.ts';
 import { t } from '../language.ts';
@@ -20,10 +20,19 @@ export function Field({
   );
 }
 
-export function SwitchField(item: FormItemProps): ReactNode {
+function LabelledSwitch({ label, ...control }: SwitchProps & { label: ReactNode }): ReactNode {
   return (
-    <Form.Item {...item} layout="horizontal" colon={false} valuePropName="checked">
-      <Switch />
+    <div className="row">
+      <Switch size="small" {...control} />
+      <label htmlFor={control.id}>{label}</label>
+    </div>
+  );
+}
+
+export function SwitchField({ label, ...item }: FormItemProps): ReactNode {
+  return (
+    <Form.Item {...item} valuePropName="checked">
+      <LabelledSwitch label={label} />
     </Form.Item>
   );
 }
@@ -169,16 +178,12 @@ export function useDialog(): [ReactNode, (render: (close: () => void) => ReactNo
 /** A switch for a `status` that is `enabled` or `disabled`. */
 export function StatusField({ extra }: { extra?: string }): ReactNode {
   return (
-    <Form.Item
+    <SwitchField
       name="status"
       label={t('Enabled', '启用')}
-      layout="horizontal"
-      colon={false}
       extra={extra}
       getValueProps={(status) => ({ checked: status === 'enabled' })}
       normalize={(on) => (on ? 'enabled' : 'disabled')}
-    >
-      <Switch />
-    </Form.Item>
+    />
   );
 }

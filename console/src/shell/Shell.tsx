@@ -45,7 +45,9 @@ export function Shell(): ReactNode {
       )}
       <div>
         <header className="topbar">
-          <Breadcrumb items={[...(page?.section ?? []), page?.title].map((title) => ({ title }))} />
+          <Breadcrumb
+            items={(page?.section.length ? [...page.section, page.title] : ['zenith-bus']).map((title) => ({ title }))}
+          />
           {me.platform && (
             <TextFilter filters={filters} name="tenant" label={t('All tenants', '全部租户')} width={130} />
           )}

@@ -22,14 +22,13 @@ function themeOf(dark: boolean): ThemeConfig {
   const surfaces = dark && {
     colorBgContainer: '#191c21',
     colorBgElevated: '#191c21',
-    colorBgSpotlight: '#e3e5e8',
-    colorTextLightSolid: '#0f1114',
   };
   return {
     algorithm: (seed) => ({ ...(dark ? theme.darkAlgorithm : theme.defaultAlgorithm)(seed), ...colours, ...surfaces }),
     token: { ...colours, motion: !matchMedia('(prefers-reduced-motion: reduce)').matches },
     components: {
       Menu: { activeBarBorderWidth: 0, itemHeight: 36, itemSelectedBg: `${accent}1a`, groupTitleFontSize: 12 },
+      Button: dark ? { primaryColor: '#0f1114', dangerColor: '#0f1114' } : {},
       Form: { itemMarginBottom: 16, verticalLabelPadding: '0 0 4px' },
     },
   };

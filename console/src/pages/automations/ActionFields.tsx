@@ -59,7 +59,7 @@ export function ActionFields({ type, index }: { type: Action['type']; index: num
         <>
           <Field name={at('title')} label={t('Title', '标题')} required />
           <Field name={at('content')} label={t('Text', '内容')}>
-            <Input.TextArea autoSize={{ minRows: 2 }} />
+            <Input.TextArea rows={2} />
           </Field>
           <div className="columns">
             <Field
@@ -136,7 +136,7 @@ function Body({ id, value, onChange }: ControlProps<string | null>): ReactNode {
       <Input.TextArea
         id={id}
         className="mono"
-        autoSize={{ minRows: 3 }}
+        rows={3}
         value={value ?? ''}
         onChange={({ target }) => onChange?.(target.value)}
       />

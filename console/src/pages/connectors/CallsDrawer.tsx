@@ -14,6 +14,7 @@ export const CALLS = 'calls.';
 
 const SOURCES = {
   ...JOB_TYPES,
+  probe: t('Probe', '恢复探测'),
   connector_test: t('Connector test', '连接器测试'),
   subscription_test: t('Subscription test', '订阅测试'),
 };

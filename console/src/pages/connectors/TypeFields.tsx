@@ -60,6 +60,12 @@ export function TypeFields({ hasCredentials }: { hasCredentials: boolean }): Rea
     return (
       <div className="columns">
         {setting('provider', t('Provider', '服务商'), <Choice words={PROVIDERS} />)}
+        {setting(
+          'maxParamLength',
+          t('Longest variable allowed', '变量长度上限'),
+          <InputNumber min={1} placeholder="35" />,
+          false,
+        )}
         {provider === 'aliyun' && [
           setting('signName', SIGN_NAME),
           credential('accessKeyId', 'AccessKey ID'),

@@ -31,7 +31,7 @@ export function ApprovalCard({ card }: { card: Card }): ReactNode {
         onClose={close}
       >
         <Field name="comment" label={t('Comment', '审批意见')} required={decision === 'reject'}>
-          <Input.TextArea autoSize={{ minRows: 3 }} />
+          <Input.TextArea rows={3} />
         </Field>
       </FormModal>
     ));

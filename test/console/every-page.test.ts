@@ -1,0 +1,81 @@
+import { once } from 'node:events';
+import express from 'express';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { PERMISSIONS } from '../../src/api/permissions.ts';
+import { goTo, ROUTES } from '../support/browser.js';
+import { ownBus } from '../support/bus.js';
+import { cli } from '../support/cli.js';
+import { ADMIN_KEY, apiClient } from '../support/client.js';
+import { rows, seriousViolations, useConsole } from '../support/console.js';
+import { describeWith } from '../support/needs.js';
+
+const SLOW = { timeout: 180_000 };
+
+describeWith(['chromium'], 'every page of the console', () => {
+  const open = useConsole();
+  const demo = {};
+  beforeAll(async () => {
+    demo.process = cli(['demo']);
+    [, demo.url, demo.key] = await demo.process.untilPrinted(/The console +(\S+)\/#token=(\S+)/, 60_000);
+  });
+  afterAll(() => demo.process?.kill('SIGINT'));
+
+  it.each([
+    ['zh-CN', 'light'],
+    ['en-US', 'dark'],
+  ])(
+    'in %s and %s has something from the demo to show, and nothing that axe calls serious',
+    SLOW,
+    async (locale, colorScheme) => {
+      const page = await open(`${demo.url}/#token=${demo.key}`, { locale, colorScheme });
+      const found = [];
+      for (const route of ROUTES) {
+        await goTo(page, route);
+        if (await page.locator('.ant-empty:visible, .ant-alert-error').count())
+          found.push(`${route}: empty, or in error`);
+        found.push(...(await seriousViolations(page)).map((violation) => `${route}: ${violation}`));
+      }
+      expect(found).toEqual([]);
+    },
+  );
+
+  it('offers a read-only key no action that it cannot take', SLOW, async () => {
+    const permissions = PERMISSIONS.filter((permission) => permission.endsWith(':view'));
+    const { key } = await apiClient(demo.url, demo.key).post('/api/access/keys', { name: 'reader', permissions });
+    const page = await open(`${demo.url}/#token=${key}`);
+    const offered = new Set();
+    for (const route of ROUTES) {
+      await goTo(page, route);
+      for (const text of await page.locator('button:enabled:visible').allInnerTexts()) offered.add(text.trim());
+      expect(
+        await page.locator('[role=switch]:enabled, .ant-table input[type=checkbox], [aria-label=More]').count(),
+        route,
+      ).toBe(0);
+    }
+    const readings =
+      /^(|\d+|中文|Sign out|All deliveries|Deliveries|Details|Timeline|Content|Download the PDF|Runs|Calls|Done|(Webhook|Message|Write-back|Automation|Approval sheet)( · .*)?)$/;
+    expect([...offered].filter((text) => !readings.test(text))).toEqual([]);
+  });
+
+  it(
+    'works empty under a path prefix, typed without its slash, and with no Chinese left in English',
+    SLOW,
+    async () => {
+      const { bus } = await ownBus();
+      const server = express().use('/ops/bus', bus.handler).listen(0, '127.0.0.1');
+      onTestFinished(() => server.close().closeAllConnections());
+      await once(server, 'listening');
+      const url = `http://127.0.0.1:${server.address().port}/ops/bus`;
+      expect((await fetch(url)).headers.get('content-security-policy')).toMatch(/^default-src 'none';(?!.*unsafe)/);
+
+      const page = await open(`${url}#token=${ADMIN_KEY}`);
+      for (const route of ROUTES.filter((candidate) => !/=\d/.test(candidate))) {
+        await goTo(page, route);
+        expect(await rows(page).count(), route).toBe(0);
+        expect(await page.locator('main').innerText(), route).not.toMatch(/\p{Script=Han}/u);
+      }
+      await page.reload();
+      await page.getByText('Nothing has been changed yet.').waitFor();
+    },
+  );
+});
