@@ -2,7 +2,7 @@
 -- A gate may stand behind a parent, as a subscription's does behind its connector's.
 create table gates (
   key text collate "C" primary key,
-  parent text collate "C" references gates on delete set null,
+  parent text collate "C" references gates on delete set null deferrable,
   name text, -- what people call the target
   queue text, -- a process claims only from the queues it serves; null for a gate that is only a parent
   enabled boolean not null default true, -- false when the target is switched off, so a retry would be pointless
@@ -110,7 +110,8 @@ create table workflow_job_effects (
   primary key (job_id, step)
 );
 
-create table workers (
+-- The running processes. One that only serves the API has no slots.
+create table processes (
   id uuid primary key,
   name text not null,
   slots integer not null,

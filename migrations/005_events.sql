@@ -116,6 +116,7 @@ create table instances (
   as_of_seq bigint not null,
   title text not null,
   status text not null,
+  ended boolean not null, -- for good: a returned instance is not
   serial_no text,
   biz_id text,
   data text not null, -- the instance as exact JSON, without its snapshot

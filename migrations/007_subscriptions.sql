@@ -6,7 +6,7 @@ create table subscriptions (
   definition_id text,
   events text[] not null,
   url text not null,
-  connector_id bigint references connectors,
+  connector_id bigint references connectors deferrable,
   sign_mode text not null check (sign_mode in ('hmacSha256', 'none')),
   secret text, -- sealed
   headers text, -- sealed
@@ -14,8 +14,24 @@ create table subscriptions (
   receiver_deduplicates boolean not null,
   max_attempts integer not null,
   max_concurrency integer not null,
+  ordering text not null check (ordering in ('none', 'instance')),
+  filter text,
+  success_when text,
+  confirm_url text,
+  standard_webhooks boolean not null,
+  previous_secret text, -- sealed; also signs, until the next column
+  previous_secret_until timestamptz,
   created_at timestamptz not null default now(),
   updated_at timestamptz not null default now(),
   deleted_at timestamptz -- a deleted subscription keeps its row, so that its history keeps its name
 );
 create index subscriptions_matching on subscriptions (tenant_id, definition_id) where enabled;
+
+-- How far the asking about an unconfirmed job has got, in that job's present round.
+create table confirmations (
+  job_id bigint not null,
+  generation integer not null,
+  asked integer not null,
+  due_at timestamptz not null,
+  primary key (job_id, generation)
+);

@@ -2,6 +2,7 @@
 import { audit, fieldsIn } from '../access/audit.ts';
 import { type Caller, checkSameTenant, NO_TENANT, tenantFor } from '../api/caller.ts';
 import type { Saved } from '../api/saved.ts';
+import { unique } from '../base/collections.ts';
 import { BusError, codeOf, conflict, invalidField } from '../base/errors.ts';
 import { applyChange } from '../base/merge.ts';
 import { type Locale, text } from '../base/text.ts';
@@ -186,6 +187,8 @@ function canUse({ tenantId, url }: ConnectorUser, connector: ConnectorRow): bool
 }
 
 function nameUsers(users: ConnectorUser[]): string {
-  const named = users.slice(0, USERS_NAMED).map((user) => `${user.kind} "${user.name}"`);
-  return named.join(', ') + (users.length > USERS_NAMED ? ` (+${users.length - USERS_NAMED})` : '');
+  const names = unique(users.map((user) => `${user.kind} "${user.name}"`));
+  return (
+    names.slice(0, USERS_NAMED).join(', ') + (names.length > USERS_NAMED ? ` (+${names.length - USERS_NAMED})` : '')
+  );
 }

@@ -1,6 +1,6 @@
 // Bots and SMS providers report failure inside an HTTP 200, so their body is the verdict.
 import type { HttpRequest } from '../outbound/http.ts';
-import { failure, type Outcome, unreadableVerdict } from '../outbound/outcome.ts';
+import { failure, isSuccess, type Outcome, unreadableVerdict } from '../outbound/outcome.ts';
 
 export interface Verdict {
   ok: boolean;
@@ -19,7 +19,7 @@ export function judgeBy(read: (body: string) => Verdict | undefined): HttpReques
     const verdict = body === undefined ? undefined : attempt(() => read(body));
     const errorMessage = `The vendor answered ${verdict?.code}: ${verdict?.message ?? ''}`;
     // Outside 2xx the status decides, and the body only adds the cause.
-    if (status < 200 || status >= 300) return verdict?.ok === false ? { errorMessage } : undefined;
+    if (!isSuccess(status)) return verdict?.ok === false ? { errorMessage } : undefined;
     if (!verdict) return unreadableVerdict();
     if (verdict.ok) return undefined;
     return {

@@ -8,11 +8,12 @@ import type { Cipher } from '../secrets/cipher.ts';
 import { placeOf } from '../secrets/places.ts';
 import { noteDefinitions } from './definitions.ts';
 import { type DispatchedEvent, type InstanceKey, instanceKey, isNewer, type Version } from './dispatched.ts';
-import { type CheckedInstance, instanceSchema, RESULTS } from './schema.ts';
+import { type CheckedInstance, instanceSchema } from './schema.ts';
 
 export interface InstanceCopy extends InstanceKey, Version {
   title: string;
   status: string;
+  ended: boolean;
   serialNo: string | null;
   bizId: string | null;
   data: string;
@@ -71,7 +72,7 @@ export async function applyToInstances(tx: Queryable, cipher: Cipher, events: Di
     event.listeners ??= parsed(copy.listeners ?? '', (sealed) =>
       cipher.openJson(sealed, placeOf('instances.listeners', key)),
     );
-    event.outdated = RESULTS.some((result) => result === copy.status) && !isNewer(versionOf(event), copy);
+    event.outdated = (copy.ended || copy.status === 'returned') && !isNewer(versionOf(event), copy);
   }
   if (changed.size > 0) await writeInstances(tx, [...changed.values()]);
 }
@@ -102,9 +103,15 @@ function merge(
     data,
     title: instance.title,
     status: instance.status,
+    ended: hasEnded(event) ?? known?.ended ?? false,
     serialNo: instance.serialNo?.slice(0, INDEXED_LENGTH) ?? null,
     bizId: instance.bizId?.slice(0, INDEXED_LENGTH) ?? null,
   };
+}
+
+/** By the event's type where that tells, since hosts name their statuses as they like. */
+function hasEnded({ type }: DispatchedEvent): boolean | undefined {
+  return type.startsWith('instance.') ? type !== 'instance.created' && type !== 'instance.returned' : undefined;
 }
 
 function versionOf({ occurredAt, seq }: DispatchedEvent): Version {
@@ -128,12 +135,13 @@ async function storedSettings(tx: Queryable, firstSeen: DispatchedEvent[]): Prom
 async function writeInstances(tx: Queryable, copies: InstanceCopy[]): Promise<void> {
   await tx.query(sql`
     insert into zenith_bus.instances as known (
-      tenant_id, instance_id, as_of, as_of_seq, title, status, serial_no, biz_id, data, has_snapshot, settings, listeners)
+      tenant_id, instance_id, as_of, as_of_seq, title, status, ended, serial_no, biz_id, data, has_snapshot, settings, listeners)
     select * from json_to_recordset(${toJson(copies)}) as copy (
-      "tenantId" text, "instanceId" text, "asOf" timestamptz, "asOfSeq" bigint, title text, status text,
+      "tenantId" text, "instanceId" text, "asOf" timestamptz, "asOfSeq" bigint, title text, status text, ended boolean,
       "serialNo" text, "bizId" text, data text, "hasSnapshot" boolean, settings text, listeners text)
     on conflict (instance_id, tenant_id) do update
     set as_of = excluded.as_of, as_of_seq = excluded.as_of_seq, title = excluded.title, status = excluded.status,
+        ended = excluded.ended,
         serial_no = excluded.serial_no, biz_id = excluded.biz_id, data = excluded.data,
         has_snapshot = excluded.has_snapshot, settings = excluded.settings, listeners = excluded.listeners
     where (excluded.as_of, excluded.as_of_seq) >= (known.as_of, known.as_of_seq)`);

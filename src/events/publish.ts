@@ -1,6 +1,7 @@
 import { type Caller, tenantFor } from '../api/caller.ts';
 import { Batcher } from '../base/batcher.ts';
 import { codeOf, conflict, tooLarge } from '../base/errors.ts';
+import type { Metrics } from '../base/metrics.ts';
 import { text } from '../base/text.ts';
 import { type Database, DatabaseUnavailable, LOCK_NOT_AVAILABLE, one, type Queryable } from '../db/database.ts';
 import type { Signals } from '../db/signals.ts';
@@ -32,6 +33,7 @@ export class Publisher {
     private readonly signals: Signals,
     private readonly cipher: Cipher,
     private readonly timeZone: string,
+    private readonly metrics: Metrics,
   ) {
     const storeTogether = async (requests: AcceptedEvent[][]): Promise<boolean[][]> => {
       const duplicates = await storeEvents(db, requests.flat(), SHARED_LOCK_TIMEOUT);
@@ -49,6 +51,7 @@ export class Publisher {
   async publish(caller: Caller, source: string, tx?: HostTransaction): Promise<Published> {
     const events = this.#accept(caller, source);
     const duplicates = await (tx ? storeEvents(asQueryable(tx), events) : this.#store(events));
+    this.metrics.published.inc(duplicates.filter((duplicate) => !duplicate).length);
     return { events: events.map(({ eventId }, index) => ({ eventId, duplicate: duplicates[index] === true })) };
   }
 

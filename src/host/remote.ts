@@ -3,7 +3,7 @@ import { parseOrUndefined } from '../json/parse.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
 import { Guard } from '../outbound/guard.ts';
 import { HttpClient } from '../outbound/http.ts';
-import { unreadableVerdict } from '../outbound/outcome.ts';
+import { isSuccess, unreadableVerdict } from '../outbound/outcome.ts';
 import { SIGNATURE_HEADER, signatureOf } from '../outbound/signature.ts';
 import { type HostPort, notOffered } from './host.ts';
 
@@ -32,7 +32,7 @@ export function remotePort(hostUrl: string, secret: string): HostPort {
         judge(status, answer) {
           reply = answer === undefined ? undefined : parseOrUndefined(answer.trim() || '{}');
           if (status === 501) return { ...notOffered(operation), blamesReceiver: false };
-          if (status >= 200 && status < 300) return isRecord(reply) ? undefined : unreadableVerdict();
+          if (isSuccess(status)) return isRecord(reply) ? undefined : unreadableVerdict();
           const words = status >= 400 && status < 500 && isRecord(reply) && reply.message;
           return typeof words === 'string' ? { errorCode: 'host_refused', errorMessage: words } : undefined;
         },

@@ -20,6 +20,7 @@ export interface JobState {
 
 export interface LockedJob extends Job, JobState {
   gate: string;
+  generation: number;
   executionId: number | null;
   mayHaveArrived: boolean;
 }
@@ -106,7 +107,7 @@ async function endJobs(ledger: Ledger, tx: Queryable, jobs: Job[], status: JobSt
 /** Locks the caller's jobs among `ids`. Of two people who repair one job at once, the second sees what the first did. */
 export function lockJobs(tx: Queryable, caller: Caller, ids: number[]): Promise<LockedJob[]> {
   return tx.query(sql`
-    select job.id, job_type, tenant_id, event_seq, subscription_id, payload, gate, execution_id, may_have_arrived,
+    select job.id, job_type, tenant_id, event_seq, subscription_id, payload, gate, generation, execution_id, may_have_arrived,
            ${JOB_STATE}
     from zenith_bus.workflow_jobs job
     where id = any (${ids}) and ${visibleTo(caller, 'tenant_id')}

@@ -46,7 +46,7 @@ export const IS_WAITING = sql`((status in ('pending', 'retrying') and not held) 
 export async function readRuntimeStatus(db: Queryable, caller: Caller, tenantId?: string): Promise<RuntimeStatus> {
   const mine = visibleTo(caller, 'tenant_id', tenantId);
   const workers = await db.query<z.input<typeof workerView>>(
-    sql`select * from zenith_bus.workers where alive_until > now() order by started_at`,
+    sql`select * from zenith_bus.processes where slots > 0 and alive_until > now() order by started_at`,
   );
   const figures = await one<Omit<RuntimeStatus, 'workers' | 'liveWorkers'>>(
     db,

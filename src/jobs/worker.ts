@@ -1,7 +1,5 @@
-import { hostname } from 'node:os';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
-import { sql } from '../db/sql.ts';
 import type { Ledger, Result } from './ledger.ts';
 import { Recorder } from './recorder.ts';
 import { type PoolRules, Runner } from './runner.ts';
@@ -14,7 +12,6 @@ const STOP_PATIENCE_MS = 90_000;
 
 /** The working half of a process: it runs jobs, keeps their leases, and settles those whose worker was lost. */
 export class Worker {
-  readonly id = crypto.randomUUID();
   readonly #recorder: Recorder;
   readonly #sends: Runner;
   readonly #runners: Runner[];
@@ -22,7 +19,7 @@ export class Worker {
 
   constructor(
     private readonly ledger: Ledger,
-    private readonly slots: number,
+    slots: number,
     /** Sees each attempt's result, for statistics. */
     observe: (result: Result) => void,
     log: Log,
@@ -60,22 +57,14 @@ export class Worker {
     await Promise.all(this.#runners.map((runner) => runner.stop()));
     await Promise.all(this.#upkeep.map((loop) => loop.stop()));
     clearTimeout(patience);
-    // If this fails, the row lapses by itself.
-    await this.ledger.db.query(sql`delete from zenith_bus.workers where id = ${this.id}`).catch(() => {});
   }
 
   async #renewLeases(): Promise<void> {
     await Promise.all(this.#runners.map((runner) => runner.renewLeases()));
-    await this.ledger.db.query(sql`
-      insert into zenith_bus.workers (id, name, slots, slots_in_use, alive_until)
-      values (${this.id}, ${`${hostname()}:${process.pid}`}, ${this.slots}, ${this.slotsInUse},
-              now() + ${this.ledger.settings.leaseMs} * interval '1 millisecond')
-      on conflict (id) do update set slots_in_use = excluded.slots_in_use, alive_until = excluded.alive_until`);
   }
 
   async #expireLeases(): Promise<void> {
     const expired = await this.ledger.expiredAttempts();
     await Promise.all(expired.map((result) => this.#recorder.record(result)));
-    await this.ledger.db.query(sql`delete from zenith_bus.workers where alive_until < now()`);
   }
 }

@@ -45,8 +45,12 @@ export function unreadableVerdict(): Outcome {
   return { ...failure('unknown', 'unreadable_reply', 'Sent, but the answer could not be read'), blamesReceiver: true };
 }
 
+export function isSuccess(status: number): boolean {
+  return status >= 200 && status < 300;
+}
+
 export function outcomeOfStatus(status: number, retryAfter: string | undefined): Outcome {
-  if (status >= 200 && status < 300) return { kind: 'delivered', blamesReceiver: false };
+  if (isSuccess(status)) return { kind: 'delivered', blamesReceiver: false };
 
   const retryAfterMs = parseRetryAfter(retryAfter);
   // A 5xx may follow a commit, and some receivers answer 302 or 303 after acting.

@@ -3,6 +3,7 @@ import type { Queryable } from '../db/database.ts';
 import { readBodies } from '../events/bodies.ts';
 import type { JobType } from '../jobs/job.ts';
 import { failure } from '../outbound/outcome.ts';
+import { filterStoredEvent, UNDECIDED } from './filter.ts';
 import type { Sender } from './sender.ts';
 
 export function deliveryJobType(db: Queryable, sender: Sender): JobType {
@@ -26,6 +27,13 @@ export function deliveryJobType(db: Queryable, sender: Sender): JobType {
           return failure('skipped', 'subscription_disabled', 'Not sent: the subscription is disabled');
         }
         if (!payload) return failure('permanent', 'event_missing', 'Not sent: the event is not stored');
+        if (job.payload === UNDECIDED) {
+          const verdict = await filterStoredEvent(db, receiver.subscription, payload.seq);
+          if (verdict === false)
+            return failure('skipped', 'filtered_out', 'Not sent: the event does not pass the filter');
+          if (verdict !== true)
+            return failure('permanent', 'filter_failed', `Not sent: the filter failed: ${verdict.error}`);
+        }
         const { id: jobId, attempt, operationKey } = job;
         return sender.deliver(receiver, { ...payload, jobId, attempt, operationKey, mayStart });
       };

@@ -4,7 +4,7 @@ import { type Caller, checkSameTenant, tenantFor } from '../api/caller.ts';
 import type { Saved } from '../api/saved.ts';
 import { invalidField } from '../base/errors.ts';
 import { applyChange } from '../base/merge.ts';
-import { text } from '../base/text.ts';
+import { type Text, text } from '../base/text.ts';
 import { connectorGate } from '../connectors/connector.ts';
 import { checkAddress, resolveUrl } from '../connectors/http/endpoint.ts';
 import { namedConnector } from '../connectors/types.ts';
@@ -14,6 +14,7 @@ import { breakerRules, probeNow, resetBreaker, saveGate } from '../jobs/gates.ts
 import type { Ledger } from '../jobs/ledger.ts';
 import { maskValues, unmaskValues } from '../outbound/fields.ts';
 import type { Guard } from '../outbound/guard.ts';
+import { standardSecretOf } from '../outbound/signature.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { looksMasked, maskSecret, maskUrl } from '../secrets/mask.ts';
 import {
@@ -23,7 +24,7 @@ import {
   type SubscriptionSettings,
   subscriptionGate,
 } from './schema.ts';
-import { newSecret, openSecrets, type SubscriptionSecrets, sealSecrets } from './secrets.ts';
+import { newSecret, openSecrets, previousSecretPlace, type SubscriptionSecrets, sealSecrets } from './secrets.ts';
 import { findSubscription, lockSubscription } from './views.ts';
 
 type Target = Pick<SubscriptionRow, 'tenantId' | 'url' | 'connectorId'>;
@@ -37,7 +38,7 @@ export class Subscriptions {
 
   async create(caller: Caller, input: SubscriptionChange): Promise<Saved> {
     const fields = { ...applyChange(DEFAULT_SETTINGS, input), tenantId: tenantFor(caller, input.tenantId) };
-    const warnings = await checkAddress(this.guard, 'url', await urlOf(this.ledger.db, fields));
+    const warnings = await this.#check(fields);
     const secrets = chooseSecrets(fields, input, { secret: undefined, headers: {} }, false);
 
     return this.ledger.db.transaction(async (tx) => {
@@ -56,7 +57,7 @@ export class Subscriptions {
     // The name is looked up before the transaction, which must not wait on the network.
     const seen = await findSubscription(db, caller, id);
     checkSameTenant(seen, change.tenantId);
-    const warnings = await checkAddress(this.guard, 'url', await urlOf(db, changed(seen, change)));
+    const warnings = await this.#check(changed(seen, change));
 
     await db.transaction(async (tx) => {
       const before = await lockSubscription(tx, caller, id);
@@ -64,7 +65,10 @@ export class Subscriptions {
       const stored = openSecrets(before, this.cipher);
       if (!stored.headers && !change.headers) warnings.push(HEADERS_DROPPED);
       const originChanged = (await urlOf(tx, row)).origin !== (await urlOf(tx, before)).origin;
-      await this.#store(tx, row, chooseSecrets(row, change, stored, originChanged));
+      const secrets = chooseSecrets(row, change, stored, originChanged);
+      await this.#store(tx, row, secrets);
+      // A secret that is replaced by hand has perhaps leaked, so no earlier one goes on signing.
+      if (secrets.secret !== stored.secret) await keepPreviousSecret(tx, id, null, 0);
       await audit(tx, caller, 'subscription.update', row, describe(row, change));
     });
     return { id, warnings };
@@ -90,10 +94,30 @@ export class Subscriptions {
     });
   }
 
+  /** Makes a new secret. The present one goes on signing beside it for a while, so that receivers can change over. */
+  rotateSecret(caller: Caller, id: number, graceSec: number): Promise<void> {
+    return this.#change(caller, id, 'rotateSecret', async (tx, row) => {
+      const { secret } = openSecrets(row, this.cipher);
+      const sealed = sealSecrets(id, { secret: newSecret(), headers: {} }, this.cipher);
+      await tx.query(
+        sql`update zenith_bus.subscriptions set secret = ${sealed.secret}, updated_at = now() where id = ${id}`,
+      );
+      await keepPreviousSecret(tx, id, secret ? this.cipher.seal(secret, previousSecretPlace(id)) : null, graceSec);
+    });
+  }
+
   /** The row stays for its history, without its secrets. Its gate opens, so that waiting jobs end as skipped. */
   delete(caller: Caller, id: number): Promise<void> {
     return this.#change(caller, id, 'delete', async (tx, row) => {
-      const remains = { enabled: false, url: maskUrl(row.url), connectorId: null, secret: null, headers: null };
+      const remains = {
+        enabled: false,
+        url: maskUrl(row.url),
+        connectorId: null,
+        secret: null,
+        headers: null,
+        confirmUrl: null,
+        previousSecret: null,
+      };
       await tx.query(
         sql`update zenith_bus.subscriptions set ${assignments(remains)}, deleted_at = now() where id = ${id}`,
       );
@@ -102,10 +126,34 @@ export class Subscriptions {
     });
   }
 
-  async revealSecrets(caller: Caller, id: number): Promise<SubscriptionSecrets> {
+  async revealSecrets(caller: Caller, id: number): Promise<SubscriptionSecrets & { standardSecret?: string }> {
     const row = await findSubscription(this.ledger.db, caller, id);
     await audit(this.ledger.db, caller, 'subscription.viewSecret', row, { name: row.name });
-    return openSecrets(row, this.cipher);
+    const { secret, headers } = openSecrets(row, this.cipher);
+    return { secret, headers, standardSecret: row.standardWebhooks && secret ? standardSecretOf(secret) : undefined };
+  }
+
+  /** The checks that may wait on the network, and so come before the transaction. */
+  async #check(fields: SubscriptionSettings & { tenantId: string }): Promise<Text[]> {
+    const { tenantId, connectorId, signMode } = fields;
+    const connector = await namedConnector(this.ledger.db, tenantId, connectorId, ['http']);
+    if (fields.successWhen && connector && connector.tenantId !== tenantId) {
+      throw invalidField(
+        'successWhen',
+        text('cannot read the replies of a shared connector', '不能读取共享连接器的响应'),
+      );
+    }
+    for (const field of ['confirmUrl', 'standardWebhooks'] as const) {
+      if (fields[field] && signMode === 'none')
+        throw invalidField(field, text('needs signMode hmacSha256', '需要签名方式为 hmacSha256'));
+    }
+    const warnings: Text[] = [];
+    for (const field of ['url', 'confirmUrl'] as const) {
+      const url = fields[field];
+      if (url)
+        warnings.push(...(await checkAddress(this.guard, field, resolveUrl({ tenantId, url, connector }, field))));
+    }
+    return warnings;
   }
 
   async #change(
@@ -148,6 +196,13 @@ const HEADERS_DROPPED = text(
   '已保存的请求头无法解密，已被移除，请重新填写。',
 );
 
+async function keepPreviousSecret(tx: Queryable, id: number, sealed: string | null, graceSec: number): Promise<void> {
+  await tx.query(sql`
+    update zenith_bus.subscriptions
+    set previous_secret = ${sealed}, previous_secret_until = now() + ${sealed && graceSec} * interval '1 second'
+    where id = ${id}`);
+}
+
 function changed(row: SubscriptionRow, change: SubscriptionChange): SubscriptionRow {
   return { ...row, ...applyChange(DEFAULT_SETTINGS, row, change) };
 }
@@ -182,5 +237,10 @@ function chooseSecrets(
 }
 
 function describe(row: SubscriptionRow, change: SubscriptionChange): object {
-  return { ...applyChange(DEFAULT_SETTINGS, row), url: maskUrl(row.url), fields: fieldsIn(change) };
+  return {
+    ...applyChange(DEFAULT_SETTINGS, row),
+    url: maskUrl(row.url),
+    confirmUrl: row.confirmUrl && maskUrl(row.confirmUrl),
+    fields: fieldsIn(change),
+  };
 }

@@ -1,6 +1,5 @@
-import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
-import { Loop } from '../base/loop.ts';
+import { Poller } from '../base/poller.ts';
 import { runTest } from '../connectors/tests.ts';
 import { claimProbes, type Probe, resetBreaker, settleProbe } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
@@ -18,38 +17,20 @@ function isBack({ kind, responseStatus }: Outcome): boolean {
 }
 
 /** Asks paused subscriptions whether they are back, without risking a delivery on the question. */
-export class Prober {
-  readonly #inFlight = new Set<Promise<void>>();
-  readonly #loop: Loop;
-
+export class Prober extends Poller<Probe> {
   constructor(
     private readonly ledger: Ledger,
     private readonly sender: Sender,
-    private readonly log: Log,
+    log: Log,
   ) {
-    this.#loop = new Loop('Probing paused subscriptions', POLL_MS, log, () => this.#startDueProbes());
+    super('Probing paused subscriptions', POLL_MS, MAX_PROBES_IN_FLIGHT, log);
   }
 
-  start(): void {
-    this.#loop.start();
+  protected claim(limit: number): Promise<Probe[]> {
+    return claimProbes(this.ledger.db, this.ledger.settings.leaseMs, limit);
   }
 
-  async stop(): Promise<void> {
-    await this.#loop.stop();
-    await Promise.all(this.#inFlight);
-  }
-
-  async #startDueProbes(): Promise<void> {
-    const { db, settings } = this.ledger;
-    for (const probe of await claimProbes(db, settings.leaseMs, MAX_PROBES_IN_FLIGHT - this.#inFlight.size)) {
-      const running: Promise<void> = this.#probe(probe)
-        .catch((error) => this.log.warn({ gate: probe.key, error: messageOf(error) }, 'A probe could not finish'))
-        .finally(() => this.#inFlight.delete(running));
-      this.#inFlight.add(running);
-    }
-  }
-
-  async #probe(probe: Probe): Promise<void> {
+  protected async run(probe: Probe): Promise<void> {
     const id = Number(probe.key.split(':')[1]);
     const receiver = (await this.sender.readReceivers([id])).get(id);
     // A disabled subscription is not contacted. Its jobs are let through, to end as skipped.

@@ -23,9 +23,12 @@ import { getSubscription, listSubscriptions } from './views.ts';
 
 export const SUBSCRIPTIONS_PATH = '/api/workflows/event-subscriptions';
 
+const DAY_SEC = 24 * 60 * 60;
+
 export const revealedSecret = z.object({
   id: z.int(),
   secret: z.string().nullable(),
+  standardSecret: z.string().optional(),
   headers: z.record(z.string(), z.string()),
 });
 
@@ -118,9 +121,26 @@ export function subscriptionRoutes(
       params: byId,
       reply: revealedSecret,
       async handle({ caller, params: { id } }) {
-        const { secret = null, headers = {} } = await subscriptions.revealSecrets(caller, id);
-        return { id, secret, headers };
+        const { secret = null, headers = {}, standardSecret } = await subscriptions.revealSecrets(caller, id);
+        return { id, secret, headers, standardSecret };
       },
+    }),
+    route({
+      method: 'POST',
+      path: `${SUBSCRIPTIONS_PATH}/{id}/rotate-secret`,
+      summary: 'Make a new secret; the old one also signs until the grace period ends',
+      access: 'workflow:event-subscription:edit',
+      params: byId,
+      body: z.strictObject({
+        graceSec: z
+          .int()
+          .min(0)
+          .max(30 * DAY_SEC)
+          .default(DAY_SEC),
+      }),
+      reply: subscriptionView,
+      handle: ({ caller, params: { id }, body }) =>
+        subscriptions.rotateSecret(caller, id, body.graceSec).then(() => show(caller, id)),
     }),
     route({
       method: 'POST',

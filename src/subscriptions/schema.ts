@@ -15,7 +15,12 @@ import { listQuery } from '../api/paging.ts';
 import { unique } from '../base/collections.ts';
 import { type EventType, eventType } from '../events/schema.ts';
 import { headerMap, MAX_URL_LENGTH, parseHttpUrl } from '../outbound/fields.ts';
+import { filterLanguage, responseLanguage } from './expressions.ts';
 
+const ordering = z.enum(['none', 'instance']);
+const url = words(MAX_URL_LENGTH)
+  .min(1)
+  .transform((written) => parseHttpUrl(written)?.href ?? written);
 const signMode = z.enum(['hmacSha256', 'none']);
 
 export const subscriptionHealth = z.object({
@@ -43,6 +48,13 @@ export const subscriptionView = z.object({
   receiverDeduplicates: z.boolean(),
   maxAttempts: z.int(),
   maxConcurrency: z.int(),
+  ordering,
+  filter: z.string().nullable(),
+  successWhen: z.string().nullable(),
+  confirmUrl: z.string().nullable(),
+  standardWebhooks: z.boolean(),
+  /** Set while an earlier secret still signs too. */
+  previousSecretUntil: shownTime.nullable(),
   health: subscriptionHealth,
   warnings: z.array(z.string()).optional(),
   createdAt: shownTime,
@@ -56,9 +68,7 @@ const fields = z.object({
   description: words(256).nullable(),
   definitionId: blankAsNull(hostId),
   events: z.array(eventType).min(1).transform(unique),
-  url: words(MAX_URL_LENGTH)
-    .min(1)
-    .transform((written) => parseHttpUrl(written)?.href ?? written),
+  url,
   connectorId: id.nullable(),
   signMode,
   secret: words(256).nullable(),
@@ -67,6 +77,11 @@ const fields = z.object({
   receiverDeduplicates: z.boolean(),
   maxAttempts: z.int().min(1).max(50),
   maxConcurrency: z.int().min(1).max(256),
+  ordering: ordering.nullable().transform((given) => given ?? 'none'),
+  filter: filterLanguage.field,
+  successWhen: responseLanguage.field,
+  confirmUrl: blankAsNull(url),
+  standardWebhooks: z.boolean(),
 });
 
 export const subscriptionChange = editable(fields.partial(), subscriptionView);
@@ -96,6 +111,11 @@ export interface SubscriptionSettings {
   receiverDeduplicates: boolean;
   maxAttempts: number;
   maxConcurrency: number;
+  ordering: z.infer<typeof ordering>;
+  filter: string | null;
+  successWhen: string | null;
+  confirmUrl: string | null;
+  standardWebhooks: boolean;
 }
 
 export const DEFAULT_SETTINGS: SubscriptionSettings = {
@@ -110,6 +130,11 @@ export const DEFAULT_SETTINGS: SubscriptionSettings = {
   receiverDeduplicates: false,
   maxAttempts: 12,
   maxConcurrency: 32,
+  ordering: 'none',
+  filter: null,
+  successWhen: null,
+  confirmUrl: null,
+  standardWebhooks: false,
 };
 
 export interface SubscriptionRow extends SubscriptionSettings {
@@ -118,6 +143,8 @@ export interface SubscriptionRow extends SubscriptionSettings {
   /** Sealed, as `headers` are. */
   secret: string | null;
   headers: string | null;
+  previousSecret: string | null;
+  previousSecretUntil: Date | null;
   createdAt: Date;
   updatedAt: Date;
   deletedAt: Date | null;

@@ -32,3 +32,18 @@ export function sealSecrets(
     headers: Object.keys(headers).length > 0 ? cipher.sealJson(headers, placeOf('subscriptions.headers', id)) : null,
   };
 }
+
+export function isRotating({ previousSecretUntil }: SubscriptionRow): boolean {
+  return previousSecretUntil !== null && previousSecretUntil > new Date();
+}
+
+export function previousSecretPlace(id: number): string {
+  return placeOf('subscriptions.previous_secret', id);
+}
+
+/** The secrets that sign now, the newest first. Undefined when there should be one and is not. */
+export function signingSecrets(row: SubscriptionRow, secret: string | undefined, cipher: Cipher): string[] | undefined {
+  if (row.signMode === 'none') return [];
+  const previous = isRotating(row) && cipher.open(row.previousSecret, previousSecretPlace(row.id));
+  return secret ? [secret, ...(previous ? [previous] : [])] : undefined;
+}

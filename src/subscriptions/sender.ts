@@ -3,14 +3,20 @@ import { readConnectors } from '../connectors/connector.ts';
 import type { Endpoint, EndpointClient } from '../connectors/http/endpoint.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
-import { failure, type Outcome } from '../outbound/outcome.ts';
-import { SIGNATURE_HEADER, signatureOf } from '../outbound/signature.ts';
+import { parseOrUndefined } from '../json/parse.ts';
+import { isRecord } from '../json/raw.ts';
+import type { HttpRequest } from '../outbound/http.ts';
+import { failure, isSuccess, type Outcome, unreadableVerdict } from '../outbound/outcome.ts';
+import { SIGNATURE_HEADER, signatureOf, standardHeaders } from '../outbound/signature.ts';
 import type { Cipher } from '../secrets/cipher.ts';
+import { responseLanguage } from './expressions.ts';
 import type { SubscriptionRow } from './schema.ts';
-import { openSecrets, type SubscriptionSecrets } from './secrets.ts';
+import { openSecrets, type SubscriptionSecrets, signingSecrets } from './secrets.ts';
 
 /** A subscription as it is now, ready to send to. */
-export interface Receiver extends SubscriptionSecrets {
+export interface Receiver extends Pick<SubscriptionSecrets, 'headers'> {
+  secrets: string[] | undefined;
+  judge: HttpRequest['judge'];
   subscription: SubscriptionRow;
   endpoint: Endpoint;
 }
@@ -45,33 +51,62 @@ export class Sender {
     const receivers = rows.map((subscription) => {
       const { tenantId, url, connectorId } = subscription;
       const endpoint = { tenantId, url, connector: connectors.get(connectorId ?? 0) };
-      return { subscription, endpoint, ...openSecrets(subscription, this.cipher) };
+      const { secret, headers } = openSecrets(subscription, this.cipher);
+      const judge = subscription.successWhen ? judgeBy(subscription.successWhen) : undefined;
+      return { subscription, endpoint, headers, judge, secrets: signingSecrets(subscription, secret, this.cipher) };
     });
     return indexBy(receivers, (receiver) => receiver.subscription.id);
   }
 
-  async deliver(receiver: Receiver, delivery: Delivery): Promise<Outcome> {
-    const { subscription, secret, headers: customHeaders } = receiver;
-    const signs = subscription.signMode === 'hmacSha256';
-    if ((signs && !secret) || !customHeaders) return secretUnusable();
+  async deliver(receiver: Receiver, { body, operationKey, ...delivery }: Delivery): Promise<Outcome> {
+    const { subscription, secrets, headers: customHeaders, judge } = receiver;
+    if (!secrets || !customHeaders) return secretUnusable();
 
     return this.client.send(receiver.endpoint, {
       method: 'POST',
-      body: delivery.body,
+      body,
       headers: {
         'Content-Type': 'application/json',
         'X-Zenith-Event': delivery.type,
         'X-Zenith-Event-Id': delivery.eventId,
         'X-Zenith-Delivery-Job': String(delivery.jobId),
         'X-Zenith-Attempt': String(delivery.attempt),
-        'X-Idempotency-Key': delivery.operationKey,
-        ...(signs && secret && { [SIGNATURE_HEADER]: signatureOf(delivery.body, [secret]) }),
+        'X-Idempotency-Key': operationKey,
+        ...(secrets.length > 0 && { [SIGNATURE_HEADER]: signatureOf(body, secrets) }),
+        ...(subscription.standardWebhooks && standardHeaders(operationKey, body, secrets)),
       },
       customHeaders,
-      secrets: secret ? [secret] : [],
+      secrets,
+      judge,
       timeoutMs: this.timeoutMs,
       mayStart: delivery.mayStart,
     });
+  }
+
+  /** Asks the receiver whether it applied a delivery. Undefined for anything but a plain yes or no. */
+  async askIfApplied(
+    { subscription, endpoint, secrets, headers = {} }: Receiver,
+    question: { eventId: string; operationKey: string },
+  ): Promise<boolean | undefined> {
+    if (!subscription.confirmUrl || !secrets) return undefined;
+    const target = { ...endpoint, url: subscription.confirmUrl };
+    const sameServer =
+      endpoint.connector !== undefined || URL.parse(target.url)?.origin === URL.parse(endpoint.url)?.origin;
+    const body = JSON.stringify(question);
+    let applied: unknown;
+    await this.client.send(target, {
+      method: 'POST',
+      body,
+      headers: { 'Content-Type': 'application/json', [SIGNATURE_HEADER]: signatureOf(body, secrets) },
+      customHeaders: sameServer ? headers : {},
+      timeoutMs: this.timeoutMs,
+      judge(status, answer = '') {
+        const reply = isSuccess(status) && parseOrUndefined(answer);
+        if (isRecord(reply)) applied = reply.applied;
+        return undefined;
+      },
+    });
+    return typeof applied === 'boolean' ? applied : undefined;
   }
 
   /** A HEAD, which asks whether anybody is there and changes nothing. */
@@ -84,4 +119,20 @@ function secretUnusable(): Outcome {
   const why =
     'Not sent: the secret or the headers are missing or cannot be decrypted. Save the subscription, then retry.';
   return failure('permanent', 'secret_unusable', why);
+}
+
+/** For receivers that report failure inside a 2xx. */
+function judgeBy(successWhen: string): HttpRequest['judge'] {
+  const holds = responseLanguage.compile(successWhen);
+  return (status, text) => {
+    if (!isSuccess(status)) return undefined;
+    const verdict =
+      text === undefined ? undefined : holds({ response: { status, body: parseOrUndefined(text) ?? text } });
+    if (verdict === true) return undefined;
+    if (verdict === false) return failure('refused', 'success_when_false', 'The answer does not satisfy successWhen');
+    return {
+      ...unreadableVerdict(),
+      ...(verdict && { errorMessage: `Sent, but successWhen cannot judge the answer: ${verdict.error}` }),
+    };
+  };
 }

@@ -10,7 +10,7 @@ import { maskValues } from '../outbound/fields.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskSecret } from '../secrets/mask.ts';
 import type { SubscriptionRow, SubscriptionView, subscriptionHealth, subscriptionQuery } from './schema.ts';
-import { openSecrets } from './secrets.ts';
+import { isRotating, openSecrets } from './secrets.ts';
 
 type RowWithHealth = SubscriptionRow & z.input<typeof subscriptionHealth>;
 
@@ -31,7 +31,13 @@ const TABLES = sql`
 
 function show(row: RowWithHealth, cipher: Cipher): SubscriptionView {
   const { secret, headers = {} } = openSecrets(row, cipher);
-  return { ...row, secretMasked: secret ? maskSecret(secret) : null, headers: maskValues(headers), health: row };
+  return {
+    ...row,
+    previousSecretUntil: isRotating(row) ? row.previousSecretUntil : null,
+    secretMasked: secret ? maskSecret(secret) : null,
+    headers: maskValues(headers),
+    health: row,
+  };
 }
 
 export async function listSubscriptions(
@@ -83,7 +89,8 @@ async function find<Row>(db: Queryable, caller: Caller, id: number, select: Sql,
 
 export function subscriptionsUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {
   return db.query(
-    sql`select 'subscription' as kind, name, tenant_id, url, headers is not null as has_headers
-        from zenith_bus.subscriptions where connector_id = ${connectorId}`,
+    sql`select 'subscription' as kind, name, tenant_id, used.url, headers is not null as has_headers
+        from zenith_bus.subscriptions, unnest(array[subscriptions.url, confirm_url]) as used (url)
+        where connector_id = ${connectorId} and used.url is not null`,
   );
 }

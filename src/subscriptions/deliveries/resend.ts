@@ -43,6 +43,7 @@ export async function replayRecord(ledger: Ledger, caller: Caller, id: number): 
 export async function redeliverJobs(tx: Queryable, caller: Caller, jobs: Job[], pace?: Pace): Promise<number[]> {
   const successors = jobs.map((job, turn) => ({
     ...deliveryJob({ id: job.subscriptionId ?? 0, tenantId: job.tenantId }, job.eventSeq ?? 0),
+    payload: job.payload,
     idempotencyKey: `redelivery:${job.id}`,
     delayMs: pace && pace.firstMs + turn * pace.gapMs,
   }));

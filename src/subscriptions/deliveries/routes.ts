@@ -4,6 +4,7 @@ import { pageOf } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
 import { SUBSCRIPTIONS_PATH } from '../routes.ts';
+import { backfill, backfillRequest } from './backfill.ts';
 import { deliveryDetail, deliveryQuery, deliveryRecord, getRecord, listRecords } from './records.ts';
 import { pagedResult, replayByFilter, replayFilter } from './replay.ts';
 import { replayRecord, retryRecord, retryRecords } from './resend.ts';
@@ -66,6 +67,16 @@ export function deliveryRoutes(ledger: Ledger, zone: string): Route[] {
       body: replayFilter,
       reply: pagedResult,
       handle: ({ caller, body }) => replayByFilter(ledger, caller, body, zone),
+    }),
+    route({
+      method: 'POST',
+      path: `${SUBSCRIPTIONS_PATH}/{id}/backfill`,
+      summary: 'Deliver stored events that match and never had a job, at most 500 a call',
+      access: 'workflow:event-delivery:retry',
+      params: byId,
+      body: backfillRequest,
+      reply: pagedResult,
+      handle: ({ caller, params, body }) => backfill(ledger, caller, params.id, body, zone),
     }),
   ];
 }

@@ -1,0 +1,80 @@
+import { platformCaller } from '../api/caller.ts';
+import type { Log } from '../base/log.ts';
+import { Poller } from '../base/poller.ts';
+import { sql } from '../db/sql.ts';
+import type { Ledger } from '../jobs/ledger.ts';
+import { repairJobs, resolve, retry } from '../jobs/repair.ts';
+import { POLL_MS } from '../jobs/worker.ts';
+import type { Sender } from './sender.ts';
+
+const MAX_ASKS = 8;
+const MAX_ASKS_IN_FLIGHT = 32;
+const MAX_POLL_MS = 5_000;
+const RECEIVER = platformCaller('the receiver, through confirmUrl');
+
+interface Question {
+  jobId: number;
+  generation: number;
+  subscriptionId: number;
+  eventId: string;
+  operationKey: string;
+}
+
+/** Settles unconfirmed deliveries by asking receivers that offer a `confirmUrl`, as a person otherwise would. */
+export class Confirmer extends Poller<Question> {
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly sender: Sender,
+    log: Log,
+  ) {
+    super(
+      'Asking receivers to confirm',
+      Math.min(Math.max(ledger.settings.retryBaseMs, POLL_MS), MAX_POLL_MS),
+      MAX_ASKS_IN_FLIGHT,
+      log,
+    );
+  }
+
+  /**
+   * Counts each ask before it is made, so that no two workers make the same one. A job has as many rounds as it has
+   * attempts, or a receiver that always fails and always says "not applied" would be sent to for ever.
+   */
+  protected claim(limit: number): Promise<Question[]> {
+    const base = sql`${this.ledger.settings.retryBaseMs} * interval '1 millisecond'`;
+    return this.ledger.db.query(sql`
+      with due as (
+        select job.id, job.generation, job.subscription_id, job.event_seq, job.operation_key
+        from zenith_bus.subscriptions subscription
+        join zenith_bus.workflow_jobs job on job.status = 'dead' and job.gate = 'subscription:' || subscription.id
+        left join zenith_bus.confirmations so_far on (so_far.job_id, so_far.generation) = (job.id, job.generation)
+        where subscription.confirm_url is not null and subscription.enabled
+          and job.dead_reason = 'unconfirmed' and job.generation <= subscription.max_attempts
+          and coalesce(so_far.due_at, job.finished_at + ${base}) <= now() and coalesce(so_far.asked, 0) < ${MAX_ASKS}
+          and not exists (select from zenith_bus.gates where key = job.gate and paused_by_hand)
+        order by job.id limit ${limit}
+      ), counted as (
+        insert into zenith_bus.confirmations as so_far (job_id, generation, asked, due_at)
+        select id, generation, 1, now() + 2 * ${base} from due
+        on conflict (job_id, generation) do update
+        set asked = so_far.asked + 1, due_at = now() + 2 ^ (so_far.asked + 1) * ${base}
+        where so_far.due_at <= now()
+        returning job_id
+      )
+      select job_id, generation, subscription_id, operation_key, (select event_id from zenith_bus.events where seq = event_seq)
+      from counted join due on due.id = job_id`);
+  }
+
+  protected async run({ jobId, generation, subscriptionId, eventId, operationKey }: Question): Promise<void> {
+    const receiver = (await this.sender.readReceivers([subscriptionId])).get(subscriptionId);
+    const applied = receiver && (await this.sender.askIfApplied(receiver, { eventId, operationKey }));
+    if (applied === undefined) return;
+    // The answer is about the round that we asked about, and only while nobody else has settled it.
+    await repairJobs(
+      this.ledger,
+      RECEIVER,
+      [jobId],
+      applied ? resolve('The receiver said that it was applied') : retry(),
+      (job) => (job.generation === generation && job.deadReason === 'unconfirmed' ? undefined : 'notUnconfirmed'),
+    );
+  }
+}

@@ -1,0 +1,90 @@
+// Backfill: jobs for stored events that a subscription missed, because it was disabled or did not exist.
+import { z } from 'zod';
+import { audit } from '../../access/audit.ts';
+import { type Caller, NO_TENANT } from '../../api/caller.ts';
+import { parseRange, writtenTime } from '../../api/time.ts';
+import { one } from '../../db/database.ts';
+import { all, between, equals, sql } from '../../db/sql.ts';
+import { enqueueJobs, type NewJob } from '../../jobs/enqueue.ts';
+import type { Ledger } from '../../jobs/ledger.ts';
+import { refusalError } from '../../jobs/refusals.ts';
+import { deliveryJob } from '../fan-out.ts';
+import { filterStoredEvent } from '../filter.ts';
+import { findSubscription } from '../views.ts';
+import { type Cursor, cursorField, nextCursor, PAGE_SIZE, paceOf } from './cursor.ts';
+import type { PagedResult } from './replay.ts';
+
+export const backfillRequest = z.strictObject({
+  startAt: writtenTime,
+  endAt: writtenTime,
+  dryRun: z.boolean().nullish(),
+  cursor: cursorField,
+});
+
+export async function backfill(
+  ledger: Ledger,
+  caller: Caller,
+  id: number,
+  request: z.output<typeof backfillRequest>,
+  zone: string,
+): Promise<PagedResult> {
+  const { db } = ledger;
+  const subscription = await findSubscription(db, caller, id);
+  if (!subscription.enabled) throw refusalError('disabled');
+  const cursor =
+    request.cursor ??
+    (await one<Cursor>(
+      db,
+      sql`select 0 as after, coalesce(max(seq), 0) as up_to, 0 as busy_until from zenith_bus.events`,
+    ));
+
+  // An event whose dispatch has yet to succeed gets its job from that.
+  const where = all(
+    sql`seq > ${cursor.after} and seq <= ${cursor.upTo} and type = any (${subscription.events})`,
+    subscription.tenantId !== NO_TENANT && equals('tenant_id', subscription.tenantId),
+    equals('definition_id', subscription.definitionId),
+    between('occurred_at', parseRange(request, zone)),
+    sql`exists (select from zenith_bus.workflow_jobs where event_seq = seq and job_type = 'event_dispatch' and status = 'success')`,
+    sql`body is not null and not exists (select from zenith_bus.workflow_jobs where event_seq = seq and subscription_id = ${id})`,
+  );
+  const found = await db.query<{ seq: number }>(
+    sql`select seq from zenith_bus.events where ${where} order by seq limit ${PAGE_SIZE + 1}`,
+  );
+  const page = found.slice(0, PAGE_SIZE);
+
+  const jobs: NewJob[] = [];
+  for (const { seq } of page) {
+    const verdict = await filterStoredEvent(db, subscription, seq);
+    if (verdict)
+      jobs.push({ ...deliveryJob(subscription, seq, verdict), delayMs: paceOf(cursor, jobs.length).firstMs });
+  }
+
+  const count = request.dryRun
+    ? jobs.length
+    : await db.transaction(async (tx) => {
+        // Retention must not take an event away between our choosing it and its job's commit.
+        const kept = await tx.query<{ seq: number }>(
+          sql`select seq from zenith_bus.events where seq = any (${jobs.map((job) => job.eventSeq)}) for key share`,
+        );
+        const made = await enqueueJobs(
+          tx,
+          jobs.filter((job) => kept.some(({ seq }) => seq === job.eventSeq)),
+        );
+        await audit(tx, caller, 'subscription.backfill', subscription, {
+          name: subscription.name,
+          startAt: request.startAt,
+          endAt: request.endAt,
+          count: made.length,
+        });
+        return made.length;
+      });
+  ledger.wake(['webhook_delivery']);
+
+  const last = found.length > PAGE_SIZE ? page.at(-1)?.seq : undefined;
+  const filteredOut = page.length - jobs.length;
+  return {
+    count,
+    skipped: filteredOut ? { filteredOut } : {},
+    cursor: last ? nextCursor(cursor, last, request.dryRun ? 0 : count) : null,
+  };
+}

@@ -1,0 +1,120 @@
+// CEL conditions over JSON: a subscription's `filter` and `successWhen`.
+import { type Context, createContext, Script } from 'node:vm';
+import { type ASTNode, Environment } from '@marcbachmann/cel-js';
+import type { z } from 'zod';
+import { blankAsNull, words } from '../api/fields.ts';
+import { complain } from '../api/validate.ts';
+import { mapValues } from '../base/collections.ts';
+import { codeOf } from '../base/errors.ts';
+import { type Text, text } from '../base/text.ts';
+import { isRecord, toPlain } from '../json/raw.ts';
+
+const MAX_LENGTH = 1_000;
+const LOOP_DEADLINE_MS = 50;
+const TOO_SLOW = { missing: false, error: `its loop took longer than ${LOOP_DEADLINE_MS} ms` };
+/** `matches` can take seconds on thirty characters, and the other two can double a value at each step. */
+const FORBIDDEN = ['matches', 'map', 'bind'];
+const LOOPS = ['all', 'exists', 'exists_one', 'filter'];
+
+export type Verdict = boolean | { missing: boolean; error: string };
+export type Condition = (variables: Record<string, unknown>) => Verdict;
+
+/** Conditions over a fixed set of variables, each of which is a JSON object. */
+class Language {
+  readonly #environment = new Environment();
+  readonly #context = createContext();
+
+  constructor(...variables: string[]) {
+    for (const name of variables) this.#environment.registerVariable(name, 'map');
+  }
+
+  get field(): z.ZodType<string | null, string | null> {
+    return blankAsNull(
+      words(MAX_LENGTH).superRefine((source, context) => {
+        const problem = this.#problemOf(source);
+        if (problem) complain(context, problem);
+      }),
+    );
+  }
+
+  /** Compile for each batch. Once a condition has run out of time, it fails at once for the rest of that batch. */
+  compile(source: string): Condition {
+    const run = this.#environment.parse(source);
+    // Without a loop, the work is bounded by the expression's length times the data's.
+    const loops = LOOPS.some((name) => source.includes(name));
+    let timedOut = false;
+    return (variables) => {
+      const values = mapValues(variables, (value) => toCel(value ?? {}));
+      try {
+        if (timedOut) return TOO_SLOW;
+        const result = loops ? withinTime(() => run(values), this.#context) : run(values);
+        return typeof result === 'boolean' ? result : { missing: false, error: 'the result is not true or false' };
+      } catch (error) {
+        timedOut = isTimeout(error);
+        if (timedOut) return TOO_SLOW;
+        return {
+          missing: ['no_such_key', 'index_out_of_bounds'].includes(codeOf(error) ?? ''),
+          error: summaryOf(error),
+        };
+      }
+    };
+  }
+
+  #problemOf(source: string): Text | undefined {
+    const { valid, type, error } = this.#environment.check(source);
+    if (!valid)
+      return text(`is not a valid CEL expression: ${summaryOf(error)}`, `不是有效的 CEL 表达式：${summaryOf(error)}`);
+    if (type !== 'bool' && type !== 'dyn') return text('must be true or false', '结果须为 true 或 false');
+    return slowPartOf(this.#environment.parse(source).ast, false);
+  }
+}
+
+function summaryOf(error: unknown): string {
+  return (error as { summary?: string }).summary ?? (error as Error).message;
+}
+
+function slowPartOf(node: unknown, inLoop: boolean): Text | undefined {
+  if (Array.isArray(node)) return node.map((child) => slowPartOf(child, inLoop)).find(Boolean);
+  if (typeof node !== 'object' || node === null) return undefined;
+  const { op, args } = node as ASTNode;
+  if (op !== 'rcall' && op !== 'call') return slowPartOf(args, inLoop);
+
+  const [name, ...operands] = args;
+  if (FORBIDDEN.includes(name)) {
+    return text(`may not use ${name}(), which could stall the service`, `不能使用 ${name}()，它可能使服务卡住`);
+  }
+  if (!LOOPS.includes(name)) return slowPartOf(operands, inLoop);
+  if (inLoop) return text('may not have one loop inside another', '不能嵌套循环');
+  return slowPartOf(operands[0], false) ?? slowPartOf(operands[1], true);
+}
+
+/** Objects become Maps, without their nulls. */
+function toCel(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(toCel);
+  if (!isRecord(value)) return toPlain(value);
+  return new Map(
+    Object.entries(value).flatMap(([key, member]) =>
+      member === null || member === undefined ? [] : [[key, toCel(member)]],
+    ),
+  );
+}
+
+const CALL = new Script('work()');
+
+/** Ends synchronous work at a deadline, which only the engine itself can do. It gets a second try, in case the process was stalled. */
+function withinTime(work: () => unknown, context: Context): unknown {
+  context.work = work;
+  try {
+    return CALL.runInContext(context, { timeout: LOOP_DEADLINE_MS });
+  } catch (error) {
+    if (!isTimeout(error)) throw error;
+    return CALL.runInContext(context, { timeout: LOOP_DEADLINE_MS });
+  }
+}
+
+function isTimeout(error: unknown): boolean {
+  return (error as { code?: string }).code === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
+}
+
+export const filterLanguage = new Language('event', 'instance');
+export const responseLanguage = new Language('response');
