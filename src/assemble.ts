@@ -2,6 +2,8 @@
 import type { Hono } from 'hono';
 import { authenticator, type HostAuthenticate } from './access/authenticate.ts';
 import { accessRoutes } from './access/routes.ts';
+import { alertRoutes, alertsUsing } from './alerts/rules.ts';
+import { alertLoop } from './alerts/watch.ts';
 import { Chains } from './automations/chain.ts';
 import { automationJobType } from './automations/job-type.ts';
 import { automationRoutes } from './automations/routes.ts';
@@ -26,9 +28,13 @@ import { recordHost } from './host/gates.ts';
 import type { Host } from './host/host.ts';
 import { remotePort } from './host/remote.ts';
 import { createApp } from './http/app.ts';
-import { Ledger } from './jobs/ledger.ts';
+import { Ledger, type Result } from './jobs/ledger.ts';
+import { Presence } from './jobs/presence.ts';
 import { jobRoutes } from './jobs/routes.ts';
 import { Worker } from './jobs/worker.ts';
+import { backupRoute } from './maintenance/backup.ts';
+import { countAttempt, metricsRoute } from './maintenance/metrics.ts';
+import { Retention } from './maintenance/retention.ts';
 import { inboxRoutes } from './messages/inbox.ts';
 import { deleteOldPushes } from './messages/pushes.ts';
 import { messageJobType } from './messages/send.ts';
@@ -52,6 +58,7 @@ import { recipientRoutes } from './subscribers/notifications/recipients.ts';
 import { smsTemplateRoutes, smsTemplatesUsing } from './subscribers/notifications/sms-templates.ts';
 import { notificationSubscriber } from './subscribers/notifications/subscriber.ts';
 import { websocketSubscriber } from './subscribers/websocket.ts';
+import { Confirmer } from './subscriptions/confirmer.ts';
 import { deliveryRoutes } from './subscriptions/deliveries/routes.ts';
 import { DeliveryTally, deleteOldStats, seriesRoute } from './subscriptions/deliveries/series.ts';
 import { deliveryJobType } from './subscriptions/delivery.ts';
@@ -100,7 +107,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
   const endpoints = new EndpointClient(http, cipher);
   const host = hostUrl && hostSecret ? remotePort(hostUrl, hostSecret) : functionPort(given.host ?? {});
   const ledger = new Ledger(db, signals, settings);
-  const publisher = new Publisher(db, signals, cipher, timeZone);
+  const publisher = new Publisher(db, signals, cipher, timeZone, metrics);
   const sender = new Sender(db, cipher, endpoints, deliveryTimeoutMs);
   const sockets = new Sockets(db, signals, authenticate, log);
 
@@ -132,18 +139,33 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
   ledger.register(archiveJobType(db, settings));
 
   const tally = new DeliveryTally(db, log);
-  const worker = new Worker(ledger, settings.concurrency, (result) => tally.count(result), log);
+  function observe(result: Result): void {
+    tally.count(result);
+    countAttempt(metrics, result);
+  }
+  const worker = new Worker(ledger, settings.concurrency, observe, log);
   const work = [
     worker,
     tally,
+    new Confirmer(ledger, sender, log),
+    alertLoop(ledger, log),
+    ...(settings.retentionDays ? [new Retention(db, settings.retentionDays, log)] : []),
     new Prober(ledger, sender, log),
     new Loop('Deleting old pushes and statistics', SWEEP_MS, log, () =>
       deleteOldPushes(db).then(() => deleteOldStats(db)),
     ),
   ];
+  const presence = new Presence(ledger, role === 'api' ? 0 : settings.concurrency, () => worker.slotsInUse, log);
   const background = [...(role === 'api' ? [] : work), sockets];
 
-  const connectorUsers = [subscriptionsUsing, automationsUsing, policiesUsing, smsTemplatesUsing, botRoutesUsing];
+  const connectorUsers = [
+    subscriptionsUsing,
+    automationsUsing,
+    policiesUsing,
+    smsTemplatesUsing,
+    botRoutesUsing,
+    alertsUsing,
+  ];
   const routes = [
     ...accessRoutes(db, timeZone),
     ...eventRoutes(db, publisher, timeZone),
@@ -158,13 +180,16 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
     ...smsTemplateRoutes(db),
     ...botRouteRoutes(db),
     logRoute(db),
+    ...alertRoutes(db),
+    backupRoute(store),
     ...inboxRoutes(db),
     ...preferenceRoutes(db),
     ...cardRoutes(store, host, cards, deliveryTimeoutMs),
     ...archiveRoutes(db, timeZone),
   ];
   const app = createApp({
-    routes: role === 'worker' ? [] : routes,
+    routes: [metricsRoute(db, metrics), ...(role === 'worker' ? [] : routes)],
+    servesApi: role !== 'worker',
     authenticate,
     async checkReady() {
       await db.query(sql`select 1`);
@@ -191,6 +216,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
       await recordHost(db, host, settings);
       await bridge.recordHandlers();
       store.start();
+      presence.start();
       for (const part of background) part.start();
     },
     drain,
@@ -198,6 +224,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
       await drain();
       await subscribers.stop();
       await Promise.all([http.close(), host.close()]);
+      await presence.stop();
       await store.close();
     },
   };

@@ -11,6 +11,7 @@ const LAYERS = [
   'assemble.ts',
   'settings.ts',
   'http',
+  'maintenance',
   'dispatch',
   'alerts',
   'automations',

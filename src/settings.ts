@@ -4,7 +4,8 @@ import { complain, saying } from './api/validate.ts';
 import { text } from './base/text.ts';
 import { parseAllowRule } from './outbound/allow-list.ts';
 import { httpUrl, NOT_AN_HTTP_URL, parseHttpUrl } from './outbound/fields.ts';
-import { decodeKey, HOW_TO_MAKE_A_KEY } from './secrets/key.ts';
+import { HOW_TO_MAKE_A_KEY } from './secrets/key.ts';
+import { decodeKey } from './secrets/key-file.ts';
 
 const HOUR_MS = 60 * 60 * 1000;
 
@@ -53,6 +54,7 @@ export const settingsSchema = z
     deliveryTimeoutMs: count(1, HOUR_MS).default(10_000),
     retryBaseMs: count(1, 6 * HOUR_MS).default(30_000),
     leaseMs: count(100, HOUR_MS).default(60_000),
+    retentionDays: z.coerce.number<number>().positive().max(36_500).optional(),
     hostUrl: httpUrl.optional(),
     hostSecret: z.string().optional(),
     hostDeduplicates: z.union([z.boolean(), z.stringbool()]).default(false),

@@ -25,6 +25,8 @@ export const PERMISSIONS = [
   'workflow:definition:edit',
   'workflow:notification:view',
   'workflow:notification:edit',
+  'workflow:alert:view',
+  'workflow:alert:edit',
   'workflow:archive:view',
   'workflow:key:view',
   'workflow:key:create',

@@ -23,8 +23,8 @@ export interface Route<
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   summary: string;
-  /** A permission; any valid key or token; a token that names a user; or no credentials at all. */
-  access: Permission | 'authenticated' | 'user' | 'public';
+  /** A permission; the platform; any valid key or token; a token that names a user; or no credentials at all. */
+  access: Permission | 'platform' | 'authenticated' | 'user' | 'public';
   params?: Params;
   query?: Query;
   body?: Body;

@@ -13,17 +13,31 @@ export interface ClientFlags {
   key?: string;
 }
 
+/** Sends a request to a running service, and gives a response that is not a refusal. */
+type SendRequest = (method: string, path: string, body?: unknown) => Promise<Response>;
+
 /** Calls a running service. A string body is sent as it is. */
 export type CallApi = <Data>(method: string, path: string, body?: unknown) => Promise<Data>;
 
-export function apiClient(flags: ClientFlags, env: NodeJS.ProcessEnv = process.env): CallApi {
+export function apiClient(flags: ClientFlags): CallApi {
+  const send = connect(flags);
+  return async <Data>(method: string, path: string, body?: unknown) => {
+    const reply = (await (await send(method, path, body)).json().catch(() => undefined)) as
+      | { code?: number; data: Data }
+      | undefined;
+    if (reply?.code !== 0) throw new Error('The answer was not that of zenith-bus. Check ZENITH_URL.');
+    return reply.data;
+  };
+}
+
+export function connect(flags: ClientFlags, env: NodeJS.ProcessEnv = process.env): SendRequest {
   const local = localUrl(env.ZENITH_LISTEN || '127.0.0.1', env.ZENITH_PORT || 7400);
   const base = (flags.url ?? (env.ZENITH_URL || local)).trim().replace(/\/+$/, '');
   const key = (flags.key ?? env.ZENITH_API_KEY)?.trim();
   if (!/^https?:\/\//i.test(base)) throw new Error(`ZENITH_URL must start with http:// or https://, not "${base}".`);
   if (!key) throw new Error('Set ZENITH_API_KEY to an API key. `serve` prints one at its first start.');
 
-  return async <Data>(method: string, path: string, body?: unknown) => {
+  return async (method, path, body) => {
     const response = await fetch(base + path, {
       method,
       headers: { Authorization: `Bearer ${key}`, 'Content-Type': 'application/json' },
@@ -32,10 +46,10 @@ export function apiClient(flags: ClientFlags, env: NodeJS.ProcessEnv = process.e
       const cause = codeOf(error.cause) ?? messageOf(error.cause ?? error);
       throw new Error(`Cannot reach zenith-bus at ${base} (${cause}). Is it running? ZENITH_URL sets the address.`);
     });
-    const reply = (await response.json().catch(() => undefined)) as Failure | { code: 0; data: Data } | undefined;
-    if (reply?.code === undefined)
-      throw new Error(`${base} answered HTTP ${response.status}, but not as zenith-bus does.`);
-    if (reply.code !== 0) throw new ApiRefusal(reply as Failure);
-    return reply.data as Data;
+    if (response.ok) return response;
+    const failure = (await response.json().catch(() => undefined)) as Failure | undefined;
+    throw failure?.error
+      ? new ApiRefusal(failure)
+      : new Error(`${base} answered HTTP ${response.status}, but not as zenith-bus does.`);
   };
 }

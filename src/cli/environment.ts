@@ -20,6 +20,7 @@ const SETTING_VARIABLES = {
   deliveryTimeoutMs: 'ZENITH_DELIVERY_TIMEOUT_MS',
   retryBaseMs: 'ZENITH_RETRY_BASE_MS',
   leaseMs: 'ZENITH_LEASE_MS',
+  retentionDays: 'ZENITH_RETENTION_DAYS',
   hostUrl: 'ZENITH_HOST_URL',
   hostSecret: 'ZENITH_HOST_SECRET',
   hostDeduplicates: 'ZENITH_HOST_DEDUPLICATES',

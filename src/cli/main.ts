@@ -4,9 +4,11 @@ import { messageOf } from '../base/errors.ts';
 import { VERSION } from '../base/version.ts';
 import { schemaVersion } from '../db/migrate.ts';
 import { EVENT_TYPES } from '../events/schema.ts';
+import { backupCommand, restoreCommand } from './backup.ts';
 import { createKeyCommand, listKeysCommand, revokeKeyCommand } from './keys.ts';
 import { listen } from './listen.ts';
 import { publish } from './publish.ts';
+import { rekeyCommand } from './rekey.ts';
 import { serve } from './serve.ts';
 import { withStore } from './with-store.ts';
 
@@ -62,6 +64,21 @@ storeCommand(keys, 'revoke <id>', 'revoke a key').action(revokeKeyCommand);
 storeCommand(program, 'migrate', 'bring the database schema up to date, as serve does').action((flags) =>
   withStore(flags, async ({ db }) => console.log(`The schema is up to date, at version ${await schemaVersion(db)}.`)),
 );
+
+storeCommand(program, 'backup <file>', 'write one consistent, portable file; the service may be running')
+  .option('--url <url>', 'the service that holds the embedded store (ZENITH_URL)')
+  .option('--key <key>', 'an admin key for it (ZENITH_API_KEY)')
+  .action(backupCommand);
+
+storeCommand(program, 'restore <file>', 'load a backup into an empty store of either kind, given the same key')
+  .option('--moved', 'the source never ran again after the backup, so unfinished work may simply go on')
+  .option('--lost-key', 'restore without the key, and then run rekey --forget')
+  .action(restoreCommand);
+
+storeCommand(program, 'rekey', 're-encrypt every secret under a new key, with the service stopped')
+  .option('--new-key <key>', 'the new key (ZENITH_NEW_ENCRYPTION_KEY); the embedded store can make its own')
+  .option('--forget', 'give up the secrets that a lost key protected')
+  .action(rekeyCommand);
 
 try {
   await program.parseAsync();

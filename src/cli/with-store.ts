@@ -1,4 +1,6 @@
-import { openStore, type Store } from '../db/store.ts';
+import path from 'node:path';
+import { hasEmbeddedStore } from '../db/embedded.ts';
+import { dataDirOf, openStore, type Store } from '../db/store.ts';
 import { type Configuration, type Flags, readConfiguration } from './environment.ts';
 import { createLog } from './process.ts';
 
@@ -18,4 +20,13 @@ export async function withStore(
   } finally {
     await store.close();
   }
+}
+
+/** The same, where a mistyped folder must not quietly become a new, empty store. */
+export function withExistingStore(flags: Flags, work: Parameters<typeof withStore>[1]): Promise<void> {
+  const dataDir = dataDirOf(readConfiguration(flags).database);
+  if (dataDir !== undefined && !hasEmbeddedStore(dataDir)) {
+    throw new Error(`There is no store in ${path.resolve(dataDir)}. Set ZENITH_DATA_DIR, or DATABASE_URL.`);
+  }
+  return withStore(flags, work);
 }

@@ -5,6 +5,7 @@ import path from 'node:path';
 import { parentPort, workerData } from 'node:worker_threads';
 import { PGlite } from '@electric-sql/pglite';
 import { NodeFS } from '@electric-sql/pglite/nodefs';
+import { syncPath } from '../base/sync-path.ts';
 
 interface Emscripten {
   NODEFS: { stream_ops: { fsync?: (stream: { nfd?: number }) => number } };
@@ -22,15 +23,6 @@ class DurableFS extends NodeFS {
     };
     return { emscriptenOpts: { ...emscriptenOpts, preRun: [...(emscriptenOpts.preRun ?? []), passFsyncOn] } };
   }
-}
-
-function syncPath(target: string): void {
-  // Windows can neither sync a folder nor a file opened for reading.
-  const isFolder = fs.statSync(target).isDirectory();
-  if (isFolder && process.platform === 'win32') return;
-  const fd = fs.openSync(target, isFolder ? 'r' : 'r+');
-  fs.fsyncSync(fd);
-  fs.closeSync(fd);
 }
 
 /** An interrupted first start leaves a broken folder, so it is made under another name. */

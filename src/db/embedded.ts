@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { closeSync, constants, existsSync, mkdirSync, openSync, rmSync } from 'node:fs';
+import { cp, rm } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import path from 'node:path';
 import { Duplex } from 'node:stream';
@@ -7,8 +8,12 @@ import type { Worker } from 'node:worker_threads';
 import pg from 'pg';
 import { startThread } from '../base/built.ts';
 import { Database } from './database.ts';
+import { sql } from './sql.ts';
 
 const require = createRequire(import.meta.url);
+
+const STORE_FOLDER = 'pglite';
+const COPIES_FOLDER = 'copies';
 
 export class DataFolderInUse extends Error {
   constructor(dataDir: string) {
@@ -22,7 +27,9 @@ export class DataFolderInUse extends Error {
 /** Opens the embedded store through the same driver as PostgreSQL, so the two cannot disagree on a type. */
 export async function openEmbedded(dataDir: string): Promise<Database> {
   const unlock = lockFolder(dataDir);
-  const thread = startThread('db/embedded-thread.js', { folder: path.resolve(dataDir, 'pglite') });
+  // Left behind if a backup was killed.
+  rmSync(path.join(dataDir, COPIES_FOLDER), { recursive: true, force: true });
+  const thread = startThread('db/embedded-thread.js', { folder: path.resolve(dataDir, STORE_FOLDER) });
   const exited = new Promise((resolve) => thread.once('exit', resolve)).then(unlock);
   await once(thread, 'message');
 
@@ -44,6 +51,32 @@ export async function openEmbedded(dataDir: string): Promise<Database> {
       await exited;
     },
   });
+}
+
+export function hasEmbeddedStore(dataDir: string): boolean {
+  return existsSync(path.join(dataDir, STORE_FOLDER));
+}
+
+/** Opens a copy of the store as it is now. The store itself waits only while its files are copied. */
+export async function withEmbeddedCopy(
+  db: Database,
+  dataDir: string,
+  read: (copy: Database) => Promise<void>,
+): Promise<void> {
+  const copyDir = path.join(dataDir, COPIES_FOLDER, crypto.randomUUID());
+  try {
+    await db.transaction(async (tx) => {
+      await tx.query(sql`checkpoint`);
+      await cp(path.join(dataDir, STORE_FOLDER), path.join(copyDir, STORE_FOLDER), {
+        recursive: true,
+        mode: constants.COPYFILE_FICLONE,
+      });
+    });
+    const copy = await openEmbedded(copyDir);
+    await read(copy).finally(() => copy.close());
+  } finally {
+    await rm(copyDir, { recursive: true, force: true });
+  }
 }
 
 /** The system holds this lock for as long as the process lives, frozen or not. The file is never deleted. */

@@ -7,25 +7,29 @@ const FOLDER = new URL('../../migrations/', import.meta.url);
 
 /** Applies the numbered files in `migrations/` that this database lacks, all or nothing. */
 export async function migrate(db: Database, log: Log): Promise<void> {
+  const applied = await db.transaction((tx) => migrateWithin(tx));
+  if (applied > 0) log.info({ applied }, 'Migrated the database');
+}
+
+/** The same inside a transaction, and perhaps only up to a version. Gives how many it applied. */
+export async function migrateWithin(tx: Queryable, upTo = Number.POSITIVE_INFINITY): Promise<number> {
   const files = (await readdir(FOLDER)).sort();
-  const applied = await db.transaction(async (tx) => {
-    // A transaction's lock, because a session's would be left behind on a pooler's connection.
-    await tx.query(sql`select pg_advisory_xact_lock(hashtext('zenith_bus.migrations'))`);
-    await checkServer(tx);
-    const version = await schemaVersion(tx);
-    if (version > files.length) {
-      throw new Error(
-        `The database has schema version ${version}, but this zenith-bus only knows ${files.length}. ` +
-          'Upgrade zenith-bus. Nothing was changed.',
-      );
-    }
-    for (const file of files.slice(version)) {
-      await tx.query(raw(`set local search_path = zenith_bus; ${await readFile(new URL(file, FOLDER), 'utf8')}`));
-      await tx.query(sql`insert into zenith_bus.migrations (version) values (${Number.parseInt(file, 10)})`);
-    }
-    return files.length - version;
-  });
-  if (applied > 0) log.info({ version: files.length }, 'Migrated the database');
+  // A transaction's lock, because a session's would be left behind on a pooler's connection.
+  await tx.query(sql`select pg_advisory_xact_lock(hashtext('zenith_bus.migrations'))`);
+  await checkServer(tx);
+  const version = await schemaVersion(tx);
+  if (version > files.length) {
+    throw new Error(
+      `The database has schema version ${version}, but this zenith-bus only knows ${files.length}. ` +
+        'Upgrade zenith-bus. Nothing was changed.',
+    );
+  }
+  const missing = files.slice(version, upTo);
+  for (const file of missing) {
+    await tx.query(raw(`set local search_path = zenith_bus; ${await readFile(new URL(file, FOLDER), 'utf8')}`));
+    await tx.query(sql`insert into zenith_bus.migrations (version) values (${Number.parseInt(file, 10)})`);
+  }
+  return missing.length;
 }
 
 export async function schemaVersion(db: Queryable): Promise<number> {

@@ -11,18 +11,20 @@ import { serveRoute } from './serve-route.ts';
 
 export interface AppParts {
   routes: Route[];
+  /** False for a process that only works. */
+  servesApi: boolean;
   authenticate: Authenticate;
   /** Throws a 503 when this process cannot do its work. */
   checkReady(): Promise<void>;
   log: Log;
 }
 
-export function createApp({ routes, authenticate, checkReady, log }: AppParts): Hono {
+export function createApp({ routes, servesApi, authenticate, checkReady, log }: AppParts): Hono {
   const app = new Hono({ strict: false });
 
   app.get('/healthz', () => success({ status: 'alive' }));
   app.get('/readyz', () => checkReady().then(() => success({ status: 'ready' })));
-  if (routes.length > 0) {
+  if (servesApi) {
     app.get('/api/openapi.json', (context) => context.json(openApiDocument(routes)));
     serveConsole(app);
   }

@@ -29,6 +29,10 @@ export async function serveRoute(route: Route, { req }: Context, authenticate: A
 
 function checkAccess({ access }: Route, caller: Caller): void {
   if (access === 'public' || access === 'authenticated') return;
+  if (access === 'platform') {
+    if (caller.platform) return;
+    throw forbidden(text('This needs a platform key.', '此操作需要平台密钥。'));
+  }
   if (access === 'user') {
     if (caller.userId !== undefined) return;
     throw forbidden(text('This needs the token of a user, with a "sub" claim.', '此操作需要带有 sub 声明的用户令牌。'));

@@ -1,20 +1,13 @@
-import { randomBytes } from 'node:crypto';
-import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { renameSync } from 'node:fs';
 import path from 'node:path';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { Cipher } from './cipher.ts';
+import { KEY_FILE, NEXT_KEY_FILE, newKey, readKeyFile, writeKeyFile } from './key-file.ts';
 import { placeOf } from './places.ts';
 
-const KEY_BYTES = 32;
 const CHECK_PLACE = placeOf('encryption_check.sealed', 1);
 export const HOW_TO_MAKE_A_KEY = 'Make one with: openssl rand -hex 32';
-
-export function decodeKey(written: string): Buffer | undefined {
-  const trimmed = written.trim();
-  if (/^[0-9a-f]{64}$/i.test(trimmed)) return Buffer.from(trimmed, 'hex');
-  return /^[\w+/-]{43}=?$/.test(trimmed) ? Buffer.from(trimmed, 'base64') : undefined;
-}
 
 export function missingKey(): Error {
   return new Error(
@@ -25,17 +18,33 @@ export function missingKey(): Error {
 /** The cipher for this database: from the given key, or else from the embedded store's key file. */
 export async function openCipher(db: Queryable, key: Buffer | undefined, dataDir: string | undefined): Promise<Cipher> {
   const isNew = (await readCheck(db)) === null;
+  if (dataDir !== undefined) await finishKeyChange(db, dataDir);
   const found = key ?? (dataDir === undefined ? undefined : keyFromFile(dataDir, isNew));
   if (!found) throw isNew ? missingKey() : wrongKey();
 
   const cipher = new Cipher(found);
   if (isNew) {
     await db.query(sql`
-      insert into zenith_bus.encryption_check (sealed) values (${cipher.seal('', CHECK_PLACE)}) on conflict do nothing`);
+      insert into zenith_bus.encryption_check (sealed) values (${checkFor(cipher)}) on conflict do nothing`);
   }
   // With a wrong key every signed delivery would go dead, so a typo must stop the start instead.
-  if (cipher.open(await readCheck(db), CHECK_PLACE) === undefined) throw wrongKey();
+  if (!(await opens(db, cipher))) throw wrongKey();
   return cipher;
+}
+
+export async function opens(db: Queryable, cipher: Cipher): Promise<boolean> {
+  return cipher.open(await readCheck(db), CHECK_PLACE) !== undefined;
+}
+
+export function checkFor(cipher: Cipher): string {
+  return cipher.seal('', CHECK_PLACE);
+}
+
+/** A new key waits in a file of its own until the database is under it. Call this after that, or after a crash. */
+export async function finishKeyChange(db: Queryable, dataDir: string): Promise<void> {
+  const next = readKeyFile(dataDir, NEXT_KEY_FILE);
+  if (next && (await opens(db, new Cipher(next))))
+    renameSync(path.join(dataDir, NEXT_KEY_FILE), path.join(dataDir, KEY_FILE));
 }
 
 async function readCheck(db: Queryable): Promise<string | null> {
@@ -44,15 +53,8 @@ async function readCheck(db: Queryable): Promise<string | null> {
 }
 
 function keyFromFile(dataDir: string, mayCreate: boolean): Buffer | undefined {
-  const file = path.join(dataDir, 'encryption.key');
-  if (!existsSync(file)) {
-    if (!mayCreate) return undefined;
-    writeFileSync(`${file}.new`, `${randomBytes(KEY_BYTES).toString('hex')}\n`, { mode: 0o600, flush: true });
-    renameSync(`${file}.new`, file);
-  }
-  const key = decodeKey(readFileSync(file, 'utf8'));
-  if (!key) throw new Error(`${file} must hold 32 bytes as hex or base64.`);
-  return key;
+  if (mayCreate && !readKeyFile(dataDir)) writeKeyFile(dataDir, KEY_FILE, newKey());
+  return readKeyFile(dataDir);
 }
 
 function wrongKey(): Error {

@@ -4,6 +4,7 @@ export const SEALED_COLUMNS = {
   'events.listeners': "tenant_id || ' ' || event_id",
   'instances.listeners': 'to_json(tenant_id) || instance_id',
   'subscriptions.secret': 'id',
+  'subscriptions.previous_secret': 'id',
   'subscriptions.headers': 'id',
   'connectors.credentials': 'id',
   'automations.headers': 'id',

@@ -59,6 +59,7 @@ export async function configure(call: CallApi, { secret, receiverUrl, vendorUrl,
     events: ['instance.approved', 'instance.rejected'],
   });
 
+  await create('alerts', { name: '投递异常通知财务群', connectorId: bot });
   await create('automations', {
     name: '采购通过后发起付款',
     definitionId: 'purchase',

@@ -1,0 +1,54 @@
+import { z } from 'zod';
+import { resourceRoutes, resourceView } from '../access/resource.ts';
+import { blankAsNull, id, locale, name } from '../api/fields.ts';
+import type { Route } from '../api/route.ts';
+import { invalidField } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+import type { ConnectorUser } from '../connectors/connector.ts';
+import { emailAddress } from '../connectors/email/type.ts';
+import { namedConnector } from '../connectors/types.ts';
+import type { Database, Queryable } from '../db/database.ts';
+import { sql } from '../db/sql.ts';
+
+const TRIGGERS = ['paused', 'dead', 'backlog'] as const;
+
+const fields = z.object({
+  name,
+  connectorId: id,
+  /** For an email connector. */
+  to: blankAsNull(emailAddress),
+  triggers: z.array(z.enum(TRIGGERS)).min(1),
+  backlogAgeSec: z
+    .int()
+    .min(1)
+    .max(30 * 24 * 60 * 60),
+  locale,
+  enabled: z.boolean(),
+});
+export type AlertRule = z.output<typeof fields> & { id: number; tenantId: string };
+
+export const alertView = resourceView.extend({ ...fields.shape, to: z.string().nullable() });
+
+export function alertRoutes(db: Database): Route[] {
+  return resourceRoutes(db, {
+    path: '/api/workflows/alerts',
+    table: 'alert_rules',
+    noun: text('alert rule', '告警规则'),
+    auditAs: 'alert',
+    access: { view: 'workflow:alert:view', edit: 'workflow:alert:edit' },
+    fields,
+    defaults: { to: null, triggers: [...TRIGGERS], backlogAgeSec: 600, locale: 'zh-CN', enabled: true },
+    view: alertView,
+    async check(tx, rule, tenantId) {
+      const connector = await namedConnector(tx, tenantId, rule.connectorId, ['email', 'bot', 'http']);
+      if (connector?.type === 'email' && !rule.to)
+        throw invalidField('to', text('is required for an email connector', '使用邮件连接器时必填'));
+    },
+  });
+}
+
+export function alertsUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {
+  return db.query(
+    sql`select 'alert rule' as kind, name, tenant_id from zenith_bus.alert_rules where connector_id = ${connectorId}`,
+  );
+}

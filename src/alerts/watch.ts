@@ -1,0 +1,96 @@
+// Turns trouble into incidents. An incident is one target's, whatever mix of pause, dead jobs and backlog it brings,
+// so an outage makes one message and its recovery one more.
+import { NO_TENANT } from '../api/caller.ts';
+import type { Log } from '../base/log.ts';
+import { Loop } from '../base/loop.ts';
+import { one, type Queryable } from '../db/database.ts';
+import { type Sql, sql } from '../db/sql.ts';
+import type { Ledger } from '../jobs/ledger.ts';
+import { enqueueMessages, type NewMessage } from '../messages/send.ts';
+import { alertMessage, type TargetState } from './message.ts';
+import type { AlertRule } from './rules.ts';
+
+export function alertLoop(ledger: Ledger, log: Log): Loop {
+  const { retryBaseMs } = ledger.settings;
+  const intervalMs = Math.min(Math.max(retryBaseMs / 2, 250), 15_000);
+  // Dead jobs are an incident until none has died for this long: five minutes, by default.
+  const quietMs = Math.max(10 * retryBaseMs, 8 * intervalMs);
+
+  return new Loop('Watching for incidents', intervalMs, log, async () => {
+    const rules = await ledger.db.query<AlertRule>(sql`select * from zenith_bus.alert_rules where enabled order by id`);
+    for (const rule of rules) await ledger.db.transaction((tx) => updateIncidents(tx, rule, quietMs));
+  });
+}
+
+async function updateIncidents(tx: Queryable, rule: AlertRule, quietMs: number): Promise<void> {
+  // One worker at a time, and none once the rule is gone.
+  const locked = await tx.query(
+    sql`select id from zenith_bus.alert_rules where id = ${rule.id} for no key update skip locked`,
+  );
+  if (locked.length === 0) return;
+
+  const changes = await tx.query<{ id: number; gate: string; firing: boolean }>(sql`
+    with troubled as materialized (${troubledGates(rule, quietMs)}), opened as (
+      insert into zenith_bus.alert_incidents (rule_id, gate)
+      select ${rule.id}, gate from troubled
+      where gate not in (select gate from zenith_bus.alert_incidents where rule_id = ${rule.id})
+      returning id, gate, true as firing
+    ), closed as (
+      delete from zenith_bus.alert_incidents
+      where rule_id = ${rule.id} and gate not in (select gate from troubled)
+        -- Not while its last results were failures, which is only a lull.
+        and not exists (select from zenith_bus.gates where key = gate and failures > 0 and enabled and failure_threshold is not null)
+      returning id, gate, false
+    )
+    select * from opened union all select * from closed`);
+
+  const messages: NewMessage[] = [];
+  for (const { id, gate, firing } of changes) {
+    const message = alertMessage(rule, id, firing, await readTarget(tx, rule, gate));
+    messages.push({
+      tenantId: rule.tenantId,
+      eventSeq: null,
+      idempotencyKey: `alert:${id}:${firing}`,
+      connectorId: rule.connectorId,
+      message,
+    });
+  }
+  await enqueueMessages(tx, messages);
+}
+
+/** The platform's rules watch every tenant. Alerts' own jobs have no event, and never raise another. */
+function watched({ tenantId }: AlertRule): Sql {
+  return sql`event_seq is not null and (${tenantId === NO_TENANT} or tenant_id = ${tenantId})`;
+}
+
+function troubledGates(rule: AlertRule, quietMs: number): Sql {
+  const { triggers, tenantId, backlogAgeSec } = rule;
+  return sql`
+    select key as gate from zenith_bus.gates join zenith_bus.subscriptions on key = 'subscription:' || id
+    where ${triggers.includes('paused')} and paused_until is not null and (${tenantId === NO_TENANT} or tenant_id = ${tenantId})
+    union
+    select gate from zenith_bus.workflow_jobs
+    where ${triggers.includes('dead')} and status = 'dead' and finished_at > now() - ${quietMs} * interval '1 millisecond'
+      and ${watched(rule)}
+    union
+    select key from zenith_bus.gates, lateral (
+      select from zenith_bus.workflow_jobs
+      where gate = key and status in ('pending', 'retrying') and not held
+        and run_at < now() - ${backlogAgeSec} * interval '1 second' and ${watched(rule)}
+      order by run_at limit 1
+    ) overdue
+    where ${triggers.includes('backlog')} and not paused_by_hand`;
+}
+
+function readTarget(tx: Queryable, rule: AlertRule, gate: string): Promise<TargetState> {
+  const count = (condition: Sql): Sql =>
+    sql`(select count(*) from zenith_bus.workflow_jobs where gate = ${gate} and ${condition} and ${watched(rule)})`;
+  return one(
+    tx,
+    sql`
+      select key as target, coalesce(name, (select name from zenith_bus.gates where key = own.parent), key) as name,
+             paused_until is not null as paused, ${count(sql`status = 'dead'`)} as dead,
+             ${count(sql`status in ('pending', 'retrying') and not held`)} as backlog
+      from zenith_bus.gates own where key = ${gate}`,
+  );
+}

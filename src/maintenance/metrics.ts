@@ -1,0 +1,68 @@
+import { Gauge, Registry } from 'prom-client';
+import { z } from 'zod';
+import type { Caller } from '../api/caller.ts';
+import { type Route, route } from '../api/route.ts';
+import type { Metrics } from '../base/metrics.ts';
+import { DatabaseUnavailable, one, type Queryable } from '../db/database.ts';
+import { sql } from '../db/sql.ts';
+import type { Result } from '../jobs/ledger.ts';
+import { readRuntimeStatus } from '../jobs/statistics.ts';
+
+export function countAttempt(metrics: Metrics, { job, outcome, durationMs }: Result): void {
+  metrics.attempts.inc({ job_type: job.jobType, outcome: outcome.kind });
+  if (durationMs !== undefined) metrics.attemptSeconds.observe({ job_type: job.jobType }, durationMs / 1000);
+}
+
+type Readings = Record<string, [help: string, value: number | null]>;
+
+/** These describe the whole installation, so every process reports the same. */
+async function readDatabase(db: Queryable, caller: Caller): Promise<Readings> {
+  const status = await readRuntimeStatus(db, caller);
+  const { unconfirmed, paused, overdueSec } = await one<{
+    unconfirmed: number;
+    paused: number;
+    overdueSec: number | null;
+  }>(
+    db,
+    sql`select (select count(*) from zenith_bus.workflow_jobs where status = 'dead' and dead_reason = 'unconfirmed') as unconfirmed,
+               (select count(*) from zenith_bus.gates where paused_until is not null and probed) as paused,
+               (select extract(epoch from now() - min(run_at))::float8 from zenith_bus.gates, lateral (
+                  select run_at from zenith_bus.workflow_jobs
+                  where gate = key and status in ('pending', 'retrying') and not held order by run_at limit 1) head
+                where not paused_by_hand and run_at < now()) as overdue_sec`,
+  );
+  return {
+    zenith_database_up: ['Whether this process can reach the database', 1],
+    zenith_database_bytes: ['The size of the schema', status.databaseBytes],
+    zenith_workers: ['Live processes that run jobs', status.liveWorkers],
+    zenith_jobs_running: ['Jobs in flight', status.slotsInUse],
+    zenith_jobs_waiting: ['Jobs that are pending or will retry', status.backlog],
+    zenith_jobs_overdue_seconds: ['How long the longest-due job has been due, leaving out pauses by hand', overdueSec],
+    zenith_jobs_dead: ['Jobs that need a person', status.dead],
+    zenith_jobs_unconfirmed: ['Dead jobs that may have taken effect', unconfirmed],
+    zenith_subscriptions_paused: ['Subscriptions paused by their failures', paused],
+  };
+}
+
+export function metricsRoute(db: Queryable, metrics: Metrics): Route {
+  return route({
+    method: 'GET',
+    path: '/metrics',
+    summary: 'Prometheus metrics',
+    access: 'platform',
+    reply: z.never(),
+    produces: 'text/plain',
+    async handle({ caller }) {
+      const readings = await readDatabase(db, caller).catch((error): Readings => {
+        if (error instanceof DatabaseUnavailable)
+          return { zenith_database_up: ['Whether this process can reach the database', 0] };
+        throw error;
+      });
+      readings.process_resident_memory_bytes = ['The memory of this process', process.memoryUsage.rss()];
+      const registry = Registry.merge([metrics.registry]);
+      for (const [name, [help, value]] of Object.entries(readings))
+        new Gauge({ name, help, registers: [registry] }).set(value ?? 0);
+      return new Response(await registry.metrics(), { headers: { 'Content-Type': registry.contentType } });
+    },
+  });
+}

@@ -1,0 +1,118 @@
+// Deletes finished history that is older than ZENITH_RETENTION_DAYS, in small batches.
+import type { Log } from '../base/log.ts';
+import { Loop } from '../base/loop.ts';
+import { type Database, one, type Queryable } from '../db/database.ts';
+import { raw, sql } from '../db/sql.ts';
+
+const BATCH = 200;
+const DAY_MS = 24 * 60 * 60 * 1000;
+const MAX_INTERVAL_MS = 60_000;
+const IS_OVER = sql`status in ('success', 'skipped', 'cancelled')`;
+
+export class Retention {
+  readonly #loop: Loop;
+  #stopping = false;
+
+  constructor(
+    private readonly db: Database,
+    private readonly days: number,
+    log: Log,
+  ) {
+    this.#loop = new Loop('Deleting old history', Math.min((days * DAY_MS) / 10, MAX_INTERVAL_MS), log, () =>
+      this.#sweep(),
+    );
+  }
+
+  start(): void {
+    this.#loop.start();
+  }
+
+  stop(): Promise<void> {
+    this.#stopping = true;
+    return this.#loop.stop();
+  }
+
+  async #sweep(): Promise<void> {
+    const { cutoff } = await one<{ cutoff: Date }>(
+      this.db,
+      sql`select now() - ${this.days}::float8 * interval '24 hours' as cutoff`,
+    );
+    for (let after = 0; !this.#stopping; ) {
+      const next = await this.db.query<{ seq: number; old: boolean }>(
+        sql`select seq, created_at < ${cutoff} as old from zenith_bus.events where seq > ${after} order by seq limit ${BATCH}`,
+      );
+      const old = next.filter((event) => event.old).map((event) => event.seq);
+      if (old.length === 0) break;
+      await this.db.transaction((tx) => deleteEvents(tx, old, cutoff));
+      after = next.at(-1)?.seq ?? after;
+    }
+    await this.db.transaction(async (tx) => {
+      // Alerts' jobs, which have no event.
+      const jobs = await tx.query<{ id: number }>(sql`
+        select id from zenith_bus.workflow_jobs
+        where event_seq is null and ${IS_OVER} and finished_at < ${cutoff} limit ${BATCH} for update skip locked`);
+      await deleteJobs(tx, jobs);
+      await tx.query(sql`delete from zenith_bus.connector_tests where finished_at < ${cutoff}`);
+    });
+  }
+}
+
+/** An event goes with all its jobs, and only when every one of them was over before the cutoff. */
+async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): Promise<void> {
+  const stillNeeded = sql`select from zenith_bus.workflow_jobs where event_seq = seq and not (${IS_OVER} and finished_at < ${cutoff})`;
+  const locked = await tx.query<{ seq: number }>(sql`
+    select seq from zenith_bus.events where seq = any (${candidates}) and not exists (${stillNeeded} offset 0) for update skip locked`);
+  const jobs = await tx.query<{ id: number; eventSeq: number }>(sql`
+    select id, event_seq from zenith_bus.workflow_jobs where event_seq = any (${locked.map(({ seq }) => seq)}) order by id for update`);
+
+  // Asked again under the locks, since somebody may just have retried or redelivered one.
+  const deleted = await tx.query<{ seq: number; tenantId: string; instanceId: string }>(sql`
+    delete from zenith_bus.events where seq = any (${locked.map(({ seq }) => seq)}) and not exists (${stillNeeded} offset 0)
+    returning seq, tenant_id, instance_id`);
+  const seqs = deleted.map(({ seq }) => seq);
+  await deleteJobs(
+    tx,
+    jobs.filter((job) => seqs.includes(job.eventSeq)),
+  );
+  for (const table of ['automation_runs', 'automation_chains']) {
+    await tx.query(sql`delete from ${raw(`zenith_bus.${table}`)} where event_seq = any (${seqs})`);
+  }
+
+  const instanceIds = deleted.map((event) => event.instanceId);
+  await tx.query(
+    sql`delete from zenith_bus.notifications where instance_id = any (${instanceIds}) and event_seq = any (${seqs})`,
+  );
+  await deleteLeftovers(
+    tx,
+    instanceIds,
+    deleted.map((event) => event.tenantId),
+  );
+}
+
+async function deleteJobs(tx: Queryable, jobs: { id: number }[]): Promise<void> {
+  if (jobs.length === 0) return;
+  const ids = jobs.map(({ id }) => id);
+  for (const table of ['workflow_job_executions', 'workflow_job_effects', 'confirmations']) {
+    await tx.query(sql`delete from ${raw(`zenith_bus.${table}`)} where job_id = any (${ids})`);
+  }
+  await tx.query(sql`delete from zenith_bus.workflow_jobs where id = any (${ids})`);
+}
+
+/** With its last event goes what the bus kept of an instance, unless that is still running. Its archive always stays. */
+async function deleteLeftovers(tx: Queryable, instanceIds: string[], tenantIds: string[]): Promise<void> {
+  const of = (table: string): ReturnType<typeof sql> =>
+    sql`select from ${raw(`zenith_bus.${table}`)} where instance_id = wanted.id and tenant_id = wanted.tenant`;
+  // One that the bus was never told about counts as running while it has a task that has not ended.
+  const over = await tx.query<{ id: string; tenant: string }>(sql`
+    select distinct id, tenant from unnest(${instanceIds}::text[], ${tenantIds}::text[]) as wanted (id, tenant)
+    where not exists (${of('events')} offset 0) and case
+      when exists (${of('instances')} offset 0) then exists (${of('instances')} and ended offset 0)
+      else not exists (${of('tasks')} and status in ('pending', 'waiting') offset 0) end`);
+  if (over.length === 0) return;
+  const [ids, tenants] = [over.map(({ id }) => id), over.map(({ tenant }) => tenant)];
+  for (const table of ['cards', 'tasks', 'instances']) {
+    await tx.query(sql`
+      delete from ${raw(`zenith_bus.${table}`)}
+      where instance_id = any (${ids}) and (instance_id, tenant_id) in (select * from unnest(${ids}::text[], ${tenants}::text[]))`);
+  }
+}
