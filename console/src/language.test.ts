@@ -35,7 +35,13 @@ it('no component has words of its own, outside a translation', () => {
   const inAttributes = [
     ...source.matchAll(/\b(?:label|title|placeholder|extra|empty|about)="([^"]*\p{L}[^"]*)"/gu),
   ].map(([, words]) => words);
-  expect([...new Set([...inMarkup, ...inAttributes])].sort()).toEqual(['URL', 'zenith-bus', '{{title}}']);
+  expect([...new Set([...inMarkup, ...inAttributes])].sort()).toEqual([
+    'URL',
+    'instance.formData.amount > 10000',
+    'response.body.code == 0',
+    'zenith-bus',
+    '{{title}}',
+  ]);
 });
 
 it('every cause of failure that the server can record has words', async () => {

@@ -3,6 +3,7 @@ import type { z } from 'zod';
 import type { auditEntry } from '../../src/access/audit.ts';
 import type { apiKey } from '../../src/access/keys.ts';
 import type { whoAmI } from '../../src/access/routes.ts';
+import type { alertView } from '../../src/alerts/rules.ts';
 import type { runView } from '../../src/automations/routes.ts';
 import type { automationView } from '../../src/automations/schema.ts';
 import type { connectorView } from '../../src/connectors/schema.ts';
@@ -35,6 +36,7 @@ export type { AttemptStatus, DeadReason, JobStatus, JobTypeName } from '../../sr
 export type { Refusal } from '../../src/jobs/refusals.ts';
 export type { PagedResult } from '../../src/subscriptions/deliveries/replay.ts';
 
+export type AlertRule = z.output<typeof alertView>;
 export type ApiKey = z.output<typeof apiKey>;
 export type Attempt = z.output<typeof attemptView>;
 export type AuditEntry = z.output<typeof auditEntry>;

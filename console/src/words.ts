@@ -102,7 +102,7 @@ export const MUTABLE_KINDS = ['todo', 'result', 'urge', 'transfer'] as const;
 
 export const LOCALES = { 'zh-CN': t('Chinese', '中文'), en: t('English', '英文') };
 
-export const SKIP_REASONS: Record<Refusal | 'changed', string> = {
+export const SKIP_REASONS: Record<Refusal | 'changed' | 'filteredOut', string> = {
   notFound: t('not found', '不存在'),
   disabled: t('subscription disabled', '订阅已停用'),
   pending: t('already waiting', '已在等待'),
@@ -117,6 +117,7 @@ export const SKIP_REASONS: Record<Refusal | 'changed', string> = {
   superseded: t('already redelivered', '已重新投递'),
   unconfirmed: t('may already have arrived', '可能已送达'),
   neverDelivered: t('never really delivered', '没有真实投递成功'),
+  filteredOut: t('not passing the filter', '不满足过滤条件'),
   changed: t('changed meanwhile', '状态已变化'),
 };
 

@@ -96,7 +96,7 @@ export const PAGES: PageEntry[] = [
     section: operations,
     Icon: BellOutlined,
     Content: Notifications,
-    needs: ['workflow:notification:view', 'workflow:definition:view'],
+    needs: ['workflow:notification:view', 'workflow:definition:view', 'workflow:alert:view'],
   },
   {
     path: '/jobs',

@@ -3,6 +3,7 @@ import { t } from '../../language.ts';
 import { Heading } from '../../parts/display.tsx';
 import { PageTabs } from '../../parts/filters.tsx';
 import { useCan } from '../../session.ts';
+import { Alerts } from './Alerts.tsx';
 import { BotRoutes } from './BotRoutes.tsx';
 import { Definitions } from './Definitions.tsx';
 import { Log } from './Log.tsx';
@@ -34,6 +35,7 @@ export function Notifications(): ReactNode {
           sees && { key: 'templates', label: t('SMS templates', '短信模板'), children: <SmsTemplates /> },
           sees && { key: 'recipients', label: t('Recipients', '接收人'), children: <Recipients /> },
           sees && { key: 'bots', label: t('Bot routes', '群机器人'), children: <BotRoutes /> },
+          can('workflow:alert:view') && { key: 'alerts', label: t('Alerts', '告警'), children: <Alerts /> },
         ]}
       />
     </>

@@ -3,7 +3,7 @@ import { type ReactNode, useState } from 'react';
 import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
-import { Code, Copyable, Facts } from '../../parts/display.tsx';
+import { Code, Copyable, Facts, formatTime } from '../../parts/display.tsx';
 import type { RevealedSecret, Subscription } from '../../types.ts';
 
 const SNIPPETS = {
@@ -21,6 +21,7 @@ valid = abs(time.time() - int(t)) <= 300 and any(
 
 export function SecretModal({ subscription, onClose }: { subscription: Subscription; onClose(): void }): ReactNode {
   const [revealed, setRevealed] = useState<RevealedSecret>();
+  const [previousUntil, setPreviousUntil] = useState(subscription.previousSecretUntil);
   const path = `${PATHS.subscriptions}/${subscription.id}`;
   const reveal = (): Promise<void> => call<RevealedSecret>('GET', `${path}/secret`).then(setRevealed);
   const shown = (value: string | null | undefined): ReactNode => value && <Copyable>{value}</Copyable>;
@@ -37,6 +38,8 @@ export function SecretModal({ subscription, onClose }: { subscription: Subscript
         <Facts
           items={[
             [t('Secret', '密钥'), shown(revealed?.secret) || subscription.secretMasked || t('None', '无')],
+            [t('For Standard Webhooks', 'Standard Webhooks 密钥'), shown(revealed?.standardSecret)],
+            [t('The old secret also signs until', '旧密钥同时签名至'), previousUntil && formatTime(previousUntil)],
             ...Object.entries(revealed?.headers ?? {}).map(([name, value]): [string, ReactNode] => [
               name,
               shown(value),
@@ -45,6 +48,23 @@ export function SecretModal({ subscription, onClose }: { subscription: Subscript
         />
         <div className="row">
           {!revealed && <ActionButton type="default" label={t('Reveal', '查看明文')} run={reveal} />}
+          <ActionButton
+            type="default"
+            label={t('Rotate', '轮换密钥')}
+            needs="workflow:event-subscription:edit"
+            confirm={{
+              title: t('Make a new secret?', '生成新的密钥？'),
+              content: t(
+                'Both will sign for a day. Give the receiver the new one within that time.',
+                '新旧密钥将同时签名 24 小时，请在此期间更新接收方的配置。',
+              ),
+            }}
+            run={() =>
+              call<Subscription>('POST', `${path}/rotate-secret`)
+                .then((rotated) => setPreviousUntil(rotated.previousSecretUntil))
+                .then(reveal)
+            }
+          />
           <span className="faint">{t('Each look is written to the audit log.', '每次查看都会记入审计日志。')}</span>
         </div>
         <h2 style={{ margin: '8px 0 -12px' }}>

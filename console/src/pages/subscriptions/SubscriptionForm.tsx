@@ -1,4 +1,4 @@
-import { Collapse, InputNumber } from 'antd';
+import { Collapse, Input, InputNumber } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS, save } from '../../api.ts';
 import { t } from '../../language.ts';
@@ -72,6 +72,53 @@ export function SubscriptionForm({
     </>
   );
 
+  const rules = (
+    <>
+      <Field
+        name="filter"
+        label={t('Only events that satisfy', '过滤条件')}
+        extra={t(
+          'A CEL expression over event and instance. A missing field does not match.',
+          'CEL 表达式，可使用 event 和 instance；字段缺失视为不匹配。',
+        )}
+      >
+        <Input className="mono" placeholder="instance.formData.amount > 10000" />
+      </Field>
+      <SwitchField
+        name="ordering"
+        label={t("Keep each instance's events in order", '同一实例的事件按顺序投递')}
+        extra={t(
+          "One that fails holds up that instance's later events, and no others.",
+          '某个事件失败时，只阻塞该实例后续的事件。',
+        )}
+        getValueProps={(ordering) => ({ checked: ordering === 'instance' })}
+        normalize={(on) => (on ? 'instance' : 'none')}
+      />
+      <Field
+        name="successWhen"
+        label={t('It succeeded only when', '成功条件')}
+        extra={t(
+          'For a receiver that reports failure inside an HTTP 200.',
+          '适用于在 HTTP 200 的响应体里返回失败的接收方。',
+        )}
+      >
+        <Input className="mono" placeholder="response.body.code == 0" />
+      </Field>
+      <Field
+        name="confirmUrl"
+        label={t('URL to ask about an unconfirmed delivery', '结果确认地址')}
+        extra={t(
+          'If it answers whether it applied the event, no person has to ask.',
+          '结果待确认时自动向该地址查询是否已处理，无需人工核实。',
+        )}
+      />
+      <SwitchField
+        name="standardWebhooks"
+        label={t('Also send Standard Webhooks headers', '同时发送 Standard Webhooks 请求头')}
+      />
+    </>
+  );
+
   return (
     <FormDrawer<object>
       title={subscription ? t('Edit subscription', '编辑订阅') : t('New subscription', '新建订阅')}
@@ -93,7 +140,15 @@ export function SubscriptionForm({
       <SwitchField name="enabled" label={t('Enabled', '启用')} />
       <Collapse
         size="small"
-        items={[{ key: 'advanced', label: t('Advanced', '高级设置'), forceRender: true, children: advanced }]}
+        items={[
+          { key: 'advanced', label: t('Advanced', '高级设置'), forceRender: true, children: advanced },
+          {
+            key: 'rules',
+            label: t('Filter, order and confirmation', '过滤、顺序与结果确认'),
+            forceRender: true,
+            children: rules,
+          },
+        ]}
       />
     </FormDrawer>
   );

@@ -12,6 +12,7 @@ import { ListTable } from '../../parts/ListTable.tsx';
 import { OnOff } from '../../parts/statuses.tsx';
 import { useCan } from '../../session.ts';
 import type { Subscription } from '../../types.ts';
+import { BackfillModal } from './BackfillModal.tsx';
 import { DELIVERY_FILTERS, DeliveryDrawer } from './DeliveryDrawer.tsx';
 import { SecretModal } from './SecretModal.tsx';
 import { SubscriptionForm } from './SubscriptionForm.tsx';
@@ -48,6 +49,11 @@ export function Subscriptions(): ReactNode {
         label: paused ? t('Resume', '恢复投递') : t('Pause', '暂停投递'),
         needs: EDIT,
         run: () => call('POST', `${path}/${paused ? 'resume' : 'pause'}`),
+      },
+      {
+        label: t('Send missed events', '补发历史事件'),
+        needs: 'workflow:event-delivery:retry',
+        run: () => open((close) => <BackfillModal subscription={row} onClose={close} />),
       },
       deleteAction(
         'workflow:event-subscription:delete',

@@ -1,0 +1,63 @@
+import { Checkbox, InputNumber } from 'antd';
+import type { ReactNode } from 'react';
+import { t } from '../../language.ts';
+import { TwoLines } from '../../parts/display.tsx';
+import { Field, SwitchField } from '../../parts/forms.tsx';
+import { BOT_CONNECTORS, Choice, ConnectorName, ConnectorSelect, HTTP_CONNECTORS } from '../../parts/inputs.tsx';
+import { OnOff } from '../../parts/statuses.tsx';
+import type { AlertRule } from '../../types.ts';
+import { LOCALES, optionsOf } from '../../words.ts';
+import { SettingsTable } from './SettingsTable.tsx';
+
+const TRIGGERS: Record<AlertRule['triggers'][number], string> = {
+  paused: t('A subscription pauses', '订阅自动暂停'),
+  dead: t('Jobs need a person', '作业需要人工处理'),
+  backlog: t('The backlog grows old', '积压过久'),
+};
+
+export function Alerts(): ReactNode {
+  const [when, through] = [t('When', '触发条件'), t('Send through', '发送渠道')];
+  return (
+    <SettingsTable<AlertRule>
+      path="api/workflows/alerts"
+      needs="workflow:alert:edit"
+      add={t('Add an alert', '添加告警')}
+      empty={t(
+        'No alerts yet. An alert sends one message when trouble starts, and one when it ends.',
+        '还没有告警。告警只在故障开始和恢复时各发一条消息。',
+      )}
+      initial={{ enabled: true, locale: 'zh-CN', triggers: Object.keys(TRIGGERS), backlogAgeSec: 600 }}
+      columns={[
+        [t('Name', '名称'), (rule) => <b>{rule.name}</b>],
+        [when, (rule) => rule.triggers.map((trigger) => TRIGGERS[trigger]).join(' · ')],
+        [
+          through,
+          (rule) => (
+            <TwoLines below={rule.to}>
+              <ConnectorName id={rule.connectorId} />
+            </TwoLines>
+          ),
+        ],
+        [t('Status', '状态'), (rule) => <OnOff on={rule.enabled} />],
+      ]}
+    >
+      <Field name="name" label={t('Name', '名称')} required />
+      <Field name="triggers" label={when} required>
+        <Checkbox.Group options={optionsOf(TRIGGERS)} />
+      </Field>
+      <Field name="backlogAgeSec" label={t('A backlog is old after this many seconds', '积压多少秒算过久')} required>
+        <InputNumber min={1} />
+      </Field>
+      <div className="columns">
+        <Field name="connectorId" label={through} required>
+          <ConnectorSelect types={['email', ...BOT_CONNECTORS, ...HTTP_CONNECTORS]} />
+        </Field>
+        <Field name="to" label={t('Address, for email', '收件地址（邮件）')} />
+        <Field name="locale" label={t('Language', '语言')}>
+          <Choice words={LOCALES} />
+        </Field>
+      </div>
+      <SwitchField name="enabled" label={t('Enabled', '启用')} />
+    </SettingsTable>
+  );
+}

@@ -1,0 +1,37 @@
+import dayjs from 'dayjs';
+import type { ReactNode } from 'react';
+import { PATHS } from '../../api.ts';
+import { t } from '../../language.ts';
+import { RangePicker } from '../../parts/filters.tsx';
+import { Field } from '../../parts/forms.tsx';
+import type { Subscription } from '../../types.ts';
+import { PagedRun } from './PagedRun.tsx';
+
+export function BackfillModal({
+  subscription: { id, name },
+  onClose,
+}: {
+  subscription: Subscription;
+  onClose(): void;
+}): ReactNode {
+  const range = { startAt: dayjs().subtract(1, 'day').toISOString(), endAt: dayjs().endOf('minute').toISOString() };
+  return (
+    <PagedRun
+      title={t(`Send missed events to “${name}”`, `向“${name}”补发历史事件`)}
+      path={`${PATHS.subscriptions}/${id}/backfill`}
+      initial={{ range }}
+      onClose={onClose}
+    >
+      <Field
+        name="range"
+        label={t('Events that occurred between', '事件发生时间')}
+        extra={t(
+          'Only those that it never had, because it was disabled or did not exist yet.',
+          '只补发因订阅停用或尚未创建而从未投递过的事件。',
+        )}
+      >
+        <RangePicker />
+      </Field>
+    </PagedRun>
+  );
+}
