@@ -3,13 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { openStore } from '../../dist/db/store.js';
 import { JOBS, taskEvent } from '../support/client.js';
 import { until } from '../support/wait.js';
-import { check, LEDGER_QUERY } from './check.js';
+import { check, EVENTS_PER_INSTANCE, LEDGER_QUERY } from './check.js';
 import { startCluster } from './cluster.js';
 import { chance, pick } from './random.js';
 import { startReceivers } from './receivers.js';
 
 const BATCH = 25;
-const EVENTS_PER_INSTANCE = 5;
 const PATIENCE_MS = 600_000;
 
 export async function runCampaign({ store, events, perSecond, seed, breakRule = false, say = () => {} }) {
@@ -26,7 +25,7 @@ export async function runCampaign({ store, events, perSecond, seed, breakRule = 
       inflictFaults(cluster, seed, say, () => accepted.length >= events),
       publishAll(anyApi, accepted, events, perSecond),
     ]);
-    const drain = () => until(() => anyApi().untilIdle(), PATIENCE_MS);
+    const drain = () => until(() => isDrained(anyApi(), receivers), PATIENCE_MS, 500);
     await drain();
     if (breakRule) await repeatOneSend(anyApi(), receivers).then(drain);
 
@@ -42,6 +41,29 @@ export async function runCampaign({ store, events, perSecond, seed, breakRule = 
     ]);
     await cluster.remove();
   }
+}
+
+/** Nothing is left that will move by itself. What waits behind a parked job of the ordered receiver will not. */
+async function isDrained(api, receivers) {
+  const idOf = (wanted) => receivers.find(({ name }) => name === wanted).subscriptionId;
+  const waiting = async () => {
+    const counts = await api.get(`${JOBS}/summary`);
+    if (counts.some(({ status }) => status === 'running' || status === 'retrying')) return undefined;
+    return counts.filter(({ status }) => status === 'pending').reduce((sum, { count }) => sum + count, 0);
+  };
+  const before = await waiting();
+  if (before === undefined || (await api.total(JOBS, { subscriptionId: idOf('confirming'), status: 'dead' })) > 0)
+    return false;
+  const parked = new Set();
+  for (let page = 1; page === 1 || parked.size === 200 * (page - 1); page += 1) {
+    for (const { eventId } of await api.jobs({ subscriptionId: idOf('ordered'), status: 'dead', page }))
+      parked.add(eventId);
+  }
+  const behindParked = [...parked].reduce(
+    (sum, eventId) => sum + EVENTS_PER_INSTANCE - 1 - (eventId.slice(1) % EVENTS_PER_INSTANCE),
+    0,
+  );
+  return before === behindParked && (await waiting()) === before;
 }
 
 /** As a host should: a batch whose reply is lost is published again, with the same ids. */

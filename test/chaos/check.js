@@ -1,6 +1,8 @@
 // Holds the receivers' own logs against the ledger.
 import { SLOTS } from './cluster.js';
 
+export const EVENTS_PER_INSTANCE = 5;
+
 export const LEDGER_QUERY = `
   select event.event_id, job.subscription_id, job.status, job.dead_reason, attempt.started_at, attempt.finished_at
   from zenith_bus.workflow_jobs job
@@ -9,7 +11,15 @@ export const LEDGER_QUERY = `
   where job.job_type = 'webhook_delivery'`;
 
 export function check({ accepted, receivers, faults, jobs }) {
-  const report = { delivered: 0, parkedByReceivers: 0, unaccountedFor: [], repeated: [], parkedWithoutCause: [] };
+  const report = {
+    delivered: 0,
+    parkedByReceivers: 0,
+    heldInOrder: 0,
+    outOfOrder: [],
+    unaccountedFor: [],
+    repeated: [],
+    parkedWithoutCause: [],
+  };
   const jobsByKey = new Map();
   for (const job of jobs) {
     const key = `${job.subscriptionId} ${job.eventId}`;
@@ -17,17 +27,28 @@ export function check({ accepted, receivers, faults, jobs }) {
   }
   const parkedBy = new Map(faults.map((fault) => [fault, 0]));
 
-  for (const { name, subscriptionId, log } of receivers) {
-    for (const eventId of accepted) {
+  for (const { name, subscriptionId, log, fields, confirms } of receivers) {
+    let stuck = false;
+    for (const [number, eventId] of accepted.entries()) {
       const label = `${name} ${eventId}`;
       const requests = log.get(eventId) ?? [];
       const last = requests.at(-1)?.reaction;
-      // Only a refusal tells the bus that nothing happened.
-      if (requests.slice(0, -1).some(({ reaction }) => reaction !== 'refuse')) report.repeated.push(label);
+      // Only a refusal tells the bus that nothing happened, unless it can ask.
+      const forbidsRepeat = ({ reaction, acted }) => (confirms ? acted : reaction !== 'refuse');
+      if (requests.slice(0, -1).some(forbidsRepeat)) report.repeated.push(label);
+
+      const follows = fields.ordering === 'instance' && number % EVENTS_PER_INSTANCE > 0;
+      const earlier = log.get(accepted[number - 1])?.at(-1);
+      if (follows && requests.length > 0 && !(earlier?.acted && earlier.at < requests[0].at))
+        report.outOfOrder.push(label);
 
       const [job, another] = jobsByKey.get(`${subscriptionId} ${eventId}`) ?? [];
-      if (!another && job?.status === 'success' && last === 'accept') report.delivered += 1;
-      else if (another || job?.deadReason !== 'unconfirmed') report.unaccountedFor.push(label);
+      const held = follows && stuck && job?.status === 'pending' && requests.length === 0;
+      stuck = job?.status !== 'success';
+      if (!another && job?.status === 'success' && (confirms ? requests.at(-1)?.acted : last === 'accept'))
+        report.delivered += 1;
+      else if (held && !confirms) report.heldInOrder += 1;
+      else if (another || confirms || job?.deadReason !== 'unconfirmed') report.unaccountedFor.push(label);
       else if (['hang', 'reset', 'crash'].includes(last)) report.parkedByReceivers += 1;
       else {
         const fault = faults.find(({ from, to }) => job.startedAt <= to && job.finishedAt >= from);
@@ -43,7 +64,7 @@ export function check({ accepted, receivers, faults, jobs }) {
     slots: fault.workersHit * SLOTS,
   }));
   report.overParked = report.faults.filter(({ parked, slots }) => parked > slots);
-  report.passed = ['unaccountedFor', 'repeated', 'parkedWithoutCause', 'overParked'].every(
+  report.passed = ['unaccountedFor', 'repeated', 'outOfOrder', 'parkedWithoutCause', 'overParked'].every(
     (list) => report[list].length === 0,
   );
   return report;

@@ -16,6 +16,9 @@ const UNRELIABLE = { refuse: 0.02, hang: 0.0005, reset: 0.001, crash: 0.001 };
 const PROFILES = [
   { name: 'steady', odds: {}, fields: {} },
   { name: 'unreliable', odds: UNRELIABLE, fields: {} },
+  { name: 'ordered', odds: UNRELIABLE, fields: { ordering: 'instance' } },
+  // It answers from its log whether it acted, and does not deduplicate, so a wrong resend would show.
+  { name: 'confirming', odds: UNRELIABLE, fields: { ordering: 'instance' }, confirms: true },
 ];
 
 export function startReceivers(seed) {
@@ -27,12 +30,20 @@ async function startReceiver(profile, seed) {
   const log = new Map();
   const server = await startServer((request, response) => {
     server.requests.length = 0;
+    if (request.url === '/confirm')
+      return { body: { applied: (log.get(request.json.eventId) ?? []).some(({ acted }) => acted) } };
+
     const eventId = request.headers['x-zenith-event-id'];
     const history = log.get(eventId) ?? [];
     const rolls = (name) => chance(seed, profile.name, name, eventId, history.length) < profile.odds[name];
     const reaction = Object.keys(profile.odds).find(rolls) ?? 'accept';
-    log.set(eventId, [...history, { reaction, acted: REACTIONS[reaction].acts }]);
+    log.set(eventId, [...history, { reaction, acted: REACTIONS[reaction].acts, at: request.at }]);
     return REACTIONS[reaction].answer(request, response);
   });
-  return { ...profile, log, server };
+  return {
+    ...profile,
+    log,
+    server,
+    fields: { ...profile.fields, confirmUrl: profile.confirms ? `${server.url}/confirm` : null },
+  };
 }

@@ -89,7 +89,7 @@ describeWith(['chromium'], 'working in the console', () => {
 
     await button(row('dead-1'), 'Retry').click();
     expect(await sentSince(1)).toEqual(['dead-1']);
-    await button(row('ok-1'), 'Retry').hover({ force: true });
+    await button(row('ok-1'), 'Retry').focus();
     await page.getByText('The job has already succeeded.').first().waitFor();
     await button(row('ok-1'), 'Redeliver').click();
     await button(dialog(page), 'Redeliver').click();
@@ -189,6 +189,36 @@ describeWith(['chromium'], 'working in the console', () => {
     expect(await server.untilRequests(1)).toMatchObject([
       { url: '/api/orders/5', body: '{"amount":12}', headers: { authorization: 'Bearer erp-token' } },
     ]);
+  });
+
+  it('sets a filter and an order, rotates the secret, and sends missed events', async () => {
+    const [api, server] = [await bus.tenant(), await receiver()];
+    await api.publish(eventsNamed('missed', 'filtered'));
+    await api.untilIdle();
+    const subscription = await api.subscribe(server.url);
+    const page = await openAs(api, '/subscriptions');
+    const fromMenu = (name) =>
+      button(page, 'More')
+        .click()
+        .then(() => page.getByRole('menuitem', { name }).click());
+
+    await button(page, 'Edit').click();
+    await page.getByText('Filter, order and confirmation').click();
+    await page.getByLabel('Only events that satisfy').fill('event.eventId == "missed"');
+    await page.getByLabel("Keep each instance's events in order").click();
+    await button(page, 'Save').click();
+    await expect.poll(() => api.subscription(subscription)).toMatchObject({ ordering: 'instance' });
+
+    await fromMenu('Secret and verification');
+    await button(page, 'Rotate').click();
+    await button(dialog(page), 'Rotate').click();
+    await page.getByText('The old secret also signs until').waitFor();
+    await page.reload();
+
+    await fromMenu('Send missed events');
+    await button(page, 'Preview').click();
+    await button(page, 'Send 1').click();
+    expect((await server.untilRequests(1))[0].json.eventId).toBe('missed');
   });
 
   it('saves notification settings from their forms', async () => {

@@ -25,8 +25,10 @@ describeStore('every route in the OpenAPI document', () => {
   }
   const anyId = (path) => path.replace(/\{\w+\}/g, '1');
 
-  it('is every route that the app serves under /api', async () => {
-    const served = bus.parts.app.routes.filter(({ path }) => path.startsWith('/api/') && path !== '/api/openapi.json');
+  it('is every route that the app serves to a caller', async () => {
+    const served = bus.parts.app.routes.filter(
+      ({ path }) => /^\/(api\/|metrics)/.test(path) && path !== '/api/openapi.json',
+    );
     expect(served.length).toBeGreaterThan(30);
     expect((await operations()).length + PUBLIC.length).toBe(served.length);
   });
@@ -80,7 +82,7 @@ describeStore('every route in the OpenAPI document', () => {
     expect(await owner.total('/api/access/audit')).toBe(auditBefore);
 
     // The same requests do reach the rows when their owner makes them, so the refusals above mean something.
-    for (const { name, method, url, body } of requests) {
+    for (const { name, method, url, body } of requests.filter(({ access }) => access !== 'platform')) {
       const reply = await ownUser.request(method, url, body);
       expect([200, 409], `${name}: ${reply.text}`).toContain(reply.status);
     }

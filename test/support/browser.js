@@ -52,7 +52,9 @@ export const ROUTES = [
   '/automations?tab=runs',
   '/connectors',
   '/connectors?calls.of=1',
-  ...['log', 'definitions', 'policy', 'templates', 'recipients', 'bots'].map((tab) => `/notifications?tab=${tab}`),
+  ...['log', 'definitions', 'policy', 'templates', 'recipients', 'bots', 'alerts'].map(
+    (tab) => `/notifications?tab=${tab}`,
+  ),
   '/jobs',
   '/jobs?job=1',
   '/access',

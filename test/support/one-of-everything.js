@@ -29,6 +29,7 @@ export async function createOneOfEverything(api, user) {
   await api.put(`/api/workflows/definitions/${MARK}`, { name: MARK, settings: { print: { autoArchive: true } } });
   await api.put(`/api/workflows/recipients/${MARK}`, { name: MARK });
   await api.put(`/api/workflows/sms-templates/${MARK}`, { providerTemplate: MARK });
+  const alert = await api.post('/api/workflows/alerts', { name: MARK, connectorId: bot.id, enabled: false });
   const rule = { name: MARK, definitionId: MARK, trigger: 'approved', actions: [{ type: 'sendMessage', title: MARK }] };
   const automation = await api.post('/api/workflows/automations', rule);
   const instance = { title: MARK, status: 'approved', initiatorId: MARK };
@@ -52,6 +53,7 @@ export async function createOneOfEverything(api, user) {
       'bot-routes': botRoute.id,
       automations: automation.id,
       runs: (await api.list('/api/workflows/automations/runs'))[0].id,
+      alerts: alert.id,
       recipients: MARK,
       'sms-templates': MARK,
       instances: MARK,
@@ -75,6 +77,8 @@ export async function createOneOfEverything(api, user) {
       '/sms-templates/{id}': { tenantId },
       '/reject': { comment: 'no' },
       '/automations': { ...rule, tenantId },
+      '/alerts': { name: 'n', connectorId: bot.id, tenantId },
+      '/backfill': { startAt: '2020-01-01', endAt: '2020-01-02' },
       '/toggle': { enabled: false },
       '/deliveries/batch-retry': { ids: [record.id] },
       '/deliveries/replay': { includeUnconfirmed: true, tenantId },

@@ -3,7 +3,7 @@ import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Gives the first truthy value of `check`. A check that throws has not passed yet. */
-export async function until(check, timeoutMs = 30_000) {
+export async function until(check, timeoutMs = 30_000, intervalMs = 20) {
   const deadline = Date.now() + timeoutMs;
   const timedOut = new Error(`Timed out waiting for: ${check}`);
   while (Date.now() < deadline) {
@@ -13,7 +13,7 @@ export async function until(check, timeoutMs = 30_000) {
     } catch (error) {
       timedOut.cause = error;
     }
-    await sleep(20);
+    await sleep(intervalMs);
   }
   throw timedOut;
 }

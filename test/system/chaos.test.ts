@@ -4,7 +4,7 @@ import { describeWith } from '../support/needs.js';
 
 const SHORT = { seed: 1, perSecond: 200 };
 const SLOW = { timeout: 240_000 };
-const NOTHING_WRONG = { unaccountedFor: [], parkedWithoutCause: [], overParked: [] };
+const NOTHING_WRONG = { unaccountedFor: [], outOfOrder: [], parkedWithoutCause: [], overParked: [] };
 
 describeWith(['initdb'], 'a short fault campaign on PostgreSQL', () => {
   it('keeps the promise through every kind of fault', SLOW, async () => {

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { beforeAll, expect, it } from 'vitest';
 import { launch, ROOT } from '../support/cli.js';
 import { snippet } from '../support/docs.js';
@@ -25,10 +26,12 @@ async function followReadme(project) {
 describeWith(['git', 'bash'], 'the installed package', () => {
   const packed = {};
   beforeAll(async () => {
+    // By the Dockerfile's own steps, since no image is built here.
+    const [build, install] = readFileSync(`${ROOT}Dockerfile`, 'utf8').match(/(?<=^RUN )npm .*/gm);
     const copy = await cleanCopy();
-    await shell(`ln -s ${ROOT}node_modules node_modules && npm pack`, copy);
+    await shell(build, copy, FROM_CACHE);
     packed.project = emptyProject();
-    await shell(`npm install ${copy}/zenith-bus-*.tgz`, packed.project, FROM_CACHE);
+    await shell(`cp ${copy}/zenith-bus-*.tgz . && ${install}`, packed.project, FROM_CACHE);
   }, SLOW);
 
   it('from npm pack, delivers by the commands in the README', { timeout: SLOW }, () => followReadme(packed.project));
