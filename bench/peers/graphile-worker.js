@@ -1,0 +1,19 @@
+import { Logger, run } from 'graphile-worker';
+import { batched, databaseUrl, deliveriesOf, deliveringWithAttempts, inFlight, servePublish } from './common.js';
+
+const deliver = await deliveringWithAttempts();
+const addDeliveries = batched((events) =>
+  runner.addJobs(events.flatMap(deliveriesOf).map((payload) => ({ identifier: 'deliver', payload }))),
+);
+
+// The local queue and the batching that its performance guide recommends.
+const runner = await run({
+  connectionString: databaseUrl,
+  concurrency: inFlight,
+  maxPoolSize: 10,
+  logger: new Logger(() => () => {}),
+  preset: { worker: { localQueue: { size: 500 }, completeJobBatchDelay: 0, failJobBatchDelay: 0 } },
+  taskList: { dispatch: addDeliveries, deliver: (delivery, { job }) => deliver(job.id, delivery) },
+});
+
+servePublish((events) => runner.addJobs(events.map((payload) => ({ identifier: 'dispatch', payload }))));

@@ -1,0 +1,154 @@
+// The servers that a benchmark needs, the systems under test, and the two ways of loading them.
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { request } from 'undici';
+import { openEmbedded } from '../dist/db/embedded.js';
+import { EVENT_TYPES } from '../dist/index.js';
+import { launch, serve } from '../test/support/cli.js';
+import { ADMIN_KEY, EVENTS } from '../test/support/client.js';
+import { createDatabase, queryOnce, startPostgres } from '../test/support/postgres.js';
+import { findProgram } from '../test/support/programs.js';
+import { freePort } from '../test/support/wait.js';
+import { cpuMs, now } from './measure.js';
+
+export const PRODUCT = 'zenith-bus';
+export const EMBEDDED = 'zenith-bus, embedded';
+export const PEERS = ['graphile-worker', 'pg-boss', 'bullmq'];
+export const CEILING = 'no-storage';
+
+const IN_FLIGHT = 128;
+const EVENTS_PER_REQUEST = 100;
+const PUBLISHERS = 4;
+
+export async function startRig() {
+  const folder = mkdtempSync(path.join(tmpdir(), 'zenith-bench-'));
+  const [postgres, redisPort] = await Promise.all([
+    startPostgres({ shared_buffers: '1GB', max_wal_size: '8GB' }),
+    freePort(),
+  ]);
+  const redis = launch(
+    findProgram('redis-server'),
+    ['--bind', '127.0.0.1', '--port', redisPort, '--appendonly', 'yes', '--appendfsync', 'always', '--save', ''],
+    { cwd: folder },
+  );
+  const receiver = fork(new URL('receiver.js', import.meta.url));
+  const [receiverUrl] = await once(receiver, 'message');
+  await (await openEmbedded(path.join(folder, 'template'))).close();
+  const postgresPid = Number.parseInt(readFileSync(path.join(postgres.folder, 'data/postmaster.pid'), 'utf8'), 10);
+
+  /** Resolves once the receiver is counting. `arrivals` then gives `[eventId, time]` for each. */
+  async function expect(count) {
+    receiver.send(count);
+    await once(receiver, 'message');
+    return {
+      arrivals: once(receiver, 'message', { signal: AbortSignal.timeout(600_000) }).then(([arrivals]) => arrivals),
+    };
+  }
+
+  const rig = {
+    receiverUrl,
+    folder,
+    newDatabase: () => createDatabase(postgres.url),
+    dropDatabase: (url) => queryOnce(postgres.url, `drop database ${new URL(url).pathname.slice(1)} with (force)`),
+
+    newDataDir() {
+      const dataDir = mkdtempSync(path.join(folder, 'data-'));
+      cpSync(path.join(folder, 'template'), dataDir, { recursive: true });
+      return { dataDir };
+    },
+
+    /** The shipped service. It keeps a quarter of its slots in reserve, so it is given enough to use as many as a peer. */
+    async startProduct(database, subscriptions, env = {}) {
+      const running = await serve(database, { ZENITH_CONCURRENCY: Math.floor((IN_FLIGHT * 4) / 3), ...env });
+      for (let number = 0; number < subscriptions; number += 1) {
+        await running.api.subscribe(`${receiverUrl}/${number}`, {
+          events: EVENT_TYPES,
+          definitionId: 1,
+          maxConcurrency: Math.ceil(IN_FLIGHT / subscriptions),
+        });
+      }
+      return running;
+    },
+
+    /** Runs `work` against a new process of the named system, on a new database. */
+    async withSystem(name, subscriptions, work) {
+      const database = name === EMBEDDED ? rig.newDataDir() : await rig.newDatabase();
+      let system;
+      if (name.startsWith(PRODUCT)) {
+        system = await rig.startProduct(database, subscriptions);
+      } else {
+        const BENCH = JSON.stringify({
+          databaseUrl: database,
+          redisPort,
+          receiverUrl,
+          subscriptions,
+          inFlight: IN_FLIGHT,
+        });
+        system = launch(process.execPath, [path.join(import.meta.dirname, 'peers', `${name}.js`)], { env: { BENCH } });
+        [, system.url] = await system.untilPrinted(/Listening on (http:[^"]+)/);
+      }
+      try {
+        return await work(system);
+      } finally {
+        await system.kill();
+        if (name === EMBEDDED) rmSync(database.dataDir, { recursive: true });
+        else await rig.dropDatabase(database);
+      }
+    },
+
+    /** Publishes as fast as the system accepts, and times from the first publish to the last arrival. */
+    async flood(system, events, subscriptions, perRequest = EVENTS_PER_REQUEST) {
+      const requests = Array.from({ length: Math.ceil(events.length / perRequest) }, (_item, index) =>
+        JSON.stringify(events.slice(index * perRequest, (index + 1) * perRequest)),
+      );
+      const deliveries = events.length * subscriptions;
+      const { arrivals } = await expect(deliveries);
+      const [databaseBefore, processBefore, startedAt] = [cpuMs(postgresPid), cpuMs(system.pid), now()];
+      const publisher = async () => {
+        while (requests.length > 0) await publish(system, requests.shift());
+      };
+      await Promise.all(Array.from({ length: PUBLISHERS }, publisher));
+      const seconds = ((await arrivals).at(-1)[1] - startedAt) / 1000;
+      const microsecondsEach = (ms) => (1000 * ms) / deliveries;
+      return {
+        perSecond: deliveries / seconds,
+        databaseUs: microsecondsEach(cpuMs(postgresPid) - databaseBefore),
+        processUs: microsecondsEach(cpuMs(system.pid) - processBefore),
+      };
+    },
+
+    /** Publishes one event at a time at a steady rate, whatever the replies do, and gives each delivery's latency in ms. */
+    async trickle(system, events, subscriptions, perSecond) {
+      const { arrivals } = await expect(events.length * subscriptions);
+      const [sentAt, replies, startedAt] = [new Map(), [], now()];
+      for (const [index, event] of events.entries()) {
+        await sleep(startedAt + (1000 * index) / perSecond - now());
+        sentAt.set(event.eventId, now());
+        replies.push(publish(system, JSON.stringify(event)));
+      }
+      await Promise.all(replies);
+      return (await arrivals).map(([eventId, at]) => at - sentAt.get(eventId));
+    },
+
+    async stop() {
+      receiver.disconnect();
+      await Promise.all([redis.kill(), postgres.remove()]);
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+  return rig;
+}
+
+export async function publish({ url }, body) {
+  const reply = await request(url + EVENTS, {
+    method: 'POST',
+    headers: { Authorization: `Bearer ${ADMIN_KEY}` },
+    body,
+  });
+  const answer = await reply.body.text();
+  if (reply.statusCode !== 200) throw new Error(`Publishing failed: ${answer}`);
+}

@@ -1,0 +1,33 @@
+// npm run bench -- [scenario…] [--rounds N] [--scale F] [--only SYSTEM]
+import { cpus, totalmem } from 'node:os';
+import { parseArgs } from 'node:util';
+import { startRig } from './rig.js';
+import { isolation, latency } from './scenarios/latency.js';
+import { history, memory } from './scenarios/size.js';
+import { fifty, mix, one, throughput } from './scenarios/throughput.js';
+import { backup, retention } from './scenarios/years.js';
+
+const SCENARIOS = { throughput, one, fifty, mix, latency, isolation, history, memory, retention, backup };
+
+const { values: flags, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    rounds: { type: 'string', default: '5' },
+    scale: { type: 'string', default: '1' },
+    only: { type: 'string', multiple: true },
+  },
+});
+const chosen = positionals.length > 0 ? positionals : Object.keys(SCENARIOS);
+const unknown = chosen.find((name) => !SCENARIOS[name]);
+if (unknown) throw new Error(`There is no scenario "${unknown}". There are: ${Object.keys(SCENARIOS).join(', ')}.`);
+
+console.log(
+  `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}; ${flags.rounds} rounds at scale ${flags.scale}`,
+);
+const options = { rounds: Number(flags.rounds), scaled: (size) => Math.ceil(size * flags.scale), only: flags.only };
+const rig = await startRig();
+try {
+  for (const name of chosen) await SCENARIOS[name](rig, options);
+} finally {
+  await rig.stop();
+}
