@@ -2,14 +2,8 @@ export type { Claims } from './access/claims.ts';
 export { BusError } from './base/errors.ts';
 export { type Bus, type BusOptions, createBus } from './bus.ts';
 export type { HostTransaction, Published } from './events/publish.ts';
-export {
-  EVENT_TYPES,
-  type EventInput,
-  type EventType,
-  type WorkflowEvent,
-  type WorkflowInstance,
-  type WorkflowTask,
-} from './events/schema.ts';
+export type { EventInput, WorkflowEvent, WorkflowInstance, WorkflowTask } from './events/schema.ts';
+export { EVENT_TYPES, type EventType } from './events/types.ts';
 export { type Host, type HostCall, HostRefusal } from './host/host.ts';
 export type { ResultHandlers } from './subscribers/bridge.ts';
 export type { EventHandler } from './subscribers/handlers.ts';

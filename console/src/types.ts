@@ -31,8 +31,8 @@ export type { Permission } from '../../src/api/permissions.ts';
 export type { Action } from '../../src/automations/schema.ts';
 export type { TestResult } from '../../src/connectors/tests.ts';
 export type { ConnectorTypeName } from '../../src/connectors/types.ts';
-export type { EventType } from '../../src/events/schema.ts';
-export type { AttemptStatus, DeadReason, JobStatus, JobTypeName } from '../../src/jobs/job.ts';
+export type { EventType } from '../../src/events/types.ts';
+export type { AttemptStatus, DeadReason, JobStatus } from '../../src/jobs/job.ts';
 export type { Refusal } from '../../src/jobs/refusals.ts';
 export type { PagedResult } from '../../src/subscriptions/deliveries/replay.ts';
 

@@ -1,15 +1,9 @@
 // What the console calls the API's codes. The types make each table complete.
-import { t } from './language.ts';
-import type {
-  Action,
-  AttemptStatus,
-  ConnectorTypeName,
-  DeadReason,
-  EventType,
-  JobStatus,
-  JobTypeName,
-  Refusal,
-} from './types.ts';
+import { mapValues } from '../../src/base/collections.ts';
+import { BOT_NAMES } from '../../src/connectors/bots/names.ts';
+import { EVENT_WORDS } from '../../src/events/types.ts';
+import { locale, t } from './language.ts';
+import type { Action, AttemptStatus, ConnectorTypeName, DeadReason, JobStatus, Refusal } from './types.ts';
 
 export function optionsOf<Key extends string>(words: Record<Key, string>): { value: Key; label: string }[] {
   return Object.entries<string>(words).map(([value, label]) => ({ value: value as Key, label }));
@@ -20,24 +14,7 @@ export function wordFor(words: Record<string, string>, code: string): string {
   return (Object.hasOwn(words, code) && words[code]) || code;
 }
 
-export const EVENT_TYPES: Record<EventType, string> = {
-  'instance.created': t('Instance started', '实例发起'),
-  'instance.approved': t('Instance approved', '实例通过'),
-  'instance.rejected': t('Instance rejected', '实例驳回'),
-  'instance.withdrawn': t('Instance withdrawn', '实例撤回'),
-  'instance.returned': t('Instance returned', '实例退回'),
-  'node.entered': t('Node entered', '进入节点'),
-  'node.left': t('Node left', '离开节点'),
-  'task.created': t('Task created', '任务创建'),
-  'task.assigned': t('Task assigned', '任务指派'),
-  'task.approved': t('Task approved', '任务通过'),
-  'task.rejected': t('Task rejected', '任务驳回'),
-  'task.skipped': t('Task skipped', '任务跳过'),
-  'task.transferred': t('Task transferred', '任务转办'),
-  'task.addSigned': t('Signer added', '加签'),
-  'task.reduceSigned': t('Signer removed', '减签'),
-  'task.urged': t('Task urged', '任务催办'),
-};
+export const EVENT_TYPES = mapValues(EVENT_WORDS, ({ name }) => name[locale]);
 
 export const ATTEMPT_STATUSES: Record<AttemptStatus, string> = {
   running: t('Sending', '执行中'),
@@ -63,7 +40,7 @@ export const DEAD_REASONS: Record<DeadReason, string> = {
   permanent: t('Cannot be sent', '无法发送'),
 };
 
-export const JOB_TYPES: Record<JobTypeName, string> = {
+export const JOB_TYPES = {
   event_dispatch: t('Dispatch', '事件分发'),
   webhook_delivery: t('Webhook', 'Webhook 投递'),
   automation_action: t('Automation', '自动化动作'),
@@ -77,10 +54,7 @@ export const CONNECTOR_TYPES: Record<ConnectorTypeName, string> = {
   webhook: 'Webhook',
   email: t('Email', '邮件'),
   sms: t('SMS', '短信'),
-  feishu: t('Feishu', '飞书'),
-  dingtalk: t('DingTalk', '钉钉'),
-  wecom: t('WeCom', '企业微信'),
-  slack: 'Slack',
+  ...mapValues(BOT_NAMES, ({ name }) => name[locale]),
 };
 
 export const ACTION_TYPES: Record<Action['type'], string> = {

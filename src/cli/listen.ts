@@ -1,4 +1,4 @@
-import { EVENT_TYPES } from '../events/schema.ts';
+import { EVENT_TYPES } from '../events/types.ts';
 import { SUBSCRIPTIONS_PATH } from '../subscriptions/routes.ts';
 import { newSecret } from '../subscriptions/secrets.ts';
 import { apiClient, type ClientFlags } from './client.ts';

@@ -3,7 +3,7 @@ import { Command, Option } from 'commander';
 import { messageOf } from '../base/errors.ts';
 import { VERSION } from '../base/version.ts';
 import { schemaVersion } from '../db/migrate.ts';
-import { EVENT_TYPES } from '../events/schema.ts';
+import { EVENT_TYPES } from '../events/types.ts';
 import { backupCommand, restoreCommand } from './backup.ts';
 import { createKeyCommand, listKeysCommand, revokeKeyCommand } from './keys.ts';
 import { listen } from './listen.ts';

@@ -3,7 +3,7 @@ import type { Readable } from 'node:stream';
 import { messageOf } from '../base/errors.ts';
 import type { Published } from '../events/publish.ts';
 import { sampleEvent } from '../events/samples.ts';
-import type { EventType } from '../events/schema.ts';
+import type { EventType } from '../events/types.ts';
 import type { Piece } from '../json/split.ts';
 import { ApiRefusal, apiClient, type CallApi, type ClientFlags } from './client.ts';
 import { readEventBatches } from './event-file.ts';

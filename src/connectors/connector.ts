@@ -55,7 +55,7 @@ export interface SendAttempt {
   mayStart?(): boolean;
 }
 
-/** What one type of connector is made of. Add one to `CONNECTOR_TYPES` and the API knows it. */
+/** What one type of connector is made of. Add one to `CONNECTOR_TYPES`, and the API knows it. */
 export interface ConnectorType<Config = unknown, Credentials = unknown> {
   channel: Channel;
   /** The shape of `{config, credentials}`, checked together because one can depend on the other. */

@@ -1,11 +1,7 @@
 import { invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
-import { botConnector } from './bots/bot.ts';
-import { dingtalk } from './bots/dingtalk.ts';
-import { feishu } from './bots/feishu.ts';
-import { slack } from './bots/slack.ts';
-import { wecom } from './bots/wecom.ts';
+import { BOT_CONNECTORS } from './bots/vendors.ts';
 import { type Channel, type ConnectorRow, type ConnectorType, isUsableBy, readConnectors } from './connector.ts';
 import { emailConnector } from './email/type.ts';
 import { httpConnector } from './http/type.ts';
@@ -16,10 +12,7 @@ export const CONNECTOR_TYPES = {
   webhook: httpConnector,
   email: emailConnector,
   sms: smsConnector,
-  feishu: botConnector(feishu),
-  dingtalk: botConnector(dingtalk),
-  wecom: botConnector(wecom),
-  slack: botConnector(slack),
+  ...BOT_CONNECTORS,
 } satisfies Record<string, ConnectorType>;
 
 export type ConnectorTypeName = keyof typeof CONNECTOR_TYPES;

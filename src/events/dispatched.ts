@@ -1,5 +1,6 @@
 import type { ListenersByNode } from './listeners.ts';
-import type { CheckedEvent, CheckedInstance, DefinitionSettings, EventType } from './schema.ts';
+import type { CheckedEvent, CheckedInstance, DefinitionSettings } from './schema.ts';
+import type { EventType } from './types.ts';
 
 export interface InstanceKey {
   tenantId: string;

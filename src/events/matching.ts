@@ -3,7 +3,7 @@ import { NO_TENANT } from '../api/caller.ts';
 import { unique } from '../base/collections.ts';
 import { type Sql, sql } from '../db/sql.ts';
 import type { DispatchedEvent } from './dispatched.ts';
-import type { EventType } from './schema.ts';
+import type { EventType } from './types.ts';
 
 export interface EventFilter {
   /** The platform's matches every tenant. */

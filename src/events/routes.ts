@@ -7,7 +7,8 @@ import type { Database } from '../db/database.ts';
 import { definitionChange, definitionQuery, definitionView, listDefinitions, saveDefinition } from './definitions.ts';
 import { MAX_PUBLISH_BYTES, MAX_PUBLISH_EVENTS, type Publisher } from './publish.ts';
 import { sampleEvent } from './samples.ts';
-import { EVENT_TYPES, eventSchema, eventType, schemaOf } from './schema.ts';
+import { eventSchema, eventType, schemaOf } from './schema.ts';
+import { EVENT_TYPES } from './types.ts';
 import { eventDetail, eventQuery, eventView, getEvent, listEvents } from './views.ts';
 
 export function eventRoutes(db: Database, publisher: Publisher, zone: string): Route[] {

@@ -1,4 +1,5 @@
-import type { EventInput, EventType, WorkflowInstance, WorkflowTask } from './schema.ts';
+import type { EventInput, WorkflowInstance, WorkflowTask } from './schema.ts';
+import type { EventType } from './types.ts';
 
 const ENDED_TASKS: Partial<Record<EventType, WorkflowTask['status']>> = {
   'task.approved': 'approved',

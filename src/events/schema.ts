@@ -4,29 +4,8 @@ import { hostId, listOf } from '../api/fields.ts';
 import { writtenTime } from '../api/time.ts';
 import { saying } from '../api/validate.ts';
 import { RawJson } from '../json/raw.ts';
+import { EVENT_TYPES, type EventType, typesOf } from './types.ts';
 
-const INSTANCE_EVENTS = [
-  'instance.created',
-  'instance.approved',
-  'instance.rejected',
-  'instance.withdrawn',
-  'instance.returned',
-] as const;
-const NODE_EVENTS = ['node.entered', 'node.left'] as const;
-const TASK_EVENTS = [
-  'task.created',
-  'task.assigned',
-  'task.approved',
-  'task.rejected',
-  'task.skipped',
-  'task.transferred',
-  'task.addSigned',
-  'task.reduceSigned',
-  'task.urged',
-] as const;
-
-export const EVENT_TYPES = [...INSTANCE_EVENTS, ...NODE_EVENTS, ...TASK_EVENTS] as const;
-export type EventType = (typeof EVENT_TYPES)[number];
 export const eventType = z.enum(EVENT_TYPES);
 
 /** How an instance can end, or for `returned`, stop for now. */
@@ -115,15 +94,15 @@ const common = {
   instance: instanceSchema.nullish(),
 };
 
-const instanceEvent = z.object({ ...common, type: z.enum(INSTANCE_EVENTS), instance: instanceSchema });
+const instanceEvent = z.object({ ...common, type: z.enum(typesOf('instance')), instance: instanceSchema });
 const nodeEvent = z.object({
   ...common,
-  type: z.enum(NODE_EVENTS),
+  type: z.enum(typesOf('node')),
   nodeKey: z.string(),
   nodeName: z.string(),
   nodeType: optionalText,
 });
-const taskEvent = z.object({ ...common, type: z.enum(TASK_EVENTS), task, comment: optionalText });
+const taskEvent = z.object({ ...common, type: z.enum(typesOf('task')), task, comment: optionalText });
 
 export const eventSchema = z.discriminatedUnion('type', [instanceEvent, nodeEvent, taskEvent]);
 

@@ -4,7 +4,8 @@ import { indexBy } from '../base/collections.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql, toJson } from '../db/sql.ts';
 import { type DispatchedEvent, type InstanceKey, instanceKey, isNewer, type TaskCopy } from './dispatched.ts';
-import type { CheckedTask, EventType } from './schema.ts';
+import type { CheckedTask } from './schema.ts';
+import type { EventType } from './types.ts';
 
 const HANDOVERS: EventType[] = ['task.created', 'task.assigned', 'task.transferred', 'task.addSigned'];
 

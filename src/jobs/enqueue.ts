@@ -1,9 +1,8 @@
 import type { Queryable } from '../db/database.ts';
 import { sql, toJson } from '../db/sql.ts';
-import type { JobTypeName } from './job.ts';
 
 export interface NewJob {
-  jobType: JobTypeName;
+  jobType: string;
   gate: string;
   tenantId: string;
   /** The event that caused it, if one did. */

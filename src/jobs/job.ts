@@ -2,19 +2,10 @@ import type { Queryable } from '../db/database.ts';
 import type { Topic } from '../db/signals.ts';
 import type { Outcome } from '../outbound/outcome.ts';
 
-export const JOB_TYPES = [
-  'event_dispatch',
-  'webhook_delivery',
-  'automation_action',
-  'message_send',
-  'bridge_call',
-  'print_archive',
-] as const;
 export const JOB_STATUSES = ['pending', 'running', 'retrying', 'dead', 'success', 'skipped', 'cancelled'] as const;
 export const DEAD_REASONS = ['exhausted', 'permanent', 'unconfirmed'] as const;
 export const ATTEMPT_STATUSES = ['running', 'success', 'failed', 'skipped', 'cancelled'] as const;
 
-export type JobTypeName = (typeof JOB_TYPES)[number];
 export type JobStatus = (typeof JOB_STATUSES)[number];
 export type DeadReason = (typeof DEAD_REASONS)[number];
 export type AttemptStatus = (typeof ATTEMPT_STATUSES)[number];
@@ -27,7 +18,7 @@ export type Pool = Exclude<Topic, 'pushes'>;
 
 export interface Job {
   id: number;
-  jobType: JobTypeName;
+  jobType: string;
   tenantId: string;
   eventSeq: number | null;
   subscriptionId: number | null;
@@ -57,7 +48,7 @@ export interface SettledJob {
 }
 
 export interface JobType {
-  name: JobTypeName;
+  name: string;
   pool: Pool;
   /** The queues that this process can serve. By default, the one with the type's name. */
   queues?(): string[];

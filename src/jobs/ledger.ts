@@ -4,7 +4,7 @@ import type { Signals } from '../db/signals.ts';
 import { sql, toJson } from '../db/sql.ts';
 import { failure, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
 import { decide, WORKER_LOST } from './decide.ts';
-import type { ClaimedJob, JobStatus, JobType, JobTypeName, SettledJob } from './job.ts';
+import type { ClaimedJob, JobStatus, JobType, SettledJob } from './job.ts';
 
 export interface LedgerSettings {
   leaseMs: number;
@@ -36,7 +36,7 @@ const WITH_RULES = sql`
 
 /** The transitions that workers make. Those that people make are in repair.ts. */
 export class Ledger {
-  readonly types = new Map<JobTypeName, JobType>();
+  readonly types = new Map<string, JobType>();
 
   constructor(
     readonly db: Database,
@@ -128,7 +128,7 @@ export class Ledger {
   }
 
   /** Tells workers, here and elsewhere, that jobs of these types may be due. */
-  wake(names: Iterable<JobTypeName>): void {
+  wake(names: Iterable<string>): void {
     const pools = new Set([...names].flatMap((name) => this.types.get(name)?.pool ?? []));
     for (const pool of pools) this.signals.send(pool);
   }

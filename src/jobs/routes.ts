@@ -26,7 +26,7 @@ export function jobRoutes(ledger: Ledger): Route[] {
       path: BASE,
       summary: 'List jobs',
       access: 'workflow:job:view',
-      query: jobQuery,
+      query: jobQuery.extend({ jobType: z.enum([...ledger.types.keys()]).optional() }),
       reply: pageOf(jobView),
       handle: ({ caller, query }) => listJobs(db, caller, query),
     }),

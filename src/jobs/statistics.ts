@@ -3,14 +3,14 @@ import { type Caller, visibleTo } from '../api/caller.ts';
 import { shownTime } from '../api/fields.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
-import { DEAD_REASONS, JOB_STATUSES, JOB_TYPES } from './job.ts';
+import { DEAD_REASONS, JOB_STATUSES } from './job.ts';
 import { TARGET_NAME } from './views.ts';
 
 /** Rates and percentiles describe the latest attempts of the last hour, so their cost does not grow with traffic. */
 const SAMPLE_SIZE = 10_000;
 const MAX_CLUSTERS = 200;
 
-export const jobCount = z.object({ jobType: z.enum(JOB_TYPES), status: z.enum(JOB_STATUSES), count: z.int() });
+export const jobCount = z.object({ jobType: z.string(), status: z.enum(JOB_STATUSES), count: z.int() });
 
 export function countJobs(db: Queryable, caller: Caller, tenantId?: string): Promise<z.input<typeof jobCount>[]> {
   return db.query(sql`
@@ -75,7 +75,7 @@ export async function readRuntimeStatus(db: Queryable, caller: Caller, tenantId?
 }
 
 export const failureCluster = z.object({
-  jobType: z.enum(JOB_TYPES),
+  jobType: z.string(),
   target: z.string(),
   targetName: z.string().nullable(),
   subscriptionId: z.int().nullable(),

@@ -5,14 +5,14 @@ import { hostId, numeral, shownHostId, shownTenant, shownTime, words } from '../
 import { listQuery, type Page, readPage } from '../api/paging.ts';
 import type { Queryable } from '../db/database.ts';
 import { equals, sql } from '../db/sql.ts';
-import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES, JOB_TYPES } from './job.ts';
+import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES } from './job.ts';
 import { refusalError } from './refusals.ts';
 
 const repairEntry = z.object({ action: z.string(), actor: z.string(), note: z.string().nullable(), at: z.string() });
 
 export const jobView = z.object({
   id: z.int(),
-  jobType: z.enum(JOB_TYPES),
+  jobType: z.string(),
   queue: z.string(),
   tenantId: shownTenant,
   status: z.enum(JOB_STATUSES),
@@ -57,7 +57,7 @@ export const attemptView = z.object({
 export const jobDetail = jobView.extend({ attempts: z.array(attemptView) });
 
 export const jobQuery = listQuery.extend({
-  jobType: z.enum(JOB_TYPES).optional(),
+  jobType: z.string().optional(),
   status: z.enum(JOB_STATUSES).optional(),
   deadReason: z.enum(DEAD_REASONS).optional(),
   instanceId: hostId.optional(),

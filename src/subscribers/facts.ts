@@ -1,7 +1,8 @@
 // What several subscribers read off an event.
 import { oneLine } from '../base/one-line.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
-import { type EventType, RESULTS } from '../events/schema.ts';
+import { RESULTS } from '../events/schema.ts';
+import type { EventType } from '../events/types.ts';
 
 type Result = (typeof RESULTS)[number];
 

@@ -1,5 +1,6 @@
 import type { DispatchedEvent } from '../events/dispatched.ts';
-import type { EventType, WorkflowEvent } from '../events/schema.ts';
+import type { WorkflowEvent } from '../events/schema.ts';
+import type { EventType } from '../events/types.ts';
 import { toPlain } from '../json/raw.ts';
 import type { Subscriber } from './subscriber.ts';
 

@@ -1,6 +1,7 @@
 import { validate } from '../api/validate.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
-import type { EventType, NodeListener } from '../events/schema.ts';
+import type { NodeListener } from '../events/schema.ts';
+import type { EventType } from '../events/types.ts';
 import { stringifyExact } from '../json/raw.ts';
 import { headerMap, httpUrl } from '../outbound/fields.ts';
 import type { HttpClient } from '../outbound/http.ts';

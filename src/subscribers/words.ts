@@ -3,9 +3,8 @@ import { oneLine } from '../base/one-line.ts';
 import { type Locale, type Text, text } from '../base/text.ts';
 import type { Message } from '../connectors/message.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
-import type { EventType } from '../events/schema.ts';
 
-export const STATUS_WORDS: Record<string, Text> = {
+const STATUS_WORDS: Record<string, Text> = {
   pending: text('Pending', '待审批'),
   waiting: text('Waiting', '等待中'),
   approved: text('Approved', '已通过'),
@@ -18,25 +17,6 @@ export const STATUS_WORDS: Record<string, Text> = {
 export function statusWord(status: string, locale: Locale): string {
   return (Object.hasOwn(STATUS_WORDS, status) && STATUS_WORDS[status]?.[locale]) || status;
 }
-
-export const EVENT_WORDS: Record<EventType, Text> = {
-  'instance.created': text('Submitted', '已发起'),
-  'instance.approved': text('Approved', '审批通过'),
-  'instance.rejected': text('Rejected', '审批驳回'),
-  'instance.withdrawn': text('Withdrawn', '已撤回'),
-  'instance.returned': text('Returned for changes', '退回待重提'),
-  'node.entered': text('Step started', '进入节点'),
-  'node.left': text('Step finished', '离开节点'),
-  'task.created': text('New task', '新任务'),
-  'task.assigned': text('Task assigned', '任务已指派'),
-  'task.approved': text('Task approved', '任务通过'),
-  'task.rejected': text('Task rejected', '任务驳回'),
-  'task.skipped': text('Task skipped', '任务跳过'),
-  'task.transferred': text('Task transferred', '任务转办'),
-  'task.addSigned': text('Signer added', '加签'),
-  'task.reduceSigned': text('Signer removed', '减签'),
-  'task.urged': text('Reminder', '催办'),
-};
 
 export function headline(heading: Text, label: string, locale: Locale): string {
   return locale === 'en' ? `${heading.en}: ${label}` : `【${heading[locale]}】${label}`;

@@ -13,7 +13,8 @@ import {
 } from '../api/fields.ts';
 import { listQuery } from '../api/paging.ts';
 import { unique } from '../base/collections.ts';
-import { type EventType, eventType } from '../events/schema.ts';
+import { eventType } from '../events/schema.ts';
+import type { EventType } from '../events/types.ts';
 import { headerMap, MAX_URL_LENGTH, parseHttpUrl } from '../outbound/fields.ts';
 import { filterLanguage, responseLanguage } from './expressions.ts';
 

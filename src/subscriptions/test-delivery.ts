@@ -2,7 +2,7 @@ import type { Caller } from '../api/caller.ts';
 import { showHostId, showTenant } from '../api/fields.ts';
 import { runTest, type TestResult } from '../connectors/tests.ts';
 import { sampleEvent } from '../events/samples.ts';
-import type { EventType } from '../events/schema.ts';
+import type { EventType } from '../events/types.ts';
 import { resetBreaker } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { subscriptionGate } from './schema.ts';

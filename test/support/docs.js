@@ -12,3 +12,11 @@ export function snippet(page, language, containing) {
   if (!found) throw new Error(`${page} has no ${language} block with "${containing}"`);
   return found;
 }
+
+const AsyncFunction = (async () => {}).constructor;
+
+/** Runs a page's JavaScript, with `scope` in place of its imports, and gives the value of one of its variables. */
+export function runSnippet(page, containing, scope, result = 'undefined') {
+  const code = snippet(page, 'js', containing).replace(/^import .*/gm, '');
+  return new AsyncFunction(...Object.keys(scope), `${code}\nreturn ${result};`)(...Object.values(scope));
+}

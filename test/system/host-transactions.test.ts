@@ -8,15 +8,12 @@ import { subscribed, useBus } from '../support/bus.js';
 import { launch } from '../support/cli.js';
 import { EVENTS, taskEvent } from '../support/client.js';
 import { newDatabase } from '../support/databases.js';
-import { snippet } from '../support/docs.js';
+import { runSnippet, snippet } from '../support/docs.js';
 import { describeWith } from '../support/needs.js';
 import { findProgram } from '../support/programs.js';
 import { until } from '../support/wait.js';
 
 const PAGE = 'docs/integrating.md';
-const AsyncFunction = (async () => {}).constructor;
-const runSnippet = (containing, scope) =>
-  new AsyncFunction(...Object.keys(scope), snippet(PAGE, 'js', containing))(...Object.values(scope));
 
 describeWith(['initdb', 'psql'], "publishing in the host's transaction", () => {
   const host = {};
@@ -33,17 +30,17 @@ describeWith(['initdb', 'psql'], "publishing in the host's transaction", () => {
       // The failure comes after the publish, where the snippet would commit.
       const query = (text, values) =>
         text === 'commit' ? scope.changeBusinessData().then(() => client.query(text)) : client.query(text, values);
-      await runSnippet('tx: client', { ...scope, client: { query }, changeBusinessData: () => {} })
+      await runSnippet(PAGE, 'tx: client', { ...scope, client: { query }, changeBusinessData: () => {} })
         .catch((error) => client.query('rollback').then(() => Promise.reject(error)))
         .finally(() => client.release());
     },
     Kysely: (scope) =>
-      runSnippet('CompiledQuery', {
+      runSnippet(PAGE, 'CompiledQuery', {
         ...scope,
         CompiledQuery,
         db: new Kysely({ dialect: new PostgresDialect({ pool: host.pool }) }),
       }),
-    Drizzle: (scope) => runSnippet('sql(text.split', { ...scope, sql, db: drizzle(host.pool) }),
+    Drizzle: (scope) => runSnippet(PAGE, 'sql(text.split', { ...scope, sql, db: drizzle(host.pool) }),
   };
 
   it.each(Object.keys(LIBRARIES))(

@@ -2,6 +2,7 @@
 import { DeleteOutlined, PlusOutlined } from '@ant-design/icons';
 import { AutoComplete, Button, Checkbox, Input, Select, type SelectProps } from 'antd';
 import { type ReactNode, useState } from 'react';
+import { BOT_NAMES, type BotName } from '../../../src/connectors/bots/names.ts';
 import { toText } from '../../../src/json/raw.ts';
 import { PATHS, useApi } from '../api.ts';
 import { t } from '../language.ts';
@@ -10,7 +11,7 @@ import type { Connector, ConnectorTypeName, Definition, EventType, Page } from '
 import { CONNECTOR_TYPES, EVENT_TYPES, optionsOf, wordFor } from '../words.ts';
 
 export const HTTP_CONNECTORS: ConnectorTypeName[] = ['http', 'webhook'];
-export const BOT_CONNECTORS: ConnectorTypeName[] = ['feishu', 'dingtalk', 'wecom', 'slack'];
+export const BOT_CONNECTORS = Object.keys(BOT_NAMES) as BotName[];
 export const ALL_DEFINITIONS = t('All definitions', '全部流程');
 
 export interface ControlProps<Value> {

@@ -1,5 +1,5 @@
 // Sets the demo's bus up through its API, as an operator would.
-import { EVENT_TYPES } from '../../events/schema.ts';
+import { EVENT_TYPES } from '../../events/types.ts';
 import type { CallApi } from '../client.ts';
 import { APPROVER, DEFINITIONS, INITIATOR, SETTINGS } from './approvals.ts';
 import type { Outside } from './outside.ts';

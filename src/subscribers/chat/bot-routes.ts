@@ -12,9 +12,10 @@ import { sql } from '../../db/sql.ts';
 import type { DispatchedEvent } from '../../events/dispatched.ts';
 import { couldMatch, type EventFilter, matches } from '../../events/matching.ts';
 import { eventType } from '../../events/schema.ts';
+import { EVENT_WORDS } from '../../events/types.ts';
 import { enqueueMessages } from '../../messages/send.ts';
 import { labelOf, linkOf } from '../facts.ts';
-import { EVENT_WORDS, factsOf, headline } from '../words.ts';
+import { factsOf, headline } from '../words.ts';
 
 const fields = z.object({
   name,
@@ -70,7 +71,7 @@ export async function routeToBots(
         connectorId: route.connectorId,
         message: {
           locale: route.locale,
-          title: headline(EVENT_WORDS[event.type], labelOf(event), route.locale),
+          title: headline(EVENT_WORDS[event.type].news, labelOf(event), route.locale),
           facts: factsOf(event, route.locale),
           link: linkOf(appLink, event),
         },

@@ -101,9 +101,7 @@ export function policyRoutes(db: Database): Route[] {
         db.transaction(async (tx) => {
           const tenantId = tenantFor(caller, change.tenantId ?? query.tenantId);
           const policy = applyChange(DEFAULT_POLICY, await readPolicy(tx, tenantId), change);
-          const changedRules = (rules: Policy['kinds']['todo'], kind: string): typeof rules =>
-            applyChange(rules, kinds[kind as keyof typeof kinds] ?? {});
-          policy.kinds = mapValues(policy.kinds, changedRules) as Policy['kinds'];
+          policy.kinds = mapValues(policy.kinds, (rules, kind) => applyChange(rules, kinds[kind] ?? {}));
           await namedConnector(tx, tenantId, policy.emailConnectorId, ['email'], 'emailConnectorId');
           await namedConnector(tx, tenantId, policy.smsConnectorId, ['sms'], 'smsConnectorId');
           await tx.query(sql`

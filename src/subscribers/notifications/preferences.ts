@@ -12,7 +12,7 @@ type Preferences = z.infer<typeof preferences>;
 
 function withDefaults(...layers: Preferences[]): Preferences {
   return mapValues(DEFAULT_POLICY.kinds, (_rules, kind) =>
-    Object.assign({ email: true, sms: true }, ...layers.map((layer) => layer[kind as keyof Preferences])),
+    Object.assign({ email: true, sms: true }, ...layers.map((layer) => layer[kind])),
   );
 }
 

@@ -2,14 +2,14 @@ import { indexBy, unique } from '../../base/collections.ts';
 import { type Locale, type Text, text } from '../../base/text.ts';
 import { factLine, type Message } from '../../connectors/message.ts';
 import type { DispatchedEvent } from '../../events/dispatched.ts';
-import type { EventType } from '../../events/schema.ts';
 import { currentAssignee, pendingAssignee } from '../../events/tasks.ts';
+import { EVENT_WORDS, type EventType } from '../../events/types.ts';
 import { addNotifications, type NewNotification } from '../../messages/inbox.ts';
 import { type UserKey, userKey } from '../../messages/pushes.ts';
 import { enqueueMessages, type NewMessage } from '../../messages/send.ts';
 import { isCopyTask, labelOf, linkOf, resultOf, titleOf } from '../facts.ts';
 import type { Subscriber } from '../subscriber.ts';
-import { EVENT_WORDS, factsOf, headline, nodeNameOf, statusWord } from '../words.ts';
+import { factsOf, headline, nodeNameOf, statusWord } from '../words.ts';
 import {
   type Choice,
   type Circumstances,
@@ -105,7 +105,7 @@ function noticeOf(event: DispatchedEvent): Notice | undefined {
 
 function draft({ event, kind, ...notice }: Notice, appLink: string | undefined, circumstances: Circumstances): Draft {
   const locale = circumstances.recipient?.locale ?? circumstances.policy.locale;
-  const title = headline(HEADINGS[kind] ?? EVENT_WORDS[event.type], labelOf(event), locale);
+  const title = headline(HEADINGS[kind] ?? EVENT_WORDS[event.type].news, labelOf(event), locale);
   const message: Message = { locale, title, facts: factsOf(event, locale), link: linkOf(appLink, event) };
   const choices: Record<OutsideChannel, Choice> = {
     email: chooseChannel('email', circumstances),

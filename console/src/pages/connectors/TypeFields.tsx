@@ -1,6 +1,7 @@
 // The fields that depend on a connector's type.
 import { Form, InputNumber } from 'antd';
 import type { ReactElement, ReactNode } from 'react';
+import { BOT_NAMES } from '../../../../src/connectors/bots/names.ts';
 import { t } from '../../language.ts';
 import { Field, SecretInput } from '../../parts/forms.tsx';
 import { Choice, HEADERS, Pairs } from '../../parts/inputs.tsx';
@@ -88,6 +89,6 @@ export function TypeFields({ hasCredentials }: { hasCredentials: boolean }): Rea
   }
   return [
     credential('webhookUrl', t("The bot's webhook URL", '机器人 Webhook 地址')),
-    (type === 'feishu' || type === 'dingtalk') && credential('secret', t('Signing secret', '加签密钥')),
+    type && BOT_NAMES[type].signs && credential('secret', t('Signing secret', '加签密钥')),
   ];
 }

@@ -21,7 +21,7 @@ export function JobLink({ id, children = id }: { id: number; children?: ReactNod
 }
 
 export function targetOf({ jobType, targetName }: Pick<Job, 'jobType' | 'targetName'>): string {
-  return [JOB_TYPES[jobType], targetName].filter(Boolean).join(' · ');
+  return [wordFor(JOB_TYPES, jobType), targetName].filter(Boolean).join(' · ');
 }
 
 export const JOB_COLUMNS = {
