@@ -1,9 +1,8 @@
 // Serves the web console: one page and one script, which work under any path prefix.
-import { randomBytes } from 'node:crypto';
+import { hash, randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import type { Hono } from 'hono';
 import { compress } from 'hono/compress';
-import { etag } from 'hono/etag';
 import { builtFile } from '../base/built.ts';
 
 const ICON = encodeURIComponent(
@@ -31,12 +30,13 @@ export function serveConsole(app: Hono): void {
     });
   });
 
-  app.get('/console.js', compress(), etag(), async (context) =>
-    context.body(await readFile(builtFile('console/console.js')), 200, {
-      'Content-Type': 'text/javascript; charset=utf-8',
-      'Cache-Control': 'no-cache',
-    }),
-  );
+  // Not Hono's etag(): it clones the response, and Node 20 may empty a cloned response when it collects garbage.
+  app.get('/console.js', compress(), async (context) => {
+    const script = await readFile(builtFile('console/console.js'));
+    const headers = { ETag: `W/"${hash('sha256', script, 'base64url')}"`, 'Cache-Control': 'no-cache' };
+    if (context.req.header('If-None-Match') === headers.ETag) return context.body(null, 304, headers);
+    return context.body(script, 200, { ...headers, 'Content-Type': 'text/javascript; charset=utf-8' });
+  });
 }
 
 /** Only the browser knows the prefix, and whether it was typed with its final slash. */
