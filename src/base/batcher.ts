@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
 interface Waiting<Item, Result> {
   item: Item;
   resolve(result: Result): void;
@@ -10,9 +12,11 @@ export interface BatchRules<Item> {
   /** A batch stops growing at this weight. An item weighs 1 unless `weigh` says otherwise. */
   maxWeight: number;
   weigh?(item: Item): number;
+  /** The least time between the starts of two batches, for work that is cheaper in bulk and can wait. */
+  gapMs?: number;
 }
 
-/** Hands items to `run` in batches of whatever is ready. There is no timer, so a lone item never waits. */
+/** Hands items to `run` in batches of whatever is ready. A lone item never waits for company. */
 export class Batcher<Item, Result> {
   readonly #waiting: Waiting<Item, Result>[] = [];
   #draining = false;
@@ -32,7 +36,11 @@ export class Batcher<Item, Result> {
   }
 
   async #drain(): Promise<void> {
-    while (this.#waiting.length > 0) await this.#runBatch(this.#takeBatch());
+    while (this.#waiting.length > 0) {
+      const gap = this.rules.gapMs && sleep(this.rules.gapMs);
+      await this.#runBatch(this.#takeBatch());
+      await gap;
+    }
     this.#draining = false;
   }
 

@@ -1,31 +1,18 @@
 import { indexBy } from '../base/collections.ts';
 import { BusError, messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
-import { DatabaseUnavailable, type Queryable } from '../db/database.ts';
-import { type DispatchedEvent, instanceKey } from '../events/dispatched.ts';
-import { applyToInstances } from '../events/instances.ts';
-import { applyToTasks } from '../events/tasks.ts';
+import { DatabaseUnavailable } from '../db/database.ts';
+import { instanceKey } from '../events/dispatched.ts';
 import type { HostPort } from '../host/host.ts';
 import type { ClaimedJob, JobType, RunJob } from '../jobs/job.ts';
-import type { Ledger } from '../jobs/ledger.ts';
-import { takeReceipts } from '../jobs/receipts.ts';
 import { failure, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
-import type { Cipher } from '../secrets/cipher.ts';
 import { checkEvent, openEvent, readNextEvents, type StoredEvent } from './load.ts';
 import { lookUpInstances } from './look-up.ts';
-import type { Subscribers } from './subscribers.ts';
+import { eventsOf, type StepParts, Steps } from './steps.ts';
 
-/** Makes the jobs that events must cause. If it throws, the events are dispatched again. */
-export type FanOut = (tx: Queryable, events: DispatchedEvent[]) => Promise<void>;
-
-export interface DispatchParts {
-  ledger: Ledger;
-  cipher: Cipher;
-  timeZone: string;
+export interface DispatchParts extends StepParts {
   log: Log;
   host: HostPort;
-  fanOuts: FanOut[];
-  subscribers: Subscribers;
 }
 
 interface Item {
@@ -34,7 +21,8 @@ interface Item {
 }
 
 export function dispatchJobType(parts: DispatchParts): JobType {
-  return { name: 'event_dispatch', pool: 'dispatch', prepare: (jobs) => new Dispatch(parts).run(jobs) };
+  const steps = new Steps(parts);
+  return { name: 'event_dispatch', pool: 'dispatch', prepare: (jobs) => new Dispatch(parts, steps).run(jobs) };
 }
 
 /** The dispatch of one claim's events: together if that works, and otherwise one by one. */
@@ -43,7 +31,10 @@ class Dispatch {
   /** Instances with an event that will be retried. Their later events must wait for it. */
   readonly #stalled = new Set<string>();
 
-  constructor(private readonly parts: DispatchParts) {}
+  constructor(
+    private readonly parts: DispatchParts,
+    private readonly steps: Steps,
+  ) {}
 
   async run(jobs: ClaimedJob[]): Promise<RunJob> {
     const waiting = indexBy(jobs, (job) => job.eventSeq ?? 0);
@@ -93,36 +84,18 @@ class Dispatch {
     }
   }
 
-  /**
-   * Two transactions, each with a receipt, so a crash loses neither and repeats neither.
-   * The fan-out commits first, so that no subscriber can delay a delivery.
-   */
   async #commit(items: Item[]): Promise<void> {
-    const { ledger, cipher, timeZone, host, fanOuts, subscribers, log } = this.parts;
-    const events = new Map(items.map(({ job, stored }) => [job, openEvent(stored, cipher)]));
-    const eventsOf = (jobs: ClaimedJob[]): DispatchedEvent[] => jobs.flatMap((job) => events.get(job) ?? []);
-    await lookUpInstances(ledger.db, host, [...events.values()], log);
+    const { ledger, cipher, host, log } = this.parts;
+    const all = items.map(({ job, stored }) => ({ job, event: openEvent(stored, cipher) }));
+    await lookUpInstances(ledger.db, host, eventsOf(all), log);
 
-    const ours = await ledger.db.transaction(async (tx) => {
-      const { owned, fresh } = await takeReceipts(tx, [...events.keys()], 'fan_out');
-      await applyToInstances(tx, cipher, eventsOf(owned));
-      if (fresh.length > 0) for (const fanOut of fanOuts) await fanOut(tx, eventsOf(fresh));
-      return owned;
-    });
-    ledger.signals.send('sends');
+    const ours = await this.steps.fanOut(all);
+    const { owned, notes } = await this.steps.tellSubscribers(ours);
 
-    const { owned, fresh, notes } = await ledger.db.transaction(async (tx) => {
-      const receipts = await takeReceipts(tx, ours, 'subscribers');
-      await applyToTasks(tx, eventsOf(receipts.fresh), timeZone);
-      return { ...receipts, notes: await subscribers.write(tx, eventsOf(receipts.fresh)) };
-    });
-    for (const topic of ['sends', 'archives', 'pushes'] as const) ledger.signals.send(topic);
-    subscribers.startTasks(eventsOf(fresh));
-
-    for (const job of events.keys()) this.#outcomes.set(job.id, leaseInDoubt());
-    for (const { id, eventSeq } of owned) {
-      const noted = notes.get(eventSeq ?? 0)?.join('; ');
-      this.#outcomes.set(id, noted ? failure('delivered', 'subscriber_failed', noted) : { kind: 'delivered' });
+    for (const { job } of all) this.#outcomes.set(job.id, leaseInDoubt());
+    for (const { job, event } of owned) {
+      const noted = notes.get(event.seq)?.join('; ');
+      this.#outcomes.set(job.id, noted ? failure('delivered', 'subscriber_failed', noted) : { kind: 'delivered' });
     }
   }
 
