@@ -18,6 +18,10 @@ create table events (
   constraint checked_or_not check ((body is null) <> (unchecked is null))
 );
 create index events_by_instance on events (instance_id, seq);
+create index events_by_type on events (type, seq);
+create index events_by_definition on events (definition_id, seq);
+create index events_by_tenant on events (tenant_id, seq) where tenant_id <> '';
+create index events_by_time on events (occurred_at);
 create index events_unchecked on events (seq) where unchecked is not null;
 
 insert into gates (key, queue, repeat, dead_holds_order, batched)

@@ -89,3 +89,7 @@ export async function settleProbe(db: Queryable, probe: Probe, passed: boolean):
     : sql`cooldowns = cooldowns + 1, paused_until = now() + zenith_bus.cooldown(gates, cooldowns + 1)`;
   await db.query(sql`update zenith_bus.gates set ${change} where key = ${probe.key} and paused_until = ${probe.lease}`);
 }
+
+export function subscriptionGate(id: number): string {
+  return `subscription:${id}`;
+}

@@ -4,8 +4,9 @@ import { type Caller, visibleTo } from '../api/caller.ts';
 import { hostId, numeral, shownHostId, shownTenant, shownTime, words } from '../api/fields.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
 import type { Queryable } from '../db/database.ts';
-import { equals, sql } from '../db/sql.ts';
-import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES } from './job.ts';
+import { type Condition, equals, sql } from '../db/sql.ts';
+import { subscriptionGate } from './gates.ts';
+import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES, type JobStatus } from './job.ts';
 import { refusalError } from './refusals.ts';
 
 const repairEntry = z.object({ action: z.string(), actor: z.string(), note: z.string().nullable(), at: z.string() });
@@ -96,13 +97,20 @@ export const JOB_TABLES = sql`
   left join zenith_bus.events event on event.seq = job.event_seq
   left join zenith_bus.workflow_job_executions latest on latest.id = job.execution_id`;
 
+export function hasStatus(status: JobStatus | undefined): Condition {
+  // Pending jobs are in two partial indexes, and the planner uses them only if both halves are named.
+  return status === 'pending'
+    ? sql`job.status = 'pending' and (job.held or not job.held)`
+    : equals('job.status', status);
+}
+
 export function listJobs(db: Queryable, caller: Caller, query: z.output<typeof jobQuery>): Promise<Page<JobRow>> {
   const where = [
     visibleTo(caller, 'job.tenant_id', query.tenantId),
     equals('job.job_type', query.jobType),
-    equals('job.status', query.status),
+    hasStatus(query.status),
     query.deadReason && sql`job.status = 'dead' and job.dead_reason = ${query.deadReason}`,
-    equals('job.subscription_id', query.subscriptionId),
+    equals('job.gate', query.subscriptionId && subscriptionGate(query.subscriptionId)),
     equals('job.gate', query.target),
     equals('latest.error_code', query.errorCode),
     equals('event.instance_id', query.instanceId),

@@ -3,8 +3,9 @@ import { sql } from '../db/sql.ts';
 import { type DispatchedEvent, instanceKey } from '../events/dispatched.ts';
 import { couldMatch, type EventFilter, matches } from '../events/matching.ts';
 import { enqueueJobs, type NewJob } from '../jobs/enqueue.ts';
+import { subscriptionGate } from '../jobs/gates.ts';
 import { compileFilter, type FilterVerdict, UNDECIDED } from './filter.ts';
-import { type SubscriptionRow, subscriptionGate } from './schema.ts';
+import type { SubscriptionRow } from './schema.ts';
 
 type Candidate = EventFilter & Pick<SubscriptionRow, 'id' | 'ordering' | 'filter'>;
 

@@ -10,7 +10,7 @@ import { checkAddress, resolveUrl } from '../connectors/http/endpoint.ts';
 import { namedConnector } from '../connectors/types.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, values } from '../db/sql.ts';
-import { breakerRules, probeNow, resetBreaker, saveGate } from '../jobs/gates.ts';
+import { breakerRules, probeNow, resetBreaker, saveGate, subscriptionGate } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { maskValues, unmaskValues } from '../outbound/fields.ts';
 import type { Guard } from '../outbound/guard.ts';
@@ -22,7 +22,6 @@ import {
   type SubscriptionChange,
   type SubscriptionRow,
   type SubscriptionSettings,
-  subscriptionGate,
 } from './schema.ts';
 import { newSecret, openSecrets, previousSecretPlace, type SubscriptionSecrets, sealSecrets } from './secrets.ts';
 import { findSubscription, lockSubscription } from './views.ts';

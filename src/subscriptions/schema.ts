@@ -150,7 +150,3 @@ export interface SubscriptionRow extends SubscriptionSettings {
   updatedAt: Date;
   deletedAt: Date | null;
 }
-
-export function subscriptionGate(id: number): string {
-  return `subscription:${id}`;
-}

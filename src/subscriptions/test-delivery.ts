@@ -3,9 +3,8 @@ import { showHostId, showTenant } from '../api/fields.ts';
 import { runTest, type TestResult } from '../connectors/tests.ts';
 import { sampleEvent } from '../events/samples.ts';
 import type { EventType } from '../events/types.ts';
-import { resetBreaker } from '../jobs/gates.ts';
+import { resetBreaker, subscriptionGate } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
-import { subscriptionGate } from './schema.ts';
 import type { Receiver, Sender } from './sender.ts';
 import { findSubscription } from './views.ts';
 

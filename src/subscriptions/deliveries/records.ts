@@ -12,7 +12,7 @@ import { eventType } from '../../events/schema.ts';
 import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES, type JobStatus } from '../../jobs/job.ts';
 import { REFUSALS, type Refusal } from '../../jobs/refusals.ts';
 import { type JobState, retry } from '../../jobs/repair.ts';
-import { attemptView, NEXT_RETRY_AT } from '../../jobs/views.ts';
+import { attemptView, hasStatus, NEXT_RETRY_AT } from '../../jobs/views.ts';
 
 export const deliveryRecord = attemptView.extend({
   jobId: z.int(),
@@ -110,10 +110,12 @@ export async function listRecords(
 ): Promise<Page<DeliveryRecord>> {
   const where = [
     IS_DELIVERY,
-    visibleTo(caller, 'subscription.tenant_id', query.tenantId),
+    visibleTo(caller, 'job.tenant_id', query.tenantId),
     equals('record.subscription_id', query.subscriptionId),
     equals('record.status', query.status),
-    equals('job.status', query.jobStatus),
+    // Implied, but it is the jobs that are indexed so.
+    query.status === 'running' && hasStatus('running'),
+    hasStatus(query.jobStatus),
     query.deadReason && sql`job.status = 'dead' and job.dead_reason = ${query.deadReason}`,
     equals('event.instance_id', query.instanceId),
     equals('event.event_id', query.eventId),
