@@ -1,13 +1,14 @@
-import { Logger, run } from 'graphile-worker';
+import { Logger, makeWorkerUtils, run } from 'graphile-worker';
 import { batched, databaseUrl, deliveriesOf, deliveringWithAttempts, inFlight, servePublish } from './common.js';
 
 const deliver = await deliveringWithAttempts();
+const queue = await makeWorkerUtils({ connectionString: databaseUrl });
 const addDeliveries = batched((events) =>
-  runner.addJobs(events.flatMap(deliveriesOf).map((payload) => ({ identifier: 'deliver', payload }))),
+  queue.addJobs(events.flatMap(deliveriesOf).map((payload) => ({ identifier: 'deliver', payload }))),
 );
 
 // The local queue and the batching that its performance guide recommends.
-const runner = await run({
+await run({
   connectionString: databaseUrl,
   concurrency: inFlight,
   maxPoolSize: 10,
@@ -16,4 +17,4 @@ const runner = await run({
   taskList: { dispatch: addDeliveries, deliver: (delivery, { job }) => deliver(job.id, delivery) },
 });
 
-servePublish((events) => runner.addJobs(events.map((payload) => ({ identifier: 'dispatch', payload }))));
+servePublish((events) => queue.addJobs(events.map((payload) => ({ identifier: 'dispatch', payload }))));
