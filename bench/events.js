@@ -34,7 +34,7 @@ export function plainEvent(bytes) {
 }
 
 /** The ten events of a two-step approval, which between them make notifications, cards and pushes. */
-export function approvalEvents() {
+function approvalEvents() {
   const id = sequence + 1;
   const step = (number) => {
     const [node, assignee] = [{ nodeKey: `step${number}`, nodeName: `Step ${number}` }, (id + number) % 500];

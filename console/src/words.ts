@@ -76,7 +76,7 @@ export const MUTABLE_KINDS = ['todo', 'result', 'urge', 'transfer'] as const;
 
 export const LOCALES = { 'zh-CN': t('Chinese', '中文'), en: t('English', '英文') };
 
-export const SKIP_REASONS: Record<Refusal | 'changed' | 'filteredOut', string> = {
+const SKIP_REASONS: Record<Refusal | 'changed' | 'filteredOut', string> = {
   notFound: t('not found', '不存在'),
   disabled: t('subscription disabled', '订阅已停用'),
   pending: t('already waiting', '已在等待'),

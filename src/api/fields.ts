@@ -8,7 +8,7 @@ import { NO_TENANT } from './caller.ts';
 import { complain, saying } from './validate.ts';
 
 const MAX_HOST_ID_LENGTH = 128;
-export const MAX_BATCH_IDS = 500;
+const MAX_BATCH_IDS = 500;
 
 const storable = saying('must not contain NUL or half of a surrogate pair', '不能包含 NUL 或不完整的字符');
 

@@ -56,8 +56,9 @@ export class Steps {
     const { ledger, cipher, fanOuts } = this.parts;
     const ours = await ledger.db.transaction(async (tx) => {
       const { owned, fresh } = await takeReceipts(tx, jobsOf(items), 'fan_out');
-      await applyToInstances(tx, cipher, eventsOf(among(items, owned)));
-      if (fresh.size > 0) for (const fanOut of fanOuts) await fanOut(tx, eventsOf(among(items, fresh)));
+      const events = eventsOf(among(items, fresh));
+      await applyToInstances(tx, cipher, eventsOf(among(items, owned)), events);
+      if (fresh.size > 0) for (const fanOut of fanOuts) await fanOut(tx, events);
       return owned;
     });
     ledger.signals.send('sends');

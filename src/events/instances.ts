@@ -44,8 +44,16 @@ export function instanceJsonOf(instance: unknown): string {
   return stringifyExact({ ...(instance as object), definitionSnapshot: undefined });
 }
 
-/** Applies events, in order, to the copies of their instances, and fills in what each event left out. */
-export async function applyToInstances(tx: Queryable, cipher: Cipher, events: DispatchedEvent[]): Promise<void> {
+/**
+ * Applies events, in order, to the copies of their instances, and fills in what each event left out.
+ * `fresh` are those that have not been applied before.
+ */
+export async function applyToInstances(
+  tx: Queryable,
+  cipher: Cipher,
+  events: DispatchedEvent[],
+  fresh: DispatchedEvent[],
+): Promise<void> {
   const copies = await readInstances(tx, [...indexBy(events, instanceKey).values()]);
   const stored = await storedSettings(
     tx,
@@ -72,7 +80,9 @@ export async function applyToInstances(tx: Queryable, cipher: Cipher, events: Di
     event.listeners ??= parsed(copy.listeners ?? '', (sealed) =>
       cipher.openJson(sealed, placeOf('instances.listeners', key)),
     );
-    event.outdated = (copy.ended || copy.status === 'returned') && !isNewer(versionOf(event), copy);
+    // A dispatch that was cut short may have taken the copy past this event, which does not make the event late.
+    const overtaken = !fresh.includes(event) && copy.asOfSeq > event.seq;
+    event.outdated = (copy.ended || copy.status === 'returned') && !isNewer(versionOf(event), copy) && !overtaken;
   }
   if (changed.size > 0) await writeInstances(tx, [...changed.values()]);
 }

@@ -1,7 +1,7 @@
 import type { Outcome } from '../outbound/outcome.ts';
 import type { AttemptStatus, ClaimedJob, DeadReason, JobStatus } from './job.ts';
 
-export const MAX_RETRY_DELAY_MS = 6 * 60 * 60 * 1000;
+const MAX_RETRY_DELAY_MS = 6 * 60 * 60 * 1000;
 const JITTER = 0.1;
 export const WORKER_LOST = 'worker_lost';
 
@@ -51,7 +51,7 @@ export function mustPark(job: Pick<Progress, 'repeat' | 'unknownThisRound'>): bo
   return job.unknownThisRound && job.repeat === 'unsafe';
 }
 
-export function retryDelayMs(attempt: number, baseMs: number, atLeastMs = 0): number {
+function retryDelayMs(attempt: number, baseMs: number, atLeastMs = 0): number {
   const scheduled = baseMs * 2 ** (attempt - 1) * (1 + Math.random() * JITTER);
   return Math.ceil(Math.min(Math.max(scheduled, atLeastMs), MAX_RETRY_DELAY_MS));
 }

@@ -26,7 +26,7 @@ export interface LockedJob extends Job, JobState {
 }
 
 /** The columns of `JobState`, for a query that calls its job `job`. */
-export const JOB_STATE = sql`
+const JOB_STATE = sql`
   job.status, job.dead_reason, coalesce(job.lease_until > now(), false) as in_flight,
   (select enabled from zenith_bus.gates where key = job.gate) as target_enabled`;
 

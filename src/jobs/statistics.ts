@@ -41,7 +41,7 @@ export const runtimeStatus = z.object({
 type RuntimeStatus = z.input<typeof runtimeStatus>;
 
 /** Written so that each half matches a partial index. */
-export const IS_WAITING = sql`((status in ('pending', 'retrying') and not held) or held)`;
+const IS_WAITING = sql`((status in ('pending', 'retrying') and not held) or held)`;
 
 export async function readRuntimeStatus(db: Queryable, caller: Caller, tenantId?: string): Promise<RuntimeStatus> {
   const mine = visibleTo(caller, 'tenant_id', tenantId);

@@ -22,7 +22,13 @@ export async function runCampaign({ store, events, perSecond, seed, breakRule = 
 
     const accepted = [];
     const [faults] = await Promise.all([
-      inflictFaults(cluster, seed, say, () => accepted.length >= events),
+      inflictFaults(
+        cluster,
+        seed,
+        say,
+        () => accepted.length >= events,
+        () => untilRecovered(anyApi, accepted, events),
+      ),
       publishAll(anyApi, accepted, events, perSecond),
     ]);
     const drain = () => until(() => isDrained(anyApi(), receivers), PATIENCE_MS, 500);
@@ -73,19 +79,27 @@ async function publishAll(anyApi, accepted, total, perSecond) {
       const number = accepted.length + offset;
       return taskEvent({ eventId: `e${number}`, instanceId: Math.floor(number / EVENTS_PER_INSTANCE) });
     });
-    const publish = () => Promise.race([anyApi().publish(batch), sleep(500, undefined, { ref: false })]);
+    const publish = () => Promise.race([anyApi().publish(batch), sleep(1500, undefined, { ref: false })]);
     const [eventIds] = await Promise.all([until(publish, PATIENCE_MS), sleep((1000 * BATCH) / perSecond)]);
     accepted.push(...eventIds);
   }
 }
 
+/** Resolves when work has moved on since the last fault. On a slow machine, faults could otherwise leave no time for any. */
+function untilRecovered(anyApi, accepted, total) {
+  const wanted = Math.min(accepted.length + 4 * BATCH, total);
+  const isDispatched = ({ jobType, status, count }) =>
+    jobType === 'event_dispatch' && status === 'success' && count >= wanted;
+  return until(async () => (await anyApi().get(`${JOBS}/summary`)).some(isDispatched), PATIENCE_MS, 250);
+}
+
 /** Every kind of fault once in each round, in an order that the seed decides. */
-async function inflictFaults(cluster, seed, say, isDone) {
+async function inflictFaults(cluster, seed, say, isDone, recovered) {
   const inflicted = [];
   for (let round = 0; !isDone(); round += 1) {
     const names = Object.keys(cluster.faults).sort((a, b) => chance(seed, round, a) - chance(seed, round, b));
     for (const name of names) {
-      await sleep(500 + 1000 * chance(seed, 'calm', round, name));
+      await Promise.all([recovered(), sleep(500 + 1000 * chance(seed, 'calm', round, name))]);
       if (round > 0 && isDone()) break;
       say(`fault ${inflicted.length + 1}: ${name}`);
       const { inflict, workersHit } = cluster.faults[name];

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
-import { ALL_CHANNELS, approval, PEOPLE, withChannels } from '../support/approval.js';
+import { ALL_CHANNELS, approval, PEOPLE } from '../support/approval.js';
 import { useBus } from '../support/bus.js';
+import { withChannels } from '../support/channels.js';
 import { CONNECTORS, JOBS } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
 import { smtpError } from '../support/smtp.js';

@@ -1,7 +1,8 @@
 import { DateTime } from 'luxon';
 import { expect, it } from 'vitest';
-import { ALL_CHANNELS, approval, PEOPLE, withChannels } from '../support/approval.js';
+import { ALL_CHANNELS, approval, PEOPLE } from '../support/approval.js';
 import { useBus } from '../support/bus.js';
+import { withChannels } from '../support/channels.js';
 import { CONNECTORS, SUBSCRIPTIONS } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
 

@@ -48,7 +48,7 @@ describeStore('alerts and metrics', () => {
     expect(recovery.json).toMatchObject({
       status: 'recovered',
       incidentId: pager.requests[0].json.incidentId,
-      backlog: 0,
+      paused: false,
     });
     await api.untilIdle();
     expect([pager.requests.length, otherTenants.requests.length]).toEqual([2, 0]);

@@ -15,7 +15,7 @@ export function signToken(claims, secret = JWT_SECRET) {
 let nextTenant = 1;
 
 /** A running bus in this process, behind a loopback port. */
-export async function startBus(options = {}) {
+async function startBus(options = {}) {
   const logs = [];
   const keep = (level) => (fields, message) => logs.push({ level, message, ...fields });
   const settings = {

@@ -7,7 +7,7 @@ import { until } from './wait.js';
 export const ROOT = fileURLToPath(new URL('../../', import.meta.url));
 
 /** The environment without the developer's own settings for zenith-bus, or those of the npm that runs the tests. */
-export function cleanEnv(env) {
+function cleanEnv(env) {
   const inherited = Object.entries(process.env).filter(([name]) => !/^(ZENITH_|DATABASE_URL|npm_)/.test(name));
   return { ...Object.fromEntries(inherited), ...env };
 }

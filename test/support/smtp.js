@@ -3,7 +3,7 @@ import { simpleParser } from 'mailparser';
 import { SMTPServer } from 'smtp-server';
 import { onTestFinished } from 'vitest';
 
-export const SMTP_LOGIN = { username: 'bus', password: 'smtp-password' };
+const SMTP_LOGIN = { username: 'bus', password: 'smtp-password' };
 
 export function smtpError(responseCode, message) {
   return Object.assign(new Error(message), { responseCode });

@@ -60,7 +60,7 @@ export function DefinitionInput({
   );
 }
 
-export function useConnectors(): Connector[] {
+function useConnectors(): Connector[] {
   return (
     useApi<Page<Connector>>(useCan()('workflow:connector:view') && PATHS.connectors, { pageSize: 200 }, false).data
       ?.list ?? []

@@ -6,7 +6,7 @@ import type { Policy } from './policy.ts';
 import type { Recipient } from './recipients.ts';
 import type { SmsTemplate } from './sms-templates.ts';
 
-export const KINDS = ['todo', 'cc', 'urge', 'transfer', 'result'] as const;
+const KINDS = ['todo', 'cc', 'urge', 'transfer', 'result'] as const;
 export type Kind = (typeof KINDS)[number];
 export type OutsideChannel = 'email' | 'sms';
 
