@@ -1,10 +1,12 @@
 import { createFirstKey } from '../access/keys.ts';
 import { type Flags, readConfiguration } from './environment.ts';
+import { keepHeapSmall } from './heap.ts';
 import { createLog, untilStopped } from './process.ts';
 import { startService } from './service.ts';
 
 export async function serve(flags: Flags): Promise<void> {
   const { database, listen, port, input, settings } = readConfiguration(flags);
+  keepHeapSmall();
   const log = createLog('info');
   const stopped = untilStopped();
   const service = await startService({ ...input, database, logger: log }, listen, port);

@@ -12,7 +12,7 @@ import { parseExact } from '../json/parse.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 
 /** Large events are dispatched a few at a time, which bounds memory. */
-export const BATCH_BYTES = 4 * 2 ** 20;
+export const BATCH_BYTES = 2 ** 20;
 
 export interface StoredEvent {
   seq: number;
