@@ -18,7 +18,7 @@ function compare(title, subscriptions, eventsOf, systems, deliveries = DELIVERIE
     const rows = Object.keys(results).map((name) => [
       name,
       spread(column(name, 'perSecond')),
-      (median(column(name, 'perSecond')) / fastestPeer).toFixed(2),
+      fastestPeer ? (median(column(name, 'perSecond')) / fastestPeer).toFixed(2) : '',
       Math.round(median(column(name, 'processUs'))),
       Math.round(median(column(name, 'databaseUs'))),
     ]);
