@@ -23,7 +23,10 @@ export async function startSmtp() {
         : done(smtpError(535, `bad ${password}`)),
     onRcptTo: (_address, _session, done) => smtp.onRecipient(done),
     async onData(stream, { envelope }, done) {
-      smtp.mails.push({ ...(await simpleParser(stream)), recipients: envelope.rcptTo.map(({ address }) => address) });
+      // A mail can be cut off, when a test ends while it is on its way.
+      const mail = await simpleParser(stream).catch(() => undefined);
+      if (!mail) return;
+      smtp.mails.push({ ...mail, recipients: envelope.rcptTo.map(({ address }) => address) });
       smtp.onMail(done);
     },
   });

@@ -50,7 +50,7 @@ export async function startOutside(say: Say): Promise<Outside> {
     closeTimeout: 1,
     onData(stream, { envelope }, done) {
       say('email', `to ${envelope.rcptTo[0]?.address}`);
-      stream.on('end', done).resume();
+      stream.on('end', done).on('error', done).resume();
     },
   });
   await once(smtp.listen(0, '127.0.0.1'), 'listening');
