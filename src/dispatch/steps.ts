@@ -12,7 +12,7 @@ import type { Cipher } from '../secrets/cipher.ts';
 import { BATCH_BYTES } from './load.ts';
 import type { Notes, Subscribers } from './subscribers.ts';
 
-/** Under load the subscribers' many statements are shared by this long's events, and leave the processor to deliveries. */
+/** Under load, events gather for this long and share the subscribers' many statements, which spares the processor. */
 const SUBSCRIBERS_GAP_MS = 40;
 
 /** Makes the jobs that events must cause. If it throws, the events are dispatched again. */
