@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Caller, visibleTo } from '../api/caller.ts';
+import { type Caller, NO_TENANT, visibleTo } from '../api/caller.ts';
 import { shownTenant, shownTime, words } from '../api/fields.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
 import { parseRange, timeRange } from '../api/time.ts';
@@ -30,6 +30,9 @@ interface Target {
   /** The entry belongs to the target's owner, who thus also sees what the platform did. */
   tenantId: string;
 }
+
+/** The target of what concerns no one row. */
+export const THE_INSTALLATION: Target = { id: '', tenantId: NO_TENANT };
 
 /** Records an action, named `<target type>.<verb>`, in the transaction that did it. `details` must hold no secret. */
 export async function audit(
@@ -65,5 +68,5 @@ export function listAudit(
     equals('target_id', query.targetId),
     between('created_at', parseRange(query, zone)),
   ];
-  return readPage(db, { select: sql`*`, from: sql`zenith_bus.audit_log`, where, orderBy: sql`id desc` }, query);
+  return readPage(db, { from: sql`zenith_bus.audit_log`, where }, query);
 }

@@ -4,9 +4,9 @@ import { type Caller, can, NO_TENANT, platformCaller, tenantFor, visibleTo } fro
 import { hostId, name, shownTenant, shownTime } from '../api/fields.ts';
 import { type listQuery, type Page, readPage } from '../api/paging.ts';
 import { ALL_PERMISSIONS, PERMISSIONS } from '../api/permissions.ts';
-import { forbidden, notFound } from '../base/errors.ts';
+import { forbidden } from '../base/errors.ts';
 import { text } from '../base/text.ts';
-import { type Database, one, type Queryable } from '../db/database.ts';
+import { type Database, findOne, one, type Queryable } from '../db/database.ts';
 import { sql, values } from '../db/sql.ts';
 import { maskSecret } from '../secrets/mask.ts';
 import { audit } from './audit.ts';
@@ -70,15 +70,18 @@ async function insertKey(tx: Queryable, caller: Caller, input: NewKey): Promise<
 
 export function listKeys(db: Queryable, caller: Caller, query: z.output<typeof listQuery>): Promise<Page<KeyRow>> {
   const where = [visibleTo(caller, 'tenant_id', query.tenantId)];
-  return readPage(db, { select: sql`*`, from: sql`zenith_bus.api_keys`, where, orderBy: sql`id desc` }, query);
+  return readPage(db, { from: sql`zenith_bus.api_keys`, where }, query);
 }
 
 export function revokeKey(db: Database, caller: Caller, id: number): Promise<KeyRow> {
   return db.transaction(async (tx) => {
-    const [row] = await tx.query<KeyRow>(sql`
+    const row = await findOne<KeyRow>(
+      tx,
+      text('API key', 'API 密钥'),
+      sql`
       update zenith_bus.api_keys set revoked_at = coalesce(revoked_at, now())
-      where id = ${id} and ${visibleTo(caller, 'tenant_id')} returning *`);
-    if (!row) throw notFound(text('API key', 'API 密钥'));
+      where id = ${id} and ${visibleTo(caller, 'tenant_id')} returning *`,
+    );
     await audit(tx, caller, 'key.revoke', row, { name: row.name });
     return row;
   });

@@ -1,4 +1,5 @@
 // The five audited routes of a piece of configuration that is one plain row, with no secrets in it.
+
 import { z } from 'zod';
 import { type Caller, checkSameTenant, tenantFor, visibleTo } from '../api/caller.ts';
 import { byId, editable, hostId, shownTenant, shownTime } from '../api/fields.ts';
@@ -6,11 +7,10 @@ import { listQuery, pageOf, readPage } from '../api/paging.ts';
 import type { Permission } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
 import { mapValues } from '../base/collections.ts';
-import { notFound } from '../base/errors.ts';
 import { applyChange } from '../base/merge.ts';
 import type { Text } from '../base/text.ts';
-import { type Database, one, type Queryable } from '../db/database.ts';
-import { assignments, empty, raw, type Sql, sql, values } from '../db/sql.ts';
+import { type Database, findOne, one, type Queryable } from '../db/database.ts';
+import { assignments, empty, sql, table, values } from '../db/sql.ts';
 import { audit } from './audit.ts';
 
 export const resourceView = z.object({ id: z.int(), tenantId: shownTenant, createdAt: shownTime });
@@ -32,19 +32,14 @@ export interface Resource<Fields extends z.ZodObject> {
 
 export function resourceRoutes<Fields extends z.ZodObject>(db: Database, resource: Resource<Fields>): Route[] {
   const { path, noun, access, view, defaults, auditAs } = resource;
-  const table = raw(`zenith_bus.${resource.table}`);
+  const stored = table(resource.table);
   const fields: z.ZodObject = resource.fields;
   const blank: Record<string, unknown> = { ...mapValues(fields.shape, () => undefined), ...defaults };
   const optional = mapValues(defaults as Record<string, unknown>, () => true as const);
   const tenant = { tenantId: hostId.nullish() };
 
-  async function find(tx: Queryable, caller: Caller, id: number, lock: Sql = empty): Promise<Row> {
-    const [row] = await tx.query<Row>(
-      sql`select * from ${table} where id = ${id} and ${visibleTo(caller, 'tenant_id')} ${lock}`,
-    );
-    if (!row) throw notFound(noun);
-    return row;
-  }
+  const find = (tx: Queryable, caller: Caller, id: number, lock = empty): Promise<Row> =>
+    findOne(tx, noun, sql`select * from ${stored} where id = ${id} and ${visibleTo(caller, 'tenant_id')} ${lock}`);
 
   return [
     route({
@@ -55,16 +50,7 @@ export function resourceRoutes<Fields extends z.ZodObject>(db: Database, resourc
       query: listQuery,
       reply: pageOf(view),
       handle: ({ caller, query }) =>
-        readPage<Row>(
-          db,
-          {
-            select: sql`*`,
-            from: table,
-            where: [visibleTo(caller, 'tenant_id', query.tenantId)],
-            orderBy: sql`id desc`,
-          },
-          query,
-        ),
+        readPage<Row>(db, { from: stored, where: [visibleTo(caller, 'tenant_id', query.tenantId)] }, query),
     }),
     route({
       method: 'GET',
@@ -86,7 +72,7 @@ export function resourceRoutes<Fields extends z.ZodObject>(db: Database, resourc
         db.transaction(async (tx) => {
           const [given, tenantId] = [applyChange(blank, body), tenantFor(caller, body.tenantId as string | undefined)];
           await resource.check(tx, given as z.output<Fields>, tenantId);
-          const row = await one<Row>(tx, sql`insert into ${table} ${values({ ...given, tenantId })} returning *`);
+          const row = await one<Row>(tx, sql`insert into ${stored} ${values({ ...given, tenantId })} returning *`);
           await audit(tx, caller, `${auditAs}.create`, row, given);
           return row;
         }),
@@ -106,7 +92,7 @@ export function resourceRoutes<Fields extends z.ZodObject>(db: Database, resourc
           const changed = applyChange(blank, before, body);
           await resource.check(tx, changed as z.output<Fields>, before.tenantId);
           await audit(tx, caller, `${auditAs}.update`, before, changed);
-          return one<Row>(tx, sql`update ${table} set ${assignments(changed)} where id = ${before.id} returning *`);
+          return one<Row>(tx, sql`update ${stored} set ${assignments(changed)} where id = ${before.id} returning *`);
         }),
     }),
     route({
@@ -119,7 +105,7 @@ export function resourceRoutes<Fields extends z.ZodObject>(db: Database, resourc
       handle: ({ caller, params }) =>
         db.transaction(async (tx) => {
           const row = await find(tx, caller, params.id, sql`for update`);
-          await tx.query(sql`delete from ${table} where id = ${row.id}`);
+          await tx.query(sql`delete from ${stored} where id = ${row.id}`);
           await audit(tx, caller, `${auditAs}.delete`, row, { name: row.name });
           return null;
         }),

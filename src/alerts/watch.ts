@@ -1,10 +1,13 @@
 // Turns trouble into incidents. An incident is one target's, whatever mix of pause, dead jobs and backlog it brings,
 // so an outage makes one message and its recovery one more.
+
 import { NO_TENANT } from '../api/caller.ts';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { one, type Queryable } from '../db/database.ts';
-import { type Sql, sql } from '../db/sql.ts';
+import { all, milliseconds, type Sql, sql } from '../db/sql.ts';
+import { countJobsAt, IS_IN_LINE } from '../jobs/conditions.ts';
+import { targetName } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { enqueueMessages, type NewMessage } from '../messages/send.ts';
 import { alertMessage, type TargetState } from './message.ts';
@@ -70,12 +73,12 @@ function troubledGates(rule: AlertRule, quietMs: number): Sql {
     where ${triggers.includes('paused')} and paused_until is not null and (${tenantId === NO_TENANT} or tenant_id = ${tenantId})
     union
     select gate from zenith_bus.workflow_jobs
-    where ${triggers.includes('dead')} and status = 'dead' and finished_at > now() - ${quietMs} * interval '1 millisecond'
+    where ${triggers.includes('dead')} and status = 'dead' and finished_at > now() - ${milliseconds(quietMs)}
       and ${watched(rule)}
     union
     select key from zenith_bus.gates, lateral (
       select from zenith_bus.workflow_jobs
-      where gate = key and status in ('pending', 'retrying') and not held
+      where gate = key and ${IS_IN_LINE}
         and run_at < now() - ${backlogAgeSec} * interval '1 second' and ${watched(rule)}
       order by run_at limit 1
     ) overdue
@@ -83,14 +86,13 @@ function troubledGates(rule: AlertRule, quietMs: number): Sql {
 }
 
 function readTarget(tx: Queryable, rule: AlertRule, gate: string): Promise<TargetState> {
-  const count = (condition: Sql): Sql =>
-    sql`(select count(*) from zenith_bus.workflow_jobs where gate = ${gate} and ${condition} and ${watched(rule)})`;
+  const key = sql`gate.key`;
+  const count = (condition: Sql): Sql => countJobsAt(key, all(condition, watched(rule)));
   return one(
     tx,
     sql`
-      select key as target, coalesce(name, (select name from zenith_bus.gates where key = own.parent), key) as name,
-             paused_until is not null as paused, ${count(sql`status = 'dead'`)} as dead,
-             ${count(sql`status in ('pending', 'retrying') and not held`)} as backlog
-      from zenith_bus.gates own where key = ${gate}`,
+      select key as target, coalesce(${targetName(key)}, key) as name, paused_until is not null as paused,
+             ${count(sql`status = 'dead'`)} as dead, ${count(IS_IN_LINE)} as backlog
+      from zenith_bus.gates gate where key = ${gate}`,
   );
 }

@@ -22,6 +22,8 @@ export function platformCaller(name: string): Caller {
   return { name, platform: true, tenantId: NO_TENANT, permissions: [ALL_PERMISSIONS] };
 }
 
+export const COMMAND_LINE = platformCaller('command line');
+
 export function can(caller: Caller, permission: string): boolean {
   return caller.permissions.includes(ALL_PERMISSIONS) || caller.permissions.includes(permission);
 }

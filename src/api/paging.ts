@@ -32,24 +32,25 @@ export function pageOf<Item extends z.ZodType>(item: Item): z.ZodType<Page<z.out
 }
 
 export interface Listing {
-  select: Sql;
+  /** By default, every column. */
+  select?: Sql;
   from: Sql;
   where: Condition[];
-  orderBy: Sql;
+  /** By default, the highest id first. */
+  orderBy?: Sql;
 }
 
 export async function readPage<Row>(db: Queryable, listing: Listing, { page, pageSize }: Paging): Promise<Page<Row>> {
-  const rows = sql`${listing.from} where ${all(...listing.where)}`;
+  const { select = sql`*`, from, where, orderBy = sql`id desc` } = listing;
+  const rows = sql`from ${from} where ${all(...where)} order by ${orderBy}`;
   const skipped = (page - 1) * pageSize;
-  const list = await db.query<Row>(
-    sql`select ${listing.select} from ${rows} order by ${listing.orderBy} limit ${pageSize} offset ${skipped}`,
-  );
+  const list = await db.query<Row>(sql`select ${select} ${rows} limit ${pageSize} offset ${skipped}`);
   if (list.length < pageSize && (list.length > 0 || page === 1)) {
     return { list, total: skipped + list.length, page, pageSize };
   }
   const { count } = await one<{ count: number }>(
     db,
-    sql`select count(*) from (select from ${rows} order by ${listing.orderBy} limit ${MAX_TOTAL + 1}) counted`,
+    sql`select count(*) from (select ${rows} limit ${MAX_TOTAL + 1}) counted`,
   );
   return { list, total: Math.min(count, MAX_TOTAL), page, pageSize, totalCapped: count > MAX_TOTAL || undefined };
 }

@@ -1,18 +1,19 @@
 // Saving and reading automation rules.
+
 import type { z } from 'zod';
 import { audit, fieldsIn } from '../access/audit.ts';
 import { type Caller, checkSameTenant, tenantFor, visibleTo } from '../api/caller.ts';
 import { hostId } from '../api/fields.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
 import type { Saved } from '../api/saved.ts';
-import { invalidField, notFound } from '../base/errors.ts';
+import { invalidField } from '../base/errors.ts';
 import { applyChange } from '../base/merge.ts';
 import { type Text, text } from '../base/text.ts';
 import type { ConnectorUser } from '../connectors/connector.ts';
 import { checkAddress, resolveUrl } from '../connectors/http/endpoint.ts';
 import { namedConnector } from '../connectors/types.ts';
-import { type Database, one, type Queryable } from '../db/database.ts';
-import { assignments, equals, sql, values } from '../db/sql.ts';
+import { type Database, findOne, one, type Queryable } from '../db/database.ts';
+import { assignments, empty, equals, sql, values } from '../db/sql.ts';
 import { isProvided } from '../host/gates.ts';
 import type { HostPort } from '../host/host.ts';
 import { stringifyExact } from '../json/raw.ts';
@@ -63,11 +64,7 @@ export class Rules {
       equals('trigger', query.trigger),
       equals('status', query.status),
     ];
-    const page = await readPage<AutomationRow>(
-      this.db,
-      { select: sql`*`, from: sql`zenith_bus.automations`, where, orderBy: sql`id desc` },
-      query,
-    );
+    const page = await readPage<AutomationRow>(this.db, { from: sql`zenith_bus.automations`, where }, query);
     return { ...page, list: page.list.map(show) };
   }
 
@@ -172,12 +169,12 @@ function show(row: AutomationRow): AutomationView {
   return { ...row, actions: parseActions(row) };
 }
 
-async function find(db: Queryable, caller: Caller, id: number, lock = sql``): Promise<AutomationRow> {
-  const [row] = await db.query<AutomationRow>(
+function find(db: Queryable, caller: Caller, id: number, lock = empty): Promise<AutomationRow> {
+  return findOne(
+    db,
+    text('automation', '自动化规则'),
     sql`select * from zenith_bus.automations where id = ${id} and ${visibleTo(caller, 'tenant_id')} ${lock}`,
   );
-  if (!row) throw notFound(text('automation', '自动化规则'));
-  return row;
 }
 
 async function urlOf(db: Queryable, tenantId: string, action: ActionOf<'webhook'>, field: string): Promise<URL> {

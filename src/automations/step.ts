@@ -1,8 +1,9 @@
 // One action of a chain, with the frozen input that it runs on.
+
 import { showHostId } from '../api/fields.ts';
 import { type ConnectorRow, readConnectors } from '../connectors/connector.ts';
 import { one, type Queryable } from '../db/database.ts';
-import { sql } from '../db/sql.ts';
+import { empty, sql } from '../db/sql.ts';
 import { instanceSchema } from '../events/schema.ts';
 import { parseExact } from '../json/parse.ts';
 import type { Chain, FrozenRule } from './chain.ts';
@@ -33,7 +34,7 @@ interface StepRow
 }
 
 /** With `lock`, the chain stays as it is read until the transaction ends. */
-export async function readStep(db: Queryable, jobId: number, lock = sql``): Promise<Step> {
+export async function readStep(db: Queryable, jobId: number, lock = empty): Promise<Step> {
   const row = await one<StepRow>(
     db,
     sql`

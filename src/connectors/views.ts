@@ -2,9 +2,9 @@ import { z } from 'zod';
 import { type Caller, NO_TENANT, visibleTo } from '../api/caller.ts';
 import { shownTime } from '../api/fields.ts';
 import { type Page, type Paging, readPage } from '../api/paging.ts';
-import { notFound } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
+import { findOne } from '../db/database.ts';
 import { contains, empty, equals, type Sql, sql } from '../db/sql.ts';
 import { type ConnectorRow, connectorGate } from './connector.ts';
 import type { ConnectorView, connectorQuery } from './schema.ts';
@@ -33,11 +33,7 @@ export function listConnectors(
     equals('type', query.type),
     equals('status', query.status),
   ];
-  return readPage(
-    db,
-    { select: COLUMNS, from: sql`zenith_bus.connectors connector`, where, orderBy: sql`id desc` },
-    query,
-  );
+  return readPage(db, { select: COLUMNS, from: sql`zenith_bus.connectors connector`, where }, query);
 }
 
 export function getConnector(db: Queryable, caller: Caller, id: number): Promise<ConnectorRow & ConnectorView> {
@@ -52,12 +48,12 @@ export function lockOwnConnector(tx: Queryable, caller: Caller, id: number): Pro
   return find(tx, id, visibleTo(caller, 'tenant_id'), sql`for update`);
 }
 
-async function find(db: Queryable, id: number, allowed: Sql, lock: Sql): Promise<ConnectorRow & ConnectorView> {
-  const [row] = await db.query<ConnectorRow & ConnectorView>(
+function find(db: Queryable, id: number, allowed: Sql, lock: Sql): Promise<ConnectorRow & ConnectorView> {
+  return findOne(
+    db,
+    text('connector', '连接器'),
     sql`select ${COLUMNS} from zenith_bus.connectors connector where id = ${id} and ${allowed} ${lock}`,
   );
-  if (!row) throw notFound(text('connector', '连接器'));
-  return row;
 }
 
 export const invocation = z.object({
@@ -79,11 +75,7 @@ export async function listInvocations(
 ): Promise<Page<z.input<typeof invocation>>> {
   await getConnector(db, caller, id);
   const where = [equals('gate', connectorGate(id)), visibleTo(caller, 'tenant_id')];
-  return readPage(
-    db,
-    { select: sql`*`, from: sql`zenith_bus.connector_invocations`, where, orderBy: sql`finished_at desc` },
-    paging,
-  );
+  return readPage(db, { from: sql`zenith_bus.connector_invocations`, where, orderBy: sql`finished_at desc` }, paging);
 }
 
 export const dailyStats = z.object({

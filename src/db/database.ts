@@ -1,6 +1,6 @@
 import pg from 'pg';
-import { BusError, codeOf, messageOf } from '../base/errors.ts';
-import { text } from '../base/text.ts';
+import { BusError, codeOf, messageOf, notFound } from '../base/errors.ts';
+import { type Text, text } from '../base/text.ts';
 import type { Sql } from './sql.ts';
 
 /** The database, or one transaction in it. Rows come back with camelCase field names. */
@@ -134,5 +134,12 @@ function camelCase(name: string): string {
 export async function one<Row>(db: Queryable, statement: Sql): Promise<Row> {
   const [row] = await db.query<Row>(statement);
   if (!row) throw new Error(`Expected a row from: ${statement.text}`);
+  return row;
+}
+
+/** For a statement about the row that a request names. Without that row it is a 404 for `what`. */
+export async function findOne<Row>(db: Queryable, what: Text, statement: Sql): Promise<Row> {
+  const [row] = await db.query<Row>(statement);
+  if (!row) throw notFound(what);
   return row;
 }

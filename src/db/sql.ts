@@ -61,3 +61,12 @@ export function values(row: object): Sql {
 export function assignments(row: object): Sql {
   return join(definedEntries(row).map(([field, value]) => sql`${columnName(field)} = ${value}`));
 }
+
+/** One of our tables, by a name that comes from our code. */
+export function table(name: string): Sql {
+  return raw(`zenith_bus.${name}`);
+}
+
+export function milliseconds(count: number): Sql {
+  return sql`${count} * interval '1 millisecond'`;
+}

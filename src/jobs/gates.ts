@@ -1,6 +1,8 @@
 // Gates hold jobs back: see migrations/002_jobs.sql for their columns and 003_claim.sql for their effect.
+
 import type { Queryable } from '../db/database.ts';
-import { assignments, sql, values } from '../db/sql.ts';
+import type { Sql } from '../db/sql.ts';
+import { assignments, milliseconds, sql, values } from '../db/sql.ts';
 import type { Repeat } from './job.ts';
 
 export interface Gate {
@@ -73,7 +75,7 @@ export interface Probe {
 /** Takes the probes that are due. Moving `paused_until` is the lease: if we die, they fall due again. */
 export function claimProbes(db: Queryable, leaseMs: number, limit: number): Promise<Probe[]> {
   return db.query(sql`
-    update zenith_bus.gates set paused_until = now() + ${leaseMs} * interval '1 millisecond'
+    update zenith_bus.gates set paused_until = now() + ${milliseconds(leaseMs)}
     where key in (
       select key from zenith_bus.gates line
       where probed and not probe_passed and not paused_by_hand and paused_until <= now()
@@ -92,4 +94,11 @@ export async function settleProbe(db: Queryable, probe: Probe, passed: boolean):
 
 export function subscriptionGate(id: number): string {
   return `subscription:${id}`;
+}
+
+/** What people call the target of the gate with this key. One without a name goes by its connector's. */
+export function targetName(key: Sql): Sql {
+  return sql`(
+    select coalesce(name, (select name from zenith_bus.gates where key = own.parent))
+    from zenith_bus.gates own where key = ${key})`;
 }

@@ -1,7 +1,7 @@
 import { groupBy } from '../base/collections.ts';
 import type { Database, Queryable } from '../db/database.ts';
 import type { Signals } from '../db/signals.ts';
-import { sql, toJson } from '../db/sql.ts';
+import { milliseconds, sql, toJson } from '../db/sql.ts';
 import { failure, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
 import { decide, WORKER_LOST } from './decide.ts';
 import type { ClaimedJob, JobStatus, JobType, SettledJob } from './job.ts';
@@ -60,7 +60,7 @@ export class Ledger {
     // A cancelled job's lease is kept too: it is what says that its request may still be in flight.
     return this.db.query(sql`
       update zenith_bus.workflow_jobs
-      set lease_until = now() + ${this.settings.leaseMs} * interval '1 millisecond'
+      set lease_until = now() + ${milliseconds(this.settings.leaseMs)}
       where id = any (array(
         select id from zenith_bus.workflow_jobs
         where id = any (${jobs.map((job) => job.id)}) and lease_token = any (${jobs.map((job) => job.leaseToken)})

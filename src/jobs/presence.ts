@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
-import { sql } from '../db/sql.ts';
+import { milliseconds, sql } from '../db/sql.ts';
 import type { Ledger } from './ledger.ts';
 
 /** Keeps this process on the list of those that are running. One that dies lapses from it after a lease. */
@@ -21,7 +21,7 @@ export class Presence {
         with lapsed as (delete from zenith_bus.processes where alive_until < now() - interval '1 hour' and id <> ${this.#id})
         insert into zenith_bus.processes (id, name, slots, slots_in_use, alive_until)
         values (${this.#id}, ${`${hostname()}:${process.pid}`}, ${slots}, ${slotsInUse()},
-                now() + ${settings.leaseMs} * interval '1 millisecond')
+                now() + ${milliseconds(settings.leaseMs)})
         on conflict (id) do update set slots_in_use = excluded.slots_in_use, alive_until = excluded.alive_until`),
     );
   }

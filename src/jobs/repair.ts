@@ -1,11 +1,13 @@
 // The transitions that people make. Every retry, cancel and resolve in the API comes through here.
+
 import { audit } from '../access/audit.ts';
 import { type Caller, visibleTo } from '../api/caller.ts';
 import type { BatchResult } from '../api/fields.ts';
 import { countBy, unique } from '../base/collections.ts';
 import { codeOf } from '../base/errors.ts';
 import { DEADLOCK, type Queryable } from '../db/database.ts';
-import { type Sql, sql } from '../db/sql.ts';
+import { milliseconds, type Sql, sql } from '../db/sql.ts';
+import { IS_IN_FLIGHT } from './conditions.ts';
 import { probeNow } from './gates.ts';
 import type { DeadReason, Job, JobStatus } from './job.ts';
 import type { Ledger } from './ledger.ts';
@@ -24,11 +26,6 @@ export interface LockedJob extends Job, JobState {
   executionId: number | null;
   mayHaveArrived: boolean;
 }
-
-/** The columns of `JobState`, for a query that calls its job `job`. */
-const JOB_STATE = sql`
-  job.status, job.dead_reason, coalesce(job.lease_until > now(), false) as in_flight,
-  (select enabled from zenith_bus.gates where key = job.gate) as target_enabled`;
 
 export interface Repair {
   /** Why a job in this state cannot have it. */
@@ -55,7 +52,7 @@ export function retry(pace: Pace = { firstMs: 0, gapMs: 0 }): Repair {
         update zenith_bus.workflow_jobs job
         set status = 'pending', generation = generation + 1, attempt = 0, dead_reason = null, finished_at = null,
             unknown_this_round = false, lease_token = null, lease_until = null,
-            run_at = now() + (${pace.firstMs} + (turn - 1) * ${pace.gapMs}) * interval '1 millisecond'
+            run_at = now() + ${milliseconds(pace.firstMs)} + (turn - 1) * ${milliseconds(pace.gapMs)}
         from unnest(${idsOf(jobs)}::bigint[]) with ordinality as chosen (id, turn)
         where job.id = chosen.id`);
       await probeNow(tx, unique(jobs.map((job) => job.gate)));
@@ -107,8 +104,9 @@ async function endJobs(ledger: Ledger, tx: Queryable, jobs: Job[], status: JobSt
 /** Locks the caller's jobs among `ids`. Of two people who repair one job at once, the second sees what the first did. */
 export function lockJobs(tx: Queryable, caller: Caller, ids: number[]): Promise<LockedJob[]> {
   return tx.query(sql`
-    select job.id, job_type, tenant_id, event_seq, subscription_id, payload, gate, generation, execution_id, may_have_arrived,
-           ${JOB_STATE}
+    select job.id, job_type, tenant_id, event_seq, subscription_id, payload, gate, generation, execution_id,
+           may_have_arrived, status, dead_reason, ${IS_IN_FLIGHT} as in_flight,
+           (select enabled from zenith_bus.gates where key = job.gate) as target_enabled
     from zenith_bus.workflow_jobs job
     where id = any (${ids}) and ${visibleTo(caller, 'tenant_id')}
     order by id for no key update`);

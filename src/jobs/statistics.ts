@@ -3,8 +3,9 @@ import { type Caller, visibleTo } from '../api/caller.ts';
 import { shownTime } from '../api/fields.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
+import { IS_WAITING } from './conditions.ts';
+import { targetName } from './gates.ts';
 import { DEAD_REASONS, JOB_STATUSES } from './job.ts';
-import { TARGET_NAME } from './views.ts';
 
 /** Rates and percentiles describe the latest attempts of the last hour, so their cost does not grow with traffic. */
 const SAMPLE_SIZE = 10_000;
@@ -39,9 +40,6 @@ export const runtimeStatus = z.object({
   databaseBytes: z.int().nullable(),
 });
 type RuntimeStatus = z.input<typeof runtimeStatus>;
-
-/** Written so that each half matches a partial index. */
-const IS_WAITING = sql`((status in ('pending', 'retrying') and not held) or held)`;
 
 export async function readRuntimeStatus(db: Queryable, caller: Caller, tenantId?: string): Promise<RuntimeStatus> {
   const mine = visibleTo(caller, 'tenant_id', tenantId);
@@ -93,7 +91,7 @@ export function clusterFailures(
   tenantId?: string,
 ): Promise<z.input<typeof failureCluster>[]> {
   return db.query(sql`
-    select job_type, job.gate as target, ${TARGET_NAME},
+    select job_type, job.gate as target, ${targetName(sql`job.gate`)} as target_name,
            job.subscription_id, dead_reason, error_code, max(error_message) as error_message,
            count(*), min(job.finished_at) as first_at, max(job.finished_at) as last_at
     from zenith_bus.workflow_jobs job

@@ -1,12 +1,14 @@
 // Jobs and their attempts, as operators read them.
+
 import { z } from 'zod';
 import { type Caller, visibleTo } from '../api/caller.ts';
 import { hostId, numeral, shownHostId, shownTenant, shownTime, words } from '../api/fields.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
 import type { Queryable } from '../db/database.ts';
-import { type Condition, equals, sql } from '../db/sql.ts';
-import { subscriptionGate } from './gates.ts';
-import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES, type JobStatus } from './job.ts';
+import { equals, sql } from '../db/sql.ts';
+import { hasDeadReason, hasStatus } from './conditions.ts';
+import { subscriptionGate, targetName } from './gates.ts';
+import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES } from './job.ts';
 import { refusalError } from './refusals.ts';
 
 const repairEntry = z.object({ action: z.string(), actor: z.string(), note: z.string().nullable(), at: z.string() });
@@ -70,13 +72,8 @@ export const jobQuery = listQuery.extend({
 
 export const NEXT_RETRY_AT = sql`case when job.status = 'retrying' then job.run_at end as next_retry_at`;
 
-/** A gate without a name goes by its connector's. */
-export const TARGET_NAME = sql`(
-  select coalesce(name, (select name from zenith_bus.gates where key = own.parent))
-  from zenith_bus.gates own where key = job.gate) as target_name`;
-
 export const JOB_COLUMNS = sql`
-  job.*, job.gate as target, ${TARGET_NAME}, gate.queue, gate.max_attempts, ${NEXT_RETRY_AT},
+  job.*, job.gate as target, ${targetName(sql`job.gate`)} as target_name, gate.queue, gate.max_attempts, ${NEXT_RETRY_AT},
   event.event_id, event.type as event_type, event.instance_id,
   latest.error_code, latest.error_message, latest.started_at as last_attempt_at,
   case when job.status in ('pending', 'retrying') then (
@@ -97,19 +94,12 @@ export const JOB_TABLES = sql`
   left join zenith_bus.events event on event.seq = job.event_seq
   left join zenith_bus.workflow_job_executions latest on latest.id = job.execution_id`;
 
-export function hasStatus(status: JobStatus | undefined): Condition {
-  // Pending jobs are in two partial indexes, and the planner uses them only if both halves are named.
-  return status === 'pending'
-    ? sql`job.status = 'pending' and (job.held or not job.held)`
-    : equals('job.status', status);
-}
-
 export function listJobs(db: Queryable, caller: Caller, query: z.output<typeof jobQuery>): Promise<Page<JobRow>> {
   const where = [
     visibleTo(caller, 'job.tenant_id', query.tenantId),
     equals('job.job_type', query.jobType),
     hasStatus(query.status),
-    query.deadReason && sql`job.status = 'dead' and job.dead_reason = ${query.deadReason}`,
+    hasDeadReason(query.deadReason),
     equals('job.gate', query.subscriptionId && subscriptionGate(query.subscriptionId)),
     equals('job.gate', query.target),
     equals('latest.error_code', query.errorCode),

@@ -2,16 +2,17 @@ import { once } from 'node:events';
 import { Readable } from 'node:stream';
 import { createGzip, type Gzip } from 'node:zlib';
 import { z } from 'zod';
-import { audit } from '../access/audit.ts';
-import { can, NO_TENANT } from '../api/caller.ts';
+import { audit, THE_INSTALLATION } from '../access/audit.ts';
+import { can } from '../api/caller.ts';
 import { ALL_PERMISSIONS } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
 import { forbidden } from '../base/errors.ts';
 import { text } from '../base/text.ts';
+import { readInBatches } from '../db/batches.ts';
 import type { Database, Queryable } from '../db/database.ts';
 import { withEmbeddedCopy } from '../db/embedded.ts';
 import { schemaVersion } from '../db/migrate.ts';
-import { raw, sql } from '../db/sql.ts';
+import { sql, table } from '../db/sql.ts';
 import type { Store } from '../db/store.ts';
 import { dataTables, FORMAT, type Header, type Marker } from './backup-format.ts';
 
@@ -40,21 +41,14 @@ async function writeAll(tx: Queryable, gzip: Gzip): Promise<void> {
   await tx.query(sql`set transaction isolation level repeatable read, read only`);
   await mark({ format: FORMAT, schemaVersion: await schemaVersion(tx), createdAt: new Date().toISOString() });
   let count = 0;
-  for (const table of await dataTables(tx)) {
-    await mark(['table', table]);
+  for (const name of await dataTables(tx)) {
+    await mark(['table', name]);
     // A json column can hold line breaks between its tokens.
-    await tx.query(
-      raw(
-        `declare backup cursor for select translate(to_json(t)::text, E'\\n\\r', '  ') as line from zenith_bus.${table} t`,
-      ),
-    );
-    for (;;) {
-      const rows = await tx.query<{ line: string }>(raw(`fetch ${FETCH_ROWS} from backup`));
-      if (rows.length === 0) break;
+    const lines = sql`select translate(to_json(t)::text, E'\\n\\r', '  ') as line from ${table(name)} t`;
+    for await (const rows of readInBatches<{ line: string }>(tx, lines, FETCH_ROWS)) {
       count += rows.length;
       await write(rows.map((row) => row.line));
     }
-    await tx.query(sql`close backup`);
   }
   await mark(['end', count]);
 }
@@ -71,7 +65,7 @@ export function backupRoute({ db, dataDir }: Store): Route {
     async handle({ caller }) {
       if (!can(caller, ALL_PERMISSIONS))
         throw forbidden(text('A backup needs a key with every permission.', '备份需要拥有全部权限的密钥。'));
-      await audit(db, caller, 'backup.create', { id: '', tenantId: NO_TENANT });
+      await audit(db, caller, 'backup.create', THE_INSTALLATION);
       // The embedded store has one connection, which a slow download must not hold.
       const backup = streamBackup((read) => (dataDir === undefined ? read(db) : withEmbeddedCopy(db, dataDir, read)));
       return new Response(Readable.toWeb(backup) as ReadableStream, {

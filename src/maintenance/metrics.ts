@@ -5,6 +5,7 @@ import { type Route, route } from '../api/route.ts';
 import type { Metrics } from '../base/metrics.ts';
 import { DatabaseUnavailable, one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
+import { IS_IN_LINE } from '../jobs/conditions.ts';
 import type { Result } from '../jobs/ledger.ts';
 import { readRuntimeStatus } from '../jobs/statistics.ts';
 
@@ -28,7 +29,7 @@ async function readDatabase(db: Queryable, caller: Caller): Promise<Readings> {
                (select count(*) from zenith_bus.gates where paused_until is not null and probed) as paused,
                (select extract(epoch from now() - min(run_at))::float8 from zenith_bus.gates, lateral (
                   select run_at from zenith_bus.workflow_jobs
-                  where gate = key and status in ('pending', 'retrying') and not held order by run_at limit 1) head
+                  where gate = key and ${IS_IN_LINE} order by run_at limit 1) head
                 where not paused_by_hand and run_at < now()) as overdue_sec`,
   );
   return {

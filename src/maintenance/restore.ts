@@ -1,6 +1,6 @@
 import type { Database, Queryable } from '../db/database.ts';
 import { migrateWithin, schemaVersion } from '../db/migrate.ts';
-import { raw, sql } from '../db/sql.ts';
+import { join, raw, sql, table } from '../db/sql.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { opens } from '../secrets/key.ts';
 import { dataTables, FORMAT, type Header, type Marker } from './backup-format.ts';
@@ -35,11 +35,11 @@ export function restore(
 
 async function checkEmpty(tx: Queryable): Promise<void> {
   const tables = await dataTables(tx);
-  await tx.query(raw(`lock table ${tables.map((table) => `zenith_bus.${table}`).join()}`));
-  for (const table of tables.filter((name) => !FILLED_BY_ITSELF.includes(name))) {
-    const rows = await tx.query(raw(`select 1 from zenith_bus.${table} limit 1`));
+  await tx.query(sql`lock table ${join(tables.map(table))}`);
+  for (const name of tables.filter((each) => !FILLED_BY_ITSELF.includes(each))) {
+    const rows = await tx.query(sql`select 1 from ${table(name)} limit 1`);
     if (rows.length > 0)
-      throw new Error(`The store is not empty (it has ${table}). Restore into a new database or data folder.`);
+      throw new Error(`The store is not empty (it has ${name}). Restore into a new database or data folder.`);
   }
 }
 
@@ -55,7 +55,7 @@ async function prepareSchema(tx: Queryable, headerLine: string): Promise<string[
     await migrateWithin(tx, header.schemaVersion);
   }
   const tables = await dataTables(tx);
-  await tx.query(raw(`truncate ${tables.map((table) => `zenith_bus.${table}`).join()}; set constraints all deferred`));
+  await tx.query(sql`truncate ${join(tables.map(table))}; set constraints all deferred`);
   return tables;
 }
 
@@ -65,7 +65,7 @@ async function load(
   { cipher, onProgress }: RestoreOptions,
 ): Promise<number> {
   let tables: string[] | undefined;
-  let table = '';
+  let loading = '';
   let batch: string[] = [];
   let characters = 0;
   let count = 0;
@@ -73,14 +73,14 @@ async function load(
 
   async function flush(): Promise<void> {
     if (batch.length === 0) return;
-    const target = raw(`zenith_bus.${table}`);
+    const target = table(loading);
     await tx.query(
       sql`insert into ${target} select * from json_populate_recordset(null::${target}, ${`[${batch.join()}]`})`,
     );
     count += batch.length;
     [batch, characters] = [[], 0];
     onProgress(count);
-    if (table === 'encryption_check' && cipher && !(await opens(tx, cipher))) {
+    if (loading === 'encryption_check' && cipher && !(await opens(tx, cipher))) {
       throw new Error(
         'The encryption key does not open this backup. Set ZENITH_ENCRYPTION_KEY to the key of its source.',
       );
@@ -94,7 +94,7 @@ async function load(
       await flush();
       const marker = JSON.parse(line) as Marker;
       if (marker[0] === 'end') promised = marker[1];
-      else if (tables.includes(marker[1])) table = marker[1];
+      else if (tables.includes(marker[1])) loading = marker[1];
       else throw new Error('The backup names a table that its version does not have.');
     } else {
       batch.push(line);
@@ -107,12 +107,13 @@ async function load(
 }
 
 async function continueSequences(tx: Queryable): Promise<void> {
-  const identities = await tx.query<{ table: string; column: string }>(sql`
-    select 'zenith_bus.' || table_name as table, column_name as column from information_schema.columns
+  const identities = await tx.query<{ name: string; column: string }>(sql`
+    select table_name as name, column_name as column from information_schema.columns
     where table_schema = 'zenith_bus' and is_identity = 'YES'`);
-  for (const { table, column } of identities) {
+  for (const { name, column } of identities) {
     await tx.query(
-      sql`select setval(pg_get_serial_sequence(${table}, ${column}), max(${raw(column)})) from ${raw(table)}`,
+      sql`
+      select setval(pg_get_serial_sequence(${table(name).text}, ${column}), max(${raw(column)})) from ${table(name)}`,
     );
   }
 }

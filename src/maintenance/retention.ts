@@ -1,8 +1,10 @@
 // Deletes finished history that is older than ZENITH_RETENTION_DAYS, in small batches.
+
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { type Database, one, type Queryable } from '../db/database.ts';
-import { raw, sql } from '../db/sql.ts';
+import type { Sql } from '../db/sql.ts';
+import { sql, table } from '../db/sql.ts';
 
 const BATCH = 200;
 const DAY_MS = 24 * 60 * 60 * 1000;
@@ -74,8 +76,8 @@ async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): 
     tx,
     jobs.filter((job) => seqs.includes(job.eventSeq)),
   );
-  for (const table of ['automation_runs', 'automation_chains']) {
-    await tx.query(sql`delete from ${raw(`zenith_bus.${table}`)} where event_seq = any (${seqs})`);
+  for (const name of ['automation_runs', 'automation_chains']) {
+    await tx.query(sql`delete from ${table(name)} where event_seq = any (${seqs})`);
   }
 
   const instanceIds = deleted.map((event) => event.instanceId);
@@ -92,16 +94,16 @@ async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): 
 async function deleteJobs(tx: Queryable, jobs: { id: number }[]): Promise<void> {
   if (jobs.length === 0) return;
   const ids = jobs.map(({ id }) => id);
-  for (const table of ['workflow_job_executions', 'workflow_job_effects', 'confirmations']) {
-    await tx.query(sql`delete from ${raw(`zenith_bus.${table}`)} where job_id = any (${ids})`);
+  for (const name of ['workflow_job_executions', 'workflow_job_effects', 'confirmations']) {
+    await tx.query(sql`delete from ${table(name)} where job_id = any (${ids})`);
   }
   await tx.query(sql`delete from zenith_bus.workflow_jobs where id = any (${ids})`);
 }
 
 /** With its last event goes what the bus kept of an instance, unless that is still running. Its archive always stays. */
 async function deleteLeftovers(tx: Queryable, instanceIds: string[], tenantIds: string[]): Promise<void> {
-  const of = (table: string): ReturnType<typeof sql> =>
-    sql`select from ${raw(`zenith_bus.${table}`)} where instance_id = wanted.id and tenant_id = wanted.tenant`;
+  const of = (name: string): Sql =>
+    sql`select from ${table(name)} where instance_id = wanted.id and tenant_id = wanted.tenant`;
   // One that the bus was never told about counts as running while it has a task that has not ended.
   const over = await tx.query<{ id: string; tenant: string }>(sql`
     select distinct id, tenant from unnest(${instanceIds}::text[], ${tenantIds}::text[]) as wanted (id, tenant)
@@ -110,9 +112,9 @@ async function deleteLeftovers(tx: Queryable, instanceIds: string[], tenantIds: 
       else not exists (${of('tasks')} and status in ('pending', 'waiting') offset 0) end`);
   if (over.length === 0) return;
   const [ids, tenants] = [over.map(({ id }) => id), over.map(({ tenant }) => tenant)];
-  for (const table of ['cards', 'tasks', 'instances']) {
+  for (const name of ['cards', 'tasks', 'instances']) {
     await tx.query(sql`
-      delete from ${raw(`zenith_bus.${table}`)}
+      delete from ${table(name)}
       where instance_id = any (${ids}) and (instance_id, tenant_id) in (select * from unnest(${ids}::text[], ${tenants}::text[]))`);
   }
 }

@@ -1,12 +1,12 @@
 // In-app notifications: writing them, and the routes by which users read their own.
+
 import { z } from 'zod';
 import type { Caller } from '../api/caller.ts';
 import { byId, flag, shownHostId, shownTime } from '../api/fields.ts';
 import { pageOf, paging, readPage } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
-import { notFound } from '../base/errors.ts';
 import { text } from '../base/text.ts';
-import { one, type Queryable } from '../db/database.ts';
+import { findOne, one, type Queryable } from '../db/database.ts';
 import { type Sql, sql, toJson } from '../db/sql.ts';
 import { enqueuePushes, type UserKey } from './pushes.ts';
 
@@ -95,7 +95,7 @@ export function inboxRoutes(db: Queryable): Route[] {
       reply: z.intersection(pageOf(inboxItem), unreadCount),
       async handle({ caller, query }) {
         const where = [mine(caller), query.unread !== undefined && sql`(read_at is null) = ${query.unread}`];
-        const listing = { select: sql`*`, from: sql`zenith_bus.notifications`, where, orderBy: sql`id desc` };
+        const listing = { from: sql`zenith_bus.notifications`, where };
         return { ...(await readPage<StoredNotification>(db, listing, query)), ...(await countUnread(caller)) };
       },
     }),
@@ -107,10 +107,10 @@ export function inboxRoutes(db: Queryable): Route[] {
       params: byId,
       reply: unreadCount,
       async handle({ caller, params }) {
-        const marked = await db.query(sql`
+        const mark = sql`
           update zenith_bus.notifications set read_at = coalesce(read_at, now())
-          where id = ${params.id} and ${mine(caller)} returning id`);
-        if (marked.length === 0) throw notFound(text('notification', '通知'));
+          where id = ${params.id} and ${mine(caller)} returning id`;
+        await findOne(db, text('notification', '通知'), mark);
         return countUnread(caller);
       },
     }),

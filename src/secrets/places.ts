@@ -10,8 +10,9 @@ export const SEALED_COLUMNS = {
   'automations.headers': 'id',
   'automation_chains.headers': 'event_seq',
 } as const;
+export type SealedColumn = keyof typeof SEALED_COLUMNS;
 
 /** What a sealed value is bound to. This is part of the stored format. */
-export function placeOf(column: keyof typeof SEALED_COLUMNS, rowId: string | number): string {
+export function placeOf(column: SealedColumn, rowId: string | number): string {
   return `${column}:${rowId}`;
 }

@@ -1,7 +1,7 @@
 import { platformCaller } from '../api/caller.ts';
 import type { Log } from '../base/log.ts';
 import { Poller } from '../base/poller.ts';
-import { sql } from '../db/sql.ts';
+import { milliseconds, sql } from '../db/sql.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { repairJobs, resolve, retry } from '../jobs/repair.ts';
 import { POLL_MS } from '../jobs/worker.ts';
@@ -40,7 +40,7 @@ export class Confirmer extends Poller<Question> {
    * attempts, or a receiver that always fails and always says "not applied" would be sent to for ever.
    */
   protected claim(limit: number): Promise<Question[]> {
-    const base = sql`${this.ledger.settings.retryBaseMs} * interval '1 millisecond'`;
+    const base = milliseconds(this.ledger.settings.retryBaseMs);
     return this.ledger.db.query(sql`
       with due as (
         select job.id, job.generation, job.subscription_id, job.event_seq, job.operation_key

@@ -1,11 +1,12 @@
 import type { z } from 'zod';
 import { type Caller, visibleTo } from '../api/caller.ts';
 import { type Page, readPage } from '../api/paging.ts';
-import { notFound } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import type { ConnectorUser } from '../connectors/connector.ts';
 import type { Queryable } from '../db/database.ts';
+import { findOne } from '../db/database.ts';
 import { contains, empty, equals, type Sql, sql } from '../db/sql.ts';
+import { countJobsAt, IS_IN_LINE } from '../jobs/conditions.ts';
 import { maskValues } from '../outbound/fields.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskSecret } from '../secrets/mask.ts';
@@ -18,13 +19,12 @@ const STATE = sql`
   case when gate.paused_by_hand or gate.paused_until is not null then 'paused'
        when gate.failures > 0 then 'failing' else 'ok' end`;
 
-const jobsWhere = (condition: Sql): Sql =>
-  sql`(select count(*) from zenith_bus.workflow_jobs where gate = gate.key and ${condition})`;
+const jobsWhere = (condition: Sql): Sql => countJobsAt(sql`gate.key`, condition);
 
 const COLUMNS = sql`
   subscription.*, ${STATE} as state, gate.paused_by_hand, gate.last_success_at,
   case when not gate.paused_by_hand then gate.paused_until end as paused_until,
-  ${jobsWhere(sql`status in ('pending', 'retrying') and not held`)} + ${jobsWhere(sql`held`)} as backlog,
+  ${jobsWhere(IS_IN_LINE)} + ${jobsWhere(sql`held`)} as backlog,
   ${jobsWhere(sql`status = 'dead'`)} as dead`;
 const TABLES = sql`
   zenith_bus.subscriptions subscription left join zenith_bus.gates gate on gate.key = 'subscription:' || subscription.id`;
@@ -54,11 +54,7 @@ export async function listSubscriptions(
     equals('subscription.enabled', query.enabled),
     query.state && sql`${STATE} = ${query.state}`,
   ];
-  const page = await readPage<RowWithHealth>(
-    db,
-    { select: COLUMNS, from: TABLES, where, orderBy: sql`id desc` },
-    query,
-  );
+  const page = await readPage<RowWithHealth>(db, { select: COLUMNS, from: TABLES, where }, query);
   return { ...page, list: page.list.map((row) => show(row, cipher)) };
 }
 
@@ -79,12 +75,12 @@ export function lockSubscription(tx: Queryable, caller: Caller, id: number): Pro
   return find(tx, caller, id, sql`select * from zenith_bus.subscriptions`, sql`for no key update`);
 }
 
-async function find<Row>(db: Queryable, caller: Caller, id: number, select: Sql, lock: Sql): Promise<Row> {
-  const [row] = await db.query<Row>(
+function find<Row>(db: Queryable, caller: Caller, id: number, select: Sql, lock: Sql): Promise<Row> {
+  return findOne(
+    db,
+    text('subscription', '订阅'),
     sql`${select} where id = ${id} and deleted_at is null and ${visibleTo(caller, 'tenant_id')} ${lock}`,
   );
-  if (!row) throw notFound(text('subscription', '订阅'));
-  return row;
 }
 
 export function subscriptionsUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {

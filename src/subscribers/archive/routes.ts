@@ -4,9 +4,10 @@ import { inTenant } from '../../api/caller.ts';
 import { hostId, words } from '../../api/fields.ts';
 import { tenantQuery } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
-import { conflict, notFound } from '../../base/errors.ts';
+import { conflict } from '../../base/errors.ts';
 import { type Locale, text } from '../../base/text.ts';
 import type { Queryable } from '../../db/database.ts';
+import { findOne } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import { statusWord } from '../words.ts';
 import { sha256Of, VERIFY_PATH } from './archive.ts';
@@ -45,10 +46,11 @@ export function archiveRoutes(db: Queryable, zone: string): Route[] {
       reply: z.never(),
       produces: 'application/pdf',
       async handle({ caller, params, query }) {
-        const [archive] = await db.query<Archive & { pdf: Buffer<ArrayBuffer> }>(
+        const archive = await findOne<Archive & { pdf: Buffer<ArrayBuffer> }>(
+          db,
+          text('approval sheet', '审批单归档'),
           sql`select * from zenith_bus.archives where instance_id = ${params.id} and ${inTenant(caller, query.tenantId)}`,
         );
-        if (!archive) throw notFound(text('approval sheet', '审批单归档'));
         if (sha256Of(archive.pdf) !== archive.sha256) {
           throw conflict(
             'archive_corrupt',

@@ -1,11 +1,13 @@
 // The routes by which a user reads their cards and decides from one.
+
 import { z } from 'zod';
 import type { Caller } from '../../api/caller.ts';
 import { byId, showHostId, words } from '../../api/fields.ts';
 import { pageOf, paging, readPage } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
-import { BusError, conflict, notFound } from '../../base/errors.ts';
+import { BusError, conflict } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
+import { findOne } from '../../db/database.ts';
 import { equals, sql } from '../../db/sql.ts';
 import type { Store } from '../../db/store.ts';
 import type { HostPort } from '../../host/host.ts';
@@ -33,10 +35,12 @@ export function cardRoutes({ db, signals }: Store, host: HostPort, settings: Car
     return card;
   }
 
-  async function find(caller: Caller, id: number): Promise<CardRow> {
-    const [card] = await db.query<CardRow>(sql`select * from zenith_bus.cards where id = ${id} and ${ownedBy(caller)}`);
-    if (!card) throw notFound(text('card', '卡片'));
-    return card;
+  function find(caller: Caller, id: number): Promise<CardRow> {
+    return findOne(
+      db,
+      text('card', '卡片'),
+      sql`select * from zenith_bus.cards where id = ${id} and ${ownedBy(caller)}`,
+    );
   }
 
   async function decide(
@@ -86,7 +90,7 @@ export function cardRoutes({ db, signals }: Store, host: HostPort, settings: Car
         const where = [ownedBy(caller), equals('state', query.state)];
         const page = await readPage<CardRow>(
           db,
-          { select: sql`*`, from: sql`zenith_bus.cards`, where, orderBy: sql`event_seq desc` },
+          { from: sql`zenith_bus.cards`, where, orderBy: sql`event_seq desc` },
           query,
         );
         return { ...page, list: page.list.map((card) => showCard(card, settings)) };

@@ -76,7 +76,6 @@ export function logRoute(db: Queryable): Route {
         select: COLUMNS,
         from: sql`zenith_bus.notifications notification`,
         where,
-        orderBy: sql`id desc`,
       };
       const page = await readPage<LogRow>(db, listing, query);
       const list = page.list.map((row) => ({

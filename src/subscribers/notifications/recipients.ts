@@ -1,4 +1,5 @@
 // The host's users: how to reach them, and what they have muted.
+
 import { z } from 'zod';
 import { audit } from '../../access/audit.ts';
 import { type Caller, inTenant, tenantFor, visibleTo } from '../../api/caller.ts';
@@ -6,11 +7,11 @@ import { blankAsNull, editable, hostId, locale, shownHostId, shownTenant, shownT
 import { listQuery, pageOf, readPage, tenantQuery } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
 import { indexBy } from '../../base/collections.ts';
-import { notFound } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
 import { emailAddress } from '../../connectors/email/type.ts';
 import { phoneNumber } from '../../connectors/sms/type.ts';
 import type { Database, Queryable } from '../../db/database.ts';
+import { findOne } from '../../db/database.ts';
 import { contains, join, raw, sql, toJson } from '../../db/sql.ts';
 import { type UserKey, userKey } from '../../messages/pushes.ts';
 import { preferences } from './policy.ts';
@@ -94,7 +95,7 @@ export function recipientRoutes(db: Database): Route[] {
           contains(['user_id', 'name', 'email', 'phone'], query.keyword),
         ];
         const orderBy = sql`updated_at desc, tenant_id, user_id`;
-        return readPage<Recipient>(db, { select: sql`*`, from: sql`zenith_bus.recipients`, where, orderBy }, query);
+        return readPage<Recipient>(db, { from: sql`zenith_bus.recipients`, where, orderBy }, query);
       },
     }),
     route({
@@ -127,10 +128,11 @@ export function recipientRoutes(db: Database): Route[] {
       reply: z.null(),
       handle: ({ caller, params: { userId }, query }) =>
         db.transaction(async (tx) => {
-          const [deleted] = await tx.query<Recipient>(
+          const deleted = await findOne<Recipient>(
+            tx,
+            text('recipient', '接收人'),
             sql`delete from zenith_bus.recipients where user_id = ${userId} and ${inTenant(caller, query.tenantId)} returning *`,
           );
-          if (!deleted) throw notFound(text('recipient', '接收人'));
           await audit(tx, caller, 'recipient.delete', { id: userId, tenantId: deleted.tenantId });
           return null;
         }),

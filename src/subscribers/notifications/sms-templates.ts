@@ -1,16 +1,17 @@
 // Maps the template ids that definitions name to templates that a provider has approved.
+
 import { z } from 'zod';
 import { audit } from '../../access/audit.ts';
 import { inTenant, tenantFor, visibleTo } from '../../api/caller.ts';
 import { editable, hostId, id, shownHostId, shownTenant, shownTime, words } from '../../api/fields.ts';
 import { listQuery, pageOf, readPage, tenantQuery } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
-import { invalidField, notFound } from '../../base/errors.ts';
+import { invalidField } from '../../base/errors.ts';
 import { applyChange } from '../../base/merge.ts';
 import { text } from '../../base/text.ts';
 import type { ConnectorUser } from '../../connectors/connector.ts';
 import { namedConnector } from '../../connectors/types.ts';
-import { type Database, one, type Queryable } from '../../db/database.ts';
+import { type Database, findOne, one, type Queryable } from '../../db/database.ts';
 import { assignments, sql, values } from '../../db/sql.ts';
 
 const BASE = '/api/workflows/sms-templates';
@@ -51,11 +52,7 @@ export function smsTemplateRoutes(db: Database): Route[] {
       handle({ caller, query }) {
         const where = [visibleTo(caller, 'tenant_id', query.tenantId)];
         const orderBy = sql`updated_at desc, tenant_id, id`;
-        return readPage<SmsTemplate>(
-          db,
-          { select: sql`*`, from: sql`zenith_bus.sms_templates`, where, orderBy },
-          query,
-        );
+        return readPage<SmsTemplate>(db, { from: sql`zenith_bus.sms_templates`, where, orderBy }, query);
       },
     }),
     route({
@@ -92,10 +89,11 @@ export function smsTemplateRoutes(db: Database): Route[] {
       reply: z.null(),
       handle: ({ caller, params, query }) =>
         db.transaction(async (tx) => {
-          const [deleted] = await tx.query<SmsTemplate>(
+          const deleted = await findOne<SmsTemplate>(
+            tx,
+            text('SMS template', '短信模板'),
             sql`delete from zenith_bus.sms_templates where id = ${params.id} and ${inTenant(caller, query.tenantId)} returning *`,
           );
-          if (!deleted) throw notFound(text('SMS template', '短信模板'));
           await audit(tx, caller, 'smsTemplate.delete', deleted);
           return null;
         }),

@@ -1,4 +1,5 @@
 // A delivery record is one attempt, shown beside the state that its job is in now.
+
 import { z } from 'zod';
 import { type Caller, visibleTo } from '../../api/caller.ts';
 import { hostId, numeral, shownHostId, shownJson, shownTenant, shownTime, words } from '../../api/fields.ts';
@@ -9,10 +10,11 @@ import { type Locale, text } from '../../base/text.ts';
 import type { Queryable } from '../../db/database.ts';
 import { between, equals, sql } from '../../db/sql.ts';
 import { eventType } from '../../events/schema.ts';
+import { hasDeadReason, hasStatus, IS_IN_FLIGHT } from '../../jobs/conditions.ts';
 import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES, type JobStatus } from '../../jobs/job.ts';
 import { REFUSALS, type Refusal } from '../../jobs/refusals.ts';
 import { type JobState, retry } from '../../jobs/repair.ts';
-import { attemptView, hasStatus, NEXT_RETRY_AT } from '../../jobs/views.ts';
+import { attemptView, NEXT_RETRY_AT } from '../../jobs/views.ts';
 
 export const deliveryRecord = attemptView.extend({
   jobId: z.int(),
@@ -66,7 +68,7 @@ export const SUPERSEDED = sql`
 
 const COLUMNS = sql`
   record.*, job.tenant_id, job.operation_key, job.status as job_status, job.dead_reason, job.may_have_arrived,
-  ${NEXT_RETRY_AT}, job.execution_id = record.id as is_latest, coalesce(job.lease_until > now(), false) as in_flight,
+  ${NEXT_RETRY_AT}, job.execution_id = record.id as is_latest, ${IS_IN_FLIGHT} as in_flight,
   ${SUPERSEDED} as superseded, subscription.name as subscription_name, subscription.enabled as target_enabled,
   event.event_id, event.type as event_type, event.instance_id, event.task_id`;
 const TABLES = sql`
@@ -116,7 +118,7 @@ export async function listRecords(
     // Implied, but it is the jobs that are indexed so.
     query.status === 'running' && hasStatus('running'),
     hasStatus(query.jobStatus),
-    query.deadReason && sql`job.status = 'dead' and job.dead_reason = ${query.deadReason}`,
+    hasDeadReason(query.deadReason),
     equals('event.instance_id', query.instanceId),
     equals('event.event_id', query.eventId),
     equals('event.type', query.eventType),

@@ -1,4 +1,5 @@
 // Replay by filter: sending a stretch of history again, once for each subscription and event.
+
 import { z } from 'zod';
 import { type Caller, visibleTo } from '../../api/caller.ts';
 import { batchResult, hostId, id } from '../../api/fields.ts';
@@ -6,6 +7,7 @@ import { parseRange, timeRange } from '../../api/time.ts';
 import { one, type Queryable } from '../../db/database.ts';
 import { all, between, equals, type Sql, sql } from '../../db/sql.ts';
 import { eventType } from '../../events/schema.ts';
+import { IS_IN_FLIGHT } from '../../jobs/conditions.ts';
 import type { JobStatus } from '../../jobs/job.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
 import { lockJobs, retry } from '../../jobs/repair.ts';
@@ -91,7 +93,7 @@ function matchingJobs(caller: Caller, filter: ReplayFilter, cursor: Cursor, zone
       when not subscription.enabled then 'disabled'
       when job.status in ('pending', 'retrying') then null
       when job.may_have_arrived and not ${filter.includeUnconfirmed === true} then 'unconfirmed'
-      when job.lease_until > now() then 'inFlight'
+      when ${IS_IN_FLIGHT} then 'inFlight'
       when job.status = 'success' and not exists (
         select from zenith_bus.workflow_job_executions where job_id = job.id and status = 'success') then 'neverDelivered'
     end as refusal

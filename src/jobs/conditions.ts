@@ -1,0 +1,27 @@
+// Conditions on jobs, each written so that the planner can use the partial index that was made for it.
+import { type Condition, equals, type Sql, sql } from '../db/sql.ts';
+import type { DeadReason, JobStatus } from './job.ts';
+
+/** Waiting, and for nothing but its time and its gate. */
+export const IS_IN_LINE = sql`(status in ('pending', 'retrying') and not held)`;
+
+export const IS_WAITING = sql`(${IS_IN_LINE} or held)`;
+
+/** For a query that calls its job `job`, as the next two are. */
+export function hasStatus(status: JobStatus | undefined): Condition {
+  // Pending jobs are in two partial indexes, and the planner uses them only if both halves are named.
+  return status === 'pending'
+    ? sql`job.status = 'pending' and (job.held or not job.held)`
+    : equals('job.status', status);
+}
+
+export function hasDeadReason(reason: DeadReason | undefined): Condition {
+  return reason && sql`job.status = 'dead' and job.dead_reason = ${reason}`;
+}
+
+/** Its request may be on its way, even if the job has been cancelled. */
+export const IS_IN_FLIGHT = sql`coalesce(job.lease_until > now(), false)`;
+
+export function countJobsAt(gate: Sql, condition: Sql): Sql {
+  return sql`(select count(*) from zenith_bus.workflow_jobs where gate = ${gate} and ${condition})`;
+}
