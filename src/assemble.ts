@@ -1,4 +1,5 @@
 // Builds a bus from its parts. This is the only file that knows every folder.
+
 import type { Hono } from 'hono';
 import { authenticator, type HostAuthenticate } from './access/authenticate.ts';
 import { accessRoutes } from './access/routes.ts';
@@ -6,8 +7,10 @@ import { alertRoutes, alertsUsing } from './alerts/rules.ts';
 import { alertLoop } from './alerts/watch.ts';
 import { Chains } from './automations/chain.ts';
 import { automationJobType } from './automations/job-type.ts';
+import { Automations } from './automations/manage.ts';
 import { automationRoutes } from './automations/routes.ts';
-import { automationsUsing, Rules } from './automations/rules.ts';
+import { runRoutes } from './automations/run-routes.ts';
+import { automationsUsing } from './automations/views.ts';
 import { BusError } from './base/errors.ts';
 import type { Log } from './base/log.ts';
 import { Loop } from './base/loop.ts';
@@ -28,14 +31,14 @@ import { recordHost } from './host/gates.ts';
 import type { Host } from './host/host.ts';
 import { remotePort } from './host/remote.ts';
 import { createApp } from './http/app.ts';
-import { Ledger, type Result } from './jobs/ledger.ts';
+import { type AttemptResult, Ledger } from './jobs/ledger.ts';
 import { Presence } from './jobs/presence.ts';
 import { jobRoutes } from './jobs/routes.ts';
 import { Worker } from './jobs/worker.ts';
 import { backupRoute } from './maintenance/backup.ts';
 import { countAttempt, metricsRoute } from './maintenance/metrics.ts';
 import { Retention } from './maintenance/retention.ts';
-import { inboxRoutes } from './messages/inbox.ts';
+import { inboxRoutes } from './messages/inbox-routes.ts';
 import { deleteOldPushes } from './messages/pushes.ts';
 import { messageJobType } from './messages/send.ts';
 import { Sockets } from './messages/sockets.ts';
@@ -43,13 +46,16 @@ import { Guard, type Resolver } from './outbound/guard.ts';
 import { HttpClient } from './outbound/http.ts';
 import type { Cipher } from './secrets/cipher.ts';
 import type { Settings } from './settings.ts';
-import { archiveJobType, archiveSubscriber } from './subscribers/archive/archive.ts';
+import { archiveJobType } from './subscribers/archive/job-type.ts';
 import { archiveRoutes } from './subscribers/archive/routes.ts';
-import { Bridge } from './subscribers/bridge.ts';
+import { archiveSubscriber } from './subscribers/archive/subscriber.ts';
+import { BridgeHandlers } from './subscribers/bridge/handlers.ts';
+import { bridgeJobType } from './subscribers/bridge/job-type.ts';
+import { bridgeSubscriber } from './subscribers/bridge/subscriber.ts';
 import { botRouteRoutes, botRoutesUsing } from './subscribers/chat/bot-routes.ts';
 import { cardRoutes } from './subscribers/chat/feed.ts';
 import { chatSubscriber } from './subscribers/chat/subscriber.ts';
-import { HandlerSubscriber } from './subscribers/handlers.ts';
+import { EventHandlers } from './subscribers/handlers.ts';
 import { nodeListenerSubscriber } from './subscribers/node-listeners.ts';
 import { logRoute } from './subscribers/notifications/log.ts';
 import { policiesUsing, policyRoutes } from './subscribers/notifications/policy.ts';
@@ -60,7 +66,8 @@ import { notificationSubscriber } from './subscribers/notifications/subscriber.t
 import { websocketSubscriber } from './subscribers/websocket.ts';
 import { Confirmer } from './subscriptions/confirmer.ts';
 import { deliveryRoutes } from './subscriptions/deliveries/routes.ts';
-import { DeliveryTally, deleteOldStats, seriesRoute } from './subscriptions/deliveries/series.ts';
+import { seriesRoute } from './subscriptions/deliveries/series.ts';
+import { DeliveryTally, deleteOldStats } from './subscriptions/deliveries/tally.ts';
 import { deliveryJobType } from './subscriptions/delivery.ts';
 import { fanOutDeliveries } from './subscriptions/fan-out.ts';
 import { Subscriptions } from './subscriptions/manage.ts';
@@ -87,8 +94,8 @@ export interface Parts {
   settings: Settings;
   app: Hono;
   publisher: Publisher;
-  handlers: HandlerSubscriber;
-  bridge: Bridge;
+  eventHandlers: EventHandlers;
+  bridgeHandlers: BridgeHandlers;
   sockets: Sockets;
   start(): Promise<void>;
   /** Takes no more work, and finishes what is in flight. The API still answers. */
@@ -112,17 +119,17 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
   const sockets = new Sockets(db, signals, authenticate, log);
 
   const cards = { appLink: settings.appLink, canAct: host.offers('actOnTask') };
-  const bridge = new Bridge(db, host, deliveryTimeoutMs, settings.retryBaseMs);
-  const handlers = new HandlerSubscriber();
+  const bridgeHandlers = new BridgeHandlers(settings.retryBaseMs);
+  const eventHandlers = new EventHandlers();
   const subscribers = new Subscribers(
     [
       websocketSubscriber,
       notificationSubscriber(settings),
       chatSubscriber(cards),
       nodeListenerSubscriber(http),
-      bridge,
+      bridgeSubscriber,
       archiveSubscriber,
-      handlers,
+      eventHandlers,
     ],
     metrics,
     log,
@@ -135,11 +142,11 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
   ledger.register(deliveryJobType(db, sender));
   ledger.register(automationJobType({ ledger, cipher, endpoints, host, timeoutMs: deliveryTimeoutMs }, chains));
   ledger.register(messageJobType(db, cipher, http));
-  ledger.register(bridge.jobType);
+  ledger.register(bridgeJobType(db, bridgeHandlers, host, deliveryTimeoutMs));
   ledger.register(archiveJobType(db, settings));
 
   const tally = new DeliveryTally(db, log);
-  function observe(result: Result): void {
+  function observe(result: AttemptResult): void {
     tally.count(result);
     countAttempt(metrics, result);
   }
@@ -174,7 +181,8 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
     ...subscriptionRoutes(ledger, cipher, new Subscriptions(ledger, cipher, guard), sender),
     ...deliveryRoutes(ledger, timeZone),
     seriesRoute(db),
-    ...automationRoutes(ledger, new Rules(db, cipher, guard, host)),
+    ...automationRoutes(db, new Automations(db, cipher, guard, host)),
+    ...runRoutes(ledger),
     ...recipientRoutes(db),
     ...policyRoutes(db),
     ...smsTemplateRoutes(db),
@@ -184,7 +192,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
     backupRoute(store),
     ...inboxRoutes(db),
     ...preferenceRoutes(db),
-    ...cardRoutes(store, host, cards, deliveryTimeoutMs),
+    ...cardRoutes({ db, signals, host, settings: cards, timeoutMs: deliveryTimeoutMs }),
     ...archiveRoutes(db, timeZone),
   ];
   const app = createApp({
@@ -209,12 +217,12 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
     settings,
     app,
     publisher,
-    handlers,
-    bridge,
+    eventHandlers,
+    bridgeHandlers,
     sockets,
     async start() {
       await recordHost(db, host, settings);
-      await bridge.recordHandlers();
+      await bridgeHandlers.record(db);
       store.start();
       presence.start();
       for (const part of background) part.start();

@@ -16,7 +16,7 @@ import { stringifyExact } from './json/raw.ts';
 import type { Resolver } from './outbound/guard.ts';
 import { missingKey, openCipher } from './secrets/key.ts';
 import { type SettingsInput, settingsSchema } from './settings.ts';
-import type { ResultHandlers } from './subscribers/bridge.ts';
+import type { ResultHandlers } from './subscribers/bridge/handlers.ts';
 import type { EventHandler } from './subscribers/handlers.ts';
 
 export interface BusOptions extends SettingsInput {
@@ -110,15 +110,16 @@ export function busOf(parts: Parts): Bus {
       return stopping;
     },
     async publish(events, { tx } = {}) {
-      if (tx && parts.embedded)
+      if (tx && parts.embedded) {
         throw new Error("Publishing in the host's transaction needs the bus on the host's PostgreSQL.");
+      }
       return parts.publisher.publish(caller, typeof events === 'string' ? events : stringifyExact(events), tx);
     },
-    on: (type, handler) => parts.handlers.add(validate(eventType, type, ['type']), handler as EventHandler),
+    on: (type, handler) => parts.eventHandlers.add(validate(eventType, type, ['type']), handler as EventHandler),
     onWorkflowResult(bizType, handlers) {
       // A result that is dispatched before its handler is on record would make no job.
       if (started) throw new Error('Call onWorkflowResult before start.');
-      parts.bridge.serve(bizType, handlers);
+      parts.bridgeHandlers.add(bizType, handlers);
     },
     fetch: async (request) => parts.app.fetch(request),
     upgrade: (request, socket, head) => parts.sockets.upgrade(request, socket, head),

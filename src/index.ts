@@ -5,5 +5,5 @@ export type { HostTransaction, Published } from './events/publish.ts';
 export type { EventInput, WorkflowEvent, WorkflowInstance, WorkflowTask } from './events/schema.ts';
 export { EVENT_TYPES, type EventType } from './events/types.ts';
 export { type Host, type HostCall, HostRefusal } from './host/host.ts';
-export type { ResultHandlers } from './subscribers/bridge.ts';
+export type { ResultHandlers } from './subscribers/bridge/handlers.ts';
 export type { EventHandler } from './subscribers/handlers.ts';

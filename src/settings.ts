@@ -69,8 +69,9 @@ export const settingsSchema = z
       );
     }
     if (!settings.jwksUrl) return;
-    if (settings.jwtSecret)
+    if (settings.jwtSecret) {
       complain(context, text('cannot be set together with a JWT secret', '不能与 JWT 密钥同时设置'), ['jwksUrl']);
+    }
     // A key set is often shared by many applications, whose tokens must not open this one.
     for (const field of ['jwtIssuer', 'jwtAudience'] as const) {
       if (!settings[field]) complain(context, text('is required with a JWKS URL', '使用 JWKS 时必填'), [field]);

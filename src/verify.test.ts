@@ -8,8 +8,9 @@ const secret = 'secret';
 
 it('gives the event of a text or of bytes, if any one signature matches', () => {
   const header = signatureOf(body, ['newer', secret]);
-  for (const form of [body, Buffer.from(body)])
+  for (const form of [body, Buffer.from(body)]) {
     expect(verifySignature({ body: form, header, secret }).comment).toBe('同意');
+  }
 });
 
 it.each([

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { type Caller, NO_TENANT, visibleTo } from '../api/caller.ts';
-import { shownTenant, shownTime, words } from '../api/fields.ts';
+import { storedText } from '../api/fields.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
+import { shownTenant, shownTime } from '../api/shown.ts';
 import { parseRange, timeRange } from '../api/time.ts';
 import type { Queryable } from '../db/database.ts';
 import { between, equals, sql, toJson } from '../db/sql.ts';
@@ -19,9 +20,9 @@ export const auditEntry = z.object({
 export type AuditRow = z.input<typeof auditEntry>;
 
 export const auditQuery = listQuery.extend({
-  action: words(64).optional(),
-  targetType: words(64).optional(),
-  targetId: words(128).optional(),
+  action: storedText(64).optional(),
+  targetType: storedText(64).optional(),
+  targetId: storedText(128).optional(),
   ...timeRange,
 });
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { type Caller, NO_TENANT } from '../api/caller.ts';
-import { hostId } from '../api/fields.ts';
+import { hostId } from '../api/host-id.ts';
 import { validate } from '../api/validate.ts';
 
 const claimsSchema = z.object({

@@ -1,9 +1,11 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { hash, randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { type Caller, can, NO_TENANT, platformCaller, tenantFor, visibleTo } from '../api/caller.ts';
-import { hostId, name, shownTenant, shownTime } from '../api/fields.ts';
+import { name } from '../api/fields.ts';
+import { hostId } from '../api/host-id.ts';
 import { type listQuery, type Page, readPage } from '../api/paging.ts';
 import { ALL_PERMISSIONS, PERMISSIONS } from '../api/permissions.ts';
+import { shownTenant, shownTime } from '../api/shown.ts';
 import { forbidden } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { type Database, findOne, one, type Queryable } from '../db/database.ts';
@@ -22,19 +24,19 @@ export const apiKey = z.object({
 });
 type KeyRow = z.input<typeof apiKey>;
 
-export const newKey = z.strictObject({
+export const newApiKey = z.strictObject({
   name,
   permissions: z.array(z.enum([ALL_PERMISSIONS, ...PERMISSIONS])).min(1),
   tenantId: hostId.nullish(),
 });
-type NewKey = z.output<typeof newKey>;
+type NewApiKey = z.output<typeof newApiKey>;
 
 export function hashKey(key: string): string {
-  return createHash('sha256').update(key).digest('hex');
+  return hash('sha256', key);
 }
 
 /** The key itself is in this reply only. */
-export async function createKey(db: Database, caller: Caller, input: NewKey): Promise<KeyRow & { key: string }> {
+export async function createKey(db: Database, caller: Caller, input: NewApiKey): Promise<KeyRow & { key: string }> {
   const beyond = input.permissions.find((permission) => !can(caller, permission));
   if (beyond) {
     throw forbidden(
@@ -54,7 +56,7 @@ export function createFirstKey(db: Database): Promise<string | undefined> {
   });
 }
 
-async function insertKey(tx: Queryable, caller: Caller, input: NewKey): Promise<KeyRow & { key: string }> {
+async function insertKey(tx: Queryable, caller: Caller, input: NewApiKey): Promise<KeyRow & { key: string }> {
   const key = `zbk_${randomBytes(24).toString('base64url')}`;
   const details = { name: input.name, permissions: input.permissions };
   const fields = {

@@ -2,10 +2,12 @@
 
 import { z } from 'zod';
 import { type Caller, checkSameTenant, tenantFor, visibleTo } from '../api/caller.ts';
-import { byId, editable, hostId, shownTenant, shownTime } from '../api/fields.ts';
+import { byId, editable } from '../api/fields.ts';
+import { hostId } from '../api/host-id.ts';
 import { listQuery, pageOf, readPage } from '../api/paging.ts';
 import type { Permission } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
+import { shownTenant, shownTime } from '../api/shown.ts';
 import { mapValues } from '../base/collections.ts';
 import { applyChange } from '../base/merge.ts';
 import type { Text } from '../base/text.ts';

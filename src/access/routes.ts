@@ -1,10 +1,11 @@
 import { z } from 'zod';
-import { byId, shownHostId, shownTenant } from '../api/fields.ts';
+import { byId } from '../api/fields.ts';
 import { listQuery, pageOf } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
+import { shownHostId, shownTenant } from '../api/shown.ts';
 import type { Database } from '../db/database.ts';
 import { auditEntry, auditQuery, listAudit } from './audit.ts';
-import { apiKey, createKey, listKeys, newKey, revokeKey } from './keys.ts';
+import { apiKey, createKey, listKeys, newApiKey, revokeKey } from './keys.ts';
 
 export const whoAmI = z.object({
   name: z.string(),
@@ -38,7 +39,7 @@ export function accessRoutes(db: Database, zone: string): Route[] {
       path: '/api/access/keys',
       summary: 'Make an API key, which only this reply shows',
       access: 'workflow:key:create',
-      body: newKey,
+      body: newApiKey,
       reply: apiKey.extend({ key: z.string() }),
       handle: ({ caller, body }) => createKey(db, caller, body),
     }),

@@ -1,6 +1,6 @@
 import { text } from '../base/text.ts';
 import type { Message } from '../connectors/message.ts';
-import { headline } from '../subscribers/words.ts';
+import { headline } from '../connectors/message.ts';
 import type { AlertRule } from './rules.ts';
 
 export interface TargetState {

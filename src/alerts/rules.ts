@@ -41,8 +41,9 @@ export function alertRoutes(db: Database): Route[] {
     view: alertView,
     async check(tx, rule, tenantId) {
       const connector = await namedConnector(tx, tenantId, rule.connectorId, ['email', 'bot', 'http']);
-      if (connector?.type === 'email' && !rule.to)
+      if (connector?.type === 'email' && !rule.to) {
         throw invalidField('to', text('is required for an email connector', '使用邮件连接器时必填'));
+      }
     },
   });
 }

@@ -42,7 +42,8 @@ async function updateIncidents(tx: Queryable, rule: AlertRule, quietMs: number):
       delete from zenith_bus.alert_incidents
       where rule_id = ${rule.id} and gate not in (select gate from troubled)
         -- Not while its last results were failures, which is only a lull.
-        and not exists (select from zenith_bus.gates where key = gate and failures > 0 and enabled and failure_threshold is not null)
+        and not exists (
+          select from zenith_bus.gates where key = gate and failures > 0 and enabled and failure_threshold is not null)
       returning id, gate, false
     )
     select * from opened union all select * from closed`);
@@ -70,7 +71,8 @@ function troubledGates(rule: AlertRule, quietMs: number): Sql {
   const { triggers, tenantId, backlogAgeSec } = rule;
   return sql`
     select key as gate from zenith_bus.gates join zenith_bus.subscriptions on key = 'subscription:' || id
-    where ${triggers.includes('paused')} and paused_until is not null and (${tenantId === NO_TENANT} or tenant_id = ${tenantId})
+    where ${triggers.includes('paused')} and paused_until is not null
+      and (${tenantId === NO_TENANT} or tenant_id = ${tenantId})
     union
     select gate from zenith_bus.workflow_jobs
     where ${triggers.includes('dead')} and status = 'dead' and finished_at > now() - ${milliseconds(quietMs)}

@@ -1,4 +1,4 @@
-import { forbidden, invalidField } from '../base/errors.ts';
+import { CANNOT_CHANGE, forbidden, invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { raw, type Sql, sql } from '../db/sql.ts';
 import { ALL_PERMISSIONS } from './permissions.ts';
@@ -55,5 +55,5 @@ export function tenantFor(caller: Caller, named: string | null | undefined): str
 /** A change may echo its row's tenant, but not move the row to another. */
 export function checkSameTenant(row: { tenantId: string }, named: string | null | undefined): void {
   if (named === undefined || named === null || named === row.tenantId) return;
-  throw invalidField('tenantId', text('cannot be changed', '不能修改'));
+  throw invalidField('tenantId', CANNOT_CHANGE);
 }

@@ -1,19 +1,16 @@
-// Schemas for the kinds of field that many requests and replies share.
+// Schemas for the kinds of field that many requests share.
 import { z } from 'zod';
 import { mapValues } from '../base/collections.ts';
-import { LOCALES, text } from '../base/text.ts';
+import { LOCALES } from '../base/text.ts';
 import { cleanText } from '../db/sql.ts';
-import { RawJson } from '../json/raw.ts';
-import { NO_TENANT } from './caller.ts';
-import { complain, saying } from './validate.ts';
+import { saying } from './validate.ts';
 
-const MAX_HOST_ID_LENGTH = 128;
 const MAX_BATCH_IDS = 500;
 
 const storable = saying('must not contain NUL or half of a surrogate pair', '不能包含 NUL 或不完整的字符');
 
 /** Text that we store in a column, without the spaces people paste around it. */
-export function words(maxLength: number): z.ZodString {
+export function storedText(maxLength: number): z.ZodString {
   return z
     .string()
     .trim()
@@ -21,10 +18,13 @@ export function words(maxLength: number): z.ZodString {
     .refine((value) => cleanText(value) === value, storable);
 }
 
-export const name = words(64).min(1);
+export const name = storedText(64).min(1);
 export const locale = z.enum(LOCALES);
 
-/** An array whose validation stops soon after a bad item, so that a long one is refused as quickly as it is accepted. */
+/**
+ * An array whose validation stops soon after a bad item, so that a long one is refused as quickly as it is
+ * accepted.
+ */
 export function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[], z.input<Item>[]> {
   const upToFirstBad = (list: z.input<Item>[]): z.input<Item>[] => {
     const bad = Array.isArray(list) && list.length > 20 ? list.findIndex((each) => !item.safeParse(each).success) : -1;
@@ -40,52 +40,6 @@ export function blankAsNull<Schema extends z.ZodType>(
   const isBlank = (value: unknown): boolean => typeof value === 'string' && value.trim() === '';
   return z.preprocess((value: z.input<Schema> | null) => (isBlank(value) ? null : value), schema.nullable());
 }
-
-/** An id of the host's. The bus handles them all as text, which makes `42` and `"42"` one id. */
-export type HostId = string | number | bigint;
-
-export const hostId = z
-  .custom<HostId>()
-  .transform((value: unknown, context) => {
-    if (value === undefined) return complain(context, text('is required', '必填'));
-    const id = hostIdText(value);
-    if (id && id.length <= MAX_HOST_ID_LENGTH && cleanText(id) === id) return id;
-    return complain(
-      context,
-      text(
-        `must be an integer, or a string of 1 to ${MAX_HOST_ID_LENGTH} characters without NUL`,
-        `须为整数，或 1 至 ${MAX_HOST_ID_LENGTH} 个字符且不含 NUL 的字符串`,
-      ),
-    );
-  })
-  .meta({ type: ['integer', 'string'] });
-
-function hostIdText(value: unknown): string | undefined {
-  if (typeof value === 'string' || typeof value === 'bigint' || Number.isSafeInteger(value)) return String(value);
-  if (value instanceof RawJson || typeof value === 'number') return /^(-?\d+)(\.0+)?$/.exec(String(value))?.[1];
-  return undefined;
-}
-
-export function showHostId(id: string): string | number {
-  return Number.isSafeInteger(Number(id)) && String(Number(id)) === id ? Number(id) : id;
-}
-
-export function showTenant(id: string): string | number | null {
-  return id === NO_TENANT ? null : showHostId(id);
-}
-
-const numberOrText = z.union([z.number(), z.string()]);
-export const shownHostId = z.string().transform(showHostId).pipe(numberOrText);
-export const shownTenant = z.string().transform(showTenant).pipe(numberOrText.nullable());
-export const shownTime = z
-  .date()
-  .transform((time) => time.toISOString())
-  .pipe(z.iso.datetime());
-/** Stored JSON text, which a reply holds byte for byte. */
-export const shownJson = z
-  .string()
-  .transform((json): unknown => new RawJson(json))
-  .pipe(z.unknown());
 
 /** One of our own ids, in a body. */
 export const id = z.int().positive();

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { VERSION } from '../base/version.ts';
+import { failureReply, successReply } from './envelope.ts';
 import type { Route } from './route.ts';
 
 export function jsonSchemaOf(schema: z.ZodType, io: 'input' | 'output'): z.core.JSONSchema.BaseSchema {
@@ -7,19 +8,11 @@ export function jsonSchemaOf(schema: z.ZodType, io: 'input' | 'output'): z.core.
   return json;
 }
 
-const failure = z.object({
-  code: z.int(),
-  message: z.string(),
-  data: z.null(),
-  error: z.string(),
-  issues: z.array(z.object({ path: z.string(), message: z.string() })).optional(),
-});
-export type Failure = z.infer<typeof failure>;
-
 export function openApiDocument(routes: Route[]): object {
   const paths: Record<string, Record<string, object>> = {};
-  for (const route of routes)
+  for (const route of routes) {
     paths[route.path] = { ...paths[route.path], [route.method.toLowerCase()]: operation(route) };
+  }
   return {
     openapi: '3.1.0',
     info: { title: 'zenith-bus', version: VERSION },
@@ -29,13 +22,12 @@ export function openApiDocument(routes: Route[]): object {
     paths,
     components: {
       securitySchemes: { bearer: { type: 'http', scheme: 'bearer' } },
-      schemas: { Failure: jsonSchemaOf(failure, 'output') },
+      schemas: { Failure: jsonSchemaOf(failureReply, 'output') },
     },
   };
 }
 
 function operation(route: Route): object {
-  const success = z.object({ code: z.literal(0), message: z.string(), data: route.reply });
   return {
     summary: route.summary,
     'x-access': route.access,
@@ -45,7 +37,9 @@ function operation(route: Route): object {
     responses: {
       200: {
         description: 'Success',
-        ...(route.produces ? { content: { [route.produces]: {} } } : json(jsonSchemaOf(success, 'output'))),
+        ...(route.produces
+          ? { content: { [route.produces]: {} } }
+          : json(jsonSchemaOf(successReply(route.reply), 'output'))),
       },
       default: { description: 'Failure', ...json({ $ref: '#/components/schemas/Failure' }) },
     },

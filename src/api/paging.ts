@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { one, type Queryable } from '../db/database.ts';
 import { all, type Condition, type Sql, sql } from '../db/sql.ts';
-import { hostId, numeral } from './fields.ts';
+import { numeral } from './fields.ts';
+import { hostId } from './host-id.ts';
 
 const MAX_TOTAL = 10_000;
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Issue, invalidInput, MAX_ISSUES } from '../base/errors.ts';
+import { IS_REQUIRED, type Issue, invalidInput, MAX_ISSUES } from '../base/errors.ts';
 import { type Text, text } from '../base/text.ts';
 import { formatPath } from '../json/parse.ts';
 import { RawJson } from '../json/raw.ts';
@@ -41,7 +41,7 @@ function explain(issue: z.core.$ZodIssue, path: PropertyKey[]): Issue[] {
 
 function wordsFor(issue: z.core.$ZodIssue): Text {
   if (issue.code === 'custom' && issue.params) return issue.params as Text;
-  if (issue.input === undefined) return text('is required', '必填');
+  if (issue.input === undefined) return IS_REQUIRED;
   const input = issue.input instanceof RawJson ? Number(issue.input.text) : issue.input;
   const word = (map: z.core.$ZodErrorMap): string => {
     const words = map({ ...issue, input } as z.core.$ZodRawIssue);

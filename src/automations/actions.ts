@@ -1,6 +1,8 @@
 // What each of the four actions does.
-import { hostId, showHostId } from '../api/fields.ts';
+
+import { hostId, showHostId } from '../api/host-id.ts';
 import { oneLine } from '../base/one-line.ts';
+import { connectorDeleted } from '../connectors/connector.ts';
 import type { EndpointClient } from '../connectors/http/endpoint.ts';
 import type { HostAnswer, HostPort } from '../host/host.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
@@ -12,8 +14,8 @@ import type { HeaderMap } from '../outbound/fields.ts';
 import { failure, type Outcome, unreadableVerdict } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { chainHeadersPlace } from './chain.ts';
+import type { Run } from './run.ts';
 import { type ActionOf, MAX_MESSAGE_LENGTH } from './schema.ts';
-import type { Step } from './step.ts';
 import { RenderError, renderText, renderUrl, renderValue } from './template.ts';
 
 export interface ActionParts {
@@ -25,13 +27,13 @@ export interface ActionParts {
 }
 
 interface Attempt extends ActionParts {
-  step: Step;
+  run: Run;
   job: ClaimedJob;
   mayStart(): boolean;
 }
 
 export async function runAction(attempt: Attempt): Promise<Outcome> {
-  const { action, variables } = attempt.step;
+  const { action, variables } = attempt.run;
   try {
     switch (action.type) {
       case 'webhook':
@@ -53,32 +55,30 @@ export async function runAction(attempt: Attempt): Promise<Outcome> {
 
 async function callWebhook(
   action: ActionOf<'webhook'>,
-  { step, job, cipher, endpoints, timeoutMs, mayStart }: Attempt,
+  { run, job, cipher, endpoints, timeoutMs, mayStart }: Attempt,
 ): Promise<Outcome> {
-  const { variables, chain, connector } = step;
-  if (action.connectorId && !connector)
-    return failure('permanent', 'connector_deleted', 'Not sent: the connector has been deleted');
-  const opened = cipher.openJson<(HeaderMap[] | null)[]>(step.headers, chainHeadersPlace(chain.eventSeq));
-  const customHeaders = Object.keys(action.headers).length > 0 ? opened?.[step.ruleIndex]?.[step.actionIndex] : {};
-  if (!customHeaders)
+  const { variables, chain, connector } = run;
+  if (action.connectorId && !connector) return connectorDeleted();
+  const opened = cipher.openJson<(HeaderMap[] | null)[]>(run.headers, chainHeadersPlace(chain.eventSeq));
+  const customHeaders = Object.keys(action.headers).length > 0 ? opened?.[run.ruleIndex]?.[run.actionIndex] : {};
+  if (!customHeaders) {
     return failure('permanent', 'secret_unusable', "Not sent: the action's headers cannot be decrypted");
+  }
 
   const content = action.method !== 'GET' && {
-    body: action.bodyTemplate
-      ? stringifyExact(renderValue(parseExact(action.bodyTemplate), variables))
-      : step.eventBody,
+    body: action.bodyTemplate ? stringifyExact(renderValue(parseExact(action.bodyTemplate), variables)) : run.eventBody,
   };
   const headers = {
     ...(content && { 'Content-Type': 'application/json' }),
-    'X-Zenith-Event-Id': step.eventId,
+    'X-Zenith-Event-Id': run.eventId,
     'X-Idempotency-Key': job.operationKey,
   };
   const endpoint = { tenantId: chain.tenantId, url: renderUrl(action.url, variables), connector };
   return endpoints.send(endpoint, { method: action.method, ...content, headers, customHeaders, timeoutMs, mayStart });
 }
 
-async function sendMessage(action: ActionOf<'sendMessage'>, { step, job, ledger }: Attempt): Promise<Outcome> {
-  const { variables, chain, instanceId } = step;
+async function sendMessage(action: ActionOf<'sendMessage'>, { run, job, ledger }: Attempt): Promise<Outcome> {
+  const { variables, chain, instanceId } = run;
   const notification = {
     tenantId: chain.tenantId,
     eventSeq: chain.eventSeq,
@@ -95,7 +95,7 @@ async function sendMessage(action: ActionOf<'sendMessage'>, { step, job, ledger 
     emailReason: 'in_app_only',
     smsReason: 'in_app_only',
   };
-  const userIds = action.recipients === 'initiator' ? [step.initiatorId] : action.recipients.userIds.map(String);
+  const userIds = action.recipients === 'initiator' ? [run.initiatorId] : action.recipients.userIds.map(String);
   await ledger.db.transaction((tx) =>
     addNotifications(
       tx,
@@ -112,7 +112,7 @@ function cut(content: string): string {
 }
 
 async function startWorkflow(action: ActionOf<'startWorkflow'>, attempt: Attempt): Promise<Outcome> {
-  const { variables, initiatorId, instanceId } = attempt.step;
+  const { variables, initiatorId, instanceId } = attempt.run;
   const input = {
     definitionId: action.definitionId,
     title: renderText(action.titleTemplate || '{{title}}', variables),

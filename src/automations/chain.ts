@@ -1,17 +1,18 @@
 // A chain is the rules that matched one event, frozen at its dispatch. Each action of it becomes a job in its turn.
-import { showHostId } from '../api/fields.ts';
+import { showHostId } from '../api/host-id.ts';
 import { unique } from '../base/collections.ts';
 import { connectorGate } from '../connectors/connector.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql, toJson, values } from '../db/sql.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
 import { hostGate } from '../host/gates.ts';
+import { breakerRules } from '../jobs/breaker.ts';
 import { enqueueJobs } from '../jobs/enqueue.ts';
-import { breakerRules, ensureGate } from '../jobs/gates.ts';
+import { ensureGate } from '../jobs/gates.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { placeOf } from '../secrets/places.ts';
-import { openHeaders } from './rules.ts';
+import { openHeaders } from './headers.ts';
 import { type Action, type AutomationRow, parseActions } from './schema.ts';
 import type { Variables } from './template.ts';
 

@@ -1,41 +1,16 @@
 import { z } from 'zod';
-import { visibleTo } from '../api/caller.ts';
-import { byId, hostId, numeral, shownHostId } from '../api/fields.ts';
-import { listQuery, pageOf, readPage } from '../api/paging.ts';
+import { byId } from '../api/fields.ts';
+import { pageOf } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
 import { withWarnings } from '../api/saved.ts';
-import { equals, sql } from '../db/sql.ts';
-import { JOB_STATUSES } from '../jobs/job.ts';
-import type { Ledger } from '../jobs/ledger.ts';
-import { onlyRepaired, type Refusal } from '../jobs/refusals.ts';
-import { type LockedJob, repairJobs, retry } from '../jobs/repair.ts';
-import { JOB_COLUMNS, JOB_TABLES, jobView } from '../jobs/views.ts';
-import { automationQuery, type Rules } from './rules.ts';
-import { automationChange, automationView, newAutomation } from './schema.ts';
+import type { Queryable } from '../db/database.ts';
+import type { Automations } from './manage.ts';
+import { automationChange, automationQuery, automationView, newAutomation } from './schema.ts';
+import { getAutomation, listAutomations } from './views.ts';
 
 const BASE = '/api/workflows/automations';
 
-/** A run is the job of one action, and has that job's id. */
-export const runView = jobView.extend({
-  automationId: z.int(),
-  automationName: z.string(),
-  actionIndex: z.int(),
-  actionType: z.string(),
-  targetInstanceId: shownHostId.nullable(),
-});
-
-const runQuery = listQuery.extend({
-  automationId: numeral.optional(),
-  instanceId: hostId.optional(),
-  status: z.enum(JOB_STATUSES).optional(),
-});
-
-function runRefusal(job: LockedJob): Refusal | undefined {
-  if (job.jobType !== 'automation_action') return 'notFound';
-  return job.mayHaveArrived ? 'unconfirmed' : undefined;
-}
-
-export function automationRoutes(ledger: Ledger, rules: Rules): Route[] {
+export function automationRoutes(db: Queryable, automations: Automations): Route[] {
   return [
     route({
       method: 'GET',
@@ -44,7 +19,7 @@ export function automationRoutes(ledger: Ledger, rules: Rules): Route[] {
       access: 'workflow:automation:view',
       query: automationQuery,
       reply: pageOf(automationView),
-      handle: ({ caller, query }) => rules.list(caller, query),
+      handle: ({ caller, query }) => listAutomations(db, caller, query),
     }),
     route({
       method: 'POST',
@@ -54,8 +29,8 @@ export function automationRoutes(ledger: Ledger, rules: Rules): Route[] {
       body: newAutomation,
       reply: automationView,
       async handle({ caller, body, locale }) {
-        const saved = await rules.create(caller, body);
-        return withWarnings(await rules.get(caller, saved.id), saved, locale);
+        const saved = await automations.create(caller, body);
+        return withWarnings(await getAutomation(db, caller, saved.id), saved, locale);
       },
     }),
     route({
@@ -65,7 +40,7 @@ export function automationRoutes(ledger: Ledger, rules: Rules): Route[] {
       access: 'workflow:automation:view',
       params: byId,
       reply: automationView,
-      handle: ({ caller, params }) => rules.get(caller, params.id),
+      handle: ({ caller, params }) => getAutomation(db, caller, params.id),
     }),
     route({
       method: 'PUT',
@@ -76,8 +51,8 @@ export function automationRoutes(ledger: Ledger, rules: Rules): Route[] {
       body: automationChange,
       reply: automationView,
       async handle({ caller, params, body, locale }) {
-        const saved = await rules.update(caller, params.id, body);
-        return withWarnings(await rules.get(caller, saved.id), saved, locale);
+        const saved = await automations.update(caller, params.id, body);
+        return withWarnings(await getAutomation(db, caller, saved.id), saved, locale);
       },
     }),
     route({
@@ -87,40 +62,7 @@ export function automationRoutes(ledger: Ledger, rules: Rules): Route[] {
       access: 'workflow:automation:delete',
       params: byId,
       reply: z.null(),
-      handle: ({ caller, params }) => rules.delete(caller, params.id).then(() => null),
-    }),
-    route({
-      method: 'GET',
-      path: `${BASE}/runs`,
-      summary: 'List the jobs of actions',
-      access: 'workflow:automation:view',
-      query: runQuery,
-      reply: pageOf(runView),
-      handle({ caller, query }) {
-        const listing = {
-          select: sql`${JOB_COLUMNS}, automation_id, automation_name, action_index, action_type, target_instance_id`,
-          from: sql`${JOB_TABLES} join zenith_bus.automation_runs run on run.job_id = job.id`,
-          where: [
-            visibleTo(caller, 'job.tenant_id', query.tenantId),
-            equals('automation_id', query.automationId),
-            equals('event.instance_id', query.instanceId),
-            equals('job.status', query.status),
-          ],
-          orderBy: sql`run.job_id desc`,
-        };
-        return readPage<z.input<typeof runView>>(ledger.db, listing, query);
-      },
-    }),
-    route({
-      method: 'POST',
-      path: `${BASE}/runs/{id}/retry`,
-      summary: 'Retry a dead action from its frozen input; an unconfirmed one is settled in the jobs API',
-      access: 'workflow:automation:retry',
-      params: byId,
-      reply: z.object({ jobId: z.int() }),
-      handle: async ({ caller, params }) => ({
-        jobId: onlyRepaired(await repairJobs(ledger, caller, [params.id], retry(), runRefusal)).id,
-      }),
+      handle: ({ caller, params }) => automations.delete(caller, params.id).then(() => null),
     }),
   ];
 }

@@ -1,5 +1,8 @@
 import { z } from 'zod';
-import { editable, hostId, id, name, showHostId, shownHostId, shownTenant, shownTime, words } from '../api/fields.ts';
+import { editable, id, name, storedText } from '../api/fields.ts';
+import { hostId, showHostId } from '../api/host-id.ts';
+import { listQuery } from '../api/paging.ts';
+import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
 import { complain } from '../api/validate.ts';
 import { BusError } from '../base/errors.ts';
 import { text } from '../base/text.ts';
@@ -16,7 +19,7 @@ export const TRIGGERS = ['created', 'approved', 'rejected', 'withdrawn'] as cons
 export const trigger = z.enum(TRIGGERS);
 export const ruleStatus = z.enum(['enabled', 'disabled']);
 
-const urlTemplate = words(MAX_URL_LENGTH).superRefine((template, context) => {
+const urlTemplate = storedText(MAX_URL_LENGTH).superRefine((template, context) => {
   const problem = urlProblem(template);
   if (problem) complain(context, problem);
 });
@@ -42,7 +45,7 @@ const bodyTemplate = z
     }
   });
 
-const fieldMap = z.record(words(256).min(1), z.unknown());
+const fieldMap = z.record(storedText(256).min(1), z.unknown());
 const onFailure = z.enum(['stop', 'continue']).default('stop');
 
 export const action = z.discriminatedUnion('type', [
@@ -57,8 +60,8 @@ export const action = z.discriminatedUnion('type', [
   }),
   z.strictObject({
     type: z.literal('sendMessage'),
-    title: words(256).min(1),
-    content: words(MAX_MESSAGE_LENGTH).default(''),
+    title: storedText(256).min(1),
+    content: storedText(MAX_MESSAGE_LENGTH).default(''),
     messageType: z.enum(['info', 'success', 'warning', 'error']).default('info'),
     recipients: z
       .union([
@@ -69,7 +72,7 @@ export const action = z.discriminatedUnion('type', [
     buttons: z
       .array(
         z.strictObject({
-          text: words(64).min(1),
+          text: storedText(64).min(1),
           url: urlTemplate.superRefine((template, context) => {
             if (!parseHttpUrl(urlSkeleton(template))) complain(context, NOT_AN_HTTP_URL);
           }),
@@ -82,7 +85,7 @@ export const action = z.discriminatedUnion('type', [
   z.strictObject({
     type: z.literal('startWorkflow'),
     definitionId: hostId.transform(showHostId),
-    titleTemplate: words(256).nullish(),
+    titleTemplate: storedText(256).nullish(),
     formMapping: fieldMap.default({}),
     onFailure,
   }),
@@ -158,3 +161,9 @@ export interface AutomationRow extends Omit<AutomationView, 'actions'> {
 export function parseActions(row: Pick<AutomationRow, 'actions'>): Action[] {
   return parseExact(row.actions) as Action[];
 }
+
+export const automationQuery = listQuery.extend({
+  definitionId: hostId.optional(),
+  trigger: trigger.optional(),
+  status: ruleStatus.optional(),
+});

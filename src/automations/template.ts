@@ -57,7 +57,10 @@ export function renderUrl(template: string, variables: Variables): string {
   throw new RenderError('A value in the URL is empty, "." or "..", which would change its path');
 }
 
-/** What is wrong with a template, or with any string in a JSON one. `startedBy` lists the earlier startWorkflow actions. */
+/**
+ * What is wrong with a template, or with any string in a JSON one.
+ * `startedBy` lists the earlier startWorkflow actions.
+ */
 export function templateProblem(template: unknown, startedBy: number[]): Text | undefined {
   if (Array.isArray(template) || isRecord(template)) {
     return Object.values(template)

@@ -1,5 +1,9 @@
 export class DeadlinePassed extends Error {
   readonly code = 'timeout';
+
+  constructor(timeoutMs: number) {
+    super(`timed out after ${timeoutMs} ms`);
+  }
 }
 
 /** Runs work that we cannot stop. At the deadline its signal aborts, and we stop waiting for it. */
@@ -11,7 +15,7 @@ export async function withDeadline<Result>(
   let timer: NodeJS.Timeout | undefined;
   const passed = new Promise<never>((_resolve, reject) => {
     timer = setTimeout(() => {
-      const error = new DeadlinePassed(`timed out after ${timeoutMs} ms`);
+      const error = new DeadlinePassed(timeoutMs);
       reject(error);
       controller.abort(error);
     }, timeoutMs);

@@ -31,6 +31,9 @@ export function invalidInput(issues: Issue[], code = 'invalid_input'): BusError 
   return new BusError(400, code, text(summary('en'), summary('zh-CN')), issues.slice(0, MAX_ISSUES));
 }
 
+export const IS_REQUIRED = text('is required', '必填');
+export const CANNOT_CHANGE = text('cannot be changed', '不能修改');
+
 export function invalidField(path: string, why: Text, code?: string): BusError {
   return invalidInput([{ path, text: why }], code);
 }

@@ -1,6 +1,6 @@
-import type { Failure } from '../api/openapi.ts';
+import type { Failure } from '../api/envelope.ts';
 import { codeOf, messageOf } from '../base/errors.ts';
-import { localUrl } from './process.ts';
+import { localUrl } from './server.ts';
 
 export class ApiRefusal extends Error {
   constructor(readonly failure: Failure) {

@@ -4,7 +4,7 @@ import { BusError, codeOf } from '../base/errors.ts';
 import { eventTooLarge, MAX_EVENT_BYTES } from '../events/accept.ts';
 import { MAX_PUBLISH_EVENTS } from '../events/publish.ts';
 import { eventSchema } from '../events/schema.ts';
-import { parseExact } from '../json/parse.ts';
+import { MalformedJson, parseExact } from '../json/parse.ts';
 import { ObjectSplitter, type Piece, SplitError } from '../json/split.ts';
 
 /** The events of a file or a pipe, checked, in batches that each fit one request. */
@@ -21,8 +21,9 @@ export async function* readEventBatches(input: Readable): AsyncGenerator<Piece[]
     splitter.end();
   } catch (error) {
     if (error instanceof SplitError) throw new Error(`line ${error.line}: ${error.message}`);
-    if (codeOf(error) === 'ERR_ENCODING_INVALID_ENCODED_DATA')
+    if (codeOf(error) === 'ERR_ENCODING_INVALID_ENCODED_DATA') {
       throw new Error('the input is not UTF-8; save it as UTF-8');
+    }
     throw error;
   }
 }
@@ -32,9 +33,8 @@ function checkEvent({ source, line }: Piece): void {
     if (Buffer.byteLength(source) > MAX_EVENT_BYTES) throw eventTooLarge();
     validate(eventSchema, parseExact(source));
   } catch (error) {
-    if (!(error instanceof BusError)) throw error;
     // The parser counts lines from the start of the event.
-    const [, within = '1', rest] = /^Invalid JSON at line (\d+), column \d+: (.*)/.exec(error.message) ?? [];
-    throw new SplitError(line + Number(within) - 1, rest ? `invalid JSON: ${rest}` : error.message);
+    if (error instanceof MalformedJson) throw new SplitError(line + error.line - 1, `invalid JSON: ${error.problem}`);
+    throw error instanceof BusError ? new SplitError(line, error.message) : error;
   }
 }

@@ -1,4 +1,4 @@
-import { createKey, listKeys, newKey, revokeKey } from '../access/keys.ts';
+import { createKey, listKeys, newApiKey, revokeKey } from '../access/keys.ts';
 import { COMMAND_LINE } from '../api/caller.ts';
 import { byId } from '../api/fields.ts';
 import { validate } from '../api/validate.ts';
@@ -7,7 +7,7 @@ import { withStore } from './with-store.ts';
 
 export function createKeyCommand(flags: Flags & { name: string; permissions: string; tenant?: string }): Promise<void> {
   const permissions = flags.permissions.split(',').map((permission) => permission.trim());
-  const input = validate(newKey, { name: flags.name, permissions, tenantId: flags.tenant });
+  const input = validate(newApiKey, { name: flags.name, permissions, tenantId: flags.tenant });
   return withStore(flags, async ({ db }) => console.log((await createKey(db, COMMAND_LINE, input)).key));
 }
 

@@ -2,10 +2,12 @@ import { EVENT_TYPES } from '../events/types.ts';
 import { SUBSCRIPTIONS_PATH } from '../subscriptions/routes.ts';
 import { newSecret } from '../subscriptions/secrets.ts';
 import { apiClient, type ClientFlags } from './client.ts';
-import { closeServer, listenOn, printable, untilStopped } from './process.ts';
+import { printable } from './output.ts';
 import { describeArrival, verifyingReceiver } from './receiver.ts';
+import { closeServer, listenOn } from './server.ts';
+import { untilStopped } from './until-stopped.ts';
 
-export async function listen(flags: ClientFlags & { events?: string; port?: string }): Promise<void> {
+export async function listenCommand(flags: ClientFlags & { events?: string; port?: string }): Promise<void> {
   const call = apiClient(flags);
   const stopped = untilStopped();
   const secret = newSecret();

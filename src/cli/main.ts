@@ -4,12 +4,13 @@ import { messageOf } from '../base/errors.ts';
 import { VERSION } from '../base/version.ts';
 import { schemaVersion } from '../db/migrate.ts';
 import { EVENT_TYPES } from '../events/types.ts';
-import { backupCommand, restoreCommand } from './backup.ts';
+import { backupCommand } from './backup.ts';
 import { createKeyCommand, listKeysCommand, revokeKeyCommand } from './keys.ts';
-import { listen } from './listen.ts';
-import { publish } from './publish.ts';
+import { listenCommand } from './listen.ts';
+import { publishCommand } from './publish.ts';
 import { rekeyCommand } from './rekey.ts';
-import { serve } from './serve.ts';
+import { restoreCommand } from './restore.ts';
+import { serveCommand } from './serve.ts';
 import { withStore } from './with-store.ts';
 
 const program = new Command('zenith-bus').description('An event bus for approval workflows').version(VERSION);
@@ -35,22 +36,22 @@ storeCommand(program, 'serve', 'run the service')
   .option('--port <port>', 'port to listen on (ZENITH_PORT, default 7400)')
   .option('--role <role>', 'api, worker or all (ZENITH_ROLE, default all)')
   .option('--allow <hosts...>', 'private targets to allow (ZENITH_OUTBOUND_ALLOWED_HOSTS)')
-  .action(serve);
+  .action(serveCommand);
 
 program
   .command('demo')
   .description('run the service on a throwaway store, with sample approvals')
   .option('--port <port>', 'port to listen on; 0 takes any free one', '0')
-  .action(async (flags) => (await import('./demo/demo.ts')).demo(flags));
+  .action(async (flags) => (await import('./demo/demo.ts')).demoCommand(flags));
 
 clientCommand('publish [file]', 'publish JSON, a JSON array or JSON Lines from a file, or - for standard input')
   .addOption(new Option('--sample <type>', 'publish a sample event').choices(EVENT_TYPES))
-  .action(publish);
+  .action(publishCommand);
 
 clientCommand('listen', 'subscribe a local receiver that verifies and prints what arrives')
   .option('--events <types>', 'comma-separated event types (default: all)')
   .option('--port <port>', 'port to listen on (default: any free one)')
-  .action(listen);
+  .action(listenCommand);
 
 const keys = program.command('keys').description('manage API keys');
 storeCommand(keys, 'create', 'make a key and print it')

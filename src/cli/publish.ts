@@ -7,13 +7,17 @@ import type { EventType } from '../events/types.ts';
 import type { Piece } from '../json/split.ts';
 import { ApiRefusal, apiClient, type CallApi, type ClientFlags } from './client.ts';
 import { readEventBatches } from './event-file.ts';
-import { progressReporter } from './progress.ts';
+import { progressReporter } from './output.ts';
 
 const EVENTS_PATH = '/api/workflows/events';
 
-export async function publish(file: string | undefined, flags: ClientFlags & { sample?: EventType }): Promise<void> {
-  if (Boolean(file) === Boolean(flags.sample))
+export async function publishCommand(
+  file: string | undefined,
+  flags: ClientFlags & { sample?: EventType },
+): Promise<void> {
+  if (Boolean(file) === Boolean(flags.sample)) {
     throw new Error('Give either a file (- for standard input) or --sample TYPE.');
+  }
   const call = apiClient(flags);
   if (flags.sample) {
     const { events } = await call<Published>('POST', EVENTS_PATH, sampleEvent(flags.sample));

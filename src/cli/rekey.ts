@@ -6,7 +6,7 @@ import { finishKeyChange, HOW_TO_MAKE_A_KEY, openCipher, opens } from '../secret
 import { KEY_FILE, NEXT_KEY_FILE, newKey, readKeyFile, writeKeyFile } from '../secrets/key-file.ts';
 import { encryptionKey } from '../settings.ts';
 import type { Flags } from './environment.ts';
-import { progressReporter } from './progress.ts';
+import { progressReporter } from './output.ts';
 import { withExistingStore } from './with-store.ts';
 
 const NEW_KEY = 'ZENITH_NEW_ENCRYPTION_KEY';
@@ -19,18 +19,20 @@ export function rekeyCommand(flags: Flags & { newKey?: string; forget?: boolean 
       dataDir === undefined
         ? await db.query<{ name: string }>(sql`select name from zenith_bus.processes where alive_until > now()`)
         : [];
-    if (running.length > 0)
+    if (running.length > 0) {
       throw new Error(
         `Stop every zenith-bus process first. Still running: ${running.map(({ name }) => name).join(', ')}.`,
       );
+    }
 
     const keyFolder = settings.encryptionKey ? undefined : dataDir;
     const current = flags.forget ? undefined : await openCipher(db, settings.encryptionKey, dataDir);
     if (flags.forget) {
       if (keyFolder) await finishKeyChange(db, keyFolder);
       const inUse = keyFolder ? readKeyFile(keyFolder) : settings.encryptionKey;
-      if (inUse && (await opens(db, new Cipher(inUse))))
+      if (inUse && (await opens(db, new Cipher(inUse)))) {
         throw new Error('The key opens this database, so it is not lost. Run rekey without --forget.');
+      }
     }
 
     // After a loss, the key that is set now is already the new one.

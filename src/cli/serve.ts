@@ -1,10 +1,11 @@
 import { createFirstKey } from '../access/keys.ts';
 import { type Flags, readConfiguration } from './environment.ts';
 import { keepHeapSmall } from './heap.ts';
-import { createLog, untilStopped } from './process.ts';
+import { createLog } from './output.ts';
 import { startService } from './service.ts';
+import { untilStopped } from './until-stopped.ts';
 
-export async function serve(flags: Flags): Promise<void> {
+export async function serveCommand(flags: Flags): Promise<void> {
   const { database, listen, port, input, settings } = readConfiguration(flags);
   keepHeapSmall();
   const log = createLog('info');
@@ -13,8 +14,9 @@ export async function serve(flags: Flags): Promise<void> {
 
   const firstKey = settings.adminKey || settings.role === 'worker' ? undefined : await createFirstKey(service.parts.db);
   // Not through the log, which is usually kept.
-  if (firstKey)
+  if (firstKey) {
     console.error(`\nThis is your admin key. It is shown only once:\n\n  export ZENITH_API_KEY=${firstKey}\n`);
+  }
   const store = typeof database === 'string' ? 'PostgreSQL' : 'embedded';
   log.info({ url: service.url, role: settings.role, store }, `Listening on ${service.url}`);
 

@@ -1,7 +1,7 @@
 import { createServer } from 'node:http';
 import type { Parts } from '../assemble.ts';
 import { type Bus, type BusOptions, busOf, openParts } from '../bus.ts';
-import { closeServer, listenOn } from './process.ts';
+import { closeServer, declineUpgrade, listenOn } from './server.ts';
 
 export interface Service {
   url: string;
@@ -16,17 +16,8 @@ export async function startService(options: BusOptions, host: string, port: numb
   const bus = busOf(parts);
   const server = createServer({ keepAliveTimeout: 65_000 }, bus.handler);
   server.on('upgrade', (request, socket, head) => {
-    if (parts.settings.role !== 'worker' && bus.upgrade(request, socket, head)) return;
-    // Some clients, Java's among them, offer an HTTP/2 upgrade with every request. Serve those as they are.
-    const headers = Object.entries(request.headersDistinct).filter(([name]) => name !== 'upgrade');
-    const lines = headers.flatMap(([name, values = []]) => values.map((value) => `${name}: ${value}\r\n`));
-    socket.unshift(
-      Buffer.concat([
-        Buffer.from(`${request.method} ${request.url} HTTP/1.1\r\n${lines.join('')}\r\n`, 'latin1'),
-        head,
-      ]),
-    );
-    server.emit('connection', socket);
+    const taken = parts.settings.role !== 'worker' && bus.upgrade(request, socket, head);
+    if (!taken) declineUpgrade(server, request, socket, head);
   });
   const stop = async (): Promise<void> => {
     await Promise.all([parts.drain(), closeServer(server)]);

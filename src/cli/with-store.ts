@@ -2,7 +2,7 @@ import path from 'node:path';
 import { hasEmbeddedStore } from '../db/embedded.ts';
 import { dataDirOf, openStore, type Store } from '../db/store.ts';
 import { type Configuration, type Flags, readConfiguration } from './environment.ts';
-import { createLog } from './process.ts';
+import { createLog } from './output.ts';
 
 /** For commands that work on the database itself, with no service running. */
 export async function withStore(

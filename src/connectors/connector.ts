@@ -109,6 +109,10 @@ export function credentialsUnreadable(): Outcome {
   return failure('permanent', 'credentials_unreadable', why);
 }
 
+export function connectorDeleted(): Outcome {
+  return failure('permanent', 'connector_deleted', 'Not sent: the connector has been deleted');
+}
+
 export async function readConnectors(db: Queryable, ids: (number | null)[]): Promise<Map<number, ConnectorRow>> {
   const wanted = ids.filter((id) => id !== null);
   if (wanted.length === 0) return new Map();

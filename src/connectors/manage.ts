@@ -1,14 +1,16 @@
 // Creating, changing, testing and deleting connectors.
+
 import { audit, fieldsIn } from '../access/audit.ts';
 import { type Caller, checkSameTenant, NO_TENANT, tenantFor } from '../api/caller.ts';
 import type { Saved } from '../api/saved.ts';
 import { unique } from '../base/collections.ts';
-import { BusError, codeOf, conflict, invalidField } from '../base/errors.ts';
+import { BusError, CANNOT_CHANGE, codeOf, conflict, invalidField } from '../base/errors.ts';
 import { applyChange } from '../base/merge.ts';
 import { type Locale, text } from '../base/text.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, toJson, values } from '../db/sql.ts';
-import { deleteGate, probeNow, resetBreaker, saveGate } from '../jobs/gates.ts';
+import { probeNow, resetBreaker } from '../jobs/breaker.ts';
+import { deleteGate, saveGate } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import type { HttpClient } from '../outbound/http.ts';
 import type { Outcome } from '../outbound/outcome.ts';
@@ -27,8 +29,8 @@ import {
 import { checkAddress, resolveUrl } from './http/endpoint.ts';
 import { type ConnectorChange, DEFAULT_RULES } from './schema.ts';
 import { type ConnectorSettings, mergeSettings } from './settings.ts';
+import { runTest, type TestResult } from './test-call.ts';
 import { type ConnectorTest, testMessage } from './test-message.ts';
-import { runTest, type TestResult } from './tests.ts';
 import { typeOf } from './types.ts';
 import { findOwnConnector, lockOwnConnector } from './views.ts';
 
@@ -68,7 +70,7 @@ export class Connectors {
     // The name is looked up before the transaction, which must not wait on the network.
     const seen = await findOwnConnector(this.ledger.db, caller, id);
     checkSameTenant(seen, change.tenantId);
-    if (change.type && change.type !== seen.type) throw invalidField('type', text('cannot be changed', '不能修改'));
+    if (change.type && change.type !== seen.type) throw invalidField('type', CANNOT_CHANGE);
     const { address } = merge(seen);
     const warnings = await checkAddress(this.http.guard, address.field, address.url);
 

@@ -1,4 +1,4 @@
-import type { Locale } from '../base/text.ts';
+import type { Locale, Text } from '../base/text.ts';
 
 /** Something to tell a person or a group. All of it is plain text, which each channel renders in its own way. */
 export interface Message {
@@ -16,4 +16,8 @@ export interface Message {
 
 export function factLine([label, value]: [string, string], locale: Locale): string {
   return `${label}${locale === 'en' ? ': ' : '：'}${value}`;
+}
+
+export function headline(heading: Text, label: string, locale: Locale): string {
+  return locale === 'en' ? `${heading.en}: ${label}` : `【${heading[locale]}】${label}`;
 }

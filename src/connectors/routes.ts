@@ -4,11 +4,12 @@ import { pageOf, paging } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
 import { withWarnings } from '../api/saved.ts';
 import type { Database } from '../db/database.ts';
+import { dailyStats, invocation, listInvocations, readStats } from './invocations.ts';
 import type { Connectors } from './manage.ts';
 import { connectorChange, connectorQuery, connectorView, newConnector } from './schema.ts';
+import { testResult } from './test-call.ts';
 import { connectorTest } from './test-message.ts';
-import { testResult } from './tests.ts';
-import { dailyStats, getConnector, invocation, listConnectors, listInvocations, readStats } from './views.ts';
+import { getConnector, listConnectors } from './views.ts';
 
 const BASE = '/api/workflows/connectors';
 

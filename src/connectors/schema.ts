@@ -1,6 +1,8 @@
 import { z } from 'zod';
-import { editable, hostId, name, shownTenant, shownTime, words } from '../api/fields.ts';
+import { editable, name, storedText } from '../api/fields.ts';
+import { hostId } from '../api/host-id.ts';
 import { listQuery } from '../api/paging.ts';
+import { shownTenant, shownTime } from '../api/shown.ts';
 import { CONNECTOR_TYPE_NAMES } from './types.ts';
 
 const type = z.enum(CONNECTOR_TYPE_NAMES);
@@ -61,7 +63,7 @@ export const newConnector = editable(fields.partial().extend({ name, code: name,
 export type ConnectorChange = z.output<typeof connectorChange>;
 
 export const connectorQuery = listQuery.extend({
-  keyword: words(256).optional(),
+  keyword: storedText(256).optional(),
   type: type.optional(),
   status: status.optional(),
 });

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { words } from '../api/fields.ts';
+import { storedText } from '../api/fields.ts';
 import { validate } from '../api/validate.ts';
 import { type Locale, text } from '../base/text.ts';
 import type { Channel } from './connector.ts';
@@ -9,9 +9,9 @@ import { phoneNumber } from './sms/type.ts';
 
 /** An email connector sends a real mail when given `to`. An SMS connector needs `to` and `template`. */
 export const connectorTest = z.strictObject({
-  to: words(254).optional(),
-  template: words(1600).optional(),
-  params: z.record(words(64), words(256)).default({}),
+  to: storedText(254).optional(),
+  template: storedText(1600).optional(),
+  params: z.record(storedText(64), storedText(256)).default({}),
 });
 export type ConnectorTest = z.output<typeof connectorTest>;
 

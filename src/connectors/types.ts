@@ -22,7 +22,10 @@ export function typeOf(connector: { type: string }): ConnectorType {
   return CONNECTOR_TYPES[connector.type as ConnectorTypeName];
 }
 
-/** The connector that a tenant names in `field` on saving something. It must be theirs to use, and of a fitting type. */
+/**
+ * The connector that a tenant names in `field` on saving something.
+ * It must be theirs to use, and of a fitting type.
+ */
 export async function namedConnector(
   db: Queryable,
   tenantId: string,

@@ -9,6 +9,9 @@ import { sql } from './sql.ts';
 /** Where there may be something new to look at. */
 export type Topic = 'dispatch' | 'sends' | 'archives' | 'pushes';
 
+/** Signals make most polls unnecessary, but polling alone is enough: PgBouncer passes no signal on. */
+export const POLL_MS = 250;
+
 const CHANNEL = 'zenith_bus';
 const NOTIFY_GAP_MS = 20;
 const RECONNECT_MS = 1_000;

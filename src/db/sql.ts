@@ -54,7 +54,24 @@ function definedEntries(row: object): [string, unknown][] {
 /** `(a, b) values ($1, $2)` for an insert. Field names come from our code, never from a request. */
 export function values(row: object): Sql {
   const entries = definedEntries(row);
-  return sql`(${join(entries.map(([field]) => columnName(field)))}) values (${join(entries.map(([, value]) => value))})`;
+  const columns = join(entries.map(([field]) => columnName(field)));
+  return sql`(${columns}) values (${join(entries.map(([, value]) => value))})`;
+}
+
+/** The same for any number of rows, as one parameter. `types` gives the SQL type of each field to insert. */
+export function valuesOfEach(rows: object[], types: Record<string, string>): Sql {
+  const record = raw(
+    Object.entries(types)
+      .map(([field, type]) => `"${field}" ${type}`)
+      .join(),
+  );
+  const columns = join(Object.keys(types).map(columnName));
+  return sql`(${columns}) select * from json_to_recordset(${toJson(rows)}) as given (${record})`;
+}
+
+/** `a = excluded.a, b = excluded.b` for an insert that meets its row already there. */
+export function replacing(fields: string[]): Sql {
+  return join(fields.map(columnName).map((column) => sql`${column} = excluded.${column}`));
 }
 
 /** `a = $1, b = $2` for an update. */

@@ -1,5 +1,5 @@
 // Asks the host about instances that the bus has never seen.
-import { showHostId } from '../api/fields.ts';
+import { showHostId } from '../api/host-id.ts';
 import { validate } from '../api/validate.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
@@ -14,7 +14,10 @@ import { isRecord, stringifyExact } from '../json/raw.ts';
 
 const LOOK_UP_MS = 2_000;
 
-/** Gives the first event of each such instance the host's answer, as if it had carried that. Call outside a transaction. */
+/**
+ * Gives the first event of each such instance the host's answer, as if it had carried that.
+ * Call outside a transaction.
+ */
 export async function lookUpInstances(
   db: Queryable,
   host: HostPort,

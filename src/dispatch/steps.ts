@@ -57,7 +57,7 @@ export class Steps {
     const ours = await ledger.db.transaction(async (tx) => {
       const { owned, fresh } = await takeReceipts(tx, jobsOf(items), 'fan_out');
       const events = eventsOf(among(items, fresh));
-      await applyToInstances(tx, cipher, eventsOf(among(items, owned)), events);
+      await applyToInstances(tx, cipher, eventsOf(among(items, owned)), new Set(events));
       if (fresh.size > 0) for (const fanOut of fanOuts) await fanOut(tx, events);
       return owned;
     });
@@ -74,7 +74,7 @@ export class Steps {
       return { owned, events, notes: await subscribers.write(tx, events) };
     });
     for (const topic of ['sends', 'archives', 'pushes'] as const) ledger.signals.send(topic);
-    subscribers.startTasks(events);
+    subscribers.startCalls(events);
     return told;
   }
 }

@@ -10,26 +10,29 @@ import type { DispatchedEvent } from '../events/dispatched.ts';
 import { LISTENER_DEADLINE_MS } from '../subscribers/node-listeners.ts';
 import type { Subscriber } from '../subscribers/subscriber.ts';
 
-/** A writer of rows can hang only on a lock. A limit on its whole time would drop work whenever the database is slow. */
+/**
+ * A writer of rows can hang only on a lock.
+ * A limit on its whole time would drop work whenever the database is slow.
+ */
 const LOCK_TIMEOUT_MS = 2_000;
 /** A little longer than a listener's own deadline, which gives the better message. */
-const TASK_DEADLINE_MS = LISTENER_DEADLINE_MS + 500;
-const MAX_TASKS_RUNNING = 128;
-const MAX_TASKS_WAITING = 10_000;
+const CALL_DEADLINE_MS = LISTENER_DEADLINE_MS + 500;
+const MAX_CALLS_RUNNING = 128;
+const MAX_CALLS_WAITING = 10_000;
 
 /** What went wrong for each event, by its `seq`. */
 export type Notes = Map<number, string[]>;
 
 export class Subscribers {
   readonly #limits: Map<Subscriber, LimitFunction>;
-  readonly #tasks = new Set<Promise<void>>();
+  readonly #calls = new Set<Promise<void>>();
 
   constructor(
     private readonly subscribers: Subscriber[],
     private readonly metrics: Metrics,
     private readonly log: Log,
   ) {
-    this.#limits = new Map(subscribers.map((subscriber) => [subscriber, pLimit(MAX_TASKS_RUNNING)]));
+    this.#limits = new Map(subscribers.map((subscriber) => [subscriber, pLimit(MAX_CALLS_RUNNING)]));
   }
 
   async write(tx: Queryable, events: DispatchedEvent[]): Promise<Notes> {
@@ -41,29 +44,29 @@ export class Subscribers {
     return notes;
   }
 
-  /** Call after the commit. It does not wait for the tasks. */
-  startTasks(events: DispatchedEvent[]): void {
+  /** Call after the commit. It does not wait for the calls. */
+  startCalls(events: DispatchedEvent[]): void {
     for (const [subscriber, limit] of this.#limits) {
-      for (const event of subscriber.tasks ? events.filter((candidate) => subscriber.wants(candidate)) : []) {
+      for (const event of subscriber.calls ? events.filter((candidate) => subscriber.wants(candidate)) : []) {
         const { eventId } = event;
-        for (const task of subscriber.tasks?.(event) ?? []) {
+        for (const call of subscriber.calls?.(event) ?? []) {
           const started =
-            limit.pendingCount < MAX_TASKS_WAITING
-              ? limit(() => withDeadline(TASK_DEADLINE_MS, task))
+            limit.pendingCount < MAX_CALLS_WAITING
+              ? limit(() => withDeadline(CALL_DEADLINE_MS, call))
               : Promise.reject(new Error('dropped, because too many calls are waiting'));
           const running: Promise<void> = started
             .catch((error) => this.#report(subscriber, eventId, error))
-            .then(() => void this.#tasks.delete(running));
-          this.#tasks.add(running);
+            .then(() => void this.#calls.delete(running));
+          this.#calls.add(running);
         }
       }
     }
   }
 
-  /** Gives the tasks one more deadline, and drops those that have not started by then. */
+  /** Gives the calls one more deadline, and drops those that have not started by then. */
   async stop(): Promise<void> {
-    await withDeadline(TASK_DEADLINE_MS, () => Promise.all(this.#tasks)).catch(() => {
-      this.log.warn({ count: this.#tasks.size }, 'Stopped with listener or handler calls unfinished');
+    await withDeadline(CALL_DEADLINE_MS, () => Promise.all(this.#calls)).catch(() => {
+      this.log.warn({ count: this.#calls.size }, 'Stopped with listener or handler calls unfinished');
       for (const limit of this.#limits.values()) limit.clearQueue();
     });
   }

@@ -1,5 +1,5 @@
 // Turns an event as it was written into the row that is stored.
-import { showTenant } from '../api/fields.ts';
+import { showTenant } from '../api/host-id.ts';
 import { parseTime } from '../api/time.ts';
 import { validate } from '../api/validate.ts';
 import { type BusError, invalidField, tooLarge } from '../base/errors.ts';

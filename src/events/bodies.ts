@@ -15,7 +15,8 @@ export async function readBodies(
   jobs: { eventSeq: number | null }[],
 ): Promise<Map<number | null, EventBody>> {
   const rows = await db.query<EventBody>(
-    sql`select seq, event_id, type, body from zenith_bus.events where seq = any (${unique(jobs.map((job) => job.eventSeq))})`,
+    sql`select seq, event_id, type, body from zenith_bus.events
+        where seq = any (${unique(jobs.map((job) => job.eventSeq))})`,
   );
   return indexBy(rows, (row): number | null => row.seq);
 }

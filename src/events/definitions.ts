@@ -1,8 +1,10 @@
 import { z } from 'zod';
 import { audit } from '../access/audit.ts';
 import { type Caller, tenantFor, visibleTo } from '../api/caller.ts';
-import { editable, hostId, shownHostId, shownTenant, shownTime, words } from '../api/fields.ts';
+import { editable, storedText } from '../api/fields.ts';
+import { hostId } from '../api/host-id.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
+import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
 import { type Database, one, type Queryable } from '../db/database.ts';
 import { contains, sql, toJson } from '../db/sql.ts';
 import { type DefinitionSettings, definitionSettings } from './schema.ts';
@@ -17,11 +19,11 @@ export const definitionView = z.object({
 });
 type DefinitionRow = z.input<typeof definitionView>;
 
-export const definitionQuery = listQuery.extend({ keyword: words(256).optional() });
+export const definitionQuery = listQuery.extend({ keyword: storedText(256).optional() });
 
 export const definitionChange = editable(
   z
-    .object({ name: words(256).nullable(), settings: definitionSettings.nullable(), tenantId: hostId.nullable() })
+    .object({ name: storedText(256).nullable(), settings: definitionSettings.nullable(), tenantId: hostId.nullable() })
     .partial(),
   definitionView,
 );
@@ -79,7 +81,8 @@ export function noteDefinitions(
       from json_to_recordset(${toJson(seen)}) as seen ("tenantId" text, "definitionId" text, name text)
       group by 1, 2
     ), known as (
-      select * from zenith_bus.definitions where (tenant_id, definition_id) in (select tenant_id, definition_id from seen)
+      select * from zenith_bus.definitions
+      where (tenant_id, definition_id) in (select tenant_id, definition_id from seen)
     ), noted as (
       insert into zenith_bus.definitions as stored (tenant_id, definition_id, name)
       select tenant_id, definition_id, seen.name from seen left join known using (tenant_id, definition_id)

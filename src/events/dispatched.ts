@@ -7,6 +7,7 @@ export interface InstanceKey {
   instanceId: string;
 }
 
+/** Order keys and sealed values are made from this, so it is part of the stored format. */
 export function instanceKey({ tenantId, instanceId }: InstanceKey): string {
   return JSON.stringify(tenantId) + instanceId;
 }

@@ -1,7 +1,8 @@
 // The bus's copy of instances.
+
 import { indexBy } from '../base/collections.ts';
 import type { Queryable } from '../db/database.ts';
-import { sql, toJson } from '../db/sql.ts';
+import { replacing, sql, valuesOfEach } from '../db/sql.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
@@ -52,7 +53,7 @@ export async function applyToInstances(
   tx: Queryable,
   cipher: Cipher,
   events: DispatchedEvent[],
-  fresh: DispatchedEvent[],
+  fresh: Set<DispatchedEvent>,
 ): Promise<void> {
   const copies = await readInstances(tx, [...indexBy(events, instanceKey).values()]);
   const stored = await storedSettings(
@@ -81,7 +82,7 @@ export async function applyToInstances(
       cipher.openJson(sealed, placeOf('instances.listeners', key)),
     );
     // A dispatch that was cut short may have taken the copy past this event, which does not make the event late.
-    const overtaken = !fresh.includes(event) && copy.asOfSeq > event.seq;
+    const overtaken = !fresh.has(event) && copy.asOfSeq > event.seq;
     event.outdated = (copy.ended || copy.status === 'returned') && !isNewer(versionOf(event), copy) && !overtaken;
   }
   if (changed.size > 0) await writeInstances(tx, [...changed.values()]);
@@ -91,7 +92,7 @@ function merge(
   cipher: Cipher,
   known: InstanceCopy | undefined,
   event: DispatchedEvent,
-  storedSettings = '{}',
+  definitionSettings = '{}',
 ): InstanceCopy | undefined {
   const { instance, instanceJson: data, tenantId, instanceId } = event;
   if (!instance || !data) return known;
@@ -107,7 +108,7 @@ function merge(
   if (known && !isNewer(version, known)) return snapshot && !known.hasSnapshot ? { ...known, ...snapshot } : known;
 
   return {
-    ...(known ?? { tenantId, instanceId, hasSnapshot: false, settings: storedSettings, listeners: null }),
+    ...(known ?? { tenantId, instanceId, hasSnapshot: false, settings: definitionSettings, listeners: null }),
     ...snapshot,
     ...version,
     data,
@@ -142,17 +143,24 @@ async function storedSettings(tx: Queryable, firstSeen: DispatchedEvent[]): Prom
   return new Map((await noteDefinitions(tx, seen)).map((row) => [definitionKey(row), JSON.stringify(row.settings)]));
 }
 
+const STATE_TYPES = {
+  asOf: 'timestamptz',
+  asOfSeq: 'bigint',
+  title: 'text',
+  status: 'text',
+  ended: 'boolean',
+  serialNo: 'text',
+  bizId: 'text',
+  data: 'text',
+  hasSnapshot: 'boolean',
+  settings: 'text',
+  listeners: 'text',
+};
+
 async function writeInstances(tx: Queryable, copies: InstanceCopy[]): Promise<void> {
+  const rows = valuesOfEach(copies, { tenantId: 'text', instanceId: 'text', ...STATE_TYPES });
   await tx.query(sql`
-    insert into zenith_bus.instances as known (
-      tenant_id, instance_id, as_of, as_of_seq, title, status, ended, serial_no, biz_id, data, has_snapshot, settings, listeners)
-    select * from json_to_recordset(${toJson(copies)}) as copy (
-      "tenantId" text, "instanceId" text, "asOf" timestamptz, "asOfSeq" bigint, title text, status text, ended boolean,
-      "serialNo" text, "bizId" text, data text, "hasSnapshot" boolean, settings text, listeners text)
-    on conflict (instance_id, tenant_id) do update
-    set as_of = excluded.as_of, as_of_seq = excluded.as_of_seq, title = excluded.title, status = excluded.status,
-        ended = excluded.ended,
-        serial_no = excluded.serial_no, biz_id = excluded.biz_id, data = excluded.data,
-        has_snapshot = excluded.has_snapshot, settings = excluded.settings, listeners = excluded.listeners
+    insert into zenith_bus.instances as known ${rows}
+    on conflict (instance_id, tenant_id) do update set ${replacing(Object.keys(STATE_TYPES))}
     where (excluded.as_of, excluded.as_of_seq) >= (known.as_of, known.as_of_seq)`);
 }

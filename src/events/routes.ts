@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { hostId, words } from '../api/fields.ts';
+import { storedText } from '../api/fields.ts';
+import { hostId } from '../api/host-id.ts';
 import { jsonSchemaOf } from '../api/openapi.ts';
 import { pageOf, tenantQuery } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
@@ -37,7 +38,7 @@ export function eventRoutes(db: Database, publisher: Publisher, zone: string): R
       path: '/api/workflows/events/{eventId}',
       summary: 'An event, with every job that it caused',
       access: 'workflow:event:view',
-      params: z.object({ eventId: words(256) }),
+      params: z.object({ eventId: storedText(256) }),
       query: tenantQuery,
       reply: eventDetail,
       handle: ({ caller, params, query }) => getEvent(db, caller, params.eventId, query.tenantId),

@@ -1,6 +1,7 @@
 // The one description of an event: validation, the exported types and OpenAPI all come from it.
 import { z } from 'zod';
-import { hostId, listOf } from '../api/fields.ts';
+import { listOf } from '../api/fields.ts';
+import { hostId } from '../api/host-id.ts';
 import { writtenTime } from '../api/time.ts';
 import { saying } from '../api/validate.ts';
 import { RawJson } from '../json/raw.ts';
@@ -94,7 +95,7 @@ const common = {
   instance: instanceSchema.nullish(),
 };
 
-const instanceEvent = z.object({ ...common, type: z.enum(typesOf('instance')), instance: instanceSchema });
+export const instanceEvent = z.object({ ...common, type: z.enum(typesOf('instance')), instance: instanceSchema });
 const nodeEvent = z.object({
   ...common,
   type: z.enum(typesOf('node')),

@@ -1,16 +1,17 @@
 // The bus's copy of tasks.
+
 import { parseTime } from '../api/time.ts';
 import { indexBy } from '../base/collections.ts';
 import type { Queryable } from '../db/database.ts';
-import { sql, toJson } from '../db/sql.ts';
-import { type DispatchedEvent, type InstanceKey, instanceKey, isNewer, type TaskCopy } from './dispatched.ts';
+import { replacing, sql, toJson, valuesOfEach } from '../db/sql.ts';
+import { type DispatchedEvent, type InstanceKey, isNewer, type TaskCopy } from './dispatched.ts';
 import type { CheckedTask } from './schema.ts';
 import type { EventType } from './types.ts';
 
 const HANDOVERS: EventType[] = ['task.created', 'task.assigned', 'task.transferred', 'task.addSigned'];
 
 function taskKey(task: InstanceKey & { taskId: string }): string {
-  return JSON.stringify(task.taskId) + instanceKey(task);
+  return JSON.stringify([task.tenantId, task.instanceId, task.taskId]);
 }
 
 function hasEnded(task: { status: string }): boolean {
@@ -134,19 +135,23 @@ async function readCopies(tx: Queryable, tasks: TaskCopy[]): Promise<Map<string,
   return indexBy(rows, taskKey);
 }
 
+const STATE_TYPES = {
+  asOf: 'timestamptz',
+  asOfSeq: 'bigint',
+  nodeName: 'text',
+  nodeType: 'text',
+  status: 'text',
+  assigneeId: 'text',
+  assigneeName: 'text',
+  comment: 'text',
+  actionAt: 'timestamptz',
+  announcedTo: 'text',
+};
+
 async function writeCopies(tx: Queryable, copies: TaskCopy[]): Promise<void> {
+  const rows = valuesOfEach(copies, { tenantId: 'text', instanceId: 'text', taskId: 'text', ...STATE_TYPES });
   await tx.query(sql`
-    insert into zenith_bus.tasks as known (
-      tenant_id, instance_id, task_id, as_of, as_of_seq, node_name, node_type, status,
-      assignee_id, assignee_name, comment, action_at, announced_to)
-    select * from json_to_recordset(${toJson(copies)}) as copy (
-      "tenantId" text, "instanceId" text, "taskId" text, "asOf" timestamptz, "asOfSeq" bigint, "nodeName" text,
-      "nodeType" text, status text, "assigneeId" text, "assigneeName" text, comment text, "actionAt" timestamptz,
-      "announcedTo" text)
-    on conflict (instance_id, tenant_id, task_id) do update
-    set as_of = excluded.as_of, as_of_seq = excluded.as_of_seq, node_name = excluded.node_name,
-        node_type = excluded.node_type, status = excluded.status, assignee_id = excluded.assignee_id,
-        assignee_name = excluded.assignee_name, comment = excluded.comment, action_at = excluded.action_at,
-        announced_to = excluded.announced_to
+    insert into zenith_bus.tasks as known ${rows}
+    on conflict (instance_id, tenant_id, task_id) do update set ${replacing(Object.keys(STATE_TYPES))}
     where (excluded.as_of, excluded.as_of_seq) >= (known.as_of, known.as_of_seq)`);
 }

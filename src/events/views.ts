@@ -1,8 +1,10 @@
 // Stored events, as people look them up.
 import { z } from 'zod';
 import { type Caller, NO_TENANT, visibleTo } from '../api/caller.ts';
-import { hostId, shownHostId, shownJson, shownTenant, shownTime, words } from '../api/fields.ts';
+import { storedText } from '../api/fields.ts';
+import { hostId } from '../api/host-id.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
+import { shownHostId, shownJson, shownTenant, shownTime } from '../api/shown.ts';
 import { parseRange, timeRange } from '../api/time.ts';
 import { conflict, notFound } from '../base/errors.ts';
 import { text } from '../base/text.ts';
@@ -31,8 +33,8 @@ export const eventDetail = eventView.extend({ payload: shownJson.nullable(), job
 
 export const eventQuery = listQuery.extend({
   instanceId: hostId.optional(),
-  serialNo: words(256).optional(),
-  bizId: words(256).optional(),
+  serialNo: storedText(256).optional(),
+  bizId: storedText(256).optional(),
   definitionId: hostId.optional(),
   type: eventType.optional(),
   ...timeRange,

@@ -1,35 +1,48 @@
-import { showTenant } from '../api/fields.ts';
+import { showTenant } from '../api/host-id.ts';
 import { withDeadline } from '../base/deadline.ts';
 import { messageOf } from '../base/errors.ts';
 import { toPlain } from '../json/raw.ts';
+import type { Outcome } from '../outbound/outcome.ts';
 import { failure } from '../outbound/outcome.ts';
+import type { CallTerms } from './host.ts';
 import { type Host, type HostCall, type HostPort, HostRefusal, notOffered } from './host.ts';
+
+export type HostFunction = (input: unknown, call: HostCall) => unknown;
+
+/** Calls one of the host's own functions, with plain values and a deadline. */
+export function callFunction(run: HostFunction, input: unknown, terms: CallTerms): Promise<unknown> {
+  const { tenantId, operationKey, timeoutMs } = terms;
+  return withDeadline(timeoutMs, (signal) =>
+    run(toPlain(input), { tenantId: showTenant(tenantId), operationKey, signal }),
+  );
+}
 
 /** The host port as functions in this process. */
 export function functionPort(host: Host): HostPort {
   return {
     offers: (operation) => host[operation] !== undefined,
 
-    async call({ operation, input, tenantId, operationKey, timeoutMs }) {
-      const run = host[operation] as ((input: unknown, call: HostCall) => unknown) | undefined;
+    async call({ operation, input, ...terms }) {
+      const run = host[operation] as HostFunction | undefined;
       if (!run) return { outcome: notOffered(operation) };
       try {
-        const reply = await withDeadline(timeoutMs, (signal) =>
-          run.call(host, toPlain(input), { tenantId: showTenant(tenantId), operationKey, signal }),
-        );
+        const reply = await callFunction(run.bind(host), input, terms);
         return { outcome: { kind: 'delivered', blamesReceiver: false }, reply };
       } catch (error) {
-        const outcome =
-          error instanceof HostRefusal
-            ? { ...failure('refused', 'host_refused', error.message), blamesReceiver: false }
-            : {
-                ...failure('unknown', 'host_failed', `The host failed in mid-call: ${messageOf(error)}`),
-                blamesReceiver: true,
-              };
-        return { outcome };
+        return { outcome: outcomeOfThrow(error) };
       }
     },
 
     close: async () => {},
+  };
+}
+
+function outcomeOfThrow(error: unknown): Outcome {
+  if (error instanceof HostRefusal) {
+    return { ...failure('refused', 'host_refused', error.message), blamesReceiver: false };
+  }
+  return {
+    ...failure('unknown', 'host_failed', `The host failed in mid-call: ${messageOf(error)}`),
+    blamesReceiver: true,
   };
 }

@@ -1,7 +1,8 @@
 // Jobs that call the host stand in one line for each operation. The line exists once some process has offered it.
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
-import { breakerRules, saveGate } from '../jobs/gates.ts';
+import { breakerRules } from '../jobs/breaker.ts';
+import { saveGate } from '../jobs/gates.ts';
 import type { HostOperation, HostPort } from './host.ts';
 
 const QUEUED_OPERATIONS = ['startWorkflow', 'updateField', 'workflowResult'] as const;
@@ -34,6 +35,6 @@ export async function recordHost(
 }
 
 /** Whether any process, here or elsewhere, has ever offered the operation. */
-export async function isProvided(db: Queryable, operation: HostOperation): Promise<boolean> {
+export async function isOfferedAnywhere(db: Queryable, operation: HostOperation): Promise<boolean> {
   return (await db.query(sql`select key from zenith_bus.gates where key = ${hostGate(operation)}`)).length > 0;
 }

@@ -52,13 +52,16 @@ export class HostRefusal extends Error {
   override readonly name = 'HostRefusal';
 }
 
-export interface HostRequest {
-  operation: HostOperation;
-  /** May hold exact numbers. */
-  input: object;
+export interface CallTerms {
   tenantId: string;
   operationKey: string;
   timeoutMs: number;
+}
+
+export interface HostRequest extends CallTerms {
+  operation: HostOperation;
+  /** May hold exact numbers. */
+  input: object;
   mayStart?(): boolean;
 }
 

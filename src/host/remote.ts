@@ -1,4 +1,4 @@
-import { showTenant } from '../api/fields.ts';
+import { showTenant } from '../api/host-id.ts';
 import { parseOrUndefined } from '../json/parse.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
 import { Guard } from '../outbound/guard.ts';

@@ -6,7 +6,7 @@ import { BusError, messageOf, notFound } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { text } from '../base/text.ts';
 import { serveConsole } from './console.ts';
-import { failure, localeOf, success } from './envelope.ts';
+import { failureResponse, localeOf, successResponse } from './responses.ts';
 import { serveRoute } from './serve-route.ts';
 
 export interface AppParts {
@@ -22,8 +22,8 @@ export interface AppParts {
 export function createApp({ routes, servesApi, authenticate, checkReady, log }: AppParts): Hono {
   const app = new Hono({ strict: false });
 
-  app.get('/healthz', () => success({ status: 'alive' }));
-  app.get('/readyz', () => checkReady().then(() => success({ status: 'ready' })));
+  app.get('/healthz', () => successResponse({ status: 'alive' }));
+  app.get('/readyz', () => checkReady().then(() => successResponse({ status: 'ready' })));
   if (servesApi) {
     app.get('/api/openapi.json', (context) => context.json(openApiDocument(routes)));
     serveConsole(app);
@@ -36,12 +36,12 @@ export function createApp({ routes, servesApi, authenticate, checkReady, log }: 
     );
   }
 
-  app.notFound(({ req }) => failure(notFound(text('route', '接口')), localeOf(req.raw)));
+  app.notFound(({ req }) => failureResponse(notFound(text('route', '接口')), localeOf(req.raw)));
   app.onError((error, { req }) => {
-    if (error instanceof BusError) return failure(error, localeOf(req.raw));
+    if (error instanceof BusError) return failureResponse(error, localeOf(req.raw));
     log.error({ method: req.method, path: req.path, error: messageOf(error), stack: error.stack }, 'A request failed');
     const why = text('Something went wrong on the server. Its log has the cause.', '服务器内部错误，详情见服务日志。');
-    return failure(new BusError(500, 'internal_error', why), localeOf(req.raw));
+    return failureResponse(new BusError(500, 'internal_error', why), localeOf(req.raw));
   });
   return app;
 }

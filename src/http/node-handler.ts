@@ -3,7 +3,7 @@ import { getRequestListener } from '@hono/node-server';
 import type { Hono } from 'hono';
 import { BusError } from '../base/errors.ts';
 import { text } from '../base/text.ts';
-import { failure } from './envelope.ts';
+import { failureResponse } from './responses.ts';
 
 export type NodeHandler = (request: IncomingMessage, response: ServerResponse, next?: () => void) => void;
 
@@ -21,7 +21,7 @@ const BODY_ALREADY_READ = new BusError(
 export function nodeHandler(app: Hono): NodeHandler {
   const options = { overrideGlobalObjects: false };
   const serve = getRequestListener((request) => app.fetch(request), options);
-  const refuse = getRequestListener(() => failure(BODY_ALREADY_READ, 'en'), options);
+  const refuse = getRequestListener(() => failureResponse(BODY_ALREADY_READ, 'en'), options);
 
   return (request, response, next) => {
     if (next) {

@@ -7,7 +7,7 @@ import { forbidden } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { parseExact } from '../json/parse.ts';
 import { MAX_BODY_BYTES, readBody } from './body.ts';
-import { localeOf, success } from './envelope.ts';
+import { localeOf, successResponse } from './responses.ts';
 
 const NOBODY: Caller = { name: 'anonymous', platform: false, tenantId: NO_TENANT, permissions: [] };
 
@@ -24,7 +24,7 @@ export async function serveRoute(route: Route, { req }: Context, authenticate: A
   const body = route.body && !route.rawBodyBytes && validate(route.body, source.trim() ? parseExact(source) : {});
 
   const result = await route.handle({ caller, locale: localeOf(req.raw), params, query, body, source });
-  return result instanceof Response ? result : success(route.reply.parse(result));
+  return result instanceof Response ? result : successResponse(route.reply.parse(result));
 }
 
 function checkAccess({ access }: Route, caller: Caller): void {
@@ -37,6 +37,7 @@ function checkAccess({ access }: Route, caller: Caller): void {
     if (caller.userId !== undefined) return;
     throw forbidden(text('This needs the token of a user, with a "sub" claim.', '此操作需要带有 sub 声明的用户令牌。'));
   }
-  if (!can(caller, access))
+  if (!can(caller, access)) {
     throw forbidden(text(`This needs the permission ${access}.`, `此操作需要 ${access} 权限。`));
+  }
 }

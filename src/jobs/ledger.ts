@@ -18,7 +18,7 @@ export interface Claim {
   reserve: number;
 }
 
-export interface Result {
+export interface AttemptResult {
   job: ClaimedJob;
   outcome: Outcome;
   durationMs?: number;
@@ -52,7 +52,8 @@ export class Ledger {
   claim({ queues, token, free, reserve }: Claim): Promise<ClaimedJob[]> {
     return this.db.query(sql`
       select ${CLAIMED_JOB}
-      from zenith_bus.claim_jobs(${queues}, ${token}, ${this.settings.leaseMs}, ${free}, ${reserve}) job ${WITH_RULES}`);
+      from zenith_bus.claim_jobs(${queues}, ${token}, ${this.settings.leaseMs}, ${free}, ${reserve}) job
+      ${WITH_RULES}`);
   }
 
   /** Extends the leases that are still ours, and gives those jobs. */
@@ -70,7 +71,7 @@ export class Ledger {
   }
 
   /** Records results, and gives those that counted. */
-  async settle(results: Result[]): Promise<SettledJob[]> {
+  async settle(results: AttemptResult[]): Promise<SettledJob[]> {
     // After an outage a process may find its own leases expired. What it knows beats what it would presume.
     const known = new Set(results.filter((result) => !result.leaseExpired).map(({ job }) => job.id));
     const decided = results
@@ -106,7 +107,7 @@ export class Ledger {
   }
 
   /** The attempts whose worker has stopped renewing, each with the outcome that this leaves: unknown. */
-  async expiredAttempts(): Promise<Result[]> {
+  async expiredAttempts(): Promise<AttemptResult[]> {
     const jobs = await this.db.query<ClaimedJob>(sql`
       select ${CLAIMED_JOB} from zenith_bus.workflow_jobs job ${WITH_RULES}
       where job.status = 'running' and job.lease_until < now() limit ${EXPIRY_BATCH}`);
@@ -115,7 +116,7 @@ export class Ledger {
   }
 
   /** The attempts of claims that committed although their reply never reached us. Nothing was sent for them. */
-  async unstartedAttempts(tokens: string[]): Promise<Result[]> {
+  async unstartedAttempts(tokens: string[]): Promise<AttemptResult[]> {
     const jobs = await this.db.query<ClaimedJob & { expired: boolean; doubtBefore: boolean }>(sql`
       select ${CLAIMED_JOB}, job.status <> 'running' as expired, (job.generation, job.attempt) <> (1, 1) as doubt_before
       from zenith_bus.workflow_jobs job ${WITH_RULES}
@@ -128,8 +129,8 @@ export class Ledger {
   }
 
   /** Tells workers, here and elsewhere, that jobs of these types may be due. */
-  wake(names: Iterable<string>): void {
-    const pools = new Set([...names].flatMap((name) => this.types.get(name)?.pool ?? []));
+  wake(...names: string[]): void {
+    const pools = new Set(names.flatMap((name) => this.types.get(name)?.pool ?? []));
     for (const pool of pools) this.signals.send(pool);
   }
 }

@@ -18,7 +18,8 @@ export class Presence {
     const { db, settings } = ledger;
     this.#loop = new Loop('Reporting this process', settings.leaseMs / 4, log, () =>
       db.query(sql`
-        with lapsed as (delete from zenith_bus.processes where alive_until < now() - interval '1 hour' and id <> ${this.#id})
+        with lapsed as (
+          delete from zenith_bus.processes where alive_until < now() - interval '1 hour' and id <> ${this.#id})
         insert into zenith_bus.processes (id, name, slots, slots_in_use, alive_until)
         values (${this.#id}, ${`${hostname()}:${process.pid}`}, ${slots}, ${slotsInUse()},
                 now() + ${milliseconds(settings.leaseMs)})

@@ -3,19 +3,19 @@ import { Batcher } from '../base/batcher.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { DatabaseUnavailable } from '../db/database.ts';
-import type { Ledger, Result } from './ledger.ts';
+import type { AttemptResult, Ledger } from './ledger.ts';
 
 const RETRY_MS = 250;
 const TRIES_PER_FAULT = 5;
 
 /** Writes results to the ledger in batches, and holds them for as long as the database is away. */
 export class Recorder {
-  readonly #batcher: Batcher<Result, void>;
+  readonly #batcher: Batcher<AttemptResult, void>;
   #givenUp = false;
 
   constructor(
     ledger: Ledger,
-    private readonly observe: (result: Result) => void,
+    private readonly observe: (result: AttemptResult) => void,
     private readonly log: Log,
   ) {
     this.#batcher = new Batcher((results) => ledger.settle(results).then(() => []), {
@@ -25,7 +25,7 @@ export class Recorder {
   }
 
   /** Never rejects. A result that cannot be written is logged, and its job's lease is left to expire. */
-  async record(result: Result): Promise<void> {
+  async record(result: AttemptResult): Promise<void> {
     this.observe(result);
     for (let faults = 0; ; await sleep(RETRY_MS)) {
       try {

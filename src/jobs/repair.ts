@@ -7,8 +7,8 @@ import { countBy, unique } from '../base/collections.ts';
 import { codeOf } from '../base/errors.ts';
 import { DEADLOCK, type Queryable } from '../db/database.ts';
 import { milliseconds, type Sql, sql } from '../db/sql.ts';
+import { probeNow } from './breaker.ts';
 import { IS_IN_FLIGHT } from './conditions.ts';
-import { probeNow } from './gates.ts';
 import type { DeadReason, Job, JobStatus } from './job.ts';
 import type { Ledger } from './ledger.ts';
 import type { Refusal } from './refusals.ts';
@@ -101,7 +101,10 @@ async function endJobs(ledger: Ledger, tx: Queryable, jobs: Job[], status: JobSt
   );
 }
 
-/** Locks the caller's jobs among `ids`. Of two people who repair one job at once, the second sees what the first did. */
+/**
+ * Locks the caller's jobs among `ids`.
+ * Of two people who repair one job at once, the second sees what the first did.
+ */
 export function lockJobs(tx: Queryable, caller: Caller, ids: number[]): Promise<LockedJob[]> {
   return tx.query(sql`
     select job.id, job_type, tenant_id, event_seq, subscription_id, payload, gate, generation, execution_id,
@@ -140,7 +143,7 @@ export async function repairJobs(
     });
   // A repair can deadlock with a worker that is freeing the same jobs. The loser has changed nothing.
   const result = await transact().catch((error) => (codeOf(error) === DEADLOCK ? transact() : Promise.reject(error)));
-  ledger.wake(result.repaired.map((job) => job.jobType));
+  ledger.wake(...result.repaired.map((job) => job.jobType));
   return result;
 }
 

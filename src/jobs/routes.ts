@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { batchResult, byId, idBatch, words } from '../api/fields.ts';
+import { batchResult, byId, idBatch, storedText } from '../api/fields.ts';
 import { pageOf, tenantQuery } from '../api/paging.ts';
 import type { Permission } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
@@ -72,7 +72,7 @@ export function jobRoutes(ledger: Ledger): Route[] {
       ledger,
       'resolve',
       'Record that an unconfirmed job did arrive',
-      z.strictObject({ note: words(1000).min(1) }),
+      z.strictObject({ note: storedText(1000).min(1) }),
       ({ note }) => resolve(note),
     ),
   ];

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { type Caller, visibleTo } from '../api/caller.ts';
-import { shownTime } from '../api/fields.ts';
+import { shownTime } from '../api/shown.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { IS_WAITING } from './conditions.ts';
@@ -64,7 +64,8 @@ export async function readRuntimeStatus(db: Queryable, caller: Caller, tenantId?
         from (
           select status, queue_wait_ms from zenith_bus.workflow_job_executions attempt
           where started_at > now() - interval '1 hour' and status in ('success', 'failed')
-            and (${caller.platform && tenantId === undefined} or exists (select from zenith_bus.workflow_jobs where id = job_id and ${mine}))
+            and (${caller.platform && tenantId === undefined}
+                 or exists (select from zenith_bus.workflow_jobs where id = job_id and ${mine}))
           order by started_at desc limit ${SAMPLE_SIZE}
         ) sample
       ) recent`,

@@ -2,8 +2,10 @@
 
 import { z } from 'zod';
 import { type Caller, visibleTo } from '../api/caller.ts';
-import { hostId, numeral, shownHostId, shownTenant, shownTime, words } from '../api/fields.ts';
+import { numeral, storedText } from '../api/fields.ts';
+import { hostId } from '../api/host-id.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
+import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
 import type { Queryable } from '../db/database.ts';
 import { equals, sql } from '../db/sql.ts';
 import { hasDeadReason, hasStatus } from './conditions.ts';
@@ -64,17 +66,17 @@ export const jobQuery = listQuery.extend({
   status: z.enum(JOB_STATUSES).optional(),
   deadReason: z.enum(DEAD_REASONS).optional(),
   instanceId: hostId.optional(),
-  eventId: words(128).optional(),
+  eventId: storedText(128).optional(),
   subscriptionId: numeral.optional(),
-  target: words(512).optional(),
-  errorCode: words(64).optional(),
+  target: storedText(512).optional(),
+  errorCode: storedText(64).optional(),
 });
 
 export const NEXT_RETRY_AT = sql`case when job.status = 'retrying' then job.run_at end as next_retry_at`;
 
 export const JOB_COLUMNS = sql`
-  job.*, job.gate as target, ${targetName(sql`job.gate`)} as target_name, gate.queue, gate.max_attempts, ${NEXT_RETRY_AT},
-  event.event_id, event.type as event_type, event.instance_id,
+  job.*, job.gate as target, ${targetName(sql`job.gate`)} as target_name, gate.queue, gate.max_attempts,
+  ${NEXT_RETRY_AT}, event.event_id, event.type as event_type, event.instance_id,
   latest.error_code, latest.error_message, latest.started_at as last_attempt_at,
   case when job.status in ('pending', 'retrying') then (
     select min(id) from zenith_bus.workflow_jobs earlier

@@ -1,11 +1,10 @@
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
-import type { Ledger, Result } from './ledger.ts';
+import { POLL_MS } from '../db/signals.ts';
+import type { AttemptResult, Ledger } from './ledger.ts';
 import { Recorder } from './recorder.ts';
 import { type PoolRules, Runner } from './runner.ts';
 
-/** Signals make most polls unnecessary, but polling alone is enough: PgBouncer passes no signal on. */
-export const POLL_MS = 250;
 const DISPATCH_SLOTS = 200;
 /** Past the longest deadline of a send, only an absent database can keep a stop waiting. */
 const STOP_PATIENCE_MS = 90_000;
@@ -21,7 +20,7 @@ export class Worker {
     private readonly ledger: Ledger,
     slots: number,
     /** Sees each attempt's result, for statistics. */
-    observe: (result: Result) => void,
+    observe: (result: AttemptResult) => void,
     log: Log,
   ) {
     this.#recorder = new Recorder(ledger, observe, log);

@@ -1,5 +1,5 @@
 import { printParseErrorCode, visit } from 'jsonc-parser';
-import { type BusError, invalidField } from '../base/errors.ts';
+import { BusError, invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { RawJson } from './raw.ts';
 
@@ -9,6 +9,20 @@ export interface JsonItem {
   value: unknown;
   /** The item exactly as it was written. */
   source: string;
+}
+
+export class MalformedJson extends BusError {
+  constructor(
+    readonly problem: string,
+    readonly line: number,
+    column: number,
+  ) {
+    const why = text(
+      `Invalid JSON at line ${line}, column ${column}: ${problem}`,
+      `JSON 格式有误：第 ${line} 行第 ${column} 列（${problem}）`,
+    );
+    super(400, 'invalid_json', why, [{ path: '', text: why }]);
+  }
 }
 
 type Container = unknown[] | Record<string, unknown>;
@@ -87,7 +101,13 @@ function walk(source: string, maxDepth: number, onItem?: (item: JsonItem) => voi
         if (open.length === 1) onItem?.({ value, source: written });
       },
       onError(code, _offset, _length, line, column) {
-        throw malformed(printParseErrorCode(code), line + 1, column + 1);
+        throw new MalformedJson(
+          printParseErrorCode(code)
+            .replace(/\B[A-Z]/g, ' $&')
+            .toLowerCase(),
+          line + 1,
+          column + 1,
+        );
       },
     },
     { disallowComments: true },
@@ -102,13 +122,4 @@ function tooDeep(): BusError {
 
 function duplicateKey(path: PropertyKey[]): BusError {
   return invalidField(formatPath(path), text('duplicate key; keep only one', '键重复，请只保留一个'), 'duplicate_key');
-}
-
-function malformed(code: string, line: number, column: number): BusError {
-  const cause = code.replace(/\B[A-Z]/g, ' $&').toLowerCase();
-  const why = text(
-    `Invalid JSON at line ${line}, column ${column}: ${cause}`,
-    `JSON 格式有误：第 ${line} 行第 ${column} 列（${cause}）`,
-  );
-  return invalidField('', why, 'invalid_json');
 }

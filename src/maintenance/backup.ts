@@ -63,8 +63,9 @@ export function backupRoute({ db, dataDir }: Store): Route {
     reply: z.never(),
     produces: 'application/gzip',
     async handle({ caller }) {
-      if (!can(caller, ALL_PERMISSIONS))
+      if (!can(caller, ALL_PERMISSIONS)) {
         throw forbidden(text('A backup needs a key with every permission.', '备份需要拥有全部权限的密钥。'));
+      }
       await audit(db, caller, 'backup.create', THE_INSTALLATION);
       // The embedded store has one connection, which a slow download must not hold.
       const backup = streamBackup((read) => (dataDir === undefined ? read(db) : withEmbeddedCopy(db, dataDir, read)));

@@ -4,36 +4,39 @@ import type { Caller } from '../api/caller.ts';
 import { type Route, route } from '../api/route.ts';
 import type { Metrics } from '../base/metrics.ts';
 import { DatabaseUnavailable, one, type Queryable } from '../db/database.ts';
-import { sql } from '../db/sql.ts';
-import { IS_IN_LINE } from '../jobs/conditions.ts';
-import type { Result } from '../jobs/ledger.ts';
+import { all, sql } from '../db/sql.ts';
+import { hasDeadReason, IS_IN_LINE } from '../jobs/conditions.ts';
+import type { AttemptResult } from '../jobs/ledger.ts';
 import { readRuntimeStatus } from '../jobs/statistics.ts';
 
-export function countAttempt(metrics: Metrics, { job, outcome, durationMs }: Result): void {
+export function countAttempt(metrics: Metrics, { job, outcome, durationMs }: AttemptResult): void {
   metrics.attempts.inc({ job_type: job.jobType, outcome: outcome.kind });
   if (durationMs !== undefined) metrics.attemptSeconds.observe({ job_type: job.jobType }, durationMs / 1000);
 }
 
 type Readings = Record<string, [help: string, value: number | null]>;
 
+interface Trouble {
+  unconfirmed: number;
+  paused: number;
+  overdueSec: number | null;
+}
+
+const TROUBLE = sql`
+  select (select count(*) from zenith_bus.workflow_jobs job where ${all(hasDeadReason('unconfirmed'))}) as unconfirmed,
+         (select count(*) from zenith_bus.gates where paused_until is not null and probed) as paused,
+         (select extract(epoch from now() - min(run_at))::float8 from zenith_bus.gates, lateral (
+            select run_at from zenith_bus.workflow_jobs where gate = key and ${IS_IN_LINE} order by run_at limit 1) head
+          where not paused_by_hand and run_at < now()) as overdue_sec`;
+
+const DATABASE_UP = 'Whether this process can reach the database';
+
 /** These describe the whole installation, so every process reports the same. */
 async function readDatabase(db: Queryable, caller: Caller): Promise<Readings> {
   const status = await readRuntimeStatus(db, caller);
-  const { unconfirmed, paused, overdueSec } = await one<{
-    unconfirmed: number;
-    paused: number;
-    overdueSec: number | null;
-  }>(
-    db,
-    sql`select (select count(*) from zenith_bus.workflow_jobs where status = 'dead' and dead_reason = 'unconfirmed') as unconfirmed,
-               (select count(*) from zenith_bus.gates where paused_until is not null and probed) as paused,
-               (select extract(epoch from now() - min(run_at))::float8 from zenith_bus.gates, lateral (
-                  select run_at from zenith_bus.workflow_jobs
-                  where gate = key and ${IS_IN_LINE} order by run_at limit 1) head
-                where not paused_by_hand and run_at < now()) as overdue_sec`,
-  );
+  const { unconfirmed, paused, overdueSec } = await one<Trouble>(db, TROUBLE);
   return {
-    zenith_database_up: ['Whether this process can reach the database', 1],
+    zenith_database_up: [DATABASE_UP, 1],
     zenith_database_bytes: ['The size of the schema', status.databaseBytes],
     zenith_workers: ['Live processes that run jobs', status.liveWorkers],
     zenith_jobs_running: ['Jobs in flight', status.slotsInUse],
@@ -55,14 +58,14 @@ export function metricsRoute(db: Queryable, metrics: Metrics): Route {
     produces: 'text/plain',
     async handle({ caller }) {
       const readings = await readDatabase(db, caller).catch((error): Readings => {
-        if (error instanceof DatabaseUnavailable)
-          return { zenith_database_up: ['Whether this process can reach the database', 0] };
+        if (error instanceof DatabaseUnavailable) return { zenith_database_up: [DATABASE_UP, 0] };
         throw error;
       });
       readings.process_resident_memory_bytes = ['The memory of this process', process.memoryUsage.rss()];
       const registry = Registry.merge([metrics.registry]);
-      for (const [name, [help, value]] of Object.entries(readings))
+      for (const [name, [help, value]] of Object.entries(readings)) {
         new Gauge({ name, help, registers: [registry] }).set(value ?? 0);
+      }
       return new Response(await registry.metrics(), { headers: { 'Content-Type': registry.contentType } });
     },
   });

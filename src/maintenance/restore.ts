@@ -4,6 +4,7 @@ import { join, raw, sql, table } from '../db/sql.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { opens } from '../secrets/key.ts';
 import { dataTables, FORMAT, type Header, type Marker } from './backup-format.ts';
+import { parkUnfinished } from './park.ts';
 
 const BATCH_CHARACTERS = 2 ** 20;
 /** What migrations, or a start with nothing done after it, leave in a store that is still empty. */
@@ -38,8 +39,9 @@ async function checkEmpty(tx: Queryable): Promise<void> {
   await tx.query(sql`lock table ${join(tables.map(table))}`);
   for (const name of tables.filter((each) => !FILLED_BY_ITSELF.includes(each))) {
     const rows = await tx.query(sql`select 1 from ${table(name)} limit 1`);
-    if (rows.length > 0)
+    if (rows.length > 0) {
       throw new Error(`The store is not empty (it has ${name}). Restore into a new database or data folder.`);
+    }
   }
 }
 
@@ -48,8 +50,9 @@ async function prepareSchema(tx: Queryable, headerLine: string): Promise<string[
   const header = (headerLine.startsWith('{"format"') ? JSON.parse(headerLine) : {}) as Header;
   if (header.format !== FORMAT) throw new Error('This is not a zenith-bus backup.');
   const current = await schemaVersion(tx);
-  if (header.schemaVersion > current)
+  if (header.schemaVersion > current) {
     throw new Error('This backup was made by a newer zenith-bus. Upgrade, then restore.');
+  }
   if (header.schemaVersion < current) {
     await tx.query(sql`drop schema zenith_bus cascade`);
     await migrateWithin(tx, header.schemaVersion);
@@ -116,33 +119,4 @@ async function continueSequences(tx: Queryable): Promise<void> {
       select setval(pg_get_serial_sequence(${table(name).text}, ${column}), max(${raw(column)})) from ${table(name)}`,
     );
   }
-}
-
-/** Work that was unfinished at the backup may have been done since, so none of it may run again by itself. */
-async function parkUnfinished(tx: Queryable): Promise<number> {
-  const why = 'Restored from a backup: this may have been done after the backup was made';
-  await tx.query(sql`
-    update zenith_bus.workflow_job_executions
-    set status = 'failed', finished_at = now(), error_code = 'restored', error_message = ${why} where status = 'running'`);
-  // Somebody may have retried these since, too.
-  await tx.query(
-    sql`update zenith_bus.workflow_jobs set may_have_arrived = true where status in ('dead', 'cancelled')`,
-  );
-
-  const [parked] = await tx.query<{ count: number }>(sql`
-    with noted as (
-      insert into zenith_bus.workflow_job_executions (job_id, subscription_id, generation, attempt, status, finished_at, error_code, error_message)
-      select id, subscription_id, generation, attempt + 1, 'failed', now(), 'restored', ${why}
-      from zenith_bus.workflow_jobs where status in ('pending', 'retrying') order by id
-      returning job_id, id
-    ), parked as (
-      update zenith_bus.workflow_jobs job
-      set status = 'dead', dead_reason = 'unconfirmed', may_have_arrived = true, held = false, finished_at = now(),
-          lease_token = null, lease_until = null, execution_id = coalesce(noted.id, job.execution_id)
-      from zenith_bus.workflow_jobs same left join noted on noted.job_id = same.id
-      where job.id = same.id and same.status in ('pending', 'retrying', 'running')
-      returning 1
-    )
-    select count(*) from parked`);
-  return parked?.count ?? 0;
 }

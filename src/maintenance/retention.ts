@@ -6,6 +6,7 @@ import { type Database, one, type Queryable } from '../db/database.ts';
 import type { Sql } from '../db/sql.ts';
 import { sql, table } from '../db/sql.ts';
 
+// Each `offset 0` below keeps a subquery a look-up by index, where the planner might otherwise read a whole table.
 const BATCH = 200;
 const DAY_MS = 24 * 60 * 60 * 1000;
 const MAX_INTERVAL_MS = 60_000;
@@ -41,7 +42,8 @@ export class Retention {
     );
     for (let after = 0; !this.#stopping; ) {
       const next = await this.db.query<{ seq: number; old: boolean }>(
-        sql`select seq, created_at < ${cutoff} as old from zenith_bus.events where seq > ${after} order by seq limit ${BATCH}`,
+        sql`select seq, created_at < ${cutoff} as old from zenith_bus.events
+            where seq > ${after} order by seq limit ${BATCH}`,
       );
       const old = next.filter((event) => event.old).map((event) => event.seq);
       if (old.length === 0) break;
@@ -61,15 +63,18 @@ export class Retention {
 
 /** An event goes with all its jobs, and only when every one of them was over before the cutoff. */
 async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): Promise<void> {
-  const stillNeeded = sql`select from zenith_bus.workflow_jobs where event_seq = seq and not (${IS_OVER} and finished_at < ${cutoff})`;
+  const isUnneeded = sql`not exists (
+    select from zenith_bus.workflow_jobs
+    where event_seq = seq and not (${IS_OVER} and finished_at < ${cutoff}) offset 0)`;
   const locked = await tx.query<{ seq: number }>(sql`
-    select seq from zenith_bus.events where seq = any (${candidates}) and not exists (${stillNeeded} offset 0) for update skip locked`);
+    select seq from zenith_bus.events where seq = any (${candidates}) and ${isUnneeded} for update skip locked`);
+  const lockedSeqs = locked.map(({ seq }) => seq);
   const jobs = await tx.query<{ id: number; eventSeq: number }>(sql`
-    select id, event_seq from zenith_bus.workflow_jobs where event_seq = any (${locked.map(({ seq }) => seq)}) order by id for update`);
+    select id, event_seq from zenith_bus.workflow_jobs where event_seq = any (${lockedSeqs}) order by id for update`);
 
   // Asked again under the locks, since somebody may just have retried or redelivered one.
   const deleted = await tx.query<{ seq: number; tenantId: string; instanceId: string }>(sql`
-    delete from zenith_bus.events where seq = any (${locked.map(({ seq }) => seq)}) and not exists (${stillNeeded} offset 0)
+    delete from zenith_bus.events where seq = any (${lockedSeqs}) and ${isUnneeded}
     returning seq, tenant_id, instance_id`);
   const seqs = deleted.map(({ seq }) => seq);
   await deleteJobs(
@@ -100,7 +105,10 @@ async function deleteJobs(tx: Queryable, jobs: { id: number }[]): Promise<void> 
   await tx.query(sql`delete from zenith_bus.workflow_jobs where id = any (${ids})`);
 }
 
-/** With its last event goes what the bus kept of an instance, unless that is still running. Its archive always stays. */
+/**
+ * With its last event goes what the bus kept of an instance, unless that is still running.
+ * Its archive always stays.
+ */
 async function deleteLeftovers(tx: Queryable, instanceIds: string[], tenantIds: string[]): Promise<void> {
   const of = (name: string): Sql =>
     sql`select from ${table(name)} where instance_id = wanted.id and tenant_id = wanted.tenant`;
@@ -115,6 +123,7 @@ async function deleteLeftovers(tx: Queryable, instanceIds: string[], tenantIds: 
   for (const name of ['cards', 'tasks', 'instances']) {
     await tx.query(sql`
       delete from ${table(name)}
-      where instance_id = any (${ids}) and (instance_id, tenant_id) in (select * from unnest(${ids}::text[], ${tenants}::text[]))`);
+      where instance_id = any (${ids}) and (instance_id, tenant_id) in (select *
+        from unnest(${ids}::text[], ${tenants}::text[]))`);
   }
 }

@@ -1,16 +1,9 @@
 // Pushes cross from the process that dispatched to the one that holds the socket through a short-lived table,
 // because a NOTIFY holds only 8,000 bytes and does not pass PgBouncer.
+
 import { one, type Queryable } from '../db/database.ts';
-import { sql, toJson } from '../db/sql.ts';
-
-export interface UserKey {
-  tenantId: string;
-  userId: string;
-}
-
-export function userKey({ tenantId, userId }: UserKey): string {
-  return JSON.stringify(tenantId) + userId;
-}
+import { sql, valuesOfEach } from '../db/sql.ts';
+import type { UserKey } from './user.ts';
 
 export interface Push extends UserKey {
   type: string;
@@ -22,10 +15,8 @@ export interface Push extends UserKey {
 export async function enqueuePushes(tx: Queryable, pushes: Push[]): Promise<void> {
   if (pushes.length === 0) return;
   const rows = pushes.map(({ type, payload, ...push }) => ({ ...push, message: JSON.stringify({ type, payload }) }));
-  await tx.query(sql`
-    insert into zenith_bus.pushes (tenant_id, user_id, key, message)
-    select * from json_to_recordset(${toJson(rows)}) as push ("tenantId" text, "userId" text, key text, message text)
-    on conflict do nothing`);
+  const types = { tenantId: 'text', userId: 'text', key: 'text', message: 'text' };
+  await tx.query(sql`insert into zenith_bus.pushes ${valuesOfEach(rows, types)} on conflict do nothing`);
 }
 
 export interface PushesRead {
@@ -39,7 +30,8 @@ export function readPushes(db: Queryable, since: string | undefined): Promise<Pu
     db,
     sql`
       select pg_current_snapshot()::text as snapshot, coalesce(
-        json_agg(json_build_object('tenantId', tenant_id, 'userId', user_id, 'message', message) order by id), '[]') as pushes
+        json_agg(json_build_object('tenantId', tenant_id, 'userId', user_id, 'message', message) order by id),
+        '[]') as pushes
       from zenith_bus.pushes
       where xid >= pg_snapshot_xmin(${since}::pg_snapshot) and not pg_visible_in_snapshot(xid, ${since}::pg_snapshot)`,
   );

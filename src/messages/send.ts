@@ -1,6 +1,13 @@
 // The message_send job: one email, SMS or bot card, through a connector.
+
 import { unique } from '../base/collections.ts';
-import { connectorGate, credentialsUnreadable, openConnector, readConnectors } from '../connectors/connector.ts';
+import {
+  connectorDeleted,
+  connectorGate,
+  credentialsUnreadable,
+  openConnector,
+  readConnectors,
+} from '../connectors/connector.ts';
 import type { Message } from '../connectors/message.ts';
 import { typeOf } from '../connectors/types.ts';
 import type { Queryable } from '../db/database.ts';
@@ -8,7 +15,6 @@ import { enqueueJobs, type NewJob } from '../jobs/enqueue.ts';
 import { ensureGate } from '../jobs/gates.ts';
 import type { Job, JobType } from '../jobs/job.ts';
 import type { HttpClient } from '../outbound/http.ts';
-import { failure } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 
 /** Mail servers in particular turn away a client that opens many connections. */
@@ -52,7 +58,7 @@ export function messageJobType(db: Queryable, cipher: Cipher, http: HttpClient):
       return async (job, mayStart) => {
         const { connectorId, message } = payloadOf(job);
         const row = rows.get(connectorId);
-        if (!row) return failure('permanent', 'connector_deleted', 'Not sent: the connector has been deleted');
+        if (!row) return connectorDeleted();
         const connector = openConnector(row, cipher);
         if (!connector) return credentialsUnreadable();
         const outcome = await typeOf(row).send(http, connector, message, { operationKey: job.operationKey, mayStart });

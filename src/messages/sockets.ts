@@ -6,8 +6,9 @@ import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { DatabaseUnavailable, type Queryable } from '../db/database.ts';
 import type { Signals } from '../db/signals.ts';
-import { POLL_MS } from '../jobs/worker.ts';
-import { readPushes, userKey } from './pushes.ts';
+import { POLL_MS } from '../db/signals.ts';
+import { readPushes } from './pushes.ts';
+import { userKey } from './user.ts';
 
 const AUTH_DEADLINE_MS = 5_000;
 const PING_INTERVAL_MS = 30_000;
@@ -79,8 +80,9 @@ export class Sockets {
       sockets.delete(socket);
       if (sockets.size === 0) this.#byUser.delete(key);
     });
-    if (expiresAt)
+    if (expiresAt) {
       closeAfter(socket, Math.min(expiresAt.getTime() - Date.now(), MAX_TIMER_MS), 'the token has expired');
+    }
     dropWhenSilent(socket);
     socket.send(JSON.stringify({ type: 'ready' }));
   }

@@ -1,4 +1,6 @@
 import type { Dispatcher } from 'undici';
+import { DeadlinePassed } from '../base/deadline.ts';
+import { Withheld } from './outcome.ts';
 
 export interface ExchangeRequest {
   url: URL;
@@ -24,8 +26,6 @@ export interface Answer {
 
 export type Exchange = { answer: Answer } | { error: Error; started: boolean };
 
-export class Withheld extends Error {}
-
 /** One request and as much of its answer as is allowed. It never throws, re-sends or follows a redirect. */
 export function exchange(dispatcher: Dispatcher, request: ExchangeRequest): Promise<Exchange> {
   return new Promise((resolve) => {
@@ -49,7 +49,7 @@ export function exchange(dispatcher: Dispatcher, request: ExchangeRequest): Prom
       }
       if (error) controller?.abort(error);
     };
-    const timeOut = (): void => end(Object.assign(new Error(`timed out after ${request.timeoutMs} ms`), TIMEOUT));
+    const timeOut = (): void => end(new DeadlinePassed(request.timeoutMs));
     // Timers run before sockets are read. After a stall, let an answer that is already here be seen first.
     const deadline = setTimeout(() => setImmediate(timeOut), request.timeoutMs);
 
@@ -79,5 +79,3 @@ export function exchange(dispatcher: Dispatcher, request: ExchangeRequest): Prom
     );
   });
 }
-
-const TIMEOUT = { code: 'timeout' };

@@ -1,6 +1,6 @@
 // Schemas for the parts of an outbound request that users configure.
 import { z } from 'zod';
-import { words } from '../api/fields.ts';
+import { storedText } from '../api/fields.ts';
 import { complain, saying } from '../api/validate.ts';
 import { mapValues } from '../base/collections.ts';
 import { invalidField } from '../base/errors.ts';
@@ -23,20 +23,22 @@ export const NOT_AN_HTTP_URL = text(
   '须为完整的 http:// 或 https:// 地址，且不能包含用户名或密码',
 );
 
-export const httpUrl = words(MAX_URL_LENGTH).transform(
+export const httpUrl = storedText(MAX_URL_LENGTH).transform(
   (written, context) => parseHttpUrl(written)?.href ?? complain(context, NOT_AN_HTTP_URL),
 );
 
 /** Those that the bus sets, and those that belong to one connection. */
-const RESERVED_HEADER =
-  /^(x-zenith-.*|x-idempotency-key|webhook-(id|timestamp|signature)|content-(type|length|encoding)|host|expect|connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade)$/i;
+const RESERVED_HEADERS = [
+  /^(x-zenith-.*|x-idempotency-key|webhook-(id|timestamp|signature)|content-(type|length|encoding))$/i,
+  /^(host|expect|connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade)$/i,
+];
 
 export const headerName = z
   .string()
   .trim()
   .regex(/^[\w!#$%&'*+.^`|~-]{1,128}$/)
   .refine(
-    (name) => !RESERVED_HEADER.test(name),
+    (name) => !RESERVED_HEADERS.some((reserved) => reserved.test(name)),
     saying('is set by the bus and cannot be changed', '由系统设置，不能自定义'),
   );
 

@@ -1,11 +1,10 @@
 import { isIP, type LookupFunction } from 'node:net';
 import { Agent, Pool } from 'undici';
-import { codeOf, messageOf } from '../base/errors.ts';
 import { maskUrl, scrub, urlSecrets } from '../secrets/mask.ts';
 import { hostOf, portOf } from './allow-list.ts';
-import { type Answer, type ExchangeRequest, exchange, Withheld } from './exchange.ts';
+import { type Answer, type ExchangeRequest, exchange } from './exchange.ts';
 import { AddressRefused, type Guard } from './guard.ts';
-import { failure, leaseInDoubt, type Outcome, outcomeOfError, outcomeOfStatus } from './outcome.ts';
+import { type Outcome, outcomeOfError, outcomeOfStatus } from './outcome.ts';
 
 const EXCERPT_BYTES = 4096;
 /** Read past the excerpt's end, so that a secret which straddles it is still found and hidden. */
@@ -72,7 +71,7 @@ export class HttpClient {
     // A literal address is dialled without a lookup, so it is checked here.
     const host = hostOf(request.url);
     if (isIP(host) && !this.guard.permits(host, portOf(request.url), host)) {
-      return outcomeOfFailure(new AddressRefused(host), false);
+      return outcomeOfError(new AddressRefused(host), false);
     }
 
     const result = await exchange(this.#agent, {
@@ -81,7 +80,7 @@ export class HttpClient {
       maxBodyBytes: request.judge ? VERDICT_BYTES : READ_BYTES,
       bodyGraceMs: request.judge ? undefined : EXCERPT_GRACE_MS,
     });
-    if ('error' in result) return outcomeOfFailure(result.error, result.started);
+    if ('error' in result) return outcomeOfError(result.error, result.started);
 
     const { answer } = result;
     const verdict = request.judge?.(answer.status, answer.complete ? decode(answer, VERDICT_BYTES) : undefined);
@@ -101,12 +100,6 @@ export class HttpClient {
       );
     };
   }
-}
-
-export function outcomeOfFailure(error: unknown, started: boolean): Outcome {
-  if (error instanceof Withheld) return leaseInDoubt();
-  if (error instanceof AddressRefused) return failure('permanent', 'address_refused', `Not sent: ${error.message}`);
-  return outcomeOfError(started, codeOf(error) ?? 'network_error', messageOf(error));
 }
 
 function excerptOf(body: string): string {

@@ -1,4 +1,6 @@
 // What a send means: the one place that decides it, for every write that leaves the bus.
+import { codeOf, messageOf } from '../base/errors.ts';
+import { AddressRefused } from './guard.ts';
 
 export type OutcomeKind =
   /** The other side has it. */
@@ -67,10 +69,13 @@ export function outcomeOfStatus(status: number, retryAfter: string | undefined):
 }
 
 /** The same error code can come before or after writing, so only `started` decides. */
-export function outcomeOfError(started: boolean, code: string, message: string): Outcome {
+export function outcomeOfError(error: unknown, started: boolean): Outcome {
+  if (error instanceof Withheld) return leaseInDoubt();
+  if (error instanceof AddressRefused) return failure('permanent', 'address_refused', `Not sent: ${error.message}`);
+  const code = codeOf(error) ?? 'network_error';
   const outcome = started
-    ? failure('unknown', code, `Sent, but no answer came: ${message}`)
-    : failure('notSent', code, `Not sent: ${message}`);
+    ? failure('unknown', code, `Sent, but no answer came: ${messageOf(error)}`)
+    : failure('notSent', code, `Not sent: ${messageOf(error)}`);
   return { ...outcome, blamesReceiver: true };
 }
 
@@ -81,3 +86,6 @@ function parseRetryAfter(header: string | undefined): number | undefined {
   const delayMs = /^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)/.test(value) ? Date.parse(value) - Date.now() : Number.NaN;
   return Number.isNaN(delayMs) ? undefined : Math.max(delayMs, 0);
 }
+
+/** Stops a send whose `mayStart` said no. */
+export class Withheld extends Error {}

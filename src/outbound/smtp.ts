@@ -3,10 +3,8 @@ import { Readable } from 'node:stream';
 import { withDeadline } from '../base/deadline.ts';
 import { messageOf } from '../base/errors.ts';
 import { scrub } from '../secrets/mask.ts';
-import { Withheld } from './exchange.ts';
 import { type Guard, isPublicAddress } from './guard.ts';
-import { outcomeOfFailure } from './http.ts';
-import { failure, type Outcome } from './outcome.ts';
+import { failure, type Outcome, outcomeOfError, Withheld } from './outcome.ts';
 
 export interface SmtpServer {
   host: string;
@@ -66,7 +64,7 @@ export async function sendMail(
           blamesReceiver: code < 550,
           responseStatus: code,
         }
-      : outcomeOfFailure(error, started);
+      : outcomeOfError(error, started);
   }
   outcome.errorMessage &&= scrub(outcome.errorMessage, [server.auth?.pass ?? '']);
   return { ...outcome, requestUrl: `smtp://${server.host}:${server.port}` };
@@ -77,7 +75,10 @@ function replyCodeOf(error: unknown): number | undefined {
   return responseCode && responseCode >= 400 ? responseCode : undefined;
 }
 
-/** One connection. `start` is called when the server asks for the message itself; until then nothing can take effect. */
+/**
+ * One connection.
+ * `start` is called when the server asks for the message itself; until then nothing can take effect.
+ */
 async function converse(
   { host, port, secure, auth, timeoutMs }: SmtpServer,
   address: string,

@@ -43,8 +43,9 @@ export function checkFor(cipher: Cipher): string {
 /** A new key waits in a file of its own until the database is under it. Call this after that, or after a crash. */
 export async function finishKeyChange(db: Queryable, dataDir: string): Promise<void> {
   const next = readKeyFile(dataDir, NEXT_KEY_FILE);
-  if (next && (await opens(db, new Cipher(next))))
+  if (next && (await opens(db, new Cipher(next)))) {
     renameSync(path.join(dataDir, NEXT_KEY_FILE), path.join(dataDir, KEY_FILE));
+  }
 }
 
 async function readCheck(db: Queryable): Promise<string | null> {

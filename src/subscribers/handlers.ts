@@ -7,7 +7,7 @@ import type { Subscriber } from './subscriber.ts';
 export type EventHandler<Type extends EventType = EventType> = (event: WorkflowEvent<Type>) => unknown;
 
 /** The functions given to `bus.on`. */
-export class HandlerSubscriber implements Subscriber {
+export class EventHandlers implements Subscriber {
   readonly name = 'handlers';
   readonly #handlers = new Map<EventType, Set<EventHandler>>();
 
@@ -23,7 +23,7 @@ export class HandlerSubscriber implements Subscriber {
   }
 
   /** Each handler gets a copy of its own. */
-  tasks({ type, value }: DispatchedEvent): (() => unknown)[] {
+  calls({ type, value }: DispatchedEvent): (() => unknown)[] {
     return [...(this.#handlers.get(type) ?? [])].map((handler) => () => handler(toPlain(value) as WorkflowEvent));
   }
 }

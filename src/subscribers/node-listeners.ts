@@ -38,7 +38,7 @@ export function nodeListenerSubscriber(http: HttpClient): Subscriber {
   return {
     name: 'node-listeners',
     wants: (event) => event.listeners !== undefined && event.type in LISTENER_EVENTS,
-    tasks(event) {
+    calls(event) {
       const listenerEvent = LISTENER_EVENTS[event.type];
       const nodeKey = 'task' in event.event ? event.event.task.nodeKey : undefined;
       const listeners = event.listeners?.find((node) => node.nodeKey === nodeKey)?.listeners ?? [];

@@ -10,5 +10,5 @@ export interface Subscriber {
   /** Its writes only make jobs that must not be lost, so it waits for a lock where others would give up. */
   patient?: boolean;
   /** Work to do after the commit, in this process only. */
-  tasks?(event: DispatchedEvent): (() => unknown)[];
+  calls?(event: DispatchedEvent): (() => unknown)[];
 }

@@ -1,4 +1,4 @@
-import { showHostId } from '../api/fields.ts';
+import { showHostId } from '../api/host-id.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
 import { enqueuePushes, type Push } from '../messages/pushes.ts';
 import { releasedAssignee, resultOf, titleOf } from './facts.ts';

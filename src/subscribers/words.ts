@@ -18,10 +18,6 @@ export function statusWord(status: string, locale: Locale): string {
   return (Object.hasOwn(STATUS_WORDS, status) && STATUS_WORDS[status]?.[locale]) || status;
 }
 
-export function headline(heading: Text, label: string, locale: Locale): string {
-  return locale === 'en' ? `${heading.en}: ${label}` : `【${heading[locale]}】${label}`;
-}
-
 const LABELS = {
   node: text('Step', '节点'),
   initiator: text('Initiator', '发起人'),

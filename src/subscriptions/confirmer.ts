@@ -1,10 +1,10 @@
 import { platformCaller } from '../api/caller.ts';
 import type { Log } from '../base/log.ts';
 import { Poller } from '../base/poller.ts';
+import { POLL_MS } from '../db/signals.ts';
 import { milliseconds, sql } from '../db/sql.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { repairJobs, resolve, retry } from '../jobs/repair.ts';
-import { POLL_MS } from '../jobs/worker.ts';
 import type { Sender } from './sender.ts';
 
 const MAX_ASKS = 8;
@@ -60,7 +60,8 @@ export class Confirmer extends Poller<Question> {
         where so_far.due_at <= now()
         returning job_id
       )
-      select job_id, generation, subscription_id, operation_key, (select event_id from zenith_bus.events where seq = event_seq)
+      select job_id, generation, subscription_id, operation_key,
+             (select event_id from zenith_bus.events where seq = event_seq)
       from counted join due on due.id = job_id`);
   }
 

@@ -28,11 +28,13 @@ export function deliveryJobType(db: Queryable, sender: Sender): JobType {
         }
         if (!payload) return failure('permanent', 'event_missing', 'Not sent: the event is not stored');
         if (job.payload === UNDECIDED) {
-          const verdict = await filterStoredEvent(db, receiver.subscription, payload.seq);
-          if (verdict === false)
+          const passes = await filterStoredEvent(db, receiver.subscription, payload.seq);
+          if (passes === false) {
             return failure('skipped', 'filtered_out', 'Not sent: the event does not pass the filter');
-          if (verdict !== true)
-            return failure('permanent', 'filter_failed', `Not sent: the filter failed: ${verdict.error}`);
+          }
+          if (passes !== true) {
+            return failure('permanent', 'filter_failed', `Not sent: the filter failed: ${passes.error}`);
+          }
         }
         const { id: jobId, attempt, operationKey } = job;
         return sender.deliver(receiver, { ...payload, jobId, attempt, operationKey, mayStart });

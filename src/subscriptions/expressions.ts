@@ -1,8 +1,8 @@
-// CEL conditions over JSON: a subscription's `filter` and `successWhen`.
+// CEL expressions over JSON: a subscription's `filter` and `successWhen`.
 import { type Context, createContext, Script } from 'node:vm';
 import { type ASTNode, Environment } from '@marcbachmann/cel-js';
 import type { z } from 'zod';
-import { blankAsNull, words } from '../api/fields.ts';
+import { blankAsNull, storedText } from '../api/fields.ts';
 import { complain } from '../api/validate.ts';
 import { mapValues } from '../base/collections.ts';
 import { codeOf } from '../base/errors.ts';
@@ -16,10 +16,10 @@ const TOO_SLOW = { missing: false, error: `its loop took longer than ${LOOP_DEAD
 const FORBIDDEN = ['matches', 'map', 'bind'];
 const LOOPS = ['all', 'exists', 'exists_one', 'filter'];
 
-export type Verdict = boolean | { missing: boolean; error: string };
-export type Condition = (variables: Record<string, unknown>) => Verdict;
+export type Evaluation = boolean | { missing: boolean; error: string };
+export type Expression = (variables: Record<string, unknown>) => Evaluation;
 
-/** Conditions over a fixed set of variables, each of which is a JSON object. */
+/** Expressions over a fixed set of variables, each of which is a JSON object. */
 class Language {
   readonly #environment = new Environment();
   readonly #context = createContext();
@@ -30,15 +30,15 @@ class Language {
 
   get field(): z.ZodType<string | null, string | null> {
     return blankAsNull(
-      words(MAX_LENGTH).superRefine((source, context) => {
+      storedText(MAX_LENGTH).superRefine((source, context) => {
         const problem = this.#problemOf(source);
         if (problem) complain(context, problem);
       }),
     );
   }
 
-  /** Compile for each batch. Once a condition has run out of time, it fails at once for the rest of that batch. */
-  compile(source: string): Condition {
+  /** Compile for each batch. Once an expression has run out of time, it fails at once for the rest of that batch. */
+  compile(source: string): Expression {
     const run = this.#environment.parse(source);
     // Without a loop, the work is bounded by the expression's length times the data's.
     const loops = LOOPS.some((name) => source.includes(name));
@@ -62,8 +62,9 @@ class Language {
 
   #problemOf(source: string): Text | undefined {
     const { valid, type, error } = this.#environment.check(source);
-    if (!valid)
+    if (!valid) {
       return text(`is not a valid CEL expression: ${summaryOf(error)}`, `不是有效的 CEL 表达式：${summaryOf(error)}`);
+    }
     if (type !== 'bool' && type !== 'dyn') return text('must be true or false', '结果须为 true 或 false');
     return slowPartOf(this.#environment.parse(source).ast, false);
   }
@@ -101,7 +102,10 @@ function toCel(value: unknown): unknown {
 
 const CALL = new Script('work()');
 
-/** Ends synchronous work at a deadline, which only the engine itself can do. It gets a second try, in case the process was stalled. */
+/**
+ * Ends synchronous work at a deadline, which only the engine itself can do.
+ * It gets a second try, in case the process was stalled.
+ */
 function withinTime(work: () => unknown, context: Context): unknown {
   context.work = work;
   try {

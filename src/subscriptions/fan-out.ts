@@ -4,7 +4,7 @@ import { type DispatchedEvent, instanceKey } from '../events/dispatched.ts';
 import { couldMatch, type EventFilter, matches } from '../events/matching.ts';
 import { enqueueJobs, type NewJob } from '../jobs/enqueue.ts';
 import { subscriptionGate } from '../jobs/gates.ts';
-import { compileFilter, type FilterVerdict, UNDECIDED } from './filter.ts';
+import { compileFilter, type FilterResult, UNDECIDED } from './filter.ts';
 import type { SubscriptionRow } from './schema.ts';
 
 type Candidate = EventFilter & Pick<SubscriptionRow, 'id' | 'ordering' | 'filter'>;
@@ -14,14 +14,14 @@ export async function fanOutDeliveries(tx: Queryable, events: DispatchedEvent[])
   const rows = await tx.query<Candidate>(sql`
     select id, tenant_id, definition_id, events, ordering, filter from zenith_bus.subscriptions
     where ${couldMatch(events)} order by id`);
-  const candidates = rows.map((row) => ({ ...row, passes: compileFilter(row.filter) }));
+  const candidates = rows.map((row) => ({ ...row, applyFilter: compileFilter(row.filter) }));
 
   const jobs: NewJob[] = [];
   for (const event of events) {
     for (const candidate of candidates) {
-      const verdict = matches(candidate, event) && candidate.passes(event.value, event.instanceJson);
-      if (!verdict) continue;
-      const job = deliveryJob(candidate, event.seq, verdict);
+      const passes = matches(candidate, event) && candidate.applyFilter(event.value, event.instanceJson);
+      if (!passes) continue;
+      const job = deliveryJob(candidate, event.seq, passes);
       if (candidate.ordering === 'instance') job.orderKey = `${job.gate} ${instanceKey(event)}`;
       jobs.push(job);
     }
@@ -33,10 +33,10 @@ export async function fanOutDeliveries(tx: Queryable, events: DispatchedEvent[])
 export function deliveryJob(
   subscription: { id: number; tenantId: string },
   eventSeq: number,
-  verdict: FilterVerdict = true,
+  passes: FilterResult = true,
 ): NewJob {
   const gate = subscriptionGate(subscription.id);
   const { id: subscriptionId, tenantId } = subscription;
-  const payload = verdict === true ? undefined : UNDECIDED;
+  const payload = passes === true ? undefined : UNDECIDED;
   return { jobType: 'webhook_delivery', gate, tenantId, eventSeq, subscriptionId, idempotencyKey: gate, payload };
 }

@@ -8,16 +8,16 @@ import { filterLanguage } from './expressions.ts';
 /** The payload of a job whose filter failed. The job asks the filter again, and goes dead with its error. */
 export const UNDECIDED = 'undecided';
 
-export type FilterVerdict = boolean | { error: string };
+export type FilterResult = boolean | { error: string };
 
 export function compileFilter(
   filter: string | null,
-): (event: unknown, instanceJson: string | null | undefined) => FilterVerdict {
+): (event: unknown, instanceJson: string | null | undefined) => FilterResult {
   if (!filter) return () => true;
   const holds = filterLanguage.compile(filter);
   return (event, instanceJson) => {
-    const verdict = holds({ event, instance: instanceJson ? parseExact(instanceJson) : {} });
-    return typeof verdict === 'object' && verdict.missing ? false : verdict;
+    const result = holds({ event, instance: instanceJson ? parseExact(instanceJson) : {} });
+    return typeof result === 'object' && result.missing ? false : result;
   };
 }
 
@@ -26,11 +26,12 @@ export async function filterStoredEvent(
   db: Queryable,
   { filter }: { filter: string | null },
   seq: number,
-): Promise<FilterVerdict> {
+): Promise<FilterResult> {
   if (!filter) return true;
   const { body, copy } = await one<{ body: string; copy: string | null }>(
     db,
-    sql`select body, data as copy from zenith_bus.events left join zenith_bus.instances using (instance_id, tenant_id) where seq = ${seq}`,
+    sql`select body, data as copy from zenith_bus.events left join zenith_bus.instances using (instance_id, tenant_id)
+        where seq = ${seq}`,
   );
   const event = parseExact(body) as { instance?: object };
   return compileFilter(filter)(event, event.instance ? instanceJsonOf(event.instance) : copy);

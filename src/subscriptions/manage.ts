@@ -1,4 +1,5 @@
 // Creating, changing and deleting subscriptions.
+
 import { audit, fieldsIn } from '../access/audit.ts';
 import { type Caller, checkSameTenant, tenantFor } from '../api/caller.ts';
 import type { Saved } from '../api/saved.ts';
@@ -10,13 +11,15 @@ import { checkAddress, resolveUrl } from '../connectors/http/endpoint.ts';
 import { namedConnector } from '../connectors/types.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, values } from '../db/sql.ts';
-import { breakerRules, probeNow, resetBreaker, saveGate, subscriptionGate } from '../jobs/gates.ts';
+import { breakerRules, probeNow, resetBreaker } from '../jobs/breaker.ts';
+import { saveGate, subscriptionGate } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { maskValues, unmaskValues } from '../outbound/fields.ts';
 import type { Guard } from '../outbound/guard.ts';
 import { standardSecretOf } from '../outbound/signature.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { looksMasked, maskSecret, maskUrl } from '../secrets/mask.ts';
+import { placeOf } from '../secrets/places.ts';
 import {
   DEFAULT_SETTINGS,
   type SubscriptionChange,
@@ -97,10 +100,8 @@ export class Subscriptions {
   rotateSecret(caller: Caller, id: number, graceSec: number): Promise<void> {
     return this.#change(caller, id, 'rotateSecret', async (tx, row) => {
       const { secret } = openSecrets(row, this.cipher);
-      const sealed = sealSecrets(id, { secret: newSecret(), headers: {} }, this.cipher);
-      await tx.query(
-        sql`update zenith_bus.subscriptions set secret = ${sealed.secret}, updated_at = now() where id = ${id}`,
-      );
+      const sealed = this.cipher.seal(newSecret(), placeOf('subscriptions.secret', id));
+      await tx.query(sql`update zenith_bus.subscriptions set secret = ${sealed}, updated_at = now() where id = ${id}`);
       await keepPreviousSecret(tx, id, secret ? this.cipher.seal(secret, previousSecretPlace(id)) : null, graceSec);
     });
   }
@@ -143,14 +144,16 @@ export class Subscriptions {
       );
     }
     for (const field of ['confirmUrl', 'standardWebhooks'] as const) {
-      if (fields[field] && signMode === 'none')
+      if (fields[field] && signMode === 'none') {
         throw invalidField(field, text('needs signMode hmacSha256', '需要签名方式为 hmacSha256'));
+      }
     }
     const warnings: Text[] = [];
     for (const field of ['url', 'confirmUrl'] as const) {
       const url = fields[field];
-      if (url)
+      if (url) {
         warnings.push(...(await checkAddress(this.guard, field, resolveUrl({ tenantId, url, connector }, field))));
+      }
     }
     return warnings;
   }
@@ -166,7 +169,7 @@ export class Subscriptions {
       await apply(tx, row);
       await audit(tx, caller, `subscription.${verb}`, row, { name: row.name });
     });
-    this.ledger.wake(['webhook_delivery']);
+    this.ledger.wake('webhook_delivery');
   }
 
   async #store(tx: Queryable, row: SubscriptionRow, secrets: SubscriptionSecrets): Promise<void> {

@@ -1,9 +1,9 @@
 import type { Log } from '../base/log.ts';
 import { Poller } from '../base/poller.ts';
-import { runTest } from '../connectors/tests.ts';
-import { claimProbes, type Probe, resetBreaker, settleProbe } from '../jobs/gates.ts';
+import { runTest } from '../connectors/test-call.ts';
+import { POLL_MS } from '../db/signals.ts';
+import { claimProbes, type Probe, resetBreaker, settleProbe } from '../jobs/breaker.ts';
 import type { Ledger } from '../jobs/ledger.ts';
-import { POLL_MS } from '../jobs/worker.ts';
 import type { Outcome } from '../outbound/outcome.ts';
 import type { Sender } from './sender.ts';
 
@@ -40,6 +40,6 @@ export class Prober extends Poller<Probe> {
     const call = { connectorId, tenantId, source: 'probe' as const };
     const passed = probe.overdue || (await runTest(this.ledger.db, call, () => this.sender.probe(receiver), isBack)).ok;
     await settleProbe(this.ledger.db, probe, passed);
-    if (passed) this.ledger.wake(['webhook_delivery']);
+    if (passed) this.ledger.wake('webhook_delivery');
   }
 }

@@ -5,7 +5,7 @@ import { pageOf } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
 import { type Saved, withWarnings } from '../api/saved.ts';
 import type { Locale } from '../base/text.ts';
-import { testResult } from '../connectors/tests.ts';
+import { testResult } from '../connectors/test-call.ts';
 import { eventType } from '../events/schema.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import type { Cipher } from '../secrets/cipher.ts';

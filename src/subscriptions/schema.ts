@@ -1,17 +1,8 @@
 import { z } from 'zod';
-import {
-  blankAsNull,
-  editable,
-  flag,
-  hostId,
-  id,
-  name,
-  shownHostId,
-  shownTenant,
-  shownTime,
-  words,
-} from '../api/fields.ts';
+import { blankAsNull, editable, flag, id, name, storedText } from '../api/fields.ts';
+import { hostId } from '../api/host-id.ts';
 import { listQuery } from '../api/paging.ts';
+import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
 import { unique } from '../base/collections.ts';
 import { eventType } from '../events/schema.ts';
 import type { EventType } from '../events/types.ts';
@@ -19,7 +10,7 @@ import { headerMap, MAX_URL_LENGTH, parseHttpUrl } from '../outbound/fields.ts';
 import { filterLanguage, responseLanguage } from './expressions.ts';
 
 const ordering = z.enum(['none', 'instance']);
-const url = words(MAX_URL_LENGTH)
+const url = storedText(MAX_URL_LENGTH)
   .min(1)
   .transform((written) => parseHttpUrl(written)?.href ?? written);
 const signMode = z.enum(['hmacSha256', 'none']);
@@ -66,13 +57,13 @@ export type SubscriptionView = z.input<typeof subscriptionView>;
 const fields = z.object({
   tenantId: hostId.nullable(),
   name,
-  description: words(256).nullable(),
+  description: storedText(256).nullable(),
   definitionId: blankAsNull(hostId),
   events: z.array(eventType).min(1).transform(unique),
   url,
   connectorId: id.nullable(),
   signMode,
-  secret: words(256).nullable(),
+  secret: storedText(256).nullable(),
   headers: headerMap.nullable(),
   enabled: z.boolean(),
   receiverDeduplicates: z.boolean(),
@@ -93,7 +84,7 @@ export const newSubscription = editable(
 export type SubscriptionChange = z.output<typeof subscriptionChange>;
 
 export const subscriptionQuery = listQuery.extend({
-  keyword: words(256).optional(),
+  keyword: storedText(256).optional(),
   definitionId: hostId.optional(),
   enabled: flag.optional(),
   state: z.enum(['failing', 'paused']).optional(),

@@ -6,12 +6,12 @@ import { sql } from '../db/sql.ts';
 import { parseOrUndefined } from '../json/parse.ts';
 import { isRecord } from '../json/raw.ts';
 import type { HttpRequest } from '../outbound/http.ts';
-import { failure, isSuccess, type Outcome, unreadableVerdict } from '../outbound/outcome.ts';
+import { failure, isSuccess, type Outcome } from '../outbound/outcome.ts';
 import { SIGNATURE_HEADER, signatureOf, standardHeaders } from '../outbound/signature.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { responseLanguage } from './expressions.ts';
 import type { SubscriptionRow } from './schema.ts';
 import { openSecrets, type SubscriptionSecrets, signingSecrets } from './secrets.ts';
+import { judgeBySuccessWhen } from './success-when.ts';
 
 /** A subscription as it is now, ready to send to. */
 export interface Receiver extends Pick<SubscriptionSecrets, 'headers'> {
@@ -52,7 +52,7 @@ export class Sender {
       const { tenantId, url, connectorId } = subscription;
       const endpoint = { tenantId, url, connector: connectors.get(connectorId ?? 0) };
       const { secret, headers } = openSecrets(subscription, this.cipher);
-      const judge = subscription.successWhen ? judgeBy(subscription.successWhen) : undefined;
+      const judge = subscription.successWhen ? judgeBySuccessWhen(subscription.successWhen) : undefined;
       return { subscription, endpoint, headers, judge, secrets: signingSecrets(subscription, secret, this.cipher) };
     });
     return indexBy(receivers, (receiver) => receiver.subscription.id);
@@ -119,20 +119,4 @@ function secretUnusable(): Outcome {
   const why =
     'Not sent: the secret or the headers are missing or cannot be decrypted. Save the subscription, then retry.';
   return failure('permanent', 'secret_unusable', why);
-}
-
-/** For receivers that report failure inside a 2xx. */
-function judgeBy(successWhen: string): HttpRequest['judge'] {
-  const holds = responseLanguage.compile(successWhen);
-  return (status, text) => {
-    if (!isSuccess(status)) return undefined;
-    const verdict =
-      text === undefined ? undefined : holds({ response: { status, body: parseOrUndefined(text) ?? text } });
-    if (verdict === true) return undefined;
-    if (verdict === false) return failure('refused', 'success_when_false', 'The answer does not satisfy successWhen');
-    return {
-      ...unreadableVerdict(),
-      ...(verdict && { errorMessage: `Sent, but successWhen cannot judge the answer: ${verdict.error}` }),
-    };
-  };
 }

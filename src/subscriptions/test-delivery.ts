@@ -1,9 +1,10 @@
 import type { Caller } from '../api/caller.ts';
-import { showHostId, showTenant } from '../api/fields.ts';
-import { runTest, type TestResult } from '../connectors/tests.ts';
+import { showHostId, showTenant } from '../api/host-id.ts';
+import { runTest, type TestResult } from '../connectors/test-call.ts';
 import { sampleEvent } from '../events/samples.ts';
 import type { EventType } from '../events/types.ts';
-import { resetBreaker, subscriptionGate } from '../jobs/gates.ts';
+import { resetBreaker } from '../jobs/breaker.ts';
+import { subscriptionGate } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import type { Receiver, Sender } from './sender.ts';
 import { findSubscription } from './views.ts';
@@ -35,7 +36,7 @@ export async function sendTestDelivery(
   );
   if (result.ok) {
     await resetBreaker(ledger.db, subscriptionGate(id));
-    ledger.wake(['webhook_delivery']);
+    ledger.wake('webhook_delivery');
   }
   return { ...result, eventType: type };
 }

@@ -27,7 +27,8 @@ const COLUMNS = sql`
   ${jobsWhere(IS_IN_LINE)} + ${jobsWhere(sql`held`)} as backlog,
   ${jobsWhere(sql`status = 'dead'`)} as dead`;
 const TABLES = sql`
-  zenith_bus.subscriptions subscription left join zenith_bus.gates gate on gate.key = 'subscription:' || subscription.id`;
+  zenith_bus.subscriptions subscription
+  left join zenith_bus.gates gate on gate.key = 'subscription:' || subscription.id`;
 
 function show(row: RowWithHealth, cipher: Cipher): SubscriptionView {
   const { secret, headers = {} } = openSecrets(row, cipher);

@@ -1,4 +1,3 @@
-// A pretend workflow engine, with one approver: just enough to publish approvals and to answer a card.
 import type { EventInput, WorkflowInstance, WorkflowTask } from '../../events/schema.ts';
 
 export const INITIATOR = { userId: 7, name: '申请人' };
@@ -77,3 +76,12 @@ export class PretendApproval {
     return { instanceId: this.instanceId, definitionId: this.definitionId, actor, instance: this.#instance };
   }
 }
+
+export const PURCHASE = {
+  用途: '研发部新员工入职',
+  金额: 28590,
+  明细: [
+    { 品名: '笔记本电脑', 数量: 3, 单价: 8600 },
+    { 品名: '显示器', 数量: 3, 单价: 930 },
+  ],
+};

@@ -45,8 +45,9 @@ export async function configure(call: CallApi, { secret, receiverUrl, vendorUrl,
     credentials: { accessKeyId: 'demo', accessKeySecret: secret },
   });
 
-  for (const [id, { name }] of Object.entries(DEFINITIONS))
+  for (const [id, { name }] of Object.entries(DEFINITIONS)) {
     await put(`definitions/${id}`, { name, settings: SETTINGS });
+  }
   await put('notification-policy', { emailConnectorId, smsConnectorId });
   await put('sms-templates/approval', { name: '审批提醒', providerTemplate: 'SMS_DEMO', params: ['title', 'status'] });
   await put('recipients', [

@@ -10,33 +10,19 @@ import type { Queryable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import type { Host } from '../../host/host.ts';
 import { apiClient } from '../client.ts';
-import { createLog, printable, untilStopped } from '../process.ts';
+import { createLog, printable } from '../output.ts';
 import { startService } from '../service.ts';
-import { APPROVER, type DefinitionId, PretendApproval } from './approvals.ts';
+import { untilStopped } from '../until-stopped.ts';
+import { APPROVER, type DefinitionId, PretendApproval, PURCHASE } from './approvals.ts';
 import { configure } from './configure.ts';
+import { SAMPLE_HISTORY } from './history.ts';
 import { type Outside, type Say, startOutside } from './outside.ts';
 
 const FIRST_INSTANCE_ID = 1001;
 
-const PURCHASE = {
-  用途: '研发部新员工入职',
-  金额: 28590,
-  明细: [
-    { 品名: '笔记本电脑', 数量: 3, 单价: 8600 },
-    { 品名: '显示器', 数量: 3, 单价: 930 },
-  ],
-};
-
-/** A made-up week for the overview's charts, which a bus that is seconds old could not fill. */
-const SAMPLE_HISTORY = sql`
-  insert into zenith_bus.delivery_stats (tenant_id, minute, succeeded, failed, total_ms)
-  select '', minute, sent, (random() < 0.04)::int * (1 + random() * 6)::int, sent * (40 + random() * 25)::int
-  from generate_series(date_trunc('minute', now()) - interval '7 days', now() - interval '1 minute', '1 minute') minute,
-  lateral (select (14 + 9 * sin(extract(epoch from minute) * 2 * pi() / 86400) + random() * 10)::int as sent) traffic`;
-
 const say: Say = (channel, what) => console.log(`${channel.padEnd(11)}${printable(what)}`);
 
-export async function demo(flags: { port: string }): Promise<void> {
+export async function demoCommand(flags: { port: string }): Promise<void> {
   const stopped = untilStopped();
   const dataDir = mkdtempSync(path.join(tmpdir(), 'zenith-bus-demo-'));
   process.on('exit', () => rmSync(dataDir, { recursive: true, force: true }));

@@ -5,8 +5,8 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { SMTPServer } from 'smtp-server';
 import { newSecret } from '../../subscriptions/secrets.ts';
-import { closeServer, listenOn } from '../process.ts';
 import { describeArrival, verifyingReceiver } from '../receiver.ts';
+import { closeServer, listenOn } from '../server.ts';
 
 export type Say = (channel: string, what: string) => void;
 
@@ -36,9 +36,9 @@ export async function startOutside(say: Say): Promise<Outside> {
     const { pathname, searchParams } = new URL(request.url ?? '', 'http://vendor');
     const body = JSON.parse((await text(request)) || '{}');
     if (pathname === '/bot') say('group bot', body.card.header.title.content);
-    else if (pathname === '/sms')
+    else if (pathname === '/sms') {
       say('SMS', `${searchParams.get('PhoneNumbers')} ${searchParams.get('TemplateParam')}`);
-    else if (pathname === '/listener') say('listener', `${body.listenerEvent} of ${body.nodeKey}`);
+    } else if (pathname === '/listener') say('listener', `${body.listenerEvent} of ${body.nodeKey}`);
     else if (request.method !== 'HEAD') say('ERP', `${pathname} ${JSON.stringify(body)}`);
     response.end('{"code":0,"Code":"OK"}');
   });

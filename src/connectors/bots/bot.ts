@@ -1,6 +1,6 @@
 // What all group bots share. A vendor's own file says how its card looks and how it answers.
 import { z } from 'zod';
-import { words } from '../../api/fields.ts';
+import { storedText } from '../../api/fields.ts';
 import { oneLine } from '../../base/one-line.ts';
 import { text } from '../../base/text.ts';
 import { httpUrl } from '../../outbound/fields.ts';
@@ -11,7 +11,7 @@ import { judgeBy, type Verdict } from '../verdict.ts';
 
 const settings = z.object({
   config: z.strictObject({}),
-  credentials: z.strictObject({ webhookUrl: httpUrl, secret: words(256).optional() }),
+  credentials: z.strictObject({ webhookUrl: httpUrl, secret: storedText(256).optional() }),
 });
 type Credentials = z.output<typeof settings>['credentials'];
 

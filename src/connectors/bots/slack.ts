@@ -10,8 +10,9 @@ export const slack: BotVendor = {
     const blocks: object[] = [{ type: 'header', text: plain(title) }];
     if (lines.length > 0) blocks.push({ type: 'section', text: plain(lines.join('\n')) });
     // A link, since Slack expects an app to acknowledge each click on a button.
-    if (button)
+    if (button) {
       blocks.push({ type: 'section', text: { type: 'mrkdwn', text: `<${escaped(button.url)}|${button.label}>` } });
+    }
     return { text: escaped(title), mrkdwn: false, blocks };
   },
 

@@ -1,6 +1,6 @@
 import { isIPv6 } from 'node:net';
 import { z } from 'zod';
-import { words } from '../../api/fields.ts';
+import { storedText } from '../../api/fields.ts';
 import { saying } from '../../api/validate.ts';
 import { oneLine } from '../../base/one-line.ts';
 import { hostOf } from '../../outbound/allow-list.ts';
@@ -10,26 +10,26 @@ import { factLine } from '../message.ts';
 
 const ADDRESS = /^[^\s<>()[\],;:"@\\]+@[^\s<>()[\],;:"@\\]+$/u;
 
-export const emailAddress = words(254).refine(
+export const emailAddress = storedText(254).refine(
   (address) => ADDRESS.test(address),
   saying('must be one email address', '须为一个邮箱地址'),
 );
 
 const settings = z.object({
   config: z.strictObject({
-    host: words(253).refine(
+    host: storedText(253).refine(
       (host) => isIPv6(host) || (/^[\w.-]+$/.test(host) && URL.canParse(`http://${host}`)),
       saying('must be a host name or an address, without a scheme or a port', '须为主机名或 IP 地址，不含协议和端口'),
     ),
     port: z.int().min(1).max(65_535),
     /** TLS from the first byte. By default, on port 465. */
     secure: z.boolean().optional(),
-    from: words(320).refine(
+    from: storedText(320).refine(
       (from) => ADDRESS.test(senderAddress(from)),
       saying('must be an address, or Name <address>', '须为邮箱地址，或“名称 <邮箱地址>”'),
     ),
   }),
-  credentials: z.strictObject({ username: words(256), password: words(1024) }).partial(),
+  credentials: z.strictObject({ username: storedText(256), password: storedText(1024) }).partial(),
 });
 type Config = z.output<typeof settings>['config'];
 type Credentials = z.output<typeof settings>['credentials'];

@@ -68,8 +68,9 @@ export class EndpointClient {
   async send(endpoint: Endpoint, { customHeaders, ...request }: EndpointRequest): Promise<Outcome> {
     const { connector: row, tenantId } = endpoint;
     const connector = row && (openConnector(row, this.cipher) as HttpConnector | undefined);
-    if (row?.status === 'disabled')
+    if (row?.status === 'disabled') {
       return failure('released', 'connector_disabled', 'Not sent: the connector is disabled');
+    }
     if (row && !connector) return credentialsUnreadable();
     if (row && !isUsableBy(row, tenantId)) {
       return failure('permanent', 'connector_not_shared', 'Not sent: the connector is no longer shared');

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { words } from '../../api/fields.ts';
+import { storedText } from '../../api/fields.ts';
 import { complain, saying } from '../../api/validate.ts';
 import { text } from '../../base/text.ts';
 import { type HeaderMap, headerMap, headerName, headerValue, httpUrl } from '../../outbound/fields.ts';
@@ -15,12 +15,12 @@ const settings = z
         saying('must have no query string; put parameters in config.query', '不能带查询参数，请写在 config.query 中'),
       ),
       headers: headerMap.default({}),
-      query: z.record(words(128).min(1), words(2048)).default({}),
+      query: z.record(storedText(128).min(1), storedText(2048)).default({}),
       authType: z.enum(['none', 'bearer', 'basic', 'apiKey']).default('none'),
       apiKeyHeader: headerName.default('X-API-Key'),
     }),
     credentials: z
-      .strictObject({ token: headerValue, username: words(256), password: words(1024), apiKey: headerValue })
+      .strictObject({ token: headerValue, username: storedText(256), password: storedText(1024), apiKey: headerValue })
       .partial(),
   })
   .superRefine(({ config, credentials }, context) => {

@@ -1,11 +1,12 @@
+import { hash } from 'node:crypto';
 import { z } from 'zod';
-import { words } from '../../api/fields.ts';
+import { storedText } from '../../api/fields.ts';
 import { headerValue } from '../../outbound/fields.ts';
-import { canonicalRequest, hmac, MAINLAND_MOBILE, type SmsProvider, sha256 } from './provider.ts';
+import { canonicalRequest, hmac, MAINLAND_MOBILE, type SmsProvider } from './provider.ts';
 
 const ALGORITHM = 'ACS3-HMAC-SHA256';
 
-const config = z.object({ signName: words(64).min(1) });
+const config = z.object({ signName: storedText(64).min(1) });
 const credentials = z.strictObject({ accessKeyId: headerValue, accessKeySecret: headerValue });
 
 /** RFC 3986, which also encodes the five characters that JavaScript leaves alone. */
@@ -37,7 +38,7 @@ export const aliyun: SmsProvider<z.infer<typeof config>, z.infer<typeof credenti
       'x-acs-version': '2017-05-25',
       'x-acs-date': new Date().toISOString().replace(/\.\d+/, ''),
       'x-acs-signature-nonce': crypto.randomUUID(),
-      'x-acs-content-sha256': sha256(''),
+      'x-acs-content-sha256': hash('sha256', ''),
     };
     const { digest, signedHeaders } = canonicalRequest(url, headers, '');
     const signature = hmac(accessKeySecret, `${ALGORITHM}\n${digest}`).toString('hex');

@@ -1,4 +1,4 @@
-import { createHash, createHmac } from 'node:crypto';
+import { createHmac, hash } from 'node:crypto';
 import type { z } from 'zod';
 import type { Verdict } from '../verdict.ts';
 
@@ -26,10 +26,6 @@ export interface SmsProvider<Config = unknown, Credentials = unknown> {
   read(body: string): Verdict | undefined;
 }
 
-export function sha256(content: string): string {
-  return createHash('sha256').update(content).digest('hex');
-}
-
 export function hmac(key: string | Buffer, content: string): Buffer {
   return createHmac('sha256', key).update(content).digest();
 }
@@ -45,7 +41,10 @@ export function canonicalRequest(
   const signedHeaders = names.join(';');
   const lines = names.map((name) => `${name}:${signed[name]}\n`).join('');
   return {
-    digest: sha256(['POST', url.pathname, url.search.slice(1), lines, signedHeaders, sha256(body)].join('\n')),
+    digest: hash(
+      'sha256',
+      ['POST', url.pathname, url.search.slice(1), lines, signedHeaders, hash('sha256', body)].join('\n'),
+    ),
     signedHeaders,
   };
 }

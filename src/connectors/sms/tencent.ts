@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { words } from '../../api/fields.ts';
+import { storedText } from '../../api/fields.ts';
 import { headerValue } from '../../outbound/fields.ts';
 import { unixNow } from '../../outbound/signature.ts';
 import { canonicalRequest, hmac, MAINLAND_MOBILE, type SmsProvider } from './provider.ts';
@@ -9,8 +9,8 @@ const ALGORITHM = 'TC3-HMAC-SHA256';
 const MAY_HAVE_GONE = /^InternalError(\.(Timeout|SendAndRecvFail|UnknownError|OtherError))?$/;
 
 const config = z.object({
-  sdkAppId: words(64).min(1),
-  signName: words(64).min(1),
+  sdkAppId: storedText(64).min(1),
+  signName: storedText(64).min(1),
   region: headerValue.default('ap-guangzhou'),
 });
 const credentials = z.strictObject({ secretId: headerValue, secretKey: headerValue });

@@ -1,12 +1,12 @@
 import { z } from 'zod';
-import { words } from '../../api/fields.ts';
+import { storedText } from '../../api/fields.ts';
 import { headerValue } from '../../outbound/fields.ts';
 import type { SmsProvider } from './provider.ts';
 
 const CONTENT_SID = /^HX[\da-f]{32}$/i;
 const MESSAGING_SERVICE_SID = /^MG[\da-f]{32}$/i;
 
-const config = z.object({ from: words(64).min(1) });
+const config = z.object({ from: storedText(64).min(1) });
 const credentials = z.strictObject({ accountSid: z.string().trim().regex(/^\w+$/), authToken: headerValue });
 
 export const twilio: SmsProvider<z.infer<typeof config>, z.infer<typeof credentials>> = {

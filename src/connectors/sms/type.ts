@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { words } from '../../api/fields.ts';
+import { storedText } from '../../api/fields.ts';
 import { saying, validate } from '../../api/validate.ts';
 import { oneLine } from '../../base/one-line.ts';
 import { httpUrl } from '../../outbound/fields.ts';
@@ -15,7 +15,7 @@ const PROVIDERS = { aliyun, tencent, twilio } satisfies Record<string, SmsProvid
 const DEFAULT_PARAM_LENGTH = 35;
 
 /** As people write it, with spaces, dashes, brackets or full-width digits. */
-export const phoneNumber = words(32)
+export const phoneNumber = storedText(32)
   .transform((written) =>
     written
       .normalize('NFKC')

@@ -139,7 +139,8 @@ function formTables(formData: Record<string, unknown>, locale: Locale): Table[] 
 
 /** The parent's name is repeated in each of its rows, so it is kept short. */
 function within(parent: string, name: string): string {
-  return `${parent.length > MAX_PARENT_LENGTH ? `…${parent.slice(-MAX_PARENT_LENGTH).toWellFormed()}` : parent} / ${name}`;
+  const short = parent.length > MAX_PARENT_LENGTH ? `…${parent.slice(-MAX_PARENT_LENGTH).toWellFormed()}` : parent;
+  return `${short} / ${name}`;
 }
 
 function cellText(value: unknown, locale: Locale): string {

@@ -1,6 +1,7 @@
 import type { Subscriber } from '../subscriber.ts';
-import { routeToBots } from './bot-routes.ts';
-import { type CardSettings, updateCards } from './cards.ts';
+import { routeToBots } from './bots.ts';
+import type { CardSettings } from './card.ts';
+import { updateCards } from './update-cards.ts';
 
 export function chatSubscriber(settings: CardSettings): Subscriber {
   return {

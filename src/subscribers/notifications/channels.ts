@@ -6,8 +6,7 @@ import type { Policy } from './policy.ts';
 import type { Recipient } from './recipients.ts';
 import type { SmsTemplate } from './sms-templates.ts';
 
-const KINDS = ['todo', 'cc', 'urge', 'transfer', 'result'] as const;
-export type Kind = (typeof KINDS)[number];
+export type Kind = 'todo' | 'cc' | 'urge' | 'transfer' | 'result';
 export type OutsideChannel = 'email' | 'sms';
 
 export const REASONS = {

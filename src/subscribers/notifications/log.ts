@@ -1,9 +1,11 @@
 // The log that answers "why was I not told?": each notification, with what became of it in each channel.
 import { z } from 'zod';
 import { visibleTo } from '../../api/caller.ts';
-import { hostId, shownHostId, shownTenant, shownTime, words } from '../../api/fields.ts';
+import { storedText } from '../../api/fields.ts';
+import { hostId } from '../../api/host-id.ts';
 import { listQuery, pageOf, readPage } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
+import { shownHostId, shownTenant, shownTime } from '../../api/shown.ts';
 import type { Locale } from '../../base/text.ts';
 import type { Queryable } from '../../db/database.ts';
 import { equals, type Sql, sql } from '../../db/sql.ts';
@@ -50,7 +52,8 @@ const jobOf = (channel: OutsideChannel): Sql => sql`(
 const COLUMNS = sql`
   notification.*, ${jobOf('email')} as email_job, ${jobOf('sms')} as sms_job,
   (select event_id from zenith_bus.events where seq = notification.event_seq),
-  (select name from zenith_bus.recipients where (tenant_id, user_id) = (notification.tenant_id, notification.user_id collate "default")) as user_name`;
+  (select name from zenith_bus.recipients
+    where (tenant_id, user_id) = (notification.tenant_id, notification.user_id collate "default")) as user_name`;
 
 function entryOf(reason: Reason | null, job: ChannelEntry['job'], locale: Locale): ChannelEntry {
   const decision = job ? (reason ? 'held' : 'queued') : reason ? 'notSent' : 'sent';
@@ -63,7 +66,11 @@ export function logRoute(db: Queryable): Route {
     path: '/api/workflows/notifications',
     summary: 'The notification log, with the reason for each message that was not sent',
     access: 'workflow:notification:view',
-    query: listQuery.extend({ userId: hostId.optional(), instanceId: hostId.optional(), kind: words(32).optional() }),
+    query: listQuery.extend({
+      userId: hostId.optional(),
+      instanceId: hostId.optional(),
+      kind: storedText(32).optional(),
+    }),
     reply: pageOf(logEntry),
     async handle({ caller, query, locale }) {
       const where = [

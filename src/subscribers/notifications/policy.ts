@@ -2,9 +2,11 @@
 import { z } from 'zod';
 import { audit } from '../../access/audit.ts';
 import { tenantFor } from '../../api/caller.ts';
-import { hostId, id, locale, shownTenant } from '../../api/fields.ts';
+import { id, locale } from '../../api/fields.ts';
+import { hostId } from '../../api/host-id.ts';
 import { tenantQuery } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
+import { shownTenant } from '../../api/shown.ts';
 import { timeZone } from '../../api/time.ts';
 import { indexBy, mapValues } from '../../base/collections.ts';
 import { applyChange } from '../../base/merge.ts';

@@ -5,7 +5,7 @@ import { type Route, route } from '../../api/route.ts';
 import { mapValues } from '../../base/collections.ts';
 import type { Queryable } from '../../db/database.ts';
 import { sql, toJson } from '../../db/sql.ts';
-import { ownedBy } from '../../messages/inbox.ts';
+import { ownedBy } from '../../messages/user.ts';
 import { DEFAULT_POLICY, preferences } from './policy.ts';
 
 type Preferences = z.infer<typeof preferences>;

@@ -3,17 +3,19 @@
 import { z } from 'zod';
 import { audit } from '../../access/audit.ts';
 import { type Caller, inTenant, tenantFor, visibleTo } from '../../api/caller.ts';
-import { blankAsNull, editable, hostId, locale, shownHostId, shownTenant, shownTime, words } from '../../api/fields.ts';
+import { blankAsNull, editable, locale, storedText } from '../../api/fields.ts';
+import { hostId } from '../../api/host-id.ts';
 import { listQuery, pageOf, readPage, tenantQuery } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
+import { shownHostId, shownTenant, shownTime } from '../../api/shown.ts';
 import { indexBy } from '../../base/collections.ts';
 import { text } from '../../base/text.ts';
 import { emailAddress } from '../../connectors/email/type.ts';
 import { phoneNumber } from '../../connectors/sms/type.ts';
 import type { Database, Queryable } from '../../db/database.ts';
 import { findOne } from '../../db/database.ts';
-import { contains, join, raw, sql, toJson } from '../../db/sql.ts';
-import { type UserKey, userKey } from '../../messages/pushes.ts';
+import { contains, join, raw, replacing, sql, toJson } from '../../db/sql.ts';
+import { type UserKey, userKey } from '../../messages/user.ts';
 import { preferences } from './policy.ts';
 
 const BASE = '/api/workflows/recipients';
@@ -32,7 +34,7 @@ export const recipientView = z.object({
 export type Recipient = z.input<typeof recipientView>;
 
 const contact = z.object({
-  name: blankAsNull(words(128)),
+  name: blankAsNull(storedText(128)),
   email: blankAsNull(emailAddress),
   phone: blankAsNull(phoneNumber),
   locale: blankAsNull(locale),
@@ -45,7 +47,8 @@ export async function readRecipients(db: Queryable, users: UserKey[]): Promise<M
   const rows = await db.query<Recipient>(sql`
     select * from zenith_bus.recipients
     where (tenant_id, user_id) in (
-      select * from unnest(${users.map((user) => user.tenantId)}::text[], ${users.map((user) => user.userId)}::text[]))`);
+      select * from unnest(${users.map((user) => user.tenantId)}::text[],
+                           ${users.map((user) => user.userId)}::text[]))`);
   return indexBy(rows, userKey);
 }
 
@@ -68,7 +71,7 @@ function saveRecipients(db: Database, caller: Caller, entries: z.output<typeof b
       left join zenith_bus.recipients stored on (tenant_id, user_id) = (change ->> 'tenantId', change ->> 'userId')
       order by 1, 2
       on conflict (tenant_id, user_id) do update
-      set ${raw(columns.map((column) => `${column} = excluded.${column}`).join())}, updated_at = now()
+      set ${replacing(columns)}, updated_at = now()
       returning *`);
     await audit(
       tx,
@@ -87,7 +90,7 @@ export function recipientRoutes(db: Database): Route[] {
       path: BASE,
       summary: 'List recipients',
       access: 'workflow:notification:view',
-      query: listQuery.extend({ keyword: words(256).optional() }),
+      query: listQuery.extend({ keyword: storedText(256).optional() }),
       reply: pageOf(recipientView),
       handle({ caller, query }) {
         const where = [
@@ -131,7 +134,8 @@ export function recipientRoutes(db: Database): Route[] {
           const deleted = await findOne<Recipient>(
             tx,
             text('recipient', '接收人'),
-            sql`delete from zenith_bus.recipients where user_id = ${userId} and ${inTenant(caller, query.tenantId)} returning *`,
+            sql`delete from zenith_bus.recipients
+                where user_id = ${userId} and ${inTenant(caller, query.tenantId)} returning *`,
           );
           await audit(tx, caller, 'recipient.delete', { id: userId, tenantId: deleted.tenantId });
           return null;

@@ -3,10 +3,12 @@
 import { z } from 'zod';
 import { audit } from '../../access/audit.ts';
 import { inTenant, tenantFor, visibleTo } from '../../api/caller.ts';
-import { editable, hostId, id, shownHostId, shownTenant, shownTime, words } from '../../api/fields.ts';
+import { editable, id, storedText } from '../../api/fields.ts';
+import { hostId } from '../../api/host-id.ts';
 import { listQuery, pageOf, readPage, tenantQuery } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
-import { invalidField } from '../../base/errors.ts';
+import { shownHostId, shownTenant, shownTime } from '../../api/shown.ts';
+import { IS_REQUIRED, invalidField } from '../../base/errors.ts';
 import { applyChange } from '../../base/merge.ts';
 import { text } from '../../base/text.ts';
 import type { ConnectorUser } from '../../connectors/connector.ts';
@@ -17,10 +19,10 @@ import { assignments, sql, values } from '../../db/sql.ts';
 const BASE = '/api/workflows/sms-templates';
 
 const fields = z.object({
-  name: words(64).nullable(),
+  name: storedText(64).nullable(),
   /** Null uses the policy's. */
   connectorId: id.nullable(),
-  providerTemplate: words(1600).min(1),
+  providerTemplate: storedText(1600).min(1),
   params: z.array(z.enum(['title', 'node', 'status', 'initiator'])).max(16),
 });
 const DEFAULTS: z.infer<typeof fields> = { name: null, connectorId: null, providerTemplate: '', params: [] };
@@ -36,7 +38,8 @@ export function readSmsTemplates(db: Queryable, tenantIds: string[]): Promise<Sm
 
 export function smsTemplatesUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {
   return db.query(
-    sql`select 'SMS template' as kind, id as name, tenant_id from zenith_bus.sms_templates where connector_id = ${connectorId}`,
+    sql`select 'SMS template' as kind, id as name, tenant_id from zenith_bus.sms_templates
+        where connector_id = ${connectorId}`,
   );
 }
 
@@ -68,7 +71,7 @@ export function smsTemplateRoutes(db: Database): Route[] {
           const tenantId = tenantFor(caller, body.tenantId);
           const stored = (await readSmsTemplates(tx, [tenantId])).find((template) => template.id === params.id);
           const template = applyChange(DEFAULTS, stored ?? {}, body);
-          if (!template.providerTemplate) throw invalidField('providerTemplate', text('is required', '必填'));
+          if (!template.providerTemplate) throw invalidField('providerTemplate', IS_REQUIRED);
           await namedConnector(tx, tenantId, template.connectorId, ['sms']);
           const row = await one<SmsTemplate>(
             tx,
@@ -92,7 +95,8 @@ export function smsTemplateRoutes(db: Database): Route[] {
           const deleted = await findOne<SmsTemplate>(
             tx,
             text('SMS template', '短信模板'),
-            sql`delete from zenith_bus.sms_templates where id = ${params.id} and ${inTenant(caller, query.tenantId)} returning *`,
+            sql`delete from zenith_bus.sms_templates
+                where id = ${params.id} and ${inTenant(caller, query.tenantId)} returning *`,
           );
           await audit(tx, caller, 'smsTemplate.delete', deleted);
           return null;

@@ -1,9 +1,9 @@
 // Backfill: jobs for stored events that a subscription missed, because it was disabled or did not exist.
+
 import { z } from 'zod';
 import { audit } from '../../access/audit.ts';
 import { type Caller, NO_TENANT } from '../../api/caller.ts';
 import { parseRange, writtenTime } from '../../api/time.ts';
-import { one } from '../../db/database.ts';
 import { all, between, equals, sql } from '../../db/sql.ts';
 import { enqueueJobs, type NewJob } from '../../jobs/enqueue.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
@@ -11,8 +11,8 @@ import { refusalError } from '../../jobs/refusals.ts';
 import { deliveryJob } from '../fan-out.ts';
 import { filterStoredEvent } from '../filter.ts';
 import { findSubscription } from '../views.ts';
-import { type Cursor, cursorField, nextCursor, PAGE_SIZE, paceOf } from './cursor.ts';
-import type { PagedResult } from './replay.ts';
+import type { PagedResult } from './cursor.ts';
+import { cursorField, firstCursor, nextCursor, PAGE_SIZE, paceOf } from './cursor.ts';
 
 export const backfillRequest = z.strictObject({
   startAt: writtenTime,
@@ -31,21 +31,17 @@ export async function backfill(
   const { db } = ledger;
   const subscription = await findSubscription(db, caller, id);
   if (!subscription.enabled) throw refusalError('disabled');
-  const cursor =
-    request.cursor ??
-    (await one<Cursor>(
-      db,
-      sql`select 0 as after, coalesce(max(seq), 0) as up_to, 0 as busy_until from zenith_bus.events`,
-    ));
+  const cursor = request.cursor ?? (await firstCursor(db, sql`select max(seq) from zenith_bus.events`));
 
+  const jobsOfEvent = sql`select from zenith_bus.workflow_jobs where event_seq = seq`;
   // An event whose dispatch has yet to succeed gets its job from that.
   const where = all(
     sql`seq > ${cursor.after} and seq <= ${cursor.upTo} and type = any (${subscription.events})`,
     subscription.tenantId !== NO_TENANT && equals('tenant_id', subscription.tenantId),
     equals('definition_id', subscription.definitionId),
     between('occurred_at', parseRange(request, zone)),
-    sql`exists (select from zenith_bus.workflow_jobs where event_seq = seq and job_type = 'event_dispatch' and status = 'success')`,
-    sql`body is not null and not exists (select from zenith_bus.workflow_jobs where event_seq = seq and subscription_id = ${id})`,
+    sql`body is not null and exists (${jobsOfEvent} and job_type = 'event_dispatch' and status = 'success')`,
+    sql`not exists (${jobsOfEvent} and subscription_id = ${id})`,
   );
   const found = await db.query<{ seq: number }>(
     sql`select seq from zenith_bus.events where ${where} order by seq limit ${PAGE_SIZE + 1}`,
@@ -54,9 +50,8 @@ export async function backfill(
 
   const jobs: NewJob[] = [];
   for (const { seq } of page) {
-    const verdict = await filterStoredEvent(db, subscription, seq);
-    if (verdict)
-      jobs.push({ ...deliveryJob(subscription, seq, verdict), delayMs: paceOf(cursor, jobs.length).firstMs });
+    const passes = await filterStoredEvent(db, subscription, seq);
+    if (passes) jobs.push({ ...deliveryJob(subscription, seq, passes), delayMs: paceOf(cursor, jobs.length).firstMs });
   }
 
   const count = request.dryRun
@@ -78,7 +73,7 @@ export async function backfill(
         });
         return made.length;
       });
-  ledger.wake(['webhook_delivery']);
+  ledger.wake('webhook_delivery');
 
   const last = found.length > PAGE_SIZE ? page.at(-1)?.seq : undefined;
   const filteredOut = page.length - jobs.length;

@@ -1,7 +1,13 @@
 // Replay and backfill go through history a page at a time, and feed the receiver at a gentle pace.
+
 import { z } from 'zod';
+import { batchResult } from '../../api/fields.ts';
 import { complain } from '../../api/validate.ts';
 import { text } from '../../base/text.ts';
+import type { Queryable } from '../../db/database.ts';
+import { one } from '../../db/database.ts';
+import type { Sql } from '../../db/sql.ts';
+import { sql } from '../../db/sql.ts';
 import type { Pace } from '../../jobs/repair.ts';
 
 export const PAGE_SIZE = 500;
@@ -25,6 +31,10 @@ export const cursorField = z
   })
   .nullish();
 
+export function firstCursor(db: Queryable, lastId: Sql): Promise<Cursor> {
+  return one(db, sql`select 0 as after, coalesce((${lastId}), 0) as up_to, 0 as busy_until`);
+}
+
 export function paceOf(cursor: Cursor, alreadyMade = 0): Pace {
   const waitMs = Math.min(Math.max(cursor.busyUntil - Date.now(), 0), MAX_WAIT_MS);
   return { firstMs: waitMs + alreadyMade * GAP_MS, gapMs: GAP_MS };
@@ -33,3 +43,6 @@ export function paceOf(cursor: Cursor, alreadyMade = 0): Pace {
 export function nextCursor(cursor: Cursor, after: number, made: number): string {
   return `${after}-${cursor.upTo}-${Date.now() + paceOf(cursor, made).firstMs}`;
 }
+
+export const pagedResult = batchResult.extend({ cursor: z.string().nullable() });
+export type PagedResult = z.infer<typeof pagedResult>;

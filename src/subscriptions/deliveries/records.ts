@@ -2,8 +2,10 @@
 
 import { z } from 'zod';
 import { type Caller, visibleTo } from '../../api/caller.ts';
-import { hostId, numeral, shownHostId, shownJson, shownTenant, shownTime, words } from '../../api/fields.ts';
+import { numeral, storedText } from '../../api/fields.ts';
+import { hostId } from '../../api/host-id.ts';
 import { listQuery, type Page, readPage } from '../../api/paging.ts';
+import { shownHostId, shownJson, shownTenant, shownTime } from '../../api/shown.ts';
 import { parseRange, timeRange } from '../../api/time.ts';
 import { type BusError, notFound } from '../../base/errors.ts';
 import { type Locale, text } from '../../base/text.ts';
@@ -46,7 +48,7 @@ export const deliveryDetail = deliveryRecord.extend({
 export const deliveryQuery = listQuery.extend({
   subscriptionId: numeral.optional(),
   instanceId: hostId.optional(),
-  eventId: words(128).optional(),
+  eventId: storedText(128).optional(),
   eventType: eventType.optional(),
   status: z.enum(ATTEMPT_STATUSES).optional(),
   jobStatus: z.enum(JOB_STATUSES).optional(),

@@ -2,9 +2,9 @@
 
 import { z } from 'zod';
 import { type Caller, visibleTo } from '../../api/caller.ts';
-import { batchResult, hostId, id } from '../../api/fields.ts';
+import { id } from '../../api/fields.ts';
+import { hostId } from '../../api/host-id.ts';
 import { parseRange, timeRange } from '../../api/time.ts';
-import { one, type Queryable } from '../../db/database.ts';
 import { all, between, equals, type Sql, sql } from '../../db/sql.ts';
 import { eventType } from '../../events/schema.ts';
 import { IS_IN_FLIGHT } from '../../jobs/conditions.ts';
@@ -12,7 +12,8 @@ import type { JobStatus } from '../../jobs/job.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
 import { lockJobs, retry } from '../../jobs/repair.ts';
 import { findSubscription } from '../views.ts';
-import { type Cursor, cursorField, nextCursor, PAGE_SIZE, paceOf } from './cursor.ts';
+import type { PagedResult } from './cursor.ts';
+import { type Cursor, cursorField, firstCursor, nextCursor, PAGE_SIZE, paceOf } from './cursor.ts';
 import { isFinished, SUPERSEDED } from './records.ts';
 import { redeliverJobs } from './resend.ts';
 
@@ -39,9 +40,6 @@ export const replayFilter = z.strictObject({
 });
 type ReplayFilter = z.output<typeof replayFilter>;
 
-export const pagedResult = batchResult.extend({ cursor: z.string().nullable() });
-export type PagedResult = z.infer<typeof pagedResult>;
-
 interface Candidate {
   id: number;
   status: JobStatus;
@@ -56,7 +54,7 @@ export async function replayByFilter(
 ): Promise<PagedResult> {
   const { db } = ledger;
   if (filter.subscriptionId) await findSubscription(db, caller, filter.subscriptionId);
-  const cursor = filter.cursor ?? (await firstCursor(db));
+  const cursor = filter.cursor ?? (await firstCursor(db, sql`select max(id) from zenith_bus.workflow_jobs`));
   const jobs = matchingJobs(caller, filter, cursor, zone);
 
   const found = await db.query<Candidate>(
@@ -65,17 +63,14 @@ export async function replayByFilter(
   const page = found.slice(0, PAGE_SIZE);
   const last = found.length > PAGE_SIZE ? page.at(-1)?.id : undefined;
   const refused = await db.query<{ refusal: string; count: number }>(
-    sql`select refusal, count(*) from ${jobs} where refusal is not null and id <= ${last ?? cursor.upTo} group by refusal`,
+    sql`select refusal, count(*) from ${jobs}
+        where refusal is not null and id <= ${last ?? cursor.upTo} group by refusal`,
   );
   const skipped = Object.fromEntries(refused.map(({ refusal, count }) => [refusal, count]));
 
   const count = filter.dryRun ? page.length : await resend(ledger, caller, page, cursor);
   if (count < page.length) skipped.changed = page.length - count;
   return { count, skipped, cursor: last ? nextCursor(cursor, last, filter.dryRun ? 0 : count) : null };
-}
-
-function firstCursor(db: Queryable): Promise<Cursor> {
-  return one(db, sql`select 0 as after, coalesce(max(id), 0) as up_to, 0 as busy_until from zenith_bus.workflow_jobs`);
 }
 
 /** The newest job of each subscription and event that fits the filter, with the reason to leave it out, if any. */
@@ -95,7 +90,8 @@ function matchingJobs(caller: Caller, filter: ReplayFilter, cursor: Cursor, zone
       when job.may_have_arrived and not ${filter.includeUnconfirmed === true} then 'unconfirmed'
       when ${IS_IN_FLIGHT} then 'inFlight'
       when job.status = 'success' and not exists (
-        select from zenith_bus.workflow_job_executions where job_id = job.id and status = 'success') then 'neverDelivered'
+        select from zenith_bus.workflow_job_executions where job_id = job.id and status = 'success'
+      ) then 'neverDelivered'
     end as refusal
     from zenith_bus.workflow_jobs job
     join zenith_bus.subscriptions subscription on subscription.id = job.subscription_id
@@ -119,6 +115,6 @@ async function resend(ledger: Ledger, caller: Caller, page: Candidate[], cursor:
     return failed.length + (await redeliverJobs(tx, caller, finished, paceOf(cursor, failed.length))).length;
   });
   // Waiting jobs need nothing but this.
-  ledger.wake(['webhook_delivery']);
+  ledger.wake('webhook_delivery');
   return sent + page.length - ended.size;
 }

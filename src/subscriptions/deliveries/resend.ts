@@ -35,7 +35,7 @@ export async function replayRecord(ledger: Ledger, caller: Caller, id: number): 
     redeliverJobs(tx, caller, await lockJobs(tx, caller, [record.jobId])),
   );
   if (!jobId) throw refusalError('superseded');
-  ledger.wake(['webhook_delivery']);
+  ledger.wake('webhook_delivery');
   return { jobId };
 }
 

@@ -5,8 +5,9 @@ import { type Route, route } from '../../api/route.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
 import { SUBSCRIPTIONS_PATH } from '../routes.ts';
 import { backfill, backfillRequest } from './backfill.ts';
+import { pagedResult } from './cursor.ts';
 import { deliveryDetail, deliveryQuery, deliveryRecord, getRecord, listRecords } from './records.ts';
-import { pagedResult, replayByFilter, replayFilter } from './replay.ts';
+import { replayByFilter, replayFilter } from './replay.ts';
 import { replayRecord, retryRecord, retryRecords } from './resend.ts';
 
 const BASE = `${SUBSCRIPTIONS_PATH}/deliveries`;

@@ -1,62 +1,18 @@
-// The cards in users' feeds, and how events open and close them.
-import { z } from 'zod';
-import { shownHostId, shownTime } from '../../api/fields.ts';
+// How events open and close the cards in users' feeds.
+
 import { indexBy, unique } from '../../base/collections.ts';
 import { oneLine } from '../../base/one-line.ts';
 import type { Queryable } from '../../db/database.ts';
-import { sql, toJson } from '../../db/sql.ts';
+import { replacing, sql, toJson, valuesOfEach } from '../../db/sql.ts';
 import { type DispatchedEvent, instanceKey } from '../../events/dispatched.ts';
-import { RESULTS } from '../../events/schema.ts';
 import { toText } from '../../json/raw.ts';
-import { enqueuePushes, type UserKey } from '../../messages/pushes.ts';
+import type { UserKey } from '../../messages/user.ts';
 import { isCopyTask, labelOf, linkOf, releasedAssignee, resultOf } from '../facts.ts';
+import type { CardRow, CardSettings } from './card.ts';
+import { pushCards } from './card.ts';
 
 const FIELD_LENGTH = 500;
 const MAX_FIELDS = 20;
-
-export const cardView = z.object({
-  id: z.int(),
-  kind: z.enum(['approval', 'result']),
-  instanceId: shownHostId,
-  taskId: shownHostId.nullable(),
-  title: z.string(),
-  nodeName: z.string().nullable(),
-  initiatorName: z.string().nullable(),
-  fields: z.array(z.object({ name: z.string(), value: z.string() })),
-  link: z.string().nullable(),
-  /** `unconfirmed`: a decision was sent to the host, and whether it took effect is not known. */
-  state: z.enum(['open', 'unconfirmed', 'closed']),
-  ending: z
-    .enum(['approved', 'rejected', 'skipped', 'transferred', ...RESULTS.map((result) => `instance.${result}` as const)])
-    .nullable(),
-  /** Whether it has Approve and Reject buttons. */
-  actionable: z.boolean(),
-  createdAt: shownTime,
-  updatedAt: shownTime,
-});
-export type CardRow = Omit<z.input<typeof cardView>, 'actionable'> & UserKey;
-
-export interface CardSettings {
-  appLink?: string;
-  /** Whether the host can be asked to act on a task. */
-  canAct: boolean;
-}
-
-export function showCard(card: CardRow, { canAct }: CardSettings): z.input<typeof cardView> {
-  return { ...card, actionable: canAct && card.state === 'open' };
-}
-
-export function pushCards(tx: Queryable, cards: CardRow[], settings: CardSettings): Promise<void> {
-  return enqueuePushes(
-    tx,
-    cards.map((card) => ({
-      tenantId: card.tenantId,
-      userId: card.userId,
-      type: 'chat:card',
-      payload: cardView.parse(showCard(card, settings)),
-    })),
-  );
-}
 
 export async function updateCards(tx: Queryable, events: DispatchedEvent[], settings: CardSettings): Promise<void> {
   const opened = await openCards(
@@ -115,19 +71,32 @@ function newCard(event: DispatchedEvent, { appLink }: CardSettings): NewCard | u
   return { ...card, ...own };
 }
 
+const CARD_TYPES = {
+  eventSeq: 'bigint',
+  openedAt: 'timestamptz',
+  tenantId: 'text',
+  userId: 'text',
+  instanceId: 'text',
+  key: 'text',
+  kind: 'text',
+  taskId: 'text',
+  title: 'text',
+  nodeName: 'text',
+  initiatorName: 'text',
+  fields: 'json',
+  link: 'text',
+  state: 'text',
+  ending: 'text',
+};
+
 /** A task that comes back to someone reopens their card. */
 async function openCards(tx: Queryable, cards: NewCard[]): Promise<CardRow[]> {
   if (cards.length === 0) return [];
   const latest = indexBy(cards, (card) => JSON.stringify([instanceKey(card), card.userId, card.key]));
   return tx.query(sql`
-    insert into zenith_bus.cards as known (
-      event_seq, opened_at, tenant_id, user_id, instance_id, key, kind, task_id, title, node_name, initiator_name, fields, link, state, ending)
-    select * from json_to_recordset(${toJson([...latest.values()])}) as card (
-      "eventSeq" bigint, "openedAt" timestamptz, "tenantId" text, "userId" text, "instanceId" text, key text, kind text, "taskId" text,
-      title text, "nodeName" text, "initiatorName" text, fields json, link text, state text, ending text)
+    insert into zenith_bus.cards as known ${valuesOfEach([...latest.values()], CARD_TYPES)}
     on conflict (instance_id, tenant_id, user_id, key) do update
-    set event_seq = excluded.event_seq, opened_at = excluded.opened_at, title = excluded.title, fields = excluded.fields,
-        state = excluded.state, ending = excluded.ending, updated_at = now()
+    set ${replacing(['eventSeq', 'openedAt', 'title', 'fields', 'state', 'ending'])}, updated_at = now()
     where excluded.event_seq > known.event_seq
     returning *`);
 }

@@ -1,8 +1,11 @@
-// Actions have no ids and can be moved, so a masked header has to be matched to the stored action that it came from.
+// The header values of a rule's webhook actions, which are stored sealed and shown masked.
+
 import { unique } from '../base/collections.ts';
 import { stringifyExact } from '../json/raw.ts';
 import { type HeaderMap, unmaskValues } from '../outbound/fields.ts';
-import type { ActionOf } from './schema.ts';
+import type { Cipher } from '../secrets/cipher.ts';
+import { placeOf } from '../secrets/places.ts';
+import type { ActionOf, AutomationRow } from './schema.ts';
 
 export interface Webhook {
   index: number;
@@ -15,7 +18,10 @@ function likeness({ action: { url, method, bodyTemplate, connectorId } }: Webhoo
   return stringifyExact([url, method, bodyTemplate, connectorId]);
 }
 
-/** Each given webhook's real headers, by its index. Where the match is in doubt, the value must be entered again. */
+/**
+ * Each given webhook's real headers, by its index. Actions have no ids and can be moved, so a mask has to be matched
+ * to the stored action that it came from. Where the match is in doubt, the value must be entered again.
+ */
 export function unmaskWebhooks(given: Webhook[], stored: Webhook[]): Map<number, HeaderMap> {
   const unchanged = new Set(given.map(likeness));
   const edited = stored.filter((old) => !unchanged.has(likeness(old)));
@@ -34,4 +40,13 @@ export function unmaskWebhooks(given: Webhook[], stored: Webhook[]): Map<number,
       return [webhook.index, unmaskValues(`actions[${webhook.index}].headers`, webhook.headers, headers, !candidates)];
     }),
   );
+}
+
+/** Each action's header values, by its position. Undefined when they do not decrypt. */
+export function openHeaders(row: AutomationRow, cipher: Cipher): HeaderMap[] | undefined {
+  return cipher.openJson(row.headers, placeOf('automations.headers', row.id));
+}
+
+export function sealHeaders(id: number, headers: HeaderMap[], cipher: Cipher): string {
+  return cipher.sealJson(headers, placeOf('automations.headers', id));
 }

@@ -1,17 +1,17 @@
 // Makes one PDF for each finished instance whose definition asks for it, and never replaces it.
-import { createHash, randomBytes } from 'node:crypto';
+
+import { hash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { startThread } from '../../base/built.ts';
 import { one, type Queryable } from '../../db/database.ts';
 import { cleanText, sql, values } from '../../db/sql.ts';
-import { eventSchema } from '../../events/schema.ts';
+import type { InstanceKey } from '../../events/dispatched.ts';
+import { instanceEvent } from '../../events/schema.ts';
 import { readTasks } from '../../events/tasks.ts';
-import { enqueueJobs } from '../../jobs/enqueue.ts';
 import type { Job, JobType } from '../../jobs/job.ts';
 import { parseExact } from '../../json/parse.ts';
 import { failure, type Outcome } from '../../outbound/outcome.ts';
 import { readPolicy } from '../notifications/policy.ts';
-import type { Subscriber } from '../subscriber.ts';
 import { composeSheet, type Sheet } from './sheet.ts';
 
 export const VERIFY_PATH = '/api/workflows/print-verify';
@@ -23,24 +23,11 @@ interface ArchiveSettings {
   timeZone: string;
 }
 
-export const archiveSubscriber: Subscriber = {
-  name: 'archive',
-  patient: true,
-  wants: ({ type, settings }) =>
-    (type === 'instance.approved' || type === 'instance.rejected') && settings.print?.autoArchive === true,
-  async write(tx, events) {
-    await enqueueJobs(
-      tx,
-      events.map(({ tenantId, seq }) => ({
-        jobType: 'print_archive',
-        gate: 'print_archive',
-        tenantId,
-        eventSeq: seq,
-        idempotencyKey: 'archive',
-      })),
-    );
-  },
-};
+interface Ending extends InstanceKey {
+  decidedAt: Date;
+  body: string;
+  archived: boolean;
+}
 
 export function archiveJobType(db: Queryable, settings: ArchiveSettings): JobType {
   return {
@@ -51,29 +38,21 @@ export function archiveJobType(db: Queryable, settings: ArchiveSettings): JobTyp
   };
 }
 
-export function sha256Of(pdf: Uint8Array): string {
-  return createHash('sha256').update(pdf).digest('hex');
-}
-
 async function archive(db: Queryable, { publicUrl, timeZone: zone }: ArchiveSettings, job: Job): Promise<Outcome> {
-  const { body, archived, decidedAt, ...key } = await one<{
-    tenantId: string;
-    instanceId: string;
-    decidedAt: Date;
-    body: string;
-    archived: boolean;
-  }>(
+  const { body, archived, decidedAt, ...key } = await one<Ending>(
     db,
     sql`select tenant_id, instance_id, occurred_at as decided_at, body, exists (
-          select from zenith_bus.archives where (instance_id, tenant_id) = (event.instance_id, event.tenant_id)) as archived
+          select from zenith_bus.archives
+          where (instance_id, tenant_id) = (event.instance_id, event.tenant_id)) as archived
         from zenith_bus.events event where seq = ${job.eventSeq}`,
   );
   if (archived) return failure('skipped', 'already_archived', 'The instance already has its approval sheet');
   // The sheet is never replaced, so it must not be made with a QR code that leads nowhere.
-  if (!publicUrl)
+  if (!publicUrl) {
     return failure('permanent', 'no_public_url', 'Set ZENITH_PUBLIC_URL (publicUrl) for the QR code, then retry');
+  }
 
-  const { type, instance } = eventSchema.options[0].parse(parseExact(body));
+  const { type, instance } = instanceEvent.parse(parseExact(body));
   const token = randomBytes(18).toString('base64url');
   const facts = { result: type.slice('instance.'.length), decidedAt };
   const createdAt = new Date();
@@ -98,7 +77,7 @@ async function archive(db: Queryable, { publicUrl, timeZone: zone }: ArchiveSett
     title: cleanText(instance.title),
     serialNo,
     createdAt,
-    sha256: sha256Of(pdf),
+    sha256: hash('sha256', pdf),
     pdf,
   };
   await db.query(sql`insert into zenith_bus.archives ${values(row)} on conflict do nothing`);

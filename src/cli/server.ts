@@ -1,32 +1,9 @@
-// What commands need of the process that they run in.
-
+// Starting and stopping the HTTP servers that commands run.
 import { once } from 'node:events';
-import type { Server } from 'node:http';
+import type { IncomingMessage, Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { pino } from 'pino';
-import pretty from 'pino-pretty';
+import type { Duplex } from 'node:stream';
 import { codeOf } from '../base/errors.ts';
-import type { Log } from '../base/log.ts';
-
-/** JSON lines, or readable lines on a terminal. */
-export function createLog(level: 'info' | 'warn', stream: NodeJS.WriteStream = process.stdout): Log {
-  const options = {
-    level,
-    timestamp: pino.stdTimeFunctions.isoTime,
-    formatters: { level: (label: string) => ({ level: label }) },
-  };
-  return pino(
-    options,
-    stream.isTTY ? pretty({ destination: stream, ignore: 'pid,hostname', singleLine: true }) : stream,
-  );
-}
-
-/** Resolves at SIGTERM or SIGINT. Repeats are ignored, since npm and a terminal both pass on one Ctrl-C. */
-export function untilStopped(): Promise<void> {
-  return new Promise((resolve) => {
-    for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => resolve());
-  });
-}
 
 /** Starts listening, and gives the URL that reaches the server from this machine. */
 export async function listenOn(server: Server, host: string, port: number): Promise<string> {
@@ -55,7 +32,11 @@ export async function closeServer(server: Server): Promise<void> {
   clearTimeout(patience);
 }
 
-/** Users' text must not be able to move the cursor or recolour the terminal. */
-export function printable(content: string): string {
-  return content.replace(/\p{Cc}+/gu, ' ');
+/** Some clients, Java's among them, offer an HTTP/2 upgrade with every request. This serves the request as it is. */
+export function declineUpgrade(server: Server, request: IncomingMessage, socket: Duplex, head: Buffer): void {
+  const headers = Object.entries(request.headersDistinct).filter(([name]) => name !== 'upgrade');
+  const lines = headers.flatMap(([name, values = []]) => values.map((value) => `${name}: ${value}\r\n`));
+  const start = Buffer.from(`${request.method} ${request.url} HTTP/1.1\r\n${lines.join('')}\r\n`, 'latin1');
+  socket.unshift(Buffer.concat([start, head]));
+  server.emit('connection', socket);
 }

@@ -1,4 +1,4 @@
-import type { Failure } from '../api/openapi.ts';
+import type { Failure } from '../api/envelope.ts';
 import type { BusError } from '../base/errors.ts';
 import type { Locale } from '../base/text.ts';
 import { stringifyExact } from '../json/raw.ts';
@@ -7,11 +7,11 @@ export function localeOf(request: Request): Locale {
   return /^\s*zh/i.test(request.headers.get('accept-language') ?? '') ? 'zh-CN' : 'en';
 }
 
-export function success(data: unknown): Response {
+export function successResponse(data: unknown): Response {
   return json(200, { code: 0, message: 'ok', data });
 }
 
-export function failure({ status, code, text, issues }: BusError, locale: Locale): Response {
+export function failureResponse({ status, code, text, issues }: BusError, locale: Locale): Response {
   const body: Failure = { code: status, message: text[locale], data: null, error: code };
   if (issues.length > 0) body.issues = issues.map((issue) => ({ path: issue.path, message: issue.text[locale] }));
   return json(status, body, status === 401 ? { 'WWW-Authenticate': 'Bearer' } : {});

@@ -1,16 +1,16 @@
 // One action of a chain, with the frozen input that it runs on.
 
-import { showHostId } from '../api/fields.ts';
+import { showHostId } from '../api/host-id.ts';
 import { type ConnectorRow, readConnectors } from '../connectors/connector.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { empty, sql } from '../db/sql.ts';
-import { instanceSchema } from '../events/schema.ts';
+import { instanceEvent } from '../events/schema.ts';
 import { parseExact } from '../json/parse.ts';
 import type { Chain, FrozenRule } from './chain.ts';
 import type { Action } from './schema.ts';
 import type { Variables } from './template.ts';
 
-export interface Step {
+export interface Run {
   chain: Chain;
   ruleIndex: number;
   actionIndex: number;
@@ -25,8 +25,8 @@ export interface Step {
   variables: Variables;
 }
 
-interface StepRow
-  extends Pick<Step, 'ruleIndex' | 'actionIndex' | 'headers' | 'eventId' | 'eventBody' | 'instanceId'>,
+interface RunRow
+  extends Pick<Run, 'ruleIndex' | 'actionIndex' | 'headers' | 'eventId' | 'eventBody' | 'instanceId'>,
     Omit<Chain, 'rules'> {
   rules: string;
   frozenFields: string;
@@ -34,8 +34,8 @@ interface StepRow
 }
 
 /** With `lock`, the chain stays as it is read until the transaction ends. */
-export async function readStep(db: Queryable, jobId: number, lock = empty): Promise<Step> {
-  const row = await one<StepRow>(
+export async function readRun(db: Queryable, jobId: number, lock = empty): Promise<Run> {
+  const row = await one<RunRow>(
     db,
     sql`
       select chain.*, run.rule_index, run.action_index, run.updated_fields as frozen_fields, run.steps,
@@ -46,7 +46,7 @@ export async function readStep(db: Queryable, jobId: number, lock = empty): Prom
       where run.job_id = ${jobId} ${lock}`,
   );
   const rules = parseExact(row.rules) as FrozenRule[];
-  const instance = instanceSchema.parse((parseExact(row.eventBody) as { instance: unknown }).instance);
+  const { instance } = instanceEvent.parse(parseExact(row.eventBody));
   const action = rules[row.ruleIndex]?.actions[row.actionIndex] as Action;
   const connectorId = (action.type === 'webhook' && action.connectorId) || null;
   const initiatorId = showHostId(instance.initiatorId);

@@ -1,0 +1,15 @@
+// The shape of every JSON reply.
+import { z } from 'zod';
+
+export const failureReply = z.object({
+  code: z.int(),
+  message: z.string(),
+  data: z.null(),
+  error: z.string(),
+  issues: z.array(z.object({ path: z.string(), message: z.string() })).optional(),
+});
+export type Failure = z.infer<typeof failureReply>;
+
+export function successReply(data: z.ZodType): z.ZodType {
+  return z.object({ code: z.literal(0), message: z.string(), data });
+}

@@ -1,0 +1,43 @@
+// The host's ids, on their way in and on their way out.
+
+import { z } from 'zod';
+import { IS_REQUIRED } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+import { cleanText } from '../db/sql.ts';
+import { RawJson } from '../json/raw.ts';
+import { NO_TENANT } from './caller.ts';
+import { complain } from './validate.ts';
+
+const MAX_HOST_ID_LENGTH = 128;
+/** An id of the host's. The bus handles them all as text, which makes `42` and `"42"` one id. */
+export type HostId = string | number | bigint;
+
+export const hostId = z
+  .custom<HostId>()
+  .transform((value: unknown, context) => {
+    if (value === undefined) return complain(context, IS_REQUIRED);
+    const id = hostIdText(value);
+    if (id && id.length <= MAX_HOST_ID_LENGTH && cleanText(id) === id) return id;
+    return complain(
+      context,
+      text(
+        `must be an integer, or a string of 1 to ${MAX_HOST_ID_LENGTH} characters without NUL`,
+        `须为整数，或 1 至 ${MAX_HOST_ID_LENGTH} 个字符且不含 NUL 的字符串`,
+      ),
+    );
+  })
+  .meta({ type: ['integer', 'string'] });
+
+function hostIdText(value: unknown): string | undefined {
+  if (typeof value === 'string' || typeof value === 'bigint' || Number.isSafeInteger(value)) return String(value);
+  if (value instanceof RawJson || typeof value === 'number') return /^(-?\d+)(\.0+)?$/.exec(String(value))?.[1];
+  return undefined;
+}
+
+export function showHostId(id: string): string | number {
+  return Number.isSafeInteger(Number(id)) && String(Number(id)) === id ? Number(id) : id;
+}
+
+export function showTenant(id: string): string | number | null {
+  return id === NO_TENANT ? null : showHostId(id);
+}

@@ -1,0 +1,74 @@
+// The routes by which operators see and retry the jobs of actions.
+import { z } from 'zod';
+import { visibleTo } from '../api/caller.ts';
+import { byId, numeral } from '../api/fields.ts';
+import { hostId } from '../api/host-id.ts';
+import { listQuery, pageOf, readPage } from '../api/paging.ts';
+import { type Route, route } from '../api/route.ts';
+import { shownHostId } from '../api/shown.ts';
+import { equals, sql } from '../db/sql.ts';
+import { JOB_STATUSES } from '../jobs/job.ts';
+import type { Ledger } from '../jobs/ledger.ts';
+import { onlyRepaired, type Refusal } from '../jobs/refusals.ts';
+import { type LockedJob, repairJobs, retry } from '../jobs/repair.ts';
+import { JOB_COLUMNS, JOB_TABLES, jobView } from '../jobs/views.ts';
+
+const BASE = '/api/workflows/automations/runs';
+
+/** A run is the job of one action, and has that job's id. */
+export const runView = jobView.extend({
+  automationId: z.int(),
+  automationName: z.string(),
+  actionIndex: z.int(),
+  actionType: z.string(),
+  targetInstanceId: shownHostId.nullable(),
+});
+
+const runQuery = listQuery.extend({
+  automationId: numeral.optional(),
+  instanceId: hostId.optional(),
+  status: z.enum(JOB_STATUSES).optional(),
+});
+
+function runRefusal(job: LockedJob): Refusal | undefined {
+  if (job.jobType !== 'automation_action') return 'notFound';
+  return job.mayHaveArrived ? 'unconfirmed' : undefined;
+}
+
+export function runRoutes(ledger: Ledger): Route[] {
+  return [
+    route({
+      method: 'GET',
+      path: BASE,
+      summary: 'List the jobs of actions',
+      access: 'workflow:automation:view',
+      query: runQuery,
+      reply: pageOf(runView),
+      handle({ caller, query }) {
+        const listing = {
+          select: sql`${JOB_COLUMNS}, automation_id, automation_name, action_index, action_type, target_instance_id`,
+          from: sql`${JOB_TABLES} join zenith_bus.automation_runs run on run.job_id = job.id`,
+          where: [
+            visibleTo(caller, 'job.tenant_id', query.tenantId),
+            equals('automation_id', query.automationId),
+            equals('event.instance_id', query.instanceId),
+            equals('job.status', query.status),
+          ],
+          orderBy: sql`run.job_id desc`,
+        };
+        return readPage<z.input<typeof runView>>(ledger.db, listing, query);
+      },
+    }),
+    route({
+      method: 'POST',
+      path: `${BASE}/{id}/retry`,
+      summary: 'Retry a dead action from its frozen input; an unconfirmed one is settled in the jobs API',
+      access: 'workflow:automation:retry',
+      params: byId,
+      reply: z.object({ jobId: z.int() }),
+      handle: async ({ caller, params }) => ({
+        jobId: onlyRepaired(await repairJobs(ledger, caller, [params.id], retry(), runRefusal)).id,
+      }),
+    }),
+  ];
+}

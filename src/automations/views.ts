@@ -1,0 +1,53 @@
+import type { z } from 'zod';
+import { type Caller, visibleTo } from '../api/caller.ts';
+import { type Page, readPage } from '../api/paging.ts';
+import { text } from '../base/text.ts';
+import type { ConnectorUser } from '../connectors/connector.ts';
+import { findOne, type Queryable } from '../db/database.ts';
+import { empty, equals, sql } from '../db/sql.ts';
+import { type AutomationRow, type AutomationView, type automationQuery, parseActions } from './schema.ts';
+import { urlSkeleton } from './template.ts';
+
+function show(row: AutomationRow): AutomationView {
+  return { ...row, actions: parseActions(row) };
+}
+
+export function findAutomation(db: Queryable, caller: Caller, id: number, lock = empty): Promise<AutomationRow> {
+  return findOne(
+    db,
+    text('automation', '自动化规则'),
+    sql`select * from zenith_bus.automations where id = ${id} and ${visibleTo(caller, 'tenant_id')} ${lock}`,
+  );
+}
+
+export async function automationsUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {
+  const rows = await db.query<AutomationRow>(
+    sql`select * from zenith_bus.automations where strpos(actions, ${`"connectorId":${connectorId}`}) > 0`,
+  );
+  return rows.flatMap((row) =>
+    parseActions(row).flatMap((action) => {
+      if (action.type !== 'webhook' || action.connectorId !== connectorId) return [];
+      const hasHeaders = Object.keys(action.headers).length > 0;
+      return { kind: 'automation', name: row.name, tenantId: row.tenantId, url: urlSkeleton(action.url), hasHeaders };
+    }),
+  );
+}
+
+export async function listAutomations(
+  db: Queryable,
+  caller: Caller,
+  query: z.output<typeof automationQuery>,
+): Promise<Page<AutomationView>> {
+  const where = [
+    visibleTo(caller, 'tenant_id', query.tenantId),
+    equals('definition_id', query.definitionId),
+    equals('trigger', query.trigger),
+    equals('status', query.status),
+  ];
+  const page = await readPage<AutomationRow>(db, { from: sql`zenith_bus.automations`, where }, query);
+  return { ...page, list: page.list.map(show) };
+}
+
+export async function getAutomation(db: Queryable, caller: Caller, id: number): Promise<AutomationView> {
+  return show(await findAutomation(db, caller, id));
+}

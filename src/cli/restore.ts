@@ -1,0 +1,61 @@
+import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { pipeline } from 'node:stream/promises';
+import { createGunzip } from 'node:zlib';
+import { codeOf, messageOf } from '../base/errors.ts';
+import { restore } from '../maintenance/restore.ts';
+import { Cipher } from '../secrets/cipher.ts';
+import { KEY_FILE, readKeyFile } from '../secrets/key-file.ts';
+import type { Flags } from './environment.ts';
+import { progressReporter } from './output.ts';
+import { withStore } from './with-store.ts';
+
+export async function restoreCommand(
+  file: string,
+  flags: Flags & { moved?: boolean; lostKey?: boolean },
+): Promise<void> {
+  await stat(file);
+  await withStore(flags, async ({ db, dataDir }, { settings }) => {
+    const key = settings.encryptionKey ?? (dataDir === undefined ? undefined : readKeyFile(dataDir));
+    if (!key && !flags.lostKey) {
+      throw new Error(
+        `Set ZENITH_ENCRYPTION_KEY to the key of the backup's source (for an embedded one, its ${KEY_FILE}).`,
+      );
+    }
+
+    const report = progressReporter();
+    const options = {
+      cipher: key && !flags.lostKey ? new Cipher(key) : undefined,
+      moved: flags.moved === true,
+      onProgress: (rows: number) => report(`Restored ${rows} rows`),
+    };
+    const { rows, parked } = await restore(db, linesOf(file), options).catch((error) => {
+      const cause = codeOf(error)?.startsWith('Z_')
+        ? `The backup is cut short or damaged (${messageOf(error)}).`
+        : messageOf(error);
+      throw new Error(`${cause} Nothing was restored.`);
+    });
+    console.log(`Restored ${rows} rows.`);
+    if (parked > 0) {
+      console.log(
+        `${parked} unfinished jobs are parked as unconfirmed, since they may have been done after the backup.`,
+      );
+    }
+  });
+}
+
+/** Not `readline`, which in later versions of Node also ends a line at U+2028, a character that JSON may hold. */
+async function* linesOf(file: string): AsyncGenerator<string> {
+  const text = createGunzip().setEncoding('utf8');
+  // A failure ends the loop below, with its error.
+  pipeline(createReadStream(file), text).catch(() => {});
+  let rest = '';
+  for await (const chunk of text) {
+    const [first = '', ...others] = (chunk as string).split('\n');
+    rest += first;
+    for (const next of others) {
+      yield rest;
+      rest = next;
+    }
+  }
+}

@@ -1,0 +1,53 @@
+// A gate's breaker: failures pause the gate (see update_breakers in migrations/004_settle.sql), and these end the pause.
+
+import type { Queryable } from '../db/database.ts';
+import { milliseconds, sql } from '../db/sql.ts';
+import type { Gate } from './gates.ts';
+
+/** Five failures in a row pause a gate, for a cooldown that doubles from the first retry delay to five minutes. */
+export function breakerRules(retryBaseMs: number): Partial<Gate> {
+  return { failureThreshold: 5, cooldownMs: retryBaseMs, maxCooldownMs: 5 * 60 * 1000 };
+}
+
+/** Ends a pause that failures caused. */
+export async function resetBreaker(tx: Queryable, key: string): Promise<void> {
+  await tx.query(sql`
+    update zenith_bus.gates set failures = 0, cooldowns = 0, paused_until = null, probe_passed = false
+    where key = ${key}`);
+}
+
+/** Cuts short the cooldown of those that are paused, because a person may have mended the cause. */
+export async function probeNow(tx: Queryable, keys: string[]): Promise<void> {
+  await tx.query(sql`
+    update zenith_bus.gates set paused_until = now()
+    where key in (
+      select key from zenith_bus.gates where key = any (${keys}) and paused_until > now()
+      order by key for no key update)`);
+}
+
+export interface Probe {
+  key: string;
+  /** An hour has passed since a real job was tried, so one goes whatever the probe would say. */
+  overdue: boolean;
+  lease: string;
+}
+
+/** Takes the probes that are due. Moving `paused_until` is the lease: if we die, they fall due again. */
+export function claimProbes(db: Queryable, leaseMs: number, limit: number): Promise<Probe[]> {
+  return db.query(sql`
+    update zenith_bus.gates set paused_until = now() + ${milliseconds(leaseMs)}
+    where key in (
+      select key from zenith_bus.gates line
+      where probed and not probe_passed and not paused_by_hand and paused_until <= now()
+        and not exists (select from zenith_bus.gates where key = line.parent and paused_by_hand)
+      order by paused_until limit ${limit} for no key update skip locked)
+    returning key, tried_at < now() - interval '1 hour' as overdue, paused_until::text as lease`);
+}
+
+/** A probe that passes lets one real job through. One that fails starts a longer cooldown. */
+export async function settleProbe(db: Queryable, probe: Probe, passed: boolean): Promise<void> {
+  const change = passed
+    ? sql`probe_passed = true, paused_until = now()`
+    : sql`cooldowns = cooldowns + 1, paused_until = now() + zenith_bus.cooldown(gates, cooldowns + 1)`;
+  await db.query(sql`update zenith_bus.gates set ${change} where key = ${probe.key} and paused_until = ${probe.lease}`);
+}

@@ -1,0 +1,51 @@
+// A card in a user's feed, as the API and the WebSocket show it.
+import { z } from 'zod';
+import { shownHostId, shownTime } from '../../api/shown.ts';
+import type { Queryable } from '../../db/database.ts';
+import { RESULTS } from '../../events/schema.ts';
+import { enqueuePushes } from '../../messages/pushes.ts';
+import type { UserKey } from '../../messages/user.ts';
+
+export const cardView = z.object({
+  id: z.int(),
+  kind: z.enum(['approval', 'result']),
+  instanceId: shownHostId,
+  taskId: shownHostId.nullable(),
+  title: z.string(),
+  nodeName: z.string().nullable(),
+  initiatorName: z.string().nullable(),
+  fields: z.array(z.object({ name: z.string(), value: z.string() })),
+  link: z.string().nullable(),
+  /** `unconfirmed`: a decision was sent to the host, and whether it took effect is not known. */
+  state: z.enum(['open', 'unconfirmed', 'closed']),
+  ending: z
+    .enum(['approved', 'rejected', 'skipped', 'transferred', ...RESULTS.map((result) => `instance.${result}` as const)])
+    .nullable(),
+  /** Whether it has Approve and Reject buttons. */
+  actionable: z.boolean(),
+  createdAt: shownTime,
+  updatedAt: shownTime,
+});
+export type CardRow = Omit<z.input<typeof cardView>, 'actionable'> & UserKey;
+
+export interface CardSettings {
+  appLink?: string;
+  /** Whether the host can be asked to act on a task. */
+  canAct: boolean;
+}
+
+export function showCard(card: CardRow, { canAct }: CardSettings): z.input<typeof cardView> {
+  return { ...card, actionable: canAct && card.state === 'open' };
+}
+
+export function pushCards(tx: Queryable, cards: CardRow[], settings: CardSettings): Promise<void> {
+  return enqueuePushes(
+    tx,
+    cards.map((card) => ({
+      tenantId: card.tenantId,
+      userId: card.userId,
+      type: 'chat:card',
+      payload: cardView.parse(showCard(card, settings)),
+    })),
+  );
+}
