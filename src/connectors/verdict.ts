@@ -6,7 +6,7 @@ export interface Verdict {
   ok: boolean;
   code?: string | number;
   message?: string;
-  /** The vendor is throttling us, so the connector's other messages would fare no better. */
+  /** A rate limit, a quota or an unpaid bill: the connector's other messages would fare no better. */
   throttled?: boolean;
   retryAfterMs?: number;
   /** The vendor itself does not know whether the message went out. */
@@ -18,14 +18,18 @@ export function judgeBy(read: (body: string) => Verdict | undefined): HttpReques
   return (status, body): Partial<Outcome> | undefined => {
     const verdict = body === undefined ? undefined : attempt(() => read(body));
     const errorMessage = `The vendor answered ${verdict?.code}: ${verdict?.message ?? ''}`;
+    const throttling = verdict?.throttled && {
+      blamesReceiver: true,
+      ...(verdict.retryAfterMs && { retryAfterMs: verdict.retryAfterMs }),
+    };
     // Outside 2xx the status decides, and the body only adds the cause.
-    if (!isSuccess(status)) return verdict?.ok === false ? { errorMessage } : undefined;
+    if (!isSuccess(status)) return verdict?.ok === false ? { errorMessage, ...throttling } : undefined;
     if (!verdict) return unreadableVerdict();
     if (verdict.ok) return undefined;
     return {
       ...failure(verdict.unknown ? 'unknown' : 'refused', `vendor_${verdict.code}`, errorMessage),
-      retryAfterMs: verdict.retryAfterMs,
-      blamesReceiver: Boolean(verdict.throttled || verdict.unknown),
+      blamesReceiver: verdict.unknown === true,
+      ...throttling,
     };
   };
 }

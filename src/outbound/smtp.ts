@@ -6,6 +6,8 @@ import { scrub } from '../secrets/mask.ts';
 import { type Guard, isPublicAddress } from './guard.ts';
 import { failure, type Outcome, outcomeOfError, Withheld } from './outcome.ts';
 
+const SHUTTING_DOWN = 421;
+
 export interface SmtpServer {
   host: string;
   port: number;
@@ -15,7 +17,7 @@ export interface SmtpServer {
 }
 
 export interface Mail {
-  from: string;
+  from: { name: string; address: string };
   to: string;
   subject: string;
   text: string;
@@ -38,36 +40,32 @@ export async function sendMail(
   let outcome: Outcome;
   try {
     const responseBody = await withDeadline(server.timeoutMs, async (signal) => {
-      const addresses = await guard.resolve(server.host, server.port);
-      for (const { address } of addresses.slice(0, -1)) {
+      const addresses = (await guard.resolve(server.host, server.port)).map(({ address }) => address);
+      const hasty = { ...server, timeoutMs: server.timeoutMs / addresses.length / 2 };
+      for (const address of addresses.slice(0, -1)) {
         try {
-          return await converse(
-            { ...server, timeoutMs: server.timeoutMs / addresses.length / 2 },
-            address,
-            mail,
-            start,
-            signal,
-          );
+          return await converse(hasty, address, mail, start, signal);
         } catch (error) {
           if (started || replyCodeOf(error)) throw error;
         }
       }
-      return converse(server, addresses.at(-1)?.address ?? '', mail, start, signal);
+      return converse(server, addresses.at(-1) ?? '', mail, start, signal);
     });
     outcome = { kind: 'delivered', blamesReceiver: false, responseBody };
   } catch (error) {
-    const code = replyCodeOf(error);
-    outcome = code
-      ? {
-          ...failure('refused', `smtp_${code}`, messageOf(error)),
-          // A bad address is that message's own trouble.
-          blamesReceiver: code < 550,
-          responseStatus: code,
-        }
-      : outcomeOfError(error, started);
+    outcome = outcomeOfRefusal(error) ?? outcomeOfError(error, started);
   }
   outcome.errorMessage &&= scrub(outcome.errorMessage, [server.auth?.pass ?? '']);
   return { ...outcome, requestUrl: `smtp://${server.host}:${server.port}` };
+}
+
+function outcomeOfRefusal(error: unknown): Outcome | undefined {
+  const code = replyCodeOf(error);
+  if (!code) return undefined;
+  // A refused recipient or content is that one mail's trouble. A refusal at any earlier step awaits them all.
+  const { command } = error as { command?: string };
+  const ownTrouble = (command === 'RCPT TO' && code !== SHUTTING_DOWN) || (command === 'DATA' && code >= 550);
+  return { ...failure('refused', `smtp_${code}`, messageOf(error)), blamesReceiver: !ownTrouble, responseStatus: code };
 }
 
 function replyCodeOf(error: unknown): number | undefined {

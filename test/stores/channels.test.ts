@@ -125,7 +125,8 @@ describeStore('channels', () => {
   it.each([
     ['LimitExceeded.PhoneNumberDailyLimit', { status: 'retrying' }],
     ['InternalError.SendAndRecvFail', { deadReason: 'unconfirmed' }],
-    ['InternalError.Timeout', { deadReason: 'unconfirmed' }],
+    ['InternalError.ParseBackendResponseFail', { deadReason: 'unconfirmed' }],
+    ['InternalError.SigVerificationFail', { status: 'retrying' }],
   ])('Tencent reporting %s for the one number is no success', async (Code, expected) => {
     const { job } = await sendTodo('sms', 'tencent', ({ sms }) => {
       sms.answer = () => ({ body: { Response: { SendStatusSet: [{ Code }] } } });
@@ -147,6 +148,35 @@ describeStore('channels', () => {
   it('a throttled DingTalk bot is left alone for as long as it is blocked', async () => {
     const { job } = await sendByBot('dingtalk', { answer: { body: { errcode: 410100 } } });
     expect(Date.parse(job.nextRetryAt) - Date.parse(job.attempts[0].finishedAt)).toBe(600_000);
+  });
+
+  it('an SMS variable holds no domain or IP address', async () => {
+    const { sms } = await sendTodo('sms', 'aliyun', undefined, '续费a.example.cn和10.0.0.1，v1.2，9.50元');
+    expect(sms.messages[0].params[0]).toBe('续费…和…，v1.2，9.50元');
+  });
+
+  it("Slack's header is cut to fit, even when it is all emoji", async () => {
+    expect((await sendByBot('slack', { title: '🎉'.repeat(99) })).job.status).toBe('success');
+  });
+
+  it.each(['审批(测试)', 'Acme: Approvals', 'x@y.example, Ops'])('the sender %s keeps its name', async (name) => {
+    const { smtp } = await sendTodo('email', 'aliyun', ({ api, emailConnectorId }) =>
+      api.put(`${CONNECTORS}/${emailConnectorId}`, { config: { from: `${name} <bus@example.com>` } }),
+    );
+    expect(smtp.mails[0].from.value).toEqual([{ name, address: 'bus@example.com' }]);
+  });
+
+  it.each([
+    ['onRecipient', 450, 'closed'],
+    ['onRecipient', 421, 'open'],
+    ['onSender', 550, 'open'],
+    ['onMail', 554, 'closed'],
+  ])('a mail server that answers %s with %i leaves the breaker %s', async (step, code, breakerState) => {
+    const { api, emailConnectorId } = await sendTodo('email', 'aliyun', ({ api, smtp, emailConnectorId }) => {
+      smtp[step] = (done) => done(smtpError(code, 'no'));
+      return api.put(`${CONNECTORS}/${emailConnectorId}`, { failureThreshold: 1 });
+    });
+    expect(await api.get(`${CONNECTORS}/${emailConnectorId}`)).toMatchObject({ breakerState });
   });
 
   it('an SMS variable is one short line with no URL', async () => {

@@ -9,9 +9,10 @@ export function smtpError(responseCode, message) {
   return Object.assign(new Error(message), { responseCode });
 }
 
-/** A real SMTP server. Replace `smtp.onRecipient` or `smtp.onMail` to have it misbehave. */
+/** A real SMTP server. Replace `smtp.onSender`, `smtp.onRecipient` or `smtp.onMail` to have it misbehave. */
 export async function startSmtp() {
-  const smtp = { mails: [], onRecipient: (done) => done(), onMail: (done) => done() };
+  const accept = (done) => done();
+  const smtp = { mails: [], onSender: accept, onRecipient: accept, onMail: accept };
   const server = new SMTPServer({
     disabledCommands: ['STARTTLS'],
     allowInsecureAuth: true,
@@ -21,6 +22,7 @@ export async function startSmtp() {
       username === SMTP_LOGIN.username && password === SMTP_LOGIN.password
         ? done(null, { user: username })
         : done(smtpError(535, `bad ${password}`)),
+    onMailFrom: (_address, _session, done) => smtp.onSender(done),
     onRcptTo: (_address, _session, done) => smtp.onRecipient(done),
     async onData(stream, { envelope }, done) {
       // A mail can be cut off, when a test ends while it is on its way.

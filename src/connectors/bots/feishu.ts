@@ -3,6 +3,9 @@ import { unixNow } from '../../outbound/signature.ts';
 import type { BotVendor } from './bot.ts';
 
 const THROTTLED = 11232;
+/** Also the code of a malformed request, so only its words tell. */
+const THROTTLED_OR_MALFORMED = 9499;
+const SERVER_FAULT = 19006;
 
 const plain = (content: string): object => ({ tag: 'plain_text', content });
 
@@ -33,6 +36,8 @@ export const feishu: BotVendor = {
 
   read(body) {
     const { code, msg: message } = JSON.parse(body);
-    return typeof code === 'number' ? { ok: code === 0, code, message, throttled: code === THROTTLED } : undefined;
+    if (typeof code !== 'number') return undefined;
+    const throttled = code === THROTTLED || (code === THROTTLED_OR_MALFORMED && /too many/i.test(message));
+    return { ok: code === 0, code, message, throttled, unknown: code === SERVER_FAULT };
   },
 };

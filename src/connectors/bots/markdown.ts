@@ -2,6 +2,7 @@ import type { Verdict } from '../verdict.ts';
 import type { BotCard } from './bot.ts';
 
 const FULL_WIDTH_OFFSET = 0xfee0;
+const SERVER_FAULT = -1;
 
 /** DingTalk and WeCom document no escape, so markup characters become their full-width twins. */
 export function withoutMarkup(content: string): string {
@@ -16,5 +17,11 @@ export function markdownOf({ title, lines }: BotCard): string[] {
 export function readErrcode(body: string, throttleCodes: number[]): Verdict | undefined {
   const { errcode, errmsg: message } = JSON.parse(body);
   if (errcode === undefined || errcode === null) return undefined;
-  return { ok: String(errcode) === '0', code: errcode, message, throttled: throttleCodes.includes(Number(errcode)) };
+  return {
+    ok: String(errcode) === '0',
+    code: errcode,
+    message,
+    throttled: throttleCodes.includes(Number(errcode)),
+    unknown: Number(errcode) === SERVER_FAULT,
+  };
 }

@@ -1,4 +1,8 @@
+import { oneLine } from '../../base/one-line.ts';
 import type { BotVendor } from './bot.ts';
+
+/** Slack does not say how it counts, so an emoji is taken for two. */
+const MAX_HEADER_UNITS = 150;
 
 const plain = (text: string): object => ({ type: 'plain_text', text, emoji: false });
 const escaped = (text: string): string => text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
@@ -7,7 +11,8 @@ export const slack: BotVendor = {
   rateLimit: { max: 1, windowSec: 1 },
 
   body({ title, lines, button }) {
-    const blocks: object[] = [{ type: 'header', text: plain(title) }];
+    const header = title.length > MAX_HEADER_UNITS ? oneLine(title, MAX_HEADER_UNITS / 2) : title;
+    const blocks: object[] = [{ type: 'header', text: plain(header) }];
     if (lines.length > 0) blocks.push({ type: 'section', text: plain(lines.join('\n')) });
     // A link, since Slack expects an app to acknowledge each click on a button.
     if (button) {
@@ -16,6 +21,10 @@ export const slack: BotVendor = {
     return { text: escaped(title), mrkdwn: false, blocks };
   },
 
-  // "ok", or an error's name such as "invalid_payload".
-  read: (body) => (/^\w+$/.test(body.trim()) ? { ok: body.trim() === 'ok', code: body.trim() } : undefined),
+  read(body) {
+    const code = body.trim();
+    if (code === 'ok') return { ok: true };
+    // An error has a name such as "invalid_payload". Another word, from a relay say, could as well mean success.
+    return /^[a-z]+(_[a-z]+)+$/.test(code) ? { ok: false, code } : undefined;
+  },
 };

@@ -1,7 +1,7 @@
 import type { BotVendor } from './bot.ts';
 import { markdownOf, readErrcode } from './markdown.ts';
 
-const THROTTLED = [45009];
+const THROTTLED = [45009, 45033];
 
 export const wecom: BotVendor = {
   rateLimit: { max: 20, windowSec: 60 },

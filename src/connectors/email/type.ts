@@ -4,6 +4,7 @@ import { storedText } from '../../api/fields.ts';
 import { saying } from '../../api/validate.ts';
 import { oneLine } from '../../base/one-line.ts';
 import { hostOf } from '../../outbound/allow-list.ts';
+import type { Mail } from '../../outbound/smtp.ts';
 import { type SmtpServer, sendMail } from '../../outbound/smtp.ts';
 import type { Connector, ConnectorType } from '../connector.ts';
 import { factLine } from '../message.ts';
@@ -25,7 +26,7 @@ const settings = z.object({
     /** TLS from the first byte. By default, on port 465. */
     secure: z.boolean().optional(),
     from: storedText(320).refine(
-      (from) => ADDRESS.test(senderAddress(from)),
+      (from) => ADDRESS.test(senderOf(from).address),
       saying('must be an address, or Name <address>', '须为邮箱地址，或“名称 <邮箱地址>”'),
     ),
   }),
@@ -34,8 +35,10 @@ const settings = z.object({
 type Config = z.output<typeof settings>['config'];
 type Credentials = z.output<typeof settings>['credentials'];
 
-function senderAddress(from: string): string {
-  return /^[^\r\n]*<(.*)>$/.exec(from)?.[1] ?? from;
+/** In two parts, because nodemailer would read a comma, a colon or brackets in the name as syntax. */
+function senderOf(from: string): Mail['from'] {
+  const [, name = '', address = from] = /^([^\r\n]*)<(.*)>$/.exec(from) ?? [];
+  return { name: name.trim().replace(/^"(.*)"$/, '$1'), address };
 }
 
 /** Parsed as a web host, which undoes disguises such as `127.1`. */
@@ -62,7 +65,7 @@ export const emailConnector: ConnectorType<Config, Credentials> = {
 
   // Plain text only: there is no markup for a title to break out of.
   send(http, connector, { to = '', title, facts, link, locale }, { operationKey, mayStart }) {
-    const { from } = connector.config;
+    const from = senderOf(connector.config.from);
     const lines = facts.map(([label, value]) => factLine([label, oneLine(value, 1000)], locale));
     const mail = {
       from,
@@ -70,7 +73,7 @@ export const emailConnector: ConnectorType<Config, Credentials> = {
       // A mail reader would decode "=?…?=" in a subject, line breaks and all.
       subject: oneLine(title).replaceAll('=?', '= ?'),
       text: [oneLine(title, 1000), '', ...lines, ...(link ? ['', link] : [])].join('\n'),
-      messageId: `<${operationKey}@${senderAddress(from).split('@')[1]}>`,
+      messageId: `<${operationKey}@${from.address.split('@')[1]}>`,
     };
     return sendMail(http.guard, serverOf(connector), mail, mayStart);
   },

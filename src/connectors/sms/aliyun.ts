@@ -5,6 +5,8 @@ import { headerValue } from '../../outbound/fields.ts';
 import { canonicalRequest, hmac, MAINLAND_MOBILE, type SmsProvider } from './provider.ts';
 
 const ALGORITHM = 'ACS3-HMAC-SHA256';
+const MAY_HAVE_GONE = /^isp\.(SYSTEM_ERROR|UNKNOWN|GATEWAY_ERROR)$/;
+const THROTTLED = /^Throttling|^isv\.(AMOUNT_NOT_ENOUGH|OUT_OF_SERVICE)$/;
 
 const config = z.object({ signName: storedText(64).min(1) });
 const credentials = z.strictObject({ accessKeyId: headerValue, accessKeySecret: headerValue });
@@ -48,6 +50,7 @@ export const aliyun: SmsProvider<z.infer<typeof config>, z.infer<typeof credenti
 
   read(body) {
     const { Code: code, Message: message } = JSON.parse(body);
-    return code ? { ok: code === 'OK', code, message, throttled: code === 'isv.AMOUNT_NOT_ENOUGH' } : undefined;
+    if (!code) return undefined;
+    return { ok: code === 'OK', code, message, throttled: THROTTLED.test(code), unknown: MAY_HAVE_GONE.test(code) };
   },
 };

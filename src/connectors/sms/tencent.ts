@@ -5,8 +5,10 @@ import { unixNow } from '../../outbound/signature.ts';
 import { canonicalRequest, hmac, MAINLAND_MOBILE, type SmsProvider } from './provider.ts';
 
 const ALGORITHM = 'TC3-HMAC-SHA256';
-/** Timeouts and unexplained faults. Its other internal errors are about the request. */
-const MAY_HAVE_GONE = /^InternalError(\.(Timeout|SendAndRecvFail|UnknownError|OtherError))?$/;
+/** Any internal error but those that are about the request itself. */
+const MAY_HAVE_GONE = /^InternalError(?!\.(JsonParseFail|RequestTimeException|RestApiInterfaceNotExist|Sig))/;
+/** "Serivce" is its own spelling. */
+const THROTTLED = /^RequestLimitExceeded|\.(InsufficientBalanceInSmsPackage|SerivceSuspendDueToArrears|AppDailyLimit)$/;
 
 const config = z.object({
   sdkAppId: storedText(64).min(1),
@@ -56,7 +58,7 @@ export const tencent: SmsProvider<z.infer<typeof config>, z.infer<typeof credent
       ok: code === 'Ok',
       code,
       message,
-      throttled: code === 'RequestLimitExceeded',
+      throttled: THROTTLED.test(code),
       unknown: MAY_HAVE_GONE.test(code),
     };
   },

@@ -13,6 +13,8 @@ import { twilio } from './twilio.ts';
 
 const PROVIDERS = { aliyun, tencent, twilio } satisfies Record<string, SmsProvider>;
 const DEFAULT_PARAM_LENGTH = 35;
+/** Providers refuse a whole message for a URL, a domain or an IP address in a variable. */
+const WEB_ADDRESS = /(https?:\/\/|(?<![\w.-])(www\.|[\w.-]+\.(com|cn|net|org)\b|\d{1,3}(\.\d{1,3}){3}\b))[!-~]*/gi;
 
 /** As people write it, with spaces, dashes, brackets or full-width digits. */
 export const phoneNumber = storedText(32)
@@ -54,10 +56,9 @@ export const smsConnector: ConnectorType<Config, Record<string, string>> = {
 
   async send(http, { config, credentials, timeoutMs }, { to, sms }, { mayStart }) {
     if (!to || !sms) return failure('permanent', 'sms_incomplete', 'Not sent: an SMS needs a number and a template');
-    // Providers refuse a whole message for a URL in a variable.
     const params = sms.params.map(([name, value]): [string, string] => [
       name,
-      oneLine(value.replace(/https?:\/\/\S*/gi, '…'), config.maxParamLength ?? DEFAULT_PARAM_LENGTH),
+      oneLine(value.replace(WEB_ADDRESS, '…'), config.maxParamLength ?? DEFAULT_PARAM_LENGTH),
     ]);
     const url = urlOf(config);
     const provider = providerOf(config);
