@@ -1,3 +1,6 @@
+/** A longer timer fires at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
 export class DeadlinePassed extends Error {
   readonly code = 'timeout';
 

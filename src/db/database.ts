@@ -1,4 +1,6 @@
 import pg from 'pg';
+import parseDate from 'postgres-date';
+import { MAX_TIMER_MS } from '../base/deadline.ts';
 import { BusError, codeOf, messageOf, notFound } from '../base/errors.ts';
 import { type Text, text } from '../base/text.ts';
 import type { Sql } from './sql.ts';
@@ -27,9 +29,12 @@ export interface DatabaseOptions {
   close(): Promise<void>;
 }
 
-// Passed with each query, so that a pool shared with the host keeps its own parsers.
+// Passed with each query, so that the host keeps its own parsers, and those that hosts often replace do not reach us.
 const types = new pg.TypeOverrides();
 types.setTypeParser(pg.types.builtins.INT8, Number);
+types.setTypeParser(pg.types.builtins.TIMESTAMPTZ, parseDate as unknown as (text: string) => Date);
+types.setTypeParser(pg.types.builtins.JSON, JSON.parse);
+types.setTypeParser(pg.types.builtins.JSONB, JSON.parse);
 
 export const LOCK_NOT_AVAILABLE = '55P03';
 export const DEADLOCK = '40P01';
@@ -114,7 +119,9 @@ class Connection implements Queryable {
   }
 
   async run(statement: string, values?: unknown[]): Promise<pg.QueryArrayResult> {
-    const query = { text: statement, values, rowMode: 'array' as const, types, query_timeout: this.timeoutMs };
+    // For zero, pg would take the timeout of a pool that the host has lent us.
+    const timeoutMs = this.timeoutMs || MAX_TIMER_MS;
+    const query = { text: statement, values, rowMode: 'array' as const, types, query_timeout: timeoutMs };
     try {
       return await this.client.query(query);
     } catch (error) {

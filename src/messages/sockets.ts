@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { type WebSocket, WebSocketServer } from 'ws';
 import type { Authenticate } from '../access/authenticate.ts';
+import { MAX_TIMER_MS } from '../base/deadline.ts';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { DatabaseUnavailable, type Queryable } from '../db/database.ts';
@@ -13,7 +14,6 @@ import { userKey } from './user.ts';
 const AUTH_DEADLINE_MS = 5_000;
 const PING_INTERVAL_MS = 30_000;
 const MAX_UNSENT_BYTES = 2 ** 20;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 const CLOSE = { unauthorized: 4401, tryLater: 1013, goingAway: 1001 };
 
 /** This process's WebSockets, and the loop that hands them their users' pushes. */

@@ -3,7 +3,7 @@ import { sql } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { CompiledQuery, Kysely, PostgresDialect } from 'kysely';
 import pg from 'pg';
-import { afterAll, expect, it } from 'vitest';
+import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { subscribed, useBus } from '../support/bus.js';
 import { launch } from '../support/cli.js';
 import { EVENTS, taskEvent } from '../support/client.js';
@@ -81,6 +81,18 @@ describeWith(['initdb', 'psql'], "publishing in the host's transaction", () => {
     await client.query('commit');
     client.release();
     expect((await repeat).events).toEqual([{ eventId: 'open', duplicate: true }]);
+  });
+
+  it("the host's own type parsers do not reach the bus", async () => {
+    for (const type of ['TIMESTAMPTZ', 'JSON', 'JSONB'].map((name) => pg.types.builtins[name])) {
+      const usual = pg.types.getTypeParser(type);
+      pg.types.setTypeParser(type, String);
+      onTestFinished(() => pg.types.setTypeParser(type, usual));
+    }
+    const { api } = await subscribed(bus);
+    await api.publish();
+    await api.untilIdle();
+    expect(await api.jobs()).toMatchObject([{ status: 'success' }, { status: 'success' }]);
   });
 
   it('with psql, as a role that may only publish, the same holds', async () => {
