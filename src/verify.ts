@@ -1,4 +1,4 @@
-import { createHmac, timingSafeEqual } from 'node:crypto';
+import { createHmac, randomUUID, timingSafeEqual } from 'node:crypto';
 import type { WorkflowEvent } from './events/schema.ts';
 
 export type { WorkflowEvent };
@@ -25,7 +25,7 @@ export class SignatureError extends Error {
 }
 
 /**
- * Checks that a delivery came from the bus and is recent, and gives its event.
+ * Checks that a delivery came from the bus and is recent, and gives its event. An integer beyond 2^53 is a bigint.
  *
  * ```ts
  * const event = verifySignature({ body, header: request.headers['x-zenith-signature'], secret });
@@ -62,5 +62,17 @@ export function verifySignature({ body, header, secret, toleranceSec = 300 }: Ve
       `The signature's timestamp is ${driftSec} s from this clock; the tolerance is ${toleranceSec} s.`,
     );
   }
-  return JSON.parse(typeof body === 'string' ? body : new TextDecoder().decode(body));
+  return parseEvent(Buffer.from(body).toString());
+}
+
+/** Strings are matched too, so that digits inside them are passed over. */
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+/** `JSON.parse` would round a 64-bit id to somebody else's, so such an integer passes it in a marked object. */
+function parseEvent(json: string): WorkflowEvent {
+  const mark = randomUUID();
+  const marked = json.replace(STRING_OR_NUMBER, (token) =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `{"${mark}":"${token}"}` : token,
+  );
+  return JSON.parse(marked, (_key, value) => (value?.[mark] ? BigInt(value[mark]) : value));
 }

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { removeMembers } from './edit.ts';
 import { parseExact } from './parse.ts';
-import { stringifyExact } from './raw.ts';
+import { stringifyExact, toPlain } from './raw.ts';
 import { ObjectSplitter } from './split.ts';
 
 const seeded = { seed: 1, numRuns: 300 };
@@ -66,4 +66,9 @@ it('splits a stream into its objects however the chunks fall', () => {
     splitter.end();
   });
   fc.assert(property, seeded);
+});
+
+it("gives the host's code a bigint for every integer beyond 2^53, even one that a double can print", () => {
+  const plain = toPlain(parseExact('[9007199254740993, 1234567890123456800, 9007199254740991, 10.50]'));
+  expect(plain).toEqual([9007199254740993n, 1234567890123456800n, 9007199254740991, 10.5]);
 });

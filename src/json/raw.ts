@@ -25,9 +25,12 @@ export function stringifyExact(value: unknown): string {
   return `{${members.join(',')}}`;
 }
 
-/** A copy for the host's own code: an integer that a double would change is a bigint, and other numbers are numbers. */
+/** A copy for the host's own code: an integer beyond 2^53 is a bigint, and other numbers are numbers. */
 export function toPlain(value: unknown): unknown {
-  if (value instanceof RawJson) return /^-?\d{16,}$/.test(value.text) ? BigInt(value.text) : Number(value.text);
+  if (value instanceof RawJson || typeof value === 'number') {
+    const written = String(value);
+    return /^-?\d+$/.test(written) && !Number.isSafeInteger(Number(written)) ? BigInt(written) : Number(written);
+  }
   if (Array.isArray(value)) return value.map(toPlain);
   return isRecord(value) ? mapValues(value, toPlain) : value;
 }
