@@ -6,6 +6,7 @@ services:
     env_file: .env
     environment:
       DATABASE_URL: postgres://postgres:${POSTGRES_PASSWORD:?}@postgres/postgres
+      ZENITH_PUBLIC_URL: ${ZENITH_PUBLIC_URL:-http://127.0.0.1:7400}
     ports: ["127.0.0.1:7400:7400"]
     # Longer than any send, so that a stop parks nothing.
     stop_grace_period: 2m

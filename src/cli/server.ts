@@ -16,8 +16,12 @@ export async function listenOn(server: Server, host: string, port: number): Prom
   return localUrl(host, (server.address() as AddressInfo).port);
 }
 
+export function isEveryAddress(host: string): boolean {
+  return host === '0.0.0.0' || host === '::';
+}
+
 export function localUrl(host: string, port: number | string): string {
-  const reachable = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host;
+  const reachable = isEveryAddress(host) ? '127.0.0.1' : host;
   return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`;
 }
 

@@ -1,7 +1,7 @@
 import { createServer } from 'node:http';
 import type { Parts } from '../assemble.ts';
 import { type Bus, type BusOptions, busOf, openParts } from '../bus.ts';
-import { closeServer, declineUpgrade, listenOn } from './server.ts';
+import { closeServer, declineUpgrade, isEveryAddress, listenOn } from './server.ts';
 
 export interface Service {
   url: string;
@@ -25,8 +25,8 @@ export async function startService(options: BusOptions, host: string, port: numb
   };
   try {
     const url = await listenOn(server, host, port);
-    // A worker serves no verification page, so its own address is no default for links.
-    if (parts.settings.role !== 'worker') parts.settings.publicUrl ??= url;
+    // A worker serves no verification page, and a server on every address cannot tell by which one people reach it.
+    if (parts.settings.role !== 'worker' && !isEveryAddress(host)) parts.settings.publicUrl ??= url;
     await bus.start();
     return { url, bus, parts, stop };
   } catch (error) {

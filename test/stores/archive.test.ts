@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { expect, it } from 'vitest';
 import { approval } from '../support/approval.js';
-import { useBus } from '../support/bus.js';
+import { ownBus, useBus } from '../support/bus.js';
 import { scratchFolder } from '../support/databases.js';
 import { describeStore, describeWith } from '../support/needs.js';
 
@@ -115,5 +115,14 @@ describeStore('approval sheets', () => {
     await api.untilIdle();
     expect(await api.jobs({ jobType: 'print_archive' })).toEqual([]);
     expect((await download(api, plain)).status).toBe(404);
+  });
+
+  it('wait for a public URL when the service listens on every address, since none of them may be it', async () => {
+    const { admin } = await ownBus({ listen: '0.0.0.0' });
+    const flow = approval({ settings: ARCHIVED });
+    await admin.publish([flow.created(), flow.ended('approved')]);
+    await expect
+      .poll(() => admin.jobs({ jobType: 'print_archive' }))
+      .toMatchObject([{ deadReason: 'permanent', errorCode: 'no_public_url' }]);
   });
 });
