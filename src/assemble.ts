@@ -119,7 +119,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
   const sockets = new Sockets(db, signals, authenticate, log);
 
   const cards = { appLink: settings.appLink, canAct: host.offers('actOnTask') };
-  const bridgeHandlers = new BridgeHandlers(settings.retryBaseMs);
+  const bridgeHandlers = new BridgeHandlers(settings);
   const eventHandlers = new EventHandlers();
   const subscribers = new Subscribers(
     [

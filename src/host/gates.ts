@@ -1,7 +1,9 @@
 // Jobs that call the host stand in one line for each operation. The line exists once some process has offered it.
+
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { breakerRules } from '../jobs/breaker.ts';
+import type { Gate } from '../jobs/gates.ts';
 import { saveGate } from '../jobs/gates.ts';
 import type { HostOperation, HostPort } from './host.ts';
 
@@ -17,20 +19,19 @@ export function hostQueues(host: HostPort, ...operations: HostOperation[]): stri
   return operations.filter((operation) => host.offers(operation)).map(hostGate);
 }
 
-export async function recordHost(
-  db: Queryable,
-  host: HostPort,
-  rules: { hostDeduplicates: boolean; retryBaseMs: number },
-): Promise<void> {
+export interface HostRules {
+  hostDeduplicates: boolean;
+  retryBaseMs: number;
+}
+
+/** A line of calls into the host's code, wherever that runs. */
+export function gateOfCalls(key: string, { hostDeduplicates }: HostRules): Gate {
+  return { key, queue: key, repeat: hostDeduplicates ? 'deduplicated' : 'unsafe', maxConcurrency: MAX_CALLS_IN_FLIGHT };
+}
+
+export async function recordHost(db: Queryable, host: HostPort, rules: HostRules): Promise<void> {
   for (const key of hostQueues(host, ...QUEUED_OPERATIONS)) {
-    const repeat = rules.hostDeduplicates ? 'deduplicated' : 'unsafe';
-    await saveGate(db, {
-      key,
-      queue: key,
-      repeat,
-      maxConcurrency: MAX_CALLS_IN_FLIGHT,
-      ...breakerRules(rules.retryBaseMs),
-    });
+    await saveGate(db, { ...gateOfCalls(key, rules), ...breakerRules(rules.retryBaseMs) });
   }
 }
 

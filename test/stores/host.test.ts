@@ -127,7 +127,7 @@ describeStore('the business bridge', () => {
     expect(await admin.untilJobs({ status: 'skipped' })).toMatchObject([{ attempt: 1, errorCode: 'host_not_offered' }]);
   });
 
-  it('lets no later result overtake a handler that has run past its deadline', async () => {
+  async function withSlowHandler(settings) {
     const [effects, slowCall] = [[], deferred()];
     const bus = await createBus({
       database: await newDatabase(),
@@ -135,6 +135,7 @@ describeStore('the business bridge', () => {
       retryBaseMs: 10,
       deliveryTimeoutMs: 50,
       adminKey: ADMIN_KEY,
+      ...settings,
     });
     onTestFinished(() => bus.stop());
     bus.onWorkflowResult('leave', {
@@ -145,8 +146,25 @@ describeStore('the business bridge', () => {
     const flow = approval({ bizType: 'leave' });
     await bus.publish([flow.created(), flow.ended('approved')]);
 
-    const request = () => new Request(`http://bus${JOBS}`, { headers: { Authorization: `Bearer ${ADMIN_KEY}` } });
-    await until(async () => (await (await bus.fetch(request())).text()).includes('handler_busy'));
+    async function call(path, init) {
+      const headers = { Authorization: `Bearer ${ADMIN_KEY}` };
+      return (await (await bus.fetch(new Request(`http://bus${JOBS}${path}`, { ...init, headers }))).json()).data;
+    }
+    return { effects, slowCall, call, untilJob: (query) => until(async () => (await call(`?${query}`)).list[0]) };
+  }
+
+  it('parks a handler that has run past its deadline, and does not call it again', async () => {
+    const { effects, slowCall, call, untilJob } = await withSlowHandler({});
+    const { id } = await untilJob('deadReason=unconfirmed');
+    slowCall.resolve();
+    await call(`/${id}/resolve`, { method: 'POST', body: '{"note": "it is in the books"}' });
+    await until(() => effects.includes('approved'));
+    expect(effects).toEqual(['created', 'approved']);
+  });
+
+  it('calls it again if the host deduplicates, and lets no later result overtake it', async () => {
+    const { effects, slowCall, untilJob } = await withSlowHandler({ hostDeduplicates: true });
+    await untilJob('errorCode=handler_busy');
     slowCall.resolve();
     await until(() => effects.includes('approved'));
     expect(effects).toEqual(['created', 'created', 'approved']);

@@ -7,12 +7,12 @@ import { sql } from '../../db/sql.ts';
 import type { WorkflowEvent } from '../../events/schema.ts';
 import type { HostFunction } from '../../host/functions.ts';
 import { callFunction } from '../../host/functions.ts';
+import type { HostRules } from '../../host/gates.ts';
+import { gateOfCalls } from '../../host/gates.ts';
 import type { CallTerms, HostCall, InstanceResult } from '../../host/host.ts';
 import { saveGate } from '../../jobs/gates.ts';
 import type { Outcome } from '../../outbound/outcome.ts';
 import { failure } from '../../outbound/outcome.ts';
-
-const MAX_CALLS_IN_FLIGHT = 16;
 
 const HANDLER_NAMES = {
   created: 'onCreated',
@@ -22,7 +22,7 @@ const HANDLER_NAMES = {
   returned: 'onReturned',
 } as const;
 
-/** A handler may be called again for the same event, so it must be idempotent by `event.eventId`. */
+/** A handler that throws is called again for the same event, so it must be idempotent by `event.eventId`. */
 export type ResultHandlers = {
   [Result in InstanceResult as (typeof HANDLER_NAMES)[Result]]?: (
     event: WorkflowEvent<`instance.${Result}`>,
@@ -54,7 +54,7 @@ export class BridgeHandlers {
   /** Instances with a handler still running, perhaps past its deadline. A later result must not overtake it. */
   readonly #busy = new Set<string>();
 
-  constructor(private readonly retryBaseMs: number) {}
+  constructor(private readonly rules: HostRules) {}
 
   get queues(): string[] {
     return [...this.#byBizType.keys()].map(handlerGate);
@@ -69,13 +69,7 @@ export class BridgeHandlers {
     for (const [bizType, handlers] of this.#byBizType) {
       const key = handlerGate(bizType);
       const results = Object.entries(HANDLER_NAMES).flatMap(([result, name]) => (handlers[name] ? [result] : []));
-      await saveGate(db, {
-        key,
-        name: bizType,
-        queue: key,
-        repeat: 'deduplicated',
-        maxConcurrency: MAX_CALLS_IN_FLIGHT,
-      });
+      await saveGate(db, { ...gateOfCalls(key, this.rules), name: bizType });
       await db.query(sql`
         insert into zenith_bus.bridge_handlers select ${bizType}, unnest(${results}::text[]) on conflict do nothing`);
     }
@@ -107,6 +101,6 @@ export class BridgeHandlers {
   }
 
   #later(code: string, why: string): Outcome {
-    return { ...failure('released', code, why), retryAfterMs: this.retryBaseMs };
+    return { ...failure('released', code, why), retryAfterMs: this.rules.retryBaseMs };
   }
 }
