@@ -3,7 +3,7 @@ import { sql } from '../db/sql.ts';
 import { rekey } from '../maintenance/rekey.ts';
 import { Cipher } from '../secrets/cipher.ts';
 import { finishKeyChange, HOW_TO_MAKE_A_KEY, openCipher, opens } from '../secrets/key.ts';
-import { KEY_FILE, NEXT_KEY_FILE, newKey, readKeyFile, writeKeyFile } from '../secrets/key-file.ts';
+import { KEY_FILE, keepOldKey, NEXT_KEY_FILE, newKey, readKeyFile, writeKeyFile } from '../secrets/key-file.ts';
 import { encryptionKey } from '../settings.ts';
 import type { Flags } from './environment.ts';
 import { progressReporter } from './output.ts';
@@ -38,6 +38,7 @@ export function rekeyCommand(flags: Flags & { newKey?: string; forget?: boolean 
     // After a loss, the key that is set now is already the new one.
     const next = given ?? (keyFolder ? newKey() : flags.forget ? settings.encryptionKey : undefined);
     if (!next) throw new Error(`Set ${NEW_KEY} to the new key. ${HOW_TO_MAKE_A_KEY}`);
+    const oldKeyFile = keyFolder && keepOldKey(keyFolder);
     if (keyFolder) writeKeyFile(keyFolder, NEXT_KEY_FILE, next);
     const report = progressReporter();
     await rekey(db, current, new Cipher(next), (count) => report(`Re-encrypted ${count} values`));
@@ -49,7 +50,7 @@ export function rekeyCommand(flags: Flags & { newKey?: string; forget?: boolean 
     console.log(
       flags.forget
         ? 'Save each subscription, connector and automation again, then retry what is dead.'
-        : 'Older backups still need the old key.',
+        : `Older backups still need the old key${oldKeyFile ? `, which is now in ${oldKeyFile}` : ''}.`,
     );
   });
 }

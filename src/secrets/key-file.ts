@@ -32,3 +32,12 @@ export function writeKeyFile(dataDir: string, name: string, key: Buffer): void {
   renameSync(`${file}.draft`, file);
   syncPath(dataDir);
 }
+
+/** Backups need the key of their time, and this may be its only copy. Gives the name that it is kept under. */
+export function keepOldKey(dataDir: string): string | undefined {
+  const key = readKeyFile(dataDir);
+  if (!key) return undefined;
+  const name = `${KEY_FILE}.until-${new Date().toISOString().replace(/[-:.]/g, '')}`;
+  writeKeyFile(dataDir, name, key);
+  return name;
+}

@@ -87,7 +87,7 @@ describe('rekey on the embedded store', () => {
     };
   }
 
-  it('makes a new key, and survives a crash on either side of its commit', async () => {
+  it('makes a new key, keeps the old one, and survives a crash on either side of its commit', async () => {
     const { keyFile, rekey, reopen, path: subscription } = await withSubscription();
     const oldKey = readFileSync(keyFile, 'utf8');
     async function expectSecretKept() {
@@ -98,7 +98,8 @@ describe('rekey on the embedded store', () => {
 
     writeFileSync(`${keyFile}.next`, NEW_KEY);
     await expectSecretKept();
-    expect((await rekey()).code).toBe(0);
+    const [keptAs] = /encryption\.key\.until-\w+/.exec((await rekey()).stdout);
+    expect(readFileSync(path.join(path.dirname(keyFile), keptAs), 'utf8')).toBe(oldKey);
     const newKey = readFileSync(keyFile, 'utf8');
     expect(newKey).not.toBe(oldKey);
 
