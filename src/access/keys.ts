@@ -22,7 +22,7 @@ export const apiKey = z.object({
   createdAt: shownTime,
   revokedAt: shownTime.nullable(),
 });
-type KeyRow = z.input<typeof apiKey>;
+export type KeyRow = z.input<typeof apiKey>;
 
 export const newApiKey = z.strictObject({
   name,

@@ -7,6 +7,8 @@ import type { Database } from '../db/database.ts';
 import { auditEntry, auditQuery, listAudit } from './audit.ts';
 import { apiKey, createKey, listKeys, newApiKey, revokeKey } from './keys.ts';
 
+export const KEYS_PATH = '/api/access/keys';
+
 export const whoAmI = z.object({
   name: z.string(),
   platform: z.boolean(),
@@ -27,7 +29,7 @@ export function accessRoutes(db: Database, zone: string): Route[] {
     }),
     route({
       method: 'GET',
-      path: '/api/access/keys',
+      path: KEYS_PATH,
       summary: 'List API keys',
       access: 'workflow:key:view',
       query: listQuery,
@@ -36,7 +38,7 @@ export function accessRoutes(db: Database, zone: string): Route[] {
     }),
     route({
       method: 'POST',
-      path: '/api/access/keys',
+      path: KEYS_PATH,
       summary: 'Make an API key, which only this reply shows',
       access: 'workflow:key:create',
       body: newApiKey,
@@ -45,7 +47,7 @@ export function accessRoutes(db: Database, zone: string): Route[] {
     }),
     route({
       method: 'DELETE',
-      path: '/api/access/keys/{id}',
+      path: `${KEYS_PATH}/{id}`,
       summary: 'Revoke an API key',
       access: 'workflow:key:delete',
       params: byId,

@@ -2,34 +2,29 @@ import { createWriteStream } from 'node:fs';
 import { rename, rm, stat } from 'node:fs/promises';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { DataFolderInUse } from '../db/embedded.ts';
 import { BACKUP_PATH, streamBackup } from '../maintenance/backup.ts';
 import { type ClientFlags, connect } from './client.ts';
 import type { Flags } from './environment.ts';
 import { progressReporter } from './output.ts';
-import { withExistingStore } from './with-store.ts';
+import { directlyOrByService, withExistingStore } from './with-store.ts';
 
 const megabytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 
 export async function backupCommand(file: string, flags: Flags & ClientFlags): Promise<void> {
-  try {
-    await withExistingStore(flags, ({ db }) =>
-      writeWhole(
-        file,
-        streamBackup((read) => read(db)),
+  await directlyOrByService(
+    flags,
+    () =>
+      withExistingStore(flags, ({ db }) =>
+        writeWhole(
+          file,
+          streamBackup((read) => read(db)),
+        ),
       ),
-    );
-  } catch (error) {
-    if (!(error instanceof DataFolderInUse)) throw error;
-    const key = flags.key ?? (process.env.ZENITH_API_KEY || process.env.ZENITH_ADMIN_KEY);
-    if (!key) {
-      throw new Error(
-        'A running service holds the data folder. Set ZENITH_API_KEY to an admin key, and it will make the backup.',
-      );
-    }
-    const { body } = await connect({ url: flags.url, key })('GET', BACKUP_PATH);
-    await writeWhole(file, Readable.fromWeb(body as ReadableStream));
-  }
+    async (service) => {
+      const { body } = await connect(service)('GET', BACKUP_PATH);
+      await writeWhole(file, Readable.fromWeb(body as ReadableStream));
+    },
+  );
   console.log(
     `Wrote ${file} (${megabytes((await stat(file)).size)}). Keep the encryption key too: the backup does not hold it.`,
   );

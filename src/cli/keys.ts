@@ -1,28 +1,53 @@
+import type { KeyRow } from '../access/keys.ts';
 import { createKey, listKeys, newApiKey, revokeKey } from '../access/keys.ts';
+import { KEYS_PATH } from '../access/routes.ts';
 import { COMMAND_LINE } from '../api/caller.ts';
 import { byId } from '../api/fields.ts';
+import type { Page } from '../api/paging.ts';
 import { validate } from '../api/validate.ts';
+import type { ClientFlags } from './client.ts';
+import { apiClient } from './client.ts';
 import type { Flags } from './environment.ts';
-import { withStore } from './with-store.ts';
+import { directlyOrByService, withStore } from './with-store.ts';
 
-export function createKeyCommand(flags: Flags & { name: string; permissions: string; tenant?: string }): Promise<void> {
+type KeyFlags = Flags & ClientFlags;
+
+const PAGE_SIZE = 200;
+
+export async function createKeyCommand(
+  flags: KeyFlags & { name: string; permissions: string; tenant?: string },
+): Promise<void> {
   const permissions = flags.permissions.split(',').map((permission) => permission.trim());
   const input = validate(newApiKey, { name: flags.name, permissions, tenantId: flags.tenant });
-  return withStore(flags, async ({ db }) => console.log((await createKey(db, COMMAND_LINE, input)).key));
-}
-
-export function listKeysCommand(flags: Flags): Promise<void> {
-  return withStore(flags, async ({ db }) => {
-    const { list } = await listKeys(db, COMMAND_LINE, { page: 1, pageSize: Number.MAX_SAFE_INTEGER });
-    for (const { id, name, hint, tenantId, permissions, revokedAt } of list) {
-      console.log([id, name, hint, tenantId || 'platform', permissions, revokedAt ? 'revoked' : 'active'].join('\t'));
-    }
-  });
-}
-
-export function revokeKeyCommand(written: string, flags: Flags): Promise<void> {
-  const { id } = validate(byId, { id: written });
-  return withStore(flags, async ({ db }) =>
-    console.log(`Revoked key ${id} (${(await revokeKey(db, COMMAND_LINE, id)).name})`),
+  const { key } = await directlyOrByService<{ key: string }>(
+    flags,
+    () => withStore(flags, ({ db }) => createKey(db, COMMAND_LINE, input)),
+    (service) => apiClient(service)('POST', KEYS_PATH, input),
   );
+  console.log(key);
+}
+
+export async function listKeysCommand(flags: KeyFlags): Promise<void> {
+  for (let page = 1; ; page += 1) {
+    const { list } = await directlyOrByService<Page<KeyRow>>(
+      flags,
+      () => withStore(flags, ({ db }) => listKeys(db, COMMAND_LINE, { page, pageSize: PAGE_SIZE })),
+      (service) => apiClient(service)('GET', `${KEYS_PATH}?page=${page}&pageSize=${PAGE_SIZE}`),
+    );
+    for (const { id, name, hint, tenantId, permissions, revokedAt } of list) {
+      const owner = String(tenantId ?? '') || 'platform';
+      console.log([id, name, hint, owner, permissions, revokedAt ? 'revoked' : 'active'].join('\t'));
+    }
+    if (list.length < PAGE_SIZE) return;
+  }
+}
+
+export async function revokeKeyCommand(written: string, flags: KeyFlags): Promise<void> {
+  const { id } = validate(byId, { id: written });
+  const { name } = await directlyOrByService<KeyRow>(
+    flags,
+    () => withStore(flags, ({ db }) => revokeKey(db, COMMAND_LINE, id)),
+    (service) => apiClient(service)('DELETE', `${KEYS_PATH}/${id}`),
+  );
+  console.log(`Revoked key ${id} (${name})`);
 }

@@ -23,6 +23,12 @@ function storeCommand(parent: Command, usage: string, description: string): Comm
     .option('--data-dir <folder>', "the embedded store's folder (ZENITH_DATA_DIR, default ./data)");
 }
 
+function storeOrServiceCommand(parent: Command, usage: string, description: string): Command {
+  return storeCommand(parent, usage, description)
+    .option('--url <url>', 'the service that holds the embedded store, if one does (ZENITH_URL)')
+    .option('--key <key>', 'an admin key for it (ZENITH_API_KEY)');
+}
+
 function clientCommand(usage: string, description: string): Command {
   return program
     .command(usage)
@@ -54,22 +60,23 @@ clientCommand('listen', 'subscribe a local receiver that verifies and prints wha
   .action(listenCommand);
 
 const keys = program.command('keys').description('manage API keys');
-storeCommand(keys, 'create', 'make a key and print it')
+storeOrServiceCommand(keys, 'create', 'make a key and print it')
   .option('--name <name>', 'what the key is for', 'admin')
   .option('--permissions <list>', 'comma-separated permissions', '*')
   .option('--tenant <id>', 'limit the key to one tenant')
   .action(createKeyCommand);
-storeCommand(keys, 'list', 'list the keys').action(listKeysCommand);
-storeCommand(keys, 'revoke <id>', 'revoke a key').action(revokeKeyCommand);
+storeOrServiceCommand(keys, 'list', 'list the keys').action(listKeysCommand);
+storeOrServiceCommand(keys, 'revoke <id>', 'revoke a key').action(revokeKeyCommand);
 
 storeCommand(program, 'migrate', 'bring the database schema up to date, as serve does').action((flags) =>
   withStore(flags, async ({ db }) => console.log(`The schema is up to date, at version ${await schemaVersion(db)}.`)),
 );
 
-storeCommand(program, 'backup <file>', 'write one consistent, portable file; the service may be running')
-  .option('--url <url>', 'the service that holds the embedded store (ZENITH_URL)')
-  .option('--key <key>', 'an admin key for it (ZENITH_API_KEY)')
-  .action(backupCommand);
+storeOrServiceCommand(
+  program,
+  'backup <file>',
+  'write one consistent, portable file; the service may be running',
+).action(backupCommand);
 
 storeCommand(program, 'restore <file>', 'load a backup into an empty store of either kind, given the same key')
   .option('--moved', 'the source never ran again after the backup, so unfinished work may simply go on')

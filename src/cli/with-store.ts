@@ -1,14 +1,15 @@
 import path from 'node:path';
-import { hasEmbeddedStore } from '../db/embedded.ts';
+import { DataFolderInUse, hasEmbeddedStore } from '../db/embedded.ts';
 import { dataDirOf, openStore, type Store } from '../db/store.ts';
+import type { ClientFlags } from './client.ts';
 import { type Configuration, type Flags, readConfiguration } from './environment.ts';
 import { createLog } from './output.ts';
 
 /** For commands that work on the database itself, with no service running. */
-export async function withStore(
+export async function withStore<Result>(
   flags: Flags,
-  work: (store: Store, configuration: Configuration) => Promise<void>,
-): Promise<void> {
+  work: (store: Store, configuration: Configuration) => Promise<Result>,
+): Promise<Result> {
   const configuration = readConfiguration(flags);
   const store = await openStore(
     configuration.database,
@@ -16,17 +17,33 @@ export async function withStore(
     createLog('warn', process.stderr),
   );
   try {
-    await work(store, configuration);
+    return await work(store, configuration);
   } finally {
     await store.close();
   }
 }
 
 /** The same, where a mistyped folder must not quietly become a new, empty store. */
-export function withExistingStore(flags: Flags, work: Parameters<typeof withStore>[1]): Promise<void> {
+export function withExistingStore(flags: Flags, work: Parameters<typeof withStore<void>>[1]): Promise<void> {
   const dataDir = dataDirOf(readConfiguration(flags).database);
   if (dataDir !== undefined && !hasEmbeddedStore(dataDir)) {
     throw new Error(`There is no store in ${path.resolve(dataDir)}. Set ZENITH_DATA_DIR, or DATABASE_URL.`);
   }
   return withStore(flags, work);
+}
+
+/** Does something to the store itself, or if a service holds the embedded one, has that service do it. */
+export async function directlyOrByService<Result>(
+  flags: ClientFlags,
+  directly: () => Promise<Result>,
+  byService: (service: ClientFlags) => Promise<Result>,
+): Promise<Result> {
+  try {
+    return await directly();
+  } catch (error) {
+    if (!(error instanceof DataFolderInUse)) throw error;
+    const key = flags.key ?? (process.env.ZENITH_API_KEY || process.env.ZENITH_ADMIN_KEY);
+    if (key) return byService({ url: flags.url, key });
+    throw new Error('A running service holds the data folder. Stop it, or set ZENITH_API_KEY to an admin key for it.');
+  }
 }

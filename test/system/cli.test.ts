@@ -69,14 +69,18 @@ describe('the command line', () => {
     expect(await api.list(SUBSCRIPTIONS)).toEqual([]);
   });
 
-  it('creates, lists and revokes keys', async () => {
-    const env = { ZENITH_DATA_DIR: newDataDir() };
+  it.each([
+    ['in the store', () => ({ ZENITH_DATA_DIR: newDataDir() })],
+    ['through the service that holds it', () => ({ ZENITH_DATA_DIR: bus.database.dataDir, ...envOf(bus.admin) })],
+  ])('creates, lists and revokes keys %s', async (_where, envFor) => {
+    const env = envFor();
     const keys = async (...args) => (await cli(['keys', ...args], { env }).exited).stdout;
     expect(
       await keys('create', '--name', 'engine', '--tenant', '7', '--permissions', 'workflow:event:publish'),
     ).toMatch(/^zbk_\S+\n$/);
-    await keys('revoke', '1');
-    expect(await keys('list')).toMatch(/^1\tengine\tzbk_\*{4}.{4}\t7\tworkflow:event:publish\trevoked\n$/);
+    const [id] = (await keys('list')).split('\t');
+    await keys('revoke', id);
+    expect(await keys('list')).toMatch(/^\d+\tengine\tzbk_\*{4}.{4}\t7\tworkflow:event:publish\trevoked\n/);
   });
 
   it.each([
