@@ -9,7 +9,8 @@ import { untilStopped } from './until-stopped.ts';
 
 export async function listenCommand(flags: ClientFlags & { events?: string; port?: string }): Promise<void> {
   const call = apiClient(flags);
-  const stopped = untilStopped();
+  // A closed terminal must not leave the subscription behind.
+  const stopped = untilStopped('SIGHUP');
   const secret = newSecret();
   const server = verifyingReceiver(secret, (arrival) => {
     console.log(`${describeArrival(arrival)}\n${printable(arrival.body)}`);

@@ -20,7 +20,7 @@ export async function publishCommand(
   }
   const call = apiClient(flags);
   if (flags.sample) {
-    const { events } = await call<Published>('POST', EVENTS_PATH, sampleEvent(flags.sample));
+    const { events } = await call<Published>('POST', EVENTS_PATH, { test: true, ...sampleEvent(flags.sample) });
     return console.log(`Published ${flags.sample} ${events[0]?.eventId}`);
   }
   if (file) await publishFile(call, file);

@@ -15,7 +15,8 @@ export async function serveCommand(flags: Flags): Promise<void> {
   const firstKey = settings.adminKey || settings.role === 'worker' ? undefined : await createFirstKey(service.parts.db);
   // Not through the log, which is usually kept.
   if (firstKey) {
-    console.error(`\nThis is your admin key. It is shown only once:\n\n  export ZENITH_API_KEY=${firstKey}\n`);
+    const command = `export ZENITH_API_KEY=${firstKey} ZENITH_URL=${service.url}`;
+    console.error(`\nThis is your admin key. It is shown only once:\n\n  ${command}\n`);
   }
   const store = typeof database === 'string' ? 'PostgreSQL' : 'embedded';
   log.info({ url: service.url, role: settings.role, store }, `Listening on ${service.url}`);

@@ -138,6 +138,6 @@ export type WorkflowEvent<Type extends EventType = EventType> = OfType<Type> & {
   eventId: string;
   occurredAt: string;
   tenantId: string | number | null;
-  /** True for the sample that a subscription's test sends. */
+  /** True for the samples that a subscription's test and `publish --sample` send. */
   test?: boolean;
 };

@@ -59,13 +59,13 @@ describe('the command line', () => {
     expect(await api.total(EVENTS)).toBe(0);
   });
 
-  it('listens: subscribes, verifies what arrives, and unsubscribes on exit', async () => {
+  it.each(['SIGINT', 'SIGHUP'])('listens: verifies a sample, marked as one, and unsubscribes at %s', async (signal) => {
     const api = await bus.tenant();
     const listening = owned(cli(['listen'], { env: envOf(api) }));
     await listening.untilPrinted(/Listening on/);
     await cli(['publish', '--sample', 'task.approved'], { env: envOf(api) }).exited;
-    await listening.untilPrinted(/signature verified {2}task\.approved/);
-    expect((await listening.kill('SIGINT')).code).toBe(0);
+    await listening.untilPrinted(/signature verified {2}task\.approved.*\n.*"test":true/);
+    expect((await listening.kill(signal)).code).toBe(0);
     expect(await api.list(SUBSCRIPTIONS)).toEqual([]);
   });
 
