@@ -7,6 +7,7 @@ import { forbidden } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { parseExact } from '../json/parse.ts';
 import { MAX_BODY_BYTES, readBody } from './body.ts';
+import { readQuery } from './query.ts';
 import { localeOf, successResponse } from './responses.ts';
 
 const NOBODY: Caller = { name: 'anonymous', platform: false, tenantId: NO_TENANT, permissions: [] };
@@ -18,8 +19,7 @@ export async function serveRoute(route: Route, { req }: Context, authenticate: A
   checkAccess(route, caller);
 
   const params = route.params ? validate(route.params, req.param()) : {};
-  const filters = Object.entries(route.query ? req.query() : {}).filter(([, value]) => value.trim() !== '');
-  const query = route.query ? validate(route.query, Object.fromEntries(filters)) : {};
+  const query = route.query ? readQuery(route.query, req.query()) : {};
   const source = route.body ? await readBody(req.raw, route.rawBodyBytes ?? MAX_BODY_BYTES) : '';
   const body = route.body && !route.rawBodyBytes && validate(route.body, source.trim() ? parseExact(source) : {});
 

@@ -122,4 +122,12 @@ describeStore('operating jobs', () => {
       databaseBytes: expect.any(Number),
     });
   });
+
+  it('refuses a filter that is spelt another way, and ignores a parameter that is not its own', async () => {
+    const api = await bus.tenant();
+    expect(await api.request('GET', `${JOBS}?dead_reason=unconfirmed`)).toMatchObject({
+      issues: [{ path: 'dead_reason', message: 'must be spelt deadReason' }],
+    });
+    expect(await api.get(`${JOBS}?_t=1`)).toMatchObject({ total: 0 });
+  });
 });
