@@ -14,6 +14,7 @@ export interface TargetState {
 const WORDS = {
   firing: text('Alert', '告警'),
   recovered: text('Recovered', '已恢复'),
+  leftDead: text('Recovered, but jobs need a person', '已恢复，仍有作业待处理'),
   rule: text('Rule', '告警规则'),
   state: text('State', '状态'),
   paused: text('Paused, because the receiver keeps failing', '接收方持续失败，已自动暂停'),
@@ -30,10 +31,11 @@ export function alertMessage(rule: AlertRule, incidentId: number, firing: boolea
     [WORDS.rule[locale], rule.name],
   ];
   if (state.paused) facts.unshift([WORDS.state[locale], WORDS.paused[locale]]);
+  const ending = state.dead > 0 ? WORDS.leftDead : WORDS.recovered;
   return {
     locale,
     to: rule.to ?? undefined,
-    title: headline(firing ? WORDS.firing : WORDS.recovered, state.name, locale),
+    title: headline(firing ? WORDS.firing : ending, state.name, locale),
     facts,
     data: { incidentId, status: firing ? 'firing' : 'recovered', ...state },
   };

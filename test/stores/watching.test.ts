@@ -47,6 +47,7 @@ describeStore('alerts and metrics', () => {
     const [, recovery] = await pager.untilRequests(2);
     expect(recovery.json).toMatchObject({
       status: 'recovered',
+      title: 'Recovered, but jobs need a person: ERP',
       incidentId: pager.requests[0].json.incidentId,
       paused: false,
     });
