@@ -8,6 +8,7 @@ import type { Repeat } from './job.ts';
 export interface Gate {
   key: string;
   name?: string;
+  /** Whose workers claim its jobs: a job type's name, unless the type has `queues`. A mere parent has none. */
   queue?: string;
   parent?: string | null;
   enabled?: boolean;
@@ -32,7 +33,7 @@ export async function saveGate(tx: Queryable, gate: Gate): Promise<void> {
 }
 
 /** Creates the gate if it is missing, without waiting for one that is in use. */
-export async function ensureGate(tx: Queryable, gate: Gate): Promise<void> {
+export async function ensureGate(tx: Queryable, gate: Gate & { queue: string }): Promise<void> {
   const found = await tx.query(sql`select key from zenith_bus.gates where key = ${gate.key}`);
   if (found.length > 0) return;
   // Queued work can outlive its connector.

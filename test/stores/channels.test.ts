@@ -1,14 +1,15 @@
 import { expect, it } from 'vitest';
+import { BOT_NAMES } from '../../src/connectors/bots/names.ts';
 import { ALL_CHANNELS, approval, PEOPLE } from '../support/approval.js';
 import { useBus } from '../support/bus.js';
 import { withChannels } from '../support/channels.js';
 import { CONNECTORS, JOBS } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
 import { smtpError } from '../support/smtp.js';
-import { BOT_TOKEN, startVendor, VENDOR_SECRET } from '../support/vendors.js';
+import { BOT_TOKEN, startVendor, VENDOR_SECRET, VENDORS } from '../support/vendors.js';
 import { until } from '../support/wait.js';
 
-const BOTS = ['feishu', 'dingtalk', 'wecom', 'slack'];
+const BOTS = Object.keys(BOT_NAMES);
 const HOSTILE =
   '<b>x</b> **y** [z](http://evil.example)\r\nBcc: evil@example.com\n# @all <at id=all></at> <!channel> =?utf-8?q?=0A?=';
 
@@ -67,7 +68,7 @@ describeStore('channels', () => {
     expect(job).toMatchObject({
       status: 'retrying',
       mayHaveArrived: false,
-      errorMessage: expect.stringMatching(/19021|310000|93000|action_prohibited/),
+      errorMessage: expect.stringContaining(VENDORS[name].refusalCode),
     });
   });
 

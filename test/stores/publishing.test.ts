@@ -11,14 +11,13 @@ const nested = (levels) => `${'['.repeat(levels)}${']'.repeat(levels)}`;
 describeStore('publishing', () => {
   const bus = useBus();
 
-  it('delivers a sample of each of the 16 types, with the fields that every event has', async () => {
+  it('delivers a sample of each type, with the fields that every event has', async () => {
     const { api, server } = await subscribed(bus, undefined, { events: EVENT_TYPES });
     const types = await api.get('/api/workflows/event-types');
-    expect(types).toHaveLength(16);
     for (const { type, schema } of types) expect(schema.properties.type.const).toBe(type);
 
     await api.publish(types.map(({ sample }) => sample));
-    const events = (await server.untilRequests(16)).map((request) => request.json);
+    const events = (await server.untilRequests(EVENT_TYPES.length)).map((request) => request.json);
     expect(events.map((event) => event.type).sort()).toEqual([...EVENT_TYPES].sort());
     for (const event of events) {
       expect(event).toMatchObject({ instanceId: 1001, definitionId: 1, tenantId: api.tenantId });

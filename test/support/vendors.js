@@ -33,6 +33,7 @@ export const VENDORS = {
       json.sign === hmac(`${json.timestamp}\n${VENDOR_SECRET}`, '').toString('base64'),
     ok: { body: { code: 0, msg: 'success' } },
     refusal: { body: { code: 19021, msg: 'sign match fail' } },
+    refusalCode: '19021',
   },
   dingtalk: {
     connector: bot('dingtalk', `/robot/send?access_token=${BOT_TOKEN}`),
@@ -46,6 +47,7 @@ export const VENDORS = {
     },
     ok: { body: { errcode: '0', errmsg: 'ok' } },
     refusal: { body: { errcode: 310000, errmsg: 'sign not match' } },
+    refusalCode: '310000',
   },
   wecom: {
     connector: (url, secret) => bot('wecom', `/cgi-bin/webhook/send?key=${secret}`)(url),
@@ -53,12 +55,14 @@ export const VENDORS = {
       queryOf(request).key === VENDOR_SECRET && Buffer.byteLength(request.json.markdown.content) <= 4096,
     ok: { body: { errcode: 0, errmsg: 'ok' } },
     refusal: { body: { errcode: 93000, errmsg: 'invalid webhook url' } },
+    refusalCode: '93000',
   },
   slack: {
     connector: (url, secret) => bot('slack', `/services/T0/B0/${secret}`)(url),
     accepts: ({ url, json }) => url.endsWith(VENDOR_SECRET) && json.blocks[0].text.text.length <= 150,
     ok: { body: 'ok' },
     refusal: { status: 403, body: 'action_prohibited' },
+    refusalCode: 'action_prohibited',
   },
   aliyun: {
     connector: sms('aliyun', { signName: '审批(测试)' }, (accessKeySecret) => ({ accessKeyId: 'id', accessKeySecret })),

@@ -57,7 +57,7 @@ describeWith(['python3'], 'the example receivers', () => {
   const bus = useBus();
 
   it.each([
-    ['receiver.js', () => process.execPath],
+    ['receiver.mjs', () => process.execPath],
     ['receiver.py', () => findProgram('python3')],
   ])('%s verifies, and acts once on an event that comes twice', async (file, program) => {
     const env = { SECRET: '密钥', PORT: '0' };

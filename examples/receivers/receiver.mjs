@@ -1,5 +1,5 @@
 // A receiver that verifies each delivery and acts once per event.
-// SECRET=… PORT=8080 node receiver.js
+// SECRET=… PORT=8080 node receiver.mjs
 import { appendFileSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
