@@ -15,6 +15,8 @@ export const PATHS = {
   automations: 'api/workflows/automations',
   definitions: 'api/workflows/definitions',
   notifications: 'api/workflows/notifications',
+  keys: 'api/access/keys',
+  smsTemplates: 'api/workflows/sms-templates',
 };
 
 const REFRESH_MS = 3_000;

@@ -3,7 +3,7 @@ import { mapValues } from '../../src/base/collections.ts';
 import { BOT_NAMES } from '../../src/connectors/bots/names.ts';
 import { EVENT_WORDS } from '../../src/events/types.ts';
 import { locale, t } from './language.ts';
-import type { Action, AttemptStatus, ConnectorTypeName, DeadReason, JobStatus, Refusal } from './types.ts';
+import type { Action, AttemptStatus, ConnectorTypeName, DeadReason, JobStatus } from './types.ts';
 
 export function optionsOf<Key extends string>(words: Record<Key, string>): { value: Key; label: string }[] {
   return Object.entries<string>(words).map(([value, label]) => ({ value: value as Key, label }));
@@ -76,29 +76,8 @@ export const MUTABLE_KINDS = ['todo', 'result', 'urge', 'transfer'] as const;
 
 export const LOCALES = { 'zh-CN': t('Chinese', '中文'), en: t('English', '英文') };
 
-const SKIP_REASONS: Record<Refusal | 'changed' | 'filteredOut', string> = {
-  notFound: t('not found', '不存在'),
-  disabled: t('subscription disabled', '订阅已停用'),
-  pending: t('already waiting', '已在等待'),
-  running: t('running now', '正在执行'),
-  retrying: t('will retry by itself', '会自动重试'),
-  success: t('already done', '已完成'),
-  skipped: t('ended without sending', '已跳过'),
-  cancelled: t('already cancelled', '已取消'),
-  inFlight: t('may still be in flight', '可能仍在途中'),
-  notUnconfirmed: t('not unconfirmed', '不是待确认状态'),
-  notLatest: t('not the latest record', '不是最新记录'),
-  superseded: t('already redelivered', '已重新投递'),
-  unconfirmed: t('may already have arrived', '可能已送达'),
-  neverDelivered: t('never really delivered', '没有真实投递成功'),
-  filteredOut: t('not passing the filter', '不满足过滤条件'),
-  changed: t('changed meanwhile', '状态已变化'),
+export const HEADERS = {
+  label: t('Extra headers', '附加请求头'),
+  add: t('Add a header', '添加请求头'),
+  extra: t('Values are stored encrypted. Leave **** to keep one.', '值会加密保存；保留 **** 表示不修改。'),
 };
-
-export function skippedSummary(skipped: Record<string, number>): string {
-  return Object.entries(skipped)
-    .map(([reason, count]) =>
-      t(`${count} ${wordFor(SKIP_REASONS, reason)}`, `${count} 条${wordFor(SKIP_REASONS, reason)}`),
-    )
-    .join(t(', ', '，'));
-}

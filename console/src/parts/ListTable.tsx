@@ -1,11 +1,12 @@
 import { Empty, Table, type TableColumnType } from 'antd';
 import { type ReactNode, useState } from 'react';
+import type { Filters } from '../address.ts';
 import { type Query, useApi } from '../api.ts';
+import { formatCount } from '../format.ts';
 import { t } from '../language.ts';
 import { useMe } from '../session.ts';
 import type { Page } from '../types.ts';
-import { formatCount, LoadError } from './display.tsx';
-import type { Filters } from './filters.tsx';
+import { LoadError } from './Loaded.tsx';
 
 const PAGE_SIZE = 20;
 

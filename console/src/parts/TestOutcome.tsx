@@ -1,9 +1,11 @@
 import { Alert } from 'antd';
 import type { ReactNode } from 'react';
 import { causeOf } from '../causes.ts';
+import { formatDuration } from '../format.ts';
 import { t } from '../language.ts';
 import type { TestResult } from '../types.ts';
-import { Code, Facts, formatDuration } from './display.tsx';
+import { Code } from './code.tsx';
+import { Facts } from './display.tsx';
 
 export function TestOutcome({ result }: { result: TestResult | undefined }): ReactNode {
   if (!result) return null;

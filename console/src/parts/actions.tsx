@@ -4,8 +4,7 @@ import { App, Button, type ButtonProps, Dropdown, Tooltip } from 'antd';
 import { type ReactNode, type SyntheticEvent, useState } from 'react';
 import { t } from '../language.ts';
 import { useCan } from '../session.ts';
-import type { BatchResult, Permission } from '../types.ts';
-import { skippedSummary } from '../words.ts';
+import type { Permission } from '../types.ts';
 
 export interface Action {
   label: string;
@@ -125,23 +124,4 @@ export function deleteAction(
   };
 }
 
-/** What to ask before sending again something that may already have arrived. */
-export function resendWarning(rows: { mayHaveArrived: boolean }[]): Action['confirm'] {
-  return (
-    rows.some((row) => row.mayHaveArrived) && {
-      title: t('It may already have arrived', '请求可能已经送达'),
-      content: t(
-        'If the receiver already acted on it, sending again could make it act twice, such as paying twice. Check with the receiver first.',
-        '如果接收方已经处理过，再次发送可能造成重复执行（例如重复付款）。请先与接收方核实。',
-      ),
-    }
-  );
-}
-
-export function batchSummary({ count, skipped }: BatchResult): string {
-  const left = skippedSummary(skipped);
-  return t(`${count} done.`, `已处理 ${count} 条。`) + (left && t(` Left alone: ${left}.`, `未处理：${left}。`));
-}
-
-export const SELECT_ROWS = t('Tick some rows first.', '请先勾选记录。');
 export const ACTIONS = t('Actions', '操作');

@@ -1,46 +1,11 @@
 // Forms that put each of the server's complaints at its field.
 import { useQueryClient } from '@tanstack/react-query';
-import { Alert, App, Button, Drawer, Form, type FormItemProps, Input, Modal, Switch, type SwitchProps } from 'antd';
-import { type ReactElement, type ReactNode, useId, useState } from 'react';
+import { Alert, App, Button, Drawer, Form, Modal } from 'antd';
+import { type ReactNode, useId, useState } from 'react';
 import { ApiError } from '../api.ts';
 import { t } from '../language.ts';
 
 export const SAVE = t('Save', '保存');
-
-export function Field({
-  required,
-  children = <Input />,
-  ...item
-}: FormItemProps & { children?: ReactElement }): ReactNode {
-  const rules = required ? [{ required, message: t('This is required.', '此项必填。') }] : undefined;
-  return (
-    <Form.Item {...item} rules={rules}>
-      {children}
-    </Form.Item>
-  );
-}
-
-function LabelledSwitch({ label, ...control }: SwitchProps & { label: ReactNode }): ReactNode {
-  return (
-    <div className="row">
-      <Switch size="small" {...control} />
-      <label htmlFor={control.id}>{label}</label>
-    </div>
-  );
-}
-
-export function SwitchField({ label, ...item }: FormItemProps): ReactNode {
-  return (
-    <Form.Item {...item} valuePropName="checked">
-      <LabelledSwitch label={label} />
-    </Form.Item>
-  );
-}
-
-/** For a stored secret, which is never shown. */
-export function SecretInput(props: { placeholder?: string }): ReactNode {
-  return <Input type="password" autoComplete="new-password" {...props} />;
-}
 
 interface ApiFormProps<Values> {
   id?: string;
@@ -155,35 +120,5 @@ export function FormModal<Values>({
     <Modal open title={title} onCancel={onClose} footer={footerOf(id, submitLabel, onClose)}>
       <ApiForm id={id} onDone={stayOpen ? undefined : onClose} {...form} />
     </Modal>
-  );
-}
-
-/** A dialog that is opened by a click: the element to render, and the function that opens one. */
-export function useDialog(): [ReactNode, (render: (close: () => void) => ReactNode) => void] {
-  const [dialog, setDialog] = useState<ReactNode>();
-  return [
-    dialog,
-    (render) => {
-      const opener = document.activeElement as HTMLElement | null;
-      setDialog(
-        render(() => {
-          setDialog(undefined);
-          setTimeout(() => opener?.focus());
-        }),
-      );
-    },
-  ];
-}
-
-/** A switch for a `status` that is `enabled` or `disabled`. */
-export function StatusField({ extra }: { extra?: string }): ReactNode {
-  return (
-    <SwitchField
-      name="status"
-      label={t('Enabled', '启用')}
-      extra={extra}
-      getValueProps={(status) => ({ checked: status === 'enabled' })}
-      normalize={(on) => (on ? 'enabled' : 'disabled')}
-    />
   );
 }

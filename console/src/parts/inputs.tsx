@@ -1,18 +1,10 @@
-// Form controls for things that would otherwise be typed as JSON or as ids.
+// Form controls that know nothing of the API.
 import { DeleteOutlined, PlusOutlined } from '@ant-design/icons';
-import { AutoComplete, Button, Checkbox, Input, Select, type SelectProps } from 'antd';
+import { Button, Checkbox, Input, Select, type SelectProps } from 'antd';
 import { type ReactNode, useState } from 'react';
-import { BOT_NAMES, type BotName } from '../../../src/connectors/bots/names.ts';
 import { toText } from '../../../src/json/raw.ts';
-import { PATHS, useApi } from '../api.ts';
 import { t } from '../language.ts';
-import { useCan } from '../session.ts';
-import type { Connector, ConnectorTypeName, Definition, EventType, Page } from '../types.ts';
-import { CONNECTOR_TYPES, EVENT_TYPES, optionsOf, wordFor } from '../words.ts';
-
-export const HTTP_CONNECTORS: ConnectorTypeName[] = ['http', 'webhook'];
-export const BOT_CONNECTORS = Object.keys(BOT_NAMES) as BotName[];
-export const ALL_DEFINITIONS = t('All definitions', '全部流程');
+import { optionsOf } from '../words.ts';
 
 export interface ControlProps<Value> {
   id?: string;
@@ -24,79 +16,14 @@ export function Choice({ words, ...select }: SelectProps & { words: Record<strin
   return <Select virtual={false} options={optionsOf(words)} {...select} />;
 }
 
-function useDefinitions(): Definition[] {
-  return (
-    useApi<Page<Definition>>(useCan()('workflow:definition:view') && PATHS.definitions, { pageSize: 200 }, false).data
-      ?.list ?? []
-  );
-}
+export type CheckboxGroup<Key> = [heading: string, options: { value: Key; label: string }[]];
 
-export function DefinitionName({
+export function CheckboxGroups<Key extends string>({
   id,
-  tenantId,
-}: {
-  id: string | number | null;
-  tenantId: Definition['tenantId'];
-}): ReactNode {
-  const known = useDefinitions().find((definition) => definition.id === id && definition.tenantId === tenantId);
-  return id === null ? ALL_DEFINITIONS : (known?.name ?? id);
-}
-
-/** Offers the definitions that the bus has seen, and takes any other id too. */
-export function DefinitionInput({
-  value,
-  ...control
-}: ControlProps<string | number | null> & { placeholder?: string }): ReactNode {
-  const names = new Map(useDefinitions().map(({ id, name }) => [String(id), name]));
-  const options = [...names].map(([id, name]) => ({ value: id, label: name ? `${name} (${id})` : id }));
-  return (
-    <AutoComplete
-      {...control}
-      value={String(value ?? '')}
-      options={options}
-      virtual={false}
-      showSearch={{ filterOption: (typed, option) => Boolean(option?.label.includes(typed)) }}
-    />
-  );
-}
-
-function useConnectors(): Connector[] {
-  return (
-    useApi<Page<Connector>>(useCan()('workflow:connector:view') && PATHS.connectors, { pageSize: 200 }, false).data
-      ?.list ?? []
-  );
-}
-
-export function ConnectorName({ id }: { id: number }): ReactNode {
-  return useConnectors().find((connector) => connector.id === id)?.name ?? `#${id}`;
-}
-
-export function ConnectorSelect({
-  types,
+  groups,
+  value = [],
   onChange,
-  ...control
-}: ControlProps<number | null> & { types: ConnectorTypeName[]; placeholder?: string }): ReactNode {
-  const options = useConnectors()
-    .filter(({ type }) => types.some((wanted) => wanted === type))
-    .map(({ id, name, type }) => ({ value: id, label: `${name} · ${wordFor(CONNECTOR_TYPES, type)}` }));
-  const none = t('There is no connector of this kind yet.', '还没有此类连接器。');
-  return (
-    <Select
-      {...control}
-      allowClear
-      virtual={false}
-      options={options}
-      notFoundContent={none}
-      onChange={(id) => onChange?.(id ?? null)}
-    />
-  );
-}
-
-interface GroupsProps<Key extends string> extends ControlProps<Key[]> {
-  groups: [heading: string, options: { value: Key; label: string }[]][];
-}
-
-export function CheckboxGroups<Key extends string>({ id, groups, value = [], onChange }: GroupsProps<Key>): ReactNode {
+}: ControlProps<Key[]> & { groups: CheckboxGroup<Key>[] }): ReactNode {
   const set = (keys: Key[], on: boolean): void =>
     onChange?.([...value.filter((key) => !keys.includes(key)), ...(on ? keys : [])]);
   return (
@@ -132,24 +59,6 @@ export function CheckboxGroups<Key extends string>({ id, groups, value = [], onC
       })}
     </div>
   );
-}
-
-export function EventPicker(control: ControlProps<EventType[]>): ReactNode {
-  const families = { instance: t('Instances', '实例'), node: t('Nodes', '节点'), task: t('Tasks', '任务') };
-  const groups = optionsOf(families).map(({ value: family, label }): GroupsProps<EventType>['groups'][number] => [
-    label,
-    optionsOf(EVENT_TYPES).filter(({ value }) => value.startsWith(family)),
-  ]);
-  return <CheckboxGroups {...control} groups={groups} />;
-}
-
-export function eventSummary(events: EventType[]): string {
-  if (events.length === Object.keys(EVENT_TYPES).length) return t('All events', '全部事件');
-  const named = events
-    .slice(0, 2)
-    .map((type) => EVENT_TYPES[type])
-    .join(t(', ', '、'));
-  return events.length > 2 ? `${named} +${events.length - 2}` : named;
 }
 
 /** Names and values. A value that is not text keeps its type until it is edited. */
@@ -206,8 +115,7 @@ export function Pairs({
   );
 }
 
-export const HEADERS = {
-  label: t('Extra headers', '附加请求头'),
-  add: t('Add a header', '添加请求头'),
-  extra: t('Values are stored encrypted. Leave **** to keep one.', '值会加密保存；保留 **** 表示不修改。'),
-};
+/** For a stored secret, which is never shown. */
+export function SecretInput(props: { placeholder?: string }): ReactNode {
+  return <Input type="password" autoComplete="new-password" {...props} />;
+}

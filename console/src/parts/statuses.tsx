@@ -1,9 +1,16 @@
 import type { ReactNode } from 'react';
 import { causeOf } from '../causes.ts';
+import { formatTime, NOTHING } from '../format.ts';
 import { t } from '../language.ts';
 import type { AttemptStatus, Job, JobStatus } from '../types.ts';
 import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES } from '../words.ts';
-import { formatTime, NOTHING, Status, type Tone, TwoLines } from './display.tsx';
+import { TwoLines } from './display.tsx';
+
+export type Tone = 'good' | 'warn' | 'bad' | 'busy' | 'quiet';
+
+export function Status({ tone, children }: { tone: Tone; children: ReactNode }): ReactNode {
+  return <span className={`status ${tone}`}>{children}</span>;
+}
 
 const TONES: Record<AttemptStatus | JobStatus, Tone> = {
   pending: 'quiet',

@@ -1,12 +1,10 @@
 import { useQuery } from '@tanstack/react-query';
-import { Alert, Button, Form, Input } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { ApiError, call } from '../api.ts';
-import { t } from '../language.ts';
 import { SessionContext, storedToken, storeToken } from '../session.ts';
 import type { Me } from '../types.ts';
-import { LanguageSwitch, Shell } from './Shell.tsx';
-import { ThemeSwitch } from './Theme.tsx';
+import { Shell } from './Shell.tsx';
+import { SignIn } from './SignIn.tsx';
 
 const RECHECK_MS = 30_000;
 
@@ -34,42 +32,10 @@ export function Root(): ReactNode {
   }
   if (isLoading) return null;
 
-  function signIn({ typed }: { typed: string }): void {
-    const given = typed.trim().replace(/^Bearer\s+/i, '');
+  function signIn(given: string): void {
     storeToken(given);
     if (given === token) void refetch();
     else setToken(given);
   }
-
-  return (
-    <main className="sign-in stack">
-      <div className="row spread">
-        <h1>zenith-bus</h1>
-        <span>
-          <LanguageSwitch />
-          <ThemeSwitch />
-        </span>
-      </div>
-      <Form className="panel stack" layout="vertical" requiredMark={false} onFinish={signIn}>
-        {error && <Alert type="error" showIcon title={error.message} />}
-        <Form.Item
-          name="typed"
-          label={t('API key or token', 'API 密钥或令牌')}
-          extra={t('The service prints an admin key at its first start.', '服务首次启动时会输出一个管理员密钥。')}
-          rules={[
-            {
-              required: true,
-              pattern: /^[\s!-~]+$/,
-              message: t('Paste the key exactly as it was given.', '请完整粘贴密钥。'),
-            },
-          ]}
-        >
-          <Input type="password" autoFocus autoComplete="off" />
-        </Form.Item>
-        <Button type="primary" htmlType="submit">
-          {t('Sign in', '登录')}
-        </Button>
-      </Form>
-    </main>
-  );
+  return <SignIn error={error} onToken={signIn} />;
 }

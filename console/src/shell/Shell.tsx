@@ -1,21 +1,15 @@
 import { Breadcrumb, Button, Empty, Menu, type MenuProps } from 'antd';
 import { type ReactNode, useEffect } from 'react';
 import { Navigate, useLocation } from 'react-router';
-import { locale, switchLanguage, t } from '../language.ts';
+import { useFilters } from '../address.ts';
+import { t } from '../language.ts';
 import { JobDrawer } from '../pages/jobs/JobDrawer.tsx';
-import { PageLink, TextFilter, useFilters } from '../parts/filters.tsx';
+import { TextFilter } from '../parts/filters.tsx';
+import { PageLink } from '../parts/PageLink.tsx';
 import { signOut, useCan, useMe } from '../session.ts';
+import { LanguageSwitch } from './LanguageSwitch.tsx';
 import { ENGINE, OPERATIONS, PAGES, type PageEntry } from './pages.tsx';
 import { ThemeSwitch } from './Theme.tsx';
-
-export function LanguageSwitch(): ReactNode {
-  const other = locale === 'en' ? { lang: 'zh-CN', name: '中文' } : { lang: 'en', name: 'English' };
-  return (
-    <Button type="text" lang={other.lang} onClick={switchLanguage}>
-      {other.name}
-    </Button>
-  );
-}
 
 export function Shell(): ReactNode {
   const [me, can, { pathname }, filters] = [useMe(), useCan(), useLocation(), useFilters()];

@@ -2,9 +2,9 @@ import { MoonOutlined, SunOutlined } from '@ant-design/icons';
 import { App, Button, ConfigProvider, type ThemeConfig, theme } from 'antd';
 import enUS from 'antd/es/locale/en_US';
 import zhCN from 'antd/es/locale/zh_CN';
-import 'dayjs/locale/zh-cn';
 import { createContext, type ReactNode, useContext, useLayoutEffect, useState } from 'react';
 import { locale, t } from '../language.ts';
+import 'dayjs/locale/zh-cn';
 
 const STORED = 'zenith-bus.theme';
 

@@ -12,8 +12,8 @@ import {
 } from '@ant-design/icons';
 import type { ComponentType } from 'react';
 import { t } from '../language.ts';
-import { Attention } from '../pages/Attention.tsx';
 import { Access } from '../pages/access/Access.tsx';
+import { Attention } from '../pages/attention/Attention.tsx';
 import { Automations } from '../pages/automations/Automations.tsx';
 import { Connectors } from '../pages/connectors/Connectors.tsx';
 import { Events } from '../pages/events/Events.tsx';

@@ -1,11 +1,13 @@
 import { Modal } from 'antd';
 import type { ReactNode } from 'react';
+import { useFilters } from '../../address.ts';
 import { t } from '../../language.ts';
 import { ACTIONS, ActionButton } from '../../parts/actions.tsx';
-import { Json, Time } from '../../parts/display.tsx';
-import { RangeFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
-import { useDialog } from '../../parts/forms.tsx';
+import { Json } from '../../parts/code.tsx';
+import { Time } from '../../parts/display.tsx';
+import { RangeFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
+import { useDialog } from '../../parts/useDialog.ts';
 import type { AuditEntry } from '../../types.ts';
 import { wordFor } from '../../words.ts';
 import { RESOURCES, VERBS } from './words.ts';

@@ -1,5 +1,6 @@
 // The names of resources and of what is done to them, in permissions and in the audit log.
 import { t } from '../../language.ts';
+import { wordFor } from '../../words.ts';
 
 export const RESOURCES = {
   event: t('Events', '事件'),
@@ -46,3 +47,9 @@ export const VERBS = {
   cancel: t('Cancel', '取消'),
   resolve: t('Confirm arrival', '确认送达'),
 };
+
+export const EVERYTHING = t('Every permission', '全部权限');
+
+export const resourceOf = (permission: string): string => wordFor(RESOURCES, permission.split(':')[1] ?? '');
+
+export const verbOf = (permission: string): string => wordFor(VERBS, permission.split(':')[2] ?? '');

@@ -4,17 +4,12 @@ import { type ReactNode, useState } from 'react';
 import { parseOrUndefined } from '../../../../src/json/parse.ts';
 import { isRecord, stringifyExact } from '../../../../src/json/raw.ts';
 import { t } from '../../language.ts';
-import { Field } from '../../parts/forms.tsx';
-import {
-  Choice,
-  ConnectorSelect,
-  type ControlProps,
-  DefinitionInput,
-  HEADERS,
-  HTTP_CONNECTORS,
-  Pairs,
-} from '../../parts/inputs.tsx';
+import { ConnectorSelect, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
+import { DefinitionInput } from '../../parts/definitions.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { Choice, type ControlProps, Pairs } from '../../parts/inputs.tsx';
 import type { Action } from '../../types.ts';
+import { HEADERS } from '../../words.ts';
 
 type Message = Extract<Action, { type: 'sendMessage' }>;
 

@@ -1,18 +1,19 @@
 import { PlusOutlined } from '@ant-design/icons';
 import type { ReactNode } from 'react';
+import { useFilters } from '../../address.ts';
 import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ACTIONS, type Action, ActionButton, deleteAction, RowActions } from '../../parts/actions.tsx';
-import { Heading, Time, TwoLines } from '../../parts/display.tsx';
-import { ChoiceFilter, PageTabs, TextFilter, useFilters } from '../../parts/filters.tsx';
-import { useDialog } from '../../parts/forms.tsx';
-import { DefinitionName } from '../../parts/inputs.tsx';
+import { DefinitionName } from '../../parts/definitions.tsx';
+import { Heading, TwoLines } from '../../parts/display.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
+import { PageTabs } from '../../parts/PageTabs.tsx';
 import { OnOff } from '../../parts/statuses.tsx';
-import type { Automation, Run } from '../../types.ts';
-import { ACTION_TYPES, JOB_STATUSES, wordFor } from '../../words.ts';
-import { JOB_COLUMNS } from '../jobs/columns.tsx';
+import { useDialog } from '../../parts/useDialog.ts';
+import type { Automation } from '../../types.ts';
+import { ACTION_TYPES } from '../../words.ts';
 import { RuleForm, TRIGGERS } from './RuleForm.tsx';
+import { Runs } from './Runs.tsx';
 
 export function Automations(): ReactNode {
   const [filters, [dialog, open]] = [useFilters(), useDialog()];
@@ -79,52 +80,5 @@ export function Automations(): ReactNode {
       />
       {dialog}
     </>
-  );
-}
-
-function Runs(): ReactNode {
-  const filters = useFilters();
-  const retry = (run: Run): Action | false =>
-    run.status === 'dead' && {
-      label: t('Retry', '重试'),
-      needs: 'workflow:automation:retry',
-      whyNot:
-        run.mayHaveArrived &&
-        t('It may have taken effect. Settle it under “Needs attention”.', '可能已经生效，请到“待处理”中核实后处理。'),
-      run: () => call('POST', `${PATHS.automations}/runs/${run.id}/retry`),
-    };
-  const started = ({ targetInstanceId: id }: Run): string | false =>
-    id !== null && t(`Started instance ${id}`, `已发起实例 ${id}`);
-  return (
-    <ListTable<Run>
-      path={`${PATHS.automations}/runs`}
-      filters={filters}
-      query={filters.pick('automationId', 'instanceId', 'status')}
-      empty={t('No rule has run yet.', '还没有执行记录。')}
-      toolbar={
-        <>
-          <ChoiceFilter filters={filters} name="status" label={t('Status', '状态')} words={JOB_STATUSES} />
-          <TextFilter filters={filters} name="instanceId" label={t('Instance id', '实例 ID')} width={120} />
-          <TextFilter filters={filters} name="automationId" label={t('Rule id', '规则 ID')} width={120} />
-        </>
-      }
-      columns={[
-        JOB_COLUMNS.id,
-        [t('Rule', '规则'), (run) => run.automationName],
-        [
-          t('Action', '动作'),
-          (run) => (
-            <TwoLines
-              below={started(run)}
-            >{`${run.actionIndex + 1}. ${wordFor(ACTION_TYPES, run.actionType)}`}</TwoLines>
-          ),
-        ],
-        JOB_COLUMNS.event,
-        JOB_COLUMNS.status,
-        JOB_COLUMNS.cause,
-        [t('Created', '创建时间'), (run) => <Time at={run.createdAt} />],
-        [ACTIONS, (run) => <RowActions actions={[retry(run)]} />],
-      ]}
-    />
   );
 }

@@ -1,14 +1,16 @@
 import { Drawer, Table } from 'antd';
 import type { ReactNode } from 'react';
+import { useFilters } from '../../address.ts';
 import { PATHS, useApi } from '../../api.ts';
+import { formatCount, formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
-import { formatCount, formatDuration, Loaded, Time, TwoLines } from '../../parts/display.tsx';
-import { useFilters } from '../../parts/filters.tsx';
+import { Time, TwoLines } from '../../parts/display.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
+import { Loaded } from '../../parts/Loaded.tsx';
 import { AttemptStatusTag } from '../../parts/statuses.tsx';
 import type { Connector, DailyStats, Invocation } from '../../types.ts';
 import { JOB_TYPES, wordFor } from '../../words.ts';
-import { JobLink } from '../jobs/columns.tsx';
+import { JobLink } from '../jobs/JobLink.tsx';
 
 export const CALLS = 'calls.';
 

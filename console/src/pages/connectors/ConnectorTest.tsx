@@ -1,8 +1,10 @@
 import { type ReactNode, useState } from 'react';
 import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { Field, FormModal } from '../../parts/forms.tsx';
-import { BOT_CONNECTORS, Pairs } from '../../parts/inputs.tsx';
+import { BOT_CONNECTORS } from '../../parts/connectors.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { FormModal } from '../../parts/forms.tsx';
+import { Pairs } from '../../parts/inputs.tsx';
 import { TestOutcome } from '../../parts/TestOutcome.tsx';
 import type { Connector, TestResult } from '../../types.ts';
 

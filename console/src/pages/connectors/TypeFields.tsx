@@ -3,9 +3,10 @@ import { Form, InputNumber } from 'antd';
 import type { ReactElement, ReactNode } from 'react';
 import { BOT_NAMES } from '../../../../src/connectors/bots/names.ts';
 import { t } from '../../language.ts';
-import { Field, SecretInput } from '../../parts/forms.tsx';
-import { Choice, HEADERS, Pairs } from '../../parts/inputs.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { Choice, Pairs, SecretInput } from '../../parts/inputs.tsx';
 import type { ConnectorTypeName } from '../../types.ts';
+import { HEADERS } from '../../words.ts';
 
 const AUTH_TYPES = { none: t('None', '无'), bearer: 'Bearer', basic: 'Basic', apiKey: 'API Key' };
 const PROVIDERS = { aliyun: t('Aliyun', '阿里云'), tencent: t('Tencent Cloud', '腾讯云'), twilio: 'Twilio' };

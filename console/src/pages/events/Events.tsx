@@ -1,10 +1,11 @@
 import type { ReactNode } from 'react';
+import { useFilters } from '../../address.ts';
 import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ACTIONS, ActionButton } from '../../parts/actions.tsx';
+import { DefinitionName } from '../../parts/definitions.tsx';
 import { Heading, Time, TwoLines } from '../../parts/display.tsx';
-import { ChoiceFilter, RangeFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
-import { DefinitionName } from '../../parts/inputs.tsx';
+import { ChoiceFilter, RangeFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import type { StoredEvent } from '../../types.ts';
 import { EVENT_TYPES, wordFor } from '../../words.ts';

@@ -1,16 +1,18 @@
 import { Button, Drawer, Timeline } from 'antd';
 import { type ReactNode, useState } from 'react';
+import { useFilters } from '../../address.ts';
 import { PATHS, send, useApi, withQuery } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
-import { Json, Loaded, Time } from '../../parts/display.tsx';
-import { useFilters } from '../../parts/filters.tsx';
+import { Json } from '../../parts/code.tsx';
+import { Time } from '../../parts/display.tsx';
+import { Loaded } from '../../parts/Loaded.tsx';
 import { JobStatusTag } from '../../parts/statuses.tsx';
 import { useCan } from '../../session.ts';
 import type { EventDetail, Job, LogEntry, Page, StoredEvent } from '../../types.ts';
 import { EVENT_TYPES, NOTIFICATION_KINDS, wordFor } from '../../words.ts';
-import { JobLink, targetOf } from '../jobs/columns.tsx';
-import { RepairLine } from '../jobs/JobDrawer.tsx';
+import { JobLink } from '../jobs/JobLink.tsx';
+import { repairSummary, targetOf } from '../jobs/words.ts';
 
 export const TIMELINE = 'timeline.';
 const MAX_EVENTS = 200;
@@ -99,11 +101,7 @@ function JobLine({ job }: { job: Job }): ReactNode {
     <div className="row">
       <JobStatusTag job={job} />
       <JobLink id={job.id}>{targetOf(job)}</JobLink>
-      {repair && (
-        <span className="faint">
-          <RepairLine repair={repair} />
-        </span>
-      )}
+      {repair && <span className="faint">{repairSummary(repair)}</span>}
       {job.jobType === 'print_archive' && job.status === 'success' && (
         <ActionButton
           label={t('Download the PDF', '下载 PDF')}

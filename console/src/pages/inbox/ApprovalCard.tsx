@@ -2,8 +2,11 @@ import { Alert, Button, Input } from 'antd';
 import type { ReactNode } from 'react';
 import { call } from '../../api.ts';
 import { t } from '../../language.ts';
-import { Facts, Status, Time, type Tone } from '../../parts/display.tsx';
-import { Field, FormModal, useDialog } from '../../parts/forms.tsx';
+import { Facts, Time } from '../../parts/display.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { FormModal } from '../../parts/forms.tsx';
+import { Status, type Tone } from '../../parts/statuses.tsx';
+import { useDialog } from '../../parts/useDialog.ts';
 import type { Card } from '../../types.ts';
 
 const DECISIONS = { approve: t('Approve', '同意'), reject: t('Reject', '驳回') };

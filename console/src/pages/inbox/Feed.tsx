@@ -1,8 +1,8 @@
 import { Empty, Pagination } from 'antd';
 import type { ReactNode } from 'react';
+import { useFilters } from '../../address.ts';
 import { useApi } from '../../api.ts';
-import { Loaded } from '../../parts/display.tsx';
-import { useFilters } from '../../parts/filters.tsx';
+import { Loaded } from '../../parts/Loaded.tsx';
 import type { Page } from '../../types.ts';
 
 const PAGE_SIZE = 20;

@@ -1,18 +1,17 @@
-import { Switch } from 'antd';
 import type { ReactNode } from 'react';
 import { call, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
-import { ActionButton, usePerform } from '../../parts/actions.tsx';
-import { Loaded, Status, Time } from '../../parts/display.tsx';
-import { PageTabs } from '../../parts/filters.tsx';
-import type { Card, InboxItem, Preferences } from '../../types.ts';
-import { MUTABLE_KINDS, NOTIFICATION_KINDS, optionsOf } from '../../words.ts';
+import { ActionButton } from '../../parts/actions.tsx';
+import { Time } from '../../parts/display.tsx';
+import { PageTabs } from '../../parts/PageTabs.tsx';
+import { Status } from '../../parts/statuses.tsx';
+import type { Card, InboxItem } from '../../types.ts';
 import { ApprovalCard } from './ApprovalCard.tsx';
 import { Feed } from './Feed.tsx';
 import { useLiveUpdates } from './live.ts';
+import { PreferenceSwitches } from './PreferenceSwitches.tsx';
 
 const NOTIFICATIONS = 'api/me/notifications';
-const PREFERENCES = 'api/me/preferences';
 
 export function Inbox(): ReactNode {
   useLiveUpdates();
@@ -79,44 +78,5 @@ function Notification({ item }: { item: InboxItem }): ReactNode {
         )}
       </div>
     </article>
-  );
-}
-
-function PreferenceSwitches(): ReactNode {
-  const [query, perform] = [useApi<Preferences>(PREFERENCES, {}, false), usePerform()];
-  const channels = optionsOf({ email: t('Email', '邮件'), sms: t('SMS', '短信') });
-  return (
-    <Loaded query={query}>
-      {(preferences) => (
-        <table className="matrix">
-          <thead className="faint">
-            <tr>
-              <th>{t('Also tell me by', '同时通过以下方式通知我')}</th>
-              {channels.map(({ label }) => (
-                <th key={label}>{label}</th>
-              ))}
-            </tr>
-          </thead>
-          <tbody>
-            {MUTABLE_KINDS.map((kind) => (
-              <tr key={kind}>
-                <th>{NOTIFICATION_KINDS[kind]}</th>
-                {channels.map(({ value: channel, label }) => (
-                  <td key={channel}>
-                    <Switch
-                      aria-label={`${NOTIFICATION_KINDS[kind]} ${label}`}
-                      checked={preferences[kind]?.[channel]}
-                      onChange={(on) =>
-                        perform({ label, run: () => call('PUT', PREFERENCES, { [kind]: { [channel]: on } }) })
-                      }
-                    />
-                  </td>
-                ))}
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      )}
-    </Loaded>
   );
 }

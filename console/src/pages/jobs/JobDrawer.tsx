@@ -1,22 +1,18 @@
 import { Drawer, Timeline } from 'antd';
 import type { ReactNode } from 'react';
+import { useOpened } from '../../address.ts';
 import { PATHS, useApi } from '../../api.ts';
+import { formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
-import { Code, Copyable, Facts, formatDuration, Loaded, Time } from '../../parts/display.tsx';
-import { useOpened } from '../../parts/filters.tsx';
+import { Code, Copyable } from '../../parts/code.tsx';
+import { Facts, Time } from '../../parts/display.tsx';
+import { Loaded } from '../../parts/Loaded.tsx';
 import { AttemptStatusTag, attemptNumber, Cause, JobStatusCell } from '../../parts/statuses.tsx';
-import type { Attempt, Job, JobDetail } from '../../types.ts';
+import type { Attempt, JobDetail } from '../../types.ts';
 import { EVENT_TYPES, wordFor } from '../../words.ts';
-import { targetOf } from './columns.tsx';
 import { useRepairs } from './repairs.tsx';
-
-const REPAIRS = {
-  retry: t('Sent again', '再次发送'),
-  cancel: t('Cancelled', '取消'),
-  resolve: t('Confirmed as arrived', '确认已送达'),
-  redeliver: t('Made by redelivery', '由重新投递产生'),
-};
+import { repairSummary, targetOf } from './words.ts';
 
 export function JobDrawer(): ReactNode {
   const [[id, open], { dialog, actionsFor }] = [useOpened('job'), useRepairs()];
@@ -55,7 +51,7 @@ export function JobDrawer(): ReactNode {
 function historyOf(job: JobDetail): { content: ReactNode }[] {
   const entries = [
     { at: job.createdAt, what: t('Queued', '进入队列') },
-    ...job.repairs.map((repair) => ({ at: repair.at, what: <RepairLine repair={repair} /> })),
+    ...job.repairs.map((repair) => ({ at: repair.at, what: repairSummary(repair) })),
     ...job.attempts.map((attempt) => ({ at: attempt.startedAt, what: <AttemptEntry attempt={attempt} /> })),
   ];
   return entries
@@ -70,10 +66,6 @@ function historyOf(job: JobDetail): { content: ReactNode }[] {
         </>
       ),
     }));
-}
-
-export function RepairLine({ repair: { action, actor, note } }: { repair: Job['repairs'][number] }): ReactNode {
-  return [wordFor(REPAIRS, action), actor, note].filter(Boolean).join(' · ');
 }
 
 function AttemptEntry({ attempt }: { attempt: Attempt }): ReactNode {

@@ -1,13 +1,15 @@
 import type { ReactNode } from 'react';
+import { useFilters } from '../../address.ts';
 import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { Heading, Time } from '../../parts/display.tsx';
-import { ChoiceFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
+import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import type { Job } from '../../types.ts';
 import { DEAD_REASONS, JOB_STATUSES, JOB_TYPES } from '../../words.ts';
-import { JOB_COLUMNS, targetOf } from './columns.tsx';
+import { JOB_COLUMNS } from './columns.tsx';
 import { useRepairs } from './repairs.tsx';
+import { targetOf } from './words.ts';
 
 export function Jobs(): ReactNode {
   const [filters, { dialog, batch }] = [useFilters(), useRepairs()];

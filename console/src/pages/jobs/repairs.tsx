@@ -2,10 +2,14 @@
 import type { ReactNode } from 'react';
 import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { type Action, ActionButton, batchSummary, resendWarning, SELECT_ROWS } from '../../parts/actions.tsx';
-import { Field, FormModal, useDialog } from '../../parts/forms.tsx';
+import { type Action, ActionButton } from '../../parts/actions.tsx';
+import { batchSummary, SELECT_ROWS } from '../../parts/batches.ts';
+import { Field } from '../../parts/fields.tsx';
+import { FormModal } from '../../parts/forms.tsx';
+import { useDialog } from '../../parts/useDialog.ts';
 import { useCan } from '../../session.ts';
 import type { BatchResult, Job } from '../../types.ts';
+import { resendWarning } from './words.ts';
 
 interface Repairs {
   dialog: ReactNode;

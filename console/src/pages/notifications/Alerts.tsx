@@ -1,9 +1,10 @@
 import { Checkbox, InputNumber } from 'antd';
 import type { ReactNode } from 'react';
 import { t } from '../../language.ts';
+import { BOT_CONNECTORS, ConnectorName, ConnectorSelect, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
 import { TwoLines } from '../../parts/display.tsx';
-import { Field, SwitchField } from '../../parts/forms.tsx';
-import { BOT_CONNECTORS, Choice, ConnectorName, ConnectorSelect, HTTP_CONNECTORS } from '../../parts/inputs.tsx';
+import { Field, SwitchField } from '../../parts/fields.tsx';
+import { Choice } from '../../parts/inputs.tsx';
 import { OnOff } from '../../parts/statuses.tsx';
 import type { AlertRule } from '../../types.ts';
 import { LOCALES, optionsOf } from '../../words.ts';

@@ -1,18 +1,11 @@
 import type { ReactNode } from 'react';
 import { t } from '../../language.ts';
+import { BOT_CONNECTORS, ConnectorName, ConnectorSelect } from '../../parts/connectors.tsx';
+import { ALL_DEFINITIONS, DefinitionInput, DefinitionName } from '../../parts/definitions.tsx';
 import { TwoLines } from '../../parts/display.tsx';
-import { Field, SwitchField } from '../../parts/forms.tsx';
-import {
-  ALL_DEFINITIONS,
-  BOT_CONNECTORS,
-  Choice,
-  ConnectorName,
-  ConnectorSelect,
-  DefinitionInput,
-  DefinitionName,
-  EventPicker,
-  eventSummary,
-} from '../../parts/inputs.tsx';
+import { EventPicker, eventSummary } from '../../parts/events.tsx';
+import { Field, SwitchField } from '../../parts/fields.tsx';
+import { Choice } from '../../parts/inputs.tsx';
 import { OnOff } from '../../parts/statuses.tsx';
 import type { BotRoute } from '../../types.ts';
 import { LOCALES } from '../../words.ts';

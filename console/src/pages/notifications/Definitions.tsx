@@ -4,10 +4,10 @@ import type { DefinitionSettings } from '../../../../src/events/schema.ts';
 import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { TwoLines } from '../../parts/display.tsx';
-import { Field, SwitchField } from '../../parts/forms.tsx';
+import { Field, SwitchField } from '../../parts/fields.tsx';
 import type { Definition } from '../../types.ts';
 import { SettingsTable } from './SettingsTable.tsx';
-import { SmsTemplateSelect } from './SmsTemplates.tsx';
+import { SmsTemplateSelect } from './SmsTemplateSelect.tsx';
 
 function summaryOf({ settings }: Definition): string {
   if (!settings) return t('Not set: it has only been seen in events', '未设置（仅在事件中出现过）');

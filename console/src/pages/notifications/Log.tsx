@@ -1,13 +1,14 @@
 import type { ReactNode } from 'react';
+import { useFilters } from '../../address.ts';
 import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { Status, Time, TwoLines } from '../../parts/display.tsx';
-import { ChoiceFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
+import { Time, TwoLines } from '../../parts/display.tsx';
+import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
-import { JobStatusTag } from '../../parts/statuses.tsx';
+import { JobStatusTag, Status } from '../../parts/statuses.tsx';
 import type { LogEntry } from '../../types.ts';
 import { NOTIFICATION_KINDS } from '../../words.ts';
-import { JobLink } from '../jobs/columns.tsx';
+import { JobLink } from '../jobs/JobLink.tsx';
 
 function Channel({ entry: { decision, reasonText, job } }: { entry: LogEntry['email'] }): ReactNode {
   const sent = decision === 'sent';

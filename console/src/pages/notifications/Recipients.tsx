@@ -1,7 +1,8 @@
 import type { ReactNode } from 'react';
+import { NOTHING } from '../../format.ts';
 import { t } from '../../language.ts';
-import { NOTHING, TwoLines } from '../../parts/display.tsx';
-import { Field } from '../../parts/forms.tsx';
+import { TwoLines } from '../../parts/display.tsx';
+import { Field } from '../../parts/fields.tsx';
 import { Choice } from '../../parts/inputs.tsx';
 import type { Recipient } from '../../types.ts';
 import { LOCALES } from '../../words.ts';

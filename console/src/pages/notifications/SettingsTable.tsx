@@ -1,12 +1,15 @@
 // A list of small settings, each edited in a drawer.
 import { PlusOutlined } from '@ant-design/icons';
 import type { ReactNode } from 'react';
+import { useFilters } from '../../address.ts';
 import { call, save, withQuery } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ACTIONS, ActionButton, deleteAction, RowActions } from '../../parts/actions.tsx';
-import { TextFilter, useFilters } from '../../parts/filters.tsx';
-import { Field, FormDrawer, useDialog } from '../../parts/forms.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { TextFilter } from '../../parts/filters.tsx';
+import { FormDrawer } from '../../parts/forms.tsx';
 import { type Column, ListTable } from '../../parts/ListTable.tsx';
+import { useDialog } from '../../parts/useDialog.ts';
 import { chosenTenant, useCan } from '../../session.ts';
 import type { Permission } from '../../types.ts';
 

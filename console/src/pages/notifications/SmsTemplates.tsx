@@ -1,15 +1,13 @@
-import { Select } from 'antd';
 import type { ReactNode } from 'react';
-import { useApi } from '../../api.ts';
+import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
+import { ConnectorName, ConnectorSelect } from '../../parts/connectors.tsx';
 import { TwoLines } from '../../parts/display.tsx';
-import { Field } from '../../parts/forms.tsx';
-import { Choice, ConnectorName, ConnectorSelect, type ControlProps } from '../../parts/inputs.tsx';
-import { useCan } from '../../session.ts';
-import type { Page, SmsTemplate } from '../../types.ts';
+import { Field } from '../../parts/fields.tsx';
+import { Choice } from '../../parts/inputs.tsx';
+import type { SmsTemplate } from '../../types.ts';
 import { SettingsTable } from './SettingsTable.tsx';
 
-const PATH = 'api/workflows/sms-templates';
 const POLICY_CONNECTOR = t("The policy's", '通知策略中的连接器');
 const PARAMS: Record<SmsTemplate['params'][number], string> = {
   title: t('Title (title)', '标题 (title)'),
@@ -18,28 +16,6 @@ const PARAMS: Record<SmsTemplate['params'][number], string> = {
   initiator: t('Initiator (initiator)', '发起人 (initiator)'),
 };
 
-export function SmsTemplateSelect({
-  value,
-  onChange,
-  ...control
-}: ControlProps<string | number | null> & { 'aria-label'?: string }): ReactNode {
-  const templates =
-    useApi<Page<SmsTemplate>>(useCan()('workflow:notification:view') && PATH, { pageSize: 200 }, false).data?.list ??
-    [];
-  const options = templates.map(({ id, name }) => ({ value: String(id), label: name ?? id }));
-  return (
-    <Select
-      {...control}
-      allowClear
-      virtual={false}
-      options={options}
-      placeholder={t('None', '无')}
-      value={value?.toString()}
-      onChange={(id) => onChange?.(id ?? null)}
-    />
-  );
-}
-
 export function SmsTemplates(): ReactNode {
   const [provider, variables] = [
     t("The provider's template", '服务商模板'),
@@ -47,7 +23,7 @@ export function SmsTemplates(): ReactNode {
   ];
   return (
     <SettingsTable<SmsTemplate>
-      path={PATH}
+      path={PATHS.smsTemplates}
       needs="workflow:notification:edit"
       hostId={['id', t('The id that definitions use for it', '模板 ID（供流程设置引用）')]}
       add={t('Add a template', '添加模板')}

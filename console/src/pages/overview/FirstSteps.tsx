@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { t } from '../../language.ts';
-import { Code } from '../../parts/display.tsx';
+import { Code } from '../../parts/code.tsx';
 
 export function FirstSteps(): ReactNode {
   const url = location.origin + location.pathname.replace(/\/$/, '');

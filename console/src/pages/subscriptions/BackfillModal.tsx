@@ -2,8 +2,8 @@ import dayjs from 'dayjs';
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { RangePicker } from '../../parts/filters.tsx';
-import { Field } from '../../parts/forms.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { RangePicker } from '../../parts/RangePicker.tsx';
 import type { Subscription } from '../../types.ts';
 import { PagedRun } from './PagedRun.tsx';
 

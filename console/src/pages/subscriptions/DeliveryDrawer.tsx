@@ -1,24 +1,20 @@
 import { Drawer } from 'antd';
 import type { ReactNode } from 'react';
+import { useFilters } from '../../address.ts';
 import { call, PATHS, useApi } from '../../api.ts';
+import { formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
-import {
-  ACTIONS,
-  type Action,
-  ActionButton,
-  batchSummary,
-  RowActions,
-  resendWarning,
-  SELECT_ROWS,
-} from '../../parts/actions.tsx';
-import { formatDuration, Time, TwoLines } from '../../parts/display.tsx';
-import { ChoiceFilter, RangeFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
-import { useDialog } from '../../parts/forms.tsx';
+import { ACTIONS, type Action, ActionButton, RowActions } from '../../parts/actions.tsx';
+import { batchSummary, SELECT_ROWS } from '../../parts/batches.ts';
+import { Time, TwoLines } from '../../parts/display.tsx';
+import { ChoiceFilter, RangeFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import { AttemptStatusTag, attemptNumber, Cause, JobStatusCell } from '../../parts/statuses.tsx';
+import { useDialog } from '../../parts/useDialog.ts';
 import { useCan } from '../../session.ts';
 import type { BatchResult, DeliveryRecord, Subscription } from '../../types.ts';
 import { ATTEMPT_STATUSES, EVENT_TYPES, JOB_STATUSES, wordFor } from '../../words.ts';
+import { resendWarning } from '../jobs/words.ts';
 import { RecordModal } from './RecordModal.tsx';
 import { ReplayModal } from './ReplayModal.tsx';
 

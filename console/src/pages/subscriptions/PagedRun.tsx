@@ -2,12 +2,12 @@
 import { Alert, Form, Progress } from 'antd';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { call } from '../../api.ts';
+import { formatCount, formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
-import { formatCount, formatDuration } from '../../parts/display.tsx';
-import type { Range } from '../../parts/filters.tsx';
+import { skippedSummary } from '../../parts/batches.ts';
 import { FormModal } from '../../parts/forms.tsx';
+import type { Range } from '../../parts/RangePicker.tsx';
 import type { BatchResult, PagedResult } from '../../types.ts';
-import { skippedSummary } from '../../words.ts';
 
 const MS_PER_SEND = 50;
 

@@ -2,7 +2,9 @@ import { Modal } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
-import { Code, Copyable, Facts, Json, Loaded, Time } from '../../parts/display.tsx';
+import { Code, Copyable, Json } from '../../parts/code.tsx';
+import { Facts, Time } from '../../parts/display.tsx';
+import { Loaded } from '../../parts/Loaded.tsx';
 import { AttemptStatusTag, Cause } from '../../parts/statuses.tsx';
 import type { DeliveryDetail } from '../../types.ts';
 

@@ -1,9 +1,9 @@
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { RangePicker } from '../../parts/filters.tsx';
-import { Field, SwitchField } from '../../parts/forms.tsx';
+import { Field, SwitchField } from '../../parts/fields.tsx';
 import { Choice } from '../../parts/inputs.tsx';
+import { RangePicker } from '../../parts/RangePicker.tsx';
 import { chosenTenant } from '../../session.ts';
 import { EVENT_TYPES } from '../../words.ts';
 import { PagedRun } from './PagedRun.tsx';

@@ -1,9 +1,11 @@
 import { Modal, Tabs } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { call, PATHS } from '../../api.ts';
+import { formatTime } from '../../format.ts';
 import { t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
-import { Code, Copyable, Facts, formatTime } from '../../parts/display.tsx';
+import { Code, Copyable } from '../../parts/code.tsx';
+import { Facts } from '../../parts/display.tsx';
 import type { RevealedSecret, Subscription } from '../../types.ts';
 
 const SNIPPETS = {

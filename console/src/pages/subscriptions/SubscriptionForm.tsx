@@ -2,18 +2,14 @@ import { Collapse, Input, InputNumber } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS, save } from '../../api.ts';
 import { t } from '../../language.ts';
-import { Field, FormDrawer, SecretInput, SwitchField } from '../../parts/forms.tsx';
-import {
-  ALL_DEFINITIONS,
-  Choice,
-  ConnectorSelect,
-  DefinitionInput,
-  EventPicker,
-  HEADERS,
-  HTTP_CONNECTORS,
-  Pairs,
-} from '../../parts/inputs.tsx';
+import { ConnectorSelect, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
+import { ALL_DEFINITIONS, DefinitionInput } from '../../parts/definitions.tsx';
+import { EventPicker } from '../../parts/events.tsx';
+import { Field, SwitchField } from '../../parts/fields.tsx';
+import { FormDrawer } from '../../parts/forms.tsx';
+import { Choice, Pairs, SecretInput } from '../../parts/inputs.tsx';
 import type { Subscription } from '../../types.ts';
+import { HEADERS } from '../../words.ts';
 
 const NEW = { signMode: 'hmacSha256', enabled: true, maxAttempts: 12, maxConcurrency: 32 };
 

@@ -1,25 +1,27 @@
 import { PlusOutlined } from '@ant-design/icons';
 import { Switch } from 'antd';
 import type { ReactNode } from 'react';
+import { useFilters } from '../../address.ts';
 import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ACTIONS, type Action, ActionButton, deleteAction, RowActions, usePerform } from '../../parts/actions.tsx';
-import { formatCount, formatTime, Heading, Status, TwoLines } from '../../parts/display.tsx';
-import { ChoiceFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
-import { useDialog } from '../../parts/forms.tsx';
-import { DefinitionName, eventSummary } from '../../parts/inputs.tsx';
+import { DefinitionName } from '../../parts/definitions.tsx';
+import { Heading, TwoLines } from '../../parts/display.tsx';
+import { eventSummary } from '../../parts/events.tsx';
+import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import { OnOff } from '../../parts/statuses.tsx';
+import { useDialog } from '../../parts/useDialog.ts';
 import { useCan } from '../../session.ts';
 import type { Subscription } from '../../types.ts';
 import { BackfillModal } from './BackfillModal.tsx';
 import { DELIVERY_FILTERS, DeliveryDrawer } from './DeliveryDrawer.tsx';
+import { HEALTH_STATES, Health } from './Health.tsx';
 import { SecretModal } from './SecretModal.tsx';
 import { SubscriptionForm } from './SubscriptionForm.tsx';
 import { TestModal } from './TestModal.tsx';
 
 const EDIT = 'workflow:event-subscription:edit';
-const STATES = { failing: t('Failing', '投递异常'), paused: t('Paused', '已暂停') };
 
 export function Subscriptions(): ReactNode {
   const [filters, deliveries, [dialog, open]] = [useFilters(), useFilters(DELIVERY_FILTERS), useDialog()];
@@ -114,7 +116,7 @@ export function Subscriptions(): ReactNode {
                 label={t('On or off', '启用状态')}
                 words={{ true: t('Enabled', '已启用'), false: t('Disabled', '已停用') }}
               />
-              <ChoiceFilter filters={filters} name="state" label={t('Health', '健康状况')} words={STATES} />
+              <ChoiceFilter filters={filters} name="state" label={t('Health', '健康状况')} words={HEALTH_STATES} />
             </>
           }
           columns={[
@@ -143,31 +145,6 @@ export function Subscriptions(): ReactNode {
       <DeliveryDrawer />
       {dialog}
     </>
-  );
-}
-
-export function Health({ of: { health, enabled } }: { of: Subscription }): ReactNode {
-  const { state, pausedByHand, pausedUntil, backlog, dead, lastSuccessAt } = health;
-  const below = pausedUntil
-    ? t(`Checks again at ${formatTime(pausedUntil)}`, `${formatTime(pausedUntil)} 自动探测`)
-    : lastSuccessAt && t(`Last success ${formatTime(lastSuccessAt)}`, `最近成功 ${formatTime(lastSuccessAt)}`);
-  const pause = pausedByHand
-    ? t('Paused by hand', '已手动暂停')
-    : t('Paused: the receiver is down', '接收方异常，已暂停');
-  return (
-    <TwoLines below={below}>
-      <span className="row" style={{ gap: 4 }}>
-        {state === 'ok' && enabled && dead + backlog === 0 && <Status tone="good">{t('Healthy', '正常')}</Status>}
-        {state === 'ok' && !enabled && <OnOff on={false} />}
-        {state !== 'ok' && <Status tone="warn">{state === 'paused' ? pause : STATES.failing}</Status>}
-        {backlog > 0 && (
-          <Status tone="quiet">{t(`${formatCount(backlog)} waiting`, `${formatCount(backlog)} 条等待`)}</Status>
-        )}
-        {dead > 0 && (
-          <Status tone="bad">{t(`${formatCount(dead)} for a person`, `${formatCount(dead)} 条待处理`)}</Status>
-        )}
-      </span>
-    </TwoLines>
   );
 }
 

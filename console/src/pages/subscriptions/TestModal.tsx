@@ -1,7 +1,8 @@
 import { type ReactNode, useState } from 'react';
 import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { Field, FormModal } from '../../parts/forms.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { FormModal } from '../../parts/forms.tsx';
 import { Choice } from '../../parts/inputs.tsx';
 import { TestOutcome } from '../../parts/TestOutcome.tsx';
 import type { Subscription, TestResult } from '../../types.ts';

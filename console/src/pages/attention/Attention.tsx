@@ -1,15 +1,17 @@
 import { Button, Result } from 'antd';
 import type { ReactNode } from 'react';
-import { PATHS, useApi } from '../api.ts';
-import { t } from '../language.ts';
-import { ACTIONS, RowActions } from '../parts/actions.tsx';
-import { Copyable, formatCount, Heading, Loaded, Time, TwoLines } from '../parts/display.tsx';
-import { useFilters, useOpened } from '../parts/filters.tsx';
-import { ListTable } from '../parts/ListTable.tsx';
-import { Cause, JobStatusTag } from '../parts/statuses.tsx';
-import type { DeadReason, FailureCluster, Job } from '../types.ts';
-import { JOB_COLUMNS, targetOf } from './jobs/columns.tsx';
-import { useRepairs } from './jobs/repairs.tsx';
+import { useFilters, useOpened } from '../../address.ts';
+import { PATHS, useApi } from '../../api.ts';
+import { t } from '../../language.ts';
+import { ACTIONS, RowActions } from '../../parts/actions.tsx';
+import { Copyable } from '../../parts/code.tsx';
+import { Heading, Time } from '../../parts/display.tsx';
+import { ListTable } from '../../parts/ListTable.tsx';
+import { Loaded } from '../../parts/Loaded.tsx';
+import type { DeadReason, FailureCluster, Job } from '../../types.ts';
+import { JOB_COLUMNS } from '../jobs/columns.tsx';
+import { useRepairs } from '../jobs/repairs.tsx';
+import { ClusterLine, clusterKey } from './clusters.tsx';
 
 const ADVICE: Record<DeadReason, string> = {
   unconfirmed: t(
@@ -25,10 +27,6 @@ const ADVICE: Record<DeadReason, string> = {
     '在修改配置之前，重试不会成功。请先处理下面的原因，再次发送即可。',
   ),
 };
-
-export function clusterKey({ target, deadReason, errorCode }: FailureCluster): string {
-  return [target, deadReason, errorCode].join(' ');
-}
 
 export function Attention(): ReactNode {
   const query = useApi<FailureCluster[]>(`${PATHS.jobs}/failure-clusters`);
@@ -61,20 +59,6 @@ export function Attention(): ReactNode {
         }}
       </Loaded>
     </>
-  );
-}
-
-export function ClusterLine({ cluster }: { cluster: FailureCluster }): ReactNode {
-  return (
-    <div>
-      <TwoLines below={<Cause of={cluster} />}>
-        <span className="row">
-          <b>{targetOf(cluster)}</b>
-          <JobStatusTag job={{ status: 'dead', deadReason: cluster.deadReason }} />
-          {`× ${formatCount(cluster.count)}`}
-        </span>
-      </TwoLines>
-    </div>
   );
 }
 

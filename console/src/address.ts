@@ -1,0 +1,45 @@
+// Filters, and whatever is open, live in the URL: a reload or a shared link shows the same thing.
+import { useSearchParams } from 'react-router';
+import type { Query } from './api.ts';
+
+export interface Filters {
+  get(name: string): string | undefined;
+  pick(...names: string[]): Query;
+  /** Goes back to the first page, unless the change is to the page or only opens something. */
+  set(changes: Query, options?: { keepPage: boolean }): void;
+  clear(): void;
+}
+
+/** A list that shares the screen with another keeps its names apart with a prefix. */
+export function useFilters(prefix = ''): Filters {
+  const [params, setParams] = useSearchParams();
+  const get = (name: string): string | undefined => params.get(prefix + name) || undefined;
+  const change = (edit: (next: URLSearchParams) => void): void => {
+    // From the address bar, since two changes in a row must not undo each other.
+    const next = new URLSearchParams(location.hash.split('?')[1]);
+    edit(next);
+    setParams(next);
+  };
+  return {
+    get,
+    pick: (...names) => Object.fromEntries(names.map((name) => [name, get(name)])),
+    set: (changes, options) =>
+      change((next) => {
+        if (!options?.keepPage) next.delete(`${prefix}page`);
+        for (const [name, value] of Object.entries(changes)) {
+          if (value === undefined || value === null || value === '') next.delete(prefix + name);
+          else next.set(prefix + name, String(value));
+        }
+      }),
+    clear: () =>
+      change((next) => {
+        for (const name of [...next.keys()]) if (name.startsWith(prefix) && name !== 'tenant') next.delete(name);
+      }),
+  };
+}
+
+/** The id of what a drawer shows, and the function that opens or closes it. */
+export function useOpened(name: string): [string | undefined, (id?: string | number) => void] {
+  const filters = useFilters();
+  return [filters.get(name), (id) => filters.set({ [name]: id }, { keepPage: true })];
+}

@@ -1,0 +1,25 @@
+import dayjs from 'dayjs';
+import { locale } from './language.ts';
+
+export const NOTHING = '—';
+
+export function formatTime(time: string): string {
+  return dayjs(time).format('YYYY-MM-DD HH:mm:ss');
+}
+
+export function formatCount(count: number): string {
+  return count.toLocaleString(locale);
+}
+
+export function formatDuration(ms: number | null): string {
+  if (ms === null) return NOTHING;
+  const [size, unit] = (
+    [
+      [86_400_000, 'day'],
+      [3_600_000, 'hour'],
+      [60_000, 'minute'],
+      [1_000, 'second'],
+    ] as const
+  ).find(([least]) => ms >= least) ?? [1, 'millisecond'];
+  return (ms / size).toLocaleString(locale, { style: 'unit', unit, maximumFractionDigits: size === 1 ? 0 : 1 });
+}

@@ -1,0 +1,15 @@
+import { Button } from 'antd';
+import type { ReactNode } from 'react';
+import { useOpened } from '../../address.ts';
+import { useCan } from '../../session.ts';
+
+/** Opens the job's drawer over whichever page is showing. */
+export function JobLink({ id, children = id }: { id: number; children?: ReactNode }): ReactNode {
+  const [[, open], can] = [useOpened('job'), useCan()];
+  if (!can('workflow:job:view')) return children;
+  return (
+    <Button type="link" size="small" style={{ padding: 0 }} onClick={() => open(id)}>
+      {children}
+    </Button>
+  );
+}

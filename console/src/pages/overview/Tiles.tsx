@@ -1,0 +1,62 @@
+import type { ReactNode } from 'react';
+import { formatCount, formatDuration, NOTHING } from '../../format.ts';
+import { t } from '../../language.ts';
+import type { Tone } from '../../parts/statuses.tsx';
+import type { RuntimeStatus, SeriesPoint } from '../../types.ts';
+
+function Tile({
+  label,
+  figure,
+  note,
+  tone,
+}: {
+  label: string;
+  figure: string;
+  note: string;
+  tone?: Tone | false;
+}): ReactNode {
+  return (
+    <div className="panel">
+      <div>{label}</div>
+      <div className={`figure ${tone || ''}`}>{figure}</div>
+      <div className="faint">{note}</div>
+    </div>
+  );
+}
+
+export function Tiles({ status, series }: { status: RuntimeStatus; series: SeriesPoint[] | undefined }): ReactNode {
+  const sum = (field: 'succeeded' | 'failed'): string =>
+    series ? formatCount(series.reduce((total, point) => total + point[field], 0)) : NOTHING;
+  const { backlog, oldestAgeSec, dead, liveWorkers, slotsInUse } = status;
+  const oldest = formatDuration(1000 * (oldestAgeSec ?? 0));
+  return (
+    <div className="tiles">
+      <Tile
+        label={t('Delivered', '投递成功')}
+        figure={sum('succeeded')}
+        note={t(`${sum('failed')} attempts failed`, `失败 ${sum('failed')} 次`)}
+      />
+      <Tile
+        label={t('Waiting', '等待中')}
+        figure={formatCount(backlog)}
+        note={backlog ? t(`The oldest for ${oldest}`, `最久已等待 ${oldest}`) : t('No backlog', '没有积压')}
+      />
+      <Tile
+        label={t('Needs a person', '待人工处理')}
+        figure={formatCount(dead)}
+        tone={dead > 0 && 'bad'}
+        note={dead ? t('These will not go on by themselves', '不会自动继续') : t('All clear', '一切正常')}
+      />
+      <Tile
+        label={t('Workers', '工作进程')}
+        figure={formatCount(liveWorkers)}
+        tone={liveWorkers === 0 && 'bad'}
+        note={
+          liveWorkers
+            ? t(`${slotsInUse} running now`, `正在执行 ${slotsInUse} 个作业`)
+            : t('Nothing is being sent', '没有进程在发送')
+        }
+      />
+    </div>
+  );
+}

@@ -1,0 +1,38 @@
+// What to tell a person about an action on many rows.
+import { t } from '../language.ts';
+import type { BatchResult, Refusal } from '../types.ts';
+import { wordFor } from '../words.ts';
+
+const SKIP_REASONS: Record<Refusal | 'changed' | 'filteredOut', string> = {
+  notFound: t('not found', '不存在'),
+  disabled: t('subscription disabled', '订阅已停用'),
+  pending: t('already waiting', '已在等待'),
+  running: t('running now', '正在执行'),
+  retrying: t('will retry by itself', '会自动重试'),
+  success: t('already done', '已完成'),
+  skipped: t('ended without sending', '已跳过'),
+  cancelled: t('already cancelled', '已取消'),
+  inFlight: t('may still be in flight', '可能仍在途中'),
+  notUnconfirmed: t('not unconfirmed', '不是待确认状态'),
+  notLatest: t('not the latest record', '不是最新记录'),
+  superseded: t('already redelivered', '已重新投递'),
+  unconfirmed: t('may already have arrived', '可能已送达'),
+  neverDelivered: t('never really delivered', '没有真实投递成功'),
+  filteredOut: t('not passing the filter', '不满足过滤条件'),
+  changed: t('changed meanwhile', '状态已变化'),
+};
+
+export function skippedSummary(skipped: Record<string, number>): string {
+  return Object.entries(skipped)
+    .map(([reason, count]) =>
+      t(`${count} ${wordFor(SKIP_REASONS, reason)}`, `${count} 条${wordFor(SKIP_REASONS, reason)}`),
+    )
+    .join(t(', ', '，'));
+}
+
+export function batchSummary({ count, skipped }: BatchResult): string {
+  const left = skippedSummary(skipped);
+  return t(`${count} done.`, `已处理 ${count} 条。`) + (left && t(` Left alone: ${left}.`, `未处理：${left}。`));
+}
+
+export const SELECT_ROWS = t('Tick some rows first.', '请先勾选记录。');

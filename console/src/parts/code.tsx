@@ -1,0 +1,33 @@
+// Text that is meant to be copied.
+import { Typography } from 'antd';
+import { applyEdits, format } from 'jsonc-parser';
+import type { ReactNode } from 'react';
+import { stringifyExact } from '../../../src/json/raw.ts';
+
+export function Copyable({ children }: { children: string }): ReactNode {
+  return (
+    <Typography.Text copyable>
+      <code>{children}</code>
+    </Typography.Text>
+  );
+}
+
+export function Code({ children }: { children: string }): ReactNode {
+  return (
+    <div className="code">
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it */}
+      <pre tabIndex={0}>{children}</pre>
+      <Typography.Text copyable={{ text: children }} />
+    </div>
+  );
+}
+
+export function Json({ value }: { value: unknown }): ReactNode {
+  const text = stringifyExact(value);
+  // Indenting takes time in proportion to the square of the length, so a huge event is shown as it is.
+  return (
+    <Code>
+      {text.length > 50_000 ? text : applyEdits(text, format(text, undefined, { insertSpaces: true, tabSize: 2 }))}
+    </Code>
+  );
+}

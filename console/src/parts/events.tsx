@@ -1,0 +1,26 @@
+// Choosing and summing up the events that something listens to.
+import type { ReactNode } from 'react';
+import { t } from '../language.ts';
+import type { EventType } from '../types.ts';
+import { EVENT_TYPES, optionsOf } from '../words.ts';
+import { type CheckboxGroup, CheckboxGroups, type ControlProps } from './inputs.tsx';
+
+export function EventPicker(control: ControlProps<EventType[]>): ReactNode {
+  const families = { instance: t('Instances', '实例'), node: t('Nodes', '节点'), task: t('Tasks', '任务') };
+  const groups = optionsOf(families).map(
+    ({ value: family, label }): CheckboxGroup<EventType> => [
+      label,
+      optionsOf(EVENT_TYPES).filter(({ value }) => value.startsWith(family)),
+    ],
+  );
+  return <CheckboxGroups {...control} groups={groups} />;
+}
+
+export function eventSummary(events: EventType[]): string {
+  if (events.length === Object.keys(EVENT_TYPES).length) return t('All events', '全部事件');
+  const named = events
+    .slice(0, 2)
+    .map((type) => EVENT_TYPES[type])
+    .join(t(', ', '、'));
+  return events.length > 2 ? `${named} +${events.length - 2}` : named;
+}
