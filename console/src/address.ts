@@ -1,6 +1,18 @@
 // Filters, and whatever is open, live in the URL: a reload or a shared link shows the same thing.
 import { useSearchParams } from 'react-router';
-import type { Query } from './api.ts';
+
+export type Query = Record<string, string | number | boolean | null | undefined>;
+
+export function withQuery(path: string, query: Query): string {
+  const present = Object.entries(query).flatMap(([name, value]) =>
+    value === undefined || value === null ? [] : [[name, String(value)]],
+  );
+  return present.length > 0 ? `${path}?${new URLSearchParams(present)}` : path;
+}
+
+function currentParams(): URLSearchParams {
+  return new URLSearchParams(location.hash.split('?')[1]);
+}
 
 export interface Filters {
   get(name: string): string | undefined;
@@ -16,7 +28,7 @@ export function useFilters(prefix = ''): Filters {
   const get = (name: string): string | undefined => params.get(prefix + name) || undefined;
   const change = (edit: (next: URLSearchParams) => void): void => {
     // From the address bar, since two changes in a row must not undo each other.
-    const next = new URLSearchParams(location.hash.split('?')[1]);
+    const next = currentParams();
     edit(next);
     setParams(next);
   };
@@ -38,8 +50,7 @@ export function useFilters(prefix = ''): Filters {
   };
 }
 
-/** The id of what a drawer shows, and the function that opens or closes it. */
-export function useOpened(name: string): [string | undefined, (id?: string | number) => void] {
-  const filters = useFilters();
-  return [filters.get(name), (id) => filters.set({ [name]: id }, { keepPage: true })];
+/** The one tenant that a platform caller has narrowed the console to. */
+export function chosenTenant(): string | undefined {
+  return currentParams().get('tenant') || undefined;
 }

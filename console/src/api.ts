@@ -1,8 +1,9 @@
-import { keepPreviousData, type UseQueryResult, useQuery } from '@tanstack/react-query';
+import { type UseQueryResult, useQuery } from '@tanstack/react-query';
 import { MAX_DEPTH, parseExact } from '../../src/json/parse.ts';
 import { stringifyExact } from '../../src/json/raw.ts';
+import { chosenTenant, type Query, withQuery } from './address.ts';
 import { locale, t } from './language.ts';
-import { chosenTenant, storedToken } from './session.ts';
+import { storedToken } from './session.ts';
 import type { Failure } from './types.ts';
 
 // Relative, so that they are right under any path prefix.
@@ -15,25 +16,28 @@ export const PATHS = {
   automations: 'api/workflows/automations',
   definitions: 'api/workflows/definitions',
   notifications: 'api/workflows/notifications',
-  keys: 'api/access/keys',
+  notificationPolicy: 'api/workflows/notification-policy',
   smsTemplates: 'api/workflows/sms-templates',
+  recipients: 'api/workflows/recipients',
+  botRoutes: 'api/workflows/bot-routes',
+  alerts: 'api/workflows/alerts',
+  instances: 'api/workflows/instances',
+  overview: 'api/workflows/overview',
+  me: 'api/access/me',
+  keys: 'api/access/keys',
+  audit: 'api/access/audit',
+  myCards: 'api/me/cards',
+  myNotifications: 'api/me/notifications',
+  myPreferences: 'api/me/preferences',
+  socket: 'api/ws',
 };
 
 const REFRESH_MS = 3_000;
-
-export type Query = Record<string, string | number | boolean | null | undefined>;
 
 export class ApiError extends Error {
   constructor(readonly failure: Failure) {
     super(failure.message);
   }
-}
-
-export function withQuery(path: string, query: Query): string {
-  const present = Object.entries(query).flatMap(([name, value]) =>
-    value === undefined || value === null ? [] : [[name, String(value)]],
-  );
-  return present.length > 0 ? `${path}?${new URLSearchParams(present)}` : path;
 }
 
 /** Gives the response, or throws the server's complaint. */
@@ -63,8 +67,8 @@ export function save<Row>(path: string, id: number | undefined, fields: object):
   return id ? call('PUT', `${path}/${id}`, fields) : call('POST', path, { tenantId: chosenTenant(), ...fields });
 }
 
-/** Reads `path`, unless that is false, and keeps it fresh while it is on screen. */
-export function useApi<Data>(path: string | false, query: Query = {}, live = true): UseQueryResult<Data> {
+/** Reads `path`, unless that is false, and while `live` keeps it fresh. */
+export function useApi<Data>(path: string | false, query: Query = {}, { live = true } = {}): UseQueryResult<Data> {
   const url = path && withQuery(path, { tenantId: chosenTenant(), ...query });
   return useQuery({
     queryKey: [url],
@@ -73,6 +77,6 @@ export function useApi<Data>(path: string | false, query: Query = {}, live = tru
     refetchInterval: live && REFRESH_MS,
     // Turning a page keeps the old one on screen. Another path must never show this one's data.
     placeholderData: (previous, asked) =>
-      path && String(asked?.queryKey[0]).split('?')[0] === path ? keepPreviousData(previous) : undefined,
+      path && String(asked?.queryKey[0]).split('?')[0] === path ? previous : undefined,
   });
 }

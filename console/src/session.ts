@@ -26,11 +26,6 @@ export function signOut(): void {
   location.reload();
 }
 
-/** The one tenant that a platform caller has narrowed the console to. It lives in the URL, like any filter. */
-export function chosenTenant(): string | undefined {
-  return new URLSearchParams(location.hash.split('?')[1]).get('tenant') || undefined;
-}
-
 export const SessionContext = createContext<Me | undefined>(undefined);
 
 export function useMe(): Me {

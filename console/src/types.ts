@@ -28,7 +28,7 @@ export type { BatchResult } from '../../src/api/fields.ts';
 export type { Failure } from '../../src/api/openapi.ts';
 export type { Page } from '../../src/api/paging.ts';
 export type { Permission } from '../../src/api/permissions.ts';
-export type { Action } from '../../src/automations/schema.ts';
+export type { Action as RuleAction } from '../../src/automations/schema.ts';
 export type { TestResult } from '../../src/connectors/tests.ts';
 export type { ConnectorTypeName } from '../../src/connectors/types.ts';
 export type { EventType } from '../../src/events/types.ts';

@@ -3,7 +3,7 @@ import { mapValues } from '../../src/base/collections.ts';
 import { BOT_NAMES } from '../../src/connectors/bots/names.ts';
 import { EVENT_WORDS } from '../../src/events/types.ts';
 import { locale, t } from './language.ts';
-import type { Action, AttemptStatus, ConnectorTypeName, DeadReason, JobStatus } from './types.ts';
+import type { AttemptStatus, ConnectorTypeName, DeadReason, JobStatus, RuleAction } from './types.ts';
 
 export function optionsOf<Key extends string>(words: Record<Key, string>): { value: Key; label: string }[] {
   return Object.entries<string>(words).map(([value, label]) => ({ value: value as Key, label }));
@@ -57,7 +57,7 @@ export const CONNECTOR_TYPES: Record<ConnectorTypeName, string> = {
   ...mapValues(BOT_NAMES, ({ name }) => name[locale]),
 };
 
-export const ACTION_TYPES: Record<Action['type'], string> = {
+export const ACTION_TYPES: Record<RuleAction['type'], string> = {
   webhook: t('Call a webhook', '调用 Webhook'),
   sendMessage: t('Send an in-app message', '发送站内消息'),
   startWorkflow: t('Start another approval', '发起流程'),
@@ -72,7 +72,9 @@ export const NOTIFICATION_KINDS = {
   cc: t('Copy', '抄送'),
   automation: t('Automation', '自动化'),
 };
-export const MUTABLE_KINDS = ['todo', 'result', 'urge', 'transfer'] as const;
+
+/** The kinds whose email and SMS can be turned off. */
+export const OPTIONAL_KINDS = ['todo', 'result', 'urge', 'transfer'] as const;
 
 export const LOCALES = { 'zh-CN': t('Chinese', '中文'), en: t('English', '英文') };
 

@@ -1,7 +1,7 @@
 import { Empty, Table, type TableColumnType } from 'antd';
 import { type ReactNode, useState } from 'react';
-import type { Filters } from '../address.ts';
-import { type Query, useApi } from '../api.ts';
+import type { Filters, Query } from '../address.ts';
+import { useApi } from '../api.ts';
 import { formatCount } from '../format.ts';
 import { t } from '../language.ts';
 import { useMe } from '../session.ts';
@@ -39,7 +39,8 @@ export function ListTable<Row extends object>({
   toolbar,
   batch = false,
 }: Props<Row>): ReactNode {
-  const [page, pageSize] = [Number(filters.get('page') ?? 1), Number(filters.get('pageSize') ?? PAGE_SIZE)];
+  const page = Number(filters.get('page') ?? 1);
+  const pageSize = Number(filters.get('pageSize') ?? PAGE_SIZE);
   const result = useApi<Page<Row>>(path, { ...query, page, pageSize });
   const [ticked, setTicked] = useState<string[]>([]);
   const { list = [], total = 0, totalCapped } = result.data ?? {};

@@ -1,7 +1,6 @@
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import { type Query, withQuery } from '../api.ts';
-import { chosenTenant } from '../session.ts';
+import { chosenTenant, type Query, withQuery } from '../address.ts';
 
 /** A link to another page, which keeps the chosen tenant. */
 export function PageLink({ to, query, children }: { to: string; query?: Query; children: ReactNode }): ReactNode {

@@ -20,7 +20,8 @@ export interface Action {
 
 /** Gives the function that performs an action: asks first if it must, reports, and refreshes what is on screen. */
 export function usePerform(): (action: Action) => Promise<void> {
-  const [{ modal, message }, queries] = [App.useApp(), useQueryClient()];
+  const { modal, message } = App.useApp();
+  const queries = useQueryClient();
   return async ({ label, confirm, danger, run }) => {
     const buttons = {
       okText: label,
@@ -46,7 +47,8 @@ export function ActionButton({
   icon,
   ...action
 }: Action & Pick<ButtonProps, 'type' | 'icon'>): ReactNode {
-  const [can, perform] = [useCan(), usePerform()];
+  const can = useCan();
+  const perform = usePerform();
   const [busy, setBusy] = useState(false);
   if (action.needs && !can(action.needs)) return null;
 
@@ -83,7 +85,8 @@ export function ActionButton({
 
 /** A row's actions: the first few as buttons, and the rest in a menu. */
 export function RowActions({ actions, shown = 3 }: { actions: (Action | false)[]; shown?: number }): ReactNode {
-  const [can, perform] = [useCan(), usePerform()];
+  const can = useCan();
+  const perform = usePerform();
   const allowed = actions.filter((action) => action !== false).filter(({ needs }) => !needs || can(needs));
   const items = allowed.slice(shown).map((action) => ({
     key: action.label,

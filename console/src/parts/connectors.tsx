@@ -15,8 +15,8 @@ export const BOT_CONNECTORS = Object.keys(BOT_NAMES) as BotName[];
 
 function useConnectors(): Connector[] {
   return (
-    useApi<Page<Connector>>(useCan()('workflow:connector:view') && PATHS.connectors, { pageSize: 200 }, false).data
-      ?.list ?? []
+    useApi<Page<Connector>>(useCan()('workflow:connector:view') && PATHS.connectors, { pageSize: 200 }, { live: false })
+      .data?.list ?? []
   );
 }
 

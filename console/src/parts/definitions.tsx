@@ -11,8 +11,11 @@ export const ALL_DEFINITIONS = t('All definitions', '全部流程');
 
 function useDefinitions(): Definition[] {
   return (
-    useApi<Page<Definition>>(useCan()('workflow:definition:view') && PATHS.definitions, { pageSize: 200 }, false).data
-      ?.list ?? []
+    useApi<Page<Definition>>(
+      useCan()('workflow:definition:view') && PATHS.definitions,
+      { pageSize: 200 },
+      { live: false },
+    ).data?.list ?? []
   );
 }
 

@@ -19,7 +19,8 @@ interface ApiFormProps<Values> {
 
 export function ApiForm<Values>({ id, initial, disabled, submit, onDone, children }: ApiFormProps<Values>): ReactNode {
   const [form] = Form.useForm();
-  const [{ message }, queries] = [App.useApp(), useQueryClient()];
+  const { message } = App.useApp();
+  const queries = useQueryClient();
   const [state, setState] = useState<{ busy?: boolean; complaint?: string }>({});
 
   /** Gives those complaints that no field on screen could take. */

@@ -1,6 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
 import { type ReactNode, useState } from 'react';
-import { ApiError, call } from '../api.ts';
+import { ApiError, call, PATHS } from '../api.ts';
 import { SessionContext, storedToken, storeToken } from '../session.ts';
 import type { Me } from '../types.ts';
 import { Shell } from './Shell.tsx';
@@ -18,7 +18,7 @@ export function Root(): ReactNode {
     refetch,
   } = useQuery({
     queryKey: ['me', token],
-    queryFn: () => call<Me>('GET', 'api/access/me'),
+    queryFn: () => call<Me>('GET', PATHS.me),
     enabled: token !== null,
     refetchInterval: (query) => query.state.status === 'success' && RECHECK_MS,
   });

@@ -12,7 +12,10 @@ import { ENGINE, OPERATIONS, PAGES, type PageEntry } from './pages.tsx';
 import { ThemeSwitch } from './Theme.tsx';
 
 export function Shell(): ReactNode {
-  const [me, can, { pathname }, filters] = [useMe(), useCan(), useLocation(), useFilters()];
+  const me = useMe();
+  const can = useCan();
+  const { pathname } = useLocation();
+  const filters = useFilters();
   const pages = PAGES.filter(({ needs }) =>
     needs.some((need) => (need === 'user' ? me.userId !== undefined : can(need))),
   );

@@ -1,6 +1,7 @@
 import { Modal } from 'antd';
 import type { ReactNode } from 'react';
 import { useFilters } from '../../address.ts';
+import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ACTIONS, ActionButton } from '../../parts/actions.tsx';
 import { Json } from '../../parts/code.tsx';
@@ -13,7 +14,8 @@ import { wordFor } from '../../words.ts';
 import { RESOURCES, VERBS } from './words.ts';
 
 export function AuditLog(): ReactNode {
-  const [filters, [dialog, open]] = [useFilters(), useDialog()];
+  const filters = useFilters();
+  const [dialog, open] = useDialog();
   const whatOf = ({ action, targetType }: AuditEntry): string =>
     `${wordFor(RESOURCES, targetType)} · ${wordFor(VERBS, action.split('.')[1] ?? '')}`;
   const show = (entry: AuditEntry): void =>
@@ -25,7 +27,7 @@ export function AuditLog(): ReactNode {
   return (
     <>
       <ListTable<AuditEntry>
-        path="api/access/audit"
+        path={PATHS.audit}
         filters={filters}
         query={filters.pick('targetId', 'startAt', 'endAt')}
         empty={t('Nothing has been changed yet.', '还没有操作记录。')}

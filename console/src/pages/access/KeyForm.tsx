@@ -2,17 +2,19 @@ import { App, Form } from 'antd';
 import type { ReactNode } from 'react';
 import { PERMISSIONS } from '../../../../src/api/permissions.ts';
 import { groupBy } from '../../../../src/base/collections.ts';
+import { chosenTenant } from '../../address.ts';
 import { PATHS, save } from '../../api.ts';
 import { t } from '../../language.ts';
 import { Code } from '../../parts/code.tsx';
 import { Field, SwitchField } from '../../parts/fields.tsx';
 import { FormDrawer } from '../../parts/forms.tsx';
 import { CheckboxGroups } from '../../parts/inputs.tsx';
-import { chosenTenant, useCan, useMe } from '../../session.ts';
-import { EVERYTHING, resourceOf, verbOf } from './words.ts';
+import { useCan, useMe } from '../../session.ts';
+import { ALL_PERMISSIONS, resourceOf, verbOf } from './words.ts';
 
 export function KeyForm({ onClose }: { onClose(): void }): ReactNode {
-  const [{ modal }, me] = [App.useApp(), useMe()];
+  const { modal } = App.useApp();
+  const me = useMe();
   async function create({ everything, ...fields }: { everything?: boolean; tenantId?: string }): Promise<void> {
     const { key } = await save<{ key: string }>(PATHS.keys, undefined, {
       ...fields,
@@ -40,7 +42,7 @@ export function KeyForm({ onClose }: { onClose(): void }): ReactNode {
           extra={t('Without one, the key sees every tenant.', '留空则可访问所有租户。')}
         />
       )}
-      {me.permissions.includes('*') && <SwitchField name="everything" label={EVERYTHING} />}
+      {me.permissions.includes('*') && <SwitchField name="everything" label={ALL_PERMISSIONS} />}
       <Permissions />
     </FormDrawer>
   );

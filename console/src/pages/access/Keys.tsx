@@ -11,17 +11,18 @@ import { Status } from '../../parts/statuses.tsx';
 import { useDialog } from '../../parts/useDialog.ts';
 import type { ApiKey } from '../../types.ts';
 import { KeyForm } from './KeyForm.tsx';
-import { EVERYTHING, resourceOf, VERBS, verbOf } from './words.ts';
+import { ALL_PERMISSIONS, resourceOf, VERBS, verbOf } from './words.ts';
 
 function summaryOf({ permissions }: ApiKey): string {
-  if (permissions.includes('*')) return EVERYTHING;
+  if (permissions.includes('*')) return ALL_PERMISSIONS;
   return [...groupBy(permissions, resourceOf)]
     .map(([resource, own]) => `${resource} (${own.map(verbOf).join(', ')})`)
     .join(' · ');
 }
 
 export function Keys(): ReactNode {
-  const [filters, [dialog, open]] = [useFilters(), useDialog()];
+  const filters = useFilters();
+  const [dialog, open] = useDialog();
   const revoke = ({ id, name, revokedAt }: ApiKey): Action | false =>
     !revokedAt && {
       label: VERBS.revoke,

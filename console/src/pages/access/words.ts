@@ -48,7 +48,7 @@ export const VERBS = {
   resolve: t('Confirm arrival', '确认送达'),
 };
 
-export const EVERYTHING = t('Every permission', '全部权限');
+export const ALL_PERMISSIONS = t('Every permission', '全部权限');
 
 export const resourceOf = (permission: string): string => wordFor(RESOURCES, permission.split(':')[1] ?? '');
 

@@ -1,6 +1,6 @@
 import { Button, Result } from 'antd';
 import type { ReactNode } from 'react';
-import { useFilters, useOpened } from '../../address.ts';
+import { useFilters } from '../../address.ts';
 import { PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ACTIONS, RowActions } from '../../parts/actions.tsx';
@@ -30,7 +30,7 @@ const ADVICE: Record<DeadReason, string> = {
 
 export function Attention(): ReactNode {
   const query = useApi<FailureCluster[]>(`${PATHS.jobs}/failure-clusters`);
-  const [[chosen], filters] = [useOpened('cause'), useFilters()];
+  const filters = useFilters();
   return (
     <>
       <Heading
@@ -44,7 +44,7 @@ export function Attention(): ReactNode {
         {(clusters) => {
           if (clusters.length === 0)
             return <Result className="panel" status="success" title={t('Nothing needs you', '没有需要处理的事项')} />;
-          const opened = clusters.find((cluster) => clusterKey(cluster) === chosen) ?? clusters[0];
+          const opened = clusters.find((cluster) => clusterKey(cluster) === filters.get('cause')) ?? clusters[0];
           return clusters.map((cluster) => (
             <section key={clusterKey(cluster)} className="panel stack">
               <div className="row spread">
@@ -63,7 +63,8 @@ export function Attention(): ReactNode {
 }
 
 function ClusterJobs({ cluster: { target, deadReason, errorCode } }: { cluster: FailureCluster }): ReactNode {
-  const [filters, { dialog, actionsFor, batch }] = [useFilters(), useRepairs()];
+  const filters = useFilters();
+  const { dialog, actionsFor, batch } = useRepairs();
   const unconfirmed = deadReason === 'unconfirmed';
   const toAsk = (job: Job): ReactNode => (
     <>

@@ -8,10 +8,10 @@ import { ConnectorSelect, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
 import { DefinitionInput } from '../../parts/definitions.tsx';
 import { Field } from '../../parts/fields.tsx';
 import { Choice, type ControlProps, Pairs } from '../../parts/inputs.tsx';
-import type { Action } from '../../types.ts';
+import type { RuleAction } from '../../types.ts';
 import { HEADERS } from '../../words.ts';
 
-type Message = Extract<Action, { type: 'sendMessage' }>;
+type Message = Extract<RuleAction, { type: 'sendMessage' }>;
 
 const ADD_FIELD = t('Add a field', '添加字段');
 const EXAMPLE = t('{{formData.amount}}', '{{formData.金额}}');
@@ -22,7 +22,7 @@ const MESSAGE_TYPES = {
   error: t('Error', '错误'),
 };
 
-export function ActionFields({ type, index }: { type: Action['type']; index: number }): ReactNode {
+export function ActionFields({ type, index }: { type: RuleAction['type']; index: number }): ReactNode {
   const at = (name: string): (string | number)[] => [index, name];
   switch (type) {
     case 'webhook':

@@ -16,7 +16,8 @@ import { RuleForm, TRIGGERS } from './RuleForm.tsx';
 import { Runs } from './Runs.tsx';
 
 export function Automations(): ReactNode {
-  const [filters, [dialog, open]] = [useFilters(), useDialog()];
+  const filters = useFilters();
+  const [dialog, open] = useDialog();
   const actionsOf = (rule: Automation): Action[] => [
     { label: t('Runs', '执行记录'), run: () => filters.set({ tab: 'runs', automationId: rule.id }) },
     {

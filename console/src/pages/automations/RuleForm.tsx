@@ -8,7 +8,7 @@ import { DefinitionInput } from '../../parts/definitions.tsx';
 import { Field, StatusField } from '../../parts/fields.tsx';
 import { FormDrawer } from '../../parts/forms.tsx';
 import { Choice } from '../../parts/inputs.tsx';
-import type { Action, Automation } from '../../types.ts';
+import type { Automation, RuleAction } from '../../types.ts';
 import { ACTION_TYPES, optionsOf } from '../../words.ts';
 import { ActionFields } from './ActionFields.tsx';
 
@@ -21,7 +21,7 @@ export const TRIGGERS: Record<Automation['trigger'], string> = {
 
 const VARIABLES = ['title', 'instanceId', 'status', 'initiator', 'initiatorId', t('formData.field', 'formData.字段名')];
 
-const NEW_ACTIONS: Record<Action['type'], object> = {
+const NEW_ACTIONS: Record<RuleAction['type'], object> = {
   webhook: { method: 'POST' },
   sendMessage: { messageType: 'info', recipients: 'initiator' },
   startWorkflow: {},
@@ -92,7 +92,7 @@ export function RuleForm({ rule, onClose }: { rule?: Automation; onClose(): void
 }
 
 function ActionBox({ index, count, list }: { index: number; count: number; list: FormListOperation }): ReactNode {
-  const type: Action['type'] = Form.useFormInstance().getFieldValue(['actions', index, 'type']);
+  const type: RuleAction['type'] = Form.useFormInstance().getFieldValue(['actions', index, 'type']);
   const tool = (label: string, icon: ReactNode, run: () => void, disabled = false): ReactNode => (
     <Button type="text" size="small" aria-label={label} title={label} icon={icon} disabled={disabled} onClick={run} />
   );

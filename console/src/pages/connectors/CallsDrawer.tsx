@@ -12,7 +12,7 @@ import type { Connector, DailyStats, Invocation } from '../../types.ts';
 import { JOB_TYPES, wordFor } from '../../words.ts';
 import { JobLink } from '../jobs/JobLink.tsx';
 
-export const CALLS = 'calls.';
+export const CALL_FILTERS = 'calls.';
 
 const SOURCES = {
   ...JOB_TYPES,
@@ -22,10 +22,10 @@ const SOURCES = {
 };
 
 export function CallsDrawer(): ReactNode {
-  const filters = useFilters(CALLS);
+  const filters = useFilters(CALL_FILTERS);
   const path = filters.get('of') !== undefined && `${PATHS.connectors}/${Number(filters.get('of'))}`;
-  const name = useApi<Connector>(path, {}, false).data?.name;
-  const stats = useApi<DailyStats[]>(path && `${path}/stats`, {}, false);
+  const name = useApi<Connector>(path, {}, { live: false }).data?.name;
+  const stats = useApi<DailyStats[]>(path && `${path}/stats`, {}, { live: false });
   if (!path) return null;
   return (
     <Drawer open size={900} title={[t('Calls', '调用记录'), name].filter(Boolean).join(' · ')} onClose={filters.clear}>

@@ -49,7 +49,8 @@ export function ConnectorForm({ connector, onClose }: { connector?: Connector; o
 }
 
 function Limits(): ReactNode {
-  const [limited, breaks] = [Form.useWatch('rateLimitEnabled'), Form.useWatch('circuitBreakerEnabled')];
+  const limited = Form.useWatch('rateLimitEnabled');
+  const breaks = Form.useWatch('circuitBreakerEnabled');
   const number = (name: string, label: string): ReactNode => (
     <Field name={name} label={label}>
       <InputNumber min={1} placeholder={t('Default', '默认')} />

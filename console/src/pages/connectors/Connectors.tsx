@@ -13,9 +13,9 @@ import { useDialog } from '../../parts/useDialog.ts';
 import { useMe } from '../../session.ts';
 import type { Connector } from '../../types.ts';
 import { CONNECTOR_TYPES, wordFor } from '../../words.ts';
-import { CALLS, CallsDrawer } from './CallsDrawer.tsx';
+import { CALL_FILTERS, CallsDrawer } from './CallsDrawer.tsx';
 import { ConnectorForm } from './ConnectorForm.tsx';
-import { ConnectorTest } from './ConnectorTest.tsx';
+import { ConnectorTestModal } from './ConnectorTestModal.tsx';
 
 const BREAKER = {
   open: t('Holding calls after failures', '已熔断'),
@@ -23,7 +23,10 @@ const BREAKER = {
 };
 
 export function Connectors(): ReactNode {
-  const [filters, calls, me, [dialog, open]] = [useFilters(), useFilters(CALLS), useMe(), useDialog()];
+  const filters = useFilters();
+  const calls = useFilters(CALL_FILTERS);
+  const me = useMe();
+  const [dialog, open] = useDialog();
 
   function actionsOf(row: Connector): (Action | false)[] {
     const isOwn = me.platform || row.tenantId !== null;
@@ -37,7 +40,7 @@ export function Connectors(): ReactNode {
       isOwn && {
         label: t('Test', '测试'),
         needs: 'workflow:connector:edit',
-        run: () => open((close) => <ConnectorTest connector={row} onClose={close} />),
+        run: () => open((close) => <ConnectorTestModal connector={row} onClose={close} />),
       },
       isOwn &&
         deleteAction(

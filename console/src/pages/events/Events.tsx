@@ -9,10 +9,11 @@ import { ChoiceFilter, RangeFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import type { StoredEvent } from '../../types.ts';
 import { EVENT_TYPES, wordFor } from '../../words.ts';
-import { TIMELINE, TimelineDrawer } from './TimelineDrawer.tsx';
+import { TIMELINE_FILTERS, TimelineDrawer } from './TimelineDrawer.tsx';
 
 export function Events(): ReactNode {
-  const [filters, timeline] = [useFilters(), useFilters(TIMELINE)];
+  const filters = useFilters();
+  const timeline = useFilters(TIMELINE_FILTERS);
   return (
     <>
       <Heading title={t('Events', '事件')} about={t('What happened to this approval?', '这张审批单发生了什么？')} />

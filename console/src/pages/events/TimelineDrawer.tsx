@@ -1,7 +1,7 @@
 import { Button, Drawer, Timeline } from 'antd';
 import { type ReactNode, useState } from 'react';
-import { useFilters } from '../../address.ts';
-import { PATHS, send, useApi, withQuery } from '../../api.ts';
+import { useFilters, withQuery } from '../../address.ts';
+import { PATHS, send, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
 import { Json } from '../../parts/code.tsx';
@@ -14,15 +14,16 @@ import { EVENT_TYPES, NOTIFICATION_KINDS, wordFor } from '../../words.ts';
 import { JobLink } from '../jobs/JobLink.tsx';
 import { repairSummary, targetOf } from '../jobs/words.ts';
 
-export const TIMELINE = 'timeline.';
+export const TIMELINE_FILTERS = 'timeline.';
 const MAX_EVENTS = 200;
 
 export function TimelineDrawer(): ReactNode {
-  const [filters, can] = [useFilters(TIMELINE), useCan()];
+  const filters = useFilters(TIMELINE_FILTERS);
+  const can = useCan();
   const query = { ...filters.pick('instanceId', 'tenantId'), pageSize: MAX_EVENTS };
   const isOpen = filters.get('instanceId') !== undefined;
   const events = useApi<Page<StoredEvent>>(isOpen && PATHS.events, query);
-  const told =
+  const notifications =
     useApi<Page<LogEntry>>(isOpen && can('workflow:notification:view') && PATHS.notifications, query).data?.list ?? [];
   if (!isOpen) return null;
 
@@ -32,7 +33,10 @@ export function TimelineDrawer(): ReactNode {
   const own = events.data?.list.filter(isOwn).toReversed() ?? [];
   const entryOf = (event: StoredEvent): { content: ReactNode } => ({
     content: (
-      <EventEntry event={event} told={told.filter((entry) => isOwn(entry) && entry.eventId === event.eventId)} />
+      <EventEntry
+        event={event}
+        notifications={notifications.filter((entry) => isOwn(entry) && entry.eventId === event.eventId)}
+      />
     ),
   });
   return (
@@ -58,7 +62,7 @@ export function TimelineDrawer(): ReactNode {
   );
 }
 
-function EventEntry({ event, told }: { event: StoredEvent; told: LogEntry[] }): ReactNode {
+function EventEntry({ event, notifications }: { event: StoredEvent; notifications: LogEntry[] }): ReactNode {
   const [showsPayload, setShowsPayload] = useState(false);
   const query = useApi<EventDetail>(`${PATHS.events}/${encodeURIComponent(event.eventId)}`, {
     tenantId: event.tenantId,
@@ -86,7 +90,7 @@ function EventEntry({ event, told }: { event: StoredEvent; told: LogEntry[] }): 
           </>
         )}
       </Loaded>
-      {told.map(({ id, kind, userName, userId, inApp }) => (
+      {notifications.map(({ id, kind, userName, userId, inApp }) => (
         <div key={id} className="faint">
           {`${t('Notification', '通知')} · ${wordFor(NOTIFICATION_KINDS, kind)} · ${userName ?? userId} ${inApp.reasonText ?? ''}`}
         </div>
@@ -116,7 +120,7 @@ function JobLine({ job }: { job: Job }): ReactNode {
 async function download({ instanceId, tenantId }: Job): Promise<void> {
   const response = await send(
     'GET',
-    withQuery(`api/workflows/instances/${encodeURIComponent(instanceId ?? '')}/archive`, { tenantId }),
+    withQuery(`${PATHS.instances}/${encodeURIComponent(instanceId ?? '')}/archive`, { tenantId }),
   );
   const href = URL.createObjectURL(await response.blob());
   Object.assign(document.createElement('a'), { href, download: `approval-${instanceId}.pdf` }).click();

@@ -1,6 +1,6 @@
 import { Alert, Button, Input } from 'antd';
 import type { ReactNode } from 'react';
-import { call } from '../../api.ts';
+import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { Facts, Time } from '../../parts/display.tsx';
 import { Field } from '../../parts/fields.tsx';
@@ -30,7 +30,7 @@ export function ApprovalCard({ card }: { card: Card }): ReactNode {
       <FormModal<object>
         title={card.title}
         submitLabel={DECISIONS[decision]}
-        submit={(values) => call('POST', `api/me/cards/${card.id}/${decision}`, values).then(() => undefined)}
+        submit={(values) => call('POST', `${PATHS.myCards}/${card.id}/${decision}`, values).then(() => undefined)}
         onClose={close}
       >
         <Field name="comment" label={t('Comment', '审批意见')} required={decision === 'reject'}>

@@ -20,7 +20,7 @@ export function Feed<Item>({
   const filters = useFilters();
   const page = Number(filters.get('page') ?? 1);
   return (
-    <Loaded query={useApi<Page<Item>>(path, { page, pageSize: PAGE_SIZE }, false)}>
+    <Loaded query={useApi<Page<Item>>(path, { page, pageSize: PAGE_SIZE }, { live: false })}>
       {({ list, total }) => (
         <div className="stack">
           {list.length === 0 && <Empty image={Empty.PRESENTED_IMAGE_SIMPLE} description={empty} />}

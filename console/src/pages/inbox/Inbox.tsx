@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { call, useApi } from '../../api.ts';
+import { call, PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
 import { Time } from '../../parts/display.tsx';
@@ -11,13 +11,12 @@ import { Feed } from './Feed.tsx';
 import { useLiveUpdates } from './live.ts';
 import { PreferenceSwitches } from './PreferenceSwitches.tsx';
 
-const NOTIFICATIONS = 'api/me/notifications';
-
 export function Inbox(): ReactNode {
   useLiveUpdates();
-  const unread = useApi<{ unreadCount: number }>(NOTIFICATIONS, { pageSize: 1 }, false).data?.unreadCount;
+  const unread = useApi<{ unreadCount: number }>(PATHS.myNotifications, { pageSize: 1 }, { live: false }).data
+    ?.unreadCount;
   const cards = (
-    <Feed<Card> path="api/me/cards" empty={t('Nothing is waiting for you.', '暂无待办。')}>
+    <Feed<Card> path={PATHS.myCards} empty={t('Nothing is waiting for you.', '暂无待办。')}>
       {(card) => <ApprovalCard key={card.id} card={card} />}
     </Feed>
   );
@@ -27,10 +26,10 @@ export function Inbox(): ReactNode {
         <ActionButton
           type="default"
           label={t('Mark all as read', '全部标为已读')}
-          run={() => call('POST', `${NOTIFICATIONS}/read-all`)}
+          run={() => call('POST', `${PATHS.myNotifications}/read-all`)}
         />
       )}
-      <Feed<InboxItem> path={NOTIFICATIONS} empty={t('No notifications.', '暂无通知。')}>
+      <Feed<InboxItem> path={PATHS.myNotifications} empty={t('No notifications.', '暂无通知。')}>
         {(item) => <Notification key={item.id} item={item} />}
       </Feed>
     </div>
@@ -73,7 +72,7 @@ function Notification({ item }: { item: InboxItem }): ReactNode {
         {!item.readAt && (
           <ActionButton
             label={t('Mark as read', '标为已读')}
-            run={() => call('POST', `${NOTIFICATIONS}/${item.id}/read`)}
+            run={() => call('POST', `${PATHS.myNotifications}/${item.id}/read`)}
           />
         )}
       </div>

@@ -1,16 +1,15 @@
 import { Switch } from 'antd';
 import type { ReactNode } from 'react';
-import { call, useApi } from '../../api.ts';
+import { call, PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
 import { usePerform } from '../../parts/actions.tsx';
 import { Loaded } from '../../parts/Loaded.tsx';
 import type { Preferences } from '../../types.ts';
-import { MUTABLE_KINDS, NOTIFICATION_KINDS, optionsOf } from '../../words.ts';
-
-const PREFERENCES = 'api/me/preferences';
+import { NOTIFICATION_KINDS, OPTIONAL_KINDS, optionsOf } from '../../words.ts';
 
 export function PreferenceSwitches(): ReactNode {
-  const [query, perform] = [useApi<Preferences>(PREFERENCES, {}, false), usePerform()];
+  const query = useApi<Preferences>(PATHS.myPreferences, {}, { live: false });
+  const perform = usePerform();
   const channels = optionsOf({ email: t('Email', '邮件'), sms: t('SMS', '短信') });
   return (
     <Loaded query={query}>
@@ -25,7 +24,7 @@ export function PreferenceSwitches(): ReactNode {
             </tr>
           </thead>
           <tbody>
-            {MUTABLE_KINDS.map((kind) => (
+            {OPTIONAL_KINDS.map((kind) => (
               <tr key={kind}>
                 <th>{NOTIFICATION_KINDS[kind]}</th>
                 {channels.map(({ value: channel, label }) => (
@@ -34,7 +33,7 @@ export function PreferenceSwitches(): ReactNode {
                       aria-label={`${NOTIFICATION_KINDS[kind]} ${label}`}
                       checked={preferences[kind]?.[channel]}
                       onChange={(on) =>
-                        perform({ label, run: () => call('PUT', PREFERENCES, { [kind]: { [channel]: on } }) })
+                        perform({ label, run: () => call('PUT', PATHS.myPreferences, { [kind]: { [channel]: on } }) })
                       }
                     />
                   </td>

@@ -1,5 +1,6 @@
 import { useQueryClient } from '@tanstack/react-query';
 import { useEffect } from 'react';
+import { PATHS } from '../../api.ts';
 import { storedToken } from '../../session.ts';
 
 const RECONNECT_MS = 3_000;
@@ -11,7 +12,7 @@ export function useLiveUpdates(): void {
     let socket: WebSocket;
     let timer: number | undefined;
     function connect(): void {
-      socket = new WebSocket(new URL('api/ws', location.href).href.replace(/^http/, 'ws'));
+      socket = new WebSocket(new URL(PATHS.socket, location.href).href.replace(/^http/, 'ws'));
       socket.onopen = () => socket.send(JSON.stringify({ type: 'auth', token: storedToken() }));
       socket.onmessage = () => queries.invalidateQueries();
       socket.onclose = () => {

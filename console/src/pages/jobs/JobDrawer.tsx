@@ -1,6 +1,6 @@
 import { Drawer, Timeline } from 'antd';
 import type { ReactNode } from 'react';
-import { useOpened } from '../../address.ts';
+import { useFilters } from '../../address.ts';
 import { PATHS, useApi } from '../../api.ts';
 import { formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
@@ -15,11 +15,19 @@ import { useRepairs } from './repairs.tsx';
 import { repairSummary, targetOf } from './words.ts';
 
 export function JobDrawer(): ReactNode {
-  const [[id, open], { dialog, actionsFor }] = [useOpened('job'), useRepairs()];
+  const filters = useFilters();
+  const id = filters.get('job');
+  const { dialog, actionsFor } = useRepairs();
   const query = useApi<JobDetail>(id !== undefined && `${PATHS.jobs}/${encodeURIComponent(id)}`);
   if (!id) return null;
   return (
-    <Drawer open size={680} zIndex={1010} title={t(`Job ${id}`, `作业 ${id}`)} onClose={() => open()}>
+    <Drawer
+      open
+      size={680}
+      zIndex={1010}
+      title={t(`Job ${id}`, `作业 ${id}`)}
+      onClose={() => filters.set({ job: null }, { keepPage: true })}
+    >
       <Loaded query={query}>
         {(job) => (
           <div className="stack">

@@ -12,7 +12,8 @@ import { useRepairs } from './repairs.tsx';
 import { targetOf } from './words.ts';
 
 export function Jobs(): ReactNode {
-  const [filters, { dialog, batch }] = [useFilters(), useRepairs()];
+  const filters = useFilters();
+  const { dialog, batch } = useRepairs();
   return (
     <>
       <Heading

@@ -19,7 +19,8 @@ interface Repairs {
 }
 
 export function useRepairs(): Repairs {
-  const [[dialog, open], can] = [useDialog(), useCan()];
+  const [dialog, open] = useDialog();
+  const can = useCan();
 
   function actionsFor(jobs: Job[], after?: () => void): Action[] {
     const repair = async (verb: string, fields?: object): Promise<string> => {

@@ -1,5 +1,6 @@
 import { Checkbox, InputNumber } from 'antd';
 import type { ReactNode } from 'react';
+import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { BOT_CONNECTORS, ConnectorName, ConnectorSelect, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
 import { TwoLines } from '../../parts/display.tsx';
@@ -17,10 +18,11 @@ const TRIGGERS: Record<AlertRule['triggers'][number], string> = {
 };
 
 export function Alerts(): ReactNode {
-  const [when, through] = [t('When', '触发条件'), t('Send through', '发送渠道')];
+  const when = t('When', '触发条件');
+  const through = t('Send through', '发送渠道');
   return (
     <SettingsTable<AlertRule>
-      path="api/workflows/alerts"
+      path={PATHS.alerts}
       needs="workflow:alert:edit"
       add={t('Add an alert', '添加告警')}
       empty={t(

@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { BOT_CONNECTORS, ConnectorName, ConnectorSelect } from '../../parts/connectors.tsx';
 import { ALL_DEFINITIONS, DefinitionInput, DefinitionName } from '../../parts/definitions.tsx';
@@ -14,7 +15,7 @@ import { SettingsTable } from './SettingsTable.tsx';
 export function BotRoutes(): ReactNode {
   return (
     <SettingsTable<BotRoute>
-      path="api/workflows/bot-routes"
+      path={PATHS.botRoutes}
       needs="workflow:notification:edit"
       add={t('Add a route', '添加路由')}
       empty={t(

@@ -1,6 +1,6 @@
 import { Button, Checkbox, Form, Input, Switch } from 'antd';
 import type { ReactNode } from 'react';
-import { call, useApi } from '../../api.ts';
+import { call, PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ConnectorSelect } from '../../parts/connectors.tsx';
 import { Field, SwitchField } from '../../parts/fields.tsx';
@@ -9,10 +9,9 @@ import { Choice } from '../../parts/inputs.tsx';
 import { Loaded } from '../../parts/Loaded.tsx';
 import { useCan } from '../../session.ts';
 import type { Policy } from '../../types.ts';
-import { LOCALES, MUTABLE_KINDS, NOTIFICATION_KINDS, optionsOf } from '../../words.ts';
+import { LOCALES, NOTIFICATION_KINDS, OPTIONAL_KINDS, optionsOf } from '../../words.ts';
 import { SmsTemplateSelect } from './SmsTemplateSelect.tsx';
 
-const PATH = 'api/workflows/notification-policy';
 const CHANNELS = { email: t('Email', '邮件'), sms: t('SMS', '短信') };
 const SMS_TEMPLATE = t('SMS template', '短信模板');
 const NIGHT = {
@@ -23,7 +22,8 @@ const NIGHT = {
 };
 
 export function PolicyForm(): ReactNode {
-  const [query, mayEdit] = [useApi<Policy>(PATH, {}, false), useCan()('workflow:notification:edit')];
+  const query = useApi<Policy>(PATHS.notificationPolicy, {}, { live: false });
+  const mayEdit = useCan()('workflow:notification:edit');
   return (
     <div style={{ maxWidth: 680 }}>
       <Loaded query={query}>
@@ -33,7 +33,11 @@ export function PolicyForm(): ReactNode {
             disabled={!mayEdit}
             initial={{ ...policy, quiet: policy.quietHours !== null, quietHours: policy.quietHours ?? NIGHT }}
             submit={({ quiet, ...values }) =>
-              call('PUT', PATH, { ...values, tenantId: policy.tenantId, quietHours: quiet ? values.quietHours : null })
+              call('PUT', PATHS.notificationPolicy, {
+                ...values,
+                tenantId: policy.tenantId,
+                quietHours: quiet ? values.quietHours : null,
+              })
             }
           >
             <div className="columns">
@@ -79,7 +83,7 @@ function Kinds(): ReactNode {
           </tr>
         </thead>
         <tbody>
-          {MUTABLE_KINDS.map((kind) => (
+          {OPTIONAL_KINDS.map((kind) => (
             <tr key={kind}>
               <th>{NOTIFICATION_KINDS[kind]}</th>
               {optionsOf(CHANNELS).map(({ value: channel, label }) => (

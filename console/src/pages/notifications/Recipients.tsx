@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import { PATHS } from '../../api.ts';
 import { NOTHING } from '../../format.ts';
 import { t } from '../../language.ts';
 import { TwoLines } from '../../parts/display.tsx';
@@ -18,7 +19,7 @@ export function Recipients(): ReactNode {
   return (
     <SettingsTable<Recipient>
       searchable
-      path="api/workflows/recipients"
+      path={PATHS.recipients}
       needs="workflow:notification:edit"
       hostId={['userId', t('User id', '用户 ID')]}
       add={t('Add a recipient', '添加接收人')}

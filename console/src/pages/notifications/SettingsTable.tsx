@@ -1,8 +1,8 @@
 // A list of small settings, each edited in a drawer.
 import { PlusOutlined } from '@ant-design/icons';
 import type { ReactNode } from 'react';
-import { useFilters } from '../../address.ts';
-import { call, save, withQuery } from '../../api.ts';
+import { chosenTenant, useFilters, withQuery } from '../../address.ts';
+import { call, save } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ACTIONS, ActionButton, deleteAction, RowActions } from '../../parts/actions.tsx';
 import { Field } from '../../parts/fields.tsx';
@@ -10,7 +10,7 @@ import { TextFilter } from '../../parts/filters.tsx';
 import { FormDrawer } from '../../parts/forms.tsx';
 import { type Column, ListTable } from '../../parts/ListTable.tsx';
 import { useDialog } from '../../parts/useDialog.ts';
-import { chosenTenant, useCan } from '../../session.ts';
+import { useCan } from '../../session.ts';
 import type { Permission } from '../../types.ts';
 
 interface Row {
@@ -35,7 +35,9 @@ interface Props<Setting extends Row> {
 }
 
 export function SettingsTable<Setting extends Row>({ path, needs, add, hostId, ...props }: Props<Setting>): ReactNode {
-  const [filters, can, [dialog, open]] = [useFilters(), useCan(), useDialog()];
+  const filters = useFilters();
+  const can = useCan();
+  const [dialog, open] = useDialog();
   const pathOf = (row: Partial<Row>): string =>
     `${path}/${encodeURIComponent(String(row[hostId?.[0] ?? 'id']).trim())}`;
 

@@ -12,8 +12,11 @@ export function SmsTemplateSelect({
   ...control
 }: ControlProps<string | number | null> & { 'aria-label'?: string }): ReactNode {
   const templates =
-    useApi<Page<SmsTemplate>>(useCan()('workflow:notification:view') && PATHS.smsTemplates, { pageSize: 200 }, false)
-      .data?.list ?? [];
+    useApi<Page<SmsTemplate>>(
+      useCan()('workflow:notification:view') && PATHS.smsTemplates,
+      { pageSize: 200 },
+      { live: false },
+    ).data?.list ?? [];
   const options = templates.map(({ id, name }) => ({ value: String(id), label: name ?? id }));
   return (
     <Select

@@ -17,10 +17,8 @@ const PARAMS: Record<SmsTemplate['params'][number], string> = {
 };
 
 export function SmsTemplates(): ReactNode {
-  const [provider, variables] = [
-    t("The provider's template", '服务商模板'),
-    t('Its variables, in order', '模板变量（按顺序）'),
-  ];
+  const provider = t("The provider's template", '服务商模板');
+  const variables = t('Its variables, in order', '模板变量（按顺序）');
   return (
     <SettingsTable<SmsTemplate>
       path={PATHS.smsTemplates}

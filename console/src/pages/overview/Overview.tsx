@@ -16,12 +16,13 @@ import { NeedsPerson, Paused } from './troubles.tsx';
 const RANGES = { hour: t('1 hour', '1 小时'), day: t('24 hours', '24 小时'), week: t('7 days', '7 天') };
 
 export function Overview(): ReactNode {
-  const [filters, can] = [useFilters(), useCan()];
+  const filters = useFilters();
+  const can = useCan();
   const range = filters.get('range') ?? 'day';
   const seesDeliveries = can('workflow:event-delivery:view');
   const status = useApi<RuntimeStatus>(`${PATHS.jobs}/runtime-status`);
-  const series = useApi<SeriesPoint[]>(seesDeliveries && 'api/workflows/overview', { range });
-  const anyJob = useApi<Page<unknown>>(PATHS.jobs, { pageSize: 1 }, status.data?.failureRate === null);
+  const series = useApi<SeriesPoint[]>(seesDeliveries && PATHS.overview, { range });
+  const anyJob = useApi<Page<unknown>>(PATHS.jobs, { pageSize: 1 }, { live: status.data?.failureRate === null });
 
   return (
     <>

@@ -5,7 +5,7 @@ import { t } from '../../language.ts';
 import { Field } from '../../parts/fields.tsx';
 import { RangePicker } from '../../parts/RangePicker.tsx';
 import type { Subscription } from '../../types.ts';
-import { PagedRun } from './PagedRun.tsx';
+import { BulkSendModal } from './BulkSendModal.tsx';
 
 export function BackfillModal({
   subscription: { id, name },
@@ -16,7 +16,7 @@ export function BackfillModal({
 }): ReactNode {
   const range = { startAt: dayjs().subtract(1, 'day').toISOString(), endAt: dayjs().endOf('minute').toISOString() };
   return (
-    <PagedRun
+    <BulkSendModal
       title={t(`Send missed events to “${name}”`, `向“${name}”补发历史事件`)}
       path={`${PATHS.subscriptions}/${id}/backfill`}
       initial={{ range }}
@@ -32,6 +32,6 @@ export function BackfillModal({
       >
         <RangePicker />
       </Field>
-    </PagedRun>
+    </BulkSendModal>
   );
 }

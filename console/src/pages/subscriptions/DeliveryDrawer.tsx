@@ -26,12 +26,14 @@ const CURRENT_JOB = t('Current job', '当前作业');
 const QUEUED = t('It is queued to be sent.', '已加入发送队列。');
 
 export function DeliveryDrawer(): ReactNode {
-  const [filters, can, [dialog, open]] = [useFilters(DELIVERY_FILTERS), useCan(), useDialog()];
+  const filters = useFilters(DELIVERY_FILTERS);
+  const can = useCan();
+  const [dialog, open] = useDialog();
   const subscriptionId = Number(filters.get('of')) || undefined;
   const name = useApi<Subscription>(
     subscriptionId !== undefined && `${PATHS.subscriptions}/${subscriptionId}`,
     {},
-    false,
+    { live: false },
   ).data?.name;
   if (!filters.get('of')) return null;
 

@@ -9,7 +9,7 @@ import { AttemptStatusTag, Cause } from '../../parts/statuses.tsx';
 import type { DeliveryDetail } from '../../types.ts';
 
 export function RecordModal({ id, onClose }: { id: number; onClose(): void }): ReactNode {
-  const query = useApi<DeliveryDetail>(`${PATHS.deliveries}/${id}`, {}, false);
+  const query = useApi<DeliveryDetail>(`${PATHS.deliveries}/${id}`, {}, { live: false });
   return (
     <Modal
       open

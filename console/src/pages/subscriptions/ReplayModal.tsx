@@ -1,12 +1,12 @@
 import type { ReactNode } from 'react';
+import { chosenTenant } from '../../address.ts';
 import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { Field, SwitchField } from '../../parts/fields.tsx';
 import { Choice } from '../../parts/inputs.tsx';
 import { RangePicker } from '../../parts/RangePicker.tsx';
-import { chosenTenant } from '../../session.ts';
 import { EVENT_TYPES } from '../../words.ts';
-import { PagedRun } from './PagedRun.tsx';
+import { BulkSendModal } from './BulkSendModal.tsx';
 
 const STATUSES = {
   failed: t('Those that failed for good', '已失败（死信）的投递'),
@@ -19,7 +19,7 @@ const STATUSES = {
 
 export function ReplayModal({ subscriptionId, onClose }: { subscriptionId?: number; onClose(): void }): ReactNode {
   return (
-    <PagedRun
+    <BulkSendModal
       title={t('Replay by filter', '按筛选重放')}
       path={`${PATHS.deliveries}/replay`}
       fixed={{ subscriptionId, tenantId: chosenTenant() }}
@@ -40,6 +40,6 @@ export function ReplayModal({ subscriptionId, onClose }: { subscriptionId?: numb
         label={t('Include those that may have arrived', '包含可能已送达的投递')}
         extra={t('The receiver could then act twice. Check with it first.', '可能造成接收方重复执行，请先与对方核实。')}
       />
-    </PagedRun>
+    </BulkSendModal>
   );
 }

@@ -19,12 +19,14 @@ import { DELIVERY_FILTERS, DeliveryDrawer } from './DeliveryDrawer.tsx';
 import { HEALTH_STATES, Health } from './Health.tsx';
 import { SecretModal } from './SecretModal.tsx';
 import { SubscriptionForm } from './SubscriptionForm.tsx';
-import { TestModal } from './TestModal.tsx';
+import { SubscriptionTestModal } from './SubscriptionTestModal.tsx';
 
 const EDIT = 'workflow:event-subscription:edit';
 
 export function Subscriptions(): ReactNode {
-  const [filters, deliveries, [dialog, open]] = [useFilters(), useFilters(DELIVERY_FILTERS), useDialog()];
+  const filters = useFilters();
+  const deliveries = useFilters(DELIVERY_FILTERS);
+  const [dialog, open] = useDialog();
   const showDeliveries = (of: number | 'all'): void => deliveries.set({ of });
 
   function actionsOf(row: Subscription): Action[] {
@@ -40,7 +42,7 @@ export function Subscriptions(): ReactNode {
       {
         label: t('Test', '测试'),
         needs: EDIT,
-        run: () => open((close) => <TestModal subscription={row} onClose={close} />),
+        run: () => open((close) => <SubscriptionTestModal subscription={row} onClose={close} />),
       },
       {
         label: t('Secret and verification', '密钥与验签'),
@@ -149,7 +151,8 @@ export function Subscriptions(): ReactNode {
 }
 
 function EnabledSwitch({ subscription: { id, name, enabled } }: { subscription: Subscription }): ReactNode {
-  const [can, perform] = [useCan(), usePerform()];
+  const can = useCan();
+  const perform = usePerform();
   if (!can(EDIT)) return <OnOff on={enabled} />;
   const toggle: Action = {
     label: t('Disable', '停用'),

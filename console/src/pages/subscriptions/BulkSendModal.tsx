@@ -21,7 +21,7 @@ interface Props {
   children: ReactNode;
 }
 
-export function PagedRun({ title, path, fixed, initial, onClose, children }: Props): ReactNode {
+export function BulkSendModal({ title, path, fixed, initial, onClose, children }: Props): ReactNode {
   const [preview, setPreview] = useState<BatchResult>();
   const [queued, setQueued] = useState<{ count: number; finished: boolean }>();
   const closed = useRef(false);

@@ -8,7 +8,7 @@ import { Pairs } from '../../parts/inputs.tsx';
 import { TestOutcome } from '../../parts/TestOutcome.tsx';
 import type { Connector, TestResult } from '../../types.ts';
 
-export function ConnectorTest({
+export function ConnectorTestModal({
   connector: { id, name, type },
   onClose,
 }: {

@@ -8,7 +8,7 @@ import { TestOutcome } from '../../parts/TestOutcome.tsx';
 import type { Subscription, TestResult } from '../../types.ts';
 import { EVENT_TYPES } from '../../words.ts';
 
-export function TestModal({
+export function SubscriptionTestModal({
   subscription: { id, name, events },
   onClose,
 }: {
