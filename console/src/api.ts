@@ -3,8 +3,8 @@ import { MAX_DEPTH, parseExact } from '../../src/json/parse.ts';
 import { stringifyExact } from '../../src/json/raw.ts';
 import { chosenTenant, type Query, withQuery } from './address.ts';
 import { locale, t } from './language.ts';
-import { storedToken } from './session.ts';
-import type { Failure } from './types.ts';
+import { storedToken, useCan } from './session.ts';
+import type { Failure, Page, Permission } from './types.ts';
 
 // Relative, so that they are right under any path prefix.
 export const PATHS = {
@@ -32,6 +32,8 @@ export const PATHS = {
   socket: 'api/ws',
 };
 
+export const PAGE_SIZE = 20;
+export const MAX_PAGE_SIZE = 200;
 const REFRESH_MS = 3_000;
 
 export class ApiError extends Error {
@@ -63,7 +65,7 @@ export async function call<Data>(method: string, path: string, body?: unknown): 
 }
 
 /** Creates the row if it has no id yet, in the chosen tenant, and otherwise changes it. */
-export function save<Row>(path: string, id: number | undefined, fields: object): Promise<Row> {
+export function save<Row>(path: string, id: string | number | undefined, fields: object): Promise<Row> {
   return id ? call('PUT', `${path}/${id}`, fields) : call('POST', path, { tenantId: chosenTenant(), ...fields });
 }
 
@@ -79,4 +81,10 @@ export function useApi<Data>(path: string | false, query: Query = {}, { live = t
     placeholderData: (previous, asked) =>
       path && String(asked?.queryKey[0]).split('?')[0] === path ? previous : undefined,
   });
+}
+
+/** The rows to choose from or to take a name from: the API's largest page, or none without the permission. */
+export function useChoices<Row>(path: string, needs: Permission): Row[] {
+  const can = useCan();
+  return useApi<Page<Row>>(can(needs) && path, { pageSize: MAX_PAGE_SIZE }, { live: false }).data?.list ?? [];
 }

@@ -49,11 +49,12 @@ export const JOB_TYPES = {
   print_archive: t('Approval sheet', '审批单归档'),
 };
 
+export const CHANNELS = { email: t('Email', '邮件'), sms: t('SMS', '短信') };
+
 export const CONNECTOR_TYPES: Record<ConnectorTypeName, string> = {
   http: 'HTTP',
   webhook: 'Webhook',
-  email: t('Email', '邮件'),
-  sms: t('SMS', '短信'),
+  ...CHANNELS,
   ...mapValues(BOT_NAMES, ({ name }) => name[locale]),
 };
 
@@ -72,9 +73,6 @@ export const NOTIFICATION_KINDS = {
   cc: t('Copy', '抄送'),
   automation: t('Automation', '自动化'),
 };
-
-/** The kinds whose email and SMS can be turned off. */
-export const OPTIONAL_KINDS = ['todo', 'result', 'urge', 'transfer'] as const;
 
 export const LOCALES = { 'zh-CN': t('Chinese', '中文'), en: t('English', '英文') };
 

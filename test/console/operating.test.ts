@@ -290,7 +290,7 @@ describeWith(['chromium'], 'working in the console', () => {
     await page.getByRole('heading', { name: '事件订阅' }).waitFor();
     await settled(page);
     expect(await page.getByLabel('搜索名称或地址').inputValue()).toBe('abc');
-    expect(await page.locator('html').getAttribute('data-theme')).toBe('dark');
+    expect(await page.evaluate(() => getComputedStyle(document.body).colorScheme)).toBe('dark');
 
     await button(page, '新建订阅').click();
     await page.getByLabel('名称', { exact: true }).fill('长'.repeat(65));

@@ -1,14 +1,12 @@
 import { Empty, Table, type TableColumnType } from 'antd';
 import { type ReactNode, useState } from 'react';
 import type { Filters, Query } from '../address.ts';
-import { useApi } from '../api.ts';
+import { MAX_PAGE_SIZE, PAGE_SIZE, useApi } from '../api.ts';
 import { formatCount } from '../format.ts';
 import { t } from '../language.ts';
 import { useMe } from '../session.ts';
 import type { Page } from '../types.ts';
 import { LoadError } from './Loaded.tsx';
-
-const PAGE_SIZE = 20;
 
 export type Column<Row> = [title: string, render: (row: Row) => ReactNode];
 
@@ -99,7 +97,7 @@ export function ListTable<Row extends object>({
           total,
           hideOnSinglePage: pageSize === PAGE_SIZE && page === 1,
           showSizeChanger: { 'aria-label': t('Rows per page', '每页条数') },
-          pageSizeOptions: [PAGE_SIZE, 50, 200],
+          pageSizeOptions: [PAGE_SIZE, 50, MAX_PAGE_SIZE],
           showTotal: () => t(`${shownTotal} in all`, `共 ${shownTotal} 条`),
           onChange: (chosen, size) => filters.set({ page: chosen, pageSize: size }),
         }}

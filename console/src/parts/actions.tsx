@@ -6,6 +6,8 @@ import { t } from '../language.ts';
 import { useCan } from '../session.ts';
 import type { Permission } from '../types.ts';
 
+const ROW_BUTTONS = 3;
+
 export interface Action {
   label: string;
   /** Without it, the action is not shown at all. */
@@ -84,11 +86,11 @@ export function ActionButton({
 }
 
 /** A row's actions: the first few as buttons, and the rest in a menu. */
-export function RowActions({ actions, shown = 3 }: { actions: (Action | false)[]; shown?: number }): ReactNode {
+export function RowActions({ actions }: { actions: (Action | false)[] }): ReactNode {
   const can = useCan();
   const perform = usePerform();
   const allowed = actions.filter((action) => action !== false).filter(({ needs }) => !needs || can(needs));
-  const items = allowed.slice(shown).map((action) => ({
+  const items = allowed.slice(ROW_BUTTONS).map((action) => ({
     key: action.label,
     label: action.label,
     danger: action.danger,
@@ -100,7 +102,7 @@ export function RowActions({ actions, shown = 3 }: { actions: (Action | false)[]
   }));
   return (
     <span className="nowrap">
-      {allowed.slice(0, shown).map((action) => (
+      {allowed.slice(0, ROW_BUTTONS).map((action) => (
         <ActionButton key={action.label} {...action} />
       ))}
       {items.length > 0 && (

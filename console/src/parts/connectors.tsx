@@ -1,23 +1,18 @@
 // Naming and choosing a connector, for whatever refers to one by its id.
-import { Select } from 'antd';
 import type { ReactNode } from 'react';
 import { BOT_NAMES, type BotName } from '../../../src/connectors/bots/names.ts';
-import { PATHS, useApi } from '../api.ts';
+import { PATHS, useChoices } from '../api.ts';
 import { t } from '../language.ts';
-import { useCan } from '../session.ts';
-import type { Connector, ConnectorTypeName, Page } from '../types.ts';
+import type { Connector, ConnectorTypeName } from '../types.ts';
 import { CONNECTOR_TYPES, wordFor } from '../words.ts';
-import type { ControlProps } from './inputs.tsx';
+import { type ControlProps, OptionalSelect } from './inputs.tsx';
 
 export const HTTP_CONNECTORS: ConnectorTypeName[] = ['http', 'webhook'];
 
 export const BOT_CONNECTORS = Object.keys(BOT_NAMES) as BotName[];
 
 function useConnectors(): Connector[] {
-  return (
-    useApi<Page<Connector>>(useCan()('workflow:connector:view') && PATHS.connectors, { pageSize: 200 }, { live: false })
-      .data?.list ?? []
-  );
+  return useChoices(PATHS.connectors, 'workflow:connector:view');
 }
 
 export function ConnectorName({ id }: { id: number }): ReactNode {
@@ -26,21 +21,11 @@ export function ConnectorName({ id }: { id: number }): ReactNode {
 
 export function ConnectorSelect({
   types,
-  onChange,
   ...control
 }: ControlProps<number | null> & { types: ConnectorTypeName[]; placeholder?: string }): ReactNode {
   const options = useConnectors()
     .filter(({ type }) => types.some((wanted) => wanted === type))
     .map(({ id, name, type }) => ({ value: id, label: `${name} · ${wordFor(CONNECTOR_TYPES, type)}` }));
   const none = t('There is no connector of this kind yet.', '还没有此类连接器。');
-  return (
-    <Select
-      {...control}
-      allowClear
-      virtual={false}
-      options={options}
-      notFoundContent={none}
-      onChange={(id) => onChange?.(id ?? null)}
-    />
-  );
+  return <OptionalSelect {...control} options={options} notFoundContent={none} />;
 }

@@ -1,22 +1,15 @@
 // Naming and choosing a definition, for whatever refers to one by its id.
 import { AutoComplete } from 'antd';
 import type { ReactNode } from 'react';
-import { PATHS, useApi } from '../api.ts';
+import { PATHS, useChoices } from '../api.ts';
 import { t } from '../language.ts';
-import { useCan } from '../session.ts';
-import type { Definition, Page } from '../types.ts';
+import type { Definition } from '../types.ts';
 import type { ControlProps } from './inputs.tsx';
 
 export const ALL_DEFINITIONS = t('All definitions', '全部流程');
 
 function useDefinitions(): Definition[] {
-  return (
-    useApi<Page<Definition>>(
-      useCan()('workflow:definition:view') && PATHS.definitions,
-      { pageSize: 200 },
-      { live: false },
-    ).data?.list ?? []
-  );
+  return useChoices(PATHS.definitions, 'workflow:definition:view');
 }
 
 export function DefinitionName({
@@ -42,7 +35,6 @@ export function DefinitionInput({
       {...control}
       value={String(value ?? '')}
       options={options}
-      virtual={false}
       showSearch={{ filterOption: (typed, option) => Boolean(option?.label.includes(typed)) }}
     />
   );

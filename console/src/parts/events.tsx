@@ -1,9 +1,12 @@
 // Choosing and summing up the events that something listens to.
 import type { ReactNode } from 'react';
 import { t } from '../language.ts';
-import type { EventType } from '../types.ts';
+import type { EventType, Subscription } from '../types.ts';
 import { EVENT_TYPES, optionsOf } from '../words.ts';
+import { DefinitionName } from './definitions.tsx';
+import { TwoLines } from './display.tsx';
 import { type CheckboxGroup, CheckboxGroups, type ControlProps } from './inputs.tsx';
+import type { Column } from './ListTable.tsx';
 
 export function EventPicker(control: ControlProps<EventType[]>): ReactNode {
   const families = { instance: t('Instances', '实例'), node: t('Nodes', '节点'), task: t('Tasks', '任务') };
@@ -16,7 +19,7 @@ export function EventPicker(control: ControlProps<EventType[]>): ReactNode {
   return <CheckboxGroups {...control} groups={groups} />;
 }
 
-export function eventSummary(events: EventType[]): string {
+function eventSummary(events: EventType[]): string {
   if (events.length === Object.keys(EVENT_TYPES).length) return t('All events', '全部事件');
   const named = events
     .slice(0, 2)
@@ -24,3 +27,12 @@ export function eventSummary(events: EventType[]): string {
     .join(t(', ', '、'));
   return events.length > 2 ? `${named} +${events.length - 2}` : named;
 }
+
+export const LISTENS_TO_COLUMN: Column<Pick<Subscription, 'events' | 'definitionId' | 'tenantId'>> = [
+  t('Listens to', '订阅范围'),
+  (row) => (
+    <TwoLines below={<DefinitionName id={row.definitionId} tenantId={row.tenantId} />}>
+      {eventSummary(row.events)}
+    </TwoLines>
+  ),
+];

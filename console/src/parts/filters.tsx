@@ -1,8 +1,8 @@
 // The controls of a list's toolbar.
-import { Input, Select } from 'antd';
+import { Input } from 'antd';
 import type { ReactNode } from 'react';
 import type { Filters } from '../address.ts';
-import { optionsOf } from '../words.ts';
+import { Choice } from './inputs.tsx';
 import { RangePicker } from './RangePicker.tsx';
 
 interface FilterProps {
@@ -37,13 +37,12 @@ export function ChoiceFilter({
   width = 160,
 }: FilterProps & { words: Record<string, string> }): ReactNode {
   return (
-    <Select
+    <Choice
       aria-label={label}
       placeholder={label}
       allowClear
-      virtual={false}
       popupMatchSelectWidth={false}
-      options={optionsOf(words)}
+      words={words}
       value={filters.get(name)}
       style={{ width }}
       onChange={(value) => filters.set({ [name]: value })}

@@ -48,8 +48,9 @@ export function ApiForm<Values>({ id, initial, disabled, submit, onDone, childre
     setState({ busy: true });
     try {
       const result = await submit(values);
-      for (const warning of (result as { warnings?: string[] } | null)?.warnings ?? [])
+      for (const warning of (result as { warnings?: string[] } | null)?.warnings ?? []) {
         void message.warning(warning, 8);
+      }
       if (result !== undefined) void message.success(typeof result === 'string' ? result : t('Saved.', '已保存。'));
       setState({});
       onDone?.();

@@ -8,9 +8,33 @@ import 'dayjs/locale/zh-cn';
 
 const STORED = 'zenith-bus.theme';
 
-/** Ant Design's defaults are too pale for text in several places, so its greys and accents follow styles.css. */
+const LIGHT = {
+  page: '#f5f6f8',
+  panel: '#fff',
+  line: '#e4e6ea',
+  text: '#1f2329',
+  faint: '#5c636e',
+  accent: '#1558d6',
+  good: '#17713a',
+  warn: '#8a5300',
+  bad: '#b92222',
+};
+
+const DARK: typeof LIGHT = {
+  page: '#0f1114',
+  panel: '#191c21',
+  line: '#2c3038',
+  text: '#e3e5e8',
+  faint: '#a2a9b4',
+  accent: '#7fb0ff',
+  good: '#66cf8d',
+  warn: '#e8b455',
+  bad: '#ff8f87',
+};
+
+/** Ant Design's defaults are too pale for text in several places, so its greys and accents follow ours. */
 function themeOf(dark: boolean): ThemeConfig {
-  const [faint, accent, bad] = dark ? ['#a2a9b4', '#7fb0ff', '#ff8f87'] : ['#5c636e', '#1558d6', '#b92222'];
+  const { page, panel, faint, accent, bad } = dark ? DARK : LIGHT;
   const colours = {
     colorPrimary: accent,
     colorLink: accent,
@@ -19,16 +43,13 @@ function themeOf(dark: boolean): ThemeConfig {
     colorTextPlaceholder: faint,
     colorTextTertiary: faint,
   };
-  const surfaces = dark && {
-    colorBgContainer: '#191c21',
-    colorBgElevated: '#191c21',
-  };
+  const surfaces = dark && { colorBgContainer: panel, colorBgElevated: panel };
   return {
     algorithm: (seed) => ({ ...(dark ? theme.darkAlgorithm : theme.defaultAlgorithm)(seed), ...colours, ...surfaces }),
     token: { ...colours, motion: !matchMedia('(prefers-reduced-motion: reduce)').matches },
     components: {
       Menu: { activeBarBorderWidth: 0, itemHeight: 36, itemSelectedBg: `${accent}1a`, groupTitleFontSize: 12 },
-      Button: dark ? { primaryColor: '#0f1114', dangerColor: '#0f1114' } : {},
+      Button: dark ? { primaryColor: page, dangerColor: page } : {},
       Form: { itemMarginBottom: 16, verticalLabelPadding: '0 0 4px' },
     },
   };
@@ -42,7 +63,9 @@ export function Theme({ children }: { children: ReactNode }): ReactNode {
     return stored ? stored === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
   });
   useLayoutEffect(() => {
-    document.documentElement.dataset.theme = dark ? 'dark' : 'light';
+    const { style } = document.documentElement;
+    style.colorScheme = dark ? 'dark' : 'light';
+    for (const [name, colour] of Object.entries(dark ? DARK : LIGHT)) style.setProperty(`--${name}`, colour);
   }, [dark]);
 
   function toggle(): void {
@@ -52,7 +75,13 @@ export function Theme({ children }: { children: ReactNode }): ReactNode {
 
   return (
     <ThemeContext value={{ dark, toggle }}>
-      <ConfigProvider locale={locale === 'en' ? enUS : zhCN} theme={themeOf(dark)} button={{ autoInsertSpace: false }}>
+      {/* Not virtual, so that a screen reader finds every option of a choice. */}
+      <ConfigProvider
+        locale={locale === 'en' ? enUS : zhCN}
+        theme={themeOf(dark)}
+        virtual={false}
+        button={{ autoInsertSpace: false }}
+      >
         <App>{children}</App>
       </ConfigProvider>
     </ThemeContext>

@@ -42,8 +42,9 @@ export function Attention(): ReactNode {
       />
       <Loaded query={query}>
         {(clusters) => {
-          if (clusters.length === 0)
+          if (clusters.length === 0) {
             return <Result className="panel" status="success" title={t('Nothing needs you', '没有需要处理的事项')} />;
+          }
           const opened = clusters.find((cluster) => clusterKey(cluster) === filters.get('cause')) ?? clusters[0];
           return clusters.map((cluster) => (
             <section key={clusterKey(cluster)} className="panel stack">

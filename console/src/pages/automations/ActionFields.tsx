@@ -126,7 +126,7 @@ function Body({ id, value, onChange }: ControlProps<string | null>): ReactNode {
   const fields =
     isRecord(parsed) && Object.values(parsed).every((item) => typeof item === 'string') ? parsed : undefined;
   const [asText, setAsText] = useState(!fields);
-  if (asText)
+  if (asText) {
     return (
       <Input.TextArea
         id={id}
@@ -136,6 +136,7 @@ function Body({ id, value, onChange }: ControlProps<string | null>): ReactNode {
         onChange={({ target }) => onChange?.(target.value)}
       />
     );
+  }
   return (
     <>
       <Pairs

@@ -3,7 +3,7 @@ import { useFilters } from '../../address.ts';
 import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ACTIONS, type Action, RowActions } from '../../parts/actions.tsx';
-import { Time, TwoLines } from '../../parts/display.tsx';
+import { TwoLines } from '../../parts/display.tsx';
 import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import type { Run } from '../../types.ts';
@@ -50,7 +50,7 @@ export function Runs(): ReactNode {
         JOB_COLUMNS.event,
         JOB_COLUMNS.status,
         JOB_COLUMNS.cause,
-        [t('Created', '创建时间'), (run) => <Time at={run.createdAt} />],
+        JOB_COLUMNS.created,
         [ACTIONS, (run) => <RowActions actions={[retry(run)]} />],
       ]}
     />

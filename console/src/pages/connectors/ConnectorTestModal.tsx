@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { BOT_CONNECTORS } from '../../parts/connectors.tsx';
+import { BOT_CONNECTORS, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
 import { Field } from '../../parts/fields.tsx';
 import { FormModal } from '../../parts/forms.tsx';
 import { Pairs } from '../../parts/inputs.tsx';
@@ -28,7 +28,7 @@ export function ConnectorTestModal({
       submit={submit}
       onClose={onClose}
     >
-      {(type === 'http' || type === 'webhook') && (
+      {HTTP_CONNECTORS.some((http) => http === type) && (
         <p>
           {t(
             'Sends a HEAD request to the base URL, which changes nothing.',

@@ -1,7 +1,7 @@
 import { Button, Drawer, Timeline } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { useFilters, withQuery } from '../../address.ts';
-import { PATHS, send, useApi } from '../../api.ts';
+import { MAX_PAGE_SIZE, PATHS, send, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
 import { Json } from '../../parts/code.tsx';
@@ -15,12 +15,11 @@ import { JobLink } from '../jobs/JobLink.tsx';
 import { repairSummary, targetOf } from '../jobs/words.ts';
 
 export const TIMELINE_FILTERS = 'timeline.';
-const MAX_EVENTS = 200;
 
 export function TimelineDrawer(): ReactNode {
   const filters = useFilters(TIMELINE_FILTERS);
   const can = useCan();
-  const query = { ...filters.pick('instanceId', 'tenantId'), pageSize: MAX_EVENTS };
+  const query = { ...filters.pick('instanceId', 'tenantId'), pageSize: MAX_PAGE_SIZE };
   const isOpen = filters.get('instanceId') !== undefined;
   const events = useApi<Page<StoredEvent>>(isOpen && PATHS.events, query);
   const notifications =
@@ -49,9 +48,9 @@ export function TimelineDrawer(): ReactNode {
       <Loaded query={events}>
         {({ total }) => (
           <>
-            {total > MAX_EVENTS && (
+            {total > MAX_PAGE_SIZE && (
               <p className="faint">
-                {t(`Only the latest ${MAX_EVENTS} events are shown.`, `仅显示最近 ${MAX_EVENTS} 个事件。`)}
+                {t(`Only the latest ${MAX_PAGE_SIZE} events are shown.`, `仅显示最近 ${MAX_PAGE_SIZE} 个事件。`)}
               </p>
             )}
             <Timeline items={own.map(entryOf)} />

@@ -1,11 +1,9 @@
 import { Empty, Pagination } from 'antd';
 import type { ReactNode } from 'react';
 import { useFilters } from '../../address.ts';
-import { useApi } from '../../api.ts';
+import { PAGE_SIZE, useApi } from '../../api.ts';
 import { Loaded } from '../../parts/Loaded.tsx';
 import type { Page } from '../../types.ts';
-
-const PAGE_SIZE = 20;
 
 /** A list as a column of panels, which suits a phone. */
 export function Feed<Item>({

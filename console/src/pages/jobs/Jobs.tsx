@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { useFilters } from '../../address.ts';
 import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { Heading, Time } from '../../parts/display.tsx';
+import { Heading } from '../../parts/display.tsx';
 import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import type { Job } from '../../types.ts';
@@ -60,7 +60,7 @@ export function Jobs(): ReactNode {
             JOB_COLUMNS.status,
             [t('Attempts', '尝试次数'), (job) => `${job.attempt} / ${job.maxAttempts}`],
             JOB_COLUMNS.cause,
-            [t('Created', '创建时间'), (job) => <Time at={job.createdAt} />],
+            JOB_COLUMNS.created,
           ]}
         />
       </div>

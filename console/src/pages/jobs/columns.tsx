@@ -1,6 +1,6 @@
 import { NOTHING } from '../../format.ts';
 import { t } from '../../language.ts';
-import { TwoLines } from '../../parts/display.tsx';
+import { Time, TwoLines } from '../../parts/display.tsx';
 import type { Column } from '../../parts/ListTable.tsx';
 import { Cause, JobStatusCell } from '../../parts/statuses.tsx';
 import type { Job } from '../../types.ts';
@@ -11,7 +11,7 @@ export const JOB_COLUMNS = {
   id: [t('Job', '作业'), (job) => <JobLink id={job.id} />],
   event: [
     t('Event', '事件'),
-    ({ eventType, instanceId }) =>
+    ({ eventType, instanceId }: Pick<Job, 'eventType' | 'instanceId'>) =>
       eventType === null ? (
         NOTHING
       ) : (
@@ -20,4 +20,5 @@ export const JOB_COLUMNS = {
   ],
   status: [t('Status', '状态'), (job) => <JobStatusCell job={job} />],
   cause: [t('Last failure', '失败原因'), (job) => <Cause of={job} />],
+  created: [t('Created', '创建时间'), (job) => <Time at={job.createdAt} />],
 } satisfies Record<string, Column<Job>>;

@@ -2,9 +2,8 @@ import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { BOT_CONNECTORS, ConnectorName, ConnectorSelect } from '../../parts/connectors.tsx';
-import { ALL_DEFINITIONS, DefinitionInput, DefinitionName } from '../../parts/definitions.tsx';
-import { TwoLines } from '../../parts/display.tsx';
-import { EventPicker, eventSummary } from '../../parts/events.tsx';
+import { ALL_DEFINITIONS, DefinitionInput } from '../../parts/definitions.tsx';
+import { EventPicker, LISTENS_TO_COLUMN } from '../../parts/events.tsx';
 import { Field, SwitchField } from '../../parts/fields.tsx';
 import { Choice } from '../../parts/inputs.tsx';
 import { OnOff } from '../../parts/statuses.tsx';
@@ -25,14 +24,7 @@ export function BotRoutes(): ReactNode {
       initial={{ enabled: true, locale: 'zh-CN' }}
       columns={[
         [t('Name', '名称'), (row) => <b>{row.name}</b>],
-        [
-          t('Listens to', '订阅范围'),
-          (row) => (
-            <TwoLines below={<DefinitionName id={row.definitionId} tenantId={row.tenantId} />}>
-              {eventSummary(row.events)}
-            </TwoLines>
-          ),
-        ],
+        LISTENS_TO_COLUMN,
         [t('Bot', '机器人'), (row) => <ConnectorName id={row.connectorId} />],
         [t('Status', '状态'), (row) => <OnOff on={row.enabled} />],
       ]}

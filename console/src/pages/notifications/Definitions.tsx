@@ -6,6 +6,7 @@ import { t } from '../../language.ts';
 import { TwoLines } from '../../parts/display.tsx';
 import { Field, SwitchField } from '../../parts/fields.tsx';
 import type { Definition } from '../../types.ts';
+import { CHANNELS } from '../../words.ts';
 import { SettingsTable } from './SettingsTable.tsx';
 import { SmsTemplateSelect } from './SmsTemplateSelect.tsx';
 
@@ -14,8 +15,8 @@ function summaryOf({ settings }: Definition): string {
   const { notifyChannels, print }: DefinitionSettings = settings;
   const parts = [
     t('In-app', '站内'),
-    notifyChannels?.email && t('Email', '邮件'),
-    notifyChannels?.sms && t('SMS', '短信'),
+    notifyChannels?.email && CHANNELS.email,
+    notifyChannels?.sms && CHANNELS.sms,
     print?.autoArchive && t('Approval sheet', '审批单归档'),
   ];
   return parts.filter(Boolean).join(' · ');

@@ -7,7 +7,7 @@ import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import { JobStatusTag, Status } from '../../parts/statuses.tsx';
 import type { LogEntry } from '../../types.ts';
-import { NOTIFICATION_KINDS } from '../../words.ts';
+import { CHANNELS, NOTIFICATION_KINDS } from '../../words.ts';
 import { JobLink } from '../jobs/JobLink.tsx';
 
 function Channel({ entry: { decision, reasonText, job } }: { entry: LogEntry['email'] }): ReactNode {
@@ -51,8 +51,8 @@ export function Log(): ReactNode {
         ],
         [t('To', '接收人'), (entry) => <TwoLines below={`ID ${entry.userId}`}>{entry.userName}</TwoLines>],
         [t('In-app', '站内'), (entry) => <Channel entry={entry.inApp} />],
-        [t('Email', '邮件'), (entry) => <Channel entry={entry.email} />],
-        [t('SMS', '短信'), (entry) => <Channel entry={entry.sms} />],
+        [CHANNELS.email, (entry) => <Channel entry={entry.email} />],
+        [CHANNELS.sms, (entry) => <Channel entry={entry.sms} />],
       ]}
     />
   );

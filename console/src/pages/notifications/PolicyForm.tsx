@@ -2,6 +2,7 @@ import { Button, Checkbox, Form, Input, Switch } from 'antd';
 import type { ReactNode } from 'react';
 import { call, PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
+import { ChannelTable } from '../../parts/ChannelTable.tsx';
 import { ConnectorSelect } from '../../parts/connectors.tsx';
 import { Field, SwitchField } from '../../parts/fields.tsx';
 import { ApiForm, SAVE } from '../../parts/forms.tsx';
@@ -9,10 +10,9 @@ import { Choice } from '../../parts/inputs.tsx';
 import { Loaded } from '../../parts/Loaded.tsx';
 import { useCan } from '../../session.ts';
 import type { Policy } from '../../types.ts';
-import { LOCALES, NOTIFICATION_KINDS, OPTIONAL_KINDS, optionsOf } from '../../words.ts';
+import { CHANNELS, LOCALES, NOTIFICATION_KINDS, optionsOf } from '../../words.ts';
 import { SmsTemplateSelect } from './SmsTemplateSelect.tsx';
 
-const CHANNELS = { email: t('Email', '邮件'), sms: t('SMS', '短信') };
 const SMS_TEMPLATE = t('SMS template', '短信模板');
 const NIGHT = {
   start: '22:00',
@@ -73,39 +73,25 @@ export function PolicyForm(): ReactNode {
 function Kinds(): ReactNode {
   return (
     <>
-      <table className="matrix">
-        <thead className="faint">
-          <tr>
-            <th>{t('Kind', '通知类型')}</th>
-            <th>{CHANNELS.email}</th>
-            <th>{CHANNELS.sms}</th>
-            <th style={{ width: '40%' }}>{SMS_TEMPLATE}</th>
-          </tr>
-        </thead>
-        <tbody>
-          {OPTIONAL_KINDS.map((kind) => (
-            <tr key={kind}>
-              <th>{NOTIFICATION_KINDS[kind]}</th>
-              {optionsOf(CHANNELS).map(({ value: channel, label }) => (
-                <td key={channel}>
-                  <Field noStyle name={['kinds', kind, channel]} valuePropName="checked">
-                    <Switch size="small" aria-label={`${NOTIFICATION_KINDS[kind]} ${label}`} />
-                  </Field>
-                </td>
-              ))}
-              <td>
-                {kind === 'todo' || kind === 'result' ? (
-                  <span className="faint">{t('As the definition says', '由流程设置决定')}</span>
-                ) : (
-                  <Field name={['kinds', kind, 'smsTemplateId']} style={{ margin: 0 }}>
-                    <SmsTemplateSelect aria-label={`${NOTIFICATION_KINDS[kind]} ${SMS_TEMPLATE}`} />
-                  </Field>
-                )}
-              </td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
+      <ChannelTable
+        heading={t('Kind', '通知类型')}
+        switchFor={(kind, channel, label) => (
+          <Field noStyle name={['kinds', kind, channel]} valuePropName="checked">
+            <Switch size="small" aria-label={label} />
+          </Field>
+        )}
+        lastColumn={[
+          SMS_TEMPLATE,
+          (kind) =>
+            kind === 'todo' || kind === 'result' ? (
+              <span className="faint">{t('As the definition says', '由流程设置决定')}</span>
+            ) : (
+              <Field name={['kinds', kind, 'smsTemplateId']} style={{ margin: 0 }}>
+                <SmsTemplateSelect aria-label={`${NOTIFICATION_KINDS[kind]} ${SMS_TEMPLATE}`} />
+              </Field>
+            ),
+        ]}
+      />
       <p className="faint">
         {t(
           'In-app is always on. For the first two kinds, the definition must open a channel too.',

@@ -4,9 +4,9 @@ import { NOTHING } from '../../format.ts';
 import { t } from '../../language.ts';
 import { TwoLines } from '../../parts/display.tsx';
 import { Field } from '../../parts/fields.tsx';
-import { Choice } from '../../parts/inputs.tsx';
+import { OptionalSelect } from '../../parts/inputs.tsx';
 import type { Recipient } from '../../types.ts';
-import { LOCALES } from '../../words.ts';
+import { LOCALES, optionsOf } from '../../words.ts';
 import { SettingsTable } from './SettingsTable.tsx';
 
 export function Recipients(): ReactNode {
@@ -44,8 +44,8 @@ export function Recipients(): ReactNode {
       <Field name="name" label={labels.name} />
       <Field name="email" label={labels.email} />
       <Field name="phone" label={labels.phone} />
-      <Field name="locale" label={labels.locale} normalize={(chosen) => chosen ?? null}>
-        <Choice allowClear words={LOCALES} placeholder={t("The policy's", '跟随通知策略')} />
+      <Field name="locale" label={labels.locale}>
+        <OptionalSelect options={optionsOf(LOCALES)} placeholder={t("The policy's", '跟随通知策略')} />
       </Field>
     </SettingsTable>
   );

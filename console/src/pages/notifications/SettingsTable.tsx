@@ -45,7 +45,7 @@ export function SettingsTable<Setting extends Row>({ path, needs, add, hostId, .
     const submit = (values: Partial<Row>): Promise<unknown> =>
       hostId
         ? call('PUT', pathOf(row ?? values), { ...values, tenantId: row ? row.tenantId : chosenTenant() })
-        : save(path, Number(row?.id), values);
+        : save(path, row?.id, values);
     open((close) => (
       <FormDrawer title={row ? t('Edit', '编辑') : add} initial={row ?? props.initial} submit={submit} onClose={close}>
         {hostId && !row && <Field name={hostId[0]} label={hostId[1]} required />}

@@ -10,6 +10,7 @@ import type { Page, RuntimeStatus, SeriesPoint } from '../../types.ts';
 import { optionsOf } from '../../words.ts';
 import { DeliveryChart, LatencyChart } from './charts.tsx';
 import { FirstSteps } from './FirstSteps.tsx';
+import { Panel } from './Panel.tsx';
 import { Tiles } from './Tiles.tsx';
 import { NeedsPerson, Paused } from './troubles.tsx';
 
@@ -38,14 +39,12 @@ export function Overview(): ReactNode {
       <Loaded query={status}>{(figures) => <Tiles status={figures} series={series.data} />}</Loaded>
       {seesDeliveries && (
         <div className="halves">
-          <section className="panel">
-            <h2>{t('Deliveries and failures', '投递量与失败')}</h2>
-            <Loaded query={series}>{(points) => <DeliveryChart points={points} range={range} />}</Loaded>
-          </section>
-          <section className="panel">
-            <h2>{t('How long receivers take, on average', '接收方平均响应时间')}</h2>
-            <Loaded query={series}>{(points) => <LatencyChart points={points} range={range} />}</Loaded>
-          </section>
+          <Panel title={t('Deliveries and failures', '投递量与失败')} query={series}>
+            {(points) => <DeliveryChart points={points} range={range} />}
+          </Panel>
+          <Panel title={t('How long receivers take, on average', '接收方平均响应时间')} query={series}>
+            {(points) => <LatencyChart points={points} range={range} />}
+          </Panel>
         </div>
       )}
       <div className="halves">

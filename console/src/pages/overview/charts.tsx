@@ -12,8 +12,9 @@ interface Props {
 const AXIS = { tick: { fill: 'var(--faint)', fontSize: 12 }, tickLine: false, axisLine: false };
 
 function Chart({ points, range, children }: Props & { children: ReactNode }): ReactNode {
-  if (points.every(({ averageMs }) => averageMs === null))
+  if (points.every(({ averageMs }) => averageMs === null)) {
     return <div className="faint">{t('Nothing was sent in this period.', '这段时间没有投递。')}</div>;
+  }
   return (
     <ResponsiveContainer height={230} initialDimension={{ width: 400, height: 230 }}>
       <ComposedChart data={points} margin={{ top: 4, right: 8 }}>

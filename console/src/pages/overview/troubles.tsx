@@ -2,61 +2,55 @@
 import type { ReactNode } from 'react';
 import { PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
-import { Loaded } from '../../parts/Loaded.tsx';
 import { PageLink } from '../../parts/PageLink.tsx';
 import type { FailureCluster, Page, Subscription } from '../../types.ts';
 import { ClusterLine, clusterKey } from '../attention/clusters.tsx';
 import { Health } from '../subscriptions/Health.tsx';
+import { Panel } from './Panel.tsx';
 
 const LISTED = 5;
 
 export function NeedsPerson(): ReactNode {
   const query = useApi<FailureCluster[]>(`${PATHS.jobs}/failure-clusters`);
   return (
-    <section className="panel">
-      <h2>{t('What needs a person', '需要人工处理')}</h2>
-      <Loaded query={query}>
-        {(clusters) => (
-          <div className="stack">
-            {clusters.length === 0 && <span className="faint">{t('Nothing.', '暂无。')}</span>}
-            {clusters.slice(0, LISTED).map((cluster) => (
-              <div key={clusterKey(cluster)} className="row spread">
-                <ClusterLine cluster={cluster} />
-                <PageLink to="/attention" query={{ cause: clusterKey(cluster) }}>
-                  {t('Look', '查看')}
-                </PageLink>
-              </div>
-            ))}
-          </div>
-        )}
-      </Loaded>
-    </section>
+    <Panel title={t('What needs a person', '需要人工处理')} query={query}>
+      {(clusters) => (
+        <>
+          {clusters.length === 0 && <span className="faint">{t('Nothing.', '暂无。')}</span>}
+          {clusters.slice(0, LISTED).map((cluster) => (
+            <div key={clusterKey(cluster)} className="row spread">
+              <ClusterLine cluster={cluster} />
+              <PageLink to="/attention" query={{ cause: clusterKey(cluster) }}>
+                {t('Look', '查看')}
+              </PageLink>
+            </div>
+          ))}
+        </>
+      )}
+    </Panel>
   );
 }
 
 export function Paused(): ReactNode {
   const query = useApi<Page<Subscription>>(PATHS.subscriptions, { state: 'paused', pageSize: LISTED });
   return (
-    <section className="panel">
-      <h2>{t('Paused subscriptions', '已暂停的订阅')}</h2>
-      <Loaded query={query}>
-        {({ list }) => (
-          <div className="stack">
-            {list.length === 0 && <span className="faint">{t('None.', '暂无。')}</span>}
-            {list.map((subscription) => (
-              <div key={subscription.id} className="row spread">
-                <div>
-                  <b>{subscription.name}</b>
-                  <Health of={subscription} />
-                </div>
-                <PageLink to="/subscriptions" query={{ state: 'paused' }}>
-                  {t('Look', '查看')}
-                </PageLink>
+    <Panel title={t('Paused subscriptions', '已暂停的订阅')} query={query}>
+      {({ list }) => (
+        <>
+          {list.length === 0 && <span className="faint">{t('None.', '暂无。')}</span>}
+          {list.map((subscription) => (
+            <div key={subscription.id} className="row spread">
+              <div>
+                <b>{subscription.name}</b>
+                <Health of={subscription} />
               </div>
-            ))}
-          </div>
-        )}
-      </Loaded>
-    </section>
+              <PageLink to="/subscriptions" query={{ state: 'paused' }}>
+                {t('Look', '查看')}
+              </PageLink>
+            </div>
+          ))}
+        </>
+      )}
+    </Panel>
   );
 }

@@ -9,7 +9,8 @@ import { FormModal } from '../../parts/forms.tsx';
 import type { Range } from '../../parts/RangePicker.tsx';
 import type { BatchResult, PagedResult } from '../../types.ts';
 
-const MS_PER_SEND = 50;
+/** The pace that the server gives to a bulk send. */
+const SENDS_PER_SECOND = 20;
 
 interface Props {
   title: string;
@@ -38,8 +39,9 @@ export function BulkSendModal({ title, path, fixed, initial, onClose, children }
     do {
       const page: PagedResult = await call('POST', path, { ...filter, cursor });
       sum.count += page.count;
-      for (const [reason, count] of Object.entries(page.skipped))
+      for (const [reason, count] of Object.entries(page.skipped)) {
         sum.skipped[reason] = (sum.skipped[reason] ?? 0) + count;
+      }
       onProgress?.(sum.count);
       cursor = page.cursor;
     } while (cursor && !closed.current);
@@ -59,7 +61,7 @@ export function BulkSendModal({ title, path, fixed, initial, onClose, children }
 
   const count = formatCount(preview?.count ?? 0);
   const left = skippedSummary(preview?.skipped ?? {});
-  const pace = formatDuration((preview?.count ?? 0) * MS_PER_SEND);
+  const pace = formatDuration((1000 * (preview?.count ?? 0)) / SENDS_PER_SECOND);
   return (
     <FormModal
       stayOpen
@@ -90,8 +92,8 @@ export function BulkSendModal({ title, path, fixed, initial, onClose, children }
             percent={queued.finished ? 100 : Math.floor((100 * queued.count) / preview.count)}
           />
           {t(
-            `${formatCount(queued.count)} queued. They go out at 20 a second.`,
-            `已加入队列 ${formatCount(queued.count)} 条，将以每秒 20 条的速度发出。`,
+            `${formatCount(queued.count)} queued. They go out at ${SENDS_PER_SECOND} a second.`,
+            `已加入队列 ${formatCount(queued.count)} 条，将以每秒 ${SENDS_PER_SECOND} 条的速度发出。`,
           )}
         </div>
       )}

@@ -13,7 +13,8 @@ import { AttemptStatusTag, attemptNumber, Cause, JobStatusCell } from '../../par
 import { useDialog } from '../../parts/useDialog.ts';
 import { useCan } from '../../session.ts';
 import type { BatchResult, DeliveryRecord, Subscription } from '../../types.ts';
-import { ATTEMPT_STATUSES, EVENT_TYPES, JOB_STATUSES, wordFor } from '../../words.ts';
+import { ATTEMPT_STATUSES, EVENT_TYPES, JOB_STATUSES } from '../../words.ts';
+import { JOB_COLUMNS } from '../jobs/columns.tsx';
 import { resendWarning } from '../jobs/words.ts';
 import { RecordModal } from './RecordModal.tsx';
 import { ReplayModal } from './ReplayModal.tsx';
@@ -128,14 +129,7 @@ export function DeliveryDrawer(): ReactNode {
             ),
           ],
           !subscriptionId && [t('Subscription', '订阅'), (record) => record.subscriptionName],
-          [
-            t('Event', '事件'),
-            (record) => (
-              <TwoLines below={t(`Instance ${record.instanceId}`, `实例 ${record.instanceId}`)}>
-                {wordFor(EVENT_TYPES, record.eventType)}
-              </TwoLines>
-            ),
-          ],
+          JOB_COLUMNS.event,
           [
             THIS_ATTEMPT,
             (record) => (

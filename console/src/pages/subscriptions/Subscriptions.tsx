@@ -5,9 +5,8 @@ import { useFilters } from '../../address.ts';
 import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ACTIONS, type Action, ActionButton, deleteAction, RowActions, usePerform } from '../../parts/actions.tsx';
-import { DefinitionName } from '../../parts/definitions.tsx';
 import { Heading, TwoLines } from '../../parts/display.tsx';
-import { eventSummary } from '../../parts/events.tsx';
+import { LISTENS_TO_COLUMN } from '../../parts/events.tsx';
 import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import { OnOff } from '../../parts/statuses.tsx';
@@ -130,14 +129,7 @@ export function Subscriptions(): ReactNode {
                 </TwoLines>
               ),
             ],
-            [
-              t('Listens to', '订阅范围'),
-              (row) => (
-                <TwoLines below={<DefinitionName id={row.definitionId} tenantId={row.tenantId} />}>
-                  {eventSummary(row.events)}
-                </TwoLines>
-              ),
-            ],
+            LISTENS_TO_COLUMN,
             [t('Health', '健康状况'), (row) => <Health of={row} />],
             [t('Enabled', '启用'), (row) => <EnabledSwitch subscription={row} />],
             [ACTIONS, (row) => <RowActions actions={actionsOf(row)} />],
