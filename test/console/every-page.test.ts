@@ -11,6 +11,19 @@ import { describeWith } from '../support/needs.js';
 
 const SLOW = { timeout: 180_000 };
 
+async function clippedChartLabels(page) {
+  const labels = page.locator('.recharts-cartesian-axis-tick-value');
+  await page.locator('.recharts-line-curve').waitFor();
+  await labels.first().waitFor();
+  return labels.evaluateAll((all) =>
+    all.flatMap((label) => {
+      const own = label.getBoundingClientRect();
+      const chart = label.ownerSVGElement.getBoundingClientRect();
+      return own.left < chart.left - 1 || own.right > chart.right ? [`${label.textContent} is clipped`] : [];
+    }),
+  );
+}
+
 describeWith(['chromium'], 'every page of the console', () => {
   const open = useConsole();
   const demo = {};
@@ -28,7 +41,7 @@ describeWith(['chromium'], 'every page of the console', () => {
     SLOW,
     async (locale, colorScheme) => {
       const page = await open(`${demo.url}/#token=${demo.key}`, { locale, colorScheme });
-      const found = [];
+      const found = await clippedChartLabels(page);
       for (const route of ROUTES) {
         await goTo(page, route);
         if (await page.locator('.ant-empty:visible, .ant-alert-error').count())

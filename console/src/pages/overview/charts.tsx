@@ -9,6 +9,8 @@ interface Props {
   range: string;
 }
 
+/** A label is centred on its tick, so the last on each axis reaches beyond the plot. */
+const MARGIN = { top: 8, right: 24 };
 const AXIS = { tick: { fill: 'var(--faint)', fontSize: 12 }, tickLine: false, axisLine: false };
 
 function Chart({ points, range, children }: Props & { children: ReactNode }): ReactNode {
@@ -17,7 +19,7 @@ function Chart({ points, range, children }: Props & { children: ReactNode }): Re
   }
   return (
     <ResponsiveContainer height={230} initialDimension={{ width: 400, height: 230 }}>
-      <ComposedChart data={points} margin={{ top: 4, right: 8 }}>
+      <ComposedChart data={points} margin={MARGIN}>
         <CartesianGrid vertical={false} stroke="var(--line)" />
         <XAxis
           {...AXIS}
@@ -25,7 +27,7 @@ function Chart({ points, range, children }: Props & { children: ReactNode }): Re
           minTickGap={48}
           tickFormatter={(at) => dayjs(at).format(range === 'week' ? 'MM-DD' : 'HH:mm')}
         />
-        <YAxis {...AXIS} width={48} allowDecimals={false} />
+        <YAxis {...AXIS} width="auto" allowDecimals={false} />
         <Tooltip
           labelFormatter={(at) => dayjs(String(at)).format('MM-DD HH:mm')}
           contentStyle={{ background: 'var(--panel)', borderColor: 'var(--line)', borderRadius: 6 }}
