@@ -221,6 +221,18 @@ describeWith(['chromium'], 'working in the console', () => {
     expect((await server.untilRequests(1))[0].json.eventId).toBe('missed');
   });
 
+  it('keeps the focus in a filter that is applied, and its text in step with the address', async () => {
+    const { api } = await subscribed(bus, byEventId, { name: 'ERP' });
+    const page = await openAs(api, '/subscriptions');
+    const search = page.getByLabel('Search name or URL');
+    await search.fill('CRM');
+    await search.press('Enter');
+    await page.getByText('Nothing matches these filters.').waitFor();
+    expect(await search.evaluate((input) => input === document.activeElement)).toBe(true);
+    await page.goBack();
+    await expect.poll(() => search.inputValue()).toBe('');
+  });
+
   it('saves notification settings from their forms', async () => {
     const api = await bus.tenant();
     const page = await openAs(api, '/notifications?tab=definitions');

@@ -1,6 +1,6 @@
 // The controls of a list's toolbar.
 import { Input } from 'antd';
-import type { ReactNode } from 'react';
+import { type ReactNode, useEffect, useState } from 'react';
 import type { Filters } from '../address.ts';
 import { Choice } from './inputs.tsx';
 import { RangePicker } from './RangePicker.tsx';
@@ -13,18 +13,21 @@ interface FilterProps {
 }
 
 export function TextFilter({ filters, name, label, width = 170 }: FilterProps): ReactNode {
-  const apply = (typed: string): void => {
-    if (typed.trim() !== (filters.get(name) ?? '')) filters.set({ [name]: typed.trim() });
-  };
+  const applied = filters.get(name) ?? '';
+  const [typed, setTyped] = useState(applied);
+  useEffect(() => setTyped(applied), [applied]);
+  function apply(): void {
+    if (typed.trim() !== applied) filters.set({ [name]: typed.trim() });
+  }
   return (
     <Input
-      key={filters.get(name)}
       aria-label={label}
       placeholder={label}
-      defaultValue={filters.get(name)}
+      value={typed}
       style={{ width }}
-      onPressEnter={(event) => apply(event.currentTarget.value)}
-      onBlur={(event) => apply(event.currentTarget.value)}
+      onChange={({ target }) => setTyped(target.value)}
+      onPressEnter={apply}
+      onBlur={apply}
     />
   );
 }
