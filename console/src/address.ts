@@ -17,8 +17,8 @@ function currentParams(): URLSearchParams {
 export interface Filters {
   get(name: string): string | undefined;
   pick(...names: string[]): Query;
-  /** Goes back to the first page, unless the change is to the page or only opens something. */
-  set(changes: Query, options?: { keepPage: boolean }): void;
+  /** Goes back to the first page, unless `keepPage`. With `replace`, it adds nothing to the browser's history. */
+  set(changes: Query, options?: { keepPage?: boolean; replace?: boolean }): void;
   clear(): void;
 }
 
@@ -26,11 +26,11 @@ export interface Filters {
 export function useFilters(prefix = ''): Filters {
   const [params, setParams] = useSearchParams();
   const get = (name: string): string | undefined => params.get(prefix + name) || undefined;
-  const change = (edit: (next: URLSearchParams) => void): void => {
+  const change = (edit: (next: URLSearchParams) => void, replace = false): void => {
     // From the address bar, since two changes in a row must not undo each other.
     const next = currentParams();
     edit(next);
-    setParams(next);
+    setParams(next, { replace });
   };
   return {
     get,
@@ -42,7 +42,7 @@ export function useFilters(prefix = ''): Filters {
           if (value === undefined || value === null || value === '') next.delete(prefix + name);
           else next.set(prefix + name, String(value));
         }
-      }),
+      }, options?.replace),
     clear: () =>
       change((next) => {
         for (const name of [...next.keys()]) if (name.startsWith(prefix) && name !== 'tenant') next.delete(name);

@@ -233,6 +233,18 @@ describeWith(['chromium'], 'working in the console', () => {
     await expect.poll(() => search.inputValue()).toBe('');
   });
 
+  it('goes back a page when the last one loses its rows', async () => {
+    const { api, server } = await subscribed(bus, byEventId, { name: 'ERP' });
+    await api.subscribe(server.url, { name: 'CRM' });
+    const page = await openAs(api, '/subscriptions?pageSize=1&page=2');
+    await button(page, 'More').click();
+    await page.getByRole('menuitem', { name: 'Delete' }).click();
+    await button(dialog(page), 'Delete').click();
+    await expect.poll(() => api.list(SUBSCRIPTIONS)).toHaveLength(1);
+    const [{ name }] = await api.list(SUBSCRIPTIONS);
+    await rows(page).getByText(name, { exact: true }).waitFor();
+  });
+
   it('saves notification settings from their forms', async () => {
     const api = await bus.tenant();
     const page = await openAs(api, '/notifications?tab=definitions');

@@ -1,5 +1,5 @@
 import { Empty, Table, type TableColumnType } from 'antd';
-import { type ReactNode, useState } from 'react';
+import { type ReactNode, useEffect, useState } from 'react';
 import type { Filters, Query } from '../address.ts';
 import { MAX_PAGE_SIZE, PAGE_SIZE, useApi } from '../api.ts';
 import { formatCount } from '../format.ts';
@@ -42,6 +42,13 @@ export function ListTable<Row extends object>({
   const result = useApi<Page<Row>>(path, { ...query, page, pageSize });
   const [ticked, setTicked] = useState<string[]>([]);
   const { list = [], total = 0, totalCapped } = result.data ?? {};
+
+  // The last page goes away when its rows are deleted or settled.
+  const lastPage = Math.max(1, Math.ceil(total / pageSize));
+  const isPastEnd = result.isSuccess && !result.isFetching && list.length === 0 && page > lastPage;
+  useEffect(() => {
+    if (isPastEnd) filters.set({ page: lastPage }, { replace: true });
+  }, [isPastEnd, lastPage, filters]);
 
   const tenantOf = (row: Row): string => String((row as { tenantId?: unknown }).tenantId ?? '');
   const tenantColumn: Column<Row> | false = useMe().platform && list.some(tenantOf) && [t('Tenant', '租户'), tenantOf];
