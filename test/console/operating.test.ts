@@ -245,6 +245,25 @@ describeWith(['chromium'], 'working in the console', () => {
     await rows(page).getByText(name, { exact: true }).waitFor();
   });
 
+  it('does not offer to send on a preview whose filter was changed while it was counted', async () => {
+    const { api } = await subscribed(bus, byEventId, { maxAttempts: 1 });
+    await api.publish(eventsNamed('dead-1', 'ok-1', 'ok-2'));
+    await api.untilIdle();
+    const page = await openAs(api, '/subscriptions?deliveries.of=all');
+    const held = new Promise((resolve) => page.route('**/replay', resolve, { times: 1 }));
+    await button(page, 'Replay by filter').click();
+    await button(page, 'Preview').click();
+    const counting = page.locator('form[aria-busy=true]');
+    await counting.waitFor();
+    await choose(page, dialog(page), 'Which deliveries', 'Those that succeeded (a second copy)');
+    await (await held).continue();
+    await counting.waitFor({ state: 'detached' });
+
+    expect(await button(page, 'Send 1').count()).toBe(0);
+    await button(page, 'Preview').click();
+    await button(page, 'Send 2').waitFor();
+  });
+
   it('saves notification settings from their forms', async () => {
     const api = await bus.tenant();
     const page = await openAs(api, '/notifications?tab=definitions');

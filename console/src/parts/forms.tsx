@@ -13,11 +13,20 @@ interface ApiFormProps<Values> {
   disabled?: boolean;
   /** May give back a text to show, or a row with `warnings`. */
   submit(values: Values): Promise<unknown>;
+  onChange?(): void;
   onDone?(): void;
   children: ReactNode;
 }
 
-export function ApiForm<Values>({ id, initial, disabled, submit, onDone, children }: ApiFormProps<Values>): ReactNode {
+export function ApiForm<Values>({
+  id,
+  initial,
+  disabled,
+  submit,
+  onChange,
+  onDone,
+  children,
+}: ApiFormProps<Values>): ReactNode {
   const [form] = Form.useForm();
   const { message } = App.useApp();
   const queries = useQueryClient();
@@ -68,6 +77,8 @@ export function ApiForm<Values>({ id, initial, disabled, submit, onDone, childre
       disabled={disabled}
       initialValues={initial}
       scrollToFirstError={{ block: 'center', focus: true }}
+      aria-busy={state.busy}
+      onValuesChange={onChange}
       onFinish={finish}
     >
       {children}

@@ -1,5 +1,5 @@
 // A bulk send that is counted first, and then goes a page at a time: replay by filter, and backfill.
-import { Alert, Form, Progress } from 'antd';
+import { Alert, Progress } from 'antd';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { call } from '../../api.ts';
 import { formatCount, formatDuration } from '../../format.ts';
@@ -23,7 +23,10 @@ interface Props {
 }
 
 export function BulkSendModal({ title, path, fixed, initial, onClose, children }: Props): ReactNode {
-  const [preview, setPreview] = useState<BatchResult>();
+  // A preview holds only for the filter that it was asked for, which can be edited while it is being counted.
+  const [edits, setEdits] = useState(0);
+  const [counted, setCounted] = useState<BatchResult & { edits: number }>();
+  const preview = counted?.edits === edits ? counted : undefined;
   const [queued, setQueued] = useState<{ count: number; finished: boolean }>();
   const closed = useRef(false);
   useEffect(
@@ -52,7 +55,8 @@ export function BulkSendModal({ title, path, fixed, initial, onClose, children }
     const filter = { ...fixed, ...values, ...range };
     if (!preview?.count || queued) {
       setQueued(undefined);
-      setPreview(await walk({ ...filter, dryRun: true }));
+      setCounted(undefined);
+      setCounted({ ...(await walk({ ...filter, dryRun: true })), edits });
       return;
     }
     const { count } = await walk(filter, (soFar) => setQueued({ count: soFar, finished: false }));
@@ -68,11 +72,11 @@ export function BulkSendModal({ title, path, fixed, initial, onClose, children }
       title={title}
       initial={initial}
       submit={submit}
+      onChange={() => setEdits(edits + 1)}
       onClose={onClose}
       submitLabel={preview?.count && !queued ? t(`Send ${count}`, `发送 ${count} 条`) : t('Preview', '预览')}
     >
       {children}
-      <OnChange run={() => setPreview(undefined)} />
       {preview && !queued && (
         <Alert
           type="info"
@@ -99,11 +103,4 @@ export function BulkSendModal({ title, path, fixed, initial, onClose, children }
       )}
     </FormModal>
   );
-}
-
-/** A preview holds only for the filter that it was made with. */
-function OnChange({ run }: { run(): void }): null {
-  const values = JSON.stringify(Form.useWatch([]));
-  useEffect(run, [values]);
-  return null;
 }
