@@ -264,6 +264,17 @@ describeWith(['chromium'], 'working in the console', () => {
     await button(page, 'Send 2').waitFor();
   });
 
+  it('lists a job of a type that it has no word for, and offers that type as a filter', async () => {
+    const api = await bus.tenant();
+    await api.publish(eventsNamed('ok-1'));
+    await api.untilIdle();
+    await bus.sql(`update zenith_bus.workflow_jobs set job_type = 'fax_send' where tenant_id = $1`, api.tenantId);
+    const page = await openAs(api, '/jobs');
+    expect(await rows(page).first().innerText()).toContain('fax_send');
+    await page.getByRole('combobox', { name: 'Type' }).click();
+    await page.getByRole('option', { name: 'fax_send' }).waitFor();
+  });
+
   it('saves notification settings from their forms', async () => {
     const api = await bus.tenant();
     const page = await openAs(api, '/notifications?tab=definitions');

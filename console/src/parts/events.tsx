@@ -1,22 +1,19 @@
 // Choosing and summing up the events that something listens to.
 import type { ReactNode } from 'react';
+import { groupBy } from '../../../src/base/collections.ts';
 import { t } from '../language.ts';
 import type { EventType, Subscription } from '../types.ts';
-import { EVENT_TYPES, optionsOf } from '../words.ts';
+import { EVENT_TYPES, optionsOf, wordFor } from '../words.ts';
 import { DefinitionName } from './definitions.tsx';
 import { TwoLines } from './display.tsx';
-import { type CheckboxGroup, CheckboxGroups, type ControlProps } from './inputs.tsx';
+import { CheckboxGroups, type ControlProps } from './inputs.tsx';
 import type { Column } from './ListTable.tsx';
 
+const FAMILIES = { instance: t('Instances', '实例'), node: t('Nodes', '节点'), task: t('Tasks', '任务') };
+
 export function EventPicker(control: ControlProps<EventType[]>): ReactNode {
-  const families = { instance: t('Instances', '实例'), node: t('Nodes', '节点'), task: t('Tasks', '任务') };
-  const groups = optionsOf(families).map(
-    ({ value: family, label }): CheckboxGroup<EventType> => [
-      label,
-      optionsOf(EVENT_TYPES).filter(({ value }) => value.startsWith(family)),
-    ],
-  );
-  return <CheckboxGroups {...control} groups={groups} />;
+  const groups = groupBy(optionsOf(EVENT_TYPES), ({ value }) => wordFor(FAMILIES, value.split('.')[0] ?? ''));
+  return <CheckboxGroups {...control} groups={[...groups]} />;
 }
 
 function eventSummary(events: EventType[]): string {

@@ -38,7 +38,8 @@ export function ChoiceFilter({
   label,
   words,
   width = 160,
-}: FilterProps & { words: Record<string, string> }): ReactNode {
+  onOpenChange,
+}: FilterProps & { words: Record<string, string>; onOpenChange?(open: boolean): void }): ReactNode {
   return (
     <Choice
       aria-label={label}
@@ -46,6 +47,7 @@ export function ChoiceFilter({
       allowClear
       popupMatchSelectWidth={false}
       words={words}
+      onOpenChange={onOpenChange}
       value={filters.get(name)}
       style={{ width }}
       onChange={(value) => filters.set({ [name]: value })}

@@ -21,14 +21,11 @@ export function OptionalSelect({ onChange, ...select }: SelectProps): ReactNode 
   return <Select allowClear {...select} onChange={(value) => onChange?.(value ?? null)} />;
 }
 
-export type CheckboxGroup<Key> = [heading: string, options: { value: Key; label: string }[]];
+interface GroupsProps<Key> extends ControlProps<Key[]> {
+  groups: [heading: string, options: { value: Key; label: string }[]][];
+}
 
-export function CheckboxGroups<Key extends string>({
-  id,
-  groups,
-  value = [],
-  onChange,
-}: ControlProps<Key[]> & { groups: CheckboxGroup<Key>[] }): ReactNode {
+export function CheckboxGroups<Key extends string>({ id, groups, value = [], onChange }: GroupsProps<Key>): ReactNode {
   const set = (keys: Key[], on: boolean): void =>
     onChange?.([...value.filter((key) => !keys.includes(key)), ...(on ? keys : [])]);
   return (

@@ -1,12 +1,12 @@
-import type { ReactNode } from 'react';
-import { useFilters } from '../../address.ts';
-import { PATHS } from '../../api.ts';
+import { type ReactNode, useState } from 'react';
+import { type Filters, useFilters } from '../../address.ts';
+import { PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
 import { Heading } from '../../parts/display.tsx';
 import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
-import type { Job } from '../../types.ts';
-import { DEAD_REASONS, JOB_STATUSES, JOB_TYPES } from '../../words.ts';
+import type { Job, JobCount } from '../../types.ts';
+import { DEAD_REASONS, JOB_STATUSES, JOB_TYPES, wordFor } from '../../words.ts';
 import { JOB_COLUMNS } from './columns.tsx';
 import { useRepairs } from './repairs.tsx';
 import { targetOf } from './words.ts';
@@ -35,7 +35,7 @@ export function Jobs(): ReactNode {
           batch={batch}
           toolbar={
             <>
-              <ChoiceFilter filters={filters} name="jobType" label={t('Type', '类型')} words={JOB_TYPES} width={140} />
+              <TypeFilter filters={filters} />
               <ChoiceFilter
                 filters={filters}
                 name="status"
@@ -66,5 +66,22 @@ export function Jobs(): ReactNode {
       </div>
       {dialog}
     </>
+  );
+}
+
+/** Also offers the types that the console has no word for. Finding them counts every job, so it waits to be opened. */
+function TypeFilter({ filters }: { filters: Filters }): ReactNode {
+  const [isOpen, setIsOpen] = useState(false);
+  const counts = useApi<JobCount[]>(isOpen && `${PATHS.jobs}/summary`, {}, { live: false }).data ?? [];
+  const seen = Object.fromEntries(counts.map(({ jobType }) => [jobType, wordFor(JOB_TYPES, jobType)]));
+  return (
+    <ChoiceFilter
+      filters={filters}
+      name="jobType"
+      label={t('Type', '类型')}
+      words={{ ...JOB_TYPES, ...seen }}
+      width={140}
+      onOpenChange={setIsOpen}
+    />
   );
 }
