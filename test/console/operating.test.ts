@@ -161,6 +161,7 @@ describeWith(['chromium'], 'working in the console', () => {
     await button(page, 'Save').click();
     await rows(page).getByText('ERP', { exact: true }).waitFor();
     await button(page, 'Edit').click();
+    expect(await page.getByLabel('Timeout, in milliseconds').getAttribute('placeholder')).toBe('As before');
     await button(page, 'Save').click();
     await page.getByRole('dialog').waitFor({ state: 'detached' });
     expect(await api.list(CONNECTORS)).toMatchObject([{ hasCredentials: true, config: { authType: 'bearer' } }]);

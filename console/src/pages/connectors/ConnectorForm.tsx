@@ -17,7 +17,7 @@ const NEW = {
   config: { authType: 'none', provider: 'aliyun', port: 465 },
 };
 
-/** What is left empty is left to the server's defaults, which for a bot are its vendor's limits. */
+/** What is left empty keeps its value, or in a new connector gets the default: for a bot, its vendor's limit. */
 function withoutEmpty(values: object): object {
   return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== null));
 }
@@ -42,18 +42,25 @@ export function ConnectorForm({ connector, onClose }: { connector?: Connector; o
       {useMe().platform && <SwitchField name="shared" label={t('Share with tenants', '共享给租户')} />}
       <Collapse
         size="small"
-        items={[{ key: 'limits', label: t('Limits', '超时、限流与熔断'), forceRender: true, children: <Limits /> }]}
+        items={[
+          {
+            key: 'limits',
+            label: t('Limits', '超时、限流与熔断'),
+            forceRender: true,
+            children: <Limits isNew={!connector} />,
+          },
+        ]}
       />
     </FormDrawer>
   );
 }
 
-function Limits(): ReactNode {
+function Limits({ isNew }: { isNew: boolean }): ReactNode {
   const limited = Form.useWatch('rateLimitEnabled');
   const breaks = Form.useWatch('circuitBreakerEnabled');
   const number = (name: string, label: string): ReactNode => (
     <Field name={name} label={label}>
-      <InputNumber min={1} placeholder={t('Default', '默认')} />
+      <InputNumber min={1} placeholder={isNew ? t('Default', '默认') : t('As before', '不修改')} />
     </Field>
   );
   return (
