@@ -27,48 +27,16 @@ async function clippedChartLabels(page) {
 describeWith(['chromium'], 'every page of the console', () => {
   const open = useConsole();
   const demo = {};
-  beforeAll(async () => {
+  // Not waited for here: it fills its store while the first test, which does not need it, runs.
+  beforeAll(() => {
     demo.process = cli(['demo']);
-    [, demo.url, demo.key] = await demo.process.untilPrinted(/The console +(\S+)\/#token=(\S+)/, 60_000);
   });
   afterAll(() => demo.process?.kill('SIGINT'));
 
-  it.each([
-    ['zh-CN', 'light'],
-    ['en-US', 'dark'],
-  ])(
-    'in %s and %s has something from the demo to show, and nothing that axe calls serious',
-    SLOW,
-    async (locale, colorScheme) => {
-      const page = await open(`${demo.url}/#token=${demo.key}`, { locale, colorScheme });
-      const found = await clippedChartLabels(page);
-      for (const route of ROUTES) {
-        await goTo(page, route);
-        if (await page.locator('.ant-empty:visible, .ant-alert-error').count())
-          found.push(`${route}: empty, or in error`);
-        found.push(...(await seriousViolations(page)).map((violation) => `${route}: ${violation}`));
-      }
-      expect(found).toEqual([]);
-    },
-  );
-
-  it('offers a read-only key no action that it cannot take', SLOW, async () => {
-    const permissions = PERMISSIONS.filter((permission) => permission.endsWith(':view'));
-    const { key } = await apiClient(demo.url, demo.key).post('/api/access/keys', { name: 'reader', permissions });
-    const page = await open(`${demo.url}/#token=${key}`);
-    const offered = new Set();
-    for (const route of ROUTES) {
-      await goTo(page, route);
-      for (const text of await page.locator('button:enabled:visible').allInnerTexts()) offered.add(text.trim());
-      expect(
-        await page.locator('[role=switch]:enabled, .ant-table input[type=checkbox], [aria-label=More]').count(),
-        route,
-      ).toBe(0);
-    }
-    const readings =
-      /^(|\d+|中文|Sign out|All deliveries|Deliveries|Details|Timeline|Content|Download the PDF|Runs|Calls|Done|(Webhook|Message|Write-back|Automation|Approval sheet)( · .*)?)$/;
-    expect([...offered].filter((text) => !readings.test(text))).toEqual([]);
-  });
+  async function demoConsole() {
+    const [, url, key] = await demo.process.untilPrinted(/The console +(\S+)\/#token=(\S+)/, 60_000);
+    return { url, key };
+  }
 
   it(
     'works empty under a path prefix, typed without its slash, and with no Chinese left in English',
@@ -91,4 +59,43 @@ describeWith(['chromium'], 'every page of the console', () => {
       await page.getByText('Nothing has been changed yet.').waitFor();
     },
   );
+
+  it.each([
+    ['zh-CN', 'light'],
+    ['en-US', 'dark'],
+  ])(
+    'in %s and %s has something from the demo to show, and nothing that axe calls serious',
+    SLOW,
+    async (locale, colorScheme) => {
+      const { url, key } = await demoConsole();
+      const page = await open(`${url}/#token=${key}`, { locale, colorScheme });
+      const found = await clippedChartLabels(page);
+      for (const route of ROUTES) {
+        await goTo(page, route);
+        if (await page.locator('.ant-empty:visible, .ant-alert-error').count())
+          found.push(`${route}: empty, or in error`);
+        found.push(...(await seriousViolations(page)).map((violation) => `${route}: ${violation}`));
+      }
+      expect(found).toEqual([]);
+    },
+  );
+
+  it('offers a read-only key no action that it cannot take', SLOW, async () => {
+    const permissions = PERMISSIONS.filter((permission) => permission.endsWith(':view'));
+    const { url, key: adminKey } = await demoConsole();
+    const { key } = await apiClient(url, adminKey).post('/api/access/keys', { name: 'reader', permissions });
+    const page = await open(`${url}/#token=${key}`);
+    const offered = new Set();
+    for (const route of ROUTES) {
+      await goTo(page, route);
+      for (const text of await page.locator('button:enabled:visible').allInnerTexts()) offered.add(text.trim());
+      expect(
+        await page.locator('[role=switch]:enabled, .ant-table input[type=checkbox], [aria-label=More]').count(),
+        route,
+      ).toBe(0);
+    }
+    const readings =
+      /^(|\d+|中文|Sign out|All deliveries|Deliveries|Details|Timeline|Content|Download the PDF|Runs|Calls|Done|(Webhook|Message|Write-back|Automation|Approval sheet)( · .*)?)$/;
+    expect([...offered].filter((text) => !readings.test(text))).toEqual([]);
+  });
 });

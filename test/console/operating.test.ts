@@ -29,9 +29,10 @@ describeWith(['chromium'], 'working in the console', () => {
     page.provoked = 40;
     const { keyboard } = page;
     async function tabTo(target) {
-      await target.waitFor();
+      // Found once, since finding by role reads the whole page.
+      const handle = await target.waitFor().then(() => target.elementHandle());
       for (let presses = 0; presses < 80; presses += 1) {
-        if (await target.evaluate((element) => element === document.activeElement)) return;
+        if (await handle.evaluate((element) => element === document.activeElement)) return;
         await keyboard.press('Tab');
       }
       throw new Error(`Tab never reached ${target}`);
@@ -222,28 +223,23 @@ describeWith(['chromium'], 'working in the console', () => {
     expect((await server.untilRequests(1))[0].json.eventId).toBe('missed');
   });
 
-  it('keeps the focus in a filter that is applied, and its text in step with the address', async () => {
-    const { api } = await subscribed(bus, byEventId, { name: 'ERP' });
-    const page = await openAs(api, '/subscriptions');
+  it("keeps a filter's focus and text, and goes back a page when the last one loses its rows", async () => {
+    const { api, server } = await subscribed(bus, byEventId, { name: 'ERP' });
+    await api.subscribe(server.url, { name: 'CRM' });
+    const page = await openAs(api, '/subscriptions?pageSize=1&page=2');
     const search = page.getByLabel('Search name or URL');
-    await search.fill('CRM');
+    await search.fill('payroll');
     await search.press('Enter');
     await page.getByText('Nothing matches these filters.').waitFor();
     expect(await search.evaluate((input) => input === document.activeElement)).toBe(true);
     await page.goBack();
     await expect.poll(() => search.inputValue()).toBe('');
-  });
 
-  it('goes back a page when the last one loses its rows', async () => {
-    const { api, server } = await subscribed(bus, byEventId, { name: 'ERP' });
-    await api.subscribe(server.url, { name: 'CRM' });
-    const page = await openAs(api, '/subscriptions?pageSize=1&page=2');
+    await rows(page).getByText('ERP', { exact: true }).waitFor();
     await button(page, 'More').click();
     await page.getByRole('menuitem', { name: 'Delete' }).click();
     await button(dialog(page), 'Delete').click();
-    await expect.poll(() => api.list(SUBSCRIPTIONS)).toHaveLength(1);
-    const [{ name }] = await api.list(SUBSCRIPTIONS);
-    await rows(page).getByText(name, { exact: true }).waitFor();
+    await rows(page).getByText('CRM', { exact: true }).waitFor();
   });
 
   it('does not offer to send on a preview whose filter was changed while it was counted', async () => {
