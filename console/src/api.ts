@@ -1,9 +1,10 @@
-import { keepPreviousData, type UseQueryResult, useQuery } from '@tanstack/react-query';
+import { type UseQueryResult, useQuery } from '@tanstack/react-query';
 import { MAX_DEPTH, parseExact } from '../../src/json/parse.ts';
 import { stringifyExact } from '../../src/json/raw.ts';
+import { chosenTenant, type Query, withQuery } from './address.ts';
 import { locale, t } from './language.ts';
-import { chosenTenant, storedToken } from './session.ts';
-import type { Failure } from './types.ts';
+import { storedToken, useCan } from './session.ts';
+import type { Failure, Page, Permission } from './types.ts';
 
 // Relative, so that they are right under any path prefix.
 export const PATHS = {
@@ -15,23 +16,30 @@ export const PATHS = {
   automations: 'api/workflows/automations',
   definitions: 'api/workflows/definitions',
   notifications: 'api/workflows/notifications',
+  notificationPolicy: 'api/workflows/notification-policy',
+  smsTemplates: 'api/workflows/sms-templates',
+  recipients: 'api/workflows/recipients',
+  botRoutes: 'api/workflows/bot-routes',
+  alerts: 'api/workflows/alerts',
+  instances: 'api/workflows/instances',
+  overview: 'api/workflows/overview',
+  me: 'api/access/me',
+  keys: 'api/access/keys',
+  audit: 'api/access/audit',
+  myCards: 'api/me/cards',
+  myNotifications: 'api/me/notifications',
+  myPreferences: 'api/me/preferences',
+  socket: 'api/ws',
 };
 
+export const PAGE_SIZE = 20;
+export const MAX_PAGE_SIZE = 200;
 const REFRESH_MS = 3_000;
-
-export type Query = Record<string, string | number | boolean | null | undefined>;
 
 export class ApiError extends Error {
   constructor(readonly failure: Failure) {
     super(failure.message);
   }
-}
-
-export function withQuery(path: string, query: Query): string {
-  const present = Object.entries(query).flatMap(([name, value]) =>
-    value === undefined || value === null ? [] : [[name, String(value)]],
-  );
-  return present.length > 0 ? `${path}?${new URLSearchParams(present)}` : path;
 }
 
 /** Gives the response, or throws the server's complaint. */
@@ -57,12 +65,12 @@ export async function call<Data>(method: string, path: string, body?: unknown): 
 }
 
 /** Creates the row if it has no id yet, in the chosen tenant, and otherwise changes it. */
-export function save<Row>(path: string, id: number | undefined, fields: object): Promise<Row> {
+export function save<Row>(path: string, id: string | number | undefined, fields: object): Promise<Row> {
   return id ? call('PUT', `${path}/${id}`, fields) : call('POST', path, { tenantId: chosenTenant(), ...fields });
 }
 
-/** Reads `path`, unless that is false, and keeps it fresh while it is on screen. */
-export function useApi<Data>(path: string | false, query: Query = {}, live = true): UseQueryResult<Data> {
+/** Reads `path`, unless that is false, and while `live` keeps it fresh. */
+export function useApi<Data>(path: string | false, query: Query = {}, { live = true } = {}): UseQueryResult<Data> {
   const url = path && withQuery(path, { tenantId: chosenTenant(), ...query });
   return useQuery({
     queryKey: [url],
@@ -71,6 +79,12 @@ export function useApi<Data>(path: string | false, query: Query = {}, live = tru
     refetchInterval: live && REFRESH_MS,
     // Turning a page keeps the old one on screen. Another path must never show this one's data.
     placeholderData: (previous, asked) =>
-      path && String(asked?.queryKey[0]).split('?')[0] === path ? keepPreviousData(previous) : undefined,
+      path && String(asked?.queryKey[0]).split('?')[0] === path ? previous : undefined,
   });
+}
+
+/** The rows to choose from or to take a name from: the API's largest page, or none without the permission. */
+export function useChoices<Row>(path: string, needs: Permission): Row[] {
+  const can = useCan();
+  return useApi<Page<Row>>(can(needs) && path, { pageSize: MAX_PAGE_SIZE }, { live: false }).data?.list ?? [];
 }

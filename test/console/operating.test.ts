@@ -29,9 +29,10 @@ describeWith(['chromium'], 'working in the console', () => {
     page.provoked = 40;
     const { keyboard } = page;
     async function tabTo(target) {
-      await target.waitFor();
+      // Found once, since finding by role reads the whole page.
+      const handle = await target.waitFor().then(() => target.elementHandle());
       for (let presses = 0; presses < 80; presses += 1) {
-        if (await target.evaluate((element) => element === document.activeElement)) return;
+        if (await handle.evaluate((element) => element === document.activeElement)) return;
         await keyboard.press('Tab');
       }
       throw new Error(`Tab never reached ${target}`);
@@ -161,6 +162,7 @@ describeWith(['chromium'], 'working in the console', () => {
     await button(page, 'Save').click();
     await rows(page).getByText('ERP', { exact: true }).waitFor();
     await button(page, 'Edit').click();
+    expect(await page.getByLabel('Timeout, in milliseconds').getAttribute('placeholder')).toBe('As before');
     await button(page, 'Save').click();
     await page.getByRole('dialog').waitFor({ state: 'detached' });
     expect(await api.list(CONNECTORS)).toMatchObject([{ hasCredentials: true, config: { authType: 'bearer' } }]);
@@ -219,6 +221,55 @@ describeWith(['chromium'], 'working in the console', () => {
     await button(page, 'Preview').click();
     await button(page, 'Send 1').click();
     expect((await server.untilRequests(1))[0].json.eventId).toBe('missed');
+  });
+
+  it("keeps a filter's focus and text, and goes back a page when the last one loses its rows", async () => {
+    const { api, server } = await subscribed(bus, byEventId, { name: 'ERP' });
+    await api.subscribe(server.url, { name: 'CRM' });
+    const page = await openAs(api, '/subscriptions?pageSize=1&page=2');
+    const search = page.getByLabel('Search name or URL');
+    await search.fill('payroll');
+    await search.press('Enter');
+    await page.getByText('Nothing matches these filters.').waitFor();
+    expect(await search.evaluate((input) => input === document.activeElement)).toBe(true);
+    await page.goBack();
+    await expect.poll(() => search.inputValue()).toBe('');
+
+    await rows(page).getByText('ERP', { exact: true }).waitFor();
+    await button(page, 'More').click();
+    await page.getByRole('menuitem', { name: 'Delete' }).click();
+    await button(dialog(page), 'Delete').click();
+    await rows(page).getByText('CRM', { exact: true }).waitFor();
+  });
+
+  it('does not offer to send on a preview whose filter was changed while it was counted', async () => {
+    const { api } = await subscribed(bus, byEventId, { maxAttempts: 1 });
+    await api.publish(eventsNamed('dead-1', 'ok-1', 'ok-2'));
+    await api.untilIdle();
+    const page = await openAs(api, '/subscriptions?deliveries.of=all');
+    const held = new Promise((resolve) => page.route('**/replay', resolve, { times: 1 }));
+    await button(page, 'Replay by filter').click();
+    await button(page, 'Preview').click();
+    const counting = page.locator('form[aria-busy=true]');
+    await counting.waitFor();
+    await choose(page, dialog(page), 'Which deliveries', 'Those that succeeded (a second copy)');
+    await (await held).continue();
+    await counting.waitFor({ state: 'detached' });
+
+    expect(await button(page, 'Send 1').count()).toBe(0);
+    await button(page, 'Preview').click();
+    await button(page, 'Send 2').waitFor();
+  });
+
+  it('lists a job of a type that it has no word for, and offers that type as a filter', async () => {
+    const api = await bus.tenant();
+    await api.publish(eventsNamed('ok-1'));
+    await api.untilIdle();
+    await bus.sql(`update zenith_bus.workflow_jobs set job_type = 'fax_send' where tenant_id = $1`, api.tenantId);
+    const page = await openAs(api, '/jobs');
+    expect(await rows(page).first().innerText()).toContain('fax_send');
+    await page.getByRole('combobox', { name: 'Type' }).click();
+    await page.getByRole('option', { name: 'fax_send' }).waitFor();
   });
 
   it('saves notification settings from their forms', async () => {
@@ -290,7 +341,7 @@ describeWith(['chromium'], 'working in the console', () => {
     await page.getByRole('heading', { name: '事件订阅' }).waitFor();
     await settled(page);
     expect(await page.getByLabel('搜索名称或地址').inputValue()).toBe('abc');
-    expect(await page.locator('html').getAttribute('data-theme')).toBe('dark');
+    expect(await page.evaluate(() => getComputedStyle(document.body).colorScheme)).toBe('dark');
 
     await button(page, '新建订阅').click();
     await page.getByLabel('名称', { exact: true }).fill('长'.repeat(65));

@@ -1,13 +1,12 @@
 import { Empty, Table, type TableColumnType } from 'antd';
-import { type ReactNode, useState } from 'react';
-import { type Query, useApi } from '../api.ts';
+import { type ReactNode, useEffect, useState } from 'react';
+import type { Filters, Query } from '../address.ts';
+import { MAX_PAGE_SIZE, PAGE_SIZE, useApi } from '../api.ts';
+import { formatCount } from '../format.ts';
 import { t } from '../language.ts';
 import { useMe } from '../session.ts';
 import type { Page } from '../types.ts';
-import { formatCount, LoadError } from './display.tsx';
-import type { Filters } from './filters.tsx';
-
-const PAGE_SIZE = 20;
+import { LoadError } from './Loaded.tsx';
 
 export type Column<Row> = [title: string, render: (row: Row) => ReactNode];
 
@@ -38,10 +37,18 @@ export function ListTable<Row extends object>({
   toolbar,
   batch = false,
 }: Props<Row>): ReactNode {
-  const [page, pageSize] = [Number(filters.get('page') ?? 1), Number(filters.get('pageSize') ?? PAGE_SIZE)];
+  const page = Number(filters.get('page') ?? 1);
+  const pageSize = Number(filters.get('pageSize') ?? PAGE_SIZE);
   const result = useApi<Page<Row>>(path, { ...query, page, pageSize });
   const [ticked, setTicked] = useState<string[]>([]);
   const { list = [], total = 0, totalCapped } = result.data ?? {};
+
+  // The last page goes away when its rows are deleted or settled.
+  const lastPage = Math.max(1, Math.ceil(total / pageSize));
+  const isPastEnd = result.isSuccess && !result.isFetching && list.length === 0 && page > lastPage;
+  useEffect(() => {
+    if (isPastEnd) filters.set({ page: lastPage }, { replace: true });
+  }, [isPastEnd, lastPage, filters]);
 
   const tenantOf = (row: Row): string => String((row as { tenantId?: unknown }).tenantId ?? '');
   const tenantColumn: Column<Row> | false = useMe().platform && list.some(tenantOf) && [t('Tenant', '租户'), tenantOf];
@@ -97,7 +104,7 @@ export function ListTable<Row extends object>({
           total,
           hideOnSinglePage: pageSize === PAGE_SIZE && page === 1,
           showSizeChanger: { 'aria-label': t('Rows per page', '每页条数') },
-          pageSizeOptions: [PAGE_SIZE, 50, 200],
+          pageSizeOptions: [PAGE_SIZE, 50, MAX_PAGE_SIZE],
           showTotal: () => t(`${shownTotal} in all`, `共 ${shownTotal} 条`),
           onChange: (chosen, size) => filters.set({ page: chosen, pageSize: size }),
         }}

@@ -4,8 +4,9 @@ import { App, Button, type ButtonProps, Dropdown, Tooltip } from 'antd';
 import { type ReactNode, type SyntheticEvent, useState } from 'react';
 import { t } from '../language.ts';
 import { useCan } from '../session.ts';
-import type { BatchResult, Permission } from '../types.ts';
-import { skippedSummary } from '../words.ts';
+import type { Permission } from '../types.ts';
+
+const ROW_BUTTONS = 3;
 
 export interface Action {
   label: string;
@@ -21,7 +22,8 @@ export interface Action {
 
 /** Gives the function that performs an action: asks first if it must, reports, and refreshes what is on screen. */
 export function usePerform(): (action: Action) => Promise<void> {
-  const [{ modal, message }, queries] = [App.useApp(), useQueryClient()];
+  const { modal, message } = App.useApp();
+  const queries = useQueryClient();
   return async ({ label, confirm, danger, run }) => {
     const buttons = {
       okText: label,
@@ -47,7 +49,8 @@ export function ActionButton({
   icon,
   ...action
 }: Action & Pick<ButtonProps, 'type' | 'icon'>): ReactNode {
-  const [can, perform] = [useCan(), usePerform()];
+  const can = useCan();
+  const perform = usePerform();
   const [busy, setBusy] = useState(false);
   if (action.needs && !can(action.needs)) return null;
 
@@ -83,10 +86,11 @@ export function ActionButton({
 }
 
 /** A row's actions: the first few as buttons, and the rest in a menu. */
-export function RowActions({ actions, shown = 3 }: { actions: (Action | false)[]; shown?: number }): ReactNode {
-  const [can, perform] = [useCan(), usePerform()];
+export function RowActions({ actions }: { actions: (Action | false)[] }): ReactNode {
+  const can = useCan();
+  const perform = usePerform();
   const allowed = actions.filter((action) => action !== false).filter(({ needs }) => !needs || can(needs));
-  const items = allowed.slice(shown).map((action) => ({
+  const items = allowed.slice(ROW_BUTTONS).map((action) => ({
     key: action.label,
     label: action.label,
     danger: action.danger,
@@ -98,7 +102,7 @@ export function RowActions({ actions, shown = 3 }: { actions: (Action | false)[]
   }));
   return (
     <span className="nowrap">
-      {allowed.slice(0, shown).map((action) => (
+      {allowed.slice(0, ROW_BUTTONS).map((action) => (
         <ActionButton key={action.label} {...action} />
       ))}
       {items.length > 0 && (
@@ -125,23 +129,4 @@ export function deleteAction(
   };
 }
 
-/** What to ask before sending again something that may already have arrived. */
-export function resendWarning(rows: { mayHaveArrived: boolean }[]): Action['confirm'] {
-  return (
-    rows.some((row) => row.mayHaveArrived) && {
-      title: t('It may already have arrived', '请求可能已经送达'),
-      content: t(
-        'If the receiver already acted on it, sending again could make it act twice, such as paying twice. Check with the receiver first.',
-        '如果接收方已经处理过，再次发送可能造成重复执行（例如重复付款）。请先与接收方核实。',
-      ),
-    }
-  );
-}
-
-export function batchSummary({ count, skipped }: BatchResult): string {
-  const left = skippedSummary(skipped);
-  return t(`${count} done.`, `已处理 ${count} 条。`) + (left && t(` Left alone: ${left}.`, `未处理：${left}。`));
-}
-
-export const SELECT_ROWS = t('Tick some rows first.', '请先勾选记录。');
 export const ACTIONS = t('Actions', '操作');

@@ -1,17 +1,21 @@
 import { Modal } from 'antd';
 import type { ReactNode } from 'react';
+import { useFilters } from '../../address.ts';
+import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ACTIONS, ActionButton } from '../../parts/actions.tsx';
-import { Json, Time } from '../../parts/display.tsx';
-import { RangeFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
-import { useDialog } from '../../parts/forms.tsx';
+import { Json } from '../../parts/code.tsx';
+import { Time } from '../../parts/display.tsx';
+import { RangeFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
+import { useDialog } from '../../parts/useDialog.ts';
 import type { AuditEntry } from '../../types.ts';
 import { wordFor } from '../../words.ts';
 import { RESOURCES, VERBS } from './words.ts';
 
 export function AuditLog(): ReactNode {
-  const [filters, [dialog, open]] = [useFilters(), useDialog()];
+  const filters = useFilters();
+  const [dialog, open] = useDialog();
   const whatOf = ({ action, targetType }: AuditEntry): string =>
     `${wordFor(RESOURCES, targetType)} · ${wordFor(VERBS, action.split('.')[1] ?? '')}`;
   const show = (entry: AuditEntry): void =>
@@ -23,7 +27,7 @@ export function AuditLog(): ReactNode {
   return (
     <>
       <ListTable<AuditEntry>
-        path="api/access/audit"
+        path={PATHS.audit}
         filters={filters}
         query={filters.pick('targetId', 'startAt', 'endAt')}
         empty={t('Nothing has been changed yet.', '还没有操作记录。')}

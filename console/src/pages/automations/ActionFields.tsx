@@ -4,19 +4,14 @@ import { type ReactNode, useState } from 'react';
 import { parseOrUndefined } from '../../../../src/json/parse.ts';
 import { isRecord, stringifyExact } from '../../../../src/json/raw.ts';
 import { t } from '../../language.ts';
-import { Field } from '../../parts/forms.tsx';
-import {
-  Choice,
-  ConnectorSelect,
-  type ControlProps,
-  DefinitionInput,
-  HEADERS,
-  HTTP_CONNECTORS,
-  Pairs,
-} from '../../parts/inputs.tsx';
-import type { Action } from '../../types.ts';
+import { ConnectorSelect, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
+import { DefinitionInput } from '../../parts/definitions.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { Choice, type ControlProps, Pairs } from '../../parts/inputs.tsx';
+import type { RuleAction } from '../../types.ts';
+import { HEADERS } from '../../words.ts';
 
-type Message = Extract<Action, { type: 'sendMessage' }>;
+type Message = Extract<RuleAction, { type: 'sendMessage' }>;
 
 const ADD_FIELD = t('Add a field', '添加字段');
 const EXAMPLE = t('{{formData.amount}}', '{{formData.金额}}');
@@ -27,7 +22,7 @@ const MESSAGE_TYPES = {
   error: t('Error', '错误'),
 };
 
-export function ActionFields({ type, index }: { type: Action['type']; index: number }): ReactNode {
+export function ActionFields({ type, index }: { type: RuleAction['type']; index: number }): ReactNode {
   const at = (name: string): (string | number)[] => [index, name];
   switch (type) {
     case 'webhook':
@@ -131,7 +126,7 @@ function Body({ id, value, onChange }: ControlProps<string | null>): ReactNode {
   const fields =
     isRecord(parsed) && Object.values(parsed).every((item) => typeof item === 'string') ? parsed : undefined;
   const [asText, setAsText] = useState(!fields);
-  if (asText)
+  if (asText) {
     return (
       <Input.TextArea
         id={id}
@@ -141,6 +136,7 @@ function Body({ id, value, onChange }: ControlProps<string | null>): ReactNode {
         onChange={({ target }) => onChange?.(target.value)}
       />
     );
+  }
   return (
     <>
       <Pairs

@@ -1,16 +1,18 @@
 import { Drawer, Table } from 'antd';
 import type { ReactNode } from 'react';
+import { useFilters } from '../../address.ts';
 import { PATHS, useApi } from '../../api.ts';
+import { formatCount, formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
-import { formatCount, formatDuration, Loaded, Time, TwoLines } from '../../parts/display.tsx';
-import { useFilters } from '../../parts/filters.tsx';
+import { Time, TwoLines } from '../../parts/display.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
+import { Loaded } from '../../parts/Loaded.tsx';
 import { AttemptStatusTag } from '../../parts/statuses.tsx';
 import type { Connector, DailyStats, Invocation } from '../../types.ts';
 import { JOB_TYPES, wordFor } from '../../words.ts';
-import { JobLink } from '../jobs/columns.tsx';
+import { JobLink } from '../jobs/JobLink.tsx';
 
-export const CALLS = 'calls.';
+export const CALL_FILTERS = 'calls.';
 
 const SOURCES = {
   ...JOB_TYPES,
@@ -20,10 +22,10 @@ const SOURCES = {
 };
 
 export function CallsDrawer(): ReactNode {
-  const filters = useFilters(CALLS);
+  const filters = useFilters(CALL_FILTERS);
   const path = filters.get('of') !== undefined && `${PATHS.connectors}/${Number(filters.get('of'))}`;
-  const name = useApi<Connector>(path, {}, false).data?.name;
-  const stats = useApi<DailyStats[]>(path && `${path}/stats`, {}, false);
+  const name = useApi<Connector>(path, {}, { live: false }).data?.name;
+  const stats = useApi<DailyStats[]>(path && `${path}/stats`, {}, { live: false });
   if (!path) return null;
   return (
     <Drawer open size={900} title={[t('Calls', '调用记录'), name].filter(Boolean).join(' · ')} onClose={filters.clear}>

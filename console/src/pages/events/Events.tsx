@@ -1,17 +1,19 @@
 import type { ReactNode } from 'react';
+import { useFilters } from '../../address.ts';
 import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ACTIONS, ActionButton } from '../../parts/actions.tsx';
+import { DefinitionName } from '../../parts/definitions.tsx';
 import { Heading, Time, TwoLines } from '../../parts/display.tsx';
-import { ChoiceFilter, RangeFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
-import { DefinitionName } from '../../parts/inputs.tsx';
+import { ChoiceFilter, RangeFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import type { StoredEvent } from '../../types.ts';
 import { EVENT_TYPES, wordFor } from '../../words.ts';
-import { TIMELINE, TimelineDrawer } from './TimelineDrawer.tsx';
+import { TIMELINE_FILTERS, TimelineDrawer } from './TimelineDrawer.tsx';
 
 export function Events(): ReactNode {
-  const [filters, timeline] = [useFilters(), useFilters(TIMELINE)];
+  const filters = useFilters();
+  const timeline = useFilters(TIMELINE_FILTERS);
   return (
     <>
       <Heading title={t('Events', '事件')} about={t('What happened to this approval?', '这张审批单发生了什么？')} />

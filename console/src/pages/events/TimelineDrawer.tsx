@@ -1,26 +1,28 @@
 import { Button, Drawer, Timeline } from 'antd';
 import { type ReactNode, useState } from 'react';
-import { PATHS, send, useApi, withQuery } from '../../api.ts';
+import { useFilters, withQuery } from '../../address.ts';
+import { MAX_PAGE_SIZE, PATHS, send, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
-import { Json, Loaded, Time } from '../../parts/display.tsx';
-import { useFilters } from '../../parts/filters.tsx';
+import { Json } from '../../parts/code.tsx';
+import { Time } from '../../parts/display.tsx';
+import { Loaded } from '../../parts/Loaded.tsx';
 import { JobStatusTag } from '../../parts/statuses.tsx';
 import { useCan } from '../../session.ts';
 import type { EventDetail, Job, LogEntry, Page, StoredEvent } from '../../types.ts';
 import { EVENT_TYPES, NOTIFICATION_KINDS, wordFor } from '../../words.ts';
-import { JobLink, targetOf } from '../jobs/columns.tsx';
-import { RepairLine } from '../jobs/JobDrawer.tsx';
+import { JobLink } from '../jobs/JobLink.tsx';
+import { repairSummary, targetOf } from '../jobs/words.ts';
 
-export const TIMELINE = 'timeline.';
-const MAX_EVENTS = 200;
+export const TIMELINE_FILTERS = 'timeline.';
 
 export function TimelineDrawer(): ReactNode {
-  const [filters, can] = [useFilters(TIMELINE), useCan()];
-  const query = { ...filters.pick('instanceId', 'tenantId'), pageSize: MAX_EVENTS };
+  const filters = useFilters(TIMELINE_FILTERS);
+  const can = useCan();
+  const query = { ...filters.pick('instanceId', 'tenantId'), pageSize: MAX_PAGE_SIZE };
   const isOpen = filters.get('instanceId') !== undefined;
   const events = useApi<Page<StoredEvent>>(isOpen && PATHS.events, query);
-  const told =
+  const notifications =
     useApi<Page<LogEntry>>(isOpen && can('workflow:notification:view') && PATHS.notifications, query).data?.list ?? [];
   if (!isOpen) return null;
 
@@ -30,7 +32,10 @@ export function TimelineDrawer(): ReactNode {
   const own = events.data?.list.filter(isOwn).toReversed() ?? [];
   const entryOf = (event: StoredEvent): { content: ReactNode } => ({
     content: (
-      <EventEntry event={event} told={told.filter((entry) => isOwn(entry) && entry.eventId === event.eventId)} />
+      <EventEntry
+        event={event}
+        notifications={notifications.filter((entry) => isOwn(entry) && entry.eventId === event.eventId)}
+      />
     ),
   });
   return (
@@ -43,9 +48,9 @@ export function TimelineDrawer(): ReactNode {
       <Loaded query={events}>
         {({ total }) => (
           <>
-            {total > MAX_EVENTS && (
+            {total > MAX_PAGE_SIZE && (
               <p className="faint">
-                {t(`Only the latest ${MAX_EVENTS} events are shown.`, `仅显示最近 ${MAX_EVENTS} 个事件。`)}
+                {t(`Only the latest ${MAX_PAGE_SIZE} events are shown.`, `仅显示最近 ${MAX_PAGE_SIZE} 个事件。`)}
               </p>
             )}
             <Timeline items={own.map(entryOf)} />
@@ -56,7 +61,7 @@ export function TimelineDrawer(): ReactNode {
   );
 }
 
-function EventEntry({ event, told }: { event: StoredEvent; told: LogEntry[] }): ReactNode {
+function EventEntry({ event, notifications }: { event: StoredEvent; notifications: LogEntry[] }): ReactNode {
   const [showsPayload, setShowsPayload] = useState(false);
   const query = useApi<EventDetail>(`${PATHS.events}/${encodeURIComponent(event.eventId)}`, {
     tenantId: event.tenantId,
@@ -84,7 +89,7 @@ function EventEntry({ event, told }: { event: StoredEvent; told: LogEntry[] }): 
           </>
         )}
       </Loaded>
-      {told.map(({ id, kind, userName, userId, inApp }) => (
+      {notifications.map(({ id, kind, userName, userId, inApp }) => (
         <div key={id} className="faint">
           {`${t('Notification', '通知')} · ${wordFor(NOTIFICATION_KINDS, kind)} · ${userName ?? userId} ${inApp.reasonText ?? ''}`}
         </div>
@@ -99,11 +104,7 @@ function JobLine({ job }: { job: Job }): ReactNode {
     <div className="row">
       <JobStatusTag job={job} />
       <JobLink id={job.id}>{targetOf(job)}</JobLink>
-      {repair && (
-        <span className="faint">
-          <RepairLine repair={repair} />
-        </span>
-      )}
+      {repair && <span className="faint">{repairSummary(repair)}</span>}
       {job.jobType === 'print_archive' && job.status === 'success' && (
         <ActionButton
           label={t('Download the PDF', '下载 PDF')}
@@ -118,7 +119,7 @@ function JobLine({ job }: { job: Job }): ReactNode {
 async function download({ instanceId, tenantId }: Job): Promise<void> {
   const response = await send(
     'GET',
-    withQuery(`api/workflows/instances/${encodeURIComponent(instanceId ?? '')}/archive`, { tenantId }),
+    withQuery(`${PATHS.instances}/${encodeURIComponent(instanceId ?? '')}/archive`, { tenantId }),
   );
   const href = URL.createObjectURL(await response.blob());
   Object.assign(document.createElement('a'), { href, download: `approval-${instanceId}.pdf` }).click();

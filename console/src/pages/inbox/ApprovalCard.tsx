@@ -1,9 +1,12 @@
 import { Alert, Button, Input } from 'antd';
 import type { ReactNode } from 'react';
-import { call } from '../../api.ts';
+import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { Facts, Status, Time, type Tone } from '../../parts/display.tsx';
-import { Field, FormModal, useDialog } from '../../parts/forms.tsx';
+import { Facts, Time } from '../../parts/display.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { FormModal } from '../../parts/forms.tsx';
+import { Status, type Tone } from '../../parts/statuses.tsx';
+import { useDialog } from '../../parts/useDialog.ts';
 import type { Card } from '../../types.ts';
 
 const DECISIONS = { approve: t('Approve', '同意'), reject: t('Reject', '驳回') };
@@ -27,7 +30,7 @@ export function ApprovalCard({ card }: { card: Card }): ReactNode {
       <FormModal<object>
         title={card.title}
         submitLabel={DECISIONS[decision]}
-        submit={(values) => call('POST', `api/me/cards/${card.id}/${decision}`, values).then(() => undefined)}
+        submit={(values) => call('POST', `${PATHS.myCards}/${card.id}/${decision}`, values).then(() => undefined)}
         onClose={close}
       >
         <Field name="comment" label={t('Comment', '审批意见')} required={decision === 'reject'}>

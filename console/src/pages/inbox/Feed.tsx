@@ -1,11 +1,9 @@
 import { Empty, Pagination } from 'antd';
 import type { ReactNode } from 'react';
-import { useApi } from '../../api.ts';
-import { Loaded } from '../../parts/display.tsx';
-import { useFilters } from '../../parts/filters.tsx';
+import { useFilters } from '../../address.ts';
+import { PAGE_SIZE, useApi } from '../../api.ts';
+import { Loaded } from '../../parts/Loaded.tsx';
 import type { Page } from '../../types.ts';
-
-const PAGE_SIZE = 20;
 
 /** A list as a column of panels, which suits a phone. */
 export function Feed<Item>({
@@ -20,7 +18,7 @@ export function Feed<Item>({
   const filters = useFilters();
   const page = Number(filters.get('page') ?? 1);
   return (
-    <Loaded query={useApi<Page<Item>>(path, { page, pageSize: PAGE_SIZE }, false)}>
+    <Loaded query={useApi<Page<Item>>(path, { page, pageSize: PAGE_SIZE }, { live: false })}>
       {({ list, total }) => (
         <div className="stack">
           {list.length === 0 && <Empty image={Empty.PRESENTED_IMAGE_SIMPLE} description={empty} />}

@@ -1,24 +1,22 @@
-import { Switch } from 'antd';
 import type { ReactNode } from 'react';
-import { call, useApi } from '../../api.ts';
+import { call, PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
-import { ActionButton, usePerform } from '../../parts/actions.tsx';
-import { Loaded, Status, Time } from '../../parts/display.tsx';
-import { PageTabs } from '../../parts/filters.tsx';
-import type { Card, InboxItem, Preferences } from '../../types.ts';
-import { MUTABLE_KINDS, NOTIFICATION_KINDS, optionsOf } from '../../words.ts';
+import { ActionButton } from '../../parts/actions.tsx';
+import { Time } from '../../parts/display.tsx';
+import { PageTabs } from '../../parts/PageTabs.tsx';
+import { Status } from '../../parts/statuses.tsx';
+import type { Card, InboxItem } from '../../types.ts';
 import { ApprovalCard } from './ApprovalCard.tsx';
 import { Feed } from './Feed.tsx';
 import { useLiveUpdates } from './live.ts';
-
-const NOTIFICATIONS = 'api/me/notifications';
-const PREFERENCES = 'api/me/preferences';
+import { PreferenceSwitches } from './PreferenceSwitches.tsx';
 
 export function Inbox(): ReactNode {
   useLiveUpdates();
-  const unread = useApi<{ unreadCount: number }>(NOTIFICATIONS, { pageSize: 1 }, false).data?.unreadCount;
+  const unread = useApi<{ unreadCount: number }>(PATHS.myNotifications, { pageSize: 1 }, { live: false }).data
+    ?.unreadCount;
   const cards = (
-    <Feed<Card> path="api/me/cards" empty={t('Nothing is waiting for you.', '暂无待办。')}>
+    <Feed<Card> path={PATHS.myCards} empty={t('Nothing is waiting for you.', '暂无待办。')}>
       {(card) => <ApprovalCard key={card.id} card={card} />}
     </Feed>
   );
@@ -28,10 +26,10 @@ export function Inbox(): ReactNode {
         <ActionButton
           type="default"
           label={t('Mark all as read', '全部标为已读')}
-          run={() => call('POST', `${NOTIFICATIONS}/read-all`)}
+          run={() => call('POST', `${PATHS.myNotifications}/read-all`)}
         />
       )}
-      <Feed<InboxItem> path={NOTIFICATIONS} empty={t('No notifications.', '暂无通知。')}>
+      <Feed<InboxItem> path={PATHS.myNotifications} empty={t('No notifications.', '暂无通知。')}>
         {(item) => <Notification key={item.id} item={item} />}
       </Feed>
     </div>
@@ -74,49 +72,10 @@ function Notification({ item }: { item: InboxItem }): ReactNode {
         {!item.readAt && (
           <ActionButton
             label={t('Mark as read', '标为已读')}
-            run={() => call('POST', `${NOTIFICATIONS}/${item.id}/read`)}
+            run={() => call('POST', `${PATHS.myNotifications}/${item.id}/read`)}
           />
         )}
       </div>
     </article>
-  );
-}
-
-function PreferenceSwitches(): ReactNode {
-  const [query, perform] = [useApi<Preferences>(PREFERENCES, {}, false), usePerform()];
-  const channels = optionsOf({ email: t('Email', '邮件'), sms: t('SMS', '短信') });
-  return (
-    <Loaded query={query}>
-      {(preferences) => (
-        <table className="matrix">
-          <thead className="faint">
-            <tr>
-              <th>{t('Also tell me by', '同时通过以下方式通知我')}</th>
-              {channels.map(({ label }) => (
-                <th key={label}>{label}</th>
-              ))}
-            </tr>
-          </thead>
-          <tbody>
-            {MUTABLE_KINDS.map((kind) => (
-              <tr key={kind}>
-                <th>{NOTIFICATION_KINDS[kind]}</th>
-                {channels.map(({ value: channel, label }) => (
-                  <td key={channel}>
-                    <Switch
-                      aria-label={`${NOTIFICATION_KINDS[kind]} ${label}`}
-                      checked={preferences[kind]?.[channel]}
-                      onChange={(on) =>
-                        perform({ label, run: () => call('PUT', PREFERENCES, { [kind]: { [channel]: on } }) })
-                      }
-                    />
-                  </td>
-                ))}
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      )}
-    </Loaded>
   );
 }

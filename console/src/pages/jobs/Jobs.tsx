@@ -1,16 +1,19 @@
-import type { ReactNode } from 'react';
-import { PATHS } from '../../api.ts';
+import { type ReactNode, useState } from 'react';
+import { type Filters, useFilters } from '../../address.ts';
+import { PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
-import { Heading, Time } from '../../parts/display.tsx';
-import { ChoiceFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
+import { Heading } from '../../parts/display.tsx';
+import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
-import type { Job } from '../../types.ts';
-import { DEAD_REASONS, JOB_STATUSES, JOB_TYPES } from '../../words.ts';
-import { JOB_COLUMNS, targetOf } from './columns.tsx';
+import type { Job, JobCount } from '../../types.ts';
+import { DEAD_REASONS, JOB_STATUSES, JOB_TYPES, wordFor } from '../../words.ts';
+import { JOB_COLUMNS } from './columns.tsx';
 import { useRepairs } from './repairs.tsx';
+import { targetOf } from './words.ts';
 
 export function Jobs(): ReactNode {
-  const [filters, { dialog, batch }] = [useFilters(), useRepairs()];
+  const filters = useFilters();
+  const { dialog, batch } = useRepairs();
   return (
     <>
       <Heading
@@ -32,7 +35,7 @@ export function Jobs(): ReactNode {
           batch={batch}
           toolbar={
             <>
-              <ChoiceFilter filters={filters} name="jobType" label={t('Type', '类型')} words={JOB_TYPES} width={140} />
+              <TypeFilter filters={filters} />
               <ChoiceFilter
                 filters={filters}
                 name="status"
@@ -57,11 +60,28 @@ export function Jobs(): ReactNode {
             JOB_COLUMNS.status,
             [t('Attempts', '尝试次数'), (job) => `${job.attempt} / ${job.maxAttempts}`],
             JOB_COLUMNS.cause,
-            [t('Created', '创建时间'), (job) => <Time at={job.createdAt} />],
+            JOB_COLUMNS.created,
           ]}
         />
       </div>
       {dialog}
     </>
+  );
+}
+
+/** Also offers the types that the console has no word for. Finding them counts every job, so it waits to be opened. */
+function TypeFilter({ filters }: { filters: Filters }): ReactNode {
+  const [isOpen, setIsOpen] = useState(false);
+  const counts = useApi<JobCount[]>(isOpen && `${PATHS.jobs}/summary`, {}, { live: false }).data ?? [];
+  const seen = Object.fromEntries(counts.map(({ jobType }) => [jobType, wordFor(JOB_TYPES, jobType)]));
+  return (
+    <ChoiceFilter
+      filters={filters}
+      name="jobType"
+      label={t('Type', '类型')}
+      words={{ ...JOB_TYPES, ...seen }}
+      width={140}
+      onOpenChange={setIsOpen}
+    />
   );
 }

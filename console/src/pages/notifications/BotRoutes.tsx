@@ -1,18 +1,11 @@
 import type { ReactNode } from 'react';
+import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { TwoLines } from '../../parts/display.tsx';
-import { Field, SwitchField } from '../../parts/forms.tsx';
-import {
-  ALL_DEFINITIONS,
-  BOT_CONNECTORS,
-  Choice,
-  ConnectorName,
-  ConnectorSelect,
-  DefinitionInput,
-  DefinitionName,
-  EventPicker,
-  eventSummary,
-} from '../../parts/inputs.tsx';
+import { BOT_CONNECTORS, ConnectorName, ConnectorSelect } from '../../parts/connectors.tsx';
+import { ALL_DEFINITIONS, DefinitionInput } from '../../parts/definitions.tsx';
+import { EventPicker, LISTENS_TO_COLUMN } from '../../parts/events.tsx';
+import { Field, SwitchField } from '../../parts/fields.tsx';
+import { Choice } from '../../parts/inputs.tsx';
 import { OnOff } from '../../parts/statuses.tsx';
 import type { BotRoute } from '../../types.ts';
 import { LOCALES } from '../../words.ts';
@@ -21,7 +14,7 @@ import { SettingsTable } from './SettingsTable.tsx';
 export function BotRoutes(): ReactNode {
   return (
     <SettingsTable<BotRoute>
-      path="api/workflows/bot-routes"
+      path={PATHS.botRoutes}
       needs="workflow:notification:edit"
       add={t('Add a route', '添加路由')}
       empty={t(
@@ -31,14 +24,7 @@ export function BotRoutes(): ReactNode {
       initial={{ enabled: true, locale: 'zh-CN' }}
       columns={[
         [t('Name', '名称'), (row) => <b>{row.name}</b>],
-        [
-          t('Listens to', '订阅范围'),
-          (row) => (
-            <TwoLines below={<DefinitionName id={row.definitionId} tenantId={row.tenantId} />}>
-              {eventSummary(row.events)}
-            </TwoLines>
-          ),
-        ],
+        LISTENS_TO_COLUMN,
         [t('Bot', '机器人'), (row) => <ConnectorName id={row.connectorId} />],
         [t('Status', '状态'), (row) => <OnOff on={row.enabled} />],
       ]}

@@ -4,18 +4,19 @@ import type { DefinitionSettings } from '../../../../src/events/schema.ts';
 import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { TwoLines } from '../../parts/display.tsx';
-import { Field, SwitchField } from '../../parts/forms.tsx';
+import { Field, SwitchField } from '../../parts/fields.tsx';
 import type { Definition } from '../../types.ts';
+import { CHANNELS } from '../../words.ts';
 import { SettingsTable } from './SettingsTable.tsx';
-import { SmsTemplateSelect } from './SmsTemplates.tsx';
+import { SmsTemplateSelect } from './SmsTemplateSelect.tsx';
 
 function summaryOf({ settings }: Definition): string {
   if (!settings) return t('Not set: it has only been seen in events', '未设置（仅在事件中出现过）');
   const { notifyChannels, print }: DefinitionSettings = settings;
   const parts = [
     t('In-app', '站内'),
-    notifyChannels?.email && t('Email', '邮件'),
-    notifyChannels?.sms && t('SMS', '短信'),
+    notifyChannels?.email && CHANNELS.email,
+    notifyChannels?.sms && CHANNELS.sms,
     print?.autoArchive && t('Approval sheet', '审批单归档'),
   ];
   return parts.filter(Boolean).join(' · ');

@@ -1,17 +1,18 @@
 import { Button, Checkbox, Form, Input, Switch } from 'antd';
 import type { ReactNode } from 'react';
-import { call, useApi } from '../../api.ts';
+import { call, PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
-import { Loaded } from '../../parts/display.tsx';
-import { ApiForm, Field, SAVE, SwitchField } from '../../parts/forms.tsx';
-import { Choice, ConnectorSelect } from '../../parts/inputs.tsx';
+import { ChannelTable } from '../../parts/ChannelTable.tsx';
+import { ConnectorSelect } from '../../parts/connectors.tsx';
+import { Field, SwitchField } from '../../parts/fields.tsx';
+import { ApiForm, SAVE } from '../../parts/forms.tsx';
+import { Choice } from '../../parts/inputs.tsx';
+import { Loaded } from '../../parts/Loaded.tsx';
 import { useCan } from '../../session.ts';
 import type { Policy } from '../../types.ts';
-import { LOCALES, MUTABLE_KINDS, NOTIFICATION_KINDS, optionsOf } from '../../words.ts';
-import { SmsTemplateSelect } from './SmsTemplates.tsx';
+import { CHANNELS, LOCALES, NOTIFICATION_KINDS, optionsOf } from '../../words.ts';
+import { SmsTemplateSelect } from './SmsTemplateSelect.tsx';
 
-const PATH = 'api/workflows/notification-policy';
-const CHANNELS = { email: t('Email', '邮件'), sms: t('SMS', '短信') };
 const SMS_TEMPLATE = t('SMS template', '短信模板');
 const NIGHT = {
   start: '22:00',
@@ -21,7 +22,8 @@ const NIGHT = {
 };
 
 export function PolicyForm(): ReactNode {
-  const [query, mayEdit] = [useApi<Policy>(PATH, {}, false), useCan()('workflow:notification:edit')];
+  const query = useApi<Policy>(PATHS.notificationPolicy, {}, { live: false });
+  const mayEdit = useCan()('workflow:notification:edit');
   return (
     <div style={{ maxWidth: 680 }}>
       <Loaded query={query}>
@@ -31,7 +33,11 @@ export function PolicyForm(): ReactNode {
             disabled={!mayEdit}
             initial={{ ...policy, quiet: policy.quietHours !== null, quietHours: policy.quietHours ?? NIGHT }}
             submit={({ quiet, ...values }) =>
-              call('PUT', PATH, { ...values, tenantId: policy.tenantId, quietHours: quiet ? values.quietHours : null })
+              call('PUT', PATHS.notificationPolicy, {
+                ...values,
+                tenantId: policy.tenantId,
+                quietHours: quiet ? values.quietHours : null,
+              })
             }
           >
             <div className="columns">
@@ -67,39 +73,25 @@ export function PolicyForm(): ReactNode {
 function Kinds(): ReactNode {
   return (
     <>
-      <table className="matrix">
-        <thead className="faint">
-          <tr>
-            <th>{t('Kind', '通知类型')}</th>
-            <th>{CHANNELS.email}</th>
-            <th>{CHANNELS.sms}</th>
-            <th style={{ width: '40%' }}>{SMS_TEMPLATE}</th>
-          </tr>
-        </thead>
-        <tbody>
-          {MUTABLE_KINDS.map((kind) => (
-            <tr key={kind}>
-              <th>{NOTIFICATION_KINDS[kind]}</th>
-              {optionsOf(CHANNELS).map(({ value: channel, label }) => (
-                <td key={channel}>
-                  <Field noStyle name={['kinds', kind, channel]} valuePropName="checked">
-                    <Switch size="small" aria-label={`${NOTIFICATION_KINDS[kind]} ${label}`} />
-                  </Field>
-                </td>
-              ))}
-              <td>
-                {kind === 'todo' || kind === 'result' ? (
-                  <span className="faint">{t('As the definition says', '由流程设置决定')}</span>
-                ) : (
-                  <Field name={['kinds', kind, 'smsTemplateId']} style={{ margin: 0 }}>
-                    <SmsTemplateSelect aria-label={`${NOTIFICATION_KINDS[kind]} ${SMS_TEMPLATE}`} />
-                  </Field>
-                )}
-              </td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
+      <ChannelTable
+        heading={t('Kind', '通知类型')}
+        switchFor={(kind, channel, label) => (
+          <Field noStyle name={['kinds', kind, channel]} valuePropName="checked">
+            <Switch size="small" aria-label={label} />
+          </Field>
+        )}
+        lastColumn={[
+          SMS_TEMPLATE,
+          (kind) =>
+            kind === 'todo' || kind === 'result' ? (
+              <span className="faint">{t('As the definition says', '由流程设置决定')}</span>
+            ) : (
+              <Field name={['kinds', kind, 'smsTemplateId']} style={{ margin: 0 }}>
+                <SmsTemplateSelect aria-label={`${NOTIFICATION_KINDS[kind]} ${SMS_TEMPLATE}`} />
+              </Field>
+            ),
+        ]}
+      />
       <p className="faint">
         {t(
           'In-app is always on. For the first two kinds, the definition must open a channel too.',

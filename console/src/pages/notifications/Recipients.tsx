@@ -1,10 +1,12 @@
 import type { ReactNode } from 'react';
+import { PATHS } from '../../api.ts';
+import { NOTHING } from '../../format.ts';
 import { t } from '../../language.ts';
-import { NOTHING, TwoLines } from '../../parts/display.tsx';
-import { Field } from '../../parts/forms.tsx';
-import { Choice } from '../../parts/inputs.tsx';
+import { TwoLines } from '../../parts/display.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { OptionalSelect } from '../../parts/inputs.tsx';
 import type { Recipient } from '../../types.ts';
-import { LOCALES } from '../../words.ts';
+import { LOCALES, optionsOf } from '../../words.ts';
 import { SettingsTable } from './SettingsTable.tsx';
 
 export function Recipients(): ReactNode {
@@ -17,7 +19,7 @@ export function Recipients(): ReactNode {
   return (
     <SettingsTable<Recipient>
       searchable
-      path="api/workflows/recipients"
+      path={PATHS.recipients}
       needs="workflow:notification:edit"
       hostId={['userId', t('User id', '用户 ID')]}
       add={t('Add a recipient', '添加接收人')}
@@ -42,8 +44,8 @@ export function Recipients(): ReactNode {
       <Field name="name" label={labels.name} />
       <Field name="email" label={labels.email} />
       <Field name="phone" label={labels.phone} />
-      <Field name="locale" label={labels.locale} normalize={(chosen) => chosen ?? null}>
-        <Choice allowClear words={LOCALES} placeholder={t("The policy's", '跟随通知策略')} />
+      <Field name="locale" label={labels.locale}>
+        <OptionalSelect options={optionsOf(LOCALES)} placeholder={t("The policy's", '跟随通知策略')} />
       </Field>
     </SettingsTable>
   );

@@ -1,13 +1,16 @@
 // A list of small settings, each edited in a drawer.
 import { PlusOutlined } from '@ant-design/icons';
 import type { ReactNode } from 'react';
-import { call, save, withQuery } from '../../api.ts';
+import { chosenTenant, useFilters, withQuery } from '../../address.ts';
+import { call, save } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ACTIONS, ActionButton, deleteAction, RowActions } from '../../parts/actions.tsx';
-import { TextFilter, useFilters } from '../../parts/filters.tsx';
-import { Field, FormDrawer, useDialog } from '../../parts/forms.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { TextFilter } from '../../parts/filters.tsx';
+import { FormDrawer } from '../../parts/forms.tsx';
 import { type Column, ListTable } from '../../parts/ListTable.tsx';
-import { chosenTenant, useCan } from '../../session.ts';
+import { useDialog } from '../../parts/useDialog.ts';
+import { useCan } from '../../session.ts';
 import type { Permission } from '../../types.ts';
 
 interface Row {
@@ -32,7 +35,9 @@ interface Props<Setting extends Row> {
 }
 
 export function SettingsTable<Setting extends Row>({ path, needs, add, hostId, ...props }: Props<Setting>): ReactNode {
-  const [filters, can, [dialog, open]] = [useFilters(), useCan(), useDialog()];
+  const filters = useFilters();
+  const can = useCan();
+  const [dialog, open] = useDialog();
   const pathOf = (row: Partial<Row>): string =>
     `${path}/${encodeURIComponent(String(row[hostId?.[0] ?? 'id']).trim())}`;
 
@@ -40,7 +45,7 @@ export function SettingsTable<Setting extends Row>({ path, needs, add, hostId, .
     const submit = (values: Partial<Row>): Promise<unknown> =>
       hostId
         ? call('PUT', pathOf(row ?? values), { ...values, tenantId: row ? row.tenantId : chosenTenant() })
-        : save(path, Number(row?.id), values);
+        : save(path, row?.id, values);
     open((close) => (
       <FormDrawer title={row ? t('Edit', '编辑') : add} initial={row ?? props.initial} submit={submit} onClose={close}>
         {hostId && !row && <Field name={hostId[0]} label={hostId[1]} required />}

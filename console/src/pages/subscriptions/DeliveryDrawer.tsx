@@ -1,24 +1,21 @@
 import { Drawer } from 'antd';
 import type { ReactNode } from 'react';
+import { useFilters } from '../../address.ts';
 import { call, PATHS, useApi } from '../../api.ts';
+import { formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
-import {
-  ACTIONS,
-  type Action,
-  ActionButton,
-  batchSummary,
-  RowActions,
-  resendWarning,
-  SELECT_ROWS,
-} from '../../parts/actions.tsx';
-import { formatDuration, Time, TwoLines } from '../../parts/display.tsx';
-import { ChoiceFilter, RangeFilter, TextFilter, useFilters } from '../../parts/filters.tsx';
-import { useDialog } from '../../parts/forms.tsx';
+import { ACTIONS, type Action, ActionButton, RowActions } from '../../parts/actions.tsx';
+import { batchSummary, SELECT_ROWS } from '../../parts/batches.ts';
+import { Time, TwoLines } from '../../parts/display.tsx';
+import { ChoiceFilter, RangeFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import { AttemptStatusTag, attemptNumber, Cause, JobStatusCell } from '../../parts/statuses.tsx';
+import { useDialog } from '../../parts/useDialog.ts';
 import { useCan } from '../../session.ts';
 import type { BatchResult, DeliveryRecord, Subscription } from '../../types.ts';
-import { ATTEMPT_STATUSES, EVENT_TYPES, JOB_STATUSES, wordFor } from '../../words.ts';
+import { ATTEMPT_STATUSES, EVENT_TYPES, JOB_STATUSES } from '../../words.ts';
+import { JOB_COLUMNS } from '../jobs/columns.tsx';
+import { resendWarning } from '../jobs/words.ts';
 import { RecordModal } from './RecordModal.tsx';
 import { ReplayModal } from './ReplayModal.tsx';
 
@@ -30,12 +27,14 @@ const CURRENT_JOB = t('Current job', '当前作业');
 const QUEUED = t('It is queued to be sent.', '已加入发送队列。');
 
 export function DeliveryDrawer(): ReactNode {
-  const [filters, can, [dialog, open]] = [useFilters(DELIVERY_FILTERS), useCan(), useDialog()];
+  const filters = useFilters(DELIVERY_FILTERS);
+  const can = useCan();
+  const [dialog, open] = useDialog();
   const subscriptionId = Number(filters.get('of')) || undefined;
   const name = useApi<Subscription>(
     subscriptionId !== undefined && `${PATHS.subscriptions}/${subscriptionId}`,
     {},
-    false,
+    { live: false },
   ).data?.name;
   if (!filters.get('of')) return null;
 
@@ -130,14 +129,7 @@ export function DeliveryDrawer(): ReactNode {
             ),
           ],
           !subscriptionId && [t('Subscription', '订阅'), (record) => record.subscriptionName],
-          [
-            t('Event', '事件'),
-            (record) => (
-              <TwoLines below={t(`Instance ${record.instanceId}`, `实例 ${record.instanceId}`)}>
-                {wordFor(EVENT_TYPES, record.eventType)}
-              </TwoLines>
-            ),
-          ],
+          JOB_COLUMNS.event,
           [
             THIS_ATTEMPT,
             (record) => (

@@ -1,12 +1,14 @@
 import { type ReactNode, useState } from 'react';
 import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { Field, FormModal } from '../../parts/forms.tsx';
-import { BOT_CONNECTORS, Pairs } from '../../parts/inputs.tsx';
+import { BOT_CONNECTORS, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { FormModal } from '../../parts/forms.tsx';
+import { Pairs } from '../../parts/inputs.tsx';
 import { TestOutcome } from '../../parts/TestOutcome.tsx';
 import type { Connector, TestResult } from '../../types.ts';
 
-export function ConnectorTest({
+export function ConnectorTestModal({
   connector: { id, name, type },
   onClose,
 }: {
@@ -26,7 +28,7 @@ export function ConnectorTest({
       submit={submit}
       onClose={onClose}
     >
-      {(type === 'http' || type === 'webhook') && (
+      {HTTP_CONNECTORS.some((http) => http === type) && (
         <p>
           {t(
             'Sends a HEAD request to the base URL, which changes nothing.',

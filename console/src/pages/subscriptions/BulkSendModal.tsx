@@ -1,15 +1,16 @@
 // A bulk send that is counted first, and then goes a page at a time: replay by filter, and backfill.
-import { Alert, Form, Progress } from 'antd';
+import { Alert, Progress } from 'antd';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { call } from '../../api.ts';
+import { formatCount, formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
-import { formatCount, formatDuration } from '../../parts/display.tsx';
-import type { Range } from '../../parts/filters.tsx';
+import { skippedSummary } from '../../parts/batches.ts';
 import { FormModal } from '../../parts/forms.tsx';
+import type { Range } from '../../parts/RangePicker.tsx';
 import type { BatchResult, PagedResult } from '../../types.ts';
-import { skippedSummary } from '../../words.ts';
 
-const MS_PER_SEND = 50;
+/** The pace that the server gives to a bulk send. */
+const SENDS_PER_SECOND = 20;
 
 interface Props {
   title: string;
@@ -21,8 +22,11 @@ interface Props {
   children: ReactNode;
 }
 
-export function PagedRun({ title, path, fixed, initial, onClose, children }: Props): ReactNode {
-  const [preview, setPreview] = useState<BatchResult>();
+export function BulkSendModal({ title, path, fixed, initial, onClose, children }: Props): ReactNode {
+  // A preview holds only for the filter that it was asked for, which can be edited while it is being counted.
+  const [edits, setEdits] = useState(0);
+  const [counted, setCounted] = useState<BatchResult & { edits: number }>();
+  const preview = counted?.edits === edits ? counted : undefined;
   const [queued, setQueued] = useState<{ count: number; finished: boolean }>();
   const closed = useRef(false);
   useEffect(
@@ -38,8 +42,9 @@ export function PagedRun({ title, path, fixed, initial, onClose, children }: Pro
     do {
       const page: PagedResult = await call('POST', path, { ...filter, cursor });
       sum.count += page.count;
-      for (const [reason, count] of Object.entries(page.skipped))
+      for (const [reason, count] of Object.entries(page.skipped)) {
         sum.skipped[reason] = (sum.skipped[reason] ?? 0) + count;
+      }
       onProgress?.(sum.count);
       cursor = page.cursor;
     } while (cursor && !closed.current);
@@ -50,7 +55,8 @@ export function PagedRun({ title, path, fixed, initial, onClose, children }: Pro
     const filter = { ...fixed, ...values, ...range };
     if (!preview?.count || queued) {
       setQueued(undefined);
-      setPreview(await walk({ ...filter, dryRun: true }));
+      setCounted(undefined);
+      setCounted({ ...(await walk({ ...filter, dryRun: true })), edits });
       return;
     }
     const { count } = await walk(filter, (soFar) => setQueued({ count: soFar, finished: false }));
@@ -59,18 +65,18 @@ export function PagedRun({ title, path, fixed, initial, onClose, children }: Pro
 
   const count = formatCount(preview?.count ?? 0);
   const left = skippedSummary(preview?.skipped ?? {});
-  const pace = formatDuration((preview?.count ?? 0) * MS_PER_SEND);
+  const pace = formatDuration((1000 * (preview?.count ?? 0)) / SENDS_PER_SECOND);
   return (
     <FormModal
       stayOpen
       title={title}
       initial={initial}
       submit={submit}
+      onChange={() => setEdits(edits + 1)}
       onClose={onClose}
       submitLabel={preview?.count && !queued ? t(`Send ${count}`, `发送 ${count} 条`) : t('Preview', '预览')}
     >
       {children}
-      <OnChange run={() => setPreview(undefined)} />
       {preview && !queued && (
         <Alert
           type="info"
@@ -90,18 +96,11 @@ export function PagedRun({ title, path, fixed, initial, onClose, children }: Pro
             percent={queued.finished ? 100 : Math.floor((100 * queued.count) / preview.count)}
           />
           {t(
-            `${formatCount(queued.count)} queued. They go out at 20 a second.`,
-            `已加入队列 ${formatCount(queued.count)} 条，将以每秒 20 条的速度发出。`,
+            `${formatCount(queued.count)} queued. They go out at ${SENDS_PER_SECOND} a second.`,
+            `已加入队列 ${formatCount(queued.count)} 条，将以每秒 ${SENDS_PER_SECOND} 条的速度发出。`,
           )}
         </div>
       )}
     </FormModal>
   );
-}
-
-/** A preview holds only for the filter that it was made with. */
-function OnChange({ run }: { run(): void }): null {
-  const values = JSON.stringify(Form.useWatch([]));
-  useEffect(run, [values]);
-  return null;
 }

@@ -1,15 +1,17 @@
 import { Button, Result } from 'antd';
 import type { ReactNode } from 'react';
-import { PATHS, useApi } from '../api.ts';
-import { t } from '../language.ts';
-import { ACTIONS, RowActions } from '../parts/actions.tsx';
-import { Copyable, formatCount, Heading, Loaded, Time, TwoLines } from '../parts/display.tsx';
-import { useFilters, useOpened } from '../parts/filters.tsx';
-import { ListTable } from '../parts/ListTable.tsx';
-import { Cause, JobStatusTag } from '../parts/statuses.tsx';
-import type { DeadReason, FailureCluster, Job } from '../types.ts';
-import { JOB_COLUMNS, targetOf } from './jobs/columns.tsx';
-import { useRepairs } from './jobs/repairs.tsx';
+import { useFilters } from '../../address.ts';
+import { PATHS, useApi } from '../../api.ts';
+import { t } from '../../language.ts';
+import { ACTIONS, RowActions } from '../../parts/actions.tsx';
+import { Copyable } from '../../parts/code.tsx';
+import { Heading, Time } from '../../parts/display.tsx';
+import { ListTable } from '../../parts/ListTable.tsx';
+import { Loaded } from '../../parts/Loaded.tsx';
+import type { DeadReason, FailureCluster, Job } from '../../types.ts';
+import { JOB_COLUMNS } from '../jobs/columns.tsx';
+import { useRepairs } from '../jobs/repairs.tsx';
+import { ClusterLine, clusterKey } from './clusters.tsx';
 
 const ADVICE: Record<DeadReason, string> = {
   unconfirmed: t(
@@ -26,13 +28,9 @@ const ADVICE: Record<DeadReason, string> = {
   ),
 };
 
-export function clusterKey({ target, deadReason, errorCode }: FailureCluster): string {
-  return [target, deadReason, errorCode].join(' ');
-}
-
 export function Attention(): ReactNode {
   const query = useApi<FailureCluster[]>(`${PATHS.jobs}/failure-clusters`);
-  const [[chosen], filters] = [useOpened('cause'), useFilters()];
+  const filters = useFilters();
   return (
     <>
       <Heading
@@ -44,9 +42,10 @@ export function Attention(): ReactNode {
       />
       <Loaded query={query}>
         {(clusters) => {
-          if (clusters.length === 0)
+          if (clusters.length === 0) {
             return <Result className="panel" status="success" title={t('Nothing needs you', '没有需要处理的事项')} />;
-          const opened = clusters.find((cluster) => clusterKey(cluster) === chosen) ?? clusters[0];
+          }
+          const opened = clusters.find((cluster) => clusterKey(cluster) === filters.get('cause')) ?? clusters[0];
           return clusters.map((cluster) => (
             <section key={clusterKey(cluster)} className="panel stack">
               <div className="row spread">
@@ -64,22 +63,9 @@ export function Attention(): ReactNode {
   );
 }
 
-export function ClusterLine({ cluster }: { cluster: FailureCluster }): ReactNode {
-  return (
-    <div>
-      <TwoLines below={<Cause of={cluster} />}>
-        <span className="row">
-          <b>{targetOf(cluster)}</b>
-          <JobStatusTag job={{ status: 'dead', deadReason: cluster.deadReason }} />
-          {`× ${formatCount(cluster.count)}`}
-        </span>
-      </TwoLines>
-    </div>
-  );
-}
-
 function ClusterJobs({ cluster: { target, deadReason, errorCode } }: { cluster: FailureCluster }): ReactNode {
-  const [filters, { dialog, actionsFor, batch }] = [useFilters(), useRepairs()];
+  const filters = useFilters();
+  const { dialog, actionsFor, batch } = useRepairs();
   const unconfirmed = deadReason === 'unconfirmed';
   const toAsk = (job: Job): ReactNode => (
     <>

@@ -1,0 +1,56 @@
+// Filters, and whatever is open, live in the URL: a reload or a shared link shows the same thing.
+import { useSearchParams } from 'react-router';
+
+export type Query = Record<string, string | number | boolean | null | undefined>;
+
+export function withQuery(path: string, query: Query): string {
+  const present = Object.entries(query).flatMap(([name, value]) =>
+    value === undefined || value === null ? [] : [[name, String(value)]],
+  );
+  return present.length > 0 ? `${path}?${new URLSearchParams(present)}` : path;
+}
+
+function currentParams(): URLSearchParams {
+  return new URLSearchParams(location.hash.split('?')[1]);
+}
+
+export interface Filters {
+  get(name: string): string | undefined;
+  pick(...names: string[]): Query;
+  /** Goes back to the first page, unless `keepPage`. With `replace`, it adds nothing to the browser's history. */
+  set(changes: Query, options?: { keepPage?: boolean; replace?: boolean }): void;
+  clear(): void;
+}
+
+/** A list that shares the screen with another keeps its names apart with a prefix. */
+export function useFilters(prefix = ''): Filters {
+  const [params, setParams] = useSearchParams();
+  const get = (name: string): string | undefined => params.get(prefix + name) || undefined;
+  const change = (edit: (next: URLSearchParams) => void, replace = false): void => {
+    // From the address bar, since two changes in a row must not undo each other.
+    const next = currentParams();
+    edit(next);
+    setParams(next, { replace });
+  };
+  return {
+    get,
+    pick: (...names) => Object.fromEntries(names.map((name) => [name, get(name)])),
+    set: (changes, options) =>
+      change((next) => {
+        if (!options?.keepPage) next.delete(`${prefix}page`);
+        for (const [name, value] of Object.entries(changes)) {
+          if (value === undefined || value === null || value === '') next.delete(prefix + name);
+          else next.set(prefix + name, String(value));
+        }
+      }, options?.replace),
+    clear: () =>
+      change((next) => {
+        for (const name of [...next.keys()]) if (name.startsWith(prefix) && name !== 'tenant') next.delete(name);
+      }),
+  };
+}
+
+/** The one tenant that a platform caller has narrowed the console to. */
+export function chosenTenant(): string | undefined {
+  return currentParams().get('tenant') || undefined;
+}

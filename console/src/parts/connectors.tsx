@@ -1,0 +1,31 @@
+// Naming and choosing a connector, for whatever refers to one by its id.
+import type { ReactNode } from 'react';
+import { BOT_NAMES, type BotName } from '../../../src/connectors/bots/names.ts';
+import { PATHS, useChoices } from '../api.ts';
+import { t } from '../language.ts';
+import type { Connector, ConnectorTypeName } from '../types.ts';
+import { CONNECTOR_TYPES, wordFor } from '../words.ts';
+import { type ControlProps, OptionalSelect } from './inputs.tsx';
+
+export const HTTP_CONNECTORS: ConnectorTypeName[] = ['http', 'webhook'];
+
+export const BOT_CONNECTORS = Object.keys(BOT_NAMES) as BotName[];
+
+function useConnectors(): Connector[] {
+  return useChoices(PATHS.connectors, 'workflow:connector:view');
+}
+
+export function ConnectorName({ id }: { id: number }): ReactNode {
+  return useConnectors().find((connector) => connector.id === id)?.name ?? `#${id}`;
+}
+
+export function ConnectorSelect({
+  types,
+  ...control
+}: ControlProps<number | null> & { types: ConnectorTypeName[]; placeholder?: string }): ReactNode {
+  const options = useConnectors()
+    .filter(({ type }) => types.some((wanted) => wanted === type))
+    .map(({ id, name, type }) => ({ value: id, label: `${name} · ${wordFor(CONNECTOR_TYPES, type)}` }));
+  const none = t('There is no connector of this kind yet.', '还没有此类连接器。');
+  return <OptionalSelect {...control} options={options} notFoundContent={none} />;
+}
