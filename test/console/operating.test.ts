@@ -23,6 +23,15 @@ describeWith(['chromium'], 'working in the console', () => {
     return page;
   }
 
+  it("opens a tenant's timeline from a link that names only the instance", async () => {
+    const [api, flow] = [await bus.tenant(), approval()];
+    await api.publish(flow.created());
+    const page = await openAs(api, `/events?timeline.instanceId=${flow.instanceId}`);
+    await expect.poll(() => dialog(page).innerText()).toContain('Instance started');
+    await goTo(page, '/events?timeline.instanceId=none');
+    await expect.poll(() => dialog(page).innerText()).toContain('No event has this instance ID');
+  });
+
   it('signs in, creates a subscription, tests it and reveals its secret, by keyboard alone', async () => {
     const [api, server] = [await bus.tenant(), await receiver(() => ({ body: '收到' }))];
     const page = await open(bus.url);

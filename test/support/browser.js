@@ -33,9 +33,12 @@ export async function settled(page) {
 }
 
 export async function goTo(page, route) {
+  // React renders a navigation during its popstate event, which comes before hashchange.
   await page.evaluate((hash) => {
+    const before = location.href;
     location.hash = hash;
-    return new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve, 50)));
+    if (location.href === before) return undefined;
+    return new Promise((resolve) => addEventListener('hashchange', () => resolve(), { once: true }));
   }, route);
   await settled(page);
 }

@@ -34,8 +34,11 @@ export async function choose(page, scope, label, option) {
 }
 
 export async function seriousViolations(page) {
-  await page.evaluate(createRequire(import.meta.url)('axe-core').source);
-  const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ['violations'] }));
+  if (await page.evaluate(() => !window.axe)) await page.evaluate(createRequire(import.meta.url)('axe-core').source);
+  const violations = await page.evaluate(async () => {
+    const results = await window.axe.run({ resultTypes: ['violations'] });
+    return results.violations;
+  });
   return violations
     .filter(({ impact }) => impact === 'serious' || impact === 'critical')
     .flatMap(({ id, nodes }) =>

@@ -20,7 +20,7 @@ export function Root(): ReactNode {
     queryKey: ['me', token],
     queryFn: () => call<Me>('GET', PATHS.me),
     enabled: token !== null,
-    refetchInterval: (query) => query.state.status === 'success' && RECHECK_MS,
+    refetchInterval: ({ state }) => state.data !== undefined && RECHECK_MS,
   });
 
   if (me && !(error instanceof ApiError && error.failure.code === 401)) {

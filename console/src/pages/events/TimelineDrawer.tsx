@@ -1,4 +1,4 @@
-import { Button, Drawer, Timeline } from 'antd';
+import { Button, Drawer, Empty, Timeline } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { useFilters, withQuery } from '../../address.ts';
 import { MAX_PAGE_SIZE, PATHS, send, useApi } from '../../api.ts';
@@ -8,7 +8,7 @@ import { Json } from '../../parts/code.tsx';
 import { Time } from '../../parts/display.tsx';
 import { Loaded } from '../../parts/Loaded.tsx';
 import { JobStatusTag } from '../../parts/statuses.tsx';
-import { useCan } from '../../session.ts';
+import { useCan, useMe } from '../../session.ts';
 import type { EventDetail, Job, LogEntry, Page, StoredEvent } from '../../types.ts';
 import { EVENT_TYPES, NOTIFICATION_KINDS, wordFor } from '../../words.ts';
 import { JobLink } from '../jobs/JobLink.tsx';
@@ -19,6 +19,7 @@ export const TIMELINE_FILTERS = 'timeline.';
 export function TimelineDrawer(): ReactNode {
   const filters = useFilters(TIMELINE_FILTERS);
   const can = useCan();
+  const me = useMe();
   const query = { ...filters.pick('instanceId', 'tenantId'), pageSize: MAX_PAGE_SIZE };
   const isOpen = filters.get('instanceId') !== undefined;
   const events = useApi<Page<StoredEvent>>(isOpen && PATHS.events, query);
@@ -27,8 +28,8 @@ export function TimelineDrawer(): ReactNode {
   if (!isOpen) return null;
 
   // The platform's list spans tenants, and the same id in another tenant is another approval.
-  const isOwn = ({ tenantId }: StoredEvent | LogEntry): boolean =>
-    String(tenantId ?? '') === (filters.get('tenantId') ?? '');
+  const tenant = filters.get('tenantId') ?? String(me.tenantId ?? '');
+  const isOwn = ({ tenantId }: StoredEvent | LogEntry): boolean => String(tenantId ?? '') === tenant;
   const own = events.data?.list.filter(isOwn).toReversed() ?? [];
   const entryOf = (event: StoredEvent): { content: ReactNode } => ({
     content: (
@@ -53,6 +54,7 @@ export function TimelineDrawer(): ReactNode {
                 {t(`Only the latest ${MAX_PAGE_SIZE} events are shown.`, `仅显示最近 ${MAX_PAGE_SIZE} 个事件。`)}
               </p>
             )}
+            {own.length === 0 && <Empty description={t('No event has this instance ID.', '没有该实例 ID 的事件。')} />}
             <Timeline items={own.map(entryOf)} />
           </>
         )}
