@@ -21,8 +21,8 @@ export const hostId = z
     return complain(
       context,
       text(
-        `must be an integer, or a string of 1 to ${MAX_HOST_ID_LENGTH} characters without NUL`,
-        `须为整数，或 1 至 ${MAX_HOST_ID_LENGTH} 个字符且不含 NUL 的字符串`,
+        `must be an integer or a string, of 1 to ${MAX_HOST_ID_LENGTH} characters and without NUL`,
+        `须为整数或字符串，长度为 1 至 ${MAX_HOST_ID_LENGTH} 个字符，且不含 NUL`,
       ),
     );
   })

@@ -3,7 +3,7 @@ import { editable, id, name, storedText } from '../api/fields.ts';
 import { hostId, showHostId } from '../api/host-id.ts';
 import { listQuery } from '../api/paging.ts';
 import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
-import { complain } from '../api/validate.ts';
+import { complain, saying } from '../api/validate.ts';
 import { BusError } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { parseExact } from '../json/parse.ts';
@@ -45,6 +45,11 @@ const bodyTemplate = z
     }
   });
 
+const fixedHeaders = headerMap.refine(
+  (headers) => !Object.values(headers).some((value) => /\{\{.*\}\}/.test(value)),
+  saying('cannot hold variables; put them in the URL or the body', '不能使用变量，请写在 URL 或请求体中'),
+);
+
 const fieldMap = z.record(storedText(256).min(1), z.unknown());
 const onFailure = z.enum(['stop', 'continue']).default('stop');
 
@@ -53,7 +58,7 @@ export const action = z.discriminatedUnion('type', [
     type: z.literal('webhook'),
     url: urlTemplate.min(1),
     method: z.enum(['GET', 'POST', 'PUT']).default('POST'),
-    headers: headerMap.default({}),
+    headers: fixedHeaders.default({}),
     bodyTemplate: bodyTemplate.nullish(),
     connectorId: id.nullish(),
     onFailure,

@@ -65,9 +65,9 @@ export class Subscriptions {
       const before = await lockSubscription(tx, caller, id);
       const row = changed(before, change);
       const stored = openSecrets(before, this.cipher);
-      if (!stored.headers && !change.headers) warnings.push(HEADERS_DROPPED);
       const originChanged = (await urlOf(tx, row)).origin !== (await urlOf(tx, before)).origin;
       const secrets = chooseSecrets(row, change, stored, originChanged);
+      if (!stored.headers && Object.keys(secrets.headers ?? {}).length === 0) warnings.push(HEADERS_DROPPED);
       await this.#store(tx, row, secrets);
       // A secret that is replaced by hand has perhaps leaked, so no earlier one goes on signing.
       if (secrets.secret !== stored.secret) await keepPreviousSecret(tx, id, null, 0);

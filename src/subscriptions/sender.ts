@@ -117,6 +117,6 @@ export class Sender {
 
 function secretUnusable(): Outcome {
   const why =
-    'Not sent: the secret or the headers are missing or cannot be decrypted. Save the subscription, then retry.';
+    'Not sent: the secret or the headers cannot be read. Save the subscription, with any headers, then retry.';
   return failure('permanent', 'secret_unusable', why);
 }

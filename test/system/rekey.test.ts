@@ -75,7 +75,7 @@ describeWith(['initdb'], 'rekey on PostgreSQL', () => {
 describe('rekey on the embedded store', () => {
   async function withSubscription() {
     const [bus, server] = [await ownBus({ encryptionKey: undefined }), await receiver()];
-    const { id } = await bus.admin.subscribe(server.url, { secret: 'kept' });
+    const { id } = await bus.admin.subscribe(server.url, { secret: 'kept', headers: { token: 'kept' } });
     await bus.stop();
     const { dataDir } = bus.database;
     return {
@@ -122,7 +122,8 @@ describe('rekey on the embedded store', () => {
     const [record] = await admin.untilRecords({ deadReason: 'permanent' });
     expect(server.connections).toBe(0);
 
-    await admin.put(subscription, await admin.get(subscription));
+    const { warnings } = await admin.put(subscription, await admin.get(subscription));
+    expect(warnings).toEqual([expect.stringContaining('headers could not be decrypted')]);
     await admin.post(`${DELIVERIES}/${record.id}/retry`);
     const [{ raw, headers }] = await server.untilRequests(1);
     const { secret } = await admin.get(`${subscription}/secret`);
