@@ -261,6 +261,7 @@ describeStore('automations', () => {
       'actions[0].buttons[0].url',
     ],
     [{ type: 'webhook', url: 'http://127.0.0.1/', bodyTemplate: '{"a": {{title}}}' }, 'actions[0].bodyTemplate'],
+    [{ type: 'webhook', url: 'http://127.0.0.1/', headers: { id: '{{instanceId}}' } }, 'actions[0].headers'],
     [{ type: 'webhook', url: 'http://{{formData.host}}/' }, 'actions[0].url'],
     [{ type: 'webhook', url: 'http://127.0.0.2/' }, 'actions[0].url'],
     [{ type: 'updateField', fields: { a: '{{steps.0.instanceId}}' } }, 'actions[0].fields'],
