@@ -44,7 +44,7 @@ export async function openStore(source: DatabaseSource, leaseMs: number, log: Lo
 
 async function embeddedStore(dataDir: string, log: Log): Promise<Store> {
   const db = await openEmbedded(dataDir);
-  const tidying = new Loop('Tidying the embedded store', TIDY_INTERVAL_MS, log, tidyEmbedded(db));
+  const tidying = new Loop('Tidying the embedded store', TIDY_INTERVAL_MS, log, () => tidyEmbedded(db));
   return {
     db,
     signals: new Signals(db, undefined, log),

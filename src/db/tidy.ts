@@ -1,22 +1,31 @@
-import { type Database, one } from './database.ts';
+import type { Queryable } from './database.ts';
+import { one } from './database.ts';
 import { raw, sql } from './sql.ts';
 
 const CHECKPOINT_AFTER_WAL_BYTES = 128 * 2 ** 20;
+/** PostgreSQL's own default. Rows that are left unfrozen for ten times as long would seem to be from the future. */
+const FREEZE_AFTER_TRANSACTIONS = 200_000_000;
 
-/** PGlite has neither autovacuum nor a checkpointer. The returned step stands in for both. */
-export function tidyEmbedded(db: Database): () => Promise<void> {
-  return async () => {
-    const tables = await db.query<{ name: string; bloated: boolean }>(sql`
-      select relid::regclass::text as name, n_dead_tup > 5000 + n_live_tup / 10 as bloated
-      from pg_stat_user_tables
-      where n_dead_tup > 5000 + n_live_tup / 10 or n_mod_since_analyze > 1000 + n_live_tup / 2`);
-    for (const table of tables) await db.query(raw(`${table.bloated ? 'vacuum (analyze)' : 'analyze'} ${table.name}`));
+/** The catalogs are among them, since each analyze leaves dead rows in one. */
+const UNTIDY_TABLES = sql`
+  select name, needs_vacuum from (
+    select relid::regclass::text as name,
+           n_dead_tup > 1000 + n_live_tup / 10 or age(relfrozenxid) > ${FREEZE_AFTER_TRANSACTIONS} as needs_vacuum,
+           schemaname = 'zenith_bus' and n_mod_since_analyze > 1000 + n_live_tup / 2 as needs_analyze
+    from pg_stat_all_tables join pg_class on oid = relid where relkind = 'r'
+  ) tables
+  where needs_vacuum or needs_analyze`;
 
-    const { due } = await one<{ due: boolean }>(
-      db,
-      sql`select pg_current_wal_insert_lsn() - redo_lsn > ${CHECKPOINT_AFTER_WAL_BYTES} as due
-          from pg_control_checkpoint()`,
-    );
-    if (due) await db.query(sql`checkpoint`);
-  };
+/** PGlite has neither autovacuum nor a checkpointer. This stands in for both. */
+export async function tidyEmbedded(db: Queryable): Promise<void> {
+  for (const { name, needsVacuum } of await db.query<{ name: string; needsVacuum: boolean }>(UNTIDY_TABLES)) {
+    await db.query(raw(`${needsVacuum ? 'vacuum (analyze)' : 'analyze'} ${name}`));
+  }
+
+  const { due } = await one<{ due: boolean }>(
+    db,
+    sql`select pg_current_wal_insert_lsn() - redo_lsn > ${CHECKPOINT_AFTER_WAL_BYTES} as due
+        from pg_control_checkpoint()`,
+  );
+  if (due) await db.query(sql`checkpoint`);
 }

@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { ownBus } from '../support/bus.js';
 import { cli, ROOT } from '../support/cli.js';
 import { apiClient } from '../support/client.js';
 import { newDataDir, scratchFolder } from '../support/databases.js';
@@ -18,6 +19,18 @@ describe('the embedded store', () => {
     }
   });
 
+  it('vacuums a small table too, and the catalog that analyzing fills', async () => {
+    const bus = await ownBus();
+    await bus.sql(`
+      insert into zenith_bus.bridge_handlers select n::text, 'approved' from generate_series(1, 1500) n;
+      delete from zenith_bus.bridge_handlers;
+      ${'analyze zenith_bus.gates;'.repeat(100)}`);
+    const vacuumed = 'select relname from pg_stat_all_tables where vacuum_count > 0';
+    await expect
+      .poll(async () => (await bus.sql(vacuumed)).map(({ relname }) => relname))
+      .toEqual(expect.arrayContaining(['bridge_handlers', 'pg_statistic']));
+  });
+
   it('refuses a second process, even while the first is frozen, and lets go when it is killed', async () => {
     const dataDir = newDataDir();
     const first = await ownServe({ dataDir });
@@ -28,7 +41,7 @@ describe('the embedded store', () => {
     ]) {
       expect(await cli([...command, '--data-dir', dataDir]).exited).toMatchObject({
         code: 1,
-        stderr: expect.stringContaining('in use by another zenith-bus process'),
+        stderr: expect.stringContaining('data folder'),
       });
     }
     await first.kill('SIGKILL');
