@@ -3,8 +3,8 @@ import { onTestFinished } from 'vitest';
 import { WebSocket } from 'ws';
 import { until } from './wait.js';
 
-export async function openSocket(baseUrl) {
-  const socket = new WebSocket(`${baseUrl.replace('http', 'ws')}/api/ws`);
+export async function openSocket(baseUrl, options) {
+  const socket = new WebSocket(`${baseUrl.replace('http', 'ws')}/api/ws`, options);
   const messages = [];
   socket.on('message', (data) => messages.push(JSON.parse(data)));
   onTestFinished(() => socket.terminate());
@@ -20,8 +20,8 @@ export async function openSocket(baseUrl) {
 }
 
 /** A socket that has signed in. */
-export async function connectAs(baseUrl, token) {
-  const socket = await openSocket(baseUrl);
+export async function connectAs(baseUrl, token, options) {
+  const socket = await openSocket(baseUrl, options);
   socket.send(JSON.stringify({ type: 'auth', token }));
   await socket.until('ready');
   socket.messages.length = 0;

@@ -1,6 +1,7 @@
+import { once } from 'node:events';
 import { request } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { approval } from '../support/approval.js';
 import { JWT_SECRET, signToken, useBus } from '../support/bus.js';
 import { ADMIN_KEY, EVENTS, taskEvent } from '../support/client.js';
@@ -50,6 +51,38 @@ describe('a WebSocket', () => {
   it('is closed when its token expires', async () => {
     const socket = await connectAs(bus.url, await signToken({ sub: '1', exp: Math.floor(Date.now() / 1000) + 3 }));
     expect(await socket.closed).toBe(4401);
+  });
+
+  it('is dropped when it answers no ping, while one that answers stays', async () => {
+    vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+    onTestFinished(() => vi.useRealTimers());
+    const token = await signToken({ sub: 'pinged' });
+    const [dead, alive] = [await connectAs(bus.url, token, { autoPong: false }), await connectAs(bus.url, token)];
+
+    vi.advanceTimersByTime(30_000);
+    await once(alive, 'ping');
+    // Our own ping's answer shows that the server has read the pong that went before it.
+    alive.ping();
+    await once(alive, 'pong');
+    vi.advanceTimersByTime(30_000);
+    expect(await Promise.all([dead.closed, once(alive, 'ping').then(() => alive.readyState)])).toEqual([
+      1006,
+      alive.OPEN,
+    ]);
+  });
+
+  it('is dropped when it reads too slowly, and does not hold up another', async () => {
+    const slow = await connectAs(bus.url, await signToken({ sub: 'slow' }));
+    const other = await connectAs(bus.url, await signToken({ sub: 'other' }));
+    slow.pause();
+    await bus.sql(`
+      insert into zenith_bus.pushes (tenant_id, user_id, message)
+      select '', 'slow', to_json(repeat('x', 500000))::text from generate_series(1, 40)
+      union all select '', 'other', '{"type": "hello"}'`);
+    await other.until('hello');
+    slow.resume();
+    expect(await slow.closed).toBe(1006);
+    expect(slow.messages.length).toBeLessThan(40);
   });
 
   it('is not what a client asks for when it offers HTTP/2 with an ordinary request', async () => {
