@@ -17,7 +17,7 @@ const MAX_RECIPIENTS = 1_000;
 
 export const TRIGGERS = ['created', 'approved', 'rejected', 'withdrawn'] as const;
 export const trigger = z.enum(TRIGGERS);
-export const ruleStatus = z.enum(['enabled', 'disabled']);
+const ruleStatus = z.enum(['enabled', 'disabled']);
 
 const urlTemplate = storedText(MAX_URL_LENGTH).superRefine((template, context) => {
   const problem = urlProblem(template);
