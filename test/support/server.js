@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { until } from './wait.js';
 
@@ -9,7 +10,7 @@ import { until } from './wait.js';
  */
 export async function startServer(answer = () => 200, { port = 0, host = '127.0.0.1', ...options } = {}) {
   const server = { requests: [], probes: [], connections: 0, open: 0, mostOpen: 0, answer, answerProbe: () => 200 };
-  const http = createServer(options, async (incoming, response) => {
+  const http = (options.cert ? createTlsServer : createServer)(options, async (incoming, response) => {
     const raw = await buffer(incoming).catch(() => undefined);
     if (!raw) return;
     const { method, url, headers } = incoming;

@@ -9,13 +9,15 @@ export function smtpError(responseCode, message) {
   return Object.assign(new Error(message), { responseCode });
 }
 
-/** A real SMTP server. Replace `smtp.onSender`, `smtp.onRecipient` or `smtp.onMail` to have it misbehave. */
-export async function startSmtp() {
+/**
+ * A real SMTP server, which with `tls` takes no password in the clear.
+ * Replace `smtp.onSender`, `smtp.onRecipient` or `smtp.onMail` to have it misbehave.
+ */
+export async function startSmtp(tls) {
   const accept = (done) => done();
   const smtp = { mails: [], onSender: accept, onRecipient: accept, onMail: accept };
   const server = new SMTPServer({
-    disabledCommands: ['STARTTLS'],
-    allowInsecureAuth: true,
+    ...(tls ?? { disabledCommands: ['STARTTLS'], allowInsecureAuth: true }),
     disableReverseLookup: true,
     closeTimeout: 1,
     onAuth: ({ username, password }, _session, done) =>

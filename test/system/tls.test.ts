@@ -1,0 +1,53 @@
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import path from 'node:path';
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { receiver } from '../support/bus.js';
+import { serve } from '../support/cli.js';
+import { CONNECTORS, SUBSCRIPTIONS } from '../support/client.js';
+import { newDatabase, scratchFolder } from '../support/databases.js';
+import { describeWith } from '../support/needs.js';
+import { startSmtp } from '../support/smtp.js';
+
+const WRONG_NAME = { ok: false, error: expect.stringMatching(/^Not sent.*altnames/) };
+
+describeWith(['openssl', 'initdb'], 'with a trusted certificate for the name localhost', () => {
+  let [tls, service] = [];
+  beforeAll(async () => {
+    const cwd = scratchFolder();
+    const command = 'req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=localhost';
+    execFileSync('openssl', [...command.split(' '), '-addext', 'subjectAltName=DNS:localhost'], {
+      cwd,
+      stdio: 'ignore',
+    });
+    tls = { key: readFileSync(path.join(cwd, 'key')), cert: readFileSync(path.join(cwd, 'cert')) };
+    service = await serve(await newDatabase('postgres'), { NODE_EXTRA_CA_CERTS: path.join(cwd, 'cert') });
+  });
+  afterAll(() => service?.kill());
+
+  it('a webhook goes to that name, and to no other', async () => {
+    const [{ api }, server] = [service, await receiver(undefined, tls)];
+    async function testAt(host) {
+      const { id } = await api.subscribe(`https://${host}:${server.port}/`);
+      return api.post(`${SUBSCRIPTIONS}/${id}/test`);
+    }
+    expect(await testAt('localhost')).toMatchObject({ ok: true });
+    expect(await testAt('127.0.0.1')).toMatchObject(WRONG_NAME);
+    expect(server.requests).toHaveLength(1);
+  });
+
+  it.each([
+    ['STARTTLS', false],
+    ['TLS from the first byte', true],
+  ])('so does a mail, by %s', async (_how, secure) => {
+    const [{ api }, smtp] = [service, await startSmtp({ ...tls, secure })];
+    async function testAt(host) {
+      const config = { ...smtp.connector.config, host, secure };
+      const { id } = await api.post(CONNECTORS, { ...smtp.connector, code: `${host} ${secure}`, config });
+      return api.post(`${CONNECTORS}/${id}/test`, { to: 'me@example.com' });
+    }
+    expect(await testAt('localhost')).toMatchObject({ ok: true });
+    expect(await testAt('127.0.0.1')).toMatchObject(WRONG_NAME);
+    expect(smtp.mails).toHaveLength(1);
+  });
+});
