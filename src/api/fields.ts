@@ -9,12 +9,15 @@ const MAX_BATCH_IDS = 500;
 
 const storable = saying('must not contain NUL or half of a surrogate pair', '不能包含 NUL 或不完整的字符');
 
-/** Text that we store in a column, without the spaces people paste around it. */
+/**
+ * Text that we store in a column, without the spaces people paste around it.
+ * Text that is too long reaches no later check, where a pattern might take minutes over it.
+ */
 export function storedText(maxLength: number): z.ZodString {
   return z
     .string()
     .trim()
-    .max(maxLength)
+    .max(maxLength, { abort: true })
     .refine((value) => cleanText(value) === value, storable);
 }
 

@@ -46,7 +46,7 @@ const bodyTemplate = z
   });
 
 const fixedHeaders = headerMap.refine(
-  (headers) => !Object.values(headers).some((value) => /\{\{.*\}\}/.test(value)),
+  (headers) => !Object.values(headers).some((value) => /\{\{[^{}]*\}\}/.test(value)),
   saying('cannot hold variables; put them in the URL or the body', '不能使用变量，请写在 URL 或请求体中'),
 );
 

@@ -45,7 +45,7 @@ export const headerName = z
 export const headerValue = z
   .string()
   .trim()
-  .max(4096)
+  .max(4096, { abort: true })
   .refine(
     (value) => /^[\t -~]*$/.test(value),
     saying(
