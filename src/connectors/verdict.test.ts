@@ -24,9 +24,10 @@ it.each([
   ['wecom', 200, { errcode: -1 }, MAY_HAVE_GONE],
   ['wecom', 200, { errcode: 45033 }, THROTTLED],
   ['feishu', 200, { code: 19006 }, MAY_HAVE_GONE],
+  ['feishu', 400, { code: 19006 }, MAY_HAVE_GONE],
   ['feishu', 400, { code: 9499, msg: 'too many request' }, THROTTLED],
   ['feishu', 400, { code: 9499, msg: 'Bad Request' }, REFUSED],
-  ['slack', 200, 'success', MAY_HAVE_GONE],
+  ['slack', 200, 'message_sent', MAY_HAVE_GONE],
   ['slack', 404, 'channel_not_found', REFUSED],
 ])('%s answering %i with %j', (name, status, body, expected) => {
   const judged = judgeBy(VENDORS[name].read)(status, typeof body === 'string' ? body : JSON.stringify(body));

@@ -14,23 +14,21 @@ export interface Verdict {
 }
 
 /** `read` may throw, or give nothing, for a body that it cannot judge. */
-export function judgeBy(read: (body: string) => Verdict | undefined): HttpRequest['judge'] {
+export function judgeBy(read: (body: string, status: number) => Verdict | undefined): HttpRequest['judge'] {
   return (status, body): Partial<Outcome> | undefined => {
-    const verdict = body === undefined ? undefined : attempt(() => read(body));
+    const verdict = body === undefined ? undefined : attempt(() => read(body, status));
     const errorMessage = `The vendor answered ${verdict?.code}: ${verdict?.message ?? ''}`;
     const throttling = verdict?.throttled && {
       blamesReceiver: true,
       ...(verdict.retryAfterMs && { retryAfterMs: verdict.retryAfterMs }),
     };
-    // Outside 2xx the status decides, and the body only adds the cause.
+    const errorCode = `vendor_${verdict?.code}`;
+    if (verdict?.unknown) return { ...failure('unknown', errorCode, errorMessage), blamesReceiver: true };
+    // Outside 2xx the status decides the rest, and the body only adds the cause.
     if (!isSuccess(status)) return verdict?.ok === false ? { errorMessage, ...throttling } : undefined;
     if (!verdict) return unreadableVerdict();
     if (verdict.ok) return undefined;
-    return {
-      ...failure(verdict.unknown ? 'unknown' : 'refused', `vendor_${verdict.code}`, errorMessage),
-      blamesReceiver: verdict.unknown === true,
-      ...throttling,
-    };
+    return { ...failure('refused', errorCode, errorMessage), blamesReceiver: false, ...throttling };
   };
 }
 

@@ -1,4 +1,4 @@
-// What a send means: the one place that decides it, for every write that leaves the bus.
+// What a send can mean, and which HTTP status or network error means what.
 import { codeOf, messageOf } from '../base/errors.ts';
 import { AddressRefused } from './guard.ts';
 

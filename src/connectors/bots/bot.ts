@@ -25,7 +25,7 @@ export interface BotVendor {
   rateLimit: { max: number; windowSec: number };
   /** May add to `url`. The card's text is on one line and short, but not yet safe in any markup. */
   body(card: BotCard, call: { url: URL; secret: string | undefined; operationKey: string }): object;
-  read(body: string): Verdict | undefined;
+  read(body: string, status: number): Verdict | undefined;
 }
 
 /** These keep a card within the smallest limit of any vendor, which is WeCom's 4,096 bytes. */

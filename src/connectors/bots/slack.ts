@@ -1,4 +1,5 @@
 import { oneLine } from '../../base/one-line.ts';
+import { isSuccess } from '../../outbound/outcome.ts';
 import type { BotVendor } from './bot.ts';
 
 /** Slack does not say how it counts, so an emoji is taken for two. */
@@ -21,10 +22,10 @@ export const slack: BotVendor = {
     return { text: escaped(title), mrkdwn: false, blocks };
   },
 
-  read(body) {
+  read(body, status) {
     const code = body.trim();
     if (code === 'ok') return { ok: true };
-    // An error has a name such as "invalid_payload". Another word, from a relay say, could as well mean success.
-    return /^[a-z]+(_[a-z]+)+$/.test(code) ? { ok: false, code } : undefined;
+    // An error has a status and a name such as "invalid_payload". In a 2xx, from a relay say, a word could mean success.
+    return !isSuccess(status) && /^[a-z_]+$/.test(code) ? { ok: false, code } : undefined;
   },
 };
