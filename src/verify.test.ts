@@ -15,7 +15,7 @@ it('gives the event of a text or of bytes, if any one signature matches', () => 
 
 it('keeps every digit of a long id, and leaves digits in text alone', () => {
   const comment = `"9007199254740993\\${'\\n'.repeat(2 ** 18)}`;
-  const numbers = '[9007199254740993,-9007199254740994,9007199254740991,0.12345678901234567,1e30]';
+  const numbers = '[9007199254740993,-9007199254740994.0,9007199254740991,0.12345678901234567,1e30]';
   const long = `{"comment":${JSON.stringify(comment)},"numbers":${numbers}}`;
   expect(verifySignature({ body: long, header: signatureOf(long, [secret]), secret })).toEqual({
     comment,

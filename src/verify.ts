@@ -71,8 +71,9 @@ const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 /** `JSON.parse` would round a 64-bit id to somebody else's, so such an integer passes it in a marked object. */
 function parseEvent(json: string): WorkflowEvent {
   const mark = randomUUID();
-  const marked = json.replace(STRING_OR_NUMBER, (token) =>
-    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `{"${mark}":"${token}"}` : token,
-  );
+  const marked = json.replace(STRING_OR_NUMBER, (token) => {
+    const [, whole] = /^(-?\d+)(\.0+)?$/.exec(token) ?? [];
+    return whole && !Number.isSafeInteger(Number(whole)) ? `{"${mark}":"${whole}"}` : token;
+  });
   return JSON.parse(marked, (_key, value) => (value?.[mark] ? BigInt(value[mark]) : value));
 }

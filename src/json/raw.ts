@@ -28,8 +28,8 @@ export function stringifyExact(value: unknown): string {
 /** A copy for the host's own code: an integer beyond 2^53 is a bigint, and other numbers are numbers. */
 export function toPlain(value: unknown): unknown {
   if (value instanceof RawJson || typeof value === 'number') {
-    const written = String(value);
-    return /^-?\d+$/.test(written) && !Number.isSafeInteger(Number(written)) ? BigInt(written) : Number(written);
+    const [, whole] = /^(-?\d+)(\.0+)?$/.exec(String(value)) ?? [];
+    return whole && !Number.isSafeInteger(Number(whole)) ? BigInt(whole) : Number(String(value));
   }
   if (Array.isArray(value)) return value.map(toPlain);
   return isRecord(value) ? mapValues(value, toPlain) : value;

@@ -1,0 +1,11 @@
+import { expect, it } from 'vitest';
+import { parseExact } from '../json/parse.ts';
+import { filterLanguage } from './expressions.ts';
+
+it.each([
+  ['1e16', 'event.n * 1.5 > 1.0'],
+  ['9007199254740993', 'event.n == 9007199254740993 && event.n != 9007199254740992'],
+  ['9007199254740993.00', 'event.n == 9007199254740993 && event.n != 9007199254740992'],
+])('with the number %s, %s holds', (written, source) => {
+  expect(filterLanguage.compile(source)({ event: parseExact(`{"n":${written}}`) })).toBe(true);
+});
