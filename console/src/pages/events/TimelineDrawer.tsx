@@ -1,6 +1,6 @@
 import { Button, Drawer, Empty, Timeline } from 'antd';
 import { type ReactNode, useState } from 'react';
-import { useFilters, withQuery } from '../../address.ts';
+import { chosenTenant, useFilters, withQuery } from '../../address.ts';
 import { MAX_PAGE_SIZE, PATHS, send, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
@@ -28,7 +28,7 @@ export function TimelineDrawer(): ReactNode {
   if (!isOpen) return null;
 
   // The platform's list spans tenants, and the same id in another tenant is another approval.
-  const tenant = filters.get('tenantId') ?? String(me.tenantId ?? '');
+  const tenant = filters.get('tenantId') ?? chosenTenant() ?? String(me.tenantId ?? '');
   const isOwn = ({ tenantId }: StoredEvent | LogEntry): boolean => String(tenantId ?? '') === tenant;
   const own = events.data?.list.filter(isOwn).toReversed() ?? [];
   const entryOf = (event: StoredEvent): { content: ReactNode } => ({
