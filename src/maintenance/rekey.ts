@@ -18,8 +18,8 @@ interface SealedValue {
 
 /**
  * Puts the database under a new key, in one transaction, and gives how many values it sealed again.
- * Without the old key they stay as they are, unreadable: each is then refused
- where it is needed, until it is saved again.
+ * Without the old key they stay as they are, unreadable: each is then refused where it is needed, until it is saved
+ * again.
  */
 export function rekey(
   db: Database,

@@ -10,11 +10,10 @@ import { aliyun } from './aliyun.ts';
 import type { SmsProvider } from './provider.ts';
 import { tencent } from './tencent.ts';
 import { twilio } from './twilio.ts';
+import { withoutWebAddresses } from './web-addresses.ts';
 
 const PROVIDERS = { aliyun, tencent, twilio } satisfies Record<string, SmsProvider>;
 const DEFAULT_PARAM_LENGTH = 35;
-/** Providers refuse a whole message for a URL, a domain or an IP address in a variable. */
-const WEB_ADDRESS = /(https?:\/\/|(?<![\w.-])(www\.|[\w.-]+\.(com|cn|net|org)\b|\d{1,3}(\.\d{1,3}){3}\b))[!-~]*/gi;
 
 /** As people write it, with spaces, dashes, brackets or full-width digits. */
 export const phoneNumber = storedText(32)
@@ -58,7 +57,7 @@ export const smsConnector: ConnectorType<Config, Record<string, string>> = {
     if (!to || !sms) return failure('permanent', 'sms_incomplete', 'Not sent: an SMS needs a number and a template');
     const params = sms.params.map(([name, value]): [string, string] => [
       name,
-      oneLine(value.replace(WEB_ADDRESS, '…'), config.maxParamLength ?? DEFAULT_PARAM_LENGTH),
+      oneLine(withoutWebAddresses(value), config.maxParamLength ?? DEFAULT_PARAM_LENGTH),
     ]);
     const url = urlOf(config);
     const provider = providerOf(config);
