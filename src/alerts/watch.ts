@@ -7,7 +7,7 @@ import { Loop } from '../base/loop.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { all, milliseconds, type Sql, sql } from '../db/sql.ts';
 import { countJobsAt, IS_IN_LINE } from '../jobs/conditions.ts';
-import { targetName } from '../jobs/gates.ts';
+import { subscriptionGateSql, targetName } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { enqueueMessages, type NewMessage } from '../messages/send.ts';
 import { alertMessage, type TargetState } from './message.ts';
@@ -70,7 +70,7 @@ function watched({ tenantId }: AlertRule): Sql {
 function troubledGates(rule: AlertRule, quietMs: number): Sql {
   const { triggers, tenantId, backlogAgeSec } = rule;
   return sql`
-    select key as gate from zenith_bus.gates join zenith_bus.subscriptions on key = 'subscription:' || id
+    select key as gate from zenith_bus.gates join zenith_bus.subscriptions on key = ${subscriptionGateSql(sql`id`)}
     where ${triggers.includes('paused')} and paused_until is not null
       and (${tenantId === NO_TENANT} or tenant_id = ${tenantId})
     union

@@ -83,7 +83,7 @@ export class Chains {
     const [job] = await enqueueJobs(tx, [{ jobType: 'automation_action', gate, tenantId, eventSeq, idempotencyKey }]);
     if (!job) return;
 
-    const steps = toJson(actionIndex > 0 ? await readSteps(tx, eventSeq, ruleIndex) : {});
+    const steps = toJson(actionIndex > 0 ? await readStartedInstances(tx, eventSeq, ruleIndex) : {});
     const run = { jobId: job.id, eventSeq, ruleIndex, actionIndex, updatedFields, steps };
     const names = { automationId: rule.id, automationName: rule.name, actionType: action.type };
     await tx.query(sql`insert into zenith_bus.automation_runs ${values({ ...run, ...names })}`);
@@ -107,7 +107,7 @@ export class Chains {
   }
 }
 
-async function readSteps(tx: Queryable, eventSeq: number, ruleIndex: number): Promise<Variables['steps']> {
+async function readStartedInstances(tx: Queryable, eventSeq: number, ruleIndex: number): Promise<Variables['steps']> {
   const started = await tx.query<{ actionIndex: number; targetInstanceId: string }>(sql`
     select action_index, target_instance_id from zenith_bus.automation_runs
     where event_seq = ${eventSeq} and rule_index = ${ruleIndex} and target_instance_id is not null`);

@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import { NO_TENANT } from '../api/caller.ts';
 import { indexBy } from '../base/collections.ts';
 import type { Queryable } from '../db/database.ts';
-import { sql } from '../db/sql.ts';
+import { type Sql, sql } from '../db/sql.ts';
 import type { HttpClient } from '../outbound/http.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
@@ -88,6 +88,11 @@ export type FindConnectorUsers = (db: Queryable, connectorId: number) => Promise
 
 export function connectorGate(id: number): string {
   return `connector:${id}`;
+}
+
+/** The same key in a statement. */
+export function connectorGateSql(id: Sql): Sql {
+  return sql`('connector:' || ${id})`;
 }
 
 export function credentialsPlace(id: number): string {

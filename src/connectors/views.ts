@@ -5,13 +5,13 @@ import { text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
 import { findOne } from '../db/database.ts';
 import { contains, empty, equals, type Sql, sql } from '../db/sql.ts';
-import type { ConnectorRow } from './connector.ts';
+import { type ConnectorRow, connectorGateSql } from './connector.ts';
 import type { ConnectorView, connectorQuery } from './schema.ts';
 
 const COLUMNS = sql`
   connector.*, (
     select case when paused_until is null then 'closed' when paused_until > now() then 'open' else 'halfOpen' end
-    from zenith_bus.gates where key = 'connector:' || connector.id
+    from zenith_bus.gates where key = ${connectorGateSql(sql`connector.id`)}
   ) as breaker_state`;
 
 /** A tenant also sees the connectors that the platform shares. */

@@ -1,12 +1,6 @@
-import type { EventInput, WorkflowInstance, WorkflowTask } from './schema.ts';
+import { TASK_ENDINGS } from './endings.ts';
+import type { EventInput, WorkflowInstance } from './schema.ts';
 import type { EventType } from './types.ts';
-
-const ENDED_TASKS: Partial<Record<EventType, WorkflowTask['status']>> = {
-  'task.approved': 'approved',
-  'task.rejected': 'rejected',
-  'task.skipped': 'skipped',
-  'task.reduceSigned': 'skipped',
-};
 
 /** A plausible event of each type, from one purchase approval. */
 export function sampleEvent(type: EventType, instanceId = 1001): EventInput {
@@ -24,7 +18,7 @@ export function sampleEvent(type: EventType, instanceId = 1001): EventInput {
     formData: { 物品: '笔记本电脑', 数量: 3, 金额: 25800 },
   };
   const node = { nodeKey: 'finance', nodeName: '财务审批', nodeType: 'approve' };
-  const status = ENDED_TASKS[type] ?? 'pending';
+  const status = TASK_ENDINGS[type] ?? 'pending';
   const comment = { approved: '同意，按预算执行。', rejected: '超出本季度预算。' }[status as string];
   const task = { id: instanceId * 10 + 1, ...node, status, assigneeId: approver.userId, assigneeName: approver.name };
 

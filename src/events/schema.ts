@@ -9,9 +9,6 @@ import { EVENT_TYPES, type EventType, typesOf } from './types.ts';
 
 export const eventType = z.enum(EVENT_TYPES);
 
-/** How an instance can end, or for `returned`, stop for now. */
-export const RESULTS = ['approved', 'rejected', 'withdrawn', 'returned'] as const;
-
 const optionalText = z.string().nullish();
 
 /** A business number, which hosts write either way. */

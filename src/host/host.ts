@@ -1,11 +1,12 @@
 // The host port: what the bus asks of the workflow engine.
+import type { Result } from '../events/endings.ts';
 import type { WorkflowEvent, WorkflowInstance } from '../events/schema.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 
 /** A number when it is a safe integer, else a string. */
 type Id = string | number;
 
-export type InstanceResult = 'created' | 'approved' | 'rejected' | 'withdrawn' | 'returned';
+export type InstanceResult = 'created' | Result;
 
 export interface HostOperations {
   getInstance: { input: { instanceId: Id }; reply: { instance: WorkflowInstance | null } };

@@ -49,6 +49,15 @@ export function subscriptionGate(id: number): string {
   return `subscription:${id}`;
 }
 
+/** The same key in a statement. */
+export function subscriptionGateSql(id: Sql): Sql {
+  return sql`('subscription:' || ${id})`;
+}
+
+export function subscriptionOfGate(key: string): number {
+  return Number(key.split(':')[1]);
+}
+
 /** What people call the target of the gate with this key. One without a name goes by its connector's. */
 export function targetName(key: Sql): Sql {
   return sql`(

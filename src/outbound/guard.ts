@@ -1,8 +1,8 @@
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { isIP } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
 import ipaddr from 'ipaddr.js';
+import { withDeadline } from '../base/deadline.ts';
 import { invalidField } from '../base/errors.ts';
 import { type Text, text } from '../base/text.ts';
 import type { AllowRule } from './allow-list.ts';
@@ -64,9 +64,9 @@ export class Guard {
 
   /** The check on saving. It throws a 400 for `field`, or gives a warning when the name does not resolve yet. */
   async checkOnSave(field: string, host: string, port: number): Promise<Text[]> {
-    const timeUp = sleep(SAVE_LOOKUP_MS, undefined, { ref: false });
     try {
-      if (await Promise.race([this.resolve(host, port), timeUp])) return [];
+      await withDeadline(SAVE_LOOKUP_MS, () => this.resolve(host, port));
+      return [];
     } catch (error) {
       if (error instanceof AddressRefused) throw invalidField(field, error.text, 'address_refused');
     }

@@ -1,14 +1,7 @@
 // What several subscribers read off an event.
 import { oneLine } from '../base/one-line.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
-import { RESULTS } from '../events/schema.ts';
-import type { EventType } from '../events/types.ts';
-
-type Result = (typeof RESULTS)[number];
-
-export function resultOf({ type }: DispatchedEvent): Result | undefined {
-  return RESULTS.find((result) => type === `instance.${result}`);
-}
+import { TASK_ENDINGS } from '../events/endings.ts';
 
 export function titleOf({ instance, instanceId }: DispatchedEvent): string {
   return oneLine(instance?.title || `#${instanceId}`);
@@ -25,13 +18,6 @@ export function isCopyTask({ taskNow }: DispatchedEvent): boolean {
 }
 
 export type TaskEnding = 'approved' | 'rejected' | 'skipped' | 'transferred';
-
-const TASK_ENDINGS: Partial<Record<EventType, TaskEnding>> = {
-  'task.approved': 'approved',
-  'task.rejected': 'rejected',
-  'task.skipped': 'skipped',
-  'task.reduceSigned': 'skipped',
-};
 
 /** Who no longer has the event's task to do, and why. */
 export function releasedAssignee({

@@ -1,7 +1,8 @@
 import { showHostId } from '../api/host-id.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
+import { resultOf } from '../events/endings.ts';
 import { enqueuePushes, type Push } from '../messages/pushes.ts';
-import { releasedAssignee, resultOf, titleOf } from './facts.ts';
+import { releasedAssignee, titleOf } from './facts.ts';
 import type { Subscriber } from './subscriber.ts';
 
 export const websocketSubscriber: Subscriber = {

@@ -3,6 +3,7 @@ import type { Log } from '../base/log.ts';
 import { Poller } from '../base/poller.ts';
 import { POLL_MS } from '../db/signals.ts';
 import { milliseconds, sql } from '../db/sql.ts';
+import { subscriptionGateSql } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { repairJobs, resolve, retry } from '../jobs/repair.ts';
 import type { Sender } from './sender.ts';
@@ -45,7 +46,8 @@ export class Confirmer extends Poller<Question> {
       with due as (
         select job.id, job.generation, job.subscription_id, job.event_seq, job.operation_key
         from zenith_bus.subscriptions subscription
-        join zenith_bus.workflow_jobs job on job.status = 'dead' and job.gate = 'subscription:' || subscription.id
+        join zenith_bus.workflow_jobs job
+          on job.status = 'dead' and job.gate = ${subscriptionGateSql(sql`subscription.id`)}
         left join zenith_bus.confirmations so_far on (so_far.job_id, so_far.generation) = (job.id, job.generation)
         where subscription.confirm_url is not null and subscription.enabled
           and job.dead_reason = 'unconfirmed' and job.generation <= subscription.max_attempts

@@ -3,6 +3,7 @@ import { Poller } from '../base/poller.ts';
 import { runTest } from '../connectors/test-call.ts';
 import { POLL_MS } from '../db/signals.ts';
 import { claimProbes, type Probe, resetBreaker, settleProbe } from '../jobs/breaker.ts';
+import { subscriptionOfGate } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import type { Outcome } from '../outbound/outcome.ts';
 import type { Sender } from './sender.ts';
@@ -31,7 +32,7 @@ export class Prober extends Poller<Probe> {
   }
 
   protected async run(probe: Probe): Promise<void> {
-    const id = Number(probe.key.split(':')[1]);
+    const id = subscriptionOfGate(probe.key);
     const receiver = (await this.sender.readReceivers([id])).get(id);
     // A disabled subscription is not contacted. Its jobs are let through, to end as skipped.
     if (!receiver?.subscription.enabled) return resetBreaker(this.ledger.db, probe.key);

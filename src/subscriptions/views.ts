@@ -7,6 +7,7 @@ import type { Queryable } from '../db/database.ts';
 import { findOne } from '../db/database.ts';
 import { contains, empty, equals, type Sql, sql } from '../db/sql.ts';
 import { countJobsAt, IS_IN_LINE } from '../jobs/conditions.ts';
+import { subscriptionGateSql } from '../jobs/gates.ts';
 import { maskValues } from '../outbound/fields.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskSecret } from '../secrets/mask.ts';
@@ -28,7 +29,7 @@ const COLUMNS = sql`
   ${jobsWhere(sql`status = 'dead'`)} as dead`;
 const TABLES = sql`
   zenith_bus.subscriptions subscription
-  left join zenith_bus.gates gate on gate.key = 'subscription:' || subscription.id`;
+  left join zenith_bus.gates gate on gate.key = ${subscriptionGateSql(sql`subscription.id`)}`;
 
 function show(row: RowWithHealth, cipher: Cipher): SubscriptionView {
   const { secret, headers = {} } = openSecrets(row, cipher);

@@ -6,6 +6,7 @@ import { startThread } from '../../base/built.ts';
 import { one, type Queryable } from '../../db/database.ts';
 import { cleanText, sql, values } from '../../db/sql.ts';
 import type { InstanceKey } from '../../events/dispatched.ts';
+import { type Result, resultOf } from '../../events/endings.ts';
 import { instanceEvent } from '../../events/schema.ts';
 import { readTasks } from '../../events/tasks.ts';
 import type { Job, JobType } from '../../jobs/job.ts';
@@ -54,7 +55,7 @@ async function archive(db: Queryable, { publicUrl, timeZone: zone }: ArchiveSett
 
   const { type, instance } = instanceEvent.parse(parseExact(body));
   const token = randomBytes(18).toString('base64url');
-  const facts = { result: type.slice('instance.'.length), decidedAt };
+  const facts = { result: resultOf({ type }) as Result, decidedAt };
   const createdAt = new Date();
   const pdf = await render(
     composeSheet({

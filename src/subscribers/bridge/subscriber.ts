@@ -4,6 +4,7 @@ import { unique } from '../../base/collections.ts';
 import { cleanText } from '../../db/sql.ts';
 import type { DispatchedEvent } from '../../events/dispatched.ts';
 import { instanceKey } from '../../events/dispatched.ts';
+import { resultOf } from '../../events/endings.ts';
 import { hostGate, isOfferedAnywhere } from '../../host/gates.ts';
 import type { InstanceResult } from '../../host/host.ts';
 import type { NewJob } from '../../jobs/enqueue.ts';
@@ -15,14 +16,14 @@ import { handlerGate, readHandled } from './handlers.ts';
 export const bridgeSubscriber: Subscriber = {
   name: 'bridge',
   patient: true,
-  wants: ({ type, instance }) => type.startsWith('instance.') && Boolean(instance?.bizType),
+  wants: (event) => Boolean(reportedResult(event) && event.instance?.bizType),
 
   async write(tx, events) {
     const handled = await readHandled(tx, unique(events.map(bizTypeOf)));
     const hostServes = await isOfferedAnywhere(tx, 'workflowResult');
 
     const jobs = events.flatMap((event) => {
-      const [bizType, result] = [bizTypeOf(event), event.type.slice('instance.'.length) as InstanceResult];
+      const [bizType, result] = [bizTypeOf(event), reportedResult(event) as InstanceResult];
       // All of a bizType's results go one way, so that they stay in order.
       const own = handled.filter((row) => row.bizType === bizType);
       const toHost = own.length === 0;
@@ -33,6 +34,10 @@ export const bridgeSubscriber: Subscriber = {
     await enqueueJobs(tx, jobs);
   },
 };
+
+function reportedResult(event: DispatchedEvent): InstanceResult | undefined {
+  return event.type === 'instance.created' ? 'created' : resultOf(event);
+}
 
 function bizTypeOf({ instance }: DispatchedEvent): string {
   return cleanText(instance?.bizType ?? '');

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { shownHostId, shownTime } from '../../api/shown.ts';
 import type { Queryable } from '../../db/database.ts';
-import { RESULTS } from '../../events/schema.ts';
+import { RESULTS } from '../../events/endings.ts';
 import { enqueuePushes } from '../../messages/pushes.ts';
 import type { UserKey } from '../../messages/user.ts';
 

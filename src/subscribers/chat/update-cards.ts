@@ -5,9 +5,10 @@ import { oneLine } from '../../base/one-line.ts';
 import type { Queryable } from '../../db/database.ts';
 import { replacing, sql, toJson, valuesOfEach } from '../../db/sql.ts';
 import { type DispatchedEvent, instanceKey } from '../../events/dispatched.ts';
+import { resultOf } from '../../events/endings.ts';
 import { toText } from '../../json/raw.ts';
 import type { UserKey } from '../../messages/user.ts';
-import { isCopyTask, labelOf, linkOf, releasedAssignee, resultOf } from '../facts.ts';
+import { isCopyTask, labelOf, linkOf, releasedAssignee } from '../facts.ts';
 import type { CardRow, CardSettings } from './card.ts';
 import { pushCards } from './card.ts';
 

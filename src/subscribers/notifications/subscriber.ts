@@ -2,12 +2,13 @@ import { indexBy, unique } from '../../base/collections.ts';
 import { type Locale, type Text, text } from '../../base/text.ts';
 import { factLine, headline, type Message } from '../../connectors/message.ts';
 import type { DispatchedEvent } from '../../events/dispatched.ts';
+import { resultOf } from '../../events/endings.ts';
 import { currentAssignee, pendingAssignee } from '../../events/tasks.ts';
 import { EVENT_WORDS, type EventType } from '../../events/types.ts';
 import { addNotifications, type NewNotification } from '../../messages/inbox.ts';
 import { enqueueMessages, type NewMessage } from '../../messages/send.ts';
 import { type UserKey, userKey } from '../../messages/user.ts';
-import { isCopyTask, labelOf, linkOf, resultOf, titleOf } from '../facts.ts';
+import { isCopyTask, labelOf, linkOf, titleOf } from '../facts.ts';
 import type { Subscriber } from '../subscriber.ts';
 import { factsOf, nodeNameOf, statusWord } from '../words.ts';
 import {
