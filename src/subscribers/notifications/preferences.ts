@@ -1,13 +1,14 @@
-// The routes by which a user mutes email and SMS, kind by kind.
-import type { z } from 'zod';
+// How a user mutes email and SMS for themselves, kind by kind.
+import { z } from 'zod';
 import type { Caller } from '../../api/caller.ts';
 import { type Route, route } from '../../api/route.ts';
 import { mapValues } from '../../base/collections.ts';
 import type { Queryable } from '../../db/database.ts';
 import { sql, toJson } from '../../db/sql.ts';
 import { ownedBy } from '../../messages/user.ts';
-import { DEFAULT_POLICY, preferences } from './policy.ts';
+import { DEFAULT_POLICY, perKind } from './policy.ts';
 
+export const preferences = perKind(z.strictObject({ email: z.boolean(), sms: z.boolean() }).partial()).partial();
 type Preferences = z.infer<typeof preferences>;
 
 function withDefaults(...layers: Preferences[]): Preferences {

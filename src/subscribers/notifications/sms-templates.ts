@@ -1,36 +1,26 @@
 // Maps the template ids that definitions name to templates that a provider has approved.
 
 import { z } from 'zod';
-import { audit } from '../../access/audit.ts';
-import { inTenant, tenantFor, visibleTo } from '../../api/caller.ts';
-import { editable, id, storedText } from '../../api/fields.ts';
-import { hostId } from '../../api/host-id.ts';
-import { listQuery, pageOf, readPage, tenantQuery } from '../../api/paging.ts';
-import { type Route, route } from '../../api/route.ts';
+import { id, storedText } from '../../api/fields.ts';
 import { shownHostId, shownTenant, shownTime } from '../../api/shown.ts';
-import { IS_REQUIRED, invalidField } from '../../base/errors.ts';
-import { applyChange } from '../../base/merge.ts';
-import { text } from '../../base/text.ts';
 import type { ConnectorUser } from '../../connectors/connector.ts';
-import { namedConnector } from '../../connectors/types.ts';
-import { type Database, findOne, one, type Queryable } from '../../db/database.ts';
-import { assignments, sql, values } from '../../db/sql.ts';
+import type { Queryable } from '../../db/database.ts';
+import { sql } from '../../db/sql.ts';
 
-const BASE = '/api/workflows/sms-templates';
-
-const fields = z.object({
+export const smsTemplateFields = z.object({
   name: storedText(64).nullable(),
   /** Null uses the policy's. */
   connectorId: id.nullable(),
   providerTemplate: storedText(1600).min(1),
   params: z.array(z.enum(['title', 'node', 'status', 'initiator'])).max(16),
 });
-const DEFAULTS: z.infer<typeof fields> = { name: null, connectorId: null, providerTemplate: '', params: [] };
 
-export const smsTemplateView = fields.extend({ id: shownHostId, tenantId: shownTenant, updatedAt: shownTime });
+export const smsTemplateView = smsTemplateFields.extend({
+  id: shownHostId,
+  tenantId: shownTenant,
+  updatedAt: shownTime,
+});
 export type SmsTemplate = z.input<typeof smsTemplateView>;
-
-const byTemplateId = z.object({ id: hostId });
 
 export function readSmsTemplates(db: Queryable, tenantIds: string[]): Promise<SmsTemplate[]> {
   return db.query(sql`select * from zenith_bus.sms_templates where tenant_id = any (${tenantIds})`);
@@ -41,66 +31,4 @@ export function smsTemplatesUsing(db: Queryable, connectorId: number): Promise<C
     sql`select 'SMS template' as kind, id as name, tenant_id from zenith_bus.sms_templates
         where connector_id = ${connectorId}`,
   );
-}
-
-export function smsTemplateRoutes(db: Database): Route[] {
-  return [
-    route({
-      method: 'GET',
-      path: BASE,
-      summary: 'List SMS templates',
-      access: 'workflow:notification:view',
-      query: listQuery,
-      reply: pageOf(smsTemplateView),
-      handle({ caller, query }) {
-        const where = [visibleTo(caller, 'tenant_id', query.tenantId)];
-        const orderBy = sql`updated_at desc, tenant_id, id`;
-        return readPage<SmsTemplate>(db, { from: sql`zenith_bus.sms_templates`, where, orderBy }, query);
-      },
-    }),
-    route({
-      method: 'PUT',
-      path: `${BASE}/{id}`,
-      summary: 'Create an SMS template, or change the fields that are sent',
-      access: 'workflow:notification:edit',
-      params: byTemplateId,
-      body: editable(fields.extend({ tenantId: hostId.nullable() }).partial(), smsTemplateView),
-      reply: smsTemplateView,
-      handle: ({ caller, params, body }) =>
-        db.transaction(async (tx) => {
-          const tenantId = tenantFor(caller, body.tenantId);
-          const stored = (await readSmsTemplates(tx, [tenantId])).find((template) => template.id === params.id);
-          const template = applyChange(DEFAULTS, stored ?? {}, body);
-          if (!template.providerTemplate) throw invalidField('providerTemplate', IS_REQUIRED);
-          await namedConnector(tx, tenantId, template.connectorId, ['sms']);
-          const row = await one<SmsTemplate>(
-            tx,
-            sql`insert into zenith_bus.sms_templates ${values({ ...template, tenantId, id: params.id })}
-                on conflict (tenant_id, id) do update set ${assignments(template)}, updated_at = now() returning *`,
-          );
-          await audit(tx, caller, 'smsTemplate.save', row, template);
-          return row;
-        }),
-    }),
-    route({
-      method: 'DELETE',
-      path: `${BASE}/{id}`,
-      summary: 'Delete an SMS template',
-      access: 'workflow:notification:edit',
-      params: byTemplateId,
-      query: tenantQuery,
-      reply: z.null(),
-      handle: ({ caller, params, query }) =>
-        db.transaction(async (tx) => {
-          const deleted = await findOne<SmsTemplate>(
-            tx,
-            text('SMS template', '短信模板'),
-            sql`delete from zenith_bus.sms_templates
-                where id = ${params.id} and ${inTenant(caller, query.tenantId)} returning *`,
-          );
-          await audit(tx, caller, 'smsTemplate.delete', deleted);
-          return null;
-        }),
-    }),
-  ];
 }
