@@ -5,7 +5,7 @@ import { pipeline } from 'node:stream/promises';
 import { BACKUP_PATH, streamBackup } from '../maintenance/backup.ts';
 import { type ClientFlags, connect } from './client.ts';
 import type { Flags } from './environment.ts';
-import { progressReporter } from './output.ts';
+import { progressReporter } from './progress.ts';
 import { directlyOrByService, withExistingStore } from './with-store.ts';
 
 const megabytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MiB`;

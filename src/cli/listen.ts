@@ -2,7 +2,7 @@ import { EVENT_TYPES } from '../events/types.ts';
 import { SUBSCRIPTIONS_PATH } from '../subscriptions/routes.ts';
 import { newSecret } from '../subscriptions/secrets.ts';
 import { apiClient, type ClientFlags } from './client.ts';
-import { printable } from './output.ts';
+import { printable } from './printable.ts';
 import { describeArrival, verifyingReceiver } from './receiver.ts';
 import { closeServer, listenOn } from './server.ts';
 import { untilStopped } from './until-stopped.ts';

@@ -7,7 +7,7 @@ import type { EventType } from '../events/types.ts';
 import type { Piece } from '../json/split.ts';
 import { ApiRefusal, apiClient, type CallApi, type ClientFlags } from './client.ts';
 import { readEventBatches } from './event-file.ts';
-import { progressReporter } from './output.ts';
+import { progressReporter } from './progress.ts';
 
 const EVENTS_PATH = '/api/workflows/events';
 

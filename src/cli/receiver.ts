@@ -2,7 +2,7 @@ import { createServer, type IncomingMessage, type Server } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { messageOf } from '../base/errors.ts';
 import { verifySignature, type WorkflowEvent } from '../verify.ts';
-import { printable } from './output.ts';
+import { printable } from './printable.ts';
 
 export interface Arrival {
   event: WorkflowEvent;

@@ -6,7 +6,7 @@ import { finishKeyChange, HOW_TO_MAKE_A_KEY, openCipher, opens } from '../secret
 import { KEY_FILE, keepOldKey, NEXT_KEY_FILE, newKey, readKeyFile, writeKeyFile } from '../secrets/key-file.ts';
 import { encryptionKey } from '../settings.ts';
 import type { Flags } from './environment.ts';
-import { progressReporter } from './output.ts';
+import { progressReporter } from './progress.ts';
 import { withExistingStore } from './with-store.ts';
 
 const NEW_KEY = 'ZENITH_NEW_ENCRYPTION_KEY';

@@ -7,7 +7,7 @@ import { restore } from '../maintenance/restore.ts';
 import { Cipher } from '../secrets/cipher.ts';
 import { KEY_FILE, readKeyFile } from '../secrets/key-file.ts';
 import type { Flags } from './environment.ts';
-import { progressReporter } from './output.ts';
+import { progressReporter } from './progress.ts';
 import { withStore } from './with-store.ts';
 
 export async function restoreCommand(

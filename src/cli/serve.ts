@@ -1,7 +1,7 @@
 import { createFirstKey } from '../access/keys.ts';
 import { type Flags, readConfiguration } from './environment.ts';
 import { keepHeapSmall } from './heap.ts';
-import { createLog } from './output.ts';
+import { createLog } from './log.ts';
 import { startService } from './service.ts';
 import { untilStopped } from './until-stopped.ts';
 

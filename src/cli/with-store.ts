@@ -3,7 +3,7 @@ import { DataFolderInUse, hasEmbeddedStore } from '../db/embedded.ts';
 import { dataDirOf, openStore, type Store } from '../db/store.ts';
 import type { ClientFlags } from './client.ts';
 import { type Configuration, type Flags, readConfiguration } from './environment.ts';
-import { createLog } from './output.ts';
+import { createLog } from './log.ts';
 
 /** For commands that work on the database itself, with no service running. */
 export async function withStore<Result>(
