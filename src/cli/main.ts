@@ -25,8 +25,8 @@ function storeCommand(parent: Command, usage: string, description: string): Comm
 
 function storeOrServiceCommand(parent: Command, usage: string, description: string): Command {
   return storeCommand(parent, usage, description)
-    .option('--url <url>', 'the service that holds the embedded store, if one does (ZENITH_URL)')
-    .option('--key <key>', 'an admin key for it (ZENITH_API_KEY)');
+    .option('--url <url>', 'the API of a program of your own that holds the embedded store')
+    .option('--key <key>', 'an admin key for the service that holds it (ZENITH_API_KEY)');
 }
 
 function clientCommand(usage: string, description: string): Command {

@@ -1,6 +1,9 @@
 import { createServer } from 'node:http';
 import type { Parts } from '../assemble.ts';
 import { type Bus, type BusOptions, busOf, openParts } from '../bus.ts';
+import { saveHolderUrl } from '../db/embedded.ts';
+import { dataDirOf } from '../db/store.ts';
+import type { Settings } from '../settings.ts';
 import { closeServer, declineUpgrade, isEveryAddress, listenOn } from './server.ts';
 
 export interface Service {
@@ -25,12 +28,18 @@ export async function startService(options: BusOptions, host: string, port: numb
   };
   try {
     const url = await listenOn(server, host, port);
-    // A worker serves no verification page, and a server on every address cannot tell by which one people reach it.
-    if (parts.settings.role !== 'worker' && !isEveryAddress(host)) parts.settings.publicUrl ??= url;
+    if (knowsPublicUrl(host, parts.settings.role)) parts.settings.publicUrl ??= url;
+    const dataDir = dataDirOf(options.database);
+    if (dataDir) saveHolderUrl(dataDir, url);
     await bus.start();
     return { url, bus, parts, stop };
   } catch (error) {
     await stop();
     throw error;
   }
+}
+
+/** A worker serves no verification page, and a server on every address cannot tell by which one people reach it. */
+export function knowsPublicUrl(host: string, role: Settings['role']): boolean {
+  return role !== 'worker' && !isEveryAddress(host);
 }

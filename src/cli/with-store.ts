@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { DataFolderInUse, hasEmbeddedStore } from '../db/embedded.ts';
+import { DataFolderInUse, hasEmbeddedStore, readHolderUrl } from '../db/embedded.ts';
 import { dataDirOf, openStore, type Store } from '../db/store.ts';
 import type { ClientFlags } from './client.ts';
 import { type Configuration, type Flags, readConfiguration } from './environment.ts';
@@ -42,8 +42,11 @@ export async function directlyOrByService<Result>(
     return await directly();
   } catch (error) {
     if (!(error instanceof DataFolderInUse)) throw error;
+    // Not ZENITH_URL, which may name another installation than the folder's.
+    const url = flags.url ?? readHolderUrl(error.dataDir);
     const key = flags.key ?? (process.env.ZENITH_API_KEY || process.env.ZENITH_ADMIN_KEY);
-    if (key) return byService({ url: flags.url, key });
-    throw new Error('A running service holds the data folder. Stop it, or set ZENITH_API_KEY to an admin key for it.');
+    if (url && key) return byService({ url, key });
+    const remedy = url ? 'set ZENITH_API_KEY to an admin key for it' : 'give the address of its API with --url';
+    throw new Error(`A running process holds the data folder. Stop it, or ${remedy}.`);
   }
 }

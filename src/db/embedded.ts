@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { closeSync, constants, existsSync, mkdirSync, openSync, rmSync } from 'node:fs';
+import { closeSync, constants, existsSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { cp, rm } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import path from 'node:path';
@@ -14,9 +14,10 @@ const require = createRequire(import.meta.url);
 
 const STORE_FOLDER = 'pglite';
 const COPIES_FOLDER = 'copies';
+const URL_FILE = 'url';
 
 export class DataFolderInUse extends Error {
-  constructor(dataDir: string) {
+  constructor(readonly dataDir: string) {
     super(
       `The data folder ${path.resolve(dataDir)} is in use by another zenith-bus process. ` +
         'Stop that one first, or use its HTTP API. Several processes need PostgreSQL (DATABASE_URL).',
@@ -27,8 +28,9 @@ export class DataFolderInUse extends Error {
 /** Opens the embedded store through the same driver as PostgreSQL, so the two cannot disagree on a type. */
 export async function openEmbedded(dataDir: string): Promise<Database> {
   const unlock = lockFolder(dataDir);
-  // Left behind if a backup was killed.
+  // What the last holder left behind.
   rmSync(path.join(dataDir, COPIES_FOLDER), { recursive: true, force: true });
+  rmSync(path.join(dataDir, URL_FILE), { force: true });
   const thread = startThread('db/embedded-thread.js', { folder: path.resolve(dataDir, STORE_FOLDER) });
   const exited = new Promise((resolve) => thread.once('exit', resolve)).then(unlock);
   await once(thread, 'message');
@@ -55,6 +57,16 @@ export async function openEmbedded(dataDir: string): Promise<Database> {
 
 export function hasEmbeddedStore(dataDir: string): boolean {
   return existsSync(path.join(dataDir, STORE_FOLDER));
+}
+
+/** Tells a command that finds the folder in use where its holder listens. */
+export function saveHolderUrl(dataDir: string, url: string): void {
+  writeFileSync(path.join(dataDir, URL_FILE), url);
+}
+
+export function readHolderUrl(dataDir: string): string | undefined {
+  const file = path.join(dataDir, URL_FILE);
+  return existsSync(file) ? readFileSync(file, 'utf8') : undefined;
 }
 
 /** Opens a copy of the store as it is now. The store itself waits only while its files are copied. */

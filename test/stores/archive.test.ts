@@ -117,8 +117,9 @@ describeStore('approval sheets', () => {
     expect((await download(api, plain)).status).toBe(404);
   });
 
-  it('wait for a public URL when the service listens on every address, since none of them may be it', async () => {
-    const { admin } = await ownBus({ listen: '0.0.0.0' });
+  it('wait for a public URL, since the QR code could lead nowhere without one', async () => {
+    const { admin, parts } = await ownBus();
+    parts.settings.publicUrl = undefined;
     const flow = approval({ settings: ARCHIVED });
     await admin.publish([flow.created(), flow.ended('approved')]);
     await expect

@@ -15,7 +15,7 @@ export function signToken(claims, secret = JWT_SECRET) {
 let nextTenant = 1;
 
 /** A running bus in this process, behind a loopback port. */
-async function startBus({ listen = '127.0.0.1', ...options } = {}) {
+async function startBus(options = {}) {
   const logs = [];
   const keep = (level) => (fields, message) => logs.push({ level, message, ...fields });
   const settings = {
@@ -29,7 +29,7 @@ async function startBus({ listen = '127.0.0.1', ...options } = {}) {
     ...options,
     database: options.database ?? (await newDatabase()),
   };
-  const service = await startService(settings, listen, 0);
+  const service = await startService(settings, '127.0.0.1', 0);
   const admin = apiClient(service.url, ADMIN_KEY);
   return {
     ...service,

@@ -21,7 +21,7 @@ async function backedUp(store, during = async () => {}) {
   await populate(source.api, server.url);
   const before = await readEverything(source.api, source.url);
   const file = path.join(scratchFolder(), 'backup.gz');
-  const backup = run(['backup', file], database, { ZENITH_URL: source.url, ZENITH_API_KEY: ADMIN_KEY });
+  const backup = run(['backup', file], database, { ZENITH_API_KEY: ADMIN_KEY });
   const [result, load] = await Promise.all([backup, during(source.api, backup)]);
   expect(result).toMatchObject({ code: 0, stdout: expect.stringContaining('Wrote') });
   await source.kill('SIGKILL');

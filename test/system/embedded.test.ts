@@ -1,9 +1,10 @@
 import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { openEmbedded } from '../../src/db/embedded.ts';
 import { ownBus } from '../support/bus.js';
 import { cli, ROOT } from '../support/cli.js';
-import { apiClient } from '../support/client.js';
+import { ADMIN_KEY, apiClient } from '../support/client.js';
 import { newDataDir, scratchFolder } from '../support/databases.js';
 import { ownServe } from '../support/processes.js';
 
@@ -35,17 +36,30 @@ describe('the embedded store', () => {
     const dataDir = newDataDir();
     const first = await ownServe({ dataDir });
     first.child.kill('SIGSTOP');
-    for (const command of [
-      ['serve', '--port', '0'],
-      ['keys', 'create'],
+    for (const [command, message] of [
+      [['serve', '--port', '0'], 'is in use by another zenith-bus process'],
+      [['keys', 'create'], 'Stop it, or set ZENITH_API_KEY'],
     ]) {
       expect(await cli([...command, '--data-dir', dataDir]).exited).toMatchObject({
         code: 1,
-        stderr: expect.stringContaining('data folder'),
+        stderr: expect.stringContaining(message),
       });
     }
     await first.kill('SIGKILL');
     expect((await cli(['migrate', '--data-dir', dataDir]).exited).code).toBe(0);
+  });
+
+  it('is reached through its own holder, whatever ZENITH_URL names', async () => {
+    const [own, other] = [await ownBus(), await ownBus()];
+    const env = { ZENITH_URL: other.url, ZENITH_API_KEY: ADMIN_KEY };
+    const createKey = () => cli(['keys', 'create', '--data-dir', own.database.dataDir], { env }).exited;
+    const key = (await createKey()).stdout.trim();
+    expect(await own.as(key).get('/api/access/me')).toMatchObject({ permissions: ['*'] });
+
+    await own.stop();
+    const library = await openEmbedded(own.database.dataDir);
+    onTestFinished(() => library.close());
+    expect(await createKey()).toMatchObject({ code: 1, stderr: expect.stringContaining('--url') });
   });
 
   it('recovers from an interrupted first start, and makes its keys once', async () => {
