@@ -32,6 +32,19 @@ describe('the embedded store', () => {
       .toEqual(expect.arrayContaining(['bridge_handlers', 'pg_statistic']));
   });
 
+  it('freezes a table that nobody writes to, before its rows seem to be from the future', async () => {
+    const bus = await ownBus();
+    const table = "oid = 'zenith_bus.sms_templates'::regclass";
+    // Transaction ids wrap around, so this one is 300 million before the first.
+    const [{ age }] = await bus.sql(
+      `update pg_class set relfrozenxid = '${2 ** 32 - 300_000_000}' where ${table} returning age(relfrozenxid)`,
+    );
+    expect(age).toBeGreaterThan(300_000_000);
+    await expect
+      .poll(async () => (await bus.sql(`select age(relfrozenxid) from pg_class where ${table}`))[0].age)
+      .toBeLessThan(1_000);
+  });
+
   it('refuses a second process, even while the first is frozen, and lets go when it is killed', async () => {
     const dataDir = newDataDir();
     const first = await ownServe({ dataDir });

@@ -4,6 +4,7 @@ import { drizzle } from 'drizzle-orm/node-postgres';
 import { CompiledQuery, Kysely, PostgresDialect } from 'kysely';
 import pg from 'pg';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
+import { openPostgres } from '../../src/db/postgres.ts';
 import { subscribed, useBus } from '../support/bus.js';
 import { launch } from '../support/cli.js';
 import { EVENTS, taskEvent } from '../support/client.js';
@@ -93,6 +94,14 @@ describeWith(['initdb', 'psql'], "publishing in the host's transaction", () => {
     await api.publish();
     await api.untilIdle();
     expect(await api.jobs()).toMatchObject([{ status: 'success' }, { status: 'success' }]);
+  });
+
+  it("lets maintenance outlast the query timeout of the host's pool", async () => {
+    const pool = new pg.Pool({ connectionString: host.url, query_timeout: 20 });
+    onTestFinished(() => pool.end());
+    const slow = { text: 'select 1 as done from pg_sleep(0.2)' };
+    await expect(pool.query(slow)).rejects.toThrow('timeout');
+    expect(await openPostgres(pool, 0).patient.query(slow)).toEqual([{ done: 1 }]);
   });
 
   it('with psql, as a role that may only publish, the same holds', async () => {
