@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Duplex } from 'node:stream';
+import type { Server } from 'node:net';
 import { pino } from 'pino';
 import type { HostAuthenticate } from './access/authenticate.ts';
 import { platformCaller } from './api/caller.ts';
@@ -12,6 +12,7 @@ import { type EventInput, eventType } from './events/schema.ts';
 import type { EventType } from './events/types.ts';
 import type { Host } from './host/host.ts';
 import { nodeHandler } from './http/node-handler.ts';
+import { takeUpgrades } from './http/upgrade.ts';
 import { stringifyExact } from './json/raw.ts';
 import type { Resolver } from './outbound/guard.ts';
 import { missingKey, openCipher } from './secrets/key.ts';
@@ -53,8 +54,8 @@ export interface Bus {
   fetch(request: Request): Promise<Response>;
   /** The same for `node:http` and Express. */
   handler(request: IncomingMessage, response: ServerResponse, next?: () => void): void;
-  /** For a server's `upgrade` event. It takes requests for `/api/ws`, under any prefix, and says whether it did. */
-  upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): boolean;
+  /** Serves the WebSocket at `/api/ws`, under any prefix, on this HTTP or HTTPS server. */
+  attach(server: Server): void;
 }
 
 /**
@@ -122,7 +123,7 @@ export function busOf(parts: Parts): Bus {
       parts.bridgeHandlers.add(bizType, handlers);
     },
     fetch: async (request) => parts.app.fetch(request),
-    upgrade: (request, socket, head) => parts.sockets.upgrade(request, socket, head),
+    attach: (server) => takeUpgrades(server, (...upgrade) => parts.sockets.upgrade(...upgrade)),
     handler: nodeHandler(parts.app),
   };
 }

@@ -36,7 +36,8 @@ app.post('/subscriber', express.raw({ type: 'application/json' }), ({ body, head
   response.end();
 });
 
-const server = app.listen(process.env.PORT ?? 0, '127.0.0.1').on('upgrade', purchasing.bus.upgrade);
+const server = app.listen(process.env.PORT ?? 0, '127.0.0.1');
+purchasing.bus.attach(server);
 await once(server, 'listening');
 const url = `http://127.0.0.1:${server.address().port}`;
 

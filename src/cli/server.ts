@@ -1,8 +1,7 @@
 // Starting and stopping the HTTP servers that commands run.
 import { once } from 'node:events';
-import type { IncomingMessage, Server } from 'node:http';
+import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { Duplex } from 'node:stream';
 import { codeOf } from '../base/errors.ts';
 
 /** Starts listening, and gives the URL that reaches the server from this machine. */
@@ -34,13 +33,4 @@ export async function closeServer(server: Server): Promise<void> {
   await new Promise((resolve) => server.close(resolve));
   clearInterval(sweep);
   clearTimeout(patience);
-}
-
-/** Some clients, Java's among them, offer an HTTP/2 upgrade with every request. This serves the request as it is. */
-export function declineUpgrade(server: Server, request: IncomingMessage, socket: Duplex, head: Buffer): void {
-  const headers = Object.entries(request.headersDistinct).filter(([name]) => name !== 'upgrade');
-  const lines = headers.flatMap(([name, values = []]) => values.map((value) => `${name}: ${value}\r\n`));
-  const start = Buffer.from(`${request.method} ${request.url} HTTP/1.1\r\n${lines.join('')}\r\n`, 'latin1');
-  socket.unshift(Buffer.concat([start, head]));
-  server.emit('connection', socket);
 }

@@ -4,7 +4,7 @@ import { type Bus, type BusOptions, busOf, openParts } from '../bus.ts';
 import { saveHolderUrl } from '../db/embedded.ts';
 import { dataDirOf } from '../db/store.ts';
 import type { Settings } from '../settings.ts';
-import { closeServer, declineUpgrade, isEveryAddress, listenOn } from './server.ts';
+import { closeServer, isEveryAddress, listenOn } from './server.ts';
 
 export interface Service {
   url: string;
@@ -18,10 +18,7 @@ export async function startService(options: BusOptions, host: string, port: numb
   const parts = await openParts(options);
   const bus = busOf(parts);
   const server = createServer({ keepAliveTimeout: 65_000 }, bus.handler);
-  server.on('upgrade', (request, socket, head) => {
-    const taken = parts.settings.role !== 'worker' && bus.upgrade(request, socket, head);
-    if (!taken) declineUpgrade(server, request, socket, head);
-  });
+  if (parts.settings.role !== 'worker') bus.attach(server);
   const stop = async (): Promise<void> => {
     await Promise.all([parts.drain(), closeServer(server)]);
     await bus.stop();

@@ -44,11 +44,8 @@ export class Sockets {
     await this.#forwarding.stop();
   }
 
-  /** Takes the upgrade if it is for `/api/ws`, under any prefix, and says whether it did. */
-  upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): boolean {
-    if (!/\/api\/ws\/?(\?|$)/.test(request.url ?? '')) return false;
+  upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
     this.#server.handleUpgrade(request, socket, head, (webSocket) => this.#welcome(webSocket));
-    return true;
   }
 
   #welcome(socket: WebSocket): void {

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { json } from 'node:stream/consumers';
 import { until } from './wait.js';
 
 export const ADMIN_KEY = 'admin-key-for-tests-0123456789';
@@ -77,4 +79,12 @@ export function apiClient(baseUrl, key) {
       ),
   };
   return api;
+}
+
+/** As Java's client does. `request` is that of `node:http` or `node:https`. */
+export async function publishOfferingHttp2(request, url, options) {
+  const offer = { Connection: 'Upgrade, HTTP2-Settings', Upgrade: 'h2c', 'HTTP2-Settings': '' };
+  const headers = { Authorization: `Bearer ${ADMIN_KEY}`, ...offer };
+  const sent = request(url + EVENTS, { method: 'POST', headers, ...options }).end(JSON.stringify(taskEvent()));
+  return json((await once(sent, 'response'))[0]);
 }

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
-import { request } from 'node:http';
-import { json } from 'node:stream/consumers';
+import { createServer, request } from 'node:http';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { WebSocket, WebSocketServer } from 'ws';
 import { approval } from '../support/approval.js';
 import { JWT_SECRET, signToken, useBus } from '../support/bus.js';
-import { ADMIN_KEY, EVENTS, taskEvent } from '../support/client.js';
+import { ADMIN_KEY, publishOfferingHttp2 } from '../support/client.js';
 import { newDatabase } from '../support/databases.js';
 import { describeWith } from '../support/needs.js';
 import { ownServe } from '../support/processes.js';
@@ -86,15 +86,20 @@ describe('a WebSocket', () => {
   });
 
   it('is not what a client asks for when it offers HTTP/2 with an ordinary request', async () => {
-    const headers = {
-      Authorization: `Bearer ${ADMIN_KEY}`,
-      Connection: 'Upgrade, HTTP2-Settings',
-      Upgrade: 'h2c',
-      'HTTP2-Settings': '',
-    };
-    const response = await new Promise((resolve) =>
-      request(bus.url + EVENTS, { method: 'POST', headers }, resolve).end(JSON.stringify(taskEvent())),
-    );
-    expect(await json(response)).toMatchObject({ code: 0 });
+    expect(await publishOfferingHttp2(request, bus.url)).toMatchObject({ code: 0 });
+  });
+
+  it("shares the host's server with the host's own WebSocket", async () => {
+    const own = new WebSocketServer({ noServer: true });
+    const server = createServer(bus.bus.handler).listen(0, '127.0.0.1');
+    onTestFinished(() => server.close());
+    bus.bus.attach(server);
+    server.on('upgrade', (request, socket, head) => {
+      if (request.url === '/own') own.handleUpgrade(request, socket, head, (client) => client.close(4000));
+    });
+    await once(server, 'listening');
+    const address = `127.0.0.1:${server.address().port}`;
+    expect((await once(new WebSocket(`ws://${address}/own`), 'close'))[0]).toBe(4000);
+    await connectAs(`http://${address}`, await signToken({ sub: 'user' }));
   });
 });

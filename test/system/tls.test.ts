@@ -1,10 +1,12 @@
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer, request } from 'node:https';
 import path from 'node:path';
-import { afterAll, beforeAll, expect, it } from 'vitest';
-import { receiver } from '../support/bus.js';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { ownBus, receiver } from '../support/bus.js';
 import { serve } from '../support/cli.js';
-import { CONNECTORS, SUBSCRIPTIONS } from '../support/client.js';
+import { CONNECTORS, publishOfferingHttp2, SUBSCRIPTIONS } from '../support/client.js';
 import { newDatabase, scratchFolder } from '../support/databases.js';
 import { describeWith } from '../support/needs.js';
 import { startSmtp } from '../support/smtp.js';
@@ -49,5 +51,15 @@ describeWith(['openssl', 'initdb'], 'with a trusted certificate for the name loc
     expect(await testAt('localhost')).toMatchObject({ ok: true });
     expect(await testAt('127.0.0.1')).toMatchObject(WRONG_NAME);
     expect(smtp.mails).toHaveLength(1);
+  });
+
+  it("a host's HTTPS server with the bus attached still serves a client that offers an upgrade", async () => {
+    const { bus } = await ownBus({ database: await newDatabase('postgres') });
+    const server = createServer(tls, bus.handler).listen(0, '127.0.0.1');
+    onTestFinished(() => server.close());
+    bus.attach(server);
+    await once(server, 'listening');
+    const [url, trust] = [`https://127.0.0.1:${server.address().port}`, { ca: tls.cert, servername: 'localhost' }];
+    expect(await publishOfferingHttp2(request, url, trust)).toMatchObject({ code: 0 });
   });
 });
