@@ -7,7 +7,7 @@ import { complain } from '../api/validate.ts';
 import { mapValues } from '../base/collections.ts';
 import { codeOf } from '../base/errors.ts';
 import { type Text, text } from '../base/text.ts';
-import { isRecord, RawJson, toPlain } from '../json/raw.ts';
+import { isRecord, toPlain } from '../json/raw.ts';
 
 const MAX_LENGTH = 1_000;
 const LOOP_DEADLINE_MS = 50;
@@ -92,8 +92,7 @@ function slowPartOf(node: unknown, inLoop: boolean): Text | undefined {
 /** Objects become Maps, without their nulls. */
 function toCel(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(toCel);
-  if (value instanceof RawJson) return toPlain(value);
-  if (!isRecord(value)) return value;
+  if (!isRecord(value)) return toPlain(value);
   return new Map(
     Object.entries(value).flatMap(([key, member]) =>
       member === null || member === undefined ? [] : [[key, toCel(member)]],
