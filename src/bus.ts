@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Server } from 'node:net';
+import { Server } from 'node:net';
+import path from 'node:path';
 import { pino } from 'pino';
 import type { HostAuthenticate } from './access/authenticate.ts';
 import { platformCaller } from './api/caller.ts';
@@ -54,8 +55,8 @@ export interface Bus {
   fetch(request: Request): Promise<Response>;
   /** The same for `node:http` and Express. */
   handler(request: IncomingMessage, response: ServerResponse, next?: () => void): void;
-  /** Serves the WebSocket at `/api/ws`, under any prefix, on this HTTP or HTTPS server. */
-  attach(server: Server): void;
+  /** Serves the WebSocket on this HTTP or HTTPS server. `prefix` is where the API is mounted, such as `/bus`. */
+  attach(server: Server, prefix?: string): void;
 }
 
 /**
@@ -123,7 +124,11 @@ export function busOf(parts: Parts): Bus {
       parts.bridgeHandlers.add(bizType, handlers);
     },
     fetch: async (request) => parts.app.fetch(request),
-    attach: (server) => takeUpgrades(server, (...upgrade) => parts.sockets.upgrade(...upgrade)),
+    attach(server, prefix = '') {
+      if (!(server instanceof Server))
+        throw new TypeError('attach needs the server, which is what app.listen() gives.');
+      takeUpgrades(server, path.posix.join('/', prefix, 'api/ws'), (...upgrade) => parts.sockets.upgrade(...upgrade));
+    },
     handler: nodeHandler(parts.app),
   };
 }

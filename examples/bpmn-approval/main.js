@@ -37,7 +37,7 @@ app.post('/subscriber', express.raw({ type: 'application/json' }), ({ body, head
 });
 
 const server = app.listen(process.env.PORT ?? 0, '127.0.0.1');
-purchasing.bus.attach(server);
+purchasing.bus.attach(server, '/bus');
 await once(server, 'listening');
 const url = `http://127.0.0.1:${server.address().port}`;
 

@@ -9,21 +9,34 @@ type UpgradeListener = (request: IncomingMessage, socket: Duplex, head: Buffer) 
 /** Node asks this from 22.21 on, before it emits `upgrade`. */
 type AskingServer = Server & { shouldUpgradeCallback?(request: IncomingMessage): boolean };
 
-const isOurs = ({ url = '' }: IncomingMessage): boolean => /\/api\/ws\/?(\?|$)/.test(url);
+const takersOn = new WeakMap<Server, Map<string, UpgradeListener>>();
 
-/**
- * Takes the upgrades of `/api/ws`, under any prefix. Some clients, Java's among them, offer an HTTP/2 upgrade with
- * every request. Unless the server has another listener for upgrades, those stay the ordinary requests that they were.
- */
-export function takeUpgrades(server: AskingServer, take: UpgradeListener): void {
-  const isShared = (): boolean => server.listenerCount('upgrade') > 1;
+/** Gives the WebSocket requests for `path` to `take`, and to no other listener of the server. */
+export function takeUpgrades(server: Server, path: string, take: UpgradeListener): void {
+  takersOn.set(server, (takersOn.get(server) ?? intercept(server)).set(path, take));
+}
+
+function intercept(server: AskingServer): Map<string, UpgradeListener> {
+  const takers = new Map<string, UpgradeListener>();
+  const takerOf = ({ url = '', headers }: IncomingMessage): UpgradeListener | undefined =>
+    headers.upgrade?.toLowerCase() === 'websocket' ? takers.get(url.replace(/\/?(\?.*)?$/, '')) : undefined;
+
+  // Not as a listener: a WebSocket server of the host's would answer the same request a second time.
+  const emit = server.emit.bind(server);
+  server.emit = (event: string, ...args: unknown[]): boolean => {
+    const take = event === 'upgrade' && takerOf(args[0] as IncomingMessage);
+    if (!take) return emit(event, ...args);
+    take(...(args as Parameters<UpgradeListener>));
+    return true;
+  };
+
+  // Some clients, Java's among them, offer an HTTP/2 upgrade with every request.
+  // Unless the host listens for upgrades itself, those stay the ordinary requests that they were.
+  const hostListens = (): boolean => server.listenerCount('upgrade') > 1;
   const asked = server.shouldUpgradeCallback?.bind(server);
-  if (asked) server.shouldUpgradeCallback = (request) => isOurs(request) || (isShared() && asked(request));
-
-  server.on('upgrade', (request: IncomingMessage, socket: Duplex, head: Buffer) => {
-    if (isOurs(request)) take(request, socket, head);
-    else if (!isShared()) decline(server, request, socket, head);
-  });
+  if (asked) server.shouldUpgradeCallback = (request) => Boolean(takerOf(request)) || (hostListens() && asked(request));
+  server.on('upgrade', (...upgrade: Parameters<UpgradeListener>) => hostListens() || decline(server, ...upgrade));
+  return takers;
 }
 
 /** Gives the connection back to the server, with the request as it would be without its offer. */

@@ -89,17 +89,14 @@ describe('a WebSocket', () => {
     expect(await publishOfferingHttp2(request, bus.url)).toMatchObject({ code: 0 });
   });
 
-  it("shares the host's server with the host's own WebSocket", async () => {
-    const own = new WebSocketServer({ noServer: true });
-    const server = createServer(bus.bus.handler).listen(0, '127.0.0.1');
+  it.each([{}, { path: '/api/ws' }])("shares a server with the host's own, made with %j", async (options) => {
+    const server = createServer().listen(0, '127.0.0.1');
     onTestFinished(() => server.close());
-    bus.bus.attach(server);
-    server.on('upgrade', (request, socket, head) => {
-      if (request.url === '/own') own.handleUpgrade(request, socket, head, (client) => client.close(4000));
-    });
+    new WebSocketServer({ server, ...options }).on('connection', (client) => client.close(4000));
+    for (const prefix of ['/bus', 'bus/']) bus.bus.attach(server, prefix);
     await once(server, 'listening');
     const address = `127.0.0.1:${server.address().port}`;
-    expect((await once(new WebSocket(`ws://${address}/own`), 'close'))[0]).toBe(4000);
-    await connectAs(`http://${address}`, await signToken({ sub: 'user' }));
+    expect((await once(new WebSocket(`ws://${address}/api/ws?next=/bus/api/ws`), 'close'))[0]).toBe(4000);
+    await connectAs(`http://${address}/bus`, await signToken({ sub: 'user' }));
   });
 });
