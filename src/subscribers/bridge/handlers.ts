@@ -49,6 +49,15 @@ export function readHandled(db: Queryable, bizTypes: string[]): Promise<Pick<Rep
   return db.query(sql`select * from zenith_bus.bridge_handlers where biz_type = any (${bizTypes})`);
 }
 
+/** From an object or an instance of a class. A misspelt name is refused, since its results would go unreported. */
+function boundHandlers(given: ResultHandlers): ResultHandlers {
+  const names = Object.values(HANDLER_NAMES);
+  const bound = names.flatMap((name) => (given[name] ? [[name, given[name].bind(given)]] : []));
+  const stray = Object.keys(given).find((key) => /^on[A-Z]/.test(key) && !names.some((name) => name === key));
+  if (!stray && bound.length > 0) return Object.fromEntries(bound);
+  throw new TypeError(`${stray ? `There is no ${stray}. ` : ''}Give an object with any of ${names.join(', ')}.`);
+}
+
 export class BridgeHandlers {
   readonly #byBizType = new Map<string, ResultHandlers>();
   /** Instances with a handler still running, perhaps past its deadline. A later result must not overtake it. */
@@ -61,7 +70,10 @@ export class BridgeHandlers {
   }
 
   add(bizType: string, handlers: ResultHandlers): void {
-    this.#byBizType.set(bizType, { ...this.#byBizType.get(bizType), ...handlers });
+    const [known, added] = [this.#byBizType.get(bizType) ?? {}, boundHandlers(handlers)];
+    const twice = Object.keys(added).find((name) => name in known);
+    if (twice) throw new Error(`"${bizType}" already has an ${twice} handler.`);
+    this.#byBizType.set(bizType, { ...known, ...added });
   }
 
   /** Tells the other processes what this one serves, so that they make jobs for it even while it is down. */
