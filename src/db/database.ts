@@ -45,6 +45,7 @@ export class Database implements Queryable {
   constructor(
     private readonly pool: pg.Pool,
     private readonly options: DatabaseOptions,
+    private readonly use = { closed: false, calls: new Set<Promise<unknown>>() },
   ) {}
 
   query<Row = unknown>(statement: Sql): Promise<Row[]> {
@@ -53,7 +54,7 @@ export class Database implements Queryable {
 
   /** The same database without time limits, for maintenance that takes as long as it takes. */
   get patient(): Database {
-    return new Database(this.pool, { ...this.options, idleInTransactionMs: 0, queryTimeoutMs: 0 });
+    return new Database(this.pool, { ...this.options, idleInTransactionMs: 0, queryTimeoutMs: 0 }, this.use);
   }
 
   /** Inside `work`, use only `tx`: the embedded store has a single connection. */
@@ -73,11 +74,21 @@ export class Database implements Queryable {
     });
   }
 
-  close(): Promise<void> {
-    return this.options.close();
+  /** Lets the calls in flight finish first: a pool that ends never answers those that wait for a connection. */
+  async close(): Promise<void> {
+    this.use.closed = true;
+    await Promise.allSettled(this.use.calls);
+    await this.options.close();
   }
 
   async #withConnection<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
+    if (this.use.closed) throw new DatabaseUnavailable(new Error('the bus has stopped'));
+    const call = this.#onPooledConnection(work);
+    this.use.calls.add(call);
+    return call.finally(() => this.use.calls.delete(call));
+  }
+
+  async #onPooledConnection<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
     const client = await this.pool.connect().catch((error) => {
       throw new DatabaseUnavailable(error);
     });
