@@ -7,6 +7,7 @@ import { platformCaller } from './api/caller.ts';
 import { validate } from './api/validate.ts';
 import { assemble, type Parts } from './assemble.ts';
 import type { Log } from './base/log.ts';
+import { isPool } from './db/postgres.ts';
 import { type DatabaseSource, dataDirOf, openStore } from './db/store.ts';
 import type { HostTransaction, Published } from './events/publish.ts';
 import { type EventInput, eventType } from './events/schema.ts';
@@ -82,7 +83,8 @@ export async function openParts({
   ...plain
 }: BusOptions): Promise<Parts> {
   const settings = validate(settingsSchema, plain);
-  if (!database) throw new Error('database must be a PostgreSQL URL, a pg Pool, or { dataDir }.');
+  const isSource = database && (typeof database === 'string' || dataDirOf(database) || isPool(database));
+  if (!isSource) throw new TypeError('database must be a PostgreSQL URL, a pg Pool, or { dataDir }.');
   if (host && settings.hostUrl) throw new Error('Give either host or hostUrl, not both.');
   if (!settings.encryptionKey && dataDirOf(database) === undefined) throw missingKey();
   const log = logger ?? pino({ level: 'warn' }, process.stderr);
@@ -111,7 +113,8 @@ export function busOf(parts: Parts): Bus {
       stopping ??= parts.stop();
       return stopping;
     },
-    async publish(events, { tx } = {}) {
+    async publish(events, options = {}) {
+      const tx = transactionOf(options);
       if (tx && parts.embedded) {
         throw new Error("Publishing in the host's transaction needs the bus on the host's PostgreSQL.");
       }
@@ -131,4 +134,11 @@ export function busOf(parts: Parts): Bus {
     },
     handler: nodeHandler(parts.app),
   };
+}
+
+/** Either mistake would store the events outside the transaction, where a rollback does not take them back. */
+function transactionOf(options: { tx?: HostTransaction }): HostTransaction | undefined {
+  if (Object.keys(options).some((key) => key !== 'tx')) throw new TypeError('Pass the transaction as { tx: client }.');
+  if (isPool(options.tx)) throw new TypeError('tx must be the client that ran "begin", not its pool.');
+  return options.tx;
 }

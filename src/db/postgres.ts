@@ -15,6 +15,11 @@ export function connectionConfig(url: string): pg.ClientConfig {
   };
 }
 
+/** By its shape, since the host may have another copy of pg. */
+export function isPool(value: unknown): boolean {
+  return 'idleCount' in Object(value);
+}
+
 /** A pool that the host lends us is the host's to close. */
 export function openPostgres(source: string | pg.Pool, idleInTransactionMs: number): Database {
   const limits = { idleInTransactionMs, queryTimeoutMs: QUERY_TIMEOUT_MS };

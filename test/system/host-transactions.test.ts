@@ -5,6 +5,7 @@ import { CompiledQuery, Kysely, PostgresDialect } from 'kysely';
 import pg from 'pg';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { openPostgres } from '../../src/db/postgres.ts';
+import { createBus } from '../../src/index.ts';
 import { subscribed, useBus } from '../support/bus.js';
 import { launch } from '../support/cli.js';
 import { EVENTS, taskEvent } from '../support/client.js';
@@ -94,6 +95,15 @@ describeWith(['initdb', 'psql'], "publishing in the host's transaction", () => {
     await api.publish();
     await api.untilIdle();
     expect(await api.jobs()).toMatchObject([{ status: 'success' }, { status: 'success' }]);
+  });
+
+  it('refuses a mistaken argument, and publishes nothing outside the transaction', async () => {
+    const [api, client] = [await bus.tenant(), new pg.Client(host.url)];
+    const event = taskEvent({ tenantId: api.tenantId });
+    await expect(bus.bus.publish(event, client)).rejects.toThrow('{ tx: client }');
+    await expect(bus.bus.publish(event, { tx: host.pool })).rejects.toThrow('not its pool');
+    expect(await api.list(EVENTS)).toEqual([]);
+    await expect(createBus({ database: client })).rejects.toThrow('a pg Pool');
   });
 
   it("lets maintenance outlast the query timeout of the host's pool", async () => {
