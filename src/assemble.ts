@@ -234,7 +234,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
       await drain();
       await subscribers.stop();
       await Promise.all([http.close(), host.close()]);
-      await presence.stop();
+      await Promise.all([presence.stop(), publisher.settled()]);
       await store.close();
     },
   };

@@ -1,19 +1,20 @@
 import { messageOf } from './errors.ts';
+import { InFlight } from './in-flight.ts';
 import type { Log } from './log.ts';
 import { Loop } from './loop.ts';
 
 /** Polls for small pieces of work, and runs a bounded number side by side, so that a slow one holds up no other. */
 export abstract class Poller<Work> {
-  readonly #inFlight = new Set<Promise<void>>();
+  readonly #inFlight = new InFlight();
   readonly #loop: Loop;
 
   constructor(name: string, intervalMs: number, maxInFlight: number, log: Log) {
     this.#loop = new Loop(name, intervalMs, log, async () => {
       for (const work of await this.claim(maxInFlight - this.#inFlight.size)) {
-        const running: Promise<void> = this.run(work)
-          .catch((error) => log.warn({ error: messageOf(error) }, `${name} could not finish`))
-          .finally(() => this.#inFlight.delete(running));
-        this.#inFlight.add(running);
+        const running = this.run(work).catch((error) =>
+          log.warn({ error: messageOf(error) }, `${name} could not finish`),
+        );
+        void this.#inFlight.track(running);
       }
     });
   }
@@ -28,6 +29,6 @@ export abstract class Poller<Work> {
 
   async stop(): Promise<void> {
     await this.#loop.stop();
-    await Promise.all(this.#inFlight);
+    await this.#inFlight.settled();
   }
 }

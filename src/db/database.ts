@@ -2,6 +2,7 @@ import pg from 'pg';
 import parseDate from 'postgres-date';
 import { MAX_TIMER_MS } from '../base/deadline.ts';
 import { BusError, codeOf, messageOf, notFound } from '../base/errors.ts';
+import { InFlight } from '../base/in-flight.ts';
 import { type Text, text } from '../base/text.ts';
 import type { Sql } from './sql.ts';
 
@@ -45,7 +46,7 @@ export class Database implements Queryable {
   constructor(
     private readonly pool: pg.Pool,
     private readonly options: DatabaseOptions,
-    private readonly use = { closed: false, calls: new Set<Promise<unknown>>() },
+    private readonly use = { closed: false, calls: new InFlight() },
   ) {}
 
   query<Row = unknown>(statement: Sql): Promise<Row[]> {
@@ -77,15 +78,13 @@ export class Database implements Queryable {
   /** Lets the calls in flight finish first: a pool that ends never answers those that wait for a connection. */
   async close(): Promise<void> {
     this.use.closed = true;
-    await Promise.allSettled(this.use.calls);
+    await this.use.calls.settled();
     await this.options.close();
   }
 
   async #withConnection<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
     if (this.use.closed) throw new DatabaseUnavailable(new Error('the bus has stopped'));
-    const call = this.#onPooledConnection(work);
-    this.use.calls.add(call);
-    return call.finally(() => this.use.calls.delete(call));
+    return this.use.calls.track(this.#onPooledConnection(work));
   }
 
   async #onPooledConnection<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {

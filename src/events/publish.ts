@@ -1,6 +1,7 @@
 import { type Caller, tenantFor } from '../api/caller.ts';
 import { Batcher } from '../base/batcher.ts';
 import { codeOf, conflict, tooLarge } from '../base/errors.ts';
+import { InFlight } from '../base/in-flight.ts';
 import type { Metrics } from '../base/metrics.ts';
 import { text } from '../base/text.ts';
 import { type Database, DatabaseUnavailable, LOCK_NOT_AVAILABLE, one, type Queryable } from '../db/database.ts';
@@ -27,6 +28,7 @@ export interface HostTransaction {
 export class Publisher {
   /** Requests that arrive together share one statement and one commit. */
   readonly #batcher: Batcher<AcceptedEvent[], boolean[]>;
+  readonly #storing = new InFlight();
 
   constructor(
     private readonly db: Database,
@@ -50,9 +52,14 @@ export class Publisher {
   /** Stores the events of a JSON text, all or none. Without `tx`, they are durable when this resolves. */
   async publish(caller: Caller, source: string, tx?: HostTransaction): Promise<Published> {
     const events = this.#accept(caller, source);
-    const duplicates = await (tx ? storeEvents(asQueryable(tx), events) : this.#store(events));
+    const duplicates = await (tx ? storeEvents(asQueryable(tx), events) : this.#storing.track(this.#store(events)));
     this.metrics.published.inc(duplicates.filter((duplicate) => !duplicate).length);
     return { events: events.map(({ eventId }, index) => ({ eventId, duplicate: duplicates[index] === true })) };
+  }
+
+  /** Waits for the events that have been handed over, and are still in line to be stored. */
+  settled(): Promise<void> {
+    return this.#storing.settled();
   }
 
   async #store(events: AcceptedEvent[]): Promise<boolean[]> {
