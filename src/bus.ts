@@ -15,7 +15,7 @@ import type { EventType } from './events/types.ts';
 import type { Host } from './host/host.ts';
 import { nodeHandler } from './http/node-handler.ts';
 import { takeUpgrades } from './http/upgrade.ts';
-import { stringifyExact } from './json/raw.ts';
+import { jsonOfHostValue } from './json/from-host.ts';
 import type { Resolver } from './outbound/guard.ts';
 import { missingKey, openCipher } from './secrets/key.ts';
 import { type SettingsInput, settingsSchema } from './settings.ts';
@@ -118,7 +118,7 @@ export function busOf(parts: Parts): Bus {
       if (tx && parts.embedded) {
         throw new Error("Publishing in the host's transaction needs the bus on the host's PostgreSQL.");
       }
-      return parts.publisher.publish(caller, typeof events === 'string' ? events : stringifyExact(events), tx);
+      return parts.publisher.publish(caller, typeof events === 'string' ? events : jsonOfHostValue(events), tx);
     },
     on: (type, handler) => parts.eventHandlers.add(validate(eventType, type, ['type']), handler as EventHandler),
     onWorkflowResult(bizType, handlers) {

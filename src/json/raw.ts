@@ -16,7 +16,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 /** Like `JSON.stringify`, but a `RawJson` or a bigint keeps its digits. */
 export function stringifyExact(value: unknown): string {
   if (value instanceof RawJson || typeof value === 'bigint') return value.toString();
-  if (Array.isArray(value)) return `[${value.map(stringifyExact).join(',')}]`;
+  if (Array.isArray(value)) return `[${Array.from(value, stringifyExact).join(',')}]`;
   if (!isRecord(value)) return JSON.stringify(value) ?? 'null';
   if (typeof value.toJSON === 'function') return stringifyExact(value.toJSON());
   const members = Object.entries(value)

@@ -1,0 +1,41 @@
+// The host's JavaScript values as JSON text, refusing those that JSON would quietly empty or change.
+import { invalidField } from '../base/errors.ts';
+import { type Text, text } from '../base/text.ts';
+import { formatPath } from './parse.ts';
+import { stringifyExact } from './raw.ts';
+
+export function jsonOfHostValue(value: unknown): string {
+  check(value, [], new Set());
+  return stringifyExact(value);
+}
+
+/** Made by `{}` or without a prototype, in this realm or another. */
+export function isPlainObject(value: unknown): boolean {
+  return typeof value === 'object' && value !== null && !Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value);
+}
+
+function check(value: unknown, path: PropertyKey[], ancestors: Set<unknown>): void {
+  const problem = ancestors.has(value) ? text('refers to itself', '存在循环引用') : problemOf(value);
+  if (problem) throw invalidField(formatPath(path), problem);
+  if (typeof value !== 'object' || value === null || 'toJSON' in value) return;
+
+  ancestors.add(value);
+  for (const [key, member] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+    path.push(key);
+    check(member, path, ancestors);
+    path.pop();
+  }
+  ancestors.delete(value);
+}
+
+function problemOf(value: unknown): Text | undefined {
+  if (typeof value === 'number' || value instanceof Date) {
+    return Number.isFinite(Number(value))
+      ? undefined
+      : text(`is ${value}, which JSON cannot hold`, `JSON 无法表示 ${value}`);
+  }
+  if (typeof value !== 'object' || value === null || Array.isArray(value) || isPlainObject(value)) return undefined;
+  if ('toJSON' in value || Object.keys(value).length > 0) return undefined;
+  const kind = value.constructor.name;
+  return text(`JSON would turn this ${kind} into {}; give a plain object`, `${kind} 会被 JSON 写成 {}，请传入普通对象`);
+}
