@@ -2,12 +2,13 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Server } from 'node:net';
 import path from 'node:path';
 import { pino } from 'pino';
+import { z } from 'zod';
 import type { HostAuthenticate } from './access/authenticate.ts';
 import { platformCaller } from './api/caller.ts';
 import { validate } from './api/validate.ts';
+import { checkCollaborators, transactionOf } from './arguments.ts';
 import { assemble, type Parts } from './assemble.ts';
 import type { Log } from './base/log.ts';
-import { isPool } from './db/postgres.ts';
 import { type DatabaseSource, dataDirOf, openStore } from './db/store.ts';
 import type { HostTransaction, Published } from './events/publish.ts';
 import { type EventInput, eventType } from './events/schema.ts';
@@ -83,11 +84,10 @@ export async function openParts({
   ...plain
 }: BusOptions): Promise<Parts> {
   const settings = validate(settingsSchema, plain);
-  const isSource = database && (typeof database === 'string' || dataDirOf(database) || isPool(database));
-  if (!isSource) throw new TypeError('database must be a PostgreSQL URL, a pg Pool, or { dataDir }.');
+  const log = logger ?? pino({ level: 'warn' }, process.stderr);
+  checkCollaborators(database, host, log);
   if (host && settings.hostUrl) throw new Error('Give either host or hostUrl, not both.');
   if (!settings.encryptionKey && dataDirOf(database) === undefined) throw missingKey();
-  const log = logger ?? pino({ level: 'warn' }, process.stderr);
 
   const store = await openStore(database, settings.leaseMs, log);
   try {
@@ -113,7 +113,7 @@ export function busOf(parts: Parts): Bus {
       stopping ??= parts.stop();
       return stopping;
     },
-    async publish(events, options = {}) {
+    async publish(events, options) {
       const tx = transactionOf(options);
       if (tx && parts.embedded) {
         throw new Error("Publishing in the host's transaction needs the bus on the host's PostgreSQL.");
@@ -124,7 +124,7 @@ export function busOf(parts: Parts): Bus {
     onWorkflowResult(bizType, handlers) {
       // A result that is dispatched before its handler is on record would make no job.
       if (started) throw new Error('Call onWorkflowResult before start.');
-      parts.bridgeHandlers.add(bizType, handlers);
+      parts.bridgeHandlers.add(validate(z.string(), bizType, ['bizType']), handlers);
     },
     fetch: async (request) => parts.app.fetch(request),
     attach(server, prefix = '') {
@@ -134,11 +134,4 @@ export function busOf(parts: Parts): Bus {
     },
     handler: nodeHandler(parts.app),
   };
-}
-
-/** Either mistake would store the events outside the transaction, where a rollback does not take them back. */
-function transactionOf(options: { tx?: HostTransaction }): HostTransaction | undefined {
-  if (Object.keys(options).some((key) => key !== 'tx')) throw new TypeError('Pass the transaction as { tx: client }.');
-  if (isPool(options.tx)) throw new TypeError('tx must be the client that ran "begin", not its pool.');
-  return options.tx;
 }

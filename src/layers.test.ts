@@ -10,6 +10,7 @@ const LAYERS = [
   'bus.ts',
   'assemble.ts',
   'settings.ts',
+  'arguments.ts',
   'http',
   'maintenance',
   'dispatch',

@@ -22,11 +22,11 @@ export function isPool(value: unknown): boolean {
 
 /** A pool that the host lends us is the host's to close. */
 export function openPostgres(source: string | pg.Pool, idleInTransactionMs: number): Database {
-  const limits = { idleInTransactionMs, queryTimeoutMs: QUERY_TIMEOUT_MS };
-  if (typeof source !== 'string') return new Database(source, { ...limits, close: async () => {} });
-
-  const pool = new pg.Pool({ ...connectionConfig(source), max: 10 });
-  // The pool drops an idle connection that breaks; whoever queries next reports the outage.
-  pool.on('error', () => {});
-  return new Database(pool, { ...limits, close: () => pool.end() });
+  const pool = typeof source === 'string' ? new pg.Pool({ ...connectionConfig(source), max: 10 }) : source;
+  // The pool drops an idle connection that breaks, with an event that unheard would end the process.
+  // Whoever queries next reports the outage.
+  const ignore = (): void => {};
+  pool.on('error', ignore);
+  const close = async (): Promise<void> => (pool === source ? void pool.off('error', ignore) : pool.end());
+  return new Database(pool, { idleInTransactionMs, queryTimeoutMs: QUERY_TIMEOUT_MS, close });
 }

@@ -50,7 +50,9 @@ async function lookUp(host: HostPort, event: DispatchedEvent): Promise<void> {
   });
   if (outcome.errorCode === 'host_not_offered') return;
   if (outcome.kind !== 'delivered') throw new Error(outcome.errorMessage);
-  if (!isRecord(reply) || !reply.instance) return;
+  if (!isRecord(reply)) return;
+  if ('title' in reply) throw new Error('getInstance must answer {instance}, not the instance itself');
+  if (!reply.instance) return;
 
   // Through JSON, so that a function's answer is read just as a published one would be.
   const value = parseExact(stringifyExact(reply.instance));

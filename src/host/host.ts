@@ -31,6 +31,13 @@ export interface HostOperations {
   };
 }
 export type HostOperation = keyof HostOperations;
+export const HOST_OPERATIONS: HostOperation[] = [
+  'getInstance',
+  'startWorkflow',
+  'updateField',
+  'workflowResult',
+  'actOnTask',
+];
 
 export interface HostCall {
   tenantId: Id | null;

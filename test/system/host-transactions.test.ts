@@ -5,7 +5,6 @@ import { CompiledQuery, Kysely, PostgresDialect } from 'kysely';
 import pg from 'pg';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { openPostgres } from '../../src/db/postgres.ts';
-import { createBus } from '../../src/index.ts';
 import { subscribed, useBus } from '../support/bus.js';
 import { launch } from '../support/cli.js';
 import { EVENTS, taskEvent } from '../support/client.js';
@@ -97,13 +96,16 @@ describeWith(['initdb', 'psql'], "publishing in the host's transaction", () => {
     expect(await api.jobs()).toMatchObject([{ status: 'success' }, { status: 'success' }]);
   });
 
-  it('refuses a mistaken argument, and publishes nothing outside the transaction', async () => {
-    const [api, client] = [await bus.tenant(), new pg.Client(host.url)];
-    const event = taskEvent({ tenantId: api.tenantId });
-    await expect(bus.bus.publish(event, client)).rejects.toThrow('{ tx: client }');
-    await expect(bus.bus.publish(event, { tx: host.pool })).rejects.toThrow('not its pool');
-    expect(await api.list(EVENTS)).toEqual([]);
-    await expect(createBus({ database: client })).rejects.toThrow('a pg Pool');
+  it("outlives the loss of the connections that it leaves idle in the host's pool", async () => {
+    const pool = new pg.Pool({ connectionString: host.url });
+    onTestFinished(() => pool.end());
+    const db = openPostgres(pool, 0);
+    const [{ pid }] = await db.query({ text: 'select pg_backend_pid() as pid' });
+    await host.pool.query('select pg_terminate_backend($1)', [pid]);
+    await until(() => pool.totalCount === 0);
+    expect(await db.query({ text: 'select 1 as back' })).toEqual([{ back: 1 }]);
+    await db.close();
+    expect(pool.listenerCount('error')).toBe(0);
   });
 
   it("lets maintenance outlast the query timeout of the host's pool", async () => {

@@ -4,6 +4,7 @@ import { BridgeHandlers } from './handlers.ts';
 it('calls the method of a class on its instance', async () => {
   class Leaves {
     approved = [];
+    onLeave = new Set();
     onApproved(event) {
       this.approved.push(event.eventId);
     }
@@ -16,7 +17,7 @@ it('calls the method of a class on its instance', async () => {
 });
 
 it.each([
-  ['a misspelt name', { onRejected() {}, onApprove() {} }, 'There is no onApprove.'],
+  ['a misspelt name', Object.create({ onRejected() {}, onApprove() {} }), 'There is no onApprove.'],
   ['a bare function', () => {}, 'Give an object with any of onCreated'],
   ['a second handler for one result', { onCreated() {} }, '"leave" already has an onCreated handler'],
 ])('refuses %s', (_what, given, message) => {

@@ -53,9 +53,16 @@ export function readHandled(db: Queryable, bizTypes: string[]): Promise<Pick<Rep
 function boundHandlers(given: ResultHandlers): ResultHandlers {
   const names = Object.values(HANDLER_NAMES);
   const bound = names.flatMap((name) => (given[name] ? [[name, given[name].bind(given)]] : []));
-  const stray = Object.keys(given).find((key) => /^on[A-Z]/.test(key) && !names.some((name) => name === key));
+  const stray = methodNames(given).find((key) => /^on[A-Z]/.test(key) && !names.some((name) => name === key));
   if (!stray && bound.length > 0) return Object.fromEntries(bound);
   throw new TypeError(`${stray ? `There is no ${stray}. ` : ''}Give an object with any of ${names.join(', ')}.`);
+}
+
+function methodNames(object: object | null): string[] {
+  if (!object) return [];
+  const own = Object.entries(Object.getOwnPropertyDescriptors(object));
+  const methods = own.filter(([, { value }]) => typeof value === 'function').map(([name]) => name);
+  return [...methods, ...methodNames(Object.getPrototypeOf(object))];
 }
 
 export class BridgeHandlers {
