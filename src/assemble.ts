@@ -110,7 +110,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
   const { timeZone, role, hostUrl, hostSecret, deliveryTimeoutMs } = settings;
 
   const metrics = new Metrics();
-  const authenticate = authenticator(db, { ...settings, authenticate: given.authenticate });
+  const authenticate = authenticator(db, { ...settings, authenticate: given.authenticate }, log);
   const guard = new Guard(settings.allowedHosts, given.resolver);
   const http = new HttpClient(guard);
   const endpoints = new EndpointClient(http, cipher);

@@ -1,5 +1,6 @@
 import { type Caller, platformCaller } from '../api/caller.ts';
 import { BusError, messageOf } from '../base/errors.ts';
+import type { Log } from '../base/log.ts';
 import { type Text, text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
 import { type Claims, callerOfClaims } from './claims.ts';
@@ -16,14 +17,24 @@ interface AccessSettings extends JwtSettings {
   authenticate?: HostAuthenticate;
 }
 
-export function authenticator(db: Queryable, settings: AccessSettings): Authenticate {
+export function authenticator(db: Queryable, settings: AccessSettings, log: Log): Authenticate {
   const adminHash = settings.adminKey && hashKey(settings.adminKey);
   const verifyJwt = jwtVerifier(settings);
 
-  async function callerOfHost(token: string): Promise<Caller | undefined> {
+  async function askHost(token: string): Promise<Claims | null | undefined> {
     try {
-      const claims =
-        (await settings.authenticate?.(token)) ?? (token.split('.').length === 3 && (await verifyJwt?.(token)));
+      return await settings.authenticate?.(token);
+    } catch (error) {
+      // Its words are for the log: they may name the host's own servers, and the caller is a stranger.
+      log.warn({ error: messageOf(error) }, "The host's authenticate failed");
+      throw unauthorized(text('The host did not accept the token.', '宿主系统未接受该令牌。'));
+    }
+  }
+
+  async function callerOfHost(token: string): Promise<Caller | undefined> {
+    const hostClaims = await askHost(token);
+    try {
+      const claims = hostClaims ?? (token.split('.').length === 3 && (await verifyJwt?.(token)));
       return claims ? callerOfClaims(claims) : undefined;
     } catch (error) {
       throw unauthorized(text(`The token is not valid: ${messageOf(error)}`, `令牌无效：${messageOf(error)}`));

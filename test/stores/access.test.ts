@@ -8,7 +8,12 @@ const KEYS = '/api/access/keys';
 const ME = '/api/access/me';
 
 describeStore('keys and tokens', () => {
-  const bus = useBus({ authenticate: (token) => (token === 'session-1' ? { sub: 5, tenantId: 9 } : undefined) });
+  const bus = useBus({
+    authenticate(token) {
+      if (token === 'session-down') throw new Error('no route to the session store');
+      return token === 'session-1' ? { sub: 5, tenantId: 9 } : undefined;
+    },
+  });
 
   it('shows a key once, stores only its hash, and stops taking it when it is revoked', async () => {
     const { id, key } = await bus.admin.post(KEYS, { name: 'engine', permissions: ['workflow:event:publish'] });
@@ -65,6 +70,13 @@ describeStore('keys and tokens', () => {
   it("asks the library's authenticate about other tokens", async () => {
     expect(await bus.as('session-1').get(ME)).toMatchObject({ userId: 5, tenantId: 9 });
     expect((await bus.as('session-2').request('GET', ME)).status).toBe(401);
+  });
+
+  it('logs what authenticate throws, and does not tell the caller', async () => {
+    const reply = await bus.as('session-down').request('GET', ME);
+    expect(reply.status).toBe(401);
+    expect(JSON.stringify(reply)).not.toContain('session store');
+    expect(bus.logs).toContainEqual(expect.objectContaining({ error: 'no route to the session store' }));
   });
 
   it('checks tokens against a key set, with issuer and audience', async () => {
