@@ -1,7 +1,9 @@
 // Runs the best-effort subscribers so that none can harm another, or dispatch.
+
 import pLimit, { type LimitFunction } from 'p-limit';
 import { withDeadline } from '../base/deadline.ts';
 import { codeOf, messageOf } from '../base/errors.ts';
+import { InFlight } from '../base/in-flight.ts';
 import type { Log } from '../base/log.ts';
 import type { Metrics } from '../base/metrics.ts';
 import { DatabaseUnavailable, LOCK_NOT_AVAILABLE, type Queryable } from '../db/database.ts';
@@ -25,7 +27,7 @@ export type Notes = Map<number, string[]>;
 
 export class Subscribers {
   readonly #limits: Map<Subscriber, LimitFunction>;
-  readonly #calls = new Set<Promise<void>>();
+  readonly #calls = new InFlight();
 
   constructor(
     private readonly subscribers: Subscriber[],
@@ -54,10 +56,7 @@ export class Subscribers {
             limit.pendingCount < MAX_CALLS_WAITING
               ? limit(() => withDeadline(CALL_DEADLINE_MS, call))
               : Promise.reject(new Error('dropped, because too many calls are waiting'));
-          const running: Promise<void> = started
-            .catch((error) => this.#report(subscriber, eventId, error))
-            .then(() => void this.#calls.delete(running));
-          this.#calls.add(running);
+          void this.#calls.track(started.catch((error) => this.#report(subscriber, eventId, error)));
         }
       }
     }
@@ -65,7 +64,7 @@ export class Subscribers {
 
   /** Gives the calls one more deadline, and drops those that have not started by then. */
   async stop(): Promise<void> {
-    await withDeadline(CALL_DEADLINE_MS, () => Promise.all(this.#calls)).catch(() => {
+    await withDeadline(CALL_DEADLINE_MS, () => this.#calls.settled()).catch(() => {
       this.log.warn({ count: this.#calls.size }, 'Stopped with listener or handler calls unfinished');
       for (const limit of this.#limits.values()) limit.clearQueue();
     });
