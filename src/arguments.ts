@@ -1,4 +1,4 @@
-// Refuses the mistakes that types would catch, for hosts in plain JavaScript. Each would otherwise fail later, or silently.
+// Refuses what types would catch, for hosts in plain JavaScript. Each mistake would otherwise fail later, or silently.
 import type { Log } from './base/log.ts';
 import { isPool } from './db/postgres.ts';
 import { type DatabaseSource, dataDirOf } from './db/store.ts';

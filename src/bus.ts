@@ -128,8 +128,7 @@ export function busOf(parts: Parts): Bus {
     },
     fetch: async (request) => parts.app.fetch(request),
     attach(server, prefix = '') {
-      if (!(server instanceof Server))
-        throw new TypeError('attach needs the server, which is what app.listen() gives.');
+      if (!(server instanceof Server)) throw new TypeError('attach needs the server that app.listen() gives.');
       takeUpgrades(server, path.posix.join('/', prefix, 'api/ws'), (...upgrade) => parts.sockets.upgrade(...upgrade));
     },
     handler: nodeHandler(parts.app),

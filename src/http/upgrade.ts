@@ -6,7 +6,7 @@ import { TLSSocket } from 'node:tls';
 
 type UpgradeListener = (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
 
-/** Node asks this from 22.21 on, before it emits `upgrade`. */
+/** Newer versions of Node ask this before they emit `upgrade`, and cannot take a request back afterwards. */
 type AskingServer = Server & { shouldUpgradeCallback?(request: IncomingMessage): boolean };
 
 const takersOn = new WeakMap<Server, Map<string, UpgradeListener>>();
