@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { IS_REQUIRED } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { cleanText } from '../db/sql.ts';
-import { RawJson } from '../json/raw.ts';
+import { integerDigits, RawJson } from '../json/raw.ts';
 import { NO_TENANT } from './caller.ts';
 import { complain } from './validate.ts';
 
@@ -30,7 +30,7 @@ export const hostId = z
 
 function hostIdText(value: unknown): string | undefined {
   if (typeof value === 'string' || typeof value === 'bigint' || Number.isSafeInteger(value)) return String(value);
-  if (value instanceof RawJson || typeof value === 'number') return /^(-?\d+)(\.0+)?$/.exec(String(value))?.[1];
+  if (value instanceof RawJson || typeof value === 'number') return integerDigits(value);
   return undefined;
 }
 

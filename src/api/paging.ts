@@ -4,11 +4,12 @@ import { all, type Condition, type Sql, sql } from '../db/sql.ts';
 import { numeral } from './fields.ts';
 import { hostId } from './host-id.ts';
 
+export const MAX_PAGE_SIZE = 200;
 const MAX_TOTAL = 10_000;
 
 export const paging = z.object({
   page: numeral.max(1_000_000).default(1),
-  pageSize: numeral.max(200).default(10),
+  pageSize: numeral.max(MAX_PAGE_SIZE).default(10),
 });
 export type Paging = z.output<typeof paging>;
 

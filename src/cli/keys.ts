@@ -3,7 +3,7 @@ import { createKey, listKeys, newApiKey, revokeKey } from '../access/keys.ts';
 import { KEYS_PATH } from '../access/routes.ts';
 import { COMMAND_LINE } from '../api/caller.ts';
 import { byId } from '../api/fields.ts';
-import type { Page } from '../api/paging.ts';
+import { MAX_PAGE_SIZE, type Page } from '../api/paging.ts';
 import { validate } from '../api/validate.ts';
 import type { ClientFlags } from './client.ts';
 import { apiClient } from './client.ts';
@@ -11,8 +11,6 @@ import type { Flags } from './environment.ts';
 import { directlyOrByService, withStore } from './with-store.ts';
 
 type KeyFlags = Flags & ClientFlags;
-
-const PAGE_SIZE = 200;
 
 export async function createKeyCommand(
   flags: KeyFlags & { name: string; permissions: string; tenant?: string },
@@ -31,14 +29,14 @@ export async function listKeysCommand(flags: KeyFlags): Promise<void> {
   for (let page = 1; ; page += 1) {
     const { list } = await directlyOrByService<Page<KeyRow>>(
       flags,
-      () => withStore(flags, ({ db }) => listKeys(db, COMMAND_LINE, { page, pageSize: PAGE_SIZE })),
-      (service) => apiClient(service)('GET', `${KEYS_PATH}?page=${page}&pageSize=${PAGE_SIZE}`),
+      () => withStore(flags, ({ db }) => listKeys(db, COMMAND_LINE, { page, pageSize: MAX_PAGE_SIZE })),
+      (service) => apiClient(service)('GET', `${KEYS_PATH}?page=${page}&pageSize=${MAX_PAGE_SIZE}`),
     );
     for (const { id, name, hint, tenantId, permissions, revokedAt } of list) {
       const owner = String(tenantId ?? '') || 'platform';
       console.log([id, name, hint, owner, permissions, revokedAt ? 'revoked' : 'active'].join('\t'));
     }
-    if (list.length < PAGE_SIZE) return;
+    if (list.length < MAX_PAGE_SIZE) return;
   }
 }
 

@@ -25,10 +25,15 @@ export function stringifyExact(value: unknown): string {
   return `{${members.join(',')}}`;
 }
 
+/** The digits of a number that is written as an integer, with or without a fraction of zeros. */
+export function integerDigits(value: RawJson | number): string | undefined {
+  return /^(-?\d+)(\.0+)?$/.exec(String(value))?.[1];
+}
+
 /** A copy for the host's own code: an integer beyond 2^53 is a bigint, and other numbers are numbers. */
 export function toPlain(value: unknown): unknown {
   if (value instanceof RawJson || typeof value === 'number') {
-    const [, whole] = /^(-?\d+)(\.0+)?$/.exec(String(value)) ?? [];
+    const whole = integerDigits(value);
     return whole && !Number.isSafeInteger(Number(whole)) ? BigInt(whole) : Number(String(value));
   }
   if (Array.isArray(value)) return value.map(toPlain);

@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
-import { expect, it, onTestFinished } from 'vitest';
-import { ROOT, serve } from '../support/cli.js';
+import { expect, it } from 'vitest';
+import { ROOT } from '../support/cli.js';
 import { newDatabase } from '../support/databases.js';
+import { ownServe } from '../support/processes.js';
 
 it("serves the console's script whole while garbage is collected, and not again to whoever has it", async () => {
-  const service = await serve(await newDatabase(), { NODE_OPTIONS: '--max-semi-space-size=1' });
-  onTestFinished(() => service.kill());
+  const service = await ownServe(await newDatabase(), { NODE_OPTIONS: '--max-semi-space-size=1' });
   const get = (headers) => fetch(`${service.url}/console.js`, { headers });
 
   const sizes = await Promise.all(
