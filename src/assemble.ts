@@ -23,8 +23,10 @@ import type { Database } from './db/database.ts';
 import { sql } from './db/sql.ts';
 import type { Store } from './db/store.ts';
 import { dispatchJobType } from './dispatch/dispatcher.ts';
-import { Subscribers } from './dispatch/subscribers.ts';
+import { SubscriberCalls } from './dispatch/subscriber-calls.ts';
+import { SubscriberWrites } from './dispatch/subscriber-writes.ts';
 import { Publisher } from './events/publish.ts';
+import { RecentEvents } from './events/recent.ts';
 import { eventRoutes } from './events/routes.ts';
 import { functionPort } from './host/functions.ts';
 import { recordHost } from './host/gates.ts';
@@ -71,16 +73,16 @@ import { deliveryRoutes } from './subscriptions/deliveries/routes.ts';
 import { seriesRoute } from './subscriptions/deliveries/series.ts';
 import { DeliveryTally, deleteOldStats } from './subscriptions/deliveries/tally.ts';
 import { deliveryJobType } from './subscriptions/delivery.ts';
-import { fanOutDeliveries } from './subscriptions/fan-out.ts';
 import { Subscriptions } from './subscriptions/manage.ts';
 import { Prober } from './subscriptions/prober.ts';
+import { Router } from './subscriptions/router.ts';
 import { subscriptionRoutes } from './subscriptions/routes.ts';
 import { Sender } from './subscriptions/sender.ts';
 import { subscriptionsUsing } from './subscriptions/views.ts';
 
 const SWEEP_MS = 30_000;
 
-export interface Foundations {
+export interface AssembleDeps {
   store: Store;
   cipher: Cipher;
   settings: Settings;
@@ -92,7 +94,8 @@ export interface Foundations {
 
 export interface Parts {
   db: Database;
-  embedded: boolean;
+  /** Set for the embedded store. */
+  dataDir: string | undefined;
   settings: Settings;
   app: Hono;
   publisher: Publisher;
@@ -105,7 +108,7 @@ export interface Parts {
   stop(): Promise<void>;
 }
 
-export function assemble({ store, cipher, settings, log, ...given }: Foundations): Parts {
+export function assemble({ store, cipher, settings, log, ...given }: AssembleDeps): Parts {
   const { db, signals } = store;
   const { timeZone, role, hostUrl, hostSecret, deliveryTimeoutMs } = settings;
 
@@ -115,44 +118,43 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
   const http = new HttpClient(guard);
   const endpoints = new EndpointClient(http, cipher);
   const host = hostUrl && hostSecret ? remotePort(hostUrl, hostSecret) : functionPort(given.host ?? {});
-  const ledger = new Ledger(db, signals, settings);
-  const publisher = new Publisher(db, signals, cipher, timeZone, metrics);
+  const ledger = new Ledger(db, settings);
+  const tally = new DeliveryTally(db, log);
+  function observe(result: AttemptResult): void {
+    tally.count(result);
+    countAttempt(metrics, result);
+  }
+  const worker = new Worker(ledger, signals, settings.concurrency, observe, log);
+  const recent = new RecentEvents(db);
+  const deps = { db, ledger, worker, recent, cipher, timeZone, host, metrics, log };
+  const publisher = new Publisher({ ...deps, recent: role === 'api' ? undefined : recent });
   const sender = new Sender(db, cipher, endpoints, deliveryTimeoutMs);
   const sockets = new Sockets(db, signals, authenticate, log);
 
   const cards = { appLink: settings.appLink, canAct: host.offers('actOnTask') };
   const bridgeHandlers = new BridgeHandlers(settings);
   const eventHandlers = new EventHandlers();
-  const subscribers = new Subscribers(
-    [
-      websocketSubscriber,
-      notificationSubscriber(settings),
-      chatSubscriber(cards),
-      nodeListenerSubscriber(http),
-      bridgeSubscriber,
-      archiveSubscriber,
-      eventHandlers,
-    ],
-    metrics,
-    log,
-  );
+  const subscribers = [
+    websocketSubscriber,
+    notificationSubscriber(settings),
+    chatSubscriber(cards),
+    nodeListenerSubscriber(http),
+    bridgeSubscriber,
+    archiveSubscriber,
+    eventHandlers,
+  ];
+  const writes = new SubscriberWrites(subscribers, deps);
+  const calls = new SubscriberCalls(subscribers, metrics, log);
+  const chains = new Chains(db, cipher, settings.retryBaseMs);
 
-  const chains = new Chains(cipher, settings.retryBaseMs);
-  const fanOuts = [fanOutDeliveries, chains.freeze.bind(chains)];
-
-  ledger.register(dispatchJobType({ ledger, cipher, timeZone, log, host, subscribers, fanOuts }));
-  ledger.register(deliveryJobType(db, sender));
+  ledger.register(dispatchJobType({ ...deps, router: new Router(db), chains, writes, calls }));
+  ledger.register(deliveryJobType(db, recent, sender));
   ledger.register(automationJobType({ ledger, cipher, endpoints, host, timeoutMs: deliveryTimeoutMs }, chains));
   ledger.register(messageJobType(db, cipher, http));
-  ledger.register(bridgeJobType(db, bridgeHandlers, host, deliveryTimeoutMs));
+  ledger.register(bridgeJobType(recent, bridgeHandlers, host, deliveryTimeoutMs));
   ledger.register(archiveJobType(db, settings));
+  ledger.register(writes.jobType);
 
-  const tally = new DeliveryTally(db, log);
-  function observe(result: AttemptResult): void {
-    tally.count(result);
-    countAttempt(metrics, result);
-  }
-  const worker = new Worker(ledger, settings.concurrency, observe, log);
   const work = [
     worker,
     tally,
@@ -194,7 +196,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
     backupRoute(store),
     ...inboxRoutes(db),
     ...preferenceRoutes(db),
-    ...cardRoutes({ db, signals, host, settings: cards, timeoutMs: deliveryTimeoutMs }),
+    ...cardRoutes({ db, host, settings: cards, timeoutMs: deliveryTimeoutMs }),
     ...archiveRoutes(db, timeZone),
   ];
   const app = createApp({
@@ -215,7 +217,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
 
   return {
     db,
-    embedded: store.dataDir !== undefined,
+    dataDir: store.dataDir,
     settings,
     app,
     publisher,
@@ -232,7 +234,7 @@ export function assemble({ store, cipher, settings, log, ...given }: Foundations
     drain,
     async stop() {
       await drain();
-      await subscribers.stop();
+      await calls.stop();
       await Promise.all([http.close(), host.close()]);
       await Promise.all([presence.stop(), publisher.settled()]);
       await store.close();

@@ -115,14 +115,14 @@ export function busOf(parts: Parts): Bus {
     },
     async publish(events, options) {
       const tx = transactionOf(options);
-      if (tx && parts.embedded) {
+      if (tx && parts.dataDir !== undefined) {
         throw new Error("Publishing in the host's transaction needs the bus on the host's PostgreSQL.");
       }
       return parts.publisher.publish(caller, typeof events === 'string' ? events : jsonOfHostValue(events), tx);
     },
     on: (type, handler) => parts.eventHandlers.add(validate(eventType, type, ['type']), handler as EventHandler),
     onWorkflowResult(bizType, handlers) {
-      // A result that is dispatched before its handler is on record would make no job.
+      // A result that is dispatched before its handler is on record would be skipped.
       if (started) throw new Error('Call onWorkflowResult before start.');
       parts.bridgeHandlers.add(validate(z.string(), bizType, ['bizType']), handlers);
     },

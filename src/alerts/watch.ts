@@ -4,7 +4,7 @@
 import { NO_TENANT } from '../api/caller.ts';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
-import { one, type Queryable } from '../db/database.ts';
+import { one, type Queryable, type Writable } from '../db/database.ts';
 import { all, milliseconds, type Sql, sql } from '../db/sql.ts';
 import { countJobsAt, IS_IN_LINE } from '../jobs/conditions.ts';
 import { subscriptionGateSql, targetName } from '../jobs/gates.ts';
@@ -25,7 +25,7 @@ export function alertLoop(ledger: Ledger, log: Log): Loop {
   });
 }
 
-async function updateIncidents(tx: Queryable, rule: AlertRule, quietMs: number): Promise<void> {
+async function updateIncidents(tx: Writable, rule: AlertRule, quietMs: number): Promise<void> {
   // One worker at a time, and none once the rule is gone.
   const locked = await tx.query(
     sql`select id from zenith_bus.alert_rules where id = ${rule.id} for no key update skip locked`,

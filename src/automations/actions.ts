@@ -1,6 +1,7 @@
 // What each of the four actions does.
 
 import { hostId, showHostId } from '../api/host-id.ts';
+import { NeedsNewerRelease } from '../base/errors.ts';
 import { oneLine } from '../base/one-line.ts';
 import { connectorDeleted } from '../connectors/connector.ts';
 import type { EndpointClient } from '../connectors/http/endpoint.ts';
@@ -46,6 +47,8 @@ export async function runAction(attempt: Attempt): Promise<Outcome> {
         const input = { instanceId: variables.system.instanceId, fields: renderValue(action.fields, variables) };
         return (await callHost('updateField', input, attempt)).outcome;
       }
+      default:
+        throw new NeedsNewerRelease(`the action type ${(action as { type: string }).type}`);
     }
   } catch (error) {
     if (error instanceof RenderError) return failure('permanent', 'template_failed', error.message);
@@ -74,7 +77,7 @@ async function callWebhook(
     'X-Idempotency-Key': job.operationKey,
   };
   const endpoint = { tenantId: chain.tenantId, url: renderUrl(action.url, variables), connector };
-  return endpoints.send(endpoint, { method: action.method, ...content, headers, customHeaders, timeoutMs, mayStart });
+  return endpoints.open(endpoint, customHeaders)({ method: action.method, ...content, headers, timeoutMs, mayStart });
 }
 
 async function sendMessage(action: ActionOf<'sendMessage'>, { run, job, ledger }: Attempt): Promise<Outcome> {
@@ -102,7 +105,6 @@ async function sendMessage(action: ActionOf<'sendMessage'>, { run, job, ledger }
       userIds.map((userId) => ({ ...notification, userId })),
     ),
   );
-  ledger.signals.send('pushes');
   return { kind: 'delivered' };
 }
 

@@ -1,10 +1,11 @@
 // A chain is the rules that matched one event, frozen at its dispatch. Each action of it becomes a job in its turn.
 import { showHostId } from '../api/host-id.ts';
+import { Cache } from '../base/cache.ts';
 import { unique } from '../base/collections.ts';
 import { connectorGate } from '../connectors/connector.ts';
-import type { Queryable } from '../db/database.ts';
+import type { Queryable, Writable } from '../db/database.ts';
 import { sql, toJson, values } from '../db/sql.ts';
-import type { DispatchedEvent } from '../events/dispatched.ts';
+import type { OpenedEvent } from '../events/dispatched.ts';
 import { hostGate } from '../host/gates.ts';
 import { breakerRules } from '../jobs/breaker.ts';
 import { enqueueJobs } from '../jobs/enqueue.ts';
@@ -17,6 +18,7 @@ import { type Action, type AutomationRow, parseActions } from './schema.ts';
 import type { Variables } from './template.ts';
 
 const MAX_WEBHOOKS_IN_FLIGHT = 16;
+const MAX_CACHED_BYTES = 2 ** 20;
 
 export interface FrozenRule {
   id: number;
@@ -36,13 +38,31 @@ export function chainHeadersPlace(eventSeq: number): string {
 }
 
 export class Chains {
+  /** For each tenant, the definitions that have enabled rules. */
+  readonly #ruled = new Cache<string, Set<string>>(MAX_CACHED_BYTES, (ids) => [...ids].join().length);
+
   constructor(
+    private readonly db: Queryable,
     private readonly cipher: Cipher,
     private readonly retryBaseMs: number,
   ) {}
 
+  /** Whether `freeze` could find a rule for one of these events, by the configuration at `version` or later. */
+  async mayMatch(dispatched: OpenedEvent[], version: string): Promise<boolean> {
+    const events = dispatched.filter(({ type }) => type.startsWith('instance.'));
+    const tenantIds = events.map((event) => event.tenantId);
+    const ruled = await this.#ruled.read(version, tenantIds, async (missing) => {
+      const rows = await this.db.query<{ tenant: string; ids: string[] }>(sql`
+        select tenant, to_json(array(
+          select distinct definition_id from zenith_bus.automations where tenant_id = tenant and status = 'enabled')) as ids
+        from unnest(${missing}::text[]) tenant`);
+      return new Map(rows.map(({ tenant, ids }) => [tenant, new Set(ids)]));
+    });
+    return events.some(({ tenantId, definitionId }) => ruled.get(tenantId)?.has(definitionId));
+  }
+
   /** Part of the reliable fan-out. A rule matches only its own tenant, since definition ids are per tenant. */
-  async freeze(tx: Queryable, dispatched: DispatchedEvent[]): Promise<void> {
+  async freeze(tx: Writable, dispatched: OpenedEvent[]): Promise<void> {
     const events = dispatched.filter(({ type }) => type.startsWith('instance.'));
     if (events.length === 0) return;
     const candidates = await tx.query<AutomationRow>(sql`
@@ -70,7 +90,7 @@ export class Chains {
 
   /** Makes the job of one action, unless it has been made before or there is no such action. */
   async enqueue(
-    tx: Queryable,
+    tx: Writable,
     { eventSeq, tenantId, rules, updatedFields }: Chain,
     ruleIndex: number,
     actionIndex: number,
@@ -80,18 +100,23 @@ export class Chains {
     if (!rule || !action) return;
     const gate = await this.#gateOf(tx, rule, action);
     const idempotencyKey = `automation:${ruleIndex}:${actionIndex}`;
-    const [job] = await enqueueJobs(tx, [{ jobType: 'automation_action', gate, tenantId, eventSeq, idempotencyKey }]);
-    if (!job) return;
+    const [jobId] = await enqueueJobs(tx, [{ jobType: 'automation_action', gate, tenantId, eventSeq, idempotencyKey }]);
+    if (!jobId) return;
 
     const steps = toJson(actionIndex > 0 ? await readStartedInstances(tx, eventSeq, ruleIndex) : {});
-    const run = { jobId: job.id, eventSeq, ruleIndex, actionIndex, updatedFields, steps };
+    const run = { jobId, eventSeq, ruleIndex, actionIndex, updatedFields, steps };
     const names = { automationId: rule.id, automationName: rule.name, actionType: action.type };
     await tx.query(sql`insert into zenith_bus.automation_runs ${values({ ...run, ...names })}`);
   }
 
   async #gateOf(tx: Queryable, rule: FrozenRule, action: Action): Promise<string> {
     if (action.type === 'sendMessage') return 'automation:messages';
-    if (action.type !== 'webhook') return hostGate(action.type);
+    if (action.type === 'startWorkflow' || action.type === 'updateField') return hostGate(action.type);
+    if (action.type !== 'webhook') {
+      // A newer release saved this action. Its job waits here until such a process claims it.
+      await ensureGate(tx, { key: 'automation:other', queue: 'automation_action' });
+      return 'automation:other';
+    }
 
     const { connectorId, url } = action;
     const key = `automation:${rule.id}:${connectorId ?? URL.parse(url)?.host}`;

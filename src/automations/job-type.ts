@@ -1,5 +1,5 @@
 // The automation_action job. The transaction that settles one action enqueues what comes next.
-import type { Queryable } from '../db/database.ts';
+import type { Queryable, Writable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { hostQueues } from '../host/gates.ts';
 import type { JobType, SettledJob } from '../jobs/job.ts';
@@ -28,7 +28,7 @@ export function automationJobType(parts: ActionParts, chains: Chains): JobType {
   };
 }
 
-async function advance(tx: Queryable, chains: Chains, { job, status, outcome }: SettledJob): Promise<void> {
+async function advance(tx: Writable, chains: Chains, { job, status, outcome }: SettledJob): Promise<void> {
   if (outcome?.kind === 'released') return;
   const run = await readRun(tx, job.id, sql`for update of chain`);
   const { chain, action, ruleIndex, actionIndex } = run;

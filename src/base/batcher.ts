@@ -7,7 +7,7 @@ interface Waiting<Item, Result> {
 }
 
 export interface BatchRules<Item> {
-  /** Whether an error may be one item's fault. If so, the items are tried again singly, to spare the others. */
+  /** Whether an error may be one item's fault. If so, the batch is halved until that item is alone. */
   blamesItem(error: unknown): boolean;
   /** A batch stops growing at this weight. An item weighs 1 unless `weigh` says otherwise. */
   maxWeight: number;
@@ -58,8 +58,13 @@ export class Batcher<Item, Result> {
       const results = await this.run(batch.map(({ item }) => item));
       for (const [index, { resolve }] of batch.entries()) resolve(results[index] as Result);
     } catch (error) {
-      if (batch.length > 1 && this.rules.blamesItem(error)) for (const single of batch) await this.#runBatch([single]);
-      else for (const { reject } of batch) reject(error);
+      if (batch.length === 1 || !this.rules.blamesItem(error)) {
+        for (const { reject } of batch) reject(error);
+        return;
+      }
+      const half = Math.ceil(batch.length / 2);
+      await this.#runBatch(batch.slice(0, half));
+      await this.#runBatch(batch.slice(half));
     }
   }
 }

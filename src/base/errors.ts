@@ -19,6 +19,17 @@ export class BusError extends Error {
   }
 }
 
+/** Stored by a newer release. A job that meets this has sent nothing, and is left for a process that knows it. */
+export class NeedsNewerRelease extends BusError {
+  constructor(what: string) {
+    const why = text(
+      `This needs a newer zenith-bus, which knows ${what}`,
+      `需要更新版本的 zenith-bus 才能处理：${what}`,
+    );
+    super(409, 'needs_newer_release', why);
+  }
+}
+
 const ISSUES_IN_MESSAGE = 3;
 export const MAX_ISSUES = 50;
 

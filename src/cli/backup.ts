@@ -6,7 +6,7 @@ import { BACKUP_PATH, streamBackup } from '../maintenance/backup.ts';
 import { type ClientFlags, connect } from './client.ts';
 import type { Flags } from './environment.ts';
 import { progressReporter } from './progress.ts';
-import { directlyOrByService, withExistingStore } from './with-store.ts';
+import { directlyOrByService, readingStore } from './with-store.ts';
 
 const megabytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 
@@ -14,7 +14,7 @@ export async function backupCommand(file: string, flags: Flags & ClientFlags): P
   await directlyOrByService(
     flags,
     () =>
-      withExistingStore(flags, ({ db }) =>
+      readingStore(flags, ({ db }) =>
         writeWhole(
           file,
           streamBackup((read) => read(db)),

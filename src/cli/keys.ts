@@ -8,7 +8,7 @@ import { validate } from '../api/validate.ts';
 import type { ClientFlags } from './client.ts';
 import { apiClient } from './client.ts';
 import type { Flags } from './environment.ts';
-import { directlyOrByService, withStore } from './with-store.ts';
+import { directlyOrByService, readingStore, withStore } from './with-store.ts';
 
 type KeyFlags = Flags & ClientFlags;
 
@@ -29,7 +29,7 @@ export async function listKeysCommand(flags: KeyFlags): Promise<void> {
   for (let page = 1; ; page += 1) {
     const { list } = await directlyOrByService<Page<KeyRow>>(
       flags,
-      () => withStore(flags, ({ db }) => listKeys(db, COMMAND_LINE, { page, pageSize: MAX_PAGE_SIZE })),
+      () => readingStore(flags, ({ db }) => listKeys(db, COMMAND_LINE, { page, pageSize: MAX_PAGE_SIZE })),
       (service) => apiClient(service)('GET', `${KEYS_PATH}?page=${page}&pageSize=${MAX_PAGE_SIZE}`),
     );
     for (const { id, name, hint, tenantId, permissions, revokedAt } of list) {

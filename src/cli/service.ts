@@ -2,7 +2,6 @@ import { createServer } from 'node:http';
 import type { Parts } from '../assemble.ts';
 import { type Bus, type BusOptions, busOf, openParts } from '../bus.ts';
 import { saveHolderUrl } from '../db/embedded.ts';
-import { dataDirOf } from '../db/store.ts';
 import type { Settings } from '../settings.ts';
 import { closeServer, isEveryAddress, listenOn } from './server.ts';
 
@@ -15,7 +14,10 @@ export interface Service {
 
 /** A started bus behind an HTTP server of its own. */
 export async function startService(options: BusOptions, host: string, port: number): Promise<Service> {
-  const parts = await openParts(options);
+  return serveParts(await openParts(options), host, port);
+}
+
+export async function serveParts(parts: Parts, host: string, port: number): Promise<Service> {
   const bus = busOf(parts);
   const server = createServer({ keepAliveTimeout: 65_000 }, bus.handler);
   if (parts.settings.role !== 'worker') bus.attach(server);
@@ -26,8 +28,7 @@ export async function startService(options: BusOptions, host: string, port: numb
   try {
     const url = await listenOn(server, host, port);
     if (knowsPublicUrl(host, parts.settings.role)) parts.settings.publicUrl ??= url;
-    const dataDir = dataDirOf(options.database);
-    if (dataDir) saveHolderUrl(dataDir, url);
+    if (parts.dataDir) saveHolderUrl(parts.dataDir, url);
     await bus.start();
     return { url, bus, parts, stop };
   } catch (error) {

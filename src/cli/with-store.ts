@@ -1,21 +1,17 @@
 import path from 'node:path';
 import { DataFolderInUse, hasEmbeddedStore, readHolderUrl } from '../db/embedded.ts';
-import { dataDirOf, openStore, type Store } from '../db/store.ts';
+import { schemaVersion } from '../db/migrate.ts';
+import { dataDirOf, openStore, openStoreAsIs, type Store } from '../db/store.ts';
 import type { ClientFlags } from './client.ts';
 import { type Configuration, type Flags, readConfiguration } from './environment.ts';
 import { createLog } from './log.ts';
 
+type Work<Result> = (store: Store, configuration: Configuration) => Promise<Result>;
+
 /** For commands that work on the database itself, with no service running. */
-export async function withStore<Result>(
-  flags: Flags,
-  work: (store: Store, configuration: Configuration) => Promise<Result>,
-): Promise<Result> {
+export async function withStore<Result>(flags: Flags, work: Work<Result>, open = openStore): Promise<Result> {
   const configuration = readConfiguration(flags);
-  const store = await openStore(
-    configuration.database,
-    configuration.settings.leaseMs,
-    createLog('warn', process.stderr),
-  );
+  const store = await open(configuration.database, configuration.settings.leaseMs, createLog('warn', process.stderr));
   try {
     return await work(store, configuration);
   } finally {
@@ -24,12 +20,21 @@ export async function withStore<Result>(
 }
 
 /** The same, where a mistyped folder must not quietly become a new, empty store. */
-export function withExistingStore(flags: Flags, work: Parameters<typeof withStore<void>>[1]): Promise<void> {
+export function withExistingStore<Result>(flags: Flags, work: Work<Result>, open = openStore): Promise<Result> {
   const dataDir = dataDirOf(readConfiguration(flags).database);
   if (dataDir !== undefined && !hasEmbeddedStore(dataDir)) {
     throw new Error(`There is no store in ${path.resolve(dataDir)}. Set ZENITH_DATA_DIR, or DATABASE_URL.`);
   }
-  return withStore(flags, work);
+  return withStore(flags, work, open);
+}
+
+/** For commands that only read. They do not migrate, so the release that runs on the database can go on. */
+export function readingStore<Result>(flags: Flags, work: Work<Result>): Promise<Result> {
+  const read: Work<Result> = async (store, configuration) => {
+    if ((await schemaVersion(store.db)) === 0) throw new Error('zenith-bus has never run on this database.');
+    return work(store, configuration);
+  };
+  return withExistingStore(flags, read, openStoreAsIs);
 }
 
 /** Does something to the store itself, or if a service holds the embedded one, has that service do it. */

@@ -1,4 +1,4 @@
-import { invalidField } from '../base/errors.ts';
+import { invalidField, NeedsNewerRelease } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
 import { BOT_CONNECTORS } from './bots/vendors.ts';
@@ -19,6 +19,8 @@ export type ConnectorTypeName = keyof typeof CONNECTOR_TYPES;
 export const CONNECTOR_TYPE_NAMES = Object.keys(CONNECTOR_TYPES) as ConnectorTypeName[];
 
 export function typeOf(connector: { type: string }): ConnectorType {
+  if (!Object.hasOwn(CONNECTOR_TYPES, connector.type))
+    throw new NeedsNewerRelease(`the connector type ${connector.type}`);
   return CONNECTOR_TYPES[connector.type as ConnectorTypeName];
 }
 

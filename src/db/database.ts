@@ -11,6 +11,12 @@ export interface Queryable {
   query<Row = unknown>(statement: Sql): Promise<Row[]>;
 }
 
+/** The same for code that makes work for others. */
+export interface Writable extends Queryable {
+  /** Tells whoever waits for a topic, once what has been written is committed. See signals.ts. */
+  signal(topic: string): void;
+}
+
 export class DatabaseUnavailable extends BusError {
   constructor(override readonly cause: unknown) {
     super(
@@ -39,34 +45,50 @@ types.setTypeParser(pg.types.builtins.JSONB, JSON.parse);
 
 export const LOCK_NOT_AVAILABLE = '55P03';
 export const DEADLOCK = '40P01';
+const QUERY_CANCELED = '57014';
 /** Connection failure, lack of resources, shutdown, a standby, or a transaction ended by timeout. */
 const OUTAGE_STATES = /^(08|53|57P|58|25006|25P03)/;
 
-export class Database implements Queryable {
+/** The statement met a lock or a time limit, which says nothing against what it was writing. */
+export function wasHeldUp(error: unknown): boolean {
+  return [LOCK_NOT_AVAILABLE, DEADLOCK, QUERY_CANCELED].includes(codeOf(error) ?? '');
+}
+
+export class Database implements Writable {
   constructor(
     private readonly pool: pg.Pool,
     private readonly options: DatabaseOptions,
-    private readonly use = { closed: false, calls: new InFlight() },
+    private readonly use = { closed: false, calls: new InFlight(), onSignal: (_topic: string): void => {} },
   ) {}
 
   query<Row = unknown>(statement: Sql): Promise<Row[]> {
     return this.#withConnection((connection) => connection.query<Row>(statement));
   }
 
-  /** The same database without time limits, for maintenance that takes as long as it takes. */
-  get patient(): Database {
+  signal(topic: string): void {
+    this.use.onSignal(topic);
+  }
+
+  sendSignalsTo(listener: (topic: string) => void): void {
+    this.use.onSignal = listener;
+  }
+
+  /** For maintenance, which takes as long as it takes. */
+  get withoutTimeouts(): Database {
     return new Database(this.pool, { ...this.options, idleInTransactionMs: 0, queryTimeoutMs: 0 }, this.use);
   }
 
   /** Inside `work`, use only `tx`: the embedded store has a single connection. */
-  transaction<Result>(work: (tx: Queryable) => Promise<Result>): Promise<Result> {
+  transaction<Result>(work: (tx: Writable) => Promise<Result>, lockTimeoutMs?: number): Promise<Result> {
     return this.#withConnection(async (connection) => {
+      const lockTimeout = lockTimeoutMs ? `set local lock_timeout = ${lockTimeoutMs}` : '';
       await connection.run(
-        `begin; set local idle_in_transaction_session_timeout = ${this.options.idleInTransactionMs}`,
+        `begin; set local idle_in_transaction_session_timeout = ${this.options.idleInTransactionMs}; ${lockTimeout}`,
       );
       try {
         const result = await work(connection);
         await connection.run('commit');
+        for (const topic of connection.topics) this.signal(topic);
         return result;
       } catch (error) {
         if (!connection.lost) await connection.run('rollback');
@@ -106,13 +128,18 @@ export class Database implements Queryable {
   }
 }
 
-class Connection implements Queryable {
+class Connection implements Writable {
+  readonly topics = new Set<string>();
   lost = false;
 
   constructor(
     private readonly client: pg.PoolClient,
     private readonly timeoutMs: number,
   ) {}
+
+  signal(topic: string): void {
+    this.topics.add(topic);
+  }
 
   async query<Row>(statement: Sql): Promise<Row[]> {
     const result = await this.run(statement.text, statement.values);

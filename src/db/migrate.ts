@@ -1,35 +1,108 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { hash } from 'node:crypto';
+import { readdirSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Log } from '../base/log.ts';
 import { type Database, one, type Queryable } from './database.ts';
+import { dropFunctions, installFunctions, readSql } from './functions.ts';
 import { raw, sql } from './sql.ts';
 
 const FOLDER = new URL('../../migrations/', import.meta.url);
+/** The first line of a migration says this, or `-- Older processes: may go on.` */
+const MUST_STOP = '-- Older processes: must stop.';
+const WAIT_MS = 500;
 
-/** Applies the numbered files in `migrations/` that this database lacks, all or nothing. */
-export async function migrate(db: Database, log: Log): Promise<void> {
-  const applied = await db.transaction((tx) => migrateWithin(tx));
-  if (applied > 0) log.info({ applied }, 'Migrated the database');
+export interface Migration {
+  version: number;
+  file: string;
+  script: string;
+  checksum: string;
 }
 
-/** The same inside a transaction, and perhaps only up to a version. Gives how many it applied. */
-export async function migrateWithin(tx: Queryable, upTo = Number.POSITIVE_INFINITY): Promise<number> {
-  const files = (await readdir(FOLDER)).sort();
+export function readMigrations(): Migration[] {
+  return readdirSync(FOLDER)
+    .sort()
+    .map((file) => {
+      const script = readSql(new URL(file, FOLDER));
+      return { version: Number.parseInt(file, 10), file, script, checksum: hash('sha256', script) };
+    });
+}
+
+/**
+ * Applies the numbered files in `migrations/` that this database lacks, all or nothing.
+ * On a `shared` database, it first waits for the processes that could not go on beside them.
+ */
+export async function migrate(db: Database, shared: boolean, log: Log): Promise<void> {
+  for (let reported = ''; ; await sleep(WAIT_MS)) {
+    const { applied, running } = await db.transaction(async (tx) => {
+      const running = shared ? await processesInTheWay(tx) : [];
+      return { running, applied: running.length > 0 ? 0 : await migrateWithin(tx) };
+    });
+    if (applied > 0) log.info({ applied }, 'Migrated the database');
+    if (running.length === 0) return;
+
+    const names = running.join(', ');
+    if (names !== reported) {
+      log.warn({ running }, `The database is upgraded once these older zenith-bus processes have stopped: ${names}`);
+    }
+    reported = names;
+  }
+}
+
+/** The same inside a transaction. With `upTo`, only the tables of that version are made. Gives how many it applied. */
+export async function migrateWithin(tx: Queryable, upTo?: number): Promise<number> {
+  const missing = (await missingMigrations(tx)).filter(({ version }) => version <= (upTo ?? version));
+  if (missing.some(needsStop)) await dropFunctions(tx);
+  for (const { version, script } of missing) {
+    await tx.query(raw(`set local search_path = zenith_bus; ${script}`));
+    await tx.query(sql`insert into zenith_bus.migrations (version) values (${version})`);
+  }
+  if (upTo === undefined) {
+    await checkChecksums(tx);
+    await installFunctions(tx);
+  }
+  return missing.length;
+}
+
+function needsStop({ script }: Migration): boolean {
+  return script.startsWith(MUST_STOP);
+}
+
+async function missingMigrations(tx: Queryable): Promise<Migration[]> {
   // A transaction's lock, because a session's would be left behind on a pooler's connection.
   await tx.query(sql`select pg_advisory_xact_lock(hashtext('zenith_bus.migrations'))`);
   await checkServer(tx);
-  const version = await schemaVersion(tx);
-  if (version > files.length) {
+  const [known, version] = [readMigrations(), await schemaVersion(tx)];
+  if (version > known.length) {
     throw new Error(
-      `The database has schema version ${version}, but this zenith-bus only knows ${files.length}. ` +
+      `The database has schema version ${version}, but this zenith-bus only knows ${known.length}. ` +
         'Upgrade zenith-bus. Nothing was changed.',
     );
   }
-  const missing = files.slice(version, upTo);
-  for (const file of missing) {
-    await tx.query(raw(`set local search_path = zenith_bus; ${await readFile(new URL(file, FOLDER), 'utf8')}`));
-    await tx.query(sql`insert into zenith_bus.migrations (version) values (${Number.parseInt(file, 10)})`);
-  }
-  return missing.length;
+  return known.slice(version);
+}
+
+async function processesInTheWay(tx: Queryable): Promise<string[]> {
+  const missing = await missingMigrations(tx);
+  if (missing[0]?.version === 1 || !missing.some(needsStop)) return [];
+  const rows = await tx.query<{ name: string }>(
+    sql`select name from zenith_bus.processes where alive_until > clock_timestamp() order by name`,
+  );
+  return rows.map((row) => row.name);
+}
+
+/** Records the checksums that the database lacks, and refuses a file that has changed since it was applied. */
+async function checkChecksums(tx: Queryable): Promise<void> {
+  const known = readMigrations();
+  const checksums = sql`(${known.map((migration) => migration.checksum)}::text[])`;
+  await tx.query(sql`update zenith_bus.migrations set checksum = ${checksums}[version] where checksum is null`);
+  const [changed] = await tx.query<{ version: number }>(
+    sql`select version from zenith_bus.migrations where checksum <> ${checksums}[version] order by version`,
+  );
+  if (!changed) return;
+  throw new Error(
+    `The migration ${known[changed.version - 1]?.file} is not the one that this database was built with. ` +
+      'Install an unchanged release of zenith-bus. Nothing was changed.',
+  );
 }
 
 export async function schemaVersion(db: Queryable): Promise<number> {

@@ -6,9 +6,6 @@ import { Loop } from '../base/loop.ts';
 import type { Database } from './database.ts';
 import { sql } from './sql.ts';
 
-/** Where there may be something new to look at. */
-export type Topic = 'dispatch' | 'sends' | 'archives' | 'pushes';
-
 /** Signals make most polls unnecessary, but polling alone is enough: PgBouncer passes no signal on. */
 export const POLL_MS = 250;
 
@@ -18,12 +15,13 @@ const RECONNECT_MS = 1_000;
 
 /**
  * Wakes whoever waits for a topic, in this process at once and in others through NOTIFY.
+ * A topic is a job type, or `pushes`, and is sent with `signal` on the database or on a transaction.
  * A signal only saves waiting for the next poll, so a lost one costs nothing else.
  */
 export class Signals {
   readonly #emitter = new EventEmitter();
   readonly #sender = crypto.randomUUID();
-  readonly #unsent = new Set<Topic>();
+  readonly #unsent = new Set<string>();
   readonly #listening: Loop;
   #notifying: Promise<void> | undefined;
   #listener: pg.Client | undefined;
@@ -35,14 +33,15 @@ export class Signals {
     log: Log,
   ) {
     this.#listening = new Loop('Listening for other processes', RECONNECT_MS, log, () => this.#listen());
+    db.sendSignalsTo((topic) => this.#send(topic));
   }
 
-  on(topic: Topic, listener: () => void): void {
+  on(topic: string, listener: () => void): void {
     this.#emitter.on(topic, listener);
   }
 
-  /** Call after the commit: NOTIFY inside a transaction would make commits queue behind each other. */
-  send(topic: Topic): void {
+  /** After the commit, because NOTIFY inside a transaction would make commits queue behind each other. */
+  #send(topic: string): void {
     this.#emitter.emit(topic);
     if (!this.connection) return;
     this.#unsent.add(topic);

@@ -27,14 +27,18 @@ export function dataDirOf(source: DatabaseSource): string | undefined {
   return typeof source === 'object' && 'dataDir' in source ? source.dataDir : undefined;
 }
 
-/** Opens either kind of database and brings its schema up to date. */
+/** Opens either kind of database as it is, for commands that only read. */
+export async function openStoreAsIs(source: DatabaseSource, leaseMs: number, log: Log): Promise<Store> {
+  return typeof source === 'object' && 'dataDir' in source
+    ? embeddedStore(source.dataDir, log)
+    : postgresStore(source, leaseMs, log);
+}
+
+/** Opens it and brings its schema up to date. */
 export async function openStore(source: DatabaseSource, leaseMs: number, log: Log): Promise<Store> {
-  const store =
-    typeof source === 'object' && 'dataDir' in source
-      ? await embeddedStore(source.dataDir, log)
-      : postgresStore(source, leaseMs, log);
+  const store = await openStoreAsIs(source, leaseMs, log);
   try {
-    await migrate(store.db.patient, log);
+    await migrate(store.db.withoutTimeouts, store.dataDir === undefined, log);
     return store;
   } catch (error) {
     await store.close();

@@ -1,107 +1,93 @@
-import { indexBy } from '../base/collections.ts';
-import { BusError, messageOf } from '../base/errors.ts';
-import type { Log } from '../base/log.ts';
-import { DatabaseUnavailable } from '../db/database.ts';
-import { instanceKey } from '../events/dispatched.ts';
-import type { HostPort } from '../host/host.ts';
+// The event_dispatch job. It has two commits, so a crash loses neither and repeats neither: the fan-out, and then
+// the subscribers' writes, which end the job. The fan-out is first, so that no subscriber can delay a delivery.
+import { Batcher } from '../base/batcher.ts';
+import { Budget } from '../base/budget.ts';
+import type { OpenedEvent } from '../events/dispatched.ts';
+import { applyToInstances } from '../events/instances.ts';
+import { DISPATCH_JOB } from '../events/publish.ts';
+import { applyToTasks } from '../events/tasks.ts';
+import { blamesJob } from '../jobs/attempt.ts';
 import type { ClaimedJob, JobType, RunJob } from '../jobs/job.ts';
-import { failure, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
-import { checkEvent, openEvent, readNextEvents, type StoredEvent } from './load.ts';
-import { lookUpInstances } from './look-up.ts';
-import { eventsOf, type StepParts, Steps } from './steps.ts';
+import { failure, type Outcome } from '../outbound/outcome.ts';
+import { type FanOutDeps, fanOut } from './fan-out.ts';
+import { type LookUpDeps, lookUpInstances } from './look-up.ts';
+import { BATCH_BYTES, isOpened, type OpenDeps, type OpenedJob, openEvents } from './open.ts';
+import type { SubscriberCalls } from './subscriber-calls.ts';
+import { LOCK_TIMEOUT_MS, type SubscriberWrites } from './subscriber-writes.ts';
 
-export interface DispatchParts extends StepParts {
-  log: Log;
-  host: HostPort;
+/** Of the bodies of the events that are being dispatched. */
+const MAX_BYTES_IN_FLIGHT = 4 * 2 ** 20;
+/** Under load, events gather for this long and share the subscribers' many statements, which spares the processor. */
+const SUBSCRIBERS_GAP_MS = 40;
+
+export interface DispatchDeps extends OpenDeps, LookUpDeps, FanOutDeps {
+  writes: SubscriberWrites;
+  calls: SubscriberCalls;
 }
 
-interface Item {
-  job: ClaimedJob;
-  stored: StoredEvent;
+export function dispatchJobType(deps: DispatchDeps): JobType {
+  const budget = new Budget(MAX_BYTES_IN_FLIGHT);
+  const rules = { blamesItem: blamesJob, weigh: ({ event }: OpenedJob) => event.bytes, maxWeight: BATCH_BYTES };
+  const fanningOut = new Batcher((items) => fanOut(deps, items), rules);
+  const finishing = new Batcher((items) => finish(deps, items), { ...rules, gapMs: SUBSCRIBERS_GAP_MS });
+
+  async function prepare(): Promise<RunJob> {
+    // One for each claim, so that a host which is slow to look up an instance holds up no other claim.
+    const opening = new Batcher((jobs: ClaimedJob[]) => open(deps, jobs), { ...rules, weigh: bytesOf });
+    return (job) => {
+      const startedAt = performance.now();
+      return budget.run(bytesOf(job), async () => {
+        const event = await opening.add(job);
+        if (!isOpened(event)) return event;
+        const item = { job, event, startedAt };
+        return job.step > 0 || (await fanningOut.add(item)) ? finishing.add(item) : notItsTurn();
+      });
+    };
+  }
+  return { name: DISPATCH_JOB, pool: 'dispatch', prepare };
 }
 
-export function dispatchJobType(parts: DispatchParts): JobType {
-  const steps = new Steps(parts);
-  return { name: 'event_dispatch', pool: 'dispatch', prepare: (jobs) => new Dispatch(parts, steps).run(jobs) };
+/** The size of a job's event, which publish.sql gives it. */
+function bytesOf({ payload }: ClaimedJob): number {
+  return typeof payload === 'number' ? payload : BATCH_BYTES;
 }
 
-/** The dispatch of one claim's events: together if that works, and otherwise one by one. */
-class Dispatch {
-  readonly #outcomes = new Map<number, Outcome>();
-  /** Instances with an event that will be retried. Their later events must wait for it. */
-  readonly #stalled = new Set<string>();
+function notItsTurn(): Outcome {
+  return failure('released', 'earlier_event_unfinished', 'Waits for an earlier event of its instance');
+}
 
-  constructor(
-    private readonly parts: DispatchParts,
-    private readonly steps: Steps,
-  ) {}
+async function open(deps: DispatchDeps, jobs: ClaimedJob[]): Promise<(OpenedEvent | Outcome)[]> {
+  const opened = await openEvents(deps, jobs);
+  const answered = await lookUpInstances(deps, opened.filter(isOpened));
+  return opened.map((result) => (isOpened(result) && answered.get(result)) || result);
+}
 
-  async run(jobs: ClaimedJob[]): Promise<RunJob> {
-    const waiting = indexBy(jobs, (job) => job.eventSeq ?? 0);
-    while (waiting.size > 0) {
-      const events = await readNextEvents(this.parts.ledger.db, [...waiting.keys()]);
-      if (events.length === 0) break;
-      const items = events.map((stored) => ({ job: waiting.get(stored.seq) as ClaimedJob, stored }));
-      for (const { seq } of events) waiting.delete(seq);
-      await this.#dispatch(await this.#valid(items));
-    }
-    return async (job) =>
-      this.#outcomes.get(job.id) ?? failure('permanent', 'event_missing', 'The event is not stored');
-  }
+async function finish(
+  { ledger, cipher, timeZone, writes, calls }: DispatchDeps,
+  items: OpenedJob[],
+): Promise<Outcome[]> {
+  const { events, results } = await ledger.db.transaction(async (tx) => {
+    const ready = await ledger.ready(tx, items);
+    const opened = ready.map(({ event }) => event);
+    const events = await applyToTasks(tx, await applyToInstances(tx, cipher, opened), timeZone);
+    const failures = await writes.write(tx, events);
 
-  async #valid(items: Item[]): Promise<Item[]> {
-    const { ledger, cipher, timeZone } = this.parts;
-    const valid: Item[] = [];
-    for (const { job, stored } of items) {
-      try {
-        valid.push({ job, stored: await checkEvent(ledger.db, stored, cipher, timeZone) });
-      } catch (error) {
-        if (error instanceof DatabaseUnavailable) throw error;
-        if (error instanceof BusError) this.#outcomes.set(job.id, failure('permanent', 'invalid_event', error.message));
-        else this.#fail({ job, stored }, error);
-      }
-    }
-    return valid;
-  }
+    const results = ready.map(({ job, event, startedAt }) => ({
+      job,
+      outcome: dispatched(failures.get(event.seq)),
+      durationMs: Math.round(performance.now() - startedAt),
+    }));
+    await ledger.finishWithin(tx, results);
+    return { events, results };
+  }, LOCK_TIMEOUT_MS);
 
-  async #dispatch(items: Item[]): Promise<void> {
-    const ready = items.filter(({ job, stored }) => {
-      if (!this.#stalled.has(instanceKey(stored))) return true;
-      this.#outcomes.set(
-        job.id,
-        failure('released', 'earlier_event_failed', 'Waits for an earlier event of its instance'),
-      );
-      return false;
-    });
-    const [first] = ready;
-    if (!first) return;
-    try {
-      await this.#commit(ready);
-    } catch (error) {
-      if (error instanceof DatabaseUnavailable) throw error;
-      if (ready.length === 1) this.#fail(first, error);
-      else for (const item of ready) await this.#dispatch([item]);
-    }
-  }
+  calls.start(events);
+  const outcomes = new Map(results.map(({ job, outcome }) => [job, outcome]));
+  return items.map(({ job }) => outcomes.get(job) ?? notItsTurn());
+}
 
-  async #commit(items: Item[]): Promise<void> {
-    const { ledger, cipher, host, log } = this.parts;
-    const all = items.map(({ job, stored }) => ({ job, event: openEvent(stored, cipher) }));
-    await lookUpInstances(ledger.db, host, eventsOf(all), log);
-
-    const ours = await this.steps.fanOut(all);
-    const { owned, notes } = await this.steps.tellSubscribers(ours);
-
-    for (const { job } of all) this.#outcomes.set(job.id, leaseInDoubt());
-    for (const { job, event } of owned) {
-      const noted = notes.get(event.seq)?.join('; ');
-      this.#outcomes.set(job.id, noted ? failure('delivered', 'subscriber_failed', noted) : { kind: 'delivered' });
-    }
-  }
-
-  #fail({ job, stored }: Item, error: unknown): void {
-    this.parts.log.error({ eventId: stored.eventId, error: messageOf(error) }, 'Could not dispatch an event');
-    this.#outcomes.set(job.id, failure('notSent', 'dispatch_failed', messageOf(error)));
-    this.#stalled.add(instanceKey(stored));
-  }
+function dispatched(failedSubscribers: string[] | undefined): Outcome {
+  if (!failedSubscribers) return { kind: 'delivered', recorded: true };
+  const errorMessage = `${failedSubscribers.join(', ')}: the write failed, and is retried by a job of its own`;
+  return { kind: 'delivered', recorded: true, errorCode: 'subscriber_failed', errorMessage };
 }

@@ -5,16 +5,17 @@ import { validate } from '../api/validate.ts';
 import { type BusError, invalidField, tooLarge } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { prependMembers, removeMembers } from '../json/edit.ts';
-import type { JsonItem } from '../json/parse.ts';
+import { type JsonItem, parseExact } from '../json/parse.ts';
 import { isRecord } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { placeOf } from '../secrets/places.ts';
 import { listenersOf, withoutListeners } from './listeners.ts';
-import { eventSchema } from './schema.ts';
+import { type CheckedEvent, eventSchema } from './schema.ts';
 
 export const MAX_EVENT_BYTES = 2 ** 20;
 
-export interface AcceptedEvent {
+/** The columns of its row. */
+export interface EventRow {
   tenantId: string;
   eventId: string;
   type: string;
@@ -22,8 +23,16 @@ export interface AcceptedEvent {
   definitionId: string;
   taskId: string | null;
   occurredAt: Date;
-  body: string;
+  hasInstance: boolean;
   listeners: string | null;
+}
+
+export interface AcceptedEvent {
+  row: EventRow;
+  body: string;
+  /** The body as it parses, kept so that dispatch need not parse it again. */
+  value: Record<string, unknown>;
+  event: CheckedEvent;
 }
 
 export interface Acceptance {
@@ -53,7 +62,7 @@ export function acceptEvent({ value, source }: JsonItem, rules: Acceptance, path
     (event.occurredAt && parseTime(event.occurredAt, rules.timeZone)) || (rules.filedAs?.occurredAt ?? new Date());
   const listeners = listenersOf(event.instance);
 
-  return {
+  const row = {
     tenantId,
     eventId,
     type: event.type,
@@ -61,19 +70,28 @@ export function acceptEvent({ value, source }: JsonItem, rules: Acceptance, path
     definitionId: event.definitionId,
     taskId: 'task' in event ? event.task.id : null,
     occurredAt,
-    body: withDefaults(withoutListeners(source), value, { eventId, occurredAt, tenantId: showTenant(tenantId) }),
+    hasInstance: Boolean(event.instance),
     listeners: listeners ? rules.cipher.sealJson(listeners, listenersPlace({ tenantId, eventId })) : null,
   };
+  const stripped = withoutListeners(source);
+  const given = stripped === source ? value : (parseExact(stripped) as typeof value);
+  const defaults = { eventId, occurredAt: occurredAt.toISOString(), tenantId: showTenant(tenantId) };
+  return { row, event, ...withDefaults(stripped, given, defaults) };
 }
 
-function withDefaults(source: string, value: Record<string, unknown>, defaults: Record<string, unknown>): string {
+function withDefaults(
+  source: string,
+  value: Record<string, unknown>,
+  defaults: Record<string, unknown>,
+): Pick<AcceptedEvent, 'body' | 'value'> {
   const missing = Object.entries(defaults).filter(([key, fallback]) => value[key] == null && value[key] !== fallback);
-  if (missing.length === 0) return source;
+  if (missing.length === 0) return { body: source, value };
   const nulls = missing.flatMap(([key]) => (value[key] === null ? [key] : []));
   const rest = nulls.length
     ? removeMembers(source, (path) => path.length === 1 && nulls.includes(path[0] ?? ''))
     : source;
-  return prependMembers(rest, Object.fromEntries(missing));
+  const members = Object.fromEntries(missing);
+  return { body: prependMembers(rest, members), value: { ...members, ...value, ...members } };
 }
 
 export function eventTooLarge(path: number[] = []): BusError {

@@ -64,22 +64,28 @@ export function saveDefinition(
   });
 }
 
-export interface SeenDefinition {
+export interface DefinitionKey {
   tenantId: string;
   definitionId: string;
+}
+
+export function definitionKey({ tenantId, definitionId }: DefinitionKey): string {
+  return `${tenantId}\0${definitionId}`;
+}
+
+export interface SeenDefinition extends DefinitionKey {
   name: string | null;
 }
 
-/** Notes definitions that events have named, and gives the settings stored for any of them. */
+/** Notes definitions that events have named, each given once, and gives the settings stored for any of them. */
 export function noteDefinitions(
   tx: Queryable,
   seen: SeenDefinition[],
 ): Promise<(SeenDefinition & { settings: DefinitionSettings })[]> {
   return tx.query(sql`
     with seen as (
-      select "tenantId" as tenant_id, "definitionId" as definition_id, left(max(name), 256) as name
+      select "tenantId" as tenant_id, "definitionId" as definition_id, left(name, 256) as name
       from json_to_recordset(${toJson(seen)}) as seen ("tenantId" text, "definitionId" text, name text)
-      group by 1, 2
     ), known as (
       select * from zenith_bus.definitions
       where (tenant_id, definition_id) in (select tenant_id, definition_id from seen)

@@ -1,5 +1,6 @@
 import type { ListenersByNode } from './listeners.ts';
 import type { CheckedEvent, CheckedInstance, DefinitionSettings } from './schema.ts';
+import type { TaskNews } from './task-changes.ts';
 import type { EventType } from './types.ts';
 
 export interface InstanceKey {
@@ -22,42 +23,35 @@ export function isNewer(candidate: Version, known: Version): boolean {
   return (candidate.asOf.getTime() - known.asOf.getTime() || candidate.asOfSeq - known.asOfSeq) >= 0;
 }
 
-export interface TaskCopy extends InstanceKey, Version {
-  taskId: string;
-  nodeName: string;
-  nodeType: string | null;
-  status: string;
-  assigneeId: string | null;
-  assigneeName: string | null;
-  comment: string | null;
-  actionAt: Date | null;
-  announcedTo: string | null;
-}
-
-/** An event on its way through dispatch, with what the bus knows about it at that point. */
-export interface DispatchedEvent extends InstanceKey {
+/** A stored event, parsed and validated. */
+export interface OpenedEvent extends InstanceKey {
   seq: number;
   eventId: string;
   type: EventType;
   definitionId: string;
   occurredAt: Date;
-  body: string;
+  /** The size of its body. */
+  bytes: number;
   /** The body, parsed with its numbers exact. */
   value: Record<string, unknown>;
   event: CheckedEvent;
+  /** `event.instance` as the host wrote it. */
+  writtenInstance: unknown;
+  listeners: ListenersByNode | undefined;
+}
+
+/** The same, with what the bus knew of its instance at that event. */
+export interface EventWithInstance extends OpenedEvent {
   /** The event's own instance, or else the bus's copy. Undefined when the bus has never seen it. */
-  instance?: CheckedInstance;
-  /** The same as it was written, without its snapshot. */
-  instanceJson?: string;
+  instance: CheckedInstance | undefined;
   settings: DefinitionSettings;
-  listeners?: ListenersByNode;
-  /** For a task event: the bus's copy of the task before it, and after it. */
-  taskBefore?: TaskCopy;
-  taskNow?: TaskCopy;
-  /** The tasks that this event shows, for the first time, to have ended: its own, or those listed in its instance. */
-  endedTasks: TaskCopy[];
   /** The event is late: the bus already knows that its instance reached a result after it. */
-  outdated?: boolean;
-  /** This is the first event to hand the pending task to its present assignee. */
-  announcesTask?: boolean;
+  outdated: boolean;
+}
+
+/** What subscribers read: the same, with what it did to tasks. */
+export interface DispatchedEvent extends EventWithInstance, TaskNews {}
+
+export function versionOf({ occurredAt, seq }: OpenedEvent): Version {
+  return { asOf: occurredAt, asOfSeq: seq };
 }

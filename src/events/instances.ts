@@ -2,13 +2,21 @@
 
 import { indexBy } from '../base/collections.ts';
 import type { Queryable } from '../db/database.ts';
-import { replacing, sql, valuesOfEach } from '../db/sql.ts';
+import { replacing, sql, toJson, valuesOfEach } from '../db/sql.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { placeOf } from '../secrets/places.ts';
-import { noteDefinitions } from './definitions.ts';
-import { type DispatchedEvent, type InstanceKey, instanceKey, isNewer, type Version } from './dispatched.ts';
+import { definitionKey, noteDefinitions } from './definitions.ts';
+import {
+  type EventWithInstance,
+  type InstanceKey,
+  instanceKey,
+  isNewer,
+  type OpenedEvent,
+  type Version,
+  versionOf,
+} from './dispatched.ts';
 import { type CheckedInstance, instanceSchema } from './schema.ts';
 
 export interface InstanceCopy extends InstanceKey, Version {
@@ -26,7 +34,7 @@ export interface InstanceCopy extends InstanceKey, Version {
 /** Longer business numbers are indexed by their start. */
 const INDEXED_LENGTH = 256;
 
-export async function readInstances(db: Queryable, keys: InstanceKey[]): Promise<Map<string, InstanceCopy>> {
+async function readInstances(db: Queryable, keys: InstanceKey[]): Promise<Map<string, InstanceCopy>> {
   const rows = await db.query<InstanceCopy>(sql`
     select copy.* from unnest(${keys.map((key) => key.instanceId)}::text[], ${keys.map((key) => key.tenantId)}::text[])
       as wanted (instance_id, tenant_id),
@@ -36,7 +44,7 @@ export async function readInstances(db: Queryable, keys: InstanceKey[]): Promise
   return indexBy(rows, instanceKey);
 }
 
-function parseInstance(json: string): CheckedInstance {
+export function parseInstance(json: string): CheckedInstance {
   return instanceSchema.parse(parseExact(json));
 }
 
@@ -45,16 +53,12 @@ export function instanceJsonOf(instance: unknown): string {
   return stringifyExact({ ...(instance as object), definitionSnapshot: undefined });
 }
 
-/**
- * Applies events, in order, to the copies of their instances, and fills in what each event left out.
- * `fresh` are those that have not been applied before.
- */
+/** Applies events, in order, to the copies of their instances, and gives each with what it left out. */
 export async function applyToInstances(
   tx: Queryable,
   cipher: Cipher,
-  events: DispatchedEvent[],
-  fresh: Set<DispatchedEvent>,
-): Promise<void> {
+  events: OpenedEvent[],
+): Promise<EventWithInstance[]> {
   const copies = await readInstances(tx, [...indexBy(events, instanceKey).values()]);
   const stored = await storedSettings(
     tx,
@@ -68,35 +72,70 @@ export async function applyToInstances(
     return cache.get(stored) as Value;
   }
 
-  for (const event of events) {
+  const applied = events.map((event): EventWithInstance => {
     const key = instanceKey(event);
     const copy = merge(cipher, copies.get(key), event, stored.get(definitionKey(event)));
-    if (!copy) continue;
+    if (!copy) return { instance: undefined, settings: {}, outdated: false, ...event };
     if (copy !== copies.get(key)) changed.set(key, copy);
     copies.set(key, copy);
 
-    event.instanceJson ??= copy.data;
-    event.instance ??= parsed(copy.data, parseInstance);
-    event.settings = parsed(copy.settings, JSON.parse);
-    event.listeners ??= parsed(copy.listeners ?? '', (sealed) =>
-      cipher.openJson(sealed, placeOf('instances.listeners', key)),
-    );
-    // A dispatch that was cut short may have taken the copy past this event, which does not make the event late.
-    const overtaken = !fresh.has(event) && copy.asOfSeq > event.seq;
-    event.outdated = (copy.ended || copy.status === 'returned') && !isNewer(versionOf(event), copy) && !overtaken;
-  }
+    const openListeners = (sealed: string): OpenedEvent['listeners'] =>
+      cipher.openJson(sealed, placeOf('instances.listeners', key));
+    return {
+      instance: event.event.instance ?? parsed(copy.data, parseInstance),
+      settings: parsed(copy.settings, JSON.parse),
+      outdated: (copy.ended || copy.status === 'returned') && !isNewer(versionOf(event), copy),
+      ...event,
+      listeners: event.listeners ?? (copy.listeners ? parsed(copy.listeners, openListeners) : undefined),
+    };
+  });
   if (changed.size > 0) await writeInstances(tx, [...changed.values()]);
+  return applied;
+}
+
+/** An instance as the host wrote it, and the event that it came with. */
+export interface LatestInstance extends Version {
+  written: unknown;
+}
+
+/**
+ * The newest that the bus has of these instances, by key, for use before their earlier events have all reached the
+ * copy. Of the events that have only been fanned out, it reads the newest that carries its instance.
+ */
+export async function readLatestInstances(db: Queryable, keys: InstanceKey[]): Promise<Map<string, LatestInstance>> {
+  if (keys.length === 0) return new Map();
+  const wanted = [...indexBy(keys, instanceKey)].map(([key, { tenantId, instanceId }]) => ({
+    key,
+    tenantId,
+    instanceId,
+  }));
+  const rows = await db.query<Version & { key: string; json: string; isEvent: boolean }>(sql`
+    select key, latest.* from json_to_recordset(${toJson(wanted)}) as wanted (key text, "tenantId" text, "instanceId" text),
+    lateral (
+      select as_of, as_of_seq, data as json, false as is_event from zenith_bus.instances
+      where instance_id = "instanceId" and tenant_id = "tenantId"
+      union all
+      select event.* from zenith_bus.workflow_jobs,
+      lateral (select occurred_at, seq, body, true from zenith_bus.events where seq = event_seq and has_instance limit 1) event
+      where order_key = 'dispatch ' || key and status in ('pending', 'running', 'retrying') and step = 1
+      order by as_of desc, as_of_seq desc limit 1
+    ) latest`);
+  return new Map(
+    rows.map(({ key, json, isEvent, ...version }) => {
+      const value = parseExact(json) as { instance?: unknown };
+      return [key, { ...version, written: isEvent ? value.instance : value }];
+    }),
+  );
 }
 
 function merge(
   cipher: Cipher,
   known: InstanceCopy | undefined,
-  event: DispatchedEvent,
+  event: OpenedEvent,
   definitionSettings = '{}',
 ): InstanceCopy | undefined {
-  const { instance, instanceJson: data, tenantId, instanceId } = event;
-  if (!instance || !data) return known;
-  const version = versionOf(event);
+  const { instance } = event.event;
+  if (!instance) return known;
   const snapshot = instance.definitionSnapshot && {
     hasSnapshot: true,
     settings: JSON.stringify(instance.definitionSnapshot.flowData?.settings ?? {}),
@@ -105,13 +144,19 @@ function merge(
       : null,
   };
   // An older event changes no state, but may bring the snapshot that the copy lacks.
-  if (known && !isNewer(version, known)) return snapshot && !known.hasSnapshot ? { ...known, ...snapshot } : known;
+  if (known && !isNewer(versionOf(event), known))
+    return snapshot && !known.hasSnapshot ? { ...known, ...snapshot } : known;
 
+  const { hasSnapshot = false, settings = definitionSettings, listeners = null } = snapshot ?? known ?? {};
   return {
-    ...(known ?? { tenantId, instanceId, hasSnapshot: false, settings: definitionSettings, listeners: null }),
-    ...snapshot,
-    ...version,
-    data,
+    tenantId: event.tenantId,
+    instanceId: event.instanceId,
+    asOf: event.occurredAt,
+    asOfSeq: event.seq,
+    hasSnapshot,
+    settings,
+    listeners,
+    data: instanceJsonOf(event.writtenInstance),
     title: instance.title,
     status: instance.status,
     ended: hasEnded(event) ?? known?.ended ?? false,
@@ -121,25 +166,21 @@ function merge(
 }
 
 /** By the event's type where that tells, since hosts name their statuses as they like. */
-function hasEnded({ type }: DispatchedEvent): boolean | undefined {
+function hasEnded({ type }: OpenedEvent): boolean | undefined {
   return type.startsWith('instance.') ? type !== 'instance.created' && type !== 'instance.returned' : undefined;
 }
 
-function versionOf({ occurredAt, seq }: DispatchedEvent): Version {
-  return { asOf: occurredAt, asOfSeq: seq };
-}
-
-function definitionKey({ tenantId, definitionId }: { tenantId: string; definitionId: string }): string {
-  return JSON.stringify([tenantId, definitionId]);
-}
-
-async function storedSettings(tx: Queryable, firstSeen: DispatchedEvent[]): Promise<Map<string, string>> {
+async function storedSettings(tx: Queryable, firstSeen: OpenedEvent[]): Promise<Map<string, string>> {
   if (firstSeen.length === 0) return new Map();
-  const seen = firstSeen.map(({ tenantId, definitionId, instance }) => ({
-    tenantId,
-    definitionId,
-    name: instance?.definitionName ?? null,
-  }));
+  // One event for each definition, and if there is a choice, one that names it.
+  const named = firstSeen.filter(({ event }) => event.instance?.definitionName);
+  const seen = [...indexBy([...firstSeen, ...named], definitionKey).values()].map(
+    ({ tenantId, definitionId, event }) => ({
+      tenantId,
+      definitionId,
+      name: event.instance?.definitionName ?? null,
+    }),
+  );
   return new Map((await noteDefinitions(tx, seen)).map((row) => [definitionKey(row), JSON.stringify(row.settings)]));
 }
 

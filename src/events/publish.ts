@@ -5,16 +5,35 @@ import { InFlight } from '../base/in-flight.ts';
 import type { Metrics } from '../base/metrics.ts';
 import { text } from '../base/text.ts';
 import { type Database, DatabaseUnavailable, LOCK_NOT_AVAILABLE, one, type Queryable } from '../db/database.ts';
-import type { Signals } from '../db/signals.ts';
+import { fn } from '../db/functions.ts';
 import { empty, sql, toJson } from '../db/sql.ts';
+import type { Claim, Offer } from '../jobs/claim.ts';
+import type { Worker } from '../jobs/worker.ts';
 import { isArrayText, parseItems } from '../json/parse.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { type AcceptedEvent, acceptEvent, eventTooLarge, MAX_EVENT_BYTES } from './accept.ts';
+import type { RecentEvents } from './recent.ts';
 
 export const MAX_PUBLISH_EVENTS = 1_000;
 export const MAX_PUBLISH_BYTES = 16 * 2 ** 20;
 
-const SHARED_LOCK_TIMEOUT = sql`set_config('lock_timeout', '100', true),`;
+export const DISPATCH_JOB = 'event_dispatch';
+
+/** A statement that requests share must not wait long for one request's lock. */
+const SHARED_COLUMNS = sql`set_config('lock_timeout', '100', true), ${fn('cache_version')}() as version,`;
+
+/** Each event's place in the publish order, or null for a duplicate. */
+type Seqs = (number | null)[];
+
+export interface PublisherDeps {
+  db: Database;
+  worker: Worker;
+  /** Absent in a process that does not dispatch. */
+  recent: RecentEvents | undefined;
+  cipher: Cipher;
+  timeZone: string;
+  metrics: Metrics;
+}
 
 export interface Published {
   events: { eventId: string; duplicate: boolean }[];
@@ -27,20 +46,13 @@ export interface HostTransaction {
 
 export class Publisher {
   /** Requests that arrive together share one statement and one commit. */
-  readonly #batcher: Batcher<AcceptedEvent[], boolean[]>;
+  readonly #batcher: Batcher<AcceptedEvent[], Seqs>;
   readonly #storing = new InFlight();
 
-  constructor(
-    private readonly db: Database,
-    private readonly signals: Signals,
-    private readonly cipher: Cipher,
-    private readonly timeZone: string,
-    private readonly metrics: Metrics,
-  ) {
-    const storeTogether = async (requests: AcceptedEvent[][]): Promise<boolean[][]> => {
-      const duplicates = await storeEvents(db, requests.flat(), SHARED_LOCK_TIMEOUT);
-      signals.send('dispatch');
-      return requests.map((events) => duplicates.splice(0, events.length));
+  constructor(private readonly deps: PublisherDeps) {
+    const storeTogether = async (requests: AcceptedEvent[][]): Promise<Seqs[]> => {
+      const seqs = await this.#storeShared(requests.flat());
+      return requests.map((events) => seqs.splice(0, events.length));
     };
     this.#batcher = new Batcher(storeTogether, {
       blamesItem: (error) => !(error instanceof DatabaseUnavailable),
@@ -52,9 +64,11 @@ export class Publisher {
   /** Stores the events of a JSON text, all or none. Without `tx`, they are durable when this resolves. */
   async publish(caller: Caller, source: string, tx?: HostTransaction): Promise<Published> {
     const events = this.#accept(caller, source);
-    const duplicates = await (tx ? storeEvents(asQueryable(tx), events) : this.#storing.track(this.#store(events)));
-    this.metrics.published.inc(duplicates.filter((duplicate) => !duplicate).length);
-    return { events: events.map(({ eventId }, index) => ({ eventId, duplicate: duplicates[index] === true })) };
+    const seqs = tx
+      ? (await storeEvents(asQueryable(tx), events)).seqs
+      : await this.#storing.track(this.#store(events));
+    this.deps.metrics.published.inc(seqs.filter((seq) => seq !== null).length);
+    return { events: events.map(({ row }, index) => ({ eventId: row.eventId, duplicate: seqs[index] === null })) };
   }
 
   /** Waits for the events that have been handed over, and are still in line to be stored. */
@@ -62,14 +76,29 @@ export class Publisher {
     return this.#storing.settled();
   }
 
-  async #store(events: AcceptedEvent[]): Promise<boolean[]> {
+  async #store(events: AcceptedEvent[]): Promise<Seqs> {
     try {
       return await this.#batcher.add(events);
     } catch (error) {
       if (codeOf(error) !== LOCK_NOT_AVAILABLE) throw error;
       // An open transaction holds one of these ids. This request waits for it alone, and the others go on.
-      return storeEvents(this.db, events).finally(() => this.signals.send('dispatch'));
+      const { seqs } = await storeEvents(this.deps.db, events);
+      this.deps.db.signal(DISPATCH_JOB);
+      return seqs;
     }
+  }
+
+  /** If this process has room, the events' dispatch is claimed in the same commit, and reads them from memory. */
+  async #storeShared(events: AcceptedEvent[]): Promise<Seqs> {
+    const { db, worker, recent } = this.deps;
+    const { seqs } = await worker.makeJobs(DISPATCH_JOB, events.length, async (offer) => {
+      const stored = await storeEvents(db, events, offer, SHARED_COLUMNS);
+      for (const [index, seq] of stored.seqs.entries()) {
+        if (seq !== null) recent?.remember(stored.version, seq, events[index] as AcceptedEvent);
+      }
+      return stored;
+    });
+    return seqs;
   }
 
   #accept(caller: Caller, source: string): AcceptedEvent[] {
@@ -79,7 +108,7 @@ export class Publisher {
       throw tooLarge(text('One publish may be at most 16 MiB. Split it.', '单次发布不能超过 16 MiB，请分批发送。'));
     }
 
-    const { cipher, timeZone } = this;
+    const { cipher, timeZone } = this.deps;
     const rules = { cipher, timeZone, tenantOf: (named: string | null | undefined) => tenantFor(caller, named) };
     const events: AcceptedEvent[] = [];
     parseItems(source, (item) => {
@@ -94,14 +123,22 @@ export class Publisher {
   }
 }
 
-async function storeEvents(db: Queryable, events: AcceptedEvent[], setting = empty): Promise<boolean[]> {
+async function storeEvents(
+  db: Queryable,
+  events: AcceptedEvent[],
+  offer?: Offer,
+  columns = empty,
+): Promise<{ seqs: Seqs; claim: Claim | null; version: string }> {
+  const rows = toJson(events.map((event) => event.row));
+  const bodies = events.map((event) => event.body).join('\x1e');
   try {
     // Text in and text out, so that it does not matter how the host's driver converts types.
-    const { duplicates } = await one<{ duplicates: string }>(
+    const { stored, version } = await one<{ stored: string; version: string }>(
       db,
-      sql`select ${setting} to_json(zenith_bus.store_events(${toJson(events)}::text::json))::text as duplicates`,
+      sql`select ${columns} ${fn('store_events')}(
+            ${rows}::text::json, ${bodies}::text, ${offer ? sql`${toJson(offer)}` : sql`null`})::text as stored`,
     );
-    return JSON.parse(duplicates);
+    return { ...JSON.parse(stored), version };
   } catch (error) {
     // Some query libraries wrap the driver's error.
     const clash = [error, (error as Error).cause].find((candidate) => codeOf(candidate) === 'ZB409');

@@ -1,6 +1,7 @@
-// A gate's breaker: failures pause the gate (see update_breakers in migrations/004_settle.sql), and these end the pause.
+// A gate's breaker: failures pause the gate (see breaker.sql), and these end the pause.
 
 import type { Queryable } from '../db/database.ts';
+import { fn } from '../db/functions.ts';
 import { milliseconds, sql } from '../db/sql.ts';
 import type { Gate } from './gates.ts';
 
@@ -37,9 +38,9 @@ export function claimProbes(db: Queryable, leaseMs: number, limit: number): Prom
   return db.query(sql`
     update zenith_bus.gates set paused_until = now() + ${milliseconds(leaseMs)}
     where key in (
-      select key from zenith_bus.gates line
+      select key from zenith_bus.gates gate
       where probed and not probe_passed and not paused_by_hand and paused_until <= now()
-        and not exists (select from zenith_bus.gates where key = line.parent and paused_by_hand)
+        and not exists (select from zenith_bus.gates where key = gate.parent and paused_by_hand)
       order by paused_until limit ${limit} for no key update skip locked)
     returning key, tried_at < now() - interval '1 hour' as overdue, paused_until::text as lease`);
 }
@@ -48,6 +49,6 @@ export function claimProbes(db: Queryable, leaseMs: number, limit: number): Prom
 export async function settleProbe(db: Queryable, probe: Probe, passed: boolean): Promise<void> {
   const change = passed
     ? sql`probe_passed = true, paused_until = now()`
-    : sql`cooldowns = cooldowns + 1, paused_until = now() + zenith_bus.cooldown(gates, cooldowns + 1)`;
+    : sql`cooldowns = cooldowns + 1, paused_until = now() + ${fn('cooldown')}(gates, cooldowns + 1)`;
   await db.query(sql`update zenith_bus.gates set ${change} where key = ${probe.key} and paused_until = ${probe.lease}`);
 }

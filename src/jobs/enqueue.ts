@@ -1,4 +1,6 @@
-import type { Queryable } from '../db/database.ts';
+import { unique } from '../base/collections.ts';
+import { one, type Writable } from '../db/database.ts';
+import { fn } from '../db/functions.ts';
 import { sql, toJson } from '../db/sql.ts';
 
 export interface NewJob {
@@ -16,17 +18,10 @@ export interface NewJob {
   delayMs?: number;
 }
 
-/** Adds the jobs that do not exist yet, in order, and gives those. */
-export async function enqueueJobs(tx: Queryable, jobs: NewJob[]): Promise<{ id: number; tenantId: string }[]> {
+/** Adds the jobs that do not exist yet, in order, and gives their ids. They wait for a claim. */
+export async function enqueueJobs(tx: Writable, jobs: NewJob[]): Promise<number[]> {
   if (jobs.length === 0) return [];
-  return tx.query(sql`
-    insert into zenith_bus.workflow_jobs (
-      job_type, gate, tenant_id, event_seq, idempotency_key, subscription_id, order_key, payload, run_at)
-    select "jobType", gate, "tenantId", "eventSeq", "idempotencyKey", "subscriptionId", "orderKey", payload,
-           clock_timestamp() + coalesce("delayMs", 0) * interval '1 millisecond'
-    from json_to_recordset(${toJson(jobs)}) as job (
-      "jobType" text, gate text, "tenantId" text, "eventSeq" bigint, "idempotencyKey" text,
-      "subscriptionId" bigint, "orderKey" text, payload json, "delayMs" integer)
-    on conflict on constraint workflow_jobs_idempotency do nothing
-    returning id, tenant_id`);
+  const { ids } = await one<{ ids: number[] }>(tx, sql`select to_json(${fn('enqueue_json')}(${toJson(jobs)})) as ids`);
+  if (ids.length > 0) for (const jobType of unique(jobs.map((job) => job.jobType))) tx.signal(jobType);
+  return ids;
 }

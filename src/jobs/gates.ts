@@ -1,4 +1,4 @@
-// Gates hold jobs back: see migrations/002_jobs.sql for their columns and 003_claim.sql for their effect.
+// Gates hold jobs back: see migrations/002_jobs.sql for their columns and gates.sql for their effect.
 
 import type { Queryable } from '../db/database.ts';
 import type { Sql } from '../db/sql.ts';
@@ -14,6 +14,7 @@ export interface Gate {
   enabled?: boolean;
   maxAttempts?: number;
   repeat?: Repeat;
+  deadHoldsOrder?: boolean;
   maxConcurrency?: number;
   rateMax?: number | null;
   rateWindowMs?: number;

@@ -1,6 +1,6 @@
-import type { Queryable } from '../db/database.ts';
-import type { Topic } from '../db/signals.ts';
+import type { Writable } from '../db/database.ts';
 import type { Outcome } from '../outbound/outcome.ts';
+import type { Refusal } from './refusals.ts';
 
 export const JOB_STATUSES = ['pending', 'running', 'retrying', 'dead', 'success', 'skipped', 'cancelled'] as const;
 export const DEAD_REASONS = ['exhausted', 'permanent', 'unconfirmed'] as const;
@@ -14,7 +14,7 @@ export type AttemptStatus = (typeof ATTEMPT_STATUSES)[number];
 export type Repeat = 'unsafe' | 'deduplicated' | 'harmless';
 
 /** Each pool has slots of its own, so that a backlog in one never starves another. */
-export type Pool = Exclude<Topic, 'pushes'>;
+export type Pool = 'dispatch' | 'sends' | 'archives';
 
 export interface Job {
   id: number;
@@ -31,10 +31,14 @@ export interface ClaimedJob extends Job {
   operationKey: string;
   generation: number;
   attempt: number;
+  /** How many of its steps earlier attempts have committed. */
+  step: number;
   mayHaveArrived: boolean;
   unknownThisRound: boolean;
   maxAttempts: number;
   repeat: Repeat;
+  /** As of the claim. What was cached under this version is good for this attempt: see base/cache.ts. */
+  cacheVersion: string;
 }
 
 /** `mayStart` must be asked just before the first byte leaves. */
@@ -55,5 +59,7 @@ export interface JobType {
   /** Loads what a batch of jobs needs, and gives the function that runs one. It writes nothing outside. */
   prepare(jobs: ClaimedJob[]): Promise<RunJob>;
   /** Runs in the transaction that ends an attempt or a job: by a result, an expired lease, or a person. */
-  onSettled?(tx: Queryable, settled: SettledJob[]): Promise<void>;
+  onSettled?(tx: Writable, settled: SettledJob[]): Promise<void>;
+  /** For a type whose skipped jobs may be retried: readies one for that, or says why it cannot be. */
+  reopen?(tx: Writable, job: Job): Promise<Refusal | undefined>;
 }

@@ -1,21 +1,15 @@
 import { groupBy } from '../base/collections.ts';
-import type { Database, Queryable } from '../db/database.ts';
-import type { Signals } from '../db/signals.ts';
-import { milliseconds, sql, toJson } from '../db/sql.ts';
-import { failure, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
-import { decide, WORKER_LOST } from './decide.ts';
+import { type Database, one, type Queryable, type Writable } from '../db/database.ts';
+import { fn } from '../db/functions.ts';
+import { milliseconds, type Sql, sql, toJson } from '../db/sql.ts';
+import { failure, LeaseLost, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
+import type { Claim, Offer } from './claim.ts';
+import { type Decision, decide, WORKER_LOST } from './decide.ts';
 import type { ClaimedJob, JobStatus, JobType, SettledJob } from './job.ts';
 
 export interface LedgerSettings {
   leaseMs: number;
   retryBaseMs: number;
-}
-
-export interface Claim {
-  queues: string[];
-  token: string;
-  free: number;
-  reserve: number;
 }
 
 export interface AttemptResult {
@@ -25,14 +19,28 @@ export interface AttemptResult {
   leaseExpired?: boolean;
 }
 
+export interface Settlement {
+  /** The results that counted. */
+  settled: SettledJob[];
+  claim: Claim | null;
+}
+
 const EXPIRY_BATCH = 1_000;
 
-const CLAIMED_JOB = sql`
-  job.id, job.job_type, job.tenant_id, job.event_seq, job.subscription_id, job.payload, job.lease_token,
-  job.operation_key, job.generation, job.attempt, job.may_have_arrived, job.unknown_this_round,
-  rules.max_attempts, rules.repeat`;
+const LEASED_JOB = sql`job.*, rules.max_attempts, rules.repeat`;
 const WITH_RULES = sql`
   cross join lateral (select max_attempts, repeat from zenith_bus.gates where key = job.gate limit 1) rules`;
+
+/** The two arguments by which a statement knows these claims: their jobs' ids, and their lease tokens. */
+export function claimsOf(jobs: ClaimedJob[]): Sql {
+  const array = (items: unknown[]): string => `{${items.join()}}`;
+  return sql`${array(jobs.map((job) => job.id))}::bigint[], ${array(jobs.map((job) => job.leaseToken))}::uuid[]`;
+}
+
+/** The items at these positions, which SQL counts from 1. */
+export function atPositions<Item>(items: Item[], positions: number[]): Item[] {
+  return positions.toSorted((a, b) => a - b).map((position) => items[position - 1] as Item);
+}
 
 /** The transitions that workers make. Those that people make are in repair.ts. */
 export class Ledger {
@@ -40,7 +48,6 @@ export class Ledger {
 
   constructor(
     readonly db: Database,
-    readonly signals: Signals,
     readonly settings: LedgerSettings,
   ) {}
 
@@ -48,89 +55,133 @@ export class Ledger {
     this.types.set(type.name, type);
   }
 
-  /** When this resolves, each job's running attempt is committed. */
-  claim({ queues, token, free, reserve }: Claim): Promise<ClaimedJob[]> {
-    return this.db.query(sql`
-      select ${CLAIMED_JOB}
-      from zenith_bus.claim_jobs(${queues}, ${token}, ${this.settings.leaseMs}, ${free}, ${reserve}) job
-      ${WITH_RULES}`);
+  /** Records results and, with an offer, claims the next jobs in the same commit. */
+  settle(results: AttemptResult[], offer?: Offer): Promise<Settlement> {
+    if (!results.some(({ job }) => this.types.get(job.jobType)?.onSettled)) {
+      return this.settleWithin(this.db, results, offer);
+    }
+    return this.db.transaction(async (tx) => {
+      const { settled } = await this.settleWithin(tx, results);
+      // Afterwards, so that the gates are not locked while `onSettled` runs.
+      return { settled, claim: offer ? (await this.settleWithin(tx, [], offer)).claim : null };
+    });
   }
 
-  /** Extends the leases that are still ours, and gives those jobs. */
-  renew(jobs: ClaimedJob[]): Promise<{ id: number; status: JobStatus }[]> {
-    // A cancelled job's lease is kept too: it is what says that its request may still be in flight.
-    return this.db.query(sql`
-      update zenith_bus.workflow_jobs
-      set lease_until = now() + ${milliseconds(this.settings.leaseMs)}
-      where id = any (array(
-        select id from zenith_bus.workflow_jobs
-        where id = any (${jobs.map((job) => job.id)}) and lease_token = any (${jobs.map((job) => job.leaseToken)})
-          and status in ('running', 'cancelled')
-        for no key update skip locked))
-      returning id, status`);
+  async settleWithin(tx: Writable, given: AttemptResult[], offer?: Offer): Promise<Settlement> {
+    const results = withoutSuperseded(given);
+    const decisions = results.map(({ job, outcome }) => decide(job, outcome, this.settings.retryBaseMs));
+    const batch = results.map((result, index) => rowOf(result, decisions[index] as Decision));
+    const settling = batch.length > 0 ? sql`${fn('settle_jobs')}(${toJson(batch)})` : sql`null`;
+    const claiming = offer ? sql`${fn('claim_jobs')}(${toJson(offer)})` : sql`null`;
+    const { recorded, claim } = await one<{
+      recorded: { counted: number[]; freed: boolean } | null;
+      claim: Claim | null;
+    }>(tx, sql`select ${settling} as recorded, ${claiming} as claim`);
+
+    const settled = (recorded?.counted ?? []).map((position) => {
+      const { job, outcome } = results[position - 1] as AttemptResult;
+      return { job, outcome, status: (decisions[position - 1] as Decision).status };
+    });
+    for (const { job, status } of settled) {
+      if (recorded?.freed || status === 'pending' || status === 'retrying') tx.signal(job.jobType);
+    }
+    await this.afterSettling(tx, settled);
+    return { settled, claim };
   }
 
-  /** Records results, and gives those that counted. */
-  async settle(results: AttemptResult[]): Promise<SettledJob[]> {
-    // After an outage a process may find its own leases expired. What it knows beats what it would presume.
-    const known = new Set(results.filter((result) => !result.leaseExpired).map(({ job }) => job.id));
-    const decided = results
-      .filter((result) => !(result.leaseExpired && known.has(result.job.id)))
-      .map((result) => ({ ...result, decision: decide(result.job, result.outcome, this.settings.retryBaseMs) }));
-    const batch = decided.map(({ job: { id, leaseToken, generation }, outcome, decision, ...rest }) => ({
-      id,
-      leaseToken,
-      generation,
-      leaseExpired: false,
-      ...rest,
-      ...outcome,
-      ...decision,
-    }));
-
-    const record = async (db: Queryable): Promise<SettledJob[]> => {
-      const rows = await db.query<{ nth: number }>(sql`select nth from zenith_bus.settle_jobs(${toJson(batch)}) nth`);
-      const counted = new Set(rows.map((row) => row.nth - 1));
-      const settled = decided
-        .filter((_result, index) => counted.has(index))
-        .map(({ job, outcome, decision }) => ({ job, outcome, status: decision.status }));
-      await this.afterSettling(db, settled);
-      return settled;
-    };
-    const hasFollowUp = results.some(({ job }) => this.types.get(job.jobType)?.onSettled);
-    return hasFollowUp ? this.db.transaction(record) : record(this.db);
+  /**
+   * For jobs whose work is writes to this database: records their results in the transaction of those writes, so
+   * the work is done exactly once. If any claim has been lost, it throws, which undoes the transaction.
+   */
+  async finishWithin(tx: Writable, results: AttemptResult[]): Promise<void> {
+    const { settled } = await this.settleWithin(tx, results);
+    if (settled.length < results.length) throw new LeaseLost();
   }
 
-  async afterSettling(tx: Queryable, settled: SettledJob[]): Promise<void> {
+  async afterSettling(tx: Writable, settled: SettledJob[]): Promise<void> {
     for (const [name, group] of groupBy(settled, ({ job }) => job.jobType)) {
       await this.types.get(name)?.onSettled?.(tx, group);
     }
   }
 
+  /** Those of these claims that still hold their jobs, and that wait for no earlier job but each other. */
+  async ready<Item extends { job: ClaimedJob }>(tx: Queryable, items: Item[]): Promise<Item[]> {
+    const { positions } = await one<{ positions: number[] }>(
+      tx,
+      sql`select to_json(${fn('ready_jobs')}(${claimsOf(items.map(({ job }) => job))})) as positions`,
+    );
+    return atPositions(items, positions);
+  }
+
+  /** Extends the leases that are still ours, and gives those claims with their jobs' status. */
+  async renew(jobs: ClaimedJob[]): Promise<Map<ClaimedJob, JobStatus>> {
+    // A cancelled job's lease is kept too: it is what says that its request may still be in flight.
+    const rows = await this.db.query<{ position: number; status: JobStatus }>(sql`
+      with ours as materialized (
+        select claim.id, position from unnest(${claimsOf(jobs)}) with ordinality as claim (id, token, position),
+        lateral (
+          select lease_token, status from zenith_bus.workflow_jobs where id = claim.id
+          limit 1 for no key update skip locked) job
+        where lease_token = token and status in ('running', 'cancelled')
+      ), renewed as (
+        update zenith_bus.workflow_jobs set lease_until = now() + ${milliseconds(this.settings.leaseMs)}
+        where id = any (array(select id from ours)) returning id, status
+      )
+      select position, status from renewed join ours using (id)`);
+    return new Map(rows.map(({ position, status }) => [jobs[position - 1] as ClaimedJob, status]));
+  }
+
   /** The attempts whose worker has stopped renewing, each with the outcome that this leaves: unknown. */
   async expiredAttempts(): Promise<AttemptResult[]> {
     const jobs = await this.db.query<ClaimedJob>(sql`
-      select ${CLAIMED_JOB} from zenith_bus.workflow_jobs job ${WITH_RULES}
-      where job.status = 'running' and job.lease_until < now() limit ${EXPIRY_BATCH}`);
+      select ${LEASED_JOB} from zenith_bus.workflow_jobs job ${WITH_RULES}
+      where job.status = 'running' and job.lease_until < now() and job.job_type = any (${[...this.types.keys()]})
+      limit ${EXPIRY_BATCH}`);
     const outcome = failure('unknown', WORKER_LOST, 'The worker was lost before it recorded a result');
     return jobs.map((job) => ({ job, outcome, leaseExpired: true }));
   }
 
   /** The attempts of claims that committed although their reply never reached us. Nothing was sent for them. */
   async unstartedAttempts(tokens: string[]): Promise<AttemptResult[]> {
-    const jobs = await this.db.query<ClaimedJob & { expired: boolean; doubtBefore: boolean }>(sql`
-      select ${CLAIMED_JOB}, job.status <> 'running' as expired, (job.generation, job.attempt) <> (1, 1) as doubt_before
-      from zenith_bus.workflow_jobs job ${WITH_RULES}
+    const jobs = await this.db.query<ClaimedJob & { status: JobStatus }>(sql`
+      select ${LEASED_JOB} from zenith_bus.workflow_jobs job ${WITH_RULES}
       where (job.status = 'running' or job.status = 'dead') and job.lease_token = any (${tokens})`);
-    return jobs.map(({ expired, doubtBefore, ...job }) => ({
+    return jobs.map((job) => {
       // If the lease has expired meanwhile, the doubt that this raised is now lifted.
-      job: expired ? { ...job, mayHaveArrived: doubtBefore, unknownThisRound: false } : job,
-      outcome: leaseInDoubt(),
-    }));
+      const lifted = { mayHaveArrived: job.generation > 1 || job.attempt > 1, unknownThisRound: false };
+      return { job: job.status === 'running' ? job : { ...job, ...lifted }, outcome: leaseInDoubt() };
+    });
   }
+}
 
-  /** Tells workers, here and elsewhere, that jobs of these types may be due. */
-  wake(...names: string[]): void {
-    const pools = new Set(names.flatMap((name) => this.types.get(name)?.pool ?? []));
-    for (const pool of pools) this.signals.send(pool);
-  }
+/** After an outage a process may find its own leases expired. If a job has a real result too, keep that one. */
+function withoutSuperseded(results: AttemptResult[]): AttemptResult[] {
+  if (!results.some((result) => result.leaseExpired)) return results;
+  const real = new Set(results.filter((result) => !result.leaseExpired).map(({ job }) => job.leaseToken + job.id));
+  return results.filter(({ job, leaseExpired }) => !(leaseExpired && real.has(job.leaseToken + job.id)));
+}
+
+/** A `job_result` of settle.sql. What is false is left out, since the database pays for each field. */
+function rowOf({ job, outcome, durationMs, leaseExpired }: AttemptResult, decision: Decision): object {
+  return {
+    id: job.id,
+    leaseToken: job.leaseToken,
+    generation: job.generation,
+    leaseExpired,
+    status: decision.status,
+    deadReason: decision.deadReason,
+    refunded: decision.refunded,
+    delayMs: decision.delayMs,
+    mayHaveArrived: decision.mayHaveArrived || undefined,
+    unknownThisRound: decision.unknownThisRound || undefined,
+    attemptStatus: decision.attemptStatus,
+    blamesReceiver: outcome.blamesReceiver,
+    durationMs,
+    errorCode: outcome.errorCode,
+    errorMessage: outcome.errorMessage,
+    requestUrl: outcome.requestUrl,
+    requestHeaders: outcome.requestHeaders,
+    responseStatus: outcome.responseStatus,
+    responseBody: outcome.responseBody,
+  };
 }

@@ -34,6 +34,14 @@ export const REFUSALS = {
     'It may already have arrived. Check with the receiver, then settle it among the jobs.',
     '请求可能已经送达，请先与接收方核实，再到作业中处理。',
   ),
+  noHandler: text(
+    'There is still no handler for this result. Deploy one, then retry.',
+    '该结果仍没有对应的处理程序，请部署后再重试。',
+  ),
+  laterResultSent: text(
+    'A later result of this instance has been sent, so this one would arrive out of order.',
+    '该实例更晚的结果已经发出，再发送此结果会造成乱序。',
+  ),
   neverDelivered: text('No attempt of this job succeeded.', '该作业没有真实投递成功的记录。'),
 };
 

@@ -5,7 +5,8 @@ import { type Caller, visibleTo } from '../api/caller.ts';
 import type { BatchResult } from '../api/fields.ts';
 import { countBy, unique } from '../base/collections.ts';
 import { codeOf } from '../base/errors.ts';
-import { DEADLOCK, type Queryable } from '../db/database.ts';
+import { DEADLOCK, type Queryable, type Writable } from '../db/database.ts';
+import { fn } from '../db/functions.ts';
 import { milliseconds, type Sql, sql } from '../db/sql.ts';
 import { probeNow } from './breaker.ts';
 import { IS_IN_FLIGHT } from './conditions.ts';
@@ -30,7 +31,9 @@ export interface LockedJob extends Job, JobState {
 export interface Repair {
   /** Why a job in this state cannot have it. */
   refusal(job: JobState): Refusal | undefined;
-  apply(ledger: Ledger, tx: Queryable, caller: Caller, jobs: LockedJob[]): Promise<void>;
+  /** It also takes a skipped job, if the job's type can reopen that. */
+  reopens?: boolean;
+  apply(ledger: Ledger, tx: Writable, caller: Caller, jobs: LockedJob[]): Promise<void>;
 }
 
 /** Makes jobs due one after another and not all at once. */
@@ -42,6 +45,7 @@ export interface Pace {
 /** A new round. */
 export function retry(pace: Pace = { firstMs: 0, gapMs: 0 }): Repair {
   return {
+    reopens: true,
     refusal(job) {
       if (!job.targetEnabled) return 'disabled';
       if (job.status !== 'dead' && job.status !== 'cancelled') return job.status;
@@ -57,6 +61,7 @@ export function retry(pace: Pace = { firstMs: 0, gapMs: 0 }): Repair {
         where job.id = chosen.id`);
       await probeNow(tx, unique(jobs.map((job) => job.gate)));
       await audit(tx, caller, 'job.retry', jobs);
+      for (const job of jobs) tx.signal(job.jobType);
     },
   };
 }
@@ -65,10 +70,8 @@ export const cancel: Repair = {
   refusal: ({ status }) =>
     status === 'success' || status === 'skipped' || status === 'cancelled' ? status : undefined,
   async apply(ledger, tx, caller, jobs) {
-    await tx.query(sql`
-      update zenith_bus.workflow_job_executions
-      set status = 'cancelled', finished_at = now(), error_code = 'cancelled', error_message = 'Cancelled while running'
-      where id = any (${jobs.map((job) => job.executionId)}) and status = 'running'`);
+    const ending = { status: 'cancelled', errorCode: 'cancelled', errorMessage: 'Cancelled while running' } as const;
+    await endRunningAttempts(tx, sql`id = any (${idsOf(jobs)})`, ending);
     const change = sql`
       lease_token = case when status = 'running' then lease_token end,
       may_have_arrived = may_have_arrived
@@ -89,16 +92,34 @@ export function resolve(note: string): Repair {
   };
 }
 
-async function endJobs(ledger: Ledger, tx: Queryable, jobs: Job[], status: JobStatus, change: Sql): Promise<void> {
+async function endJobs(ledger: Ledger, tx: Writable, jobs: Job[], status: JobStatus, change: Sql): Promise<void> {
   await tx.query(sql`
     update zenith_bus.workflow_jobs
     set status = ${status}, dead_reason = null, held = false, finished_at = now(), ${change}
     where id = any (${idsOf(jobs)})`);
-  await tx.query(sql`select zenith_bus.release_order(${idsOf(jobs)})`);
+  await tx.query(sql`select ${fn('release_order')}(${idsOf(jobs)})`);
+  for (const job of jobs) tx.signal(job.jobType);
   await ledger.afterSettling(
     tx,
     jobs.map((job) => ({ job, status })),
   );
+}
+
+interface Ending {
+  status: 'failed' | 'cancelled';
+  errorCode: string;
+  errorMessage: string;
+}
+
+/** Writes the attempts of the running jobs that meet a condition, for a caller that is about to end those jobs. */
+export async function endRunningAttempts(tx: Queryable, condition: Sql, ending: Ending): Promise<void> {
+  await tx.query(sql`
+    insert into zenith_bus.attempts (
+      id, job_id, subscription_id, generation, attempt, started_at, queue_wait_ms, parent_gate,
+      status, error_code, error_message)
+    select execution_id, id, subscription_id, generation, attempt, started_at, queue_wait_ms, parent_gate,
+           ${ending.status}, ${ending.errorCode}, ${ending.errorMessage}
+    from zenith_bus.workflow_jobs where status = 'running' and ${condition}`);
 }
 
 /**
@@ -121,7 +142,7 @@ export interface RepairResult {
 }
 
 /** Applies a repair to each job that allows it. `objection` can refuse a job for a reason of the caller's own. */
-export async function repairJobs(
+export function repairJobs(
   ledger: Ledger,
   caller: Caller,
   ids: number[],
@@ -134,7 +155,8 @@ export async function repairJobs(
       const refusals: Refusal[] = Array(unique(ids).length - jobs.length).fill('notFound');
       const repaired: LockedJob[] = [];
       for (const job of jobs) {
-        const refusal = objection?.(job) ?? repair.refusal(job);
+        const reopen = repair.reopens && job.status === 'skipped' && ledger.types.get(job.jobType)?.reopen;
+        const refusal = objection?.(job) ?? (reopen ? await reopen(tx, job) : repair.refusal(job));
         if (refusal) refusals.push(refusal);
         else repaired.push(job);
       }
@@ -142,9 +164,7 @@ export async function repairJobs(
       return { repaired, refusals };
     });
   // A repair can deadlock with a worker that is freeing the same jobs. The loser has changed nothing.
-  const result = await transact().catch((error) => (codeOf(error) === DEADLOCK ? transact() : Promise.reject(error)));
-  ledger.wake(...result.repaired.map((job) => job.jobType));
-  return result;
+  return transact().catch((error) => (codeOf(error) === DEADLOCK ? transact() : Promise.reject(error)));
 }
 
 export function summarise({ repaired, refusals }: RepairResult): BatchResult {

@@ -1,13 +1,14 @@
-import { groupBy, indexBy } from '../base/collections.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Batcher } from '../base/batcher.ts';
+import { groupBy } from '../base/collections.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { DatabaseUnavailable } from '../db/database.ts';
-import { failure, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
-import { mustPark } from './decide.ts';
+import { Attempts } from './attempt.ts';
+import { type Claim, jobsOf, type Offer } from './claim.ts';
 import type { ClaimedJob, JobType, Pool, RunJob } from './job.ts';
-import type { Ledger } from './ledger.ts';
-import type { Recorder } from './recorder.ts';
+import type { AttemptResult, Ledger } from './ledger.ts';
 
 export interface PoolRules {
   pool: Pool;
@@ -17,6 +18,9 @@ export interface PoolRules {
   pollMs: number;
 }
 
+/** A statement that may start jobs in the slots that it is offered. */
+export type Starting<Reply> = (offer: Offer | undefined) => Promise<Reply & { claim: Claim | null }>;
+
 interface Lease {
   job: ClaimedJob;
   /** When we last asked for this lease and got it. The database started its clock no earlier. */
@@ -25,26 +29,47 @@ interface Lease {
 
 /** A send starts only in the first half of a lease, which leaves room for clocks that disagree on its length. */
 const TRUSTED_PART_OF_LEASE = 0.5;
+const CONTENDED_RETRY_MS = 5;
+const RECORD_RETRY_MS = 250;
+const TRIES_PER_FAULT = 5;
+const MAX_RESULTS = 500;
 
-/** Claims and runs the jobs of one pool. It claims only what it can start at once. */
+/** Runs the jobs of one pool. It takes only what it can start at once. */
 export class Runner {
-  readonly #leases = new Map<Lease, Promise<void>>();
-  readonly #claiming: Loop;
-  /** Tokens of claims whose reply was lost. */
-  #doubtfulTokens: string[] = [];
+  /** A job keeps its slot until its result is recorded, so a crash never leaves more unrecorded than there are slots. */
+  readonly #leases = new Map<ClaimedJob, Lease>();
+  /** Tokens of offers whose reply was lost, each with the time until which its statement might still commit. */
+  readonly #lostOffers = new Map<string, number>();
+  /** Each turn records the results that are ready and claims what is next. `undefined` only asks for a turn. */
+  readonly #turns: Batcher<AttemptResult | undefined, void>;
+  readonly #polling: Loop;
+  readonly #attempts: Attempts;
+  #state: 'idle' | 'working' | 'stopping' | 'givenUp' = 'idle';
+  #offered = 0;
+  #mayBeWaiting = true;
+  /** A reply has been lost since the last look for jobs that it started. */
+  #inDoubt = false;
 
   constructor(
     private readonly ledger: Ledger,
-    private readonly recorder: Recorder,
     private readonly rules: PoolRules,
+    private readonly observe: (result: AttemptResult) => void,
     private readonly log: Log,
   ) {
-    this.#claiming = new Loop(`Claiming (${rules.pool})`, rules.pollMs, log, () => this.#claim());
-    ledger.signals.on(rules.pool, () => this.#claiming.wake());
+    this.#attempts = new Attempts(ledger, log);
+    this.#polling = new Loop(`Claiming (${rules.pool})`, rules.pollMs, log, () => this.#poll());
+    this.#turns = new Batcher((results) => this.#turn(results.filter((result) => result !== undefined)), {
+      blamesItem: (error) => !(error instanceof DatabaseUnavailable),
+      maxWeight: MAX_RESULTS,
+    });
+  }
+
+  get types(): JobType[] {
+    return [...this.ledger.types.values()].filter((type) => type.pool === this.rules.pool);
   }
 
   get healthy(): boolean {
-    return this.#claiming.healthy;
+    return this.#polling.healthy;
   }
 
   get slotsInUse(): number {
@@ -52,97 +77,135 @@ export class Runner {
   }
 
   start(): void {
-    this.#claiming.start();
+    if (this.#state === 'idle') this.#state = 'working';
+    this.#polling.start();
+  }
+
+  wake(): void {
+    this.#mayBeWaiting = true;
+    this.#polling.wake();
   }
 
   /** Takes no more work, and resolves when what is in flight has been recorded. */
   async stop(): Promise<void> {
-    await this.#claiming.stop();
-    await Promise.all(this.#leases.values());
+    if (this.#state !== 'givenUp') this.#state = 'stopping';
+    await this.#polling.stop();
+    while (this.#leases.size + this.#offered > 0) await sleep(CONTENDED_RETRY_MS);
+    await this.#releaseLostOffers().catch(() => {});
+  }
+
+  /** Stops waiting for a database that does not come back. */
+  giveUp(): void {
+    this.#state = 'givenUp';
   }
 
   async renewLeases(): Promise<void> {
-    const leases = [...this.#leases.keys()];
-    if (leases.length === 0) return;
+    if (this.#leases.size === 0) return;
     const askedAt = Date.now();
-    const renewed = indexBy(await this.ledger.renew(leases.map((lease) => lease.job)), (job) => job.id);
-    for (const lease of leases) {
-      const status = renewed.get(lease.job.id)?.status;
+    for (const [job, status] of await this.ledger.renew([...this.#leases.keys()])) {
+      const lease = this.#leases.get(job);
       // A cancelled job that has not started yet now never will.
-      if (status) lease.confirmedAt = status === 'running' ? askedAt : 0;
+      if (lease) lease.confirmedAt = status === 'running' ? askedAt : 0;
     }
   }
 
-  async #claim(): Promise<void> {
-    await this.#releaseDoubtfulClaims();
-    const types = [...this.ledger.types.values()].filter((type) => type.pool === this.rules.pool);
-    const queues = types.flatMap((type) => type.queues?.() ?? [type.name]);
-    const free = this.rules.slots - this.#leases.size;
-    if (free === 0 || queues.length === 0) return;
+  /**
+   * Sets up to `wanted` slots aside for a statement, and runs the jobs that it starts.
+   * `ending` are the jobs whose slots that same statement empties.
+   */
+  async offer<Reply>(
+    wanted: number,
+    statement: Starting<Reply>,
+    ending: ClaimedJob[] = [],
+  ): ReturnType<Starting<Reply>> {
+    const { leaseMs } = this.ledger.settings;
+    const freed = ending.filter((job) => this.#leases.has(job)).length;
+    const free = this.rules.slots - this.#leases.size - this.#offered + freed;
+    const slots = Math.min(wanted, free);
+    if (slots <= 0 || this.#state !== 'working' || this.#inDoubt) return statement(undefined);
 
-    const token = crypto.randomUUID();
-    const askedAt = Date.now();
-    this.#doubtfulTokens.push(token);
-    const jobs = await this.ledger.claim({ queues, token, free, reserve: this.rules.reserve });
-    this.#doubtfulTokens = [];
+    const queues = this.types.flatMap((type) => type.queues?.() ?? [type.name]);
+    const [token, askedAt, setAside] = [crypto.randomUUID(), Date.now(), Math.max(slots - freed, 0)];
+    this.#offered += setAside;
+    try {
+      const reply = await statement({ queues, token, leaseMs, slots, free, reserve: this.rules.reserve });
+      for (const job of ending) this.#leases.delete(job);
+      if (reply.claim) this.#startJobs(jobsOf(reply.claim, token), askedAt);
+      return reply;
+    } catch (error) {
+      if (error instanceof DatabaseUnavailable) {
+        this.#lostOffers.set(token, Date.now() + leaseMs);
+        this.#inDoubt = true;
+      }
+      throw error;
+    } finally {
+      this.#offered -= setAside;
+    }
+  }
 
-    const byType = groupBy(jobs, (job) => job.jobType);
-    for (const type of types) {
-      const batch = byType.get(type.name) ?? [];
-      if (batch.length === 0) continue;
-      const prepared = this.#prepare(type, batch);
-      for (const job of batch) {
-        const lease = { job, confirmedAt: askedAt };
-        this.#leases.set(lease, this.#work(lease, prepared));
+  /** Never rejects. A result that cannot be written is logged, and its job's lease is left to expire. */
+  async record(result: AttemptResult): Promise<void> {
+    this.observe(result);
+    if (result.outcome.recorded) {
+      if (this.#mayBeWaiting) this.#polling.wake();
+      return;
+    }
+    for (let faults = 0; ; await sleep(RECORD_RETRY_MS)) {
+      try {
+        return await this.#turns.add(result);
+      } catch (error) {
+        if (!(error instanceof DatabaseUnavailable)) faults += 1;
+        if (faults < TRIES_PER_FAULT && this.#state !== 'givenUp') continue;
+        const fields = { jobId: result.job.id, outcome: result.outcome.kind, error: messageOf(error) };
+        return this.log.error(fields, 'Could not record the result of a job');
       }
     }
   }
 
-  async #releaseDoubtfulClaims(): Promise<void> {
-    if (this.#doubtfulTokens.length === 0) return;
-    await this.ledger.settle(await this.ledger.unstartedAttempts(this.#doubtfulTokens));
+  async #poll(): Promise<void> {
+    await this.#releaseLostOffers();
+    this.#mayBeWaiting = true;
+    await this.#turns.add(undefined);
   }
 
-  async #prepare(type: JobType, jobs: ClaimedJob[]): Promise<RunJob> {
-    try {
-      return await type.prepare(jobs);
-    } catch (error) {
-      const outcome =
-        error instanceof DatabaseUnavailable
-          ? failure('released', error.code, `Not started: ${error.message}`)
-          : this.#fault('notSent', type.name, error);
-      return async () => outcome;
+  async #releaseLostOffers(): Promise<void> {
+    if (this.#lostOffers.size === 0) return;
+    const [offers, askedAt] = [[...this.#lostOffers], Date.now()];
+    const unstarted = await this.ledger.unstartedAttempts(offers.map(([token]) => token));
+    if (unstarted.length > 0) await this.ledger.settle(unstarted);
+    for (const [token, until] of offers) if (until < askedAt) this.#lostOffers.delete(token);
+    this.#inDoubt = false;
+  }
+
+  async #turn(results: AttemptResult[]): Promise<[]> {
+    const settle: Starting<object> = async (offer) => {
+      // Cleared first, so that a signal which comes during the statement is not lost.
+      if (offer) this.#mayBeWaiting = false;
+      return offer || results.length > 0 ? this.ledger.settle(results, offer) : { claim: null };
+    };
+    const ending = results.map(({ job }) => job);
+    const { claim } = await this.offer(this.#mayBeWaiting ? this.rules.slots : 0, settle, ending);
+    if (claim?.waiting) this.#mayBeWaiting = true;
+    if (claim?.contended) setTimeout(() => this.wake(), CONTENDED_RETRY_MS).unref();
+    return [];
+  }
+
+  #startJobs(jobs: ClaimedJob[], confirmedAt: number): void {
+    for (const [jobType, batch] of groupBy(jobs, (job) => job.jobType)) {
+      const prepared = this.#attempts.prepare(jobType, batch);
+      for (const job of batch) void this.#work({ job, confirmedAt }, prepared);
     }
   }
 
   async #work(lease: Lease, prepared: Promise<RunJob>): Promise<void> {
-    const run = await prepared;
-    const startedAt = performance.now();
-    const outcome = await this.#attempt(lease, run);
-    await this.recorder.record({ job: lease.job, outcome, durationMs: Math.round(performance.now() - startedAt) });
-    // The slot is free only now, so that a crash can never leave more unrecorded than there are slots.
-    this.#leases.delete(lease);
-    this.#claiming.wake();
-  }
-
-  async #attempt(lease: Lease, run: RunJob): Promise<Outcome> {
     const { job } = lease;
-    if (mustPark(job)) {
-      const why = 'Not sent: an earlier attempt may have arrived, and the receiver is no longer said to deduplicate';
-      return failure('permanent', 'earlier_attempt_unknown', why);
-    }
+    this.#leases.set(job, lease);
+    const run = await prepared;
     const mayStart = (): boolean =>
       Date.now() - lease.confirmedAt < this.ledger.settings.leaseMs * TRUSTED_PART_OF_LEASE;
-    if (job.repeat !== 'harmless' && !mayStart()) return leaseInDoubt();
-    try {
-      return await run(job, mayStart);
-    } catch (error) {
-      return this.#fault('unknown', job.jobType, error);
-    }
-  }
-
-  #fault(kind: 'notSent' | 'unknown', jobType: string, error: unknown): Outcome {
-    this.log.error({ jobType, error: messageOf(error) }, 'A job failed unexpectedly');
-    return failure(kind, 'internal_error', messageOf(error));
+    const startedAt = performance.now();
+    const outcome = await this.#attempts.run(job, run, mayStart);
+    await this.record({ job, outcome, durationMs: Math.round(performance.now() - startedAt) });
+    this.#leases.delete(job);
   }
 }

@@ -62,7 +62,7 @@ export async function readRuntimeStatus(db: Queryable, caller: Caller, tenantId?
         select percentile_cont(0.95) within group (order by queue_wait_ms) as queue_wait_p95_ms,
                avg((status = 'failed')::int)::float8 as failure_rate
         from (
-          select status, queue_wait_ms from zenith_bus.workflow_job_executions attempt
+          select status, queue_wait_ms from zenith_bus.attempts
           where started_at > now() - interval '1 hour' and status in ('success', 'failed')
             and (${caller.platform && tenantId === undefined}
                  or exists (select from zenith_bus.workflow_jobs where id = job_id and ${mine}))
@@ -96,7 +96,7 @@ export function clusterFailures(
            job.subscription_id, dead_reason, error_code, max(error_message) as error_message,
            count(*), min(job.finished_at) as first_at, max(job.finished_at) as last_at
     from zenith_bus.workflow_jobs job
-    left join zenith_bus.workflow_job_executions latest on latest.id = job.execution_id
+    left join zenith_bus.attempts latest on latest.id = job.execution_id
     where job.status = 'dead' and ${visibleTo(caller, 'tenant_id', tenantId)}
     group by job_type, job.gate, job.subscription_id, dead_reason, error_code
     order by count(*) desc limit ${MAX_CLUSTERS}`);

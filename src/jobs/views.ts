@@ -77,11 +77,11 @@ export const NEXT_RETRY_AT = sql`case when job.status = 'retrying' then job.run_
 export const JOB_COLUMNS = sql`
   job.*, job.gate as target, ${targetName(sql`job.gate`)} as target_name, gate.queue, gate.max_attempts,
   ${NEXT_RETRY_AT}, event.event_id, event.type as event_type, event.instance_id,
-  latest.error_code, latest.error_message, latest.started_at as last_attempt_at,
+  latest.error_code, latest.error_message, coalesce(latest.started_at, job.started_at) as last_attempt_at,
   case when job.status in ('pending', 'retrying') then (
     select min(id) from zenith_bus.workflow_jobs earlier
     where order_key = job.order_key and id < job.id and status in ('pending', 'running', 'retrying', 'dead')
-      and (status <> 'dead' or gate.dead_holds_order)
+      and step <= job.step and (status <> 'dead' or gate.dead_holds_order)
   ) end as held_by_job_id,
   array(
     select json_build_object(
@@ -94,7 +94,7 @@ export const JOB_TABLES = sql`
   zenith_bus.workflow_jobs job
   left join zenith_bus.gates gate on gate.key = job.gate
   left join zenith_bus.events event on event.seq = job.event_seq
-  left join zenith_bus.workflow_job_executions latest on latest.id = job.execution_id`;
+  left join zenith_bus.attempts latest on latest.id = job.execution_id`;
 
 export function listJobs(db: Queryable, caller: Caller, query: z.output<typeof jobQuery>): Promise<Page<JobRow>> {
   const where = [

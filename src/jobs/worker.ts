@@ -1,69 +1,83 @@
+import { mapValues } from '../base/collections.ts';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
-import { POLL_MS } from '../db/signals.ts';
+import { POLL_MS, type Signals } from '../db/signals.ts';
+import type { JobType, Pool } from './job.ts';
 import type { AttemptResult, Ledger } from './ledger.ts';
-import { Recorder } from './recorder.ts';
-import { type PoolRules, Runner } from './runner.ts';
+import { type PoolRules, Runner, type Starting } from './runner.ts';
 
-const DISPATCH_SLOTS = 200;
+/** Many, since they share their statements. What they hold in memory is bounded in bytes, by dispatch itself. */
+const DISPATCH_SLOTS = 1_000;
 /** Past the longest deadline of a send, only an absent database can keep a stop waiting. */
 const STOP_PATIENCE_MS = 90_000;
 
 /** The working half of a process: it runs jobs, keeps their leases, and settles those whose worker was lost. */
 export class Worker {
-  readonly #recorder: Recorder;
-  readonly #sends: Runner;
-  readonly #runners: Runner[];
+  readonly #runners: Record<Pool, Runner>;
   readonly #upkeep: Loop[];
 
   constructor(
     private readonly ledger: Ledger,
+    private readonly signals: Signals,
     slots: number,
     /** Sees each attempt's result, for statistics. */
     observe: (result: AttemptResult) => void,
     log: Log,
   ) {
-    this.#recorder = new Recorder(ledger, observe, log);
-    const runner = (rules: PoolRules): Runner => new Runner(ledger, this.#recorder, rules, log);
-    this.#sends = runner({ pool: 'sends', slots, reserve: Math.floor(slots / 4), pollMs: POLL_MS });
-    this.#runners = [
-      this.#sends,
-      runner({ pool: 'dispatch', slots: DISPATCH_SLOTS, reserve: 0, pollMs: POLL_MS }),
-      runner({ pool: 'archives', slots: 1, reserve: 0, pollMs: 4 * POLL_MS }),
-    ];
+    const pools: Record<Pool, Omit<PoolRules, 'pool'>> = {
+      sends: { slots, reserve: Math.floor(slots / 4), pollMs: POLL_MS },
+      dispatch: { slots: DISPATCH_SLOTS, reserve: 0, pollMs: POLL_MS },
+      archives: { slots: 1, reserve: 0, pollMs: 4 * POLL_MS },
+    };
+    this.#runners = mapValues(pools, (rules, pool) => new Runner(ledger, { ...rules, pool }, observe, log));
     const quarterLease = ledger.settings.leaseMs / 4;
     this.#upkeep = [
-      new Loop('Renewing leases', quarterLease, log, () => this.#renewLeases()),
+      new Loop('Renewing leases', quarterLease, log, () => this.#each((runner) => runner.renewLeases())),
       new Loop('Finding expired leases', quarterLease, log, () => this.#expireLeases()),
     ];
   }
 
   get healthy(): boolean {
-    return this.#runners.every((runner) => runner.healthy);
+    return Object.values(this.#runners).every((runner) => runner.healthy);
   }
 
   get slotsInUse(): number {
-    return this.#sends.slotsInUse;
+    return this.#runners.sends.slotsInUse;
   }
 
   start(): void {
-    for (const part of [...this.#runners, ...this.#upkeep]) part.start();
+    for (const { name } of this.ledger.types.values()) this.signals.on(name, () => this.#runnerOf(name).wake());
+    for (const part of [...Object.values(this.#runners), ...this.#upkeep]) part.start();
   }
 
   /** Leases are renewed until the last result is in, so a clean stop parks nothing. */
   async stop(): Promise<void> {
-    const patience = setTimeout(() => this.#recorder.giveUp(), STOP_PATIENCE_MS);
-    await Promise.all(this.#runners.map((runner) => runner.stop()));
+    const patience = setTimeout(() => this.#each(async (runner) => runner.giveUp()), STOP_PATIENCE_MS);
+    await this.#each((runner) => runner.stop());
     await Promise.all(this.#upkeep.map((loop) => loop.stop()));
     clearTimeout(patience);
   }
 
-  async #renewLeases(): Promise<void> {
-    await Promise.all(this.#runners.map((runner) => runner.renewLeases()));
+  /**
+   * Runs a statement that makes up to `count` jobs of a type and commits. If this process has free slots, the
+   * statement gets an offer for `enqueue_jobs`, and the jobs that are born running start here at once.
+   */
+  async makeJobs<Reply>(jobType: string, count: number, statement: Starting<Reply>): Promise<Reply> {
+    const reply = await this.#runnerOf(jobType).offer(count, statement);
+    if (count > 0 && reply.claim?.waiting !== false) this.ledger.db.signal(jobType);
+    return reply;
+  }
+
+  #runnerOf(jobType: string): Runner {
+    return this.#runners[(this.ledger.types.get(jobType) as JobType).pool];
+  }
+
+  #each(step: (runner: Runner) => Promise<void>): Promise<unknown> {
+    return Promise.all(Object.values(this.#runners).map(step));
   }
 
   async #expireLeases(): Promise<void> {
     const expired = await this.ledger.expiredAttempts();
-    await Promise.all(expired.map((result) => this.#recorder.record(result)));
+    await Promise.all(expired.map((result) => this.#runnerOf(result.job.jobType).record(result)));
   }
 }

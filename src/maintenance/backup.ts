@@ -23,7 +23,7 @@ const FETCH_ROWS = 100;
 /** A backup as a stream. If it cannot be finished, the stream fails, and what was read of it does not restore. */
 export function streamBackup(withDatabase: (read: (db: Database) => Promise<void>) => Promise<void>): Readable {
   const gzip = createGzip({ level: 1 });
-  withDatabase((db) => db.patient.transaction((tx) => writeAll(tx, gzip))).then(
+  withDatabase((db) => db.withoutTimeouts.transaction((tx) => writeAll(tx, gzip))).then(
     () => gzip.end(),
     (error) => gzip.destroy(error),
   );

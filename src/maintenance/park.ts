@@ -1,14 +1,12 @@
 import type { Queryable } from '../db/database.ts';
 import { one } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
+import { endRunningAttempts } from '../jobs/repair.ts';
 
 /** Work that was unfinished at the backup may have been done since, so none of it may run again by itself. */
 export async function parkUnfinished(tx: Queryable): Promise<number> {
   const why = 'Restored from a backup: this may have been done after the backup was made';
-  await tx.query(sql`
-    update zenith_bus.workflow_job_executions
-    set status = 'failed', finished_at = now(), error_code = 'restored', error_message = ${why}
-    where status = 'running'`);
+  await endRunningAttempts(tx, sql`true`, { status: 'failed', errorCode: 'restored', errorMessage: why });
   // Somebody may have retried these since, too.
   await tx.query(
     sql`update zenith_bus.workflow_jobs set may_have_arrived = true where status in ('dead', 'cancelled')`,
@@ -18,7 +16,7 @@ export async function parkUnfinished(tx: Queryable): Promise<number> {
     tx,
     sql`
     with noted as (
-      insert into zenith_bus.workflow_job_executions (job_id, subscription_id, generation, attempt, status, finished_at, error_code, error_message)
+      insert into zenith_bus.attempts (job_id, subscription_id, generation, attempt, status, finished_at, error_code, error_message)
       select id, subscription_id, generation, attempt + 1, 'failed', now(), 'restored', ${why}
       from zenith_bus.workflow_jobs where status in ('pending', 'retrying') order by id
       returning job_id, id

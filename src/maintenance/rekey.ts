@@ -27,7 +27,7 @@ export function rekey(
   to: Cipher,
   onProgress: (count: number) => void,
 ): Promise<number> {
-  return db.patient.transaction(async (tx) => {
+  return db.withoutTimeouts.transaction(async (tx) => {
     let count = 0;
     for await (const resealed of from ? resealAll(tx, from, to) : []) {
       count += resealed;

@@ -24,12 +24,16 @@ export function restore(
   lines: AsyncIterable<string>,
   options: RestoreOptions,
 ): Promise<{ rows: number; parked: number }> {
-  return db.patient.transaction(async (tx) => {
+  return db.withoutTimeouts.transaction(async (tx) => {
     await checkEmpty(tx);
     const rows = await load(tx, lines, options);
     await tx.query(sql`set constraints all immediate`);
     await continueSequences(tx);
     await migrateWithin(tx);
+    // A running attempt has its id before it has a row.
+    await tx.query(sql`
+      select setval('zenith_bus.attempts_id_seq', greatest(max(execution_id), (select max(id) from zenith_bus.attempts)))
+      from zenith_bus.workflow_jobs where status = 'running'`);
     return { rows, parked: options.moved ? 0 : await parkUnfinished(tx) };
   });
 }

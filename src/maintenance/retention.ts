@@ -99,7 +99,7 @@ async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): 
 async function deleteJobs(tx: Queryable, jobs: { id: number }[]): Promise<void> {
   if (jobs.length === 0) return;
   const ids = jobs.map(({ id }) => id);
-  for (const name of ['workflow_job_executions', 'workflow_job_effects', 'confirmations']) {
+  for (const name of ['attempts', 'confirmations']) {
     await tx.query(sql`delete from ${table(name)} where job_id = any (${ids})`);
   }
   await tx.query(sql`delete from zenith_bus.workflow_jobs where id = any (${ids})`);

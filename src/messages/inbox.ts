@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { shownHostId, shownTime } from '../api/shown.ts';
-import type { Queryable } from '../db/database.ts';
+import type { Writable } from '../db/database.ts';
 import { sql, valuesOfEach } from '../db/sql.ts';
 import { enqueuePushes } from './pushes.ts';
 import type { UserKey } from './user.ts';
@@ -61,7 +61,7 @@ export type StoredNotification = z.input<typeof inboxItem> &
   UserKey & { key: string; eventSeq: number; inAppReason: string | null };
 
 /** Stores and pushes those that are new, and gives them. */
-export async function addNotifications(tx: Queryable, notifications: NewNotification[]): Promise<StoredNotification[]> {
+export async function addNotifications(tx: Writable, notifications: NewNotification[]): Promise<StoredNotification[]> {
   if (notifications.length === 0) return [];
   const added = await tx.query<StoredNotification>(sql`
     insert into zenith_bus.notifications ${valuesOfEach(notifications, TYPES)} on conflict do nothing returning *`);

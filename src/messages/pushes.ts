@@ -1,7 +1,7 @@
 // Pushes cross from the process that dispatched to the one that holds the socket through a short-lived table,
 // because a NOTIFY holds only 8,000 bytes and does not pass PgBouncer.
 
-import { one, type Queryable } from '../db/database.ts';
+import { one, type Queryable, type Writable } from '../db/database.ts';
 import { sql, valuesOfEach } from '../db/sql.ts';
 import type { UserKey } from './user.ts';
 
@@ -12,11 +12,12 @@ export interface Push extends UserKey {
   key?: string;
 }
 
-export async function enqueuePushes(tx: Queryable, pushes: Push[]): Promise<void> {
+export async function enqueuePushes(tx: Writable, pushes: Push[]): Promise<void> {
   if (pushes.length === 0) return;
   const rows = pushes.map(({ type, payload, ...push }) => ({ ...push, message: JSON.stringify({ type, payload }) }));
   const types = { tenantId: 'text', userId: 'text', key: 'text', message: 'text' };
   await tx.query(sql`insert into zenith_bus.pushes ${valuesOfEach(rows, types)} on conflict do nothing`);
+  tx.signal('pushes');
 }
 
 export interface PushesRead {

@@ -10,7 +10,7 @@ import {
 } from '../connectors/connector.ts';
 import type { Message } from '../connectors/message.ts';
 import { typeOf } from '../connectors/types.ts';
-import type { Queryable } from '../db/database.ts';
+import type { Queryable, Writable } from '../db/database.ts';
 import { enqueueJobs, type NewJob } from '../jobs/enqueue.ts';
 import { ensureGate } from '../jobs/gates.ts';
 import type { Job, JobType } from '../jobs/job.ts';
@@ -27,7 +27,7 @@ interface Payload {
 
 export type NewMessage = Payload & Pick<NewJob, 'tenantId' | 'eventSeq' | 'idempotencyKey' | 'delayMs'>;
 
-export async function enqueueMessages(tx: Queryable, messages: NewMessage[]): Promise<void> {
+export async function enqueueMessages(tx: Writable, messages: NewMessage[]): Promise<void> {
   const gateOf = (connectorId: number): string => `messages:${connectorId}`;
   for (const id of unique(messages.map((message) => message.connectorId))) {
     await ensureGate(tx, {

@@ -1,11 +1,13 @@
 import type { Dispatcher } from 'undici';
 import { DeadlinePassed } from '../base/deadline.ts';
-import { Withheld } from './outcome.ts';
+import { LeaseLost } from './outcome.ts';
 
 export interface ExchangeRequest {
-  url: URL;
+  origin: string;
+  path: string;
   method: string;
-  headers: Record<string, string>;
+  /** Names and values in turn. */
+  headers: string[];
   body?: string | Buffer;
   /** For the whole exchange, from looking up the name to the last byte. */
   timeoutMs: number;
@@ -43,7 +45,7 @@ export function exchange(dispatcher: Dispatcher, request: ExchangeRequest): Prom
       clearTimeout(grace);
       if (head) {
         const body = Buffer.concat(chunks, Math.min(size, request.maxBodyBytes));
-        resolve({ answer: { ...head, body, complete: !error } });
+        resolve({ answer: { status: head.status, headers: head.headers, body, complete: !error } });
       } else {
         resolve({ error: error ?? new Error('the answer had no status'), started: controller !== undefined });
       }
@@ -53,14 +55,14 @@ export function exchange(dispatcher: Dispatcher, request: ExchangeRequest): Prom
     // Timers run before sockets are read. After a stall, let an answer that is already here be seen first.
     const deadline = setTimeout(() => setImmediate(timeOut), request.timeoutMs);
 
-    const { url, method, headers, body } = request;
+    const { origin, path, method, headers, body } = request;
     dispatcher.dispatch(
-      { origin: url.origin, path: url.pathname + url.search, method, headers, body, idempotent: false },
+      { origin, path, method, headers, body, idempotent: false },
       {
         // Called when the connection is ready, just before writing. Until then nothing has left.
         onRequestStart(starting) {
-          if (request.mayStart?.() === false) end(new Withheld());
-          if (ended) starting.abort(new Withheld());
+          if (request.mayStart?.() === false) end(new LeaseLost());
+          if (ended) starting.abort(new LeaseLost());
           else controller = starting;
         },
         onResponseStart(_controller, status, responseHeaders) {

@@ -20,9 +20,19 @@ const IDLE_SOCKET_MS = 750;
 /** Node gives each of a name's addresses but the last 250 ms, which a distant receiver never meets. */
 const ADDRESS_PATIENCE_MS = 2_000;
 
-export interface HttpRequest extends Omit<ExchangeRequest, 'maxBodyBytes' | 'bodyGraceMs'> {
+/** Where requests go, and what all of them carry. */
+export interface HttpTarget {
+  url: URL;
+  headers: Record<string, string>;
   /** Values to keep out of the record, should the receiver echo them. */
   secrets?: readonly string[];
+}
+
+export type Send = (request: HttpRequest) => Promise<Outcome>;
+
+export interface HttpRequest extends Pick<ExchangeRequest, 'method' | 'body' | 'timeoutMs' | 'mayStart'> {
+  /** Beside the target's, and under other names. */
+  headers?: Record<string, string>;
   /**
    * For services whose verdict is in the body. It may overrule what the status alone would mean.
    * `body` is undefined when it could not be read whole.
@@ -52,44 +62,39 @@ export class HttpClient {
     });
   }
 
-  async send(request: HttpRequest): Promise<Outcome> {
-    const outcome = await this.#send(request);
-    outcome.requestUrl = maskUrl(request.url.href);
-    if (!outcome.errorMessage && !outcome.responseBody) return outcome;
+  send({ url, headers, secrets, ...request }: HttpTarget & HttpRequest): Promise<Outcome> {
+    return this.open({ url, headers, secrets })(request);
+  }
 
-    const secrets = [...(request.secrets ?? []), ...urlSecrets(request.url)];
-    outcome.errorMessage &&= scrub(outcome.errorMessage, secrets);
-    outcome.responseBody &&= excerptOf(scrub(outcome.responseBody, secrets));
-    return outcome;
+  /** Does once what all requests to a target share. A name is still looked up and checked for each connection. */
+  open({ url, headers: given, secrets: givenSecrets = [] }: HttpTarget): Send {
+    const [origin, path, host, requestUrl] = [url.origin, url.pathname + url.search, hostOf(url), maskUrl(url.href)];
+    const sharedHeaders = Object.entries(withUserAgent(given)).flat();
+    const secrets = [...givenSecrets, ...urlSecrets(url)];
+    // A literal address is dialled without a lookup, so it is checked here.
+    if (isIP(host) && !this.guard.permits(host, portOf(url), host)) {
+      return async () => ({ ...outcomeOfError(new AddressRefused(host), false), requestUrl });
+    }
+
+    return async ({ method, headers: own, body, timeoutMs, mayStart, judge }) => {
+      const headers = sharedHeaders.slice();
+      for (const name in own) headers.push(name, own[name] as string);
+      const maxBodyBytes = judge ? VERDICT_BYTES : READ_BYTES;
+      const bodyGraceMs = judge ? undefined : EXCERPT_GRACE_MS;
+      const request = { origin, path, method, headers, body, timeoutMs, maxBodyBytes, bodyGraceMs, mayStart };
+      const result = await exchange(this.#agent, request);
+
+      const outcome =
+        'error' in result ? outcomeOfError(result.error, result.started) : outcomeOf(result.answer, judge);
+      outcome.requestUrl = requestUrl;
+      outcome.errorMessage &&= scrub(outcome.errorMessage, secrets);
+      outcome.responseBody &&= excerptOf(scrub(outcome.responseBody, secrets));
+      return outcome;
+    };
   }
 
   close(): Promise<void> {
     return this.#agent.destroy();
-  }
-
-  async #send(request: HttpRequest): Promise<Outcome> {
-    // A literal address is dialled without a lookup, so it is checked here.
-    const host = hostOf(request.url);
-    if (isIP(host) && !this.guard.permits(host, portOf(request.url), host)) {
-      return outcomeOfError(new AddressRefused(host), false);
-    }
-
-    const result = await exchange(this.#agent, {
-      ...request,
-      headers: withUserAgent(request.headers),
-      maxBodyBytes: request.judge ? VERDICT_BYTES : READ_BYTES,
-      bodyGraceMs: request.judge ? undefined : EXCERPT_GRACE_MS,
-    });
-    if ('error' in result) return outcomeOfError(result.error, result.started);
-
-    const { answer } = result;
-    const verdict = request.judge?.(answer.status, answer.complete ? decode(answer, VERDICT_BYTES) : undefined);
-    return {
-      ...outcomeOfStatus(answer.status, answer.headers['retry-after']?.toString()),
-      ...verdict,
-      responseStatus: answer.status,
-      responseBody: decode(answer, READ_BYTES),
-    };
   }
 
   #lookupFor(origin: URL): LookupFunction {
@@ -100,6 +105,14 @@ export class HttpClient {
       );
     };
   }
+}
+
+function outcomeOf(answer: Answer, judge: HttpRequest['judge']): Outcome {
+  const outcome = outcomeOfStatus(answer.status, answer.headers['retry-after']?.toString());
+  if (judge) Object.assign(outcome, judge(answer.status, answer.complete ? decode(answer, VERDICT_BYTES) : undefined));
+  outcome.responseStatus = answer.status;
+  outcome.responseBody = decode(answer, READ_BYTES);
+  return outcome;
 }
 
 function excerptOf(body: string): string {

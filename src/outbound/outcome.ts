@@ -32,6 +32,8 @@ export interface Outcome {
   responseBody?: string;
   /** What a successful attempt made, for its job type's `onSettled`. */
   result?: string;
+  /** The job's own transaction has written this to the ledger already. */
+  recorded?: boolean;
 }
 
 export function failure(kind: OutcomeKind, errorCode: string, errorMessage: string): Outcome {
@@ -70,7 +72,7 @@ export function outcomeOfStatus(status: number, retryAfter: string | undefined):
 
 /** The same error code can come before or after writing, so only `started` decides. */
 export function outcomeOfError(error: unknown, started: boolean): Outcome {
-  if (error instanceof Withheld) return leaseInDoubt();
+  if (error instanceof LeaseLost) return leaseInDoubt();
   if (error instanceof AddressRefused) return failure('permanent', 'address_refused', `Not sent: ${error.message}`);
   const code = codeOf(error) ?? 'network_error';
   const outcome = started
@@ -87,5 +89,5 @@ function parseRetryAfter(header: string | undefined): number | undefined {
   return Number.isNaN(delayMs) ? undefined : Math.max(delayMs, 0);
 }
 
-/** Stops a send whose `mayStart` said no. */
-export class Withheld extends Error {}
+/** Stops work whose job may no longer be ours, such as a send whose `mayStart` said no. */
+export class LeaseLost extends Error {}

@@ -4,7 +4,7 @@ import { withDeadline } from '../base/deadline.ts';
 import { messageOf } from '../base/errors.ts';
 import { scrub } from '../secrets/mask.ts';
 import { type Guard, isPublicAddress } from './guard.ts';
-import { failure, type Outcome, outcomeOfError, Withheld } from './outcome.ts';
+import { failure, LeaseLost, type Outcome, outcomeOfError } from './outcome.ts';
 
 const SHUTTING_DOWN = 421;
 
@@ -33,7 +33,7 @@ export async function sendMail(
 ): Promise<Outcome> {
   let started = false;
   const start = (): void => {
-    if (mayStart?.() === false) throw new Withheld();
+    if (mayStart?.() === false) throw new LeaseLost();
     started = true;
   };
 

@@ -34,7 +34,7 @@ export function factsOf(event: DispatchedEvent, locale: Locale): Message['facts'
   const facts: [Text, string | null | undefined][] = [
     [LABELS.node, nodeNameOf(event)],
     [LABELS.initiator, event.instance?.initiatorName],
-    [LABELS.assignee, event.taskNow?.assigneeName],
+    [LABELS.assignee, event.task?.assigneeName],
     [LABELS.actor, event.event.actor?.name],
   ];
   return facts.flatMap(([label, value]): Message['facts'] => (value ? [[label[locale], oneLine(value)]] : []));

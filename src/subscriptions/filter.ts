@@ -1,7 +1,8 @@
 // A subscription's filter. A missing field does not match; any other error must reach a person.
 import { one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
-import { instanceJsonOf } from '../events/instances.ts';
+import { type InstanceKey, instanceKey } from '../events/dispatched.ts';
+import { readLatestInstances } from '../events/instances.ts';
 import { parseExact } from '../json/parse.ts';
 import { filterLanguage } from './expressions.ts';
 
@@ -10,13 +11,14 @@ export const UNDECIDED = 'undecided';
 
 export type FilterResult = boolean | { error: string };
 
-export function compileFilter(
-  filter: string | null,
-): (event: unknown, instanceJson: string | null | undefined) => FilterResult {
+/** `instance` is as the host wrote it. */
+export type Filter = (event: unknown, instance: unknown) => FilterResult;
+
+export function compileFilter(filter: string | null): Filter {
   if (!filter) return () => true;
   const holds = filterLanguage.compile(filter);
-  return (event, instanceJson) => {
-    const result = holds({ event, instance: instanceJson ? parseExact(instanceJson) : {} });
+  return (event, instance) => {
+    const result = holds({ event, instance: { ...(instance as object), definitionSnapshot: undefined } });
     return typeof result === 'object' && result.missing ? false : result;
   };
 }
@@ -28,11 +30,11 @@ export async function filterStoredEvent(
   seq: number,
 ): Promise<FilterResult> {
   if (!filter) return true;
-  const { body, copy } = await one<{ body: string; copy: string | null }>(
+  const { body, ...key } = await one<InstanceKey & { body: string }>(
     db,
-    sql`select body, data as copy from zenith_bus.events left join zenith_bus.instances using (instance_id, tenant_id)
-        where seq = ${seq}`,
+    sql`select tenant_id, instance_id, body from zenith_bus.events where seq = ${seq}`,
   );
   const event = parseExact(body) as { instance?: object };
-  return compileFilter(filter)(event, event.instance ? instanceJsonOf(event.instance) : copy);
+  const instance = event.instance ?? (await readLatestInstances(db, [key])).get(instanceKey(key))?.written;
+  return compileFilter(filter)(event, instance);
 }

@@ -169,7 +169,7 @@ export class Subscriptions {
       await apply(tx, row);
       await audit(tx, caller, `subscription.${verb}`, row, { name: row.name });
     });
-    this.ledger.wake('webhook_delivery');
+    this.ledger.db.signal('webhook_delivery');
   }
 
   async #store(tx: Queryable, row: SubscriptionRow, secrets: SubscriptionSecrets): Promise<void> {

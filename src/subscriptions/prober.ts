@@ -41,6 +41,6 @@ export class Prober extends Poller<Probe> {
     const call = { connectorId, tenantId, source: 'probe' as const };
     const passed = probe.overdue || (await runTest(this.ledger.db, call, () => this.sender.probe(receiver), isBack)).ok;
     await settleProbe(this.ledger.db, probe, passed);
-    if (passed) this.ledger.wake('webhook_delivery');
+    if (passed) this.ledger.db.signal('webhook_delivery');
   }
 }

@@ -141,3 +141,24 @@ export interface SubscriptionRow extends SubscriptionSettings {
   updatedAt: Date;
   deletedAt: Date | null;
 }
+
+const OTHER_COLUMNS: Exclude<keyof SubscriptionRow, keyof SubscriptionSettings>[] = [
+  'id',
+  'tenantId',
+  'secret',
+  'headers',
+  'previousSecret',
+  'previousSecretUntil',
+  'createdAt',
+  'updatedAt',
+  'deletedAt',
+];
+const KNOWN_COLUMNS = new Set([...Object.keys(DEFAULT_SETTINGS), ...OTHER_COLUMNS]);
+
+/** An option that a newer release has set. Sending without it could send the wrong thing. */
+export function unknownOption(row: SubscriptionRow): string | undefined {
+  if (!signMode.safeParse(row.signMode).success) return `signMode ${row.signMode}`;
+  return Object.entries(row).find(
+    ([name, value]) => !KNOWN_COLUMNS.has(name) && value !== null && value !== false,
+  )?.[0];
+}

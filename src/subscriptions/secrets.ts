@@ -41,9 +41,14 @@ export function previousSecretPlace(id: number): string {
   return placeOf('subscriptions.previous_secret', id);
 }
 
-/** The secrets that sign now, the newest first. Undefined when there should be one and is not. */
+/** Every secret that may sign, the newest first. Undefined when there should be one and is not. */
 export function signingSecrets(row: SubscriptionRow, secret: string | undefined, cipher: Cipher): string[] | undefined {
   if (row.signMode === 'none') return [];
   const previous = isRotating(row) && cipher.open(row.previousSecret, previousSecretPlace(row.id));
   return secret ? [secret, ...(previous ? [previous] : [])] : undefined;
+}
+
+/** Those of them that still do: a rotated secret's grace ends by the clock. */
+export function signingNow(row: SubscriptionRow, secrets: string[]): string[] {
+  return secrets.length > 1 && !isRotating(row) ? secrets.slice(0, 1) : secrets;
 }

@@ -1,30 +1,36 @@
+import { Cache } from '../base/cache.ts';
 import { indexBy } from '../base/collections.ts';
+import { NeedsNewerRelease } from '../base/errors.ts';
 import { readConnectors } from '../connectors/connector.ts';
 import type { Endpoint, EndpointClient } from '../connectors/http/endpoint.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
+import type { EventBody } from '../events/recent.ts';
 import { parseOrUndefined } from '../json/parse.ts';
 import { isRecord } from '../json/raw.ts';
-import type { HttpRequest } from '../outbound/http.ts';
+import type { HeaderMap } from '../outbound/fields.ts';
+import type { Send } from '../outbound/http.ts';
 import { failure, isSuccess, type Outcome } from '../outbound/outcome.ts';
 import { SIGNATURE_HEADER, signatureOf, standardHeaders } from '../outbound/signature.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import type { SubscriptionRow } from './schema.ts';
-import { openSecrets, type SubscriptionSecrets, signingSecrets } from './secrets.ts';
+import { type SubscriptionRow, unknownOption } from './schema.ts';
+import { openSecrets, type SubscriptionSecrets, signingNow, signingSecrets } from './secrets.ts';
 import { judgeBySuccessWhen } from './success-when.ts';
 
-/** A subscription as it is now, ready to send to. */
+const MAX_CACHED_BYTES = 16 * 2 ** 20;
+/** Beside its stored text. */
+const RECEIVER_BYTES = 2_000;
+
+/** A subscription, ready to send to. */
 export interface Receiver extends Pick<SubscriptionSecrets, 'headers'> {
   secrets: string[] | undefined;
-  judge: HttpRequest['judge'];
   subscription: SubscriptionRow;
   endpoint: Endpoint;
+  /** Opened at the first send. */
+  send?: Send;
 }
 
 export interface Delivery {
-  eventId: string;
-  type: string;
-  body: Buffer;
   jobId: number;
   attempt: number;
   operationKey: string;
@@ -33,12 +39,22 @@ export interface Delivery {
 
 /** The one path by which a subscription is contacted, for deliveries, tests and probes alike. */
 export class Sender {
+  readonly #receivers = new Cache<number, Receiver>(
+    MAX_CACHED_BYTES,
+    ({ subscription, endpoint }) => RECEIVER_BYTES + JSON.stringify([subscription, endpoint]).length,
+  );
+
   constructor(
     private readonly db: Queryable,
     private readonly cipher: Cipher,
     private readonly client: EndpointClient,
     private readonly timeoutMs: number,
   ) {}
+
+  /** As they were at `version` or later. */
+  cachedReceivers(version: string, ids: number[]): Promise<Map<number, Receiver>> {
+    return this.#receivers.read(version, ids, (missing) => this.readReceivers(missing));
+  }
 
   async readReceivers(ids: number[]): Promise<Map<number, Receiver>> {
     const rows = await this.db.query<SubscriptionRow>(
@@ -52,35 +68,40 @@ export class Sender {
       const { tenantId, url, connectorId } = subscription;
       const endpoint = { tenantId, url, connector: connectors.get(connectorId ?? 0) };
       const { secret, headers } = openSecrets(subscription, this.cipher);
-      const judge = subscription.successWhen ? judgeBySuccessWhen(subscription.successWhen) : undefined;
-      return { subscription, endpoint, headers, judge, secrets: signingSecrets(subscription, secret, this.cipher) };
+      return { subscription, endpoint, headers, secrets: signingSecrets(subscription, secret, this.cipher) };
     });
     return indexBy(receivers, (receiver) => receiver.subscription.id);
   }
 
-  async deliver(receiver: Receiver, { body, operationKey, ...delivery }: Delivery): Promise<Outcome> {
-    const { subscription, secrets, headers: customHeaders, judge } = receiver;
-    if (!secrets || !customHeaders) return secretUnusable();
+  async deliver(
+    receiver: Receiver,
+    event: EventBody,
+    { jobId, attempt, operationKey, mayStart }: Delivery,
+  ): Promise<Outcome> {
+    const { subscription } = receiver;
+    if (!receiver.secrets || !receiver.headers) return secretUnusable();
+    receiver.send ??= this.#open(receiver, receiver.headers, receiver.secrets);
 
-    return this.client.send(receiver.endpoint, {
-      method: 'POST',
-      body,
-      headers: {
-        'Content-Type': 'application/json',
-        'X-Zenith-Event': delivery.type,
-        'X-Zenith-Event-Id': delivery.eventId,
-        'X-Zenith-Delivery-Job': String(delivery.jobId),
-        'X-Zenith-Attempt': String(delivery.attempt),
-        'X-Idempotency-Key': operationKey,
-        ...(secrets.length > 0 && { [SIGNATURE_HEADER]: signatureOf(body, secrets) }),
-        ...(subscription.standardWebhooks && standardHeaders(operationKey, body, secrets)),
-      },
-      customHeaders,
-      secrets,
-      judge,
-      timeoutMs: this.timeoutMs,
-      mayStart: delivery.mayStart,
-    });
+    const { body } = event;
+    const secrets = signingNow(subscription, receiver.secrets);
+    const headers: Record<string, string> = {
+      'Content-Type': 'application/json',
+      'X-Zenith-Event': event.type,
+      'X-Zenith-Event-Id': event.eventId,
+      'X-Zenith-Delivery-Job': String(jobId),
+      'X-Zenith-Attempt': String(attempt),
+      'X-Idempotency-Key': operationKey,
+    };
+    if (secrets.length > 0) headers[SIGNATURE_HEADER] = signatureOf(body, secrets);
+    if (subscription.standardWebhooks) Object.assign(headers, standardHeaders(operationKey, body, secrets));
+    const judge = subscription.successWhen ? judgeBySuccessWhen(subscription.successWhen) : undefined;
+    return receiver.send({ method: 'POST', body, headers, judge, timeoutMs: this.timeoutMs, mayStart });
+  }
+
+  #open({ subscription, endpoint }: Receiver, headers: HeaderMap, secrets: string[]): Send {
+    const option = unknownOption(subscription);
+    if (option) throw new NeedsNewerRelease(`the subscription option ${option}`);
+    return this.client.open(endpoint, headers, secrets);
   }
 
   /** Asks the receiver whether it applied a delivery. Undefined for anything but a plain yes or no. */
@@ -94,11 +115,16 @@ export class Sender {
       endpoint.connector !== undefined || URL.parse(target.url)?.origin === URL.parse(endpoint.url)?.origin;
     const body = JSON.stringify(question);
     let applied: unknown;
-    await this.client.send(target, {
+    await this.client.open(
+      target,
+      sameServer ? headers : {},
+    )({
       method: 'POST',
       body,
-      headers: { 'Content-Type': 'application/json', [SIGNATURE_HEADER]: signatureOf(body, secrets) },
-      customHeaders: sameServer ? headers : {},
+      headers: {
+        'Content-Type': 'application/json',
+        [SIGNATURE_HEADER]: signatureOf(body, signingNow(subscription, secrets)),
+      },
       timeoutMs: this.timeoutMs,
       judge(status, answer = '') {
         const reply = isSuccess(status) && parseOrUndefined(answer);
@@ -111,7 +137,7 @@ export class Sender {
 
   /** A HEAD, which asks whether anybody is there and changes nothing. */
   probe({ endpoint, headers: customHeaders = {} }: Receiver): Promise<Outcome> {
-    return this.client.send(endpoint, { method: 'HEAD', headers: {}, customHeaders, timeoutMs: this.timeoutMs });
+    return this.client.open(endpoint, customHeaders)({ method: 'HEAD', timeoutMs: this.timeoutMs });
   }
 }
 

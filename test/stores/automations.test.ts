@@ -139,9 +139,8 @@ describeStore('automations', () => {
     answer.resolve(200);
     await api.untilIdle();
 
-    await bus.sql('delete from zenith_bus.workflow_job_effects');
     await bus.sql(
-      `update zenith_bus.workflow_jobs set status = 'pending', finished_at = null where job_type = 'event_dispatch' and tenant_id = $1`,
+      `update zenith_bus.workflow_jobs set status = 'pending', finished_at = null, step = 0 where job_type = 'event_dispatch' and tenant_id = $1`,
       api.tenantId,
     );
     await api.untilIdle();

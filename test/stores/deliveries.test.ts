@@ -266,7 +266,7 @@ describeStore('delivery records and their repair', () => {
     await api.publish(Object.entries(times).map(([eventId, occurredAt]) => taskEvent({ eventId, occurredAt })));
     for (const { eventId, id, jobId } of await api.untilRecords({}, 2)) {
       await bus.sql('update zenith_bus.workflow_jobs set created_at = $1 where id = $2', times[eventId], jobId);
-      await bus.sql('update zenith_bus.workflow_job_executions set started_at = $1 where id = $2', times[eventId], id);
+      await bus.sql('update zenith_bus.attempts set started_at = $1 where id = $2', times[eventId], id);
     }
 
     for (const [day, eventId] of [

@@ -66,8 +66,8 @@ describeStore('dispatch', () => {
 
     await runAgain();
     await api.untilIdle();
-    // Without its receipt, the idempotency keys alone must hold.
-    await bus.sql('delete from zenith_bus.workflow_job_effects where job_id = $1', id);
+    // Without the record of its step, the idempotency keys alone must hold.
+    await bus.sql('update zenith_bus.workflow_jobs set step = 0 where id = $1', id);
     await runAgain();
     await api.untilIdle();
 

@@ -68,7 +68,7 @@ describeStore('the built-in subscribers', () => {
     ]);
     await api.untilIdle();
     await bus.sql(
-      `update zenith_bus.workflow_jobs set status = 'pending', finished_at = null where job_type = 'event_dispatch' and tenant_id = $1`,
+      `update zenith_bus.workflow_jobs set status = 'pending', finished_at = null, step = 0 where job_type = 'event_dispatch' and tenant_id = $1`,
       api.tenantId,
     );
     await api.untilIdle();
@@ -179,7 +179,6 @@ describeStore('the built-in subscribers', () => {
       );
     const before = await rows();
 
-    await bus.sql('delete from zenith_bus.workflow_job_effects');
     await bus.sql(
       `update zenith_bus.workflow_jobs set status = 'pending', finished_at = null where job_type = 'event_dispatch' and tenant_id = $1`,
       api.tenantId,

@@ -140,16 +140,11 @@ describeStore('retention', () => {
     expect(await left('cards', 'instance_id')).toEqual(['running']);
     expect((await left('tasks', 'instance_id')).sort()).toEqual(['dead', 'running', 'waiting']);
     const counts = await Promise.all(
-      [
-        'workflow_jobs',
-        'workflow_job_executions',
-        'workflow_job_effects',
-        'notifications',
-        'automation_runs',
-        'automation_chains',
-      ].map((table) => left(table)),
+      ['workflow_jobs', 'workflow_job_executions', 'notifications', 'automation_runs', 'automation_chains'].map(
+        (table) => left(table),
+      ),
     );
-    expect(counts.flat()).toEqual([4, 3, 4, 0, 0, 0]);
+    expect(counts.flat()).toEqual([4, 3, 0, 0, 0]);
     expect((await admin.request('GET', '/api/workflows/instances/ended/archive')).status).toBe(200);
     expect((await admin.post(EVENTS, done)).events).toEqual([{ eventId: 'done', duplicate: false }]);
   });

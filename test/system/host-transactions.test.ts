@@ -113,7 +113,7 @@ describeWith(['initdb', 'psql'], "publishing in the host's transaction", () => {
     onTestFinished(() => pool.end());
     const slow = { text: 'select 1 as done from pg_sleep(0.2)' };
     await expect(pool.query(slow)).rejects.toThrow('timeout');
-    expect(await openPostgres(pool, 0).patient.query(slow)).toEqual([{ done: 1 }]);
+    expect(await openPostgres(pool, 0).withoutTimeouts.query(slow)).toEqual([{ done: 1 }]);
   });
 
   it('with psql, as a role that may only publish, the same holds', async () => {

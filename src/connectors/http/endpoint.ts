@@ -1,13 +1,14 @@
 // An endpoint is a URL, perhaps behind an HTTP connector: what subscriptions and automations send to.
-import { BusError, invalidField } from '../../base/errors.ts';
+import { BusError, invalidField, NeedsNewerRelease } from '../../base/errors.ts';
 import { type Text, text } from '../../base/text.ts';
 import { hostOf, portOf } from '../../outbound/allow-list.ts';
 import { type HeaderMap, maskValues, NOT_AN_HTTP_URL, parseHttpUrl } from '../../outbound/fields.ts';
 import type { Guard } from '../../outbound/guard.ts';
-import type { HttpClient, HttpRequest } from '../../outbound/http.ts';
+import type { HttpClient, Send } from '../../outbound/http.ts';
 import { failure, type Outcome } from '../../outbound/outcome.ts';
 import type { Cipher } from '../../secrets/cipher.ts';
 import { type ConnectorRow, credentialsUnreadable, isUsableBy, openConnector } from '../connector.ts';
+import { typeOf } from '../types.ts';
 import { authorise, type HttpConnector } from './type.ts';
 
 export interface Endpoint {
@@ -53,50 +54,50 @@ export function checkAddress(guard: Guard, field: string, url: URL): Promise<Tex
   return guard.checkOnSave(field, hostOf(url), portOf(url));
 }
 
-export interface EndpointRequest extends Omit<HttpRequest, 'url'> {
-  /** The user's own, which are secret. `headers` are the bus's, and are kept in the record. */
-  customHeaders: HeaderMap;
-}
-
 export class EndpointClient {
   constructor(
     readonly http: HttpClient,
     private readonly cipher: Cipher,
   ) {}
 
-  /** The rules of saving are checked again here, against the connector as it is now. */
-  async send(endpoint: Endpoint, { customHeaders, ...request }: EndpointRequest): Promise<Outcome> {
+  /**
+   * Checks the rules of saving again, against the connector as it is now, and gives the function that sends.
+   * `customHeaders` are the user's own, which are secret. A request's headers are the bus's, and are kept in the record.
+   */
+  open(endpoint: Endpoint, customHeaders: HeaderMap, secrets: string[] = []): Send {
     const { connector: row, tenantId } = endpoint;
+    const refuse =
+      (outcome: Outcome): Send =>
+      async () => ({ ...outcome });
+    if (row && typeOf(row).channel !== 'http') throw new NeedsNewerRelease(`how to post through ${row.type}`);
     const connector = row && (openConnector(row, this.cipher) as HttpConnector | undefined);
     if (row?.status === 'disabled') {
-      return failure('released', 'connector_disabled', 'Not sent: the connector is disabled');
+      return refuse(failure('released', 'connector_disabled', 'Not sent: the connector is disabled'));
     }
-    if (row && !connector) return credentialsUnreadable();
+    if (row && !connector) return refuse(credentialsUnreadable());
     if (row && !isUsableBy(row, tenantId)) {
-      return failure('permanent', 'connector_not_shared', 'Not sent: the connector is no longer shared');
+      return refuse(failure('permanent', 'connector_not_shared', 'Not sent: the connector is no longer shared'));
     }
 
     let url: URL;
     try {
       url = resolveUrl(endpoint);
     } catch (error) {
-      if (error instanceof BusError) return failure('permanent', 'invalid_url', `Not sent: ${error.message}`);
+      if (error instanceof BusError) return refuse(failure('permanent', 'invalid_url', `Not sent: ${error.message}`));
       throw error;
     }
-    const authorised = connector
+    const target = connector
       ? authorise(connector, url, customHeaders)
       : { url, headers: customHeaders, secrets: Object.values(customHeaders) };
+    const send = this.http.open({ ...target, secrets: [...target.secrets, ...secrets] });
+    const masked = Object.keys(target.headers).length > 0 && maskValues(target.headers);
 
-    const outcome = await this.http.send({
-      ...request,
-      url: authorised.url,
-      headers: { ...authorised.headers, ...request.headers },
-      secrets: [...authorised.secrets, ...(request.secrets ?? [])],
-      timeoutMs: connector?.timeoutMs ?? request.timeoutMs,
-    });
-    outcome.requestHeaders = { ...maskValues(authorised.headers), ...request.headers };
-    // A shared connector lends the platform's credentials, not the right to read what they unlock.
-    if (row && row.tenantId !== tenantId) outcome.responseBody = undefined;
-    return outcome;
+    return async (request) => {
+      const outcome = await send(connector ? { ...request, timeoutMs: connector.timeoutMs } : request);
+      outcome.requestHeaders = masked ? { ...masked, ...request.headers } : request.headers;
+      // A shared connector lends the platform's credentials, not the right to read what they unlock.
+      if (row && row.tenantId !== tenantId) outcome.responseBody = undefined;
+      return outcome;
+    };
   }
 }

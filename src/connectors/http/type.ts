@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
 import { complain, saying } from '../../api/validate.ts';
+import { NeedsNewerRelease } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
 import { type HeaderMap, headerMap, headerName, headerValue, httpUrl } from '../../outbound/fields.ts';
 import type { Connector, ConnectorType } from '../connector.ts';
@@ -69,6 +70,7 @@ export interface AuthorisedRequest {
 
 /** Adds the connector's query, headers and authentication to a request. They win over the user's own. */
 export function authorise({ config, credentials }: HttpConnector, target: URL, own: HeaderMap): AuthorisedRequest {
+  if (!Object.hasOwn(NEEDED, config.authType)) throw new NeedsNewerRelease(`the authType ${config.authType}`);
   const url = new URL(target);
   if (Object.keys(config.query).length > 0) {
     // The user's own pairs stay as they were written, since decoding and encoding them could change their bytes.

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
 import { saying, validate } from '../../api/validate.ts';
+import { NeedsNewerRelease } from '../../base/errors.ts';
 import { oneLine } from '../../base/one-line.ts';
 import { httpUrl } from '../../outbound/fields.ts';
 import { failure } from '../../outbound/outcome.ts';
@@ -37,6 +38,7 @@ const common = z.object({
 type Config = z.output<typeof common>;
 
 function providerOf(config: Config): SmsProvider {
+  if (!Object.hasOwn(PROVIDERS, config.provider)) throw new NeedsNewerRelease(`the SMS provider ${config.provider}`);
   return PROVIDERS[config.provider];
 }
 

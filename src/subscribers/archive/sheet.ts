@@ -2,8 +2,8 @@
 import { DateTime } from 'luxon';
 import { unique } from '../../base/collections.ts';
 import { type Locale, text } from '../../base/text.ts';
-import type { TaskCopy } from '../../events/dispatched.ts';
 import type { CheckedInstance } from '../../events/schema.ts';
+import type { TaskCopy } from '../../events/task-changes.ts';
 import { isRecord, toText } from '../../json/raw.ts';
 import { statusWord } from '../words.ts';
 

@@ -3,7 +3,6 @@ import type { Subscriber } from '../subscriber.ts';
 
 export const archiveSubscriber: Subscriber = {
   name: 'archive',
-  patient: true,
   wants: ({ type, settings }) =>
     (type === 'instance.approved' || type === 'instance.rejected') && settings.print?.autoArchive === true,
   async write(tx, events) {

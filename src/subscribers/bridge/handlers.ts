@@ -36,6 +36,8 @@ export interface Report {
   bizId: string | null;
   result: InstanceResult;
   toHost: boolean;
+  /** Nobody served it when it came. */
+  unhandled?: boolean;
   /** The instance's key. */
   instance: string;
 }

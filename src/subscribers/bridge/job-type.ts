@@ -1,24 +1,35 @@
 // The bridge_call job: one result of one instance, to its handler or else to the host port.
 
 import { showHostId } from '../../api/host-id.ts';
-import type { Queryable } from '../../db/database.ts';
-import { readBodies } from '../../events/bodies.ts';
+import type { RecentEvents } from '../../events/recent.ts';
 import { hostQueues } from '../../host/gates.ts';
 import type { HostPort } from '../../host/host.ts';
 import type { JobType } from '../../jobs/job.ts';
 import { parseExact } from '../../json/parse.ts';
+import { failure } from '../../outbound/outcome.ts';
 import type { BridgeHandlers, Report } from './handlers.ts';
+import { BRIDGE_JOB, reroute } from './routing.ts';
 
-export function bridgeJobType(db: Queryable, handlers: BridgeHandlers, host: HostPort, timeoutMs: number): JobType {
+export function bridgeJobType(
+  recent: RecentEvents,
+  handlers: BridgeHandlers,
+  host: HostPort,
+  timeoutMs: number,
+): JobType {
   return {
-    name: 'bridge_call',
+    name: BRIDGE_JOB,
     pool: 'sends',
-    queues: () => [...hostQueues(host, 'workflowResult'), ...handlers.queues],
+    queues: () => [BRIDGE_JOB, ...hostQueues(host, 'workflowResult'), ...handlers.queues],
+    reopen: reroute,
     async prepare(jobs) {
-      const bodies = await readBodies(db, jobs);
+      const bodies = await recent.readBodies(jobs);
       return async ({ payload, eventSeq, tenantId, operationKey }, mayStart) => {
         const report = payload as Report;
-        const event = parseExact(bodies.get(eventSeq)?.body ?? 'null');
+        if (report.unhandled) {
+          const why = `Not sent: no handler for the ${report.result} result of ${report.bizType}. Deploy one, then retry.`;
+          return failure('skipped', 'no_handler', why);
+        }
+        const event = parseExact(bodies.get(eventSeq ?? 0)?.body.toString() ?? 'null');
         const terms = { tenantId, operationKey, timeoutMs };
         if (!report.toHost) return handlers.call(report, event, terms);
 

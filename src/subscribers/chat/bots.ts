@@ -1,7 +1,7 @@
 // Sends events to group chats, as each vendor's card.
 
 import { headline } from '../../connectors/message.ts';
-import type { Queryable } from '../../db/database.ts';
+import type { Writable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import type { DispatchedEvent } from '../../events/dispatched.ts';
 import { couldMatch, matches } from '../../events/matching.ts';
@@ -11,11 +11,7 @@ import { labelOf, linkOf } from '../facts.ts';
 import { factsOf } from '../words.ts';
 import type { BotRoute } from './bot-routes.ts';
 
-export async function routeToBots(
-  tx: Queryable,
-  events: DispatchedEvent[],
-  appLink: string | undefined,
-): Promise<void> {
+export async function routeToBots(tx: Writable, events: DispatchedEvent[], appLink: string | undefined): Promise<void> {
   const routes = await tx.query<BotRoute>(
     sql`select * from zenith_bus.bot_routes where ${couldMatch(events)} order by id`,
   );

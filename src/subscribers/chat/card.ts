@@ -1,7 +1,7 @@
 // A card in a user's feed, as the API and the WebSocket show it.
 import { z } from 'zod';
 import { shownHostId, shownTime } from '../../api/shown.ts';
-import type { Queryable } from '../../db/database.ts';
+import type { Writable } from '../../db/database.ts';
 import { RESULTS } from '../../events/endings.ts';
 import { enqueuePushes } from '../../messages/pushes.ts';
 import type { UserKey } from '../../messages/user.ts';
@@ -38,7 +38,7 @@ export function showCard(card: CardRow, { canAct }: CardSettings): z.input<typeo
   return { ...card, actionable: canAct && card.state === 'open' };
 }
 
-export function pushCards(tx: Queryable, cards: CardRow[], settings: CardSettings): Promise<void> {
+export function pushCards(tx: Writable, cards: CardRow[], settings: CardSettings): Promise<void> {
   return enqueuePushes(
     tx,
     cards.map((card) => ({

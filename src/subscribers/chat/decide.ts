@@ -4,9 +4,8 @@ import type { Caller } from '../../api/caller.ts';
 import { showHostId } from '../../api/host-id.ts';
 import { BusError, conflict } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
-import type { Queryable } from '../../db/database.ts';
+import type { Writable } from '../../db/database.ts';
 import { findOne } from '../../db/database.ts';
-import type { Signals } from '../../db/signals.ts';
 import { sql } from '../../db/sql.ts';
 import type { HostPort } from '../../host/host.ts';
 import { ownedBy } from '../../messages/user.ts';
@@ -16,8 +15,7 @@ import { type CardRow, type CardSettings, pushCards } from './card.ts';
 const ENDINGS = { approve: 'approved', reject: 'rejected' };
 
 export interface CardParts {
-  db: Queryable;
-  signals: Signals;
+  db: Writable;
   host: HostPort;
   settings: CardSettings;
   timeoutMs: number;
@@ -26,7 +24,7 @@ export interface CardParts {
 type State = CardRow['state'];
 
 export async function decideFromCard(
-  { db, signals, host, settings, timeoutMs }: CardParts,
+  { db, host, settings, timeoutMs }: CardParts,
   caller: Caller,
   id: number,
   decision: keyof typeof ENDINGS,
@@ -58,7 +56,6 @@ export async function decideFromCard(
 
   const after = await find();
   await pushCards(db, [after], settings);
-  signals.send('pushes');
   if (outcome.kind !== 'delivered') throw decisionFailed(outcome);
   return after;
 }

@@ -2,23 +2,23 @@
 
 import { indexBy, unique } from '../../base/collections.ts';
 import { oneLine } from '../../base/one-line.ts';
-import type { Queryable } from '../../db/database.ts';
+import type { Queryable, Writable } from '../../db/database.ts';
 import { replacing, sql, toJson, valuesOfEach } from '../../db/sql.ts';
 import { type DispatchedEvent, instanceKey } from '../../events/dispatched.ts';
 import { resultOf } from '../../events/endings.ts';
 import { toText } from '../../json/raw.ts';
 import type { UserKey } from '../../messages/user.ts';
-import { isCopyTask, labelOf, linkOf, releasedAssignee } from '../facts.ts';
+import { isCopyTask, labelOf, linkOf } from '../facts.ts';
 import type { CardRow, CardSettings } from './card.ts';
 import { pushCards } from './card.ts';
 
 const FIELD_LENGTH = 500;
 const MAX_FIELDS = 20;
 
-export async function updateCards(tx: Queryable, events: DispatchedEvent[], settings: CardSettings): Promise<void> {
+export async function updateCards(tx: Writable, events: DispatchedEvent[], settings: CardSettings): Promise<void> {
   const opened = await openCards(
     tx,
-    events.flatMap((event) => newCard(event, settings) ?? []),
+    events.flatMap((event) => newCards(event, settings)),
   );
   const closed = await closeCards(tx, events.flatMap(closingsOf));
   await pushCards(tx, [...opened, ...closed], settings);
@@ -29,29 +29,32 @@ interface NewCard extends UserKey {
   key: string;
 }
 
-function newCard(event: DispatchedEvent, { appLink }: CardSettings): NewCard | undefined {
-  const { tenantId, instanceId, instance, taskNow: task, settings, seq: eventSeq } = event;
-  let own: { userId: string; key: string; [field: string]: unknown };
-  if (event.announcesTask && task?.assigneeId && !isCopyTask(event)) {
-    own = {
+/** For each user whom the event offers a task, and for the initiator if it is a result. */
+function newCards(event: DispatchedEvent, { appLink }: CardSettings): NewCard[] {
+  const { tenantId, instanceId, instance, task, settings, seq: eventSeq } = event;
+  const owners: { userId: string; key: string; [field: string]: unknown }[] = [];
+  for (const change of isCopyTask(event) ? [] : event.changes) {
+    if (change.kind !== 'offered') continue;
+    const { userId, taskId } = change;
+    owners.push({
       kind: 'approval',
       state: 'open',
-      userId: task.assigneeId,
-      key: `task ${task.taskId}`,
-      taskId: task.taskId,
-      nodeName: oneLine(task.nodeName),
-    };
-  } else if (instance && resultOf(event) && settings.notifyInitiator !== false) {
-    own = {
+      userId,
+      key: `task ${taskId}`,
+      taskId,
+      nodeName: oneLine(task?.nodeName ?? ''),
+    });
+  }
+  if (instance && resultOf(event) && settings.notifyInitiator !== false) {
+    owners.push({
       kind: 'result',
       state: 'closed',
       userId: instance.initiatorId,
       key: `result ${eventSeq}`,
       ending: event.type,
-    };
-  } else {
-    return undefined;
+    });
   }
+  if (owners.length === 0) return [];
 
   const formData = instance?.formData ?? {};
   const fields = unique(settings.cardFields ?? [])
@@ -69,7 +72,7 @@ function newCard(event: DispatchedEvent, { appLink }: CardSettings): NewCard | u
     fields,
     link: linkOf(appLink, event),
   };
-  return { ...card, ...own };
+  return owners.map((own) => ({ ...card, ...own }));
 }
 
 const CARD_TYPES = {
@@ -104,17 +107,24 @@ async function openCards(tx: Queryable, cards: NewCard[]): Promise<CardRow[]> {
 
 /** Which of an instance's cards an event ends: a task's for whoever holds one, one user's, or all of them. */
 function closingsOf(event: DispatchedEvent): object[] {
-  const { tenantId, instanceId, seq, occurredAt, endedTasks } = event;
-  const released = releasedAssignee(event);
-  const userId = released?.ending === 'transferred' ? released.userId : undefined;
-  const closings = [
-    released && { taskId: event.taskNow?.taskId, userId, ending: released.ending },
-    ...endedTasks.map(({ taskId, status }) => ({ taskId, ending: status })),
-    resultOf(event) && { ending: event.type },
-  ];
-  return closings.flatMap((closing, rank) =>
-    closing ? [{ tenantId, instanceId, seq, occurredAt, rank, ...closing }] : [],
-  );
+  const { tenantId, instanceId, seq, occurredAt } = event;
+  const closings: { taskId?: string; userId?: string; ending: string }[] = [];
+  for (const change of event.changes) {
+    if (change.kind === 'offered') continue;
+    const userId = change.kind === 'withdrawn' && change.ending === 'transferred' ? change.userId : undefined;
+    closings.push({ taskId: change.taskId, userId, ending: change.ending });
+  }
+  if (resultOf(event)) closings.push({ ending: event.type });
+  return closings.map(({ taskId, userId, ending }, rank) => ({
+    tenantId,
+    instanceId,
+    seq,
+    occurredAt,
+    rank,
+    taskId,
+    userId,
+    ending,
+  }));
 }
 
 async function closeCards(tx: Queryable, closings: object[]): Promise<CardRow[]> {

@@ -3,7 +3,6 @@ import { type Locale, type Text, text } from '../../base/text.ts';
 import { factLine, headline, type Message } from '../../connectors/message.ts';
 import type { DispatchedEvent } from '../../events/dispatched.ts';
 import { resultOf } from '../../events/endings.ts';
-import { currentAssignee, pendingAssignee } from '../../events/tasks.ts';
 import { EVENT_WORDS, type EventType } from '../../events/types.ts';
 import { addNotifications, type NewNotification } from '../../messages/inbox.ts';
 import { enqueueMessages, type NewMessage } from '../../messages/send.ts';
@@ -48,10 +47,10 @@ interface Draft {
 export function notificationSubscriber(settings: { appLink?: string; timeZone: string }): Subscriber {
   return {
     name: 'notifications',
-    wants: (event) => noticeOf(event) !== undefined,
+    wants: (event) => noticesOf(event).length > 0,
 
     async write(tx, events) {
-      const notices = events.flatMap((event) => noticeOf(event) ?? []);
+      const notices = events.flatMap(noticesOf);
       const tenantIds = unique(notices.map((notice) => notice.tenantId));
       const policyOf = await readPolicies(tx, tenantIds);
       const recipients = await readRecipients(tx, notices);
@@ -71,15 +70,15 @@ export function notificationSubscriber(settings: { appLink?: string; timeZone: s
       });
 
       // Only a notification that is new sends anything, which is what makes each go out once.
-      const draftOf = indexBy(drafts, ({ notification }) => notification.eventSeq);
+      const draftOf = indexBy(drafts, ({ notification }) => draftKey(notification));
       const added = await addNotifications(
         tx,
         drafts.map(({ notification }) => notification),
       );
       await enqueueMessages(
         tx,
-        added.flatMap(({ id, tenantId, eventSeq }) =>
-          (draftOf.get(eventSeq)?.sends ?? []).map(({ channel, ...send }) => ({
+        added.flatMap(({ id, tenantId, eventSeq, userId }) =>
+          (draftOf.get(draftKey({ eventSeq, userId }))?.sends ?? []).map(({ channel, ...send }) => ({
             ...send,
             tenantId,
             eventSeq,
@@ -91,17 +90,23 @@ export function notificationSubscriber(settings: { appLink?: string; timeZone: s
   };
 }
 
-function noticeOf(event: DispatchedEvent): Notice | undefined {
-  const notice = (kind: Kind, userId: string | null | undefined, once: string | number): Notice | undefined =>
-    userId ? { event, kind, userId, tenantId: event.tenantId, key: `${kind} ${once}` } : undefined;
-  const { type, taskNow: task, seq } = event;
+function noticesOf(event: DispatchedEvent): Notice[] {
+  const notices = (kind: Kind, userIds: (string | null | undefined)[], once: string | number): Notice[] =>
+    userIds.flatMap((userId) =>
+      userId ? [{ event, kind, userId, tenantId: event.tenantId, key: `${kind} ${once}` }] : [],
+    );
+  const { type, task, holders, seq } = event;
 
-  if (resultOf(event)) return notice('result', event.instance?.initiatorId, seq);
-  if (!task) return undefined;
-  if (type === 'task.urged') return notice('urge', currentAssignee(event), seq);
-  if (type === 'task.transferred') return notice('transfer', currentAssignee(event), seq);
-  if (isCopyTask(event)) return type === 'task.created' ? notice('cc', task.assigneeId, task.taskId) : undefined;
-  return TODO_EVENTS.includes(type) ? notice('todo', pendingAssignee(event), task.taskId) : undefined;
+  if (resultOf(event)) return notices('result', [event.instance?.initiatorId], seq);
+  if (!task) return [];
+  if (type === 'task.urged') return notices('urge', holders, seq);
+  if (type === 'task.transferred') return notices('transfer', holders, seq);
+  if (isCopyTask(event)) return type === 'task.created' ? notices('cc', [task.assigneeId], task.taskId) : [];
+  return TODO_EVENTS.includes(type) && task.status === 'pending' ? notices('todo', holders, task.taskId) : [];
+}
+
+function draftKey({ eventSeq, userId }: { eventSeq: number; userId: string }): string {
+  return `${eventSeq} ${userId}`;
 }
 
 function draft({ event, kind, ...notice }: Notice, appLink: string | undefined, circumstances: Circumstances): Draft {
@@ -119,7 +124,7 @@ function draft({ event, kind, ...notice }: Notice, appLink: string | undefined, 
       kind,
       eventSeq: event.seq,
       instanceId: event.instanceId,
-      taskId: event.taskNow?.taskId,
+      taskId: event.task?.taskId,
       title,
       content: message.facts.map((fact) => factLine(fact, locale)).join('\n'),
       link: message.link,

@@ -8,8 +8,8 @@ import { all, between, equals, sql } from '../../db/sql.ts';
 import { enqueueJobs, type NewJob } from '../../jobs/enqueue.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
 import { refusalError } from '../../jobs/refusals.ts';
-import { deliveryJob } from '../fan-out.ts';
 import { filterStoredEvent } from '../filter.ts';
+import { deliveryJob } from '../router.ts';
 import { findSubscription } from '../views.ts';
 import type { PagedResult } from './cursor.ts';
 import { cursorField, firstCursor, nextCursor, PAGE_SIZE, paceOf } from './cursor.ts';
@@ -73,7 +73,6 @@ export async function backfill(
         });
         return made.length;
       });
-  ledger.wake('webhook_delivery');
 
   const last = found.length > PAGE_SIZE ? page.at(-1)?.seq : undefined;
   const filteredOut = page.length - jobs.length;

@@ -90,7 +90,7 @@ function matchingJobs(caller: Caller, filter: ReplayFilter, cursor: Cursor, zone
       when job.may_have_arrived and not ${filter.includeUnconfirmed === true} then 'unconfirmed'
       when ${IS_IN_FLIGHT} then 'inFlight'
       when job.status = 'success' and not exists (
-        select from zenith_bus.workflow_job_executions where job_id = job.id and status = 'success'
+        select from zenith_bus.attempts where job_id = job.id and status = 'success'
       ) then 'neverDelivered'
     end as refusal
     from zenith_bus.workflow_jobs job
@@ -115,6 +115,6 @@ async function resend(ledger: Ledger, caller: Caller, page: Candidate[], cursor:
     return failed.length + (await redeliverJobs(tx, caller, finished, paceOf(cursor, failed.length))).length;
   });
   // Waiting jobs need nothing but this.
-  ledger.wake('webhook_delivery');
+  ledger.db.signal('webhook_delivery');
   return sent + page.length - ended.size;
 }

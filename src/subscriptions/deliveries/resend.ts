@@ -3,13 +3,13 @@ import { audit } from '../../access/audit.ts';
 import type { Caller } from '../../api/caller.ts';
 import type { BatchResult } from '../../api/fields.ts';
 import { unique } from '../../base/collections.ts';
-import type { Queryable } from '../../db/database.ts';
+import type { Queryable, Writable } from '../../db/database.ts';
 import { enqueueJobs } from '../../jobs/enqueue.ts';
 import type { Job } from '../../jobs/job.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
 import { onlyRepaired, refusalError } from '../../jobs/refusals.ts';
 import { lockJobs, type Pace, type RepairResult, repairJobs, retry, summarise } from '../../jobs/repair.ts';
-import { deliveryJob } from '../fan-out.ts';
+import { deliveryJob } from '../router.ts';
 import { isFinished, noSuchRecord, type RecordRow, readRecords, replayRefusal } from './records.ts';
 
 export async function retryRecord(ledger: Ledger, caller: Caller, id: number): Promise<{ jobId: number }> {
@@ -35,12 +35,11 @@ export async function replayRecord(ledger: Ledger, caller: Caller, id: number): 
     redeliverJobs(tx, caller, await lockJobs(tx, caller, [record.jobId])),
   );
   if (!jobId) throw refusalError('superseded');
-  ledger.wake('webhook_delivery');
   return { jobId };
 }
 
 /** A job has at most one successor, so two people who redeliver it at once cause one send. */
-export async function redeliverJobs(tx: Queryable, caller: Caller, jobs: Job[], pace?: Pace): Promise<number[]> {
+export async function redeliverJobs(tx: Writable, caller: Caller, jobs: Job[], pace?: Pace): Promise<number[]> {
   const successors = jobs.map((job, turn) => ({
     ...deliveryJob({ id: job.subscriptionId ?? 0, tenantId: job.tenantId }, job.eventSeq ?? 0),
     payload: job.payload,
@@ -48,8 +47,8 @@ export async function redeliverJobs(tx: Queryable, caller: Caller, jobs: Job[], 
     delayMs: pace && pace.firstMs + turn * pace.gapMs,
   }));
   const made = await enqueueJobs(tx, successors);
-  await audit(tx, caller, 'job.redeliver', made);
-  return made.map((job) => job.id);
+  await audit(tx, caller, 'job.redeliver', await lockJobs(tx, caller, made));
+  return made;
 }
 
 /** Whether a record is its job's latest is judged under the job's lock, so a stale page cannot retry twice. */

@@ -1,0 +1,30 @@
+-- The first step of dispatch jobs: makes their events' deliveries and records the step, in one commit.
+-- `version` is the cache version that the deliveries were worked out under. If it is stale, nothing is done.
+-- `done` gives the positions, from 1, of the claims whose step this was.
+create function fan_out(ids bigint[], tokens uuid[], deliveries json, version text, offer jsonb) returns json
+language plpgsql as $$
+declare
+  ready bigint[];
+  done bigint[];
+  seqs bigint[];
+  freed boolean;
+begin
+  if version <> cache_version() then
+    return json_build_object('currentVersion', cache_version());
+  end if;
+
+  ready := ready_jobs(ids, tokens);
+  with advanced as (
+    update workflow_jobs job set step = 1
+    from unnest(ready) position
+    -- Asked again, now under the row's lock. `|| ''` keeps the planner off the index of running jobs.
+    where job.id = ids[position] and lease_token = tokens[position] and status || '' = 'running' and step = 0
+    returning position, event_seq
+  )
+  select coalesce(array_agg(position), '{}'), array_agg(event_seq) into done, seqs from advanced;
+  freed := release_order(ids);
+
+  return json_build_object('done', done, 'freed', freed, 'claim', (enqueue_jobs(array(
+    select job from json_populate_recordset(null::new_job, deliveries) job
+    where cardinality(done) = cardinality(ids) or "eventSeq" = any (seqs)), offer)).claim);
+end $$;

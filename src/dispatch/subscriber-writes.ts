@@ -1,0 +1,189 @@
+// Subscribers' writes. They join the dispatch's transaction, each under a savepoint so that it can harm no other.
+// One that fails there becomes a subscriber_write job, which retries it and keeps its instance's order.
+import { Batcher } from '../base/batcher.ts';
+import { messageOf, NeedsNewerRelease } from '../base/errors.ts';
+import type { Log } from '../base/log.ts';
+import type { Metrics } from '../base/metrics.ts';
+import { DatabaseUnavailable, type Queryable, type Writable, wasHeldUp } from '../db/database.ts';
+import { sql } from '../db/sql.ts';
+import { type DispatchedEvent, instanceKey, type OpenedEvent } from '../events/dispatched.ts';
+import { instanceJsonOf, parseInstance } from '../events/instances.ts';
+import { blamesJob, heldUp } from '../jobs/attempt.ts';
+import { enqueueJobs, type NewJob } from '../jobs/enqueue.ts';
+import { ensureGate } from '../jobs/gates.ts';
+import type { ClaimedJob, JobType } from '../jobs/job.ts';
+import type { Ledger } from '../jobs/ledger.ts';
+import type { Outcome } from '../outbound/outcome.ts';
+import type { Subscriber } from '../subscribers/subscriber.ts';
+import { BATCH_BYTES, isOpened, type OpenDeps, openEvents } from './open.ts';
+
+/** Short, because other events wait meanwhile, and a write that gives up loses nothing. */
+export const LOCK_TIMEOUT_MS = 250;
+
+const WRITE_JOB = 'subscriber_write';
+/** The breaker keeps a long lock from being met by every waiting job, again and again. */
+const GATE_RULES = {
+  queue: WRITE_JOB,
+  repeat: 'harmless',
+  maxConcurrency: 100,
+  failureThreshold: 5,
+  cooldownMs: 500,
+  maxCooldownMs: 10_000,
+} as const;
+const IS_UNFINISHED = sql`status in ('pending', 'running', 'retrying', 'dead')`;
+
+/** What dispatch knew at the event. The job reads the event itself from its row. */
+interface Payload extends Pick<DispatchedEvent, 'bytes' | 'settings' | 'outdated' | 'task' | 'holders' | 'changes'> {
+  subscriber: string;
+  /** Exact JSON, for an event whose body has no instance. */
+  instance?: string;
+}
+
+export interface WritesDeps extends OpenDeps {
+  ledger: Ledger;
+  metrics: Metrics;
+  log: Log;
+}
+
+export class SubscriberWrites {
+  readonly #writers: Subscriber[];
+
+  constructor(
+    subscribers: Subscriber[],
+    private readonly deps: WritesDeps,
+  ) {
+    this.#writers = subscribers.filter((subscriber) => subscriber.write);
+  }
+
+  /** Gives the names of the subscribers whose write failed, by the `seq` of the event. */
+  async write(tx: Writable, events: DispatchedEvent[]): Promise<Map<number, string[]>> {
+    const failures = new Map<number, string[]>();
+    const behind = await this.#readBehind(tx, events);
+    for (const subscriber of this.#writers) {
+      const wanted = events.filter((event) => subscriber.wants(event));
+      const isBehind = (event: DispatchedEvent): boolean => behind.size > 0 && behind.has(orderKey(subscriber, event));
+      const now = wanted.filter((event) => !isBehind(event));
+      const failed = now.length > 0 && !(await this.#tryWrite(tx, subscriber, now));
+      for (const { seq } of failed ? now : []) failures.set(seq, [...(failures.get(seq) ?? []), subscriber.name]);
+      await leaveToJobs(tx, subscriber, failed ? wanted : wanted.filter(isBehind));
+    }
+    return failures;
+  }
+
+  get jobType(): JobType {
+    const rules = { blamesItem: blamesJob, weigh: (job: ClaimedJob) => payloadOf(job).bytes, maxWeight: BATCH_BYTES };
+    const batchers = new Map(
+      this.#writers.map((writer) => [writer.name, new Batcher((jobs) => this.#writeLate(writer, jobs), rules)]),
+    );
+    const run = async (job: ClaimedJob): Promise<Outcome> => {
+      const { subscriber } = payloadOf(job);
+      const batcher = batchers.get(subscriber);
+      if (!batcher) throw new NeedsNewerRelease(`the subscriber ${subscriber}`);
+      return batcher
+        .add(job)
+        .catch((error) => (wasHeldUp(error) ? { ...heldUp(error), blamesReceiver: true } : Promise.reject(error)));
+    };
+    return { name: WRITE_JOB, pool: 'dispatch', prepare: async () => run };
+  }
+
+  /** The order keys, among those of these events, that still have a job. Later writes must queue behind it. */
+  async #readBehind(tx: Queryable, events: DispatchedEvent[]): Promise<Set<string>> {
+    const any = await tx.query(sql`
+      select order_key from zenith_bus.workflow_jobs
+      where order_key > 'subscriber:' and order_key < 'subscriber;' and ${IS_UNFINISHED} order by order_key limit 1`);
+    if (any.length === 0) return new Set();
+    const keys = this.#writers.flatMap((writer) => events.map((event) => orderKey(writer, event)));
+    const rows = await tx.query<{ key: string }>(sql`
+      select key from unnest(${keys}::text[]) key,
+      lateral (select from zenith_bus.workflow_jobs where order_key = key and ${IS_UNFINISHED} limit 1) job`);
+    return new Set(rows.map((row) => row.key));
+  }
+
+  async #tryWrite(tx: Writable, subscriber: Subscriber, events: DispatchedEvent[]): Promise<boolean> {
+    await tx.query(sql`savepoint subscriber`);
+    try {
+      await subscriber.write?.(tx, events);
+      return true;
+    } catch (error) {
+      if (error instanceof DatabaseUnavailable) throw error;
+      await tx.query(sql`rollback to savepoint subscriber`);
+      this.deps.metrics.subscriberFailures.inc({ subscriber: subscriber.name }, events.length);
+      const fields = { subscriber: subscriber.name, events: events.length, error: messageOf(error) };
+      this.deps.log.warn(fields, "A subscriber's write failed, and will be retried");
+      return false;
+    }
+  }
+
+  async #writeLate(subscriber: Subscriber, jobs: ClaimedJob[]): Promise<Outcome[]> {
+    const { ledger } = this.deps;
+    const startedAt = performance.now();
+    const opened = await openEvents(this.deps, jobs);
+    const items = jobs.flatMap((job, index) => {
+      const event = opened[index];
+      return event && isOpened(event) ? [{ job, event: asDispatched(event, payloadOf(job)) }] : [];
+    });
+    const outcome: Outcome = { kind: 'delivered', recorded: true, blamesReceiver: false };
+    await ledger.db.transaction(async (tx) => {
+      await subscriber.write?.(
+        tx,
+        items.map(({ event }) => event),
+      );
+      const durationMs = Math.round(performance.now() - startedAt);
+      await ledger.finishWithin(
+        tx,
+        items.map(({ job }) => ({ job, outcome, durationMs })),
+      );
+    }, LOCK_TIMEOUT_MS);
+    return opened.map((result) => (isOpened(result) ? outcome : result));
+  }
+}
+
+function gateOf({ name }: Subscriber): string {
+  return `subscriber:${name}`;
+}
+
+function orderKey(subscriber: Subscriber, event: DispatchedEvent): string {
+  return `${gateOf(subscriber)} ${instanceKey(event)}`;
+}
+
+async function leaveToJobs(tx: Writable, subscriber: Subscriber, events: DispatchedEvent[]): Promise<void> {
+  if (events.length === 0) return;
+  const gate = gateOf(subscriber);
+  await ensureGate(tx, { key: gate, name: subscriber.name, ...GATE_RULES });
+  const jobs = events.map((event): NewJob => {
+    const { tenantId, seq: eventSeq, bytes, settings, outdated, task, holders, changes } = event;
+    const instance = event.instance && !event.value.instance ? instanceJsonOf(event.instance) : undefined;
+    const payload: Payload = {
+      subscriber: subscriber.name,
+      instance,
+      bytes,
+      settings,
+      outdated,
+      task,
+      holders,
+      changes,
+    };
+    return {
+      jobType: WRITE_JOB,
+      gate,
+      tenantId,
+      eventSeq,
+      idempotencyKey: gate,
+      orderKey: orderKey(subscriber, event),
+      payload,
+    };
+  });
+  await enqueueJobs(tx, jobs);
+}
+
+function payloadOf(job: ClaimedJob): Payload {
+  return job.payload as Payload;
+}
+
+function asDispatched(
+  event: OpenedEvent,
+  { instance, settings, outdated, task, holders, changes }: Payload,
+): DispatchedEvent {
+  const known = instance ? parseInstance(instance) : (event.event.instance ?? undefined);
+  return { ...event, instance: known, settings, outdated, task, holders, changes };
+}

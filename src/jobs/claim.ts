@@ -1,0 +1,69 @@
+// What a worker offers the database, and what it gets back. See claim.sql.
+import type { ClaimedJob, Repeat } from './job.ts';
+
+/** Slots that a worker has set aside for one statement. */
+export interface Offer {
+  queues: string[];
+  /** The lease token of every job that starts. Chosen first, so that the jobs can be found if the reply is lost. */
+  token: string;
+  leaseMs: number;
+  /** The most jobs that may start. */
+  slots: number;
+  /** All the worker's free slots, and how many of those are kept for gates with little in flight. */
+  free: number;
+  reserve: number;
+}
+
+type JobCells = [
+  id: number,
+  gate: string,
+  jobType: string,
+  tenantId: string,
+  eventSeq: number | null,
+  subscriptionId: number | null,
+  payload: unknown,
+  operationKey: string,
+  generation: number,
+  attempt: number,
+  step: number,
+  mayHaveArrived: boolean,
+  unknownThisRound: boolean,
+];
+
+/** The jobs that a statement started under an offer. */
+export interface Claim {
+  version: string;
+  /** There may be due jobs that did not start. */
+  waiting: boolean;
+  /** Some did not start only because another transaction had a lock. */
+  contended: boolean;
+  /** Arrays, which cost the database half as much to write as objects. */
+  jobs: JobCells[];
+  gates: Record<string, [maxAttempts: number, repeat: Repeat]>;
+}
+
+export function jobsOf({ jobs, gates, version }: Claim, leaseToken: string): ClaimedJob[] {
+  return jobs.map((cells) => {
+    const [id, gate, jobType, tenantId, eventSeq, subscriptionId, payload, operationKey, ...progress] = cells;
+    const [generation, attempt, step, mayHaveArrived, unknownThisRound] = progress;
+    const [maxAttempts, repeat] = gates[gate] as Claim['gates'][string];
+    return {
+      id,
+      jobType,
+      tenantId,
+      eventSeq,
+      subscriptionId,
+      payload,
+      leaseToken,
+      operationKey,
+      generation,
+      attempt,
+      step,
+      mayHaveArrived,
+      unknownThisRound,
+      maxAttempts,
+      repeat,
+      cacheVersion: version,
+    };
+  });
+}

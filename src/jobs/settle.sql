@@ -1,0 +1,72 @@
+-- Ends attempts.
+
+create type job_result as (
+  id bigint, "leaseToken" uuid, generation integer, "leaseExpired" boolean,
+  status text, "deadReason" text, refunded boolean, "delayMs" integer,
+  "mayHaveArrived" boolean, "unknownThisRound" boolean,
+  "attemptStatus" text, "blamesReceiver" boolean, "durationMs" integer, "errorCode" text, "errorMessage" text,
+  "requestUrl" text, "requestHeaders" json, "responseStatus" integer, "responseBody" text
+);
+
+-- Records a batch of results. One counts only with its job's lease token and generation, and clears the token,
+-- so recording it twice is harmless. Gives the positions, from 1, of those that changed their job, and whether
+-- that freed other jobs.
+create function settle_jobs(batch json) returns json
+language plpgsql as $$
+declare
+  counted bigint[];
+  ordered bigint[];
+  gate_keys text[];
+  parent_keys text[];
+  blamed boolean[];
+  succeeded boolean[];
+  freed boolean := false;
+begin
+  with changed as (
+    update workflow_jobs job
+    -- A person's cancel stands. Its result only says that the request is no longer in flight.
+    set status = case when job.status = 'cancelled' then job.status else result.status end,
+        dead_reason = case when job.status <> 'cancelled' then "deadReason" end,
+        attempt = attempt - (job.status <> 'cancelled' and refunded is true)::integer,
+        may_have_arrived = case when job.status = 'cancelled' then may_have_arrived else "mayHaveArrived" is true end,
+        unknown_this_round = "unknownThisRound" is true,
+        finished_at = case when job.status = 'cancelled' then finished_at
+                           when result.status not in ('pending', 'retrying') then now() end,
+        run_at = coalesce(now() + "delayMs" * interval '1 millisecond', run_at), held = false,
+        -- After an expiry the token stays, so that the worker's late result is still recognised.
+        lease_token = case when "leaseExpired" then lease_token end, lease_until = null,
+        -- Expiry or a cancel has ended the attempt already. That record stays, and the late result gets its own.
+        execution_id = case when job.status = 'running' then execution_id else nextval('attempts_id_seq') end,
+        started_at = case when job.status = 'running' then started_at else now() end,
+        queue_wait_ms = case when job.status = 'running' then queue_wait_ms end
+    -- In the order of ids, as a repair locks them.
+    from (select * from json_populate_recordset(null::job_result, batch) with ordinality order by id) result
+    where job.id = result.id and job.lease_token = result."leaseToken" and job.generation = result.generation
+      and ("leaseExpired" is not true or (job.status = 'running' and job.lease_until < now()))
+    returning result.*, job.status = 'cancelled' as cancelled, execution_id, subscription_id, attempt, started_at,
+              queue_wait_ms, gate, parent_gate, order_key is not null as is_ordered
+  ), recorded as (
+    insert into attempts (
+      id, job_id, subscription_id, generation, attempt, started_at, queue_wait_ms, parent_gate, status, duration_ms,
+      request_url, request_headers, response_status, response_body, error_code, error_message)
+    select execution_id, id, subscription_id, generation, attempt + (refunded is true and not cancelled)::integer,
+           started_at, queue_wait_ms, parent_gate, "attemptStatus", "durationMs",
+           "requestUrl", "requestHeaders", "responseStatus", "responseBody", "errorCode", "errorMessage"
+    from changed
+  )
+  select coalesce(array_agg(ordinality), '{}'), array_agg(id) filter (where is_ordered), array_agg(gate),
+         array_agg(parent_gate), array_agg("blamesReceiver"), array_agg(success)
+  into counted, ordered, gate_keys, parent_keys, blamed, succeeded
+  from (
+    select ordinality, id, is_ordered, gate, parent_gate, "blamesReceiver", status = 'success' as success
+    from changed where not cancelled order by ordinality
+  ) results;
+
+  if ordered is not null then
+    freed := release_order(ordered);
+  end if;
+  if true = any (blamed) or false = any (blamed) then
+    perform update_breakers(gate_keys || parent_keys, blamed || blamed, succeeded || succeeded);
+  end if;
+  return json_build_object('counted', counted, 'freed', freed);
+end $$;
