@@ -19,6 +19,8 @@ export interface BatchRules<Item> {
 /** Hands items to `run` in batches of whatever is ready. A lone item never waits for company. */
 export class Batcher<Item, Result> {
   readonly #waiting: Waiting<Item, Result>[] = [];
+  #linger: NodeJS.Timeout | undefined;
+  #due = false;
   #draining = false;
 
   constructor(
@@ -26,19 +28,28 @@ export class Batcher<Item, Result> {
     private readonly rules: BatchRules<Item>,
   ) {}
 
-  add(item: Item): Promise<Result> {
-    return new Promise((resolve, reject) => {
-      this.#waiting.push({ item, resolve, reject });
-      if (this.#draining) return;
-      this.#draining = true;
-      setImmediate(() => this.#drain());
-    });
+  /** With `lingerMs`, the item waits that long for a batch that is going anyway, before it starts one. */
+  add(item: Item, lingerMs = 0): Promise<Result> {
+    if (lingerMs > 0) this.#linger ??= setTimeout(() => this.#makeDue(), lingerMs);
+    else this.#makeDue();
+    return new Promise((resolve, reject) => this.#waiting.push({ item, resolve, reject }));
+  }
+
+  #makeDue(): void {
+    this.#due = true;
+    if (this.#draining) return;
+    this.#draining = true;
+    setImmediate(() => this.#drain());
   }
 
   async #drain(): Promise<void> {
-    while (this.#waiting.length > 0) {
+    while (this.#due) {
       const gap = this.rules.gapMs && sleep(this.rules.gapMs);
-      await this.#runBatch(this.#takeBatch());
+      const batch = this.#takeBatch();
+      clearTimeout(this.#linger);
+      this.#linger = undefined;
+      this.#due = this.#waiting.length > 0;
+      await this.#runBatch(batch);
       await gap;
     }
     this.#draining = false;

@@ -113,7 +113,9 @@ export class Database implements Writable {
     const client = await this.pool.connect().catch((error) => {
       throw new DatabaseUnavailable(error);
     });
-    const connection = new Connection(client, this.options.queryTimeoutMs);
+    // A pool that the host has lent us may have a timeout of its own, which is not for our queries.
+    const pgTimeoutMs = this.pool.options.query_timeout ? MAX_TIMER_MS : undefined;
+    const connection = new Connection(client, this.options.queryTimeoutMs, pgTimeoutMs);
     // A connection that breaks between two queries says so with an event, which unheard would end the process.
     const onError = (): void => {
       connection.lost = true;
@@ -135,6 +137,7 @@ class Connection implements Writable {
   constructor(
     private readonly client: pg.PoolClient,
     private readonly timeoutMs: number,
+    private readonly pgTimeoutMs: number | undefined,
   ) {}
 
   signal(topic: string): void {
@@ -156,16 +159,21 @@ class Connection implements Writable {
   }
 
   async run(statement: string, values?: unknown[]): Promise<pg.QueryArrayResult> {
-    // For zero, pg would take the timeout of a pool that the host has lent us.
-    const timeoutMs = this.timeoutMs || MAX_TIMER_MS;
-    const query = { text: statement, values, rowMode: 'array' as const, types, query_timeout: timeoutMs };
+    const query = { text: statement, values, rowMode: 'array' as const, types, query_timeout: this.pgTimeoutMs };
+    let timer: NodeJS.Timeout | undefined;
     try {
-      return await this.client.query(query);
+      // With pg's own timeout or promise, each query's parameters and rows stay in memory until a full collection.
+      return await new Promise((resolve, reject) => {
+        if (this.timeoutMs) timer = setTimeout(() => reject(new Error('the query took too long')), this.timeoutMs);
+        this.client.query(query, (error, result) => (error ? reject(error) : resolve(result)));
+      });
     } catch (error) {
       const fromServer = error instanceof Error && 'severity' in error;
       if (fromServer && !OUTAGE_STATES.test(codeOf(error) ?? '')) throw error;
       this.lost = true;
       throw new DatabaseUnavailable(error);
+    } finally {
+      clearTimeout(timer);
     }
   }
 }

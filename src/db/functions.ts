@@ -10,8 +10,9 @@ const ROOT = fileURLToPath(new URL('../', import.meta.url));
 const HASH_LENGTH = 8;
 
 /**
- * Given to every plpgsql function. Their plans are cached, and one made while the tables were small must still be
- * right when they are large, so only look-ups by index are allowed. A plain index scan also marks dead entries.
+ * What `set plans` stands for. A function that is called from outside has it, and those that it calls inherit it.
+ * Their plans are cached, and one made while the tables were small must still be right when they are large,
+ * so only look-ups by index are allowed. A plain index scan, unlike a bitmap scan, also marks dead entries.
  */
 const SETTINGS = `
   set search_path = zenith_bus, pg_temp set plan_cache_mode = force_generic_plan set jit = off
@@ -20,7 +21,7 @@ const SETTINGS = `
 const SOURCE = readdirSync(ROOT, { recursive: true, encoding: 'utf8' })
   .filter((file) => file.endsWith('.sql'))
   .sort()
-  .map((file) => readSql(ROOT + file).replaceAll('language plpgsql', `$& ${SETTINGS}`))
+  .map((file) => readSql(ROOT + file).replaceAll('language plpgsql set plans', `language plpgsql ${SETTINGS}`))
   .join('\n');
 const SUFFIX = `_${hash('sha256', SOURCE).slice(0, HASH_LENGTH)}`;
 

@@ -14,6 +14,11 @@ export function toJson(value: unknown): string {
   return JSON.stringify(value, (_key, item) => (typeof item === 'string' ? cleanText(item) : item));
 }
 
+/** JSON texts as one parameter, joined by a character that JSON cannot hold, which spares escaping and parsing them. */
+export function joinJson(texts: string[]): string {
+  return texts.join('\x1e');
+}
+
 export type Condition = Sql | false | undefined;
 
 export function all(...conditions: Condition[]): Sql {

@@ -8,8 +8,8 @@ interface Splice {
 
 /** Puts members at the start of an object that has others and lacks these. */
 export function prependMembers(source: string, members: Record<string, unknown>): string {
-  const added = Object.entries(members).map(([key, value]) => `${JSON.stringify(key)}:${JSON.stringify(value)},`);
-  return `{${added.join('')}${source.slice(1)}`;
+  const added = JSON.stringify(members).slice(1, -1);
+  return added ? `{${added},${source.slice(1)}` : source;
 }
 
 /** Removes the members, at any depth, whose path `unwanted` accepts. */

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { removeMembers } from './edit.ts';
-import { parseExact } from './parse.ts';
+import { parseExact, parseItems } from './parse.ts';
 import { stringifyExact, toPlain } from './raw.ts';
 import { ObjectSplitter } from './split.ts';
 
@@ -43,6 +43,25 @@ it('refuses what JSON.parse refuses', () => {
 it('keeps the digits of every number', () => {
   const json = '[9007199254740993,10.50,1e3,-0,0.1,1E400]';
   expect(stringifyExact(parseExact(json))).toBe(json);
+});
+
+it.each([
+  '{"a":1,"a":1}',
+  '{"a":1,"\\u0061":2}',
+  '[{"x":"a:b\\\\","y":{"a":[],"a":{}}}]',
+  '{"__proto__":1,"__proto__":2}',
+])('refuses the duplicate key in %s', (json) => {
+  expect(() => parseExact(json)).toThrow(expect.objectContaining({ code: 'duplicate_key' }));
+});
+
+it('gives the items of an array as they were written, whether or not a number needs its digits kept', () => {
+  const written = fc.oneof(fc.json({ stringUnit: fc.constantFrom(...'"\\,:[]{}1 审') }), fc.constant('{ "n": 10.50 }'));
+  const property = fc.property(fc.array(written), fc.constantFrom(',', ' ,\n'), (sources, comma) => {
+    const items = [];
+    parseItems(` [ ${sources.join(comma)}\n] `, (item) => items.push(item));
+    expect(items).toEqual(sources.map((source) => ({ source, value: parseExact(source) })));
+  });
+  fc.assert(property, seeded);
 });
 
 it('removes members wherever they stand, and nothing else', () => {

@@ -1,6 +1,7 @@
 import { printParseErrorCode, visit } from 'jsonc-parser';
 import { BusError, invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
+import { parsePlain } from './plain.ts';
 import { RawJson } from './raw.ts';
 
 export const MAX_DEPTH = 64;
@@ -32,7 +33,7 @@ type Container = unknown[] | Record<string, unknown>;
  * and gives a number that a double would change (`9007199254740993`, `10.50`) as a `RawJson`.
  */
 export function parseExact(source: string, maxDepth = MAX_DEPTH): unknown {
-  return walk(source, maxDepth);
+  return parsePlain(source, maxDepth)?.value ?? walk(source, maxDepth);
 }
 
 /** For text from outside that may well not be JSON. */
@@ -46,8 +47,17 @@ export function parseOrUndefined(source: string): unknown {
 
 /** The items of a JSON array, or the one value that is not an array. `onItem` may throw to stop early. */
 export function parseItems(source: string, onItem: (item: JsonItem) => void): void {
-  if (isArrayText(source)) walk(source, MAX_DEPTH + 1, onItem);
-  else onItem({ value: walk(source, MAX_DEPTH), source: source.trim() });
+  const isArray = isArrayText(source);
+  const plain = isArray && parsePlain(source, MAX_DEPTH + 1);
+  if (plain) {
+    for (const [index, value] of (plain.value as unknown[]).entries()) {
+      onItem({ value, source: source.slice((plain.cuts[index] ?? 0) + 1, plain.cuts[index + 1]).trim() });
+    }
+  } else if (isArray) {
+    walk(source, MAX_DEPTH + 1, onItem);
+  } else {
+    onItem({ value: parseExact(source), source: source.trim() });
+  }
 }
 
 export function isArrayText(source: string): boolean {

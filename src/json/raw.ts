@@ -19,10 +19,13 @@ export function stringifyExact(value: unknown): string {
   if (Array.isArray(value)) return `[${Array.from(value, stringifyExact).join(',')}]`;
   if (!isRecord(value)) return JSON.stringify(value) ?? 'null';
   if (typeof value.toJSON === 'function') return stringifyExact(value.toJSON());
-  const members = Object.entries(value)
-    .filter(([, member]) => member !== undefined && typeof member !== 'function')
-    .map(([key, member]) => `${JSON.stringify(key)}:${stringifyExact(member)}`);
-  return `{${members.join(',')}}`;
+  let members = '';
+  for (const key of Object.keys(value)) {
+    const member = value[key];
+    if (member !== undefined && typeof member !== 'function')
+      members += `,${JSON.stringify(key)}:${stringifyExact(member)}`;
+  }
+  return `{${members.slice(1)}}`;
 }
 
 /** The digits of a number that is written as an integer, with or without a fraction of zeros. */
