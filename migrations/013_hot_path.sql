@@ -17,6 +17,8 @@ alter table workflow_jobs
 
 drop index workflow_jobs_held;
 create index workflow_jobs_held on workflow_jobs (gate, order_key, id) where held;
+-- Merged entries can be marked dead only all together, so counting running jobs would visit each that has ended.
+alter index workflow_jobs_running set (deduplicate_items = off);
 create index workflow_jobs_in_flight_by_parent on workflow_jobs (parent_gate)
   where parent_gate is not null and lease_until is not null;
 

@@ -18,7 +18,7 @@ import { LOCK_TIMEOUT_MS, type SubscriberWrites } from './subscriber-writes.ts';
 /** Of the bodies of the events that are being dispatched. */
 const MAX_BYTES_IN_FLIGHT = 4 * 2 ** 20;
 /** Under load, events gather for this long and share the subscribers' many statements, which spares the processor. */
-const SUBSCRIBERS_GAP_MS = 40;
+const SUBSCRIBERS_GAP_MS = 100;
 
 export interface DispatchDeps extends OpenDeps, LookUpDeps, FanOutDeps {
   writes: SubscriberWrites;

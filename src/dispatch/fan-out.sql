@@ -2,7 +2,7 @@
 -- `version` is the cache version that the deliveries were worked out under. If it is stale, nothing is done.
 -- `done` gives the positions, from 1, of the claims whose step this was.
 create function fan_out(ids bigint[], tokens uuid[], deliveries json, version text, offer jsonb) returns json
-language plpgsql as $$
+language plpgsql set plans as $$
 declare
   ready bigint[];
   done bigint[];

@@ -81,17 +81,20 @@ export function acceptEvent({ value, source }: JsonItem, rules: Acceptance, path
 
 function withDefaults(
   source: string,
-  value: Record<string, unknown>,
+  given: Record<string, unknown>,
   defaults: Record<string, unknown>,
 ): Pick<AcceptedEvent, 'body' | 'value'> {
-  const missing = Object.entries(defaults).filter(([key, fallback]) => value[key] == null && value[key] !== fallback);
-  if (missing.length === 0) return { body: source, value };
-  const nulls = missing.flatMap(([key]) => (value[key] === null ? [key] : []));
+  const missing: Record<string, unknown> = {};
+  const nulls: string[] = [];
+  for (const key in defaults) {
+    if (given[key] != null || given[key] === defaults[key]) continue;
+    missing[key] = defaults[key];
+    if (given[key] === null) nulls.push(key);
+  }
   const rest = nulls.length
     ? removeMembers(source, (path) => path.length === 1 && nulls.includes(path[0] ?? ''))
     : source;
-  const members = Object.fromEntries(missing);
-  return { body: prependMembers(rest, members), value: { ...members, ...value, ...members } };
+  return { body: prependMembers(rest, missing), value: Object.assign(given, missing) };
 }
 
 export function eventTooLarge(path: number[] = []): BusError {

@@ -1,7 +1,7 @@
 -- Stores events with their dispatch jobs. `seqs` gives each event's place in the order, or null for a duplicate.
--- The bodies come apart from the rest, joined by a character that JSON cannot hold, which spares escaping them.
+-- The bodies come apart from the rest: see `joinJson`.
 create function store_events(batch json, bodies text, offer jsonb) returns json
-language plpgsql as $$
+language plpgsql set plans as $$
 declare
   seqs bigint[];
   jobs new_job[];
@@ -59,7 +59,7 @@ end $$;
 -- Only what filing needs is read here. Dispatch validates the rest, and an invalid event becomes a dead job.
 -- Hosts call it and hold grants on it, so it keeps its plain name.
 create or replace function publish(events json) returns text[]
-language plpgsql security definer as $$
+language plpgsql set plans security definer as $$
 declare
   batch json;
   event_ids text[];

@@ -6,7 +6,7 @@ import type { Metrics } from '../base/metrics.ts';
 import { text } from '../base/text.ts';
 import { type Database, DatabaseUnavailable, LOCK_NOT_AVAILABLE, one, type Queryable } from '../db/database.ts';
 import { fn } from '../db/functions.ts';
-import { empty, sql, toJson } from '../db/sql.ts';
+import { empty, joinJson, sql, toJson } from '../db/sql.ts';
 import type { Claim, Offer } from '../jobs/claim.ts';
 import type { Worker } from '../jobs/worker.ts';
 import { isArrayText, parseItems } from '../json/parse.ts';
@@ -130,7 +130,7 @@ async function storeEvents(
   columns = empty,
 ): Promise<{ seqs: Seqs; claim: Claim | null; version: string }> {
   const rows = toJson(events.map((event) => event.row));
-  const bodies = events.map((event) => event.body).join('\x1e');
+  const bodies = joinJson(events.map((event) => event.body));
   try {
     // Text in and text out, so that it does not matter how the host's driver converts types.
     const { stored, version } = await one<{ stored: string; version: string }>(

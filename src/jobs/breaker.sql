@@ -3,7 +3,7 @@ language sql immutable as $$
   select least(gate.cooldown_ms * 2 ^ least(cooldowns, 30), gate.max_cooldown_ms) * interval '1 millisecond'
 $$;
 
--- Tells the breakers what a batch of results says about their targets, in the order they came in.
+-- Tells the breakers what a batch of results says about their targets, in the order of their jobs.
 create function update_breakers(gate_keys text[], blamed boolean[], succeeded boolean[]) returns void
 language plpgsql as $$
 declare

@@ -5,41 +5,42 @@
 create function cache_version() returns text
 language plpgsql stable as $$
 begin
-  return (select version from config_version where id = 1) || ' ' || extract(epoch from pg_postmaster_start_time());
+  return (select version || ' ' || extract(epoch from pg_postmaster_start_time()) from zenith_bus.config_version);
 end $$;
 
--- The reply that claim.ts describes.
-create function claim_reply(jobs workflow_jobs[], waiting boolean, contended boolean) returns json
-language plpgsql stable as $$
-begin
-  return json_build_object(
-    'version', cache_version(), 'waiting', waiting, 'contended', contended,
-    'jobs', array(
-      select json_build_array(id, gate, job_type, tenant_id, event_seq, subscription_id, payload, operation_key,
-                              generation, attempt, step, may_have_arrived, unknown_this_round)
-      from unnest(jobs) order by id),
-    'gates', (
-      select json_object_agg(key, json_build_array(max_attempts, repeat))
-      from gates where key = any (array(select distinct gate from unnest(jobs)))));
-end $$;
+-- A job that has just started, as claim.ts reads it.
+create function job_cells(job workflow_jobs) returns json
+language sql stable as $$
+  select json_build_array(
+    job.id, job.gate, job.job_type, job.tenant_id, job.event_seq, job.subscription_id, job.payload, job.operation_key,
+    job.generation, job.attempt, job.step, job.order_key is not null, job.may_have_arrived, job.unknown_this_round)
+$$;
+
+create function claim_reply(jobs json[], granted jsonb, waiting boolean, contended boolean) returns json
+language sql stable as $$
+  select json_build_object(
+    'version', cache_version(), 'jobs', coalesce(jobs, '{}'), 'gates', granted, 'waiting', waiting, 'contended', contended)
+$$;
 
 create function claim_jobs(offer jsonb) returns json
-language plpgsql as $$
+language plpgsql set plans as $$
 declare
-  queues text[] := array(select jsonb_array_elements_text(offer -> 'queues'));
   token uuid := offer ->> 'token';
   lease interval := (offer -> 'leaseMs')::integer * interval '1 millisecond';
   slots integer := offer -> 'slots';
-  claimed workflow_jobs[] := '{}';
+  claimed json[];
+  granted jsonb := '{}';
+  contended boolean := false;
+  waiting boolean;
   keys text[];
   wanted bigint[];
-  waiting boolean;
   admission record;
-  contended boolean := false;
-  taken workflow_jobs[];
+  taken tid[];
+  ordered ordered_job[];
   blocked_ids bigint[];
   blocker_ids bigint[];
-  started workflow_jobs[];
+  started json[];
+  started_gates text[];
 begin
   -- A further pass fills the places of jobs that turned out to be held.
   for pass in 1..20 loop
@@ -52,59 +53,62 @@ begin
         select gate, run_at from workflow_jobs
         where status in ('pending', 'retrying') and not held and gate > head.gate order by gate, run_at limit 1
       ) next
-    ), due as materialized (
-      select head.*, gate.* from head, lateral (
-        select gates as rules, (select count(*) from workflow_jobs where gate = key and status = 'running') as running
-        from gates where key = head.gate and queue = any (queues) limit 1
-      ) gate
-      where run_at <= now()
-    ), with_room as (
-      -- Without a lock, so that a full or paused gate costs a poll no write.
-      select gate, least(room_at(rules, running), slots) as room from due
-      where room_at(rules, running) > 0 and ((rules).parent is null
-        or (select room_at_parent(gates) from gates where key = (rules).parent) > 0)
-      order by running, (rules).served_at nulls first, run_at limit slots
     )
-    select array_agg(gate), array_agg((
-             select count(*) from (
-               select from workflow_jobs
-               where gate = with_room.gate and status in ('pending', 'retrying') and not held and run_at <= now()
-               order by run_at limit room) jobs)),
-           exists (select from due)
-    into keys, wanted, waiting from with_room;
-    exit when keys is null;
+    select array_agg(key order by head.run_at), array_agg(due.count order by head.run_at) into keys, wanted
+    from head,
+    lateral (select * from gates where key = head.gate and offer -> 'queues' ? queue and is_open(gates) limit 1) rules,
+    lateral (
+      select count(*) from (
+        select from workflow_jobs
+        -- From the head on, which skips the dead entries before it.
+        where gate = key and status in ('pending', 'retrying') and not held and run_at between head.run_at and now()
+        order by run_at limit least(max_concurrency, slots)) jobs
+    ) due
+    where head.run_at <= now();
+    waiting := keys is not null;
+    exit when not waiting;
 
     admission := admit(keys, wanted, offer);
     contended := admission.contended;
-    taken := array(
-      select job from jsonb_each(admission.granted) as granted, lateral (
-        select workflow_jobs as job from workflow_jobs
-        where gate = granted.key collate "C" and status in ('pending', 'retrying') and not held and run_at <= now()
-        order by run_at, id limit granted.value::integer
-        for no key update skip locked
-      ) jobs);
-    exit when cardinality(taken) = 0;
-    select array_agg(job_id), array_agg(blocker_id) into blocked_ids, blocker_ids from blocked_jobs(taken);
+    exit when admission.granted is null;
+    granted := granted || admission.granted;
+
+    select array_agg(ctid), array_agg((id, gate, order_key, step)::ordered_job) filter (where order_key is not null)
+    into taken, ordered
+    from jsonb_each(admission.granted) as grant_of, lateral (
+      select ctid, * from workflow_jobs
+      where gate = grant_of.key collate "C" and status in ('pending', 'retrying') and not held and run_at <= now()
+      order by run_at, id limit (grant_of.value -> 0)::integer
+      for no key update skip locked
+    ) jobs;
+    blocked_ids := null;
+    if ordered is not null then
+      select array_agg(job_id), array_agg(blocker_id) into blocked_ids, blocker_ids from blocked_jobs(ordered);
+    end if;
 
     with running as (
       update workflow_jobs job
       set status = 'running', attempt = attempt + 1, execution_id = nextval('attempts_id_seq'),
           lease_token = token, lease_until = clock_timestamp() + lease, started_at = now(),
-          queue_wait_ms = least(extract(epoch from now() - run_at) * 1000, 2147483647),
-          parent_gate = (select parent from gates where key = job.gate)
-      where id = any (array(select id from unnest(taken) where id <> all (coalesce(blocked_ids, '{}'))))
-      returning job
+          queue_wait_ms = least(date_part('epoch', now() - run_at) * 1000, 2147483647),
+          parent_gate = granted -> gate ->> 1
+      -- The rows are locked, so they are still where they were found.
+      where ctid = any (taken) and id <> all (coalesce(blocked_ids, '{}'))
+      returning gate, job_cells(job) as cells
     )
-    select coalesce(array_agg(job), '{}') into started from running;
-    perform note_starts(started);
+    select array_agg(cells), array_agg(gate) into started, started_gates from running;
     claimed := claimed || started;
+    if admission.takes_turns then
+      perform note_starts(started_gates);
+    end if;
     exit when blocked_ids is null;
 
+    slots := slots - coalesce(cardinality(started), 0);
+    offer := offer || jsonb_build_object(
+      'slots', slots, 'free', (offer -> 'free')::integer - coalesce(cardinality(started), 0));
     contended := true;
-    slots := slots - cardinality(started);
-    offer := offer || jsonb_build_object('slots', slots, 'free', (offer -> 'free')::integer - cardinality(started));
     exit when not hold_jobs(blocked_ids, blocker_ids);
     contended := pass = 20;
   end loop;
-  return claim_reply(claimed, waiting, contended);
+  return claim_reply(claimed, granted, waiting, contended);
 end $$;

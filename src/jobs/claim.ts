@@ -26,6 +26,7 @@ type JobCells = [
   generation: number,
   attempt: number,
   step: number,
+  isOrdered: boolean,
   mayHaveArrived: boolean,
   unknownThisRound: boolean,
 ];
@@ -39,14 +40,15 @@ export interface Claim {
   contended: boolean;
   /** Arrays, which cost the database half as much to write as objects. */
   jobs: JobCells[];
-  gates: Record<string, [maxAttempts: number, repeat: Repeat]>;
+  gates: Record<string, [slots: number, parent: string | null, maxAttempts: number, repeat: Repeat]>;
 }
 
 export function jobsOf({ jobs, gates, version }: Claim, leaseToken: string): ClaimedJob[] {
-  return jobs.map((cells) => {
+  const inOrder = jobs.toSorted(([a], [b]) => a - b);
+  return inOrder.map((cells) => {
     const [id, gate, jobType, tenantId, eventSeq, subscriptionId, payload, operationKey, ...progress] = cells;
-    const [generation, attempt, step, mayHaveArrived, unknownThisRound] = progress;
-    const [maxAttempts, repeat] = gates[gate] as Claim['gates'][string];
+    const [generation, attempt, step, isOrdered, mayHaveArrived, unknownThisRound] = progress;
+    const [, , maxAttempts, repeat] = gates[gate] as Claim['gates'][string];
     return {
       id,
       jobType,
@@ -59,6 +61,7 @@ export function jobsOf({ jobs, gates, version }: Claim, leaseToken: string): Cla
       generation,
       attempt,
       step,
+      isOrdered,
       mayHaveArrived,
       unknownThisRound,
       maxAttempts,

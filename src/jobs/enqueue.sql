@@ -5,62 +5,49 @@ create type new_job as (
   "subscriptionId" bigint, "orderKey" text collate "C", payload json, "delayMs" integer
 );
 
--- For each of these jobs, whether it may be born running. Null when none may.
-create function admit_new(batch new_job[], offer jsonb) returns boolean[]
-language plpgsql as $$
-declare
-  clear_gates jsonb;
-  turns bigint[];
-  keys text[];
-  wanted bigint[];
-  granted jsonb;
-begin
-  -- Nothing may wait ahead. Behind a rate limit that could be any of the parent's gates, so a claim decides.
-  select jsonb_object_agg(key, batched) into clear_gates from gates gate
-  where key = any (array(select distinct job.gate from unnest(batch) job)) and offer -> 'queues' ? queue and is_open(gate)
-    and (parent is null or (select rate_max is null from gates where key = gate.parent))
-    and (select min(run_at) from workflow_jobs job
-         where job.gate = gate.key and status in ('pending', 'retrying') and not held) <= clock_timestamp() is not true;
-  if clear_gates is null then
-    return null;
-  end if;
-
-  -- A job's turn is its place among those of its gate that have nothing to wait for.
-  with job as materialized (
-    select position, job.gate, clear_gates ? job.gate and coalesce("delayMs", 0) = 0 and ("orderKey" is null or (
-      (row_number() over (partition by "orderKey" order by position) = 1 or (clear_gates -> job.gate)::boolean)
-      and not exists (
-        select from workflow_jobs
-        where order_key = "orderKey" and status in ('pending', 'running', 'retrying', 'dead') and step = 0
-          and (status <> 'dead' or (select dead_holds_order from gates where key = job.gate))))) as ready
-    from unnest(batch) with ordinality as job (
-      "jobType", gate, "tenantId", "eventSeq", "idempotencyKey", "subscriptionId", "orderKey", payload, "delayMs", position)
-  )
-  select array(select turn from (
-           select position, case when ready then row_number() over (partition by gate, ready order by position) end as turn
-           from job) turns order by position),
-         array_agg(gate), array_agg(count)
-  into turns, keys, wanted
-  from (select gate, count(*) from job where ready group by gate) ready;
-  if keys is null then
-    return null;
-  end if;
-
-  granted := (admit(keys, wanted, offer)).granted;
-  return array(select turns[ordinality] <= (granted -> gate)::bigint from unnest(batch) with ordinality);
-end $$;
-
 -- Adds the jobs that do not exist yet, in order. It takes gates' locks, so call it last in a transaction.
 create function enqueue_jobs(batch new_job[], offer jsonb, out made bigint[], out claim json)
 language plpgsql as $$
 declare
   token uuid := offer ->> 'token';
-  born_running boolean[] := case when offer is not null then admit_new(batch, offer) end;
-  lease_end timestamptz := clock_timestamp() + (offer -> 'leaseMs')::integer * interval '1 millisecond';
-  started workflow_jobs[];
+  lease_end timestamptz;
+  keys text[];
+  wanted bigint[];
+  batched_keys text[];
+  granted jsonb;
+  turns bigint[];
+  started json[];
 begin
-  with given as (select *, born_running[ordinality] is true as runs from unnest(batch) with ordinality),
-  inserted as (
+  -- Nothing may wait ahead. Where the gate takes turns, for a trial or a rate limit, a claim decides whose turn it is.
+  select array_agg(key), array_agg(count), coalesce(array_agg(key) filter (where batched), '{}')
+  into keys, wanted, batched_keys
+  from (select gate, count(*) from unnest(batch) group by gate) jobs,
+  lateral (select * from gates where key = jobs.gate limit 1) rules
+  where offer is not null and offer -> 'queues' ? queue and not paused_by_hand and paused_until is null
+    and (parent is null or (select rate_max is null and paused_until is null from gates where key = rules.parent))
+    and (select min(run_at) from workflow_jobs
+         where gate = key and status in ('pending', 'retrying') and not held) <= clock_timestamp() is not true;
+  if keys is not null then
+    granted := (admit(keys, wanted, offer)).granted;
+  end if;
+
+  -- A job's turn is its place among those of its gate that have no earlier job to wait for.
+  if granted is not null then
+    turns := array(
+      select case when ready then row_number() over (partition by gate, ready order by ordinality) end
+      from (
+        select ordinality, gate, coalesce("delayMs", 0) = 0 and ("orderKey" is null or (
+          (gate = any (batched_keys) or row_number() over (partition by "orderKey" order by ordinality) = 1)
+          and not exists (
+            select from workflow_jobs
+            where order_key = "orderKey" and status in ('pending', 'running', 'retrying', 'dead') and step = 0
+              and (status <> 'dead' or (select dead_holds_order from gates where key = job.gate))))) as ready
+        from unnest(batch) with ordinality job
+      ) jobs order by ordinality);
+    lease_end := clock_timestamp() + (offer -> 'leaseMs')::integer * interval '1 millisecond';
+  end if;
+
+  with inserted as (
     insert into workflow_jobs as job (
       job_type, gate, tenant_id, event_seq, idempotency_key, subscription_id, order_key, payload, run_at,
       status, attempt, execution_id, lease_token, lease_until, started_at, queue_wait_ms, parent_gate)
@@ -69,24 +56,24 @@ begin
            case when runs then 'running' else 'pending' end, runs::integer,
            case when runs then nextval('attempts_id_seq') end, case when runs then token end,
            case when runs then lease_end end, case when runs then now() end, case when runs then 0 end,
-           case when runs then (select parent from gates where key = given.gate) end
-    from given
+           case when runs then granted -> gate ->> 1 end
+    -- `offset 0` has `runs` worked out once, and not for each column.
+    from (
+      select *, turns[ordinality] <= (granted -> gate -> 0)::bigint is true as runs
+      from unnest(batch) with ordinality offset 0) given
     on conflict on constraint workflow_jobs_idempotency do nothing
-    returning id, case when status = 'running' then job end as running
+    returning id, case when status = 'running' then job_cells(job) end as cells
   )
-  select coalesce(array_agg(id), '{}'), coalesce(array_agg(running) filter (where (running).id is not null), '{}')
-  into made, started from inserted;
+  select coalesce(array_agg(id), '{}'), array_agg(cells) filter (where cells is not null) into made, started
+  from inserted;
 
-  if cardinality(started) > 0 then
-    perform note_starts(started);
-  end if;
   if offer is not null then
-    claim := claim_reply(started, cardinality(made) > cardinality(started), false);
+    claim := claim_reply(started, granted, cardinality(made) > coalesce(cardinality(started), 0), false);
   end if;
 end $$;
 
 create function enqueue_json(batch json) returns bigint[]
-language plpgsql as $$
+language plpgsql set plans as $$
 begin
   return (enqueue_jobs(array(select job from json_populate_recordset(null::new_job, batch) job), null)).made;
 end $$;

@@ -36,83 +36,70 @@ begin
 end $$;
 
 -- Shares a worker's offer (see claim.ts) among gates that each want to start some jobs.
--- `granted` maps a gate's key to how many it may start. The gates stay locked until the commit.
--- It never waits: `contended` says that another transaction had a gate, which then gets nothing.
-create function admit(keys text[], wanted bigint[], offer jsonb, out granted jsonb, out contended boolean)
+-- `granted` maps a gate's key to [how many it may start, its parent, max_attempts, repeat].
+-- The gates stay locked until the commit. It never waits: `contended` says that another transaction had a gate,
+-- which then gets nothing. `takes_turns` says that one is paused or has a parent, and so needs `note_starts`.
+create function admit(
+  keys text[], wanted bigint[], offer jsonb, out granted jsonb, out contended boolean, out takes_turns boolean)
 language plpgsql as $$
 declare
   slots integer := offer -> 'slots';
   free integer := offer -> 'free';
   reserve integer := offer -> 'reserve';
   locked gates[];
-  locked_wants bigint[];
+  wants bigint[];
   parent_keys text[];
   parent_rooms jsonb := '{}';
-  locked_parents gates[];
+  parents gates[];
 begin
-  select array_agg(gate), array_agg(request.count), array_agg((gate).parent) filter (where (gate).parent is not null)
-  into locked, locked_wants, parent_keys
+  select array_agg(gate), array_agg(request.count), array_agg((gate).parent) filter (where (gate).parent is not null),
+         bool_or((gate).paused_until is not null or (gate).parent is not null)
+  into locked, wants, parent_keys, takes_turns
   from unnest(keys, wanted) as request (key, count),
   lateral (select gates as gate from gates where key = request.key collate "C" for no key update skip locked) found;
   contended := cardinality(locked) is distinct from cardinality(keys);
 
   if parent_keys is not null then
-    locked_parents := array(select gates from gates where key = any (parent_keys) for no key update skip locked);
-    select coalesce(jsonb_object_agg(key, room_at_parent(parent)), '{}') into parent_rooms
-    from unnest(locked_parents) parent;
+    parents := array(select gates from gates where key = any (parent_keys) for no key update skip locked);
+    select coalesce(jsonb_object_agg(key, room_at_parent(gate)), '{}') into parent_rooms from unnest(parents) gate;
     contended := contended or not parent_rooms ?& parent_keys;
   end if;
 
   -- A new statement, so that what is running is counted under the locks, and a cap holds across processes.
-  with gate as materialized (
-    select locked[n] as rules, locked_wants[n] as wants,
-           (select count(*) from workflow_jobs where gate = (locked[n]).key and status = 'running') as running
-    from generate_subscripts(locked, 1) n
-  ), start as (
+  with start as (
     -- One row for each job that its own gate has room for. `load` is what the gate would then have in flight.
-    select (rules).key, (rules).parent, (rules).served_at, load
-    from gate, generate_series(running + 1, running + least(wants, slots, room_at(rules, running))) load
-  ), within_parents as (
-    select * from start where parent is null
-    union all
-    select key, parent, served_at, load from (
-      select *, row_number() over (partition by parent order by load, served_at nulls first) as turn
-      from start where parent is not null
-    ) children
-    where turn <= (parent_rooms -> parent)::bigint
+    select n, (locked[n]).parent, (locked[n]).served_at, load
+    from generate_subscripts(locked, 1) n,
+    lateral (select count(*) as running from workflow_jobs where gate = (locked[n]).key and status = 'running') so_far,
+    generate_series(running + 1, running + least(wants[n], slots, room_at(locked[n], running))) load
   ), in_turn as (
-    -- The least loaded gate always goes next, which shares the slots evenly.
-    select key, load, free + 1 - row_number() over (order by load, served_at nulls first, key) as free_before
-    from within_parents
+    -- The least loaded gate always goes next, which shares the slots, and a parent's room, evenly.
+    select n, load, free + 1 - row_number() over (order by load, served_at nulls first) as free_before
+    from (select *, row_number() over (partition by parent order by load, served_at nulls first) as turn from start) starts
+    where parent is null or turn <= (parent_rooms -> parent)::bigint
   )
-  select jsonb_object_agg(key, count) into granted
+  select jsonb_object_agg(
+    (locked[n]).key, jsonb_build_array(count, (locked[n]).parent, (locked[n]).max_attempts, (locked[n]).repeat))
+  into granted
   from (
-    select key, count(*) from in_turn
+    select n, count(*) from in_turn
     -- Of the reserve, a gate may hold an eighth of what is left, so that receivers that hang cannot take it all.
     where free_before > free - slots and (free_before > reserve or load <= greatest(1, free_before / 8))
-    group by key
+    group by n
   ) grants;
 end $$;
 
--- Tells the gates of these jobs that they have started: a paused gate has used its trial,
--- and a gate behind a rate limit has had its turn.
-create function note_starts(jobs workflow_jobs[]) returns void
+-- Tells gates that they have started jobs: a paused one has used its trial, and one behind a rate limit its turn.
+create function note_starts(keys text[]) returns void
 language plpgsql as $$
-declare
-  keys text[];
-  parent_keys text[];
 begin
-  select array_agg(gate), array_agg(parent_gate) filter (where parent_gate is not null) into keys, parent_keys
-  from (select distinct gate, parent_gate from unnest(jobs)) started;
-
-  -- `|| ''` keeps the planner on the primary key, and off the index of all paused gates.
   update gates
   set cooldowns = cooldowns + 1, paused_until = now() + cooldown(gates, cooldowns + 1),
       probe_passed = false, tried_at = now()
-  where key = any (keys || parent_keys) and paused_until || '' is not null;
+  where key = any (keys || array(select parent from gates where key = any (keys)))
+    -- `|| ''` keeps the planner on the primary key, and off the index of all paused gates.
+    and paused_until || '' is not null;
 
-  if parent_keys is not null then
-    update gates child set served_at = now()
-    where key = any (keys) and (select rate_max from gates where key = child.parent) is not null;
-  end if;
+  update gates child set served_at = now()
+  where key = any (keys) and (select rate_max from gates where key = child.parent) is not null;
 end $$;

@@ -33,6 +33,8 @@ export interface ClaimedJob extends Job {
   attempt: number;
   /** How many of its steps earlier attempts have committed. */
   step: number;
+  /** It has an order key, so later jobs may be waiting for it. */
+  isOrdered: boolean;
   mayHaveArrived: boolean;
   unknownThisRound: boolean;
   maxAttempts: number;

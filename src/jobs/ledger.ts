@@ -1,7 +1,7 @@
 import { groupBy } from '../base/collections.ts';
 import { type Database, one, type Queryable, type Writable } from '../db/database.ts';
 import { fn } from '../db/functions.ts';
-import { milliseconds, type Sql, sql, toJson } from '../db/sql.ts';
+import { joinJson, milliseconds, type Sql, sql, toJson } from '../db/sql.ts';
 import { failure, LeaseLost, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
 import type { Claim, Offer } from './claim.ts';
 import { type Decision, decide, WORKER_LOST } from './decide.ts';
@@ -68,10 +68,14 @@ export class Ledger {
   }
 
   async settleWithin(tx: Writable, given: AttemptResult[], offer?: Offer): Promise<Settlement> {
-    const results = withoutSuperseded(given);
+    // In the order in which a repair locks jobs, so that the two do not deadlock.
+    const results = withoutSuperseded(given).toSorted((a, b) => a.job.id - b.job.id);
     const decisions = results.map(({ job, outcome }) => decide(job, outcome, this.settings.retryBaseMs));
     const batch = results.map((result, index) => rowOf(result, decisions[index] as Decision));
-    const settling = batch.length > 0 ? sql`${fn('settle_jobs')}(${toJson(batch)})` : sql`null`;
+    const headers = joinJson(
+      results.map(({ outcome }) => (outcome.requestHeaders ? toJson(outcome.requestHeaders) : '')),
+    );
+    const settling = batch.length > 0 ? sql`${fn('settle_jobs')}(${toJson(batch)}, ${headers})` : sql`null`;
     const claiming = offer ? sql`${fn('claim_jobs')}(${toJson(offer)})` : sql`null`;
     const { recorded, claim } = await one<{
       recorded: { counted: number[]; freed: boolean } | null;
@@ -180,7 +184,6 @@ function rowOf({ job, outcome, durationMs, leaseExpired }: AttemptResult, decisi
     errorCode: outcome.errorCode,
     errorMessage: outcome.errorMessage,
     requestUrl: outcome.requestUrl,
-    requestHeaders: outcome.requestHeaders,
     responseStatus: outcome.responseStatus,
     responseBody: outcome.responseBody,
   };

@@ -1,13 +1,15 @@
 -- Jobs with one order key run in the order of their ids. A job that must wait is marked held, which takes it
 -- out of the index of due jobs until an earlier one ends or finishes a step.
 
+create type ordered_job as (id bigint, gate text collate "C", order_key text collate "C", step smallint);
+
 -- Those of these jobs that must wait, each with the job that it waits for.
 -- In a batched gate, jobs that are given together do not wait for each other.
-create function blocked_jobs(jobs workflow_jobs[]) returns table (job_id bigint, blocker_id bigint)
+create function blocked_jobs(jobs ordered_job[]) returns table (job_id bigint, blocker_id bigint)
 language plpgsql stable as $$
 begin
   return query
-  with job as materialized (select id, gate, order_key, step from unnest(jobs) where order_key is not null)
+  with job as materialized (select * from unnest(jobs))
   select member, first.id
   from (select gate, order_key, step, array_agg(id) as ids, max(id) as last_id from job group by 1, 2, 3) same,
   lateral (
@@ -41,7 +43,7 @@ end $$;
 -- Frees what waited for these jobs, which this transaction has changed, and says whether anything did.
 -- A job that is freed too soon is held again by the next claim.
 create function release_order(ids bigint[]) returns boolean
-language plpgsql as $$
+language plpgsql set plans as $$
 begin
   if not exists (select from workflow_jobs where held) then
     return false;
@@ -64,17 +66,21 @@ end $$;
 
 -- Of these claims, the positions from 1 of those that still hold their jobs and wait for no job but each other.
 create function ready_jobs(ids bigint[], tokens uuid[]) returns bigint[]
-language plpgsql stable as $$
+language plpgsql set plans stable as $$
 declare
-  owned workflow_jobs[];
+  owned ordered_job[];
   positions bigint[];
+  blocked bigint[];
 begin
-  select array_agg(job), array_agg(position) into owned, positions
+  select array_agg((claim.id, gate, order_key, step)::ordered_job), array_agg(position) into owned, positions
   from unnest(ids, tokens) with ordinality as claim (id, token, position),
   -- `limit 1` keeps the status out of the look-up, which would otherwise scan the index of running jobs.
-  lateral (select workflow_jobs as job from workflow_jobs where id = claim.id limit 1) found
-  where (job).lease_token = token and (job).status = 'running';
-  return array(
-    select position from unnest(positions) position
-    where ids[position] not in (select job_id from blocked_jobs(owned)));
+  lateral (select * from workflow_jobs where id = claim.id limit 1) job
+  where lease_token = token and status = 'running';
+
+  blocked := array(select job_id from blocked_jobs(owned));
+  if cardinality(blocked) = 0 then
+    return coalesce(positions, '{}');
+  end if;
+  return array(select position from unnest(positions) position where ids[position] <> all (blocked));
 end $$;

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextLoopPass, setTimeout as sleep } from 'node:timers/promises';
 import { Batcher } from '../base/batcher.ts';
 import { groupBy } from '../base/collections.ts';
 import { messageOf } from '../base/errors.ts';
@@ -32,6 +32,8 @@ const TRUSTED_PART_OF_LEASE = 0.5;
 const CONTENDED_RETRY_MS = 5;
 const RECORD_RETRY_MS = 250;
 const TRIES_PER_FAULT = 5;
+/** A success that nothing waits for shares a later turn. A crash in that time parks its job, as one in mid-send does. */
+const LINGER_MS = 25;
 const MAX_RESULTS = 500;
 
 /** Runs the jobs of one pool. It takes only what it can start at once. */
@@ -152,7 +154,7 @@ export class Runner {
     }
     for (let faults = 0; ; await sleep(RECORD_RETRY_MS)) {
       try {
-        return await this.#turns.add(result);
+        return await this.#turns.add(result, this.#isAwaited(result) ? 0 : LINGER_MS);
       } catch (error) {
         if (!(error instanceof DatabaseUnavailable)) faults += 1;
         if (faults < TRIES_PER_FAULT && this.#state !== 'givenUp') continue;
@@ -160,6 +162,11 @@ export class Runner {
         return this.log.error(fields, 'Could not record the result of a job');
       }
     }
+  }
+
+  #isAwaited({ job, outcome }: AttemptResult): boolean {
+    const hasFollowUp = this.ledger.types.get(job.jobType)?.onSettled !== undefined;
+    return this.#mayBeWaiting || outcome.kind !== 'delivered' || job.isOrdered || hasFollowUp;
   }
 
   async #poll(): Promise<void> {
@@ -192,7 +199,8 @@ export class Runner {
 
   #startJobs(jobs: ClaimedJob[], confirmedAt: number): void {
     for (const [jobType, batch] of groupBy(jobs, (job) => job.jobType)) {
-      const prepared = this.#attempts.prepare(jobType, batch);
+      // After the next turn has gone to the database, so that it works while we do.
+      const prepared = nextLoopPass().then(() => this.#attempts.prepare(jobType, batch));
       for (const job of batch) void this.#work({ job, confirmedAt }, prepared);
     }
   }

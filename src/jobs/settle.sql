@@ -5,14 +5,14 @@ create type job_result as (
   status text, "deadReason" text, refunded boolean, "delayMs" integer,
   "mayHaveArrived" boolean, "unknownThisRound" boolean,
   "attemptStatus" text, "blamesReceiver" boolean, "durationMs" integer, "errorCode" text, "errorMessage" text,
-  "requestUrl" text, "requestHeaders" json, "responseStatus" integer, "responseBody" text
+  "requestUrl" text, "responseStatus" integer, "responseBody" text
 );
 
 -- Records a batch of results. One counts only with its job's lease token and generation, and clears the token,
 -- so recording it twice is harmless. Gives the positions, from 1, of those that changed their job, and whether
--- that freed other jobs.
-create function settle_jobs(batch json) returns json
-language plpgsql as $$
+-- that freed other jobs. Their request headers come apart from the rest: see `joinJson`.
+create function settle_jobs(batch json, headers text) returns json
+language plpgsql set plans as $$
 declare
   counted bigint[];
   ordered bigint[];
@@ -39,8 +39,8 @@ begin
         execution_id = case when job.status = 'running' then execution_id else nextval('attempts_id_seq') end,
         started_at = case when job.status = 'running' then started_at else now() end,
         queue_wait_ms = case when job.status = 'running' then queue_wait_ms end
-    -- In the order of ids, as a repair locks them.
-    from (select * from json_populate_recordset(null::job_result, batch) with ordinality order by id) result
+    from rows from (json_populate_recordset(null::job_result, batch), string_to_table(headers, chr(30), ''))
+      with ordinality result
     where job.id = result.id and job.lease_token = result."leaseToken" and job.generation = result.generation
       and ("leaseExpired" is not true or (job.status = 'running' and job.lease_until < now()))
     returning result.*, job.status = 'cancelled' as cancelled, execution_id, subscription_id, attempt, started_at,
@@ -51,16 +51,13 @@ begin
       request_url, request_headers, response_status, response_body, error_code, error_message)
     select execution_id, id, subscription_id, generation, attempt + (refunded is true and not cancelled)::integer,
            started_at, queue_wait_ms, parent_gate, "attemptStatus", "durationMs",
-           "requestUrl", "requestHeaders", "responseStatus", "responseBody", "errorCode", "errorMessage"
+           "requestUrl", string_to_table::json, "responseStatus", "responseBody", "errorCode", "errorMessage"
     from changed
   )
   select coalesce(array_agg(ordinality), '{}'), array_agg(id) filter (where is_ordered), array_agg(gate),
-         array_agg(parent_gate), array_agg("blamesReceiver"), array_agg(success)
+         array_agg(parent_gate), array_agg("blamesReceiver"), array_agg(status = 'success')
   into counted, ordered, gate_keys, parent_keys, blamed, succeeded
-  from (
-    select ordinality, id, is_ordered, gate, parent_gate, "blamesReceiver", status = 'success' as success
-    from changed where not cancelled order by ordinality
-  ) results;
+  from changed where not cancelled;
 
   if ordered is not null then
     freed := release_order(ordered);
