@@ -3,6 +3,7 @@ import { t } from './language.ts';
 
 const CONNECTION_LOST = t('The connection was cut', '连接中断');
 const NO_ADDRESS = t('The name does not resolve', '域名无法解析');
+const EARLIER_EVENT = t('Waiting for an earlier event', '等待更早的事件');
 const TIMED_OUT = t('No answer in time', '请求超时');
 
 export const CAUSES: Record<string, string> = {
@@ -36,7 +37,10 @@ export const CAUSES: Record<string, string> = {
   lease_in_doubt: t('Handed back unsent', '未发送，已放回队列'),
   database_unavailable: t('The database was unavailable', '数据库暂时不可用'),
   earlier_attempt_unknown: t('An earlier attempt may have arrived', '之前的请求可能已送达'),
-  earlier_event_failed: t('Waiting for an earlier event', '等待更早的事件'),
+  database_busy: t('Waiting for a lock in the database', '等待数据库锁释放'),
+  needs_newer_release: t('Waiting for a newer release of zenith-bus', '等待更新版本的 zenith-bus 处理'),
+  earlier_event_unfinished: EARLIER_EVENT,
+  earlier_event_failed: EARLIER_EVENT,
   event_missing: t('The event is no longer stored', '事件已不存在'),
   invalid_event: t('The event is not valid', '事件格式有误'),
   dispatch_failed: t('Dispatch failed', '事件分发失败'),
@@ -49,6 +53,7 @@ export const CAUSES: Record<string, string> = {
   host_not_offered: t('The workflow engine does not offer this', '流程引擎不支持此操作'),
   handler_failed: t('The business module failed', '业务模块处理失败'),
   handler_missing: t('The business module has no handler for this', '业务模块缺少对应的处理函数'),
+  no_handler: t('No handler has been deployed for this result', '该结果尚未部署处理程序'),
   already_archived: t('Already archived', '已归档'),
   no_public_url: t('ZENITH_PUBLIC_URL is not set', '未设置 ZENITH_PUBLIC_URL'),
   cancelled: t('Cancelled while running', '执行中被取消'),

@@ -42,6 +42,7 @@ export const DEAD_REASONS: Record<DeadReason, string> = {
 
 export const JOB_TYPES = {
   event_dispatch: t('Dispatch', '事件分发'),
+  subscriber_write: t('Subscriber write', '订阅者写入'),
   webhook_delivery: t('Webhook', 'Webhook 投递'),
   automation_action: t('Automation', '自动化动作'),
   message_send: t('Message', '消息发送'),

@@ -17,6 +17,8 @@ const SKIP_REASONS: Record<Refusal | 'changed' | 'filteredOut', string> = {
   notLatest: t('not the latest record', '不是最新记录'),
   superseded: t('already redelivered', '已重新投递'),
   unconfirmed: t('may already have arrived', '可能已送达'),
+  noHandler: t('still without a handler', '仍没有处理程序'),
+  laterResultSent: t('overtaken by a later result', '已有更晚的结果发出'),
   neverDelivered: t('never really delivered', '没有真实投递成功'),
   filteredOut: t('not passing the filter', '不满足过滤条件'),
   changed: t('changed meanwhile', '状态已变化'),

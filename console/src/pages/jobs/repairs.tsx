@@ -73,8 +73,12 @@ export function useRepairs(): Repairs {
         label: t('Send again', '再次发送'),
         needs: 'workflow:job:retry',
         whyNot: unless(
-          ({ status }) => status === 'dead' || status === 'cancelled',
-          t('Only for a job that failed for good or was cancelled.', '仅适用于已失败或已取消的作业。'),
+          ({ status, jobType }) =>
+            status === 'dead' || status === 'cancelled' || (status === 'skipped' && jobType === 'bridge_call'),
+          t(
+            'Only for a job that failed for good or was cancelled, or a skipped write-back.',
+            '仅适用于已失败或已取消的作业，以及已跳过的业务回写。',
+          ),
         ),
         confirm: resendWarning(jobs),
         run: () => repair('retry'),
