@@ -170,7 +170,7 @@ describeStore('the business bridge', () => {
     expect(effects).toEqual(['created', 'created', 'approved']);
   });
 
-  it('keeps a result for a process that serves it, retries a handler that throws, and makes no job for one nobody serves', async () => {
+  it('keeps a result for a process that serves it, retries a handler that throws, and skips one that nobody serves', async () => {
     const approved = [];
     async function startServing(database) {
       const bus = await createBus({ database, encryptionKey: ENCRYPTION_KEY, retryBaseMs: 10 });
@@ -194,8 +194,8 @@ describeStore('the business bridge', () => {
       flow.ended('approved'),
       approval({ bizType: 'unserved' }).ended('approved'),
     ]);
-    await other.admin.untilDispatched();
-    expect(await other.admin.jobs({ jobType: 'bridge_call' })).toMatchObject([
+    await other.admin.untilJobs({ errorCode: 'no_handler' }, 2);
+    expect(await other.admin.jobs({ jobType: 'bridge_call', status: 'pending' })).toMatchObject([
       { status: 'pending', eventType: 'instance.approved', targetName: 'leave' },
     ]);
     await other.stop();

@@ -2,156 +2,172 @@
 import fc from 'fast-check';
 import { expect, it, onTestFinished } from 'vitest';
 import { platformCaller } from '../../src/api/caller.ts';
-import { sql } from '../../src/db/sql.ts';
+import { fn } from '../../src/db/functions.ts';
+import { sql, toJson } from '../../src/db/sql.ts';
 import { openStore } from '../../src/db/store.ts';
+import { jobsOf } from '../../src/jobs/claim.ts';
 import { enqueueJobs } from '../../src/jobs/enqueue.ts';
 import { saveGate } from '../../src/jobs/gates.ts';
 import { Ledger } from '../../src/jobs/ledger.ts';
 import { cancel, repairJobs, resolve, retry } from '../../src/jobs/repair.ts';
 import { newDatabase } from '../support/databases.js';
+import { CAP, LedgerModel, MAX_ATTEMPTS, UNFINISHED } from '../support/ledger-model.js';
 import { describeStore } from '../support/needs.js';
 
-const MAX_ATTEMPTS = 2;
-const CAP = 2;
-const UNFINISHED = ['pending', 'running', 'retrying', 'dead'];
+const HOUR = 3_600_000;
+const JOB_TYPE = 'modelled';
+const BLAMES = { delivered: false, permanent: false, notSent: true, refused: true, unknown: true };
 
-class Model {
-  jobs = [];
-  /** Every claim ever made, so that stale results can be tried too. */
-  claims = [];
+const offerTo = ({ parent }) => ({
+  queues: [parent],
+  token: crypto.randomUUID(),
+  leaseMs: HOUR,
+  slots: 10,
+  free: 10,
+  reserve: 0,
+});
 
-  constructor(rules) {
-    this.rules = rules;
-  }
+function newJob({ gates }, n) {
+  const gate = gates[n % 3 === 0 ? 1 : 0];
+  const orderKey = [undefined, `${gate} a`, `${gate} a`, `${gate} b`][n % 4];
+  return { jobType: JOB_TYPE, gate, tenantId: '', eventSeq: null, orderKey, idempotencyKey: crypto.randomUUID() };
+}
 
-  claimable() {
-    const room = CAP - this.jobs.filter((job) => job.status === 'running').length;
-    const holds = (job) => UNFINISHED.includes(job.status) && (job.status !== 'dead' || this.rules.deadHoldsOrder);
-    const free = this.jobs.filter(
-      (job, index) =>
-        ['pending', 'retrying'].includes(job.status) &&
-        !this.jobs
-          .slice(0, index)
-          .some((earlier) => job.orderKey && earlier.orderKey === job.orderKey && holds(earlier)),
-    );
-    return { ids: free.map((job) => job.id), count: Math.min(room, free.length) };
-  }
+async function lapse({ db }, jobs) {
+  const ids = jobs.map((job) => job.id);
+  await db.query(sql`update zenith_bus.workflow_jobs set lease_until = now() - interval '1s' where id = any (${ids})`);
+}
 
-  settle(job, kind) {
-    const doubt = kind === 'unknown' && this.rules.repeat !== 'harmless';
-    job.mayHaveArrived = kind !== 'delivered' && (job.arrivedBeforeClaim || doubt);
-    const end = (status, deadReason = null) => Object.assign(job, { status, deadReason });
-    if (kind === 'delivered') end('success');
-    else if (kind === 'skipped') end('skipped');
-    else if (doubt && this.rules.repeat === 'unsafe') end('dead', 'unconfirmed');
-    else if (kind === 'permanent') end('dead', 'permanent');
-    else if (kind === 'released') end(--job.attempt === 0 ? 'pending' : 'retrying');
-    else if (job.attempt >= MAX_ATTEMPTS) end('dead', 'exhausted');
-    else end('retrying');
-  }
+async function expireLapsed({ ledger, model }, jobs) {
+  await ledger.settle(await ledger.expiredAttempts());
+  for (const job of jobs) model.expire(job);
 }
 
 const STEPS = {
-  async enqueue({ ledger, model, gate }, n) {
-    const orderKey = [undefined, `${gate} a`, `${gate} a`, `${gate} b`][n % 4];
-    const job = {
-      jobType: 'webhook_delivery',
-      gate,
-      tenantId: '',
-      eventSeq: null,
-      orderKey,
-      idempotencyKey: crypto.randomUUID(),
-    };
-    const [{ id }] = await enqueueJobs(ledger.db, [job]);
-    model.jobs.push({
-      id,
-      orderKey,
-      status: 'pending',
-      deadReason: null,
-      generation: 1,
-      attempt: 0,
-      mayHaveArrived: false,
-    });
+  async enqueue({ ledger, model }, n) {
+    const job = newJob(model, n);
+    const [id] = await enqueueJobs(ledger.db, [job]);
+    model.add(id, job.gate, job.orderKey);
   },
 
-  async claim({ ledger, model, gate }) {
-    const allowed = model.claimable();
-    const claimed = await ledger.claim({ queues: [gate], token: crypto.randomUUID(), free: 10, reserve: 0 });
-    expect(claimed).toHaveLength(allowed.count);
-    for (const claim of claimed) {
-      expect(allowed.ids).toContain(claim.id);
-      const job = model.jobs.find(({ id }) => id === claim.id);
-      Object.assign(job, {
-        status: 'running',
-        attempt: job.attempt + 1,
-        claim,
-        inFlight: true,
-        arrivedBeforeClaim: job.mayHaveArrived,
-      });
-      model.claims.unshift(claim);
+  async enqueueWithOffer({ ledger, model, seen }, n) {
+    const [given, offer] = [newJob(model, n), offerTo(model)];
+    const { gate } = given;
+    const [{ made, claim }] = await ledger.db.query(sql`
+      select to_json(made) as made, claim from (select set_config('search_path', 'zenith_bus', true)) path,
+      ${fn('enqueue_jobs')}(
+        array(select job from json_populate_recordset(null::${fn('new_job')}, ${toJson([given])}) job where path is not null),
+        ${toJson(offer)})`);
+    const job = model.add(made[0], gate, given.orderKey);
+    const mayStart = model.free(gate)[0] === job && model.room(gate) > 0 && model.parentRoom() > 0;
+    const takesTurns =
+      model.rules.rateMax || [gate, model.parent].some((key) => model.breakers.get(key).state !== 'closed');
+    const [born] = jobsOf(claim, offer.token);
+
+    // Behind a job that no claim has yet marked as held, it may be born either way.
+    if (!mayStart || takesTurns || model.waiting(gate).length === 1)
+      expect(Boolean(born)).toBe(mayStart && !takesTurns);
+    expect(claim.waiting).toBe(!born);
+    if (born) model.start(born);
+    seen.add(born ? 'born running' : 'born waiting');
+  },
+
+  async claim({ ledger, model, seen }) {
+    const offer = offerTo(model);
+    const claimed = jobsOf((await ledger.settle([], offer)).claim, offer.token);
+    let wanted = 0;
+    for (const gate of model.gates) {
+      const free = model.free(gate).map((job) => job.id);
+      const own = claimed.filter(({ id }) => model.jobs.some((job) => job.id === id && job.gate === gate));
+      expect(free).toEqual(expect.arrayContaining(own.map((job) => job.id)));
+      expect(own.length).toBeLessThanOrEqual(model.room(gate));
+      wanted += Math.min(model.room(gate), free.length);
+      if (own.length > 0 && model.breakers.get(gate).state === 'trial') seen.add('trial');
     }
+    expect(claimed).toHaveLength(Math.min(wanted, model.parentRoom()));
+    if (claimed.length < wanted)
+      seen.add(model.breakers.get(model.parent).state === 'closed' ? 'rate limited' : 'parent paused');
+    for (const claim of claimed) model.start(claim);
   },
 
   async settle({ ledger, model }, n, kind) {
     const claim = model.claims[n % Math.min(model.claims.length, 4)];
     if (!claim) return;
-    await ledger.settle([{ job: claim, outcome: { kind } }]);
+    const outcome = { kind, blamesReceiver: BLAMES[kind] };
+    await ledger.settle([{ job: claim, outcome }]);
     const job = model.jobs.find((candidate) => candidate.claim === claim);
     if (!job) return;
-    if (job.status !== 'cancelled') model.settle(job, kind);
-    Object.assign(job, { claim: undefined, inFlight: false });
+    model.settle(job, outcome);
+    job.claim = undefined;
   },
 
-  async expire({ ledger, model }, n) {
-    const job = model.jobs.filter(({ inFlight }) => inFlight)[n % CAP];
+  async expire(run, n) {
+    const job = run.model.jobs.filter(({ inFlight }) => inFlight)[n % CAP];
     if (!job) return;
-    await ledger.db.query(
-      sql`update zenith_bus.workflow_jobs set lease_until = now() - interval '1s' where id = ${job.id}`,
-    );
-    await ledger.settle(await ledger.expiredAttempts());
-    job.inFlight = false;
-    if (job.status === 'running') model.settle(job, 'unknown');
+    await lapse(run.ledger, [job]);
+    await expireLapsed(run, [job]);
   },
 
-  cancel: (run, n) =>
-    repairStep(
+  /** Every lease runs out, and some claims, stale ones among them, are renewed just before expiry looks. */
+  async renew(run, n) {
+    const { ledger, model, seen } = run;
+    const inFlight = model.jobs.filter((job) => job.inFlight);
+    const asked = model.claims.slice(n % 2, 8);
+    await lapse(ledger, inFlight);
+    const renewed = await ledger.renew(asked);
+
+    const kept = model.jobs.filter((job) => asked.includes(job.claim) && ['running', 'cancelled'].includes(job.status));
+    expect(renewed).toEqual(new Map(kept.map((job) => [job.claim, job.status])));
+    if (asked.some((claim) => kept.some((job) => job.id === claim.id && job.claim !== claim)))
+      seen.add('stale renewal');
+    await expireLapsed(
+      run,
+      inFlight.filter((job) => !kept.includes(job)),
+    );
+    for (const job of kept) job.inFlight = true;
+  },
+
+  async coolDown({ ledger, model }) {
+    await ledger.db.query(sql`
+      update zenith_bus.gates set paused_until = now() - interval '1s'
+      where key = any (${[...model.breakers.keys()]}) and paused_until is not null`);
+    for (const breaker of model.breakers.values()) if (breaker.state === 'cooling') breaker.state = 'trial';
+  },
+
+  async cancel(run, n) {
+    await repairStep(
       run,
       n,
       cancel,
       (job) => UNFINISHED.includes(job.status),
-      (job) => ({
-        status: 'cancelled',
-        claim: job.status === 'running' ? job.claim : undefined,
-        mayHaveArrived: job.mayHaveArrived || (job.status === 'running' && run.model.rules.repeat !== 'harmless'),
-      }),
-    ),
+      (job) => {
+        const wasRunning = job.status === 'running';
+        if (wasRunning) run.model.spent += 1;
+        const mayHaveArrived = job.mayHaveArrived || (wasRunning && run.model.rules.repeat !== 'harmless');
+        return { status: 'cancelled', claim: wasRunning ? job.claim : undefined, mayHaveArrived };
+      },
+    );
+  },
 
-  retry: (run, n) =>
-    repairStep(
+  async retry(run, n) {
+    await repairStep(
       run,
       n,
       retry(),
       (job) => ['dead', 'cancelled'].includes(job.status) && !job.inFlight,
-      (job) => ({
-        status: 'pending',
-        generation: job.generation + 1,
-        attempt: 0,
-        claim: undefined,
-      }),
-    ),
+      (job) => {
+        // A person's retry ends its gate's cooldown.
+        const breaker = run.model.breakers.get(job.gate);
+        if (breaker.state === 'cooling') breaker.state = 'trial';
+        return { status: 'pending', generation: job.generation + 1, attempt: 0, claim: undefined };
+      },
+    );
+  },
 
-  resolve: (run, n) =>
-    repairStep(
-      run,
-      n,
-      resolve('confirmed'),
-      (job) => job.deadReason === 'unconfirmed',
-      () => ({
-        status: 'success',
-        mayHaveArrived: false,
-        claim: undefined,
-      }),
-    ),
+  async resolve(run, n) {
+    const change = () => ({ status: 'success', mayHaveArrived: false, claim: undefined });
+    await repairStep(run, n, resolve('confirmed'), (job) => job.deadReason === 'unconfirmed', change);
+  },
 };
 
 async function repairStep({ ledger, model }, n, repair, isAllowed, change) {
@@ -162,75 +178,72 @@ async function repairStep({ ledger, model }, n, repair, isAllowed, change) {
   if (isAllowed(job)) Object.assign(job, change(job), { deadReason: null });
 }
 
-async function compare({ ledger, model, gate }, finishedAttempts) {
+async function compare({ ledger: { db }, model }, finishedAttempts) {
   const ids = model.jobs.map((job) => job.id);
-  const fields = ({ id, status, deadReason, generation, attempt, mayHaveArrived }) => ({
-    id,
-    status,
-    deadReason,
-    generation,
-    attempt,
-    mayHaveArrived,
-  });
-  const jobs = await ledger.db.query(sql`select * from zenith_bus.workflow_jobs where gate = ${gate} order by id`);
+  const fields = (job) => [job.id, job.status, job.deadReason, job.generation, job.attempt, job.mayHaveArrived];
+  const jobs = await db.query(sql`select * from zenith_bus.workflow_jobs where id = any (${ids}) order by id`);
   expect(jobs.map(fields)).toEqual(model.jobs.map(fields));
 
-  const attempts = await ledger.db.query(
-    sql`select * from zenith_bus.workflow_job_executions where job_id = any (${ids})`,
-  );
-  const running = (rows) => rows.filter(({ status }) => status === 'running');
-  expect(
-    running(attempts)
-      .map(({ id }) => id)
-      .sort(),
-  ).toEqual(
-    running(jobs)
-      .map((job) => job.executionId)
-      .sort(),
-  );
+  const gates = await db.query(sql`
+    select key, failures, case when paused_until is null then 'closed' when paused_until > now() then 'cooling' else 'trial' end as state
+    from zenith_bus.gates where key = any (${[...model.breakers.keys()]})`);
+  for (const { key, ...breaker } of gates) expect(model.breakers.get(key)).toMatchObject(breaker);
+
+  const attempts = await db.query(sql`select * from zenith_bus.workflow_job_executions where job_id = any (${ids})`);
+  const running = (rows, field) => rows.flatMap((row) => (row.status === 'running' ? [row[field]] : [])).sort();
+  expect(running(attempts, 'id')).toEqual(running(jobs, 'executionId'));
   for (const [id, before] of finishedAttempts) expect(attempts.find((attempt) => attempt.id === id)).toEqual(before);
   for (const attempt of attempts) if (attempt.status !== 'running') finishedAttempts.set(attempt.id, attempt);
+}
+
+async function createGates(db, rules) {
+  const { repeat, deadHoldsOrder, threshold, parentThreshold, rateMax } = rules;
+  const parent = crypto.randomUUID();
+  const gates = [`${parent} 1`, `${parent} 2`];
+  const cooldown = { cooldownMs: HOUR, maxCooldownMs: HOUR };
+  await saveGate(db, { key: parent, rateMax, rateWindowMs: HOUR, failureThreshold: parentThreshold, ...cooldown });
+  for (const key of gates) {
+    const limits = { maxAttempts: MAX_ATTEMPTS, maxConcurrency: CAP, failureThreshold: threshold };
+    await saveGate(db, { key, parent, queue: parent, repeat, deadHoldsOrder, ...limits, ...cooldown });
+  }
+  return new LedgerModel(rules, parent, gates);
 }
 
 describeStore('the ledger', () => {
   it('follows its model through any order of transitions, and never changes a finished attempt', {
     timeout: 120_000,
   }, async () => {
-    const { db, signals, close } = await openStore(await newDatabase(), 60_000, { info() {} });
+    const { db, close } = await openStore(await newDatabase(), 60_000, { info() {} });
     onTestFinished(close);
-    const ledger = new Ledger(db, signals, { leaseMs: 600_000, retryBaseMs: 0 });
+    const ledger = new Ledger(db, { leaseMs: HOUR, retryBaseMs: 0 });
+    ledger.register({ name: JOB_TYPE });
 
     const rules = fc.record({
       repeat: fc.constantFrom('unsafe', 'unsafe', 'deduplicated', 'harmless'),
       deadHoldsOrder: fc.boolean(),
+      threshold: fc.constantFrom(null, 1, 2),
+      parentThreshold: fc.constantFrom(null, null, 2),
+      rateMax: fc.constantFrom(null, null, 6),
     });
     const step = fc.tuple(
-      fc.constantFrom(...Object.keys(STEPS), 'enqueue', 'claim', 'claim', 'settle', 'settle', 'retry'),
+      fc.constantFrom(...Object.keys(STEPS), 'enqueueWithOffer', 'claim', 'claim', 'settle', 'settle', 'retry'),
       fc.nat(100),
       fc.constantFrom('delivered', 'notSent', 'refused', 'unknown', 'permanent', 'skipped', 'released'),
     );
     const seen = new Set();
-    const property = fc.asyncProperty(
-      rules,
-      fc.array(step, { maxLength: 80, size: 'max' }),
-      async (gateRules, steps) => {
-        const run = { ledger, model: new Model(gateRules), gate: crypto.randomUUID() };
-        await saveGate(db, {
-          key: run.gate,
-          queue: run.gate,
-          maxAttempts: MAX_ATTEMPTS,
-          maxConcurrency: CAP,
-          ...gateRules,
-        });
-        const finishedAttempts = new Map();
-        for (const [name, n, kind] of steps) {
-          await STEPS[name](run, n, kind);
-          await compare(run, finishedAttempts);
-          for (const job of run.model.jobs) seen.add(job.deadReason ?? job.status);
-        }
-      },
-    );
+    const property = fc.asyncProperty(rules, fc.array(step, { maxLength: 100, size: 'max' }), async (chosen, steps) => {
+      const run = { ledger, model: await createGates(db, chosen), seen };
+      const finishedAttempts = new Map();
+      for (const [name, n, kind] of steps) {
+        await STEPS[name](run, n, kind);
+        await compare(run, finishedAttempts);
+        for (const job of run.model.jobs) seen.add(job.deadReason ?? job.status);
+      }
+    });
     await fc.assert(property, { seed: 7, numRuns: 60 });
-    expect(seen.size).toBe(9);
+    const states = ['pending', 'running', 'retrying', 'success', 'skipped', 'cancelled'];
+    const deaths = ['exhausted', 'permanent', 'unconfirmed'];
+    const cases = ['born running', 'born waiting', 'trial', 'rate limited', 'parent paused', 'stale renewal'];
+    expect(seen).toEqual(new Set([...states, ...deaths, ...cases]));
   });
 });
