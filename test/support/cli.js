@@ -45,10 +45,17 @@ export function databaseEnv(database) {
   return { ...where, ZENITH_ENCRYPTION_KEY: ENCRYPTION_KEY };
 }
 
-/** `zenith-bus serve` as a process of its own, once it listens. */
-export async function serve(database, env = {}, options = {}) {
+/** `zenith-bus serve` as a process of its own. */
+export function launchService(database, env = {}, options = {}) {
   const defaults = { ZENITH_PORT: '0', ZENITH_ADMIN_KEY: ADMIN_KEY, ZENITH_OUTBOUND_ALLOWED_HOSTS: '127.0.0.1' };
-  const running = cli(['serve'], { ...options, env: { ...defaults, ...databaseEnv(database), ...env } });
+  return cli(['serve'], { ...options, env: { ...defaults, ...databaseEnv(database), ...env } });
+}
+
+export function serve(database, env, options) {
+  return untilListening(launchService(database, env, options));
+}
+
+export async function untilListening(running) {
   try {
     [, running.url] = await running.untilPrinted(/Listening on (http:[^"]+)/);
   } catch (error) {

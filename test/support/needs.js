@@ -1,9 +1,14 @@
 import { describe, it } from 'vitest';
 import { findProgram } from './programs.js';
 
-/** A suite that needs outside programs. Without one it is skipped by name, except in CI, where it fails. */
-export function describeWith(programs, name, suite) {
-  const missing = programs.filter((program) => !findProgram(program));
+/**
+ * A suite that needs outside programs, or anything else as `{name, isMet}`.
+ * Without one it is skipped by name, except in CI, where it fails.
+ */
+export function describeWith(needs, name, suite) {
+  const missing = needs
+    .filter((need) => !(need.isMet ? need.isMet() : findProgram(need)))
+    .map((need) => need.name ?? need);
   if (missing.length === 0) return describe(name, suite);
 
   const title = `${name} (needs ${missing.join(', ')})`;

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
+import { verifySignature } from '../../src/verify.ts';
 import { receiver } from '../support/bus.js';
 import { CONNECTORS, JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
 import { newDatabase } from '../support/databases.js';
@@ -73,6 +74,43 @@ describeWith(['initdb'], 'several processes on one PostgreSQL', () => {
     );
     expect(rows.filter(({ ordered }) => !ordered)).toEqual([]);
     expect(rows.reduce((total, { count }) => total + count, 0)).toBe(3000);
+  });
+
+  it("follow another process's change of configuration from the very next event", async () => {
+    const database = await newDatabase('postgres');
+    const [{ api: editor }, { api: publisher }] = await Promise.all([
+      ownServe(database, { ZENITH_ROLE: 'api' }),
+      ownServe(database),
+    ]);
+    const [first, second] = [await receiver(), await receiver()];
+    const path = `${SUBSCRIPTIONS}/${(await editor.subscribe(first.url, { secret: 'old-secret' })).id}`;
+    async function publishAndCount() {
+      await publisher.publish();
+      await publisher.untilIdle();
+      return [first.requests.length, second.requests.length];
+    }
+    expect(await publishAndCount()).toEqual([1, 0]);
+
+    await editor.put(path, { secret: 'new-secret' });
+    expect(await publishAndCount()).toEqual([2, 0]);
+    const { raw: body, headers } = first.requests[1];
+    expect(verifySignature({ body, header: headers['x-zenith-signature'], secret: 'new-secret' })).toBeTruthy();
+
+    await editor.subscribe(second.url);
+    expect(await publishAndCount()).toEqual([3, 1]);
+    await editor.patch(`${path}/toggle`, { enabled: false });
+    expect(await publishAndCount()).toEqual([3, 2]);
+    expect(await editor.total(JOBS, { jobType: 'webhook_delivery' })).toBe(5);
+
+    await editor.patch(`${path}/toggle`, { enabled: true });
+    await editor.post(`${path}/pause`);
+    await publisher.publish();
+    await editor.untilJobs({ jobType: 'webhook_delivery', status: 'success' }, 6);
+    expect(await editor.jobs({ status: 'pending' })).toMatchObject([{ attempt: 0 }]);
+    await editor.patch(`${path}/toggle`, { enabled: false });
+    await editor.post(`${path}/resume`);
+    await editor.untilJobs({ errorCode: 'subscription_disabled' });
+    expect(first.requests).toHaveLength(3);
   });
 
   it('park nothing in a rolling restart by SIGTERM under load', async () => {

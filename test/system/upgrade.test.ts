@@ -1,0 +1,88 @@
+// The released service writes the data, and this one takes over from it.
+import { hostname } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { beforeAll, expect, it } from 'vitest';
+import { receiver } from '../support/bus.js';
+import { cli, databaseEnv, launchService, untilListening } from '../support/cli.js';
+import { JOBS, taskEvents } from '../support/client.js';
+import { newDatabase, scratchFolder } from '../support/databases.js';
+import { describeWith } from '../support/needs.js';
+import { answerByName, populate, readEverything } from '../support/populate.js';
+import { queryOnce } from '../support/postgres.js';
+import { owned, ownServe } from '../support/processes.js';
+import { buildReleased, RELEASED } from '../support/released.js';
+import { until } from '../support/wait.js';
+
+const ENV = {
+  ZENITH_LEASE_MS: '3000',
+  ZENITH_DELIVERY_TIMEOUT_MS: '600000',
+  ZENITH_TIMEZONE: 'UTC',
+  ZENITH_PUBLIC_URL: 'https://bus.example.com',
+};
+
+const formatOf = async (database) =>
+  (await queryOnce(database, 'select max(version) from zenith_bus.migrations'))[0].max;
+
+describeWith([RELEASED], 'an upgrade from 0.1.0', () => {
+  const released = {};
+  beforeAll(async () => {
+    released.main = await buildReleased();
+  });
+
+  async function expectWholeAfterKill(store) {
+    const [database, server] = [await newDatabase(store), await receiver(answerByName)];
+    const old = await ownServe(database, ENV, released);
+    await populate(old.api, server.url);
+    await until(() => server.eventIds().includes('running'));
+    const [before, jobs, sent] = [await readEverything(old.api, old.url), await old.api.jobs(), server.requests.length];
+    await old.kill('SIGKILL');
+
+    const reading = await ownServe(database, { ...ENV, ZENITH_ROLE: 'api' });
+    expect(await readEverything(reading.api, reading.url)).toEqual(before);
+    expect(await reading.api.jobs()).toEqual(jobs);
+    await reading.kill('SIGTERM');
+
+    const { api } = await ownServe(database, ENV);
+    await api.untilJobs({ eventId: 'running', deadReason: 'unconfirmed', errorCode: 'worker_lost' });
+    const [waiting] = await api.jobs({ eventId: 'pending', status: 'pending' });
+    server.answer = () => 200;
+    await api.post(`/api/workflows/event-subscriptions/${waiting.subscriptionId}/resume`);
+    await api.untilJobs({ eventId: 'pending', status: 'success' }, 2);
+    expect(server.requests.slice(sent).map(({ headers }) => headers['x-idempotency-key'])).toEqual([
+      waiting.operationKey,
+    ]);
+  }
+
+  it('opens an embedded folder with jobs in every state, and parks the send that a kill cut off', () =>
+    expectWholeAfterKill('embedded'));
+
+  describeWith(['initdb'], 'on PostgreSQL', () => {
+    it('keeps jobs in every state, and parks the send that a kill cut off', () => expectWholeAfterKill('postgres'));
+
+    it('waits for the old process and names it, then goes on with its backlog and sends nothing twice', async () => {
+      const [database, server] = [await newDatabase('postgres'), await receiver(() => sleep(100, 200))];
+      const old = await ownServe(database, ENV, released);
+      await old.api.subscribe(server.url, { maxConcurrency: 8 });
+      const accepted = await old.api.publish(taskEvents(20));
+
+      const backup = cli(['backup', `${scratchFolder()}/backup.gz`], { env: databaseEnv(database) });
+      expect(await backup.exited).toMatchObject({ code: 0 });
+      const starting = owned(launchService(database, ENV));
+      await starting.untilPrinted(new RegExp(`have stopped: ${hostname()}:${old.pid}`));
+      accepted.push(...(await old.api.publish(taskEvents(200))));
+      await server.untilRequests(30);
+      expect(await formatOf(database)).toBe(12);
+      await old.kill('SIGTERM');
+      expect(server.requests.length).toBeLessThan(accepted.length);
+
+      const { api } = await untilListening(starting);
+      await api.untilIdle();
+      expect(server.eventIds().sort()).toEqual(accepted.sort());
+      expect(await api.total(JOBS, { status: 'success' })).toBe(2 * accepted.length);
+
+      const refused = await launchService(database, ENV, released).exited;
+      expect(refused.code).not.toBe(0);
+      expect(refused.stdout + refused.stderr).toContain('Upgrade zenith-bus');
+    });
+  });
+});
