@@ -67,6 +67,8 @@ describeStore('the built-in subscribers', () => {
       flow.ended('approved'),
     ]);
     await api.untilIdle();
+    await listener.untilRequests(2);
+    const heard = [...listener.requests];
     await bus.sql(
       `update zenith_bus.workflow_jobs set status = 'pending', finished_at = null, step = 0 where job_type = 'event_dispatch' and tenant_id = $1`,
       api.tenantId,
@@ -136,7 +138,7 @@ describeStore('the built-in subscribers', () => {
     expect(bot.messages).toMatchObject([{ card: { header: { title: { content: '【审批通过】采购申请 (CG-1)' } } } }]);
     expect(JSON.stringify([bot.messages, smtp.mails])).not.toMatch(/25800|6222-0000/);
 
-    expect(listener.requests.map(({ method, url }) => `${method} ${url}`)).toEqual(['GET /get', 'POST /post']);
+    expect(heard.map(({ method, url }) => `${method} ${url}`)).toEqual(['GET /get', 'POST /post']);
     expect(listener.requests[1].headers.token).toBe('t');
     expect(listener.requests[1].json).toEqual({
       eventId: expect.any(String),
@@ -160,7 +162,7 @@ describeStore('the built-in subscribers', () => {
     expect((await api.request('GET', '/api/workflows/instances/500/archive')).text).toMatch(/^%PDF/);
   });
 
-  it('write nothing twice even without their receipts', async () => {
+  it('write nothing twice, even if a finished dispatch is made to run again', async () => {
     const api = await bus.tenant();
     const { smtp } = await withChannels(api);
     const flow = approval({ settings: ALL_CHANNELS, bizType: 'purchase' });
@@ -203,6 +205,7 @@ describeStore('the built-in subscribers', () => {
       approval().task('created', 1, 'unlucky'),
       approval().task('created', 1, 'lucky'),
     ]);
+    const [failed] = await api.untilJobs({ jobType: 'subscriber_write', status: 'dead' });
     await api.untilIdle();
     for (const remove of removers) remove();
 
@@ -215,8 +218,9 @@ describeStore('the built-in subscribers', () => {
     const [{ id }] = await api.jobs({ eventId: unlucky, jobType: 'event_dispatch' });
     expect(await api.get(`${JOBS}/${id}`)).toMatchObject({
       status: 'success',
-      attempts: [{ status: 'success', errorMessage: expect.stringMatching(/^notifications: .*broken/) }],
+      attempts: [{ status: 'success', errorMessage: expect.stringMatching(/^notifications: /) }],
     });
+    expect(failed).toMatchObject({ eventId: unlucky, errorMessage: expect.stringContaining('broken') });
     expect(bus.logs).toContainEqual(
       expect.objectContaining({ subscriber: 'handlers', error: 'handler broke', eventId: unlucky }),
     );

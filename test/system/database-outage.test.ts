@@ -16,6 +16,15 @@ async function behindProxy(options) {
   return { database, proxy, bus: await ownBus({ ...options, database: proxy.url }) };
 }
 
+/** Drops the next reply that hands the worker a job of this type. */
+function dropReplyThatStarts(proxy, jobType) {
+  proxy.dropReply = (bytes) => {
+    if (!bytes.includes(`, "${jobType}", `)) return false;
+    proxy.dropReply = () => false;
+    return true;
+  };
+}
+
 describeWith(['initdb'], 'when the database is lost', () => {
   it('in mid-send, for longer than the lease, the true result is recorded when it is back', async () => {
     const { database, proxy, bus } = await behindProxy({ leaseMs: 1_000 });
@@ -44,18 +53,14 @@ describeWith(['initdb'], 'when the database is lost', () => {
     expect(server.requests).toHaveLength(1);
   });
 
-  it('between a claim and its reply, the job is given back and not parked', async () => {
+  it.each(['claim', 'fan-out'])('between a %s and its reply, the job is given back and not parked', async (step) => {
     const { proxy, bus } = await behindProxy();
     const server = await receiver();
     const { id } = await bus.admin.subscribe(server.url);
-    await bus.admin.post(`${SUBSCRIPTIONS}/${id}/pause`);
+    if (step === 'claim') await bus.admin.post(`${SUBSCRIPTIONS}/${id}/pause`);
+    dropReplyThatStarts(proxy, 'webhook_delivery');
     await bus.admin.publish();
     await bus.admin.untilDispatched();
-    proxy.dropReply = (bytes) => {
-      if (!bytes.includes('webhook_delivery')) return false;
-      proxy.dropReply = () => false;
-      return true;
-    };
     await bus.admin.post(`${SUBSCRIPTIONS}/${id}/resume`);
 
     await server.untilRequests(1);
@@ -63,6 +68,19 @@ describeWith(['initdb'], 'when the database is lost', () => {
       { status: 'success' },
       { status: 'skipped', errorCode: 'lease_in_doubt' },
     ]);
+  });
+
+  it('between a publish and its reply, the event is stored once and delivered once', async () => {
+    const { proxy, bus } = await behindProxy();
+    const server = await receiver();
+    await bus.admin.subscribe(server.url);
+    dropReplyThatStarts(proxy, 'event_dispatch');
+    const event = { ...taskEvent(), eventId: 'once' };
+
+    expect((await bus.admin.request('POST', EVENTS, event)).status).toBe(503);
+    expect(await bus.admin.post(EVENTS, event)).toEqual({ events: [{ eventId: 'once', duplicate: true }] });
+    expect(await bus.admin.untilRecords({})).toMatchObject([{ status: 'success' }]);
+    expect(server.requests).toHaveLength(1);
   });
 
   it('while a connection is being made, a worker that cannot renew its lease starts no send', async () => {
