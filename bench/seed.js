@@ -18,10 +18,11 @@ export async function seed(database, { events, subscriptionIds, finished }) {
      from generate_series(${first}, ${first + events - 1}) n, lateral (select now() - interval '2 days' + n * interval '0.1 s' as at) time;
 
      insert into workflow_jobs (job_type, tenant_id, gate, idempotency_key, event_seq, subscription_id, created_at, run_at,
-                                status, dead_reason, finished_at, attempt, execution_id)
+                                status, dead_reason, error_code, finished_at, attempt, attempt_count, execution_id)
      select case when id is null then 'event_dispatch' else 'webhook_delivery' end, '', gate, gate, seq, id, created_at, created_at,
             case when not over then 'pending' when dead then 'dead' else 'success' end, case when over and dead then 'exhausted' end,
-            case when over then created_at end, over::int, case when over then nextval('attempts_id_seq') end
+            case when over and dead then 'http_400' end, case when over then created_at end,
+            over::int, over::int, case when over then nextval('attempts_id_seq') end
      from events, unnest(array[null, ${subscriptionIds}]::bigint[]) id,
      lateral (select coalesce('subscription:' || id, 'event_dispatch') as gate, id is null or ${finished} as over, (seq + id) % 100 = 0 as dead) job
      where seq > ${first} order by seq;
@@ -29,7 +30,7 @@ export async function seed(database, { events, subscriptionIds, finished }) {
      insert into attempts (id, job_id, subscription_id, generation, attempt, status, started_at, finished_at,
                            duration_ms, queue_wait_ms, request_url, response_status, error_code)
      select execution_id, id, subscription_id, 1, 1, case status when 'dead' then 'failed' else 'success' end, created_at, created_at,
-            5, 5, 'http://127.0.0.1/', case status when 'dead' then 400 else 200 end, case status when 'dead' then 'http_400' end
+            5, 5, 'http://127.0.0.1/', case status when 'dead' then 400 else 200 end, error_code
      from workflow_jobs where event_seq > ${first} and execution_id is not null order by id`,
   );
   await queryOnce(database, 'vacuum analyze');

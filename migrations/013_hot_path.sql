@@ -8,12 +8,23 @@ drop type job_result;
 alter table migrations add column checksum text;
 
 alter table workflow_jobs
-  -- Of the latest claim.
+  -- Of the latest attempt.
   add column started_at timestamptz,
   add column queue_wait_ms integer,
   add column parent_gate text collate "C",
+  add column error_code text,
+  -- Of all generations, with those that were given back. Most jobs have had one, which spares rewriting them.
+  add column attempt_count integer not null default 1,
   -- How many of its steps are committed. A job waits only for the earlier ones that are no further along.
   add column step smallint not null default 0;
+
+alter table workflow_jobs alter column attempt_count set default 0;
+update workflow_jobs job set attempt_count = counted.count
+from (
+  select job.id, count(attempt.id) from workflow_jobs job
+  left join workflow_job_executions attempt on attempt.job_id = job.id group by job.id
+) counted
+where job.id = counted.id and counted.count <> 1;
 
 drop index workflow_jobs_held;
 create index workflow_jobs_held on workflow_jobs (gate, order_key, id) where held;
@@ -48,6 +59,17 @@ alter table attempts
   alter column finished_at set default now(),
   alter column finished_at set not null,
   add constraint attempts_status_check check (status in ('success', 'failed', 'skipped', 'cancelled'));
+
+-- Lists and counts by cause read these two indexes, and no attempt.
+update workflow_jobs job set error_code = left(latest.error_code, 64)
+from attempts latest where latest.job_id = job.id and latest.id = job.execution_id and latest.error_code is not null;
+create index workflow_jobs_by_error on workflow_jobs (error_code, id) where error_code is not null;
+drop index workflow_jobs_unsuccessful;
+create index workflow_jobs_unsuccessful on workflow_jobs (status, gate, id, dead_reason)
+  include (job_type, tenant_id, subscription_id, error_code, attempt_count, finished_at)
+  where status in ('retrying', 'dead', 'skipped', 'cancelled');
+-- Or the planner takes the two for independent, and expects a hundredth of the dead jobs that there are.
+create statistics workflow_jobs_endings (mcv) on status, dead_reason from workflow_jobs;
 
 -- Every attempt: those that have ended, and one for each running job, with the id that it will keep.
 -- The filter stands outside the union, because the planner cannot merge an ordered scan with a filtered branch.

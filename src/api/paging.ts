@@ -1,11 +1,13 @@
 import { z } from 'zod';
 import { one, type Queryable } from '../db/database.ts';
-import { all, type Condition, type Sql, sql } from '../db/sql.ts';
+import { all, type Condition, empty, type Sql, sql } from '../db/sql.ts';
 import { numeral } from './fields.ts';
 import { hostId } from './host-id.ts';
 
 export const MAX_PAGE_SIZE = 200;
 const MAX_TOTAL = 10_000;
+/** One more, to tell a total that is capped. */
+export const COUNT_LIMIT = MAX_TOTAL + 1;
 
 export const paging = z.object({
   page: numeral.max(1_000_000).default(1),
@@ -37,22 +39,29 @@ export interface Listing {
   /** By default, every column. */
   select?: Sql;
   from: Sql;
+  /** Tables that only `select` reads. A filter on one is a subquery, so that the count can stay within an index. */
+  joins?: Sql;
   where: Condition[];
   /** By default, the highest id first. */
   orderBy?: Sql;
 }
 
-export async function readPage<Row>(db: Queryable, listing: Listing, { page, pageSize }: Paging): Promise<Page<Row>> {
-  const { select = sql`*`, from, where, orderBy = sql`id desc` } = listing;
-  const rows = sql`from ${from} where ${all(...where)} order by ${orderBy}`;
+export function readPage<Row>(db: Queryable, listing: Listing, paging: Paging): Promise<Page<Row>> {
+  const { select = sql`*`, from, joins = empty, where, orderBy = sql`id desc` } = listing;
+  const inOrder = sql`where ${all(...where)} order by ${orderBy}`;
+  // The count is ordered too, or the planner may read the table from its oldest row for matches that are all new.
+  const counting = sql`select count(*) from (select from ${from} ${inOrder} limit ${COUNT_LIMIT}) counted`;
+  return readCounted(db, sql`select ${select} from ${from} ${joins} ${inOrder}`, counting, paging);
+}
+
+/** A page of `rows`. `counting` gives their `count`, and may stop at `COUNT_LIMIT`. */
+export async function readCounted<Row>(db: Queryable, rows: Sql, counting: Sql, paging: Paging): Promise<Page<Row>> {
+  const { page, pageSize } = paging;
   const skipped = (page - 1) * pageSize;
-  const list = await db.query<Row>(sql`select ${select} ${rows} limit ${pageSize} offset ${skipped}`);
+  const list = await db.query<Row>(sql`${rows} limit ${pageSize} offset ${skipped}`);
   if (list.length < pageSize && (list.length > 0 || page === 1)) {
     return { list, total: skipped + list.length, page, pageSize };
   }
-  const { count } = await one<{ count: number }>(
-    db,
-    sql`select count(*) from (select ${rows} limit ${MAX_TOTAL + 1}) counted`,
-  );
+  const { count } = await one<{ count: number }>(db, counting);
   return { list, total: Math.min(count, MAX_TOTAL), page, pageSize, totalCapped: count > MAX_TOTAL || undefined };
 }

@@ -7,11 +7,12 @@ import { listQuery, pageOf, readPage } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
 import { shownHostId } from '../api/shown.ts';
 import { equals, sql } from '../db/sql.ts';
+import { hasEvent } from '../jobs/conditions.ts';
 import { JOB_STATUSES } from '../jobs/job.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { onlyRepaired, type Refusal } from '../jobs/refusals.ts';
 import { type LockedJob, repairJobs, retry } from '../jobs/repair.ts';
-import { JOB_COLUMNS, JOB_TABLES, jobView } from '../jobs/views.ts';
+import { JOB_COLUMNS, JOB_JOINS, JOBS, jobView } from '../jobs/views.ts';
 
 const BASE = '/api/workflows/automations/runs';
 
@@ -47,11 +48,12 @@ export function runRoutes(ledger: Ledger): Route[] {
       handle({ caller, query }) {
         const listing = {
           select: sql`${JOB_COLUMNS}, automation_id, automation_name, action_index, action_type, target_instance_id`,
-          from: sql`${JOB_TABLES} join zenith_bus.automation_runs run on run.job_id = job.id`,
+          from: sql`${JOBS} join zenith_bus.automation_runs run on run.job_id = job.id`,
+          joins: JOB_JOINS,
           where: [
             visibleTo(caller, 'job.tenant_id', query.tenantId),
             equals('automation_id', query.automationId),
-            equals('event.instance_id', query.instanceId),
+            hasEvent(query),
             equals('job.status', query.status),
           ],
           orderBy: sql`run.job_id desc`,

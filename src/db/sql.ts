@@ -31,6 +31,11 @@ export function equals(column: string, value: unknown): Condition {
   return value !== undefined && value !== null && sql`${raw(column)} = ${value}`;
 }
 
+/** A filter on the row of another table that `columns` refer to. It is left out when none of its conditions is there. */
+export function refersTo(columns: string, keys: Sql, ...conditions: Condition[]): Condition {
+  return conditions.some(Boolean) && sql`(${raw(columns)}) in (${keys} where ${all(...conditions)})`;
+}
+
 export function between(column: string, range: { startAt?: Date | null; endAt?: Date | null }): Sql {
   // Times are shown to the millisecond and stored finer, so the end covers its whole millisecond.
   const after = range.endAt && new Date(range.endAt.getTime() + 1);

@@ -9,7 +9,7 @@ import { parseRange, timeRange } from '../api/time.ts';
 import { conflict, notFound } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
-import { all, between, equals, sql } from '../db/sql.ts';
+import { all, between, equals, refersTo, sql } from '../db/sql.ts';
 import { jobsOfEvent, jobView } from '../jobs/views.ts';
 import { eventType } from './schema.ts';
 
@@ -43,7 +43,8 @@ export const eventQuery = listQuery.extend({
 const COLUMNS = sql`
   event.event_id, event.type, event.tenant_id, event.instance_id, event.definition_id, event.task_id,
   event.occurred_at, event.created_at, instance.title, instance.serial_no, instance.biz_id`;
-const TABLES = sql`zenith_bus.events event left join zenith_bus.instances instance using (instance_id, tenant_id)`;
+const EVENTS = sql`zenith_bus.events event`;
+const JOINS = sql`left join zenith_bus.instances instance using (instance_id, tenant_id)`;
 
 export function listEvents(
   db: Queryable,
@@ -56,11 +57,15 @@ export function listEvents(
     equals('event.instance_id', query.instanceId),
     equals('event.definition_id', query.definitionId),
     equals('event.type', query.type),
-    equals('instance.serial_no', query.serialNo),
-    equals('instance.biz_id', query.bizId),
+    refersTo(
+      'event.instance_id, event.tenant_id',
+      sql`select instance_id, tenant_id from zenith_bus.instances`,
+      equals('serial_no', query.serialNo),
+      equals('biz_id', query.bizId),
+    ),
     between('event.occurred_at', parseRange(query, zone)),
   ];
-  return readPage(db, { select: COLUMNS, from: TABLES, where, orderBy: sql`event.seq desc` }, query);
+  return readPage(db, { select: COLUMNS, from: EVENTS, joins: JOINS, where, orderBy: sql`event.seq desc` }, query);
 }
 
 export async function getEvent(
@@ -70,7 +75,7 @@ export async function getEvent(
   tenantId: string | undefined,
 ): Promise<z.input<typeof eventDetail>> {
   const [event, another] = await db.query<EventRow & { seq: number; payload: string | null }>(sql`
-    select ${COLUMNS}, event.seq, event.body as payload from ${TABLES}
+    select ${COLUMNS}, event.seq, event.body as payload from ${EVENTS} ${JOINS}
     where ${all(equals('event.event_id', eventId), visibleTo(caller, 'event.tenant_id', tenantId))}
     order by event.tenant_id limit 2`);
   if (!event) throw notFound(text('event', '事件'));

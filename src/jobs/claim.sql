@@ -88,10 +88,10 @@ begin
 
     with running as (
       update workflow_jobs job
-      set status = 'running', attempt = attempt + 1, execution_id = nextval('attempts_id_seq'),
-          lease_token = token, lease_until = clock_timestamp() + lease, started_at = now(),
-          queue_wait_ms = least(date_part('epoch', now() - run_at) * 1000, 2147483647),
-          parent_gate = granted -> gate ->> 1
+      set status = 'running', attempt = attempt + 1, attempt_count = attempt_count + 1,
+          execution_id = nextval('attempts_id_seq'), lease_token = token, lease_until = clock_timestamp() + lease,
+          started_at = now(), queue_wait_ms = least(date_part('epoch', now() - run_at) * 1000, 2147483647),
+          error_code = null, parent_gate = granted -> gate ->> 1
       -- The rows are locked, so they are still where they were found.
       where ctid = any (taken) and id <> all (coalesce(blocked_ids, '{}'))
       returning gate, job_cells(job) as cells

@@ -1,5 +1,5 @@
 // Conditions on jobs, each written so that the planner can use the partial index that was made for it.
-import { type Condition, equals, type Sql, sql } from '../db/sql.ts';
+import { type Condition, equals, refersTo, type Sql, sql } from '../db/sql.ts';
 import type { DeadReason, JobStatus } from './job.ts';
 
 /** Waiting, and for nothing but its time and its gate. */
@@ -7,7 +7,7 @@ export const IS_IN_LINE = sql`(status in ('pending', 'retrying') and not held)`;
 
 export const IS_WAITING = sql`(${IS_IN_LINE} or held)`;
 
-/** For a query that calls its job `job`, as the next two are. */
+/** For a query that calls its job `job`, as the next three are. */
 export function hasStatus(status: JobStatus | undefined): Condition {
   // Pending jobs are in two partial indexes, and the planner uses them only if both halves are named.
   return status === 'pending'
@@ -17,6 +17,16 @@ export function hasStatus(status: JobStatus | undefined): Condition {
 
 export function hasDeadReason(reason: DeadReason | undefined): Condition {
   return reason && sql`job.status = 'dead' and job.dead_reason = ${reason}`;
+}
+
+export function hasEvent(event: { instanceId?: string; eventId?: string; eventType?: string }): Condition {
+  return refersTo(
+    'job.event_seq',
+    sql`select seq from zenith_bus.events`,
+    equals('instance_id', event.instanceId),
+    equals('event_id', event.eventId),
+    equals('type', event.eventType),
+  );
 }
 
 /** Its request may be on its way, even if the job has been cancelled. */

@@ -50,10 +50,10 @@ begin
   with inserted as (
     insert into workflow_jobs as job (
       job_type, gate, tenant_id, event_seq, idempotency_key, subscription_id, order_key, payload, run_at,
-      status, attempt, execution_id, lease_token, lease_until, started_at, queue_wait_ms, parent_gate)
+      status, attempt, attempt_count, execution_id, lease_token, lease_until, started_at, queue_wait_ms, parent_gate)
     select "jobType", gate, "tenantId", "eventSeq", "idempotencyKey", "subscriptionId", "orderKey", payload,
            clock_timestamp() + coalesce("delayMs", 0) * interval '1 millisecond',
-           case when runs then 'running' else 'pending' end, runs::integer,
+           case when runs then 'running' else 'pending' end, runs::integer, runs::integer,
            case when runs then nextval('attempts_id_seq') end, case when runs then token end,
            case when runs then lease_end end, case when runs then now() end, case when runs then 0 end,
            case when runs then granted -> gate ->> 1 end

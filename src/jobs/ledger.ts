@@ -26,6 +26,8 @@ export interface Settlement {
 }
 
 const EXPIRY_BATCH = 1_000;
+/** A code may quote a vendor, and must fit in an index. */
+const MAX_ERROR_CODE_LENGTH = 64;
 
 const LEASED_JOB = sql`job.*, rules.max_attempts, rules.repeat`;
 const WITH_RULES = sql`
@@ -181,7 +183,7 @@ function rowOf({ job, outcome, durationMs, leaseExpired }: AttemptResult, decisi
     attemptStatus: decision.attemptStatus,
     blamesReceiver: outcome.blamesReceiver,
     durationMs,
-    errorCode: outcome.errorCode,
+    errorCode: outcome.errorCode?.slice(0, MAX_ERROR_CODE_LENGTH),
     errorMessage: outcome.errorMessage,
     requestUrl: outcome.requestUrl,
     responseStatus: outcome.responseStatus,

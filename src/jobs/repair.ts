@@ -74,6 +74,7 @@ export const cancel: Repair = {
     await endRunningAttempts(tx, sql`id = any (${idsOf(jobs)})`, ending);
     const change = sql`
       lease_token = case when status = 'running' then lease_token end,
+      error_code = case when status = 'running' then ${ending.errorCode} else error_code end,
       may_have_arrived = may_have_arrived
         or (status = 'running' and (select repeat <> 'harmless' from zenith_bus.gates where key = gate))`;
     await endJobs(ledger, tx, jobs, 'cancelled', change);

@@ -29,7 +29,7 @@ begin
         dead_reason = case when job.status <> 'cancelled' then "deadReason" end,
         attempt = attempt - (job.status <> 'cancelled' and refunded is true)::integer,
         may_have_arrived = case when job.status = 'cancelled' then may_have_arrived else "mayHaveArrived" is true end,
-        unknown_this_round = "unknownThisRound" is true,
+        unknown_this_round = "unknownThisRound" is true, error_code = "errorCode",
         finished_at = case when job.status = 'cancelled' then finished_at
                            when result.status not in ('pending', 'retrying') then now() end,
         run_at = coalesce(now() + "delayMs" * interval '1 millisecond', run_at), held = false,
@@ -37,6 +37,7 @@ begin
         lease_token = case when "leaseExpired" then lease_token end, lease_until = null,
         -- Expiry or a cancel has ended the attempt already. That record stays, and the late result gets its own.
         execution_id = case when job.status = 'running' then execution_id else nextval('attempts_id_seq') end,
+        attempt_count = attempt_count + (job.status <> 'running')::integer,
         started_at = case when job.status = 'running' then started_at else now() end,
         queue_wait_ms = case when job.status = 'running' then queue_wait_ms end
     from rows from (json_populate_recordset(null::job_result, batch), string_to_table(headers, chr(30), ''))

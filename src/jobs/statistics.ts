@@ -92,12 +92,16 @@ export function clusterFailures(
   tenantId?: string,
 ): Promise<z.input<typeof failureCluster>[]> {
   return db.query(sql`
-    select job_type, job.gate as target, ${targetName(sql`job.gate`)} as target_name,
-           job.subscription_id, dead_reason, error_code, max(error_message) as error_message,
-           count(*), min(job.finished_at) as first_at, max(job.finished_at) as last_at
-    from zenith_bus.workflow_jobs job
-    left join zenith_bus.attempts latest on latest.id = job.execution_id
-    where job.status = 'dead' and ${visibleTo(caller, 'tenant_id', tenantId)}
-    group by job_type, job.gate, job.subscription_id, dead_reason, error_code
-    order by count(*) desc limit ${MAX_CLUSTERS}`);
+    select cluster.*, ${targetName(sql`cluster.target`)} as target_name, (
+      select error_message from zenith_bus.attempts
+      where id = (select execution_id from zenith_bus.workflow_jobs where id = newest_id))
+    from (
+      -- Only columns that the index of unsuccessful jobs has.
+      select job_type, gate as target, subscription_id, dead_reason, error_code,
+             count(*), min(finished_at) as first_at, max(finished_at) as last_at, max(id) as newest_id
+      from zenith_bus.workflow_jobs where status = 'dead' and ${visibleTo(caller, 'tenant_id', tenantId)}
+      group by job_type, gate, subscription_id, dead_reason, error_code
+      order by count(*) desc limit ${MAX_CLUSTERS}
+    ) cluster
+    order by count desc`);
 }

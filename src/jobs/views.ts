@@ -8,7 +8,7 @@ import { listQuery, type Page, readPage } from '../api/paging.ts';
 import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
 import type { Queryable } from '../db/database.ts';
 import { equals, sql } from '../db/sql.ts';
-import { hasDeadReason, hasStatus } from './conditions.ts';
+import { hasDeadReason, hasEvent, hasStatus } from './conditions.ts';
 import { subscriptionGate, targetName } from './gates.ts';
 import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES } from './job.ts';
 import { refusalError } from './refusals.ts';
@@ -77,7 +77,7 @@ export const NEXT_RETRY_AT = sql`case when job.status = 'retrying' then job.run_
 export const JOB_COLUMNS = sql`
   job.*, job.gate as target, ${targetName(sql`job.gate`)} as target_name, gate.queue, gate.max_attempts,
   ${NEXT_RETRY_AT}, event.event_id, event.type as event_type, event.instance_id,
-  latest.error_code, latest.error_message, coalesce(latest.started_at, job.started_at) as last_attempt_at,
+  latest.error_message, coalesce(latest.started_at, job.started_at) as last_attempt_at,
   case when job.status in ('pending', 'retrying') then (
     select min(id) from zenith_bus.workflow_jobs earlier
     where order_key = job.order_key and id < job.id and status in ('pending', 'running', 'retrying', 'dead')
@@ -90,8 +90,8 @@ export const JOB_COLUMNS = sql`
     from zenith_bus.audit_log where target_type = 'job' and target_id = job.id::text order by id
   ) as repairs`;
 
-export const JOB_TABLES = sql`
-  zenith_bus.workflow_jobs job
+export const JOBS = sql`zenith_bus.workflow_jobs job`;
+export const JOB_JOINS = sql`
   left join zenith_bus.gates gate on gate.key = job.gate
   left join zenith_bus.events event on event.seq = job.event_seq
   left join zenith_bus.attempts latest on latest.id = job.execution_id`;
@@ -104,16 +104,15 @@ export function listJobs(db: Queryable, caller: Caller, query: z.output<typeof j
     hasDeadReason(query.deadReason),
     equals('job.gate', query.subscriptionId && subscriptionGate(query.subscriptionId)),
     equals('job.gate', query.target),
-    equals('latest.error_code', query.errorCode),
-    equals('event.instance_id', query.instanceId),
-    equals('event.event_id', query.eventId),
+    equals('job.error_code', query.errorCode),
+    hasEvent(query),
   ];
-  return readPage(db, { select: JOB_COLUMNS, from: JOB_TABLES, where, orderBy: sql`job.id desc` }, query);
+  return readPage(db, { select: JOB_COLUMNS, from: JOBS, joins: JOB_JOINS, where, orderBy: sql`job.id desc` }, query);
 }
 
 export async function getJob(db: Queryable, caller: Caller, id: number): Promise<z.input<typeof jobDetail>> {
   const [job] = await db.query<JobRow>(
-    sql`select ${JOB_COLUMNS} from ${JOB_TABLES} where job.id = ${id} and ${visibleTo(caller, 'job.tenant_id')}`,
+    sql`select ${JOB_COLUMNS} from ${JOBS} ${JOB_JOINS} where job.id = ${id} and ${visibleTo(caller, 'job.tenant_id')}`,
   );
   if (!job) throw refusalError('notFound');
   const attempts = await db.query<z.input<typeof attemptView>>(
@@ -124,6 +123,6 @@ export async function getJob(db: Queryable, caller: Caller, id: number): Promise
 
 export function jobsOfEvent(db: Queryable, caller: Caller, eventSeq: number): Promise<JobRow[]> {
   return db.query(sql`
-    select ${JOB_COLUMNS} from ${JOB_TABLES}
+    select ${JOB_COLUMNS} from ${JOBS} ${JOB_JOINS}
     where job.event_seq = ${eventSeq} and ${visibleTo(caller, 'job.tenant_id')} order by job.id`);
 }

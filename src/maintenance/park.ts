@@ -23,7 +23,8 @@ export async function parkUnfinished(tx: Queryable): Promise<number> {
     ), parked as (
       update zenith_bus.workflow_jobs job
       set status = 'dead', dead_reason = 'unconfirmed', may_have_arrived = true, held = false, finished_at = now(),
-          lease_token = null, lease_until = null, execution_id = coalesce(noted.id, job.execution_id)
+          error_code = 'restored', lease_token = null, lease_until = null, execution_id = coalesce(noted.id, job.execution_id),
+          attempt_count = job.attempt_count + (noted.id is not null)::integer
       from zenith_bus.workflow_jobs same left join noted on noted.job_id = same.id
       where job.id = same.id and same.status in ('pending', 'retrying', 'running')
       returning 1

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { expect, it } from 'vitest';
 import { subscribed, useBus } from '../support/bus.js';
 import { DELIVERIES, EVENTS, JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
@@ -65,6 +66,33 @@ describeStore('delivery records and their repair', () => {
       payload: server.requests[0].json,
       requestHeaders: { 'X-Zenith-Attempt': '1', Token: '****' },
     });
+  });
+
+  it('counts and pages the same records under any filter, with those that are running in their place', async () => {
+    const done = new AbortController();
+    const hang = () => once(done.signal, 'abort').then(() => 200);
+    const { api, server, subscription } = await subscribed(bus, inTurn(400, hang, 400, 200));
+    await api.publish();
+    await server.untilRequests(2);
+    await api.publish();
+    await api.untilRecords({ jobStatus: 'success' }, 2);
+
+    for (const [filters, statuses] of [
+      [{}, ['success', 'failed', 'running', 'failed']],
+      [{ eventType: 'task.approved', subscriptionId: subscription.id }, ['success', 'failed', 'running', 'failed']],
+      [{ jobStatus: 'running' }, ['running', 'failed']],
+      [{ status: 'running' }, ['running']],
+      [{ status: 'failed', startAt: '2020-01-01' }, ['failed', 'failed']],
+    ]) {
+      for (const [index, status] of statuses.entries()) {
+        const query = new URLSearchParams({ ...filters, pageSize: 1, page: index + 1 });
+        expect(await api.get(`${DELIVERIES}/list?${query}`)).toMatchObject({
+          total: statuses.length,
+          list: [{ status }],
+        });
+      }
+    }
+    done.abort();
   });
 
   it('shows an attempt as running, committed before the request arrives', async () => {

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { expect, it, onTestFinished } from 'vitest';
 import { platformCaller } from '../../src/api/caller.ts';
 import { fn } from '../../src/db/functions.ts';
-import { sql, toJson } from '../../src/db/sql.ts';
+import { raw, sql, toJson } from '../../src/db/sql.ts';
 import { openStore } from '../../src/db/store.ts';
 import { jobsOf } from '../../src/jobs/claim.ts';
 import { enqueueJobs } from '../../src/jobs/enqueue.ts';
@@ -11,6 +11,7 @@ import { saveGate } from '../../src/jobs/gates.ts';
 import { Ledger } from '../../src/jobs/ledger.ts';
 import { cancel, repairJobs, resolve, retry } from '../../src/jobs/repair.ts';
 import { newDatabase } from '../support/databases.js';
+import { JOBS_AT_ODDS } from '../support/ledger-check.js';
 import { CAP, LedgerModel, MAX_ATTEMPTS, UNFINISHED } from '../support/ledger-model.js';
 import { describeStore } from '../support/needs.js';
 
@@ -192,6 +193,7 @@ async function compare({ ledger: { db }, model }, finishedAttempts) {
   const attempts = await db.query(sql`select * from zenith_bus.workflow_job_executions where job_id = any (${ids})`);
   const running = (rows, field) => rows.flatMap((row) => (row.status === 'running' ? [row[field]] : [])).sort();
   expect(running(attempts, 'id')).toEqual(running(jobs, 'executionId'));
+  expect(await db.query(sql`select id from (${raw(JOBS_AT_ODDS)}) job where id = any (${ids})`)).toEqual([]);
   for (const [id, before] of finishedAttempts) expect(attempts.find((attempt) => attempt.id === id)).toEqual(before);
   for (const attempt of attempts) if (attempt.status !== 'running') finishedAttempts.set(attempt.id, attempt);
 }

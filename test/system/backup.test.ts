@@ -6,6 +6,7 @@ import { ownBus, receiver } from '../support/bus.js';
 import { cli, databaseEnv } from '../support/cli.js';
 import { ADMIN_KEY, EVENTS, JOBS, taskEvent, taskEvents } from '../support/client.js';
 import { newDatabase, scratchFolder } from '../support/databases.js';
+import { JOBS_AT_ODDS } from '../support/ledger-check.js';
 import { describeWith } from '../support/needs.js';
 import { answerByName, populate, readEverything } from '../support/populate.js';
 import { queryOnce } from '../support/postgres.js';
@@ -72,6 +73,7 @@ describeWith(['initdb'], 'backup and restore', () => {
     );
     expect(counts).toEqual({ events: counts.dispatches, dispatches: counts.events, unfinished: 0 });
     expect((counts.events - 12) % 10).toBe(0);
+    expect(await queryOnce(database, JOBS_AT_ODDS)).toEqual([]);
 
     const sentBefore = server.requests.length;
     const { admin } = await ownBus({ database });

@@ -6,6 +6,7 @@ import { receiver } from '../support/bus.js';
 import { cli, databaseEnv, launchService, untilListening } from '../support/cli.js';
 import { JOBS, taskEvents } from '../support/client.js';
 import { newDatabase, scratchFolder } from '../support/databases.js';
+import { JOBS_AT_ODDS } from '../support/ledger-check.js';
 import { describeWith } from '../support/needs.js';
 import { answerByName, populate, readEverything } from '../support/populate.js';
 import { queryOnce } from '../support/postgres.js';
@@ -51,13 +52,16 @@ describeWith([RELEASED], 'an upgrade from 0.1.0', () => {
     expect(server.requests.slice(sent).map(({ headers }) => headers['x-idempotency-key'])).toEqual([
       waiting.operationKey,
     ]);
+    return database;
   }
 
   it('opens an embedded folder with jobs in every state, and parks the send that a kill cut off', () =>
     expectWholeAfterKill('embedded'));
 
   describeWith(['initdb'], 'on PostgreSQL', () => {
-    it('keeps jobs in every state, and parks the send that a kill cut off', () => expectWholeAfterKill('postgres'));
+    it('keeps jobs in every state, and parks the send that a kill cut off', async () => {
+      expect(await queryOnce(await expectWholeAfterKill('postgres'), JOBS_AT_ODDS)).toEqual([]);
+    });
 
     it('waits for the old process and names it, then goes on with its backlog and sends nothing twice', async () => {
       const [database, server] = [await newDatabase('postgres'), await receiver(() => sleep(100, 200))];

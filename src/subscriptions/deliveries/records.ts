@@ -4,19 +4,20 @@ import { z } from 'zod';
 import { type Caller, visibleTo } from '../../api/caller.ts';
 import { numeral, storedText } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
-import { listQuery, type Page, readPage } from '../../api/paging.ts';
+import { COUNT_LIMIT, listQuery, type Page, readCounted } from '../../api/paging.ts';
 import { shownHostId, shownJson, shownTenant, shownTime } from '../../api/shown.ts';
 import { parseRange, timeRange } from '../../api/time.ts';
 import { type BusError, notFound } from '../../base/errors.ts';
 import { type Locale, text } from '../../base/text.ts';
 import type { Queryable } from '../../db/database.ts';
-import { between, equals, sql } from '../../db/sql.ts';
+import { all, between, type Condition, empty, equals, join, refersTo, type Sql, sql } from '../../db/sql.ts';
 import { eventType } from '../../events/schema.ts';
-import { hasDeadReason, hasStatus, IS_IN_FLIGHT } from '../../jobs/conditions.ts';
+import { hasDeadReason, hasEvent, hasStatus, IS_IN_FLIGHT } from '../../jobs/conditions.ts';
+import { subscriptionGate } from '../../jobs/gates.ts';
 import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES, type JobStatus } from '../../jobs/job.ts';
 import { REFUSALS, type Refusal } from '../../jobs/refusals.ts';
 import { type JobState, retry } from '../../jobs/repair.ts';
-import { attemptView, NEXT_RETRY_AT } from '../../jobs/views.ts';
+import { attemptView, JOBS, NEXT_RETRY_AT } from '../../jobs/views.ts';
 
 export const deliveryRecord = attemptView.extend({
   jobId: z.int(),
@@ -55,6 +56,7 @@ export const deliveryQuery = listQuery.extend({
   deadReason: z.enum(DEAD_REASONS).optional(),
   ...timeRange,
 });
+type DeliveryQuery = z.output<typeof deliveryQuery>;
 
 export interface RecordRow extends Omit<DeliveryRecord, 'canRetry' | 'canReplay' | 'whyNoRetry' | 'whyNoReplay'> {
   targetEnabled: boolean;
@@ -73,8 +75,12 @@ const COLUMNS = sql`
   ${NEXT_RETRY_AT}, job.execution_id = record.id as is_latest, ${IS_IN_FLIGHT} as in_flight,
   ${SUPERSEDED} as superseded, subscription.name as subscription_name, subscription.enabled as target_enabled,
   event.event_id, event.type as event_type, event.instance_id, event.task_id`;
-const TABLES = sql`
-  zenith_bus.workflow_job_executions record
+const RECORDS = sql`zenith_bus.workflow_job_executions record`;
+/** The two halves of that view. Asked for the whole in order, the planner sorts every record. */
+const ENDED = sql`zenith_bus.attempts`;
+const RUNNING = sql`(select * from zenith_bus.workflow_job_executions where status = 'running')`;
+const NEWEST_FIRST = sql`order by record.started_at desc, record.id desc`;
+const JOINS = sql`
   left join zenith_bus.workflow_jobs job on job.id = record.job_id
   left join zenith_bus.subscriptions subscription on subscription.id = record.subscription_id
   left join zenith_bus.events event on event.seq = job.event_seq`;
@@ -108,32 +114,54 @@ function show<Row extends RecordRow>(row: Row, locale: Locale): Row & DeliveryRe
 export async function listRecords(
   db: Queryable,
   caller: Caller,
-  query: z.output<typeof deliveryQuery>,
+  query: DeliveryQuery,
   zone: string,
   locale: Locale,
 ): Promise<Page<DeliveryRecord>> {
-  const where = [
-    IS_DELIVERY,
-    visibleTo(caller, 'job.tenant_id', query.tenantId),
-    equals('record.subscription_id', query.subscriptionId),
-    equals('record.status', query.status),
-    // Implied, but it is the jobs that are indexed so.
-    query.status === 'running' && hasStatus('running'),
+  const { subscriptionId, status, page, pageSize } = query;
+  const ofJob = [
+    (!caller.platform || query.tenantId !== undefined) && visibleTo(caller, 'job.tenant_id', query.tenantId),
     hasStatus(query.jobStatus),
     hasDeadReason(query.deadReason),
-    equals('event.instance_id', query.instanceId),
-    equals('event.event_id', query.eventId),
-    equals('event.type', query.eventType),
-    between('record.started_at', parseRange(query, zone)),
+    hasEvent(query),
   ];
-  const orderBy = sql`record.started_at desc, record.id desc`;
-  const page = await readPage<RecordRow>(db, { select: COLUMNS, from: TABLES, where, orderBy }, query);
-  return { ...page, list: page.list.map((row) => show(row, locale)) };
+  const where = all(
+    IS_DELIVERY,
+    equals('record.subscription_id', subscriptionId),
+    equals('record.status', status),
+    between('record.started_at', parseRange(query, zone)),
+    refersTo('record.job_id', sql`select id from ${JOBS}`, ...ofJob),
+  );
+  const fromEachHalf = (select: Sql, order: Sql, limit: number): Sql => {
+    const halves = status === 'running' ? [RUNNING] : [ENDED, RUNNING];
+    const parts = halves.map(
+      (half) => sql`(select ${select} from ${half} record where ${where} ${order} limit ${limit})`,
+    );
+    return sql`(${join(parts, ' union all ')}) record`;
+  };
+
+  const rows = sql`select ${COLUMNS} from ${fromEachHalf(sql`*`, NEWEST_FIRST, page * pageSize)} ${JOINS} ${NEWEST_FIRST}`;
+  const filtersJobs = ofJob.some(Boolean) && !(status ?? query.startAt ?? query.endAt);
+  const counting = filtersJobs
+    ? countByJobs(query, ofJob)
+    : sql`select count(*) from ${fromEachHalf(empty, sql`order by started_at desc`, COUNT_LIMIT)}`;
+  const found = await readCounted<RecordRow>(db, rows, counting, query);
+  return { ...found, list: found.list.map((row) => show(row, locale)) };
+}
+
+/** Counts the records of some deliveries from their jobs alone, which spares a look-up for each. */
+function countByJobs({ subscriptionId, eventType }: DeliveryQuery, ofJob: Condition[]): Sql {
+  const where = all(equals('job.gate', subscriptionId && subscriptionGate(subscriptionId)), ...ofJob);
+  // The order says which index leads: that of the events of a type, or one of jobs.
+  return sql`
+    select coalesce(sum(attempt_count), 0) as count from (
+      select attempt_count from ${JOBS} where subscription_id is not null and attempt_count > 0 and ${where}
+      order by ${eventType ? sql`event_seq` : sql`id`} desc limit ${COUNT_LIMIT}) jobs`;
 }
 
 export function readRecords(db: Queryable, caller: Caller, ids: number[]): Promise<RecordRow[]> {
   return db.query(sql`
-    select ${COLUMNS} from ${TABLES}
+    select ${COLUMNS} from ${RECORDS} ${JOINS}
     where record.id = any (${ids}) and ${IS_DELIVERY} and ${visibleTo(caller, 'job.tenant_id')}`);
 }
 
@@ -144,7 +172,7 @@ export async function getRecord(
   locale: Locale,
 ): Promise<z.input<typeof deliveryDetail>> {
   const [row] = await db.query<RecordRow & { payload: string; requestHeaders: Record<string, string> | null }>(sql`
-    select ${COLUMNS}, event.body as payload from ${TABLES}
+    select ${COLUMNS}, event.body as payload from ${RECORDS} ${JOINS}
     where record.id = ${id} and ${IS_DELIVERY} and ${visibleTo(caller, 'job.tenant_id')}`);
   if (!row) throw noSuchRecord();
   return show(row, locale);
