@@ -35,6 +35,11 @@ export class Batcher<Item, Result> {
     return new Promise((resolve, reject) => this.#waiting.push({ item, resolve, reject }));
   }
 
+  /** Ends the wait of items that linger. */
+  hurry(): void {
+    if (this.#waiting.length > 0) this.#makeDue();
+  }
+
   #makeDue(): void {
     this.#due = true;
     if (this.#draining) return;

@@ -192,7 +192,11 @@ export class Runner {
     };
     const ending = results.map(({ job }) => job);
     const { claim } = await this.offer(this.#mayBeWaiting ? this.rules.slots : 0, settle, ending);
-    if (claim?.waiting) this.#mayBeWaiting = true;
+    if (claim?.waiting) {
+      this.#mayBeWaiting = true;
+      // Results that came during the statement did not know that jobs wait for their slots.
+      this.#turns.hurry();
+    }
     if (claim?.contended) setTimeout(() => this.wake(), CONTENDED_RETRY_MS).unref();
     return [];
   }
