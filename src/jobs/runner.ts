@@ -30,6 +30,7 @@ interface Lease {
 /** A send starts only in the first half of a lease, which leaves room for clocks that disagree on its length. */
 const TRUSTED_PART_OF_LEASE = 0.5;
 const CONTENDED_RETRY_MS = 5;
+const CLAIM_WAIT_MS = 25;
 const RECORD_RETRY_MS = 250;
 const TRIES_PER_FAULT = 5;
 /** A success that nothing waits for shares a later turn. A crash in that time parks its job, as one in mid-send does. */
@@ -49,6 +50,8 @@ export class Runner {
   #state: 'idle' | 'working' | 'stopping' | 'givenUp' = 'idle';
   #offered = 0;
   #mayBeWaiting = true;
+  /** The turn in flight, if it claims. */
+  #claiming: Promise<unknown> | undefined;
   /** A reply has been lost since the last look for jobs that it started. */
   #inDoubt = false;
 
@@ -111,11 +114,19 @@ export class Runner {
     }
   }
 
+  /** Runs a statement that makes up to `count` jobs, and offers it the free slots. */
+  async makeJobs<Reply>(count: number, statement: Starting<Reply>): ReturnType<Starting<Reply>> {
+    // A claim holds the free slots and its gates. Jobs made beside it would be born pending and need the next claim,
+    // and so on for as long as the load lasts.
+    if (this.#claiming) await Promise.race([this.#claiming, sleep(CLAIM_WAIT_MS)]);
+    return this.#offer(count, statement);
+  }
+
   /**
    * Sets up to `wanted` slots aside for a statement, and runs the jobs that it starts.
    * `ending` are the jobs whose slots that same statement empties.
    */
-  async offer<Reply>(
+  async #offer<Reply>(
     wanted: number,
     statement: Starting<Reply>,
     ending: ClaimedJob[] = [],
@@ -191,7 +202,12 @@ export class Runner {
       return offer || results.length > 0 ? this.ledger.settle(results, offer) : { claim: null };
     };
     const ending = results.map(({ job }) => job);
-    const { claim } = await this.offer(this.#mayBeWaiting ? this.rules.slots : 0, settle, ending);
+    const wanted = this.#mayBeWaiting ? this.rules.slots : 0;
+    const turn = this.#offer(wanted, settle, ending).finally(() => {
+      this.#claiming = undefined;
+    });
+    if (wanted > 0) this.#claiming = turn.catch(() => {});
+    const { claim } = await turn;
     if (claim?.waiting) {
       this.#mayBeWaiting = true;
       // Results that came during the statement did not know that jobs wait for their slots.

@@ -63,7 +63,7 @@ export class Worker {
    * statement gets an offer for `enqueue_jobs`, and the jobs that are born running start here at once.
    */
   async makeJobs<Reply>(jobType: string, count: number, statement: Starting<Reply>): Promise<Reply> {
-    const reply = await this.#runnerOf(jobType).offer(count, statement);
+    const reply = await this.#runnerOf(jobType).makeJobs(count, statement);
     if (count > 0 && reply.claim?.waiting !== false) this.ledger.db.signal(jobType);
     return reply;
   }
