@@ -13,7 +13,7 @@ export async function serveCommand(flags: Flags): Promise<void> {
   const parts = await openParts({ ...input, database, logger: log });
   // Not sooner: a process that waits to upgrade the database has nothing to finish, and ends at the first signal.
   const stopped = untilStopped();
-  const service = await serveParts(parts, listen, port);
+  const service = await serveParts(parts, listen, port, true);
 
   const firstKey = settings.adminKey || settings.role === 'worker' ? undefined : await createFirstKey(service.parts.db);
   // Not through the log, which is usually kept.

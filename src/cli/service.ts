@@ -2,6 +2,7 @@ import { createServer } from 'node:http';
 import type { Parts } from '../assemble.ts';
 import { type Bus, type BusOptions, busOf, openParts } from '../bus.ts';
 import { saveHolderUrl } from '../db/embedded.ts';
+import { nodeHandler } from '../http/node-handler.ts';
 import type { Settings } from '../settings.ts';
 import { closeServer, isEveryAddress, listenOn } from './server.ts';
 
@@ -17,9 +18,9 @@ export async function startService(options: BusOptions, host: string, port: numb
   return serveParts(await openParts(options), host, port);
 }
 
-export async function serveParts(parts: Parts, host: string, port: number): Promise<Service> {
+export async function serveParts(parts: Parts, host: string, port: number, ownsProcess = false): Promise<Service> {
   const bus = busOf(parts);
-  const server = createServer({ keepAliveTimeout: 65_000 }, bus.handler);
+  const server = createServer({ keepAliveTimeout: 65_000 }, nodeHandler(parts.app, ownsProcess));
   if (parts.settings.role !== 'worker') bus.attach(server);
   const stop = async (): Promise<void> => {
     await Promise.all([parts.drain(), closeServer(server)]);

@@ -52,7 +52,7 @@ begin
         using errcode = 'ZB409', detail = clash;
     end if;
   end if;
-  return json_build_object('seqs', seqs, 'claim', (enqueue_jobs(jobs, offer)).claim);
+  return json_build_object('seqs', seqs, 'version', cache_version(), 'claim', (enqueue_jobs(jobs, offer)).claim);
 end $$;
 
 -- Publishes one event or an array inside the caller's transaction, and gives the event ids.

@@ -20,7 +20,7 @@ export const MAX_PUBLISH_BYTES = 16 * 2 ** 20;
 export const DISPATCH_JOB = 'event_dispatch';
 
 /** A statement that requests share must not wait long for one request's lock. */
-const SHARED_COLUMNS = sql`set_config('lock_timeout', '100', true), ${fn('cache_version')}() as version,`;
+const SHORT_LOCK_TIMEOUT = sql`set_config('lock_timeout', '100', true),`;
 
 /** Each event's place in the publish order, or null for a duplicate. */
 type Seqs = (number | null)[];
@@ -92,7 +92,7 @@ export class Publisher {
   async #storeShared(events: AcceptedEvent[]): Promise<Seqs> {
     const { db, worker, recent } = this.deps;
     const { seqs } = await worker.makeJobs(DISPATCH_JOB, events.length, async (offer) => {
-      const stored = await storeEvents(db, events, offer, SHARED_COLUMNS);
+      const stored = await storeEvents(db, events, offer, SHORT_LOCK_TIMEOUT);
       for (const [index, seq] of stored.seqs.entries()) {
         if (seq !== null) recent?.remember(stored.version, seq, events[index] as AcceptedEvent);
       }
@@ -127,18 +127,18 @@ async function storeEvents(
   db: Queryable,
   events: AcceptedEvent[],
   offer?: Offer,
-  columns = empty,
+  setting = empty,
 ): Promise<{ seqs: Seqs; claim: Claim | null; version: string }> {
   const rows = toJson(events.map((event) => event.row));
   const bodies = joinJson(events.map((event) => event.body));
   try {
     // Text in and text out, so that it does not matter how the host's driver converts types.
-    const { stored, version } = await one<{ stored: string; version: string }>(
+    const { stored } = await one<{ stored: string }>(
       db,
-      sql`select ${columns} ${fn('store_events')}(
+      sql`select ${setting} ${fn('store_events')}(
             ${rows}::text::json, ${bodies}::text, ${offer ? sql`${toJson(offer)}` : sql`null`})::text as stored`,
     );
-    return { ...JSON.parse(stored), version };
+    return JSON.parse(stored);
   } catch (error) {
     // Some query libraries wrap the driver's error.
     const clash = [error, (error as Error).cause].find((candidate) => codeOf(candidate) === 'ZB409');

@@ -17,9 +17,12 @@ const BODY_ALREADY_READ = new BusError(
   ),
 );
 
-/** The app for `node:http`, and as middleware that passes on what is not its own. */
-export function nodeHandler(app: Hono): NodeHandler {
-  const options = { overrideGlobalObjects: false };
+/**
+ * The app for `node:http`, and as middleware that passes on what is not its own.
+ * In a process of our own, the global `Response` is replaced by one that builds no stream for a text.
+ */
+export function nodeHandler(app: Hono, ownsProcess = false): NodeHandler {
+  const options = { overrideGlobalObjects: ownsProcess };
   const serve = getRequestListener((request) => app.fetch(request), options);
   const refuse = getRequestListener(() => failureResponse(BODY_ALREADY_READ, 'en'), options);
 

@@ -75,7 +75,7 @@ export class Ledger {
     const decisions = results.map(({ job, outcome }) => decide(job, outcome, this.settings.retryBaseMs));
     const batch = results.map((result, index) => rowOf(result, decisions[index] as Decision));
     const headers = joinJson(
-      results.map(({ outcome }) => (outcome.requestHeaders ? toJson(outcome.requestHeaders) : '')),
+      results.map(({ outcome }) => (outcome.requestHeaders ? JSON.stringify(outcome.requestHeaders) : '')),
     );
     const settling = batch.length > 0 ? sql`${fn('settle_jobs')}(${toJson(batch)}, ${headers})` : sql`null`;
     const claiming = offer ? sql`${fn('claim_jobs')}(${toJson(offer)})` : sql`null`;
