@@ -17,10 +17,13 @@ import { cpuMs, now } from './measure.js';
 
 export const PRODUCT = 'zenith-bus';
 export const EMBEDDED = 'zenith-bus, embedded';
+export const TWO_WORKERS = 'zenith-bus, two workers';
 export const PEERS = ['graphile-worker', 'pg-boss', 'bullmq'];
 export const CEILING = 'no-storage';
 
 const IN_FLIGHT = 128;
+/** The service keeps a quarter of its slots in reserve, so it is given enough to use as many as a peer. */
+const SLOTS = Math.floor((IN_FLIGHT * 4) / 3);
 const EVENTS_PER_REQUEST = 100;
 const PUBLISHERS = 4;
 
@@ -61,9 +64,9 @@ export async function startRig() {
       return { dataDir };
     },
 
-    /** The shipped service. It keeps a quarter of its slots in reserve, so it is given enough to use as many as a peer. */
+    /** The shipped service. */
     async startProduct(database, subscriptions, env = {}) {
-      const running = await serve(database, { ZENITH_CONCURRENCY: Math.floor((IN_FLIGHT * 4) / 3), ...env });
+      const running = await serve(database, { ZENITH_CONCURRENCY: SLOTS, ...env });
       for (let number = 0; number < subscriptions; number += 1) {
         await running.api.subscribe(`${receiverUrl}/${number}`, {
           events: EVENT_TYPES,
@@ -78,7 +81,14 @@ export async function startRig() {
     async withSystem(name, subscriptions, work) {
       const database = name === EMBEDDED ? rig.newDataDir() : await rig.newDatabase();
       let system;
-      if (name.startsWith(PRODUCT)) {
+      if (name === TWO_WORKERS) {
+        // Each has half of the slots, and gets half of the requests.
+        const env = { ZENITH_CONCURRENCY: Math.floor(SLOTS / 2) };
+        system = together([
+          await rig.startProduct(database, subscriptions, env),
+          await rig.startProduct(database, 0, env),
+        ]);
+      } else if (name.startsWith(PRODUCT)) {
         system = await rig.startProduct(database, subscriptions);
       } else {
         const BENCH = JSON.stringify({
@@ -107,7 +117,8 @@ export async function startRig() {
       );
       const deliveries = events.length * subscriptions;
       const { arrivals } = await expect(deliveries);
-      const [databaseBefore, processBefore, startedAt] = [cpuMs(postgresPid), cpuMs(system.pid), now()];
+      const processMs = () => (system.pids ?? [system.pid]).reduce((sum, pid) => sum + cpuMs(pid), 0);
+      const [databaseBefore, processBefore, startedAt] = [cpuMs(postgresPid), processMs(), now()];
       const publisher = async () => {
         while (requests.length > 0) await publish(system, requests.shift());
       };
@@ -117,7 +128,7 @@ export async function startRig() {
       return {
         perSecond: deliveries / seconds,
         databaseUs: microsecondsEach(cpuMs(postgresPid) - databaseBefore),
-        processUs: microsecondsEach(cpuMs(system.pid) - processBefore),
+        processUs: microsecondsEach(processMs() - processBefore),
       };
     },
 
@@ -141,6 +152,18 @@ export async function startRig() {
     },
   };
   return rig;
+}
+
+/** Several processes as one system, which take its requests in turn. */
+function together(processes) {
+  let requests = 0;
+  return {
+    pids: processes.map(({ pid }) => pid),
+    get url() {
+      return processes[requests++ % processes.length].url;
+    },
+    kill: () => Promise.all(processes.map((each) => each.kill())),
+  };
 }
 
 export async function publish({ url }, body) {

@@ -4,10 +4,10 @@ import { parseArgs } from 'node:util';
 import { startRig } from './rig.js';
 import { isolation, latency } from './scenarios/latency.js';
 import { history, memory } from './scenarios/size.js';
-import { fifty, mix, one, throughput } from './scenarios/throughput.js';
+import { fifty, mix, one, throughput, workers } from './scenarios/throughput.js';
 import { backup, retention } from './scenarios/years.js';
 
-const SCENARIOS = { throughput, one, fifty, mix, latency, isolation, history, memory, retention, backup };
+const SCENARIOS = { throughput, one, fifty, mix, workers, latency, isolation, history, memory, retention, backup };
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
