@@ -19,6 +19,8 @@ alter table workflow_jobs
   add column step smallint not null default 0;
 
 alter table workflow_jobs alter column attempt_count set default 0;
+-- A job is rewritten when it starts and when it ends. With room on its page, that touches no other page.
+alter table workflow_jobs set (fillfactor = 48);
 update workflow_jobs job set attempt_count = counted.count
 from (
   select job.id, count(attempt.id) from workflow_jobs job

@@ -68,15 +68,24 @@ export function values(row: object): Sql {
   return sql`(${columns}) values (${join(entries.map(([, value]) => value))})`;
 }
 
-/** The same for any number of rows, as one parameter. `types` gives the SQL type of each field to insert. */
-export function valuesOfEach(rows: object[], types: Record<string, string>): Sql {
-  const record = raw(
-    Object.entries(types)
-      .map(([field, type]) => `"${field}" ${type}`)
-      .join(),
-  );
-  const columns = join(Object.keys(types).map(columnName));
-  return sql`(${columns}) select * from json_to_recordset(${toJson(rows)}) as given (${record})`;
+/**
+ * The same for any number of rows, as one parameter. `types` gives the SQL type of each field to insert.
+ * `jsonField` names one more, which holds a JSON text and so can travel apart: see `joinJson`.
+ */
+export function valuesOfEach<Row extends object>(
+  rows: Row[],
+  types: Record<string, string>,
+  jsonField?: keyof Row & string,
+): Sql {
+  const fields = Object.keys(types);
+  const record = raw(fields.map((field) => `"${field}" ${types[field]}`).join());
+  const recordsOf = (given: object[]): Sql => sql`json_to_recordset(${toJson(given)}) as (${record})`;
+  if (!jsonField) return sql`(${join(fields.map(columnName))}) select * from ${recordsOf(rows)}`;
+
+  const texts = joinJson(rows.map((row) => String(row[jsonField])));
+  const others = recordsOf(rows.map((row) => ({ ...row, [jsonField]: undefined })));
+  return sql`(${join([...fields, jsonField].map(columnName))})
+    select * from rows from (${others}, string_to_table(${texts}, chr(30)))`;
 }
 
 /** `a = excluded.a, b = excluded.b` for an insert that meets its row already there. */

@@ -192,16 +192,15 @@ const STATE_TYPES = {
   ended: 'boolean',
   serialNo: 'text',
   bizId: 'text',
-  data: 'text',
   hasSnapshot: 'boolean',
   settings: 'text',
   listeners: 'text',
 };
 
 async function writeInstances(tx: Queryable, copies: InstanceCopy[]): Promise<void> {
-  const rows = valuesOfEach(copies, { tenantId: 'text', instanceId: 'text', ...STATE_TYPES });
+  const rows = valuesOfEach(copies, { tenantId: 'text', instanceId: 'text', ...STATE_TYPES }, 'data');
   await tx.query(sql`
     insert into zenith_bus.instances as known ${rows}
-    on conflict (instance_id, tenant_id) do update set ${replacing(Object.keys(STATE_TYPES))}
+    on conflict (instance_id, tenant_id) do update set ${replacing([...Object.keys(STATE_TYPES), 'data'])}
     where (excluded.as_of, excluded.as_of_seq) >= (known.as_of, known.as_of_seq)`);
 }

@@ -15,8 +15,8 @@ export interface Push extends UserKey {
 export async function enqueuePushes(tx: Writable, pushes: Push[]): Promise<void> {
   if (pushes.length === 0) return;
   const rows = pushes.map(({ type, payload, ...push }) => ({ ...push, message: JSON.stringify({ type, payload }) }));
-  const types = { tenantId: 'text', userId: 'text', key: 'text', message: 'text' };
-  await tx.query(sql`insert into zenith_bus.pushes ${valuesOfEach(rows, types)} on conflict do nothing`);
+  const types = { tenantId: 'text', userId: 'text', key: 'text' };
+  await tx.query(sql`insert into zenith_bus.pushes ${valuesOfEach(rows, types, 'message')} on conflict do nothing`);
   tx.signal('pushes');
 }
 
