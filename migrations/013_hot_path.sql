@@ -1,5 +1,8 @@
 -- Older processes: must stop. They write a row for each running attempt, which the job's own row now stands for.
 
+-- In the order of `publish`, which hosts go on calling meanwhile, so that the two do not deadlock.
+lock table events, workflow_jobs;
+
 -- Functions are no longer part of migrations: see src/db/functions.ts. `publish` stays, so that it keeps its grants.
 drop function claim_jobs, lock_due_jobs, room_at_parent, room_at, is_open, cooldown,
   settle_jobs, update_breakers, release_order, store_events;
@@ -87,6 +90,19 @@ create view workflow_job_executions as
   ) candidates
   where is_attempt;
 
+-- Whoever could read the table can read the view that has taken its name.
+do $$
+declare
+  reader text;
+begin
+  for reader in
+    select case when grantee = 0 then 'public' else grantee::regrole::text end
+    from pg_class, aclexplode(relacl) where oid = 'attempts'::regclass and privilege_type = 'SELECT'
+  loop
+    execute 'grant select on workflow_job_executions to ' || reader;
+  end loop;
+end $$;
+
 -- Receipts become state on the job. A dispatch with both receipts has nothing left to do.
 update workflow_jobs job set step = 1
 where job_type = 'event_dispatch' and status in ('pending', 'running', 'retrying', 'dead', 'cancelled')
@@ -94,7 +110,7 @@ where job_type = 'event_dispatch' and status in ('pending', 'running', 'retrying
 
 with done as (
   select id, status, execution_id, generation, attempt, started_at, queue_wait_ms from workflow_jobs job
-  where job_type = 'event_dispatch' and status in ('pending', 'running', 'retrying', 'dead')
+  where job_type = 'event_dispatch' and status in ('pending', 'running', 'retrying', 'dead', 'cancelled')
     and exists (select from workflow_job_effects where job_id = job.id and step = 'subscribers')
 ), recorded as (
   insert into attempts (id, job_id, generation, attempt, started_at, queue_wait_ms, status)

@@ -1,10 +1,11 @@
 // The released service writes the data, and this one takes over from it.
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { beforeAll, expect, it } from 'vitest';
+import pg from 'pg';
+import { beforeAll, expect, it, onTestFinished } from 'vitest';
 import { receiver } from '../support/bus.js';
 import { cli, databaseEnv, launchService, untilListening } from '../support/cli.js';
-import { JOBS, taskEvents } from '../support/client.js';
+import { JOBS, taskEvent, taskEvents } from '../support/client.js';
 import { newDatabase, scratchFolder } from '../support/databases.js';
 import { JOBS_AT_ODDS } from '../support/ledger-check.js';
 import { describeWith } from '../support/needs.js';
@@ -61,6 +62,30 @@ describeWith([RELEASED], 'an upgrade from 0.1.0', () => {
   describeWith(['initdb'], 'on PostgreSQL', () => {
     it('keeps jobs in every state, and parks the send that a kill cut off', async () => {
       expect(await queryOnce(await expectWholeAfterKill('postgres'), JOBS_AT_ODDS)).toEqual([]);
+    });
+
+    it("lets a host publish by SQL meanwhile, and keeps its role's grants", async () => {
+      const database = await newDatabase('postgres');
+      await (await ownServe(database, ENV, released)).kill('SIGTERM');
+      const [host, role] = [new pg.Client(database), `host_${Date.now()}`];
+      await host.connect();
+      onTestFinished(() => host.end());
+      await host.query(`
+        create role ${role}; grant usage on schema zenith_bus to ${role};
+        grant execute on function zenith_bus.publish to ${role}; grant select on zenith_bus.workflow_job_executions to ${role}`);
+      const publish = () => host.query('select zenith_bus.publish($1)', [JSON.stringify(taskEvent())]);
+
+      // Where a publish stands between its event and its job.
+      await host.query(`begin; lock table zenith_bus.events in row exclusive mode; set role ${role}`);
+      const starting = owned(launchService(database, ENV));
+      const waiting = `select from pg_locks where not granted and relation = 'zenith_bus.events'::regclass`;
+      await until(async () => (await queryOnce(database, waiting)).length > 0, 30_000);
+      await publish();
+      await host.query('commit');
+      await publish();
+
+      await (await untilListening(starting)).api.untilJobs({ status: 'success' }, 2);
+      expect((await host.query('select status from zenith_bus.workflow_job_executions')).rowCount).toBe(2);
     });
 
     it('waits for the old process and names it, then goes on with its backlog and sends nothing twice', async () => {
