@@ -98,6 +98,7 @@ export interface Parts {
   dataDir: string | undefined;
   settings: Settings;
   app: Hono;
+  ledger: Ledger;
   publisher: Publisher;
   eventHandlers: EventHandlers;
   bridgeHandlers: BridgeHandlers;
@@ -220,6 +221,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     dataDir: store.dataDir,
     settings,
     app,
+    ledger,
     publisher,
     eventHandlers,
     bridgeHandlers,

@@ -12,6 +12,8 @@ export interface BatchRules<Item> {
   /** A batch stops growing at this weight. An item weighs 1 unless `weigh` says otherwise. */
   maxWeight: number;
   weigh?(item: Item): number;
+  /** Items with a lower rank go first, whenever they came. */
+  rank?(item: Item): number;
   /** The least time between the starts of two batches, for work that is cheaper in bulk and can wait. */
   gapMs?: number;
 }
@@ -61,6 +63,8 @@ export class Batcher<Item, Result> {
   }
 
   #takeBatch(): Waiting<Item, Result>[] {
+    const { rank } = this.rules;
+    if (rank) this.#waiting.sort((a, b) => rank(a.item) - rank(b.item));
     let weight = 0;
     const last = this.#waiting.findIndex(({ item }) => {
       weight += this.rules.weigh?.(item) ?? 1;

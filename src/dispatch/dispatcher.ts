@@ -19,6 +19,8 @@ import { LOCK_TIMEOUT_MS, type SubscriberWrites } from './subscriber-writes.ts';
 const MAX_BYTES_IN_FLIGHT = 4 * 2 ** 20;
 /** Under load, events gather for this long and share the subscribers' many statements, which spares the processor. */
 const SUBSCRIBERS_GAP_MS = 100;
+/** An instance's last event is often about to end in another process, and waiting for that spares a second attempt. */
+const FINISH_TRIES = 4;
 
 export interface DispatchDeps extends OpenDeps, LookUpDeps, FanOutDeps {
   writes: SubscriberWrites;
@@ -27,20 +29,37 @@ export interface DispatchDeps extends OpenDeps, LookUpDeps, FanOutDeps {
 
 export function dispatchJobType(deps: DispatchDeps): JobType {
   const budget = new Budget(MAX_BYTES_IN_FLIGHT);
-  const rules = { blamesItem: blamesJob, weigh: ({ event }: OpenedJob) => event.bytes, maxWeight: BATCH_BYTES };
+  const rules = {
+    blamesItem: blamesJob,
+    weigh: ({ event }: OpenedJob) => event.bytes,
+    maxWeight: BATCH_BYTES,
+    // The jobs of a batch do not wait for each other, and one that was released may arrive after its successor.
+    rank: ({ job }: OpenedJob) => job.id,
+  };
   const fanningOut = new Batcher((items) => fanOut(deps, items), rules);
   const finishing = new Batcher((items) => finish(deps, items), { ...rules, gapMs: SUBSCRIBERS_GAP_MS });
 
+  async function runSteps(item: OpenedJob): Promise<Outcome> {
+    if (item.job.step === 0 && !(await fanningOut.add(item))) return notItsTurn();
+    for (let tries = 0; tries < FINISH_TRIES; tries += 1) {
+      const outcome = await finishing.add(item);
+      if (outcome) return outcome;
+    }
+    return notItsTurn();
+  }
+
   async function prepare(): Promise<RunJob> {
     // One for each claim, so that a host which is slow to look up an instance holds up no other claim.
-    const opening = new Batcher((jobs: ClaimedJob[]) => open(deps, jobs), { ...rules, weigh: bytesOf });
+    const opening = new Batcher((jobs: ClaimedJob[]) => open(deps, jobs), {
+      blamesItem: blamesJob,
+      weigh: bytesOf,
+      maxWeight: BATCH_BYTES,
+    });
     return (job) => {
       const startedAt = performance.now();
       return budget.run(bytesOf(job), async () => {
         const event = await opening.add(job);
-        if (!isOpened(event)) return event;
-        const item = { job, event, startedAt };
-        return job.step > 0 || (await fanningOut.add(item)) ? finishing.add(item) : notItsTurn();
+        return isOpened(event) ? runSteps({ job, event, startedAt }) : event;
       });
     };
   }
@@ -62,10 +81,11 @@ async function open(deps: DispatchDeps, jobs: ClaimedJob[]): Promise<(OpenedEven
   return opened.map((result) => (isOpened(result) && answered.get(result)) || result);
 }
 
+/** Gives no outcome for an item whose instance has an earlier event unfinished. */
 async function finish(
   { ledger, cipher, timeZone, writes, calls }: DispatchDeps,
   items: OpenedJob[],
-): Promise<Outcome[]> {
+): Promise<(Outcome | undefined)[]> {
   const { events, results } = await ledger.db.transaction(async (tx) => {
     const ready = await ledger.ready(tx, items);
     const opened = ready.map(({ event }) => event);
@@ -83,7 +103,7 @@ async function finish(
 
   calls.start(events);
   const outcomes = new Map(results.map(({ job, outcome }) => [job, outcome]));
-  return items.map(({ job }) => outcomes.get(job) ?? notItsTurn());
+  return items.map(({ job }) => outcomes.get(job));
 }
 
 function dispatched(failedSubscribers: string[] | undefined): Outcome {

@@ -22,6 +22,10 @@ begin
     returning position, event_seq
   )
   select coalesce(array_agg(position), '{}'), array_agg(event_seq) into done, seqs from advanced;
+  -- A later event of its instance must not pass it. The caller halves the batch and asks again.
+  if cardinality(done) < cardinality(ready) and cardinality(done) > 0 then
+    raise 'a job was ended during its fan-out' using errcode = 'serialization_failure';
+  end if;
   freed := release_order(ids);
 
   return json_build_object('done', done, 'freed', freed, 'claim', (enqueue_jobs(array(

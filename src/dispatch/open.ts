@@ -5,7 +5,7 @@ import { BusError, NeedsNewerRelease } from '../base/errors.ts';
 import { type Database, DatabaseUnavailable } from '../db/database.ts';
 import { assignments, sql } from '../db/sql.ts';
 import { acceptEvent, listenersPlace } from '../events/accept.ts';
-import type { OpenedEvent } from '../events/dispatched.ts';
+import { type OpenedEvent, openedEvent } from '../events/dispatched.ts';
 import { withoutListeners } from '../events/listeners.ts';
 import type { RecentEvents } from '../events/recent.ts';
 import { eventSchema } from '../events/schema.ts';
@@ -103,22 +103,12 @@ async function checkEvent(
 
 function parseStored(stored: StoredEvent, cipher: Cipher): OpenedEvent {
   if (!Object.hasOwn(EVENT_WORDS, stored.type)) throw new NeedsNewerRelease(`the event type ${stored.type}`);
-  const { seq, tenantId, instanceId, eventId, definitionId, occurredAt } = stored;
   const body = stored.body ?? '';
   const value = parseExact(body) as Record<string, unknown>;
-  const event = eventSchema.parse(value);
-  return {
-    seq,
-    tenantId,
-    instanceId,
-    eventId,
-    definitionId,
-    occurredAt,
-    type: event.type,
+  return openedEvent(stored.seq, stored, {
     bytes: Buffer.byteLength(body),
     value,
-    event,
-    writtenInstance: value.instance,
+    event: eventSchema.parse(value),
     listeners: cipher.openJson(stored.listeners, listenersPlace(stored)),
-  };
+  });
 }

@@ -7,13 +7,13 @@ import type { Metrics } from '../base/metrics.ts';
 import { DatabaseUnavailable, type Queryable, type Writable, wasHeldUp } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { type DispatchedEvent, instanceKey, type OpenedEvent } from '../events/dispatched.ts';
-import { instanceJsonOf, parseInstance } from '../events/instances.ts';
 import { blamesJob, heldUp } from '../jobs/attempt.ts';
 import { enqueueJobs, type NewJob } from '../jobs/enqueue.ts';
 import { ensureGate } from '../jobs/gates.ts';
 import type { ClaimedJob, JobType } from '../jobs/job.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import type { Outcome } from '../outbound/outcome.ts';
+import { briefInstanceOf } from '../subscribers/facts.ts';
 import type { Subscriber } from '../subscribers/subscriber.ts';
 import { BATCH_BYTES, isOpened, type OpenDeps, openEvents } from './open.ts';
 
@@ -33,10 +33,9 @@ const GATE_RULES = {
 const IS_UNFINISHED = sql`status in ('pending', 'running', 'retrying', 'dead')`;
 
 /** What dispatch knew at the event. The job reads the event itself from its row. */
-interface Payload extends Pick<DispatchedEvent, 'bytes' | 'settings' | 'outdated' | 'task' | 'holders' | 'changes'> {
+interface Payload extends Omit<DispatchedEvent, keyof OpenedEvent> {
   subscriber: string;
-  /** Exact JSON, for an event whose body has no instance. */
-  instance?: string;
+  bytes: number;
 }
 
 export interface WritesDeps extends OpenDeps {
@@ -81,7 +80,7 @@ export class SubscriberWrites {
       if (!batcher) throw new NeedsNewerRelease(`the subscriber ${subscriber}`);
       return batcher
         .add(job)
-        .catch((error) => (wasHeldUp(error) ? { ...heldUp(error), blamesReceiver: true } : Promise.reject(error)));
+        .catch((error) => (wasHeldUp(error) ? { ...heldUp(job, error), blamesReceiver: true } : Promise.reject(error)));
     };
     return { name: WRITE_JOB, pool: 'dispatch', prepare: async () => run };
   }
@@ -120,7 +119,7 @@ export class SubscriberWrites {
     const opened = await openEvents(this.deps, jobs);
     const items = jobs.flatMap((job, index) => {
       const event = opened[index];
-      return event && isOpened(event) ? [{ job, event: asDispatched(event, payloadOf(job)) }] : [];
+      return event && isOpened(event) ? [{ job, event: { ...event, ...payloadOf(job) } }] : [];
     });
     const outcome: Outcome = { kind: 'delivered', recorded: true, blamesReceiver: false };
     await ledger.db.transaction(async (tx) => {
@@ -152,11 +151,11 @@ async function leaveToJobs(tx: Writable, subscriber: Subscriber, events: Dispatc
   await ensureGate(tx, { key: gate, name: subscriber.name, ...GATE_RULES });
   const jobs = events.map((event): NewJob => {
     const { tenantId, seq: eventSeq, bytes, settings, outdated, task, holders, changes } = event;
-    const instance = event.instance && !event.value.instance ? instanceJsonOf(event.instance) : undefined;
+    const instance = briefInstanceOf(event);
     const payload: Payload = {
       subscriber: subscriber.name,
-      instance,
       bytes,
+      instance,
       settings,
       outdated,
       task,
@@ -178,12 +177,4 @@ async function leaveToJobs(tx: Writable, subscriber: Subscriber, events: Dispatc
 
 function payloadOf(job: ClaimedJob): Payload {
   return job.payload as Payload;
-}
-
-function asDispatched(
-  event: OpenedEvent,
-  { instance, settings, outdated, task, holders, changes }: Payload,
-): DispatchedEvent {
-  const known = instance ? parseInstance(instance) : (event.event.instance ?? undefined);
-  return { ...event, instance: known, settings, outdated, task, holders, changes };
 }

@@ -40,7 +40,18 @@ export interface OpenedEvent extends InstanceKey {
   listeners: ListenersByNode | undefined;
 }
 
-/** The same, with what the bus knew of its instance at that event. */
+/** `row` is the event's row, and `parsed` what its body gave. */
+export function openedEvent(
+  seq: number,
+  row: Pick<OpenedEvent, 'tenantId' | 'instanceId' | 'eventId' | 'definitionId' | 'occurredAt'>,
+  parsed: Pick<OpenedEvent, 'bytes' | 'value' | 'event' | 'listeners'>,
+): OpenedEvent {
+  const { tenantId, instanceId, eventId, definitionId, occurredAt } = row;
+  const [type, writtenInstance] = [parsed.event.type, parsed.value.instance];
+  return { seq, tenantId, instanceId, eventId, definitionId, occurredAt, type, writtenInstance, ...parsed };
+}
+
+/** An opened event, with what the bus knew of its instance at that event. */
 export interface EventWithInstance extends OpenedEvent {
   /** The event's own instance, or else the bus's copy. Undefined when the bus has never seen it. */
   instance: CheckedInstance | undefined;

@@ -44,12 +44,12 @@ async function readInstances(db: Queryable, keys: InstanceKey[]): Promise<Map<st
   return indexBy(rows, instanceKey);
 }
 
-export function parseInstance(json: string): CheckedInstance {
+function parseInstance(json: string): CheckedInstance {
   return instanceSchema.parse(parseExact(json));
 }
 
 /** The instance as the host wrote it, without the snapshot, which is large and kept apart. */
-export function instanceJsonOf(instance: unknown): string {
+function instanceJsonOf(instance: unknown): string {
   return stringifyExact({ ...(instance as object), definitionSnapshot: undefined });
 }
 
@@ -99,25 +99,26 @@ export interface LatestInstance extends Version {
 }
 
 /**
- * The newest that the bus has of these instances, by key, for use before their earlier events have all reached the
- * copy. Of the events that have only been fanned out, it reads the newest that carries its instance.
+ * By key, the newest that the bus had of each instance before the first of its events here. Earlier events may not have
+ * reached the copy yet, so it also reads the newest of those that carries its instance.
  */
-export async function readLatestInstances(db: Queryable, keys: InstanceKey[]): Promise<Map<string, LatestInstance>> {
-  if (keys.length === 0) return new Map();
-  const wanted = [...indexBy(keys, instanceKey)].map(([key, { tenantId, instanceId }]) => ({
-    key,
-    tenantId,
-    instanceId,
-  }));
+export async function readLatestInstances(
+  db: Queryable,
+  events: (InstanceKey & { seq: number })[],
+): Promise<Map<string, LatestInstance>> {
+  if (events.length === 0) return new Map();
+  const firsts = [...indexBy(events.toReversed(), instanceKey)];
+  const wanted = firsts.map(([key, { tenantId, instanceId, seq }]) => ({ key, tenantId, instanceId, before: seq }));
   const rows = await db.query<Version & { key: string; json: string; isEvent: boolean }>(sql`
-    select key, latest.* from json_to_recordset(${toJson(wanted)}) as wanted (key text, "tenantId" text, "instanceId" text),
+    select key, latest.*
+    from json_to_recordset(${toJson(wanted)}) as wanted (key text, "tenantId" text, "instanceId" text, before bigint),
     lateral (
       select as_of, as_of_seq, data as json, false as is_event from zenith_bus.instances
       where instance_id = "instanceId" and tenant_id = "tenantId"
       union all
       select event.* from zenith_bus.workflow_jobs,
       lateral (select occurred_at, seq, body, true from zenith_bus.events where seq = event_seq and has_instance limit 1) event
-      where order_key = 'dispatch ' || key and status in ('pending', 'running', 'retrying') and step = 1
+      where order_key = 'dispatch ' || key and status in ('pending', 'running', 'retrying') and event_seq < before
       order by as_of desc, as_of_seq desc limit 1
     ) latest`);
   return new Map(

@@ -4,7 +4,7 @@ import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
 import type { AcceptedEvent } from './accept.ts';
-import type { OpenedEvent } from './dispatched.ts';
+import { type OpenedEvent, openedEvent } from './dispatched.ts';
 import { listenersOf } from './listeners.ts';
 
 const MAX_BODY_BYTES = 16 * 2 ** 20;
@@ -26,23 +26,10 @@ export class RecentEvents {
 
   /** Keeps an event that this process has just stored. */
   remember(version: string, seq: number, { row, body: text, value, event }: AcceptedEvent): void {
-    const { tenantId, instanceId, eventId, definitionId, occurredAt } = row;
     const body = Buffer.from(text);
-    this.#bodies.set(version, seq, { eventId, type: event.type, body });
-    this.#opened.set(version, seq, {
-      seq,
-      tenantId,
-      instanceId,
-      eventId,
-      definitionId,
-      occurredAt,
-      type: event.type,
-      bytes: body.length,
-      value,
-      event,
-      writtenInstance: value.instance,
-      listeners: listenersOf(event.instance),
-    });
+    const listeners = listenersOf(event.instance);
+    this.#bodies.set(version, seq, { eventId: row.eventId, type: event.type, body });
+    this.#opened.set(version, seq, openedEvent(seq, row, { bytes: body.length, value, event, listeners }));
   }
 
   /** A job's event as it was parsed at its publish. It is given out once. */

@@ -8,6 +8,7 @@ import type { ClaimedJob, RunJob } from './job.ts';
 import type { Ledger } from './ledger.ts';
 
 const HELD_UP_RETRY_MS = 250;
+const MAX_HELD_UP_RETRY_MS = 5_000;
 
 /** Whether one of a batch's jobs may have caused an error, so that the others are worth trying without it. */
 export function blamesJob(error: unknown): boolean {
@@ -15,11 +16,12 @@ export function blamesJob(error: unknown): boolean {
 }
 
 /** For a job that met a lock or a time limit in our own database. That spends no attempt. */
-export function heldUp(error: unknown): Outcome {
+export function heldUp({ attemptCount }: ClaimedJob, error: unknown): Outcome {
+  const delayMs = Math.min(HELD_UP_RETRY_MS * attemptCount, MAX_HELD_UP_RETRY_MS);
   return {
     ...failure('released', 'database_busy', `Waits for the database: ${messageOf(error)}`),
     // Spread, so that two jobs that deadlocked do not meet again.
-    retryAfterMs: Math.ceil(HELD_UP_RETRY_MS * (1 + Math.random())),
+    retryAfterMs: Math.ceil(delayMs * (0.5 + Math.random())),
   };
 }
 
@@ -36,8 +38,7 @@ export class Attempts {
       if (!type) throw new NeedsNewerRelease(`the job type ${jobType}`);
       return await type.prepare(jobs);
     } catch (error) {
-      const outcome = this.#outcomeOf(error, jobType, false);
-      return async () => outcome;
+      return async (job) => this.#outcomeOf(error, job, false);
     }
   }
 
@@ -50,18 +51,18 @@ export class Attempts {
     try {
       return await run(job, mayStart);
     } catch (error) {
-      return this.#outcomeOf(error, job.jobType, job.repeat !== 'harmless');
+      return this.#outcomeOf(error, job, job.repeat !== 'harmless');
     }
   }
 
-  #outcomeOf(error: unknown, jobType: string, mayHaveSent: boolean): Outcome {
+  #outcomeOf(error: unknown, job: ClaimedJob, mayHaveSent: boolean): Outcome {
     if (error instanceof LeaseLost) return leaseInDoubt();
     if (error instanceof NeedsNewerRelease) {
       return { ...failure('released', error.code, error.message), retryAfterMs: this.ledger.settings.retryBaseMs };
     }
     if (!mayHaveSent && error instanceof DatabaseUnavailable) return failure('released', error.code, error.message);
-    if (!mayHaveSent && wasHeldUp(error)) return heldUp(error);
-    this.log.error({ jobType, error: messageOf(error) }, 'A job failed unexpectedly');
+    if (!mayHaveSent && wasHeldUp(error)) return heldUp(job, error);
+    this.log.error({ jobType: job.jobType, error: messageOf(error) }, 'A job failed unexpectedly');
     return failure(mayHaveSent ? 'unknown' : 'notSent', 'internal_error', messageOf(error));
   }
 }

@@ -13,7 +13,8 @@ create function job_cells(job workflow_jobs) returns json
 language sql stable as $$
   select json_build_array(
     job.id, job.gate, job.job_type, job.tenant_id, job.event_seq, job.subscription_id, job.payload, job.operation_key,
-    job.generation, job.attempt, job.step, job.order_key is not null, job.may_have_arrived, job.unknown_this_round)
+    job.generation, job.attempt, job.attempt_count, job.step, job.order_key is not null,
+    job.may_have_arrived, job.unknown_this_round)
 $$;
 
 create function claim_reply(jobs json[], granted jsonb, waiting boolean, contended boolean) returns json

@@ -25,6 +25,7 @@ type JobCells = [
   operationKey: string,
   generation: number,
   attempt: number,
+  attemptCount: number,
   step: number,
   isOrdered: boolean,
   mayHaveArrived: boolean,
@@ -47,7 +48,7 @@ export function jobsOf({ jobs, gates, version }: Claim, leaseToken: string): Cla
   const inOrder = jobs.toSorted(([a], [b]) => a - b);
   return inOrder.map((cells) => {
     const [id, gate, jobType, tenantId, eventSeq, subscriptionId, payload, operationKey, ...progress] = cells;
-    const [generation, attempt, step, isOrdered, mayHaveArrived, unknownThisRound] = progress;
+    const [generation, attempt, attemptCount, step, isOrdered, mayHaveArrived, unknownThisRound] = progress;
     const [, , maxAttempts, repeat] = gates[gate] as Claim['gates'][string];
     return {
       id,
@@ -60,6 +61,7 @@ export function jobsOf({ jobs, gates, version }: Claim, leaseToken: string): Cla
       operationKey,
       generation,
       attempt,
+      attemptCount,
       step,
       isOrdered,
       mayHaveArrived,

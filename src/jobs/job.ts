@@ -31,6 +31,8 @@ export interface ClaimedJob extends Job {
   operationKey: string;
   generation: number;
   attempt: number;
+  /** Of all generations, with those that were given back. */
+  attemptCount: number;
   /** How many of its steps earlier attempts have committed. */
   step: number;
   /** It has an order key, so later jobs may be waiting for it. */

@@ -4,7 +4,7 @@
 create type ordered_job as (id bigint, gate text collate "C", order_key text collate "C", step smallint);
 
 -- Those of these jobs that must wait, each with the job that it waits for.
--- In a batched gate, jobs that are given together do not wait for each other.
+-- In a batched gate, jobs that are given together do not wait for each other, so the caller must run them in order.
 create function blocked_jobs(jobs ordered_job[]) returns table (job_id bigint, blocker_id bigint)
 language plpgsql stable as $$
 begin

@@ -139,6 +139,7 @@ export class Runner {
 
     const queues = this.types.flatMap((type) => type.queues?.() ?? [type.name]);
     const [token, askedAt, setAside] = [crypto.randomUUID(), Date.now(), Math.max(slots - freed, 0)];
+    // The slots of `ending` are ours until the reply, so only the others must be kept from other offers.
     this.#offered += setAside;
     try {
       const reply = await statement({ queues, token, leaseMs, slots, free, reserve: this.rules.reserve });

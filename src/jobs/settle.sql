@@ -47,6 +47,7 @@ begin
     returning result.*, job.status = 'cancelled' as cancelled, execution_id, subscription_id, attempt, started_at,
               queue_wait_ms, gate, parent_gate, order_key is not null as is_ordered
   ), recorded as (
+    -- The column of the headers has the name of the function that gave it.
     insert into attempts (
       id, job_id, subscription_id, generation, attempt, started_at, queue_wait_ms, parent_gate, status, duration_ms,
       request_url, request_headers, response_status, response_body, error_code, error_message)

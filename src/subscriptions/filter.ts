@@ -30,9 +30,9 @@ export async function filterStoredEvent(
   seq: number,
 ): Promise<FilterResult> {
   if (!filter) return true;
-  const { body, ...key } = await one<InstanceKey & { body: string }>(
+  const { body, ...key } = await one<InstanceKey & { seq: number; body: string }>(
     db,
-    sql`select tenant_id, instance_id, body from zenith_bus.events where seq = ${seq}`,
+    sql`select seq, tenant_id, instance_id, body from zenith_bus.events where seq = ${seq}`,
   );
   const event = parseExact(body) as { instance?: object };
   const instance = event.instance ?? (await readLatestInstances(db, [key])).get(instanceKey(key))?.written;

@@ -1,7 +1,9 @@
 import { expect, it } from 'vitest';
-import { receiver, subscribed, useBus } from '../support/bus.js';
+import { jobsOf } from '../../src/jobs/claim.ts';
+import { ownBus, receiver, subscribed, useBus } from '../support/bus.js';
 import { DELIVERIES, EVENTS, JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
+import { until } from '../support/wait.js';
 
 describeStore('dispatch', () => {
   const bus = useBus();
@@ -153,5 +155,37 @@ describeStore('dispatch', () => {
     await api.publish({ ...event, task: { ...event.task, actionAt: '0001-01-01T00:00:00' } });
     await api.untilIdle();
     expect(await api.jobs()).toMatchObject([{ status: 'success' }]);
+  });
+});
+
+describeStore('dispatch jobs of one instance that start in the wrong order', () => {
+  it.each([
+    ['before their fan-out', 0, 2],
+    ['after it', 1, 0],
+  ])('still reach receivers and subscribers in publish order, %s', async (_when, step, deliveries) => {
+    const { admin, parts, sql } = await ownBus({ role: 'api' });
+    await admin.subscribe((await receiver()).url, { ordering: 'instance' });
+    const heard = [];
+    parts.eventHandlers.add('task.approved', ({ eventId }) => heard.push(eventId));
+    const eventIds = await admin.publish([taskEvent({ instanceId: 1 }), taskEvent({ instanceId: 1 })]);
+    await sql('update zenith_bus.workflow_jobs set step = $1', step);
+
+    const offer = {
+      queues: ['event_dispatch'],
+      token: crypto.randomUUID(),
+      leaseMs: 60_000,
+      slots: 2,
+      free: 2,
+      reserve: 0,
+    };
+    const { claim } = await parts.ledger.settle([], offer);
+    const jobs = jobsOf(claim, offer.token).toReversed();
+    const run = await parts.ledger.types.get('event_dispatch').prepare(jobs);
+    await Promise.all(jobs.map((job) => run(job)));
+
+    await until(() => heard.length === 2);
+    expect(heard).toEqual(eventIds);
+    const made = (await admin.jobs({ jobType: 'webhook_delivery' })).toReversed();
+    expect(made.map(({ eventId }) => eventId)).toEqual(eventIds.slice(0, deliveries));
   });
 });

@@ -97,6 +97,15 @@ for (const [form, optionsFor] of [
       expect(titles).toEqual(['来自宿主', '#slow', '#unknown', '来自宿主', '来自宿主']);
     });
 
+    it('is not asked about an instance that an earlier event carries, however the events are batched', async () => {
+      const asked = [];
+      const { admin } = await ownBus(await optionsFor({ getInstance: (input) => void asked.push(input) }));
+      const flows = Array.from({ length: 4 }, () => approval({ formData: { note: 'x'.repeat(600_000) } }));
+      await admin.publish(flows.flatMap((flow) => [flow.created(), flow.task('created', 1, PEOPLE.manager)]));
+      await admin.untilIdle();
+      expect(asked).toEqual([]);
+    });
+
     it("gets an instance's results in order: a refusal is retried, and an unknown outcome holds the rest", async () => {
       const seen = [];
       const workflowResult = ({ bizId, result, event }, { operationKey }) => {

@@ -41,6 +41,22 @@ describeStore("a subscriber's write that keeps failing", () => {
     expect((await api.list(NOTIFICATIONS)).map(({ userId }) => userId)).toEqual([1, 2, 3]);
     expect(server.requests).toHaveLength(2);
   });
+
+  it('keeps what it needs of the instance as it was, and not the whole form', async () => {
+    const bus = await ownBus();
+    await bus.sql(`alter table zenith_bus.cards add constraint broken check (false)`);
+    const flow = approval({ formData: { amount: 5, note: 'x'.repeat(500_000) }, settings: { cardFields: ['amount'] } });
+    await bus.admin.publish([flow.created(), flow.task('created', 1, 2)]);
+    const [dead] = await bus.admin.untilJobs({ status: 'dead' });
+    const [{ bytes }] = await bus.sql('select max(length(payload::text)) as bytes from zenith_bus.workflow_jobs');
+    expect(bytes).toBeLessThan(2_000);
+
+    await bus.sql('alter table zenith_bus.cards drop constraint broken');
+    await bus.admin.post(`${JOBS}/${dead.id}/retry`);
+    await bus.admin.untilIdle();
+    const cards = await (await bus.asUser({ sub: 2 })).list('/api/me/cards');
+    expect(cards).toMatchObject([{ fields: [{ name: 'amount', value: '5' }] }]);
+  });
 });
 
 describeStore('an attempt that is still connecting', () => {
@@ -87,7 +103,7 @@ describeStore('a result that nobody has a handler for', () => {
 
     const heard = [];
     const workflowResult = ({ bizId, result }) => void heard.push([bizId, result]);
-    const { admin } = await ownBus({ database: before.database, host: { workflowResult } });
+    const { admin, sql } = await ownBus({ database: before.database, host: { workflowResult } });
     await admin.publish(overtaken.ended('rejected'));
     await admin.untilIdle();
     expect((await admin.request('POST', `${JOBS}/${second.id}/retry`)).error).toBe('job_later_result_sent');
@@ -97,6 +113,10 @@ describeStore('a result that nobody has a handler for', () => {
       [2, 'rejected'],
       [1, 'approved'],
     ]);
+
+    // As retention does, which keeps an earlier event while one of its jobs is dead.
+    await sql(`delete from zenith_bus.events where type = 'instance.rejected'`);
+    expect((await admin.request('POST', `${JOBS}/${second.id}/retry`)).error).toBe('job_later_result_sent');
   });
 });
 

@@ -51,6 +51,11 @@ export async function reroute(tx: Queryable, job: Job): Promise<Refusal | undefi
     where own.seq = ${job.eventSeq} and later.seq > own.seq
       and (job.status in ('running', 'success') or job.may_have_arrived)
       and job.gate <> ${UNHANDLED_GATE}
+    union all
+    -- Retention has deleted a later event, and with it the record of what was sent.
+    select as_of_seq from zenith_bus.events own join zenith_bus.instances using (instance_id, tenant_id)
+    where own.seq = ${job.eventSeq} and as_of_seq > own.seq
+      and not exists (select from zenith_bus.events where seq = as_of_seq)
     limit 1`);
   if (later.length > 0) return 'laterResultSent';
 

@@ -1,19 +1,15 @@
 // How events open and close the cards in users' feeds.
 
-import { indexBy, unique } from '../../base/collections.ts';
+import { indexBy } from '../../base/collections.ts';
 import { oneLine } from '../../base/one-line.ts';
 import type { Queryable, Writable } from '../../db/database.ts';
 import { replacing, sql, toJson, valuesOfEach } from '../../db/sql.ts';
 import { type DispatchedEvent, instanceKey } from '../../events/dispatched.ts';
 import { resultOf } from '../../events/endings.ts';
-import { toText } from '../../json/raw.ts';
 import type { UserKey } from '../../messages/user.ts';
-import { isCopyTask, labelOf, linkOf } from '../facts.ts';
+import { cardFieldsOf, isCopyTask, labelOf, linkOf } from '../facts.ts';
 import type { CardRow, CardSettings } from './card.ts';
 import { pushCards } from './card.ts';
-
-const FIELD_LENGTH = 500;
-const MAX_FIELDS = 20;
 
 export async function updateCards(tx: Writable, events: DispatchedEvent[], settings: CardSettings): Promise<void> {
   const opened = await openCards(
@@ -56,11 +52,6 @@ function newCards(event: DispatchedEvent, { appLink }: CardSettings): NewCard[] 
   }
   if (owners.length === 0) return [];
 
-  const formData = instance?.formData ?? {};
-  const fields = unique(settings.cardFields ?? [])
-    .filter((name) => Object.hasOwn(formData, name))
-    .slice(0, MAX_FIELDS)
-    .map((name) => ({ name, value: oneLine(toText(formData[name]), FIELD_LENGTH) }));
   const initiatorName = instance?.initiatorName && oneLine(instance.initiatorName);
   const card = {
     tenantId,
@@ -69,7 +60,7 @@ function newCards(event: DispatchedEvent, { appLink }: CardSettings): NewCard[] 
     openedAt: event.occurredAt,
     title: labelOf(event),
     initiatorName,
-    fields,
+    fields: cardFieldsOf(event),
     link: linkOf(appLink, event),
   };
   return owners.map((own) => ({ ...card, ...own }));
