@@ -17,10 +17,11 @@ language sql stable as $$
     job.may_have_arrived, job.unknown_this_round)
 $$;
 
-create function claim_reply(jobs json[], granted jsonb, waiting boolean, contended boolean) returns json
+create function claim_reply(jobs json[], granted jsonb, waiting boolean, contended boolean, heads jsonb) returns json
 language sql stable as $$
   select json_build_object(
-    'version', cache_version(), 'jobs', coalesce(jobs, '{}'), 'gates', granted, 'waiting', waiting, 'contended', contended)
+    'version', cache_version(), 'jobs', coalesce(jobs, '{}'), 'gates', granted, 'waiting', waiting,
+    'contended', contended, 'heads', heads)
 $$;
 
 create function claim_jobs(offer jsonb) returns json
@@ -35,6 +36,7 @@ declare
   waiting boolean;
   keys text[];
   wanted bigint[];
+  heads jsonb;
   admission record;
   taken tid[];
   ordered ordered_job[];
@@ -46,26 +48,33 @@ begin
   -- A further pass fills the places of jobs that turned out to be held.
   for pass in 1..20 loop
     -- A loose index scan: one step for each gate that has waiting jobs, however long its backlog.
-    with recursive head as (
-      (select gate, run_at from workflow_jobs
-       where status in ('pending', 'retrying') and not held order by gate, run_at limit 1)
+    -- Backwards, because each job that has started leaves a dead entry at the front, until the next vacuum.
+    with recursive queued as (
+      (select gate from workflow_jobs
+       where status in ('pending', 'retrying') and not held order by gate desc, run_at desc limit 1)
       union all
-      select next.* from head, lateral (
-        select gate, run_at from workflow_jobs
-        where status in ('pending', 'retrying') and not held and gate > head.gate order by gate, run_at limit 1
+      select next.* from queued, lateral (
+        select gate from workflow_jobs
+        where status in ('pending', 'retrying') and not held and gate < queued.gate
+        order by gate desc, run_at desc limit 1
       ) next
     )
-    select array_agg(key order by head.run_at), array_agg(due.count order by head.run_at) into keys, wanted
-    from head,
-    lateral (select * from gates where key = head.gate and offer -> 'queues' ? queue and is_open(gates) limit 1) rules,
+    select array_agg(key order by head), array_agg(count order by head), jsonb_object_agg(key, head)
+    into keys, wanted, heads
+    from queued,
+    lateral (select * from gates where key = queued.gate and offer -> 'queues' ? queue and is_open(gates) limit 1) rules,
     lateral (
-      select count(*) from (
-        select from workflow_jobs
-        -- From the head on, which skips the dead entries before it.
-        where gate = key and status in ('pending', 'retrying') and not held and run_at between head.run_at and now()
-        order by run_at limit least(max_concurrency, slots)) jobs
+      -- From the head that the last claim saw, which skips those entries. If that finds too few, from the front.
+      select due.* from (values ((offer -> 'heads' ->> key)::timestamptz), ('-infinity')) as search (since),
+      lateral (
+        select min(run_at) as head, count(*) from (
+          select run_at from workflow_jobs
+          where gate = key and status in ('pending', 'retrying') and not held and run_at between since and now()
+          order by run_at limit least(max_concurrency, slots)) jobs
+      ) due
+      where count = least(max_concurrency, slots) or since = '-infinity' limit 1
     ) due
-    where head.run_at <= now();
+    where count > 0;
     waiting := keys is not null;
     exit when not waiting;
 
@@ -78,7 +87,8 @@ begin
     into taken, ordered
     from jsonb_each(admission.granted) as grant_of, lateral (
       select ctid, * from workflow_jobs
-      where gate = grant_of.key collate "C" and status in ('pending', 'retrying') and not held and run_at <= now()
+      where gate = grant_of.key collate "C" and status in ('pending', 'retrying') and not held
+        and run_at between (heads ->> grant_of.key)::timestamptz and now()
       order by run_at, id limit (grant_of.value -> 0)::integer
       for no key update skip locked
     ) jobs;
@@ -111,5 +121,5 @@ begin
     exit when not hold_jobs(blocked_ids, blocker_ids);
     contended := pass = 20;
   end loop;
-  return claim_reply(claimed, granted, waiting, contended);
+  return claim_reply(claimed, granted, waiting, contended, heads);
 end $$;

@@ -12,7 +12,11 @@ export interface Offer {
   /** All the worker's free slots, and how many of those are kept for gates with little in flight. */
   free: number;
   reserve: number;
+  heads?: Heads;
 }
+
+/** By gate, the due time of the first waiting job that a claim saw. The next claim may search from there. */
+export type Heads = Record<string, string> | null;
 
 type JobCells = [
   id: number,
@@ -39,6 +43,7 @@ export interface Claim {
   waiting: boolean;
   /** Some did not start only because another transaction had a lock. */
   contended: boolean;
+  heads: Heads;
   /** Arrays, which cost the database half as much to write as objects. */
   jobs: JobCells[];
   gates: Record<string, [slots: number, parent: string | null, maxAttempts: number, repeat: Repeat]>;

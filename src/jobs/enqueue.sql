@@ -10,6 +10,7 @@ create function enqueue_jobs(batch new_job[], offer jsonb, out made bigint[], ou
 language plpgsql as $$
 declare
   token uuid := offer ->> 'token';
+  asked_at timestamptz := clock_timestamp();
   lease_end timestamptz;
   keys text[];
   wanted bigint[];
@@ -25,8 +26,9 @@ begin
   lateral (select * from gates where key = jobs.gate limit 1) rules
   where offer is not null and offer -> 'queues' ? queue and not paused_by_hand and paused_until is null
     and (parent is null or (select rate_max is null and paused_until is null from gates where key = rules.parent))
-    and (select min(run_at) from workflow_jobs
-         where gate = key and status in ('pending', 'retrying') and not held) <= clock_timestamp() is not true;
+    -- The newest, since the oldest is behind dead index entries.
+    and (select max(run_at) from workflow_jobs
+         where gate = key and status in ('pending', 'retrying') and not held and run_at <= asked_at) is null;
   if keys is not null then
     granted := (admit(keys, wanted, offer)).granted;
   end if;
@@ -68,7 +70,7 @@ begin
   from inserted;
 
   if offer is not null then
-    claim := claim_reply(started, granted, cardinality(made) > coalesce(cardinality(started), 0), false);
+    claim := claim_reply(started, granted, cardinality(made) > coalesce(cardinality(started), 0), false, null);
   end if;
 end $$;
 

@@ -6,7 +6,7 @@ import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { DatabaseUnavailable } from '../db/database.ts';
 import { Attempts } from './attempt.ts';
-import { type Claim, jobsOf, type Offer } from './claim.ts';
+import { type Claim, type Heads, jobsOf, type Offer } from './claim.ts';
 import type { ClaimedJob, JobType, Pool, RunJob } from './job.ts';
 import type { AttemptResult, Ledger } from './ledger.ts';
 
@@ -52,6 +52,8 @@ export class Runner {
   #mayBeWaiting = true;
   /** The turn in flight, if it claims. */
   #claiming: Promise<unknown> | undefined;
+  #heads: Heads = null;
+  #headsExpireAt = 0;
   /** A reply has been lost since the last look for jobs that it started. */
   #inDoubt = false;
 
@@ -200,7 +202,8 @@ export class Runner {
     const settle: Starting<object> = async (offer) => {
       // Cleared first, so that a signal which comes during the statement is not lost.
       if (offer) this.#mayBeWaiting = false;
-      return offer || results.length > 0 ? this.ledger.settle(results, offer) : { claim: null };
+      if (!offer && results.length === 0) return { claim: null };
+      return this.ledger.settle(results, offer && { ...offer, heads: this.#recentHeads() });
     };
     const ending = results.map(({ job }) => job);
     const wanted = this.#mayBeWaiting ? this.rules.slots : 0;
@@ -209,6 +212,7 @@ export class Runner {
     });
     if (wanted > 0) this.#claiming = turn.catch(() => {});
     const { claim } = await turn;
+    if (claim) this.#heads = claim.heads;
     if (claim?.waiting) {
       this.#mayBeWaiting = true;
       // Results that came during the statement did not know that jobs wait for their slots.
@@ -216,6 +220,13 @@ export class Runner {
     }
     if (claim?.contended) setTimeout(() => this.wake(), CONTENDED_RETRY_MS).unref();
     return [];
+  }
+
+  /** Forgotten once in each poll interval, since a job that is freed or committed late may be due before a head. */
+  #recentHeads(): Heads {
+    if (performance.now() < this.#headsExpireAt) return this.#heads;
+    this.#headsExpireAt = performance.now() + this.rules.pollMs;
+    return null;
   }
 
   #startJobs(jobs: ClaimedJob[], confirmedAt: number): void {

@@ -73,9 +73,12 @@ const STEPS = {
     seen.add(born ? 'born running' : 'born waiting');
   },
 
-  async claim({ ledger, model, seen }) {
-    const offer = offerTo(model);
-    const claimed = jobsOf((await ledger.settle([], offer)).claim, offer.token);
+  async claim(run) {
+    const { ledger, model, seen, heads } = run;
+    const offer = { ...offerTo(model), heads };
+    const { claim } = await ledger.settle([], offer);
+    run.heads = claim.heads;
+    const claimed = jobsOf(claim, offer.token);
     let wanted = 0;
     for (const gate of model.gates) {
       const free = model.free(gate).map((job) => job.id);
@@ -88,7 +91,7 @@ const STEPS = {
     expect(claimed).toHaveLength(Math.min(wanted, model.parentRoom()));
     if (claimed.length < wanted)
       seen.add(model.breakers.get(model.parent).state === 'closed' ? 'rate limited' : 'parent paused');
-    for (const claim of claimed) model.start(claim);
+    for (const job of claimed) model.start(job);
   },
 
   async settle({ ledger, model }, n, kind) {
