@@ -146,10 +146,13 @@ export async function memory(rig, { scaled }) {
     return peak(system);
   });
   await measure('Idle', async (system) => {
+    async function shareOfCore() {
+      const [before, startedAt] = [cpuMs(system.pid), now()];
+      await sleep(scaled(15_000));
+      return `${((100 * (cpuMs(system.pid) - before)) / (now() - startedAt)).toFixed(1)}%`;
+    }
     await sleep(scaled(5_000));
-    const [before, startedAt] = [cpuMs(system.pid), now()];
-    await sleep(scaled(15_000));
-    return `${((100 * (cpuMs(system.pid) - before)) / (now() - startedAt)).toFixed(1)}% of a core`;
+    return `${await shareOfCore()} of a core just after its start, then ${await shareOfCore()}`;
   });
   printTable('One process on PostgreSQL', ['Doing', 'Uses'], rows);
 }
