@@ -8,7 +8,9 @@ let expected = Number.POSITIVE_INFINITY;
 const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
   if (request.url.startsWith('/hang')) return;
   request.resume().on('end', () => {
+    if (request.url === '/refuse') return response.writeHead(400).end();
     response.end();
+    if (expected === Number.POSITIVE_INFINITY) return;
     if (arrivals.push([request.headers['x-zenith-event-id'], now()]) === expected) process.send(arrivals);
   });
 });

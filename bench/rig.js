@@ -55,6 +55,7 @@ export async function startRig() {
   const rig = {
     receiverUrl,
     folder,
+    postgresPid,
     newDatabase: () => createDatabase(postgres.url),
     dropDatabase: (url) => queryOnce(postgres.url, `drop database ${new URL(url).pathname.slice(1)} with (force)`),
 

@@ -2,12 +2,28 @@
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { startRig } from './rig.js';
+import { growth } from './scenarios/growth.js';
 import { isolation, latency } from './scenarios/latency.js';
+import { neighbours } from './scenarios/neighbours.js';
 import { history, memory } from './scenarios/size.js';
 import { fifty, mix, one, throughput, workers } from './scenarios/throughput.js';
 import { backup, retention } from './scenarios/years.js';
 
-const SCENARIOS = { throughput, one, fifty, mix, workers, latency, isolation, history, memory, retention, backup };
+const SCENARIOS = {
+  throughput,
+  one,
+  fifty,
+  mix,
+  workers,
+  latency,
+  isolation,
+  neighbours,
+  growth,
+  history,
+  memory,
+  retention,
+  backup,
+};
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,

@@ -7,17 +7,17 @@ import { alertRoutes, alertsUsing } from './alerts/rules.ts';
 import { alertLoop } from './alerts/watch.ts';
 import { Chains } from './automations/chain.ts';
 import { automationJobType } from './automations/job-type.ts';
-import { Automations } from './automations/manage.ts';
+import { automationResource } from './automations/resource.ts';
 import { automationRoutes } from './automations/routes.ts';
 import { runRoutes } from './automations/run-routes.ts';
 import { automationsUsing } from './automations/views.ts';
 import { BusError } from './base/errors.ts';
 import type { Log } from './base/log.ts';
 import { Loop } from './base/loop.ts';
+import { MemoryBudget } from './base/memory.ts';
 import { Metrics } from './base/metrics.ts';
 import { text } from './base/text.ts';
 import { EndpointClient } from './connectors/http/endpoint.ts';
-import { Connectors } from './connectors/manage.ts';
 import { connectorRoutes } from './connectors/routes.ts';
 import type { Database } from './db/database.ts';
 import { sql } from './db/sql.ts';
@@ -39,6 +39,7 @@ import { jobRoutes } from './jobs/routes.ts';
 import { Worker } from './jobs/worker.ts';
 import { backupRoute } from './maintenance/backup.ts';
 import { countAttempt, metricsRoute } from './maintenance/metrics.ts';
+import { recoveryRoutes } from './maintenance/recovery.ts';
 import { Retention } from './maintenance/retention.ts';
 import { inboxRoutes } from './messages/inbox-routes.ts';
 import { deleteOldPushes } from './messages/pushes.ts';
@@ -73,7 +74,6 @@ import { deliveryRoutes } from './subscriptions/deliveries/routes.ts';
 import { seriesRoute } from './subscriptions/deliveries/series.ts';
 import { DeliveryTally, deleteOldStats } from './subscriptions/deliveries/tally.ts';
 import { deliveryJobType } from './subscriptions/delivery.ts';
-import { Subscriptions } from './subscriptions/manage.ts';
 import { Prober } from './subscriptions/prober.ts';
 import { Router } from './subscriptions/router.ts';
 import { subscriptionRoutes } from './subscriptions/routes.ts';
@@ -81,6 +81,8 @@ import { Sender } from './subscriptions/sender.ts';
 import { subscriptionsUsing } from './subscriptions/views.ts';
 
 const SWEEP_MS = 30_000;
+/** Background work that meets a lock gives its connection back, and tries again. */
+const WORK_LOCK_MS = 1_000;
 
 export interface AssembleDeps {
   store: Store;
@@ -110,11 +112,16 @@ export interface Parts {
 }
 
 export function assemble({ store, cipher, settings, log, ...given }: AssembleDeps): Parts {
-  const { db, signals } = store;
+  const { signals } = store;
+  const db = store.db.withTimeouts({ lockMs: WORK_LOCK_MS });
+  // Requests can hold two thirds of the connections, so the ledger always has the rest.
+  // Publishing and signing in have a third of their own, which slow reports cannot take.
+  const [intakeDb, apiDb] = [store.db.withShare(1 / 3), store.db.withShare(1 / 3)];
+  const memory = new MemoryBudget();
   const { timeZone, role, hostUrl, hostSecret, deliveryTimeoutMs } = settings;
 
   const metrics = new Metrics();
-  const authenticate = authenticator(db, { ...settings, authenticate: given.authenticate }, log);
+  const authenticate = authenticator(intakeDb, { ...settings, authenticate: given.authenticate }, log);
   const guard = new Guard(settings.allowedHosts, given.resolver);
   const http = new HttpClient(guard);
   const endpoints = new EndpointClient(http, cipher);
@@ -126,15 +133,20 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     countAttempt(metrics, result);
   }
   const worker = new Worker(ledger, signals, settings.concurrency, observe, log);
-  const recent = new RecentEvents(db);
-  const deps = { db, ledger, worker, recent, cipher, timeZone, host, metrics, log };
-  const publisher = new Publisher({ ...deps, recent: role === 'api' ? undefined : recent });
+  const recent = new RecentEvents(db, memory.sends);
+  const deps = { db, ledger, worker, recent, cipher, timeZone, host, memory, metrics, log };
+  const publisher = new Publisher({
+    ...deps,
+    db: intakeDb,
+    requests: memory.requests,
+    recent: role === 'api' ? undefined : recent,
+  });
   const sender = new Sender(db, cipher, endpoints, deliveryTimeoutMs);
-  const sockets = new Sockets(db, signals, authenticate, log);
+  const sockets = new Sockets(intakeDb, signals, authenticate, log);
 
   const cards = { appLink: settings.appLink, canAct: host.offers('actOnTask') };
   const bridgeHandlers = new BridgeHandlers(settings);
-  const eventHandlers = new EventHandlers();
+  const eventHandlers = new EventHandlers(recent);
   const subscribers = [
     websocketSubscriber,
     notificationSubscriber(settings),
@@ -145,12 +157,14 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     eventHandlers,
   ];
   const writes = new SubscriberWrites(subscribers, deps);
-  const calls = new SubscriberCalls(subscribers, metrics, log);
+  const calls = new SubscriberCalls(subscribers, memory, metrics, log);
   const chains = new Chains(db, cipher, settings.retryBaseMs);
 
   ledger.register(dispatchJobType({ ...deps, router: new Router(db), chains, writes, calls }));
-  ledger.register(deliveryJobType(db, recent, sender));
-  ledger.register(automationJobType({ ledger, cipher, endpoints, host, timeoutMs: deliveryTimeoutMs }, chains));
+  ledger.register(deliveryJobType(db, recent, memory.sends, sender));
+  ledger.register(
+    automationJobType({ ledger, cipher, endpoints, host, timeoutMs: deliveryTimeoutMs }, chains, memory.sends),
+  );
   ledger.register(messageJobType(db, cipher, http));
   ledger.register(bridgeJobType(recent, bridgeHandlers, host, deliveryTimeoutMs));
   ledger.register(archiveJobType(db, settings));
@@ -178,34 +192,37 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     botRoutesUsing,
     alertsUsing,
   ];
+  const apiLedger = ledger.on(apiDb);
   const routes = [
-    ...accessRoutes(db, timeZone),
-    ...eventRoutes(db, publisher, timeZone),
-    ...jobRoutes(ledger),
-    ...connectorRoutes(db, new Connectors(ledger, cipher, http, connectorUsers), timeZone),
-    ...subscriptionRoutes(ledger, cipher, new Subscriptions(ledger, cipher, guard), sender),
-    ...deliveryRoutes(ledger, timeZone),
-    seriesRoute(db),
-    ...automationRoutes(db, new Automations(db, cipher, guard, host)),
-    ...runRoutes(ledger),
-    ...recipientRoutes(db),
-    ...policyRoutes(db),
-    ...smsTemplateRoutes(db),
-    ...botRouteRoutes(db),
-    logRoute(db),
-    ...alertRoutes(db),
-    backupRoute(store),
-    ...inboxRoutes(db),
-    ...preferenceRoutes(db),
-    ...cardRoutes({ db, host, settings: cards, timeoutMs: deliveryTimeoutMs }),
-    ...archiveRoutes(db, timeZone),
+    ...accessRoutes(apiDb, timeZone),
+    ...eventRoutes(apiDb, publisher, timeZone),
+    ...jobRoutes(apiLedger),
+    ...connectorRoutes({ db: apiDb, cipher, http, timeZone }, connectorUsers),
+    ...subscriptionRoutes(apiLedger, cipher, guard, new Sender(apiDb, cipher, endpoints, deliveryTimeoutMs)),
+    ...deliveryRoutes(apiLedger, timeZone),
+    seriesRoute(apiDb),
+    ...automationRoutes(apiDb, automationResource(cipher, guard, host)),
+    ...runRoutes(apiLedger),
+    ...recipientRoutes(apiDb),
+    ...policyRoutes(apiDb),
+    ...smsTemplateRoutes(apiDb),
+    ...botRouteRoutes(apiDb),
+    logRoute(apiDb),
+    ...alertRoutes(apiDb),
+    backupRoute({ ...store, db: apiDb }),
+    ...recoveryRoutes(apiDb),
+    ...inboxRoutes(apiDb),
+    ...preferenceRoutes(apiDb),
+    ...cardRoutes({ db: apiDb, host, settings: cards, timeoutMs: deliveryTimeoutMs }),
+    ...archiveRoutes(apiDb, timeZone),
   ];
   const app = createApp({
-    routes: [metricsRoute(db, metrics), ...(role === 'worker' ? [] : routes)],
+    routes: [metricsRoute(apiDb, metrics), ...(role === 'worker' ? [] : routes)],
     servesApi: role !== 'worker',
     authenticate,
+    requests: memory.requests,
     async checkReady() {
-      await db.query(sql`select 1`);
+      await intakeDb.query(sql`select 1`);
       if (role === 'api' || worker.healthy) return;
       throw new BusError(503, 'not_ready', text('This process is not claiming jobs.', '当前进程未在领取作业。'));
     },
@@ -217,7 +234,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
   }
 
   return {
-    db,
+    db: store.db,
     dataDir: store.dataDir,
     settings,
     app,
@@ -227,8 +244,8 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     bridgeHandlers,
     sockets,
     async start() {
-      await recordHost(db, host, settings);
-      await bridgeHandlers.record(db);
+      await recordHost(store.db, host, settings);
+      await bridgeHandlers.record(store.db);
       store.start();
       presence.start();
       for (const part of background) part.start();

@@ -17,6 +17,7 @@ import type { Host } from './host/host.ts';
 import { nodeHandler } from './http/node-handler.ts';
 import { takeUpgrades } from './http/upgrade.ts';
 import { jsonOfHostValue } from './json/from-host.ts';
+import { sealOldSecrets } from './maintenance/seal-old-secrets.ts';
 import type { Resolver } from './outbound/guard.ts';
 import { missingKey, openCipher } from './secrets/key.ts';
 import { type SettingsInput, settingsSchema } from './settings.ts';
@@ -92,6 +93,7 @@ export async function openParts({
   const store = await openStore(database, settings.leaseMs, log);
   try {
     const cipher = await openCipher(store.db, settings.encryptionKey, store.dataDir);
+    await store.db.withoutTimeouts.transaction((tx) => sealOldSecrets(tx, cipher));
     return assemble({ store, cipher, settings, log, authenticate, host, resolver });
   } catch (error) {
     await store.close();
@@ -118,7 +120,7 @@ export function busOf(parts: Parts): Bus {
       if (tx && parts.dataDir !== undefined) {
         throw new Error("Publishing in the host's transaction needs the bus on the host's PostgreSQL.");
       }
-      return parts.publisher.publish(caller, typeof events === 'string' ? events : jsonOfHostValue(events), tx);
+      return parts.publisher.publishForHost(caller, typeof events === 'string' ? events : jsonOfHostValue(events), tx);
     },
     on: (type, handler) => parts.eventHandlers.add(validate(eventType, type, ['type']), handler as EventHandler),
     onWorkflowResult(bizType, handlers) {

@@ -23,6 +23,7 @@ export const PATHS = {
   alerts: 'api/workflows/alerts',
   instances: 'api/workflows/instances',
   overview: 'api/workflows/overview',
+  recovery: 'api/recovery',
   me: 'api/access/me',
   keys: 'api/access/keys',
   audit: 'api/access/audit',

@@ -12,6 +12,7 @@ import type { definitionView } from '../../src/events/definitions.ts';
 import type { eventDetail, eventView } from '../../src/events/views.ts';
 import type { failureCluster, jobCount, runtimeStatus } from '../../src/jobs/statistics.ts';
 import type { attemptView, jobDetail, jobView } from '../../src/jobs/views.ts';
+import type { recoveryView } from '../../src/maintenance/recovery.ts';
 import type { inboxItem } from '../../src/messages/inbox.ts';
 import type { botRouteView } from '../../src/subscribers/chat/bot-routes.ts';
 import type { cardView } from '../../src/subscribers/chat/card.ts';
@@ -37,6 +38,7 @@ export type { AttemptStatus, DeadReason, JobStatus } from '../../src/jobs/job.ts
 export type { Refusal } from '../../src/jobs/refusals.ts';
 export type { PagedResult } from '../../src/subscriptions/deliveries/cursor.ts';
 
+export type Recovery = z.output<typeof recoveryView>;
 export type AlertRule = z.output<typeof alertView>;
 export type ApiKey = z.output<typeof apiKey>;
 export type Attempt = z.output<typeof attemptView>;

@@ -1,116 +1,199 @@
-// The five audited routes of a piece of configuration that is one plain row, with no secrets in it.
+// A kind of configuration. Every change to one is made here: under its lock, on the row as it then is, and audited.
 
-import { z } from 'zod';
-import { type Caller, checkSameTenant, tenantFor, visibleTo } from '../api/caller.ts';
-import { byId, editable } from '../api/fields.ts';
-import { hostId } from '../api/host-id.ts';
-import { listQuery, pageOf, readPage } from '../api/paging.ts';
-import type { Permission } from '../api/permissions.ts';
-import { type Route, route } from '../api/route.ts';
-import { shownTenant, shownTime } from '../api/shown.ts';
-import { mapValues } from '../base/collections.ts';
-import { applyChange } from '../base/merge.ts';
+import type { Caller } from '../api/caller.ts';
+import { checkSameTenant, visibleTo } from '../api/caller.ts';
+import { conflict } from '../base/errors.ts';
 import type { Text } from '../base/text.ts';
-import { type Database, findOne, one, type Queryable } from '../db/database.ts';
-import { assignments, empty, sql, table, values } from '../db/sql.ts';
-import { audit } from './audit.ts';
+import { text } from '../base/text.ts';
+import type { Queryable, Writable } from '../db/database.ts';
+import { type Database, findOne, one } from '../db/database.ts';
+import type { Sql } from '../db/sql.ts';
+import { all, empty, equals, sql, table } from '../db/sql.ts';
+import { audit, fieldsIn } from './audit.ts';
 
-export const resourceView = z.object({ id: z.int(), tenantId: shownTenant, createdAt: shownTime });
-type Row = z.input<typeof resourceView> & Record<string, unknown>;
-
-export interface Resource<Fields extends z.ZodObject> {
-  path: string;
-  table: string;
-  noun: Text;
-  auditAs: string;
-  access: { view: Permission; edit: Permission };
-  /** Each field is a column. Those without a default are required on creating. */
-  fields: Fields;
-  defaults: Partial<z.output<Fields>>;
-  view: z.ZodObject;
-  /** Throws if the row, as it would be saved, is not allowed. */
-  check(tx: Queryable, fields: z.output<Fields>, tenantId: string): Promise<unknown>;
+export interface OwnedRow {
+  tenantId: string;
 }
 
-export function resourceRoutes<Fields extends z.ZodObject>(db: Database, resource: Resource<Fields>): Route[] {
-  const { path, noun, access, view, defaults, auditAs } = resource;
-  const stored = table(resource.table);
-  const fields: z.ZodObject = resource.fields;
-  const blank: Record<string, unknown> = { ...mapValues(fields.shape, () => undefined), ...defaults };
-  const optional = mapValues(defaults as Record<string, unknown>, () => true as const);
-  const tenant = { tenantId: hostId.nullish() };
+/** A row by its generated id, or by a name in its tenant. With neither, a row that is yet to be made. */
+export type RowKey = { id: number } | { tenantId: string; name?: string };
 
-  const find = (tx: Queryable, caller: Caller, id: number, lock = empty): Promise<Row> =>
-    findOne(tx, noun, sql`select * from ${stored} where id = ${id} and ${visibleTo(caller, 'tenant_id')} ${lock}`);
+export interface Edit<Row, Change> {
+  tenantId: string;
+  /** For a kind whose rows are named by their users. */
+  name: string;
+  /** Absent when the edit makes the row. */
+  before: Row | undefined;
+  change: Change;
+  /** Anything that the person who saves it should know. */
+  warnings: Text[];
+}
 
-  return [
-    route({
-      method: 'GET',
-      path,
-      summary: `List ${noun.en}s`,
-      access: access.view,
-      query: listQuery,
-      reply: pageOf(view),
-      handle: ({ caller, query }) =>
-        readPage<Row>(db, { from: stored, where: [visibleTo(caller, 'tenant_id', query.tenantId)] }, query),
-    }),
-    route({
-      method: 'GET',
-      path: `${path}/{id}`,
-      summary: `One ${noun.en}`,
-      access: access.view,
-      params: byId,
-      reply: view,
-      handle: ({ caller, params }) => find(db, caller, params.id),
-    }),
-    route({
-      method: 'POST',
-      path,
-      summary: `Create one ${noun.en}`,
-      access: access.edit,
-      body: editable(fields.partial(optional).extend(tenant), view),
-      reply: view,
-      handle: ({ caller, body }) =>
-        db.transaction(async (tx) => {
-          const [given, tenantId] = [applyChange(blank, body), tenantFor(caller, body.tenantId as string | undefined)];
-          await resource.check(tx, given as z.output<Fields>, tenantId);
-          const row = await one<Row>(tx, sql`insert into ${stored} ${values({ ...given, tenantId })} returning *`);
-          await audit(tx, caller, `${auditAs}.create`, row, given);
-          return row;
-        }),
-    }),
-    route({
-      method: 'PUT',
-      path: `${path}/{id}`,
-      summary: 'Change the fields that are sent',
-      access: access.edit,
-      params: byId,
-      body: editable(fields.partial().extend(tenant), view),
-      reply: view,
-      handle: ({ caller, params, body }) =>
-        db.transaction(async (tx) => {
-          const before = await find(tx, caller, params.id, sql`for update`);
-          checkSameTenant(before, body.tenantId as string | undefined);
-          const changed = applyChange(blank, before, body);
-          await resource.check(tx, changed as z.output<Fields>, before.tenantId);
-          await audit(tx, caller, `${auditAs}.update`, before, changed);
-          return one<Row>(tx, sql`update ${stored} set ${assignments(changed)} where id = ${before.id} returning *`);
-        }),
-    }),
-    route({
-      method: 'DELETE',
-      path: `${path}/{id}`,
-      summary: `Delete one ${noun.en}`,
-      access: access.edit,
-      params: byId,
-      reply: z.null(),
-      handle: ({ caller, params }) =>
-        db.transaction(async (tx) => {
-          const row = await find(tx, caller, params.id, sql`for update`);
-          await tx.query(sql`delete from ${stored} where id = ${row.id}`);
-          await audit(tx, caller, `${auditAs}.delete`, row, { name: row.name });
-          return null;
-        }),
-    }),
-  ];
+export interface Resource<Row extends OwnedRow, Change> {
+  /** As in the audit log. */
+  name: string;
+  noun: Text;
+  table: string;
+  /** The column that holds a row's name. Without it, rows have a generated `id`. */
+  nameColumn?: string;
+  /** Leaves out the rows that are kept after their deletion. */
+  exists?: Sql;
+  maxPerTenant?: number;
+  /** The checks that may wait on the network. They come before the transaction, so the row may yet change. */
+  check?(db: Queryable, edit: Edit<Row, Change>): Promise<void>;
+  /** Makes every other check, and writes the row. */
+  apply(tx: Writable, edit: Edit<Row, Change>): Promise<Row>;
+  /** In place of deleting the row. */
+  remove?(tx: Writable, row: Row): Promise<void>;
+  /** The fields that a user would set to make this row, with secrets masked. */
+  export(row: Row): Record<string, unknown>;
+  /** Those of them that the audit log must not hold. */
+  unaudited?: string[];
+}
+
+type AnyResource = Pick<
+  Resource<OwnedRow, never>,
+  'name' | 'noun' | 'table' | 'nameColumn' | 'exists' | 'maxPerTenant'
+>;
+
+export interface Saved<Row> {
+  row: Row;
+  warnings: Text[];
+}
+
+/** Makes a row, or changes the fields that are given. */
+export async function saveResource<Row extends OwnedRow, Change extends object>(
+  db: Database,
+  resource: Resource<Row, Change>,
+  caller: Caller,
+  key: RowKey,
+  change: Change,
+): Promise<Saved<Row>> {
+  const seen = await findRow<Row>(db, resource, caller, key);
+  if (seen) checkSameTenant(seen, (change as Partial<OwnedRow>).tenantId);
+  const { tenantId } = seen ?? (key as OwnedRow);
+  const edit = { tenantId, name: ('name' in key && key.name) || '', before: seen, change, warnings: [] };
+  await resource.check?.(db, edit);
+
+  return db.transaction(async (tx) => {
+    await lockResource(tx, resource, [tenantId]);
+    const before = await findRow<Row>(tx, resource, caller, key, sql`for update`);
+    if (!before) await checkRoom(tx, resource, tenantId);
+    const row = await resource.apply(tx, { ...edit, before });
+
+    const verb = resource.nameColumn ? 'save' : before ? 'update' : 'create';
+    const shown = Object.entries(resource.export(row)).filter(([field]) => !resource.unaudited?.includes(field));
+    const details = { ...Object.fromEntries(shown), fields: fieldsIn(change) };
+    await audit(tx, caller, `${resource.name}.${verb}`, targetOf(row, key), details);
+    return { row, warnings: edit.warnings };
+  });
+}
+
+/** Does something to a row other than to set its fields. */
+export async function actOnResource<Row extends OwnedRow>(
+  db: Database,
+  resource: Resource<Row, never>,
+  caller: Caller,
+  key: RowKey,
+  verb: string,
+  act: (tx: Writable, row: Row) => Promise<unknown>,
+): Promise<void> {
+  const { tenantId } = await getRow(db, resource, caller, key);
+  await db.transaction(async (tx) => {
+    await lockResource(tx, resource, [tenantId]);
+    const row = await getRow<Row>(tx, resource, caller, key, sql`for update`);
+    await act(tx, row);
+    const name = resource.unaudited?.includes('name') ? undefined : resource.export(row).name;
+    await audit(tx, caller, `${resource.name}.${verb}`, targetOf(row, key), { name });
+  });
+}
+
+export function deleteResource<Row extends OwnedRow>(
+  db: Database,
+  resource: Resource<Row, never>,
+  caller: Caller,
+  key: RowKey,
+): Promise<void> {
+  return actOnResource(db, resource, caller, key, 'delete', (tx, row) =>
+    resource.remove
+      ? resource.remove(tx, row)
+      : tx.query(sql`delete from ${table(resource.table)} where ${isRow(resource, caller, key)}`),
+  );
+}
+
+/**
+ * One lock for a tenant's rows of a kind. Unlike a row's own, it also covers rows that are yet to be made.
+ * A few tenants share each, so that an edit for a thousand of them cannot fill the server's table of locks.
+ */
+export async function lockResource(
+  tx: Queryable,
+  resource: Pick<AnyResource, 'table'>,
+  tenantIds: string[],
+): Promise<void> {
+  await tx.query(sql`
+    select pg_advisory_xact_lock(hashtext(${table(resource.table).text}), lock)
+    from (select distinct hashtext(tenant) % 64 as lock from unnest(${tenantIds}::text[]) tenant order by 1) locks`);
+}
+
+export function getRow<Row extends OwnedRow>(
+  db: Queryable,
+  resource: AnyResource,
+  caller: Caller,
+  key: RowKey,
+  lock = empty,
+): Promise<Row> {
+  return findOne(
+    db,
+    resource.noun,
+    sql`select * from ${table(resource.table)} where ${isRow(resource, caller, key)} ${lock}`,
+  );
+}
+
+/** An id must be found. A name need not be, since saving makes its row. */
+async function findRow<Row extends OwnedRow>(
+  db: Queryable,
+  resource: AnyResource,
+  caller: Caller,
+  key: RowKey,
+  lock = empty,
+): Promise<Row | undefined> {
+  if ('id' in key) return getRow<Row>(db, resource, caller, key, lock);
+  if (key.name === undefined) return undefined;
+  return (
+    await db.query<Row>(sql`select * from ${table(resource.table)} where ${isRow(resource, caller, key)} ${lock}`)
+  )[0];
+}
+
+function isRow({ nameColumn = 'id', exists }: AnyResource, caller: Caller, key: RowKey): Sql {
+  if ('id' in key) return all(equals('id', key.id), visibleTo(caller, 'tenant_id'), exists);
+  return all(
+    equals(nameColumn, key.name),
+    visibleTo(caller, 'tenant_id', key.tenantId),
+    equals('tenant_id', key.tenantId),
+  );
+}
+
+function targetOf(row: OwnedRow & { id?: number | string }, key: RowKey): { id: number | string; tenantId: string } {
+  return { id: ('name' in key ? key.name : undefined) ?? row.id ?? '', tenantId: row.tenantId };
+}
+
+async function checkRoom(
+  tx: Queryable,
+  { table: name, noun, exists, maxPerTenant }: AnyResource,
+  tenantId: string,
+): Promise<void> {
+  if (!maxPerTenant) return;
+  const { count } = await one<{ count: number }>(
+    tx,
+    sql`select count(*) from ${table(name)} where ${all(equals('tenant_id', tenantId), exists)}`,
+  );
+  if (count < maxPerTenant) return;
+  const limit = maxPerTenant.toLocaleString('en');
+  throw conflict(
+    'limit_reached',
+    text(
+      `A tenant may have at most ${limit} ${noun.en}s. Delete one first.`,
+      `每个租户最多 ${limit} 个${noun['zh-CN']}，请先删除不用的。`,
+    ),
+  );
 }

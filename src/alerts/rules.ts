@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { resourceRoutes, resourceView } from '../access/resource.ts';
+import { plainResourceRoutes } from '../access/plain-resource.ts';
+import { resourceView } from '../access/resource-routes.ts';
 import { blankAsNull, id, locale, name } from '../api/fields.ts';
 import type { Route } from '../api/route.ts';
 import { invalidField } from '../base/errors.ts';
@@ -30,16 +31,17 @@ export type AlertRule = z.output<typeof fields> & { id: number; tenantId: string
 export const alertView = resourceView.extend({ ...fields.shape, to: z.string().nullable() });
 
 export function alertRoutes(db: Database): Route[] {
-  return resourceRoutes(db, {
+  return plainResourceRoutes(db, {
     path: '/api/workflows/alerts',
     table: 'alert_rules',
     noun: text('alert rule', '告警规则'),
-    auditAs: 'alert',
+    name: 'alert',
+    maxPerTenant: 1_000,
     access: { view: 'workflow:alert:view', edit: 'workflow:alert:edit' },
     fields,
     defaults: { to: null, triggers: [...TRIGGERS], backlogAgeSec: 600, locale: 'zh-CN', enabled: true },
     view: alertView,
-    async check(tx, rule, tenantId) {
+    async validate(tx, rule, tenantId) {
       const connector = await namedConnector(tx, tenantId, rule.connectorId, ['email', 'bot', 'http']);
       if (connector?.type === 'email' && !rule.to) {
         throw invalidField('to', text('is required for an email connector', '使用邮件连接器时必填'));

@@ -6,7 +6,7 @@ import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { one, type Queryable, type Writable } from '../db/database.ts';
 import { all, milliseconds, type Sql, sql } from '../db/sql.ts';
-import { countJobsAt, IS_IN_LINE } from '../jobs/conditions.ts';
+import { countJobsAt, IS_IN_THAT_LINE, LINES } from '../jobs/conditions.ts';
 import { subscriptionGateSql, targetName } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { enqueueMessages, type NewMessage } from '../messages/send.ts';
@@ -78,9 +78,9 @@ function troubledGates(rule: AlertRule, quietMs: number): Sql {
     where ${triggers.includes('dead')} and status = 'dead' and finished_at > now() - ${milliseconds(quietMs)}
       and ${watched(rule)}
     union
-    select key from zenith_bus.gates, lateral (
+    select key from ${LINES} join zenith_bus.gates on key = line.gate collate "C", lateral (
       select from zenith_bus.workflow_jobs
-      where gate = key and ${IS_IN_LINE}
+      where ${IS_IN_THAT_LINE}
         and run_at < now() - ${backlogAgeSec} * interval '1 second' and ${watched(rule)}
       order by run_at limit 1
     ) overdue
@@ -94,7 +94,10 @@ function readTarget(tx: Queryable, rule: AlertRule, gate: string): Promise<Targe
     tx,
     sql`
       select key as target, coalesce(${targetName(key)}, key) as name, paused_until is not null as paused,
-             ${count(sql`status = 'dead'`)} as dead, ${count(IS_IN_LINE)} as backlog
+             ${count(sql`status = 'dead'`)} as dead, (
+        select count(*) from ${LINES}, lateral (
+          select from zenith_bus.workflow_jobs where ${IS_IN_THAT_LINE} and ${watched(rule)} offset 0) jobs
+        where line.gate = ${gate}) as backlog
       from zenith_bus.gates gate where key = ${gate}`,
   );
 }

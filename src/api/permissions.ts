@@ -37,3 +37,11 @@ export const PERMISSIONS = [
 export type Permission = (typeof PERMISSIONS)[number];
 
 export const ALL_PERMISSIONS = '*';
+
+/** For a resource that has a permission for each of the four. */
+export function permissionsOf(
+  resource: 'event-subscription' | 'connector' | 'automation',
+): Record<'view' | 'create' | 'edit' | 'delete', Permission> {
+  const base = `workflow:${resource}` as const;
+  return { view: `${base}:view`, create: `${base}:create`, edit: `${base}:edit`, delete: `${base}:delete` };
+}

@@ -2,6 +2,7 @@
 
 import { hostId, showHostId } from '../api/host-id.ts';
 import { NeedsNewerRelease } from '../base/errors.ts';
+import { MIB } from '../base/memory.ts';
 import { oneLine } from '../base/one-line.ts';
 import { connectorDeleted } from '../connectors/connector.ts';
 import type { EndpointClient } from '../connectors/http/endpoint.ts';
@@ -14,10 +15,15 @@ import { addNotifications } from '../messages/inbox.ts';
 import type { HeaderMap } from '../outbound/fields.ts';
 import { failure, type Outcome, unreadableVerdict } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { chainHeadersPlace } from './chain.ts';
+import { hasMask } from '../secrets/mask.ts';
+import { chainHeadersPlace, chainUrlsPlace } from './chain.ts';
 import type { Run } from './run.ts';
 import { type ActionOf, MAX_MESSAGE_LENGTH } from './schema.ts';
+import type { SealedUrls } from './secrets.ts';
 import { RenderError, renderText, renderUrl, renderValue } from './template.ts';
+
+const RECIPIENTS_AT_ONCE = 25;
+const MAX_UPDATED_BYTES = 2 * MIB;
 
 export interface ActionParts {
   ledger: Ledger;
@@ -34,7 +40,7 @@ interface Attempt extends ActionParts {
 }
 
 export async function runAction(attempt: Attempt): Promise<Outcome> {
-  const { action, variables } = attempt.run;
+  const { action } = attempt.run;
   try {
     switch (action.type) {
       case 'webhook':
@@ -43,10 +49,8 @@ export async function runAction(attempt: Attempt): Promise<Outcome> {
         return await sendMessage(action, attempt);
       case 'startWorkflow':
         return await startWorkflow(action, attempt);
-      case 'updateField': {
-        const input = { instanceId: variables.system.instanceId, fields: renderValue(action.fields, variables) };
-        return (await callHost('updateField', input, attempt)).outcome;
-      }
+      case 'updateField':
+        return await updateField(action, attempt);
       default:
         throw new NeedsNewerRelease(`the action type ${(action as { type: string }).type}`);
     }
@@ -64,8 +68,13 @@ async function callWebhook(
   if (action.connectorId && !connector) return connectorDeleted();
   const opened = cipher.openJson<(HeaderMap[] | null)[]>(run.headers, chainHeadersPlace(chain.eventSeq));
   const customHeaders = Object.keys(action.headers).length > 0 ? opened?.[run.ruleIndex]?.[run.actionIndex] : {};
-  if (!customHeaders) {
-    return failure('permanent', 'secret_unusable', "Not sent: the action's headers cannot be decrypted");
+  const url = hasMask(action.url)
+    ? cipher.openJson<(SealedUrls | null)[]>(run.urls, chainUrlsPlace(chain.eventSeq))?.[run.ruleIndex]?.[
+        run.actionIndex
+      ]
+    : action.url;
+  if (!customHeaders || !url) {
+    return failure('permanent', 'secret_unusable', "Not sent: the action's headers or URL cannot be decrypted");
   }
 
   const content = action.method !== 'GET' && {
@@ -73,10 +82,10 @@ async function callWebhook(
   };
   const headers = {
     ...(content && { 'Content-Type': 'application/json' }),
-    'X-Zenith-Event-Id': run.eventId,
+    'X-Zenith-Event-Id': chain.eventId,
     'X-Idempotency-Key': job.operationKey,
   };
-  const endpoint = { tenantId: chain.tenantId, url: renderUrl(action.url, variables), connector };
+  const endpoint = { tenantId: chain.tenantId, url: renderUrl(url, variables), connector };
   return endpoints.open(endpoint, customHeaders)({ method: action.method, ...content, headers, timeoutMs, mayStart });
 }
 
@@ -99,12 +108,11 @@ async function sendMessage(action: ActionOf<'sendMessage'>, { run, job, ledger }
     smsReason: 'in_app_only',
   };
   const userIds = action.recipients === 'initiator' ? [run.initiatorId] : action.recipients.userIds.map(String);
-  await ledger.db.transaction((tx) =>
-    addNotifications(
-      tx,
-      userIds.map((userId) => ({ ...notification, userId })),
-    ),
-  );
+  // A few at a time, since each gets a copy. A second attempt adds none twice.
+  for (let start = 0; start < userIds.length; start += RECIPIENTS_AT_ONCE) {
+    const copies = userIds.slice(start, start + RECIPIENTS_AT_ONCE).map((userId) => ({ ...notification, userId }));
+    await ledger.db.transaction((tx) => addNotifications(tx, copies));
+  }
   return { kind: 'delivered' };
 }
 
@@ -126,6 +134,16 @@ async function startWorkflow(action: ActionOf<'startWorkflow'>, attempt: Attempt
   if (outcome.kind !== 'delivered') return outcome;
   const started = hostId.safeParse(isRecord(reply) ? reply.instanceId : undefined);
   return started.success ? { ...outcome, result: started.data } : { ...outcome, ...unreadableVerdict() };
+}
+
+async function updateField(action: ActionOf<'updateField'>, attempt: Attempt): Promise<Outcome> {
+  const { variables, updatedBytes } = attempt.run;
+  const fields = renderValue(action.fields, variables);
+  // Later actions load them all.
+  if (updatedBytes + Buffer.byteLength(stringifyExact(fields)) > MAX_UPDATED_BYTES) {
+    throw new RenderError("The fields that one event's actions update would be over the limit of 2 MiB");
+  }
+  return (await callHost('updateField', { instanceId: variables.system.instanceId, fields }, attempt)).outcome;
 }
 
 function callHost(

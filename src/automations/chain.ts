@@ -1,11 +1,18 @@
 // A chain is the rules that matched one event, frozen at its dispatch. Each action of it becomes a job in its turn.
+
+import { hash } from 'node:crypto';
 import { showHostId } from '../api/host-id.ts';
 import { Cache } from '../base/cache.ts';
-import { unique } from '../base/collections.ts';
-import { connectorGate } from '../connectors/connector.ts';
+import { groupBy } from '../base/collections.ts';
+import { MIB } from '../base/memory.ts';
+import { connectorGate, readConnectors } from '../connectors/connector.ts';
 import type { Queryable, Writable } from '../db/database.ts';
 import { sql, toJson, values } from '../db/sql.ts';
+import type { DefinitionKey } from '../events/definitions.ts';
+import { definitionKey } from '../events/definitions.ts';
 import type { OpenedEvent } from '../events/dispatched.ts';
+import type { Origin } from '../events/first-send.ts';
+import { firstSend } from '../events/first-send.ts';
 import { hostGate } from '../host/gates.ts';
 import { breakerRules } from '../jobs/breaker.ts';
 import { enqueueJobs } from '../jobs/enqueue.ts';
@@ -13,33 +20,46 @@ import { ensureGate } from '../jobs/gates.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { placeOf } from '../secrets/places.ts';
-import { openHeaders } from './headers.ts';
 import { type Action, type AutomationRow, parseActions } from './schema.ts';
+import type { SealedUrls } from './secrets.ts';
+import { openHeaders, openUrls } from './secrets.ts';
 import type { Variables } from './template.ts';
 
 const MAX_WEBHOOKS_IN_FLIGHT = 16;
-const MAX_CACHED_BYTES = 2 ** 20;
+const MAX_CACHED_BYTES = 4 * MIB;
+/** A chain takes several statements, and so about as long to write as this many deliveries, beside its text. */
+const CHAIN_ROWS = 40;
+const BYTES_PER_ROW = 500;
 
 export interface FrozenRule {
   id: number;
   name: string;
   actions: Action[];
+  /** What each action's operation key is derived from. A chain from before keys were derived has neither. */
+  targets?: string[];
+  createdAt?: number;
 }
 
-export interface Chain {
+export interface Chain extends Origin {
   eventSeq: number;
-  tenantId: string;
   rules: FrozenRule[];
-  updatedFields: string;
 }
 
 export function chainHeadersPlace(eventSeq: number): string {
   return placeOf('automation_chains.headers', eventSeq);
 }
 
+export function chainUrlsPlace(eventSeq: number): string {
+  return placeOf('automation_chains.urls', eventSeq);
+}
+
+function triggerKey({ type, definitionId }: { type: string; definitionId: string }): string {
+  return `${type} ${definitionId}`;
+}
+
 export class Chains {
-  /** For each tenant, the definitions that have enabled rules. */
-  readonly #ruled = new Cache<string, Set<string>>(MAX_CACHED_BYTES, (ids) => [...ids].join().length);
+  /** For each tenant, the size of its enabled rules by `triggerKey`. */
+  readonly #ruled = new Cache<string, Map<string, number>>(MAX_CACHED_BYTES, (sizes) => 200 * sizes.size);
 
   constructor(
     private readonly db: Queryable,
@@ -47,69 +67,94 @@ export class Chains {
     private readonly retryBaseMs: number,
   ) {}
 
-  /** Whether `freeze` could find a rule for one of these events, by the configuration at `version` or later. */
-  async mayMatch(dispatched: OpenedEvent[], version: string): Promise<boolean> {
-    const events = dispatched.filter(({ type }) => type.startsWith('instance.'));
-    const tenantIds = events.map((event) => event.tenantId);
+  /**
+   * Gives the function that says how much `freeze` would write for one of these events, counted as rows, by the
+   * configuration at `version` or later. Zero means that it would find no rule.
+   */
+  async weigh(events: OpenedEvent[], version: string): Promise<(event: OpenedEvent) => number> {
+    const tenantIds = events.filter(({ type }) => type.startsWith('instance.')).map((event) => event.tenantId);
     const ruled = await this.#ruled.read(version, tenantIds, async (missing) => {
-      const rows = await this.db.query<{ tenant: string; ids: string[] }>(sql`
-        select tenant, to_json(array(
-          select distinct definition_id from zenith_bus.automations where tenant_id = tenant and status = 'enabled')) as ids
-        from unnest(${missing}::text[]) tenant`);
-      return new Map(rows.map(({ tenant, ids }) => [tenant, new Set(ids)]));
+      const rows = await this.db.query<DefinitionKey & { type: string; bytes: number }>(sql`
+        select tenant_id, definition_id, 'instance.' || trigger as type, sum(octet_length(actions)) as bytes
+        from zenith_bus.automations where tenant_id = any (${missing}) and status = 'enabled' group by 1, 2, 3`);
+      const own = groupBy(rows, (row) => row.tenantId);
+      return new Map(missing.map((id) => [id, new Map(own.get(id)?.map((row) => [triggerKey(row), row.bytes]))]));
     });
-    return events.some(({ tenantId, definitionId }) => ruled.get(tenantId)?.has(definitionId));
+    return (event) => {
+      const bytes = ruled.get(event.tenantId)?.get(triggerKey(event));
+      return bytes ? CHAIN_ROWS + bytes / BYTES_PER_ROW : 0;
+    };
   }
 
   /** Part of the reliable fan-out. A rule matches only its own tenant, since definition ids are per tenant. */
   async freeze(tx: Writable, dispatched: OpenedEvent[]): Promise<void> {
     const events = dispatched.filter(({ type }) => type.startsWith('instance.'));
     if (events.length === 0) return;
-    const candidates = await tx.query<AutomationRow>(sql`
-      select * from zenith_bus.automations
-      where status = 'enabled' and tenant_id = any (${unique(events.map((event) => event.tenantId))})
-        and definition_id = any (${unique(events.map((event) => event.definitionId))})
-      order by sort, id`);
-
-    for (const { seq: eventSeq, type, tenantId, definitionId } of events) {
-      const rows = candidates.filter(
-        (row) => row.tenantId === tenantId && row.definitionId === definitionId && `instance.${row.trigger}` === type,
-      );
-      if (rows.length === 0) continue;
-      const rules = rows.map((row) => ({ id: row.id, name: row.name, actions: parseActions(row) }));
-      const headers = this.cipher.sealJson(
-        rows.map((row) => openHeaders(row, this.cipher)),
-        chainHeadersPlace(eventSeq),
-      );
-      const frozen = await tx.query(sql`
-        insert into zenith_bus.automation_chains ${values({ eventSeq, rules: stringifyExact(rules), headers })}
-        on conflict do nothing returning event_seq`);
-      if (frozen.length > 0) await this.enqueue(tx, { eventSeq, tenantId, rules, updatedFields: '{}' }, 0, 0);
+    const wanted = events.map(({ tenantId, definitionId, type }) => ({ tenantId, definitionId, type }));
+    const found = await tx.query<AutomationRow & { type: string }>(sql`
+      select rule.*, type
+      from (select distinct * from json_to_recordset(${toJson(wanted)}) as given ("tenantId" text, "definitionId" text, type text)) wanted
+      join zenith_bus.automations rule on (tenant_id, definition_id, 'instance.' || trigger) = ("tenantId", "definitionId", type)
+      where status = 'enabled' order by sort, id`);
+    const keyOf = (of: DefinitionKey & { type: string }): string => `${of.type} ${definitionKey(of)}`;
+    const matching = groupBy(found, keyOf);
+    for (const event of events) {
+      const rows = matching.get(keyOf(event));
+      if (rows) await this.#freezeOne(tx, event, rows);
     }
   }
 
+  async #freezeOne(tx: Writable, event: OpenedEvent, rows: AutomationRow[]): Promise<void> {
+    const { seq: eventSeq, tenantId, eventId, sameKeysBefore } = event;
+    const urls = rows.map((row) => openUrls(row, this.cipher));
+    const rules = rows.map((row, index): FrozenRule => {
+      const actions = parseActions(row);
+      return {
+        id: row.id,
+        name: row.name,
+        actions,
+        targets: targetsOf(actions, urls[index]),
+        createdAt: row.createdAt.getTime(),
+      };
+    });
+    const fields = {
+      eventSeq,
+      rules: stringifyExact(rules),
+      headers: this.cipher.sealJson(
+        rows.map((row) => openHeaders(row, this.cipher)),
+        chainHeadersPlace(eventSeq),
+      ),
+      urls: this.cipher.sealJson(urls, chainUrlsPlace(eventSeq)),
+    };
+    const frozen = await tx.query(
+      sql`insert into zenith_bus.automation_chains ${values(fields)} on conflict do nothing returning event_seq`,
+    );
+    if (frozen.length > 0) await this.enqueue(tx, { eventSeq, tenantId, eventId, sameKeysBefore, rules }, 0, 0);
+  }
+
   /** Makes the job of one action, unless it has been made before or there is no such action. */
-  async enqueue(
-    tx: Writable,
-    { eventSeq, tenantId, rules, updatedFields }: Chain,
-    ruleIndex: number,
-    actionIndex: number,
-  ): Promise<void> {
+  async enqueue(tx: Writable, chain: Chain, ruleIndex: number, actionIndex: number): Promise<void> {
+    const { eventSeq, tenantId, rules } = chain;
     const rule = rules[ruleIndex];
     const action = rule?.actions[actionIndex];
     if (!rule || !action) return;
-    const gate = await this.#gateOf(tx, rule, action);
+    const gate = await this.#gateOf(tx, tenantId, rule, action);
     const idempotencyKey = `automation:${ruleIndex}:${actionIndex}`;
-    const [jobId] = await enqueueJobs(tx, [{ jobType: 'automation_action', gate, tenantId, eventSeq, idempotencyKey }]);
+    const target = action.type !== 'sendMessage' && rule.targets?.[actionIndex];
+    const key = target && firstSend(chain, `rule ${rule.id} ${target}`, rule.createdAt);
+    const [jobId] = await enqueueJobs(tx, [
+      { jobType: 'automation_action', gate, tenantId, eventSeq, idempotencyKey, ...key },
+    ]);
     if (!jobId) return;
 
     const steps = toJson(actionIndex > 0 ? await readStartedInstances(tx, eventSeq, ruleIndex) : {});
+    const updatedFields = sql`(select updated_fields from zenith_bus.automation_chains where event_seq = ${eventSeq})`;
     const run = { jobId, eventSeq, ruleIndex, actionIndex, updatedFields, steps };
     const names = { automationId: rule.id, automationName: rule.name, actionType: action.type };
     await tx.query(sql`insert into zenith_bus.automation_runs ${values({ ...run, ...names })}`);
   }
 
-  async #gateOf(tx: Queryable, rule: FrozenRule, action: Action): Promise<string> {
+  async #gateOf(tx: Queryable, tenantId: string, rule: FrozenRule, action: Action): Promise<string> {
     if (action.type === 'sendMessage') return 'automation:messages';
     if (action.type === 'startWorkflow' || action.type === 'updateField') return hostGate(action.type);
     if (action.type !== 'webhook') {
@@ -120,7 +165,12 @@ export class Chains {
 
     const { connectorId, url } = action;
     const key = `automation:${rule.id}:${connectorId ?? URL.parse(url)?.host}`;
-    const limits = connectorId ? { parent: connectorGate(connectorId) } : breakerRules(this.retryBaseMs);
+    // A shared connector's breaker does not count a tenant's failures.
+    const isOwn = (await readConnectors(tx, [connectorId ?? null])).get(connectorId ?? 0)?.tenantId === tenantId;
+    const limits = {
+      parent: connectorId ? connectorGate(connectorId) : undefined,
+      ...(!isOwn && breakerRules(this.retryBaseMs)),
+    };
     await ensureGate(tx, {
       key,
       name: rule.name,
@@ -130,6 +180,16 @@ export class Chains {
     });
     return key;
   }
+}
+
+/** Tells each action by what it does, not by where it stands. Of two that do the same, the second says that it is. */
+function targetsOf(actions: Action[], urls: SealedUrls | undefined): string[] {
+  const contents = actions.map(({ onFailure: _onFailure, ...action }, index) =>
+    hash('sha256', stringifyExact([action, urls?.[index]]), 'base64url'),
+  );
+  return contents.map(
+    (content, index) => `${content} ${contents.slice(0, index).filter((other) => other === content).length}`,
+  );
 }
 
 async function readStartedInstances(tx: Queryable, eventSeq: number, ruleIndex: number): Promise<Variables['steps']> {

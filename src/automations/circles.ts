@@ -7,11 +7,9 @@ import { type AutomationRow, parseActions } from './schema.ts';
 
 /**
  * Refuses a tenant's rules, as just saved, if creating an instance of this definition would lead to creating
- * another, for ever.
+ * another, for ever. Call it under the resource's lock, since two saves at once could each add half of a circle.
  */
 export async function checkNoCircle(tx: Queryable, tenantId: string, definitionId: string): Promise<void> {
-  // Two saves at once could each add half of a circle.
-  await tx.query(sql`select pg_advisory_xact_lock(hashtext('zenith_bus.automations'), hashtext(${tenantId}))`);
   const rows = await tx.query<AutomationRow>(
     sql`select * from zenith_bus.automations
         where tenant_id = ${tenantId} and trigger = 'created' and status = 'enabled'`,

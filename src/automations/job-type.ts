@@ -1,23 +1,36 @@
 // The automation_action job. The transaction that settles one action enqueues what comes next.
+
+import type { Budget } from '../base/budget.ts';
 import type { Queryable, Writable } from '../db/database.ts';
+import { one } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { hostQueues } from '../host/gates.ts';
 import type { JobType, SettledJob } from '../jobs/job.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
+import { beforeSending } from '../outbound/outcome.ts';
 import { type ActionParts, runAction } from './actions.ts';
 import type { Chains } from './chain.ts';
-import { type Run, readRun } from './run.ts';
-import { renderValue } from './template.ts';
+import { lockStep, measureRuns, readRun } from './run.ts';
+import type { Action, ActionOf } from './schema.ts';
+import type { Variables } from './template.ts';
+import { RenderError, renderValue } from './template.ts';
 
-export function automationJobType(parts: ActionParts, chains: Chains): JobType {
+export function automationJobType(parts: ActionParts, chains: Chains, sends: Budget): JobType {
   return {
     name: 'automation_action',
     pool: 'sends',
     queues: () => ['automation_action', ...hostQueues(parts.host, 'startWorkflow', 'updateField')],
     async prepare(jobs) {
-      const runs = await Promise.all(jobs.map((job) => readRun(parts.ledger.db, job.id)));
-      return (job, mayStart) => runAction({ ...parts, job, mayStart, run: runs[jobs.indexOf(job)] as Run });
+      const { db } = parts.ledger;
+      const sizes = await measureRuns(
+        db,
+        jobs.map((job) => job.id),
+      );
+      return (job, mayStart) =>
+        sends.run(job.tenantId, sizes.get(job.id) ?? 0, async () =>
+          runAction({ ...parts, job, mayStart, run: await beforeSending(readRun(db, job.id)) }),
+        );
     },
     async onSettled(tx, settled) {
       // In one order, since each locks its chain.
@@ -30,9 +43,8 @@ export function automationJobType(parts: ActionParts, chains: Chains): JobType {
 
 async function advance(tx: Writable, chains: Chains, { job, status, outcome }: SettledJob): Promise<void> {
   if (outcome?.kind === 'released') return;
-  const run = await readRun(tx, job.id, sql`for update of chain`);
-  const { chain, action, ruleIndex, actionIndex } = run;
-  if (status === 'success') await keepResult(tx, run, job.id, outcome?.result);
+  const { chain, action, ruleIndex, actionIndex } = await lockStep(tx, job.id);
+  if (status === 'success') await keepResult(tx, action, job.id, outcome?.result);
 
   const ruleGoesOn = status === 'success' || (status !== 'cancelled' && action.onFailure === 'continue');
   if (ruleGoesOn && chain.rules[ruleIndex]?.actions[actionIndex + 1]) {
@@ -40,25 +52,30 @@ async function advance(tx: Writable, chains: Chains, { job, status, outcome }: S
   } else await chains.enqueue(tx, chain, ruleIndex + 1, 0);
 }
 
+/** A person may resolve an action that was parked before it was ever rendered. */
+function renderUpdate({ fields }: ActionOf<'updateField'>, variables: Variables): object | undefined {
+  try {
+    return renderValue(fields, variables) as object;
+  } catch (error) {
+    if (error instanceof RenderError) return undefined;
+    throw error;
+  }
+}
+
 /** Makes what an action did visible to those that come after it. */
-async function keepResult(
-  tx: Queryable,
-  { chain, action, variables }: Run,
-  jobId: number,
-  startedId: string | undefined,
-): Promise<void> {
+async function keepResult(tx: Queryable, action: Action, jobId: number, startedId: string | undefined): Promise<void> {
   if (startedId) {
     await tx.query(
       sql`update zenith_bus.automation_runs set target_instance_id = ${startedId} where job_id = ${jobId}`,
     );
   }
   if (action.type !== 'updateField') return;
-  chain.updatedFields = stringifyExact({
-    ...(parseExact(chain.updatedFields) as object),
-    ...(renderValue(action.fields, variables) as object),
-  });
-  await tx.query(
-    sql`update zenith_bus.automation_chains set updated_fields = ${chain.updatedFields}
-        where event_seq = ${chain.eventSeq}`,
+  const { chain, variables } = await readRun(tx, jobId);
+  const theChain = sql`event_seq = ${chain.eventSeq}`;
+  const { soFar } = await one<{ soFar: string }>(
+    tx,
+    sql`select updated_fields as so_far from zenith_bus.automation_chains where ${theChain}`,
   );
+  const fields = stringifyExact({ ...(parseExact(soFar) as object), ...(renderUpdate(action, variables) ?? {}) });
+  await tx.query(sql`update zenith_bus.automation_chains set updated_fields = ${fields} where ${theChain}`);
 }

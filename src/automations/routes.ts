@@ -1,68 +1,21 @@
-import { z } from 'zod';
-import { byId } from '../api/fields.ts';
-import { pageOf } from '../api/paging.ts';
-import { type Route, route } from '../api/route.ts';
-import { withWarnings } from '../api/saved.ts';
-import type { Queryable } from '../db/database.ts';
-import type { Automations } from './manage.ts';
+import type { Resource } from '../access/resource.ts';
+import { resourceRoutes } from '../access/resource-routes.ts';
+import { permissionsOf } from '../api/permissions.ts';
+import type { Route } from '../api/route.ts';
+import type { Database } from '../db/database.ts';
+import type { AutomationChange, AutomationRow } from './schema.ts';
 import { automationChange, automationQuery, automationView, newAutomation } from './schema.ts';
 import { getAutomation, listAutomations } from './views.ts';
 
-const BASE = '/api/workflows/automations';
-
-export function automationRoutes(db: Queryable, automations: Automations): Route[] {
-  return [
-    route({
-      method: 'GET',
-      path: BASE,
-      summary: 'List automation rules',
-      access: 'workflow:automation:view',
-      query: automationQuery,
-      reply: pageOf(automationView),
-      handle: ({ caller, query }) => listAutomations(db, caller, query),
-    }),
-    route({
-      method: 'POST',
-      path: BASE,
-      summary: 'Create a rule',
-      access: 'workflow:automation:create',
-      body: newAutomation,
-      reply: automationView,
-      async handle({ caller, body, locale }) {
-        const saved = await automations.create(caller, body);
-        return withWarnings(await getAutomation(db, caller, saved.id), saved, locale);
-      },
-    }),
-    route({
-      method: 'GET',
-      path: `${BASE}/{id}`,
-      summary: 'A rule',
-      access: 'workflow:automation:view',
-      params: byId,
-      reply: automationView,
-      handle: ({ caller, params }) => getAutomation(db, caller, params.id),
-    }),
-    route({
-      method: 'PUT',
-      path: `${BASE}/{id}`,
-      summary: 'Change the fields that are sent; what is already queued stays as it was',
-      access: 'workflow:automation:edit',
-      params: byId,
-      body: automationChange,
-      reply: automationView,
-      async handle({ caller, params, body, locale }) {
-        const saved = await automations.update(caller, params.id, body);
-        return withWarnings(await getAutomation(db, caller, saved.id), saved, locale);
-      },
-    }),
-    route({
-      method: 'DELETE',
-      path: `${BASE}/{id}`,
-      summary: 'Delete a rule; what is already queued still runs',
-      access: 'workflow:automation:delete',
-      params: byId,
-      reply: z.null(),
-      handle: ({ caller, params }) => automations.delete(caller, params.id).then(() => null),
-    }),
-  ];
+export function automationRoutes(db: Database, resource: Resource<AutomationRow, AutomationChange>): Route[] {
+  return resourceRoutes(db, resource, {
+    path: '/api/workflows/automations',
+    access: permissionsOf('automation'),
+    query: automationQuery,
+    create: newAutomation,
+    change: automationChange,
+    view: automationView,
+    list: (caller, query) => listAutomations(db, caller, query),
+    get: (caller, id) => getAutomation(db, caller, id),
+  });
 }

@@ -1,72 +1,107 @@
 // One action of a chain, with the frozen input that it runs on.
 
 import { showHostId } from '../api/host-id.ts';
+import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
+import { PARSED_PER_BYTE } from '../base/memory.ts';
 import { type ConnectorRow, readConnectors } from '../connectors/connector.ts';
 import { one, type Queryable } from '../db/database.ts';
-import { empty, sql } from '../db/sql.ts';
+import { sql } from '../db/sql.ts';
 import { instanceEvent } from '../events/schema.ts';
 import { parseExact } from '../json/parse.ts';
 import type { Chain, FrozenRule } from './chain.ts';
 import type { Action } from './schema.ts';
 import type { Variables } from './template.ts';
+import { MAX_RENDERED_BYTES } from './template.ts';
 
-export interface Run {
+/** One action's place in its chain. */
+export interface Step {
   chain: Chain;
   ruleIndex: number;
   actionIndex: number;
   action: Action;
-  /** The chain's header values, sealed. */
+}
+
+export interface Run extends Step {
+  /** The chain's header values and URLs, sealed. */
   headers: string | null;
+  urls: string | null;
   connector: ConnectorRow | undefined;
-  eventId: string;
   eventBody: string;
+  /** The size of what earlier actions have written to the form. */
+  updatedBytes: number;
   instanceId: string;
   initiatorId: string;
   variables: Variables;
 }
 
-interface RunRow
-  extends Pick<Run, 'ruleIndex' | 'actionIndex' | 'headers' | 'eventId' | 'eventBody' | 'instanceId'>,
-    Omit<Chain, 'rules'> {
-  rules: string;
-  frozenFields: string;
-  steps: Variables['steps'];
+type StepRow = Omit<Chain, 'rules'> & Pick<Step, 'ruleIndex' | 'actionIndex'> & { rules: string };
+type RunRow = StepRow &
+  Pick<Run, 'headers' | 'urls' | 'eventBody' | 'instanceId'> & { frozenFields: string; steps: Variables['steps'] };
+
+const STEP_COLUMNS = sql`
+  chain.event_seq, chain.rules, run.rule_index, run.action_index, event.tenant_id, event.event_id, event.same_keys_before`;
+const TABLES = sql`
+  zenith_bus.automation_runs run
+  join zenith_bus.automation_chains chain using (event_seq)
+  join zenith_bus.events event on event.seq = run.event_seq`;
+
+/** By job, the most memory that running it can take: its input once parsed, and all that its templates could render. */
+export async function measureRuns(db: Queryable, jobIds: number[]): Promise<Map<number, number>> {
+  const rows = await db.query<{ jobId: number; input: number; rules: number; references: number }>(sql`
+    select job_id, octet_length(event.body) + octet_length(run.updated_fields) as input, octet_length(rules) as rules,
+      regexp_count(rules, '[{][{]') as references
+    from ${TABLES} where job_id = any (${jobIds})`);
+  return new Map(
+    rows.map(({ jobId, input, rules, references }) => [
+      jobId,
+      PARSED_PER_BYTE * (input + rules) + 2 * Math.min(references * input, MAX_RENDERED_BYTES),
+    ]),
+  );
 }
 
-/** With `lock`, the chain stays as it is read until the transaction ends. */
-export async function readRun(db: Queryable, jobId: number, lock = empty): Promise<Run> {
+/** The chain stays as it is read until the transaction ends. */
+export async function lockStep(tx: Queryable, jobId: number): Promise<Step> {
+  return stepOf(await one(tx, sql`select ${STEP_COLUMNS} from ${TABLES} where job_id = ${jobId} for update of chain`));
+}
+
+function stepOf({ ruleIndex, actionIndex, eventSeq, tenantId, eventId, sameKeysBefore, ...row }: StepRow): Step {
+  const rules = parseExact(row.rules) as FrozenRule[];
+  const action = rules[ruleIndex]?.actions[actionIndex] as Action;
+  return { ruleIndex, actionIndex, action, chain: { eventSeq, tenantId, eventId, sameKeysBefore, rules } };
+}
+
+export async function readRun(db: Queryable, jobId: number): Promise<Run> {
   const row = await one<RunRow>(
     db,
     sql`
-      select chain.*, run.rule_index, run.action_index, run.updated_fields as frozen_fields, run.steps,
-             event.tenant_id, event.event_id, event.instance_id, event.body as event_body
-      from zenith_bus.automation_runs run
-      join zenith_bus.automation_chains chain using (event_seq)
-      join zenith_bus.events event on event.seq = run.event_seq
-      where run.job_id = ${jobId} ${lock}`,
+      select ${STEP_COLUMNS}, chain.headers, chain.urls, run.updated_fields as frozen_fields, run.steps, event.instance_id,
+        event.body as event_body
+      from ${TABLES} where job_id = ${jobId}`,
   );
-  const rules = parseExact(row.rules) as FrozenRule[];
-  const { instance } = instanceEvent.parse(parseExact(row.eventBody));
-  const action = rules[row.ruleIndex]?.actions[row.actionIndex] as Action;
-  const connectorId = (action.type === 'webhook' && action.connectorId) || null;
+  const step = stepOf(row);
+  const connectorId = (step.action.type === 'webhook' && step.action.connectorId) || null;
+  const connector = (await readConnectors(db, [connectorId])).get(connectorId ?? 0);
+
+  const { headers, urls, eventBody, instanceId, frozenFields, steps } = row;
+  if (eventBody.length + frozenFields.length + row.rules.length > LARGE_BYTES) await nextSlice();
+  const { instance } = instanceEvent.parse(parseExact(eventBody));
   const initiatorId = showHostId(instance.initiatorId);
   const system = {
-    instanceId: showHostId(row.instanceId),
+    instanceId: showHostId(instanceId),
     title: instance.title,
     status: instance.status,
     initiator: instance.initiatorName ?? initiatorId,
     initiatorId,
   };
   return {
-    ...row,
-    chain: { ...row, rules },
-    action,
-    connector: (await readConnectors(db, [connectorId])).get(connectorId ?? 0),
+    ...step,
+    headers,
+    urls,
+    connector,
+    eventBody,
+    updatedBytes: Buffer.byteLength(frozenFields),
+    instanceId,
     initiatorId: instance.initiatorId,
-    variables: {
-      system,
-      formData: { ...instance.formData, ...(parseExact(row.frozenFields) as object) },
-      steps: row.steps,
-    },
+    variables: { system, formData: { ...instance.formData, ...(parseExact(frozenFields) as object) }, steps },
   };
 }

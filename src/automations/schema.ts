@@ -161,6 +161,7 @@ export type AutomationChange = z.output<typeof automationChange>;
 export interface AutomationRow extends Omit<AutomationView, 'actions'> {
   actions: string;
   headers: string | null;
+  urls: string | null;
 }
 
 export function parseActions(row: Pick<AutomationRow, 'actions'>): Action[] {

@@ -1,5 +1,6 @@
 // {{references}} in an action's text, JSON and URLs. A value is only ever data: it is never expanded or parsed again.
 import { mapValues } from '../base/collections.ts';
+import { MIB } from '../base/memory.ts';
 import { type Text, text } from '../base/text.ts';
 import { isRecord, toText } from '../json/raw.ts';
 
@@ -17,6 +18,18 @@ export interface Variables {
 /** The action cannot be rendered from this input, and never will be. */
 export class RenderError extends Error {}
 
+export const MAX_RENDERED_BYTES = 8 * MIB;
+
+/** Counts what the values of one template add up to, and stops at the limit. */
+function counter(): (rendered: string) => string {
+  let bytes = 0;
+  return (rendered) => {
+    bytes += Buffer.byteLength(rendered);
+    if (bytes > MAX_RENDERED_BYTES) throw new RenderError('The rendered template would be over the limit of 8 MiB');
+    return rendered;
+  };
+}
+
 function pathOf(reference: string): string[] {
   const path = reference.trim().split('.');
   return SYSTEM_NAMES.some((name) => name === path[0]) ? ['system', ...path] : path;
@@ -30,17 +43,21 @@ function lookUp(reference: string, variables: Variables): unknown {
   }, variables);
 }
 
-export function renderText(template: string, variables: Variables, encode = (value: string): string => value): string {
-  return template.replace(REFERENCE, (_written, reference) => encode(toText(lookUp(reference, variables))));
+/** `write` gives what stands in the text for a value. */
+export function renderText(template: string, variables: Variables, write = counter()): string {
+  return template.replace(REFERENCE, (_written, reference) => write(toText(lookUp(reference, variables))));
 }
 
 /** Renders every string in a JSON value. One that is a single reference becomes that value, type and digits kept. */
-export function renderValue(template: unknown, variables: Variables): unknown {
-  if (Array.isArray(template)) return template.map((item) => renderValue(item, variables));
-  if (isRecord(template)) return mapValues(template, (item) => renderValue(item, variables));
+export function renderValue(template: unknown, variables: Variables, count = counter()): unknown {
+  if (Array.isArray(template)) return template.map((item) => renderValue(item, variables, count));
+  if (isRecord(template)) return mapValues(template, (item) => renderValue(item, variables, count));
   if (typeof template !== 'string') return template;
   const whole = WHOLE_REFERENCE.exec(template)?.[1];
-  return whole === undefined ? renderText(template, variables) : lookUp(whole, variables);
+  if (whole === undefined) return renderText(template, variables, count);
+  const value = lookUp(whole, variables);
+  count(toText(value));
+  return value;
 }
 
 /** The URL with a plain word for each reference: what the checks on saving look at. */
@@ -49,7 +66,8 @@ export function urlSkeleton(template: string): string {
 }
 
 export function renderUrl(template: string, variables: Variables): string {
-  const url = renderText(template, variables, (value) => encodeURIComponent(value.toWellFormed()));
+  const count = counter();
+  const url = renderText(template, variables, (value) => count(encodeURIComponent(value.toWellFormed())));
   // Encoding cannot make "..", "." or nothing into an ordinary segment.
   const shapeOf = (written: string): string | undefined =>
     URL.parse(written, 'http://host/a/b/')?.pathname.replace(/[^/]+/g, 'x');

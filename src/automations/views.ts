@@ -4,7 +4,8 @@ import { type Page, readPage } from '../api/paging.ts';
 import { text } from '../base/text.ts';
 import type { ConnectorUser } from '../connectors/connector.ts';
 import { findOne, type Queryable } from '../db/database.ts';
-import { empty, equals, sql } from '../db/sql.ts';
+import { equals, sql } from '../db/sql.ts';
+import { hasMask } from '../secrets/mask.ts';
 import { type AutomationRow, type AutomationView, type automationQuery, parseActions } from './schema.ts';
 import { urlSkeleton } from './template.ts';
 
@@ -12,11 +13,11 @@ function show(row: AutomationRow): AutomationView {
   return { ...row, actions: parseActions(row) };
 }
 
-export function findAutomation(db: Queryable, caller: Caller, id: number, lock = empty): Promise<AutomationRow> {
+function findAutomation(db: Queryable, caller: Caller, id: number): Promise<AutomationRow> {
   return findOne(
     db,
     text('automation', '自动化规则'),
-    sql`select * from zenith_bus.automations where id = ${id} and ${visibleTo(caller, 'tenant_id')} ${lock}`,
+    sql`select * from zenith_bus.automations where id = ${id} and ${visibleTo(caller, 'tenant_id')} `,
   );
 }
 
@@ -27,8 +28,8 @@ export async function automationsUsing(db: Queryable, connectorId: number): Prom
   return rows.flatMap((row) =>
     parseActions(row).flatMap((action) => {
       if (action.type !== 'webhook' || action.connectorId !== connectorId) return [];
-      const hasHeaders = Object.keys(action.headers).length > 0;
-      return { kind: 'automation', name: row.name, tenantId: row.tenantId, url: urlSkeleton(action.url), hasHeaders };
+      const hasSecrets = Object.keys(action.headers).length > 0 || hasMask(action.url);
+      return { kind: 'automation', name: row.name, tenantId: row.tenantId, url: urlSkeleton(action.url), hasSecrets };
     }),
   );
 }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { countWithin, groupBy, interleave } from './collections.ts';
 
 interface Waiting<Item, Result> {
   item: Item;
@@ -7,20 +8,30 @@ interface Waiting<Item, Result> {
 }
 
 export interface BatchRules<Item> {
-  /** Whether an error may be one item's fault. If so, the batch is halved until that item is alone. */
+  /** Whether an error may be the fault of one item, or of the batch's size. Batches then shrink until one is alone. */
   blamesItem(error: unknown): boolean;
   /** A batch stops growing at this weight. An item weighs 1 unless `weigh` says otherwise. */
   maxWeight: number;
   weigh?(item: Item): number;
   /** Items with a lower rank go first, whenever they came. */
   rank?(item: Item): number;
+  /** Whose item it is. Holders take turns, so that one's backlog does not delay another's item. */
+  holderOf?(item: Item): string;
   /** The least time between the starts of two batches, for work that is cheaper in bulk and can wait. */
   gapMs?: number;
 }
 
-/** Hands items to `run` in batches of whatever is ready. A lone item never waits for company. */
+/**
+ * Hands items to `run` in batches of whatever is ready. A lone item never waits for company.
+ * `run` may find a batch too large, and give results only for its first items. The others wait for the next.
+ */
 export class Batcher<Item, Result> {
-  readonly #waiting: Waiting<Item, Result>[] = [];
+  #waiting: Waiting<Item, Result>[] = [];
+  /** For each holder, the number of the last batch that served it. */
+  readonly #servedIn = new Map<string, number>();
+  #batches = 0;
+  /** Lowered by a failure, and raised again by each success. */
+  #maxItems = Infinity;
   #linger: NodeJS.Timeout | undefined;
   #due = false;
   #draining = false;
@@ -55,36 +66,51 @@ export class Batcher<Item, Result> {
       const batch = this.#takeBatch();
       clearTimeout(this.#linger);
       this.#linger = undefined;
-      this.#due = this.#waiting.length > 0;
-      await this.#runBatch(batch);
-      await gap;
+      const wasCut = this.#waiting.length > 0;
+      this.#due = wasCut;
+      const left = batch.slice(await this.#runBatch(batch));
+      if (left.length > 0) {
+        this.#waiting = [...left, ...this.#waiting];
+        this.#due = true;
+      } else if (!wasCut) {
+        this.#maxItems = Infinity;
+        this.#servedIn.clear();
+        await gap;
+      }
     }
     this.#draining = false;
   }
 
   #takeBatch(): Waiting<Item, Result>[] {
-    const { rank } = this.rules;
+    const { rank, weigh, maxWeight, holderOf } = this.rules;
     if (rank) this.#waiting.sort((a, b) => rank(a.item) - rank(b.item));
-    let weight = 0;
-    const last = this.#waiting.findIndex(({ item }) => {
-      weight += this.rules.weigh?.(item) ?? 1;
-      return weight >= this.rules.maxWeight;
-    });
-    return this.#waiting.splice(0, last < 0 ? this.#waiting.length : last + 1);
+    if (holderOf) {
+      const queues = [...groupBy(this.#waiting, ({ item }) => holderOf(item))];
+      queues.sort(([a], [b]) => (this.#servedIn.get(a) ?? 0) - (this.#servedIn.get(b) ?? 0));
+      this.#waiting = interleave(queues.map(([, queue]) => queue));
+    }
+    const count = countWithin(this.#waiting, maxWeight, ({ item }) => weigh?.(item) ?? 1);
+    return this.#waiting.splice(0, Math.min(count, this.#maxItems));
   }
 
-  async #runBatch(batch: Waiting<Item, Result>[]): Promise<void> {
+  /** Gives how many of its first items are done with. */
+  async #runBatch(batch: Waiting<Item, Result>[]): Promise<number> {
+    const { holderOf, blamesItem } = this.rules;
+    let done = batch.length;
     try {
       const results = await this.run(batch.map(({ item }) => item));
-      for (const [index, { resolve }] of batch.entries()) resolve(results[index] as Result);
+      for (const [index, result] of results.entries()) batch[index]?.resolve(result);
+      done = results.length;
+      this.#maxItems = Math.ceil(this.#maxItems * 1.25);
     } catch (error) {
-      if (batch.length === 1 || !this.rules.blamesItem(error)) {
-        for (const { reject } of batch) reject(error);
-        return;
+      if (batch.length > 1 && blamesItem(error)) {
+        this.#maxItems = Math.ceil(batch.length / 2);
+        return 0;
       }
-      const half = Math.ceil(batch.length / 2);
-      await this.#runBatch(batch.slice(0, half));
-      await this.#runBatch(batch.slice(half));
+      for (const { reject } of batch) reject(error);
     }
+    this.#batches += 1;
+    if (holderOf) for (const { item } of batch.slice(0, done)) this.#servedIn.set(holderOf(item), this.#batches);
+    return done;
   }
 }

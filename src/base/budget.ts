@@ -1,30 +1,104 @@
-/** A number of bytes that work in flight shares. Callers get their part in the order they asked. */
+/** A holder may take up to this many times what it leaves free: alone, three quarters. */
+const TIMES_WHAT_IS_LEFT = 3;
+
+export class BudgetBusy extends Error {}
+
+interface Waiter {
+  bytes: number;
+  start(): void;
+}
+
+/**
+ * A number of bytes that work in flight shares. No holder, which is usually a tenant, can take it all.
+ * Each holder's work starts in the order it asked, and the holder that has least goes first.
+ */
 export class Budget {
-  readonly #waiting: { bytes: number; start(): void }[] = [];
+  readonly #held = new Map<string, number>();
+  readonly #waiting = new Map<string, Waiter[]>();
   #used = 0;
 
-  constructor(private readonly maxBytes: number) {}
+  constructor(readonly maxBytes: number) {}
 
-  /** Runs `work` once its bytes are free. Work that is larger than the whole budget runs alone. */
-  async run<Result>(bytes: number, work: () => Promise<Result>): Promise<Result> {
-    await new Promise<void>((start) => {
-      this.#waiting.push({ bytes, start });
-      this.#startNext();
-    });
+  /** Runs `work` once its bytes are free. If that takes longer than `patienceMs`, it throws a `BudgetBusy`. */
+  async run<Result>(holder: string, wanted: number, work: () => Promise<Result>, patienceMs?: number): Promise<Result> {
+    const bytes = this.#clamp(wanted);
+    if (this.#waiting.size === 0 && this.#fits(holder, bytes)) this.#change(holder, bytes);
+    else await this.#wait(holder, bytes, patienceMs);
+    return this.#holding(holder, bytes, work);
+  }
+
+  /** Runs `work` now if its bytes are free, and else not at all. */
+  tryRun<Result>(holder: string, wanted: number, work: () => Promise<Result>): Promise<Result> | undefined {
+    const bytes = this.#clamp(wanted);
+    if (!this.#fits(holder, bytes)) return undefined;
+    this.#change(holder, bytes);
+    return this.#holding(holder, bytes, work);
+  }
+
+  /** So that any work can start once the budget is empty. */
+  #clamp(bytes: number): number {
+    return Math.ceil(Math.min(bytes, this.maxBytes / 2));
+  }
+
+  #fits(holder: string, bytes: number): boolean {
+    return this.#heldBy(holder) + bytes <= TIMES_WHAT_IS_LEFT * (this.maxBytes - this.#used - bytes);
+  }
+
+  #heldBy(holder: string): number {
+    return this.#held.get(holder) ?? 0;
+  }
+
+  #change(holder: string, bytes: number): void {
+    const held = this.#heldBy(holder) + bytes;
+    this.#used += bytes;
+    if (held > 0) this.#held.set(holder, held);
+    else this.#held.delete(holder);
+  }
+
+  async #holding<Result>(holder: string, bytes: number, work: () => Promise<Result>): Promise<Result> {
     try {
       return await work();
     } finally {
-      this.#used -= bytes;
-      this.#startNext();
+      this.#change(holder, -bytes);
+      this.#startWaiting();
     }
   }
 
-  #startNext(): void {
-    for (let next = this.#waiting[0]; next; next = this.#waiting[0]) {
-      if (this.#used > 0 && this.#used + next.bytes > this.maxBytes) return;
-      this.#waiting.shift();
-      this.#used += next.bytes;
-      next.start();
+  #wait(holder: string, bytes: number, patienceMs: number | undefined): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const giveUp = (): void => {
+        this.#remove(holder, waiter);
+        reject(new BudgetBusy());
+        this.#startWaiting();
+      };
+      const timer = patienceMs && setTimeout(giveUp, patienceMs);
+      const waiter = { bytes, start: () => resolve(clearTimeout(timer)) };
+      const queue = this.#waiting.get(holder) ?? [];
+      this.#waiting.set(holder, queue);
+      if (queue.push(waiter) === 1) this.#startWaiting();
+    });
+  }
+
+  #remove(holder: string, waiter: Waiter): void {
+    const queue = this.#waiting.get(holder) ?? [];
+    queue.splice(queue.indexOf(waiter), 1);
+    // Set again, which puts it behind the other holders.
+    this.#waiting.delete(holder);
+    if (queue.length > 0) this.#waiting.set(holder, queue);
+  }
+
+  /** Only those that hold least may start, or a stream of small work would keep large work waiting for ever. */
+  #startWaiting(): void {
+    while (this.#waiting.size > 0) {
+      const heads = [...this.#waiting].map(([holder, [waiter]]) => ({ holder, waiter: waiter as Waiter }));
+      const least = heads.reduce((bytes, { holder }) => Math.min(bytes, this.#heldBy(holder)), Infinity);
+      const next = heads.find(
+        ({ holder, waiter }) => this.#heldBy(holder) === least && this.#fits(holder, waiter.bytes),
+      );
+      if (!next) return;
+      this.#remove(next.holder, next.waiter);
+      this.#change(next.holder, next.waiter.bytes);
+      next.waiter.start();
     }
   }
 }

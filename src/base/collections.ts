@@ -30,3 +30,26 @@ export function mapValues<Key extends string, From, To>(
   const entries = Object.entries(record) as [Key, From][];
   return Object.fromEntries(entries.map(([key, value]) => [key, change(value, key)])) as Record<Key, To>;
 }
+
+/** The first item of each list, then the second of each, and so on. */
+export function interleave<Item>(lists: Item[][]): Item[] {
+  if (lists.length < 2) return lists[0] ?? [];
+  const turns: Item[][] = [];
+  for (const list of lists) {
+    for (const [turn, item] of list.entries()) {
+      turns[turn] ??= [];
+      turns[turn].push(item);
+    }
+  }
+  return turns.flat();
+}
+
+/** How many of the first items it takes to reach a weight: at least one, and all if they do not reach it. */
+export function countWithin<Item>(items: Item[], maxWeight: number, weigh: (item: Item) => number): number {
+  let weight = 0;
+  const last = items.findIndex((item) => {
+    weight += weigh(item);
+    return weight >= maxWeight;
+  });
+  return last < 0 ? items.length : last + 1;
+}

@@ -65,6 +65,11 @@ export function tooLarge(why: Text): BusError {
   return new BusError(413, 'too_large', why);
 }
 
+/** The caller should ask again shortly. The HTTP API says so with `Retry-After`. */
+export function busy(status: 429 | 503, why: Text): BusError {
+  return new BusError(status, 'busy', why);
+}
+
 export function messageOf(error: unknown): string {
   // Node reports a failure to reach any of a name's addresses with an empty message.
   if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join('; ');

@@ -9,7 +9,7 @@ import { createKeyCommand, listKeysCommand, revokeKeyCommand } from './keys.ts';
 import { listenCommand } from './listen.ts';
 import { publishCommand } from './publish.ts';
 import { rekeyCommand } from './rekey.ts';
-import { restoreCommand } from './restore.ts';
+import { endRecoveryCommand, restoreCommand } from './restore.ts';
 import { serveCommand } from './serve.ts';
 import { withStore } from './with-store.ts';
 
@@ -82,6 +82,12 @@ storeCommand(program, 'restore <file>', 'load a backup into an empty store of ei
   .option('--moved', 'the source never ran again after the backup, so unfinished work may simply go on')
   .option('--lost-key', 'restore without the key, and then run rekey --forget')
   .action(restoreCommand);
+
+storeOrServiceCommand(
+  program,
+  'end-recovery',
+  'after a restore, stop parking the writes of events that are published again',
+).action(endRecoveryCommand);
 
 storeCommand(program, 'rekey', 're-encrypt every secret under a new key, with the service stopped')
   .option('--new-key <key>', 'the new key (ZENITH_NEW_ENCRYPTION_KEY); the embedded store can make its own')

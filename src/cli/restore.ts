@@ -2,13 +2,17 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
+import { COMMAND_LINE } from '../api/caller.ts';
 import { codeOf, messageOf } from '../base/errors.ts';
+import { endRecovery, RECOVERY_PATH } from '../maintenance/recovery.ts';
 import { restore } from '../maintenance/restore.ts';
 import { Cipher } from '../secrets/cipher.ts';
 import { KEY_FILE, readKeyFile } from '../secrets/key-file.ts';
+import type { ClientFlags } from './client.ts';
+import { apiClient } from './client.ts';
 import type { Flags } from './environment.ts';
 import { progressReporter } from './progress.ts';
-import { withStore } from './with-store.ts';
+import { directlyOrByService, withExistingStore, withStore } from './with-store.ts';
 
 export async function restoreCommand(
   file: string,
@@ -41,7 +45,22 @@ export async function restoreCommand(
         `${parked} unfinished jobs are parked as unconfirmed, since they may have been done after the backup.`,
       );
     }
+    if (!options.moved) {
+      console.log(
+        'A recovery is on: the outside writes of events that occurred before now, or that have no occurredAt, are parked.\n' +
+          'Once the host has published again what came after the backup, end it with: zenith-bus end-recovery',
+      );
+    }
   });
+}
+
+export async function endRecoveryCommand(flags: Flags & ClientFlags): Promise<void> {
+  await directlyOrByService<unknown>(
+    flags,
+    () => withExistingStore(flags, ({ db }) => endRecovery(db, COMMAND_LINE)),
+    (service) => apiClient(service)('POST', `${RECOVERY_PATH}/end`),
+  );
+  console.log('The recovery has ended. What it parked stays parked until somebody settles it.');
 }
 
 /** Not `readline`, which in later versions of Node also ends a line at U+2028, a character that JSON may hold. */

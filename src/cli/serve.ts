@@ -1,14 +1,14 @@
 import { createFirstKey } from '../access/keys.ts';
 import { openParts } from '../bus.ts';
 import { type Flags, readConfiguration } from './environment.ts';
-import { keepHeapSmall } from './heap.ts';
+
 import { createLog } from './log.ts';
 import { serveParts } from './service.ts';
 import { untilStopped } from './until-stopped.ts';
 
 export async function serveCommand(flags: Flags): Promise<void> {
   const { database, listen, port, input, settings } = readConfiguration(flags);
-  keepHeapSmall();
+
   const log = createLog('info');
   const parts = await openParts({ ...input, database, logger: log });
   // Not sooner: a process that waits to upgrade the database has nothing to finish, and ends at the first signal.

@@ -80,8 +80,8 @@ export interface ConnectorUser {
   name: string;
   tenantId: string;
   url?: string;
-  /** It has secret headers of its own, which go wherever the connector leads. */
-  hasHeaders?: boolean;
+  /** It has headers or query values of its own, which go wherever the connector leads. */
+  hasSecrets?: boolean;
 }
 
 export type FindConnectorUsers = (db: Queryable, connectorId: number) => Promise<ConnectorUser[]>;
@@ -112,6 +112,14 @@ export function openConnector(row: ConnectorRow, cipher: Cipher): Connector | un
 export function credentialsUnreadable(): Outcome {
   const why = "Not sent: the connector's credentials cannot be decrypted. Save them again, then retry.";
   return failure('permanent', 'credentials_unreadable', why);
+}
+
+export function connectorNotShared(): Outcome {
+  return failure(
+    'permanent',
+    'connector_not_shared',
+    "Not sent: the connector is not this tenant's, and is not shared",
+  );
 }
 
 export function connectorDeleted(): Outcome {

@@ -1,71 +1,37 @@
 import { z } from 'zod';
+import { resourceRoutes } from '../access/resource-routes.ts';
 import { byId } from '../api/fields.ts';
 import { pageOf, paging } from '../api/paging.ts';
+import { permissionsOf } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
-import { withWarnings } from '../api/saved.ts';
 import type { Database } from '../db/database.ts';
+import type { HttpClient } from '../outbound/http.ts';
+import type { Cipher } from '../secrets/cipher.ts';
+import type { FindConnectorUsers } from './connector.ts';
 import { dailyStats, invocation, listInvocations, readStats } from './invocations.ts';
-import type { Connectors } from './manage.ts';
+import { connectorResource } from './resource.ts';
 import { connectorChange, connectorQuery, connectorView, newConnector } from './schema.ts';
 import { testResult } from './test-call.ts';
-import { connectorTest } from './test-message.ts';
-import { getConnector, listConnectors } from './views.ts';
+import { connectorTest, testConnector } from './test-connector.ts';
+import { findOwnConnector, getConnector, listConnectors } from './views.ts';
 
 const BASE = '/api/workflows/connectors';
 
-export function connectorRoutes(db: Database, connectors: Connectors, zone: string): Route[] {
+export function connectorRoutes(
+  deps: { db: Database; cipher: Cipher; http: HttpClient; timeZone: string },
+  userFinders: FindConnectorUsers[],
+): Route[] {
+  const { db, cipher, http, timeZone: zone } = deps;
   return [
-    route({
-      method: 'GET',
+    ...resourceRoutes(db, connectorResource(cipher, http.guard, userFinders), {
       path: BASE,
-      summary: 'List connectors, shared ones included',
-      access: 'workflow:connector:view',
+      access: permissionsOf('connector'),
       query: connectorQuery,
-      reply: pageOf(connectorView),
-      handle: ({ caller, query }) => listConnectors(db, caller, query),
-    }),
-    route({
-      method: 'POST',
-      path: BASE,
-      summary: 'Create a connector',
-      access: 'workflow:connector:create',
-      body: newConnector,
-      reply: connectorView,
-      async handle({ caller, body, locale }) {
-        const saved = await connectors.create(caller, body);
-        return withWarnings(await getConnector(db, caller, saved.id), saved, locale);
-      },
-    }),
-    route({
-      method: 'GET',
-      path: `${BASE}/{id}`,
-      summary: 'A connector',
-      access: 'workflow:connector:view',
-      params: byId,
-      reply: connectorView,
-      handle: ({ caller, params }) => getConnector(db, caller, params.id),
-    }),
-    route({
-      method: 'PUT',
-      path: `${BASE}/{id}`,
-      summary: 'Change the fields that are sent',
-      access: 'workflow:connector:edit',
-      params: byId,
-      body: connectorChange,
-      reply: connectorView,
-      async handle({ caller, params, body, locale }) {
-        const saved = await connectors.update(caller, params.id, body);
-        return withWarnings(await getConnector(db, caller, saved.id), saved, locale);
-      },
-    }),
-    route({
-      method: 'DELETE',
-      path: `${BASE}/{id}`,
-      summary: 'Delete a connector that nothing uses',
-      access: 'workflow:connector:delete',
-      params: byId,
-      reply: z.null(),
-      handle: ({ caller, params }) => connectors.delete(caller, params.id).then(() => null),
+      create: newConnector,
+      change: connectorChange,
+      view: connectorView,
+      list: (caller, query) => listConnectors(db, caller, query),
+      get: (caller, id) => getConnector(db, caller, id),
     }),
     route({
       method: 'POST',
@@ -75,7 +41,8 @@ export function connectorRoutes(db: Database, connectors: Connectors, zone: stri
       params: byId,
       body: connectorTest,
       reply: testResult,
-      handle: ({ caller, params, body, locale }) => connectors.test(caller, params.id, body, locale),
+      handle: async ({ caller, params, body, locale }) =>
+        testConnector(deps, await findOwnConnector(db, caller, params.id), body, locale),
     }),
     route({
       method: 'GET',

@@ -2,7 +2,9 @@
 import { validate } from '../api/validate.ts';
 import { mapValues } from '../base/collections.ts';
 import { invalidField } from '../base/errors.ts';
-import { type HeaderMap, maskValues, ORIGIN_CHANGED, unmaskValues } from '../outbound/fields.ts';
+import type { HeaderMap } from '../outbound/fields.ts';
+import { maskValues } from '../secrets/mask.ts';
+import { checkNotMasked, ORIGIN_CHANGED, unmaskValues } from '../secrets/unmask.ts';
 import type { Connector, ConnectorSecrets, ConnectorType } from './connector.ts';
 import type { ConnectorChange } from './schema.ts';
 
@@ -26,6 +28,7 @@ export function mergeSettings(
   // A blank credential keeps the stored one. Null in place of them all removes them.
   const kept = change.credentials === null ? {} : ((stored?.credentials ?? {}) as Record<string, string>);
   const given = Object.fromEntries(Object.entries(change.credentials ?? {}).filter(([, value]) => value?.trim()));
+  for (const [name, value] of Object.entries(given)) checkNotMasked(`credentials.${name}`, value ?? '');
   const check = (credentials: object): { config: Record<string, unknown>; credentials: Record<string, string> } =>
     validate(type.settings, { config: { ...storedConfig, ...change.config }, credentials }) as ReturnType<typeof check>;
 

@@ -4,7 +4,7 @@ import { type Page, readPage } from '../api/paging.ts';
 import { text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
 import { findOne } from '../db/database.ts';
-import { contains, empty, equals, type Sql, sql } from '../db/sql.ts';
+import { contains, equals, type Sql, sql } from '../db/sql.ts';
 import { type ConnectorRow, connectorGateSql } from './connector.ts';
 import type { ConnectorView, connectorQuery } from './schema.ts';
 
@@ -34,21 +34,17 @@ export function listConnectors(
 }
 
 export function getConnector(db: Queryable, caller: Caller, id: number): Promise<ConnectorRow & ConnectorView> {
-  return find(db, id, usableBy(caller), empty);
+  return find(db, id, usableBy(caller));
 }
 
 export function findOwnConnector(db: Queryable, caller: Caller, id: number): Promise<ConnectorRow> {
-  return find(db, id, visibleTo(caller, 'tenant_id'), empty);
+  return find(db, id, visibleTo(caller, 'tenant_id'));
 }
 
-export function lockOwnConnector(tx: Queryable, caller: Caller, id: number): Promise<ConnectorRow> {
-  return find(tx, id, visibleTo(caller, 'tenant_id'), sql`for update`);
-}
-
-function find(db: Queryable, id: number, allowed: Sql, lock: Sql): Promise<ConnectorRow & ConnectorView> {
+function find(db: Queryable, id: number, allowed: Sql): Promise<ConnectorRow & ConnectorView> {
   return findOne(
     db,
     text('connector', '连接器'),
-    sql`select ${COLUMNS} from zenith_bus.connectors connector where id = ${id} and ${allowed} ${lock}`,
+    sql`select ${COLUMNS} from zenith_bus.connectors connector where id = ${id} and ${allowed}`,
   );
 }

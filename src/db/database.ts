@@ -1,9 +1,13 @@
-import pg from 'pg';
-import parseDate from 'postgres-date';
+import pLimit, { type LimitFunction } from 'p-limit';
+import type pg from 'pg';
 import { MAX_TIMER_MS } from '../base/deadline.ts';
-import { BusError, codeOf, messageOf, notFound } from '../base/errors.ts';
+import { notFound } from '../base/errors.ts';
 import { InFlight } from '../base/in-flight.ts';
-import { type Text, text } from '../base/text.ts';
+import type { Text } from '../base/text.ts';
+import { Connection } from './connection.ts';
+import { DatabaseUnavailable } from './errors.ts';
+import type { Timeouts } from './session.ts';
+import { NO_TIMEOUTS, statementSetup, transactionSetup } from './session.ts';
 import type { Sql } from './sql.ts';
 
 /** The database, or one transaction in it. Rows come back with camelCase field names. */
@@ -17,52 +21,39 @@ export interface Writable extends Queryable {
   signal(topic: string): void;
 }
 
-export class DatabaseUnavailable extends BusError {
-  constructor(override readonly cause: unknown) {
-    super(
-      503,
-      'database_unavailable',
-      text('The database is unavailable. Try again shortly.', '数据库暂时不可用，请稍后重试。'),
-    );
-    this.message = `The database is unavailable: ${messageOf(cause)}`;
-  }
-}
-
 export interface DatabaseOptions {
-  /** A process that sits this long inside a transaction, frozen say, loses its locks. Zero is never. */
-  idleInTransactionMs: number;
-  /** A query that takes this long is taken for a lost connection. Zero is never. */
-  queryTimeoutMs: number;
+  /** Absent for the embedded store, which has one session, and sets that up itself. */
+  timeouts?: Timeouts;
+  /** Keeps its users to some of the pool's connections. */
+  limit?: LimitFunction;
   close(): Promise<void>;
 }
 
-// Passed with each query, so that the host keeps its own parsers, and those that hosts often replace do not reach us.
-const types = new pg.TypeOverrides();
-types.setTypeParser(pg.types.builtins.INT8, Number);
-types.setTypeParser(pg.types.builtins.TIMESTAMPTZ, parseDate as unknown as (text: string) => Date);
-types.setTypeParser(pg.types.builtins.JSON, JSON.parse);
-types.setTypeParser(pg.types.builtins.JSONB, JSON.parse);
-
-export const LOCK_NOT_AVAILABLE = '55P03';
-export const DEADLOCK = '40P01';
-const QUERY_CANCELED = '57014';
-/** Connection failure, lack of resources, shutdown, a standby, or a transaction ended by timeout. */
-const OUTAGE_STATES = /^(08|53|57P|58|25006|25P03)/;
-
-/** The statement met a lock or a time limit, which says nothing against what it was writing. */
-export function wasHeldUp(error: unknown): boolean {
-  return [LOCK_NOT_AVAILABLE, DEADLOCK, QUERY_CANCELED].includes(codeOf(error) ?? '');
+export interface TransactionOptions {
+  lockTimeoutMs?: number;
+  /** It only reads, and sees the database as it was at one moment. */
+  snapshot?: boolean;
 }
 
+/** A statement that is this far past the server's own timeout is taken for a lost connection. */
+const REPLY_GRACE_MS = 5_000;
+const CONNECTION_WAIT_MS = 10_000;
+
 export class Database implements Writable {
+  /** What goes before a statement that is a transaction by itself. */
+  readonly #setup: string[];
+
   constructor(
     private readonly pool: pg.Pool,
     private readonly options: DatabaseOptions,
     private readonly use = { closed: false, calls: new InFlight(), onSignal: (_topic: string): void => {} },
-  ) {}
+  ) {
+    this.#setup = options.timeouts ? statementSetup(options.timeouts) : [];
+  }
 
+  /** One statement, as a transaction by itself. */
   query<Row = unknown>(statement: Sql): Promise<Row[]> {
-    return this.#withConnection((connection) => connection.query<Row>(statement));
+    return this.#withConnection((connection) => connection.query<Row>(statement, this.#setup));
   }
 
   signal(topic: string): void {
@@ -75,17 +66,32 @@ export class Database implements Writable {
 
   /** For maintenance, which takes as long as it takes. */
   get withoutTimeouts(): Database {
-    return new Database(this.pool, { ...this.options, idleInTransactionMs: 0, queryTimeoutMs: 0 }, this.use);
+    return this.withTimeouts(NO_TIMEOUTS);
+  }
+
+  withTimeouts(change: Partial<Timeouts>): Database {
+    const { timeouts } = this.options;
+    return new Database(this.pool, { ...this.options, timeouts: timeouts && { ...timeouts, ...change } }, this.use);
+  }
+
+  /** The same database, for users that together may hold only a share of its connections. */
+  withShare(share: number): Database {
+    const limit = pLimit(Math.max(1, Math.floor(share * this.pool.options.max)));
+    return new Database(this.pool, { ...this.options, limit }, this.use);
   }
 
   /** Inside `work`, use only `tx`: the embedded store has a single connection. */
-  transaction<Result>(work: (tx: Writable) => Promise<Result>, lockTimeoutMs?: number): Promise<Result> {
+  transaction<Result>(
+    work: (tx: Writable) => Promise<Result>,
+    { lockTimeoutMs, snapshot }: TransactionOptions = {},
+  ): Promise<Result> {
+    const { timeouts } = this.options;
+    // Otherwise each statement must see what was committed while the one before it waited for a lock.
+    const mode = snapshot ? 'repeatable read, read only' : 'read committed';
+    const settings = timeouts ? transactionSetup({ ...timeouts, lockMs: lockTimeoutMs ?? timeouts.lockMs }) : '';
     return this.#withConnection(async (connection) => {
-      const lockTimeout = lockTimeoutMs ? `set local lock_timeout = ${lockTimeoutMs}` : '';
-      await connection.run(
-        `begin; set local idle_in_transaction_session_timeout = ${this.options.idleInTransactionMs}; ${lockTimeout}`,
-      );
       try {
+        await connection.run(`begin isolation level ${mode}; ${settings}`);
         const result = await work(connection);
         await connection.run('commit');
         for (const topic of connection.topics) this.signal(topic);
@@ -106,7 +112,24 @@ export class Database implements Writable {
 
   async #withConnection<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
     if (this.use.closed) throw new DatabaseUnavailable(new Error('the bus has stopped'));
-    return this.use.calls.track(this.#onPooledConnection(work));
+    return this.use.calls.track(this.#withinShare(() => this.#onPooledConnection(work)));
+  }
+
+  /** The embedded store's callers wait for as long as it takes, since a backup holds its one connection. */
+  #withinShare<Result>(work: () => Promise<Result>): Promise<Result> {
+    const { limit, timeouts } = this.options;
+    if (!limit || !timeouts || limit.activeCount < limit.concurrency) return limit ? limit(work) : work();
+    return new Promise((resolve, reject) => {
+      let gaveUp = false;
+      const timer = setTimeout(() => {
+        gaveUp = true;
+        reject(new DatabaseUnavailable(new Error('all the connections for requests are in use')));
+      }, CONNECTION_WAIT_MS);
+      void limit(async () => {
+        clearTimeout(timer);
+        if (!gaveUp) await work().then(resolve, reject);
+      });
+    });
   }
 
   async #onPooledConnection<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
@@ -115,7 +138,8 @@ export class Database implements Writable {
     });
     // A pool that the host has lent us may have a timeout of its own, which is not for our queries.
     const pgTimeoutMs = this.pool.options.query_timeout ? MAX_TIMER_MS : undefined;
-    const connection = new Connection(client, this.options.queryTimeoutMs, pgTimeoutMs);
+    const statementMs = this.options.timeouts?.statementMs;
+    const connection = new Connection(client, statementMs ? statementMs + REPLY_GRACE_MS : 0, pgTimeoutMs);
     // A connection that breaks between two queries says so with an event, which unheard would end the process.
     const onError = (): void => {
       connection.lost = true;
@@ -128,58 +152,6 @@ export class Database implements Writable {
       client.off('error', onError);
     }
   }
-}
-
-class Connection implements Writable {
-  readonly topics = new Set<string>();
-  lost = false;
-
-  constructor(
-    private readonly client: pg.PoolClient,
-    private readonly timeoutMs: number,
-    private readonly pgTimeoutMs: number | undefined,
-  ) {}
-
-  signal(topic: string): void {
-    this.topics.add(topic);
-  }
-
-  async query<Row>(statement: Sql): Promise<Row[]> {
-    const result = await this.run(statement.text, statement.values);
-    // A script of several statements gives several results and no fields.
-    const names = result.fields?.map((field) => camelCase(field.name));
-    if (!names) return [];
-    return result.rows.map((cells) => {
-      const row: Record<string, unknown> = {};
-      names.forEach((name, index) => {
-        row[name] = cells[index];
-      });
-      return row as Row;
-    });
-  }
-
-  async run(statement: string, values?: unknown[]): Promise<pg.QueryArrayResult> {
-    const query = { text: statement, values, rowMode: 'array' as const, types, query_timeout: this.pgTimeoutMs };
-    let timer: NodeJS.Timeout | undefined;
-    try {
-      // With pg's own timeout or promise, each query's parameters and rows stay in memory until a full collection.
-      return await new Promise((resolve, reject) => {
-        if (this.timeoutMs) timer = setTimeout(() => reject(new Error('the query took too long')), this.timeoutMs);
-        this.client.query(query, (error, result) => (error ? reject(error) : resolve(result)));
-      });
-    } catch (error) {
-      const fromServer = error instanceof Error && 'severity' in error;
-      if (fromServer && !OUTAGE_STATES.test(codeOf(error) ?? '')) throw error;
-      this.lost = true;
-      throw new DatabaseUnavailable(error);
-    } finally {
-      clearTimeout(timer);
-    }
-  }
-}
-
-function camelCase(name: string): string {
-  return name.replace(/_(.)/g, (_match, letter: string) => letter.toUpperCase());
 }
 
 /** For a statement that always gives a row, such as a count or an insert. */

@@ -5,6 +5,7 @@ import path from 'node:path';
 import { parentPort, workerData } from 'node:worker_threads';
 import { PGlite } from '@electric-sql/pglite';
 import { NodeFS } from '@electric-sql/pglite/nodefs';
+import { codeOf } from '../base/errors.ts';
 import { syncPath } from '../base/sync-path.ts';
 
 interface Emscripten {
@@ -25,6 +26,36 @@ class DurableFS extends NodeFS {
   }
 }
 
+const DISK_ERRORS = ['ENOSPC', 'EDQUOT', 'EFBIG', 'EIO', 'EROFS'];
+
+/**
+ * PostgreSQL answers a failed write of its log by crashing, which in PGlite is an endless loop. So the thread ends
+ * at the first such failure. That is a crash like any other, and the next start recovers from it.
+ */
+function exitOnDiskErrors(): void {
+  for (const name of [
+    'writeSync',
+    'writeFileSync',
+    'openSync',
+    'fsyncSync',
+    'ftruncateSync',
+    'mkdirSync',
+    'renameSync',
+  ] as const) {
+    const original = fs[name] as (...args: unknown[]) => unknown;
+    const watched = (...args: unknown[]): unknown => {
+      try {
+        return original(...args);
+      } catch (error) {
+        if (!DISK_ERRORS.includes(codeOf(error) ?? '')) throw error;
+        parentPort?.postMessage({ diskError: codeOf(error) });
+        process.exit(1);
+      }
+    };
+    Object.assign(fs, { [name]: watched });
+  }
+}
+
 /** An interrupted first start leaves a broken folder, so it is made under another name. */
 async function initialise(folder: string): Promise<void> {
   const draft = `${folder}.new`;
@@ -35,6 +66,7 @@ async function initialise(folder: string): Promise<void> {
   syncPath(path.dirname(folder));
 }
 
+exitOnDiskErrors();
 const { folder } = workerData as { folder: string };
 if (!fs.existsSync(folder)) await initialise(folder);
 

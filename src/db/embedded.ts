@@ -1,13 +1,10 @@
-import { once } from 'node:events';
 import { closeSync, constants, existsSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { cp, rm } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import path from 'node:path';
-import { Duplex } from 'node:stream';
-import type { Worker } from 'node:worker_threads';
 import pg from 'pg';
-import { startThread } from '../base/built.ts';
 import { Database } from './database.ts';
+import { EmbeddedServer, ThreadSocket } from './embedded-server.ts';
 import { sql } from './sql.ts';
 
 const require = createRequire(import.meta.url);
@@ -31,9 +28,11 @@ export async function openEmbedded(dataDir: string): Promise<Database> {
   // What the last holder left behind.
   rmSync(path.join(dataDir, COPIES_FOLDER), { recursive: true, force: true });
   rmSync(path.join(dataDir, URL_FILE), { force: true });
-  const thread = startThread('db/embedded-thread.js', { folder: path.resolve(dataDir, STORE_FOLDER) });
-  const exited = new Promise((resolve) => thread.once('exit', resolve)).then(unlock);
-  await once(thread, 'message');
+  const server = new EmbeddedServer(path.resolve(dataDir, STORE_FOLDER));
+  await server.start().catch((error) => {
+    unlock();
+    throw error;
+  });
 
   // A pool of one is also the mutex that keeps callers out of each other's transactions.
   const pool = new pg.Pool({
@@ -42,15 +41,15 @@ export async function openEmbedded(dataDir: string): Promise<Database> {
     user: 'postgres',
     database: 'postgres',
     ssl: false,
-    stream: () => new ThreadSocket(thread),
+    stream: () => new ThreadSocket(server),
   });
+  // Whoever queries next reports a crash. Unheard, the event would end the process.
+  pool.on('error', () => {});
   return new Database(pool, {
-    idleInTransactionMs: 0,
-    queryTimeoutMs: 0,
     async close() {
       await pool.end();
-      thread.postMessage('close');
-      await exited;
+      await server.stop();
+      unlock();
     },
   });
 }
@@ -99,43 +98,4 @@ function lockFolder(dataDir: string): () => void {
   if (tryLock(fd)) return () => closeSync(fd);
   closeSync(fd);
   throw new DataFolderInUse(dataDir);
-}
-
-/** What `pg` needs of a socket. It corks the messages of one query, so they reach the thread together. */
-class ThreadSocket extends Duplex {
-  readonly #onReply = (reply: Uint8Array): void => {
-    if (reply.length > 0) this.push(reply);
-  };
-
-  constructor(private readonly thread: Worker) {
-    super();
-    thread.on('message', this.#onReply);
-  }
-
-  connect(): void {
-    process.nextTick(() => this.emit('connect'));
-  }
-
-  setNoDelay(): void {}
-
-  ref(): void {}
-
-  unref(): void {}
-
-  override _read(): void {}
-
-  override _writev(writes: { chunk: Buffer }[], done: () => void): void {
-    this.thread.postMessage(Buffer.concat(writes.map((write) => write.chunk)));
-    done();
-  }
-
-  override _final(done: () => void): void {
-    done();
-    this.destroy();
-  }
-
-  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
-    this.thread.off('message', this.#onReply);
-    done(error);
-  }
 }

@@ -8,6 +8,7 @@ import { raw, type Sql, sql } from './sql.ts';
 
 const ROOT = fileURLToPath(new URL('../', import.meta.url));
 const HASH_LENGTH = 8;
+const CREATE_TYPE = /^create type [^;]*;/gm;
 
 /**
  * What `set plans` stands for. A function that is called from outside has it, and those that it calls inherit it.
@@ -41,7 +42,8 @@ export async function installFunctions(tx: Queryable): Promise<void> {
     select oid from pg_proc where pronamespace = 'zenith_bus'::regnamespace and proname like ${`%${SUFFIX}`} limit 1`);
   if (installed.length > 0) return;
   const names = [...SOURCE.matchAll(/^create (?:function|type) (\w+)/gm)].map(([, name]) => name);
-  const script = SOURCE.replace(new RegExp(`\\b(${names.join('|')})\\b`, 'g'), `$1${SUFFIX}`);
+  const typesFirst = [...(SOURCE.match(CREATE_TYPE) ?? []), SOURCE.replace(CREATE_TYPE, '')].join('\n');
+  const script = typesFirst.replace(new RegExp(`\\b(${names.join('|')})\\b`, 'g'), `$1${SUFFIX}`);
   // Unchecked, so that a function may call one from a later file.
   await tx.query(raw(`set local search_path = zenith_bus; set local check_function_bodies = off; ${script}`));
 }

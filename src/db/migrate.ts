@@ -9,6 +9,7 @@ import { raw, sql } from './sql.ts';
 const FOLDER = new URL('../../migrations/', import.meta.url);
 /** The first line of a migration says this, or `-- Older processes: may go on.` */
 const MUST_STOP = '-- Older processes: must stop.';
+const CREATE_SCHEMA = 'create schema if not exists zenith_bus;';
 const WAIT_MS = 500;
 
 export interface Migration {
@@ -52,8 +53,11 @@ export async function migrate(db: Database, shared: boolean, log: Log): Promise<
 export async function migrateWithin(tx: Queryable, upTo?: number): Promise<number> {
   const missing = (await missingMigrations(tx)).filter(({ version }) => version <= (upTo ?? version));
   if (missing.some(needsStop)) await dropFunctions(tx);
+  const [hasSchema] = await tx.query(sql`select oid from pg_namespace where nspname = 'zenith_bus'`);
   for (const { version, script } of missing) {
-    await tx.query(raw(`set local search_path = zenith_bus; ${script}`));
+    // Even "if not exists" needs the right to create schemas, which the owner of a ready-made one may lack.
+    const statements = hasSchema ? script.replace(CREATE_SCHEMA, '') : script;
+    await tx.query(raw(`set local search_path = zenith_bus; ${statements}`));
     await tx.query(sql`insert into zenith_bus.migrations (version) values (${version})`);
   }
   if (upTo === undefined) {
@@ -61,6 +65,18 @@ export async function migrateWithin(tx: Queryable, upTo?: number): Promise<numbe
     await installFunctions(tx);
   }
   return missing.length;
+}
+
+/** Empties the schema. The schema itself stays, since its owner may not be allowed to make it again. */
+export async function dropEverything(tx: Queryable): Promise<void> {
+  await dropFunctions(tx);
+  const drops = await tx.query<{ statement: string }>(sql`
+    select format('drop table if exists zenith_bus.%I cascade', tablename) as statement
+    from pg_tables where schemaname = 'zenith_bus'
+    union all
+    select format('drop function if exists zenith_bus.%I cascade', proname) from pg_proc
+    where pronamespace = 'zenith_bus'::regnamespace`);
+  for (const { statement } of drops) await tx.query(raw(statement));
 }
 
 function needsStop({ script }: Migration): boolean {

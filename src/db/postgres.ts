@@ -2,7 +2,8 @@ import pg from 'pg';
 import { Database } from './database.ts';
 
 const CONNECT_TIMEOUT_MS = 5_000;
-const QUERY_TIMEOUT_MS = 30_000;
+const CONNECTIONS = 12;
+const TIMEOUTS = { statementMs: 25_000, lockMs: 20_000 };
 
 export function connectionConfig(url: string): pg.ClientConfig {
   return {
@@ -22,11 +23,11 @@ export function isPool(value: unknown): boolean {
 
 /** A pool that the host lends us is the host's to close. */
 export function openPostgres(source: string | pg.Pool, idleInTransactionMs: number): Database {
-  const pool = typeof source === 'string' ? new pg.Pool({ ...connectionConfig(source), max: 10 }) : source;
+  const pool = typeof source === 'string' ? new pg.Pool({ ...connectionConfig(source), max: CONNECTIONS }) : source;
   // The pool drops an idle connection that breaks, with an event that unheard would end the process.
   // Whoever queries next reports the outage.
   const ignore = (): void => {};
   pool.on('error', ignore);
   const close = async (): Promise<void> => (pool === source ? void pool.off('error', ignore) : pool.end());
-  return new Database(pool, { idleInTransactionMs, queryTimeoutMs: QUERY_TIMEOUT_MS, close });
+  return new Database(pool, { timeouts: { ...TIMEOUTS, idleInTransactionMs }, close });
 }

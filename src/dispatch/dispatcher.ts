@@ -1,22 +1,25 @@
 // The event_dispatch job. It has two commits, so a crash loses neither and repeats neither: the fan-out, and then
 // the subscribers' writes, which end the job. The fan-out is first, so that no subscriber can delay a delivery.
 import { Batcher } from '../base/batcher.ts';
-import { Budget } from '../base/budget.ts';
+import { countWithin } from '../base/collections.ts';
+import { type MemoryBudget, MIB, PARSED_PER_BYTE } from '../base/memory.ts';
 import type { OpenedEvent } from '../events/dispatched.ts';
 import { applyToInstances } from '../events/instances.ts';
 import { DISPATCH_JOB } from '../events/publish.ts';
+import { measureCopies, weighCopies } from '../events/sizes.ts';
 import { applyToTasks } from '../events/tasks.ts';
 import { blamesJob } from '../jobs/attempt.ts';
 import type { ClaimedJob, JobType, RunJob } from '../jobs/job.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
-import { type FanOutDeps, fanOut } from './fan-out.ts';
+import type { FanOutDeps } from './fan-out.ts';
+import { FanOut } from './fan-out.ts';
 import { type LookUpDeps, lookUpInstances } from './look-up.ts';
-import { BATCH_BYTES, isOpened, type OpenDeps, type OpenedJob, openEvents } from './open.ts';
+import { BATCH_BYTES, IN_ORDER, isOpened, type OpenDeps, type OpenedJob, openEvents } from './open.ts';
 import type { SubscriberCalls } from './subscriber-calls.ts';
 import { LOCK_TIMEOUT_MS, type SubscriberWrites } from './subscriber-writes.ts';
 
-/** Of the bodies of the events that are being dispatched. */
-const MAX_BYTES_IN_FLIGHT = 4 * 2 ** 20;
+/** Of the bus's copies. Only a history of tasks with enormous comments comes near it. */
+const MAX_LOADED_BYTES = 32 * MIB;
 /** Under load, events gather for this long and share the subscribers' many statements, which spares the processor. */
 const SUBSCRIBERS_GAP_MS = 100;
 /** An instance's last event is often about to end in another process, and waiting for that spares a second attempt. */
@@ -25,24 +28,19 @@ const FINISH_TRIES = 4;
 export interface DispatchDeps extends OpenDeps, LookUpDeps, FanOutDeps {
   writes: SubscriberWrites;
   calls: SubscriberCalls;
+  memory: MemoryBudget;
 }
 
 export function dispatchJobType(deps: DispatchDeps): JobType {
-  const budget = new Budget(MAX_BYTES_IN_FLIGHT);
-  const rules = {
-    blamesItem: blamesJob,
-    weigh: ({ event }: OpenedJob) => event.bytes,
-    maxWeight: BATCH_BYTES,
-    // The jobs of a batch do not wait for each other, and one that was released may arrive after its successor.
-    rank: ({ job }: OpenedJob) => job.id,
-  };
-  const fanningOut = new Batcher((items) => fanOut(deps, items), rules);
+  const fanOut = new FanOut(deps);
+  const rules = { ...IN_ORDER, holderOf: ({ job }: OpenedJob) => job.tenantId };
   const finishing = new Batcher((items) => finish(deps, items), { ...rules, gapMs: SUBSCRIBERS_GAP_MS });
 
   async function runSteps(item: OpenedJob): Promise<Outcome> {
-    if (item.job.step === 0 && !(await fanningOut.add(item))) return notItsTurn();
+    if (item.job.step === 0 && !(await fanOut.add(item))) return notItsTurn();
     for (let tries = 0; tries < FINISH_TRIES; tries += 1) {
-      const outcome = await finishing.add(item);
+      // Suspects run one after another, so a gap before each would add up.
+      const outcome = item.job.isSuspect && tries === 0 ? (await finish(deps, [item]))[0] : await finishing.add(item);
       if (outcome) return outcome;
     }
     return notItsTurn();
@@ -53,17 +51,18 @@ export function dispatchJobType(deps: DispatchDeps): JobType {
     const opening = new Batcher((jobs: ClaimedJob[]) => open(deps, jobs), {
       blamesItem: blamesJob,
       weigh: bytesOf,
+      holderOf: (job) => job.tenantId,
       maxWeight: BATCH_BYTES,
     });
     return (job) => {
       const startedAt = performance.now();
-      return budget.run(bytesOf(job), async () => {
+      return deps.memory.dispatch.run(job.tenantId, bytesOf(job) * PARSED_PER_BYTE, async () => {
         const event = await opening.add(job);
         return isOpened(event) ? runSteps({ job, event, startedAt }) : event;
       });
     };
   }
-  return { name: DISPATCH_JOB, pool: 'dispatch', prepare };
+  return { name: DISPATCH_JOB, pool: 'dispatch', isolatesCrashes: true, prepare };
 }
 
 /** The size of a job's event, which publish.sql gives it. */
@@ -81,25 +80,41 @@ async function open(deps: DispatchDeps, jobs: ClaimedJob[]): Promise<(OpenedEven
   return opened.map((result) => (isOpened(result) && answered.get(result)) || result);
 }
 
-/** Gives no outcome for an item whose instance has an earlier event unfinished. */
-async function finish(
+/** For as many of the first items as fit in one batch. Gives no outcome for one whose instance has an earlier event unfinished. */
+async function finish(deps: DispatchDeps, items: OpenedJob[]): Promise<(Outcome | undefined)[]> {
+  const events = items.map(({ event }) => event);
+  const loaded = weighCopies(events, await measureCopies(deps.db, events));
+  if ((loaded[0] ?? 0) > MAX_LOADED_BYTES) {
+    return [failure('permanent', 'too_large', "The bus's copies of the tasks that this event names are over 32 MiB")];
+  }
+  const made = await deps.writes.weigh(events);
+  const weights = events.map((event, index) => event.bytes + (loaded[index] ?? 0) + made(event));
+  const count = countWithin(weights, BATCH_BYTES, (weight) => weight);
+  // The last may be far over, and then waits to be judged as the first of a batch.
+  return writeAll(deps, items.slice(0, (loaded[count - 1] ?? 0) > MAX_LOADED_BYTES ? count - 1 : count));
+}
+
+async function writeAll(
   { ledger, cipher, timeZone, writes, calls }: DispatchDeps,
   items: OpenedJob[],
 ): Promise<(Outcome | undefined)[]> {
-  const { events, results } = await ledger.db.transaction(async (tx) => {
-    const ready = await ledger.ready(tx, items);
-    const opened = ready.map(({ event }) => event);
-    const events = await applyToTasks(tx, await applyToInstances(tx, cipher, opened), timeZone);
-    const failures = await writes.write(tx, events);
+  const { events, results } = await ledger.db.transaction(
+    async (tx) => {
+      const ready = await ledger.ready(tx, items);
+      const opened = ready.map(({ event }) => event);
+      const events = await applyToTasks(tx, await applyToInstances(tx, cipher, opened), timeZone);
+      const failures = await writes.write(tx, events);
 
-    const results = ready.map(({ job, event, startedAt }) => ({
-      job,
-      outcome: dispatched(failures.get(event.seq)),
-      durationMs: Math.round(performance.now() - startedAt),
-    }));
-    await ledger.finishWithin(tx, results);
-    return { events, results };
-  }, LOCK_TIMEOUT_MS);
+      const results = ready.map(({ job, event, startedAt }) => ({
+        job,
+        outcome: dispatched(failures.get(event.seq)),
+        durationMs: Math.round(performance.now() - startedAt),
+      }));
+      await ledger.finishWithin(tx, results);
+      return { events, results };
+    },
+    { lockTimeoutMs: LOCK_TIMEOUT_MS },
+  );
 
   calls.start(events);
   const outcomes = new Map(results.map(({ job, outcome }) => [job, outcome]));

@@ -1,7 +1,7 @@
 -- The first step of dispatch jobs: makes their events' deliveries and records the step, in one commit.
--- `version` is the cache version that the deliveries were worked out under. If it is stale, nothing is done.
+-- `versions` are the cache versions that the deliveries were worked out under. If one is stale, nothing is done.
 -- `done` gives the positions, from 1, of the claims whose step this was.
-create function fan_out(ids bigint[], tokens uuid[], deliveries json, version text, offer jsonb) returns json
+create function fan_out(ids bigint[], tokens uuid[], deliveries json, versions text[], offer jsonb) returns json
 language plpgsql set plans as $$
 declare
   ready bigint[];
@@ -9,7 +9,7 @@ declare
   seqs bigint[];
   freed boolean;
 begin
-  if version <> cache_version() then
+  if cache_version() <> any (versions) then
     return json_build_object('currentVersion', cache_version());
   end if;
 

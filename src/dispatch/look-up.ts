@@ -5,9 +5,10 @@ import { indexBy } from '../base/collections.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import type { Database } from '../db/database.ts';
+import { MAX_EVENT_BYTES } from '../events/accept.ts';
 import { instanceKey, type OpenedEvent } from '../events/dispatched.ts';
-import { applyToInstances, readLatestInstances } from '../events/instances.ts';
-import { listenersOf } from '../events/listeners.ts';
+import { applyToInstances, findKnownInstances } from '../events/instances.ts';
+import { checkListeners, listenersOf } from '../events/listeners.ts';
 import { instanceSchema } from '../events/schema.ts';
 import type { HostPort } from '../host/host.ts';
 import { parseExact } from '../json/parse.ts';
@@ -32,7 +33,7 @@ export async function lookUpInstances(
   if (!host.offers('getInstance')) return answered;
   const firsts = indexBy(events.toReversed(), instanceKey);
   const bare = [...firsts.values()].filter(({ event }) => !event.instance);
-  const known = await readLatestInstances(db, bare);
+  const known = await findKnownInstances(db, bare);
 
   const ask = async (event: OpenedEvent): Promise<void> => {
     try {
@@ -63,7 +64,10 @@ async function lookUp(host: HostPort, event: OpenedEvent): Promise<OpenedEvent |
   if (!reply.instance) return undefined;
 
   // Through JSON, so that a function's answer is read just as a published one would be.
-  const value = parseExact(stringifyExact(reply.instance));
+  const written = stringifyExact(reply.instance);
+  if (Buffer.byteLength(written) > MAX_EVENT_BYTES) throw new Error('An instance may be at most 1 MiB');
+  const value = parseExact(written);
   const instance = validate(instanceSchema, value, ['instance']);
+  checkListeners(instance, ['instance']);
   return { ...event, event: { ...event.event, instance }, writtenInstance: value, listeners: listenersOf(instance) };
 }

@@ -1,17 +1,25 @@
 // Reads the events of jobs, and validates those that were published by SQL.
 import { NO_TENANT } from '../api/caller.ts';
+import type { BatchRules } from '../base/batcher.ts';
 import { indexBy } from '../base/collections.ts';
 import { BusError, NeedsNewerRelease } from '../base/errors.ts';
-import { type Database, DatabaseUnavailable } from '../db/database.ts';
+import { Slice } from '../base/event-loop.ts';
+import type { Database } from '../db/database.ts';
+import { one } from '../db/database.ts';
+import { DatabaseUnavailable } from '../db/errors.ts';
 import { assignments, sql } from '../db/sql.ts';
-import { acceptEvent, listenersPlace } from '../events/accept.ts';
+import type { AcceptedEvent } from '../events/accept.ts';
+import { acceptEvent, eventTooLarge, listenersPlace, MAX_EVENT_BYTES } from '../events/accept.ts';
 import { type OpenedEvent, openedEvent } from '../events/dispatched.ts';
-import { withoutListeners } from '../events/listeners.ts';
+import type { Origin } from '../events/first-send.ts';
+import { removeStoredListeners } from '../events/listeners.ts';
 import type { RecentEvents } from '../events/recent.ts';
 import { eventSchema } from '../events/schema.ts';
 import { EVENT_WORDS } from '../events/types.ts';
+import { blamesJob } from '../jobs/attempt.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
 import { parseExact } from '../json/parse.ts';
+import { parsedBytesOf } from '../json/plain.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 
@@ -32,6 +40,14 @@ export interface OpenedJob {
   startedAt: number;
 }
 
+/** For batches of these. Their jobs do not wait for each other, and one that was released may arrive after its successor. */
+export const IN_ORDER: BatchRules<OpenedJob> = {
+  blamesItem: blamesJob,
+  weigh: ({ event }) => event.bytes,
+  maxWeight: BATCH_BYTES,
+  rank: ({ job }) => job.id,
+};
+
 interface StoredEvent {
   seq: number;
   tenantId: string;
@@ -40,8 +56,11 @@ interface StoredEvent {
   instanceId: string;
   definitionId: string;
   occurredAt: Date;
+  sameKeysBefore: Date | null;
   body: string | null;
+  /** Cut short if it is over the limit, which an earlier release let through. */
   unchecked: string | null;
+  isTooLarge: boolean | null;
   listeners: string | null;
 }
 
@@ -51,13 +70,19 @@ export async function openEvents(deps: OpenDeps, jobs: ClaimedJob[]): Promise<(O
   const missing = jobs.filter((_job, index) => !remembered[index]).map((job) => job.eventSeq);
   const rows =
     missing.length > 0
-      ? await deps.db.query<StoredEvent>(sql`select * from zenith_bus.events where seq = any (${missing})`)
+      ? await deps.db.query<StoredEvent>(sql`
+          select seq, tenant_id, event_id, type, instance_id, definition_id, occurred_at, same_keys_before, body, listeners,
+            left(unchecked, ${MAX_EVENT_BYTES}) as unchecked, octet_length(unchecked) > ${MAX_EVENT_BYTES} as is_too_large
+          from zenith_bus.events where seq = any (${missing})`)
       : [];
   const stored = indexBy(rows, (row): number | null => row.seq);
 
   const opened: (OpenedEvent | Outcome)[] = [];
+  const slice = new Slice();
   for (const [index, job] of jobs.entries()) {
-    opened.push(remembered[index] ?? (await openStored(deps, stored.get(job.eventSeq))));
+    const row = stored.get(job.eventSeq);
+    if (row && slice.isOver((row.body ?? row.unchecked)?.length)) await slice.next();
+    opened.push(remembered[index] ?? (await openStored(deps, row)));
   }
   return opened;
 }
@@ -83,22 +108,28 @@ async function checkEvent(
   stored: StoredEvent,
   source: string,
 ): Promise<StoredEvent> {
-  const update = (fields: object): Promise<unknown> =>
-    db.query(sql`update zenith_bus.events set ${assignments(fields)} where seq = ${stored.seq}`);
-  let checked: Omit<StoredEvent, 'seq'>;
+  let accepted: AcceptedEvent;
   try {
-    const { row, body } = acceptEvent(
-      { value: parseExact(source), source },
+    if (stored.isTooLarge) throw eventTooLarge();
+    accepted = acceptEvent(
+      { source, path: [], parse: () => parseExact(source) },
       { cipher, timeZone, tenantOf: (named) => named ?? NO_TENANT, filedAs: stored },
     );
-    checked = { ...row, body, unchecked: null };
   } catch (error) {
-    // It stays as evidence, but its credentials do not.
-    if (error instanceof BusError && error.code !== 'too_deep') await update({ unchecked: withoutListeners(source) });
+    if (error instanceof BusError) await removeStoredListeners(db, stored.seq);
     throw error;
   }
-  await update(checked);
-  return { ...checked, seq: stored.seq };
+  const { lacksId: _lacksId, lacksTime, ...row } = accepted.row;
+  const checked = { ...row, body: accepted.body, unchecked: null };
+  // In a recovery it was filed as doubtful, since its own time was not yet known.
+  const { sameKeysBefore } = await one<Origin>(
+    db,
+    sql`
+      update zenith_bus.events set ${assignments(checked)}, same_keys_before = case
+        when ${lacksTime === true} or ${row.occurredAt} < (select restored_at from zenith_bus.installation) then same_keys_before end
+      where seq = ${stored.seq} returning same_keys_before`,
+  );
+  return { ...stored, ...checked, sameKeysBefore };
 }
 
 function parseStored(stored: StoredEvent, cipher: Cipher): OpenedEvent {
@@ -107,6 +138,7 @@ function parseStored(stored: StoredEvent, cipher: Cipher): OpenedEvent {
   const value = parseExact(body) as Record<string, unknown>;
   return openedEvent(stored.seq, stored, {
     bytes: Buffer.byteLength(body),
+    parsedBytes: parsedBytesOf(body),
     value,
     event: eventSchema.parse(value),
     listeners: cipher.openJson(stored.listeners, listenersPlace(stored)),

@@ -1,44 +1,37 @@
 // Calls node listeners and `bus.on` handlers: once, with no job, and so that none can harm another or dispatch.
 
-import pLimit, { type LimitFunction } from 'p-limit';
 import { withDeadline } from '../base/deadline.ts';
 import { messageOf } from '../base/errors.ts';
 import { InFlight } from '../base/in-flight.ts';
 import type { Log } from '../base/log.ts';
+import type { MemoryBudget } from '../base/memory.ts';
 import type { Metrics } from '../base/metrics.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
 import { LISTENER_DEADLINE_MS } from '../subscribers/node-listeners.ts';
-import type { Subscriber } from '../subscribers/subscriber.ts';
+import type { Call, Subscriber } from '../subscribers/subscriber.ts';
 
 /** A little longer than a listener's own deadline, which gives the better message. */
 const CALL_DEADLINE_MS = LISTENER_DEADLINE_MS + 500;
-const MAX_CALLS_RUNNING = 128;
-const MAX_CALLS_WAITING = 10_000;
+/** Each call counts for at least this much, which lets a tenant have 128 running and about 10,000 waiting. */
+const MIN_RUNNING_BYTES = 192 * 1024;
+const MIN_WAITING_BYTES = 4 * 1024;
 
 export class SubscriberCalls {
-  readonly #limits: Map<Subscriber, LimitFunction>;
   readonly #calls = new InFlight();
+  #stopped = false;
 
   constructor(
-    subscribers: Subscriber[],
+    private readonly subscribers: Subscriber[],
+    private readonly memory: MemoryBudget,
     private readonly metrics: Metrics,
     private readonly log: Log,
-  ) {
-    this.#limits = new Map(subscribers.map((subscriber) => [subscriber, pLimit(MAX_CALLS_RUNNING)]));
-  }
+  ) {}
 
   /** Call after the commit. It does not wait for the calls. */
   start(events: DispatchedEvent[]): void {
-    for (const [subscriber, limit] of this.#limits) {
+    for (const subscriber of this.subscribers) {
       for (const event of subscriber.calls ? events.filter((candidate) => subscriber.wants(candidate)) : []) {
-        const { eventId } = event;
-        for (const call of subscriber.calls?.(event) ?? []) {
-          const started =
-            limit.pendingCount < MAX_CALLS_WAITING
-              ? limit(() => withDeadline(CALL_DEADLINE_MS, call))
-              : Promise.reject(new Error('dropped, because too many calls are waiting'));
-          void this.#calls.track(started.catch((error) => this.#report(subscriber, eventId, error)));
-        }
+        this.#startAll(subscriber.name, event.tenantId, event.eventId, subscriber.calls?.(event) ?? []);
       }
     }
   }
@@ -47,12 +40,29 @@ export class SubscriberCalls {
   async stop(): Promise<void> {
     await withDeadline(CALL_DEADLINE_MS, () => this.#calls.settled()).catch(() => {
       this.log.warn({ count: this.#calls.size }, 'Stopped with listener or handler calls unfinished');
-      for (const limit of this.#limits.values()) limit.clearQueue();
     });
+    this.#stopped = true;
   }
 
-  #report({ name: subscriber }: Subscriber, eventId: string, error: unknown): void {
-    this.metrics.subscriberFailures.inc({ subscriber });
-    this.log.warn({ subscriber, eventId, error: messageOf(error) }, 'A subscriber failed');
+  #startAll(subscriber: string, tenantId: string, eventId: string, calls: Call[]): void {
+    const { waitingCalls, runningCalls } = this.memory;
+    const holder = `${subscriber} ${tenantId}`;
+    const report = (error: unknown, count = 1): void => {
+      this.metrics.subscriberFailures.inc({ subscriber }, count);
+      this.log.warn({ subscriber, eventId, error: messageOf(error) }, 'A subscriber failed');
+    };
+    for (const [index, { waitingBytes, runningBytes, run }] of calls.entries()) {
+      const started = waitingCalls.tryRun(holder, Math.max(waitingBytes, MIN_WAITING_BYTES), () =>
+        runningCalls.run(holder, Math.max(runningBytes, MIN_RUNNING_BYTES), async () => {
+          if (!this.#stopped) await withDeadline(CALL_DEADLINE_MS, run);
+        }),
+      );
+      if (started) {
+        void this.#calls.track(started.catch(report));
+      } else {
+        report('dropped, because too many calls are waiting', calls.length - index);
+        return;
+      }
+    }
   }
 }

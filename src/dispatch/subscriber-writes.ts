@@ -4,7 +4,8 @@ import { Batcher } from '../base/batcher.ts';
 import { messageOf, NeedsNewerRelease } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import type { Metrics } from '../base/metrics.ts';
-import { DatabaseUnavailable, type Queryable, type Writable, wasHeldUp } from '../db/database.ts';
+import type { Queryable, Writable } from '../db/database.ts';
+import { DatabaseUnavailable, metLock } from '../db/errors.ts';
 import { sql } from '../db/sql.ts';
 import { type DispatchedEvent, instanceKey, type OpenedEvent } from '../events/dispatched.ts';
 import { blamesJob, heldUp } from '../jobs/attempt.ts';
@@ -54,6 +55,12 @@ export class SubscriberWrites {
     this.#writers = subscribers.filter((subscriber) => subscriber.write);
   }
 
+  /** Gives the function that says about how many bytes are written for one of these events, beyond its own size. */
+  async weigh(events: OpenedEvent[]): Promise<(event: OpenedEvent) => number> {
+    const scales = await Promise.all(this.#writers.flatMap((writer) => writer.weigh?.(this.deps.db, events) ?? []));
+    return (event) => scales.reduce((bytes, scale) => bytes + scale(event), 0);
+  }
+
   /** Gives the names of the subscribers whose write failed, by the `seq` of the event. */
   async write(tx: Writable, events: DispatchedEvent[]): Promise<Map<number, string[]>> {
     const failures = new Map<number, string[]>();
@@ -70,7 +77,12 @@ export class SubscriberWrites {
   }
 
   get jobType(): JobType {
-    const rules = { blamesItem: blamesJob, weigh: (job: ClaimedJob) => payloadOf(job).bytes, maxWeight: BATCH_BYTES };
+    const rules = {
+      blamesItem: blamesJob,
+      weigh: (job: ClaimedJob) => payloadOf(job).bytes,
+      maxWeight: BATCH_BYTES,
+      holderOf: (job: ClaimedJob) => job.tenantId,
+    };
     const batchers = new Map(
       this.#writers.map((writer) => [writer.name, new Batcher((jobs) => this.#writeLate(writer, jobs), rules)]),
     );
@@ -80,9 +92,9 @@ export class SubscriberWrites {
       if (!batcher) throw new NeedsNewerRelease(`the subscriber ${subscriber}`);
       return batcher
         .add(job)
-        .catch((error) => (wasHeldUp(error) ? { ...heldUp(job, error), blamesReceiver: true } : Promise.reject(error)));
+        .catch((error) => (metLock(error) ? { ...heldUp(job, error), blamesReceiver: true } : Promise.reject(error)));
     };
-    return { name: WRITE_JOB, pool: 'dispatch', prepare: async () => run };
+    return { name: WRITE_JOB, pool: 'dispatch', isolatesCrashes: true, prepare: async () => run };
   }
 
   /** The order keys, among those of these events, that still have a job. Later writes must queue behind it. */
@@ -122,17 +134,20 @@ export class SubscriberWrites {
       return event && isOpened(event) ? [{ job, event: { ...event, ...payloadOf(job) } }] : [];
     });
     const outcome: Outcome = { kind: 'delivered', recorded: true, blamesReceiver: false };
-    await ledger.db.transaction(async (tx) => {
-      await subscriber.write?.(
-        tx,
-        items.map(({ event }) => event),
-      );
-      const durationMs = Math.round(performance.now() - startedAt);
-      await ledger.finishWithin(
-        tx,
-        items.map(({ job }) => ({ job, outcome, durationMs })),
-      );
-    }, LOCK_TIMEOUT_MS);
+    await ledger.db.transaction(
+      async (tx) => {
+        await subscriber.write?.(
+          tx,
+          items.map(({ event }) => event),
+        );
+        const durationMs = Math.round(performance.now() - startedAt);
+        await ledger.finishWithin(
+          tx,
+          items.map(({ job }) => ({ job, outcome, durationMs })),
+        );
+      },
+      { lockTimeoutMs: LOCK_TIMEOUT_MS },
+    );
     return opened.map((result) => (isOpened(result) ? outcome : result));
   }
 }

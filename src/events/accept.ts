@@ -5,11 +5,13 @@ import { validate } from '../api/validate.ts';
 import { type BusError, invalidField, tooLarge } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { prependMembers, removeMembers } from '../json/edit.ts';
-import { type JsonItem, parseExact } from '../json/parse.ts';
+import type { JsonItem } from '../json/items.ts';
+import { parseExact } from '../json/parse.ts';
+import { parsedBytesOf } from '../json/plain.ts';
 import { isRecord } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { placeOf } from '../secrets/places.ts';
-import { listenersOf, withoutListeners } from './listeners.ts';
+import { checkListeners, listenersOf, withoutListeners } from './listeners.ts';
 import { type CheckedEvent, eventSchema } from './schema.ts';
 
 export const MAX_EVENT_BYTES = 2 ** 20;
@@ -24,15 +26,17 @@ export interface EventRow {
   taskId: string | null;
   occurredAt: Date;
   hasInstance: boolean;
+  /** The bus supplied these, so they would differ if it were published again. */
+  lacksId?: true;
+  lacksTime?: true;
   listeners: string | null;
 }
 
 export interface AcceptedEvent {
   row: EventRow;
   body: string;
-  /** The body as it parses, kept so that dispatch need not parse it again. */
-  value: Record<string, unknown>;
-  event: CheckedEvent;
+  /** Kept so that dispatch need not parse it again. */
+  parsed?: { value: Record<string, unknown>; event: CheckedEvent; parsedBytes: number };
 }
 
 export interface Acceptance {
@@ -48,9 +52,9 @@ export function listenersPlace(event: { tenantId: string; eventId: string }): st
   return placeOf('events.listeners', `${event.tenantId} ${event.eventId}`);
 }
 
-/** `path` says where the event stands in its request, for errors. */
-export function acceptEvent({ value, source }: JsonItem, rules: Acceptance, path: number[] = []): AcceptedEvent {
+export function acceptEvent({ source, path, parse }: JsonItem, rules: Acceptance): AcceptedEvent {
   if (Buffer.byteLength(source) > MAX_EVENT_BYTES) throw eventTooLarge(path);
+  const value = parse();
   if (!isRecord(value)) {
     throw invalidField(path.length ? `[${path}]` : '', text('an event must be a JSON object', '事件须为 JSON 对象'));
   }
@@ -60,9 +64,10 @@ export function acceptEvent({ value, source }: JsonItem, rules: Acceptance, path
   const eventId = event.eventId ?? rules.filedAs?.eventId ?? crypto.randomUUID();
   const occurredAt =
     (event.occurredAt && parseTime(event.occurredAt, rules.timeZone)) || (rules.filedAs?.occurredAt ?? new Date());
+  checkListeners(event.instance, [...path, 'instance']);
   const listeners = listenersOf(event.instance);
 
-  const row = {
+  const row: EventRow = {
     tenantId,
     eventId,
     type: event.type,
@@ -71,19 +76,19 @@ export function acceptEvent({ value, source }: JsonItem, rules: Acceptance, path
     taskId: 'task' in event ? event.task.id : null,
     occurredAt,
     hasInstance: Boolean(event.instance),
+    lacksId: !event.eventId || undefined,
+    lacksTime: !event.occurredAt || undefined,
     listeners: listeners ? rules.cipher.sealJson(listeners, listenersPlace({ tenantId, eventId })) : null,
   };
   const stripped = withoutListeners(source);
   const given = stripped === source ? value : (parseExact(stripped) as typeof value);
   const defaults = { eventId, occurredAt: occurredAt.toISOString(), tenantId: showTenant(tenantId) };
-  return { row, event, ...withDefaults(stripped, given, defaults) };
+  const body = addDefaults(stripped, given, defaults);
+  return { row, body, parsed: { value: given, event, parsedBytes: parsedBytesOf(source) } };
 }
 
-function withDefaults(
-  source: string,
-  given: Record<string, unknown>,
-  defaults: Record<string, unknown>,
-): Pick<AcceptedEvent, 'body' | 'value'> {
+/** Adds them to `given`, and gives its text with them too. */
+function addDefaults(source: string, given: Record<string, unknown>, defaults: Record<string, unknown>): string {
   const missing: Record<string, unknown> = {};
   const nulls: string[] = [];
   for (const key in defaults) {
@@ -94,7 +99,8 @@ function withDefaults(
   const rest = nulls.length
     ? removeMembers(source, (path) => path.length === 1 && nulls.includes(path[0] ?? ''))
     : source;
-  return { body: prependMembers(rest, missing), value: Object.assign(given, missing) };
+  Object.assign(given, missing);
+  return prependMembers(rest, missing);
 }
 
 export function eventTooLarge(path: number[] = []): BusError {

@@ -1,11 +1,13 @@
 import { z } from 'zod';
-import { audit } from '../access/audit.ts';
-import { type Caller, tenantFor, visibleTo } from '../api/caller.ts';
+import type { Resource } from '../access/resource.ts';
+import { type Caller, visibleTo } from '../api/caller.ts';
 import { editable, storedText } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
 import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
-import { type Database, one, type Queryable } from '../db/database.ts';
+import { invalidField } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+import { one, type Queryable } from '../db/database.ts';
 import { contains, sql, toJson } from '../db/sql.ts';
 import { type DefinitionSettings, definitionSettings } from './schema.ts';
 
@@ -42,27 +44,32 @@ export function listDefinitions(
   return readPage(db, listing, query);
 }
 
-export function saveDefinition(
-  db: Database,
-  caller: Caller,
-  id: string,
-  { name, settings, tenantId }: z.output<typeof definitionChange>,
-): Promise<DefinitionRow> {
-  return db.transaction(async (tx) => {
-    const row = await one<DefinitionRow>(
+/** Each instance that brings no snapshot gets a copy. */
+const MAX_SETTINGS_BYTES = 16 * 1024;
+
+export const definitionResource: Resource<DefinitionRow, z.output<typeof definitionChange>> = {
+  name: 'definition',
+  noun: text('definition', '流程设置'),
+  table: 'definitions',
+  nameColumn: 'definition_id',
+  export: ({ name, settings }) => ({ name, settings }),
+  apply(tx, { tenantId, name: id, change: { name, settings } }) {
+    if (settings && Buffer.byteLength(toJson(settings)) > MAX_SETTINGS_BYTES) {
+      throw invalidField('settings', text('may be at most 16 KiB', '不能超过 16 KiB'));
+    }
+    // Merged in the statement, since dispatch also notes definitions, and takes no lock for that.
+    return one(
       tx,
       sql`
         insert into zenith_bus.definitions as stored (tenant_id, definition_id, name, settings)
-        values (${tenantFor(caller, tenantId)}, ${id}, ${name}, ${settings && toJson(settings)})
+        values (${tenantId}, ${id}, ${name}, ${settings && toJson(settings)})
         on conflict (tenant_id, definition_id) do update
         set name = case when ${name === undefined} then stored.name else excluded.name end,
-            settings = case when ${settings === undefined} then stored.settings else excluded.settings end
+          settings = case when ${settings === undefined} then stored.settings else excluded.settings end
         returning *, definition_id as id`,
     );
-    await audit(tx, caller, 'definition.save', row, { name, settings });
-    return row;
-  });
-}
+  },
+};
 
 export interface DefinitionKey {
   tenantId: string;

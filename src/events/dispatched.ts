@@ -1,3 +1,4 @@
+import type { Origin } from './first-send.ts';
 import type { ListenersByNode } from './listeners.ts';
 import type { CheckedEvent, CheckedInstance, DefinitionSettings } from './schema.ts';
 import type { TaskNews } from './task-changes.ts';
@@ -24,14 +25,15 @@ export function isNewer(candidate: Version, known: Version): boolean {
 }
 
 /** A stored event, parsed and validated. */
-export interface OpenedEvent extends InstanceKey {
+export interface OpenedEvent extends InstanceKey, Origin {
   seq: number;
-  eventId: string;
   type: EventType;
   definitionId: string;
   occurredAt: Date;
   /** The size of its body. */
   bytes: number;
+  /** About what it takes in memory. */
+  parsedBytes: number;
   /** The body, parsed with its numbers exact. */
   value: Record<string, unknown>;
   event: CheckedEvent;
@@ -43,12 +45,28 @@ export interface OpenedEvent extends InstanceKey {
 /** `row` is the event's row, and `parsed` what its body gave. */
 export function openedEvent(
   seq: number,
-  row: Pick<OpenedEvent, 'tenantId' | 'instanceId' | 'eventId' | 'definitionId' | 'occurredAt'>,
-  parsed: Pick<OpenedEvent, 'bytes' | 'value' | 'event' | 'listeners'>,
+  row: Pick<OpenedEvent, 'tenantId' | 'instanceId' | 'eventId' | 'definitionId' | 'occurredAt'> & Partial<Origin>,
+  parsed: Pick<OpenedEvent, 'bytes' | 'parsedBytes' | 'value' | 'event' | 'listeners'>,
 ): OpenedEvent {
-  const { tenantId, instanceId, eventId, definitionId, occurredAt } = row;
-  const [type, writtenInstance] = [parsed.event.type, parsed.value.instance];
-  return { seq, tenantId, instanceId, eventId, definitionId, occurredAt, type, writtenInstance, ...parsed };
+  const { tenantId, instanceId, eventId, definitionId, occurredAt, sameKeysBefore = null } = row;
+  const { bytes, parsedBytes, value, event, listeners } = parsed;
+  const [type, writtenInstance] = [event.type, value.instance];
+  return {
+    seq,
+    tenantId,
+    instanceId,
+    eventId,
+    definitionId,
+    occurredAt,
+    sameKeysBefore,
+    type,
+    writtenInstance,
+    bytes,
+    parsedBytes,
+    value,
+    event,
+    listeners,
+  };
 }
 
 /** An opened event, with what the bus knew of its instance at that event. */

@@ -1,7 +1,9 @@
 // The bus's copy of instances.
 
 import { indexBy } from '../base/collections.ts';
+import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
 import type { Queryable } from '../db/database.ts';
+import type { Sql } from '../db/sql.ts';
 import { replacing, sql, toJson, valuesOfEach } from '../db/sql.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
@@ -64,6 +66,9 @@ export async function applyToInstances(
     tx,
     events.filter((event) => !copies.has(instanceKey(event))),
   );
+  if (events.some((event) => event.bytes + (copies.get(instanceKey(event))?.data.length ?? 0) > LARGE_BYTES))
+    await nextSlice();
+
   const changed = new Map<string, InstanceCopy>();
   // Many small events can share one large copy.
   const cache = new Map<string, unknown>();
@@ -93,6 +98,8 @@ export async function applyToInstances(
   return applied;
 }
 
+type Position = InstanceKey & { seq: number };
+
 /** An instance as the host wrote it, and the event that it came with. */
 export interface LatestInstance extends Version {
   written: unknown;
@@ -102,31 +109,42 @@ export interface LatestInstance extends Version {
  * By key, the newest that the bus had of each instance before the first of its events here. Earlier events may not have
  * reached the copy yet, so it also reads the newest of those that carries its instance.
  */
-export async function readLatestInstances(
-  db: Queryable,
-  events: (InstanceKey & { seq: number })[],
-): Promise<Map<string, LatestInstance>> {
-  if (events.length === 0) return new Map();
-  const firsts = [...indexBy(events.toReversed(), instanceKey)];
-  const wanted = firsts.map(([key, { tenantId, instanceId, seq }]) => ({ key, tenantId, instanceId, before: seq }));
-  const rows = await db.query<Version & { key: string; json: string; isEvent: boolean }>(sql`
-    select key, latest.*
-    from json_to_recordset(${toJson(wanted)}) as wanted (key text, "tenantId" text, "instanceId" text, before bigint),
-    lateral (
-      select as_of, as_of_seq, data as json, false as is_event from zenith_bus.instances
-      where instance_id = "instanceId" and tenant_id = "tenantId"
-      union all
-      select event.* from zenith_bus.workflow_jobs,
-      lateral (select occurred_at, seq, body, true from zenith_bus.events where seq = event_seq and has_instance limit 1) event
-      where order_key = 'dispatch ' || key and status in ('pending', 'running', 'retrying') and event_seq < before
-      order by as_of desc, as_of_seq desc limit 1
-    ) latest`);
+export async function readLatestInstances(db: Queryable, events: Position[]): Promise<Map<string, LatestInstance>> {
+  const rows = await readLatest<Version & { key: string; json: string; isEvent: boolean }>(db, events, sql`latest.*`);
   return new Map(
     rows.map(({ key, json, isEvent, ...version }) => {
       const value = parseExact(json) as { instance?: unknown };
       return [key, { ...version, written: isEvent ? value.instance : value }];
     }),
   );
+}
+
+/** The keys for which that would find anything. */
+export async function findKnownInstances(db: Queryable, events: Position[]): Promise<Set<string>> {
+  return new Set((await readLatest<{ key: string }>(db, events, sql`as_of`)).map((row) => row.key));
+}
+
+async function readLatest<Row>(db: Queryable, events: Position[], columns: Sql): Promise<Row[]> {
+  if (events.length === 0) return [];
+  const firsts = [...indexBy(events.toReversed(), instanceKey)];
+  const wanted = firsts.map(([key, { tenantId, instanceId, seq }]) => ({ key, tenantId, instanceId, before: seq }));
+  return db.query(sql`
+    select key, ${columns}
+    from json_to_recordset(${toJson(wanted)}) as wanted (key text, "tenantId" text, "instanceId" text, before bigint),
+    lateral (
+      select as_of, as_of_seq, data as json, false as is_event from zenith_bus.instances
+      where instance_id = "instanceId" and tenant_id = "tenantId"
+      union all
+      select event.* from (
+          -- Dispatch goes in order, so those that are ahead of an event are few, and are the first.
+          select event_seq from zenith_bus.workflow_jobs
+          where order_key between 'dispatch ' || key and 'dispatch ' || key and status in ('pending', 'running', 'retrying')
+          order by order_key, id limit 5000
+        ) ahead,
+          lateral (select occurred_at, seq, body, true from zenith_bus.events where seq = event_seq and has_instance limit 1) event
+        where event_seq < before
+      order by as_of desc, as_of_seq desc limit 1
+    ) latest`);
 }
 
 function merge(

@@ -1,3 +1,14 @@
+-- What the table deleted_events holds of an event. These are part of the stored format.
+create function id_hash_of(tenant_id text, event_id text) returns uuid
+language sql stable as $$
+  select left(encode(sha256(convert_to(to_json(tenant_id) || event_id, 'UTF8')), 'hex'), 32)::uuid
+$$;
+
+create function subject_hash_of(type text, instance_id text) returns integer
+language sql stable as $$
+  select ('x' || left(encode(sha256(convert_to(type || ' ' || instance_id, 'UTF8')), 'hex'), 8))::bit(32)::integer
+$$;
+
 -- Stores events with their dispatch jobs. `seqs` gives each event's place in the order, or null for a duplicate.
 -- The bodies come apart from the rest: see `joinJson`.
 create function store_events(batch json, bodies text, offer jsonb) returns json
@@ -6,6 +17,8 @@ declare
   seqs bigint[];
   jobs new_job[];
   clash text;
+  known_again bigint[];
+  own installation := (select installation from installation);
 begin
   -- An event that failed validation gives up its id when that is published again, or its correction would be a duplicate.
   if exists (select from events where unchecked is not null) then
@@ -21,38 +34,59 @@ begin
     select nextval('events_seq_seq') as seq, * from rows from (
       json_to_recordset(batch) as (
         "tenantId" text, "eventId" text, type text, "instanceId" text, "definitionId" text, "taskId" text,
-        "occurredAt" timestamptz, "hasInstance" boolean, unchecked text, listeners text),
+        "occurredAt" timestamptz, "hasInstance" boolean, unchecked text, listeners text, "lacksId" boolean,
+        "lacksTime" boolean),
       string_to_table(bodies, chr(30))
     ) as event ("tenantId", "eventId", type, "instanceId", "definitionId", "taskId",
-                "occurredAt", "hasInstance", unchecked, listeners, body)
+                "occurredAt", "hasInstance", unchecked, listeners, "lacksId", "lacksTime", body)
   ), stored as (
     -- In key order, so that overlapping batches wait for each other and cannot deadlock.
     insert into events (
       seq, tenant_id, event_id, type, instance_id, definition_id, task_id, occurred_at, has_instance, unchecked,
-      listeners, body)
-    select * from given order by "eventId" collate "C", "tenantId" collate "C", seq
+      listeners, body, same_keys_before)
+    select seq, "tenantId", "eventId", type, "instanceId", "definitionId", "taskId", "occurredAt", "hasInstance", unchecked,
+      listeners, body, case when own.recovering and ("lacksTime" or "occurredAt" < own.restored_at) then
+        case when own.keys_survived and "lacksId" is not true then own.restored_at else 'epoch' end end
+    from given order by "eventId" collate "C", "tenantId" collate "C", seq
     on conflict (event_id, tenant_id) do nothing
     returning seq, tenant_id, instance_id, octet_length(coalesce(body, unchecked)) as bytes
   )
   select array(select case when seq in (select seq from stored) then seq end from given order by given.seq),
          array(
            select row('event_dispatch', 'event_dispatch', tenant_id, seq, 'dispatch', null,
-                      'dispatch ' || to_json(tenant_id) || instance_id, to_json(bytes), null)::new_job
+                      'dispatch ' || to_json(tenant_id) || instance_id, to_json(bytes), null, null, null)::new_job
            from stored order by seq)
   into seqs, jobs;
 
+  -- After the insert, which has waited for any deletion of the same id that was under way.
+  if exists (select from deleted_events) then
+    with undone as (
+      delete from events event where seq = any (seqs)
+        and exists (select from deleted_events where id_hash = id_hash_of(event.tenant_id, event.event_id) offset 0)
+      returning seq
+    )
+    select array_agg(seq) into known_again from undone;
+  end if;
+  if known_again is not null then
+    seqs := array(select case when seq <> all (known_again) then seq end from unnest(seqs) seq);
+    jobs := array(select job from unnest(jobs) job where "eventSeq" <> all (known_again));
+  end if;
+
   if cardinality(jobs) < cardinality(seqs) then
-    select known.event_id into clash
+    select "eventId" into clash
     from json_to_recordset(batch) as given ("tenantId" text, "eventId" text, type text, "instanceId" text)
-    join events known on known.event_id = "eventId" collate "C" and known.tenant_id = "tenantId"
-    where (known.type, known.instance_id) <> (given.type, "instanceId" collate "C")
+    where subject_hash_of(given.type, "instanceId") <> coalesce(
+      (select subject_hash_of(type, instance_id) from events where event_id = "eventId" collate "C" and tenant_id = "tenantId"),
+      (select subject_hash from deleted_events where id_hash = id_hash_of("tenantId", "eventId")))
     limit 1;
     if found then
       raise 'eventId % is already used by an event of another type or instance', clash
         using errcode = 'ZB409', detail = clash;
     end if;
   end if;
-  return json_build_object('seqs', seqs, 'version', cache_version(), 'claim', (enqueue_jobs(jobs, offer)).claim);
+
+  return json_build_object(
+    'seqs', seqs, 'recovering', own.recovering, 'version', cache_version(), 'claim', (enqueue_jobs(jobs, offer)).claim);
 end $$;
 
 -- Publishes one event or an array inside the caller's transaction, and gives the event ids.
@@ -68,10 +102,18 @@ begin
     raise 'zenith_bus.publish takes a JSON object or an array of them' using errcode = 'invalid_parameter_value';
   end if;
 
+  if exists (
+    select from json_array_elements(case json_typeof(events) when 'array' then events else json_build_array(events) end) event
+    where octet_length(event::text) > 1048576)
+  then
+    raise 'An event may be at most 1 MiB. Send files as links.' using errcode = 'program_limit_exceeded';
+  end if;
+
   with item as materialized (
+    -- The pattern is in dollar quotes, which mean the same under any standard_conforming_strings.
     -- ->> throws when any field holds \u0000 or half a surrogate pair, so fields are read from a copy without them.
     select position, original::text, regexp_replace(
-      original::text, '(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\u0000|\\ud[89a-f]..', '\1', 'gi')::json as copy
+      original::text, $re$(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\u0000|\\ud[89a-f]..$re$, $re$\1$re$, 'gi')::json as copy
     from json_array_elements(case json_typeof(events) when 'array' then events else json_build_array(events) end)
       with ordinality as element (original, position)
   ), filed as materialized (
@@ -80,7 +122,8 @@ begin
            left(coalesce(copy ->> 'type', ''), 129) as type,
            left(coalesce(copy ->> 'instanceId', ''), 129) as "instanceId",
            left(coalesce(copy ->> 'definitionId', ''), 129) as "definitionId",
-           clock_timestamp() as "occurredAt", false as "hasInstance", original as unchecked, position
+           clock_timestamp() as "occurredAt", false as "hasInstance", original as unchecked, position,
+      copy ->> 'eventId' is null as "lacksId", true as "lacksTime"
     from item
   )
   select json_agg(filed order by position), array_agg("eventId" order by position) into batch, event_ids from filed;

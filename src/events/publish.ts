@@ -1,17 +1,24 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { type Caller, tenantFor } from '../api/caller.ts';
 import { Batcher } from '../base/batcher.ts';
-import { codeOf, conflict, tooLarge } from '../base/errors.ts';
+import type { Budget } from '../base/budget.ts';
+import { type BusError, busy, codeOf, conflict, tooLarge } from '../base/errors.ts';
+import { Slice } from '../base/event-loop.ts';
 import { InFlight } from '../base/in-flight.ts';
+import { MIB } from '../base/memory.ts';
 import type { Metrics } from '../base/metrics.ts';
 import { text } from '../base/text.ts';
-import { type Database, DatabaseUnavailable, LOCK_NOT_AVAILABLE, one, type Queryable } from '../db/database.ts';
+import { type Database, one, type Queryable } from '../db/database.ts';
+import { metLock } from '../db/errors.ts';
 import { fn } from '../db/functions.ts';
 import { empty, joinJson, sql, toJson } from '../db/sql.ts';
+import { blamesJob } from '../jobs/attempt.ts';
 import type { Claim, Offer } from '../jobs/claim.ts';
 import type { Worker } from '../jobs/worker.ts';
-import { isArrayText, parseItems } from '../json/parse.ts';
+import { itemsOf } from '../json/items.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { type AcceptedEvent, acceptEvent, eventTooLarge, MAX_EVENT_BYTES } from './accept.ts';
+import { type AcceptedEvent, acceptEvent, MAX_EVENT_BYTES } from './accept.ts';
 import type { RecentEvents } from './recent.ts';
 
 export const MAX_PUBLISH_EVENTS = 1_000;
@@ -19,8 +26,13 @@ export const MAX_PUBLISH_BYTES = 16 * 2 ** 20;
 
 export const DISPATCH_JOB = 'event_dispatch';
 
-/** A statement that requests share must not wait long for one request's lock. */
-const SHORT_LOCK_TIMEOUT = sql`set_config('lock_timeout', '100', true),`;
+/** Nobody waits for a lock with a connection in hand, since an open transaction may hold an event's id for long. */
+const SHARED_LOCK_MS = 20;
+const RETRY_LOCK_MS = 1;
+const LOCKED_PATIENCE_MS = 25_000;
+const LOCKED_RETRY_MS = 100;
+/** Of one publish. The events past this are parsed again at their dispatch. */
+const MAX_PARSED_BYTES = 4 * MIB;
 
 /** Each event's place in the publish order, or null for a duplicate. */
 type Seqs = (number | null)[];
@@ -33,6 +45,7 @@ export interface PublisherDeps {
   cipher: Cipher;
   timeZone: string;
   metrics: Metrics;
+  requests: Budget;
 }
 
 export interface Published {
@@ -47,53 +60,71 @@ export interface HostTransaction {
 export class Publisher {
   /** Requests that arrive together share one statement and one commit. */
   readonly #batcher: Batcher<AcceptedEvent[], Seqs>;
-  readonly #storing = new InFlight();
+
+  readonly #inFlight = new InFlight();
+  /** So that any number of requests that wait for a lock use one connection between them. */
+  readonly #retrying = pLimit(1);
 
   constructor(private readonly deps: PublisherDeps) {
     const storeTogether = async (requests: AcceptedEvent[][]): Promise<Seqs[]> => {
-      const seqs = await this.#storeShared(requests.flat());
+      const seqs = await this.#storeShared(requests.flat(), SHARED_LOCK_MS);
       return requests.map((events) => seqs.splice(0, events.length));
     };
     this.#batcher = new Batcher(storeTogether, {
-      blamesItem: (error) => !(error instanceof DatabaseUnavailable),
+      blamesItem: blamesJob,
+      holderOf: (events) => events[0]?.row.tenantId ?? '',
       weigh: (events) => events.reduce((size, event) => size + event.body.length, 0),
       maxWeight: MAX_EVENT_BYTES,
     });
   }
 
-  /** Stores the events of a JSON text, all or none. Without `tx`, they are durable when this resolves. */
-  async publish(caller: Caller, source: string, tx?: HostTransaction): Promise<Published> {
-    const events = this.#accept(caller, source);
-    const seqs = tx
-      ? (await storeEvents(asQueryable(tx), events)).seqs
-      : await this.#storing.track(this.#store(events));
-    this.deps.metrics.published.inc(seqs.filter((seq) => seq !== null).length);
-    return { events: events.map(({ row }, index) => ({ eventId: row.eventId, duplicate: seqs[index] === null })) };
+  /** Stores the events of a JSON text, all or none. They are durable when this resolves. */
+  publish(caller: Caller, source: string): Promise<Published> {
+    return this.#inFlight.track(this.#publish(caller, source));
+  }
+
+  /** The same for the library, whose callers wait for room for as long as it takes. */
+  publishForHost(caller: Caller, source: string, tx?: HostTransaction): Promise<Published> {
+    // The host's transaction may wait for a lock, and must not keep a stop, or its holder's next publish, waiting.
+    if (tx) return this.#publish(caller, source, tx);
+    return this.#inFlight.track(this.deps.requests.run('library', source.length, () => this.#publish(caller, source)));
   }
 
   /** Waits for the events that have been handed over, and are still in line to be stored. */
   settled(): Promise<void> {
-    return this.#storing.settled();
+    return this.#inFlight.settled();
+  }
+
+  async #publish(caller: Caller, source: string, tx?: HostTransaction): Promise<Published> {
+    const events = await this.#accept(caller, source);
+    const seqs = tx ? (await storeEvents(asQueryable(tx), events)).seqs : await this.#store(events);
+    this.deps.metrics.published.inc(seqs.filter((seq) => seq !== null).length);
+    return { events: events.map(({ row }, index) => ({ eventId: row.eventId, duplicate: seqs[index] === null })) };
   }
 
   async #store(events: AcceptedEvent[]): Promise<Seqs> {
-    try {
-      return await this.#batcher.add(events);
-    } catch (error) {
-      if (codeOf(error) !== LOCK_NOT_AVAILABLE) throw error;
-      // An open transaction holds one of these ids. This request waits for it alone, and the others go on.
-      const { seqs } = await storeEvents(this.deps.db, events);
-      this.deps.db.signal(DISPATCH_JOB);
-      return seqs;
+    const deadline = performance.now() + LOCKED_PATIENCE_MS;
+    for (let tries = 0; ; tries += 1) {
+      try {
+        if (tries === 0) return await this.#batcher.add(events);
+        // After a lock it goes alone. Most that do were only beside the one that met it.
+        if (tries === 1) return await this.#storeShared(events, RETRY_LOCK_MS);
+        return await this.#retrying(() => this.#storeShared(events, RETRY_LOCK_MS));
+      } catch (error) {
+        if (!metLock(error)) throw error;
+        if (performance.now() > deadline) throw stillLocked();
+        await sleep(Math.min(tries, 10) * LOCKED_RETRY_MS * Math.random());
+      }
     }
   }
 
   /** If this process has room, the events' dispatch is claimed in the same commit, and reads them from memory. */
-  async #storeShared(events: AcceptedEvent[]): Promise<Seqs> {
+  async #storeShared(events: AcceptedEvent[], lockMs: number): Promise<Seqs> {
     const { db, worker, recent } = this.deps;
     const { seqs } = await worker.makeJobs(DISPATCH_JOB, events.length, async (offer) => {
-      const stored = await storeEvents(db, events, offer, SHORT_LOCK_TIMEOUT);
-      for (const [index, seq] of stored.seqs.entries()) {
+      const stored = await storeEvents(db, events, offer, sql`set_config('lock_timeout', ${String(lockMs)}, true),`);
+      // In a recovery only its row says whether an event is in doubt.
+      for (const [index, seq] of stored.recovering ? [] : stored.seqs.entries()) {
         if (seq !== null) recent?.remember(stored.version, seq, events[index] as AcceptedEvent);
       }
       return stored;
@@ -101,9 +132,7 @@ export class Publisher {
     return seqs;
   }
 
-  #accept(caller: Caller, source: string): AcceptedEvent[] {
-    const isArray = isArrayText(source);
-    if (!isArray && source.trim().length > MAX_EVENT_BYTES) throw eventTooLarge();
+  async #accept(caller: Caller, source: string): Promise<AcceptedEvent[]> {
     if (Buffer.byteLength(source) > MAX_PUBLISH_BYTES) {
       throw tooLarge(text('One publish may be at most 16 MiB. Split it.', '单次发布不能超过 16 MiB，请分批发送。'));
     }
@@ -111,16 +140,31 @@ export class Publisher {
     const { cipher, timeZone } = this.deps;
     const rules = { cipher, timeZone, tenantOf: (named: string | null | undefined) => tenantFor(caller, named) };
     const events: AcceptedEvent[] = [];
-    parseItems(source, (item) => {
+    const slice = new Slice();
+    let parsedBytes = 0;
+    for (const item of itemsOf(source)) {
       if (events.length === MAX_PUBLISH_EVENTS) {
         throw tooLarge(
           text('One publish may hold at most 1,000 events. Split it.', '单次最多发布 1,000 个事件，请分批发送。'),
         );
       }
-      events.push(acceptEvent(item, rules, isArray ? [events.length] : []));
-    });
+      if (slice.isOver(item.source.length)) await slice.next();
+      const event = acceptEvent(item, rules);
+      parsedBytes += event.parsed?.parsedBytes ?? 0;
+      events.push(parsedBytes > MAX_PARSED_BYTES ? { ...event, parsed: undefined } : event);
+    }
     return events;
   }
+}
+
+function stillLocked(): BusError {
+  return busy(
+    503,
+    text(
+      'Another transaction, still open, holds one of these event ids or the table. Try again shortly.',
+      '另一个尚未结束的事务占用了其中的 eventId 或事件表，请稍后重试。',
+    ),
+  );
 }
 
 async function storeEvents(
@@ -128,7 +172,7 @@ async function storeEvents(
   events: AcceptedEvent[],
   offer?: Offer,
   setting = empty,
-): Promise<{ seqs: Seqs; claim: Claim | null; version: string }> {
+): Promise<{ seqs: Seqs; claim: Claim | null; version: string; recovering: boolean }> {
   const rows = toJson(events.map((event) => event.row));
   const bodies = joinJson(events.map((event) => event.body));
   try {

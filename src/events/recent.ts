@@ -1,15 +1,20 @@
 // Events travel from publish to dispatch to delivery in memory. What is not there is read from its row.
+
+import type { Budget } from '../base/budget.ts';
 import { Cache } from '../base/cache.ts';
+import { LARGE_BYTES } from '../base/event-loop.ts';
+import { MIB } from '../base/memory.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
+import type { Outcome } from '../outbound/outcome.ts';
+import { beforeSending } from '../outbound/outcome.ts';
 import type { AcceptedEvent } from './accept.ts';
 import { type OpenedEvent, openedEvent } from './dispatched.ts';
 import { listenersOf } from './listeners.ts';
 
-const MAX_BODY_BYTES = 16 * 2 ** 20;
-/** Of their bodies. Parsed, they take several times as much. */
-const MAX_OPENED_BYTES = 8 * 2 ** 20;
+const MAX_BODY_BYTES = 16 * MIB;
+const MAX_OPENED_BYTES = 24 * MIB;
 
 export interface EventBody {
   eventId: string;
@@ -18,18 +23,32 @@ export interface EventBody {
   body: Buffer;
 }
 
+/** A large body is left out until there is room for it. */
+type Found = EventBody | { bytes: number };
+
+/** Runs `work` with the event that caused a job. Undefined if that is not stored. */
+export type WithBody = (job: ClaimedJob, work: (event: EventBody | undefined) => Promise<Outcome>) => Promise<Outcome>;
+
 export class RecentEvents {
-  readonly #bodies = new Cache<number, EventBody>(MAX_BODY_BYTES, ({ body }) => body.length);
-  readonly #opened = new Cache<number, OpenedEvent>(MAX_OPENED_BYTES, ({ bytes }) => bytes);
+  readonly #bodies = new Cache<number, Found>(MAX_BODY_BYTES, (found) => ('body' in found ? found.body.length : 0));
+  readonly #opened = new Cache<number, OpenedEvent>(MAX_OPENED_BYTES, ({ parsedBytes }) => parsedBytes);
+  /** Large bodies that jobs are using. The jobs of one event share one copy. */
+  readonly #inUse = new Map<string, { body: Promise<EventBody | undefined>; jobs: number }>();
 
-  constructor(private readonly db: Queryable) {}
+  constructor(
+    private readonly db: Queryable,
+    private readonly sends: Budget,
+  ) {}
 
-  /** Keeps an event that this process has just stored. */
-  remember(version: string, seq: number, { row, body: text, value, event }: AcceptedEvent): void {
+  /** Keeps an event that this process has just stored, unless it is large. */
+  remember(version: string, seq: number, { row, body: text, parsed }: AcceptedEvent): void {
+    if (text.length > LARGE_BYTES) return;
     const body = Buffer.from(text);
+    this.#bodies.set(version, seq, { eventId: row.eventId, type: row.type, body });
+    if (!parsed) return;
+    const { value, event, parsedBytes } = parsed;
     const listeners = listenersOf(event.instance);
-    this.#bodies.set(version, seq, { eventId: row.eventId, type: event.type, body });
-    this.#opened.set(version, seq, openedEvent(seq, row, { bytes: body.length, value, event, listeners }));
+    this.#opened.set(version, seq, openedEvent(seq, row, { bytes: body.length, parsedBytes, value, event, listeners }));
   }
 
   /** A job's event as it was parsed at its publish. It is given out once. */
@@ -37,14 +56,58 @@ export class RecentEvents {
     return this.#opened.take(cacheVersion, eventSeq ?? 0);
   }
 
-  /** The events that caused the jobs of one claim, by `eventSeq`. */
-  readBodies(jobs: ClaimedJob[]): Promise<Map<number, EventBody>> {
+  /**
+   * For the jobs of one claim, whose work takes `bytesPerByte` of memory for each byte of its event.
+   * Small bodies are read now, together. A job with a large one waits for room in the budget, and reads it then.
+   */
+  async prepareBodies(jobs: ClaimedJob[], bytesPerByte = 1): Promise<WithBody> {
     const seqs = jobs.map((job) => job.eventSeq ?? 0);
-    return this.#bodies.read(jobs[0]?.cacheVersion ?? '', seqs, async (missing) => {
-      const rows = await this.db.query<{ seq: number; eventId: string; type: string; body: string }>(
-        sql`select seq, event_id, type, body from zenith_bus.events where seq = any (${missing}) and body is not null`,
-      );
-      return new Map(rows.map(({ seq, eventId, type, body }) => [seq, { eventId, type, body: Buffer.from(body) }]));
-    });
+    const all = await this.#bodies.read(jobs[0]?.cacheVersion ?? '', seqs, (missing) =>
+      this.#read(missing, LARGE_BYTES),
+    );
+    return (job, work) => {
+      const found = all.get(job.eventSeq ?? 0);
+      if (!found) return work(undefined);
+      if (!('body' in found))
+        return this.sends.run(job.tenantId, found.bytes * bytesPerByte, () => this.#withLarge(job, work));
+      const bytes = found.body.length * bytesPerByte;
+      return bytes > LARGE_BYTES ? this.sends.run(job.tenantId, bytes, () => work(found)) : work(found);
+    };
+  }
+
+  async readBody(seq: number): Promise<EventBody | undefined> {
+    return (await this.#read([seq], null)).get(seq) as EventBody | undefined;
+  }
+
+  async #withLarge(...[{ cacheVersion, eventSeq }, work]: Parameters<WithBody>): Promise<Outcome> {
+    const key = `${cacheVersion} ${eventSeq}`;
+    const use = this.#inUse.get(key) ?? { body: beforeSending(this.readBody(eventSeq ?? 0)), jobs: 0 };
+    this.#inUse.set(key, use);
+    use.jobs += 1;
+    try {
+      return await work(await use.body);
+    } finally {
+      use.jobs -= 1;
+      if (use.jobs === 0) this.#inUse.delete(key);
+    }
+  }
+
+  async #read(seqs: number[], maxBytes: number | null): Promise<Map<number, Found>> {
+    const rows = await this.db.query<{
+      seq: number;
+      eventId: string;
+      type: string;
+      bytes: number;
+      body: string | null;
+    }>(sql`
+      select seq, event_id, type, octet_length(body) as bytes,
+        case when octet_length(body) > ${maxBytes} then null else body end as body
+      from zenith_bus.events where seq = any (${seqs}) and body is not null`);
+    return new Map(
+      rows.map(({ seq, eventId, type, bytes, body }) => [
+        seq,
+        body === null ? { bytes } : { eventId, type, body: Buffer.from(body) },
+      ]),
+    );
   }
 }

@@ -1,11 +1,17 @@
 import { z } from 'zod';
+import { namedResourceRoutes } from '../access/resource-routes.ts';
 import { storedText } from '../api/fields.ts';
-import { hostId } from '../api/host-id.ts';
 import { jsonSchemaOf } from '../api/openapi.ts';
 import { pageOf, tenantQuery } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
 import type { Database } from '../db/database.ts';
-import { definitionChange, definitionQuery, definitionView, listDefinitions, saveDefinition } from './definitions.ts';
+import {
+  definitionChange,
+  definitionQuery,
+  definitionResource,
+  definitionView,
+  listDefinitions,
+} from './definitions.ts';
 import { MAX_PUBLISH_BYTES, MAX_PUBLISH_EVENTS, type Publisher } from './publish.ts';
 import { sampleEvent } from './samples.ts';
 import { eventSchema, eventType, schemaOf } from './schema.ts';
@@ -61,15 +67,12 @@ export function eventRoutes(db: Database, publisher: Publisher, zone: string): R
       reply: pageOf(definitionView),
       handle: ({ caller, query }) => listDefinitions(db, caller, query),
     }),
-    route({
-      method: 'PUT',
-      path: '/api/workflows/definitions/{id}',
-      summary: 'Store the settings for instances that bring no snapshot',
+    namedResourceRoutes(db, definitionResource, {
+      path: '/api/workflows/definitions',
+      parameter: 'id',
       access: 'workflow:definition:edit',
-      params: z.object({ id: hostId }),
-      body: definitionChange,
-      reply: definitionView,
-      handle: ({ caller, params, body }) => saveDefinition(db, caller, params.id, body),
-    }),
+      change: definitionChange,
+      view: definitionView,
+    }).save,
   ];
 }

@@ -21,9 +21,15 @@ export async function applyToTasks(
 ): Promise<DispatchedEvent[]> {
   const mentions = events.map((event) => tasksIn(event, zone));
   const stored = await readCopies(tx, mentions.flat());
-  for (const event of events) if (event.type === 'instance.returned') stored.push(...(await readTasks(tx, event)));
+  const announced = await readAnnounced(
+    tx,
+    events.filter((event) => event.type === 'instance.returned'),
+  );
   const byInstance = new Map(
-    [...groupBy(stored, instanceKey)].map(([key, copies]) => [key, indexBy(copies, (copy) => copy.taskId)]),
+    [...groupBy([...stored, ...announced], instanceKey)].map(([key, copies]) => [
+      key,
+      indexBy(copies, (copy) => copy.taskId),
+    ]),
   );
 
   const changed = new Map<string, TaskCopy>();
@@ -52,6 +58,17 @@ async function readCopies(tx: Queryable, tasks: TaskCopy[]): Promise<TaskCopy[]>
     lateral (
       select * from zenith_bus.tasks
       where instance_id = "instanceId" and tenant_id = "tenantId" and task_id = "taskId" limit 1
+    ) copy`);
+}
+
+async function readAnnounced(tx: Queryable, instances: InstanceKey[]): Promise<TaskCopy[]> {
+  if (instances.length === 0) return [];
+  const keys = instances.map(({ tenantId, instanceId }) => ({ tenantId, instanceId }));
+  return tx.query(sql`
+    select copy.* from (select distinct * from json_to_recordset(${toJson(keys)}) as given ("tenantId" text, "instanceId" text)) wanted,
+    lateral (
+      select * from zenith_bus.tasks
+      where instance_id = "instanceId" and tenant_id = "tenantId" and announced_to is not null offset 0
     ) copy`);
 }
 

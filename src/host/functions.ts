@@ -3,7 +3,7 @@ import { withDeadline } from '../base/deadline.ts';
 import { messageOf } from '../base/errors.ts';
 import { toPlain } from '../json/raw.ts';
 import type { Outcome } from '../outbound/outcome.ts';
-import { failure } from '../outbound/outcome.ts';
+import { failure, leaseInDoubt } from '../outbound/outcome.ts';
 import type { CallTerms } from './host.ts';
 import { type Host, type HostCall, type HostPort, HostRefusal, notOffered } from './host.ts';
 
@@ -25,6 +25,7 @@ export function functionPort(host: Host): HostPort {
     async call({ operation, input, ...terms }) {
       const run = host[operation] as HostFunction | undefined;
       if (!run) return { outcome: notOffered(operation) };
+      if (terms.mayStart?.() === false) return { outcome: leaseInDoubt() };
       try {
         const reply = await callFunction(run.bind(host), input, terms);
         return { outcome: { kind: 'delivered', blamesReceiver: false }, reply };

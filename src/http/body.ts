@@ -1,12 +1,23 @@
 import { BusError, invalidField, tooLarge } from '../base/errors.ts';
+import { LARGE_BYTES } from '../base/event-loop.ts';
+import { MIB } from '../base/memory.ts';
 import { text } from '../base/text.ts';
 
 export const MAX_BODY_BYTES = 2 ** 20;
 
-/** The body as text. It stops reading at the limit, and does not start when the stated length is over it. */
-export async function readBody(request: Request, maxBytes: number): Promise<string> {
+/** A body that has been looked at, and is read once there is room for it. */
+export interface PendingBody {
+  /** Its size, or the most that it may be. */
+  bytes: number;
+  read(): Promise<string>;
+}
+
+export const NO_BODY: PendingBody = { bytes: 0, read: async () => '' };
+
+/** It refuses a stated length over the limit at once, and stops reading at the limit. */
+export async function openBody(request: Request, maxBytes: number): Promise<PendingBody> {
   const overLimit = (): BusError => {
-    const limit = `${maxBytes / 2 ** 20} MiB`;
+    const limit = `${maxBytes / MIB} MiB`;
     return tooLarge(text(`The request body may be at most ${limit}.`, `请求体不能超过 ${limit}。`));
   };
   const statedLength = request.headers.get('content-length');
@@ -15,22 +26,33 @@ export async function readBody(request: Request, maxBytes: number): Promise<stri
     const why = text('Send the body without Content-Encoding.', '请求体不能使用 Content-Encoding 压缩。');
     throw new BusError(415, 'unsupported_encoding', why);
   }
-
-  let bytes: Uint8Array;
-  if (statedLength === null) {
-    const chunks: Uint8Array[] = [];
-    let size = 0;
-    // Cancelling the stream would close the connection before the refusal could be read.
-    for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
-      size += chunk.length;
-      if (size > maxBytes) throw overLimit();
-      chunks.push(chunk);
-    }
-    bytes = Buffer.concat(chunks);
-  } else {
-    bytes = new Uint8Array(await request.arrayBuffer());
+  if (statedLength !== null) {
+    return { bytes: Number(statedLength) || 0, read: async () => decode(new Uint8Array(await request.arrayBuffer())) };
   }
 
+  // Never cancelled, which would close the connection before a refusal could be read.
+  const reader = request.body?.getReader();
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  async function endsWithin(bytes: number): Promise<boolean> {
+    while (size <= bytes) {
+      const chunk = (await reader?.read())?.value;
+      if (!chunk) return true;
+      size += chunk.length;
+      chunks.push(chunk);
+    }
+    return false;
+  }
+  // Most bodies of unstated length are small, and should not wait for the room that a large one needs.
+  const isSmall = await endsWithin(LARGE_BYTES);
+  return {
+    bytes: isSmall ? size : maxBytes,
+    read: async () =>
+      (await endsWithin(maxBytes)) ? decode(Buffer.concat(chunks.splice(0))) : Promise.reject(overLimit()),
+  };
+}
+
+function decode(bytes: Uint8Array): string {
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch {

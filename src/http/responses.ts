@@ -3,6 +3,12 @@ import type { BusError } from '../base/errors.ts';
 import type { Locale } from '../base/text.ts';
 import { stringifyExact } from '../json/raw.ts';
 
+const HEADERS_OF_STATUS: Record<number, Record<string, string>> = {
+  401: { 'WWW-Authenticate': 'Bearer' },
+  429: { 'Retry-After': '1' },
+  503: { 'Retry-After': '1' },
+};
+
 export function localeOf(request: Request): Locale {
   return /^\s*zh/i.test(request.headers.get('accept-language') ?? '') ? 'zh-CN' : 'en';
 }
@@ -14,7 +20,7 @@ export function successResponse(data: unknown): Response {
 export function failureResponse({ status, code, text, issues }: BusError, locale: Locale): Response {
   const body: Failure = { code: status, message: text[locale], data: null, error: code };
   if (issues.length > 0) body.issues = issues.map((issue) => ({ path: issue.path, message: issue.text[locale] }));
-  return json(status, body, status === 401 ? { 'WWW-Authenticate': 'Bearer' } : {});
+  return json(status, body, HEADERS_OF_STATUS[status]);
 }
 
 function json(status: number, body: unknown, headers: Record<string, string> = {}): Response {

@@ -3,28 +3,60 @@ import type { Authenticate } from '../access/authenticate.ts';
 import { type Caller, can, NO_TENANT } from '../api/caller.ts';
 import type { Route } from '../api/route.ts';
 import { validate } from '../api/validate.ts';
-import { forbidden } from '../base/errors.ts';
+import { type Budget, BudgetBusy } from '../base/budget.ts';
+import { busy, forbidden } from '../base/errors.ts';
+import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
 import { text } from '../base/text.ts';
 import { parseExact } from '../json/parse.ts';
-import { MAX_BODY_BYTES, readBody } from './body.ts';
+import { MAX_BODY_BYTES, NO_BODY, openBody } from './body.ts';
 import { readQuery } from './query.ts';
 import { localeOf, successResponse } from './responses.ts';
 
 const NOBODY: Caller = { name: 'anonymous', platform: false, tenantId: NO_TENANT, permissions: [] };
 
+/** What a request counts for beside its body, which lets a tenant have about 200 in progress, and 6,000 publishes. */
+const REQUEST_BYTES = 128 * 1024;
+const PUBLISH_BYTES = 4 * 1024;
+const PATIENCE_MS = 10_000;
+const TOO_MUCH = text(
+  'Too much is being sent at once, and none of this request was read. Send it again shortly.',
+  '同时提交的请求过多，本次请求未被处理，请稍后重试。',
+);
+
+export interface RouteDeps {
+  authenticate: Authenticate;
+  requests: Budget;
+}
+
 /** Access is decided first, so that a stranger's body is never read. */
-export async function serveRoute(route: Route, { req }: Context, authenticate: Authenticate): Promise<Response> {
+export async function serveRoute(
+  route: Route,
+  { req }: Context,
+  { authenticate, requests }: RouteDeps,
+): Promise<Response> {
   const token = /^Bearer\s+(\S+)\s*$/i.exec(req.header('authorization') ?? '')?.[1];
   const caller = route.access === 'public' ? NOBODY : await authenticate(token);
   checkAccess(route, caller);
 
   const params = route.params ? validate(route.params, req.param()) : {};
   const query = route.query ? readQuery(route.query, req.query()) : {};
-  const source = route.body ? await readBody(req.raw, route.rawBodyBytes ?? MAX_BODY_BYTES) : '';
-  const body = route.body && !route.rawBodyBytes && validate(route.body, source.trim() ? parseExact(source) : {});
+  const pending = route.body ? await openBody(req.raw, route.rawBodyBytes ?? MAX_BODY_BYTES) : NO_BODY;
 
-  const result = await route.handle({ caller, locale: localeOf(req.raw), params, query, body, source });
-  return result instanceof Response ? result : successResponse(route.reply.parse(result));
+  async function answer(): Promise<Response> {
+    const source = await pending.read();
+    const isParsed = route.body && !route.rawBodyBytes;
+    if (isParsed && source.length > LARGE_BYTES) await nextSlice();
+    const body = isParsed && route.body && validate(route.body, source.trim() ? parseExact(source) : {});
+    const result = await route.handle({ caller, locale: localeOf(req.raw), params, query, body, source });
+    return result instanceof Response ? result : successResponse(route.reply.parse(result));
+  }
+  // A tenant's publishes do not wait for its other requests, which may be waiting on the network.
+  const [holder, bytes] = route.rawBodyBytes
+    ? [`publish ${caller.tenantId}`, PUBLISH_BYTES + pending.bytes]
+    : [`${caller === NOBODY ? 'public' : 'manage'} ${caller.tenantId}`, REQUEST_BYTES + 8 * pending.bytes];
+  return requests.run(holder, bytes, answer, PATIENCE_MS).catch((error) => {
+    throw error instanceof BudgetBusy ? busy(429, TOO_MUCH) : error;
+  });
 }
 
 function checkAccess({ access }: Route, caller: Caller): void {

@@ -1,8 +1,10 @@
 // Runs one attempt of a job, and turns whatever happens into an outcome.
+
+import pLimit from 'p-limit';
 import { messageOf, NeedsNewerRelease } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
-import { DatabaseUnavailable, wasHeldUp } from '../db/database.ts';
-import { failure, LeaseLost, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
+import { DatabaseUnavailable, metLock, timedOut } from '../db/errors.ts';
+import { failure, LeaseLost, leaseInDoubt, NotStarted, type Outcome } from '../outbound/outcome.ts';
 import { mustPark } from './decide.ts';
 import type { ClaimedJob, RunJob } from './job.ts';
 import type { Ledger } from './ledger.ts';
@@ -12,10 +14,10 @@ const MAX_HELD_UP_RETRY_MS = 5_000;
 
 /** Whether one of a batch's jobs may have caused an error, so that the others are worth trying without it. */
 export function blamesJob(error: unknown): boolean {
-  return !(error instanceof DatabaseUnavailable) && !wasHeldUp(error);
+  return !(error instanceof DatabaseUnavailable) && !metLock(error);
 }
 
-/** For a job that met a lock or a time limit in our own database. That spends no attempt. */
+/** For a job that met a lock in our own database. That spends no attempt. */
 export function heldUp({ attemptCount }: ClaimedJob, error: unknown): Outcome {
   const delayMs = Math.min(HELD_UP_RETRY_MS * attemptCount, MAX_HELD_UP_RETRY_MS);
   return {
@@ -25,7 +27,17 @@ export function heldUp({ attemptCount }: ClaimedJob, error: unknown): Outcome {
   };
 }
 
+function parked({ doubt, generation }: ClaimedJob): Outcome {
+  if (doubt && generation === 1) {
+    return failure('permanent', 'restored', 'Not sent: this may have been sent after the backup that was restored');
+  }
+  const why = 'Not sent: an earlier attempt may have arrived, and the receiver is no longer said to deduplicate';
+  return failure('permanent', 'earlier_attempt_unknown', why);
+}
+
 export class Attempts {
+  readonly #oneAtATime = pLimit(1);
+
   constructor(
     private readonly ledger: Ledger,
     private readonly log: Log,
@@ -43,26 +55,30 @@ export class Attempts {
   }
 
   async run(job: ClaimedJob, run: RunJob, mayStart: () => boolean): Promise<Outcome> {
-    if (mustPark(job)) {
-      const why = 'Not sent: an earlier attempt may have arrived, and the receiver is no longer said to deduplicate';
-      return failure('permanent', 'earlier_attempt_unknown', why);
-    }
+    if (mustPark(job)) return parked(job);
     if (job.repeat !== 'harmless' && !mayStart()) return leaseInDoubt();
     try {
-      return await run(job, mayStart);
+      if (!job.isSuspect || !this.ledger.types.get(job.jobType)?.isolatesCrashes) return await run(job, mayStart);
+      return await this.#oneAtATime(() => this.ledger.markAlone(job).then(() => run(job, mayStart)));
     } catch (error) {
       return this.#outcomeOf(error, job, job.repeat !== 'harmless');
     }
   }
 
   #outcomeOf(error: unknown, job: ClaimedJob, mayHaveSent: boolean): Outcome {
+    if (error instanceof NotStarted) return this.#outcomeOf(error.cause, job, false);
     if (error instanceof LeaseLost) return leaseInDoubt();
     if (error instanceof NeedsNewerRelease) {
       return { ...failure('released', error.code, error.message), retryAfterMs: this.ledger.settings.retryBaseMs };
     }
     if (!mayHaveSent && error instanceof DatabaseUnavailable) return failure('released', error.code, error.message);
-    if (!mayHaveSent && wasHeldUp(error)) return heldUp(job, error);
-    this.log.error({ jobType: job.jobType, error: messageOf(error) }, 'A job failed unexpectedly');
+    if (!mayHaveSent && metLock(error)) return heldUp(job, error);
+    const fields = { jobId: job.id, jobType: job.jobType, error: messageOf(error) };
+    if (!mayHaveSent && timedOut(error)) {
+      this.log.error(fields, "A job ran into the database's time limit");
+      return failure('notSent', 'statement_timeout', `Too slow for the database's time limit: ${messageOf(error)}`);
+    }
+    this.log.error(fields, 'A job failed unexpectedly');
     return failure(mayHaveSent ? 'unknown' : 'notSent', 'internal_error', messageOf(error));
   }
 }

@@ -1,22 +1,31 @@
 // What a worker offers the database, and what it gets back. See claim.sql.
-import type { ClaimedJob, Repeat } from './job.ts';
+import type { ClaimedJob, Doubt, Repeat } from './job.ts';
 
 /** Slots that a worker has set aside for one statement. */
 export interface Offer {
+  jobTypes: string[];
   queues: string[];
   /** The lease token of every job that starts. Chosen first, so that the jobs can be found if the reply is lost. */
   token: string;
   leaseMs: number;
   /** The most jobs that may start. */
   slots: number;
-  /** All the worker's free slots, and how many of those are kept for gates with little in flight. */
+  /** All the worker's free slots, and how many of those are kept for gates, and for tenants, with little in flight. */
   free: number;
   reserve: number;
-  heads?: Heads;
+  tenantReserve: number;
+  /** By tenant, the slots that it holds. */
+  held: Record<string, number>;
+  bookmarks?: Bookmarks;
 }
 
-/** By gate, the due time of the first waiting job that a claim saw. The next claim may search from there. */
-export type Heads = Record<string, string> | null;
+/** Where a claim has got to. The next one may go on from there. */
+export interface Bookmarks {
+  /** By line, the due time of the first job that it saw. */
+  heads: object | null;
+  /** For each tenant with more lines than a claim looks at, the last that it did. */
+  lastGates: object | null;
+}
 
 type JobCells = [
   id: number,
@@ -34,6 +43,8 @@ type JobCells = [
   isOrdered: boolean,
   mayHaveArrived: boolean,
   unknownThisRound: boolean,
+  isSuspect: boolean,
+  doubt: Doubt | null,
 ];
 
 /** The jobs that a statement started under an offer. */
@@ -43,18 +54,19 @@ export interface Claim {
   waiting: boolean;
   /** Some did not start only because another transaction had a lock. */
   contended: boolean;
-  heads: Heads;
+  bookmarks: Bookmarks;
   /** Arrays, which cost the database half as much to write as objects. */
   jobs: JobCells[];
-  gates: Record<string, [slots: number, parent: string | null, maxAttempts: number, repeat: Repeat]>;
+  gates: Record<string, [parent: string | null, maxAttempts: number, repeat: Repeat]>;
 }
 
 export function jobsOf({ jobs, gates, version }: Claim, leaseToken: string): ClaimedJob[] {
   const inOrder = jobs.toSorted(([a], [b]) => a - b);
   return inOrder.map((cells) => {
     const [id, gate, jobType, tenantId, eventSeq, subscriptionId, payload, operationKey, ...progress] = cells;
-    const [generation, attempt, attemptCount, step, isOrdered, mayHaveArrived, unknownThisRound] = progress;
-    const [, , maxAttempts, repeat] = gates[gate] as Claim['gates'][string];
+    const [generation, attempt, attemptCount, step, isOrdered, mayHaveArrived, unknownThisRound, isSuspect, doubt] =
+      progress;
+    const [, maxAttempts, repeat] = gates[gate] as Claim['gates'][string];
     return {
       id,
       jobType,
@@ -71,6 +83,8 @@ export function jobsOf({ jobs, gates, version }: Claim, leaseToken: string): Cla
       isOrdered,
       mayHaveArrived,
       unknownThisRound,
+      isSuspect,
+      doubt,
       maxAttempts,
       repeat,
       cacheVersion: version,

@@ -1,4 +1,6 @@
 // Conditions on jobs, each written so that the planner can use the partial index that was made for it.
+
+import { fn } from '../db/functions.ts';
 import { type Condition, equals, refersTo, type Sql, sql } from '../db/sql.ts';
 import type { DeadReason, JobStatus } from './job.ts';
 
@@ -31,6 +33,16 @@ export function hasEvent(event: { instanceId?: string; eventId?: string; eventTy
 
 /** Its request may be on its way, even if the job has been cancelled. */
 export const IS_IN_FLIGHT = sql`coalesce(job.lease_until > now(), false)`;
+
+/** Waiting in one line: see lines.sql. Only with all three parts can the index of due jobs be used. */
+export function isInLine(jobType: Sql, tenantId: Sql, gate: Sql): Sql {
+  return sql`
+    ${IS_IN_LINE} and job_type collate "C" = ${jobType} and tenant_id collate "C" = ${tenantId} and gate = ${gate} collate "C"`;
+}
+
+/** Every line, as `line` with its `job_type`, `tenant_id`, `gate`, and the due time of its `head`. */
+export const LINES = sql`${fn('all_lines')}() line`;
+export const IS_IN_THAT_LINE = isInLine(sql`line.job_type`, sql`line.tenant_id`, sql`line.gate`);
 
 export function countJobsAt(gate: Sql, condition: Sql): Sql {
   return sql`(select count(*) from zenith_bus.workflow_jobs where gate = ${gate} and ${condition})`;

@@ -16,7 +16,10 @@ export interface Decision {
   unknownThisRound: boolean;
 }
 
-type Progress = Pick<ClaimedJob, 'attempt' | 'maxAttempts' | 'repeat' | 'mayHaveArrived' | 'unknownThisRound'>;
+type Progress = Pick<
+  ClaimedJob,
+  'generation' | 'attempt' | 'maxAttempts' | 'repeat' | 'mayHaveArrived' | 'unknownThisRound' | 'doubt'
+>;
 
 /** What becomes of a job after an attempt. */
 export function decide(job: Progress, outcome: Outcome, retryBaseMs: number): Decision {
@@ -47,8 +50,9 @@ export function decide(job: Progress, outcome: Outcome, retryBaseMs: number): De
 }
 
 /** An attempt of this round may have taken effect, and nothing makes a repeat safe. */
-export function mustPark(job: Pick<Progress, 'repeat' | 'unknownThisRound'>): boolean {
-  return job.unknownThisRound && job.repeat === 'unsafe';
+export function mustPark(job: Progress): boolean {
+  const keyIsNew = job.doubt === 'other_key' && job.generation === 1;
+  return job.unknownThisRound && (job.repeat === 'unsafe' || (job.repeat === 'deduplicated' && keyIsNew));
 }
 
 function retryDelayMs(attempt: number, baseMs: number, atLeastMs = 0): number {

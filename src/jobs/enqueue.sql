@@ -2,8 +2,14 @@
 
 create type new_job as (
   "jobType" text, gate text collate "C", "tenantId" text, "eventSeq" bigint, "idempotencyKey" text,
-  "subscriptionId" bigint, "orderKey" text collate "C", payload json, "delayMs" integer
+  "subscriptionId" bigint, "orderKey" text collate "C", payload json, "delayMs" integer, "keySource" text, doubt text
 );
+
+-- A hash in the shape of a random UUID, which is what receivers have always been given.
+create function derived_key(source text) returns uuid
+language sql stable as $$
+  select left(overlay(overlay(encode(sha256(convert_to(source, 'UTF8')), 'hex') placing '4' from 13) placing '8' from 17), 32)::uuid
+$$;
 
 -- Adds the jobs that do not exist yet, in order. It takes gates' locks, so call it last in a transaction.
 create function enqueue_jobs(batch new_job[], offer jsonb, out made bigint[], out claim json)
@@ -12,33 +18,41 @@ declare
   token uuid := offer ->> 'token';
   asked_at timestamptz := clock_timestamp();
   lease_end timestamptz;
-  keys text[];
-  wanted bigint[];
+  installation_id text := (select id from installation);
+  lines job_line[];
   batched_keys text[];
+  admission record;
+  rules jsonb;
   granted jsonb;
   turns bigint[];
   started json[];
 begin
   -- Nothing may wait ahead. Where the gate takes turns, for a trial or a rate limit, a claim decides whose turn it is.
-  select array_agg(key), array_agg(count), coalesce(array_agg(key) filter (where batched), '{}')
-  into keys, wanted, batched_keys
-  from (select gate, count(*) from unnest(batch) group by gate) jobs,
-  lateral (select * from gates where key = jobs.gate limit 1) rules
-  where offer is not null and offer -> 'queues' ? queue and not paused_by_hand and paused_until is null
-    and (parent is null or (select rate_max is null and paused_until is null from gates where key = rules.parent))
+  select array_agg(("jobType", "tenantId", key, count, null)::job_line), coalesce(array_agg(key) filter (where batched), '{}')
+  into lines, batched_keys
+  from (
+    select gate, "tenantId" collate "C", "jobType" collate "C", count(*) from unnest(batch) where offer is not null
+    group by 1, 2, 3 limit (offer -> 'slots')::integer
+  ) jobs, lateral (select * from gates where key = jobs.gate limit 1) own
+  where offer -> 'queues' ? queue and not paused_by_hand and paused_until is null
+    and (parent is null or (select rate_max is null and paused_until is null from gates where key = own.parent))
     -- The newest, since the oldest is behind dead index entries.
     and (select max(run_at) from workflow_jobs
-         where gate = key and status in ('pending', 'retrying') and not held and run_at <= asked_at) is null;
-  if keys is not null then
-    granted := (admit(keys, wanted, offer)).granted;
+      where status in ('pending', 'retrying') and not held and job_type collate "C" = "jobType"
+        and tenant_id collate "C" = "tenantId" and gate = key and run_at <= asked_at) is null;
+
+  if lines is not null then
+    admission := admit(lines, offer);
+    rules := admission.rules;
+    granted := (select jsonb_object_agg(gate || chr(30) || tenant_id, jobs) from unnest(admission.granted));
   end if;
 
-  -- A job's turn is its place among those of its gate that have no earlier job to wait for.
+  -- A job's turn is its place among those of its line that have no earlier job to wait for.
   if granted is not null then
     turns := array(
-      select case when ready then row_number() over (partition by gate, ready order by ordinality) end
+      select case when ready then row_number() over (partition by gate, "tenantId" collate "C", ready order by ordinality) end
       from (
-        select ordinality, gate, coalesce("delayMs", 0) = 0 and ("orderKey" is null or (
+        select ordinality, gate, "tenantId", coalesce("delayMs", 0) = 0 and ("orderKey" is null or (
           (gate = any (batched_keys) or row_number() over (partition by "orderKey" order by ordinality) = 1)
           and not exists (
             select from workflow_jobs
@@ -52,16 +66,18 @@ begin
   with inserted as (
     insert into workflow_jobs as job (
       job_type, gate, tenant_id, event_seq, idempotency_key, subscription_id, order_key, payload, run_at,
+      operation_key, doubt, may_have_arrived, unknown_this_round,
       status, attempt, attempt_count, execution_id, lease_token, lease_until, started_at, queue_wait_ms, parent_gate)
     select "jobType", gate, "tenantId", "eventSeq", "idempotencyKey", "subscriptionId", "orderKey", payload,
            clock_timestamp() + coalesce("delayMs", 0) * interval '1 millisecond',
-           case when runs then 'running' else 'pending' end, runs::integer, runs::integer,
+      coalesce(derived_key(installation_id || "keySource"), gen_random_uuid()), doubt, doubt is not null, doubt is not null,
+      case when runs then 'running' else 'pending' end, runs::integer, runs::integer,
            case when runs then nextval('attempts_id_seq') end, case when runs then token end,
            case when runs then lease_end end, case when runs then now() end, case when runs then 0 end,
-           case when runs then granted -> gate ->> 1 end
+           case when runs then rules -> gate ->> 0 end
     -- `offset 0` has `runs` worked out once, and not for each column.
     from (
-      select *, turns[ordinality] <= (granted -> gate -> 0)::bigint is true as runs
+      select *, turns[ordinality] <= (granted -> (gate || chr(30) || "tenantId"))::bigint is true as runs
       from unnest(batch) with ordinality offset 0) given
     on conflict on constraint workflow_jobs_idempotency do nothing
     returning id, case when status = 'running' then job_cells(job) end as cells
@@ -70,7 +86,7 @@ begin
   from inserted;
 
   if offer is not null then
-    claim := claim_reply(started, granted, cardinality(made) > coalesce(cardinality(started), 0), false, null);
+    claim := claim_reply(started, rules, cardinality(made) > coalesce(cardinality(started), 0), false, null);
   end if;
 end $$;
 

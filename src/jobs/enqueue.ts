@@ -2,6 +2,7 @@ import { unique } from '../base/collections.ts';
 import { one, type Writable } from '../db/database.ts';
 import { fn } from '../db/functions.ts';
 import { sql, toJson } from '../db/sql.ts';
+import type { Doubt } from './job.ts';
 
 export interface NewJob {
   jobType: string;
@@ -16,6 +17,9 @@ export interface NewJob {
   orderKey?: string;
   payload?: unknown;
   delayMs?: number;
+  /** What its operation key is derived from, beside the installation's id. Without it, the key is random. */
+  keySource?: string;
+  doubt?: Doubt;
 }
 
 /** Adds the jobs that do not exist yet, in order, and gives their ids. They wait for a claim. */

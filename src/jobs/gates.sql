@@ -32,32 +32,34 @@ begin
   return least(room_at(gate, in_flight), gate.rate_max - in_flight - (
     select count(*) from attempts
     where parent_gate = gate.key and finished_at > now() - gate.rate_window_ms * interval '1 millisecond'
-      and status <> 'skipped'));
+      -- One from the future is from before the clock went back.
+      and finished_at <= clock_timestamp() and status <> 'skipped'));
 end $$;
 
--- Shares a worker's offer (see claim.ts) among gates that each want to start some jobs.
--- `granted` maps a gate's key to [how many it may start, its parent, max_attempts, repeat].
+-- Shares a worker's offer (see claim.ts) among lines that each want to start some jobs. `granted` are those that may,
+-- with how many, and `rules` maps their gates' keys to [its parent, max_attempts, repeat].
 -- The gates stay locked until the commit. It never waits: `contended` says that another transaction had a gate,
 -- which then gets nothing. `takes_turns` says that one is paused or has a parent, and so needs `note_starts`.
 create function admit(
-  keys text[], wanted bigint[], offer jsonb, out granted jsonb, out contended boolean, out takes_turns boolean)
+  lines job_line[], offer jsonb, out granted job_line[], out rules jsonb, out contended boolean, out takes_turns boolean)
 language plpgsql as $$
 declare
   slots integer := offer -> 'slots';
   free integer := offer -> 'free';
   reserve integer := offer -> 'reserve';
+  tenant_reserve integer := offer -> 'tenantReserve';
   locked gates[];
-  wants bigint[];
+  asking job_line[];
   parent_keys text[];
   parent_rooms jsonb := '{}';
   parents gates[];
 begin
-  select array_agg(gate), array_agg(request.count), array_agg((gate).parent) filter (where (gate).parent is not null),
-         bool_or((gate).paused_until is not null or (gate).parent is not null)
-  into locked, wants, parent_keys, takes_turns
-  from unnest(keys, wanted) as request (key, count),
-  lateral (select gates as gate from gates where key = request.key collate "C" for no key update skip locked) found;
-  contended := cardinality(locked) is distinct from cardinality(keys);
+  select array_agg(own), array_agg(request), array_agg((own).parent) filter (where (own).parent is not null),
+    bool_or((own).paused_until is not null or (own).parent is not null)
+  into locked, asking, parent_keys, takes_turns
+  from unnest(lines) request,
+    lateral (select gates as own from gates where key = request.gate for no key update skip locked) found;
+  contended := cardinality(locked) is distinct from cardinality(lines);
 
   if parent_keys is not null then
     parents := array(select gates from gates where key = any (parent_keys) for no key update skip locked);
@@ -66,25 +68,40 @@ begin
   end if;
 
   -- A new statement, so that what is running is counted under the locks, and a cap holds across processes.
-  with start as (
-    -- One row for each job that its own gate has room for. `load` is what the gate would then have in flight.
-    select n, (locked[n]).parent, (locked[n]).served_at, load
-    from generate_subscripts(locked, 1) n,
-    lateral (select count(*) as running from workflow_jobs where gate = (locked[n]).key and status = 'running') so_far,
-    generate_series(running + 1, running + least(wants[n], slots, room_at(locked[n], running))) load
+  with each_line as materialized (
+    select n, key, parent, served_at, running, room_at(locked[n], running) as room, (asking[n]).jobs,
+      (asking[n]).tenant_id as tenant, coalesce((offer -> 'held' -> (asking[n]).tenant_id)::integer, 0) as held,
+      -- Tenants that are level draw lots, anew for each offer.
+      hashtext((asking[n]).tenant_id || (offer ->> 'token')) as lot
+    from generate_subscripts(locked, 1) n, lateral (select (locked[n]).*) own, lateral (
+      select count(*) as running from workflow_jobs
+      where gate = own.key and status = 'running' and (own.max_concurrency is not null or own.paused_until is not null)
+    ) so_far
+  ), by_gate as (
+    -- One row for each job that could start. `load` is what its gate would then have in flight.
+    select n, parent, served_at, tenant, held, lot, running + room as max_load,
+      running + row_number() over (partition by key order by turn, lot) as load
+    from each_line, generate_series(1, least(jobs, slots, room)) turn
+  ), by_parent as (
+    -- The least loaded gate always goes next, which shares a parent's room evenly.
+    select *, row_number() over (partition by parent order by load, served_at nulls first, n) as turn
+    from by_gate where load <= max_load
+  ), by_tenant as (
+    -- The same shares a tenant's slots. `share` is how many of the worker's slots the tenant would then hold.
+    select n, load, lot, held + row_number() over (partition by tenant order by load, served_at nulls first, n) as share
+    from by_parent where parent is null or turn <= (parent_rooms -> parent)::bigint
   ), in_turn as (
-    -- The least loaded gate always goes next, which shares the slots, and a parent's room, evenly.
-    select n, load, free + 1 - row_number() over (order by load, served_at nulls first) as free_before
-    from (select *, row_number() over (partition by parent order by load, served_at nulls first) as turn from start) starts
-    where parent is null or turn <= (parent_rooms -> parent)::bigint
+    select n, load, share, free + 1 - row_number() over (order by share, lot) as free_before from by_tenant
   )
-  select jsonb_object_agg(
-    (locked[n]).key, jsonb_build_array(count, (locked[n]).parent, (locked[n]).max_attempts, (locked[n]).repeat))
-  into granted
+  select array_agg(((asking[n]).job_type, (asking[n]).tenant_id, (asking[n]).gate, count, (asking[n]).head)::job_line),
+    jsonb_object_agg((locked[n]).key, jsonb_build_array((locked[n]).parent, (locked[n]).max_attempts, (locked[n]).repeat))
+  into granted, rules
   from (
     select n, count(*) from in_turn
-    -- Of the reserve, a gate may hold an eighth of what is left, so that receivers that hang cannot take it all.
-    where free_before > free - slots and (free_before > reserve or load <= greatest(1, free_before / 8))
+    where free_before > free - slots
+      -- In a reserve, a gate or a tenant may hold only a part of what is left, so that work which hangs cannot take it all.
+      and (free_before > reserve or load <= greatest(1, (free_before - tenant_reserve) / 8))
+      and (free_before > tenant_reserve or share <= greatest(1, free_before / 4))
     group by n
   ) grants;
 end $$;

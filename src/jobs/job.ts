@@ -13,6 +13,9 @@ export type AttemptStatus = (typeof ATTEMPT_STATUSES)[number];
 /** What repeating an attempt whose outcome is unknown would do. */
 export type Repeat = 'unsafe' | 'deduplicated' | 'harmless';
 
+/** The write may have been made before a restore, under this job's operation key or under another. */
+export type Doubt = 'same_key' | 'other_key';
+
 /** Each pool has slots of its own, so that a backlog in one never starves another. */
 export type Pool = 'dispatch' | 'sends' | 'archives';
 
@@ -39,6 +42,9 @@ export interface ClaimedJob extends Job {
   isOrdered: boolean;
   mayHaveArrived: boolean;
   unknownThisRound: boolean;
+  /** Its worker was lost in an earlier attempt, and it may be the cause. */
+  isSuspect: boolean;
+  doubt: Doubt | null;
   maxAttempts: number;
   repeat: Repeat;
   /** As of the claim. What was cached under this version is good for this attempt: see base/cache.ts. */
@@ -58,6 +64,11 @@ export interface SettledJob {
 export interface JobType {
   name: string;
   pool: Pool;
+  /**
+   * For harmless jobs that run in batches, where one that crashes the process takes the others with it.
+   * After a crash they are tried one at a time, and only a crash in that try spends an attempt.
+   */
+  isolatesCrashes?: boolean;
   /** The queues that this process can serve. By default, the one with the type's name. */
   queues?(): string[];
   /** Loads what a batch of jobs needs, and gives the function that runs one. It writes nothing outside. */

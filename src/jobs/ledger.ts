@@ -46,12 +46,16 @@ export function atPositions<Item>(items: Item[], positions: number[]): Item[] {
 
 /** The transitions that workers make. Those that people make are in repair.ts. */
 export class Ledger {
-  readonly types = new Map<string, JobType>();
-
   constructor(
     readonly db: Database,
     readonly settings: LedgerSettings,
+    readonly types = new Map<string, JobType>(),
   ) {}
+
+  /** The same ledger, through other connections. */
+  on(db: Database): Ledger {
+    return new Ledger(db, this.settings, this.types);
+  }
 
   register(type: JobType): void {
     this.types.set(type.name, type);
@@ -137,14 +141,24 @@ export class Ledger {
     return new Map(rows.map(({ position, status }) => [jobs[position - 1] as ClaimedJob, status]));
   }
 
-  /** The attempts whose worker has stopped renewing, each with the outcome that this leaves: unknown. */
+  /** Notes that a suspect is about to run, so that a crash now is held against it. */
+  async markAlone({ id, leaseToken }: ClaimedJob): Promise<void> {
+    await this.db.query(
+      sql`update zenith_bus.workflow_jobs set crash = 'alone' where id = ${id} and lease_token = ${leaseToken}`,
+    );
+  }
+
+  /** The attempts whose worker has stopped renewing, each with the outcome that this leaves. */
   async expiredAttempts(): Promise<AttemptResult[]> {
-    const jobs = await this.db.query<ClaimedJob>(sql`
+    const jobs = await this.db.query<ClaimedJob & { crash: string | null }>(sql`
       select ${LEASED_JOB} from zenith_bus.workflow_jobs job ${WITH_RULES}
       where job.status = 'running' and job.lease_until < now() and job.job_type = any (${[...this.types.keys()]})
       limit ${EXPIRY_BATCH}`);
-    const outcome = failure('unknown', WORKER_LOST, 'The worker was lost before it recorded a result');
-    return jobs.map((job) => ({ job, outcome, leaseExpired: true }));
+    return jobs.map((job) => {
+      const isExcused = this.types.get(job.jobType)?.isolatesCrashes && job.crash !== 'alone';
+      const why = 'The worker was lost before it recorded a result';
+      return { job, outcome: failure(isExcused ? 'released' : 'unknown', WORKER_LOST, why), leaseExpired: true };
+    });
   }
 
   /** The attempts of claims that committed although their reply never reached us. Nothing was sent for them. */
@@ -154,7 +168,11 @@ export class Ledger {
       where (job.status = 'running' or job.status = 'dead') and job.lease_token = any (${tokens})`);
     return jobs.map((job) => {
       // If the lease has expired meanwhile, the doubt that this raised is now lifted.
-      const lifted = { mayHaveArrived: job.generation > 1 || job.attempt > 1, unknownThisRound: false };
+      const wasBornInDoubt = job.doubt !== null && job.generation === 1;
+      const lifted = {
+        mayHaveArrived: wasBornInDoubt || job.generation > 1 || job.attempt > 1,
+        unknownThisRound: wasBornInDoubt,
+      };
       return { job: job.status === 'running' ? job : { ...job, ...lifted }, outcome: leaseInDoubt() };
     });
   }
@@ -182,6 +200,7 @@ function rowOf({ job, outcome, durationMs, leaseExpired }: AttemptResult, decisi
     unknownThisRound: decision.unknownThisRound || undefined,
     attemptStatus: decision.attemptStatus,
     blamesReceiver: outcome.blamesReceiver,
+    sparesParent: outcome.sparesConnector || undefined,
     durationMs,
     errorCode: outcome.errorCode?.slice(0, MAX_ERROR_CODE_LENGTH),
     errorMessage: outcome.errorMessage,

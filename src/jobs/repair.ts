@@ -5,7 +5,8 @@ import { type Caller, visibleTo } from '../api/caller.ts';
 import type { BatchResult } from '../api/fields.ts';
 import { countBy, unique } from '../base/collections.ts';
 import { codeOf } from '../base/errors.ts';
-import { DEADLOCK, type Queryable, type Writable } from '../db/database.ts';
+import type { Queryable, Writable } from '../db/database.ts';
+import { DEADLOCK } from '../db/errors.ts';
 import { fn } from '../db/functions.ts';
 import { milliseconds, type Sql, sql } from '../db/sql.ts';
 import { probeNow } from './breaker.ts';
@@ -55,8 +56,8 @@ export function retry(pace: Pace = { firstMs: 0, gapMs: 0 }): Repair {
       await tx.query(sql`
         update zenith_bus.workflow_jobs job
         set status = 'pending', generation = generation + 1, attempt = 0, dead_reason = null, finished_at = null,
-            unknown_this_round = false, lease_token = null, lease_until = null,
-            run_at = now() + ${milliseconds(pace.firstMs)} + (turn - 1) * ${milliseconds(pace.gapMs)}
+            unknown_this_round = false, lease_token = null, lease_until = null, scheduled_at = now(),
+          run_at = now() + ${milliseconds(pace.firstMs)} + (turn - 1) * ${milliseconds(pace.gapMs)}
         from unnest(${idsOf(jobs)}::bigint[]) with ordinality as chosen (id, turn)
         where job.id = chosen.id`);
       await probeNow(tx, unique(jobs.map((job) => job.gate)));

@@ -1,12 +1,14 @@
 import { setImmediate as nextLoopPass, setTimeout as sleep } from 'node:timers/promises';
 import { Batcher } from '../base/batcher.ts';
+import { steadyNow } from '../base/clock.ts';
 import { groupBy } from '../base/collections.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
-import { DatabaseUnavailable } from '../db/database.ts';
-import { Attempts } from './attempt.ts';
-import { type Claim, type Heads, jobsOf, type Offer } from './claim.ts';
+import { DatabaseUnavailable } from '../db/errors.ts';
+import { Attempts, blamesJob } from './attempt.ts';
+import type { Bookmarks } from './claim.ts';
+import { type Claim, jobsOf, type Offer } from './claim.ts';
 import type { ClaimedJob, JobType, Pool, RunJob } from './job.ts';
 import type { AttemptResult, Ledger } from './ledger.ts';
 
@@ -15,6 +17,8 @@ export interface PoolRules {
   slots: number;
   /** Slots kept for gates that have little in flight. */
   reserve: number;
+  /** The last of those, which are kept for tenants that have little in flight. */
+  tenantReserve: number;
   pollMs: number;
 }
 
@@ -52,7 +56,7 @@ export class Runner {
   #mayBeWaiting = true;
   /** The turn in flight, if it claims. */
   #claiming: Promise<unknown> | undefined;
-  #heads: Heads = null;
+  #bookmarks: Bookmarks = { heads: null, lastGates: null };
   #headsExpireAt = 0;
   /** A reply has been lost since the last look for jobs that it started. */
   #inDoubt = false;
@@ -65,10 +69,11 @@ export class Runner {
   ) {
     this.#attempts = new Attempts(ledger, log);
     this.#polling = new Loop(`Claiming (${rules.pool})`, rules.pollMs, log, () => this.#poll());
-    this.#turns = new Batcher((results) => this.#turn(results.filter((result) => result !== undefined)), {
-      blamesItem: (error) => !(error instanceof DatabaseUnavailable),
-      maxWeight: MAX_RESULTS,
-    });
+    const turn = async (results: (AttemptResult | undefined)[]): Promise<undefined[]> => {
+      await this.#turn(results.filter((result) => result !== undefined));
+      return results.map(() => undefined);
+    };
+    this.#turns = new Batcher(turn, { blamesItem: blamesJob, maxWeight: MAX_RESULTS });
   }
 
   get types(): JobType[] {
@@ -108,7 +113,7 @@ export class Runner {
 
   async renewLeases(): Promise<void> {
     if (this.#leases.size === 0) return;
-    const askedAt = Date.now();
+    const askedAt = steadyNow();
     for (const [job, status] of await this.ledger.renew([...this.#leases.keys()])) {
       const lease = this.#leases.get(job);
       // A cancelled job that has not started yet now never will.
@@ -139,24 +144,38 @@ export class Runner {
     const slots = Math.min(wanted, free);
     if (slots <= 0 || this.#state !== 'working' || this.#inDoubt) return statement(undefined);
 
-    const queues = this.types.flatMap((type) => type.queues?.() ?? [type.name]);
-    const [token, askedAt, setAside] = [crypto.randomUUID(), Date.now(), Math.max(slots - freed, 0)];
+    const {
+      types,
+      rules: { reserve, tenantReserve },
+    } = this;
+    const jobTypes = types.map((type) => type.name);
+    const queues = types.flatMap((type) => type.queues?.() ?? [type.name]);
+    const held = this.#heldWithout(ending);
+    const [token, askedAt, setAside] = [crypto.randomUUID(), steadyNow(), Math.max(slots - freed, 0)];
     // The slots of `ending` are ours until the reply, so only the others must be kept from other offers.
     this.#offered += setAside;
     try {
-      const reply = await statement({ queues, token, leaseMs, slots, free, reserve: this.rules.reserve });
+      const reply = await statement({ jobTypes, queues, token, leaseMs, slots, free, reserve, tenantReserve, held });
       for (const job of ending) this.#leases.delete(job);
       if (reply.claim) this.#startJobs(jobsOf(reply.claim, token), askedAt);
       return reply;
     } catch (error) {
       if (error instanceof DatabaseUnavailable) {
-        this.#lostOffers.set(token, Date.now() + leaseMs);
+        this.#lostOffers.set(token, steadyNow() + leaseMs);
         this.#inDoubt = true;
       }
       throw error;
     } finally {
       this.#offered -= setAside;
     }
+  }
+
+  #heldWithout(ending: ClaimedJob[]): Offer['held'] {
+    // Without a prototype, since a tenant may be called "constructor".
+    const held: Offer['held'] = Object.create(null);
+    for (const { tenantId } of this.#leases.keys()) held[tenantId] = (held[tenantId] ?? 0) + 1;
+    for (const job of ending) if (this.#leases.has(job)) held[job.tenantId] = (held[job.tenantId] ?? 1) - 1;
+    return held;
   }
 
   /** Never rejects. A result that cannot be written is logged, and its job's lease is left to expire. */
@@ -170,7 +189,7 @@ export class Runner {
       try {
         return await this.#turns.add(result, this.#isAwaited(result) ? 0 : LINGER_MS);
       } catch (error) {
-        if (!(error instanceof DatabaseUnavailable)) faults += 1;
+        if (blamesJob(error)) faults += 1;
         if (faults < TRIES_PER_FAULT && this.#state !== 'givenUp') continue;
         const fields = { jobId: result.job.id, outcome: result.outcome.kind, error: messageOf(error) };
         return this.log.error(fields, 'Could not record the result of a job');
@@ -191,19 +210,19 @@ export class Runner {
 
   async #releaseLostOffers(): Promise<void> {
     if (this.#lostOffers.size === 0) return;
-    const [offers, askedAt] = [[...this.#lostOffers], Date.now()];
+    const [offers, askedAt] = [[...this.#lostOffers], steadyNow()];
     const unstarted = await this.ledger.unstartedAttempts(offers.map(([token]) => token));
     if (unstarted.length > 0) await this.ledger.settle(unstarted);
     for (const [token, until] of offers) if (until < askedAt) this.#lostOffers.delete(token);
     this.#inDoubt = false;
   }
 
-  async #turn(results: AttemptResult[]): Promise<[]> {
+  async #turn(results: AttemptResult[]): Promise<void> {
     const settle: Starting<object> = async (offer) => {
       // Cleared first, so that a signal which comes during the statement is not lost.
       if (offer) this.#mayBeWaiting = false;
       if (!offer && results.length === 0) return { claim: null };
-      return this.ledger.settle(results, offer && { ...offer, heads: this.#recentHeads() });
+      return this.ledger.settle(results, offer && { ...offer, bookmarks: this.#recentBookmarks() });
     };
     const ending = results.map(({ job }) => job);
     const wanted = this.#mayBeWaiting ? this.rules.slots : 0;
@@ -212,21 +231,20 @@ export class Runner {
     });
     if (wanted > 0) this.#claiming = turn.catch(() => {});
     const { claim } = await turn;
-    if (claim) this.#heads = claim.heads;
+    if (claim) this.#bookmarks = claim.bookmarks;
     if (claim?.waiting) {
       this.#mayBeWaiting = true;
       // Results that came during the statement did not know that jobs wait for their slots.
       this.#turns.hurry();
     }
     if (claim?.contended) setTimeout(() => this.wake(), CONTENDED_RETRY_MS).unref();
-    return [];
   }
 
-  /** Forgotten once in each poll interval, since a job that is freed or committed late may be due before a head. */
-  #recentHeads(): Heads {
-    if (performance.now() < this.#headsExpireAt) return this.#heads;
+  /** Heads are forgotten once in each poll interval, since a job that is freed or committed late may be due before one. */
+  #recentBookmarks(): Bookmarks {
+    if (performance.now() < this.#headsExpireAt) return this.#bookmarks;
     this.#headsExpireAt = performance.now() + this.rules.pollMs;
-    return null;
+    return { ...this.#bookmarks, heads: null };
   }
 
   #startJobs(jobs: ClaimedJob[], confirmedAt: number): void {
@@ -242,7 +260,7 @@ export class Runner {
     this.#leases.set(job, lease);
     const run = await prepared;
     const mayStart = (): boolean =>
-      Date.now() - lease.confirmedAt < this.ledger.settings.leaseMs * TRUSTED_PART_OF_LEASE;
+      steadyNow() - lease.confirmedAt < this.ledger.settings.leaseMs * TRUSTED_PART_OF_LEASE;
     const startedAt = performance.now();
     const outcome = await this.#attempts.run(job, run, mayStart);
     await this.record({ job, outcome, durationMs: Math.round(performance.now() - startedAt) });

@@ -4,7 +4,8 @@ create type job_result as (
   id bigint, "leaseToken" uuid, generation integer, "leaseExpired" boolean,
   status text, "deadReason" text, refunded boolean, "delayMs" integer,
   "mayHaveArrived" boolean, "unknownThisRound" boolean,
-  "attemptStatus" text, "blamesReceiver" boolean, "durationMs" integer, "errorCode" text, "errorMessage" text,
+  "attemptStatus" text, "blamesReceiver" boolean, "sparesParent" boolean,
+  "durationMs" integer, "errorCode" text, "errorMessage" text,
   "requestUrl" text, "responseStatus" integer, "responseBody" text
 );
 
@@ -27,12 +28,14 @@ begin
     -- A person's cancel stands. Its result only says that the request is no longer in flight.
     set status = case when job.status = 'cancelled' then job.status else result.status end,
         dead_reason = case when job.status <> 'cancelled' then "deadReason" end,
-        attempt = attempt - (job.status <> 'cancelled' and refunded is true)::integer,
+        attempt = greatest(attempt - (job.status <> 'cancelled' and refunded is true)::integer, 0),
         may_have_arrived = case when job.status = 'cancelled' then may_have_arrived else "mayHaveArrived" is true end,
         unknown_this_round = "unknownThisRound" is true, error_code = "errorCode",
         finished_at = case when job.status = 'cancelled' then finished_at
                            when result.status not in ('pending', 'retrying') then now() end,
         run_at = coalesce(now() + "delayMs" * interval '1 millisecond', run_at), held = false,
+      scheduled_at = case when "delayMs" is null then scheduled_at else now() end,
+      crash = case when "leaseExpired" or crash is not null then 'suspect' end,
         -- After an expiry the token stays, so that the worker's late result is still recognised.
         lease_token = case when "leaseExpired" then lease_token end, lease_until = null,
         -- Expiry or a cancel has ended the attempt already. That record stays, and the late result gets its own.
@@ -57,7 +60,8 @@ begin
     from changed
   )
   select coalesce(array_agg(ordinality), '{}'), array_agg(id) filter (where is_ordered), array_agg(gate),
-         array_agg(parent_gate), array_agg("blamesReceiver"), array_agg(status = 'success')
+         array_agg(case when "sparesParent" is not true then parent_gate end),
+    array_agg("blamesReceiver"), array_agg(status = 'success')
   into counted, ordered, gate_keys, parent_keys, blamed, succeeded
   from changed where not cancelled;
 

@@ -2,6 +2,7 @@ import { mapValues } from '../base/collections.ts';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { POLL_MS, type Signals } from '../db/signals.ts';
+import { clockWatch } from './clock-watch.ts';
 import type { JobType, Pool } from './job.ts';
 import type { AttemptResult, Ledger } from './ledger.ts';
 import { type PoolRules, Runner, type Starting } from './runner.ts';
@@ -25,15 +26,22 @@ export class Worker {
     log: Log,
   ) {
     const pools: Record<Pool, Omit<PoolRules, 'pool'>> = {
-      sends: { slots, reserve: Math.floor(slots / 4), pollMs: POLL_MS },
-      dispatch: { slots: DISPATCH_SLOTS, reserve: 0, pollMs: POLL_MS },
-      archives: { slots: 1, reserve: 0, pollMs: 4 * POLL_MS },
+      sends: {
+        slots,
+        reserve: Math.floor(slots / 4),
+        tenantReserve: slots < 4 ? 0 : Math.ceil(slots / 16),
+        pollMs: POLL_MS,
+      },
+      dispatch: { slots: DISPATCH_SLOTS, reserve: 0, tenantReserve: DISPATCH_SLOTS / 8, pollMs: POLL_MS },
+      // One sheet at a time for each tenant.
+      archives: { slots: 2, reserve: 0, tenantReserve: 2, pollMs: 4 * POLL_MS },
     };
     this.#runners = mapValues(pools, (rules, pool) => new Runner(ledger, { ...rules, pool }, observe, log));
     const quarterLease = ledger.settings.leaseMs / 4;
     this.#upkeep = [
       new Loop('Renewing leases', quarterLease, log, () => this.#each((runner) => runner.renewLeases())),
       new Loop('Finding expired leases', quarterLease, log, () => this.#expireLeases()),
+      clockWatch(ledger, log),
     ];
   }
 

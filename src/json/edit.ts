@@ -1,9 +1,15 @@
 // Edits to JSON text that leave every other byte as it was written.
-import { type Node, parseTree } from 'jsonc-parser';
 
-interface Splice {
-  start: number;
-  end: number;
+import { endOfItem } from './items.ts';
+import { endOfString } from './plain.ts';
+
+/** An object or array that is open at some point of the text. */
+interface Level {
+  isObject: boolean;
+  /** Where its current member starts, with the comma before it. */
+  memberStart: number;
+  hasKey: boolean;
+  keptAny: boolean;
 }
 
 /** Puts members at the start of an object that has others and lacks these. */
@@ -12,41 +18,36 @@ export function prependMembers(source: string, members: Record<string, unknown>)
   return added ? `{${added},${source.slice(1)}` : source;
 }
 
-/** Removes the members, at any depth, whose path `unwanted` accepts. */
-export function removeMembers(source: string, unwanted: (path: string[]) => boolean): string {
-  const splices: Splice[] = [];
-  const search = (node: Node, path: string[]): void => {
-    const children = node.children ?? [];
-    if (node.type === 'array') for (const child of children) search(child, path);
-    if (node.type !== 'object') return;
+/** Removes from valid JSON the members whose path of keys `unwanted` accepts. It does not recurse, so any depth will do. */
+export function removeMembers(source: string, unwanted: (path: readonly string[]) => boolean): string {
+  const levels: Level[] = [];
+  const path: string[] = [];
+  let [edited, copiedUpTo] = ['', 0];
 
-    let keptAny = false;
-    children.forEach((member, index) => {
-      const [key, value] = member.children ?? [];
-      const memberPath = [...path, key?.value];
-      if (!unwanted(memberPath)) {
-        keptAny = true;
-        if (value) search(value, memberPath);
-      } else if (keptAny) {
-        // Goes with the comma before it; a leading member goes with the comma after it.
-        splices.push({ start: endOf(children[index - 1] ?? member), end: endOf(member) });
-      } else {
-        splices.push({ start: member.offset, end: children[index + 1]?.offset ?? endOf(member) });
+  for (let at = 0; at < source.length; at += 1) {
+    const [character, level] = [source[at], levels.at(-1)];
+    if (character === '{' || character === '[') {
+      levels.push({ isObject: character === '{', memberStart: at + 1, hasKey: false, keptAny: false });
+    } else if (level && (character === ',' || character === '}' || character === ']')) {
+      if (level.hasKey) path.pop();
+      Object.assign(level, { memberStart: at, hasKey: false });
+      if (character !== ',') levels.pop();
+    } else if (character === '"') {
+      const keyStart = at;
+      at = endOfString(source, at);
+      if (!level?.isObject || level.hasKey) continue;
+      path.push(JSON.parse(source.slice(keyStart, at + 1)));
+      level.hasKey = true;
+      if (!unwanted(path)) {
+        level.keptAny = true;
+        continue;
       }
-    });
-  };
-  const root = parseTree(source);
-  if (root) search(root, []);
-
-  let edited = '';
-  let position = 0;
-  for (const { start, end } of splices) {
-    edited += source.slice(position, start);
-    position = end;
+      // It goes with the comma before it. A leading member goes with the comma after it.
+      const end = endOfItem(source, at + 1);
+      edited += source.slice(copiedUpTo, level.keptAny ? level.memberStart : keyStart);
+      copiedUpTo = !level.keptAny && source[end] === ',' ? end + 1 : end;
+      at = end - 1;
+    }
   }
-  return edited + source.slice(position);
-}
-
-function endOf(node: Node): number {
-  return node.offset + node.length;
+  return edited + source.slice(copiedUpTo);
 }

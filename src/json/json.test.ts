@@ -1,11 +1,13 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { removeMembers } from './edit.ts';
-import { parseExact, parseItems } from './parse.ts';
+import { itemsOf } from './items.ts';
+import { parseExact } from './parse.ts';
 import { stringifyExact, toPlain } from './raw.ts';
 import { ObjectSplitter } from './split.ts';
 
 const seeded = { seed: 1, numRuns: 300 };
+const parseEach = (text) => [...itemsOf(text)].map((item) => item.parse());
 const keys = fc.constantFrom('a', 'b', 'drop', '__proto__');
 const { tree } = fc.letrec((tie) => ({
   tree: fc.oneof(
@@ -33,9 +35,8 @@ it('refuses what JSON.parse refuses', () => {
       return error.code === 'duplicate_key';
     }
   };
-  const property = fc.property(
-    fc.string({ unit: tokens, maxLength: 6 }),
-    (text) => parses(parseExact, text) === parses(JSON.parse, text),
+  const property = fc.property(fc.string({ unit: tokens, maxLength: 6 }), (text) =>
+    [parseExact, parseEach].every((parse) => parses(parse, text) === parses(JSON.parse, text)),
   );
   fc.assert(property, { seed: 1, numRuns: 20_000 });
 });
@@ -57,11 +58,33 @@ it.each([
 it('gives the items of an array as they were written, whether or not a number needs its digits kept', () => {
   const written = fc.oneof(fc.json({ stringUnit: fc.constantFrom(...'"\\,:[]{}1 审') }), fc.constant('{ "n": 10.50 }'));
   const property = fc.property(fc.array(written), fc.constantFrom(',', ' ,\n'), (sources, comma) => {
-    const items = [];
-    parseItems(` [ ${sources.join(comma)}\n] `, (item) => items.push(item));
+    const items = [...itemsOf(` [ ${sources.join(comma)}\n] `)].map(({ source, parse }) => ({
+      source,
+      value: parse(),
+    }));
     expect(items).toEqual(sources.map((source) => ({ source, value: parseExact(source) })));
   });
   fc.assert(property, seeded);
+});
+
+it.each(['[1,\n 2, {"a":}]', '[1, {"a":\n\n tru}]', '[1,\n]', '[1]\n x', '[{"a":1}'])(
+  'says where %j is wrong, as for the whole text',
+  (text) => {
+    const place = (parse) => {
+      try {
+        parse(text);
+      } catch ({ line, column }) {
+        return [line, column];
+      }
+    };
+    expect(place(parseEach)).toEqual([expect.any(Number), expect.any(Number)]);
+    expect(place(parseEach)).toEqual(place(parseExact));
+  },
+);
+
+it('removes members at any depth', () => {
+  const nested = (inner) => `${'[{"a":'.repeat(50_000)}${inner}${'}]'.repeat(50_000)}`;
+  expect(removeMembers(nested('{"drop":[1]}'), (path) => path.at(-1) === 'drop')).toBe(nested('{}'));
 });
 
 it('removes members wherever they stand, and nothing else', () => {

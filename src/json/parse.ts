@@ -6,17 +6,11 @@ import { RawJson } from './raw.ts';
 
 export const MAX_DEPTH = 64;
 
-export interface JsonItem {
-  value: unknown;
-  /** The item exactly as it was written. */
-  source: string;
-}
-
 export class MalformedJson extends BusError {
   constructor(
     readonly problem: string,
     readonly line: number,
-    column: number,
+    readonly column: number,
   ) {
     const why = text(
       `Invalid JSON at line ${line}, column ${column}: ${problem}`,
@@ -31,9 +25,10 @@ type Container = unknown[] | Record<string, unknown>;
 /**
  * Strict JSON. Unlike `JSON.parse`, it refuses duplicate keys and deep nesting, says where an error is,
  * and gives a number that a double would change (`9007199254740993`, `10.50`) as a `RawJson`.
+ * `path` says where the text stands in a larger one, for errors.
  */
-export function parseExact(source: string, maxDepth = MAX_DEPTH): unknown {
-  return parsePlain(source, maxDepth)?.value ?? walk(source, maxDepth);
+export function parseExact(source: string, maxDepth = MAX_DEPTH, path: PropertyKey[] = []): unknown {
+  return parsePlain(source, maxDepth)?.value ?? walk(source, maxDepth, path);
 }
 
 /** For text from outside that may well not be JSON. */
@@ -45,70 +40,45 @@ export function parseOrUndefined(source: string): unknown {
   }
 }
 
-/** The items of a JSON array, or the one value that is not an array. `onItem` may throw to stop early. */
-export function parseItems(source: string, onItem: (item: JsonItem) => void): void {
-  const isArray = isArrayText(source);
-  const plain = isArray && parsePlain(source, MAX_DEPTH + 1);
-  if (plain) {
-    for (const [index, value] of (plain.value as unknown[]).entries()) {
-      onItem({ value, source: source.slice((plain.cuts[index] ?? 0) + 1, plain.cuts[index + 1]).trim() });
-    }
-  } else if (isArray) {
-    walk(source, MAX_DEPTH + 1, onItem);
-  } else {
-    onItem({ value: parseExact(source), source: source.trim() });
-  }
-}
-
-export function isArrayText(source: string): boolean {
-  return /^\s*\[/.test(source);
-}
-
 export function formatPath(path: readonly PropertyKey[]): string {
   return path.map((step, at) => (typeof step === 'number' ? `[${step}]` : `${at ? '.' : ''}${String(step)}`)).join('');
 }
 
-function walk(source: string, maxDepth: number, onItem?: (item: JsonItem) => void): unknown {
+function walk(source: string, maxDepth: number, outerPath: PropertyKey[]): unknown {
   const root: unknown[] = [];
   const open: Container[] = [];
   let current: Container = root;
   let key = '';
-  let itemStart = 0;
 
   const add = (value: unknown): void => {
     if (Array.isArray(current)) current.push(value);
     else if (key === '__proto__') Object.defineProperty(current, key, { value, enumerable: true, writable: true });
     else current[key] = value;
   };
-  const begin = (container: Container, offset: number): void => {
+  const begin = (container: Container): void => {
     if (open.length === maxDepth) throw tooDeep();
-    if (open.length === 1) itemStart = offset;
     add(container);
     open.push(current);
     current = container;
   };
-  const end = (offset: number): void => {
-    const value = current;
+  const end = (): void => {
     current = open.pop() ?? root;
-    if (open.length === 1) onItem?.({ value, source: source.slice(itemStart, offset + 1) });
   };
 
   visit(
     source,
     {
-      onObjectBegin: (offset) => begin({}, offset),
-      onArrayBegin: (offset) => begin([], offset),
+      onObjectBegin: () => begin({}),
+      onArrayBegin: () => begin([]),
       onObjectEnd: end,
       onArrayEnd: end,
       onObjectProperty(name, _offset, _length, _line, _column, path) {
-        if (Object.hasOwn(current, name)) throw duplicateKey([...path(), name]);
+        if (Object.hasOwn(current, name)) throw duplicateKey([...outerPath, ...path(), name]);
         key = name;
       },
       onLiteralValue(literal: unknown, offset, length) {
         const written = source.slice(offset, offset + length);
-        const value = typeof literal === 'number' && String(literal) !== written ? new RawJson(written) : literal;
-        add(value);
-        if (open.length === 1) onItem?.({ value, source: written });
+        add(typeof literal === 'number' && String(literal) !== written ? new RawJson(written) : literal);
       },
       onError(code, _offset, _length, line, column) {
         throw new MalformedJson(

@@ -9,6 +9,8 @@ export interface Header {
   format: string;
   schemaVersion: number;
   createdAt: string;
+  /** The last value of each sequence, which rows that have been deleted no longer show. Older backups lack it. */
+  sequences?: Record<string, number>;
 }
 
 export type Marker = ['table', string] | ['end', number];

@@ -15,6 +15,7 @@ import { schemaVersion } from '../db/migrate.ts';
 import { sql, table } from '../db/sql.ts';
 import type { Store } from '../db/store.ts';
 import { dataTables, FORMAT, type Header, type Marker } from './backup-format.ts';
+import { readSequences } from './sequences.ts';
 
 export const BACKUP_PATH = '/api/backup';
 
@@ -23,7 +24,7 @@ const FETCH_ROWS = 100;
 /** A backup as a stream. If it cannot be finished, the stream fails, and what was read of it does not restore. */
 export function streamBackup(withDatabase: (read: (db: Database) => Promise<void>) => Promise<void>): Readable {
   const gzip = createGzip({ level: 1 });
-  withDatabase((db) => db.withoutTimeouts.transaction((tx) => writeAll(tx, gzip))).then(
+  withDatabase((db) => db.withoutTimeouts.transaction((tx) => writeAll(tx, gzip), { snapshot: true })).then(
     () => gzip.end(),
     (error) => gzip.destroy(error),
   );
@@ -38,8 +39,12 @@ async function writeAll(tx: Queryable, gzip: Gzip): Promise<void> {
   }
   const mark = (entry: Header | Marker): Promise<void> => write([JSON.stringify(entry)]);
 
-  await tx.query(sql`set transaction isolation level repeatable read, read only`);
-  await mark({ format: FORMAT, schemaVersion: await schemaVersion(tx), createdAt: new Date().toISOString() });
+  await mark({
+    format: FORMAT,
+    schemaVersion: await schemaVersion(tx),
+    createdAt: new Date().toISOString(),
+    sequences: await readSequences(tx),
+  });
   let count = 0;
   for (const name of await dataTables(tx)) {
     await mark(['table', name]);

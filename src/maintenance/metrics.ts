@@ -3,9 +3,10 @@ import { z } from 'zod';
 import type { Caller } from '../api/caller.ts';
 import { type Route, route } from '../api/route.ts';
 import type { Metrics } from '../base/metrics.ts';
-import { DatabaseUnavailable, one, type Queryable } from '../db/database.ts';
+import { one, type Queryable } from '../db/database.ts';
+import { DatabaseUnavailable } from '../db/errors.ts';
 import { all, sql } from '../db/sql.ts';
-import { hasDeadReason, IS_IN_LINE } from '../jobs/conditions.ts';
+import { hasDeadReason, LINES } from '../jobs/conditions.ts';
 import type { AttemptResult } from '../jobs/ledger.ts';
 import { readRuntimeStatus } from '../jobs/statistics.ts';
 
@@ -25,9 +26,8 @@ interface Trouble {
 const TROUBLE = sql`
   select (select count(*) from zenith_bus.workflow_jobs job where ${all(hasDeadReason('unconfirmed'))}) as unconfirmed,
          (select count(*) from zenith_bus.gates where paused_until is not null and probed) as paused,
-         (select extract(epoch from now() - min(run_at))::float8 from zenith_bus.gates, lateral (
-            select run_at from zenith_bus.workflow_jobs where gate = key and ${IS_IN_LINE} order by run_at limit 1) head
-          where not paused_by_hand and run_at < now()) as overdue_sec`;
+         (select extract(epoch from now() - min(head))::float8 from ${LINES} join zenith_bus.gates on key = line.gate collate "C"
+      where not paused_by_hand and head < now()) as overdue_sec`;
 
 const DATABASE_UP = 'Whether this process can reach the database';
 

@@ -1,14 +1,17 @@
 import type { Database, Queryable } from '../db/database.ts';
-import { migrateWithin, schemaVersion } from '../db/migrate.ts';
-import { join, raw, sql, table } from '../db/sql.ts';
+import { dropEverything, migrateWithin, schemaVersion } from '../db/migrate.ts';
+import { join, sql, table } from '../db/sql.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { opens } from '../secrets/key.ts';
 import { dataTables, FORMAT, type Header, type Marker } from './backup-format.ts';
 import { parkUnfinished } from './park.ts';
+import { startRecovery } from './recovery.ts';
+import { sealOldSecrets } from './seal-old-secrets.ts';
+import { advanceSequences } from './sequences.ts';
 
 const BATCH_CHARACTERS = 2 ** 20;
 /** What migrations, or a start with nothing done after it, leave in a store that is still empty. */
-const FILLED_BY_ITSELF = ['gates', 'encryption_check', 'bridge_handlers'];
+const FILLED_BY_ITSELF = ['gates', 'encryption_check', 'bridge_handlers', 'installation'];
 
 export interface RestoreOptions {
   /** The key that the backup must open with. Undefined skips that check. */
@@ -26,15 +29,14 @@ export function restore(
 ): Promise<{ rows: number; parked: number }> {
   return db.withoutTimeouts.transaction(async (tx) => {
     await checkEmpty(tx);
-    const rows = await load(tx, lines, options);
+    const { rows, header } = await load(tx, lines, options);
     await tx.query(sql`set constraints all immediate`);
-    await continueSequences(tx);
+    await advanceSequences(tx, header.sequences);
     await migrateWithin(tx);
-    // A running attempt has its id before it has a row.
-    await tx.query(sql`
-      select setval('zenith_bus.attempts_id_seq', greatest(max(execution_id), (select max(id) from zenith_bus.attempts)))
-      from zenith_bus.workflow_jobs where status = 'running'`);
-    return { rows, parked: options.moved ? 0 : await parkUnfinished(tx) };
+    if (options.cipher) await sealOldSecrets(tx, options.cipher);
+    if (options.moved) return { rows, parked: 0 };
+    await startRecovery(tx, header.schemaVersion);
+    return { rows, parked: await parkUnfinished(tx) };
   });
 }
 
@@ -50,15 +52,14 @@ async function checkEmpty(tx: Queryable): Promise<void> {
 }
 
 /** Gives the store the backup's own schema version, with no rows, and gives its tables. */
-async function prepareSchema(tx: Queryable, headerLine: string): Promise<string[]> {
-  const header = (headerLine.startsWith('{"format"') ? JSON.parse(headerLine) : {}) as Header;
+async function prepareSchema(tx: Queryable, header: Header): Promise<string[]> {
   if (header.format !== FORMAT) throw new Error('This is not a zenith-bus backup.');
   const current = await schemaVersion(tx);
   if (header.schemaVersion > current) {
     throw new Error('This backup was made by a newer zenith-bus. Upgrade, then restore.');
   }
   if (header.schemaVersion < current) {
-    await tx.query(sql`drop schema zenith_bus cascade`);
+    await dropEverything(tx);
     await migrateWithin(tx, header.schemaVersion);
   }
   const tables = await dataTables(tx);
@@ -70,8 +71,9 @@ async function load(
   tx: Queryable,
   lines: AsyncIterable<string>,
   { cipher, onProgress }: RestoreOptions,
-): Promise<number> {
-  let tables: string[] | undefined;
+): Promise<{ rows: number; header: Header }> {
+  let header: Header | undefined;
+  let tables: string[] = [];
   let loading = '';
   let batch: string[] = [];
   let characters = 0;
@@ -95,8 +97,9 @@ async function load(
   }
 
   for await (const line of lines) {
-    if (!tables) {
-      tables = await prepareSchema(tx, line);
+    if (!header) {
+      header = (line.startsWith('{"format"') ? JSON.parse(line) : {}) as Header;
+      tables = await prepareSchema(tx, header);
     } else if (line.startsWith('[')) {
       await flush();
       const marker = JSON.parse(line) as Marker;
@@ -109,18 +112,6 @@ async function load(
       if (characters > BATCH_CHARACTERS) await flush();
     }
   }
-  if (promised !== count) throw new Error('The backup is cut short.');
-  return count;
-}
-
-async function continueSequences(tx: Queryable): Promise<void> {
-  const identities = await tx.query<{ name: string; column: string }>(sql`
-    select table_name as name, column_name as column from information_schema.columns
-    where table_schema = 'zenith_bus' and is_identity = 'YES'`);
-  for (const { name, column } of identities) {
-    await tx.query(
-      sql`
-      select setval(pg_get_serial_sequence(${table(name).text}, ${column}), max(${raw(column)})) from ${table(name)}`,
-    );
-  }
+  if (!header || promised !== count) throw new Error('The backup is cut short.');
+  return { rows: count, header };
 }

@@ -3,6 +3,7 @@
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { type Database, one, type Queryable } from '../db/database.ts';
+import { fn } from '../db/functions.ts';
 import type { Sql } from '../db/sql.ts';
 import { sql, table } from '../db/sql.ts';
 
@@ -74,12 +75,20 @@ async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): 
 
   // Asked again under the locks, since somebody may just have retried or redelivered one.
   const deleted = await tx.query<{ seq: number; tenantId: string; instanceId: string }>(sql`
-    delete from zenith_bus.events where seq = any (${lockedSeqs}) and ${isUnneeded}
-    returning seq, tenant_id, instance_id`);
+    with deleted as (
+      delete from zenith_bus.events where seq = any (${lockedSeqs}) and ${isUnneeded}
+      returning seq, tenant_id, event_id, type, instance_id, unchecked is null as was_valid
+    ), remembered as (
+      insert into zenith_bus.deleted_events
+      select ${fn('id_hash_of')}(tenant_id, event_id), ${fn('subject_hash_of')}(type, instance_id) from deleted where was_valid
+      on conflict do nothing
+    )
+    select seq, tenant_id, instance_id from deleted`);
   const seqs = deleted.map(({ seq }) => seq);
+  const isDeleted = new Set(seqs);
   await deleteJobs(
     tx,
-    jobs.filter((job) => seqs.includes(job.eventSeq)),
+    jobs.filter((job) => isDeleted.has(job.eventSeq)),
   );
   for (const name of ['automation_runs', 'automation_chains']) {
     await tx.query(sql`delete from ${table(name)} where event_seq = any (${seqs})`);

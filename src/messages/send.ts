@@ -4,7 +4,9 @@ import { unique } from '../base/collections.ts';
 import {
   connectorDeleted,
   connectorGate,
+  connectorNotShared,
   credentialsUnreadable,
+  isUsableBy,
   openConnector,
   readConnectors,
 } from '../connectors/connector.ts';
@@ -25,7 +27,8 @@ interface Payload {
   message: Message;
 }
 
-export type NewMessage = Payload & Pick<NewJob, 'tenantId' | 'eventSeq' | 'idempotencyKey' | 'delayMs'>;
+export type NewMessage = Payload &
+  Pick<NewJob, 'tenantId' | 'eventSeq' | 'idempotencyKey' | 'delayMs' | 'keySource' | 'doubt'>;
 
 export async function enqueueMessages(tx: Writable, messages: NewMessage[]): Promise<void> {
   const gateOf = (connectorId: number): string => `messages:${connectorId}`;
@@ -59,6 +62,7 @@ export function messageJobType(db: Queryable, cipher: Cipher, http: HttpClient):
         const { connectorId, message } = payloadOf(job);
         const row = rows.get(connectorId);
         if (!row) return connectorDeleted();
+        if (!isUsableBy(row, job.tenantId)) return connectorNotShared();
         const connector = openConnector(row, cipher);
         if (!connector) return credentialsUnreadable();
         const outcome = await typeOf(row).send(http, connector, message, { operationKey: job.operationKey, mayStart });

@@ -2,10 +2,7 @@
 import { z } from 'zod';
 import { storedText } from '../api/fields.ts';
 import { complain, saying } from '../api/validate.ts';
-import { mapValues } from '../base/collections.ts';
-import { invalidField } from '../base/errors.ts';
-import { type Text, text } from '../base/text.ts';
-import { MASK } from '../secrets/mask.ts';
+import { text } from '../base/text.ts';
 
 export const MAX_URL_LENGTH = 2048;
 const MAX_HEADERS = 32;
@@ -66,26 +63,3 @@ export const headerMap = z
   );
 
 export type HeaderMap = Record<string, string>;
-
-export function maskValues(secrets: Record<string, string>): Record<string, string> {
-  return mapValues(secrets, () => MASK);
-}
-
-/**
- * Puts the stored value back wherever a request echoed its mask. When the target's origin has changed
- * it refuses, or anyone who may edit could read the values by pointing the URL at a server of their own.
- */
-export function unmaskValues(field: string, given: HeaderMap, stored: HeaderMap, originChanged: boolean): HeaderMap {
-  return mapValues(given, (value, name) => {
-    if (value !== MASK) return value;
-    const kept = Object.entries(stored).find(([storedName]) => storedName.toLowerCase() === name.toLowerCase());
-    if (kept && !originChanged) return kept[1];
-    throw invalidField(`${field}.${name}`, kept ? ORIGIN_CHANGED : NOTHING_STORED);
-  });
-}
-
-export const ORIGIN_CHANGED: Text = text(
-  'the address now leads to another server, so enter this value again or remove it',
-  '地址已指向其他服务器，请重新填写该值或将其删除',
-);
-const NOTHING_STORED = text('the stored value cannot be kept here; enter it again', '无法沿用已保存的值，请重新填写');

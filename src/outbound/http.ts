@@ -1,5 +1,6 @@
 import { isIP, type LookupFunction } from 'node:net';
 import { Agent, Pool } from 'undici';
+import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
 import { maskUrl, scrub, urlSecrets } from '../secrets/mask.ts';
 import { hostOf, portOf } from './allow-list.ts';
 import { type Answer, type ExchangeRequest, exchange } from './exchange.ts';
@@ -83,6 +84,7 @@ export class HttpClient {
       const bodyGraceMs = judge ? undefined : EXCERPT_GRACE_MS;
       const request = { origin, path, method, headers, body, timeoutMs, maxBodyBytes, bodyGraceMs, mayStart };
       const result = await exchange(this.#agent, request);
+      if (judge && 'answer' in result && result.answer.body.length > LARGE_BYTES) await nextSlice();
 
       const outcome =
         'error' in result ? outcomeOfError(result.error, result.started) : outcomeOf(result.answer, judge);

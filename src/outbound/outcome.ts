@@ -26,6 +26,8 @@ export interface Outcome {
   retryAfterMs?: number;
   /** Whether this suggests that the receiver as a whole is down. Unset when it says nothing of the receiver. */
   blamesReceiver?: boolean;
+  /** It says nothing of the connector that the request went through. */
+  sparesConnector?: boolean;
   requestUrl?: string;
   requestHeaders?: Record<string, string>;
   responseStatus?: number;
@@ -87,6 +89,14 @@ function parseRetryAfter(header: string | undefined): number | undefined {
   // Date.parse takes nearly anything, "-3" included; an HTTP date starts with the day's name.
   const delayMs = /^(Mon|Tue|Wed|Thu|Fri|Sat|Sun)/.test(value) ? Date.parse(value) - Date.now() : Number.NaN;
   return Number.isNaN(delayMs) ? undefined : Math.max(delayMs, 0);
+}
+
+/** A failure in a job's own preparation, which therefore sent nothing. */
+export class NotStarted extends Error {}
+
+/** For what a job loads after it has begun to run, so that a failure there does not count as an unknown outcome. */
+export function beforeSending<Result>(loading: Promise<Result>): Promise<Result> {
+  return loading.catch((cause) => Promise.reject(new NotStarted('The job could not start', { cause })));
 }
 
 /** Stops work whose job may no longer be ours, such as a send whose `mayStart` said no. */

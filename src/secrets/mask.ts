@@ -1,3 +1,5 @@
+import { mapValues } from '../base/collections.ts';
+
 export const MASK = '****';
 
 const MIN_LENGTH_TO_HINT = 16;
@@ -10,12 +12,38 @@ export function maskSecret(secret: string): string {
   return [...characters.slice(0, 4), MASK, ...characters.slice(-4)].join('');
 }
 
+export function maskValues(secrets: Record<string, string>): Record<string, string> {
+  return mapValues(secrets, () => MASK);
+}
+
+// In an automation's URL, a {{reference}} may hold any character.
+const BEFORE_QUERY = /^(?:\{\{[^{}]*\}\}|[^?])*\?/;
+const PARAMETER = /(?:\{\{[^{}]*\}\}|[^&])+/g;
+const ONLY_REFERENCES = /^(?:\{\{[^{}]*\}\})+$/;
+
+/** Gives the URL with each query value as `change` has it. A parameter without `=` is all value, and has no name. */
+export function mapQuery(url: string, change: (value: string, name: string) => string): string {
+  const start = BEFORE_QUERY.exec(url)?.[0] ?? url;
+  const query = url.slice(start.length).replace(PARAMETER, (parameter) => {
+    const name = parameter.slice(0, parameter.indexOf('=') + 1);
+    return name + change(parameter.slice(name.length), name);
+  });
+  return start + query;
+}
+
+export function queryOf(url: string): { name: string; value: string }[] {
+  const parameters: { name: string; value: string }[] = [];
+  mapQuery(url, (value, name) => String(parameters.push({ name, value })));
+  return parameters;
+}
+
 /** Nobody can tell which query parameter is the token, so all their values are hidden. */
 export function maskUrl(url: string): string {
-  const queryAt = url.indexOf('?') + 1;
-  if (queryAt === 0) return url;
-  const parameters = url.slice(queryAt).split('&');
-  return url.slice(0, queryAt) + parameters.map((pair) => pair.slice(0, pair.indexOf('=') + 1) + MASK).join('&');
+  return mapQuery(url, (value) => (ONLY_REFERENCES.test(value) ? value : MASK));
+}
+
+export function hasMask(url: string): boolean {
+  return queryOf(url).some(({ value }) => value === MASK);
 }
 
 /** What `maskUrl` hides, as written and as decoded. */
@@ -31,8 +59,9 @@ function spellingsOf(secret: string): string[] {
   return [secret, inJson, inJson.replaceAll('/', '\\/'), encodeURIComponent(secret.toWellFormed())];
 }
 
+/** As when somebody types a new value after the mask that a form shows. */
 export function looksMasked(secret: string): boolean {
-  return /^(.{4}\*{4}.{4}|\*{4})$/u.test(secret);
+  return secret.includes(MASK);
 }
 
 /** Receivers echo requests in their error pages. This takes our secrets out of such text. */

@@ -6,9 +6,12 @@ export const SEALED_COLUMNS = {
   'subscriptions.secret': 'id',
   'subscriptions.previous_secret': 'id',
   'subscriptions.headers': 'id',
+  'subscriptions.urls': 'id',
   'connectors.credentials': 'id',
   'automations.headers': 'id',
+  'automations.urls': 'id',
   'automation_chains.headers': 'event_seq',
+  'automation_chains.urls': 'event_seq',
 } as const;
 export type SealedColumn = keyof typeof SEALED_COLUMNS;
 

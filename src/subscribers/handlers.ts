@@ -1,8 +1,11 @@
+import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
+import type { RecentEvents } from '../events/recent.ts';
 import type { WorkflowEvent } from '../events/schema.ts';
 import type { EventType } from '../events/types.ts';
-import { toPlain } from '../json/raw.ts';
-import type { Subscriber } from './subscriber.ts';
+import { parseExact } from '../json/parse.ts';
+import { stringifyExact, toPlain } from '../json/raw.ts';
+import type { Call, Subscriber } from './subscriber.ts';
 
 export type EventHandler<Type extends EventType = EventType> = (event: WorkflowEvent<Type>) => unknown;
 
@@ -10,6 +13,8 @@ export type EventHandler<Type extends EventType = EventType> = (event: WorkflowE
 export class EventHandlers implements Subscriber {
   readonly name = 'handlers';
   readonly #handlers = new Map<EventType, Set<EventHandler>>();
+
+  constructor(private readonly recent: RecentEvents) {}
 
   /** Gives the function that removes the handler again. */
   add(type: EventType, handler: EventHandler): () => void {
@@ -22,8 +27,20 @@ export class EventHandlers implements Subscriber {
     return this.#handlers.has(event.type);
   }
 
-  /** Each handler gets a copy of its own. */
-  calls({ type, value }: DispatchedEvent): (() => unknown)[] {
-    return [...(this.#handlers.get(type) ?? [])].map((handler) => () => handler(toPlain(value) as WorkflowEvent));
+  /** Each handler gets a copy of its own. A large event is read again when the handler's turn comes. */
+  calls({ type, seq, value, bytes, parsedBytes }: DispatchedEvent): Call[] {
+    const kept = bytes > LARGE_BYTES ? undefined : stringifyExact(value);
+    const weight = { waitingBytes: kept ? bytes : 0, runningBytes: 2 * parsedBytes };
+    return [...(this.#handlers.get(type) ?? [])].map((handler) => ({
+      ...weight,
+      run: async () => handler(toPlain(parseExact(kept ?? (await this.#readLarge(seq)))) as WorkflowEvent),
+    }));
+  }
+
+  async #readLarge(seq: number): Promise<string> {
+    const stored = await this.recent.readBody(seq);
+    if (!stored) throw new Error('the event is no longer stored');
+    await nextSlice();
+    return stored.body.toString();
   }
 }

@@ -9,6 +9,8 @@ import type { Subscriber } from './subscriber.ts';
 
 export const LISTENER_DEADLINE_MS = 8_000;
 
+const MAY_HAVE_BEEN_CALLED = 'not called, since it may have been called after the backup that was restored';
+
 const LISTENER_EVENTS: Partial<Record<EventType, NodeListener['events'][number]>> = {
   'task.created': 'onCreate',
   'task.approved': 'onApprove',
@@ -43,9 +45,17 @@ export function nodeListenerSubscriber(http: HttpClient): Subscriber {
       const nodeKey = 'task' in event.event ? event.event.task.nodeKey : undefined;
       const listeners = event.listeners?.find((node) => node.nodeKey === nodeKey)?.listeners ?? [];
       const body = bodyOf(event, { listenerEvent, nodeKey });
-      return listeners
-        .filter(({ events }) => listenerEvent && events.includes(listenerEvent))
-        .map((listener) => () => call(listener, body));
+      const fired = listeners.filter(({ events }) => listenerEvent && events.includes(listenerEvent));
+      const isInDoubt = event.sameKeysBefore !== null;
+      return fired.map((listener) => {
+        const ownBytes = JSON.stringify(listener).length;
+        return {
+          waitingBytes: ownBytes + body.length / fired.length,
+          runningBytes: ownBytes + body.length,
+          // With no job, there is nothing to park for a person.
+          run: () => (isInDoubt ? Promise.reject(new Error(MAY_HAVE_BEEN_CALLED)) : call(listener, body)),
+        };
+      });
     },
   };
 }

@@ -23,7 +23,11 @@ function pushesOf(event: DispatchedEvent): Push[] {
     const taskId = showHostId(change.taskId);
     if (change.kind === 'withdrawn') push(change.userId, 'workflow:taskFinished', { taskId, decision: change.ending });
     if (change.kind === 'offered') {
-      push(change.userId, 'workflow:taskCreated', { taskId, instanceTitle: titleOf(event), nodeName: task?.nodeName });
+      push(change.userId, 'workflow:taskCreated', {
+        taskId,
+        instanceTitle: titleOf(event),
+        nodeName: task?.nodeName.slice(0, 1000),
+      });
     }
   }
   const status = resultOf(event);

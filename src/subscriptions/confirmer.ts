@@ -42,6 +42,8 @@ export class Confirmer extends Poller<Question> {
    */
   protected claim(limit: number): Promise<Question[]> {
     const base = milliseconds(this.ledger.settings.retryBaseMs);
+    // A time further off than the wait itself is from before the clock went back.
+    const isDue = sql`so_far.due_at not between now() and clock_timestamp() + 2 ^ so_far.asked * ${base}`;
     return this.ledger.db.query(sql`
       with due as (
         select job.id, job.generation, job.subscription_id, job.event_seq, job.operation_key
@@ -51,7 +53,9 @@ export class Confirmer extends Poller<Question> {
         left join zenith_bus.confirmations so_far on (so_far.job_id, so_far.generation) = (job.id, job.generation)
         where subscription.confirm_url is not null and subscription.enabled
           and job.dead_reason = 'unconfirmed' and job.generation <= subscription.max_attempts
-          and coalesce(so_far.due_at, job.finished_at + ${base}) <= now() and coalesce(so_far.asked, 0) < ${MAX_ASKS}
+          and coalesce(so_far.asked, 0) < ${MAX_ASKS} and coalesce(${isDue}, job.finished_at not between now() - ${base} and clock_timestamp())
+          -- The receiver would be asked about a key that it has never seen.
+          and (job.doubt is distinct from 'other_key' or job.generation > 1)
           and not exists (select from zenith_bus.gates where key = job.gate and paused_by_hand)
         order by job.id limit ${limit}
       ), counted as (
@@ -59,7 +63,7 @@ export class Confirmer extends Poller<Question> {
         select id, generation, 1, now() + 2 * ${base} from due
         on conflict (job_id, generation) do update
         set asked = so_far.asked + 1, due_at = now() + 2 ^ (so_far.asked + 1) * ${base}
-        where so_far.due_at <= now()
+        where ${isDue}
         returning job_id
       )
       select job_id, generation, subscription_id, operation_key,

@@ -10,14 +10,22 @@ import { type Text, text } from '../base/text.ts';
 import { isRecord, toPlain } from '../json/raw.ts';
 
 const MAX_LENGTH = 1_000;
-const LOOP_DEADLINE_MS = 50;
-const TOO_SLOW = { missing: false, error: `its loop took longer than ${LOOP_DEADLINE_MS} ms` };
+const DEADLINE_MS = 50;
+const TOO_SLOW = { missing: false, error: `it took longer than ${DEADLINE_MS} ms` };
+/** Without a loop, the work is at most the expression's length times the data's. Up to this, it needs no deadline. */
+const QUICK_WORK = 2_000_000;
 /** `matches` can take seconds on thirty characters, and the other two can double a value at each step. */
 const FORBIDDEN = ['matches', 'map', 'bind'];
 const LOOPS = ['all', 'exists', 'exists_one', 'filter'];
 
 export type Evaluation = boolean | { missing: boolean; error: string };
-export type Expression = (variables: Record<string, unknown>) => Evaluation;
+export type Expression = (variables: Record<string, CelObject>) => Evaluation;
+
+/** A JSON object as expressions read it. `size` is about the length of its text. */
+export interface CelObject {
+  value: unknown;
+  size: number;
+}
 
 /** Expressions over a fixed set of variables, each of which is a JSON object. */
 class Language {
@@ -40,14 +48,16 @@ class Language {
   /** Compile for each batch. Once an expression has run out of time, it fails at once for the rest of that batch. */
   compile(source: string): Expression {
     const run = this.#environment.parse(source);
-    // Without a loop, the work is bounded by the expression's length times the data's.
+
     const loops = LOOPS.some((name) => source.includes(name));
     let timedOut = false;
     return (variables) => {
-      const values = mapValues(variables, (value) => toCel(value ?? {}));
+      const values = mapValues(variables, ({ value }) => value);
+      const size = Object.values(variables).reduce((sum, variable) => sum + variable.size, 0);
       try {
         if (timedOut) return TOO_SLOW;
-        const result = loops ? withinTime(() => run(values), this.#context) : run(values);
+        const result =
+          loops || size * source.length > QUICK_WORK ? withinTime(() => run(values), this.#context) : run(values);
         return typeof result === 'boolean' ? result : { missing: false, error: 'the result is not true or false' };
       } catch (error) {
         timedOut = isTimeout(error);
@@ -90,15 +100,26 @@ function slowPartOf(node: unknown, inLoop: boolean): Text | undefined {
 }
 
 /** Objects become Maps, without their nulls. */
-function toCel(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(toCel);
-  if (!isRecord(value)) return toPlain(value);
-  return new Map(
-    Object.entries(value).flatMap(([key, member]) =>
-      member === null || member === undefined ? [] : [[key, toCel(member)]],
-    ),
-  );
+export function celObject(object: object): CelObject {
+  let size = 0;
+  function convert(value: unknown): unknown {
+    size += typeof value === 'string' ? value.length : 8;
+    if (Array.isArray(value)) return value.map(convert);
+    if (!isRecord(value)) return toPlain(value);
+    let map: Map<string, unknown> | undefined;
+    for (const [key, member] of Object.entries(value)) {
+      if (member === null || member === undefined) continue;
+      map ??= new Map();
+      map.set(key, convert(member));
+    }
+    return map ?? EMPTY;
+  }
+  const value = convert(object);
+  return { value, size };
 }
+
+/** Shared, since a Map takes 200 bytes and `{},` only three. */
+const EMPTY = new Map();
 
 const CALL = new Script('work()');
 
@@ -109,10 +130,10 @@ const CALL = new Script('work()');
 function withinTime(work: () => unknown, context: Context): unknown {
   context.work = work;
   try {
-    return CALL.runInContext(context, { timeout: LOOP_DEADLINE_MS });
+    return CALL.runInContext(context, { timeout: DEADLINE_MS });
   } catch (error) {
     if (!isTimeout(error)) throw error;
-    return CALL.runInContext(context, { timeout: LOOP_DEADLINE_MS });
+    return CALL.runInContext(context, { timeout: DEADLINE_MS });
   }
 }
 

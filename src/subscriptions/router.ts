@@ -1,86 +1,127 @@
 // Which subscriptions an event goes to.
 import { NO_TENANT } from '../api/caller.ts';
 import { Cache } from '../base/cache.ts';
-import { indexBy } from '../base/collections.ts';
+import { countWithin, groupBy, unique } from '../base/collections.ts';
+import { Slice } from '../base/event-loop.ts';
+import { MIB } from '../base/memory.ts';
 import type { Queryable } from '../db/database.ts';
-import { sql, toJson } from '../db/sql.ts';
-import { type DefinitionKey, definitionKey } from '../events/definitions.ts';
+import { sql } from '../db/sql.ts';
+import { definitionKey } from '../events/definitions.ts';
 import { instanceKey, isNewer, type OpenedEvent, versionOf } from '../events/dispatched.ts';
+import type { Origin } from '../events/first-send.ts';
+import { firstSend } from '../events/first-send.ts';
 import { readLatestInstances } from '../events/instances.ts';
+import { measureCopies } from '../events/sizes.ts';
 import type { NewJob } from '../jobs/enqueue.ts';
 import { subscriptionGate } from '../jobs/gates.ts';
-import { compileFilter, type Filter, type FilterResult, UNDECIDED } from './filter.ts';
+import { type FilterResult, Filters, UNDECIDED } from './filter.ts';
 import type { SubscriptionRow } from './schema.ts';
 
 export const DELIVERY_JOB = 'webhook_delivery';
 
-const MAX_CACHED_BYTES = 8 * 2 ** 20;
+const MAX_CACHED_BYTES = 16 * MIB;
 const ROUTE_BYTES = 300;
 
-type Route = Pick<SubscriptionRow, 'id' | 'tenantId' | 'events' | 'ordering' | 'filter'>;
+type Route = Pick<SubscriptionRow, 'id' | 'tenantId' | 'definitionId' | 'events' | 'ordering' | 'filter' | 'createdAt'>;
+
+/** One tenant's enabled subscriptions, by their `definitionId`. */
+type Routes = Map<string | null, Route[]>;
 
 export class Router {
-  /** The enabled subscriptions of each definition. */
-  readonly #routes = new Cache<string, Route[]>(MAX_CACHED_BYTES, (routes) =>
-    routes.reduce((bytes, { filter }) => bytes + ROUTE_BYTES + (filter?.length ?? 0), 0),
+  readonly #routes = new Cache<string, Routes>(MAX_CACHED_BYTES, (routes) =>
+    [...routes.values()].flat().reduce((bytes, { filter }) => bytes + ROUTE_BYTES + (filter?.length ?? 0), 0),
   );
 
   constructor(private readonly db: Queryable) {}
 
-  /** One delivery job for each subscription that an event matches, by the configuration at `version` or later. */
-  async deliveriesOf(events: OpenedEvent[], version: string): Promise<NewJob[]> {
-    const definitions = indexBy<DefinitionKey, string>(events, definitionKey);
-    const routes = await this.#routes.read(version, [...definitions.keys()], (missing) =>
-      this.#readRoutes(missing.flatMap((key) => definitions.get(key) ?? [])),
-    );
-    const routesOf = (event: OpenedEvent): Route[] =>
-      (routes.get(definitionKey(event)) ?? []).filter((route) => route.events.includes(event.type));
+  /**
+   * One delivery job for each subscription that an event matches, by the configuration at `version` or later.
+   * It stops after the event with which the jobs reach `maxJobs`, or the instances that filters need grow large.
+   * `count` says how many events that was.
+   */
+  async deliveriesOf(
+    given: OpenedEvent[],
+    version: string,
+    maxJobs: number,
+  ): Promise<{ count: number; deliveries: NewJob[] }> {
+    const routesOf = await this.#readRoutes(given, version);
+    const needsCopy = (event: OpenedEvent): boolean =>
+      !event.writtenInstance && routesOf(event).some(({ filter }) => filter);
+    // Filters may drop most of them, but each still takes its time.
+    const fitting = countWithin(given, 10 * maxJobs, (event) => routesOf(event).length);
+    const events = await this.#withinLoad(given.slice(0, fitting), needsCopy);
+    const latest = await readLatestInstances(this.db, events.filter(needsCopy));
 
-    const needInstance = events.filter(
-      (event) => !event.writtenInstance && routesOf(event).some(({ filter }) => filter),
-    );
-    const latest = await readLatestInstances(this.db, needInstance);
-    const filters = new Map<number, Filter>();
-    const jobs: NewJob[] = [];
+    const [filters, slice] = [new Filters(), new Slice()];
+    const deliveries: NewJob[] = [];
+    let count = 0;
     for (const event of events) {
+      if (deliveries.length >= maxJobs) break;
+      count += 1;
       const [key, written] = [instanceKey(event), event.writtenInstance];
       const known = latest.get(key);
       if (written && (!known || isNewer(versionOf(event), known))) latest.set(key, { written, ...versionOf(event) });
 
       for (const route of routesOf(event)) {
-        const filter = filters.get(route.id) ?? compileFilter(route.filter);
-        filters.set(route.id, filter);
-        const passes = filter(event.value, written ?? known?.written);
-        if (!passes) continue;
-        const job = deliveryJob(route, event.seq, passes);
+        if (route.filter && slice.isOver()) await slice.next();
+        const result = filters.check(route.filter, event.value, written ?? known?.written);
+        if (!result) continue;
+        const job = firstDelivery(route, event, result);
         if (route.ordering === 'instance') job.orderKey = `${job.gate} ${key}`;
-        jobs.push(job);
+        deliveries.push(job);
       }
     }
-    return jobs;
+    return { count, deliveries };
   }
 
-  async #readRoutes(definitions: DefinitionKey[]): Promise<Map<string, Route[]>> {
-    const wanted = definitions.map(({ tenantId, definitionId }) => ({ tenantId, definitionId }));
-    const rows = await this.db.query<DefinitionKey & { routes: Route[] }>(sql`
-      select wanted.*, to_json(array(
-        select json_build_object('id', id, 'tenantId', tenant_id, 'events', events, 'ordering', ordering, 'filter', filter)
-        from zenith_bus.subscriptions
-        where enabled and tenant_id in (${NO_TENANT}, "tenantId") and (definition_id is null or definition_id = "definitionId")
-        order by id)) as routes
-      from json_to_recordset(${toJson(wanted)}) as wanted ("tenantId" text, "definitionId" text)`);
-    return new Map(rows.map((row) => [definitionKey(row), row.routes]));
+  async #withinLoad(events: OpenedEvent[], needsCopy: (event: OpenedEvent) => boolean): Promise<OpenedEvent[]> {
+    const needing = [...groupBy(events.filter(needsCopy), instanceKey).values()].map(([first]) => first as OpenedEvent);
+    if (needing.length < 2) return events;
+    const next = needing[countWithin(await measureCopies(this.db, needing), MIB, ({ instance }) => instance)];
+    return next ? events.slice(0, events.indexOf(next)) : events;
+  }
+
+  /** Gives the function that finds an event's subscriptions, the oldest first. */
+  async #readRoutes(events: OpenedEvent[], version: string): Promise<(event: OpenedEvent) => Route[]> {
+    const tenantIds = [NO_TENANT, ...events.map((event) => event.tenantId)];
+    const byTenant = await this.#routes.read(version, tenantIds, async (missing) => {
+      const rows = await this.db.query<Route>(sql`
+        select id, tenant_id, definition_id, events, ordering, filter, created_at from zenith_bus.subscriptions
+        where enabled and tenant_id = any (${missing})`);
+      const own = groupBy(rows, (row) => row.tenantId);
+      return new Map(missing.map((id) => [id, groupBy(own.get(id) ?? [], (row) => row.definitionId)]));
+    });
+
+    const found = new Map<string, Route[]>();
+    return ({ tenantId, definitionId, type }) => {
+      const key = `${type} ${definitionKey({ tenantId, definitionId })}`;
+      const routes =
+        found.get(key) ??
+        unique([NO_TENANT, tenantId])
+          .flatMap((owner) => [null, definitionId].flatMap((id) => byTenant.get(owner)?.get(id) ?? []))
+          .filter((route) => route.events.includes(type))
+          .sort((a, b) => a.id - b.id);
+      found.set(key, routes);
+      return routes;
+    };
   }
 }
 
 /** The job belongs to the subscription's owner, who for a platform subscription is not the event's. */
 export function deliveryJob(
-  subscription: { id: number; tenantId: string },
+  { id: subscriptionId, tenantId }: { id: number; tenantId: string },
   eventSeq: number,
-  passes: FilterResult = true,
 ): NewJob {
-  const gate = subscriptionGate(subscription.id);
-  const { id: subscriptionId, tenantId } = subscription;
-  const payload = passes === true ? undefined : UNDECIDED;
-  return { jobType: DELIVERY_JOB, gate, tenantId, eventSeq, subscriptionId, idempotencyKey: gate, payload };
+  const gate = subscriptionGate(subscriptionId);
+  return { jobType: DELIVERY_JOB, gate, tenantId, eventSeq, subscriptionId, idempotencyKey: gate };
+}
+
+export function firstDelivery(
+  subscription: Pick<Route, 'id' | 'tenantId' | 'createdAt'>,
+  event: Origin & { seq: number },
+  passes: FilterResult,
+): NewJob {
+  const job = deliveryJob(subscription, event.seq);
+  if (passes !== true) job.payload = UNDECIDED;
+  return Object.assign(job, firstSend(event, job.gate, subscription.createdAt.getTime()));
 }

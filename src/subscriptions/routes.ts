@@ -1,15 +1,21 @@
 import { z } from 'zod';
+import { audit } from '../access/audit.ts';
+import { actOnResource } from '../access/resource.ts';
+import { resourceRoutes } from '../access/resource-routes.ts';
 import type { Caller } from '../api/caller.ts';
 import { byId } from '../api/fields.ts';
-import { pageOf } from '../api/paging.ts';
+import { permissionsOf } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
-import { type Saved, withWarnings } from '../api/saved.ts';
-import type { Locale } from '../base/text.ts';
 import { testResult } from '../connectors/test-call.ts';
+import type { Writable } from '../db/database.ts';
 import { eventType } from '../events/schema.ts';
 import type { Ledger } from '../jobs/ledger.ts';
+import type { Guard } from '../outbound/guard.ts';
+import { standardSecretOf } from '../outbound/signature.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import type { Subscriptions } from './manage.ts';
+import { rotateSecret, setEnabled, setPaused } from './actions.ts';
+import { subscriptionResource } from './resource.ts';
+import type { SubscriptionRow } from './schema.ts';
 import {
   newSubscription,
   type SubscriptionView,
@@ -17,9 +23,10 @@ import {
   subscriptionQuery,
   subscriptionView,
 } from './schema.ts';
+import { openSecrets } from './secrets.ts';
 import type { Sender } from './sender.ts';
 import { sendTestDelivery } from './test-delivery.ts';
-import { getSubscription, listSubscriptions } from './views.ts';
+import { findSubscription, getSubscription, listSubscriptions } from './views.ts';
 
 export const SUBSCRIPTIONS_PATH = '/api/workflows/event-subscriptions';
 
@@ -30,66 +37,32 @@ export const revealedSecret = z.object({
   secret: z.string().nullable(),
   standardSecret: z.string().optional(),
   headers: z.record(z.string(), z.string()),
+  url: z.string(),
+  confirmUrl: z.string().nullable(),
 });
 
-export function subscriptionRoutes(
-  ledger: Ledger,
-  cipher: Cipher,
-  subscriptions: Subscriptions,
-  sender: Sender,
-): Route[] {
-  const show = (caller: Caller, id: number): Promise<SubscriptionView> =>
-    getSubscription(ledger.db, cipher, caller, id);
-  const showSaved = async (caller: Caller, locale: Locale, saved: Saved): Promise<SubscriptionView> =>
-    withWarnings(await show(caller, saved.id), saved, locale);
+export function subscriptionRoutes(ledger: Ledger, cipher: Cipher, guard: Guard, sender: Sender): Route[] {
+  const { db } = ledger;
+  const resource = subscriptionResource(cipher, guard, ledger.settings.retryBaseMs);
+  const show = (caller: Caller, id: number): Promise<SubscriptionView> => getSubscription(db, cipher, caller, id);
+  const act = (
+    caller: Caller,
+    id: number,
+    verb: string,
+    action: (tx: Writable, row: SubscriptionRow) => Promise<void>,
+  ): Promise<SubscriptionView> =>
+    actOnResource(db, resource, caller, { id }, verb, action).then(() => show(caller, id));
 
   return [
-    route({
-      method: 'GET',
+    ...resourceRoutes(db, resource, {
       path: SUBSCRIPTIONS_PATH,
-      summary: 'List subscriptions',
-      access: 'workflow:event-subscription:view',
+      access: permissionsOf('event-subscription'),
       query: subscriptionQuery,
-      reply: pageOf(subscriptionView),
-      handle: ({ caller, query }) => listSubscriptions(ledger.db, cipher, caller, query),
-    }),
-    route({
-      method: 'POST',
-      path: SUBSCRIPTIONS_PATH,
-      summary: 'Create a subscription',
-      access: 'workflow:event-subscription:create',
-      body: newSubscription,
-      reply: subscriptionView,
-      handle: async ({ caller, locale, body }) => showSaved(caller, locale, await subscriptions.create(caller, body)),
-    }),
-    route({
-      method: 'GET',
-      path: `${SUBSCRIPTIONS_PATH}/{id}`,
-      summary: 'A subscription',
-      access: 'workflow:event-subscription:view',
-      params: byId,
-      reply: subscriptionView,
-      handle: ({ caller, params }) => show(caller, params.id),
-    }),
-    route({
-      method: 'PUT',
-      path: `${SUBSCRIPTIONS_PATH}/{id}`,
-      summary: 'Change the fields that are sent',
-      access: 'workflow:event-subscription:edit',
-      params: byId,
-      body: subscriptionChange,
-      reply: subscriptionView,
-      handle: async ({ caller, locale, params, body }) =>
-        showSaved(caller, locale, await subscriptions.update(caller, params.id, body)),
-    }),
-    route({
-      method: 'DELETE',
-      path: `${SUBSCRIPTIONS_PATH}/{id}`,
-      summary: 'Delete a subscription and keep its history',
-      access: 'workflow:event-subscription:delete',
-      params: byId,
-      reply: z.null(),
-      handle: ({ caller, params }) => subscriptions.delete(caller, params.id).then(() => null),
+      create: newSubscription,
+      change: subscriptionChange,
+      view: subscriptionView,
+      list: (caller, query) => listSubscriptions(db, cipher, caller, query),
+      get: show,
     }),
     route({
       method: 'PATCH',
@@ -100,7 +73,7 @@ export function subscriptionRoutes(
       body: z.strictObject({ enabled: z.boolean() }),
       reply: subscriptionView,
       handle: ({ caller, params: { id }, body }) =>
-        subscriptions.toggle(caller, id, body.enabled).then(() => show(caller, id)),
+        act(caller, id, body.enabled ? 'enable' : 'disable', (tx, row) => setEnabled(tx, row, body.enabled)),
     }),
     ...(['pause', 'resume'] as const).map((verb) =>
       route({
@@ -110,19 +83,23 @@ export function subscriptionRoutes(
         access: 'workflow:event-subscription:edit',
         params: byId,
         reply: subscriptionView,
-        handle: ({ caller, params: { id } }) => subscriptions[verb](caller, id).then(() => show(caller, id)),
+        handle: ({ caller, params: { id } }) =>
+          act(caller, id, verb, (tx, row) => setPaused(tx, row, verb === 'pause')),
       }),
     ),
     route({
       method: 'GET',
       path: `${SUBSCRIPTIONS_PATH}/{id}/secret`,
-      summary: 'The secret and headers in the clear; audited',
+      summary: 'The secret, headers and URLs in the clear; audited',
       access: 'workflow:event-subscription:secret',
       params: byId,
       reply: revealedSecret,
       async handle({ caller, params: { id } }) {
-        const { secret = null, headers = {}, standardSecret } = await subscriptions.revealSecrets(caller, id);
-        return { id, secret, headers, standardSecret };
+        const row = await findSubscription(db, caller, id);
+        await audit(db, caller, 'subscription.viewSecret', row, { name: row.name });
+        const { secret = null, headers = {}, urls = row } = openSecrets(row, cipher);
+        const standardSecret = row.standardWebhooks && secret ? standardSecretOf(secret) : undefined;
+        return { id, secret, headers, standardSecret, url: urls.url, confirmUrl: urls.confirmUrl };
       },
     }),
     route({
@@ -140,7 +117,7 @@ export function subscriptionRoutes(
       }),
       reply: subscriptionView,
       handle: ({ caller, params: { id }, body }) =>
-        subscriptions.rotateSecret(caller, id, body.graceSec).then(() => show(caller, id)),
+        act(caller, id, 'rotateSecret', (tx, row) => rotateSecret(tx, row, body.graceSec, cipher)),
     }),
     route({
       method: 'POST',

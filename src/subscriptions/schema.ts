@@ -45,7 +45,7 @@ export const subscriptionView = z.object({
   successWhen: z.string().nullable(),
   confirmUrl: z.string().nullable(),
   standardWebhooks: z.boolean(),
-  /** Set while an earlier secret still signs too. */
+  /** Set while an earlier secret still signs too: when the last of those stops. */
   previousSecretUntil: shownTime.nullable(),
   health: subscriptionHealth,
   warnings: z.array(z.string()).optional(),
@@ -132,9 +132,11 @@ export const DEFAULT_SETTINGS: SubscriptionSettings = {
 export interface SubscriptionRow extends SubscriptionSettings {
   id: number;
   tenantId: string;
-  /** Sealed, as `headers` are. */
+  /** Sealed, as the next three are. */
   secret: string | null;
   headers: string | null;
+  /** `url` and `confirmUrl` with their query values, if they have any. */
+  urls: string | null;
   previousSecret: string | null;
   previousSecretUntil: Date | null;
   createdAt: Date;
@@ -147,6 +149,7 @@ const OTHER_COLUMNS: Exclude<keyof SubscriptionRow, keyof SubscriptionSettings>[
   'tenantId',
   'secret',
   'headers',
+  'urls',
   'previousSecret',
   'previousSecretUntil',
   'createdAt',

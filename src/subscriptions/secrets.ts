@@ -1,14 +1,24 @@
 import { randomBytes } from 'node:crypto';
 import type { HeaderMap } from '../outbound/fields.ts';
 import type { Cipher } from '../secrets/cipher.ts';
+import { maskUrl } from '../secrets/mask.ts';
 import { placeOf } from '../secrets/places.ts';
 import type { SubscriptionRow } from './schema.ts';
+
+export type Urls = Pick<SubscriptionRow, 'url' | 'confirmUrl'>;
 
 export interface SubscriptionSecrets {
   /** Undefined when there is none, or it does not decrypt. */
   secret: string | undefined;
-  /** Undefined only when they do not decrypt. */
+  /** These two are undefined only when they do not decrypt. */
   headers: HeaderMap | undefined;
+  urls: Urls | undefined;
+}
+
+/** A secret that signs until this time in milliseconds. */
+export interface SigningSecret {
+  secret: string;
+  until: number;
 }
 
 export function newSecret(): string {
@@ -16,15 +26,17 @@ export function newSecret(): string {
 }
 
 export function openSecrets(row: SubscriptionRow, cipher: Cipher): SubscriptionSecrets {
+  const { id, url, confirmUrl } = row;
   return {
-    secret: cipher.open(row.secret, placeOf('subscriptions.secret', row.id)),
-    headers: row.headers === null ? {} : cipher.openJson(row.headers, placeOf('subscriptions.headers', row.id)),
+    secret: cipher.open(row.secret, placeOf('subscriptions.secret', id)),
+    headers: row.headers === null ? {} : cipher.openJson(row.headers, placeOf('subscriptions.headers', id)),
+    urls: row.urls === null ? { url, confirmUrl } : cipher.openJson(row.urls, placeOf('subscriptions.urls', id)),
   };
 }
 
 export function sealSecrets(
   id: number,
-  { secret, headers = {} }: SubscriptionSecrets,
+  { secret, headers = {} }: Omit<SubscriptionSecrets, 'urls'>,
   cipher: Cipher,
 ): Pick<SubscriptionRow, 'secret' | 'headers'> {
   return {
@@ -33,22 +45,52 @@ export function sealSecrets(
   };
 }
 
+export function maskedUrls({ url, confirmUrl }: Urls): Urls {
+  return { url: maskUrl(url), confirmUrl: confirmUrl && maskUrl(confirmUrl) };
+}
+
+export function sealUrls(id: number, { url, confirmUrl }: Urls, cipher: Cipher): Urls & Pick<SubscriptionRow, 'urls'> {
+  const masked = maskedUrls({ url, confirmUrl });
+  const hasSecret = masked.url !== url || masked.confirmUrl !== confirmUrl;
+  return {
+    ...masked,
+    urls: hasSecret ? cipher.sealJson({ url, confirmUrl }, placeOf('subscriptions.urls', id)) : null,
+  };
+}
+
 export function isRotating({ previousSecretUntil }: SubscriptionRow): boolean {
   return previousSecretUntil !== null && previousSecretUntil > new Date();
 }
 
-export function previousSecretPlace(id: number): string {
-  return placeOf('subscriptions.previous_secret', id);
+/** Those that still sign, the newest first. */
+export function openPreviousSecrets(row: SubscriptionRow, cipher: Cipher): SigningSecret[] {
+  const stored = cipher.openJson<SigningSecret[]>(row.previousSecret, placeOf('subscriptions.previous_secret', row.id));
+  return stored?.filter(({ until }) => until > Date.now()) ?? [];
+}
+
+export function sealPreviousSecrets(
+  id: number,
+  secrets: SigningSecret[],
+  cipher: Cipher,
+): Pick<SubscriptionRow, 'previousSecret' | 'previousSecretUntil'> {
+  if (secrets.length === 0) return { previousSecret: null, previousSecretUntil: null };
+  return {
+    previousSecret: cipher.sealJson(secrets, placeOf('subscriptions.previous_secret', id)),
+    previousSecretUntil: new Date(Math.max(...secrets.map(({ until }) => until))),
+  };
 }
 
 /** Every secret that may sign, the newest first. Undefined when there should be one and is not. */
-export function signingSecrets(row: SubscriptionRow, secret: string | undefined, cipher: Cipher): string[] | undefined {
+export function signingSecrets(
+  row: SubscriptionRow,
+  secret: string | undefined,
+  cipher: Cipher,
+): SigningSecret[] | undefined {
   if (row.signMode === 'none') return [];
-  const previous = isRotating(row) && cipher.open(row.previousSecret, previousSecretPlace(row.id));
-  return secret ? [secret, ...(previous ? [previous] : [])] : undefined;
+  return secret ? [{ secret, until: Infinity }, ...openPreviousSecrets(row, cipher)] : undefined;
 }
 
 /** Those of them that still do: a rotated secret's grace ends by the clock. */
-export function signingNow(row: SubscriptionRow, secrets: string[]): string[] {
-  return secrets.length > 1 && !isRotating(row) ? secrets.slice(0, 1) : secrets;
+export function signingNow(secrets: SigningSecret[]): string[] {
+  return secrets.filter(({ until }) => until > Date.now()).map(({ secret }) => secret);
 }

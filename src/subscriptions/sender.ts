@@ -14,6 +14,7 @@ import { failure, isSuccess, type Outcome } from '../outbound/outcome.ts';
 import { SIGNATURE_HEADER, signatureOf, standardHeaders } from '../outbound/signature.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { type SubscriptionRow, unknownOption } from './schema.ts';
+import type { SigningSecret } from './secrets.ts';
 import { openSecrets, type SubscriptionSecrets, signingNow, signingSecrets } from './secrets.ts';
 import { judgeBySuccessWhen } from './success-when.ts';
 
@@ -22,8 +23,8 @@ const MAX_CACHED_BYTES = 16 * 2 ** 20;
 const RECEIVER_BYTES = 2_000;
 
 /** A subscription, ready to send to. */
-export interface Receiver extends Pick<SubscriptionSecrets, 'headers'> {
-  secrets: string[] | undefined;
+export interface Receiver extends Pick<SubscriptionSecrets, 'headers' | 'urls'> {
+  secrets: SigningSecret[] | undefined;
   subscription: SubscriptionRow;
   endpoint: Endpoint;
   /** Opened at the first send. */
@@ -65,10 +66,10 @@ export class Sender {
       rows.map((row) => row.connectorId),
     );
     const receivers = rows.map((subscription) => {
-      const { tenantId, url, connectorId } = subscription;
-      const endpoint = { tenantId, url, connector: connectors.get(connectorId ?? 0) };
-      const { secret, headers } = openSecrets(subscription, this.cipher);
-      return { subscription, endpoint, headers, secrets: signingSecrets(subscription, secret, this.cipher) };
+      const { secret, headers, urls } = openSecrets(subscription, this.cipher);
+      const { tenantId, connectorId } = subscription;
+      const endpoint = { tenantId, url: (urls ?? subscription).url, connector: connectors.get(connectorId ?? 0) };
+      return { subscription, endpoint, headers, urls, secrets: signingSecrets(subscription, secret, this.cipher) };
     });
     return indexBy(receivers, (receiver) => receiver.subscription.id);
   }
@@ -79,11 +80,11 @@ export class Sender {
     { jobId, attempt, operationKey, mayStart }: Delivery,
   ): Promise<Outcome> {
     const { subscription } = receiver;
-    if (!receiver.secrets || !receiver.headers) return secretUnusable();
-    receiver.send ??= this.#open(receiver, receiver.headers, receiver.secrets);
+    if (!receiver.secrets || !receiver.headers || !receiver.urls) return secretUnusable();
+    receiver.send ??= this.#open(receiver, receiver.headers, signingNow(receiver.secrets));
 
     const { body } = event;
-    const secrets = signingNow(subscription, receiver.secrets);
+    const secrets = signingNow(receiver.secrets);
     const headers: Record<string, string> = {
       'Content-Type': 'application/json',
       'X-Zenith-Event': event.type,
@@ -106,11 +107,11 @@ export class Sender {
 
   /** Asks the receiver whether it applied a delivery. Undefined for anything but a plain yes or no. */
   async askIfApplied(
-    { subscription, endpoint, secrets, headers = {} }: Receiver,
+    { urls, endpoint, secrets, headers = {} }: Receiver,
     question: { eventId: string; operationKey: string },
   ): Promise<boolean | undefined> {
-    if (!subscription.confirmUrl || !secrets) return undefined;
-    const target = { ...endpoint, url: subscription.confirmUrl };
+    if (!urls?.confirmUrl || !secrets) return undefined;
+    const target = { ...endpoint, url: urls.confirmUrl };
     const sameServer =
       endpoint.connector !== undefined || URL.parse(target.url)?.origin === URL.parse(endpoint.url)?.origin;
     const body = JSON.stringify(question);
@@ -123,7 +124,7 @@ export class Sender {
       body,
       headers: {
         'Content-Type': 'application/json',
-        [SIGNATURE_HEADER]: signatureOf(body, signingNow(subscription, secrets)),
+        [SIGNATURE_HEADER]: signatureOf(body, signingNow(secrets)),
       },
       timeoutMs: this.timeoutMs,
       judge(status, answer = '') {
@@ -143,6 +144,6 @@ export class Sender {
 
 function secretUnusable(): Outcome {
   const why =
-    'Not sent: the secret or the headers cannot be read. Save the subscription, with any headers, then retry.';
+    'Not sent: the secret, the headers or the URL cannot be read. Save the subscription, with any headers and query values, then retry.';
   return failure('permanent', 'secret_unusable', why);
 }

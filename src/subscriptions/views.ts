@@ -5,12 +5,11 @@ import { text } from '../base/text.ts';
 import type { ConnectorUser } from '../connectors/connector.ts';
 import type { Queryable } from '../db/database.ts';
 import { findOne } from '../db/database.ts';
-import { contains, empty, equals, type Sql, sql } from '../db/sql.ts';
-import { countJobsAt, IS_IN_LINE } from '../jobs/conditions.ts';
+import { contains, equals, type Sql, sql } from '../db/sql.ts';
+import { countJobsAt, isInLine } from '../jobs/conditions.ts';
 import { subscriptionGateSql } from '../jobs/gates.ts';
-import { maskValues } from '../outbound/fields.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { maskSecret } from '../secrets/mask.ts';
+import { maskSecret, maskValues } from '../secrets/mask.ts';
 import type { SubscriptionRow, SubscriptionView, subscriptionHealth, subscriptionQuery } from './schema.ts';
 import { isRotating, openSecrets } from './secrets.ts';
 
@@ -25,7 +24,7 @@ const jobsWhere = (condition: Sql): Sql => countJobsAt(sql`gate.key`, condition)
 const COLUMNS = sql`
   subscription.*, ${STATE} as state, gate.paused_by_hand, gate.last_success_at,
   case when not gate.paused_by_hand then gate.paused_until end as paused_until,
-  ${jobsWhere(IS_IN_LINE)} + ${jobsWhere(sql`held`)} as backlog,
+  ${jobsWhere(isInLine(sql`'webhook_delivery'`, sql`subscription.tenant_id`, sql`gate.key`))} + ${jobsWhere(sql`held`)} as backlog,
   ${jobsWhere(sql`status = 'dead'`)} as dead`;
 const TABLES = sql`
   zenith_bus.subscriptions subscription
@@ -66,28 +65,24 @@ export async function getSubscription(
   caller: Caller,
   id: number,
 ): Promise<SubscriptionView> {
-  return show(await find<RowWithHealth>(db, caller, id, sql`select ${COLUMNS} from ${TABLES}`, empty), cipher);
+  return show(await find<RowWithHealth>(db, caller, id, sql`select ${COLUMNS} from ${TABLES}`), cipher);
 }
 
 export function findSubscription(db: Queryable, caller: Caller, id: number): Promise<SubscriptionRow> {
-  return find(db, caller, id, sql`select * from zenith_bus.subscriptions`, empty);
+  return find(db, caller, id, sql`select * from zenith_bus.subscriptions`);
 }
 
-export function lockSubscription(tx: Queryable, caller: Caller, id: number): Promise<SubscriptionRow> {
-  return find(tx, caller, id, sql`select * from zenith_bus.subscriptions`, sql`for no key update`);
-}
-
-function find<Row>(db: Queryable, caller: Caller, id: number, select: Sql, lock: Sql): Promise<Row> {
+function find<Row>(db: Queryable, caller: Caller, id: number, select: Sql): Promise<Row> {
   return findOne(
     db,
     text('subscription', '订阅'),
-    sql`${select} where id = ${id} and deleted_at is null and ${visibleTo(caller, 'tenant_id')} ${lock}`,
+    sql`${select} where id = ${id} and deleted_at is null and ${visibleTo(caller, 'tenant_id')} `,
   );
 }
 
 export function subscriptionsUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {
   return db.query(
-    sql`select 'subscription' as kind, name, tenant_id, used.url, headers is not null as has_headers
+    sql`select 'subscription' as kind, name, tenant_id, used.url, headers is not null or urls is not null as has_secrets
         from zenith_bus.subscriptions, unnest(array[subscriptions.url, confirm_url]) as used (url)
         where connector_id = ${connectorId} and used.url is not null`,
   );

@@ -4,8 +4,10 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { serve } from '../support/cli.js';
-import { startPostgres } from '../support/postgres.js';
+import { mountDisk, SMALL_DISK } from '../support/disk.js';
+import { queryOnce, startPostgres } from '../support/postgres.js';
 import { startDatabaseProxy } from '../support/proxy.js';
+import { until } from '../support/wait.js';
 
 export const SLOTS = 32;
 const LEASE_MS = 2_000;
@@ -20,7 +22,8 @@ const SETTINGS = {
 };
 
 export async function startCluster(store) {
-  const cluster = store === 'postgres' ? await onPostgres() : onEmbedded();
+  const disk = SMALL_DISK.isMet() ? mountDisk() : undefined;
+  const cluster = store === 'postgres' ? await onPostgres(disk?.folder) : onEmbedded(disk?.folder);
   const { workers, reachedBy, faults } = cluster;
   const startWorker = async (index) => {
     workers[index] = await serve(reachedBy, SETTINGS);
@@ -33,18 +36,36 @@ export async function startCluster(store) {
       await Promise.all([startWorker(index), sleep(PAST_THE_LEASE_MS)]);
     },
   };
+  if (disk) {
+    faults['full disk'] = {
+      workersHit: workers.length,
+      async inflict() {
+        disk.leave(64 * 1024);
+        await sleep(PAST_THE_LEASE_MS);
+        disk.free();
+        await cluster.revive();
+      },
+    };
+  }
   await Promise.all(workers.map((_worker, index) => startWorker(index)));
-  return cluster;
+  const { remove } = cluster;
+  return Object.assign(cluster, { remove: () => remove().finally(() => disk?.remove()) });
 }
 
-function onEmbedded() {
-  const database = { dataDir: mkdtempSync(path.join(tmpdir(), 'zenith-chaos-')) };
-  const remove = () => rmSync(database.dataDir, { recursive: true, force: true });
-  return { workers: [undefined], database, reachedBy: database, faults: {}, remove };
+function onEmbedded(parent = tmpdir()) {
+  const database = { dataDir: mkdtempSync(path.join(parent, 'zenith-chaos-')) };
+  const remove = async () => rmSync(database.dataDir, { recursive: true, force: true });
+  return { workers: [undefined], database, reachedBy: database, faults: {}, revive() {}, remove };
 }
 
-async function onPostgres() {
-  const server = await startPostgres();
+/** Commits wait for the standby, unless a session says otherwise, as by default these do. */
+const REPLICATED = { synchronous_standby_names: "'*'", synchronous_commit: 'off', wal_keep_size: '256MB' };
+
+async function onPostgres(parent) {
+  let server = await startPostgres(REPLICATED, { parent });
+  const startStandby = () =>
+    startPostgres({ ...REPLICATED, wal_retrieve_retry_interval: '200ms' }, { parent, standbyOf: server });
+  let standby = await startStandby();
   const proxy = await startDatabaseProxy(server.url);
   const workers = [undefined, undefined, undefined];
   const faults = {
@@ -64,6 +85,18 @@ async function onPostgres() {
         await server.start();
       },
     },
+    failover: {
+      workersHit: workers.length,
+      async inflict() {
+        const failed = server;
+        await failed.stop('immediate');
+        await standby.promote();
+        server = standby;
+        proxy.targetPort = server.port;
+        cluster.database = server.url;
+        [standby] = await Promise.all([startStandby(), failed.remove()]);
+      },
+    },
     'cut connections': {
       workersHit: workers.length,
       async inflict() {
@@ -74,6 +107,13 @@ async function onPostgres() {
       },
     },
   };
-  const remove = () => proxy.close().then(() => server.remove());
-  return { workers, database: server.url, reachedBy: proxy.url, faults, remove };
+  /** A server that cannot write its log stops, and then needs its supervisor. */
+  async function revive() {
+    for (const each of [server, standby]) {
+      await until(() => queryOnce(each.url, 'select').catch(() => each.start()), 60_000, 250);
+    }
+  }
+  const remove = () => proxy.close().then(() => Promise.all([server.remove(), standby.remove()]));
+  const cluster = { workers, database: server.url, reachedBy: proxy.url, faults, revive, remove };
+  return cluster;
 }

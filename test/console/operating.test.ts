@@ -23,6 +23,16 @@ describeWith(['chromium'], 'working in the console', () => {
     return page;
   }
 
+  it('shows a recovery on every page, until an operator ends it', async () => {
+    await bus.sql('update zenith_bus.installation set recovering = true, restored_at = now()');
+    const page = await openAs(bus.admin, '/jobs');
+    const banner = page.getByRole('alert').filter({ hasText: 'Recovering from a restore' });
+    await button(banner, 'End the recovery').click();
+    await button(dialog(page), 'End the recovery').click();
+    await banner.waitFor({ state: 'detached' });
+    expect(await bus.admin.get('/api/recovery')).toMatchObject({ recovering: false });
+  });
+
   it("opens a tenant's timeline from a link that names only the instance", async () => {
     const [api, flow] = [await bus.tenant(), approval()];
     await api.publish(flow.created());

@@ -8,6 +8,7 @@ import { Ledger } from '../../src/jobs/ledger.ts';
 import { Runner } from '../../src/jobs/runner.ts';
 import { newDatabase } from '../support/databases.js';
 import { describeStore } from '../support/needs.js';
+import { offerOf } from '../support/offer.js';
 
 const QUEUE = 'backlog';
 const log = { info() {}, warn() {}, error() {} };
@@ -37,15 +38,15 @@ describeStore('a backlog', () => {
     await enqueue(db, 100);
 
     const pagesRead = sql`select pg_stat_get_xact_blocks_fetched('zenith_bus.workflow_jobs_due'::regclass) as pages`;
-    const claim = (heads) =>
+    const claim = (bookmarks) =>
       db.transaction(async (tx) => {
-        const offer = { queues: [QUEUE], token: crypto.randomUUID(), leaseMs: 60_000, slots: 5, free: 5, reserve: 0 };
+        const offer = offerOf(QUEUE, 5);
         const before = await one(tx, pagesRead);
-        const { claim } = await ledger.settleWithin(tx, [], { ...offer, heads });
+        const { claim } = await ledger.settleWithin(tx, [], { ...offer, bookmarks });
         return { ...claim, pages: (await one(tx, pagesRead)).pages - before.pages };
       });
     const first = await claim(null);
-    const second = await claim(first.heads);
+    const second = await claim(first.bookmarks);
 
     expect(second.jobs).toHaveLength(5);
     expect(second.pages).toBeLessThan(first.pages / 3);
@@ -61,7 +62,12 @@ describeStore('a backlog', () => {
     };
     ledger.register({ name: QUEUE, pool: 'sends', prepare: async () => run });
     await enqueue(ledger.db, 20);
-    const runner = new Runner(ledger, { pool: 'sends', slots: 2, reserve: 0, pollMs: 250 }, () => {}, log);
+    const runner = new Runner(
+      ledger,
+      { pool: 'sends', slots: 2, reserve: 0, tenantReserve: 0, pollMs: 250 },
+      () => {},
+      log,
+    );
     runner.start();
     onTestFinished(() => runner.stop());
     await expect.poll(() => ran.length).toBeGreaterThan(4);

@@ -3,6 +3,7 @@ import { jobsOf } from '../../src/jobs/claim.ts';
 import { ownBus, receiver, subscribed, useBus } from '../support/bus.js';
 import { DELIVERIES, EVENTS, JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
+import { offerOf } from '../support/offer.js';
 import { until } from '../support/wait.js';
 
 describeStore('dispatch', () => {
@@ -170,14 +171,7 @@ describeStore('dispatch jobs of one instance that start in the wrong order', () 
     const eventIds = await admin.publish([taskEvent({ instanceId: 1 }), taskEvent({ instanceId: 1 })]);
     await sql('update zenith_bus.workflow_jobs set step = $1', step);
 
-    const offer = {
-      queues: ['event_dispatch'],
-      token: crypto.randomUUID(),
-      leaseMs: 60_000,
-      slots: 2,
-      free: 2,
-      reserve: 0,
-    };
+    const offer = offerOf('event_dispatch', 100);
     const { claim } = await parts.ledger.settle([], offer);
     const jobs = jobsOf(claim, offer.token).toReversed();
     const run = await parts.ledger.types.get('event_dispatch').prepare(jobs);

@@ -14,19 +14,13 @@ import { newDatabase } from '../support/databases.js';
 import { JOBS_AT_ODDS } from '../support/ledger-check.js';
 import { CAP, LedgerModel, MAX_ATTEMPTS, UNFINISHED } from '../support/ledger-model.js';
 import { describeStore } from '../support/needs.js';
+import { offerOf } from '../support/offer.js';
 
 const HOUR = 3_600_000;
 const JOB_TYPE = 'modelled';
 const BLAMES = { delivered: false, permanent: false, notSent: true, refused: true, unknown: true };
 
-const offerTo = ({ parent }) => ({
-  queues: [parent],
-  token: crypto.randomUUID(),
-  leaseMs: HOUR,
-  slots: 10,
-  free: 10,
-  reserve: 0,
-});
+const offerTo = ({ parent }) => offerOf(JOB_TYPE, 10, { queues: [parent] });
 
 function newJob({ gates }, n) {
   const gate = gates[n % 3 === 0 ? 1 : 0];
@@ -74,10 +68,10 @@ const STEPS = {
   },
 
   async claim(run) {
-    const { ledger, model, seen, heads } = run;
-    const offer = { ...offerTo(model), heads };
+    const { ledger, model, seen, bookmarks } = run;
+    const offer = { ...offerTo(model), bookmarks };
     const { claim } = await ledger.settle([], offer);
-    run.heads = claim.heads;
+    run.bookmarks = claim.bookmarks;
     const claimed = jobsOf(claim, offer.token);
     let wanted = 0;
     for (const gate of model.gates) {

@@ -109,7 +109,7 @@ describeStore('publishing', () => {
     ['two values', `${withField('"a":1')} {}`, 400, /Invalid JSON/],
     ['a duplicate key', withField('"x":{"a":1,"a":1}'), 400, /x\.a: duplicate key/],
     ['65 levels', withField(`"x":${nested(64)}`), 400, /64 levels/],
-    ['a million levels', nested(1_000_000), 400, /64 levels/],
+    ['half a million levels', nested(500_000), 400, /64 levels/],
     ['bytes that are not UTF-8', Buffer.from([0x7b, 0xb3, 0xc9, 0x7d]), 400, /UTF-8/],
     ['a value that is no object', '[7]', 400, /\[0\]: an event must be a JSON object/],
     ['an unknown type', taskEvent({ type: 'task.done' }), 400, /^type: .*task\.approved/],

@@ -178,9 +178,21 @@ describeStore('subscription options', () => {
       verifySignature({ body, header: headers['x-zenith-signature'].split(',', 2).join(), secret: fresh.secret }),
     ).toBeTruthy();
 
-    await api.post(pathOf(subscription, '/rotate-secret'), { graceSec: 1 });
-    await until(async () => (await api.subscription(subscription)).previousSecretUntil === null);
-    expect(await verifiedBy(old, fresh, await reveal())).toEqual([
+    // A second rotation does not cut the first one's grace short.
+    const again = await api.post(pathOf(subscription, '/rotate-secret'), { graceSec: 1 });
+    expect(again.previousSecretUntil).toBe(previousSecretUntil);
+    const newest = await reveal();
+    await expect
+      .poll(() => verifiedBy(old, fresh, newest))
+      .toEqual([
+        [true, true],
+        [false, false],
+        [true, true],
+      ]);
+
+    const byHand = await api.put(pathOf(subscription), { secret: 'set-by-hand' });
+    expect(byHand.previousSecretUntil).toBe(null);
+    expect(await verifiedBy(old, newest, await reveal())).toEqual([
       [false, false],
       [false, false],
       [true, true],

@@ -146,6 +146,11 @@ describeStore('retention', () => {
     );
     expect(counts.flat()).toEqual([4, 3, 0, 0, 0]);
     expect((await admin.request('GET', '/api/workflows/instances/ended/archive')).status).toBe(200);
-    expect((await admin.post(EVENTS, done)).events).toEqual([{ eventId: 'done', duplicate: false }]);
+
+    const fresh = taskEvent({ eventId: 'fresh' });
+    expect((await admin.post(EVENTS, [done, fresh])).events.map(({ duplicate }) => duplicate)).toEqual([true, false]);
+    expect((await admin.request('GET', `${EVENTS}/done`)).status).toBe(404);
+    expect((await admin.request('POST', EVENTS, { ...done, instanceId: 'another' })).error).toBe('event_id_reused');
+    expect((await admin.post(EVENTS, { ...done, tenantId: 'another' })).events[0].duplicate).toBe(false);
   });
 });

@@ -38,7 +38,7 @@ async function startBus(options = {}) {
     admin,
     as: (key) => apiClient(service.url, key),
     asUser: async (claims) => apiClient(service.url, await signToken(claims)),
-    sql: (text, ...values) => service.parts.db.query({ text, values }),
+    sql: (text, ...values) => service.parts.db.transaction((tx) => tx.query({ text, values })),
 
     /** A caller in a tenant of its own, which keeps a test apart from the others that share the bus. */
     async tenant(permissions = ['*'], tenantId = `tenant-${nextTenant++}`) {

@@ -15,16 +15,16 @@ export function unprivileged() {
   return { uid: id('-u'), gid: id('-g') };
 }
 
-export function serverFolder(prefix) {
-  const folder = mkdtempSync(path.join(tmpdir(), prefix));
+export function serverFolder(prefix, parent = tmpdir()) {
+  const folder = mkdtempSync(path.join(parent, prefix));
   const { uid, gid } = unprivileged();
   if (uid) chownSync(folder, uid, gid);
   return folder;
 }
 
-/** A PostgreSQL server of our own on a loopback port. */
-export async function startPostgres(settings = {}) {
-  const folder = serverFolder('zenith-pg-');
+/** A PostgreSQL server of our own on a loopback port, in a folder under `parent`. It may start as another's standby. */
+export async function startPostgres(settings = {}, { parent, standbyOf } = {}) {
+  const folder = serverFolder('zenith-pg-', parent);
   const port = await freePort();
   const run = (program, ...args) => promisify(execFile)(findProgram(program), args, { ...unprivileged(), cwd: folder });
   const options = Object.entries({
@@ -42,12 +42,14 @@ export async function startPostgres(settings = {}) {
     start: () => run('pg_ctl', '-D', 'data', '-l', 'log', '-w', '-o', options.join(' '), 'start'),
     /** `immediate` is a crash: no checkpoint, and recovery at the next start. */
     stop: (mode = 'fast') => run('pg_ctl', '-D', 'data', '-m', mode, '-w', 'stop'),
+    promote: () => run('pg_ctl', '-D', 'data', '-w', 'promote'),
     async remove() {
       await server.stop('immediate').catch(() => {});
       rmSync(folder, { recursive: true, force: true });
     },
   };
-  await run('initdb', '-D', 'data', '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync');
+  if (standbyOf) await run('pg_basebackup', '-D', 'data', '-d', standbyOf.url, '--write-recovery-conf', '-c', 'fast');
+  else await run('initdb', '-D', 'data', '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync');
   await server.start();
   return server;
 }

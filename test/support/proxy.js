@@ -4,9 +4,10 @@ import { connect, createServer } from 'node:net';
 /** A loopback TCP proxy in front of our own PostgreSQL, whose connections can be cut. */
 export async function startDatabaseProxy(databaseUrl) {
   const url = new URL(databaseUrl);
-  const targetPort = Number(url.port);
+
   const sockets = new Set();
   const proxy = {
+    targetPort: Number(url.port),
     down: false,
     /** Sees what the server sends. Returning true drops that connection instead of passing it on. */
     dropReply: () => false,
@@ -17,7 +18,7 @@ export async function startDatabaseProxy(databaseUrl) {
 
   const server = createServer({ noDelay: true }, (client) => {
     if (proxy.down) return client.destroy();
-    const upstream = connect({ port: targetPort, host: '127.0.0.1', noDelay: true });
+    const upstream = connect({ port: proxy.targetPort, host: '127.0.0.1', noDelay: true });
     for (const [socket, other] of [
       [client, upstream],
       [upstream, client],

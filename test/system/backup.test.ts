@@ -78,7 +78,7 @@ describeWith(['initdb'], 'backup and restore', () => {
     const sentBefore = server.requests.length;
     const { admin } = await ownBus({ database });
     server.answer = () => 200;
-    await admin.publish(taskEvent({ eventId: 'after', definitionId: 'main' }));
+    await admin.publish(taskEvent({ eventId: 'after', definitionId: 'main', occurredAt: new Date() }));
     await admin.untilIdle();
     expect(server.eventIds().slice(sentBefore)).toEqual(['after']);
     expect(server.requests.at(-1).headers).toMatchObject({

@@ -62,7 +62,7 @@ describe('the manual', () => {
   it('lists every command, permission, event type and metric', async () => {
     const commands = (await cli(['--help']).exited).stdout
       .split('Commands:')[1]
-      .match(/(?<=^ {2})\w+/gm)
+      .match(/(?<=^ {2})\w[\w-]*/gm)
       .filter((name) => name !== 'help');
     for (const command of commands) expect(read('docs/settings.md')).toContain(`\`${command}\``);
     const documented = cellsOf('docs/api.md').flatMap(([resources, actions]) =>

@@ -22,6 +22,7 @@ describeWith(['initdb'], 'rekey on PostgreSQL', () => {
     const rekey = () => cli(['rekey'], { env: { ...databaseEnv(database), ZENITH_NEW_ENCRYPTION_KEY: NEW_KEY } });
     const first = await ownBus({ database, deliveryTimeoutMs: 600_000 });
     await populate(first.admin, server.url);
+    await first.admin.subscribe(`${server.url}?token=query-secret`, { definitionId: 'none' });
     expect((await rekey().exited).stderr).toContain('Stop every zenith-bus process');
     await Promise.all([first.stop(), server.close()]);
     const reopened = await receiver(undefined, { port: server.port });

@@ -3,9 +3,11 @@ import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
-import { receiver } from '../support/bus.js';
+import { verifySignature } from '../../src/verify.ts';
+import { approval } from '../support/approval.js';
+import { ownBus, receiver } from '../support/bus.js';
 import { cli, databaseEnv, launchService, untilListening } from '../support/cli.js';
-import { JOBS, taskEvent, taskEvents } from '../support/client.js';
+import { JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
 import { newDatabase, scratchFolder } from '../support/databases.js';
 import { JOBS_AT_ODDS } from '../support/ledger-check.js';
 import { describeWith } from '../support/needs.js';
@@ -31,6 +33,47 @@ describeWith([RELEASED], 'an upgrade from 0.1.0', () => {
     released.main = await buildReleased();
   });
 
+  it('encrypts the URLs that it stored in the clear, and goes on sending to them', async () => {
+    const [database, server] = [await newDatabase('embedded'), await receiver(() => 400)];
+    const url = `${server.url}/hook?access_token=query-secret`;
+    const old = await ownServe(database, ENV, released);
+    const { id } = await old.api.subscribe(url, { confirmUrl: url, secret: 'first-secret', maxAttempts: 1 });
+    await old.api.post(`${SUBSCRIPTIONS}/${id}/rotate-secret`);
+    const actions = [{ type: 'webhook', url: `${url}&id={{instanceId}}` }];
+    await old.api.post('/api/workflows/automations', {
+      name: 'n',
+      definitionId: 'purchase',
+      trigger: 'approved',
+      actions,
+    });
+    await old.api.publish([taskEvent(), approval({ instanceId: 'a' }).ended('approved')]);
+    await server.untilRequests(2);
+    await old.kill('SIGTERM');
+
+    const { admin, sql } = await ownBus({ database });
+    for (const table of ['subscriptions', 'automations', 'automation_chains']) {
+      expect(JSON.stringify(await sql(`select * from zenith_bus.${table}`))).toMatch(
+        /^(?!.*query-secret).*access_token=\*{4}/,
+      );
+    }
+    expect(await admin.get(`${SUBSCRIPTIONS}/${id}/secret`)).toMatchObject({ url, confirmUrl: url });
+
+    server.answer = () => 200;
+    const ids = (await admin.jobs()).filter(({ status }) => status !== 'success').map((job) => job.id);
+    await admin.post(`${JOBS}/batch-cancel`, { ids });
+    await admin.post(`${JOBS}/batch-retry`, { ids });
+    await admin.publish(approval({ instanceId: 'b' }).ended('approved'));
+    await admin.untilIdle();
+    const [before, after] = [server.requests.slice(0, 2), server.requests.slice(2)];
+    expect(after.map((request) => request.url).sort()).toEqual(
+      ['', '&id=a', '&id=b'].map((more) => `/hook?access_token=query-secret${more}`),
+    );
+    const keysOf = (requests) => requests.map(({ headers }) => headers['x-idempotency-key']);
+    expect(keysOf(after)).toEqual(expect.arrayContaining(keysOf(before)));
+    const { body, headers } = after.find((request) => request.headers['x-zenith-signature']);
+    expect(verifySignature({ body, header: headers['x-zenith-signature'], secret: 'first-secret' })).toBeTruthy();
+  });
+
   async function expectWholeAfterKill(store) {
     const [database, server] = [await newDatabase(store), await receiver(answerByName)];
     const old = await ownServe(database, ENV, released);
@@ -40,7 +83,11 @@ describeWith([RELEASED], 'an upgrade from 0.1.0', () => {
     await old.kill('SIGKILL');
 
     const reading = await ownServe(database, { ...ENV, ZENITH_ROLE: 'api' });
-    expect(await readEverything(reading.api, reading.url)).toEqual(before);
+    const after = await readEverything(reading.api, reading.url);
+    // The secret route has gained fields.
+    const [secrets, secretsBefore] = [after, before].map((read) => read.secrets.map((text) => JSON.parse(text)));
+    expect({ ...after, secrets: before.secrets }).toEqual(before);
+    expect(secrets).toMatchObject(secretsBefore);
     expect(await reading.api.jobs()).toEqual(jobs);
     await reading.kill('SIGTERM');
 

@@ -9,6 +9,7 @@ import { PageLink } from '../parts/PageLink.tsx';
 import { signOut, useCan, useMe } from '../session.ts';
 import { LanguageSwitch } from './LanguageSwitch.tsx';
 import { ENGINE, OPERATIONS, PAGES, type PageEntry } from './pages.tsx';
+import { RecoveryBanner } from './RecoveryBanner.tsx';
 import { ThemeSwitch } from './Theme.tsx';
 
 export function Shell(): ReactNode {
@@ -55,6 +56,7 @@ export function Shell(): ReactNode {
           </Button>
         </header>
         <main className="content" key={filters.get('tenant')}>
+          <RecoveryBanner />
           {page ? (
             <page.Content />
           ) : (

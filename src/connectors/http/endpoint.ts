@@ -2,12 +2,19 @@
 import { BusError, invalidField, NeedsNewerRelease } from '../../base/errors.ts';
 import { type Text, text } from '../../base/text.ts';
 import { hostOf, portOf } from '../../outbound/allow-list.ts';
-import { type HeaderMap, maskValues, NOT_AN_HTTP_URL, parseHttpUrl } from '../../outbound/fields.ts';
+import { type HeaderMap, NOT_AN_HTTP_URL, parseHttpUrl } from '../../outbound/fields.ts';
 import type { Guard } from '../../outbound/guard.ts';
 import type { HttpClient, Send } from '../../outbound/http.ts';
 import { failure, type Outcome } from '../../outbound/outcome.ts';
 import type { Cipher } from '../../secrets/cipher.ts';
-import { type ConnectorRow, credentialsUnreadable, isUsableBy, openConnector } from '../connector.ts';
+import { maskValues } from '../../secrets/mask.ts';
+import {
+  type ConnectorRow,
+  connectorNotShared,
+  credentialsUnreadable,
+  isUsableBy,
+  openConnector,
+} from '../connector.ts';
 import { typeOf } from '../types.ts';
 import { authorise, type HttpConnector } from './type.ts';
 
@@ -75,9 +82,7 @@ export class EndpointClient {
       return refuse(failure('released', 'connector_disabled', 'Not sent: the connector is disabled'));
     }
     if (row && !connector) return refuse(credentialsUnreadable());
-    if (row && !isUsableBy(row, tenantId)) {
-      return refuse(failure('permanent', 'connector_not_shared', 'Not sent: the connector is no longer shared'));
-    }
+    if (row && !isUsableBy(row, tenantId)) return refuse(connectorNotShared());
 
     let url: URL;
     try {
@@ -95,8 +100,12 @@ export class EndpointClient {
     return async (request) => {
       const outcome = await send(connector ? { ...request, timeoutMs: connector.timeoutMs } : request);
       outcome.requestHeaders = masked ? { ...masked, ...request.headers } : request.headers;
-      // A shared connector lends the platform's credentials, not the right to read what they unlock.
-      if (row && row.tenantId !== tenantId) outcome.responseBody = undefined;
+      if (row && row.tenantId !== tenantId) {
+        // A shared connector lends the platform's credentials, not the right to read what they unlock.
+        outcome.responseBody = undefined;
+        // Once the server has been reached, the fault may be this tenant's path alone.
+        outcome.sparesConnector = outcome.blamesReceiver && outcome.kind !== 'notSent';
+      }
       return outcome;
     };
   }

@@ -3,6 +3,8 @@
 import { hash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { startThread } from '../../base/built.ts';
+import { codeOf } from '../../base/errors.ts';
+import { nextSlice } from '../../base/event-loop.ts';
 import { one, type Queryable } from '../../db/database.ts';
 import { cleanText, sql, values } from '../../db/sql.ts';
 import type { InstanceKey } from '../../events/dispatched.ts';
@@ -13,7 +15,8 @@ import type { Job, JobType } from '../../jobs/job.ts';
 import { parseExact } from '../../json/parse.ts';
 import { failure, type Outcome } from '../../outbound/outcome.ts';
 import { readPolicy } from '../notifications/policy.ts';
-import { composeSheet, type Sheet } from './sheet.ts';
+import { MAX_CELLS, MAX_PAGES, TOO_MANY_PAGES } from './limits.ts';
+import { composeSheet, type Sheet, TooManyCells } from './sheet.ts';
 
 export const VERIFY_PATH = '/api/workflows/print-verify';
 
@@ -35,8 +38,16 @@ export function archiveJobType(db: Queryable, settings: ArchiveSettings): JobTyp
     name: 'print_archive',
     pool: 'archives',
     queues: () => ['workflow-print-archive'],
-    prepare: async () => (job) => archive(db, settings, job),
+    prepare: async () => (job) => archive(db, settings, job).catch(outcomeOfLimit),
   };
+}
+
+function outcomeOfLimit(error: unknown): Outcome {
+  const over = (limit: number, what: string): Outcome =>
+    failure('permanent', 'too_large', `An approval sheet may have at most ${limit.toLocaleString('en')} ${what}`);
+  if (error instanceof TooManyCells) return over(MAX_CELLS, 'cells');
+  if (codeOf(error) === TOO_MANY_PAGES) return over(MAX_PAGES, 'pages');
+  throw error;
 }
 
 async function archive(db: Queryable, { publicUrl, timeZone: zone }: ArchiveSettings, job: Job): Promise<Outcome> {
@@ -53,6 +64,8 @@ async function archive(db: Queryable, { publicUrl, timeZone: zone }: ArchiveSett
     return failure('permanent', 'no_public_url', 'Set ZENITH_PUBLIC_URL (publicUrl) for the QR code, then retry');
   }
 
+  const [tasks, { locale }] = [await readTasks(db, key), await readPolicy(db, key.tenantId)];
+  await nextSlice();
   const { type, instance } = instanceEvent.parse(parseExact(body));
   const token = randomBytes(18).toString('base64url');
   const facts = { result: resultOf({ type }) as Result, decidedAt };
@@ -63,9 +76,9 @@ async function archive(db: Queryable, { publicUrl, timeZone: zone }: ArchiveSett
       instanceId: key.instanceId,
       instance,
       archivedAt: createdAt,
-      tasks: await readTasks(db, key),
+      tasks,
       verifyUrl: `${publicUrl.replace(/\/$/, '')}${VERIFY_PATH}/${token}`,
-      locale: (await readPolicy(db, key.tenantId)).locale,
+      locale,
       zone,
     }),
   );

@@ -5,6 +5,7 @@ import { parentPort, workerData } from 'node:worker_threads';
 import PDFDocument from 'pdfkit';
 import QRCode from 'qrcode';
 import { oneLine } from '../../base/one-line.ts';
+import { MAX_PAGES, TOO_MANY_PAGES } from './limits.ts';
 import type { Sheet } from './sheet.ts';
 import { INK, TablePainter } from './tables.ts';
 import { Typesetter } from './typeset.ts';
@@ -15,14 +16,20 @@ const STAMP = { approved: '#1a7f37', rejected: '#cf222e' };
 const sheet = workerData as Sheet;
 const font = readFileSync(new URL('../../assets/NotoSansSC-Regular.ttf', import.meta.url));
 const type = new Typesetter(font);
-const doc = new PDFDocument({
-  size: 'A4',
-  margins: { top: 48, left: 48, right: 48, bottom: 60 },
-  bufferPages: true,
-  lang: sheet.locale,
-  info: { Title: oneLine(sheet.title), Creator: 'zenith-bus' },
-}).font(font);
-const painter = new TablePainter(doc, type);
+
+function newDocument(): PDFKit.PDFDocument {
+  // pdfkit's cache keeps the layout of every word that it has seen.
+  const options = { size: 'A4', margins: { top: 48, left: 48, right: 48, bottom: 60 }, fontLayoutCache: false };
+  return new PDFDocument({
+    ...options,
+    lang: sheet.locale,
+    info: { Title: oneLine(sheet.title), Creator: 'zenith-bus' },
+  }).font(font);
+}
+
+// Each page names how many there are. They are counted in a first pass, so that none need be kept until the end.
+let doc = newDocument();
+let painter = new TablePainter(doc, type, false);
 const { left, width } = painter;
 
 /** `share` places the line between the margins: 0 is left, 0.5 centred, 1 right. */
@@ -79,32 +86,39 @@ function drawHeading(content: string, size: number, spaceAbove: number): void {
   doc.y = y + 4;
 }
 
-function drawFooters(): void {
-  const { count } = doc.bufferedPageRange();
-  for (let page = 0; page < count; page += 1) {
-    doc.switchToPage(page);
-    const y = doc.page.height - 42;
-    write(type.printable(oneLine(sheet.number, 40)), 8, y, 0, INK.faint);
-    write(
-      sheet.locale === 'en' ? `Page ${page + 1} of ${count}` : `第 ${page + 1} 页 / 共 ${count} 页`,
-      8,
-      y,
-      1,
-      INK.faint,
-    );
-  }
+function drawFooter(page: number, count: number): void {
+  const [y, top] = [doc.page.height - 42, doc.y];
+  write(type.printable(oneLine(sheet.number, 40)), 8, y, 0, INK.faint);
+  write(sheet.locale === 'en' ? `Page ${page} of ${count}` : `第 ${page} 页 / 共 ${count} 页`, 8, y, 1, INK.faint);
+  doc.y = top;
 }
 
-drawTop();
-painter.draw(sheet.summary);
-for (const { heading, tables } of sheet.sections) {
-  drawHeading(heading, 12, 18);
-  for (const [index, table] of tables.entries()) {
-    if (table.caption) drawHeading(table.caption, 10, index > 0 ? 10 : 0);
-    else if (index > 0) doc.y += 10;
-    painter.draw(table);
+/** Gives the number of pages. */
+function drawPages(onPage: (page: number) => void): number {
+  let pages = 1;
+  onPage(pages);
+  doc.on('pageAdded', () => {
+    pages += 1;
+    onPage(pages);
+  });
+  drawTop();
+  painter.draw(sheet.summary);
+  for (const { heading, tables } of sheet.sections) {
+    drawHeading(heading, 12, 18);
+    for (const [index, table] of tables.entries()) {
+      if (table.caption) drawHeading(table.caption, 10, index > 0 ? 10 : 0);
+      else if (index > 0) doc.y += 10;
+      painter.draw(table);
+    }
   }
+  return pages;
 }
-drawFooters();
+
+const count = drawPages((page) => {
+  if (page > MAX_PAGES) throw Object.assign(new Error(), { code: TOO_MANY_PAGES });
+});
+doc = newDocument();
+painter = new TablePainter(doc, type, true);
+drawPages((page) => drawFooter(page, count));
 doc.end();
 parentPort?.postMessage(await buffer(doc));

@@ -6,6 +6,7 @@ import type { CheckedInstance } from '../../events/schema.ts';
 import type { TaskCopy } from '../../events/task-changes.ts';
 import { isRecord, toText } from '../../json/raw.ts';
 import { statusWord } from '../words.ts';
+import { MAX_CELLS } from './limits.ts';
 
 /** A wider table would have columns too narrow to read, so its rows are listed field by field. */
 const MAX_COLUMNS = 9;
@@ -70,6 +71,8 @@ export function formatTime(time: Date, zone: string, withOffset = true): string 
     .toFormat(`yyyy-MM-dd HH:mm${withOffset ? ":ss 'UTC'Z" : ''}`);
 }
 
+export class TooManyCells extends Error {}
+
 export function composeSheet(facts: SheetFacts): Sheet {
   const { instance, locale, zone } = facts;
   const say = (word: keyof typeof SHEET_WORDS): string => SHEET_WORDS[word][locale];
@@ -85,8 +88,14 @@ export function composeSheet(facts: SheetFacts): Sheet {
     task.comment ?? '',
   ]);
   const header = (['row', 'step', 'assignee', 'outcome', 'time', 'comment'] as const).map(say);
+  let cells = 0;
+  function countCells(more: number): void {
+    cells += more;
+    if (cells > MAX_CELLS) throw new TooManyCells();
+  }
+  countCells(history.length * header.length);
   const sections = [
-    { heading: say('form'), tables: formTables(instance.formData ?? {}, locale) },
+    { heading: say('form'), tables: formTables(instance.formData ?? {}, locale, countCells) },
     { heading: say('history'), tables: history.length > 0 ? [{ header, rows: history }] : [] },
   ];
 
@@ -111,12 +120,13 @@ export function composeSheet(facts: SheetFacts): Sheet {
 }
 
 /** Fields in the form's order: runs of plain ones as labels and values, and each list of records as a table. */
-function formTables(formData: Record<string, unknown>, locale: Locale): Table[] {
+function formTables(formData: Record<string, unknown>, locale: Locale, countCells: (cells: number) => void): Table[] {
   const tables: Table[] = [];
   const addField = (label: string, value: unknown): void => {
     const records = Array.isArray(value) && value.length > 0 && value.every(isRecord) ? value : undefined;
     const columns = unique(records?.flatMap(Object.keys) ?? []);
     if (records && columns.length <= MAX_COLUMNS) {
+      countCells(records.length * (columns.length + 1));
       const cell = (record: Record<string, unknown>, column: string): string =>
         Object.hasOwn(record, column) ? cellText(record[column], locale) : '';
       const rows = records.map((record, index) => [
@@ -129,6 +139,7 @@ function formTables(formData: Record<string, unknown>, locale: Locale): Table[] 
     } else if (isRecord(value) && Object.keys(value).length > 0) {
       for (const [name, inner] of Object.entries(value)) addField(within(label, name), inner);
     } else {
+      countCells(2);
       if (tables.length === 0 || tables.at(-1)?.header) tables.push({ rows: [] });
       tables.at(-1)?.rows.push([label, cellText(value, locale)]);
     }

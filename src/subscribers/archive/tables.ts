@@ -26,6 +26,8 @@ export class TablePainter {
   constructor(
     private readonly doc: PDFKit.PDFDocument,
     private readonly type: Typesetter,
+    /** False to lay the pages out without drawing on them. */
+    private readonly paints: boolean,
   ) {
     const { margins, width } = doc.page;
     this.left = margins.left;
@@ -111,7 +113,7 @@ export class TablePainter {
     const top = doc.y;
     const height = count * LINE + 2 * PAD.y;
     let x = this.left;
-    for (const { lines, width, shaded, alignRight } of cells) {
+    for (const { lines, width, shaded, alignRight } of this.paints ? cells : []) {
       doc
         .lineWidth(0.5)
         .rect(x, top, width, height)

@@ -3,6 +3,7 @@
 import { cleanText } from '../../db/sql.ts';
 import { type DispatchedEvent, instanceKey } from '../../events/dispatched.ts';
 import { resultOf } from '../../events/endings.ts';
+import { firstSend } from '../../events/first-send.ts';
 import type { InstanceResult } from '../../host/host.ts';
 import { enqueueJobs } from '../../jobs/enqueue.ts';
 import type { Subscriber } from '../subscriber.ts';
@@ -17,7 +18,14 @@ export const bridgeSubscriber: Subscriber = {
     const jobs = events.map((event) => {
       const [bizType, result] = [bizTypeOf(event), reportedResult(event) as InstanceResult];
       const route = routeOf({ bizType, result, bizId: event.instance?.bizId ?? null, instance: instanceKey(event) });
-      return { jobType: BRIDGE_JOB, tenantId: event.tenantId, eventSeq: event.seq, idempotencyKey: 'bridge', ...route };
+      return {
+        jobType: BRIDGE_JOB,
+        tenantId: event.tenantId,
+        eventSeq: event.seq,
+        idempotencyKey: 'bridge',
+        ...route,
+        ...firstSend(event, `result ${bizType}`),
+      };
     });
     await enqueueJobs(tx, jobs);
   },

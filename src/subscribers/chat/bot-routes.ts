@@ -1,6 +1,7 @@
 // Bot routes say which events go to which group chat.
 import { z } from 'zod';
-import { resourceRoutes, resourceView } from '../../access/resource.ts';
+import { plainResourceRoutes } from '../../access/plain-resource.ts';
+import { resourceView } from '../../access/resource-routes.ts';
 import { blankAsNull, id, locale, name } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
 import type { Route } from '../../api/route.ts';
@@ -22,7 +23,7 @@ const fields = z.object({
   locale,
   enabled: z.boolean(),
 });
-export type BotRoute = z.output<typeof fields> & EventFilter & { id: number };
+export type BotRoute = z.output<typeof fields> & EventFilter & { id: number; createdAt: Date };
 
 export const botRouteView = resourceView.extend({
   ...fields.shape,
@@ -31,16 +32,17 @@ export const botRouteView = resourceView.extend({
 });
 
 export function botRouteRoutes(db: Database): Route[] {
-  return resourceRoutes(db, {
+  return plainResourceRoutes(db, {
     path: '/api/workflows/bot-routes',
     table: 'bot_routes',
     noun: text('bot route', '机器人路由'),
-    auditAs: 'botRoute',
+    name: 'botRoute',
+    maxPerTenant: 1_000,
     access: { view: 'workflow:notification:view', edit: 'workflow:notification:edit' },
     fields,
     defaults: { definitionId: null, locale: 'zh-CN', enabled: true },
     view: botRouteView,
-    check: (tx, route, tenantId) => namedConnector(tx, tenantId, route.connectorId, ['bot']),
+    validate: (tx, route, tenantId) => namedConnector(tx, tenantId, route.connectorId, ['bot']),
   });
 }
 

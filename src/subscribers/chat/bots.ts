@@ -1,15 +1,27 @@
 // Sends events to group chats, as each vendor's card.
 
+import { NO_TENANT } from '../../api/caller.ts';
 import { headline } from '../../connectors/message.ts';
-import type { Writable } from '../../db/database.ts';
+import type { Queryable, Writable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
-import type { DispatchedEvent } from '../../events/dispatched.ts';
+import type { DispatchedEvent, OpenedEvent } from '../../events/dispatched.ts';
+import { firstSend } from '../../events/first-send.ts';
 import { couldMatch, matches } from '../../events/matching.ts';
 import { EVENT_WORDS } from '../../events/types.ts';
 import { enqueueMessages } from '../../messages/send.ts';
 import { labelOf, linkOf } from '../facts.ts';
 import { factsOf } from '../words.ts';
 import type { BotRoute } from './bot-routes.ts';
+
+const MESSAGE_BYTES = 500;
+
+export async function weighBotMessages(db: Queryable, events: OpenedEvent[]): Promise<(event: OpenedEvent) => number> {
+  const rows = await db.query<{ tenantId: string; count: number }>(
+    sql`select tenant_id, count(*) from zenith_bus.bot_routes where ${couldMatch(events)} group by 1`,
+  );
+  const routes = new Map(rows.map(({ tenantId, count }) => [tenantId, count]));
+  return ({ tenantId }) => MESSAGE_BYTES * ((routes.get(NO_TENANT) ?? 0) + (routes.get(tenantId) ?? 0));
+}
 
 export async function routeToBots(tx: Writable, events: DispatchedEvent[], appLink: string | undefined): Promise<void> {
   const routes = await tx.query<BotRoute>(
@@ -22,6 +34,7 @@ export async function routeToBots(tx: Writable, events: DispatchedEvent[], appLi
         tenantId: route.tenantId,
         eventSeq: event.seq,
         idempotencyKey: `bot:${route.id}`,
+        ...firstSend(event, `bot route ${route.id}`, route.createdAt.getTime()),
         connectorId: route.connectorId,
         message: {
           locale: route.locale,

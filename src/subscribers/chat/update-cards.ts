@@ -120,6 +120,7 @@ function closingsOf(event: DispatchedEvent): object[] {
 
 async function closeCards(tx: Queryable, closings: object[]): Promise<CardRow[]> {
   if (closings.length === 0) return [];
+  const isOpen = sql`instance_id = "instanceId" and tenant_id = "tenantId" and state <> 'closed'`;
   return tx.query(sql`
     update zenith_bus.cards set state = 'closed', ending = first.ending, updated_at = now()
     from (
@@ -127,9 +128,14 @@ async function closeCards(tx: Queryable, closings: object[]): Promise<CardRow[]>
       from json_to_recordset(${toJson(closings)}) as closing (
         "tenantId" text, "instanceId" text, seq bigint, "occurredAt" timestamptz, rank integer,
         "taskId" text, "userId" text, ending text),
-      lateral (select * from zenith_bus.cards where instance_id = "instanceId" and tenant_id = "tenantId" offset 0) card
-      where card.state <> 'closed' and card.event_seq < closing.seq and card.opened_at <= "occurredAt"
-        and card.task_id = coalesce("taskId", card.task_id) and card.user_id = coalesce("userId", card.user_id)
+      -- Two look-ups, since with coalesce() one would read all the instance's open cards for each task.
+        lateral (
+          select * from zenith_bus.cards where ${isOpen} and task_id = "taskId"
+          union all
+          select * from zenith_bus.cards where ${isOpen} and "taskId" is null offset 0
+        ) card
+      where card.event_seq < closing.seq and card.opened_at <= "occurredAt"
+        and card.user_id = coalesce("userId", card.user_id)
       order by card.id, closing.seq, closing.rank
     ) first
     where cards.id = first.id

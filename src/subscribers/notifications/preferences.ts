@@ -1,9 +1,12 @@
 // How a user mutes email and SMS for themselves, kind by kind.
 import { z } from 'zod';
+import type { OwnedRow, Resource } from '../../access/resource.ts';
+import { saveResource } from '../../access/resource.ts';
 import type { Caller } from '../../api/caller.ts';
 import { type Route, route } from '../../api/route.ts';
 import { mapValues } from '../../base/collections.ts';
-import type { Queryable } from '../../db/database.ts';
+import { text } from '../../base/text.ts';
+import { type Database, one } from '../../db/database.ts';
 import { sql, toJson } from '../../db/sql.ts';
 import { ownedBy } from '../../messages/user.ts';
 import { DEFAULT_POLICY, perKind } from './policy.ts';
@@ -17,7 +20,24 @@ function withDefaults(...layers: Preferences[]): Preferences {
   );
 }
 
-export function preferenceRoutes(db: Queryable): Route[] {
+/** The user's own part of their recipient. */
+const preferenceResource: Resource<OwnedRow & { preferences: Preferences }, Preferences> = {
+  name: 'preferences',
+  noun: text('recipient', '接收人'),
+  table: 'recipients',
+  nameColumn: 'user_id',
+  export: (row) => row.preferences,
+  apply: (tx, { tenantId, name, before, change }) =>
+    one(
+      tx,
+      sql`
+        insert into zenith_bus.recipients (tenant_id, user_id, preferences)
+        values (${tenantId}, ${name}, ${toJson(withDefaults(before?.preferences ?? {}, change))})
+        on conflict (tenant_id, user_id) do update set preferences = excluded.preferences returning *`,
+    ),
+};
+
+export function preferenceRoutes(db: Database): Route[] {
   const path = '/api/me/preferences';
   async function read(caller: Caller): Promise<Preferences> {
     const [row] = await db.query<{ preferences: Preferences }>(
@@ -43,12 +63,8 @@ export function preferenceRoutes(db: Queryable): Route[] {
       body: preferences,
       reply: preferences,
       async handle({ caller, body }) {
-        const changed = withDefaults(await read(caller), body);
-        await db.query(sql`
-          insert into zenith_bus.recipients (tenant_id, user_id, preferences)
-          values (${caller.tenantId}, ${caller.userId}, ${toJson(changed)})
-          on conflict (tenant_id, user_id) do update set preferences = excluded.preferences`);
-        return changed;
+        const key = { tenantId: caller.tenantId, name: caller.userId };
+        return (await saveResource(db, preferenceResource, caller, key, body)).row.preferences;
       },
     }),
   ];

@@ -1,16 +1,19 @@
 import { z } from 'zod';
 import { audit } from '../../access/audit.ts';
-import { type Caller, inTenant, tenantFor, visibleTo } from '../../api/caller.ts';
+import type { Resource } from '../../access/resource.ts';
+import { lockResource } from '../../access/resource.ts';
+import { namedResourceRoutes } from '../../access/resource-routes.ts';
+import { type Caller, tenantFor, visibleTo } from '../../api/caller.ts';
 import { blankAsNull, editable, locale, storedText } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
-import { listQuery, pageOf, readPage, tenantQuery } from '../../api/paging.ts';
+import { listQuery, pageOf, readPage } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
 import { text } from '../../base/text.ts';
 import { emailAddress } from '../../connectors/email/type.ts';
 import { phoneNumber } from '../../connectors/sms/type.ts';
-import type { Database } from '../../db/database.ts';
-import { findOne } from '../../db/database.ts';
+import type { Database, Queryable } from '../../db/database.ts';
 import { contains, join, raw, replacing, sql, toJson } from '../../db/sql.ts';
+import type { UserKey } from '../../messages/user.ts';
 import { userKey } from '../../messages/user.ts';
 import { type Recipient, recipientView } from './recipients.ts';
 
@@ -25,36 +28,57 @@ const contact = z.object({
 });
 const recipientChange = editable(contact.extend({ tenantId: hostId.nullable() }).partial(), recipientView);
 const bulkEntry = recipientChange.extend({ userId: hostId });
-const byUserId = z.object({ userId: hostId });
 
-/** Creates each recipient, or changes the fields that are given. */
-function saveRecipients(db: Database, caller: Caller, entries: z.output<typeof bulkEntry>[]): Promise<Recipient[]> {
-  const changes = new Map<string, object>();
-  for (const entry of entries) {
-    const change = { ...entry, tenantId: tenantFor(caller, entry.tenantId) };
-    changes.set(userKey(change), { ...changes.get(userKey(change)), ...change });
-  }
-  const columns = Object.keys(contact.shape);
-  const chosen = columns.map((column) =>
+const COLUMNS = Object.keys(contact.shape);
+
+const recipientResource: Resource<Recipient, z.output<typeof recipientChange>> = {
+  name: 'recipient',
+  noun: text('recipient', '接收人'),
+  table: 'recipients',
+  nameColumn: 'user_id',
+  export: ({ name, email, phone, locale }) => ({ name, email, phone, locale }),
+  unaudited: COLUMNS,
+  apply: async (tx, { tenantId, name, change }) =>
+    (await writeRecipients(tx, [{ ...change, tenantId, userId: name }]))[0] as Recipient,
+};
+
+/** Creates each recipient, or changes the fields that are given. Call it under the resource's lock. */
+function writeRecipients(tx: Queryable, changes: UserKey[]): Promise<Recipient[]> {
+  const chosen = COLUMNS.map((column) =>
     raw(`case when change ? '${column}' then change ->> '${column}' else stored.${column} end`),
   );
+  return tx.query(sql`
+    insert into zenith_bus.recipients (tenant_id, user_id, ${raw(COLUMNS.join())})
+    select change ->> 'tenantId', change ->> 'userId', ${join(chosen)}
+    from jsonb_array_elements(${toJson(changes)}) change left join lateral (
+      select * from zenith_bus.recipients where tenant_id = change ->> 'tenantId' and user_id = change ->> 'userId' limit 1
+    ) stored on true
+    on conflict (tenant_id, user_id) do update set ${replacing(COLUMNS)}, updated_at = now()
+    returning *`);
+}
+
+/** In one statement, since a thousand edits one by one would hold the lock for seconds. */
+function saveInBulk(db: Database, caller: Caller, entries: z.output<typeof bulkEntry>[]): Promise<number> {
+  const merged = new Map<string, UserKey>();
+  for (const entry of entries) {
+    const change = { ...entry, tenantId: tenantFor(caller, entry.tenantId) };
+    merged.set(userKey(change), { ...merged.get(userKey(change)), ...change });
+  }
+  const changes = [...merged.values()];
   return db.transaction(async (tx) => {
-    const saved = await tx.query<Recipient>(sql`
-      insert into zenith_bus.recipients (tenant_id, user_id, ${raw(columns.join())})
-      select change ->> 'tenantId', change ->> 'userId', ${join(chosen)}
-      from jsonb_array_elements(${toJson([...changes.values()])}) change
-      left join zenith_bus.recipients stored on (tenant_id, user_id) = (change ->> 'tenantId', change ->> 'userId')
-      order by 1, 2
-      on conflict (tenant_id, user_id) do update
-      set ${replacing(columns)}, updated_at = now()
-      returning *`);
+    await lockResource(
+      tx,
+      recipientResource,
+      changes.map((change) => change.tenantId),
+    );
+    await writeRecipients(tx, changes);
     await audit(
       tx,
       caller,
       'recipient.save',
-      saved.map(({ userId, tenantId }) => ({ id: userId, tenantId })),
+      changes.map(({ userId, tenantId }) => ({ id: userId, tenantId })),
     );
-    return saved;
+    return changes.length;
   });
 }
 
@@ -83,38 +107,16 @@ export function recipientRoutes(db: Database): Route[] {
       access: 'workflow:notification:edit',
       body: z.array(bulkEntry).max(MAX_BULK),
       reply: z.object({ count: z.int() }),
-      handle: async ({ caller, body }) => ({ count: (await saveRecipients(db, caller, body)).length }),
+      handle: async ({ caller, body }) => ({ count: await saveInBulk(db, caller, body) }),
     }),
-    route({
-      method: 'PUT',
-      path: `${BASE}/{userId}`,
-      summary: 'Create a recipient, or change the fields that are sent',
-      access: 'workflow:notification:edit',
-      params: byUserId,
-      body: recipientChange,
-      reply: recipientView,
-      handle: async ({ caller, params, body }) =>
-        (await saveRecipients(db, caller, [{ ...body, ...params }]))[0] as Recipient,
-    }),
-    route({
-      method: 'DELETE',
-      path: `${BASE}/{userId}`,
-      summary: 'Forget a recipient',
-      access: 'workflow:notification:edit',
-      params: byUserId,
-      query: tenantQuery,
-      reply: z.null(),
-      handle: ({ caller, params: { userId }, query }) =>
-        db.transaction(async (tx) => {
-          const deleted = await findOne<Recipient>(
-            tx,
-            text('recipient', '接收人'),
-            sql`delete from zenith_bus.recipients
-                where user_id = ${userId} and ${inTenant(caller, query.tenantId)} returning *`,
-          );
-          await audit(tx, caller, 'recipient.delete', { id: userId, tenantId: deleted.tenantId });
-          return null;
-        }),
-    }),
+    ...Object.values(
+      namedResourceRoutes(db, recipientResource, {
+        path: BASE,
+        parameter: 'userId',
+        access: 'workflow:notification:edit',
+        change: recipientChange,
+        view: recipientView,
+      }),
+    ),
   ];
 }

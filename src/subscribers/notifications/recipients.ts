@@ -23,9 +23,9 @@ export type Recipient = z.input<typeof recipientView>;
 
 export async function readRecipients(db: Queryable, users: UserKey[]): Promise<Map<string, Recipient>> {
   const rows = await db.query<Recipient>(sql`
-    select * from zenith_bus.recipients
-    where (tenant_id, user_id) in (
-      select * from unnest(${users.map((user) => user.tenantId)}::text[],
-                           ${users.map((user) => user.userId)}::text[]))`);
+    select recipient.* from (
+      select distinct * from unnest(${users.map((user) => user.tenantId)}::text[], ${users.map((user) => user.userId)}::text[])
+    ) as wanted (tenant, id),
+    lateral (select * from zenith_bus.recipients where tenant_id = tenant and user_id = id limit 1) recipient`);
   return indexBy(rows, userKey);
 }

@@ -3,6 +3,7 @@ import { type Locale, type Text, text } from '../../base/text.ts';
 import { factLine, headline, type Message } from '../../connectors/message.ts';
 import type { DispatchedEvent } from '../../events/dispatched.ts';
 import { resultOf } from '../../events/endings.ts';
+import { firstSend } from '../../events/first-send.ts';
 import { EVENT_WORDS, type EventType } from '../../events/types.ts';
 import { addNotifications, type NewNotification } from '../../messages/inbox.ts';
 import { enqueueMessages, type NewMessage } from '../../messages/send.ts';
@@ -41,7 +42,9 @@ interface Notice extends UserKey {
 
 interface Draft {
   notification: NewNotification;
-  sends: (Pick<NewMessage, 'connectorId' | 'message' | 'delayMs'> & { channel: OutsideChannel })[];
+  sends: (Pick<NewMessage, 'connectorId' | 'message' | 'delayMs' | 'keySource' | 'doubt'> & {
+    channel: OutsideChannel;
+  })[];
 }
 
 export function notificationSubscriber(settings: { appLink?: string; timeZone: string }): Subscriber {
@@ -137,7 +140,13 @@ function draft({ event, kind, ...notice }: Notice, appLink: string | undefined, 
       if (!send) return [];
       const { connectorId, delayMs, to, template } = send;
       return [
-        { channel, connectorId, delayMs, message: { ...message, to, sms: template && smsOf(template, event, locale) } },
+        {
+          channel,
+          connectorId,
+          delayMs,
+          ...firstSend(event, `${channel} ${kind} ${notice.userId}`),
+          message: { ...message, to, sms: template && smsOf(template, event, locale) },
+        },
       ];
     }),
   };

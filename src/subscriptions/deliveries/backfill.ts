@@ -5,11 +5,12 @@ import { audit } from '../../access/audit.ts';
 import { type Caller, NO_TENANT } from '../../api/caller.ts';
 import { parseRange, writtenTime } from '../../api/time.ts';
 import { all, between, equals, sql } from '../../db/sql.ts';
+import type { Origin } from '../../events/first-send.ts';
 import { enqueueJobs, type NewJob } from '../../jobs/enqueue.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
 import { refusalError } from '../../jobs/refusals.ts';
 import { filterStoredEvent } from '../filter.ts';
-import { deliveryJob } from '../router.ts';
+import { firstDelivery } from '../router.ts';
 import { findSubscription } from '../views.ts';
 import type { PagedResult } from './cursor.ts';
 import { cursorField, firstCursor, nextCursor, PAGE_SIZE, paceOf } from './cursor.ts';
@@ -43,15 +44,16 @@ export async function backfill(
     sql`body is not null and exists (${jobsOfEvent} and job_type = 'event_dispatch' and status = 'success')`,
     sql`not exists (${jobsOfEvent} and subscription_id = ${id})`,
   );
-  const found = await db.query<{ seq: number }>(
-    sql`select seq from zenith_bus.events where ${where} order by seq limit ${PAGE_SIZE + 1}`,
+  const found = await db.query<Origin & { seq: number }>(
+    sql`select seq, tenant_id, event_id, same_keys_before from zenith_bus.events where ${where} order by seq limit ${PAGE_SIZE + 1}`,
   );
   const page = found.slice(0, PAGE_SIZE);
 
   const jobs: NewJob[] = [];
-  for (const { seq } of page) {
-    const passes = await filterStoredEvent(db, subscription, seq);
-    if (passes) jobs.push({ ...deliveryJob(subscription, seq, passes), delayMs: paceOf(cursor, jobs.length).firstMs });
+  for (const event of page) {
+    const passes = await filterStoredEvent(db, subscription, event.seq);
+    if (passes)
+      jobs.push({ ...firstDelivery(subscription, event, passes), delayMs: paceOf(cursor, jobs.length).firstMs });
   }
 
   const count = request.dryRun

@@ -42,6 +42,11 @@ export function SecretModal({ subscription, onClose }: { subscription: Subscript
             [t('Secret', '密钥'), shown(revealed?.secret) || subscription.secretMasked || t('None', '无')],
             [t('For Standard Webhooks', 'Standard Webhooks 密钥'), shown(revealed?.standardSecret)],
             [t('The old secret also signs until', '旧密钥同时签名至'), previousUntil && formatTime(previousUntil)],
+            ['URL', revealed?.url !== subscription.url && shown(revealed?.url)],
+            [
+              t('URL to ask', '结果确认地址'),
+              revealed?.confirmUrl !== subscription.confirmUrl && shown(revealed?.confirmUrl),
+            ],
             ...Object.entries(revealed?.headers ?? {}).map(([name, value]): [string, ReactNode] => [
               name,
               shown(value),

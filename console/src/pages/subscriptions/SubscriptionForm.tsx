@@ -128,7 +128,15 @@ export function SubscriptionForm({
           <DefinitionInput placeholder={ALL_DEFINITIONS} />
         </Field>
       </div>
-      <Field name="url" label="URL" required />
+      <Field
+        name="url"
+        label="URL"
+        required
+        extra={t(
+          'Query values are stored encrypted. Leave **** as it is to keep one.',
+          '查询参数的值会加密保存；保留 **** 即沿用原值。',
+        )}
+      />
       <Field name="description" label={t('Description', '描述')} />
       <Field name="events" label={t('Events', '事件类型')} required>
         <EventPicker />

@@ -1,0 +1,138 @@
+// The REST routes of a resource.
+
+import { z } from 'zod';
+import type { Caller } from '../api/caller.ts';
+import { tenantFor } from '../api/caller.ts';
+import { byId } from '../api/fields.ts';
+import { hostId } from '../api/host-id.ts';
+import type { Page } from '../api/paging.ts';
+import { pageOf, tenantQuery } from '../api/paging.ts';
+import type { Permission } from '../api/permissions.ts';
+import type { Route } from '../api/route.ts';
+import { route } from '../api/route.ts';
+import { shownTenant, shownTime } from '../api/shown.ts';
+import type { Locale } from '../base/text.ts';
+import type { Database } from '../db/database.ts';
+import type { OwnedRow, Resource, RowKey } from './resource.ts';
+import { deleteResource, saveResource } from './resource.ts';
+
+export const resourceView = z.object({ id: z.int(), tenantId: shownTenant, createdAt: shownTime });
+
+type Change = { tenantId?: string | null };
+
+export interface ResourceApi<Query extends z.ZodObject, Fields> {
+  path: string;
+  access: Record<'view' | 'create' | 'edit' | 'delete', Permission>;
+  query: Query;
+  create: z.ZodType<Fields>;
+  change: z.ZodType<Fields>;
+  view: z.ZodObject;
+  list(caller: Caller, query: z.output<Query>): Promise<Page<object>>;
+  get(caller: Caller, id: number): Promise<object>;
+}
+
+/** For a kind whose rows have generated ids. */
+export function resourceRoutes<Row extends OwnedRow & { id: number }, Query extends z.ZodObject, Fields extends Change>(
+  db: Database,
+  resource: Resource<Row, Fields>,
+  api: ResourceApi<Query, Fields>,
+): Route[] {
+  const { path, access } = api;
+  const [noun, view] = [resource.noun.en, api.view as z.ZodType<unknown, object>];
+  async function save(caller: Caller, locale: Locale, key: RowKey, change: Fields): Promise<object> {
+    const { row, warnings } = await saveResource(db, resource, caller, key, change);
+    const worded = warnings.length > 0 ? warnings.map((warning) => warning[locale]) : undefined;
+    return { ...(await api.get(caller, row.id)), warnings: worded };
+  }
+  return [
+    route({
+      method: 'GET',
+      path,
+      summary: `List ${noun}s`,
+      access: access.view,
+      query: api.query,
+      reply: pageOf(view),
+      handle: ({ caller, query }) => api.list(caller, query),
+    }),
+    route({
+      method: 'POST',
+      path,
+      summary: `Create one ${noun}`,
+      access: access.create,
+      body: api.create,
+      reply: view,
+      handle: ({ caller, locale, body }) => save(caller, locale, { tenantId: tenantFor(caller, body.tenantId) }, body),
+    }),
+    route({
+      method: 'GET',
+      path: `${path}/{id}`,
+      summary: `One ${noun}`,
+      access: access.view,
+      params: byId,
+      reply: view,
+      handle: ({ caller, params }) => api.get(caller, params.id),
+    }),
+    route({
+      method: 'PUT',
+      path: `${path}/{id}`,
+      summary: 'Change the fields that are sent',
+      access: access.edit,
+      params: byId,
+      body: api.change,
+      reply: view,
+      handle: ({ caller, locale, params, body }) => save(caller, locale, params, body),
+    }),
+    route({
+      method: 'DELETE',
+      path: `${path}/{id}`,
+      summary: `Delete one ${noun}`,
+      access: access.delete,
+      params: byId,
+      reply: z.null(),
+      handle: ({ caller, params }) => deleteResource(db, resource, caller, params).then(() => null),
+    }),
+  ];
+}
+
+export interface NamedResourceApi<Fields> {
+  path: string;
+  /** The path's parameter, which holds the name. */
+  parameter: string;
+  access: Permission;
+  change: z.ZodType<Fields>;
+  view: z.ZodObject;
+}
+
+/** For a kind whose rows are named by a host's id: the route that saves one, and the route that deletes one. */
+export function namedResourceRoutes<Row extends OwnedRow, Fields extends Change>(
+  db: Database,
+  resource: Resource<Row, Fields>,
+  { path, parameter, access, change, view }: NamedResourceApi<Fields>,
+): { save: Route; remove: Route } {
+  const common = { path: `${path}/{${parameter}}`, access, params: z.object({ [parameter]: hostId }) };
+  return {
+    save: route({
+      ...common,
+      method: 'PUT',
+      summary: `Create one ${resource.noun.en}, or change the fields that are sent`,
+      body: change,
+      reply: view as z.ZodType<unknown, object>,
+      async handle({ caller, params, body }) {
+        const key = { tenantId: tenantFor(caller, body.tenantId), name: params[parameter] };
+        return (await saveResource(db, resource, caller, key, body)).row;
+      },
+    }),
+    remove: route({
+      ...common,
+      method: 'DELETE',
+      summary: `Delete one ${resource.noun.en}`,
+      query: tenantQuery,
+      reply: z.null(),
+      async handle({ caller, params, query }) {
+        const tenantId = query.tenantId ?? tenantFor(caller, undefined);
+        await deleteResource(db, resource, caller, { tenantId, name: params[parameter] });
+        return null;
+      },
+    }),
+  };
+}

@@ -1,0 +1,122 @@
+// Creating, changing and deleting automation rules.
+
+import type { Resource } from '../access/resource.ts';
+import { conflict, invalidField } from '../base/errors.ts';
+import { MIB } from '../base/memory.ts';
+import { applyChange } from '../base/merge.ts';
+import { text } from '../base/text.ts';
+import { checkAddress, resolveUrl } from '../connectors/http/endpoint.ts';
+import { namedConnector } from '../connectors/types.ts';
+import { one, type Queryable } from '../db/database.ts';
+import { assignments, sql, values } from '../db/sql.ts';
+import { isOfferedAnywhere } from '../host/gates.ts';
+import type { HostPort } from '../host/host.ts';
+import type { Guard } from '../outbound/guard.ts';
+import type { Cipher } from '../secrets/cipher.ts';
+import { checkNoCircle } from './circles.ts';
+import { type Action, type ActionOf, type AutomationChange, type AutomationRow, parseActions } from './schema.ts';
+import { openActions, sealActions, unmaskWebhooks, type Webhook } from './secrets.ts';
+import { urlSkeleton } from './template.ts';
+
+type Settings = Pick<AutomationRow, 'definitionId' | 'name' | 'trigger' | 'sort' | 'status'>;
+const DEFAULTS: Settings = { definitionId: '', name: '', trigger: 'approved', sort: 0, status: 'enabled' };
+
+/** Of the enabled rules that one event can match. Each of its actions loads them all. */
+const MAX_CHAIN_RULES = 200;
+const MAX_CHAIN_BYTES = 2 * MIB;
+
+export function automationResource(
+  cipher: Cipher,
+  guard: Guard,
+  host: HostPort,
+): Resource<AutomationRow, AutomationChange> {
+  return {
+    name: 'automation',
+    noun: text('automation', '自动化规则'),
+    table: 'automations',
+    maxPerTenant: 10_000,
+    export: (row) => ({ ...applyChange(DEFAULTS, row), actions: parseActions(row) }),
+    unaudited: ['actions'],
+
+    async check(db, { tenantId, change, warnings }) {
+      for (const [index, action] of change.actions?.entries() ?? []) {
+        const field = `actions[${index}]`;
+        if (action.type === 'webhook') {
+          warnings.push(...(await checkAddress(guard, `${field}.url`, await urlOf(db, tenantId, action, field))));
+        } else if (
+          action.type !== 'sendMessage' &&
+          !host.offers(action.type) &&
+          !(await isOfferedAnywhere(db, action.type))
+        ) {
+          const why = text(
+            `no host offers ${action.type}. Set ZENITH_HOST_URL and ZENITH_HOST_SECRET, or give createBus a host.${action.type}`,
+            `没有宿主提供 ${action.type}。请设置 ZENITH_HOST_URL 和 ZENITH_HOST_SECRET，或向 createBus 传入 host.${action.type}`,
+          );
+          throw invalidField(`${field}.type`, why, 'host_not_offered');
+        }
+      }
+    },
+
+    async apply(tx, { tenantId, before, change }) {
+      const settings = applyChange(DEFAULTS, before ?? {}, change);
+      // Without its actions, since sealing them needs its id.
+      const stored =
+        before ??
+        (await one<AutomationRow>(
+          tx,
+          sql`insert into zenith_bus.automations ${values({ ...settings, tenantId, actions: '[]' })} returning *`,
+        ));
+      const actions =
+        change.actions && (await unmaskActions(tx, tenantId, change.actions, openActions(stored, cipher)));
+      const fields = { ...settings, ...(actions && sealActions(stored.id, actions, cipher)) };
+      const row = await one<AutomationRow>(
+        tx,
+        sql`update zenith_bus.automations set ${assignments(fields)}, updated_at = now() where id = ${stored.id} returning *`,
+      );
+      await checkChainSize(tx, row, before);
+      await checkNoCircle(tx, tenantId, row.definitionId);
+      return row;
+    },
+  };
+}
+
+async function unmaskActions(tx: Queryable, tenantId: string, given: Action[], stored: Action[]): Promise<Action[]> {
+  async function webhooksOf(actions: Action[]): Promise<Webhook[]> {
+    const webhooks: Webhook[] = [];
+    for (const [index, action] of actions.entries()) {
+      if (action.type === 'webhook')
+        webhooks.push({ index, action, url: await urlOf(tx, tenantId, action, `actions[${index}]`) });
+    }
+    return webhooks;
+  }
+  const unmasked = unmaskWebhooks(await webhooksOf(given), await webhooksOf(stored));
+  return given.map((action, index) => unmasked.get(index) ?? action);
+}
+
+/** Rules from before there was a limit may be over it, and can still be edited as long as they do not grow. */
+async function checkChainSize(tx: Queryable, row: AutomationRow, before: AutomationRow | undefined): Promise<void> {
+  const wasInChain =
+    before?.status === 'enabled' && before.definitionId === row.definitionId && before.trigger === row.trigger;
+  const { count, bytes } = await one<{ count: number; bytes: number }>(
+    tx,
+    sql`
+      select count(*), coalesce(sum(octet_length(actions)), 0) as bytes from zenith_bus.automations
+      where tenant_id = ${row.tenantId} and definition_id = ${row.definitionId} and trigger = ${row.trigger} and status = 'enabled'`,
+  );
+  const isOver = wasInChain
+    ? bytes > MAX_CHAIN_BYTES && row.actions.length > before.actions.length
+    : bytes > MAX_CHAIN_BYTES || count > MAX_CHAIN_RULES;
+  if (row.status !== 'enabled' || !isOver) return;
+  throw conflict(
+    'limit_reached',
+    text(
+      `A definition may have at most ${MAX_CHAIN_RULES} enabled rules for one trigger, of 2 MiB together.`,
+      `同一流程的同一触发时机最多启用 ${MAX_CHAIN_RULES} 条规则，合计不超过 2 MiB。`,
+    ),
+  );
+}
+
+async function urlOf(db: Queryable, tenantId: string, action: ActionOf<'webhook'>, field: string): Promise<URL> {
+  const connector = await namedConnector(db, tenantId, action.connectorId, ['http'], `${field}.connectorId`);
+  return resolveUrl({ tenantId, url: urlSkeleton(action.url), connector }, `${field}.url`);
+}

@@ -1,0 +1,174 @@
+// Creating, changing and deleting connectors.
+
+import type { Edit, Resource } from '../access/resource.ts';
+import { NO_TENANT } from '../api/caller.ts';
+import { unique } from '../base/collections.ts';
+import { BusError, CANNOT_CHANGE, conflict, invalidField } from '../base/errors.ts';
+import { applyChange } from '../base/merge.ts';
+import { text } from '../base/text.ts';
+import { one, type Queryable } from '../db/database.ts';
+import { assignments, sql, toJson, values } from '../db/sql.ts';
+import { probeNow, resetBreaker } from '../jobs/breaker.ts';
+import { deleteGate, saveGate } from '../jobs/gates.ts';
+import type { Guard } from '../outbound/guard.ts';
+import type { Cipher } from '../secrets/cipher.ts';
+import {
+  type ConnectorRow,
+  type ConnectorUser,
+  connectorGate,
+  credentialsPlace,
+  type FindConnectorUsers,
+  isUsableBy,
+  openConnector,
+} from './connector.ts';
+import { checkAddress, resolveUrl } from './http/endpoint.ts';
+import { type ConnectorChange, DEFAULT_RULES } from './schema.ts';
+import { type ConnectorSettings, mergeSettings } from './settings.ts';
+import { typeOf } from './types.ts';
+
+const USERS_NAMED = 10;
+
+type ConnectorEdit = Edit<ConnectorRow, ConnectorChange>;
+
+export function connectorResource(
+  cipher: Cipher,
+  guard: Guard,
+  userFinders: FindConnectorUsers[],
+): Resource<ConnectorRow, ConnectorChange> {
+  function settingsOf({ before, change }: ConnectorEdit): ConnectorSettings {
+    if (before && change.type && change.type !== before.type) throw invalidField('type', CANNOT_CHANGE);
+    const type = typeOf(before ?? { type: change.type ?? '' });
+    return mergeSettings(type, change, before?.config ?? {}, before && openConnector(before, cipher));
+  }
+
+  async function usersOf(tx: Queryable, id: number): Promise<ConnectorUser[]> {
+    const users: ConnectorUser[] = [];
+    for (const find of userFinders) users.push(...(await find(tx, id)));
+    return users;
+  }
+
+  return {
+    name: 'connector',
+    noun: text('connector', '连接器'),
+    table: 'connectors',
+    maxPerTenant: 10_000,
+    export: (row) => ({ ...applyChange(DEFAULT_RULES, row), type: row.type, config: row.config }),
+
+    async check(_db, edit) {
+      const { field, url } = settingsOf(edit).address;
+      edit.warnings.push(...(await checkAddress(guard, field, url)));
+    },
+
+    async apply(tx, edit) {
+      const { config, secrets } = settingsOf(edit);
+      await checkCodeIsFree(tx, edit);
+      const before = edit.before ?? (await insertConnector(tx, edit));
+      const row = { ...before, ...applyChange(DEFAULT_RULES, before, edit.change), config };
+      if (row.shared && row.tenantId !== NO_TENANT) {
+        throw invalidField('shared', text("only the platform's connectors can be shared", '只有平台的连接器可以共享'));
+      }
+      if (edit.before) checkUsers(await usersOf(tx, row.id), before, row);
+
+      const fields = {
+        ...applyChange(DEFAULT_RULES, row),
+        config: toJson(config),
+        credentials: cipher.sealJson(secrets, credentialsPlace(row.id)),
+        hasCredentials: Object.keys(secrets.credentials).length > 0,
+      };
+      await tx.query(
+        sql`update zenith_bus.connectors set ${assignments(fields)}, updated_at = now() where id = ${row.id}`,
+      );
+      await saveConnectorGate(tx, row);
+      return row;
+    },
+
+    async remove(tx, { id }) {
+      const users = await usersOf(tx, id);
+      if (users.length > 0) {
+        const names = nameUsers(users);
+        throw conflict('connector_in_use', text(`It is still used by ${names}.`, `连接器仍被以下配置使用：${names}。`));
+      }
+      await tx.query(sql`delete from zenith_bus.connectors where id = ${id}`);
+      await deleteGate(tx, connectorGate(id));
+    },
+  };
+}
+
+/** Without its settings, since sealing them needs its id. */
+function insertConnector(tx: Queryable, { tenantId, change }: ConnectorEdit): Promise<ConnectorRow> {
+  const { rateLimit } = typeOf({ type: change.type ?? '' });
+  const vendorLimit = rateLimit && {
+    rateLimitEnabled: true,
+    rateLimitMax: rateLimit.max,
+    rateLimitWindowSec: rateLimit.windowSec,
+  };
+  const fields = {
+    ...applyChange(DEFAULT_RULES, vendorLimit ?? {}, change),
+    type: change.type,
+    tenantId,
+    config: '{}',
+  };
+  return one(tx, sql`insert into zenith_bus.connectors ${values(fields)} returning *`);
+}
+
+async function checkCodeIsFree(tx: Queryable, { tenantId, before, change: { code } }: ConnectorEdit): Promise<void> {
+  if (code === undefined || code === before?.code) return;
+  const [other] = await tx.query(
+    sql`select id from zenith_bus.connectors where tenant_id = ${tenantId} and code = ${code}`,
+  );
+  if (!other) return;
+  const why = text('another connector has this code', '该编码已被其他连接器使用');
+  throw new BusError(409, 'code_in_use', text(`code: ${why.en}`, `code: ${why['zh-CN']}`), [
+    { path: 'code', text: why },
+  ]);
+}
+
+function checkUsers(users: ConnectorUser[], before: ConnectorRow, after: ConnectorRow): void {
+  const broken = users.filter(
+    (user) => !canUse(user, after) || (user.hasSecrets && originOf(before) !== originOf(after)),
+  );
+  if (broken.length === 0) return;
+  const names = nameUsers(broken);
+  throw conflict(
+    'connector_in_use',
+    text(
+      `With this change, these could no longer use it, or would send their own headers or query values to another server: ${names}. Change them first.`,
+      `修改后以下配置将无法使用该连接器，或会把自己的请求头、查询参数发往其他服务器：${names}。请先修改它们。`,
+    ),
+  );
+}
+
+async function saveConnectorGate(tx: Queryable, row: ConnectorRow): Promise<void> {
+  const key = connectorGate(row.id);
+  await saveGate(tx, {
+    key,
+    name: row.name,
+    pausedByHand: row.status === 'disabled',
+    rateMax: row.rateLimitEnabled ? row.rateLimitMax : null,
+    rateWindowMs: row.rateLimitWindowSec * 1000,
+    failureThreshold: row.circuitBreakerEnabled ? row.failureThreshold : null,
+    cooldownMs: row.cooldownSec * 1000,
+    maxCooldownMs: row.cooldownSec * 1000,
+  });
+  await (row.circuitBreakerEnabled ? probeNow(tx, [key]) : resetBreaker(tx, key));
+}
+
+function originOf({ config }: ConnectorRow): string | undefined {
+  return URL.parse(String(config.baseUrl))?.origin;
+}
+
+function canUse({ tenantId, url }: ConnectorUser, connector: ConnectorRow): boolean {
+  try {
+    if (url) resolveUrl({ tenantId, url, connector });
+    return isUsableBy(connector, tenantId);
+  } catch {
+    return false;
+  }
+}
+
+function nameUsers(users: ConnectorUser[]): string {
+  const names = unique(users.map((user) => `${user.kind} "${user.name}"`));
+  return (
+    names.slice(0, USERS_NAMED).join(', ') + (names.length > USERS_NAMED ? ` (+${names.length - USERS_NAMED})` : '')
+  );
+}

@@ -1,0 +1,58 @@
+import { z } from 'zod';
+import { storedText } from '../api/fields.ts';
+import { validate } from '../api/validate.ts';
+import { type Locale, text } from '../base/text.ts';
+import type { Queryable } from '../db/database.ts';
+import { resetBreaker } from '../jobs/breaker.ts';
+import type { HttpClient } from '../outbound/http.ts';
+import type { Outcome } from '../outbound/outcome.ts';
+import type { Cipher } from '../secrets/cipher.ts';
+import type { Channel, Connector, ConnectorRow } from './connector.ts';
+import { connectorGate, credentialsUnreadable, openConnector } from './connector.ts';
+import { emailAddress } from './email/type.ts';
+import type { Message } from './message.ts';
+import { phoneNumber } from './sms/type.ts';
+import type { TestResult } from './test-call.ts';
+import { runTest } from './test-call.ts';
+import { typeOf } from './types.ts';
+
+/** An email connector sends a real mail when given `to`. An SMS connector needs `to` and `template`. */
+export const connectorTest = z.strictObject({
+  to: storedText(254).optional(),
+  template: storedText(1600).optional(),
+  params: z.record(storedText(64), storedText(256)).default({}),
+});
+export type ConnectorTest = z.output<typeof connectorTest>;
+
+const TITLE = text('A test message from zenith-bus', 'zenith-bus 测试消息');
+const RESULT = text('Result', '结果');
+const WORKS = text('This connector works', '连接器工作正常');
+
+/** A test that passes closes the breaker. */
+export async function testConnector(
+  { db, cipher, http }: { db: Queryable; cipher: Cipher; http: HttpClient },
+  row: ConnectorRow,
+  input: ConnectorTest,
+  locale: Locale,
+): Promise<TestResult> {
+  const [connector, type] = [openConnector(row, cipher), typeOf(row)];
+  const message = testMessage(type.channel, input, locale);
+  const send = (opened: Connector): Promise<Outcome> =>
+    (!message.to && type.check?.(http, opened)) ||
+    type.send(http, opened, message, { operationKey: crypto.randomUUID() });
+  const result = await runTest(
+    db,
+    { connectorId: row.id, tenantId: row.tenantId, source: 'connector_test' },
+    async () => (connector ? send(connector) : credentialsUnreadable()),
+  );
+  if (result.ok) await resetBreaker(db, connectorGate(row.id));
+  return result;
+}
+
+function testMessage(channel: Channel, input: ConnectorTest, locale: Locale): Message {
+  const message: Message = { locale, title: TITLE[locale], facts: [[RESULT[locale], WORKS[locale]]] };
+  if (channel === 'email') return { ...message, to: validate(emailAddress.optional(), input.to, ['to']) };
+  if (channel !== 'sms') return message;
+  const { to, template } = validate(z.object({ to: phoneNumber, template: z.string().min(1) }), input);
+  return { ...message, to, sms: { template, params: Object.entries(input.params) } };
+}

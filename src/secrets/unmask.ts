@@ -1,0 +1,58 @@
+// Requests may send back the masks that replies gave. When the target's origin has changed they are refused,
+// or anyone who may edit could read the values by pointing the URL at a server of their own.
+
+import { groupBy, mapValues } from '../base/collections.ts';
+import { invalidField } from '../base/errors.ts';
+import type { Text } from '../base/text.ts';
+import { text } from '../base/text.ts';
+import { looksMasked, MASK, mapQuery, queryOf } from './mask.ts';
+
+export const ORIGIN_CHANGED: Text = text(
+  'the address now leads to another server, so enter this value again or remove it',
+  '地址已指向其他服务器，请重新填写该值或将其删除',
+);
+const NOTHING_STORED = text('the stored value cannot be kept here; enter it again', '无法沿用已保存的值，请重新填写');
+const HAS_MASK = text(
+  `holds the mask ${MASK}; replace the whole value, or leave it as it was`,
+  `含有掩码 ${MASK}；请整体替换该值，或保持原样`,
+);
+
+export function checkNotMasked(field: string, value: string): void {
+  if (looksMasked(value)) throw invalidField(field, HAS_MASK);
+}
+
+export function unmaskValues(
+  field: string,
+  given: Record<string, string>,
+  stored: Record<string, string>,
+  originChanged: boolean,
+): Record<string, string> {
+  return mapValues(given, (value, name) => {
+    if (value !== MASK) checkNotMasked(`${field}.${name}`, value);
+    if (value !== MASK) return value;
+    const kept = Object.entries(stored).find(([storedName]) => storedName.toLowerCase() === name.toLowerCase());
+    if (kept && !originChanged) return kept[1];
+    throw invalidField(`${field}.${name}`, kept ? ORIGIN_CHANGED : NOTHING_STORED);
+  });
+}
+
+/** A mask stands for the stored value of that name. Of several with one name, none may have been added or removed. */
+export function unmaskUrl(field: string, given: string, stored: string, originChanged: boolean): string {
+  const [givenByName, storedByName] = [given, stored].map((url) => groupBy(queryOf(url), ({ name }) => name));
+  const seen = new Map<string, number>();
+  return mapQuery(given, (value, name) => {
+    const position = seen.get(name) ?? 0;
+    seen.set(name, position + 1);
+    const refuse = (why: Text): never => {
+      throw invalidField(
+        field,
+        mapValues(why, (words) => `${name}${MASK}: ${words}`),
+      );
+    };
+    if (value !== MASK) return looksMasked(value) ? refuse(HAS_MASK) : value;
+    const candidates = storedByName?.get(name);
+    const kept = candidates?.length === givenByName?.get(name)?.length ? candidates?.[position]?.value : undefined;
+    if (kept === undefined || kept === MASK) return refuse(NOTHING_STORED);
+    return originChanged ? refuse(ORIGIN_CHANGED) : kept;
+  });
+}

@@ -1,0 +1,175 @@
+import type { Edit, Resource } from '../access/resource.ts';
+import { invalidField } from '../base/errors.ts';
+import { applyChange } from '../base/merge.ts';
+import { text } from '../base/text.ts';
+import { connectorGate } from '../connectors/connector.ts';
+import { checkAddress, resolveUrl } from '../connectors/http/endpoint.ts';
+import { namedConnector } from '../connectors/types.ts';
+import { one, type Queryable } from '../db/database.ts';
+import { assignments, sql, values } from '../db/sql.ts';
+import { breakerRules, probeNow, resetBreaker } from '../jobs/breaker.ts';
+import { saveGate, subscriptionGate } from '../jobs/gates.ts';
+import type { Guard } from '../outbound/guard.ts';
+import type { Cipher } from '../secrets/cipher.ts';
+import { looksMasked, maskSecret, maskValues } from '../secrets/mask.ts';
+import { unmaskUrl, unmaskValues } from '../secrets/unmask.ts';
+import { DELIVERY_JOB } from './router.ts';
+import {
+  DEFAULT_SETTINGS,
+  type SubscriptionChange,
+  type SubscriptionRow,
+  type SubscriptionSettings,
+} from './schema.ts';
+import type { Urls } from './secrets.ts';
+import { maskedUrls, newSecret, openSecrets, sealPreviousSecrets, sealSecrets, sealUrls } from './secrets.ts';
+
+type SubscriptionEdit = Edit<SubscriptionRow, SubscriptionChange>;
+export type SubscriptionResource = Resource<SubscriptionRow, SubscriptionChange>;
+
+const URL_FIELDS = ['url', 'confirmUrl'] as const;
+
+const HEADERS_DROPPED = text(
+  'The stored headers could not be decrypted and have been removed. Enter them again.',
+  '已保存的请求头无法解密，已被移除，请重新填写。',
+);
+
+export function subscriptionResource(cipher: Cipher, guard: Guard, retryBaseMs: number): SubscriptionResource {
+  return {
+    name: 'subscription',
+    noun: text('subscription', '订阅'),
+    table: 'subscriptions',
+    exists: sql`deleted_at is null`,
+    maxPerTenant: 10_000,
+    export: (row) => ({ ...applyChange(DEFAULT_SETTINGS, row) }),
+
+    async check(db, edit) {
+      const targets = await targetsOf(db, edit.tenantId, settingsOf(edit));
+      for (const field of URL_FIELDS) {
+        if (targets[field]) edit.warnings.push(...(await checkAddress(guard, field, targets[field])));
+      }
+    },
+
+    async apply(tx, edit) {
+      const { tenantId, before, change } = edit;
+      const settings = settingsOf(edit);
+      await checkOptions(tx, tenantId, settings);
+      const stored = before ? openSecrets(before, cipher) : { secret: undefined, headers: {}, urls: undefined };
+      const [now, was] = [await targetsOf(tx, tenantId, settings), before && (await targetsOf(tx, tenantId, before))];
+      const moved = (field: keyof Urls): boolean => now[field]?.origin !== (was ?? now)[field]?.origin;
+      const unmask = (field: keyof Urls, url: string): string =>
+        unmaskUrl(field, url, stored.urls?.[field] ?? '', moved(field));
+
+      const urls = {
+        url: unmask('url', settings.url),
+        confirmUrl: settings.confirmUrl && unmask('confirmUrl', settings.confirmUrl),
+      };
+      const secret = chooseSecret(settings, change, stored.secret);
+      const givenHeaders = change.headers === undefined ? maskValues(stored.headers ?? {}) : (change.headers ?? {});
+      const headers = unmaskValues('headers', givenHeaders, stored.headers ?? {}, moved('url'));
+      if (!stored.headers && Object.keys(headers).length === 0) edit.warnings.push(HEADERS_DROPPED);
+
+      // Without its secrets, since sealing them needs its id.
+      const blank = { ...settings, ...maskedUrls(urls), tenantId };
+      const { id } =
+        before ??
+        (await one<SubscriptionRow>(tx, sql`insert into zenith_bus.subscriptions ${values(blank)} returning id`));
+      const row = await updateSubscription(tx, id, {
+        ...settings,
+        ...sealUrls(id, urls, cipher),
+        ...sealSecrets(id, { secret, headers }, cipher),
+        // A secret that is replaced by hand has perhaps leaked, so no earlier one goes on signing.
+        ...(secret !== stored.secret && sealPreviousSecrets(id, [], cipher)),
+      });
+      await saveSubscriptionGate(tx, row, retryBaseMs);
+      return row;
+    },
+
+    /** The row stays for its history, without its secrets. Its gate opens, so that waiting jobs end as skipped. */
+    async remove(tx, { id }) {
+      const gone = {
+        connectorId: null,
+        secret: null,
+        headers: null,
+        urls: null,
+        confirmUrl: null,
+        previousSecret: null,
+      };
+      await updateSubscription(tx, id, { ...gone, enabled: false, deletedAt: new Date() });
+      await saveGate(tx, { key: subscriptionGate(id), enabled: false, parent: null, pausedByHand: false });
+      await resetBreaker(tx, subscriptionGate(id));
+      tx.signal(DELIVERY_JOB);
+    },
+  };
+}
+
+export function updateSubscription(
+  tx: Queryable,
+  id: number,
+  fields: Partial<SubscriptionRow>,
+): Promise<SubscriptionRow> {
+  return one(
+    tx,
+    sql`update zenith_bus.subscriptions set ${assignments(fields)}, updated_at = now() where id = ${id} returning *`,
+  );
+}
+
+function settingsOf({ before, change }: SubscriptionEdit): SubscriptionSettings {
+  return applyChange(DEFAULT_SETTINGS, before ?? {}, change);
+}
+
+/** Where its URLs lead. */
+async function targetsOf(
+  db: Queryable,
+  tenantId: string,
+  settings: SubscriptionSettings,
+): Promise<Record<keyof Urls, URL | undefined>> {
+  const connector = await namedConnector(db, tenantId, settings.connectorId, ['http']);
+  const resolve = (field: keyof Urls): URL | undefined =>
+    settings[field] ? resolveUrl({ tenantId, url: settings[field], connector }, field) : undefined;
+  return { url: resolve('url'), confirmUrl: resolve('confirmUrl') };
+}
+
+async function checkOptions(tx: Queryable, tenantId: string, settings: SubscriptionSettings): Promise<void> {
+  const connector = await namedConnector(tx, tenantId, settings.connectorId, ['http']);
+  if (settings.successWhen && connector && connector.tenantId !== tenantId) {
+    throw invalidField(
+      'successWhen',
+      text('cannot read the replies of a shared connector', '不能读取共享连接器的响应'),
+    );
+  }
+  for (const field of ['confirmUrl', 'standardWebhooks'] as const) {
+    if (settings[field] && settings.signMode === 'none') {
+      throw invalidField(field, text('needs signMode hmacSha256', '需要签名方式为 hmacSha256'));
+    }
+  }
+}
+
+function chooseSecret(
+  { signMode }: SubscriptionSettings,
+  { secret: given }: SubscriptionChange,
+  stored: string | undefined,
+): string | undefined {
+  const isKept = !given || (stored && (given === stored || given === maskSecret(stored)));
+  if (isKept) return stored ?? (signMode === 'hmacSha256' ? newSecret() : undefined);
+  if (!looksMasked(given)) return given;
+  throw invalidField(
+    'secret',
+    text('is a mask, not a secret; leave it blank to keep the stored one', '这是掩码而不是密钥；留空即可保留现有密钥'),
+  );
+}
+
+async function saveSubscriptionGate(tx: Queryable, row: SubscriptionRow, retryBaseMs: number): Promise<void> {
+  await saveGate(tx, {
+    key: subscriptionGate(row.id),
+    name: row.name,
+    queue: DELIVERY_JOB,
+    parent: row.connectorId === null ? null : connectorGate(row.connectorId),
+    enabled: row.enabled,
+    maxAttempts: row.maxAttempts,
+    maxConcurrency: row.maxConcurrency,
+    repeat: row.receiverDeduplicates ? 'deduplicated' : 'unsafe',
+    ...breakerRules(retryBaseMs),
+    probed: true,
+  });
+  await probeNow(tx, [subscriptionGate(row.id)]);
+}
