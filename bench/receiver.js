@@ -8,6 +8,7 @@ let expected = Number.POSITIVE_INFINITY;
 const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
   if (request.url.startsWith('/hang')) return;
   request.resume().on('end', () => {
+    if (request.url === '/list') return response.end(JSON.stringify([...Array(9000).keys()]));
     if (request.url === '/refuse') return response.writeHead(400).end();
     response.end();
     if (expected === Number.POSITIVE_INFINITY) return;

@@ -8,6 +8,9 @@ drop index workflow_jobs_due;
 create index workflow_jobs_due on workflow_jobs (job_type collate "C", tenant_id collate "C", gate, run_at, id)
   where status in ('pending', 'retrying') and not held;
 
+-- For a gate that tenants share: how much of `max_concurrency` one of them may hold.
+alter table gates add column max_per_tenant integer;
+
 alter table workflow_jobs
   -- When `run_at` was last set, if later than `created_at`. It shows that the clock has gone back since.
   add column scheduled_at timestamptz,

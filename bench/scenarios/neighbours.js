@@ -126,6 +126,10 @@ const INPUTS = {
     await client.query('commit').finally(() => client.end());
     return statusesOf(replies);
   },
+  async 'A slow successWhen, on 128 answers at once'({ api, ok }) {
+    await api.subscribe(`${ok}/list`, { successWhen: 'response.body.all(x, x in response.body)', maxConcurrency: 128 });
+    await api.publish(taskEvents(128));
+  },
   async '64 automations of 1 MB events wait on their receiver'({ api, hanging }) {
     for (let number = 0; number < 16; number += 1) {
       await api.post('/api/workflows/automations', { ...repeatingRule(hanging, 'rows', 4), definitionId: number });

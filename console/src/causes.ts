@@ -39,6 +39,7 @@ export const CAUSES: Record<string, string> = {
   earlier_attempt_unknown: t('An earlier attempt may have arrived', '之前的请求可能已送达'),
   database_busy: t('Waiting for a lock in the database', '等待数据库锁释放'),
   statement_timeout: t("Too slow for the database's time limit", '超出数据库的语句时限'),
+  waiting_for_memory: t('Waiting for other large requests to end', '等待其他大请求结束'),
   too_large: t('Over a limit on size', '超出大小限制'),
   needs_newer_release: t('Waiting for a newer release of zenith-bus', '等待更新版本的 zenith-bus 处理'),
   earlier_event_unfinished: EARLIER_EVENT,

@@ -49,6 +49,8 @@ export interface Resource<Row extends OwnedRow, Change> {
   export(row: Row): Record<string, unknown>;
   /** Those of them that the audit log must not hold. */
   unaudited?: string[];
+  /** For what users set for themselves, which is not audited, since any of them could fill the log. */
+  isPersonal?: boolean;
 }
 
 type AnyResource = Pick<
@@ -81,6 +83,7 @@ export async function saveResource<Row extends OwnedRow, Change extends object>(
     if (!before) await checkRoom(tx, resource, tenantId);
     const row = await resource.apply(tx, { ...edit, before });
 
+    if (resource.isPersonal) return { row, warnings: edit.warnings };
     const verb = resource.nameColumn ? 'save' : before ? 'update' : 'create';
     const shown = Object.entries(resource.export(row)).filter(([field]) => !resource.unaudited?.includes(field));
     const details = { ...Object.fromEntries(shown), fields: fieldsIn(change) };

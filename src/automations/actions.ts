@@ -10,6 +10,7 @@ import type { HostAnswer, HostPort } from '../host/host.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { parseExact } from '../json/parse.ts';
+import { parsedBytesOf } from '../json/plain.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
 import { addNotifications } from '../messages/inbox.ts';
 import type { HeaderMap } from '../outbound/fields.ts';
@@ -19,8 +20,8 @@ import { hasMask } from '../secrets/mask.ts';
 import { chainHeadersPlace, chainUrlsPlace } from './chain.ts';
 import type { Run } from './run.ts';
 import { type ActionOf, MAX_MESSAGE_LENGTH } from './schema.ts';
-import type { SealedUrls } from './secrets.ts';
 import { RenderError, renderText, renderUrl, renderValue } from './template.ts';
+import type { SealedUrls } from './urls.ts';
 
 const RECIPIENTS_AT_ONCE = 25;
 const MAX_UPDATED_BYTES = 2 * MIB;
@@ -37,6 +38,8 @@ interface Attempt extends ActionParts {
   run: Run;
   job: ClaimedJob;
   mayStart(): boolean;
+  /** Says how large its request has turned out to be. */
+  rendered(bytes: number): void;
 }
 
 export async function runAction(attempt: Attempt): Promise<Outcome> {
@@ -62,7 +65,7 @@ export async function runAction(attempt: Attempt): Promise<Outcome> {
 
 async function callWebhook(
   action: ActionOf<'webhook'>,
-  { run, job, cipher, endpoints, timeoutMs, mayStart }: Attempt,
+  { run, job, cipher, endpoints, timeoutMs, mayStart, rendered }: Attempt,
 ): Promise<Outcome> {
   const { variables, chain, connector } = run;
   if (action.connectorId && !connector) return connectorDeleted();
@@ -86,6 +89,7 @@ async function callWebhook(
     'X-Idempotency-Key': job.operationKey,
   };
   const endpoint = { tenantId: chain.tenantId, url: renderUrl(url, variables), connector };
+  rendered(endpoint.url.length + (content ? content.body.length : 0));
   return endpoints.open(endpoint, customHeaders)({ method: action.method, ...content, headers, timeoutMs, mayStart });
 }
 
@@ -149,7 +153,8 @@ async function updateField(action: ActionOf<'updateField'>, attempt: Attempt): P
 function callHost(
   operation: 'startWorkflow' | 'updateField',
   input: object,
-  { host, job, timeoutMs, mayStart }: Attempt,
+  { host, job, timeoutMs, mayStart, rendered }: Attempt,
 ): Promise<HostAnswer> {
+  rendered(parsedBytesOf(stringifyExact(input)));
   return host.call({ operation, input, tenantId: job.tenantId, operationKey: job.operationKey, timeoutMs, mayStart });
 }

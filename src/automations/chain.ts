@@ -20,10 +20,11 @@ import { ensureGate } from '../jobs/gates.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { placeOf } from '../secrets/places.ts';
+import { openHeaders } from './headers.ts';
 import { type Action, type AutomationRow, parseActions } from './schema.ts';
-import type { SealedUrls } from './secrets.ts';
-import { openHeaders, openUrls } from './secrets.ts';
 import type { Variables } from './template.ts';
+import type { SealedUrls } from './urls.ts';
+import { openUrls } from './urls.ts';
 
 const MAX_WEBHOOKS_IN_FLIGHT = 16;
 const MAX_CACHED_BYTES = 4 * MIB;
@@ -140,8 +141,11 @@ export class Chains {
     if (!rule || !action) return;
     const gate = await this.#gateOf(tx, tenantId, rule, action);
     const idempotencyKey = `automation:${ruleIndex}:${actionIndex}`;
-    const target = action.type !== 'sendMessage' && rule.targets?.[actionIndex];
-    const key = target && firstSend(chain, `rule ${rule.id} ${target}`, rule.createdAt);
+    const target = rule.targets?.[actionIndex];
+    const randomKey = chain.sameKeysBefore ? ({ doubt: 'other_key' } as const) : {};
+    const key =
+      action.type !== 'sendMessage' &&
+      (target ? firstSend(chain, `rule ${rule.id} ${target}`, rule.createdAt) : randomKey);
     const [jobId] = await enqueueJobs(tx, [
       { jobType: 'automation_action', gate, tenantId, eventSeq, idempotencyKey, ...key },
     ]);
@@ -185,7 +189,7 @@ export class Chains {
 /** Tells each action by what it does, not by where it stands. Of two that do the same, the second says that it is. */
 function targetsOf(actions: Action[], urls: SealedUrls | undefined): string[] {
   const contents = actions.map(({ onFailure: _onFailure, ...action }, index) =>
-    hash('sha256', stringifyExact([action, urls?.[index]]), 'base64url'),
+    hash('sha256', stringifyExact(urls?.[index] ? { ...action, url: urls[index] } : action), 'base64url'),
   );
   return contents.map(
     (content, index) => `${content} ${contents.slice(0, index).filter((other) => other === content).length}`,

@@ -1,11 +1,13 @@
 // The automation_action job. The transaction that settles one action enqueues what comes next.
 
 import type { Budget } from '../base/budget.ts';
+import { nextSlice } from '../base/event-loop.ts';
 import type { Queryable, Writable } from '../db/database.ts';
 import { one } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { hostQueues } from '../host/gates.ts';
 import type { JobType, SettledJob } from '../jobs/job.ts';
+import { withRoom } from '../jobs/room.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import { beforeSending } from '../outbound/outcome.ts';
@@ -28,9 +30,16 @@ export function automationJobType(parts: ActionParts, chains: Chains, sends: Bud
         jobs.map((job) => job.id),
       );
       return (job, mayStart) =>
-        sends.run(job.tenantId, sizes.get(job.id) ?? 0, async () =>
-          runAction({ ...parts, job, mayStart, run: await beforeSending(readRun(db, job.id)) }),
-        );
+        withRoom(sends, job, sizes.get(job.id) ?? 0, async (shrinkTo) => {
+          const run = await beforeSending(readRun(db, job.id, () => nextSlice(job.tenantId)));
+          return runAction({
+            ...parts,
+            job,
+            mayStart,
+            run,
+            rendered: (bytes) => shrinkTo(run.parsedBytes + 2 * bytes),
+          });
+        });
     },
     async onSettled(tx, settled) {
       // In one order, since each locks its chain.

@@ -1,6 +1,7 @@
 // Creating, changing and deleting automation rules.
 
 import type { Resource } from '../access/resource.ts';
+import { validate } from '../api/validate.ts';
 import { conflict, invalidField } from '../base/errors.ts';
 import { MIB } from '../base/memory.ts';
 import { applyChange } from '../base/merge.ts';
@@ -11,12 +12,23 @@ import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, values } from '../db/sql.ts';
 import { isOfferedAnywhere } from '../host/gates.ts';
 import type { HostPort } from '../host/host.ts';
+import { stringifyExact } from '../json/raw.ts';
 import type { Guard } from '../outbound/guard.ts';
 import type { Cipher } from '../secrets/cipher.ts';
+import { maskValues } from '../secrets/mask.ts';
 import { checkNoCircle } from './circles.ts';
-import { type Action, type ActionOf, type AutomationChange, type AutomationRow, parseActions } from './schema.ts';
-import { openActions, sealActions, unmaskWebhooks, type Webhook } from './secrets.ts';
+import type { Webhook } from './headers.ts';
+import { openHeaders, sealHeaders, unmaskWebhooks } from './headers.ts';
+import {
+  type Action,
+  type ActionOf,
+  type AutomationChange,
+  type AutomationRow,
+  actionList,
+  parseActions,
+} from './schema.ts';
 import { urlSkeleton } from './template.ts';
+import { maskUrls, openUrls, urlsPlace, urlUnmasker } from './urls.ts';
 
 type Settings = Pick<AutomationRow, 'definitionId' | 'name' | 'trigger' | 'sort' | 'status'>;
 const DEFAULTS: Settings = { definitionId: '', name: '', trigger: 'approved', sort: 0, status: 'enabled' };
@@ -66,8 +78,7 @@ export function automationResource(
           tx,
           sql`insert into zenith_bus.automations ${values({ ...settings, tenantId, actions: '[]' })} returning *`,
         ));
-      const actions =
-        change.actions && (await unmaskActions(tx, tenantId, change.actions, openActions(stored, cipher)));
+      const actions = change.actions && (await unmaskActions(tx, tenantId, change.actions, stored, cipher));
       const fields = { ...settings, ...(actions && sealActions(stored.id, actions, cipher)) };
       const row = await one<AutomationRow>(
         tx,
@@ -80,7 +91,14 @@ export function automationResource(
   };
 }
 
-async function unmaskActions(tx: Queryable, tenantId: string, given: Action[], stored: Action[]): Promise<Action[]> {
+/** The given actions, with the stored secrets in place of their masks. */
+async function unmaskActions(
+  tx: Queryable,
+  tenantId: string,
+  given: Action[],
+  row: AutomationRow,
+  cipher: Cipher,
+): Promise<Action[]> {
   async function webhooksOf(actions: Action[]): Promise<Webhook[]> {
     const webhooks: Webhook[] = [];
     for (const [index, action] of actions.entries()) {
@@ -89,8 +107,43 @@ async function unmaskActions(tx: Queryable, tenantId: string, given: Action[], s
     }
     return webhooks;
   }
-  const unmasked = unmaskWebhooks(await webhooksOf(given), await webhooksOf(stored));
-  return given.map((action, index) => unmasked.get(index) ?? action);
+  const [masked, urls, headers] = [parseActions(row), openUrls(row, cipher), openHeaders(row, cipher)];
+  const unmaskUrl = urlUnmasker(await webhooksOf(masked), urls);
+  const wholeUrls = new Map((await webhooksOf(given)).map((webhook) => [webhook.index, unmaskUrl(webhook)]));
+  // Checked again, since a masked value may hold a reference to an action that is no longer there.
+  const actions = validate(
+    actionList,
+    changeWebhooks(given, (index) => ({ url: wholeUrls.get(index) })),
+    ['actions'],
+  );
+
+  const stored = changeWebhooks(masked, (index, { url }) => ({
+    url: urls?.[index] ?? url,
+    headers: headers?.[index] ?? {},
+  }));
+  const wholeHeaders = unmaskWebhooks(await webhooksOf(actions), await webhooksOf(stored));
+  return changeWebhooks(actions, (index) => ({ headers: wholeHeaders.get(index) }));
+}
+
+/** The columns that hold these actions. */
+function sealActions(id: number, given: Action[], cipher: Cipher): Pick<AutomationRow, 'actions' | 'headers' | 'urls'> {
+  const { actions, urls } = maskUrls(id, given, cipher);
+  return {
+    actions: stringifyExact(changeWebhooks(actions, (_index, { headers }) => ({ headers: maskValues(headers) }))),
+    headers: sealHeaders(
+      id,
+      actions.map((action) => (action.type === 'webhook' ? action.headers : {})),
+      cipher,
+    ),
+    urls: cipher.sealJson(urls, urlsPlace(id)),
+  };
+}
+
+function changeWebhooks(
+  actions: Action[],
+  change: (index: number, action: ActionOf<'webhook'>) => Partial<ActionOf<'webhook'>>,
+): Action[] {
+  return actions.map((action, index) => (action.type === 'webhook' ? { ...action, ...change(index, action) } : action));
 }
 
 /** Rules from before there was a limit may be over it, and can still be edited as long as they do not grow. */

@@ -1,13 +1,14 @@
 // One action of a chain, with the frozen input that it runs on.
 
 import { showHostId } from '../api/host-id.ts';
-import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
+import { LARGE_BYTES } from '../base/event-loop.ts';
 import { PARSED_PER_BYTE } from '../base/memory.ts';
 import { type ConnectorRow, readConnectors } from '../connectors/connector.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { instanceEvent } from '../events/schema.ts';
 import { parseExact } from '../json/parse.ts';
+import { parsedBytesOf } from '../json/plain.ts';
 import type { Chain, FrozenRule } from './chain.ts';
 import type { Action } from './schema.ts';
 import type { Variables } from './template.ts';
@@ -29,6 +30,8 @@ export interface Run extends Step {
   eventBody: string;
   /** The size of what earlier actions have written to the form. */
   updatedBytes: number;
+  /** About what all this takes in memory. */
+  parsedBytes: number;
   instanceId: string;
   initiatorId: string;
   variables: Variables;
@@ -70,7 +73,8 @@ function stepOf({ ruleIndex, actionIndex, eventSeq, tenantId, eventId, sameKeysB
   return { ruleIndex, actionIndex, action, chain: { eventSeq, tenantId, eventId, sameKeysBefore, rules } };
 }
 
-export async function readRun(db: Queryable, jobId: number): Promise<Run> {
+/** `beforeLargeParse` is for a caller that can wait for its turn on the processor. */
+export async function readRun(db: Queryable, jobId: number, beforeLargeParse?: () => Promise<unknown>): Promise<Run> {
   const row = await one<RunRow>(
     db,
     sql`
@@ -83,7 +87,7 @@ export async function readRun(db: Queryable, jobId: number): Promise<Run> {
   const connector = (await readConnectors(db, [connectorId])).get(connectorId ?? 0);
 
   const { headers, urls, eventBody, instanceId, frozenFields, steps } = row;
-  if (eventBody.length + frozenFields.length + row.rules.length > LARGE_BYTES) await nextSlice();
+  if (eventBody.length + frozenFields.length + row.rules.length > LARGE_BYTES) await beforeLargeParse?.();
   const { instance } = instanceEvent.parse(parseExact(eventBody));
   const initiatorId = showHostId(instance.initiatorId);
   const system = {
@@ -99,6 +103,7 @@ export async function readRun(db: Queryable, jobId: number): Promise<Run> {
     urls,
     connector,
     eventBody,
+    parsedBytes: parsedBytesOf(eventBody) + parsedBytesOf(frozenFields) + parsedBytesOf(row.rules),
     updatedBytes: Buffer.byteLength(frozenFields),
     instanceId,
     initiatorId: instance.initiatorId,

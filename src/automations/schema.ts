@@ -113,7 +113,7 @@ function templatesOf(of: Action): Record<string, unknown> {
   }
 }
 
-const actions = z
+export const actionList = z
   .array(action)
   .min(1)
   .max(MAX_ACTIONS)
@@ -151,7 +151,7 @@ const fields = z.object({
   trigger,
   sort: z.int32(),
   status: ruleStatus,
-  actions,
+  actions: actionList,
 });
 
 export const automationChange = editable(fields.partial(), automationView);

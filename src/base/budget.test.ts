@@ -31,6 +31,17 @@ it('starts work that is larger than all of it, before a busy holder gets more', 
   await expect.poll(() => started[2]).toBe('large');
 });
 
+it('lets work give back what it turns out not to need', async () => {
+  const budget = new Budget(100);
+  const { started, hold } = holding(budget);
+  const loaded = deferred();
+  void budget.run('a', 50, (shrinkTo) => loaded.promise.then(() => shrinkTo(1) ?? deferred().promise));
+  hold('a', 50);
+  expect(started).toEqual([]);
+  loaded.resolve();
+  await expect.poll(() => started).toEqual(['a']);
+});
+
 it('turns away work that has waited too long, and keeps nothing for it', async () => {
   const budget = new Budget(100);
   const { hold } = holding(budget);

@@ -1,6 +1,13 @@
 /** A holder may take up to this many times what it leaves free: alone, three quarters. */
 const TIMES_WHAT_IS_LEFT = 3;
 
+/** Work up to this part of a budget is small. */
+const SMALL_PART = 1 / 256;
+
+/** For work that has found that it needs less than it asked for. */
+export type ShrinkTo = (bytes: number) => void;
+type Work<Result> = (shrinkTo: ShrinkTo) => Promise<Result>;
+
 export class BudgetBusy extends Error {}
 
 interface Waiter {
@@ -19,8 +26,13 @@ export class Budget {
 
   constructor(readonly maxBytes: number) {}
 
+  /** A holder's name for work whose order does not matter, so that its small work does not queue behind its large. */
+  bySize(holder: string, bytes: number): string {
+    return `${this.#isSmall(bytes) ? 'small' : 'large'} ${holder}`;
+  }
+
   /** Runs `work` once its bytes are free. If that takes longer than `patienceMs`, it throws a `BudgetBusy`. */
-  async run<Result>(holder: string, wanted: number, work: () => Promise<Result>, patienceMs?: number): Promise<Result> {
+  async run<Result>(holder: string, wanted: number, work: Work<Result>, patienceMs?: number): Promise<Result> {
     const bytes = this.#clamp(wanted);
     if (this.#waiting.size === 0 && this.#fits(holder, bytes)) this.#change(holder, bytes);
     else await this.#wait(holder, bytes, patienceMs);
@@ -28,7 +40,7 @@ export class Budget {
   }
 
   /** Runs `work` now if its bytes are free, and else not at all. */
-  tryRun<Result>(holder: string, wanted: number, work: () => Promise<Result>): Promise<Result> | undefined {
+  tryRun<Result>(holder: string, wanted: number, work: Work<Result>): Promise<Result> | undefined {
     const bytes = this.#clamp(wanted);
     if (!this.#fits(holder, bytes)) return undefined;
     this.#change(holder, bytes);
@@ -40,8 +52,14 @@ export class Budget {
     return Math.ceil(Math.min(bytes, this.maxBytes / 2));
   }
 
+  #isSmall(bytes: number): boolean {
+    return bytes <= this.maxBytes * SMALL_PART;
+  }
+
+  /** A holder's first piece need only leave a little. */
   #fits(holder: string, bytes: number): boolean {
-    return this.#heldBy(holder) + bytes <= TIMES_WHAT_IS_LEFT * (this.maxBytes - this.#used - bytes);
+    const [held, left] = [this.#heldBy(holder), this.maxBytes - this.#used - bytes];
+    return held + bytes <= TIMES_WHAT_IS_LEFT * left || (held === 0 && left >= this.maxBytes / 16);
   }
 
   #heldBy(holder: string): number {
@@ -55,12 +73,18 @@ export class Budget {
     else this.#held.delete(holder);
   }
 
-  async #holding<Result>(holder: string, bytes: number, work: () => Promise<Result>): Promise<Result> {
-    try {
-      return await work();
-    } finally {
-      this.#change(holder, -bytes);
+  async #holding<Result>(holder: string, bytes: number, work: Work<Result>): Promise<Result> {
+    let held = bytes;
+    const shrinkTo = (needed: number): void => {
+      const freed = held - Math.min(held, Math.ceil(needed));
+      held -= freed;
+      this.#change(holder, -freed);
       this.#startWaiting();
+    };
+    try {
+      return await work(shrinkTo);
+    } finally {
+      shrinkTo(0);
     }
   }
 
@@ -87,14 +111,15 @@ export class Budget {
     if (queue.length > 0) this.#waiting.set(holder, queue);
   }
 
-  /** Only those that hold least may start, or a stream of small work would keep large work waiting for ever. */
+  /** Large work starts only for those that hold least, or a busy holder would keep another's waiting for ever. */
   #startWaiting(): void {
     while (this.#waiting.size > 0) {
       const heads = [...this.#waiting].map(([holder, [waiter]]) => ({ holder, waiter: waiter as Waiter }));
       const least = heads.reduce((bytes, { holder }) => Math.min(bytes, this.#heldBy(holder)), Infinity);
-      const next = heads.find(
-        ({ holder, waiter }) => this.#heldBy(holder) === least && this.#fits(holder, waiter.bytes),
-      );
+      const fitting = heads.filter(({ holder, waiter }) => this.#fits(holder, waiter.bytes));
+      const next =
+        fitting.find(({ holder }) => this.#heldBy(holder) === least) ??
+        fitting.find(({ waiter }) => this.#isSmall(waiter.bytes));
       if (!next) return;
       this.#remove(next.holder, next.waiter);
       this.#change(next.holder, next.waiter.bytes);

@@ -1,26 +1,72 @@
 // Long work on the processor is cut into slices, between which the event loop serves everybody else.
+// There is one queue for the process, even with several buses in it, since they share its event loop.
 import { setImmediate as nextLoopPass, setTimeout as sleep } from 'node:timers/promises';
 
 const SLICE_MS = 20;
+const MAX_REST_MS = 200;
 
 /** A text of this size can take a slice to parse. */
 export const LARGE_BYTES = 64 * 1024;
 
-/** One queue for the process, even with several buses in it, since they share its event loop. */
-let slices: Promise<unknown> = Promise.resolve();
+const waiting = new Map<string, (() => void)[]>();
+let isServing = false;
+/** Spent in `timed` work, since the last rest and in this pass of the loop. */
+let [owedMs, thisPassMs] = [0, 0];
 
-/** Await this just before a slice. Slices take turns, and after each the loop is left alone for as long. */
-export function nextSlice(): Promise<unknown> {
-  const mine = slices.then(() => nextLoopPass());
-  slices = mine.then(async () => {
-    const startedAt = performance.now();
-    await nextLoopPass();
-    await sleep(Math.min(performance.now() - startedAt, 10 * SLICE_MS));
+/**
+ * Await this just before a slice, and not inside a transaction. Holders, who are usually tenants, take turns.
+ * After each slice the loop is left alone for as long as that took.
+ */
+export function nextSlice(holder: string): Promise<void> {
+  return new Promise((resolve) => {
+    const queue = waiting.get(holder) ?? [];
+    waiting.set(holder, queue);
+    queue.push(resolve);
+    if (!isServing) void serve();
   });
-  return mine;
 }
 
-/** For a loop whose steps are usually quick: `if (slice.isOver()) await slice.next()` before each. */
+async function serve(): Promise<void> {
+  isServing = true;
+  // A holder that is set again comes round again, behind the others.
+  for (const [holder, queue] of waiting) {
+    await nextLoopPass();
+    const startedAt = performance.now();
+    queue.shift()?.();
+    await nextLoopPass();
+    const restMs = Math.min(Math.max(performance.now() - startedAt, owedMs), MAX_REST_MS);
+    owedMs = 0;
+    await sleep(restMs);
+    waiting.delete(holder);
+    if (queue.length > 0) waiting.set(holder, queue);
+  }
+  isServing = false;
+}
+
+/** For work that cannot wait for its turn. Those that can will leave the loop alone for it. */
+export function timed<Result>(work: () => Result): Result {
+  const startedAt = performance.now();
+  try {
+    return work();
+  } finally {
+    const spentMs = performance.now() - startedAt;
+    if (thisPassMs === 0) setImmediate(endPass);
+    owedMs += spentMs;
+    thisPassMs += spentMs;
+  }
+}
+
+function endPass(): void {
+  thisPassMs = 0;
+}
+
+/** For work that is usually quick, but may come in numbers: it waits for a slice once this pass has had its share. */
+export async function paced<Result>(holder: string, bytes: number, work: () => Result): Promise<Result> {
+  if (bytes > LARGE_BYTES || thisPassMs > SLICE_MS) await nextSlice(holder);
+  return timed(work);
+}
+
+/** For a loop whose steps are usually quick: `if (slice.isOver()) await slice.next(holder)` before each. */
 export class Slice {
   #startedAt = performance.now();
 
@@ -29,8 +75,8 @@ export class Slice {
     return bytes > LARGE_BYTES || performance.now() - this.#startedAt > SLICE_MS;
   }
 
-  async next(): Promise<void> {
-    await nextSlice();
+  async next(holder: string): Promise<void> {
+    await nextSlice(holder);
     this.#startedAt = performance.now();
   }
 }

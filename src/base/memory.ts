@@ -11,7 +11,7 @@ export const PARSED_PER_BYTE = 24;
  */
 export class MemoryBudget {
   /** The text of requests and publishes. Each is copied a few times on its way to the database. */
-  readonly requests = new Budget(32 * MIB);
+  readonly requests = new Budget(40 * MIB);
   /** Events that are being dispatched, parsed. */
   readonly dispatch = new Budget(128 * MIB);
   /** Large bodies, and what is rendered from them, until the receiver has answered. */

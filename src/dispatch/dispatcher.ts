@@ -2,8 +2,8 @@
 // the subscribers' writes, which end the job. The fan-out is first, so that no subscriber can delay a delivery.
 import { Batcher } from '../base/batcher.ts';
 import { countWithin } from '../base/collections.ts';
+import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
 import { type MemoryBudget, MIB, PARSED_PER_BYTE } from '../base/memory.ts';
-import type { OpenedEvent } from '../events/dispatched.ts';
 import { applyToInstances } from '../events/instances.ts';
 import { DISPATCH_JOB } from '../events/publish.ts';
 import { measureCopies, weighCopies } from '../events/sizes.ts';
@@ -13,7 +13,7 @@ import type { ClaimedJob, JobType, RunJob } from '../jobs/job.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { FanOutDeps } from './fan-out.ts';
 import { FanOut } from './fan-out.ts';
-import { type LookUpDeps, lookUpInstances } from './look-up.ts';
+import { type LookUpDeps, LookUps } from './look-up.ts';
 import { BATCH_BYTES, IN_ORDER, isOpened, type OpenDeps, type OpenedJob, openEvents } from './open.ts';
 import type { SubscriberCalls } from './subscriber-calls.ts';
 import { LOCK_TIMEOUT_MS, type SubscriberWrites } from './subscriber-writes.ts';
@@ -32,7 +32,7 @@ export interface DispatchDeps extends OpenDeps, LookUpDeps, FanOutDeps {
 }
 
 export function dispatchJobType(deps: DispatchDeps): JobType {
-  const fanOut = new FanOut(deps);
+  const [fanOut, lookUps] = [new FanOut(deps), new LookUps(deps)];
   const rules = { ...IN_ORDER, holderOf: ({ job }: OpenedJob) => job.tenantId };
   const finishing = new Batcher((items) => finish(deps, items), { ...rules, gapMs: SUBSCRIBERS_GAP_MS });
 
@@ -47,18 +47,20 @@ export function dispatchJobType(deps: DispatchDeps): JobType {
   }
 
   async function prepare(): Promise<RunJob> {
-    // One for each claim, so that a host which is slow to look up an instance holds up no other claim.
-    const opening = new Batcher((jobs: ClaimedJob[]) => open(deps, jobs), {
+    const opening = new Batcher((jobs: ClaimedJob[]) => openEvents(deps, jobs), {
       blamesItem: blamesJob,
       weigh: bytesOf,
       holderOf: (job) => job.tenantId,
       maxWeight: BATCH_BYTES,
     });
+    const lookUp = lookUps.forOneClaim();
     return (job) => {
       const startedAt = performance.now();
       return deps.memory.dispatch.run(job.tenantId, bytesOf(job) * PARSED_PER_BYTE, async () => {
         const event = await opening.add(job);
-        return isOpened(event) ? runSteps({ job, event, startedAt }) : event;
+        if (!isOpened(event)) return event;
+        if (lookUp) await lookUp(event);
+        return runSteps({ job, event, startedAt });
       });
     };
   }
@@ -74,12 +76,6 @@ function notItsTurn(): Outcome {
   return failure('released', 'earlier_event_unfinished', 'Waits for an earlier event of its instance');
 }
 
-async function open(deps: DispatchDeps, jobs: ClaimedJob[]): Promise<(OpenedEvent | Outcome)[]> {
-  const opened = await openEvents(deps, jobs);
-  const answered = await lookUpInstances(deps, opened.filter(isOpened));
-  return opened.map((result) => (isOpened(result) && answered.get(result)) || result);
-}
-
 /** For as many of the first items as fit in one batch. Gives no outcome for one whose instance has an earlier event unfinished. */
 async function finish(deps: DispatchDeps, items: OpenedJob[]): Promise<(Outcome | undefined)[]> {
   const events = items.map(({ event }) => event);
@@ -90,6 +86,8 @@ async function finish(deps: DispatchDeps, items: OpenedJob[]): Promise<(Outcome 
   const made = await deps.writes.weigh(events);
   const weights = events.map((event, index) => event.bytes + (loaded[index] ?? 0) + made(event));
   const count = countWithin(weights, BATCH_BYTES, (weight) => weight);
+  const heavy = events.slice(0, count).find((_event, index) => (weights[index] ?? 0) > LARGE_BYTES);
+  if (heavy) await nextSlice(heavy.tenantId);
   // The last may be far over, and then waits to be judged as the first of a batch.
   return writeAll(deps, items.slice(0, (loaded[count - 1] ?? 0) > MAX_LOADED_BYTES ? count - 1 : count));
 }

@@ -1,55 +1,103 @@
-// Asks the host about instances that the bus has never seen.
+// Asks the host about instances that the bus has never seen. An answer goes into the bus's copy, and is not kept.
 import { showHostId } from '../api/host-id.ts';
 import { validate } from '../api/validate.ts';
+import { Batcher } from '../base/batcher.ts';
+import { Budget } from '../base/budget.ts';
 import { indexBy } from '../base/collections.ts';
 import { messageOf } from '../base/errors.ts';
+import { paced, timed } from '../base/event-loop.ts';
 import type { Log } from '../base/log.ts';
 import type { Database } from '../db/database.ts';
+import { DatabaseUnavailable, metLock } from '../db/errors.ts';
 import { MAX_EVENT_BYTES } from '../events/accept.ts';
 import { instanceKey, type OpenedEvent } from '../events/dispatched.ts';
 import { applyToInstances, findKnownInstances } from '../events/instances.ts';
 import { checkListeners, listenersOf } from '../events/listeners.ts';
 import { instanceSchema } from '../events/schema.ts';
+import { saveListedTasks } from '../events/tasks.ts';
 import type { HostPort } from '../host/host.ts';
+import { blamesJob } from '../jobs/attempt.ts';
 import { parseExact } from '../json/parse.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 
 const LOOK_UP_MS = 2_000;
+/** Each answer may be 1 MiB. One tenant gets three quarters of these. */
+const MAX_LOOK_UPS = 16;
 
 export interface LookUpDeps {
   db: Database;
   cipher: Cipher;
   host: HostPort;
+  timeZone: string;
   log: Log;
 }
 
-/** For the first event of each such instance, gives the same event as if it had carried the host's answer. */
-export async function lookUpInstances(
-  { db, cipher, host, log }: LookUpDeps,
-  events: OpenedEvent[],
-): Promise<Map<OpenedEvent, OpenedEvent>> {
-  const answered = new Map<OpenedEvent, OpenedEvent>();
-  if (!host.offers('getInstance')) return answered;
-  const firsts = indexBy(events.toReversed(), instanceKey);
-  const bare = [...firsts.values()].filter(({ event }) => !event.instance);
-  const known = await findKnownInstances(db, bare);
+export class LookUps {
+  readonly #inFlight = new Budget(MAX_LOOK_UPS);
 
-  const ask = async (event: OpenedEvent): Promise<void> => {
-    try {
-      const whole = await lookUp(host, event);
-      if (whole) answered.set(event, whole);
-    } catch (error) {
-      log.warn({ instanceId: event.instanceId, error: messageOf(error) }, 'The host gave no instance');
-    }
-  };
-  await Promise.all(bare.filter((event) => !known.has(instanceKey(event))).map(ask));
-  // Saved at once, since no stored event holds it for the events that follow.
-  if (answered.size > 0) await applyToInstances(db, cipher, [...answered.values()]);
-  return answered;
+  constructor(private readonly deps: LookUpDeps) {}
+
+  /**
+   * Gives the function that resolves once an event's instance has been asked about, if it needs to be.
+   * Each claim and tenant has batches of its own, so that a slow answer holds up no other.
+   */
+  forOneClaim(): ((event: OpenedEvent) => Promise<unknown>) | undefined {
+    if (!this.deps.host.offers('getInstance')) return undefined;
+    const batchers = new Map<string, Batcher<OpenedEvent, unknown>>();
+    return (event) => {
+      const batcher =
+        batchers.get(event.tenantId) ??
+        new Batcher((events) => this.#askAll(events).then(() => events), {
+          blamesItem: blamesJob,
+          maxWeight: Infinity,
+        });
+      batchers.set(event.tenantId, batcher);
+      return batcher.add(event);
+    };
+  }
+
+  async #askAll(events: OpenedEvent[]): Promise<void> {
+    const firsts = indexBy(events.toReversed(), instanceKey);
+    const bare = [...firsts.values()].filter(({ event }) => !event.instance).reverse();
+    const known = await findKnownInstances(this.deps.db, bare);
+    let isHostSlow = false;
+    const ask = async (event: OpenedEvent): Promise<void> => {
+      const startedAt = performance.now();
+      try {
+        // Or the batch would wait out the deadline again and again.
+        if (isHostSlow) throw new Error('not asked, since the host has just failed to answer in time');
+        await this.#ask(event);
+      } catch (error) {
+        if (error instanceof DatabaseUnavailable || metLock(error)) throw error;
+        isHostSlow ||= performance.now() - startedAt >= LOOK_UP_MS - 10;
+        this.deps.log.warn({ instanceId: event.instanceId, error: messageOf(error) }, 'The host gave no instance');
+      }
+    };
+    const unknown = bare.filter((event) => !known.has(instanceKey(event)));
+    await Promise.all(unknown.map((event) => this.#inFlight.run(event.tenantId, 1, () => ask(event))));
+  }
+
+  async #ask(event: OpenedEvent): Promise<void> {
+    const { db, cipher, host, timeZone } = this.deps;
+    // Through JSON, so that a function's answer is read just as a published one would be.
+    const written = await paced(event.tenantId, 0, () => askHost(host, event));
+    if (written === undefined) return;
+    if (Buffer.byteLength(written) > MAX_EVENT_BYTES) throw new Error('An instance may be at most 1 MiB');
+    const [writtenInstance, instance] = await paced(event.tenantId, written.length, () => {
+      const value = parseExact(written);
+      return [value, validate(instanceSchema, value, ['instance'])] as const;
+    });
+    checkListeners(instance, ['instance']);
+    const whole = { ...event, event: { ...event.event, instance }, writtenInstance, listeners: listenersOf(instance) };
+    await db.transaction(async (tx) => {
+      await applyToInstances(tx, cipher, [whole]);
+      await saveListedTasks(tx, whole, timeZone);
+    });
+  }
 }
 
-async function lookUp(host: HostPort, event: OpenedEvent): Promise<OpenedEvent | undefined> {
+async function askHost(host: HostPort, event: OpenedEvent): Promise<string | undefined> {
   const { outcome, reply } = await host.call({
     operation: 'getInstance',
     input: { instanceId: showHostId(event.instanceId) },
@@ -61,13 +109,5 @@ async function lookUp(host: HostPort, event: OpenedEvent): Promise<OpenedEvent |
   if (outcome.kind !== 'delivered') throw new Error(outcome.errorMessage);
   if (!isRecord(reply)) return undefined;
   if ('title' in reply) throw new Error('getInstance must answer {instance}, not the instance itself');
-  if (!reply.instance) return undefined;
-
-  // Through JSON, so that a function's answer is read just as a published one would be.
-  const written = stringifyExact(reply.instance);
-  if (Buffer.byteLength(written) > MAX_EVENT_BYTES) throw new Error('An instance may be at most 1 MiB');
-  const value = parseExact(written);
-  const instance = validate(instanceSchema, value, ['instance']);
-  checkListeners(instance, ['instance']);
-  return { ...event, event: { ...event.event, instance }, writtenInstance: value, listeners: listenersOf(instance) };
+  return reply.instance ? timed(() => stringifyExact(reply.instance)) : undefined;
 }

@@ -61,6 +61,7 @@ interface StoredEvent {
   /** Cut short if it is over the limit, which an earlier release let through. */
   unchecked: string | null;
   isTooLarge: boolean | null;
+  predatesLimits: boolean;
   listeners: string | null;
 }
 
@@ -72,7 +73,8 @@ export async function openEvents(deps: OpenDeps, jobs: ClaimedJob[]): Promise<(O
     missing.length > 0
       ? await deps.db.query<StoredEvent>(sql`
           select seq, tenant_id, event_id, type, instance_id, definition_id, occurred_at, same_keys_before, body, listeners,
-            left(unchecked, ${MAX_EVENT_BYTES}) as unchecked, octet_length(unchecked) > ${MAX_EVENT_BYTES} as is_too_large
+            left(unchecked, ${MAX_EVENT_BYTES}) as unchecked, octet_length(unchecked) > ${MAX_EVENT_BYTES} as is_too_large,
+            created_at < (select applied_at from zenith_bus.migrations where version = 14) as predates_limits
           from zenith_bus.events where seq = any (${missing})`)
       : [];
   const stored = indexBy(rows, (row): number | null => row.seq);
@@ -81,7 +83,7 @@ export async function openEvents(deps: OpenDeps, jobs: ClaimedJob[]): Promise<(O
   const slice = new Slice();
   for (const [index, job] of jobs.entries()) {
     const row = stored.get(job.eventSeq);
-    if (row && slice.isOver((row.body ?? row.unchecked)?.length)) await slice.next();
+    if (row && slice.isOver((row.body ?? row.unchecked)?.length)) await slice.next(job.tenantId);
     opened.push(remembered[index] ?? (await openStored(deps, row)));
   }
   return opened;

@@ -45,7 +45,7 @@ export interface Acceptance {
   /** The tenant of an event that names this one, or none. */
   tenantOf(named: string | null | undefined): string;
   /** For an event that was filed before it was validated, and has its id and time already. */
-  filedAs?: { eventId: string; occurredAt: Date };
+  filedAs?: { eventId: string; occurredAt: Date; predatesLimits: boolean };
 }
 
 export function listenersPlace(event: { tenantId: string; eventId: string }): string {
@@ -64,7 +64,7 @@ export function acceptEvent({ source, path, parse }: JsonItem, rules: Acceptance
   const eventId = event.eventId ?? rules.filedAs?.eventId ?? crypto.randomUUID();
   const occurredAt =
     (event.occurredAt && parseTime(event.occurredAt, rules.timeZone)) || (rules.filedAs?.occurredAt ?? new Date());
-  checkListeners(event.instance, [...path, 'instance']);
+  if (!rules.filedAs?.predatesLimits) checkListeners(event.instance, [...path, 'instance']);
   const listeners = listenersOf(event.instance);
 
   const row: EventRow = {

@@ -1,7 +1,7 @@
 // The bus's copy of instances.
 
 import { indexBy } from '../base/collections.ts';
-import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
+import { timed } from '../base/event-loop.ts';
 import type { Queryable } from '../db/database.ts';
 import type { Sql } from '../db/sql.ts';
 import { replacing, sql, toJson, valuesOfEach } from '../db/sql.ts';
@@ -66,8 +66,6 @@ export async function applyToInstances(
     tx,
     events.filter((event) => !copies.has(instanceKey(event))),
   );
-  if (events.some((event) => event.bytes + (copies.get(instanceKey(event))?.data.length ?? 0) > LARGE_BYTES))
-    await nextSlice();
 
   const changed = new Map<string, InstanceCopy>();
   // Many small events can share one large copy.
@@ -77,7 +75,7 @@ export async function applyToInstances(
     return cache.get(stored) as Value;
   }
 
-  const applied = events.map((event): EventWithInstance => {
+  const apply = (event: OpenedEvent): EventWithInstance => {
     const key = instanceKey(event);
     const copy = merge(cipher, copies.get(key), event, stored.get(definitionKey(event)));
     if (!copy) return { instance: undefined, settings: {}, outdated: false, ...event };
@@ -93,7 +91,8 @@ export async function applyToInstances(
       ...event,
       listeners: event.listeners ?? (copy.listeners ? parsed(copy.listeners, openListeners) : undefined),
     };
-  });
+  };
+  const applied = timed(() => events.map(apply));
   if (changed.size > 0) await writeInstances(tx, [...changed.values()]);
   return applied;
 }

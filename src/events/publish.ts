@@ -87,7 +87,10 @@ export class Publisher {
   publishForHost(caller: Caller, source: string, tx?: HostTransaction): Promise<Published> {
     // The host's transaction may wait for a lock, and must not keep a stop, or its holder's next publish, waiting.
     if (tx) return this.#publish(caller, source, tx);
-    return this.#inFlight.track(this.deps.requests.run('library', source.length, () => this.#publish(caller, source)));
+    const { requests } = this.deps;
+    return this.#inFlight.track(
+      requests.run(requests.bySize('library', source.length), source.length, () => this.#publish(caller, source)),
+    );
   }
 
   /** Waits for the events that have been handed over, and are still in line to be stored. */
@@ -148,7 +151,8 @@ export class Publisher {
           text('One publish may hold at most 1,000 events. Split it.', '单次最多发布 1,000 个事件，请分批发送。'),
         );
       }
-      if (slice.isOver(item.source.length)) await slice.next();
+      // The platform publishes for any tenant, which is known only from an event.
+      if (slice.isOver(item.source.length)) await slice.next(events[0]?.row.tenantId ?? caller.tenantId);
       const event = acceptEvent(item, rules);
       parsedBytes += event.parsed?.parsedBytes ?? 0;
       events.push(parsedBytes > MAX_PARSED_BYTES ? { ...event, parsed: undefined } : event);

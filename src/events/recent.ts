@@ -7,6 +7,7 @@ import { MIB } from '../base/memory.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
+import { withRoom } from '../jobs/room.ts';
 import type { Outcome } from '../outbound/outcome.ts';
 import { beforeSending } from '../outbound/outcome.ts';
 import type { AcceptedEvent } from './accept.ts';
@@ -69,9 +70,9 @@ export class RecentEvents {
       const found = all.get(job.eventSeq ?? 0);
       if (!found) return work(undefined);
       if (!('body' in found))
-        return this.sends.run(job.tenantId, found.bytes * bytesPerByte, () => this.#withLarge(job, work));
+        return withRoom(this.sends, job, found.bytes * bytesPerByte, () => this.#withLarge(job, work));
       const bytes = found.body.length * bytesPerByte;
-      return bytes > LARGE_BYTES ? this.sends.run(job.tenantId, bytes, () => work(found)) : work(found);
+      return bytes > LARGE_BYTES ? withRoom(this.sends, job, bytes, () => work(found)) : work(found);
     };
   }
 

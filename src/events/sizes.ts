@@ -1,6 +1,7 @@
 // A small event can make the bus load a large instance, so batches are cut by what they would load.
 
 import type { Queryable } from '../db/database.ts';
+import { one } from '../db/database.ts';
 import { sql, toJson } from '../db/sql.ts';
 import type { InstanceKey, OpenedEvent } from './dispatched.ts';
 import { instanceKey } from './dispatched.ts';
@@ -43,4 +44,10 @@ export function weighCopies(events: InstanceKey[], sizes: CopyBytes[]): number[]
     seen.add(key);
     return tasks + (isShared ? instance / 8 : instance);
   });
+}
+
+/** The size of all an instance's tasks. */
+export async function measureTasks(db: Queryable, { tenantId, instanceId }: InstanceKey): Promise<number> {
+  const total = sql`select ${TASK_BYTES} as bytes from zenith_bus.tasks where instance_id = ${instanceId} and tenant_id = ${tenantId}`;
+  return (await one<{ bytes: number }>(db, total)).bytes;
 }

@@ -1,5 +1,6 @@
 // What an event does to tasks. Pushes, notifications and cards all read the answer, which is worked out only here.
 import { parseTime } from '../api/time.ts';
+import type { OpenedEvent } from './dispatched.ts';
 import { type EventWithInstance, type InstanceKey, isNewer, type Version } from './dispatched.ts';
 import { TASK_ENDINGS } from './endings.ts';
 import type { CheckedTask } from './schema.ts';
@@ -90,7 +91,7 @@ function hasEnded(task: { status: string }): boolean {
 }
 
 /** Those listed in the event's instance, then the event's own. */
-export function tasksIn({ event, tenantId, instanceId, occurredAt, seq }: EventWithInstance, zone: string): TaskCopy[] {
+export function tasksIn({ event, tenantId, instanceId, occurredAt, seq }: OpenedEvent, zone: string): TaskCopy[] {
   const copyOf = (task: CheckedTask, comment?: string | null): TaskCopy => ({
     tenantId,
     instanceId,

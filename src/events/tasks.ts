@@ -3,6 +3,7 @@
 import { groupBy, indexBy } from '../base/collections.ts';
 import type { Queryable } from '../db/database.ts';
 import { replacing, sql, toJson, valuesOfEach } from '../db/sql.ts';
+import type { OpenedEvent } from './dispatched.ts';
 import { type DispatchedEvent, type EventWithInstance, type InstanceKey, instanceKey } from './dispatched.ts';
 import { changeTasks, type TaskCopy, tasksIn } from './task-changes.ts';
 
@@ -46,6 +47,17 @@ export async function applyToTasks(
   });
   if (changed.size > 0) await writeCopies(tx, [...changed.values()]);
   return dispatched;
+}
+
+/** Saves the tasks that an event's instance lists and the bus has never seen. Nobody is told of them. */
+export async function saveListedTasks(tx: Queryable, event: OpenedEvent, zone: string): Promise<void> {
+  const listed = tasksIn(event, zone).slice(0, event.event.instance?.tasks?.length ?? 0);
+  const known = new Set((await readCopies(tx, listed)).map((copy) => copy.taskId));
+  const fresh = indexBy(
+    listed.filter((task) => !known.has(task.taskId)),
+    (task) => task.taskId,
+  );
+  if (fresh.size > 0) await writeCopies(tx, [...fresh.values()]);
 }
 
 async function readCopies(tx: Queryable, tasks: TaskCopy[]): Promise<TaskCopy[]> {

@@ -8,7 +8,7 @@ import { saveGate } from '../jobs/gates.ts';
 import type { HostOperation, HostPort } from './host.ts';
 
 const QUEUED_OPERATIONS = ['startWorkflow', 'updateField', 'workflowResult'] as const;
-const MAX_CALLS_IN_FLIGHT = 16;
+const IN_FLIGHT = { maxConcurrency: 48, maxPerTenant: 16 };
 
 export function hostGate(operation: HostOperation): string {
   return `host:${operation}`;
@@ -26,7 +26,7 @@ export interface HostRules {
 
 /** A line of calls into the host's code, wherever that runs. */
 export function gateOfCalls(key: string, { hostDeduplicates }: HostRules): Gate {
-  return { key, queue: key, repeat: hostDeduplicates ? 'deduplicated' : 'unsafe', maxConcurrency: MAX_CALLS_IN_FLIGHT };
+  return { key, queue: key, repeat: hostDeduplicates ? 'deduplicated' : 'unsafe', ...IN_FLIGHT };
 }
 
 export async function recordHost(db: Queryable, host: HostPort, rules: HostRules): Promise<void> {

@@ -3,6 +3,7 @@ import type { Authenticate } from '../access/authenticate.ts';
 import { type Caller, can, NO_TENANT } from '../api/caller.ts';
 import type { Route } from '../api/route.ts';
 import { validate } from '../api/validate.ts';
+import type { ShrinkTo } from '../base/budget.ts';
 import { type Budget, BudgetBusy } from '../base/budget.ts';
 import { busy, forbidden } from '../base/errors.ts';
 import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
@@ -42,18 +43,22 @@ export async function serveRoute(
   const query = route.query ? readQuery(route.query, req.query()) : {};
   const pending = route.body ? await openBody(req.raw, route.rawBodyBytes ?? MAX_BODY_BYTES) : NO_BODY;
 
-  async function answer(): Promise<Response> {
+  // A tenant's publishes do not wait for its other requests, which may be waiting on the network.
+  const kind = route.rawBodyBytes ? 'publish' : caller === NOBODY ? 'public' : 'manage';
+  const weigh = (bodyBytes: number): number =>
+    route.rawBodyBytes ? PUBLISH_BYTES + bodyBytes : REQUEST_BYTES + 8 * bodyBytes;
+
+  async function answer(shrinkTo: ShrinkTo): Promise<Response> {
     const source = await pending.read();
+    shrinkTo(weigh(Buffer.byteLength(source)));
     const isParsed = route.body && !route.rawBodyBytes;
-    if (isParsed && source.length > LARGE_BYTES) await nextSlice();
+    if (isParsed && source.length > LARGE_BYTES) await nextSlice(caller.tenantId);
     const body = isParsed && route.body && validate(route.body, source.trim() ? parseExact(source) : {});
     const result = await route.handle({ caller, locale: localeOf(req.raw), params, query, body, source });
     return result instanceof Response ? result : successResponse(route.reply.parse(result));
   }
-  // A tenant's publishes do not wait for its other requests, which may be waiting on the network.
-  const [holder, bytes] = route.rawBodyBytes
-    ? [`publish ${caller.tenantId}`, PUBLISH_BYTES + pending.bytes]
-    : [`${caller === NOBODY ? 'public' : 'manage'} ${caller.tenantId}`, REQUEST_BYTES + 8 * pending.bytes];
+  const bytes = weigh(pending.bytes);
+  const holder = requests.bySize(`${kind} ${caller.tenantId}`, bytes);
   return requests.run(holder, bytes, answer, PATIENCE_MS).catch((error) => {
     throw error instanceof BudgetBusy ? busy(429, TOO_MUCH) : error;
   });

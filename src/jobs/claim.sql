@@ -32,6 +32,8 @@ declare
   slots integer := offer -> 'slots';
   last_gates jsonb := offer -> 'bookmarks' -> 'lastGates';
   heads jsonb := offer -> 'bookmarks' -> 'heads';
+  shortlists jsonb := nullif(offer -> 'bookmarks' -> 'shortlists', 'null');
+  began timestamptz := clock_timestamp();
 begin
   select array_agg((of_type, tenant, key, count, head)::job_line order by head), jsonb_build_object(
     'heads', jsonb_object_agg(key || ' ' || tenant, head),
@@ -39,12 +41,15 @@ begin
   into lines, bookmarks
   from jsonb_array_elements_text(offer -> 'jobTypes') of_type, waiting_tenants(of_type) tenant,
     coalesce(last_gates ->> (of_type || ' ' || tenant), '~') last_gate,
+    coalesce(shortlists -> (of_type || ' ' || tenant)) shortlist,
     lateral (
       select key, due.*, row_number() over () as position
       from (
-        select * from waiting_gates(of_type, tenant, last_gate, '')
+        select * from jsonb_array_elements_text(shortlist)
         union all
-        select * from waiting_gates(of_type, tenant, '~', last_gate) where last_gate <> '~'
+        select * from waiting_gates(of_type, tenant, last_gate, '') where shortlist is null
+        union all
+        select * from waiting_gates(of_type, tenant, '~', last_gate) where shortlist is null and last_gate <> '~'
       ) queued (gate),
       lateral (
         select * from gates where key = queued.gate collate "C" and offer -> 'queues' ? queue and is_open(gates) limit 1
@@ -63,6 +68,17 @@ begin
       ) due
       where count > 0 limit 128
     ) found;
+
+  -- A tenant may have thousands of lines that are paused or not yet due. For a while, only its others are looked at.
+  if clock_timestamp() > began + interval '10 ms' then
+    select coalesce(shortlists, '{}') || coalesce(jsonb_object_agg(of_type || ' ' || tenant, to_jsonb(array(
+      select gate from unnest(lines) where job_type = of_type and tenant_id = tenant))), '{}')
+    into shortlists
+    from jsonb_array_elements_text(offer -> 'jobTypes') of_type, waiting_tenants(of_type) tenant
+    where bookmarks -> 'lastGates' -> (of_type || ' ' || tenant) is null
+      and exists (select from waiting_gates(of_type, tenant, '~', '') offset 256);
+  end if;
+  bookmarks := bookmarks || jsonb_build_object('shortlists', shortlists);
 end $$;
 
 create function claim_jobs(offer jsonb) returns json

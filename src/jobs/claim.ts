@@ -25,6 +25,8 @@ export interface Bookmarks {
   heads: object | null;
   /** For each tenant with more lines than a claim looks at, the last that it did. */
   lastGates: object | null;
+  /** For each tenant with very many lines and few that are due, those few. */
+  shortlists: object | null;
 }
 
 type JobCells = [

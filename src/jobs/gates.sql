@@ -69,18 +69,20 @@ begin
 
   -- A new statement, so that what is running is counted under the locks, and a cap holds across processes.
   with each_line as materialized (
-    select n, key, parent, served_at, running, room_at(locked[n], running) as room, (asking[n]).jobs,
+    select n, key, parent, served_at, running, room_at(locked[n], running) as room,
+      least((asking[n]).jobs, max_per_tenant - tenants_own) as jobs, tenants_own,
       (asking[n]).tenant_id as tenant, coalesce((offer -> 'held' -> (asking[n]).tenant_id)::integer, 0) as held,
       -- Tenants that are level draw lots, anew for each offer.
       hashtext((asking[n]).tenant_id || (offer ->> 'token')) as lot
     from generate_subscripts(locked, 1) n, lateral (select (locked[n]).*) own, lateral (
-      select count(*) as running from workflow_jobs
+      select count(*) as running, count(*) filter (where tenant_id collate "C" = (asking[n]).tenant_id) as tenants_own
+      from workflow_jobs
       where gate = own.key and status = 'running' and (own.max_concurrency is not null or own.paused_until is not null)
     ) so_far
   ), by_gate as (
     -- One row for each job that could start. `load` is what its gate would then have in flight.
     select n, parent, served_at, tenant, held, lot, running + room as max_load,
-      running + row_number() over (partition by key order by turn, lot) as load
+      running + row_number() over (partition by key order by tenants_own + turn, lot) as load
     from each_line, generate_series(1, least(jobs, slots, room)) turn
   ), by_parent as (
     -- The least loaded gate always goes next, which shares a parent's room evenly.

@@ -16,6 +16,7 @@ export interface Gate {
   repeat?: Repeat;
   deadHoldsOrder?: boolean;
   maxConcurrency?: number;
+  maxPerTenant?: number;
   rateMax?: number | null;
   rateWindowMs?: number;
   pausedByHand?: boolean;

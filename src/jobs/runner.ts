@@ -56,7 +56,7 @@ export class Runner {
   #mayBeWaiting = true;
   /** The turn in flight, if it claims. */
   #claiming: Promise<unknown> | undefined;
-  #bookmarks: Bookmarks = { heads: null, lastGates: null };
+  #bookmarks: Bookmarks = { heads: null, lastGates: null, shortlists: null };
   #headsExpireAt = 0;
   /** A reply has been lost since the last look for jobs that it started. */
   #inDoubt = false;
@@ -240,11 +240,11 @@ export class Runner {
     if (claim?.contended) setTimeout(() => this.wake(), CONTENDED_RETRY_MS).unref();
   }
 
-  /** Heads are forgotten once in each poll interval, since a job that is freed or committed late may be due before one. */
+  /** Most are forgotten once in each poll interval, since a job may become due where they say not to look. */
   #recentBookmarks(): Bookmarks {
     if (performance.now() < this.#headsExpireAt) return this.#bookmarks;
     this.#headsExpireAt = performance.now() + this.rules.pollMs;
-    return { ...this.#bookmarks, heads: null };
+    return { ...this.#bookmarks, heads: null, shortlists: null };
   }
 
   #startJobs(jobs: ClaimedJob[], confirmedAt: number): void {

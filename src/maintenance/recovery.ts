@@ -23,10 +23,16 @@ export const recoveryView = z.object({ recovering: z.boolean(), restoredAt: show
 type Recovery = z.input<typeof recoveryView>;
 
 export async function startRecovery(tx: Queryable, backupVersion: number): Promise<void> {
-  // A backup that was made during a recovery carries that one's doubt too.
+  // A backup that was made during a recovery may have targets that were made anew, and so have other keys.
   await tx.query(sql`
     update zenith_bus.installation
-    set recovering = true, restored_at = now(), keys_survived = ${backupVersion >= DERIVES_KEYS} and (keys_survived or not recovering)`);
+    set recovering = true, restored_at = now(), keys_survived = ${backupVersion >= DERIVES_KEYS} and not recovering`);
+  // An unfinished job may since have led to others, such as a rule's next action or a dispatch's deliveries.
+  await tx.query(sql`
+    update zenith_bus.events
+    set same_keys_before = least(same_keys_before, case when keys_survived then restored_at else 'epoch' end)
+    from zenith_bus.installation
+    where seq in (select event_seq from zenith_bus.workflow_jobs where status not in ('success', 'skipped'))`);
 }
 
 /** What is parked stays parked. */

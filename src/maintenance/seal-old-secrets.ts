@@ -4,7 +4,7 @@ import type { FrozenRule } from '../automations/chain.ts';
 import { chainUrlsPlace } from '../automations/chain.ts';
 import type { AutomationRow } from '../automations/schema.ts';
 import { parseActions } from '../automations/schema.ts';
-import { maskUrls } from '../automations/secrets.ts';
+import { maskUrls, urlsPlace } from '../automations/urls.ts';
 import { readInBatches } from '../db/batches.ts';
 import type { Queryable } from '../db/database.ts';
 import type { Condition, Sql } from '../db/sql.ts';
@@ -38,17 +38,20 @@ export async function sealOldSecrets(tx: Queryable, cipher: Cipher): Promise<voi
   });
 
   await each<AutomationRow>(sql`select * from zenith_bus.automations where strpos(actions, '?') > 0`, (row) => {
-    const { actions, urls } = maskUrls(parseActions(row));
+    const { actions, urls } = maskUrls(row.id, parseActions(row), cipher);
     const fields = {
       actions: stringifyExact(actions),
-      urls: cipher.sealJson(urls, placeOf('automations.urls', row.id)),
+      urls: cipher.sealJson(urls, urlsPlace(row.id)),
     };
     return update('automations', fields, equals('id', row.id));
   });
 
   const chains = sql`select event_seq, rules from zenith_bus.automation_chains where strpos(rules, '?') > 0`;
   await each<{ eventSeq: number; rules: string }>(chains, ({ eventSeq, rules }) => {
-    const masked = (parseExact(rules) as FrozenRule[]).map((rule) => ({ ...rule, ...maskUrls(rule.actions) }));
+    const masked = (parseExact(rules) as FrozenRule[]).map((rule) => ({
+      ...rule,
+      ...maskUrls(rule.id, rule.actions, cipher),
+    }));
     const fields = {
       rules: stringifyExact(masked.map((rule) => ({ ...rule, urls: undefined }))),
       urls: cipher.sealJson(

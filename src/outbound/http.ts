@@ -1,6 +1,6 @@
 import { isIP, type LookupFunction } from 'node:net';
 import { Agent, Pool } from 'undici';
-import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
+import { paced } from '../base/event-loop.ts';
 import { maskUrl, scrub, urlSecrets } from '../secrets/mask.ts';
 import { hostOf, portOf } from './allow-list.ts';
 import { type Answer, type ExchangeRequest, exchange } from './exchange.ts';
@@ -84,10 +84,13 @@ export class HttpClient {
       const bodyGraceMs = judge ? undefined : EXCERPT_GRACE_MS;
       const request = { origin, path, method, headers, body, timeoutMs, maxBodyBytes, bodyGraceMs, mayStart };
       const result = await exchange(this.#agent, request);
-      if (judge && 'answer' in result && result.answer.body.length > LARGE_BYTES) await nextSlice();
 
       const outcome =
-        'error' in result ? outcomeOfError(result.error, result.started) : outcomeOf(result.answer, judge);
+        'error' in result
+          ? outcomeOfError(result.error, result.started)
+          : judge
+            ? await paced(origin, result.answer.body.length, () => outcomeOf(result.answer, judge))
+            : outcomeOf(result.answer, judge);
       outcome.requestUrl = requestUrl;
       outcome.errorMessage &&= scrub(outcome.errorMessage, secrets);
       outcome.responseBody &&= excerptOf(scrub(outcome.responseBody, secrets));

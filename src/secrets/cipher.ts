@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
+import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto';
 
 const FORMAT = 'v1.';
 const NONCE_BYTES = 12;
@@ -35,6 +35,11 @@ export class Cipher {
     } catch {
       return undefined;
     }
+  }
+
+  /** A short tag that tells two secrets of one place apart, and says nothing of either to someone without the key. */
+  fingerprint(plain: string, place: string): string {
+    return createHmac('sha256', this.#key).update(`${place}\0${plain}`).digest('hex').slice(0, 6);
   }
 
   sealJson(value: unknown, place: string): string {

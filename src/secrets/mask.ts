@@ -17,33 +17,37 @@ export function maskValues(secrets: Record<string, string>): Record<string, stri
 }
 
 // In an automation's URL, a {{reference}} may hold any character.
-const BEFORE_QUERY = /^(?:\{\{[^{}]*\}\}|[^?])*\?/;
+const REFERENCE_OR_QUERY = /\{\{[^{}]*\}\}|\?/g;
 const PARAMETER = /(?:\{\{[^{}]*\}\}|[^&])+/g;
-const ONLY_REFERENCES = /^(?:\{\{[^{}]*\}\})+$/;
+/** A bare token is all value, even if it ends in the padding of base64. */
+const NAME = /^[^=]*=(?!=*$)/;
 
-/** Gives the URL with each query value as `change` has it. A parameter without `=` is all value, and has no name. */
+/** Gives the URL with each query value as `change` has it. A name includes its `=`. */
 export function mapQuery(url: string, change: (value: string, name: string) => string): string {
-  const start = BEFORE_QUERY.exec(url)?.[0] ?? url;
-  const query = url.slice(start.length).replace(PARAMETER, (parameter) => {
-    const name = parameter.slice(0, parameter.indexOf('=') + 1);
+  const queryAt = ([...url.matchAll(REFERENCE_OR_QUERY)].find(([found]) => found === '?')?.index ?? url.length) + 1;
+  const query = url.slice(queryAt).replace(PARAMETER, (parameter) => {
+    const name = NAME.exec(parameter)?.[0] ?? '';
     return name + change(parameter.slice(name.length), name);
   });
-  return start + query;
+  return url.slice(0, queryAt) + query;
 }
 
 export function queryOf(url: string): { name: string; value: string }[] {
   const parameters: { name: string; value: string }[] = [];
-  mapQuery(url, (value, name) => String(parameters.push({ name, value })));
+  mapQuery(url, (value, name) => {
+    parameters.push({ name, value });
+    return value;
+  });
   return parameters;
 }
 
 /** Nobody can tell which query parameter is the token, so all their values are hidden. */
 export function maskUrl(url: string): string {
-  return mapQuery(url, (value) => (ONLY_REFERENCES.test(value) ? value : MASK));
+  return mapQuery(url, () => MASK);
 }
 
 export function hasMask(url: string): boolean {
-  return queryOf(url).some(({ value }) => value === MASK);
+  return queryOf(url).some(({ value }) => value.startsWith(MASK));
 }
 
 /** What `maskUrl` hides, as written and as decoded. */

@@ -11,8 +11,11 @@ export const ORIGIN_CHANGED: Text = text(
   'the address now leads to another server, so enter this value again or remove it',
   '地址已指向其他服务器，请重新填写该值或将其删除',
 );
-const NOTHING_STORED = text('the stored value cannot be kept here; enter it again', '无法沿用已保存的值，请重新填写');
-const HAS_MASK = text(
+export const NOTHING_STORED = text(
+  'the stored value cannot be kept here; enter it again',
+  '无法沿用已保存的值，请重新填写',
+);
+export const HAS_MASK = text(
   `holds the mask ${MASK}; replace the whole value, or leave it as it was`,
   `含有掩码 ${MASK}；请整体替换该值，或保持原样`,
 );
@@ -43,16 +46,18 @@ export function unmaskUrl(field: string, given: string, stored: string, originCh
   return mapQuery(given, (value, name) => {
     const position = seen.get(name) ?? 0;
     seen.set(name, position + 1);
-    const refuse = (why: Text): never => {
-      throw invalidField(
-        field,
-        mapValues(why, (words) => `${name}${MASK}: ${words}`),
-      );
-    };
+    const refuse = (why: Text): never => refuseQueryValue(field, name, why);
     if (value !== MASK) return looksMasked(value) ? refuse(HAS_MASK) : value;
     const candidates = storedByName?.get(name);
     const kept = candidates?.length === givenByName?.get(name)?.length ? candidates?.[position]?.value : undefined;
-    if (kept === undefined || kept === MASK) return refuse(NOTHING_STORED);
+    if (kept === undefined) return refuse(NOTHING_STORED);
     return originChanged ? refuse(ORIGIN_CHANGED) : kept;
   });
+}
+
+export function refuseQueryValue(field: string, name: string, why: Text): never {
+  throw invalidField(
+    field,
+    mapValues(why, (words) => `${name}${MASK}: ${words}`),
+  );
 }

@@ -28,19 +28,19 @@ export class EventHandlers implements Subscriber {
   }
 
   /** Each handler gets a copy of its own. A large event is read again when the handler's turn comes. */
-  calls({ type, seq, value, bytes, parsedBytes }: DispatchedEvent): Call[] {
+  calls({ type, tenantId, seq, value, bytes, parsedBytes }: DispatchedEvent): Call[] {
     const kept = bytes > LARGE_BYTES ? undefined : stringifyExact(value);
     const weight = { waitingBytes: kept ? bytes : 0, runningBytes: 2 * parsedBytes };
     return [...(this.#handlers.get(type) ?? [])].map((handler) => ({
       ...weight,
-      run: async () => handler(toPlain(parseExact(kept ?? (await this.#readLarge(seq)))) as WorkflowEvent),
+      run: async () => handler(toPlain(parseExact(kept ?? (await this.#readLarge(tenantId, seq)))) as WorkflowEvent),
     }));
   }
 
-  async #readLarge(seq: number): Promise<string> {
+  async #readLarge(tenantId: string, seq: number): Promise<string> {
     const stored = await this.recent.readBody(seq);
     if (!stored) throw new Error('the event is no longer stored');
-    await nextSlice();
+    await nextSlice(tenantId);
     return stored.body.toString();
   }
 }

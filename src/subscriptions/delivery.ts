@@ -4,7 +4,10 @@ import type { Queryable } from '../db/database.ts';
 import { MAX_EVENT_BYTES } from '../events/accept.ts';
 import type { RecentEvents } from '../events/recent.ts';
 import type { JobType } from '../jobs/job.ts';
+import { withRoom } from '../jobs/room.ts';
+import type { Outcome } from '../outbound/outcome.ts';
 import { beforeSending, failure } from '../outbound/outcome.ts';
+import type { FilterResult } from './filter.ts';
 import { filterStoredEvent, UNDECIDED } from './filter.ts';
 import { DELIVERY_JOB } from './router.ts';
 import type { Sender } from './sender.ts';
@@ -30,15 +33,10 @@ export function deliveryJobType(db: Queryable, recent: RecentEvents, sends: Budg
         }
 
         if (job.payload === UNDECIDED) {
-          const passes = await sends.run(job.tenantId, PARSED_PER_BYTE * MAX_EVENT_BYTES, () =>
-            beforeSending(filterStoredEvent(db, receiver.subscription, job.eventSeq ?? 0)),
+          const verdict = await withRoom(sends, job, PARSED_PER_BYTE * MAX_EVENT_BYTES, async () =>
+            verdictOf(await beforeSending(filterStoredEvent(db, receiver.subscription, job.eventSeq ?? 0))),
           );
-          if (passes === false) {
-            return failure('skipped', 'filtered_out', 'Not sent: the event does not pass the filter');
-          }
-          if (passes !== true) {
-            return failure('permanent', 'filter_failed', `Not sent: the filter failed: ${passes.error}`);
-          }
+          if (verdict.kind !== 'delivered') return verdict;
         }
         const { id: jobId, attempt, operationKey } = job;
         return withBody(job, async (event) =>
@@ -49,4 +47,11 @@ export function deliveryJobType(db: Queryable, recent: RecentEvents, sends: Budg
       };
     },
   };
+}
+
+/** What ends a job whose filter has been asked again. `delivered` stands for a pass. */
+function verdictOf(passes: FilterResult): Outcome {
+  if (passes === true) return { kind: 'delivered' };
+  if (passes === false) return failure('skipped', 'filtered_out', 'Not sent: the event does not pass the filter');
+  return failure('permanent', 'filter_failed', `Not sent: the filter failed: ${passes.error}`);
 }

@@ -1,6 +1,6 @@
 // A subscription's filter. A missing field does not match; any other error must reach a person.
 
-import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
+import { LARGE_BYTES, nextSlice, paced } from '../base/event-loop.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { type InstanceKey, instanceKey } from '../events/dispatched.ts';
@@ -49,10 +49,8 @@ export async function filterStoredEvent(
     db,
     sql`select seq, tenant_id, instance_id, body from zenith_bus.events where seq = ${seq}`,
   );
-  if (body.length > LARGE_BYTES) await nextSlice();
+  if (body.length > LARGE_BYTES) await nextSlice(key.tenantId);
   const event = parseExact(body) as { instance?: object };
   const instance = event.instance ?? (await readLatestInstances(db, [key])).get(instanceKey(key))?.written;
-  // The filter may be one that was too slow at dispatch.
-  await nextSlice();
-  return new Filters().check(filter, event, instance);
+  return paced(key.tenantId, body.length, () => new Filters().check(filter, event, instance));
 }

@@ -63,7 +63,7 @@ export class Router {
       if (written && (!known || isNewer(versionOf(event), known))) latest.set(key, { written, ...versionOf(event) });
 
       for (const route of routesOf(event)) {
-        if (route.filter && slice.isOver()) await slice.next();
+        if (route.filter && slice.isOver()) await slice.next(event.tenantId);
         const result = filters.check(route.filter, event.value, written ?? known?.written);
         if (!result) continue;
         const job = firstDelivery(route, event, result);

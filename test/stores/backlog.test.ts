@@ -28,6 +28,15 @@ function enqueue(db, count, fields = {}) {
   );
 }
 
+function claimCountingPages(ledger, bookmarks) {
+  const pagesRead = sql`select pg_stat_get_xact_blocks_fetched('zenith_bus.workflow_jobs_due'::regclass) as pages`;
+  return ledger.db.transaction(async (tx) => {
+    const before = await one(tx, pagesRead);
+    const { claim } = await ledger.settleWithin(tx, [], offerOf(QUEUE, 5, { bookmarks }));
+    return { ...claim, pages: (await one(tx, pagesRead)).pages - before.pages };
+  });
+}
+
 describeStore('a backlog', () => {
   it('is claimed without reading the index entries of the jobs that have left it', async () => {
     const ledger = await openLedger();
@@ -37,19 +46,37 @@ describeStore('a backlog', () => {
     await db.query(sql`update zenith_bus.workflow_jobs set status = 'success', finished_at = now()`);
     await enqueue(db, 100);
 
-    const pagesRead = sql`select pg_stat_get_xact_blocks_fetched('zenith_bus.workflow_jobs_due'::regclass) as pages`;
-    const claim = (bookmarks) =>
-      db.transaction(async (tx) => {
-        const offer = offerOf(QUEUE, 5);
-        const before = await one(tx, pagesRead);
-        const { claim } = await ledger.settleWithin(tx, [], { ...offer, bookmarks });
-        return { ...claim, pages: (await one(tx, pagesRead)).pages - before.pages };
-      });
-    const first = await claim(null);
-    const second = await claim(first.bookmarks);
+    const first = await claimCountingPages(ledger, null);
+    const second = await claimCountingPages(ledger, first.bookmarks);
 
     expect(second.jobs).toHaveLength(5);
     expect(second.pages).toBeLessThan(first.pages / 3);
+  });
+
+  it('of thousands of lines that are not yet due is walked once, and not by each claim', async () => {
+    const ledger = await openLedger();
+    const { db } = ledger;
+    await db.query(
+      sql`insert into zenith_bus.gates (key, queue) select 'later ' || n, ${QUEUE} from generate_series(1, 5000) n`,
+    );
+    const later = (n) => ({
+      jobType: QUEUE,
+      gate: `later ${n + 1}`,
+      tenantId: '',
+      eventSeq: null,
+      idempotencyKey: `${n}`,
+      delayMs: 3e6,
+    });
+    await enqueueJobs(
+      db,
+      Array.from({ length: 5000 }, (_item, n) => later(n)),
+    );
+    await enqueue(db, 10);
+
+    const first = await claimCountingPages(ledger, null);
+    const second = await claimCountingPages(ledger, first.bookmarks);
+    expect([first.jobs.length, second.jobs.length]).toEqual([5, 5]);
+    expect(second.pages).toBeLessThan(first.pages / 100);
   });
 
   it('that never ends does not pass over a job that turns up with an earlier due time', async () => {

@@ -65,7 +65,7 @@ describeStore('edits', () => {
     const subscription = await api.subscribe(url, { confirmUrl: url });
     const rule = await api.post(AUTOMATIONS, ruleOf(`${url}&id={{instanceId}}`));
     expect(subscription).toMatchObject({ url: masked, confirmUrl: masked });
-    expect(rule.actions[0].url).toBe(`${masked}&id={{instanceId}}`);
+    expect(rule.actions[0].url.replace(/(?<=\*)[0-9a-f]{6}/g, '')).toBe(`${masked}&id={{instanceId}}`);
 
     const path = `${SUBSCRIPTIONS}/${subscription.id}`;
     await api.put(path, { ...subscription, url: `${masked}&b=3` });
@@ -84,6 +84,31 @@ describeStore('edits', () => {
         tablename,
       ).toEqual([]);
     }
+  });
+
+  it('actions that differ only in their token can be moved, copied and removed', async () => {
+    const [api, server] = [await bus.tenant(), await receiver()];
+    const urlOf = (token) => `${server.url}/send?key=${token}`;
+    const {
+      id,
+      actions: [a, b],
+    } = await api.post(AUTOMATIONS, ruleOf(urlOf('AAA'), urlOf('BBB')));
+    async function sentAfterSaving(...actions) {
+      await api.put(`${AUTOMATIONS}/${id}`, { actions });
+      await api.publish(approval().ended('approved'));
+      await api.untilIdle();
+      return server.requests.splice(0).map(({ url }) => url.slice(-3));
+    }
+    expect(await sentAfterSaving(b, a, { ...a, bodyTemplate: '{}' })).toEqual(['BBB', 'AAA', 'AAA']);
+    expect(await sentAfterSaving(b, { ...a, url: urlOf('CCC') })).toEqual(['BBB', 'CCC']);
+    expect(await sentAfterSaving(b)).toEqual(['BBB']);
+  });
+
+  it('a bare token is masked whole, and a URL may have many references', async () => {
+    const [api, { url }] = [await bus.tenant(), await receiver()];
+    expect((await api.subscribe(`${url}/?c2VjcmV0MQ==&a={{secret}}`)).url).toBe(`${url}/?****&a=****`);
+    const long = url + '/{{title}}'.repeat(100);
+    expect((await api.post(AUTOMATIONS, ruleOf(long))).actions[0].url).toBe(long);
   });
 
   it('a masked query value does not follow a URL to another server, or stand for one of two', async () => {

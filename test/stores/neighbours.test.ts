@@ -83,6 +83,36 @@ describeStore('tenants share', () => {
     expect(hanging.mostOpen).toBeLessThanOrEqual(128);
   });
 
+  it("the host: one's slow calls and look-ups leave room for another's", async () => {
+    const [stuck, updated] = [deferred(), []];
+    const host = {
+      updateField: (_input, { tenantId }) => updated.push(tenantId) && (tenantId === 'loud' ? stuck.promise : {}),
+      getInstance: (_input, { tenantId }) => (tenantId === 'loud' ? stuck.promise : { instance: null }),
+    };
+    const bus = await ownBus({ host, deliveryTimeoutMs: 600_000 });
+    const [loud, quiet] = [await bus.tenant(['*'], 'loud'), await subscribed(bus)];
+    const actions = [{ type: 'updateField', fields: { a: 1 } }];
+    for (const api of [loud, quiet.api])
+      await api.post('/api/workflows/automations', {
+        name: 'n',
+        definitionId: 'purchase',
+        trigger: 'approved',
+        actions,
+      });
+    await loud.publish(times(60, () => approval().ended('approved')));
+    await until(() => updated.length >= 16);
+    await quiet.api.publish(approval().ended('approved'));
+    await until(() => updated.includes(quiet.api.tenantId));
+    expect(updated).toHaveLength(17);
+
+    const arrival = deferred();
+    quiet.server.answer = () =>
+      arrival.resolve(bus.logs.filter(({ message }) => message === 'The host gave no instance')) ?? 200;
+    await bus.admin.publish([taskEvent({ tenantId: 'loud' }), taskEvent({ tenantId: quiet.api.tenantId })]);
+    expect(await arrival.promise).toEqual([]);
+    stuck.resolve({});
+  });
+
   it("a connector: one's failing path pauses only its own subscription", async () => {
     const bus = await ownBus({ retryBaseMs: 60_000 });
     const server = await receiver(({ url }) => (url === '/broken' ? 500 : 200));
@@ -133,6 +163,22 @@ describeStore('a batch', () => {
 });
 
 describeStore('large events', () => {
+  it('that find no room to be sent are given back, and a small one passes them', async () => {
+    const bus = await ownBus({ deliveryTimeoutMs: 600_000 });
+    const { api, server, subscription } = await subscribed(bus, hang, { maxConcurrency: 100, definitionId: 'large' });
+    const healthy = await receiver();
+    await api.subscribe(healthy.url, { definitionId: 1 });
+    for (let count = 0; count < 8; count += 1)
+      await api.publish(taskEvents(10, { definitionId: 'large', note: 'x'.repeat(1e6) }));
+    await until(async () =>
+      (await api.records({ status: 'skipped' })).some(({ errorCode }) => errorCode === 'waiting_for_memory'),
+    );
+    await api.publish(taskEvent({ note: 'x'.repeat(80_000) }));
+    await healthy.untilRequests(1);
+    expect(server.requests.length).toBeLessThan(80);
+    await api.delete(`${SUBSCRIPTIONS}/${subscription.id}`);
+  });
+
   it('wait for a slow handler outside memory, and all reach it', async () => {
     const { admin, bus } = await ownBus();
     const [free, heard] = [deferred(), []];
@@ -189,6 +235,14 @@ describeStore('past a limit, the refusal names it', () => {
     await admin.publish([flow.created(), flow.ended('approved')]);
     const [dead] = await admin.untilJobs({ status: 'dead' });
     expect(dead).toMatchObject({ attempt: 1, errorCode: 'too_large', errorMessage: expect.stringContaining(limit) });
+  });
+
+  it('for a sheet with too long a history', async () => {
+    const [{ admin }, flow] = [await ownBus(), approval(ARCHIVED)];
+    for (let id = 0; id < 17; id += 1) await admin.publish(flow.task('approved', id, 2, { comment: 'x'.repeat(1e6) }));
+    await admin.publish([flow.created(), flow.ended('approved')]);
+    const [dead] = await admin.untilJobs({ status: 'dead' });
+    expect(dead).toMatchObject({ errorCode: 'too_large', errorMessage: expect.stringContaining('16 MiB of history') });
   });
 
   it('for an event published by SQL, and for one that was stored before there was a limit', async () => {

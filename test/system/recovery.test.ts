@@ -66,7 +66,7 @@ describeWith(['initdb'], 'after a restore', () => {
     // An action that moves keeps its key.
     await admin.put(`${AUTOMATIONS}/${rule.id}`, { actions: [{ type: 'sendMessage', title: 'paid' }, pay, pay] });
     await admin.publish(events);
-    await until(() => server.requests.some(({ url }) => url === '/confirm'));
+    await admin.untilJobs({ subscriptionId: 3, status: 'success' });
     const parked = await admin.untilJobs({ deadReason: 'unconfirmed', errorCode: 'restored' }, 3);
     await admin.untilIdle();
     expect(parked.map(({ targetName }) => targetName).sort()).toEqual(['/late', '/plain', 'rule']);
@@ -111,6 +111,35 @@ describeWith(['initdb'], 'after a restore', () => {
     await until(() => server.eventIds().includes('afterwards'));
     expect(await admin.jobs({ deadReason: 'unconfirmed' })).toHaveLength(5);
     expect((await admin.request('POST', '/api/recovery/end')).error).toBe('not_recovering');
+  });
+
+  it('what a parked job goes on to cause is parked too', async () => {
+    const [source, server] = [
+      await ownBus({ database: await newDatabase('postgres'), retryBaseMs: 60_000 }),
+      await receiver(() => 400),
+    ];
+    const actions = ['/first', '/pay'].map((path) => ({ type: 'webhook', url: server.url + path }));
+    await source.admin.post(AUTOMATIONS, { name: 'n', definitionId: 'purchase', trigger: 'approved', actions });
+    await source.admin.publish(approval().ended('approved'));
+    const [{ id }] = await source.admin.untilJobs({ status: 'retrying' });
+
+    const { admin } = await restore(await backUp(source));
+    await admin.post(`${JOBS}/${id}/resolve`, { note: 'It arrived after the backup' });
+    const [next] = await admin.untilJobs({ jobType: 'automation_action', deadReason: 'unconfirmed' });
+    expect(next.id).not.toBe(id);
+    expect(pathsOf(server.requests)).toEqual(['/first']);
+  });
+
+  it('of a backup made during a recovery, a receiver that was subscribed anew is not trusted', async () => {
+    const [first, server] = [
+      await restore(await backUp(await ownBus({ database: await newDatabase('postgres') }))),
+      await receiver(),
+    ];
+    await first.admin.subscribe(server.url, { receiverDeduplicates: true });
+    const { admin } = await restore(await backUp(first));
+    await admin.publish(past(taskEvent(), 'again'));
+    await admin.untilJobs({ deadReason: 'unconfirmed' });
+    expect(server.requests).toEqual([]);
   });
 
   it('of a backup whose keys were random, no receiver is trusted to tell a repeat', async () => {

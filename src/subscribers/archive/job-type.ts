@@ -5,17 +5,19 @@ import { once } from 'node:events';
 import { startThread } from '../../base/built.ts';
 import { codeOf } from '../../base/errors.ts';
 import { nextSlice } from '../../base/event-loop.ts';
+import { MIB } from '../../base/memory.ts';
 import { one, type Queryable } from '../../db/database.ts';
 import { cleanText, sql, values } from '../../db/sql.ts';
 import type { InstanceKey } from '../../events/dispatched.ts';
 import { type Result, resultOf } from '../../events/endings.ts';
 import { instanceEvent } from '../../events/schema.ts';
+import { measureTasks } from '../../events/sizes.ts';
 import { readTasks } from '../../events/tasks.ts';
 import type { Job, JobType } from '../../jobs/job.ts';
 import { parseExact } from '../../json/parse.ts';
 import { failure, type Outcome } from '../../outbound/outcome.ts';
 import { readPolicy } from '../notifications/policy.ts';
-import { MAX_CELLS, MAX_PAGES, TOO_MANY_PAGES } from './limits.ts';
+import { MAX_CELLS, MAX_HISTORY_BYTES, MAX_PAGES, TOO_MANY_PAGES } from './limits.ts';
 import { composeSheet, type Sheet, TooManyCells } from './sheet.ts';
 
 export const VERIFY_PATH = '/api/workflows/print-verify';
@@ -42,9 +44,11 @@ export function archiveJobType(db: Queryable, settings: ArchiveSettings): JobTyp
   };
 }
 
+function over(limit: number, what: string): Outcome {
+  return failure('permanent', 'too_large', `An approval sheet may have at most ${limit.toLocaleString('en')} ${what}`);
+}
+
 function outcomeOfLimit(error: unknown): Outcome {
-  const over = (limit: number, what: string): Outcome =>
-    failure('permanent', 'too_large', `An approval sheet may have at most ${limit.toLocaleString('en')} ${what}`);
   if (error instanceof TooManyCells) return over(MAX_CELLS, 'cells');
   if (codeOf(error) === TOO_MANY_PAGES) return over(MAX_PAGES, 'pages');
   throw error;
@@ -64,8 +68,9 @@ async function archive(db: Queryable, { publicUrl, timeZone: zone }: ArchiveSett
     return failure('permanent', 'no_public_url', 'Set ZENITH_PUBLIC_URL (publicUrl) for the QR code, then retry');
   }
 
+  if ((await measureTasks(db, key)) > MAX_HISTORY_BYTES) return over(MAX_HISTORY_BYTES / MIB, 'MiB of history');
   const [tasks, { locale }] = [await readTasks(db, key), await readPolicy(db, key.tenantId)];
-  await nextSlice();
+  await nextSlice(key.tenantId);
   const { type, instance } = instanceEvent.parse(parseExact(body));
   const token = randomBytes(18).toString('base64url');
   const facts = { result: resultOf({ type }) as Result, decidedAt };

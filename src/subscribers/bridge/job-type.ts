@@ -35,7 +35,7 @@ export function bridgeJobType(
             return failure('skipped', 'no_handler', why);
           }
           if (!stored) return failure('permanent', 'event_missing', 'Not sent: the event is not stored');
-          if (stored.body.length > LARGE_BYTES) await nextSlice();
+          if (stored.body.length > LARGE_BYTES) await nextSlice(tenantId);
           if (!mayStart()) return leaseInDoubt();
           const event = parseExact(stored.body.toString());
           const terms = { tenantId, operationKey, timeoutMs };

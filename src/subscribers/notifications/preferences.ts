@@ -26,6 +26,7 @@ const preferenceResource: Resource<OwnedRow & { preferences: Preferences }, Pref
   noun: text('recipient', '接收人'),
   table: 'recipients',
   nameColumn: 'user_id',
+  isPersonal: true,
   export: (row) => row.preferences,
   apply: (tx, { tenantId, name, before, change }) =>
     one(

@@ -14,7 +14,7 @@ export const RESOURCES = {
   notification: t('Notifications', '通知'),
   notificationPolicy: t('Notification policy', '通知策略'),
   recipient: t('Recipient', '接收人'),
-  preferences: t('Notification preferences', '通知偏好'),
+
   recovery: t('Recovery after a restore', '备份恢复期'),
   smsTemplate: t('SMS template', '短信模板'),
   botRoute: t('Bot route', '机器人路由'),
