@@ -38,7 +38,7 @@ interface Attempt extends ActionParts {
   run: Run;
   job: ClaimedJob;
   mayStart(): boolean;
-  /** Says how large its request has turned out to be. */
+  /** Says how large its request has turned out to be. The variables are then no longer needed. */
   rendered(bytes: number): void;
 }
 

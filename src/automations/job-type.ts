@@ -32,13 +32,12 @@ export function automationJobType(parts: ActionParts, chains: Chains, sends: Bud
       return (job, mayStart) =>
         withRoom(sends, job, sizes.get(job.id) ?? 0, async (shrinkTo) => {
           const run = await beforeSending(readRun(db, job.id, () => nextSlice(job.tenantId)));
-          return runAction({
-            ...parts,
-            job,
-            mayStart,
-            run,
-            rendered: (bytes) => shrinkTo(run.parsedBytes + 2 * bytes),
-          });
+          function rendered(bytes: number): void {
+            // The parsed form may be twenty times its text, and the receiver may take long.
+            run.variables.formData = {};
+            shrinkTo(run.keptBytes + 2 * bytes);
+          }
+          return runAction({ ...parts, job, mayStart, run, rendered });
         });
     },
     async onSettled(tx, settled) {

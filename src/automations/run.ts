@@ -30,8 +30,8 @@ export interface Run extends Step {
   eventBody: string;
   /** The size of what earlier actions have written to the form. */
   updatedBytes: number;
-  /** About what all this takes in memory. */
-  parsedBytes: number;
+  /** About what all this takes in memory, apart from the form. */
+  keptBytes: number;
   instanceId: string;
   initiatorId: string;
   variables: Variables;
@@ -103,7 +103,7 @@ export async function readRun(db: Queryable, jobId: number, beforeLargeParse?: (
     urls,
     connector,
     eventBody,
-    parsedBytes: parsedBytesOf(eventBody) + parsedBytesOf(frozenFields) + parsedBytesOf(row.rules),
+    keptBytes: 2 * eventBody.length + parsedBytesOf(row.rules),
     updatedBytes: Buffer.byteLength(frozenFields),
     instanceId,
     initiatorId: instance.initiatorId,

@@ -15,15 +15,27 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 /** Like `JSON.stringify`, but a `RawJson` or a bigint keeps its digits. */
 export function stringifyExact(value: unknown): string {
+  // Looking through it first is still several times as fast as writing it here.
+  return mayHaveDigits(value) ? write(value) : (JSON.stringify(value) ?? 'null');
+}
+
+function mayHaveDigits(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return typeof value === 'bigint';
+  if (value instanceof RawJson || 'toJSON' in value) return true;
+  if (Array.isArray(value)) return value.some(mayHaveDigits);
+  for (const key in value) if (mayHaveDigits((value as Record<string, unknown>)[key])) return true;
+  return false;
+}
+
+function write(value: unknown): string {
   if (value instanceof RawJson || typeof value === 'bigint') return value.toString();
-  if (Array.isArray(value)) return `[${Array.from(value, stringifyExact).join(',')}]`;
+  if (Array.isArray(value)) return `[${Array.from(value, write).join(',')}]`;
   if (!isRecord(value)) return JSON.stringify(value) ?? 'null';
-  if (typeof value.toJSON === 'function') return stringifyExact(value.toJSON());
+  if (typeof value.toJSON === 'function') return write(value.toJSON());
   let members = '';
   for (const key of Object.keys(value)) {
     const member = value[key];
-    if (member !== undefined && typeof member !== 'function')
-      members += `,${JSON.stringify(key)}:${stringifyExact(member)}`;
+    if (member !== undefined && typeof member !== 'function') members += `,${JSON.stringify(key)}:${write(member)}`;
   }
   return `{${members.slice(1)}}`;
 }
