@@ -108,7 +108,7 @@ it('a publish that finds no room is told when to come back, and another tenant i
   const bus = await ownBus({ database: await newDatabase('embedded') });
   const [loud, quiet] = [await bus.tenant(), await subscribed(bus)];
   const headers = { Authorization: `Bearer ${loud.key}`, 'Content-Length': 15_000_000 };
-  const uploads = [1, 2].map(() => request(bus.url + EVENTS, { method: 'POST', headers }).on('error', () => {}));
+  const uploads = [1, 2, 3].map(() => request(bus.url + EVENTS, { method: 'POST', headers }).on('error', () => {}));
   for (const upload of uploads) upload.write('[');
 
   const refused = Promise.any(uploads.map((upload) => once(upload, 'response')));
