@@ -35,7 +35,7 @@ export async function post({ eventId, body, subscription }) {
 
 /** Gives a function that takes one item, and runs `work` on as many as are ready. */
 export function batched(work) {
-  const batcher = new Batcher((items) => work(items).then(() => []), { blamesItem: () => false, maxWeight: 1000 });
+  const batcher = new Batcher((items) => work(items).then(() => items), { blamesItem: () => false, maxWeight: 1000 });
   return (item) => batcher.add(item);
 }
 

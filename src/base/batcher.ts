@@ -99,6 +99,7 @@ export class Batcher<Item, Result> {
     let done = batch.length;
     try {
       const results = await this.run(batch.map(({ item }) => item));
+      if (results.length === 0) throw new Error('A batch must give a result for its first item');
       for (const [index, result] of results.entries()) batch[index]?.resolve(result);
       done = results.length;
       this.#maxItems = Math.ceil(this.#maxItems * 1.25);

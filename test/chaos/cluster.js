@@ -1,9 +1,11 @@
 // The processes under test, and the faults that can befall them.
+import { randomBytes } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { serve } from '../support/cli.js';
+import { EVENTS, taskEvent } from '../support/client.js';
 import { mountDisk, SMALL_DISK } from '../support/disk.js';
 import { queryOnce, startPostgres } from '../support/postgres.js';
 import { startDatabaseProxy } from '../support/proxy.js';
@@ -41,6 +43,9 @@ export async function startCluster(store) {
       workersHit: workers.length,
       async inflict() {
         disk.leave(64 * 1024);
+        // Events of no subscription, until one is refused, so that the fault cannot pass unfelt.
+        const filler = () => taskEvent({ type: 'task.skipped', note: randomBytes(200_000).toString('base64') });
+        await until(async () => (await workers[0].api.request('POST', EVENTS, filler())).status === 503);
         await sleep(PAST_THE_LEASE_MS);
         disk.free();
         await cluster.revive();
