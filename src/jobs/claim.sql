@@ -33,6 +33,8 @@ declare
   last_gates jsonb := offer -> 'bookmarks' -> 'lastGates';
   heads jsonb := offer -> 'bookmarks' -> 'heads';
   shortlists jsonb := nullif(offer -> 'bookmarks' -> 'shortlists', 'null');
+  backlogs jsonb := coalesce(nullif(offer -> 'bookmarks' -> 'backlogs', 'null'), '{}');
+  known job_line[];
   began timestamptz := clock_timestamp();
 begin
   select array_agg((of_type, tenant, key, count, head)::job_line order by head), jsonb_build_object(
@@ -66,8 +68,19 @@ begin
           ) due
         where count = least(max_concurrency, slots) or since = '-infinity' limit 1
       ) due
-      where count > 0 limit 128
+      where count > 0 and not backlogs ? (of_type || ' ' || tenant) limit 128
     ) found;
+
+  -- A tenant that had many lines due a moment ago most likely still has, which spares looking at each again.
+  if backlogs <> '{}' then
+    known := array(select own from jsonb_each(backlogs), jsonb_populate_recordset(null::job_line, value) own);
+  end if;
+  if cardinality(lines) >= 16 then
+    select backlogs || coalesce(jsonb_object_agg(key, own), '{}') into backlogs from (
+      select job_type || ' ' || tenant_id as key, jsonb_agg(due) as own from unnest(lines) due
+      group by job_type, tenant_id having count(*) between 16 and 127) many;
+  end if;
+  lines := lines || known;
 
   -- A tenant may have thousands of lines that are paused or not yet due. For a while, only its others are looked at.
   if clock_timestamp() > began + interval '10 ms' then
@@ -78,7 +91,7 @@ begin
     where bookmarks -> 'lastGates' -> (of_type || ' ' || tenant) is null
       and exists (select from waiting_gates(of_type, tenant, '~', '') offset 256);
   end if;
-  bookmarks := bookmarks || jsonb_build_object('shortlists', shortlists);
+  bookmarks := bookmarks || jsonb_build_object('shortlists', shortlists, 'backlogs', backlogs);
 end $$;
 
 create function claim_jobs(offer jsonb) returns json
@@ -106,7 +119,10 @@ begin
 
     admission := admit(due.lines, offer);
     contended := admission.contended;
-    exit when admission.granted is null;
+    if admission.granted is null then
+      due.bookmarks := due.bookmarks - 'backlogs';
+      exit;
+    end if;
     rules := rules || admission.rules;
 
     select array_agg(ctid), array_agg((id, jobs.gate, order_key, step)::ordered_job) filter (where order_key is not null)
@@ -140,6 +156,13 @@ begin
 
     if admission.takes_turns then
       perform note_starts(started_gates);
+    end if;
+
+    -- A line that was taken for due has run dry, so all are looked at again.
+    if due.bookmarks -> 'backlogs' <> '{}' and coalesce(cardinality(started), 0) < (select sum(jobs) from unnest(admission.granted)) then
+      due.bookmarks := due.bookmarks - 'backlogs';
+      offer := offer #- '{bookmarks,backlogs}';
+      contended := true;
     end if;
 
     exit when blocked_ids is null;

@@ -27,6 +27,8 @@ export interface Bookmarks {
   lastGates: object | null;
   /** For each tenant with very many lines and few that are due, those few. */
   shortlists: object | null;
+  /** For each tenant with many lines that are due, those lines. */
+  backlogs?: object;
 }
 
 type JobCells = [

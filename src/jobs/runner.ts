@@ -244,7 +244,7 @@ export class Runner {
   #recentBookmarks(): Bookmarks {
     if (performance.now() < this.#headsExpireAt) return this.#bookmarks;
     this.#headsExpireAt = performance.now() + this.rules.pollMs;
-    return { ...this.#bookmarks, heads: null, shortlists: null };
+    return { lastGates: this.#bookmarks.lastGates, heads: null, shortlists: null };
   }
 
   #startJobs(jobs: ClaimedJob[], confirmedAt: number): void {
