@@ -13,6 +13,7 @@ import {
   listenersTo,
   oversizedEvent,
   repeatingRule,
+  times,
 } from '../../test/support/heavy.js';
 import { queryOnce } from '../../test/support/postgres.js';
 import { median, peakMegabytes, printTable } from '../measure.js';
@@ -21,8 +22,6 @@ const HEAP = { NODE_OPTIONS: '--max-old-space-size=512', ZENITH_CONCURRENCY: '' 
 /** Some of these inputs make minutes of work. */
 const WATCH_MS = 15_000;
 const NEARLY_A_MIB = 1_000_000;
-
-const times = (count, make) => Array.from({ length: count }, (_item, index) => make(index));
 
 async function publishAll(api, events, perRequest = 1000) {
   for (let start = 0; start < events.length; start += perRequest)

@@ -8,7 +8,6 @@ import { messageOf } from '../base/errors.ts';
 import { paced, timed } from '../base/event-loop.ts';
 import type { Log } from '../base/log.ts';
 import type { Database } from '../db/database.ts';
-import { DatabaseUnavailable, metLock } from '../db/errors.ts';
 import { MAX_EVENT_BYTES } from '../events/accept.ts';
 import { instanceKey, type OpenedEvent } from '../events/dispatched.ts';
 import { applyToInstances, findKnownInstances } from '../events/instances.ts';
@@ -69,7 +68,7 @@ export class LookUps {
         if (isHostSlow) throw new Error('not asked, since the host has just failed to answer in time');
         await this.#ask(event);
       } catch (error) {
-        if (error instanceof DatabaseUnavailable || metLock(error)) throw error;
+        if (!blamesJob(error)) throw error;
         isHostSlow ||= performance.now() - startedAt >= LOOK_UP_MS - 10;
         this.deps.log.warn({ instanceId: event.instanceId, error: messageOf(error) }, 'The host gave no instance');
       }

@@ -10,12 +10,12 @@ import {
   listenersTo,
   oversizedEvent,
   repeatingRule,
+  times,
 } from '../support/heavy.js';
 import { describeStore } from '../support/needs.js';
 import { hang } from '../support/server.js';
 import { deferred, until } from '../support/wait.js';
 
-const times = (count, make) => Array.from({ length: count }, (_item, index) => make(index));
 const ARCHIVED = { settings: { print: { autoArchive: true } } };
 
 async function expectArrival({ api, server }) {

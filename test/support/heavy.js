@@ -1,6 +1,8 @@
 // Valid input that is far heavier than usual.
 import { approval } from './approval.js';
 
+export const times = (count, make) => Array.from({ length: count }, (_item, index) => make(index));
+
 /** The JSON that takes most memory for its size: `[{},{},…]`. */
 export const emptyRows = (bytes) => Array.from({ length: Math.floor(bytes / 3) }, () => ({}));
 
