@@ -7,13 +7,13 @@ import { fn } from '../db/functions.ts';
 import { sql } from '../db/sql.ts';
 import type { Ledger } from './ledger.ts';
 
-const MIN_INTERVAL_MS = 2_000;
 /** A check reads every job that is not yet due, so with many of those it runs less often. */
 const IDLE_TIMES_BUSY = 100;
+const MAX_INTERVAL_MS = 30_000;
 
 export function clockWatch({ db, settings }: Ledger, log: Log): Loop {
   let dueAt = 0;
-  return new Loop('Watching the clock', MIN_INTERVAL_MS, log, async () => {
+  return new Loop('Watching the clock', Math.min(settings.leaseMs / 4, MAX_INTERVAL_MS), log, async () => {
     const startedAt = performance.now();
     if (startedAt < dueAt) return;
     const { count } = await one<{ count: number }>(
@@ -21,6 +21,6 @@ export function clockWatch({ db, settings }: Ledger, log: Log): Loop {
       sql`select ${fn('restart_waits')}(${settings.leaseMs}) as count`,
     );
     if (count > 0) log.warn({ count }, "The database's clock has gone back, so waits have been counted anew from now");
-    dueAt = startedAt + Math.min(IDLE_TIMES_BUSY * (performance.now() - startedAt), 60_000);
+    dueAt = startedAt + Math.min(IDLE_TIMES_BUSY * (performance.now() - startedAt), MAX_INTERVAL_MS);
   });
 }
