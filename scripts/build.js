@@ -8,7 +8,15 @@ for (const file of readdirSync('src', { recursive: true })) {
   if (file.endsWith('.sql')) cpSync(`src/${file}`, `dist/${file}`);
 }
 
-// The approval sheet's font is taken at build time, so that users install one weight and not nine.
-const font = 'node_modules/@expo-google-fonts/noto-sans-sc';
-cpSync(`${font}/400Regular/NotoSansSC_400Regular.ttf`, 'dist/assets/NotoSansSC-Regular.ttf');
-cpSync(`${font}/LICENSE_FONT`, 'dist/assets/NotoSansSC-LICENSE.txt');
+// The approval sheet's fonts are taken at build time, so that users install one weight of each and not nine.
+const fonts = {
+  NotoSansSC: 'noto-sans-sc',
+  NotoSans: 'noto-sans',
+  NotoSansThai: 'noto-sans-thai',
+  NotoSansKR: 'noto-sans-kr',
+};
+for (const [name, id] of Object.entries(fonts)) {
+  const folder = `node_modules/@expo-google-fonts/${id}`;
+  cpSync(`${folder}/400Regular/${name}_400Regular.ttf`, `dist/assets/${name}-Regular.ttf`);
+  cpSync(`${folder}/LICENSE_FONT`, `dist/assets/${name}-LICENSE.txt`);
+}

@@ -33,6 +33,7 @@ import { recordHost } from './host/gates.ts';
 import type { Host } from './host/host.ts';
 import { remotePort } from './host/remote.ts';
 import { createApp } from './http/app.ts';
+import { instanceRoutes } from './instances/routes.ts';
 import { type AttemptResult, Ledger } from './jobs/ledger.ts';
 import { Presence } from './jobs/presence.ts';
 import { jobRoutes } from './jobs/routes.ts';
@@ -56,6 +57,7 @@ import { BridgeHandlers } from './subscribers/bridge/handlers.ts';
 import { bridgeJobType } from './subscribers/bridge/job-type.ts';
 import { bridgeSubscriber } from './subscribers/bridge/subscriber.ts';
 import { botRouteRoutes, botRoutesUsing } from './subscribers/chat/bot-routes.ts';
+import { decisionJobType } from './subscribers/chat/decision-job.ts';
 import { cardRoutes } from './subscribers/chat/feed.ts';
 import { chatSubscriber } from './subscribers/chat/subscriber.ts';
 import { EventHandlers } from './subscribers/handlers.ts';
@@ -167,7 +169,8 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
   );
   ledger.register(messageJobType(db, cipher, http));
   ledger.register(bridgeJobType(recent, bridgeHandlers, host, deliveryTimeoutMs));
-  ledger.register(archiveJobType(db, settings));
+  ledger.register(decisionJobType(db, host, cards, deliveryTimeoutMs));
+  ledger.register(archiveJobType(db, memory.histories, settings));
   ledger.register(writes.jobType);
 
   const work = [
@@ -175,14 +178,15 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     tally,
     new Confirmer(ledger, sender, log),
     alertLoop(ledger, log),
-    ...(settings.retentionDays ? [new Retention(db, settings.retentionDays, log)] : []),
+    ...(settings.retentionDays ? [new Retention(db, settings.retentionDays, timeZone, log)] : []),
     new Prober(ledger, sender, log),
     new Loop('Deleting old pushes and statistics', SWEEP_MS, log, () =>
       deleteOldPushes(db).then(() => deleteOldStats(db)),
     ),
   ];
   const presence = new Presence(ledger, role === 'api' ? 0 : settings.concurrency, () => worker.slotsInUse, log);
-  const background = [...(role === 'api' ? [] : work), sockets];
+  const presses = { start: () => worker.startWithoutClaims(), stop: () => worker.stop() };
+  const background = [...(role === 'api' ? [presses] : work), sockets];
 
   const connectorUsers = [
     subscriptionsUsing,
@@ -213,8 +217,9 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     ...recoveryRoutes(apiDb),
     ...inboxRoutes(apiDb),
     ...preferenceRoutes(apiDb),
-    ...cardRoutes({ db: apiDb, host, settings: cards, timeoutMs: deliveryTimeoutMs }),
+    ...cardRoutes({ db: apiDb, worker, settings: cards, hostRules: settings }),
     ...archiveRoutes(apiDb, timeZone),
+    ...instanceRoutes(apiDb, memory.histories, timeZone),
   ];
   const app = createApp({
     routes: [metricsRoute(apiDb, metrics), ...(role === 'worker' ? [] : routes)],

@@ -40,6 +40,12 @@ export function inTenant(caller: Caller, named: string | undefined): Sql {
   return visibleTo(caller, 'tenant_id', named ?? (caller.platform ? NO_TENANT : caller.tenantId));
 }
 
+/** The same as a value. Undefined if the caller has named a tenant that it cannot see. */
+export function tenantOfHostId(caller: Caller, named: string | undefined): string | undefined {
+  if (caller.platform) return named ?? NO_TENANT;
+  return named === undefined || named === caller.tenantId ? caller.tenantId : undefined;
+}
+
 /** The tenant that a caller acts in: its own, or any that the platform names. */
 export function tenantFor(caller: Caller, named: string | null | undefined): string {
   if (caller.platform) return named ?? NO_TENANT;

@@ -28,7 +28,7 @@ export const hostId = z
   })
   .meta({ type: ['integer', 'string'] });
 
-function hostIdText(value: unknown): string | undefined {
+export function hostIdText(value: unknown): string | undefined {
   if (typeof value === 'string' || typeof value === 'bigint' || Number.isSafeInteger(value)) return String(value);
   if (value instanceof RawJson || typeof value === 'number') return integerDigits(value);
   return undefined;

@@ -1,33 +1,69 @@
 import { DateTime, IANAZone } from 'luxon';
 import { z } from 'zod';
 import { invalidField } from '../base/errors.ts';
-import { text } from '../base/text.ts';
-import { saying } from './validate.ts';
+import { type Text, text } from '../base/text.ts';
+import { RawJson } from '../json/raw.ts';
+import { complain, saying } from './validate.ts';
 
-const DATE_ONLY = /^\d{4}-\d\d-\d\d$/;
-// A space stands before the offset when its + was left unescaped in a query string.
-const TIME = /^(?!0000)(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?)(Z|[ +-]\d\d(?::?\d\d)?)?)?$/i;
+const DATE_ONLY = /^\d{4}([-/])\d\d?\1\d\d?$/;
+// A space stands before the offset when its + was left unescaped in a query string. Java adds the zone in brackets.
+const TIME =
+  /^(?!0000)(\d{4}([-/])\d\d?\2\d\d?)(?:[T ](\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?)(Z|[ +-]\d\d(?::?\d\d)?)?(?:\[([\w/+:-]{1,64})\])?)?$/i;
+const YEAR_LAST = /^\d\d?[-/.]\d\d?[-/.]\d{2,4}\b/;
 const UTC_TIME = /^(?!0000)\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$/;
 
 // An offset can push .NET's year 1, or a "never" of 9999, out of the years that PostgreSQL reads.
 const EARLIEST = Date.parse('0001-01-01T00:00:00Z');
 const LATEST = Date.parse('9999-12-31T23:59:59Z');
 
-export function parseTime(written: string, zone: string): Date | undefined {
+/** As milliseconds this is in 1973, and as seconds in the year 5138. */
+const LEAST_EPOCH_MS = 1e11;
+/** The year 2286. A larger number is more likely yyyyMMddHHmmss, or microseconds. */
+const MOST_EPOCH_MS = 1e13;
+
+export type WrittenTime = string | number | RawJson;
+
+export function parseTime(written: WrittenTime, zone: string): Date | undefined {
   // What JavaScript itself writes is by far the commonest form, and the quickest to read.
-  if (UTC_TIME.test(written) && new Date(written).toJSON() === written) return new Date(written);
-  const [, date, clock = '00:00', offset = ''] = TIME.exec(written.trim()) ?? [];
+  if (typeof written === 'string' && UTC_TIME.test(written) && new Date(written).toJSON() === written) {
+    return new Date(written);
+  }
+  const epoch = epochOf(written);
+  if (epoch !== undefined) return epoch >= LEAST_EPOCH_MS && epoch < MOST_EPOCH_MS ? new Date(epoch) : undefined;
+
+  const [, date, , clock = '00:00', offset = '', ownZone] = TIME.exec(String(written).trim()) ?? [];
   if (!date) return undefined;
-  const time = DateTime.fromISO(`${date}T${clock}${offset.replace(' ', '+')}`, { zone });
+  const padded = `${date.replaceAll('/', '-')}T${clock}`.replace(/(?<=[-T])\d(?=[-T:])/g, '0$&');
+  const time = DateTime.fromISO(padded + offset.replace(' ', '+'), { zone: (!offset && ownZone) || zone });
   return time.isValid ? new Date(Math.min(Math.max(time.toMillis(), EARLIEST), LATEST)) : undefined;
 }
 
-export const writtenTime = z
-  .string()
-  .refine(
-    (written) => parseTime(written, 'UTC'),
-    saying('must be ISO 8601, YYYY-MM-DD HH:mm:ss or YYYY-MM-DD', '须为 ISO 8601、YYYY-MM-DD HH:mm:ss 或 YYYY-MM-DD'),
+/** Fourteen digits in a string are more likely yyyyMMddHHmmss, and eight a date. */
+function epochOf(written: WrittenTime): number | undefined {
+  return typeof written !== 'string' || /^(\d{10}|\d{13})$/.test(written) ? Number(String(written)) : undefined;
+}
+
+function whyNotATime(written: WrittenTime): Text {
+  const epoch = epochOf(written);
+  if (epoch !== undefined && epoch < LEAST_EPOCH_MS) {
+    return text('looks like epoch seconds; give milliseconds', '像是以秒为单位的时间戳，请改用毫秒');
+  }
+  if (YEAR_LAST.test(String(written).trim())) {
+    return text('has a day and month that could be swapped; put the year first', '日和月可能混淆，请把年份写在最前');
+  }
+  return text(
+    'must be ISO 8601, YYYY-MM-DD HH:mm:ss, YYYY-MM-DD or epoch milliseconds',
+    '须为 ISO 8601、YYYY-MM-DD HH:mm:ss、YYYY-MM-DD 或毫秒时间戳',
   );
+}
+
+export const writtenTime = z
+  .custom<string | number>()
+  .superRefine((written: unknown, context) => {
+    const mayBeTime = typeof written === 'string' || typeof written === 'number' || written instanceof RawJson;
+    if (!mayBeTime || !parseTime(written, 'UTC')) complain(context, whyNotATime(mayBeTime ? written : ''));
+  })
+  .meta({ type: ['string', 'number'] });
 
 export const timeZone = z
   .string()
@@ -44,10 +80,13 @@ export interface TimeRange {
 }
 
 /** Both ends are inclusive, and a date alone as the end means that whole day. */
-export function parseRange(range: { startAt?: string | null; endAt?: string | null }, zone: string): TimeRange {
+export function parseRange(
+  range: { startAt?: WrittenTime | null; endAt?: WrittenTime | null },
+  zone: string,
+): TimeRange {
   const startAt = range.startAt ? parseTime(range.startAt, zone) : undefined;
   let endAt = range.endAt ? parseTime(range.endAt, zone) : undefined;
-  if (endAt && DATE_ONLY.test(range.endAt?.trim() ?? '')) {
+  if (endAt && DATE_ONLY.test(String(range.endAt).trim())) {
     endAt = DateTime.fromJSDate(endAt, { zone }).endOf('day').toJSDate();
   }
   if (startAt && endAt && startAt > endAt) throw invalidField('endAt', text('is before startAt', '早于 startAt'));

@@ -1,6 +1,6 @@
 // What each of the four actions does.
 
-import { hostId, showHostId } from '../api/host-id.ts';
+import { hostId } from '../api/host-id.ts';
 import { NeedsNewerRelease } from '../base/errors.ts';
 import { MIB } from '../base/memory.ts';
 import { oneLine } from '../base/one-line.ts';
@@ -126,13 +126,13 @@ function cut(content: string): string {
 }
 
 async function startWorkflow(action: ActionOf<'startWorkflow'>, attempt: Attempt): Promise<Outcome> {
-  const { variables, initiatorId, instanceId } = attempt.run;
+  const { variables, published } = attempt.run;
   const input = {
     definitionId: action.definitionId,
     title: renderText(action.titleTemplate || '{{title}}', variables),
     formData: renderValue(action.formMapping, variables),
-    initiatorId: showHostId(initiatorId),
-    sourceInstanceId: showHostId(instanceId),
+    initiatorId: published.initiatorId,
+    sourceInstanceId: published.instanceId,
   };
   const { outcome, reply } = await callHost('startWorkflow', input, attempt);
   if (outcome.kind !== 'delivered') return outcome;
@@ -141,20 +141,27 @@ async function startWorkflow(action: ActionOf<'startWorkflow'>, attempt: Attempt
 }
 
 async function updateField(action: ActionOf<'updateField'>, attempt: Attempt): Promise<Outcome> {
-  const { variables, updatedBytes } = attempt.run;
+  const { variables, updatedBytes, published } = attempt.run;
   const fields = renderValue(action.fields, variables);
   // Later actions load them all.
   if (updatedBytes + Buffer.byteLength(stringifyExact(fields)) > MAX_UPDATED_BYTES) {
     throw new RenderError("The fields that one event's actions update would be over the limit of 2 MiB");
   }
-  return (await callHost('updateField', { instanceId: variables.system.instanceId, fields }, attempt)).outcome;
+  return (await callHost('updateField', { instanceId: published.instanceId, fields }, attempt)).outcome;
 }
 
 function callHost(
   operation: 'startWorkflow' | 'updateField',
   input: object,
-  { host, job, timeoutMs, mayStart, rendered }: Attempt,
+  { host, job, run, timeoutMs, mayStart, rendered }: Attempt,
 ): Promise<HostAnswer> {
   rendered(parsedBytesOf(stringifyExact(input)));
-  return host.call({ operation, input, tenantId: job.tenantId, operationKey: job.operationKey, timeoutMs, mayStart });
+  return host.call({
+    operation,
+    input,
+    tenantId: run.published.tenantId,
+    operationKey: job.operationKey,
+    timeoutMs,
+    mayStart,
+  });
 }

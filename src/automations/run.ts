@@ -6,7 +6,7 @@ import { PARSED_PER_BYTE } from '../base/memory.ts';
 import { type ConnectorRow, readConnectors } from '../connectors/connector.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
-import { instanceEvent } from '../events/schema.ts';
+import { instanceEvent, type WorkflowEvent } from '../events/schema.ts';
 import { parseExact } from '../json/parse.ts';
 import { parsedBytesOf } from '../json/plain.ts';
 import type { Chain, FrozenRule } from './chain.ts';
@@ -34,6 +34,8 @@ export interface Run extends Step {
   keptBytes: number;
   instanceId: string;
   initiatorId: string;
+  /** For the host port. */
+  published: Record<'tenantId' | 'instanceId' | 'initiatorId', unknown>;
   variables: Variables;
 }
 
@@ -88,7 +90,8 @@ export async function readRun(db: Queryable, jobId: number, beforeLargeParse?: (
 
   const { headers, urls, eventBody, instanceId, frozenFields, steps } = row;
   if (eventBody.length + frozenFields.length + row.rules.length > LARGE_BYTES) await beforeLargeParse?.();
-  const { instance } = instanceEvent.parse(parseExact(eventBody));
+  const written = parseExact(eventBody) as WorkflowEvent<'instance.approved'>;
+  const { instance } = instanceEvent.parse(written);
   const initiatorId = showHostId(instance.initiatorId);
   const system = {
     instanceId: showHostId(instanceId),
@@ -107,6 +110,11 @@ export async function readRun(db: Queryable, jobId: number, beforeLargeParse?: (
     updatedBytes: Buffer.byteLength(frozenFields),
     instanceId,
     initiatorId: instance.initiatorId,
+    published: {
+      tenantId: written.tenantId,
+      instanceId: written.instanceId,
+      initiatorId: written.instance.initiatorId,
+    },
     variables: { system, formData: { ...instance.formData, ...(parseExact(frozenFields) as object) }, steps },
   };
 }

@@ -16,6 +16,8 @@ export class MemoryBudget {
   readonly dispatch = new Budget(128 * MIB);
   /** Large bodies, and what is rendered from them, until the receiver has answered. */
   readonly sends = new Budget(96 * MIB);
+  /** Instances' histories, while they are worked out. */
+  readonly histories = new Budget(128 * MIB);
   /** Calls of node listeners and `bus.on` handlers. */
   readonly runningCalls = new Budget(32 * MIB);
   readonly waitingCalls = new Budget(56 * MIB);

@@ -47,8 +47,15 @@ export function between(column: string, range: { startAt?: Date | null; endAt?: 
 
 export function contains(columns: string[], keyword: string | undefined): Condition {
   if (keyword === undefined) return false;
+  // Both cases of each letter are spelt out, since lower() knows only ASCII in a database whose locale is C.
+  const pattern = keyword.replace(/./gsu, (character) => {
+    const cases = [character, character.toLowerCase(), character.toUpperCase()].filter(
+      (each) => [...each].length === 1,
+    );
+    return `[${cases.map((each) => `\\U${each.codePointAt(0)?.toString(16).padStart(8, '0')}`).join('')}]`;
+  });
   return join(
-    columns.map((column) => sql`strpos(lower(${raw(column)}), lower(${keyword})) > 0`),
+    columns.map((column) => sql`${raw(column)} ~ ${pattern}`),
     ' or ',
   );
 }

@@ -6,7 +6,7 @@ import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
 import { type MemoryBudget, MIB, PARSED_PER_BYTE } from '../base/memory.ts';
 import { applyToInstances } from '../events/instances.ts';
 import { DISPATCH_JOB } from '../events/publish.ts';
-import { measureCopies, weighCopies } from '../events/sizes.ts';
+import { type CopyBytes, measureCopies, weighCopies, weighPeople } from '../events/sizes.ts';
 import { applyToTasks } from '../events/tasks.ts';
 import { blamesJob } from '../jobs/attempt.ts';
 import type { ClaimedJob, JobType, RunJob } from '../jobs/job.ts';
@@ -18,7 +18,7 @@ import { BATCH_BYTES, IN_ORDER, isOpened, type OpenDeps, type OpenedJob, openEve
 import type { SubscriberCalls } from './subscriber-calls.ts';
 import { LOCK_TIMEOUT_MS, type SubscriberWrites } from './subscriber-writes.ts';
 
-/** Of the bus's copies. Only a history of tasks with enormous comments comes near it. */
+/** Of the bus's copies. Only tasks with enormous names or very many candidates come near it. */
 const MAX_LOADED_BYTES = 32 * MIB;
 /** Under load, events gather for this long and share the subscribers' many statements, which spares the processor. */
 const SUBSCRIBERS_GAP_MS = 100;
@@ -79,12 +79,15 @@ function notItsTurn(): Outcome {
 /** For as many of the first items as fit in one batch. Gives no outcome for one whose instance has an earlier event unfinished. */
 async function finish(deps: DispatchDeps, items: OpenedJob[]): Promise<(Outcome | undefined)[]> {
   const events = items.map(({ event }) => event);
-  const loaded = weighCopies(events, await measureCopies(deps.db, events));
+  const sizes = await measureCopies(deps.db, events);
+  const loaded = weighCopies(events, sizes);
   if ((loaded[0] ?? 0) > MAX_LOADED_BYTES) {
     return [failure('permanent', 'too_large', "The bus's copies of the tasks that this event names are over 32 MiB")];
   }
   const made = await deps.writes.weigh(events);
-  const weights = events.map((event, index) => event.bytes + (loaded[index] ?? 0) + made(event));
+  const weights = events.map(
+    (event, index) => event.bytes + (loaded[index] ?? 0) + made(event) + weighPeople(event, sizes[index] as CopyBytes),
+  );
   const count = countWithin(weights, BATCH_BYTES, (weight) => weight);
   const heavy = events.slice(0, count).find((_event, index) => (weights[index] ?? 0) > LARGE_BYTES);
   if (heavy) await nextSlice(heavy.tenantId);
@@ -93,14 +96,14 @@ async function finish(deps: DispatchDeps, items: OpenedJob[]): Promise<(Outcome 
 }
 
 async function writeAll(
-  { ledger, cipher, timeZone, writes, calls }: DispatchDeps,
+  { ledger, cipher, writes, calls }: DispatchDeps,
   items: OpenedJob[],
 ): Promise<(Outcome | undefined)[]> {
   const { events, results } = await ledger.db.transaction(
     async (tx) => {
       const ready = await ledger.ready(tx, items);
       const opened = ready.map(({ event }) => event);
-      const events = await applyToTasks(tx, await applyToInstances(tx, cipher, opened), timeZone);
+      const events = await applyToTasks(tx, await applyToInstances(tx, cipher, opened));
       const failures = await writes.write(tx, events);
 
       const results = ready.map(({ job, event, startedAt }) => ({

@@ -1,5 +1,5 @@
 // Asks the host about instances that the bus has never seen. An answer goes into the bus's copy, and is not kept.
-import { showHostId } from '../api/host-id.ts';
+
 import { validate } from '../api/validate.ts';
 import { Batcher } from '../base/batcher.ts';
 import { Budget } from '../base/budget.ts';
@@ -14,6 +14,8 @@ import { applyToInstances, findKnownInstances } from '../events/instances.ts';
 import { checkListeners, listenersOf } from '../events/listeners.ts';
 import { instanceSchema } from '../events/schema.ts';
 import { saveListedTasks } from '../events/tasks.ts';
+import { listedParts } from '../history/parts.ts';
+import { keepParts } from '../history/store.ts';
 import type { HostPort } from '../host/host.ts';
 import { blamesJob } from '../jobs/attempt.ts';
 import { parseExact } from '../json/parse.ts';
@@ -91,7 +93,8 @@ export class LookUps {
     const whole = { ...event, event: { ...event.event, instance }, writtenInstance, listeners: listenersOf(instance) };
     await db.transaction(async (tx) => {
       await applyToInstances(tx, cipher, [whole]);
-      await saveListedTasks(tx, whole, timeZone);
+      await saveListedTasks(tx, whole);
+      await keepParts(tx, [[whole, listedParts(whole, instance.tasks ?? [], timeZone)]]);
     });
   }
 }
@@ -99,8 +102,8 @@ export class LookUps {
 async function askHost(host: HostPort, event: OpenedEvent): Promise<string | undefined> {
   const { outcome, reply } = await host.call({
     operation: 'getInstance',
-    input: { instanceId: showHostId(event.instanceId) },
-    tenantId: event.tenantId,
+    input: { instanceId: event.value.instanceId },
+    tenantId: event.value.tenantId,
     operationKey: crypto.randomUUID(),
     timeoutMs: LOOK_UP_MS,
   });

@@ -56,6 +56,7 @@ interface StoredEvent {
   instanceId: string;
   definitionId: string;
   occurredAt: Date;
+  timeSupplied: boolean;
   sameKeysBefore: Date | null;
   body: string | null;
   /** Cut short if it is over the limit, which an earlier release let through. */
@@ -72,7 +73,8 @@ export async function openEvents(deps: OpenDeps, jobs: ClaimedJob[]): Promise<(O
   const rows =
     missing.length > 0
       ? await deps.db.query<StoredEvent>(sql`
-          select seq, tenant_id, event_id, type, instance_id, definition_id, occurred_at, same_keys_before, body, listeners,
+          select seq, tenant_id, event_id, type, instance_id, definition_id, occurred_at, time_supplied, same_keys_before,
+            body, listeners,
             left(unchecked, ${MAX_EVENT_BYTES}) as unchecked, octet_length(unchecked) > ${MAX_EVENT_BYTES} as is_too_large,
             created_at < (select applied_at from zenith_bus.migrations where version = 14) as predates_limits
           from zenith_bus.events where seq = any (${missing})`)
@@ -121,14 +123,14 @@ async function checkEvent(
     if (error instanceof BusError) await removeStoredListeners(db, stored.seq);
     throw error;
   }
-  const { lacksId: _lacksId, lacksTime, ...row } = accepted.row;
-  const checked = { ...row, body: accepted.body, unchecked: null };
+  const { idSupplied: _idSupplied, timeSupplied = false, ...row } = accepted.row;
+  const checked = { ...row, timeSupplied, body: accepted.body, unchecked: null };
   // In a recovery it was filed as doubtful, since its own time was not yet known.
   const { sameKeysBefore } = await one<Origin>(
     db,
     sql`
       update zenith_bus.events set ${assignments(checked)}, same_keys_before = case
-        when ${lacksTime === true} or ${row.occurredAt} < (select restored_at from zenith_bus.installation) then same_keys_before end
+        when ${timeSupplied} or ${row.occurredAt} < (select restored_at from zenith_bus.installation) then same_keys_before end
       where seq = ${stored.seq} returning same_keys_before`,
   );
   return { ...stored, ...checked, sameKeysBefore };

@@ -165,7 +165,19 @@ async function leaveToJobs(tx: Writable, subscriber: Subscriber, events: Dispatc
   const gate = gateOf(subscriber);
   await ensureGate(tx, { key: gate, name: subscriber.name, ...GATE_RULES });
   const jobs = events.map((event): NewJob => {
-    const { tenantId, seq: eventSeq, bytes, settings, outdated, task, holders, changes } = event;
+    const {
+      tenantId,
+      seq: eventSeq,
+      bytes,
+      settings,
+      outdated,
+      roundSeq,
+      formChanged,
+      task,
+      holders,
+      unoffered,
+      changes,
+    } = event;
     const instance = briefInstanceOf(event);
     const payload: Payload = {
       subscriber: subscriber.name,
@@ -173,8 +185,11 @@ async function leaveToJobs(tx: Writable, subscriber: Subscriber, events: Dispatc
       instance,
       settings,
       outdated,
+      roundSeq,
+      formChanged,
       task,
       holders,
+      unoffered,
       changes,
     };
     return {

@@ -27,8 +27,8 @@ export interface EventRow {
   occurredAt: Date;
   hasInstance: boolean;
   /** The bus supplied these, so they would differ if it were published again. */
-  lacksId?: true;
-  lacksTime?: true;
+  idSupplied?: true;
+  timeSupplied?: true;
   listeners: string | null;
 }
 
@@ -76,8 +76,8 @@ export function acceptEvent({ source, path, parse }: JsonItem, rules: Acceptance
     taskId: 'task' in event ? event.task.id : null,
     occurredAt,
     hasInstance: Boolean(event.instance),
-    lacksId: !event.eventId || undefined,
-    lacksTime: !event.occurredAt || undefined,
+    idSupplied: !event.eventId || undefined,
+    timeSupplied: !event.occurredAt || undefined,
     listeners: listeners ? rules.cipher.sealJson(listeners, listenersPlace({ tenantId, eventId })) : null,
   };
   const stripped = withoutListeners(source);

@@ -9,7 +9,7 @@ import { invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { contains, sql, toJson } from '../db/sql.ts';
-import { type DefinitionSettings, definitionSettings } from './schema.ts';
+import { type DefinitionSettings, storedSettings } from './schema.ts';
 
 export const definitionView = z.object({
   id: shownHostId,
@@ -25,7 +25,7 @@ export const definitionQuery = listQuery.extend({ keyword: storedText(256).optio
 
 export const definitionChange = editable(
   z
-    .object({ name: storedText(256).nullable(), settings: definitionSettings.nullable(), tenantId: hostId.nullable() })
+    .object({ name: storedText(256).nullable(), settings: storedSettings.nullable(), tenantId: hostId.nullable() })
     .partial(),
   definitionView,
 );
@@ -53,7 +53,8 @@ export const definitionResource: Resource<DefinitionRow, z.output<typeof definit
   table: 'definitions',
   nameColumn: 'definition_id',
   export: ({ name, settings }) => ({ name, settings }),
-  apply(tx, { tenantId, name: id, change: { name, settings } }) {
+  apply(tx, { tenantId, name: id, before, change: { name, settings: sent } }) {
+    const settings = sent && withChanges(before?.settings ?? {}, sent);
     if (settings && Buffer.byteLength(toJson(settings)) > MAX_SETTINGS_BYTES) {
       throw invalidField('settings', text('may be at most 16 KiB', '不能超过 16 KiB'));
     }
@@ -70,6 +71,13 @@ export const definitionResource: Resource<DefinitionRow, z.output<typeof definit
     );
   },
 };
+
+/** A list, and `fieldLabels` with its order, are each one value. */
+function withChanges(stored: DefinitionSettings, sent: DefinitionSettings): DefinitionSettings {
+  const within = (key: 'notifyChannels' | 'print'): object =>
+    sent[key] ? { [key]: { ...stored[key], ...sent[key] } } : {};
+  return { ...stored, ...sent, ...within('notifyChannels'), ...within('print') };
+}
 
 export interface DefinitionKey {
   tenantId: string;

@@ -30,6 +30,8 @@ export interface OpenedEvent extends InstanceKey, Origin {
   type: EventType;
   definitionId: string;
   occurredAt: Date;
+  /** The host gave no time, so `occurredAt` is when the bus got it. */
+  timeSupplied: boolean;
   /** The size of its body. */
   bytes: number;
   /** About what it takes in memory. */
@@ -45,10 +47,11 @@ export interface OpenedEvent extends InstanceKey, Origin {
 /** `row` is the event's row, and `parsed` what its body gave. */
 export function openedEvent(
   seq: number,
-  row: Pick<OpenedEvent, 'tenantId' | 'instanceId' | 'eventId' | 'definitionId' | 'occurredAt'> & Partial<Origin>,
+  row: Pick<OpenedEvent, 'tenantId' | 'instanceId' | 'eventId' | 'definitionId' | 'occurredAt'> &
+    Partial<Origin & { timeSupplied: boolean }>,
   parsed: Pick<OpenedEvent, 'bytes' | 'parsedBytes' | 'value' | 'event' | 'listeners'>,
 ): OpenedEvent {
-  const { tenantId, instanceId, eventId, definitionId, occurredAt, sameKeysBefore = null } = row;
+  const { tenantId, instanceId, eventId, definitionId, occurredAt, timeSupplied = false, sameKeysBefore = null } = row;
   const { bytes, parsedBytes, value, event, listeners } = parsed;
   const [type, writtenInstance] = [event.type, value.instance];
   return {
@@ -58,6 +61,7 @@ export function openedEvent(
     eventId,
     definitionId,
     occurredAt,
+    timeSupplied,
     sameKeysBefore,
     type,
     writtenInstance,
@@ -74,13 +78,19 @@ export interface EventWithInstance extends OpenedEvent {
   /** The event's own instance, or else the bus's copy. Undefined when the bus has never seen it. */
   instance: CheckedInstance | undefined;
   settings: DefinitionSettings;
-  /** The event is late: the bus already knows that its instance reached a result after it. */
+  /** The event is late: it belongs to a round that the bus knows to be over. */
   outdated: boolean;
+  /** The `seq` of the resubmission that began this round, or 0 in the first. */
+  roundSeq: number;
+  /** It brings form data other than what the bus had. */
+  formChanged: boolean;
 }
 
 /** What subscribers read: the same, with what it did to tasks. */
 export interface DispatchedEvent extends EventWithInstance, TaskNews {}
 
-export function versionOf({ occurredAt, seq }: OpenedEvent): Version {
-  return { asOf: occurredAt, asOfSeq: seq };
+/** A time that the bus supplied is never before what was published earlier, even if the clock has gone back. */
+export function versionOf({ occurredAt, seq, timeSupplied }: OpenedEvent, known?: Version): Version {
+  const isBehind = timeSupplied && known && known.asOfSeq < seq && known.asOf > occurredAt;
+  return { asOf: isBehind ? known.asOf : occurredAt, asOfSeq: seq };
 }

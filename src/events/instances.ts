@@ -5,6 +5,7 @@ import { timed } from '../base/event-loop.ts';
 import type { Queryable } from '../db/database.ts';
 import type { Sql } from '../db/sql.ts';
 import { replacing, sql, toJson, valuesOfEach } from '../db/sql.ts';
+import { hashOfValue } from '../json/canonical.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
@@ -19,15 +20,21 @@ import {
   type Version,
   versionOf,
 } from './dispatched.ts';
+import { resultOf } from './endings.ts';
+import { FIRST_ROUND, isOutdated, isResubmission, type Rounds } from './rounds.ts';
 import { type CheckedInstance, instanceSchema } from './schema.ts';
 
-export interface InstanceCopy extends InstanceKey, Version {
+export interface InstanceCopy extends InstanceKey, Version, Rounds {
+  definitionId: string | null;
+  firstSeq: number;
   title: string;
   status: string;
   ended: boolean;
   serialNo: string | null;
   bizId: string | null;
   data: string;
+  /** Of the latest form data. An event that leaves the form out does not change it. */
+  formHash: string | null;
   hasSnapshot: boolean;
   settings: string;
   listeners: string | null;
@@ -77,17 +84,25 @@ export async function applyToInstances(
 
   const apply = (event: OpenedEvent): EventWithInstance => {
     const key = instanceKey(event);
-    const copy = merge(cipher, copies.get(key), event, stored.get(definitionKey(event)));
-    if (!copy) return { instance: undefined, settings: {}, outdated: false, ...event };
-    if (copy !== copies.get(key)) changed.set(key, copy);
+    const known = copies.get(key);
+    const merged = merge(cipher, known, event, stored.get(definitionKey(event)));
+    if (!merged)
+      return { instance: undefined, settings: {}, outdated: false, roundSeq: 0, formChanged: false, ...event };
+    const copy = withRounds(merged, event);
+    if (copy !== known) changed.set(key, copy);
     copies.set(key, copy);
 
+    // Its card must show the form as it is now.
+    const isLateTask = 'task' in event.event && copy.asOfSeq !== event.seq;
     const openListeners = (sealed: string): OpenedEvent['listeners'] =>
       cipher.openJson(sealed, placeOf('instances.listeners', key));
     return {
-      instance: event.event.instance ?? parsed(copy.data, parseInstance),
+      instance: (!isLateTask && event.event.instance) || parsed(copy.data, parseInstance),
       settings: parsed(copy.settings, JSON.parse),
-      outdated: (copy.ended || copy.status === 'returned') && !isNewer(versionOf(event), copy),
+      // An operator's retry can bring an event after later ones, and then even a time that the bus supplied tells.
+      outdated: isOutdated(copy, event.seq < copy.asOfSeq ? { ...event, timeSupplied: false } : event),
+      roundSeq: copy.resumedSeq,
+      formChanged: copy.formHash !== (known?.formHash ?? null),
       ...event,
       listeners: event.listeners ?? (copy.listeners ? parsed(copy.listeners, openListeners) : undefined),
     };
@@ -154,33 +169,51 @@ function merge(
 ): InstanceCopy | undefined {
   const { instance } = event.event;
   if (!instance) return known;
+  const ownSettings = instance.definitionSnapshot?.flowData?.settings;
   const snapshot = instance.definitionSnapshot && {
     hasSnapshot: true,
-    settings: JSON.stringify(instance.definitionSnapshot.flowData?.settings ?? {}),
+    settings: ownSettings ? JSON.stringify(ownSettings) : (known?.settings ?? definitionSettings),
     listeners: event.listeners
       ? cipher.sealJson(event.listeners, placeOf('instances.listeners', instanceKey(event)))
       : null,
   };
   // An older event changes no state, but may bring the snapshot that the copy lacks.
-  if (known && !isNewer(versionOf(event), known))
-    return snapshot && !known.hasSnapshot ? { ...known, ...snapshot } : known;
+  const version = versionOf(event, known);
+  if (known && !isNewer(version, known)) return snapshot && !known.hasSnapshot ? { ...known, ...snapshot } : known;
 
   const { hasSnapshot = false, settings = definitionSettings, listeners = null } = snapshot ?? known ?? {};
+  const { stoppedBy, stoppedAt, resumedAt, resumedSeq } = known ?? FIRST_ROUND;
+
   return {
     tenantId: event.tenantId,
     instanceId: event.instanceId,
-    asOf: event.occurredAt,
+    definitionId: event.definitionId,
+    firstSeq: known?.firstSeq ?? event.seq,
+    asOf: version.asOf,
     asOfSeq: event.seq,
+    stoppedBy,
+    stoppedAt,
+    resumedAt,
+    resumedSeq,
     hasSnapshot,
     settings,
     listeners,
     data: instanceJsonOf(event.writtenInstance),
+    formHash: instance.formData ? hashOfValue(instance.formData) : (known?.formHash ?? null),
     title: instance.title,
     status: instance.status,
     ended: hasEnded(event) ?? known?.ended ?? false,
     serialNo: instance.serialNo?.slice(0, INDEXED_LENGTH) ?? null,
     bizId: instance.bizId?.slice(0, INDEXED_LENGTH) ?? null,
   };
+}
+
+function withRounds(copy: InstanceCopy, event: OpenedEvent): InstanceCopy {
+  const result = resultOf(event);
+  if (result && copy.asOfSeq === event.seq)
+    return { ...copy, stoppedBy: result, stoppedAt: copy.asOf, resumedAt: null };
+  if (!isResubmission(copy, event) || event.seq < Math.max(copy.resumedSeq, copy.asOfSeq)) return copy;
+  return { ...copy, resumedAt: event.occurredAt, resumedSeq: event.seq };
 }
 
 /** By the event's type where that tells, since hosts name their statuses as they like. */
@@ -203,6 +236,12 @@ async function storedSettings(tx: Queryable, firstSeen: OpenedEvent[]): Promise<
 }
 
 const STATE_TYPES = {
+  definitionId: 'text',
+  stoppedBy: 'text',
+  stoppedAt: 'timestamptz',
+  resumedAt: 'timestamptz',
+  resumedSeq: 'bigint',
+  formHash: 'text',
   asOf: 'timestamptz',
   asOfSeq: 'bigint',
   title: 'text',
@@ -216,7 +255,11 @@ const STATE_TYPES = {
 };
 
 async function writeInstances(tx: Queryable, copies: InstanceCopy[]): Promise<void> {
-  const rows = valuesOfEach(copies, { tenantId: 'text', instanceId: 'text', ...STATE_TYPES }, 'data');
+  const rows = valuesOfEach(
+    copies,
+    { tenantId: 'text', instanceId: 'text', firstSeq: 'bigint', ...STATE_TYPES },
+    'data',
+  );
   await tx.query(sql`
     insert into zenith_bus.instances as known ${rows}
     on conflict (instance_id, tenant_id) do update set ${replacing([...Object.keys(STATE_TYPES), 'data'])}

@@ -34,19 +34,20 @@ begin
     select nextval('events_seq_seq') as seq, * from rows from (
       json_to_recordset(batch) as (
         "tenantId" text, "eventId" text, type text, "instanceId" text, "definitionId" text, "taskId" text,
-        "occurredAt" timestamptz, "hasInstance" boolean, unchecked text, listeners text, "lacksId" boolean,
-        "lacksTime" boolean),
+        "occurredAt" timestamptz, "hasInstance" boolean, unchecked text, listeners text, "idSupplied" boolean,
+        "timeSupplied" boolean),
       string_to_table(bodies, chr(30))
     ) as event ("tenantId", "eventId", type, "instanceId", "definitionId", "taskId",
-                "occurredAt", "hasInstance", unchecked, listeners, "lacksId", "lacksTime", body)
+                "occurredAt", "hasInstance", unchecked, listeners, "idSupplied", "timeSupplied", body)
   ), stored as (
     -- In key order, so that overlapping batches wait for each other and cannot deadlock.
     insert into events (
       seq, tenant_id, event_id, type, instance_id, definition_id, task_id, occurred_at, has_instance, unchecked,
-      listeners, body, same_keys_before)
+      listeners, body, time_supplied, same_keys_before)
     select seq, "tenantId", "eventId", type, "instanceId", "definitionId", "taskId", "occurredAt", "hasInstance", unchecked,
-      listeners, body, case when own.recovering and ("lacksTime" or "occurredAt" < own.restored_at) then
-        case when own.keys_survived and "lacksId" is not true then own.restored_at else 'epoch' end end
+      listeners, body, "timeSupplied" is true,
+      case when own.recovering and ("timeSupplied" or "occurredAt" < own.restored_at) then
+        case when own.keys_survived and "idSupplied" is not true then own.restored_at else 'epoch' end end
     from given order by "eventId" collate "C", "tenantId" collate "C", seq
     on conflict (event_id, tenant_id) do nothing
     returning seq, tenant_id, instance_id, octet_length(coalesce(body, unchecked)) as bytes
@@ -123,7 +124,7 @@ begin
            left(coalesce(copy ->> 'instanceId', ''), 129) as "instanceId",
            left(coalesce(copy ->> 'definitionId', ''), 129) as "definitionId",
            clock_timestamp() as "occurredAt", false as "hasInstance", original as unchecked, position,
-      copy ->> 'eventId' is null as "lacksId", true as "lacksTime"
+      copy ->> 'eventId' is null as "idSupplied", true as "timeSupplied"
     from item
   )
   select json_agg(filed order by position), array_agg("eventId" order by position) into batch, event_ids from filed;

@@ -20,13 +20,30 @@ const reference = z
   .transform(String)
   .meta({ type: ['string', 'number'] });
 
+/** For a field that is newer than the event's first schema, whose name a host may already use for something else. */
+function ignoredUnless<Schema extends z.ZodType>(schema: Schema): z.ZodOptional<z.ZodCatch<z.ZodNullable<Schema>>> {
+  return schema.nullable().catch(null).optional();
+}
+
+const channels = { email: z.boolean().nullish(), sms: z.boolean().nullish(), smsTemplateId: reference.nullish() };
+const print = { autoArchive: z.boolean().nullish() };
+const fieldLabels = z.record(z.string(), z.string());
+
+/** In a snapshot, where the host has settings of its own beside these. */
 export const definitionSettings = z.object({
-  notifyChannels: z
-    .object({ email: z.boolean().nullish(), sms: z.boolean().nullish(), smsTemplateId: reference.nullish() })
-    .nullish(),
+  notifyChannels: z.object(channels).nullish(),
   notifyInitiator: z.boolean().nullish(),
-  print: z.object({ autoArchive: z.boolean().nullish() }).nullish(),
+  print: z.object(print).nullish(),
   cardFields: listOf(z.string()).nullish(),
+  fieldLabels: ignoredUnless(fieldLabels),
+});
+
+/** As they are stored for a definition, where any other key is a mistake. */
+export const storedSettings = z.strictObject({
+  ...definitionSettings.shape,
+  notifyChannels: z.strictObject(channels).nullish(),
+  print: z.strictObject(print).nullish(),
+  fieldLabels: fieldLabels.nullish(),
 });
 
 const nodeListener = z.looseObject({
@@ -52,11 +69,12 @@ const definitionSnapshot = z.looseObject({
 const task = z.looseObject({
   id: hostId,
   nodeKey: z.string(),
-  nodeName: z.string(),
+  nodeName: optionalText,
   status: z.enum(['pending', 'waiting', 'approved', 'rejected', 'skipped']),
   nodeType: optionalText,
   assigneeId: hostId.nullish(),
   assigneeName: optionalText,
+  candidateIds: ignoredUnless(listOf(hostId)),
   comment: optionalText,
   actionAt: writtenTime.nullish(),
 });
@@ -97,12 +115,16 @@ const nodeEvent = z.object({
   ...common,
   type: z.enum(typesOf('node')),
   nodeKey: z.string(),
-  nodeName: z.string(),
+  nodeName: optionalText,
   nodeType: optionalText,
 });
 const taskEvent = z.object({ ...common, type: z.enum(typesOf('task')), task, comment: optionalText });
 
 export const eventSchema = z.discriminatedUnion('type', [instanceEvent, nodeEvent, taskEvent]);
+
+export function nameOfNode({ nodeName, nodeKey }: { nodeName?: string | null; nodeKey: string }): string {
+  return nodeName?.trim() ? nodeName : nodeKey;
+}
 
 export function schemaOf(type: EventType): z.ZodType {
   const family = eventSchema.options.find((option) => option.shape.type.safeParse(type).success) ?? taskEvent;
@@ -133,7 +155,7 @@ export type EventInput<Type extends EventType = EventType> = OfType<Type> & Reco
 /** An event as it is delivered. `WorkflowEvent<'task.approved'>` is that one type. */
 export type WorkflowEvent<Type extends EventType = EventType> = OfType<Type> & {
   eventId: string;
-  occurredAt: string;
+  occurredAt: string | number;
   tenantId: string | number | null;
   /** True for the samples that a subscription's test and `publish --sample` send. */
   test?: boolean;

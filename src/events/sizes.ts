@@ -1,38 +1,46 @@
 // A small event can make the bus load a large instance, so batches are cut by what they would load.
 
 import type { Queryable } from '../db/database.ts';
-import { one } from '../db/database.ts';
 import { sql, toJson } from '../db/sql.ts';
 import type { InstanceKey, OpenedEvent } from './dispatched.ts';
 import { instanceKey } from './dispatched.ts';
+import { resultOf } from './endings.ts';
+import { MAX_CANDIDATES } from './task-copy.ts';
 
 export interface CopyBytes {
   instance: number;
   tasks: number;
+  /** How many users those tasks have as candidates, or have been offered to. */
+  people: number;
 }
 
-const TASK_BYTES = sql`
-  coalesce(sum(200 + octet_length(node_name) + coalesce(octet_length(node_type), 0)
-    + coalesce(octet_length(assignee_name), 0) + coalesce(octet_length(comment), 0)), 0)`;
+/** About what is written to tell one person: a notification, a card and their pushes. */
+const PERSON_BYTES = 2_000;
 
 /** For each event, the size of the copies that applying it would read. No copy is read for this. */
 export function measureCopies(db: Queryable, events: OpenedEvent[]): Promise<CopyBytes[]> {
   const wanted = events.map(({ tenantId, instanceId, type, event }) => [
     tenantId,
     instanceId,
-    type === 'instance.returned',
+    resultOf({ type }) !== undefined,
     [...(event.instance?.tasks ?? []), ...('task' in event ? [event.task] : [])].map((task) => task.id),
   ]);
   const isOwn = sql`instance_id = event ->> 1 and tenant_id = event ->> 0`;
   return db.query(sql`
     select coalesce((
         select octet_length(data) + octet_length(settings) + coalesce(octet_length(listeners), 0)
-        from zenith_bus.instances where ${isOwn}), 0) as instance,
-      (select ${TASK_BYTES} from jsonb_array_elements_text(event -> 3) id,
-        lateral (select * from zenith_bus.tasks where ${isOwn} and task_id = id limit 1) task)
-      + (select ${TASK_BYTES} from zenith_bus.tasks where (event -> 2)::boolean and ${isOwn} and announced_to is not null)
-        as tasks
-    from jsonb_array_elements(${toJson(wanted)}) with ordinality as wanted (event, position) order by position`);
+        from zenith_bus.instances where ${isOwn}), 0) as instance, named.*
+    from jsonb_array_elements(${toJson(wanted)}) with ordinality as wanted (event, position), lateral (
+      select coalesce(sum(200 + octet_length(node_name) + coalesce(octet_length(node_type), 0)
+          + coalesce(octet_length(assignee_name), 0) + 2 * coalesce(octet_length(candidates), 0)), 0) as tasks,
+        coalesce(sum(greatest(jsonb_array_length(offers), least(octet_length(candidates) / 2, ${MAX_CANDIDATES}))), 0) as people
+      from (
+        select task.* from jsonb_array_elements_text(event -> 3) id,
+          lateral (select * from zenith_bus.tasks where ${isOwn} and task_id = id limit 1) task
+        union all
+        select * from zenith_bus.tasks where (event -> 2)::boolean and ${isOwn} and offers is not null
+      ) copies
+    ) named order by position`);
 }
 
 /** The same as one weight for each event. Events of one instance share its copy, though each still works on it. */
@@ -46,8 +54,8 @@ export function weighCopies(events: InstanceKey[], sizes: CopyBytes[]): number[]
   });
 }
 
-/** The size of all an instance's tasks. */
-export async function measureTasks(db: Queryable, { tenantId, instanceId }: InstanceKey): Promise<number> {
-  const total = sql`select ${TASK_BYTES} as bytes from zenith_bus.tasks where instance_id = ${instanceId} and tenant_id = ${tenantId}`;
-  return (await one<{ bytes: number }>(db, total)).bytes;
+/** About what telling the people of an event's tasks would write. */
+export function weighPeople({ event }: OpenedEvent, { people }: CopyBytes): number {
+  const named = 'task' in event ? (event.task.candidateIds?.length ?? 0) : 0;
+  return PERSON_BYTES * (people + Math.min(named, MAX_CANDIDATES));
 }

@@ -1,42 +1,53 @@
 // What an event does to tasks. Pushes, notifications and cards all read the answer, which is worked out only here.
-import { parseTime } from '../api/time.ts';
-import type { OpenedEvent } from './dispatched.ts';
-import { type EventWithInstance, type InstanceKey, isNewer, type Version } from './dispatched.ts';
-import { TASK_ENDINGS } from './endings.ts';
-import type { CheckedTask } from './schema.ts';
+import type { EventWithInstance } from './dispatched.ts';
+import { versionOf } from './dispatched.ts';
+import { RESULTS, resultOf, TASK_ENDINGS } from './endings.ts';
+import {
+  applyMention,
+  candidatesOf,
+  hasEnded,
+  isEndedBy,
+  laterOf,
+  MAX_CANDIDATES,
+  type Mention,
+  type Offer,
+  type Task,
+  type TaskCopy,
+} from './task-copy.ts';
 import type { EventType } from './types.ts';
 
 const HANDOVERS: EventType[] = ['task.created', 'task.assigned', 'task.transferred', 'task.addSigned'];
 
-export interface Task {
-  taskId: string;
-  nodeName: string;
-  nodeType: string | null;
-  status: string;
-  assigneeId: string | null;
-  assigneeName: string | null;
-}
+/** Why a user no longer has a task to do. */
+export const ENDINGS = [
+  'approved',
+  'rejected',
+  'skipped',
+  'transferred',
+  'claimed',
+  'released',
+  ...RESULTS.map((result) => `instance.${result}` as const),
+] as const;
+export type Ending = (typeof ENDINGS)[number];
 
-export interface TaskCopy extends Task, InstanceKey, Version {
-  comment: string | null;
-  actionAt: Date | null;
-  /** Who was last offered it, so that they are told once. */
-  announcedTo: string | null;
+export interface Person {
+  id: string;
+  name?: string | null;
 }
 
 export type TaskChange =
-  /** It is this user's turn, and they have yet to be told. */
-  | { kind: 'offered'; taskId: string; userId: string }
-  /** This user no longer has it to do. */
-  | { kind: 'withdrawn'; taskId: string; userId: string; ending: string }
-  /** It is over for everyone. */
-  | { kind: 'ended'; taskId: string; ending: string };
+  /** It is these users' turn, and they have yet to be told. */
+  | { kind: 'offered'; task: Task; userIds: string[] }
+  /** These users no longer have it to do. `takenBy` has it now, or has decided it. */
+  | { kind: 'withdrawn'; task: Task; userIds: string[]; ending: Ending; takenBy?: Person };
 
 export interface TaskNews {
   /** For a task event: its task, as the bus knows it afterwards. */
   task: Task | undefined;
-  /** Who has that task. Nobody, if the bus already knows that it has ended or moved on. */
-  holders: string[];
+  /** Who has that task: its assignee, or else its candidates. Nobody, if the bus knows that it has ended or moved on. */
+  holders: Offer[];
+  /** Why that task, though it is pending, is nobody's to do. */
+  unoffered?: 'nobody_to_tell' | 'too_many_candidates';
   changes: TaskChange[];
 }
 
@@ -44,84 +55,95 @@ export interface TaskNews {
 export function changeTasks(
   known: ReadonlyMap<string, TaskCopy>,
   event: EventWithInstance,
-  mentioned: TaskCopy[],
+  mentions: Mention[],
 ): TaskNews & { updated: Map<string, TaskCopy> } {
   const updated = new Map<string, TaskCopy>();
-  const copyOf = (taskId: string): TaskCopy | undefined => updated.get(taskId) ?? known.get(taskId);
-  const ended: TaskChange[] = [];
-  for (const mention of mentioned) {
-    const { taskId, status } = mention;
-    const before = copyOf(taskId);
-    if (before && !isNewer(mention, before)) continue;
-    updated.set(taskId, merge(before, mention));
-    if (before && !hasEnded(before) && hasEnded(mention)) ended.push({ kind: 'ended', taskId, ending: status });
+  const changes: TaskChange[] = [];
+  function update(before: TaskCopy | undefined, after: TaskCopy, isOwn: boolean): void {
+    if (after === before) return;
+    const moved = moveOffers(before, after, event, isOwn);
+    updated.set(after.taskId, { ...after, offers: moved.offers.length > 0 ? moved.offers : null });
+    changes.push(...moved.changes);
   }
 
-  if (event.type === 'instance.returned') {
-    // A resubmission may bring the same tasks back, and their assignees must then hear of them again.
-    for (const copy of new Map([...known, ...updated]).values()) {
-      if (copy.announcedTo && copy.asOf <= event.occurredAt) updated.set(copy.taskId, { ...copy, announcedTo: null });
-    }
+  for (const mention of mentions) {
+    const before = known.get(mention.taskId);
+    update(before, applyMention(before, mention, event), mention.isOwn);
+  }
+  for (const open of resultOf(event) ? new Map([...known, ...updated]).values() : []) {
+    if (!open.offers || !isEndedBy(open, event)) continue;
+    const version = { ...laterOf(versionOf(event), open), timeSupplied: event.timeSupplied };
+    update(open, { ...open, ...version, status: 'stopped' }, false);
   }
 
-  const own = 'task' in event.event ? event.event.task : undefined;
-  const task = own && copyOf(own.id);
-  if (!own || !task) return { task: undefined, holders: [], changes: ended, updated };
+  const own = mentions.find((mention) => mention.isOwn);
+  const copy = own && (updated.get(own.taskId) ?? known.get(own.taskId));
+  if (!own || !copy) return { task: undefined, holders: [], changes, updated };
+  const isHeld = !hasEnded(copy) && !event.outdated && (own.assigneeId ?? copy.assigneeId) === copy.assigneeId;
+  const holders = isHeld ? (copy.offers ?? peopleOf(copy).map((id): Offer => [id, event.seq])) : [];
+  const isUnoffered = isHeld && holders.length === 0 && copy.status === 'pending';
+  const unoffered = candidatesOf(copy).length > 0 ? 'too_many_candidates' : 'nobody_to_tell';
+  return { task: taskOf(copy), holders, unoffered: isUnoffered ? unoffered : undefined, changes, updated };
+}
 
-  const { taskId, assigneeId } = task;
-  const isHeld = !hasEnded(task) && !event.outdated && (own.assigneeId ?? assigneeId) === assigneeId;
-  const holder = isHeld ? assigneeId : null;
-  const changes = [...withdrawals(event.type, known.get(taskId), task), ...ended];
-  if (holder && task.status === 'pending' && HANDOVERS.includes(event.type) && task.announcedTo !== holder) {
-    updated.set(taskId, { ...task, announcedTo: holder });
-    changes.push({ kind: 'offered', taskId, userId: holder });
+function peopleOf(task: TaskCopy): string[] {
+  if (task.assigneeId) return [task.assigneeId];
+  const candidates = candidatesOf(task);
+  return candidates.length > MAX_CANDIDATES ? [] : candidates;
+}
+
+/** Takes the task from those who may no longer act on it, and offers it to those who now may. */
+function moveOffers(
+  before: TaskCopy | undefined,
+  after: TaskCopy,
+  event: EventWithInstance,
+  isOwn: boolean,
+): { offers: Offer[]; changes: TaskChange[] } {
+  const mayAct = new Set(after.status === 'pending' ? peopleOf(after) : []);
+  const isGivenBack = Boolean(before?.assigneeId) && !after.assigneeId;
+  const earlier = before?.offers ?? [];
+  const kept = isGivenBack ? [] : earlier.filter(([userId]) => mayAct.has(userId));
+  const isKept = new Set(kept.map(([userId]) => userId));
+
+  // A task that is only listed waits for its own event.
+  const isAnnounced = earlier.length > 0 || (isOwn && !event.outdated && HANDOVERS.includes(event.type));
+  const added = isAnnounced ? [...mayAct].filter((userId) => !isKept.has(userId)) : [];
+  const dropped = new Set(earlier.map(([userId]) => userId).filter((userId) => !isKept.has(userId)));
+  // The host may have shown it to its holder without the bus.
+  if (isOwn && !(before && hasEnded(before))) {
+    const holder = TASK_ENDINGS[event.type]
+      ? after.assigneeId
+      : before?.assigneeId !== after.assigneeId && before?.assigneeId;
+    if (holder) dropped.add(holder);
   }
-  return { task, holders: holder ? [holder] : [], changes, updated };
+
+  const changes: TaskChange[] = [];
+  if (dropped.size > 0) {
+    const why = { ending: endingOf(before, after, event), takenBy: takerOf(after, event, isOwn) };
+    changes.push({ kind: 'withdrawn', task: taskOf(after), userIds: [...dropped], ...why });
+  }
+  if (added.length > 0) changes.push({ kind: 'offered', task: taskOf(after), userIds: added });
+  return { offers: [...kept, ...added.map((userId): Offer => [userId, event.seq])], changes };
 }
 
-function withdrawals(type: EventType, before: TaskCopy | undefined, { taskId, assigneeId }: TaskCopy): TaskChange[] {
-  const ending = TASK_ENDINGS[type];
-  if (ending) return assigneeId ? [{ kind: 'withdrawn', taskId, userId: assigneeId, ending }] : [];
-  const former = before?.announcedTo ?? before?.assigneeId;
-  return former && former !== assigneeId ? [{ kind: 'withdrawn', taskId, userId: former, ending: 'transferred' }] : [];
+function endingOf(before: TaskCopy | undefined, after: TaskCopy, { type }: EventWithInstance): Ending {
+  if (hasEnded(after)) return (after.status === 'stopped' ? type : after.status) as Ending;
+  if (before?.assigneeId && !after.assigneeId) return 'released';
+  if (!after.assigneeId || after.assigneeId === before?.assigneeId) return 'skipped';
+  return before?.assigneeId || type === 'task.transferred' ? 'transferred' : 'claimed';
 }
 
-function hasEnded(task: { status: string }): boolean {
-  return task.status !== 'pending' && task.status !== 'waiting';
+function takerOf(
+  { assigneeId, assigneeName, status }: TaskCopy,
+  { event }: EventWithInstance,
+  isOwn: boolean,
+): Person | undefined {
+  if (status === 'stopped' || status === 'skipped') return undefined;
+  const actor = isOwn ? event.actor : undefined;
+  const id = assigneeId ?? (hasEnded({ status }) ? actor?.userId : undefined);
+  return id ? { id, name: assigneeName ?? (actor?.userId === id ? actor.name : undefined) } : undefined;
 }
 
-/** Those listed in the event's instance, then the event's own. */
-export function tasksIn({ event, tenantId, instanceId, occurredAt, seq }: OpenedEvent, zone: string): TaskCopy[] {
-  const copyOf = (task: CheckedTask, comment?: string | null): TaskCopy => ({
-    tenantId,
-    instanceId,
-    taskId: task.id,
-    asOf: occurredAt,
-    asOfSeq: seq,
-    nodeName: task.nodeName,
-    nodeType: task.nodeType ?? null,
-    status: task.status,
-    assigneeId: task.assigneeId ?? null,
-    assigneeName: task.assigneeName ?? null,
-    comment: task.comment ?? (hasEnded(task) ? comment : null) ?? null,
-    actionAt: (task.actionAt && parseTime(task.actionAt, zone)) || null,
-    announcedTo: null,
-  });
-  const listed = (event.instance?.tasks ?? []).map((task) => copyOf(task));
-  return 'task' in event ? [...listed, copyOf(event.task, event.comment)] : listed;
-}
-
-/** A later mention of a task often says less than the event that ended it. What was known is kept. */
-function merge(known: TaskCopy | undefined, task: TaskCopy): TaskCopy {
-  const sameState = known?.status === task.status ? known : undefined;
-  const sameAssignee = task.assigneeId === null || known?.assigneeId === task.assigneeId ? known : undefined;
-  return {
-    ...task,
-    nodeType: task.nodeType ?? known?.nodeType ?? null,
-    assigneeId: task.assigneeId ?? known?.assigneeId ?? null,
-    assigneeName: task.assigneeName ?? sameAssignee?.assigneeName ?? null,
-    comment: task.comment ?? sameState?.comment ?? null,
-    actionAt: task.actionAt ?? sameState?.actionAt ?? (hasEnded(task) ? task.asOf : null),
-    announcedTo: hasEnded(task) ? null : (sameAssignee?.announcedTo ?? null),
-  };
+function taskOf({ taskId, nodeName, nodeType, status, assigneeId, assigneeName }: TaskCopy): Task {
+  return { taskId, nodeName, nodeType, status, assigneeId, assigneeName };
 }

@@ -5,29 +5,17 @@ import type { Queryable } from '../db/database.ts';
 import { replacing, sql, toJson, valuesOfEach } from '../db/sql.ts';
 import type { OpenedEvent } from './dispatched.ts';
 import { type DispatchedEvent, type EventWithInstance, type InstanceKey, instanceKey } from './dispatched.ts';
-import { changeTasks, type TaskCopy, tasksIn } from './task-changes.ts';
-
-/** An instance's tasks in the order that things happened to them. */
-export function readTasks(db: Queryable, { tenantId, instanceId }: InstanceKey): Promise<TaskCopy[]> {
-  return db.query(sql`
-    select * from zenith_bus.tasks where instance_id = ${instanceId} and tenant_id = ${tenantId}
-    order by action_at nulls last, as_of_seq, task_id`);
-}
+import { resultOf } from './endings.ts';
+import { changeTasks } from './task-changes.ts';
+import { mentionsIn, type TaskCopy } from './task-copy.ts';
 
 /** Applies events, in order, to the copies of the tasks that they carry. */
-export async function applyToTasks(
-  tx: Queryable,
-  events: EventWithInstance[],
-  zone: string,
-): Promise<DispatchedEvent[]> {
-  const mentions = events.map((event) => tasksIn(event, zone));
+export async function applyToTasks(tx: Queryable, events: EventWithInstance[]): Promise<DispatchedEvent[]> {
+  const mentions = events.map(mentionsIn);
   const stored = await readCopies(tx, mentions.flat());
-  const announced = await readAnnounced(
-    tx,
-    events.filter((event) => event.type === 'instance.returned'),
-  );
+  const offered = await readOffered(tx, events.filter(resultOf));
   const byInstance = new Map(
-    [...groupBy([...stored, ...announced], instanceKey)].map(([key, copies]) => [
+    [...groupBy([...stored, ...offered], instanceKey)].map(([key, copies]) => [
       key,
       indexBy(copies, (copy) => copy.taskId),
     ]),
@@ -38,29 +26,26 @@ export async function applyToTasks(
     const key = instanceKey(event);
     const known = byInstance.get(key) ?? new Map<string, TaskCopy>();
     byInstance.set(key, known);
-    const { updated, task, holders, changes } = changeTasks(known, event, mentions[index] ?? []);
+    const { updated, task, holders, unoffered, changes } = changeTasks(known, event, mentions[index] ?? []);
     for (const [taskId, copy] of updated) {
       known.set(taskId, copy);
       changed.set(`${key}\0${taskId}`, copy);
     }
-    return { task, holders, changes, ...event };
+    return { task, holders, unoffered, changes, ...event };
   });
   if (changed.size > 0) await writeCopies(tx, [...changed.values()]);
   return dispatched;
 }
 
 /** Saves the tasks that an event's instance lists and the bus has never seen. Nobody is told of them. */
-export async function saveListedTasks(tx: Queryable, event: OpenedEvent, zone: string): Promise<void> {
-  const listed = tasksIn(event, zone).slice(0, event.event.instance?.tasks?.length ?? 0);
+export async function saveListedTasks(tx: Queryable, event: OpenedEvent): Promise<void> {
+  const listed = mentionsIn(event).filter((task) => !task.isOwn);
   const known = new Set((await readCopies(tx, listed)).map((copy) => copy.taskId));
-  const fresh = indexBy(
-    listed.filter((task) => !known.has(task.taskId)),
-    (task) => task.taskId,
-  );
-  if (fresh.size > 0) await writeCopies(tx, [...fresh.values()]);
+  const fresh = listed.filter((task) => !known.has(task.taskId));
+  if (fresh.length > 0) await writeCopies(tx, fresh);
 }
 
-async function readCopies(tx: Queryable, tasks: TaskCopy[]): Promise<TaskCopy[]> {
+export async function readCopies(tx: Queryable, tasks: (InstanceKey & { taskId: string })[]): Promise<TaskCopy[]> {
   if (tasks.length === 0) return [];
   const keys = tasks.map(({ tenantId, instanceId, taskId }) => ({ tenantId, instanceId, taskId }));
   return tx.query(sql`
@@ -73,14 +58,14 @@ async function readCopies(tx: Queryable, tasks: TaskCopy[]): Promise<TaskCopy[]>
     ) copy`);
 }
 
-async function readAnnounced(tx: Queryable, instances: InstanceKey[]): Promise<TaskCopy[]> {
+async function readOffered(tx: Queryable, instances: InstanceKey[]): Promise<TaskCopy[]> {
   if (instances.length === 0) return [];
   const keys = instances.map(({ tenantId, instanceId }) => ({ tenantId, instanceId }));
   return tx.query(sql`
     select copy.* from (select distinct * from json_to_recordset(${toJson(keys)}) as given ("tenantId" text, "instanceId" text)) wanted,
     lateral (
       select * from zenith_bus.tasks
-      where instance_id = "instanceId" and tenant_id = "tenantId" and announced_to is not null offset 0
+      where instance_id = "instanceId" and tenant_id = "tenantId" and offers is not null offset 0
     ) copy`);
 }
 
@@ -92,9 +77,11 @@ const STATE_TYPES = {
   status: 'text',
   assigneeId: 'text',
   assigneeName: 'text',
-  comment: 'text',
-  actionAt: 'timestamptz',
-  announcedTo: 'text',
+  timeSupplied: 'boolean',
+  wasAssigned: 'boolean',
+  candidates: 'text',
+  publishedIds: 'text',
+  offers: 'jsonb',
 };
 
 async function writeCopies(tx: Queryable, copies: TaskCopy[]): Promise<void> {

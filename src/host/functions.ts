@@ -1,4 +1,3 @@
-import { showTenant } from '../api/host-id.ts';
 import { withDeadline } from '../base/deadline.ts';
 import { messageOf } from '../base/errors.ts';
 import { toPlain } from '../json/raw.ts';
@@ -13,7 +12,7 @@ export type HostFunction = (input: unknown, call: HostCall) => unknown;
 export function callFunction(run: HostFunction, input: unknown, terms: CallTerms): Promise<unknown> {
   const { tenantId, operationKey, timeoutMs } = terms;
   return withDeadline(timeoutMs, (signal) =>
-    run(toPlain(input), { tenantId: showTenant(tenantId), operationKey, signal }),
+    run(toPlain(input), { tenantId: toPlain(tenantId) as HostCall['tenantId'], operationKey, signal }),
   );
 }
 

@@ -7,7 +7,7 @@ import type { Gate } from '../jobs/gates.ts';
 import { saveGate } from '../jobs/gates.ts';
 import type { HostOperation, HostPort } from './host.ts';
 
-const QUEUED_OPERATIONS = ['startWorkflow', 'updateField', 'workflowResult'] as const;
+const QUEUED_OPERATIONS = ['startWorkflow', 'updateField', 'workflowResult', 'actOnTask'] as const;
 const IN_FLIGHT = { maxConcurrency: 48, maxPerTenant: 16 };
 
 export function hostGate(operation: HostOperation): string {
@@ -25,13 +25,19 @@ export interface HostRules {
 }
 
 /** A line of calls into the host's code, wherever that runs. */
-export function gateOfCalls(key: string, { hostDeduplicates }: HostRules): Gate {
+export function gateOfCalls(key: string, { hostDeduplicates }: HostRules): Gate & { queue: string } {
   return { key, queue: key, repeat: hostDeduplicates ? 'deduplicated' : 'unsafe', ...IN_FLIGHT };
 }
 
+export function operationGate(operation: HostOperation, rules: HostRules): Gate & { queue: string } {
+  // A task's decision that is parked must not hold one from a later round.
+  const deadHoldsOrder = operation !== 'actOnTask';
+  return { ...gateOfCalls(hostGate(operation), rules), ...breakerRules(rules.retryBaseMs), deadHoldsOrder };
+}
+
 export async function recordHost(db: Queryable, host: HostPort, rules: HostRules): Promise<void> {
-  for (const key of hostQueues(host, ...QUEUED_OPERATIONS)) {
-    await saveGate(db, { ...gateOfCalls(key, rules), ...breakerRules(rules.retryBaseMs) });
+  for (const operation of QUEUED_OPERATIONS) {
+    if (host.offers(operation)) await saveGate(db, operationGate(operation, rules));
   }
 }
 

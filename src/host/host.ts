@@ -3,8 +3,8 @@ import type { Result } from '../events/endings.ts';
 import type { WorkflowEvent, WorkflowInstance } from '../events/schema.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 
-/** A number when it is a safe integer, else a string. */
-type Id = string | number;
+/** As the host published it. An integer beyond 2^53 is a bigint. */
+type Id = string | number | bigint;
 
 export type InstanceResult = 'created' | Result;
 
@@ -18,7 +18,7 @@ export interface HostOperations {
       initiatorId: Id;
       sourceInstanceId: Id;
     };
-    reply: { instanceId: Id | bigint };
+    reply: { instanceId: Id };
   };
   updateField: { input: { instanceId: Id; fields: Record<string, unknown> }; reply: unknown };
   workflowResult: {
@@ -61,7 +61,8 @@ export class HostRefusal extends Error {
 }
 
 export interface CallTerms {
-  tenantId: string;
+  /** As the host published it. */
+  tenantId: unknown;
   operationKey: string;
   timeoutMs: number;
 }

@@ -1,4 +1,3 @@
-import { showTenant } from '../api/host-id.ts';
 import { parseOrUndefined } from '../json/parse.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
 import { Guard } from '../outbound/guard.ts';
@@ -15,7 +14,7 @@ export function remotePort(hostUrl: string, secret: string): HostPort {
     offers: () => true,
 
     async call({ operation, input, tenantId, operationKey, timeoutMs, mayStart }) {
-      const body = stringifyExact({ operation, operationKey, tenantId: showTenant(tenantId), input });
+      const body = stringifyExact({ operation, operationKey, tenantId, input });
       let reply: unknown;
       const outcome = await http.send({
         url: new URL(hostUrl),

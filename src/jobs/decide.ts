@@ -22,7 +22,7 @@ type Progress = Pick<
 >;
 
 /** What becomes of a job after an attempt. */
-export function decide(job: Progress, outcome: Outcome, retryBaseMs: number): Decision {
+export function decide(job: Progress, outcome: Outcome, retryBaseMs: number, isInteractive = false): Decision {
   const unknown = outcome.kind === 'unknown' && job.repeat !== 'harmless';
   const doubt = { mayHaveArrived: job.mayHaveArrived || unknown, unknownThisRound: job.unknownThisRound || unknown };
   const dead = (deadReason: DeadReason): Decision => ({
@@ -37,6 +37,12 @@ export function decide(job: Progress, outcome: Outcome, retryBaseMs: number): De
   }
   if (outcome.kind === 'skipped') return { ...doubt, status: 'skipped', attemptStatus: 'skipped' };
   if (mustPark({ ...job, ...doubt })) return dead('unconfirmed');
+  if (isInteractive && !unknown) {
+    const isAnswered = outcome.kind === 'refused' && !outcome.blamesReceiver;
+    if (isAnswered || !job.mayHaveArrived) return { ...doubt, status: 'skipped', attemptStatus: 'failed' };
+    // A person's retry that did not get through leaves the question as it was.
+    if (job.repeat === 'unsafe') return dead('unconfirmed');
+  }
   if (outcome.kind === 'released') {
     const status = job.attempt === 1 ? 'pending' : 'retrying';
     return { ...doubt, status, attemptStatus: 'skipped', refunded: true, delayMs: outcome.retryAfterMs };

@@ -95,3 +95,21 @@ language plpgsql set plans as $$
 begin
   return (enqueue_jobs(array(select job from json_populate_recordset(null::new_job, batch) job), null)).made;
 end $$;
+
+-- Starts a job that this transaction has made, for a caller that cannot wait for its gate.
+create function start_job(job_id bigint, token uuid, lease_ms integer) returns json
+language plpgsql set plans as $$
+declare
+  claim json;
+begin
+  with started as (
+    update workflow_jobs job
+    set status = 'running', attempt = 1, attempt_count = 1, execution_id = nextval('attempts_id_seq'),
+      lease_token = token, lease_until = clock_timestamp() + lease_ms * interval '1 millisecond',
+      started_at = now(), queue_wait_ms = 0
+    where id = job_id returning job_cells(job) as cells, gate
+  )
+  select claim_reply(array[cells], jsonb_build_object(key, jsonb_build_array(parent, max_attempts, repeat)), false, false, null)
+  into claim from started join gates on key = gate;
+  return claim;
+end $$;

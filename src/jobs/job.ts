@@ -17,7 +17,7 @@ export type Repeat = 'unsafe' | 'deduplicated' | 'harmless';
 export type Doubt = 'same_key' | 'other_key';
 
 /** Each pool has slots of its own, so that a backlog in one never starves another. */
-export type Pool = 'dispatch' | 'sends' | 'archives';
+export type Pool = 'dispatch' | 'sends' | 'archives' | 'decisions';
 
 export interface Job {
   id: number;
@@ -69,6 +69,11 @@ export interface JobType {
    * After a crash they are tried one at a time, and only a crash in that try spends an attempt.
    */
   isolatesCrashes?: boolean;
+  /**
+   * For a job that a person waits for, and would not expect to act later. Unless it may have arrived, an attempt
+   * that fails ends it as skipped.
+   */
+  isInteractive?: boolean;
   /** The queues that this process can serve. By default, the one with the type's name. */
   queues?(): string[];
   /** Loads what a batch of jobs needs, and gives the function that runs one. It writes nothing outside. */

@@ -76,7 +76,9 @@ export class Ledger {
   async settleWithin(tx: Writable, given: AttemptResult[], offer?: Offer): Promise<Settlement> {
     // In the order in which a repair locks jobs, so that the two do not deadlock.
     const results = withoutSuperseded(given).toSorted((a, b) => a.job.id - b.job.id);
-    const decisions = results.map(({ job, outcome }) => decide(job, outcome, this.settings.retryBaseMs));
+    const decisions = results.map(({ job, outcome }) =>
+      decide(job, outcome, this.settings.retryBaseMs, this.types.get(job.jobType)?.isInteractive),
+    );
     const batch = results.map((result, index) => rowOf(result, decisions[index] as Decision));
     const headers = joinJson(
       results.map(({ outcome }) => (outcome.requestHeaders ? JSON.stringify(outcome.requestHeaders) : '')),
@@ -121,6 +123,12 @@ export class Ledger {
       sql`select to_json(${fn('ready_jobs')}(${claimsOf(items.map(({ job }) => job))})) as positions`,
     );
     return atPositions(items, positions);
+  }
+
+  /** Starts a job that this transaction has made, whatever its gate says. */
+  async start(tx: Queryable, id: number, token: string): Promise<Claim> {
+    const starting = sql`select ${fn('start_job')}(${id}, ${token}, ${this.settings.leaseMs}) as claim`;
+    return (await one<{ claim: Claim }>(tx, starting)).claim;
   }
 
   /** Extends the leases that are still ours, and gives those claims with their jobs' status. */

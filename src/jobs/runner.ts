@@ -6,6 +6,7 @@ import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { DatabaseUnavailable } from '../db/errors.ts';
+import type { Outcome } from '../outbound/outcome.ts';
 import { Attempts, blamesJob } from './attempt.ts';
 import type { Bookmarks } from './claim.ts';
 import { type Claim, jobsOf, type Offer } from './claim.ts';
@@ -112,6 +113,8 @@ export class Runner {
   }
 
   async renewLeases(): Promise<void> {
+    // A process that does not poll may still lose the reply to `runNow`.
+    if (this.#state === 'idle') await this.#releaseLostOffers();
     if (this.#leases.size === 0) return;
     const askedAt = steadyNow();
     for (const [job, status] of await this.ledger.renew([...this.#leases.keys()])) {
@@ -127,6 +130,25 @@ export class Runner {
     // and so on for as long as the load lasts.
     if (this.#claiming) await Promise.race([this.#claiming, sleep(CLAIM_WAIT_MS)]);
     return this.#offer(count, statement);
+  }
+
+  /**
+   * Runs the first attempt of a job here and now, without a slot, and gives its outcome once that is recorded.
+   * `start` commits the job as running under the lease token that it is given.
+   */
+  async runNow(start: (token: string) => Promise<Claim>): Promise<Outcome> {
+    const [token, askedAt] = [crypto.randomUUID(), steadyNow()];
+    this.#offered += 1;
+    const claim = await start(token)
+      .catch((error) => {
+        this.#noteLostOffer(token, error);
+        throw error;
+      })
+      .finally(() => {
+        this.#offered -= 1;
+      });
+    const job = jobsOf(claim, token)[0] as ClaimedJob;
+    return this.#work({ job, confirmedAt: askedAt }, this.#attempts.prepare(job.jobType, [job]));
   }
 
   /**
@@ -160,14 +182,17 @@ export class Runner {
       if (reply.claim) this.#startJobs(jobsOf(reply.claim, token), askedAt);
       return reply;
     } catch (error) {
-      if (error instanceof DatabaseUnavailable) {
-        this.#lostOffers.set(token, steadyNow() + leaseMs);
-        this.#inDoubt = true;
-      }
+      this.#noteLostOffer(token, error);
       throw error;
     } finally {
       this.#offered -= setAside;
     }
+  }
+
+  #noteLostOffer(token: string, error: unknown): void {
+    if (!(error instanceof DatabaseUnavailable)) return;
+    this.#lostOffers.set(token, steadyNow() + this.ledger.settings.leaseMs);
+    this.#inDoubt = true;
   }
 
   #heldWithout(ending: ClaimedJob[]): Offer['held'] {
@@ -255,7 +280,7 @@ export class Runner {
     }
   }
 
-  async #work(lease: Lease, prepared: Promise<RunJob>): Promise<void> {
+  async #work(lease: Lease, prepared: Promise<RunJob>): Promise<Outcome> {
     const { job } = lease;
     this.#leases.set(job, lease);
     const run = await prepared;
@@ -265,5 +290,6 @@ export class Runner {
     const outcome = await this.#attempts.run(job, run, mayStart);
     await this.record({ job, outcome, durationMs: Math.round(performance.now() - startedAt) });
     this.#leases.delete(job);
+    return outcome;
   }
 }

@@ -7,7 +7,7 @@ import { hostId } from '../api/host-id.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
 import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
 import type { Queryable } from '../db/database.ts';
-import { equals, sql } from '../db/sql.ts';
+import { equals, type Sql, sql } from '../db/sql.ts';
 import { hasDeadReason, hasEvent, hasStatus } from './conditions.ts';
 import { subscriptionGate, targetName } from './gates.ts';
 import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES } from './job.ts';
@@ -122,7 +122,10 @@ export async function getJob(db: Queryable, caller: Caller, id: number): Promise
 }
 
 export function jobsOfEvent(db: Queryable, caller: Caller, eventSeq: number): Promise<JobRow[]> {
+  return readJobs(db, caller, sql`job.event_seq = ${eventSeq}`, sql`order by job.id`);
+}
+
+export function readJobs(db: Queryable, caller: Caller, condition: Sql, order: Sql): Promise<JobRow[]> {
   return db.query(sql`
-    select ${JOB_COLUMNS} from ${JOBS} ${JOB_JOINS}
-    where job.event_seq = ${eventSeq} and ${visibleTo(caller, 'job.tenant_id')} order by job.id`);
+    select ${JOB_COLUMNS} from ${JOBS} ${JOB_JOINS} where ${condition} and ${visibleTo(caller, 'job.tenant_id')} ${order}`);
 }

@@ -1,7 +1,9 @@
 import { mapValues } from '../base/collections.ts';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
+import type { Database, Writable } from '../db/database.ts';
 import { POLL_MS, type Signals } from '../db/signals.ts';
+import type { Outcome } from '../outbound/outcome.ts';
 import { clockWatch } from './clock-watch.ts';
 import type { JobType, Pool } from './job.ts';
 import type { AttemptResult, Ledger } from './ledger.ts';
@@ -15,6 +17,7 @@ const STOP_PATIENCE_MS = 90_000;
 /** The working half of a process: it runs jobs, keeps their leases, and settles those whose worker was lost. */
 export class Worker {
   readonly #runners: Record<Pool, Runner>;
+  readonly #renewing: Loop;
   readonly #upkeep: Loop[];
 
   constructor(
@@ -35,11 +38,13 @@ export class Worker {
       dispatch: { slots: DISPATCH_SLOTS, reserve: 0, tenantReserve: DISPATCH_SLOTS / 8, pollMs: POLL_MS },
       // One sheet at a time for each tenant.
       archives: { slots: 2, reserve: 0, tenantReserve: 2, pollMs: 4 * POLL_MS },
+      // Only retries are claimed. Apart, so that presses which hang take no slot from sends.
+      decisions: { slots: 64, reserve: 0, tenantReserve: 16, pollMs: 4 * POLL_MS },
     };
     this.#runners = mapValues(pools, (rules, pool) => new Runner(ledger, { ...rules, pool }, observe, log));
     const quarterLease = ledger.settings.leaseMs / 4;
+    this.#renewing = new Loop('Renewing leases', quarterLease, log, () => this.#each((runner) => runner.renewLeases()));
     this.#upkeep = [
-      new Loop('Renewing leases', quarterLease, log, () => this.#each((runner) => runner.renewLeases())),
       new Loop('Finding expired leases', quarterLease, log, () => this.#expireLeases()),
       clockWatch(ledger, log),
     ];
@@ -53,16 +58,21 @@ export class Worker {
     return this.#runners.sends.slotsInUse;
   }
 
+  /** For a process that claims nothing, and has only the jobs of `runNow`. */
+  startWithoutClaims(): void {
+    this.#renewing.start();
+  }
+
   start(): void {
     for (const { name } of this.ledger.types.values()) this.signals.on(name, () => this.#runnerOf(name).wake());
-    for (const part of [...Object.values(this.#runners), ...this.#upkeep]) part.start();
+    for (const part of [...Object.values(this.#runners), this.#renewing, ...this.#upkeep]) part.start();
   }
 
   /** Leases are renewed until the last result is in, so a clean stop parks nothing. */
   async stop(): Promise<void> {
     const patience = setTimeout(() => this.#each(async (runner) => runner.giveUp()), STOP_PATIENCE_MS);
     await this.#each((runner) => runner.stop());
-    await Promise.all(this.#upkeep.map((loop) => loop.stop()));
+    await Promise.all([this.#renewing, ...this.#upkeep].map((loop) => loop.stop()));
     clearTimeout(patience);
   }
 
@@ -74,6 +84,13 @@ export class Worker {
     const reply = await this.#runnerOf(jobType).makeJobs(count, statement);
     if (count > 0 && reply.claim?.waiting !== false) this.ledger.db.signal(jobType);
     return reply;
+  }
+
+  /** Commits a job and runs its first attempt in this process, for a caller that waits for the outcome. */
+  runNow(db: Database, jobType: string, make: (tx: Writable) => Promise<number>): Promise<Outcome> {
+    return this.#runnerOf(jobType).runNow((token) =>
+      db.transaction(async (tx) => this.ledger.start(tx, await make(tx), token)),
+    );
   }
 
   #runnerOf(jobType: string): Runner {

@@ -6,6 +6,7 @@ import { type Database, one, type Queryable } from '../db/database.ts';
 import { fn } from '../db/functions.ts';
 import type { Sql } from '../db/sql.ts';
 import { sql, table } from '../db/sql.ts';
+import { keepPartsOfEvents } from '../history/store.ts';
 
 // Each `offset 0` below keeps a subquery a look-up by index, where the planner might otherwise read a whole table.
 const BATCH = 200;
@@ -20,6 +21,7 @@ export class Retention {
   constructor(
     private readonly db: Database,
     private readonly days: number,
+    private readonly zone: string,
     log: Log,
   ) {
     this.#loop = new Loop('Deleting old history', Math.min((days * DAY_MS) / 10, MAX_INTERVAL_MS), log, () =>
@@ -48,11 +50,16 @@ export class Retention {
       );
       const old = next.filter((event) => event.old).map((event) => event.seq);
       if (old.length === 0) break;
-      await this.db.transaction((tx) => deleteEvents(tx, old, cutoff));
+      const due = await this.db.query<{ seq: number }>(
+        sql`select seq from zenith_bus.events where seq = any (${old}) and ${isUnneeded(cutoff)}`,
+      );
+      const seqs = due.map(({ seq }) => seq);
+      await keepPartsOfEvents(this.db, seqs, this.zone);
+      await this.db.transaction((tx) => deleteEvents(tx, seqs, cutoff));
       after = next.at(-1)?.seq ?? after;
     }
     await this.db.transaction(async (tx) => {
-      // Alerts' jobs, which have no event.
+      // Alerts, and decisions from cards whose event had gone.
       const jobs = await tx.query<{ id: number }>(sql`
         select id from zenith_bus.workflow_jobs
         where event_seq is null and ${IS_OVER} and finished_at < ${cutoff} limit ${BATCH} for update skip locked`);
@@ -63,12 +70,15 @@ export class Retention {
 }
 
 /** An event goes with all its jobs, and only when every one of them was over before the cutoff. */
-async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): Promise<void> {
-  const isUnneeded = sql`not exists (
+function isUnneeded(cutoff: Date): Sql {
+  return sql`not exists (
     select from zenith_bus.workflow_jobs
     where event_seq = seq and not (${IS_OVER} and finished_at < ${cutoff}) offset 0)`;
+}
+
+async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): Promise<void> {
   const locked = await tx.query<{ seq: number }>(sql`
-    select seq from zenith_bus.events where seq = any (${candidates}) and ${isUnneeded} for update skip locked`);
+    select seq from zenith_bus.events where seq = any (${candidates}) and ${isUnneeded(cutoff)} for update skip locked`);
   const lockedSeqs = locked.map(({ seq }) => seq);
   const jobs = await tx.query<{ id: number; eventSeq: number }>(sql`
     select id, event_seq from zenith_bus.workflow_jobs where event_seq = any (${lockedSeqs}) order by id for update`);
@@ -76,7 +86,7 @@ async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): 
   // Asked again under the locks, since somebody may just have retried or redelivered one.
   const deleted = await tx.query<{ seq: number; tenantId: string; instanceId: string }>(sql`
     with deleted as (
-      delete from zenith_bus.events where seq = any (${lockedSeqs}) and ${isUnneeded}
+      delete from zenith_bus.events where seq = any (${lockedSeqs}) and ${isUnneeded(cutoff)}
       returning seq, tenant_id, event_id, type, instance_id, unchecked is null as was_valid
     ), remembered as (
       insert into zenith_bus.deleted_events
@@ -116,7 +126,7 @@ async function deleteJobs(tx: Queryable, jobs: { id: number }[]): Promise<void> 
 
 /**
  * With its last event goes what the bus kept of an instance, unless that is still running.
- * Its archive always stays.
+ * Its sheets always stay, and with them its history.
  */
 async function deleteLeftovers(tx: Queryable, instanceIds: string[], tenantIds: string[]): Promise<void> {
   const of = (name: string): Sql =>
@@ -129,10 +139,12 @@ async function deleteLeftovers(tx: Queryable, instanceIds: string[], tenantIds: 
       else not exists (${of('tasks')} and status in ('pending', 'waiting') offset 0) end`);
   if (over.length === 0) return;
   const [ids, tenants] = [over.map(({ id }) => id), over.map(({ tenant }) => tenant)];
-  for (const name of ['cards', 'tasks', 'instances']) {
+  const hasNoSheet = sql`not exists (
+    select from zenith_bus.archives where instance_id = own.instance_id and tenant_id = own.tenant_id offset 0)`;
+  for (const name of ['cards', 'notifications', 'tasks', 'instances', 'history_parts']) {
     await tx.query(sql`
-      delete from ${table(name)}
-      where instance_id = any (${ids}) and (instance_id, tenant_id) in (select *
-        from unnest(${ids}::text[], ${tenants}::text[]))`);
+      delete from ${table(name)} own
+      where instance_id = any (${ids}) and ${name === 'history_parts' ? hasNoSheet : sql`true`}
+        and (instance_id, tenant_id) in (select * from unnest(${ids}::text[], ${tenants}::text[]))`);
   }
 }

@@ -1,9 +1,12 @@
 // What several subscribers read off an event.
-import { unique } from '../base/collections.ts';
+import { mapValues, unique } from '../base/collections.ts';
 import { oneLine } from '../base/one-line.ts';
+import type { Locale } from '../base/text.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
 import type { CheckedInstance } from '../events/schema.ts';
-import { toText } from '../json/raw.ts';
+import type { Task } from '../events/task-copy.ts';
+import { isRecord } from '../json/raw.ts';
+import { FormText } from './form-text.ts';
 
 const FIELD_LENGTH = 500;
 const MAX_FIELDS = 20;
@@ -18,29 +21,48 @@ export function labelOf(event: DispatchedEvent): string {
   return serialNo ? `${titleOf(event)} (${oneLine(serialNo, 64)})` : titleOf(event);
 }
 
-/** The form fields that the definition shows on cards. */
-export function cardFieldsOf({ instance, settings }: DispatchedEvent): { name: string; value: string }[] {
+function shownNames({ instance, settings }: DispatchedEvent): string[] {
   const formData = instance?.formData ?? {};
   return unique(settings.cardFields ?? [])
     .filter((name) => Object.hasOwn(formData, name))
-    .slice(0, MAX_FIELDS)
-    .map((name) => ({ name, value: oneLine(toText(formData[name]), FIELD_LENGTH) }));
+    .slice(0, MAX_FIELDS);
+}
+
+/** The form fields that the definition shows on cards. */
+export function cardFieldsOf(event: DispatchedEvent, locale: Locale): { name: string; value: string }[] {
+  const form = new FormText(event.settings.fieldLabels, locale);
+  return form.inOrder(shownNames(event)).map((name) => ({
+    name: oneLine(form.label(name)),
+    value: oneLine(form.value(event.instance?.formData?.[name], true), FIELD_LENGTH),
+  }));
 }
 
 /** All that subscribers' writes read of the instance, for one that is kept to be made later. */
 export function briefInstanceOf(event: DispatchedEvent): CheckedInstance | undefined {
   if (!event.instance) return undefined;
   const { status, initiatorId, initiatorName, serialNo, bizType, bizId } = event.instance;
-  const formData = Object.fromEntries(cardFieldsOf(event).map(({ name, value }) => [name, value]));
+  const formData = Object.fromEntries(
+    shownNames(event).map((name) => [name, briefValue(event.instance?.formData?.[name])]),
+  );
   return { title: titleOf(event), status, initiatorId, initiatorName, serialNo, bizType, bizId, formData };
 }
 
-export function isCopyTask({ task }: DispatchedEvent): boolean {
+/** Numbers become text, since a job's payload would not keep their digits. */
+function briefValue(value: unknown): unknown {
+  if (Array.isArray(value)) return value.slice(0, FIELD_LENGTH).map(briefValue);
+  if (isRecord(value)) return mapValues(value, briefValue);
+  return typeof value === 'boolean' ? value : oneLine(new FormText(null, 'en').value(value), FIELD_LENGTH);
+}
+
+export function isCopyTask({ task }: { task?: Task }): boolean {
   return task?.nodeType === 'ccNode';
 }
 
 /** The host's page for the event's approval, from ZENITH_APP_LINK. */
-export function linkOf(template: string | undefined, { instanceId, task }: DispatchedEvent): string | undefined {
+export function linkOf(
+  template: string | undefined,
+  { instanceId, task }: { instanceId: string; task?: Task },
+): string | undefined {
   return template
     ?.replaceAll('{instanceId}', encodeURIComponent(instanceId))
     .replaceAll('{taskId}', encodeURIComponent(task?.taskId ?? ''));

@@ -12,22 +12,22 @@ export const websocketSubscriber: Subscriber = {
 };
 
 function pushesOf(event: DispatchedEvent): Push[] {
-  const { tenantId, task, instance } = event;
+  const { tenantId, instance } = event;
   const pushes: Push[] = [];
-  const push = (userId: string, type: string, fields: object): void => {
+  const push = (userId: string, type: string, fields: { taskId?: string | number; [field: string]: unknown }): void => {
     const payload = { instanceId: showHostId(event.instanceId), ...fields };
-    pushes.push({ tenantId, userId, type, payload, key: `${event.seq} ${type} ${userId}` });
+    pushes.push({ tenantId, userId, type, payload, key: JSON.stringify([event.seq, type, userId, fields.taskId]) });
   };
 
   for (const change of event.changes) {
-    const taskId = showHostId(change.taskId);
-    if (change.kind === 'withdrawn') push(change.userId, 'workflow:taskFinished', { taskId, decision: change.ending });
-    if (change.kind === 'offered') {
-      push(change.userId, 'workflow:taskCreated', {
-        taskId,
-        instanceTitle: titleOf(event),
-        nodeName: task?.nodeName.slice(0, 1000),
-      });
+    const taskId = showHostId(change.task.taskId);
+    for (const userId of change.userIds) {
+      if (change.kind === 'offered') {
+        const nodeName = change.task.nodeName.slice(0, 1000);
+        push(userId, 'workflow:taskCreated', { taskId, instanceTitle: titleOf(event), nodeName });
+      } else if (change.task.status !== 'stopped') {
+        push(userId, 'workflow:taskFinished', { taskId, decision: change.ending });
+      }
     }
   }
   const status = resultOf(event);

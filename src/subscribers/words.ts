@@ -4,6 +4,8 @@ import { type Locale, type Text, text } from '../base/text.ts';
 import type { Message } from '../connectors/message.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
 
+import { nameOfNode } from '../events/schema.ts';
+
 const STATUS_WORDS: Record<string, Text> = {
   pending: text('Pending', '待审批'),
   waiting: text('Waiting', '等待中'),
@@ -25,8 +27,8 @@ const LABELS = {
   actor: text('By', '操作人'),
 };
 
-export function nodeNameOf({ event }: DispatchedEvent): string | undefined {
-  return 'task' in event ? event.task.nodeName : 'nodeName' in event ? event.nodeName : undefined;
+export function nodeNameOf({ event, task }: DispatchedEvent): string | undefined {
+  return 'nodeKey' in event ? nameOfNode(event) : task?.nodeName;
 }
 
 /** The node and the people of an event. Never form data. */

@@ -2,8 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import path from 'node:path';
+import { PNG } from 'pngjs';
 import { expect, it } from 'vitest';
-import { approval } from '../support/approval.js';
+import { approval, twoRounds } from '../support/approval.js';
 import { ownBus, useBus } from '../support/bus.js';
 import { scratchFolder } from '../support/databases.js';
 import { describeStore, describeWith } from '../support/needs.js';
@@ -14,14 +15,91 @@ const COMMENT = `${'经核对，本次采购的品目、数量与年度预算一
 describeStore('approval sheets', () => {
   const bus = useBus();
 
-  async function download(api, { instanceId }) {
-    const response = await fetch(`${bus.url}/api/workflows/instances/${instanceId}/archive`, {
+  async function download(api, { instanceId }, query = '') {
+    const response = await fetch(`${bus.url}/api/workflows/instances/${instanceId}/archive${query}`, {
       headers: { Authorization: `Bearer ${api.key}` },
     });
     return { status: response.status, bytes: Buffer.from(await response.arrayBuffer()) };
   }
 
-  describeWith(['pdftotext', 'pdftoppm', 'zbarimg'], 'of a long Chinese approval', () => {
+  /** Gives the function that runs a program in a folder that holds the PDF. */
+  function beside({ bytes }) {
+    const cwd = scratchFolder();
+    writeFileSync(path.join(cwd, 'sheet.pdf'), bytes);
+    return (program, ...args) => execFileSync(program, args, { cwd, encoding: 'utf8', stdio: 'pipe' });
+  }
+
+  async function sheetOf(events) {
+    const api = await bus.tenant();
+    await api.publish(events);
+    await api.untilIdle();
+    return beside(await download(api, events[0]));
+  }
+
+  describeWith(['pdftotext', 'pdftoppm', 'pdfimages', 'zbarimg'], 'as they print', () => {
+    it('show each round under the form that its approvers saw', async () => {
+      const run = await sheetOf(twoRounds().events);
+      expect(run('pdftotext', '-layout', 'sheet.pdf', '-')).toMatch(
+        /第 1 轮.*金额 +25800.*物品.*同意.*认领.*转办 → 财务主管.*超出预算.*请压到两万以内.*第 2 轮.*金额 +19800.*25800 → 19800.*加签 → 法务/s,
+      );
+    });
+
+    it('show a field that was changed between two decisions of one round', async () => {
+      const flow = approval({ settings: ARCHIVED, formData: { amount: 900, note: '不变' } });
+      const lowered = (event) => ({
+        ...event,
+        instance: { ...flow.created().instance, formData: { amount: 700, note: '不变' } },
+      });
+      const run = await sheetOf([
+        flow.created(),
+        flow.task('approved', 1, 2),
+        lowered(flow.task('approved', 2, 3)),
+        lowered(flow.ended('approved')),
+      ]);
+      expect(run('pdftotext', '-layout', 'sheet.pdf', '-')).toMatch(
+        /amount +900.*不变.*#2.*变更后的字段\s+amount +700\s+审批记录.*#3/s,
+      );
+    });
+
+    it('write names in their own letters, and pictures as pictures', async () => {
+      const names = [
+        'Tomáš Dvořák',
+        'Łukasz Żółć',
+        'Şule Ğ ıİ',
+        'Nguyễn Ștefan',
+        'Ελένη',
+        'Ґалина Їжак',
+        '김민준',
+        'สมชาย',
+        'やまだ',
+      ];
+      const png = (width, height) => PNG.sync.write(new PNG({ width, height }));
+      const data = (type, bytes) => `data:${type};base64,${bytes.toString('base64')}`;
+      const formData = {
+        ...names,
+        pasted: 'A\u200bB\ufeffC\u00ad',
+        decomposed: 'Zoë'.normalize('NFD'),
+        signature: data('image/png', png(900, 600)),
+        damaged: data('image/png', png(90, 60).subarray(0, 60)),
+        vast: data('image/png', png(2100, 2100)),
+        contract: data('application/pdf', Buffer.alloc(32 * 1024)),
+      };
+      const flow = approval({ formData, settings: ARCHIVED });
+      const run = await sheetOf([flow.created(), flow.ended('approved')]);
+      const text = run('pdftotext', '-layout', 'sheet.pdf', '-');
+      for (const expected of [...names, 'ABC', 'Zoë', '[image/png, 60 B]', '[application/pdf, 32 KB]'])
+        expect(text).toContain(expected);
+      expect(text).not.toMatch(/U\+|base64/);
+      const pictures = run('pdfimages', '-list', 'sheet.pdf')
+        .trim()
+        .split('\n')
+        .slice(2)
+        .map((line) => line.trim().split(/ +/));
+      expect(pictures).toHaveLength(1);
+      const [height, perInch] = [pictures[0][4], pictures[0][13]];
+      expect((height / perInch) * 2.54).toBeCloseTo(3, 1);
+    });
+
     it('hold all its text, and a QR code that leads to the verification page', async () => {
       const api = await bus.tenant();
       const 明细 = Array.from({ length: 200 }, (_row, index) => ({
@@ -54,9 +132,7 @@ describeStore('approval sheets', () => {
       );
       await api.untilIdle();
       const { bytes } = await download(api, flow);
-      const cwd = scratchFolder();
-      writeFileSync(path.join(cwd, 'sheet.pdf'), bytes);
-      const run = (program, ...args) => execFileSync(program, args, { cwd, encoding: 'utf8', stdio: 'pipe' });
+      const run = beside({ bytes });
 
       const text = run('pdftotext', '-layout', 'sheet.pdf', '-');
       for (const expected of [
@@ -89,14 +165,27 @@ describeStore('approval sheets', () => {
     });
   });
 
-  it('are made once and never replaced, and one changed byte stops the download', async () => {
+  it('are superseded and never replaced, and one changed byte stops the download', async () => {
     const [api, flow] = [await bus.tenant(), approval({ settings: ARCHIVED })];
     await api.publish([flow.created(), flow.ended('rejected')]);
     await api.untilIdle();
     const first = await download(api, flow);
-    await api.publish(flow.ended('approved'));
+    await api.publish([flow.created(), flow.ended('approved'), flow.ended('approved')]);
     await api.untilIdle();
-    expect(await download(api, flow)).toEqual({ ...first, status: 200 });
+    const hashOf = ({ bytes }) => createHash('sha256').update(bytes).digest('hex');
+    expect((await api.get(`/api/workflows/instances/${flow.instanceId}`)).sheets).toMatchObject([
+      { version: 1, result: 'rejected', superseded: true, sha256: hashOf(first) },
+      { version: 2, result: 'approved', superseded: false, sha256: hashOf(await download(api, flow)) },
+    ]);
+    expect(await download(api, flow, '?version=1')).toEqual({ ...first, status: 200 });
+    const tokens = await bus.sql(
+      'select token from zenith_bus.archives where tenant_id = $1 order by version',
+      api.tenantId,
+    );
+    const pages = await Promise.all(
+      tokens.map(({ token }) => api.request('GET', `/api/workflows/print-verify/${token}`)),
+    );
+    expect(pages.map(({ text }) => text.includes('superseded'))).toEqual([true, false]);
 
     await bus.sql(
       'update zenith_bus.archives set pdf = set_byte(pdf, 500, get_byte(pdf, 500) # 1) where tenant_id = $1',

@@ -280,7 +280,68 @@ describeStore('the built-in subscribers', () => {
     [
       'a resubmission that brings the same task back',
       (flow) => [flow.task('created', 1, manager), flow.ended('returned'), flow.task('created', 1, manager)],
+      ['open', 'closed'],
+      ['todo', 'todo'],
+    ],
+    [
+      'an assignment that ties with the approval',
+      (flow) => [
+        at(1, flow.task('created', 1, manager)),
+        at(2, flow.task('approved', 1, manager)),
+        at(2, flow.task('assigned', 1, manager)),
+      ],
+      ['closed'],
+      ['todo'],
+    ],
+    [
+      'a repeated task.created, with no times',
+      (flow) => [flow.task('created', 1, manager), flow.task('approved', 1, manager), flow.task('created', 1, manager)],
+      ['closed'],
+      ['todo'],
+    ],
+    [
+      'a new task that ties with the withdrawal',
+      (flow) => [at(2, flow.ended('withdrawn')), at(2, flow.task('created', 1, manager))],
+      [],
+      [],
+    ],
+    [
+      'a rejection and a resubmission, all at one time',
+      (flow) =>
+        [
+          flow.created(),
+          flow.task('created', 1, manager),
+          flow.task('rejected', 1, manager),
+          flow.ended('rejected'),
+          flow.created(),
+          flow.task('created', 1, manager),
+        ].map((event) => at(1, event)),
+      ['open', 'closed'],
+      ['todo', 'todo'],
+    ],
+    [
+      'a step back to a task, later in the same round',
+      (flow) => [
+        at(1, flow.task('created', 1, manager)),
+        at(2, flow.task('approved', 1, manager)),
+        at(3, flow.task('created', 1, manager)),
+      ],
+      ['open', 'closed'],
+      ['todo', 'todo'],
+    ],
+    [
+      'an assignment before its creation',
+      (flow) => [
+        flow.task('assigned', 1, manager),
+        flow.task('created', 1, null, { candidateIds: [manager, finance] }),
+      ],
       ['open'],
+      ['todo'],
+    ],
+    [
+      'giving back, and then a reminder',
+      (flow) => [flow.task('created', 1, manager), flow.task('assigned', 1, null), flow.task('urged', 1, null)],
+      ['closed'],
       ['todo'],
     ],
     [
@@ -290,7 +351,7 @@ describeStore('the built-in subscribers', () => {
         flow.task('transferred', 1, finance, { status: 'waiting' }),
         flow.task('transferred', 1, manager),
       ],
-      ['open'],
+      ['open', 'closed'],
       ['transfer', 'todo'],
     ],
     [

@@ -32,3 +32,40 @@ export function approval({ settings = {}, nodes = [], instanceId = nextInstanceI
     },
   };
 }
+
+/** Approved at 25,800, returned, and resubmitted at 19,800, with a claim, a transfer and an added signer. */
+export function twoRounds(fields = {}) {
+  const settings = { print: { autoArchive: true }, fieldLabels: { amount: '金额', item: '物品' } };
+  const round = (amount) =>
+    approval({
+      settings,
+      definitionName: '采购审批',
+      ...fields,
+      instanceId,
+      formData: { item: '笔记本电脑', amount, ...fields.formData },
+    });
+  const instanceId = fields.instanceId ?? nextInstanceId++;
+  const [first, second] = [round(25800), round(19800)];
+  const names = { 2: '部门经理', 3: '财务经理', 5: '财务主管', 6: '法务' };
+  const task = (verb, id, user, more, event) => ({
+    ...first.task(verb, id, user, { nodeName: id === 1 ? '部门审批' : '财务审批', assigneeName: names[user], ...more }),
+    ...event,
+  });
+  const events = [
+    first.created(),
+    task('created', 1, 2),
+    task('approved', 1, 2, {}, { comment: '同意' }),
+    task('created', 2, null, { candidateIds: [3, 5] }),
+    task('assigned', 2, 3),
+    task('transferred', 2, 5, {}, { comment: '请代为处理' }),
+    task('rejected', 2, 5, {}, { comment: '超出预算' }),
+    { ...first.ended('returned'), actor: { userId: 5 }, comment: '请压到两万以内' },
+    second.created(),
+    task('created', 1, 2),
+    task('addSigned', 3, 6, {}, { actor: { userId: 2 } }),
+    task('approved', 3, 6),
+    task('approved', 1, 2, {}, { comment: '同意' }),
+    second.ended('approved'),
+  ];
+  return { instanceId, events };
+}

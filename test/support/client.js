@@ -7,6 +7,7 @@ export const ENCRYPTION_KEY = '5a'.repeat(32);
 export const SUBSCRIPTIONS = '/api/workflows/event-subscriptions';
 export const DELIVERIES = `${SUBSCRIPTIONS}/deliveries`;
 export const EVENTS = '/api/workflows/events';
+export const INSTANCES = '/api/workflows/instances';
 export const JOBS = '/api/workflows/engine/jobs';
 export const CONNECTORS = '/api/workflows/connectors';
 

@@ -4,10 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
 import { verifySignature } from '../../src/verify.ts';
-import { approval } from '../support/approval.js';
+import { approval, twoRounds } from '../support/approval.js';
 import { ownBus, receiver } from '../support/bus.js';
 import { cli, databaseEnv, launchService, untilListening } from '../support/cli.js';
-import { JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
+import { INSTANCES, JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
 import { newDatabase, scratchFolder } from '../support/databases.js';
 import { JOBS_AT_ODDS } from '../support/ledger-check.js';
 import { describeWith } from '../support/needs.js';
@@ -72,6 +72,50 @@ describeWith([RELEASED], 'an upgrade from 0.1.0', () => {
     expect(keysOf(after)).toEqual(expect.arrayContaining(keysOf(before)));
     const { body, headers } = after.find((request) => request.headers['x-zenith-signature']);
     expect(verifySignature({ body, header: headers['x-zenith-signature'], secret: 'first-secret' })).toBeTruthy();
+  });
+
+  it('carries a running approval on, with its cards, its history and its sheet', async () => {
+    const database = await newDatabase('embedded');
+    const old = await ownServe(database, ENV, released);
+    const [running, rejected] = [twoRounds(), approval({ settings: { print: { autoArchive: true } } })];
+    await old.api.publish([
+      ...running.events.slice(0, 10),
+      rejected.created(),
+      rejected.task('created', 1, 8),
+      rejected.ended('rejected'),
+    ]);
+    await old.api.untilIdle();
+    const pdf = (await old.api.request('GET', `${INSTANCES}/${rejected.instanceId}/archive`)).text;
+    await old.kill('SIGTERM');
+
+    const pressed = [];
+    const { admin, asUser } = await ownBus({ database, host: { actOnTask: (input) => void pressed.push(input) } });
+    await admin.publish([
+      running.events[9],
+      rejected.created(),
+      rejected.task('created', 1, 8),
+      rejected.ended('approved'),
+    ]);
+    await admin.untilIdle();
+    expect(await admin.total('/api/workflows/notifications', { userId: 2 })).toBe(1);
+    expect(await admin.total('/api/workflows/notifications', { userId: 8 })).toBe(2);
+    const manager = await asUser({ sub: 2 });
+    const [card, ...others] = await manager.list('/api/me/cards');
+    await manager.post(`/api/me/cards/${card.id}/approve`, {});
+    expect([others, pressed]).toMatchObject([[], [{ instanceId: running.instanceId, taskId: 1, userId: 2 }]]);
+
+    await admin.publish(running.events.slice(10));
+    await admin.untilIdle();
+    const { history, sheets, definitionId } = await admin.get(`${INSTANCES}/${running.instanceId}`);
+    expect(history.map(({ round, action }) => `${round} ${action}`).join()).toBe(
+      '1 submitted,1 approved,1 claimed,1 transferred,1 rejected,1 returned,2 resubmitted,2 addSigned,2 approved,2 approved,2 finished',
+    );
+    expect([definitionId, sheets.length]).toEqual(['purchase', 1]);
+    expect((await admin.request('GET', `${INSTANCES}/${rejected.instanceId}/archive?version=1`)).text).toBe(pdf);
+    expect((await admin.get(`${INSTANCES}/${rejected.instanceId}`)).sheets).toMatchObject([
+      { superseded: true },
+      { result: 'approved' },
+    ]);
   });
 
   async function expectWholeAfterKill(store) {

@@ -1,24 +1,26 @@
-// Makes one PDF for each finished instance whose definition asks for it, and never replaces it.
+// Makes a PDF each time that an instance ends, if its definition asks for that.
 
 import { hash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
+import type { Budget } from '../../base/budget.ts';
 import { startThread } from '../../base/built.ts';
-import { codeOf } from '../../base/errors.ts';
+import { BusError, codeOf } from '../../base/errors.ts';
 import { nextSlice } from '../../base/event-loop.ts';
-import { MIB } from '../../base/memory.ts';
 import { one, type Queryable } from '../../db/database.ts';
 import { cleanText, sql, values } from '../../db/sql.ts';
 import type { InstanceKey } from '../../events/dispatched.ts';
 import { type Result, resultOf } from '../../events/endings.ts';
+import type { DefinitionSettings } from '../../events/schema.ts';
 import { instanceEvent } from '../../events/schema.ts';
-import { measureTasks } from '../../events/sizes.ts';
-import { readTasks } from '../../events/tasks.ts';
-import type { Job, JobType } from '../../jobs/job.ts';
+import { type History, readHistory } from '../../history/history.ts';
+import { withRoomForHistory } from '../../history/store.ts';
+import type { JobType } from '../../jobs/job.ts';
 import { parseExact } from '../../json/parse.ts';
 import { failure, type Outcome } from '../../outbound/outcome.ts';
 import { readPolicy } from '../notifications/policy.ts';
-import { MAX_CELLS, MAX_HISTORY_BYTES, MAX_PAGES, TOO_MANY_PAGES } from './limits.ts';
-import { composeSheet, type Sheet, TooManyCells } from './sheet.ts';
+import { MAX_PAGES, TOO_MANY_PAGES } from './limits.ts';
+import { composeSheet, type Sheet } from './sheet.ts';
+import { listSheets } from './store.ts';
 
 export const VERIFY_PATH = '/api/workflows/print-verify';
 
@@ -30,50 +32,64 @@ interface ArchiveSettings {
 }
 
 interface Ending extends InstanceKey {
-  decidedAt: Date;
+  seq: number;
   body: string;
-  archived: boolean;
+  settings: string | null;
 }
 
-export function archiveJobType(db: Queryable, settings: ArchiveSettings): JobType {
+export function archiveJobType(db: Queryable, budget: Budget, settings: ArchiveSettings): JobType {
   return {
     name: 'print_archive',
     pool: 'archives',
     queues: () => ['workflow-print-archive'],
-    prepare: async () => (job) => archive(db, settings, job).catch(outcomeOfLimit),
+    prepare: async () => async (job) => {
+      const ending = await one<Ending>(
+        db,
+        sql`
+        select tenant_id, instance_id, seq, body, settings
+        from zenith_bus.events left join zenith_bus.instances using (instance_id, tenant_id) where seq = ${job.eventSeq}`,
+      );
+      return withRoomForHistory(db, budget, ending, () => archive(db, settings, ending)).catch(outcomeOfLimit);
+    },
   };
 }
 
-function over(limit: number, what: string): Outcome {
-  return failure('permanent', 'too_large', `An approval sheet may have at most ${limit.toLocaleString('en')} ${what}`);
-}
-
 function outcomeOfLimit(error: unknown): Outcome {
-  if (error instanceof TooManyCells) return over(MAX_CELLS, 'cells');
-  if (codeOf(error) === TOO_MANY_PAGES) return over(MAX_PAGES, 'pages');
+  if (codeOf(error) === TOO_MANY_PAGES) {
+    return failure(
+      'permanent',
+      'too_large',
+      `An approval sheet may have at most ${MAX_PAGES.toLocaleString('en')} pages`,
+    );
+  }
+  if (error instanceof BusError && error.code === 'too_large') return failure('permanent', error.code, error.message);
   throw error;
 }
 
-async function archive(db: Queryable, { publicUrl, timeZone: zone }: ArchiveSettings, job: Job): Promise<Outcome> {
-  const { body, archived, decidedAt, ...key } = await one<Ending>(
-    db,
-    sql`select tenant_id, instance_id, occurred_at as decided_at, body, exists (
-          select from zenith_bus.archives
-          where (instance_id, tenant_id) = (event.instance_id, event.tenant_id)) as archived
-        from zenith_bus.events event where seq = ${job.eventSeq}`,
+async function archive(
+  db: Queryable,
+  { publicUrl, timeZone: zone }: ArchiveSettings,
+  ending: Ending,
+): Promise<Outcome> {
+  const { seq: eventSeq, body, settings, ...key } = ending;
+  const [history, sheets] = [upTo(await readHistory(db, key, zone), eventSeq), await listSheets(db, key)];
+  const finished = history?.entries.findLast(({ action }) => action === 'finished');
+  const isOnFile = sheets.some((sheet) =>
+    sheet.eventSeq ? sheet.eventSeq === eventSeq : sheet.result === finished?.result && sheet.decidedAt >= finished.at,
   );
-  if (archived) return failure('skipped', 'already_archived', 'The instance already has its approval sheet');
+  if (!history || !finished || isOnFile) {
+    return failure('skipped', 'already_archived', 'This ending of the instance already has its approval sheet');
+  }
   // The sheet is never replaced, so it must not be made with a QR code that leads nowhere.
   if (!publicUrl) {
     return failure('permanent', 'no_public_url', 'Set ZENITH_PUBLIC_URL (publicUrl) for the QR code, then retry');
   }
 
-  if ((await measureTasks(db, key)) > MAX_HISTORY_BYTES) return over(MAX_HISTORY_BYTES / MIB, 'MiB of history');
-  const [tasks, { locale }] = [await readTasks(db, key), await readPolicy(db, key.tenantId)];
+  const { locale } = await readPolicy(db, key.tenantId);
   await nextSlice(key.tenantId);
   const { type, instance } = instanceEvent.parse(parseExact(body));
   const token = randomBytes(18).toString('base64url');
-  const facts = { result: resultOf({ type }) as Result, decidedAt };
+  const facts = { result: resultOf({ type }) as Result, decidedAt: finished.at };
   const createdAt = new Date();
   const pdf = await render(
     composeSheet({
@@ -81,7 +97,9 @@ async function archive(db: Queryable, { publicUrl, timeZone: zone }: ArchiveSett
       instanceId: key.instanceId,
       instance,
       archivedAt: createdAt,
-      tasks,
+      history,
+      supersedes: sheets.findLast(({ decidedAt }) => decidedAt <= finished.at),
+      labels: (JSON.parse(settings ?? '{}') as DefinitionSettings).fieldLabels,
       verifyUrl: `${publicUrl.replace(/\/$/, '')}${VERIFY_PATH}/${token}`,
       locale,
       zone,
@@ -92,6 +110,8 @@ async function archive(db: Queryable, { publicUrl, timeZone: zone }: ArchiveSett
   const row = {
     ...key,
     ...facts,
+    version: sheets.length + 1,
+    eventSeq,
     token,
     title: cleanText(instance.title),
     serialNo,
@@ -99,8 +119,17 @@ async function archive(db: Queryable, { publicUrl, timeZone: zone }: ArchiveSett
     sha256: hash('sha256', pdf),
     pdf,
   };
-  await db.query(sql`insert into zenith_bus.archives ${values(row)} on conflict do nothing`);
+  // If another ending has taken the version meanwhile, this fails and is tried again.
+  await db.query(sql`insert into zenith_bus.archives ${values(row)} on conflict (event_seq) do nothing`);
   return { kind: 'delivered' };
+}
+
+/** The history as far as one ending, with the copies that followed it. Undefined if that only repeats the one before. */
+function upTo({ entries, formOf }: History, eventSeq: number): History | undefined {
+  const at = entries.findIndex(({ action, seq }) => action === 'finished' && seq === eventSeq);
+  if (at < 0) return undefined;
+  const next = entries.findIndex(({ action }, index) => index > at && action !== 'copied');
+  return { entries: next < 0 ? entries : entries.slice(0, next), formOf };
 }
 
 async function render(sheet: Sheet): Promise<Buffer> {

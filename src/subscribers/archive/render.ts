@@ -1,11 +1,12 @@
 // Turns a sheet into a PDF. This runs on a thread of its own, so that a long one stalls no delivery.
-import { readFileSync } from 'node:fs';
+
 import { buffer } from 'node:stream/consumers';
 import { parentPort, workerData } from 'node:worker_threads';
 import PDFDocument from 'pdfkit';
 import QRCode from 'qrcode';
 import { oneLine } from '../../base/one-line.ts';
 import { MAX_PAGES, TOO_MANY_PAGES } from './limits.ts';
+import { Pictures } from './pictures.ts';
 import type { Sheet } from './sheet.ts';
 import { INK, TablePainter } from './tables.ts';
 import { Typesetter } from './typeset.ts';
@@ -14,8 +15,7 @@ const QR_SIZE = 72;
 const STAMP = { approved: '#1a7f37', rejected: '#cf222e' };
 
 const sheet = workerData as Sheet;
-const font = readFileSync(new URL('../../assets/NotoSansSC-Regular.ttf', import.meta.url));
-const type = new Typesetter(font);
+const [type, pictures] = [new Typesetter(), new Pictures()];
 
 function newDocument(): PDFKit.PDFDocument {
   // pdfkit's cache keeps the layout of every word that it has seen.
@@ -24,20 +24,17 @@ function newDocument(): PDFKit.PDFDocument {
     ...options,
     lang: sheet.locale,
     info: { Title: oneLine(sheet.title), Creator: 'zenith-bus' },
-  }).font(font);
+  });
 }
 
 // Each page names how many there are. They are counted in a first pass, so that none need be kept until the end.
 let doc = newDocument();
-let painter = new TablePainter(doc, type, false);
+let painter = new TablePainter(doc, type, pictures, false);
 const { left, width } = painter;
 
 /** `share` places the line between the margins: 0 is left, 0.5 centred, 1 right. */
 function write(line: string, size: number, y: number, share = 0, colour = INK.text): void {
-  doc
-    .fontSize(size)
-    .fillColor(colour)
-    .text(line, left + (width - type.width(line) * size) * share, y, { lineBreak: false });
+  type.draw(doc.fillColor(colour), line, size, left + (width - type.width(line) * size) * share, y);
 }
 
 function drawQrCode(x: number, y: number): void {
@@ -48,10 +45,7 @@ function drawQrCode(x: number, y: number): void {
   }
   doc.fill('black').link(x, y, QR_SIZE, QR_SIZE, sheet.verifyUrl);
   const hintAt = x + (QR_SIZE - type.width(sheet.verifyHint) * 7.5) / 2;
-  doc
-    .fontSize(7.5)
-    .fillColor(INK.faint)
-    .text(sheet.verifyHint, hintAt, y + QR_SIZE + 6, { lineBreak: false });
+  type.draw(doc.fillColor(INK.faint), sheet.verifyHint, 7.5, hintAt, y + QR_SIZE + 6);
 }
 
 function drawStamp(x: number, y: number): void {
@@ -61,10 +55,7 @@ function drawStamp(x: number, y: number): void {
     .lineWidth(1.5)
     .roundedRect(x, y, type.width(word) * 13 + 20, 28, 3)
     .stroke(colour);
-  doc
-    .fontSize(13)
-    .fillColor(colour)
-    .text(word, x + 10, y + 4, { lineBreak: false });
+  type.draw(doc.fillColor(colour), word, 13, x + 10, y + 4);
 }
 
 function drawTop(): void {
@@ -118,7 +109,7 @@ const count = drawPages((page) => {
   if (page > MAX_PAGES) throw Object.assign(new Error(), { code: TOO_MANY_PAGES });
 });
 doc = newDocument();
-painter = new TablePainter(doc, type, true);
+painter = new TablePainter(doc, type, pictures, true);
 drawPages((page) => drawFooter(page, count));
 doc.end();
 parentPort?.postMessage(await buffer(doc));

@@ -1,53 +1,36 @@
-import { hash } from 'node:crypto';
 import { z } from 'zod';
-import { inTenant } from '../../api/caller.ts';
-import { storedText } from '../../api/fields.ts';
+import { tenantOfHostId } from '../../api/caller.ts';
+import { numeral, storedText } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
 import { tenantQuery } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
-import { conflict } from '../../base/errors.ts';
+import { notFound } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
 import type { Queryable } from '../../db/database.ts';
-import { findOne } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
+import type { InstanceKey } from '../../events/dispatched.ts';
 import { VERIFY_PATH } from './job-type.ts';
-import type { Archive } from './verification-page.ts';
-import { verificationPage } from './verification-page.ts';
+import { downloadHeaders, listSheets, PRIVATE, readPdf } from './store.ts';
 
-const PRIVATE = { 'Cache-Control': 'no-store', 'X-Content-Type-Options': 'nosniff' };
+import { verificationPage } from './verification-page.ts';
 
 export function archiveRoutes(db: Queryable, zone: string): Route[] {
   return [
     route({
       method: 'GET',
       path: '/api/workflows/instances/{id}/archive',
-      summary: "An instance's approval sheet, after checking its hash",
+      summary: "An instance's current approval sheet, or an earlier version, after checking its hash",
       access: 'workflow:archive:view',
       params: z.object({ id: hostId }),
-      query: tenantQuery,
+      query: tenantQuery.extend({ version: numeral.optional() }),
       reply: z.never(),
       produces: 'application/pdf',
       async handle({ caller, params, query }) {
-        const archive = await findOne<Archive & { pdf: Buffer<ArrayBuffer> }>(
-          db,
-          text('approval sheet', '审批单归档'),
-          sql`select * from zenith_bus.archives
-              where instance_id = ${params.id} and ${inTenant(caller, query.tenantId)}`,
-        );
-        if (hash('sha256', archive.pdf) !== archive.sha256) {
-          throw conflict(
-            'archive_corrupt',
-            text(
-              'The stored PDF no longer matches its hash. Restore it from a backup.',
-              '归档文件与存证哈希不一致，请从备份恢复。',
-            ),
-          );
-        }
-        const name = (archive.serialNo ?? archive.instanceId).replace(/[^\w-]+/g, '_').slice(0, 64);
-        const disposition = `attachment; filename="approval-${name}.pdf"`;
-        return new Response(archive.pdf, {
-          headers: { ...PRIVATE, 'Content-Type': 'application/pdf', 'Content-Disposition': disposition },
-        });
+        const tenantId = tenantOfHostId(caller, query.tenantId);
+        const sheets = tenantId === undefined ? [] : await listSheets(db, { tenantId, instanceId: params.id });
+        const archive = query.version ? sheets.find(({ version }) => version === query.version) : sheets.at(-1);
+        if (!archive) throw notFound(text('approval sheet', '审批单归档'));
+        return new Response(await readPdf(db, archive), { headers: downloadHeaders(archive, 'application/pdf') });
       },
     }),
     route({
@@ -59,16 +42,21 @@ export function archiveRoutes(db: Queryable, zone: string): Route[] {
       reply: z.never(),
       produces: 'text/html',
       async handle({ params, locale }) {
-        const [archive] = await db.query<Archive>(sql`
-          select instance_id, title, serial_no, result, decided_at, created_at, sha256
-          from zenith_bus.archives where token = ${params.token}`);
+        const [instance] = await db.query<InstanceKey>(
+          sql`select tenant_id, instance_id from zenith_bus.archives where token = ${params.token}`,
+        );
+        const sheets = instance ? await listSheets(db, instance) : [];
+        const archive = sheets.find(({ token }) => token === params.token);
         const headers = {
           ...PRIVATE,
           'Content-Type': 'text/html; charset=utf-8',
           'Content-Security-Policy': "default-src 'none'; style-src 'unsafe-inline'; img-src data:",
           'X-Robots-Tag': 'noindex',
         };
-        return new Response(await verificationPage(archive, locale, zone), { status: archive ? 200 : 404, headers });
+        return new Response(await verificationPage(archive, sheets.at(-1), locale, zone), {
+          status: archive ? 200 : 404,
+          headers,
+        });
       },
     }),
   ];

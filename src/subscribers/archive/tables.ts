@@ -1,5 +1,6 @@
 // Draws ruled tables that run over pages: the header repeats, and a row taller than a page is split.
-import type { Table } from './sheet.ts';
+import type { Cell as Content, Table } from './form-tables.ts';
+import type { Image, Pictures } from './pictures.ts';
 import type { Typesetter } from './typeset.ts';
 
 export const INK = { text: '#1f2329', faint: '#646a73', rule: '#9aa0a6', shade: '#f2f3f5' };
@@ -10,10 +11,16 @@ const PAD = { x: 6, y: 4 };
 const LABEL_WIDTH = 96;
 /** A row up to this tall moves to the next page whole. */
 const KEEP_TOGETHER_LINES = 8;
+/** 3 cm. */
+const MAX_PICTURE_HEIGHT = 85;
+/** The points in a pixel of a screen, so that a small picture is not blown up. */
+const PIXEL = 0.75;
 const NUMBER = /^-?[\d,]+(\.\d+)?$/;
 
 interface Cell {
+  /** With a picture, as many blank ones as it is high. */
   lines: string[];
+  picture?: Image;
   width: number;
   shaded: boolean;
   alignRight: boolean;
@@ -26,6 +33,7 @@ export class TablePainter {
   constructor(
     private readonly doc: PDFKit.PDFDocument,
     private readonly type: Typesetter,
+    private readonly pictures: Pictures,
     /** False to lay the pages out without drawing on them. */
     private readonly paints: boolean,
   ) {
@@ -45,8 +53,10 @@ export class TablePainter {
       return;
     }
     const widths = this.#columnWidths([header, ...rows]);
-    const numeric = header.map((_name, column) => rows.every((row) => !row[column] || NUMBER.test(row[column])));
-    const cellsOf = (row: string[], shaded: boolean): Cell[] =>
+    const numeric = header.map((_name, column) =>
+      rows.every((row) => !row[column] || NUMBER.test(textOf(row[column]))),
+    );
+    const cellsOf = (row: Content[], shaded: boolean): Cell[] =>
       row.map((content, column) => this.#cell(content, widths[column] ?? 0, shaded, numeric[column]));
 
     const headerCells = cellsOf(header, true);
@@ -55,11 +65,18 @@ export class TablePainter {
     for (const row of rows) this.#drawRow(cellsOf(row, false), repeated);
   }
 
-  #cell(content: string, width: number, shaded: boolean, alignRight = false): Cell {
-    return { lines: this.type.wrap(content, SIZE, width - 2 * PAD.x), width, shaded, alignRight };
+  #cell(content: Content, width: number, shaded: boolean, alignRight = false): Cell {
+    const [image, room] = [
+      typeof content === 'string' ? undefined : this.pictures.read(content.base64),
+      width - 2 * PAD.x,
+    ];
+    if (!image) return { lines: this.type.wrap(textOf(content), SIZE, room), width, shaded, alignRight };
+    const scale = Math.min(PIXEL, room / image.width, MAX_PICTURE_HEIGHT / image.height);
+    const picture = { url: image.url, width: image.width * scale, height: image.height * scale };
+    return { lines: Array(Math.ceil(picture.height / LINE)).fill(''), picture, width, shaded, alignRight };
   }
 
-  #labelledCells(row: string[]): Cell[] {
+  #labelledCells(row: Content[]): Cell[] {
     const valueWidth = (2 * this.width) / row.length - LABEL_WIDTH;
     return row.map((content, index) =>
       index % 2 === 0 ? this.#cell(content, LABEL_WIDTH, true) : this.#cell(content, valueWidth, false),
@@ -67,11 +84,12 @@ export class TablePainter {
   }
 
   /** Narrow columns get what they need, and the wide ones share the rest. */
-  #columnWidths(rows: string[][]): number[] {
+  #columnWidths(rows: Content[][]): number[] {
     const needed = (rows[0] ?? [])
       .map((_name, column) =>
         rows.reduce(
-          (widest, row) => Math.max(widest, this.type.width(this.type.printable((row[column] ?? '').slice(0, 80)))),
+          (widest, row) =>
+            Math.max(widest, this.type.width(this.type.printable(textOf(row[column] ?? '').slice(0, 80)))),
           1,
         ),
       )
@@ -96,9 +114,10 @@ export class TablePainter {
 
   #drawRow(cells: Cell[], header?: Cell[]): void {
     const total = tallest(cells);
+    const firstLines = Math.max(2, tallest(cells.filter((cell) => cell.picture)));
     for (let from = 0; from < total; ) {
       const fitting = (): number => Math.floor((this.#roomLeft() - 2 * PAD.y) / LINE);
-      if (fitting() < (total <= KEEP_TOGETHER_LINES ? total : Math.min(total - from, 2))) {
+      if (fitting() < (total <= KEEP_TOGETHER_LINES ? total : Math.min(total - from, from === 0 ? firstLines : 2))) {
         this.doc.addPage();
         if (header) this.#drawRow(header);
       }
@@ -113,20 +132,26 @@ export class TablePainter {
     const top = doc.y;
     const height = count * LINE + 2 * PAD.y;
     let x = this.left;
-    for (const { lines, width, shaded, alignRight } of this.paints ? cells : []) {
+    for (const { lines, picture, width, shaded, alignRight } of this.paints ? cells : []) {
       doc
         .lineWidth(0.5)
         .rect(x, top, width, height)
         .fillAndStroke(shaded ? INK.shade : 'white', INK.rule);
-      doc.fontSize(SIZE).fillColor(INK.text);
+      if (picture && from === 0)
+        doc.image(picture.url, x + PAD.x, top + PAD.y, { fit: [picture.width, picture.height] });
+      doc.fillColor(INK.text);
       for (const [index, line] of lines.slice(from, from + count).entries()) {
         const indent = alignRight ? width - PAD.x - this.type.width(line) * SIZE : PAD.x;
-        doc.text(line, x + indent, top + PAD.y + index * LINE, { lineBreak: false });
+        this.type.draw(doc, line, SIZE, x + indent, top + PAD.y + index * LINE);
       }
       x += width;
     }
     doc.y = top + height;
   }
+}
+
+function textOf(content: Content): string {
+  return typeof content === 'string' ? content : content.text;
 }
 
 function tallest(cells: Cell[]): number {

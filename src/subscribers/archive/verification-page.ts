@@ -2,20 +2,13 @@
 import { html } from 'hono/html';
 import { type Locale, text } from '../../base/text.ts';
 import { statusWord } from '../words.ts';
-import { formatTime, SHEET_WORDS } from './sheet.ts';
-
-export interface Archive {
-  instanceId: string;
-  title: string;
-  serialNo: string | null;
-  result: string;
-  decidedAt: Date;
-  createdAt: Date;
-  sha256: string;
-}
+import type { Archive } from './store.ts';
+import { formatTime, SHEET_WORDS } from './words.ts';
 
 const PAGE_WORDS = {
   found: text('This approval sheet is on file', '审批单存证记录'),
+  superseded: text('This approval sheet is superseded', '该审批单已被取代（已失效）'),
+  current: text('Superseded by the sheet decided', '已被取代，新审批单的完成时间'),
   missing: text('No approval sheet has this code', '未找到对应的审批单存证'),
   how: text(
     'A PDF is the original if its SHA-256 is the one shown here.',
@@ -23,9 +16,15 @@ const PAGE_WORDS = {
   ),
 };
 
-export async function verificationPage(archive: Archive | undefined, locale: Locale, zone: string): Promise<string> {
-  const heading = PAGE_WORDS[archive ? 'found' : 'missing'][locale];
+export async function verificationPage(
+  archive: Archive | undefined,
+  current: Archive | undefined,
+  locale: Locale,
+  zone: string,
+): Promise<string> {
+  const heading = PAGE_WORDS[archive ? (archive.superseded ? 'superseded' : 'found') : 'missing'][locale];
   const facts = archive && [
+    ...(archive.superseded && current ? [[PAGE_WORDS.current[locale], formatTime(current.decidedAt, zone)]] : []),
     [SHEET_WORDS.title[locale], archive.title],
     [SHEET_WORDS.number[locale], archive.serialNo || `#${archive.instanceId}`],
     [SHEET_WORDS.result[locale], statusWord(archive.result, locale)],

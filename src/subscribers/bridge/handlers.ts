@@ -33,7 +33,7 @@ export type ResultHandlers = {
 /** The payload of a `bridge_call` job. */
 export interface Report {
   bizType: string;
-  bizId: string | null;
+
   result: InstanceResult;
   toHost: boolean;
   /** Nobody served it when it came. */

@@ -1,9 +1,9 @@
 // The bridge_call job: one result of one instance, to its handler or else to the host port.
 
-import { showHostId } from '../../api/host-id.ts';
 import { LARGE_BYTES, nextSlice } from '../../base/event-loop.ts';
 import { PARSED_PER_BYTE } from '../../base/memory.ts';
 import type { RecentEvents } from '../../events/recent.ts';
+import type { WorkflowEvent } from '../../events/schema.ts';
 import { hostQueues } from '../../host/gates.ts';
 import type { HostPort } from '../../host/host.ts';
 import type { JobType } from '../../jobs/job.ts';
@@ -37,12 +37,12 @@ export function bridgeJobType(
           if (!stored) return failure('permanent', 'event_missing', 'Not sent: the event is not stored');
           if (stored.body.length > LARGE_BYTES) await nextSlice(tenantId);
           if (!mayStart()) return leaseInDoubt();
-          const event = parseExact(stored.body.toString());
-          const terms = { tenantId, operationKey, timeoutMs };
+          const event = parseExact(stored.body.toString()) as WorkflowEvent<'instance.approved'>;
+          const terms = { tenantId: event.tenantId, operationKey, timeoutMs };
           if (!report.toHost) return handlers.call(report, event, terms);
 
-          const { bizType, bizId, result } = report;
-          const input = { bizType, bizId: bizId && showHostId(bizId), result, event };
+          const { bizType, result } = report;
+          const input = { bizType, bizId: event.instance.bizId ?? null, result, event };
           const { outcome } = await host.call({ operation: 'workflowResult', input, ...terms, mayStart });
           // Nobody serves it after all, which is no reason to call a person or to hold the instance's later results.
           return outcome.errorCode === 'host_not_offered' ? { ...outcome, kind: 'skipped' } : outcome;

@@ -23,11 +23,11 @@ export async function readRoutes(
 ): Promise<(result: Omit<Report, 'toHost' | 'unhandled'>) => Route> {
   const handled = await readHandled(db, unique(bizTypes));
   const hostServes = await isOfferedAnywhere(db, 'workflowResult');
-  return ({ bizType, bizId, result, instance }) => {
+  return ({ bizType, result, instance }) => {
     // All of a bizType's results go one way, so that they stay in order.
     const own = handled.filter((row) => row.bizType === bizType);
     const toHost = own.length === 0;
-    const payload = { bizType, bizId, result, instance, toHost };
+    const payload = { bizType, result, instance, toHost };
     if (toHost ? !hostServes : !own.some((row) => row.result === result)) {
       return { gate: UNHANDLED_GATE, payload: { ...payload, unhandled: true } };
     }

@@ -17,7 +17,7 @@ export const bridgeSubscriber: Subscriber = {
     const routeOf = await readRoutes(tx, events.map(bizTypeOf));
     const jobs = events.map((event) => {
       const [bizType, result] = [bizTypeOf(event), reportedResult(event) as InstanceResult];
-      const route = routeOf({ bizType, result, bizId: event.instance?.bizId ?? null, instance: instanceKey(event) });
+      const route = routeOf({ bizType, result, instance: instanceKey(event) });
       return {
         jobType: BRIDGE_JOB,
         tenantId: event.tenantId,

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { shownHostId, shownTime } from '../../api/shown.ts';
 import type { Writable } from '../../db/database.ts';
-import { RESULTS } from '../../events/endings.ts';
+import { ENDINGS } from '../../events/task-changes.ts';
 import { enqueuePushes } from '../../messages/pushes.ts';
 import type { UserKey } from '../../messages/user.ts';
 
@@ -18,15 +18,19 @@ export const cardView = z.object({
   link: z.string().nullable(),
   /** `unconfirmed`: a decision was sent to the host, and whether it took effect is not known. */
   state: z.enum(['open', 'unconfirmed', 'closed']),
-  ending: z
-    .enum(['approved', 'rejected', 'skipped', 'transferred', ...RESULTS.map((result) => `instance.${result}` as const)])
-    .nullable(),
+  /** `revised`: the fields that it shows have changed, and a new card has taken its place. */
+  ending: z.enum([...ENDINGS, 'revised']).nullable(),
+  /** Somebody else who took the task, or decided it. */
+  takenById: shownHostId.nullable(),
+  takenByName: z.string().nullable(),
+  /** Why the last decision made from it did not go through. */
+  refusal: z.string().nullable(),
   /** Whether it has Approve and Reject buttons. */
   actionable: z.boolean(),
   createdAt: shownTime,
   updatedAt: shownTime,
 });
-export type CardRow = Omit<z.input<typeof cardView>, 'actionable'> & UserKey;
+export type CardRow = Omit<z.input<typeof cardView>, 'actionable'> & UserKey & { eventSeq: number; offerSeq: number };
 
 export interface CardSettings {
   appLink?: string;

@@ -7,8 +7,7 @@ import { type Route, route } from '../../api/route.ts';
 import { equals, sql } from '../../db/sql.ts';
 import { ownedBy } from '../../messages/user.ts';
 import { type CardRow, cardView, showCard } from './card.ts';
-import type { CardParts } from './decide.ts';
-import { decideFromCard } from './decide.ts';
+import { type CardDeps, press } from './press.ts';
 
 const comment = storedText(2000);
 const BODIES = {
@@ -16,8 +15,8 @@ const BODIES = {
   reject: z.strictObject({ comment: comment.min(1) }),
 };
 
-export function cardRoutes(parts: CardParts): Route[] {
-  const { db, settings } = parts;
+export function cardRoutes(deps: CardDeps): Route[] {
+  const { db, settings } = deps;
   return [
     route({
       method: 'GET',
@@ -30,7 +29,7 @@ export function cardRoutes(parts: CardParts): Route[] {
         const where = [ownedBy(caller), equals('state', query.state)];
         const page = await readPage<CardRow>(
           db,
-          { from: sql`zenith_bus.cards`, where, orderBy: sql`event_seq desc` },
+          { from: sql`zenith_bus.cards`, where, orderBy: sql`event_seq desc, id desc` },
           query,
         );
         return { ...page, list: page.list.map((card) => showCard(card, settings)) };
@@ -46,7 +45,7 @@ export function cardRoutes(parts: CardParts): Route[] {
         body: BODIES[decision],
         reply: cardView,
         handle: async ({ caller, params, body }) =>
-          showCard(await decideFromCard(parts, caller, params.id, decision, body.comment || null), settings),
+          showCard(await press(deps, caller, params.id, decision, body.comment || null), settings),
       }),
     ),
   ];

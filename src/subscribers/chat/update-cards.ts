@@ -1,54 +1,62 @@
 // How events open and close the cards in users' feeds.
 
-import { indexBy } from '../../base/collections.ts';
+import { indexBy, unique } from '../../base/collections.ts';
 import { oneLine } from '../../base/one-line.ts';
 import type { Queryable, Writable } from '../../db/database.ts';
-import { replacing, sql, toJson, valuesOfEach } from '../../db/sql.ts';
+import { sql, toJson, valuesOfEach } from '../../db/sql.ts';
 import { type DispatchedEvent, instanceKey } from '../../events/dispatched.ts';
 import { resultOf } from '../../events/endings.ts';
-import type { UserKey } from '../../messages/user.ts';
 import { cardFieldsOf, isCopyTask, labelOf, linkOf } from '../facts.ts';
+import { DEFAULT_POLICY, readPolicies } from '../notifications/policy.ts';
 import type { CardRow, CardSettings } from './card.ts';
 import { pushCards } from './card.ts';
 
 export async function updateCards(tx: Writable, events: DispatchedEvent[], settings: CardSettings): Promise<void> {
+  const withFields = events.filter((event) => event.settings.cardFields?.length);
+  const policyOf =
+    withFields.length > 0
+      ? await readPolicies(tx, unique(withFields.map((event) => event.tenantId)))
+      : () => DEFAULT_POLICY;
+  const fieldsOf: FieldsOf = (event) => cardFieldsOf(event, policyOf(event.tenantId).locale);
+
   const opened = await openCards(
     tx,
-    events.flatMap((event) => newCards(event, settings)),
+    events.flatMap((event) => newCards(event, fieldsOf, settings)),
   );
   const closed = await closeCards(tx, events.flatMap(closingsOf));
-  await pushCards(tx, [...opened, ...closed], settings);
+  const revised = await reviseCards(
+    tx,
+    withFields.filter((event) => event.formChanged),
+    fieldsOf,
+  );
+  await pushCards(tx, [...opened, ...closed, ...revised], settings);
 }
 
-interface NewCard extends UserKey {
-  instanceId: string;
-  key: string;
-}
+type FieldsOf = (event: DispatchedEvent) => CardRow['fields'];
 
-/** For each user whom the event offers a task, and for the initiator if it is a result. */
-function newCards(event: DispatchedEvent, { appLink }: CardSettings): NewCard[] {
-  const { tenantId, instanceId, instance, task, settings, seq: eventSeq } = event;
-  const owners: { userId: string; key: string; [field: string]: unknown }[] = [];
-  for (const change of isCopyTask(event) ? [] : event.changes) {
-    if (change.kind !== 'offered') continue;
-    const { userId, taskId } = change;
-    owners.push({
+/**
+ * For each user whom the event offers a task, and for the initiator if it is a result.
+ * A task that comes back gets a new card, so that a page which still shows the old one cannot decide it.
+ */
+function newCards(event: DispatchedEvent, fieldsOf: FieldsOf, { appLink }: CardSettings): object[] {
+  const { tenantId, instanceId, instance, settings, seq: eventSeq } = event;
+  const owners: object[] = [];
+  for (const { kind, task, userIds } of event.changes) {
+    if (kind !== 'offered' || isCopyTask({ task })) continue;
+    const { taskId } = task;
+    const card = {
       kind: 'approval',
       state: 'open',
-      userId,
-      key: `task ${taskId}`,
+      key: `task ${taskId}\n${eventSeq}`,
       taskId,
-      nodeName: oneLine(task?.nodeName ?? ''),
-    });
+      nodeName: oneLine(task.nodeName),
+      link: linkOf(appLink, { instanceId, task }),
+    };
+    owners.push(...userIds.map((userId) => ({ ...card, userId })));
   }
   if (instance && resultOf(event) && settings.notifyInitiator !== false) {
-    owners.push({
-      kind: 'result',
-      state: 'closed',
-      userId: instance.initiatorId,
-      key: `result ${eventSeq}`,
-      ending: event.type,
-    });
+    const [userId, link] = [instance.initiatorId, linkOf(appLink, event)];
+    owners.push({ kind: 'result', state: 'closed', key: `result ${eventSeq}`, ending: event.type, userId, link });
   }
   if (owners.length === 0) return [];
 
@@ -57,18 +65,17 @@ function newCards(event: DispatchedEvent, { appLink }: CardSettings): NewCard[] 
     tenantId,
     instanceId,
     eventSeq,
-    openedAt: event.occurredAt,
+    offerSeq: eventSeq,
     title: labelOf(event),
     initiatorName,
-    fields: cardFieldsOf(event),
-    link: linkOf(appLink, event),
+    fields: fieldsOf(event),
   };
   return owners.map((own) => ({ ...card, ...own }));
 }
 
 const CARD_TYPES = {
   eventSeq: 'bigint',
-  openedAt: 'timestamptz',
+  offerSeq: 'bigint',
   tenantId: 'text',
   userId: 'text',
   instanceId: 'text',
@@ -84,60 +91,70 @@ const CARD_TYPES = {
   ending: 'text',
 };
 
-/** A task that comes back to someone reopens their card. */
-async function openCards(tx: Queryable, cards: NewCard[]): Promise<CardRow[]> {
+async function openCards(tx: Queryable, cards: object[]): Promise<CardRow[]> {
   if (cards.length === 0) return [];
-  const latest = indexBy(cards, (card) => JSON.stringify([instanceKey(card), card.userId, card.key]));
-  return tx.query(sql`
-    insert into zenith_bus.cards as known ${valuesOfEach([...latest.values()], CARD_TYPES)}
-    on conflict (instance_id, tenant_id, user_id, key) do update
-    set ${replacing(['eventSeq', 'openedAt', 'title', 'fields', 'state', 'ending'])}, updated_at = now()
-    where excluded.event_seq > known.event_seq
-    returning *`);
+  return tx.query(
+    sql`insert into zenith_bus.cards ${valuesOfEach(cards, CARD_TYPES)} on conflict do nothing returning *`,
+  );
 }
 
-/** Which of an instance's cards an event ends: a task's for whoever holds one, one user's, or all of them. */
-function closingsOf(event: DispatchedEvent): object[] {
-  const { tenantId, instanceId, seq, occurredAt } = event;
-  const closings: { taskId?: string; userId?: string; ending: string }[] = [];
-  for (const change of event.changes) {
-    if (change.kind === 'offered') continue;
-    const userId = change.kind === 'withdrawn' && change.ending === 'transferred' ? change.userId : undefined;
-    closings.push({ taskId: change.taskId, userId, ending: change.ending });
-  }
-  if (resultOf(event)) closings.push({ ending: event.type });
-  return closings.map(({ taskId, userId, ending }, rank) => ({
-    tenantId,
-    instanceId,
-    seq,
-    occurredAt,
-    rank,
-    taskId,
-    userId,
-    ending,
-  }));
+function closingsOf({ tenantId, instanceId, seq, changes }: DispatchedEvent): object[] {
+  return changes.flatMap((change) => {
+    if (change.kind !== 'withdrawn') return [];
+    const { task, userIds, ending, takenBy } = change;
+    const taker = { takerId: takenBy?.id, takerName: takenBy?.name && oneLine(takenBy.name) };
+    return [{ tenantId, instanceId, seq, taskId: task.taskId, userIds, ending, ...taker }];
+  });
 }
 
+/** Each card gets the first ending that came after it. */
 async function closeCards(tx: Queryable, closings: object[]): Promise<CardRow[]> {
   if (closings.length === 0) return [];
-  const isOpen = sql`instance_id = "instanceId" and tenant_id = "tenantId" and state <> 'closed'`;
   return tx.query(sql`
-    update zenith_bus.cards set state = 'closed', ending = first.ending, updated_at = now()
+    update zenith_bus.cards set state = 'closed', ending = first.ending, refusal = null, updated_at = now(),
+      taken_by_id = nullif("takerId", user_id), taken_by_name = case when "takerId" <> user_id then "takerName" end
     from (
-      select distinct on (card.id) card.id, closing.ending
+      select distinct on (card.id) card.id, closing.ending, "takerId", "takerName"
       from json_to_recordset(${toJson(closings)}) as closing (
-        "tenantId" text, "instanceId" text, seq bigint, "occurredAt" timestamptz, rank integer,
-        "taskId" text, "userId" text, ending text),
-      -- Two look-ups, since with coalesce() one would read all the instance's open cards for each task.
+        "tenantId" text, "instanceId" text, seq bigint, "taskId" text, "userIds" text[], ending text,
+        "takerId" text, "takerName" text),
         lateral (
-          select * from zenith_bus.cards where ${isOpen} and task_id = "taskId"
-          union all
-          select * from zenith_bus.cards where ${isOpen} and "taskId" is null offset 0
+          select * from zenith_bus.cards
+          where instance_id = "instanceId" and tenant_id = "tenantId" and task_id = "taskId" and state <> 'closed' offset 0
         ) card
-      where card.event_seq < closing.seq and card.opened_at <= "occurredAt"
-        and card.user_id = coalesce("userId", card.user_id)
-      order by card.id, closing.seq, closing.rank
+      where card.offer_seq < closing.seq and card.user_id = any ("userIds")
+      order by card.id, closing.seq
     ) first
-    where cards.id = first.id
+    where cards.id = first.id and state <> 'closed'
     returning cards.*`);
+}
+
+/** Replaces the open cards whose fields these events have changed, so that nobody approves an amount they have not seen. */
+async function reviseCards(tx: Queryable, events: DispatchedEvent[], fieldsOf: FieldsOf): Promise<CardRow[]> {
+  if (events.length === 0) return [];
+  const forms = [...indexBy(events, instanceKey).values()].map((event) => {
+    const { tenantId, instanceId, seq } = event;
+    return { tenantId, instanceId, seq, label: labelOf(event), shown: fieldsOf(event) };
+  });
+  return tx.query(sql`
+    with stale as (
+      select card.*, seq, label, shown
+      from json_to_recordset(${toJson(forms)}) as form ("tenantId" text, "instanceId" text, seq bigint, label text, shown json),
+        lateral (
+          select * from zenith_bus.cards
+          where instance_id = "instanceId" and tenant_id = "tenantId" and state <> 'closed'
+            and event_seq < seq and fields::jsonb <> shown::jsonb for update
+        ) card
+    ), closed as (
+      update zenith_bus.cards set state = 'closed', ending = 'revised', refusal = null, updated_at = now()
+      where id = any (array(select id from stale)) returning *
+    ), opened as (
+      insert into zenith_bus.cards (
+        event_seq, offer_seq, tenant_id, user_id, instance_id, key, kind, task_id, title, node_name, initiator_name,
+        fields, link, state)
+      select seq, offer_seq, tenant_id, user_id, instance_id, 'task ' || task_id || chr(10) || seq, kind, task_id, label,
+        node_name, initiator_name, shown, link, state
+      from stale on conflict do nothing returning *
+    )
+    select * from closed union all select * from opened`);
 }

@@ -10,6 +10,11 @@ export type Kind = 'todo' | 'cc' | 'urge' | 'transfer' | 'result';
 export type OutsideChannel = 'email' | 'sms';
 
 export const REASONS = {
+  nobody_to_tell: text('The task has no assignee and no candidates', '任务没有处理人，也没有候选人'),
+  too_many_candidates: text(
+    'The task has over 500 candidates, so none was told',
+    '任务的候选人超过 500 人，未通知任何人',
+  ),
   in_app_only: text('This kind is shown in-app only', '此类通知只走站内'),
   initiator_not_notified: text('The definition has notifyInitiator off', '流程设置了不通知发起人'),
   closed_by_definition: text('The definition does not open this channel', '流程未开启此渠道'),

@@ -9,8 +9,12 @@ import { shownHostId, shownTenant, shownTime } from '../../api/shown.ts';
 import type { Locale } from '../../base/text.ts';
 import type { Queryable } from '../../db/database.ts';
 import { equals, type Sql, sql } from '../../db/sql.ts';
+import type { InstanceKey } from '../../events/dispatched.ts';
 import { JOB_STATUSES } from '../../jobs/job.ts';
 import { type OutsideChannel, REASONS, type Reason } from './channels.ts';
+
+/** The user of an entry for a task that nobody could be told of. */
+export const NOBODY = '';
 
 const channelEntry = z.object({
   /** `queued` and `held` have a job, whose status says how the send went. */
@@ -24,7 +28,7 @@ type ChannelEntry = z.infer<typeof channelEntry>;
 export const logEntry = z.object({
   id: z.int(),
   tenantId: shownTenant,
-  userId: shownHostId,
+  userId: shownHostId.nullable(),
   userName: z.string().nullable(),
   kind: z.string(),
   title: z.string(),
@@ -60,6 +64,29 @@ function entryOf(reason: Reason | null, job: ChannelEntry['job'], locale: Locale
   return { decision, reason, reasonText: reason && REASONS[reason][locale], job };
 }
 
+function showEntry(row: LogRow, locale: Locale): z.input<typeof logEntry> {
+  return {
+    ...row,
+    userId: row.userId === NOBODY ? null : row.userId,
+    inApp: entryOf(row.inAppReason, null, locale),
+    email: entryOf(row.emailReason, row.emailJob, locale),
+    sms: entryOf(row.smsReason, row.smsJob, locale),
+  };
+}
+
+/** An instance's entries. `rest` is a further condition, with the order and limit. */
+export async function readLog(
+  db: Queryable,
+  key: InstanceKey,
+  rest: Sql,
+  locale: Locale,
+): Promise<z.input<typeof logEntry>[]> {
+  const rows = await db.query<LogRow>(sql`
+    select ${COLUMNS} from zenith_bus.notifications notification
+    where instance_id = ${key.instanceId} and tenant_id = ${key.tenantId} and ${rest}`);
+  return rows.map((row) => showEntry(row, locale));
+}
+
 export function logRoute(db: Queryable): Route {
   return route({
     method: 'GET',
@@ -85,13 +112,7 @@ export function logRoute(db: Queryable): Route {
         where,
       };
       const page = await readPage<LogRow>(db, listing, query);
-      const list = page.list.map((row) => ({
-        ...row,
-        inApp: entryOf(row.inAppReason, null, locale),
-        email: entryOf(row.emailReason, row.emailJob, locale),
-        sms: entryOf(row.smsReason, row.smsJob, locale),
-      }));
-      return { ...page, list };
+      return { ...page, list: page.list.map((row) => showEntry(row, locale)) };
     },
   });
 }

@@ -20,7 +20,7 @@ import {
   type OutsideChannel,
   quietMsLeft,
 } from './channels.ts';
-import { messageKey } from './log.ts';
+import { messageKey, NOBODY } from './log.ts';
 import { readPolicies } from './policy.ts';
 import { readRecipients } from './recipients.ts';
 import { readSmsTemplates, type SmsTemplate } from './sms-templates.ts';
@@ -80,8 +80,8 @@ export function notificationSubscriber(settings: { appLink?: string; timeZone: s
       );
       await enqueueMessages(
         tx,
-        added.flatMap(({ id, tenantId, eventSeq, userId }) =>
-          (draftOf.get(draftKey({ eventSeq, userId }))?.sends ?? []).map(({ channel, ...send }) => ({
+        added.flatMap(({ id, tenantId, eventSeq, userId, key }) =>
+          (draftOf.get(draftKey({ eventSeq, userId, key }))?.sends ?? []).map(({ channel, ...send }) => ({
             ...send,
             tenantId,
             eventSeq,
@@ -94,32 +94,51 @@ export function notificationSubscriber(settings: { appLink?: string; timeZone: s
 }
 
 function noticesOf(event: DispatchedEvent): Notice[] {
-  const notices = (kind: Kind, userIds: (string | null | undefined)[], once: string | number): Notice[] =>
-    userIds.flatMap((userId) =>
-      userId ? [{ event, kind, userId, tenantId: event.tenantId, key: `${kind} ${once}` }] : [],
-    );
-  const { type, task, holders, seq } = event;
+  const notice = (kind: Kind, userId: string, key: string | number, about = event): Notice => ({
+    event: about,
+    kind,
+    userId,
+    tenantId: event.tenantId,
+    key: `${kind} ${key}`,
+  });
+  // What was offered before rounds were counted has no number in its key.
+  const keyOf = (taskId: string, seq: number): string => (seq ? `${taskId}\n${seq}` : taskId);
+  const { type, task, holders, seq, instance } = event;
 
-  if (resultOf(event)) return notices('result', [event.instance?.initiatorId], seq);
-  if (!task) return [];
-  if (type === 'task.urged') return notices('urge', holders, seq);
-  if (type === 'task.transferred') return notices('transfer', holders, seq);
-  if (isCopyTask(event)) return type === 'task.created' ? notices('cc', [task.assigneeId], task.taskId) : [];
-  return TODO_EVENTS.includes(type) && task.status === 'pending' ? notices('todo', holders, task.taskId) : [];
+  const notices = event.changes.flatMap(({ kind, task: other, userIds }) => {
+    if (kind !== 'offered' || isCopyTask({ task: other })) return [];
+    if (other.taskId === task?.taskId && type !== 'task.urged') return [];
+    return userIds.map((userId) => notice('todo', userId, keyOf(other.taskId, seq), { ...event, task: other }));
+  });
+  if (resultOf(event) && instance) notices.push(notice('result', instance.initiatorId, seq));
+  if (!task) return notices;
+
+  if (type === 'task.urged' || type === 'task.transferred') {
+    notices.push(...holders.map(([userId]) => notice(type === 'task.urged' ? 'urge' : 'transfer', userId, seq)));
+  } else if (isCopyTask(event)) {
+    const copied = task.assigneeId ? [task.assigneeId] : holders.map(([userId]) => userId);
+    if (type === 'task.created')
+      notices.push(...copied.map((id) => notice('cc', id, keyOf(task.taskId, event.roundSeq))));
+  } else if (TODO_EVENTS.includes(type) && task.status === 'pending') {
+    notices.push(...holders.map(([userId, offerSeq]) => notice('todo', userId, keyOf(task.taskId, offerSeq))));
+    if (event.unoffered) notices.push(notice('todo', NOBODY, keyOf(task.taskId, event.roundSeq)));
+  }
+  return notices;
 }
 
-function draftKey({ eventSeq, userId }: { eventSeq: number; userId: string }): string {
-  return `${eventSeq} ${userId}`;
+function draftKey(notification: Pick<NewNotification, 'eventSeq' | 'userId' | 'key'>): string {
+  return JSON.stringify([notification.eventSeq, notification.userId, notification.key]);
 }
 
 function draft({ event, kind, ...notice }: Notice, appLink: string | undefined, circumstances: Circumstances): Draft {
   const locale = circumstances.recipient?.locale ?? circumstances.policy.locale;
   const title = headline(HEADINGS[kind] ?? EVENT_WORDS[event.type].news, labelOf(event), locale);
   const message: Message = { locale, title, facts: factsOf(event, locale), link: linkOf(appLink, event) };
-  const choices: Record<OutsideChannel, Choice> = {
-    email: chooseChannel('email', circumstances),
-    sms: chooseChannel('sms', circumstances),
-  };
+  const isOwnTask = event.task?.taskId === ('task' in event.event ? event.event.task.id : undefined);
+  const untold = notice.userId === NOBODY ? event.unoffered : undefined;
+  const choose = (channel: OutsideChannel): Choice =>
+    untold ? { reason: untold } : chooseChannel(channel, circumstances);
+  const choices = { email: choose('email'), sms: choose('sms') };
 
   return {
     notification: {
@@ -131,7 +150,7 @@ function draft({ event, kind, ...notice }: Notice, appLink: string | undefined, 
       title,
       content: message.facts.map((fact) => factLine(fact, locale)).join('\n'),
       link: message.link,
-      inAppReason: isSilenced(kind, event.settings) ? 'initiator_not_notified' : undefined,
+      inAppReason: isSilenced(kind, event.settings) ? 'initiator_not_notified' : untold,
       emailReason: choices.email.reason,
       smsReason: choices.sms.reason,
     },
@@ -144,7 +163,7 @@ function draft({ event, kind, ...notice }: Notice, appLink: string | undefined, 
           channel,
           connectorId,
           delayMs,
-          ...firstSend(event, `${channel} ${kind} ${notice.userId}`),
+          ...firstSend(event, `${channel} ${kind} ${notice.userId}${isOwnTask ? '' : ` ${event.task?.taskId}`}`),
           message: { ...message, to, sms: template && smsOf(template, event, locale) },
         },
       ];

@@ -1,0 +1,35 @@
+// A result stops an instance, and a resubmission resumes it in a new round. Dispatch and the history both ask here.
+import type { Result } from './endings.ts';
+import type { EventType } from './types.ts';
+
+/** An instance's latest result, and the resubmission that followed it. */
+export interface Rounds {
+  stoppedBy: Result | null;
+  stoppedAt: Date | null;
+  resumedAt: Date | null;
+  /** Of the latest resubmission, even once another result has followed. */
+  resumedSeq: number;
+}
+
+export const FIRST_ROUND: Rounds = { stoppedBy: null, stoppedAt: null, resumedAt: null, resumedSeq: 0 };
+
+export interface Happening {
+  type: EventType;
+  occurredAt: Date;
+  timeSupplied: boolean;
+}
+
+/** A time that ties with the result counts as before it, unless a resubmission has that time too. */
+export function isOutdated({ stoppedAt, resumedAt }: Rounds, { occurredAt, timeSupplied }: Happening): boolean {
+  if (!stoppedAt || timeSupplied) return false;
+  return occurredAt < stoppedAt || (occurredAt <= stoppedAt && !(resumedAt && resumedAt <= stoppedAt));
+}
+
+/** Some engines publish no second `instance.created`, and go straight on to the next task. */
+export function isResubmission(rounds: Rounds, event: Happening): boolean {
+  const { stoppedBy, stoppedAt, resumedAt } = rounds;
+  if (!stoppedAt) return false;
+  if (event.type === 'instance.created') return event.timeSupplied || event.occurredAt >= (resumedAt ?? stoppedAt);
+  if (event.type !== 'task.created' || resumedAt || isOutdated(rounds, event)) return false;
+  return stoppedBy === 'returned' || (stoppedBy === 'rejected' && !event.timeSupplied);
+}

@@ -1,0 +1,26 @@
+// What a history's entries are called. The console reads this file too.
+import { type Text, text } from '../base/text.ts';
+
+export const ACTION_WORDS = {
+  submitted: text('Submitted', '发起'),
+  resubmitted: text('Resubmitted', '重新提交'),
+  claimed: text('Claimed', '认领'),
+  released: text('Given back', '取消认领'),
+  approved: text('Approved', '已通过'),
+  rejected: text('Rejected', '已驳回'),
+  transferred: text('Transferred', '转办'),
+  addSigned: text('Signer added', '加签'),
+  reduceSigned: text('Signer removed', '减签'),
+  skipped: text('Skipped', '已跳过'),
+  urged: text('Urged', '催办'),
+  returned: text('Returned', '退回'),
+  withdrawn: text('Withdrawn', '撤回'),
+  finished: text('Finished', '结束'),
+} satisfies Record<string, Text>;
+
+export type Action = keyof typeof ACTION_WORDS;
+export const ACTIONS = Object.keys(ACTION_WORDS) as [Action, ...Action[]];
+
+export function roundName(round: number): Text {
+  return text(`Round ${round}`, `第 ${round} 轮`);
+}

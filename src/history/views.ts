@@ -1,0 +1,53 @@
+// A history as the API and the export give it.
+import { z } from 'zod';
+import { shownHostId, shownJson, shownTime } from '../api/shown.ts';
+import { ACTIONS } from './actions.ts';
+import type { History } from './history.ts';
+
+const name = z.string().nullable();
+
+export const entryView = z.object({
+  round: z.int(),
+  at: shownTime,
+  action: z.enum(ACTIONS),
+  /** Of `finished`: `approved` or `rejected`. */
+  result: z.string().nullable(),
+  taskId: shownHostId.nullable(),
+  nodeName: name,
+  userId: shownHostId.nullable(),
+  userName: name,
+  /** Who got a transfer, was added or removed, or was urged. */
+  toUserId: shownHostId.nullable(),
+  toUserName: name,
+  /** The task's holder, where `userId` acted for them. */
+  forUserId: shownHostId.nullable(),
+  forUserName: name,
+  comment: z.string().nullable(),
+  changes: z.array(z.object({ field: z.string(), from: shownJson.nullable(), to: shownJson.nullable() })),
+  /** Null where only an instance's list of tasks told of it. */
+  eventId: z.string().nullable(),
+});
+
+export function showEntries({ entries }: History): z.input<typeof entryView>[] {
+  return entries.flatMap(({ action, round, at, changes, user, to, onBehalfOf, ...entry }) =>
+    action === 'copied'
+      ? []
+      : {
+          round,
+          at,
+          action,
+          changes,
+          result: entry.result ?? null,
+          taskId: entry.taskId ?? null,
+          nodeName: entry.nodeName ?? null,
+          userId: user?.id || null,
+          userName: user?.name ?? null,
+          toUserId: to?.id || null,
+          toUserName: to?.name ?? null,
+          forUserId: onBehalfOf?.id || null,
+          forUserName: onBehalfOf?.name ?? null,
+          comment: entry.comment ?? null,
+          eventId: entry.eventId ?? null,
+        },
+  );
+}

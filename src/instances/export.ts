@@ -1,0 +1,97 @@
+// Everything about one instance, as a zip for an auditor. It is streamed, so its size is not bounded by memory.
+import { createHash } from 'node:crypto';
+import { makeZip } from 'client-zip';
+import type { z } from 'zod';
+import { type Caller, can } from '../api/caller.ts';
+import { groupBy } from '../base/collections.ts';
+import type { Locale } from '../base/text.ts';
+import type { Queryable } from '../db/database.ts';
+import { sql } from '../db/sql.ts';
+import type { InstanceKey } from '../events/dispatched.ts';
+import { isOfInstance, readEvents } from '../history/store.ts';
+import { type attemptView, jobDetail, readJobs } from '../jobs/views.ts';
+import { stringifyExact } from '../json/raw.ts';
+import { type Archive, readPdf } from '../subscribers/archive/store.ts';
+import { logEntry, readLog } from '../subscribers/notifications/log.ts';
+import { sheetFile } from './export-page.ts';
+
+const PAGE_ROWS = 200;
+/** The jobs that the permissions for deliveries and notifications cover. The others need that for jobs. */
+const SENDS = ['webhook_delivery', 'message_send'];
+
+type Chunks = Iterable<string | Buffer> | AsyncIterable<string | Buffer>;
+
+export interface Export {
+  caller: Caller;
+  instance: InstanceKey;
+  locale: Locale;
+  page: string;
+  history: string;
+  sheets: Archive[];
+}
+
+export function exportZip(db: Queryable, what: Export): ReadableStream<Uint8Array> {
+  return makeZip(withHashes(filesOf(db, what)));
+}
+
+async function* filesOf(db: Queryable, what: Export): AsyncGenerator<[name: string, content: Chunks]> {
+  yield ['index.html', [what.page]];
+  yield ['history.json', [what.history]];
+  let number = 0;
+  for await (const events of readEvents(db, isOfInstance(what.instance))) {
+    for (const { type, body } of events) {
+      number += 1;
+      yield [`events/${String(number).padStart(4, '0')}-${type}.json`, [body]];
+    }
+  }
+  yield ['deliveries.json', jsonArray((after) => readDeliveries(db, what, after))];
+  yield [
+    'notifications.json',
+    jsonArray(async (after) => {
+      const entries = await readLog(db, what.instance, sql`id > ${after} order by id limit ${PAGE_ROWS}`, what.locale);
+      return entries.map((entry) => logEntry.parse(entry));
+    }),
+  ];
+  for (const sheet of what.sheets) yield [sheetFile(sheet), [await readPdf(db, sheet)]];
+}
+
+async function readDeliveries(db: Queryable, { caller, instance }: Export, after: number): Promise<{ id: number }[]> {
+  const condition = sql`job.id + 0 > ${after} and (${can(caller, 'workflow:job:view')} or job.job_type = any (${SENDS}))
+    and job.event_seq in (select seq from zenith_bus.events where ${isOfInstance(instance)})`;
+  // `+ 0` keeps the planner on the instance's events, and off the index of all jobs.
+  const jobs = await readJobs(db, caller, condition, sql`order by job.id + 0 limit ${PAGE_ROWS}`);
+  const attempts = await db.query<z.input<typeof attemptView> & { jobId: number }>(sql`
+    select * from zenith_bus.workflow_job_executions where job_id = any (${jobs.map(({ id }) => id)}) order by id`);
+  const attemptsOf = groupBy(attempts, ({ jobId }) => jobId);
+  return jobs.map((job) => jobDetail.parse({ ...job, attempts: attemptsOf.get(job.id) ?? [] }));
+}
+
+/** One row on each line. */
+async function* jsonArray(readAfter: (id: number) => Promise<{ id: number }[]>): AsyncGenerator<string> {
+  yield '[';
+  for (let after = 0; ; ) {
+    const rows = await readAfter(after);
+    const last = rows.at(-1);
+    if (!last) break;
+    yield `${after ? ',' : ''}\n${rows.map(stringifyExact).join(',\n')}`;
+    after = last.id;
+  }
+  yield '\n]\n';
+}
+
+/** Adds a last file, in the form that `sha256sum -c` reads. */
+async function* withHashes(
+  files: AsyncIterable<[string, Chunks]>,
+): AsyncGenerator<{ name: string; input: string | AsyncIterable<Buffer> }> {
+  let sums = '';
+  async function* hashed(name: string, content: Chunks): AsyncGenerator<Buffer> {
+    const hash = createHash('sha256');
+    for await (const chunk of content) {
+      hash.update(chunk);
+      yield Buffer.from(chunk);
+    }
+    sums += `${hash.digest('hex')}  ${name}\n`;
+  }
+  for await (const [name, content] of files) yield { name, input: hashed(name, content) };
+  yield { name: 'SHA256SUMS', input: sums };
+}

@@ -1,0 +1,113 @@
+import { z } from 'zod';
+import { audit } from '../access/audit.ts';
+import { type Caller, can } from '../api/caller.ts';
+import { hostId } from '../api/host-id.ts';
+import { pageOf, tenantQuery } from '../api/paging.ts';
+import type { Permission } from '../api/permissions.ts';
+import { type Route, route } from '../api/route.ts';
+import type { Budget } from '../base/budget.ts';
+import { forbidden } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+import type { Queryable } from '../db/database.ts';
+import { type History, readHistory } from '../history/history.ts';
+import { withRoomForHistory } from '../history/store.ts';
+import { stringifyExact } from '../json/raw.ts';
+import { downloadHeaders, listSheets, readPdf } from '../subscribers/archive/store.ts';
+import { exportZip } from './export.ts';
+import { exportPage } from './export-page.ts';
+import { readTimelineEvents, timelineView } from './timeline.ts';
+import {
+  describeInstance,
+  type FoundInstance,
+  findInstance,
+  type InstanceDetail,
+  instanceDetail,
+  instanceQuery,
+  instanceView,
+  listInstances,
+} from './views.ts';
+
+const PATH = '/api/workflows/instances';
+const EXPORT_NEEDS: Permission[] = [
+  'workflow:event-delivery:view',
+  'workflow:notification:view',
+  'workflow:archive:view',
+];
+
+export function instanceRoutes(db: Queryable, budget: Budget, zone: string): Route[] {
+  const ofOne = {
+    method: 'GET',
+    access: 'workflow:event:view',
+    params: z.object({ id: hostId }),
+    query: tenantQuery,
+  } as const;
+
+  async function withInstance<Reply>(
+    { caller, params, query }: { caller: Caller; params: { id: string }; query: { tenantId?: string } },
+    answer: (detail: InstanceDetail, found: FoundInstance, history: History) => Promise<Reply>,
+  ): Promise<Reply> {
+    const found = await findInstance(db, caller, params.id, query.tenantId);
+    return withRoomForHistory(db, budget, found, async () => {
+      const history = await readHistory(db, found, zone);
+      return answer(await describeInstance(db, caller, found, history), found, history);
+    });
+  }
+
+  return [
+    route({
+      method: 'GET',
+      path: PATH,
+      summary: 'Search instances, newest first',
+      access: 'workflow:event:view',
+      query: instanceQuery,
+      reply: pageOf(instanceView),
+      handle: ({ caller, query }) => listInstances(db, caller, query),
+    }),
+    route({
+      ...ofOne,
+      path: `${PATH}/{id}`,
+      summary: 'An instance, with its history and its sheets',
+      reply: instanceDetail,
+      handle: (request) => withInstance(request, async (detail) => detail),
+    }),
+    route({
+      ...ofOne,
+      path: `${PATH}/{id}/timeline`,
+      summary: 'The same, with its latest events and what each of them caused',
+      reply: timelineView,
+      handle: (request) =>
+        withInstance(request, async (detail, found) => ({
+          ...detail,
+          ...(await readTimelineEvents(db, request.caller, found, request.locale)),
+        })),
+    }),
+    route({
+      ...ofOne,
+      path: `${PATH}/{id}/export`,
+      summary: "An instance's whole record, as a zip for an auditor",
+      reply: z.never(),
+      produces: 'application/zip',
+      handle(request) {
+        const { caller, locale } = request;
+        const missing = EXPORT_NEEDS.filter((permission) => !can(caller, permission)).join(', ');
+        if (missing) throw forbidden(text(`An export also needs ${missing}.`, `导出还需要以下权限：${missing}。`));
+        return withInstance(request, async (detail, instance, history) => {
+          const sheets = await listSheets(db, instance);
+          // Now, since an error in mid-stream could not say why.
+          for (const sheet of sheets) await readPdf(db, sheet);
+          const page = await exportPage(detail, history, { labels: detail.fieldLabels, locale, zone });
+          await audit(db, caller, 'instance.export', instance);
+          const zip = exportZip(db, {
+            caller,
+            instance,
+            locale,
+            page,
+            history: stringifyExact(instanceDetail.parse(detail)),
+            sheets,
+          });
+          return new Response(zip, { headers: downloadHeaders(instance, 'application/zip') });
+        });
+      },
+    }),
+  ];
+}

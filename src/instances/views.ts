@@ -1,0 +1,149 @@
+// Instances, as people look them up.
+import { z } from 'zod';
+import { type Caller, can, tenantOfHostId, visibleTo } from '../api/caller.ts';
+import { storedText } from '../api/fields.ts';
+import { hostId } from '../api/host-id.ts';
+import { listQuery, type Page, readPage } from '../api/paging.ts';
+import { shownHostId, shownJson, shownTenant, shownTime } from '../api/shown.ts';
+import { notFound } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+import type { Queryable } from '../db/database.ts';
+import { contains, equals, sql } from '../db/sql.ts';
+import type { InstanceKey } from '../events/dispatched.ts';
+import { type DefinitionSettings, instanceSchema } from '../events/schema.ts';
+import type { History } from '../history/history.ts';
+import { isOfInstance } from '../history/store.ts';
+import { entryView, showEntries } from '../history/views.ts';
+import { parseExact } from '../json/parse.ts';
+import { stringifyExact } from '../json/raw.ts';
+import { listSheets, sheetView } from '../subscribers/archive/store.ts';
+
+const TEN_YEARS_SEC = 10 * 366 * 24 * 60 * 60;
+
+/** Fields are null for an instance that no event has described, or whose copy retention has deleted. */
+export const instanceView = z.object({
+  id: shownHostId,
+  tenantId: shownTenant,
+  definitionId: shownHostId.nullable(),
+  title: z.string().nullable(),
+  serialNo: z.string().nullable(),
+  bizId: z.string().nullable(),
+  /** In the host's own words. */
+  status: z.string().nullable(),
+  ended: z.boolean(),
+  lastEventAt: shownTime,
+});
+type InstanceRow = z.input<typeof instanceView>;
+
+export const instanceDetail = instanceView.extend({
+  definitionName: z.string().nullable(),
+  initiatorId: shownHostId.nullable(),
+  initiatorName: z.string().nullable(),
+  bizType: z.string().nullable(),
+  formData: shownJson.nullable(),
+  fieldLabels: z.record(z.string(), z.string()),
+  history: z.array(entryView),
+  /** Empty without the permission to see sheets. */
+  sheets: z.array(sheetView),
+});
+export type InstanceDetail = z.input<typeof instanceDetail>;
+
+export const instanceQuery = listQuery.extend({
+  status: storedText(256).optional(),
+  definitionId: hostId.optional(),
+  keyword: storedText(256).optional(),
+  idleForSec: z.coerce.number().int().min(0).max(TEN_YEARS_SEC).optional(),
+});
+
+const IS_OWN = sql`instance_id = instance.instance_id and tenant_id = instance.tenant_id`;
+/** Tasks' copies still tell once events are deleted. `+ interval` keeps the planner off the index of all times. */
+const LAST_EVENT_AT = sql`greatest(as_of,
+  (select max(occurred_at + interval '0') from zenith_bus.events where ${IS_OWN}),
+  (select max(as_of) from zenith_bus.tasks where ${IS_OWN}))`;
+const COLUMNS = sql`
+  instance_id as id, tenant_id, definition_id, left(title, 1000) as title, serial_no, biz_id, left(status, 256) as status,
+  ended, ${LAST_EVENT_AT} as last_event_at`;
+
+export function listInstances(
+  db: Queryable,
+  caller: Caller,
+  query: z.output<typeof instanceQuery>,
+): Promise<Page<InstanceRow>> {
+  const idleSince = sql`now() - ${query.idleForSec}::integer * interval '1 second'`;
+  const where = [
+    visibleTo(caller, 'tenant_id', query.tenantId),
+    equals('status', query.status),
+    equals('definition_id', query.definitionId),
+    contains(['title', 'serial_no'], query.keyword),
+    query.idleForSec !== undefined && sql`not ended and as_of <= ${idleSince} and ${LAST_EVENT_AT} <= ${idleSince}`,
+  ];
+  return readPage(
+    db,
+    { select: COLUMNS, from: sql`zenith_bus.instances instance`, where, orderBy: sql`first_seq desc` },
+    query,
+  );
+}
+
+export interface FoundInstance extends InstanceRow, InstanceKey {
+  tenantId: string;
+  data: string | null;
+  settings: string | null;
+}
+
+/** From its copy, or else from its sheet, or else from events that did not carry it. */
+export async function findInstance(
+  db: Queryable,
+  caller: Caller,
+  instanceId: string,
+  named: string | undefined,
+): Promise<FoundInstance> {
+  const tenantId = tenantOfHostId(caller, named);
+  const isIt = tenantId === undefined ? sql`false` : isOfInstance({ tenantId, instanceId });
+  for (const source of [
+    sql`select ${COLUMNS}, data, settings from zenith_bus.instances instance where ${isIt}`,
+    sql`select title, serial_no, result as status, true as ended, decided_at as last_event_at
+        from zenith_bus.archives where ${isIt} order by decided_at desc, version desc limit 1`,
+    // `+ 0` keeps the planner on the instance's index.
+    sql`select definition_id, occurred_at as last_event_at from zenith_bus.events where ${isIt} order by seq + 0 desc limit 1`,
+    sql`select as_of as last_event_at from zenith_bus.tasks where ${isIt} order by as_of desc limit 1`,
+  ]) {
+    const [row] = await db.query<Pick<FoundInstance, 'lastEventAt'>>(source);
+    if (row) return { ...UNDESCRIBED, id: instanceId, instanceId, tenantId: tenantId as string, ...row };
+  }
+  throw notFound(text('instance', '流程实例'));
+}
+
+const UNDESCRIBED = {
+  definitionId: null,
+  title: null,
+  serialNo: null,
+  bizId: null,
+  status: null,
+  ended: false,
+  data: null,
+  settings: null,
+};
+
+export async function describeInstance(
+  db: Queryable,
+  caller: Caller,
+  found: FoundInstance,
+  history: History,
+): Promise<InstanceDetail> {
+  const instance = found.data ? instanceSchema.parse(parseExact(found.data)) : undefined;
+  const settings: DefinitionSettings = JSON.parse(found.settings ?? '{}');
+  const submitter = history.entries.find(({ action }) => action === 'submitted')?.user;
+  const last = history.entries.at(-1);
+  const lastForm = last?.form && `{${history.formOf(last).map(([field, json]) => `${JSON.stringify(field)}:${json}`)}}`;
+  return {
+    ...found,
+    definitionName: instance?.definitionName ?? null,
+    initiatorId: instance?.initiatorId ?? submitter?.id ?? null,
+    initiatorName: (instance ? instance.initiatorName : submitter?.name) ?? null,
+    bizType: instance?.bizType ?? null,
+    formData: instance?.formData ? stringifyExact(instance.formData) : (lastForm ?? null),
+    fieldLabels: settings.fieldLabels ?? {},
+    history: showEntries(history),
+    sheets: can(caller, 'workflow:archive:view') ? await listSheets(db, found) : [],
+  };
+}

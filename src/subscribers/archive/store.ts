@@ -1,0 +1,60 @@
+// The sheets on file. An instance has one for each time that it ended, and none is ever changed.
+import { hash } from 'node:crypto';
+import { z } from 'zod';
+import { shownTime } from '../../api/shown.ts';
+import { conflict } from '../../base/errors.ts';
+import { text } from '../../base/text.ts';
+import { one, type Queryable } from '../../db/database.ts';
+import { sql } from '../../db/sql.ts';
+import type { InstanceKey } from '../../events/dispatched.ts';
+import { isOfInstance } from '../../history/store.ts';
+
+export const sheetView = z.object({
+  version: z.int(),
+  result: z.string(),
+  decidedAt: shownTime,
+  createdAt: shownTime,
+  sha256: z.string(),
+  /** The instance has ended again, and has a later sheet. */
+  superseded: z.boolean(),
+});
+
+export interface Archive extends z.input<typeof sheetView>, InstanceKey {
+  eventSeq: number | null;
+  token: string;
+  title: string;
+  serialNo: string | null;
+}
+
+/** In the order of their endings, so the current one is last. */
+export async function listSheets(db: Queryable, instance: InstanceKey): Promise<Archive[]> {
+  const rows = await db.query<Archive>(sql`
+    select tenant_id, instance_id, version, event_seq, token, title, serial_no, result, decided_at, created_at, sha256
+    from zenith_bus.archives where ${isOfInstance(instance)} order by decided_at, event_seq nulls first`);
+  return rows.map((row, index) => ({ ...row, superseded: index < rows.length - 1 }));
+}
+
+export async function readPdf(db: Queryable, { token, sha256 }: Archive): Promise<Buffer<ArrayBuffer>> {
+  const { pdf } = await one<{ pdf: Buffer<ArrayBuffer> }>(
+    db,
+    sql`select pdf from zenith_bus.archives where token = ${token}`,
+  );
+  if (hash('sha256', pdf) === sha256) return pdf;
+  throw conflict(
+    'archive_corrupt',
+    text(
+      'The stored PDF no longer matches its hash. Restore it from a backup.',
+      '归档文件与存证哈希不一致，请从备份恢复。',
+    ),
+  );
+}
+
+export const PRIVATE = { 'Cache-Control': 'no-store', 'X-Content-Type-Options': 'nosniff' };
+
+export function downloadHeaders(
+  { serialNo, instanceId }: { serialNo: string | null; instanceId: string },
+  type: `application/${'pdf' | 'zip'}`,
+): Record<string, string> {
+  const name = `approval-${(serialNo ?? instanceId).replace(/[^\w-]+/g, '_').slice(0, 64)}.${type.split('/')[1]}`;
+  return { ...PRIVATE, 'Content-Type': type, 'Content-Disposition': `attachment; filename="${name}"` };
+}

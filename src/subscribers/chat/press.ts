@@ -1,0 +1,125 @@
+// A user presses Approve or Reject. That stores a job, and waits for its first attempt.
+import { audit } from '../../access/audit.ts';
+import type { Caller } from '../../api/caller.ts';
+import { hostIdText, showHostId, showTenant } from '../../api/host-id.ts';
+import { BusError, conflict } from '../../base/errors.ts';
+import { text } from '../../base/text.ts';
+import { type Database, findOne, type Queryable, type Writable } from '../../db/database.ts';
+import { sql } from '../../db/sql.ts';
+import type { PublishedIds, TaskCopy } from '../../events/task-copy.ts';
+import { readCopies } from '../../events/tasks.ts';
+import { type HostRules, hostGate, operationGate } from '../../host/gates.ts';
+import { enqueueJobs } from '../../jobs/enqueue.ts';
+import { ensureGate } from '../../jobs/gates.ts';
+import type { Worker } from '../../jobs/worker.ts';
+import { parseExact } from '../../json/parse.ts';
+import { stringifyExact } from '../../json/raw.ts';
+import { ownedBy } from '../../messages/user.ts';
+import type { Outcome } from '../../outbound/outcome.ts';
+import type { CardRow, CardSettings } from './card.ts';
+import { type Choice, DECISION_JOB, type Decision, orderKeyOf, readStanding } from './decision.ts';
+import { CHECK_IN_HOST, IN_PROGRESS, NO_LONGER_YOURS, whyNotDone } from './decision-words.ts';
+
+export interface CardDeps {
+  db: Database;
+  worker: Worker;
+  settings: CardSettings;
+  hostRules: HostRules;
+}
+
+export async function press(
+  deps: CardDeps,
+  caller: Caller,
+  id: number,
+  choice: Choice,
+  comment: string | null,
+): Promise<CardRow> {
+  const { db, worker, settings, hostRules } = deps;
+  const card = await findCard(db, caller, id);
+  if (card.state !== 'open' || !settings.canAct) throw notActionable(card);
+  await ensureGate(db, operationGate('actOnTask', hostRules));
+  const outcome = await worker.runNow(db, DECISION_JOB, (tx) => storeDecision(tx, caller, card, choice, comment));
+  if (outcome.kind !== 'delivered') throw failedPress(outcome);
+  return findCard(db, caller, id);
+}
+
+function findCard(db: Queryable, caller: Caller, id: number): Promise<CardRow> {
+  return findOne(db, text('card', '卡片'), sql`select * from zenith_bus.cards where id = ${id} and ${ownedBy(caller)}`);
+}
+
+async function storeDecision(
+  tx: Writable,
+  caller: Caller,
+  card: CardRow,
+  choice: Choice,
+  comment: string | null,
+): Promise<number> {
+  const { id, tenantId, instanceId, userId, offerSeq } = card;
+  const offer = { tenantId, instanceId, taskId: card.taskId as string, userId, offerSeq };
+  const orderKey = orderKeyOf(offer);
+  // Presses on one task take turns, so each sees the job of the one before.
+  await tx.query(sql`select pg_advisory_xact_lock(hashtextextended(${orderKey}, 0))`);
+  const pressed = await tx.query(sql`
+    update zenith_bus.cards set state = 'unconfirmed', refusal = null, updated_at = now()
+    where id = ${id} and state = 'open' returning id`);
+  if (pressed.length === 0) throw notActionable(await findCard(tx, caller, id));
+  const { isOffered, hasRival, formHash } = await readStanding(tx, offer);
+  const [task] = await readCopies(tx, [offer]);
+  if (!task || !isOffered) throw conflict('card_closed', NO_LONGER_YOURS);
+  if (hasRival) throw conflict('decision_in_progress', IN_PROGRESS);
+
+  // The job belongs to the event that made the card, unless retention has deleted that.
+  const [event] = await tx.query<{ seq: number }>(
+    sql`select seq from zenith_bus.events where seq = ${card.eventSeq} for key share`,
+  );
+  const { tenantId: publishedTenant, ...ids } = idsAsPublished(task, userId);
+  const call = stringifyExact({ tenantId: publishedTenant, input: { ...ids, decision: choice, comment } });
+  const payload: Decision = { ...offer, formHash, call, choice };
+  const job = {
+    jobType: DECISION_JOB,
+    gate: hostGate('actOnTask'),
+    tenantId,
+    eventSeq: event?.seq ?? null,
+    orderKey,
+    payload,
+  };
+  const [jobId] = (await enqueueJobs(tx, [{ ...job, idempotencyKey: `decision ${crypto.randomUUID()}` }])) as [number];
+  await audit(tx, caller, `card.${choice}`, { id, tenantId }, { jobId, instanceId, taskId: offer.taskId, userId });
+  return jobId;
+}
+
+function idsAsPublished(
+  task: TaskCopy,
+  userId: string,
+): Record<'tenantId' | 'instanceId' | 'taskId' | 'userId', unknown> {
+  // A task from before ids were kept as published has only their text.
+  const [tenantId, instanceId, taskId, assigneeId] = task.publishedIds
+    ? (parseExact(task.publishedIds) as PublishedIds)
+    : [showTenant(task.tenantId), showHostId(task.instanceId), showHostId(task.taskId)];
+  const users = [assigneeId, ...(parseExact(task.candidates ?? '[]') as unknown[])];
+  return {
+    tenantId,
+    instanceId,
+    taskId,
+    userId: users.find((user) => hostIdText(user) === userId) ?? showHostId(userId),
+  };
+}
+
+function notActionable({ state, ending }: CardRow): BusError {
+  if (state === 'unconfirmed') return conflict('card_unconfirmed', CHECK_IN_HOST);
+  if (ending === 'revised') {
+    return conflict(
+      'card_closed',
+      text('The request has changed. Decide from its new card.', '申请内容已变更，请在新卡片上操作。'),
+    );
+  }
+  if (state === 'closed') return conflict('card_closed', text('This task has already ended.', '该任务已结束。'));
+  return conflict('no_host', text('Open the approval system to decide on this task.', '请到审批系统中处理该任务。'));
+}
+
+function failedPress(outcome: Outcome): BusError {
+  if (outcome.kind === 'unknown') return new BusError(502, 'card_unconfirmed', CHECK_IN_HOST);
+  if (outcome.kind === 'skipped' || outcome.errorCode === 'host_refused')
+    return conflict(outcome.errorCode as string, whyNotDone(outcome));
+  return new BusError(502, 'host_unavailable', whyNotDone(outcome));
+}
