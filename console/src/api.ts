@@ -65,6 +65,15 @@ export async function call<Data>(method: string, path: string, body?: unknown): 
   return (parseExact(await response.text(), 2 * MAX_DEPTH) as { data: Data }).data;
 }
 
+/** Has the browser save a file that the API gives, under the API's name for it. */
+export async function download(path: string, query: Query): Promise<void> {
+  const response = await send('GET', withQuery(path, query));
+  const href = URL.createObjectURL(await response.blob());
+  const name = /filename="(.*)"/.exec(response.headers.get('Content-Disposition') ?? '')?.[1];
+  Object.assign(document.createElement('a'), { href, download: name ?? '' }).click();
+  URL.revokeObjectURL(href);
+}
+
 /** Creates the row if it has no id yet, in the chosen tenant, and otherwise changes it. */
 export function save<Row>(path: string, id: string | number | undefined, fields: object): Promise<Row> {
   return id ? call('PUT', `${path}/${id}`, fields) : call('POST', path, { tenantId: chosenTenant(), ...fields });

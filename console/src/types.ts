@@ -10,6 +10,8 @@ import type { dailyStats, invocation } from '../../src/connectors/invocations.ts
 import type { connectorView } from '../../src/connectors/schema.ts';
 import type { definitionView } from '../../src/events/definitions.ts';
 import type { eventDetail, eventView } from '../../src/events/views.ts';
+import type { timelineView } from '../../src/instances/timeline.ts';
+import type { instanceView } from '../../src/instances/views.ts';
 import type { failureCluster, jobCount, runtimeStatus } from '../../src/jobs/statistics.ts';
 import type { attemptView, jobDetail, jobView } from '../../src/jobs/views.ts';
 import type { recoveryView } from '../../src/maintenance/recovery.ts';
@@ -54,6 +56,8 @@ export type DeliveryRecord = z.output<typeof deliveryRecord>;
 export type EventDetail = z.output<typeof eventDetail>;
 export type FailureCluster = z.output<typeof failureCluster>;
 export type InboxItem = z.output<typeof inboxItem>;
+export type Instance = z.output<typeof instanceView>;
+export type Timeline = z.output<typeof timelineView>;
 export type Invocation = z.output<typeof invocation>;
 export type Job = z.output<typeof jobView>;
 export type JobCount = z.output<typeof jobCount>;

@@ -47,6 +47,7 @@ export const JOB_TYPES = {
   automation_action: t('Automation', '自动化动作'),
   message_send: t('Message', '消息发送'),
   bridge_call: t('Write-back', '业务回写'),
+  task_decision: t('Decision from a card', '卡片审批'),
   print_archive: t('Approval sheet', '审批单归档'),
 };
 
@@ -73,6 +74,16 @@ export const NOTIFICATION_KINDS = {
   transfer: t('Transfer', '转办'),
   cc: t('Copy', '抄送'),
   automation: t('Automation', '自动化'),
+  decision: t('Failed decision', '操作未生效'),
+};
+
+/** Hosts name their statuses as they like, and these are the usual ones. */
+export const INSTANCE_STATUSES = {
+  running: t('Running', '审批中'),
+  approved: t('Approved', '已通过'),
+  rejected: t('Rejected', '已驳回'),
+  returned: t('Returned', '已退回'),
+  withdrawn: t('Withdrawn', '已撤回'),
 };
 
 export const LOCALES = { 'zh-CN': t('Chinese', '中文'), en: t('English', '英文') };

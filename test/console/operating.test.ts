@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { approval, PEOPLE } from '../support/approval.js';
+import { approval, PEOPLE, twoRounds } from '../support/approval.js';
 import { goTo, settled } from '../support/browser.js';
 import { receiver, signToken, subscribed, useBus } from '../support/bus.js';
 import { CONNECTORS, SUBSCRIPTIONS, taskEvent } from '../support/client.js';
@@ -37,9 +37,34 @@ describeWith(['chromium'], 'working in the console', () => {
     const [api, flow] = [await bus.tenant(), approval()];
     await api.publish(flow.created());
     const page = await openAs(api, `/events?timeline.instanceId=${flow.instanceId}`);
-    await expect.poll(() => dialog(page).innerText()).toContain('Instance started');
+    await expect.poll(() => dialog(page).innerText()).toContain('Submitted by 申请人');
+    page.provoked = 404;
     await goTo(page, '/events?timeline.instanceId=none');
-    await expect.poll(() => dialog(page).innerText()).toContain('No event has this instance ID');
+    await expect.poll(() => dialog(page).innerText()).toContain('No such instance');
+  });
+
+  it('finds an approval, tells its story from one request, and exports it', async () => {
+    const api = await bus.tenant();
+    await api.publish([...twoRounds({ serialNo: 'CG-Story' }).events, approval().created()]);
+    await api.untilIdle();
+    const page = await openAs(api, '/approvals?keyword=story');
+    const asked = new Set();
+    await button(page, 'Timeline').waitFor();
+    page.on('request', (request) => asked.add(new URL(request.url()).pathname.replace(/\d+/, 'N')));
+    await button(page, 'Timeline').click();
+    await expect
+      .poll(() => dialog(page).innerText())
+      .toMatch(
+        /Round 1.*部门审批: approved by 部门经理: 同意.*transferred to 财务主管 by 财务经理.*Round 2.*金额: 25800 → 19800/s,
+      );
+    expect([...asked].filter((path) => /\/(events|notifications|N)\b/.test(path))).toEqual([
+      '/api/workflows/instances/N/timeline',
+    ]);
+
+    await button(dialog(page), 'Notifications: 2').click();
+    await dialog(page).getByText('Notification · To approve · 5').waitFor();
+    const [download] = await Promise.all([page.waitForEvent('download'), button(dialog(page), 'Export').click()]);
+    expect(download.suggestedFilename()).toBe('approval-CG-Story.zip');
   });
 
   it('signs in, creates a subscription, tests it and reveals its secret, by keyboard alone', async () => {

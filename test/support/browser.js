@@ -47,6 +47,7 @@ export async function goTo(page, route) {
 export const ROUTES = [
   '/overview',
   '/attention',
+  '/approvals',
   '/events',
   '/events?timeline.instanceId=1001',
   '/subscriptions',

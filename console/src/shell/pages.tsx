@@ -1,6 +1,7 @@
 import {
   AlertOutlined,
   ApiOutlined,
+  AuditOutlined,
   BellOutlined,
   DashboardOutlined,
   HistoryOutlined,
@@ -16,6 +17,7 @@ import { Access } from '../pages/access/Access.tsx';
 import { Attention } from '../pages/attention/Attention.tsx';
 import { Automations } from '../pages/automations/Automations.tsx';
 import { Connectors } from '../pages/connectors/Connectors.tsx';
+import { Approvals } from '../pages/events/Approvals.tsx';
 import { Events } from '../pages/events/Events.tsx';
 import { Inbox } from '../pages/inbox/Inbox.tsx';
 import { Jobs } from '../pages/jobs/Jobs.tsx';
@@ -56,6 +58,14 @@ export const PAGES: PageEntry[] = [
     Icon: AlertOutlined,
     Content: Attention,
     needs: ['workflow:job:view'],
+  },
+  {
+    path: '/approvals',
+    title: t('Approvals', '审批单'),
+    section: [],
+    Icon: AuditOutlined,
+    Content: Approvals,
+    needs: ['workflow:event:view'],
   },
   {
     path: '/events',

@@ -16,7 +16,7 @@ export function Events(): ReactNode {
   const timeline = useFilters(TIMELINE_FILTERS);
   return (
     <>
-      <Heading title={t('Events', '事件')} about={t('What happened to this approval?', '这张审批单发生了什么？')} />
+      <Heading title={t('Events', '事件')} about={t('What has the engine published?', '流程引擎发布了什么？')} />
       <div className="panel">
         <ListTable<StoredEvent>
           path={PATHS.events}

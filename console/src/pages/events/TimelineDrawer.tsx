@@ -1,129 +1,134 @@
-import { Button, Drawer, Empty, Timeline } from 'antd';
-import { type ReactNode, useState } from 'react';
-import { chosenTenant, useFilters, withQuery } from '../../address.ts';
-import { MAX_PAGE_SIZE, PATHS, send, useApi } from '../../api.ts';
-import { t } from '../../language.ts';
+import { Drawer, Empty, Timeline as Line } from 'antd';
+import type { ReactNode } from 'react';
+import { groupBy } from '../../../../src/base/collections.ts';
+import { roundName } from '../../../../src/history/actions.ts';
+import { FormText } from '../../../../src/subscribers/form-text.ts';
+import { useFilters } from '../../address.ts';
+import { download, PATHS, useApi } from '../../api.ts';
+import { formatTime } from '../../format.ts';
+import { locale, t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
-import { Json } from '../../parts/code.tsx';
-import { Time } from '../../parts/display.tsx';
+import { Facts, Time } from '../../parts/display.tsx';
 import { Loaded } from '../../parts/Loaded.tsx';
-import { JobStatusTag } from '../../parts/statuses.tsx';
-import { useCan, useMe } from '../../session.ts';
-import type { EventDetail, Job, LogEntry, Page, StoredEvent } from '../../types.ts';
-import { EVENT_TYPES, NOTIFICATION_KINDS, wordFor } from '../../words.ts';
-import { JobLink } from '../jobs/JobLink.tsx';
-import { repairSummary, targetOf } from '../jobs/words.ts';
+import { useCan } from '../../session.ts';
+import type { Timeline } from '../../types.ts';
+import { EVENT_TYPES, INSTANCE_STATUSES, wordFor } from '../../words.ts';
+import { Caused } from './Caused.tsx';
+import { type Chapter, chaptersOf, sentenceOf } from './story.ts';
 
 export const TIMELINE_FILTERS = 'timeline.';
+
+const EXPORT_NEEDS = ['workflow:event-delivery:view', 'workflow:notification:view', 'workflow:archive:view'] as const;
 
 export function TimelineDrawer(): ReactNode {
   const filters = useFilters(TIMELINE_FILTERS);
   const can = useCan();
-  const me = useMe();
-  const query = { ...filters.pick('instanceId', 'tenantId'), pageSize: MAX_PAGE_SIZE };
-  const isOpen = filters.get('instanceId') !== undefined;
-  const events = useApi<Page<StoredEvent>>(isOpen && PATHS.events, query);
-  const notifications =
-    useApi<Page<LogEntry>>(isOpen && can('workflow:notification:view') && PATHS.notifications, query).data?.list ?? [];
-  if (!isOpen) return null;
+  const [id, tenantId] = [filters.get('instanceId'), filters.get('tenantId')];
+  const path = `${PATHS.instances}/${encodeURIComponent(id ?? '')}`;
+  const query = useApi<Timeline>(id !== undefined && `${path}/timeline`, tenantId ? { tenantId } : {});
+  if (id === undefined) return null;
 
-  // The platform's list spans tenants, and the same id in another tenant is another approval.
-  const tenant = filters.get('tenantId') ?? chosenTenant() ?? String(me.tenantId ?? '');
-  const isOwn = ({ tenantId }: StoredEvent | LogEntry): boolean => String(tenantId ?? '') === tenant;
-  const own = events.data?.list.filter(isOwn).toReversed() ?? [];
-  const entryOf = (event: StoredEvent): { content: ReactNode } => ({
-    content: (
-      <EventEntry
-        event={event}
-        notifications={notifications.filter((entry) => isOwn(entry) && entry.eventId === event.eventId)}
-      />
-    ),
-  });
+  const { data } = query;
+  const save = (file: string, version?: number): Promise<void> =>
+    download(`${path}/${file}`, { tenantId: data?.tenantId, version });
   return (
     <Drawer
       open
       size={760}
-      title={[own[0]?.title ?? `#${filters.get('instanceId')}`, own[0]?.serialNo].filter(Boolean).join(' · ')}
+      title={[data?.title ?? `#${id}`, data?.serialNo].filter(Boolean).join(' · ')}
+      extra={
+        data &&
+        EXPORT_NEEDS.every((permission) => can(permission)) && (
+          <ActionButton type="default" label={t('Export', '导出')} run={() => save('export')} />
+        )
+      }
       onClose={filters.clear}
     >
-      <Loaded query={events}>
-        {({ total }) => (
-          <>
-            {total > MAX_PAGE_SIZE && (
-              <p className="faint">
-                {t(`Only the latest ${MAX_PAGE_SIZE} events are shown.`, `仅显示最近 ${MAX_PAGE_SIZE} 个事件。`)}
-              </p>
-            )}
-            {own.length === 0 && <Empty description={t('No event has this instance ID.', '没有该实例 ID 的事件。')} />}
-            <Timeline items={own.map(entryOf)} />
-          </>
+      <Loaded query={query}>
+        {(timeline) => (
+          <div className="stack">
+            <Facts
+              items={[
+                [t('Status', '状态'), timeline.status && wordFor(INSTANCE_STATUSES, timeline.status)],
+                [t('Initiator', '发起人'), timeline.initiatorName ?? timeline.initiatorId],
+                [
+                  t('Approval sheet', '审批单归档'),
+                  timeline.sheets.length > 0 && (
+                    <Sheets sheets={timeline.sheets} save={(version) => save('archive', version)} />
+                  ),
+                ],
+              ]}
+            />
+            <Rounds timeline={timeline} />
+          </div>
         )}
       </Loaded>
     </Drawer>
   );
 }
 
-function EventEntry({ event, notifications }: { event: StoredEvent; notifications: LogEntry[] }): ReactNode {
-  const [showsPayload, setShowsPayload] = useState(false);
-  const query = useApi<EventDetail>(`${PATHS.events}/${encodeURIComponent(event.eventId)}`, {
-    tenantId: event.tenantId,
-  });
+function Sheets({ sheets, save }: { sheets: Timeline['sheets']; save(version: number): Promise<void> }): ReactNode {
+  return sheets.toReversed().map(({ version, result, decidedAt, superseded }) => (
+    <div key={version} className="row">
+      {[wordFor(INSTANCE_STATUSES, result), formatTime(decidedAt), superseded && t('Superseded', '已被取代')]
+        .filter(Boolean)
+        .join(' · ')}
+      <ActionButton label={t('Download the PDF', '下载 PDF')} run={() => save(version)} />
+    </div>
+  ));
+}
+
+function Rounds({ timeline }: { timeline: Timeline }): ReactNode {
+  const form = new FormText(timeline.fieldLabels, locale);
+  const rounds = [...groupBy(chaptersOf(timeline), (chapter) => chapter.round)];
+  if (rounds.length === 0) return <Empty description={t('Nothing is stored of what happened.', '没有留存的记录。')} />;
+  return (
+    <>
+      {timeline.truncated && (
+        <p className="faint">
+          {t(
+            'Only the latest events and deliveries are shown. The export has all.',
+            '仅显示最近的事件和投递，完整内容请导出。',
+          )}
+        </p>
+      )}
+      {rounds.map(([round, chapters]) => (
+        <section key={round}>
+          {rounds.length > 1 && <h3>{roundName(round)[locale]}</h3>}
+          <Line
+            items={chapters.map((chapter) => ({
+              color: chapter.entry ? 'blue' : 'gray',
+              content: <ChapterLine chapter={chapter} form={form} tenantId={timeline.tenantId} />,
+            }))}
+          />
+        </section>
+      ))}
+    </>
+  );
+}
+
+function ChapterLine({
+  chapter: { entry, event, at },
+  form,
+  tenantId,
+}: {
+  chapter: Chapter;
+  form: FormText;
+  tenantId: Timeline['tenantId'];
+}): ReactNode {
+  const shown = (value: unknown): string => form.value(value, true) || '—';
   return (
     <div className="stack" style={{ gap: 4 }}>
       <div className="row">
-        <b>{wordFor(EVENT_TYPES, event.type)}</b>
+        {entry ? <b className="wrap">{sentenceOf(entry)}</b> : <span>{wordFor(EVENT_TYPES, event?.type ?? '')}</span>}
         <span className="faint">
-          <Time at={event.occurredAt} />
+          <Time at={at} />
         </span>
-        <Button type="link" size="small" aria-expanded={showsPayload} onClick={() => setShowsPayload(!showsPayload)}>
-          {t('Content', '事件内容')}
-        </Button>
       </div>
-      <Loaded query={query}>
-        {({ jobs, payload }) => (
-          <>
-            {showsPayload && <Json value={payload} />}
-            {jobs
-              .filter((job) => job.jobType !== 'event_dispatch' || job.status !== 'success')
-              .map((job) => (
-                <JobLine key={job.id} job={job} />
-              ))}
-          </>
-        )}
-      </Loaded>
-      {notifications.map(({ id, kind, userName, userId, inApp }) => (
-        <div key={id} className="faint">
-          {`${t('Notification', '通知')} · ${wordFor(NOTIFICATION_KINDS, kind)} · ${userName ?? userId} ${inApp.reasonText ?? ''}`}
-        </div>
+      {entry?.changes.map(({ field, from, to }) => (
+        <div key={field} className="wrap">{`${form.label(field)}: ${shown(from)} → ${shown(to)}`}</div>
       ))}
+      {event && <Caused event={event} tenantId={tenantId} />}
     </div>
   );
-}
-
-function JobLine({ job }: { job: Job }): ReactNode {
-  const repair = job.repairs.at(-1);
-  return (
-    <div className="row">
-      <JobStatusTag job={job} />
-      <JobLink id={job.id}>{targetOf(job)}</JobLink>
-      {repair && <span className="faint">{repairSummary(repair)}</span>}
-      {job.jobType === 'print_archive' && job.status === 'success' && (
-        <ActionButton
-          label={t('Download the PDF', '下载 PDF')}
-          needs="workflow:archive:view"
-          run={() => download(job)}
-        />
-      )}
-    </div>
-  );
-}
-
-async function download({ instanceId, tenantId }: Job): Promise<void> {
-  const response = await send(
-    'GET',
-    withQuery(`${PATHS.instances}/${encodeURIComponent(instanceId ?? '')}/archive`, { tenantId }),
-  );
-  const href = URL.createObjectURL(await response.blob());
-  Object.assign(document.createElement('a'), { href, download: `approval-${instanceId}.pdf` }).click();
-  URL.revokeObjectURL(href);
 }

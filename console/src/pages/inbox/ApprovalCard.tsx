@@ -16,6 +16,9 @@ const ENDINGS: Record<NonNullable<Card['ending']>, [Tone, string]> = {
   rejected: ['bad', t('Rejected', '已驳回')],
   skipped: ['quiet', t('No longer needed', '无需处理')],
   transferred: ['quiet', t('Transferred', '已转办')],
+  claimed: ['quiet', t('Taken by someone else', '已由他人认领')],
+  released: ['quiet', t('Given back', '已取消认领')],
+  revised: ['quiet', t('The request has changed; see its new card', '内容已变更，请看新卡片')],
   'instance.approved': ['good', t('The request was approved', '审批已通过')],
   'instance.rejected': ['bad', t('The request was rejected', '审批被驳回')],
   'instance.withdrawn': ['quiet', t('Withdrawn', '已撤回')],
@@ -52,9 +55,18 @@ export function ApprovalCard({ card }: { card: Card }): ReactNode {
         items={[
           [t('Initiator', '发起人'), card.initiatorName],
           [t('Step', '节点'), card.nodeName],
+          [t('Taken by', '处理人'), card.takenByName ?? card.takenById],
           ...card.fields.map(({ name, value }): [string, string] => [name, value]),
         ]}
       />
+      {card.refusal && (
+        <Alert
+          type="error"
+          showIcon
+          title={t('Your decision did not go through', '审批操作未生效')}
+          description={card.refusal}
+        />
+      )}
       {card.state === 'unconfirmed' && (
         <Alert
           type="warning"

@@ -5,6 +5,7 @@ import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { TwoLines } from '../../parts/display.tsx';
 import { Field, SwitchField } from '../../parts/fields.tsx';
+import { Pairs } from '../../parts/inputs.tsx';
 import type { Definition } from '../../types.ts';
 import { CHANNELS } from '../../words.ts';
 import { SettingsTable } from './SettingsTable.tsx';
@@ -48,8 +49,8 @@ export function Definitions(): ReactNode {
         type="info"
         style={{ marginBottom: 16 }}
         title={t(
-          'These apply to new instances whose events bring no definition snapshot.',
-          '仅对事件中不带流程快照的新实例生效。',
+          'These apply to new instances whose definition snapshot, if they have one, has no settings.',
+          '仅对流程快照中没有设置（或不带快照）的新实例生效。',
         )}
       />
       <Field name="name" label={t('Name', '名称')} />
@@ -74,6 +75,16 @@ export function Definitions(): ReactNode {
           tokenSeparators={[',', '，']}
           placeholder={t('Separate names with commas', '用逗号分隔字段名')}
         />
+      </Field>
+      <Field
+        name={['settings', 'fieldLabels']}
+        label={t('Field labels', '字段名称')}
+        extra={t(
+          'Cards and sheets show fields under these names, in this order.',
+          '卡片和审批单按此处的名称和顺序显示字段。',
+        )}
+      >
+        <Pairs add={t('Add a label', '添加名称')} hint={t('Shown as', '显示为')} />
       </Field>
     </SettingsTable>
   );

@@ -49,7 +49,11 @@ export function Log(): ReactNode {
             </TwoLines>
           ),
         ],
-        [t('To', '接收人'), (entry) => <TwoLines below={`ID ${entry.userId}`}>{entry.userName}</TwoLines>],
+        [
+          t('To', '接收人'),
+          ({ userId, userName }) =>
+            userId === null ? t('Nobody', '无人') : <TwoLines below={`ID ${userId}`}>{userName}</TwoLines>,
+        ],
         [t('In-app', '站内'), (entry) => <Channel entry={entry.inApp} />],
         [CHANNELS.email, (entry) => <Channel entry={entry.email} />],
         [CHANNELS.sms, (entry) => <Channel entry={entry.sms} />],

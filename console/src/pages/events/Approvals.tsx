@@ -1,0 +1,78 @@
+import type { ReactNode } from 'react';
+import { useFilters } from '../../address.ts';
+import { PATHS } from '../../api.ts';
+import { t } from '../../language.ts';
+import { ACTIONS, ActionButton } from '../../parts/actions.tsx';
+import { DefinitionName } from '../../parts/definitions.tsx';
+import { Heading, Time, TwoLines } from '../../parts/display.tsx';
+import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
+import { ListTable } from '../../parts/ListTable.tsx';
+import type { Instance } from '../../types.ts';
+import { INSTANCE_STATUSES, wordFor } from '../../words.ts';
+import { TIMELINE_FILTERS, TimelineDrawer } from './TimelineDrawer.tsx';
+
+const IDLE_TIMES = {
+  3600: t('Idle for an hour', '停滞超过 1 小时'),
+  86400: t('Idle for a day', '停滞超过 1 天'),
+  259200: t('Idle for 3 days', '停滞超过 3 天'),
+  604800: t('Idle for a week', '停滞超过 1 周'),
+  2592000: t('Idle for 30 days', '停滞超过 30 天'),
+};
+
+export function Approvals(): ReactNode {
+  const filters = useFilters();
+  const timeline = useFilters(TIMELINE_FILTERS);
+  return (
+    <>
+      <Heading
+        title={t('Approvals', '审批单')}
+        about={t('Where is this approval, and who did what?', '这张审批单走到哪了，谁做了什么？')}
+      />
+      <div className="panel">
+        <ListTable<Instance>
+          path={PATHS.instances}
+          filters={filters}
+          query={filters.pick('keyword', 'status', 'definitionId', 'idleForSec')}
+          empty={t('Approvals appear here as their events arrive.', '收到事件后，对应的审批单会出现在这里。')}
+          toolbar={
+            <>
+              <TextFilter
+                filters={filters}
+                name="keyword"
+                label={t('Title or serial number', '标题或单号')}
+                width={220}
+              />
+              <ChoiceFilter filters={filters} name="status" label={t('Status', '状态')} words={INSTANCE_STATUSES} />
+              <TextFilter filters={filters} name="definitionId" label={t('Definition id', '流程定义 ID')} width={140} />
+              <ChoiceFilter filters={filters} name="idleForSec" label={t('Stuck', '停滞')} words={IDLE_TIMES} />
+            </>
+          }
+          columns={[
+            [
+              t('Approval', '审批单'),
+              ({ title, serialNo }) => (
+                <TwoLines below={serialNo}>
+                  <div className="clip">{title}</div>
+                </TwoLines>
+              ),
+            ],
+            [t('Status', '状态'), ({ status }) => wordFor(INSTANCE_STATUSES, status ?? '')],
+            [
+              t('Definition', '流程定义'),
+              ({ definitionId, tenantId }) =>
+                definitionId !== null && <DefinitionName id={definitionId} tenantId={tenantId} />,
+            ],
+            [t('Last event', '最近事件'), ({ lastEventAt }) => <Time at={lastEventAt} />],
+            [
+              ACTIONS,
+              ({ id, tenantId }) => (
+                <ActionButton label={t('Timeline', '时间线')} run={() => timeline.set({ instanceId: id, tenantId })} />
+              ),
+            ],
+          ]}
+        />
+      </div>
+      <TimelineDrawer />
+    </>
+  );
+}
