@@ -164,6 +164,36 @@ describe('the manual', () => {
     await api.subscribe('http://127.0.0.1:1/', { filter: snippet('docs/subscription-options.md', 'text', 'formData') });
   });
 
+  it('has a guide whose examples make the approval that it tells', async () => {
+    const [guide, pressed] = ['docs/connect-your-engine.md', []];
+    const own = await ownBus({ host: { actOnTask: (input) => void pressed.push(input) } });
+    const holders = [];
+    for (const json of snippets(guide, 'json')) {
+      const { settings, input } = JSON.parse(json);
+      if (settings) await own.admin.put('/api/workflows/definitions/purchase', json);
+      else if (input) {
+        const user = await own.asUser({ sub: input.userId });
+        const [card] = await user.list('/api/me/cards');
+        await user.post(`/api/me/cards/${card.id}/approve`, { comment: input.comment });
+        expect([pressed, card.fields]).toEqual([[input], [{ name: '金额', value: '19800' }]]);
+      } else {
+        await own.admin.publish(json).then(own.admin.untilIdle);
+        const open = await own.sql(`select user_id from zenith_bus.cards where state = 'open' order by 1`);
+        holders.push(open.map(({ userId }) => userId).join());
+      }
+    }
+    expect(holders).toEqual(['11,12', '', '21,22', '21,22', '23', '11', '']);
+    const { history, sheets } = await own.admin.get('/api/workflows/instances/1001');
+    expect(history.map(({ action }) => action).join(' ')).toBe(
+      'submitted approved skipped claimed released transferred returned resubmitted approved finished',
+    );
+    expect(sheets).toHaveLength(1);
+
+    await own.sql(/select [^;]*/.exec(snippet(guide, 'sql', 'publish'))[0]);
+    const acme = await own.tenant(['*'], 'acme');
+    expect(await until(() => acme.get('/api/workflows/instances/1002').then(({ status }) => status))).toBe('withdrawn');
+  });
+
   it('has a first program that runs', async () => {
     const printed = [];
     const scope = {
