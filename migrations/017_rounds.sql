@@ -54,7 +54,7 @@ where status not in ('pending', 'waiting') and not exists (
   where instance_id = tasks.instance_id and tenant_id = tasks.tenant_id and task_id = tasks.task_id
     and type in ('task.approved', 'task.rejected', 'task.skipped', 'task.reduceSigned'));
 
--- See TaskCopy in events/task-changes.ts.
+-- See TaskCopy in events/task-copy.ts.
 alter table tasks
   add time_supplied boolean not null default false,
   add was_assigned boolean not null default false,
@@ -85,11 +85,13 @@ where (tasks.instance_id, tasks.tenant_id) = (instances.instance_id, instances.t
       and state <> 'closed');
 
 alter table tasks drop announced_to;
-create index tasks_offered on tasks (instance_id, tenant_id) where offers is not null;
+create index tasks_open on tasks (instance_id, tenant_id) where status in ('pending', 'waiting');
 
 alter table cards
   -- The event that offered the task to this user.
   add offer_seq bigint not null default 0,
+  -- Of the form that its fields are known to agree with.
+  add form_hash text,
   add taken_by_id text,
   add taken_by_name text,
   -- Why the last decision made from it did not go through.

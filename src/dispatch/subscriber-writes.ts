@@ -171,27 +171,22 @@ async function leaveToJobs(tx: Writable, subscriber: Subscriber, events: Dispatc
       bytes,
       settings,
       outdated,
+      tiesWithReturn,
       roundSeq,
+      formHash,
       formChanged,
-      task,
-      holders,
-      unoffered,
-      changes,
     } = event;
-    const instance = briefInstanceOf(event);
-    const payload: Payload = {
-      subscriber: subscriber.name,
-      bytes,
-      instance,
+    const { task, holders, unoffered, changes } = event;
+    const known = {
+      instance: briefInstanceOf(event),
       settings,
       outdated,
+      tiesWithReturn,
       roundSeq,
+      formHash,
       formChanged,
-      task,
-      holders,
-      unoffered,
-      changes,
     };
+    const payload: Payload = { subscriber: subscriber.name, bytes, ...known, task, holders, unoffered, changes };
     return {
       jobType: WRITE_JOB,
       gate,

@@ -80,8 +80,12 @@ export interface EventWithInstance extends OpenedEvent {
   settings: DefinitionSettings;
   /** The event is late: it belongs to a round that the bus knows to be over. */
   outdated: boolean;
+  /** It has the very time of the return that ended the round. */
+  tiesWithReturn: boolean;
   /** The `seq` of the resubmission that began this round, or 0 in the first. */
   roundSeq: number;
+  /** Of the latest form data. */
+  formHash: string | null;
   /** It brings form data other than what the bus had. */
   formChanged: boolean;
 }

@@ -87,7 +87,16 @@ export async function applyToInstances(
     const known = copies.get(key);
     const merged = merge(cipher, known, event, stored.get(definitionKey(event)));
     if (!merged)
-      return { instance: undefined, settings: {}, outdated: false, roundSeq: 0, formChanged: false, ...event };
+      return {
+        instance: undefined,
+        settings: {},
+        outdated: false,
+        tiesWithReturn: false,
+        roundSeq: 0,
+        formHash: null,
+        formChanged: false,
+        ...event,
+      };
     const copy = withRounds(merged, event);
     if (copy !== known) changed.set(key, copy);
     copies.set(key, copy);
@@ -101,8 +110,10 @@ export async function applyToInstances(
       settings: parsed(copy.settings, JSON.parse),
       // An operator's retry can bring an event after later ones, and then even a time that the bus supplied tells.
       outdated: isOutdated(copy, event.seq < copy.asOfSeq ? { ...event, timeSupplied: false } : event),
+      tiesWithReturn: copy.stoppedBy === 'returned' && copy.stoppedAt?.getTime() === event.occurredAt.getTime(),
       roundSeq: copy.resumedSeq,
-      formChanged: copy.formHash !== (known?.formHash ?? null),
+      formHash: copy.formHash,
+      formChanged: known !== undefined && copy.formHash !== known.formHash,
       ...event,
       listeners: event.listeners ?? (copy.listeners ? parsed(copy.listeners, openListeners) : undefined),
     };
@@ -212,8 +223,14 @@ function withRounds(copy: InstanceCopy, event: OpenedEvent): InstanceCopy {
   const result = resultOf(event);
   if (result && copy.asOfSeq === event.seq)
     return { ...copy, stoppedBy: result, stoppedAt: copy.asOf, resumedAt: null };
-  if (!isResubmission(copy, event) || event.seq < Math.max(copy.resumedSeq, copy.asOfSeq)) return copy;
-  return { ...copy, resumedAt: event.occurredAt, resumedSeq: event.seq };
+  const { type, occurredAt, timeSupplied } = event;
+  const isCopy = 'task' in event.event && event.event.task.nodeType === 'ccNode';
+  if (
+    !isResubmission(copy, { type, occurredAt, timeSupplied, isCopy }) ||
+    event.seq < Math.max(copy.resumedSeq, copy.asOfSeq)
+  )
+    return copy;
+  return { ...copy, ended: false, resumedAt: occurredAt, resumedSeq: event.seq };
 }
 
 /** By the event's type where that tells, since hosts name their statuses as they like. */

@@ -17,6 +17,8 @@ export interface Happening {
   type: EventType;
   occurredAt: Date;
   timeSupplied: boolean;
+  /** It is about a cc, which engines also send of a result. */
+  isCopy?: boolean | null;
 }
 
 /** A time that ties with the result counts as before it, unless a resubmission has that time too. */
@@ -28,7 +30,7 @@ export function isOutdated({ stoppedAt, resumedAt }: Rounds, { occurredAt, timeS
 /** Some engines publish no second `instance.created`, and go straight on to the next task. */
 export function isResubmission(rounds: Rounds, event: Happening): boolean {
   const { stoppedBy, stoppedAt, resumedAt } = rounds;
-  if (!stoppedAt) return false;
+  if (!stoppedAt || event.isCopy) return false;
   if (event.type === 'instance.created') return event.timeSupplied || event.occurredAt >= (resumedAt ?? stoppedAt);
   if (event.type !== 'task.created' || resumedAt || isOutdated(rounds, event)) return false;
   return stoppedBy === 'returned' || (stoppedBy === 'rejected' && !event.timeSupplied);

@@ -152,10 +152,19 @@ type OfType<Type, Family = z.input<typeof eventSchema>> = Type extends EventType
 /** An event as it is published. Fields that are not listed are kept and delivered. */
 export type EventInput<Type extends EventType = EventType> = OfType<Type> & Record<string, unknown>;
 
-/** An event as it is delivered. `WorkflowEvent<'task.approved'>` is that one type. */
-export type WorkflowEvent<Type extends EventType = EventType> = OfType<Type> & {
+type Named<Event> = Event extends { task: unknown }
+  ? Event & { task: { nodeName: string; actionAt?: string | null } }
+  : Event extends { nodeKey: string }
+    ? Event & { nodeName: string }
+    : Event;
+
+/**
+ * An event as it is delivered. `WorkflowEvent<'task.approved'>` is that one type.
+ * It is typed for a host that names its nodes and writes times as text. What another publishes arrives as written.
+ */
+export type WorkflowEvent<Type extends EventType = EventType> = Named<OfType<Type>> & {
   eventId: string;
-  occurredAt: string | number;
+  occurredAt: string;
   tenantId: string | number | null;
   /** True for the samples that a subscription's test and `publish --sample` send. */
   test?: boolean;

@@ -54,9 +54,13 @@ export interface TaskNews {
 /** `known` holds the copies of the instance's tasks by id. `updated` are those that the event replaces. */
 export function changeTasks(
   known: ReadonlyMap<string, TaskCopy>,
-  event: EventWithInstance,
+  given: EventWithInstance,
   mentions: Mention[],
 ): TaskNews & { updated: Map<string, TaskCopy> } {
+  const own = mentions.find((mention) => mention.isOwn);
+  // An engine returns an instance and makes its next task, such as the initiator's revision, in the same second.
+  const isNextTask = given.tiesWithReturn && own && !known.has(own.taskId);
+  const event = isNextTask ? { ...given, outdated: false } : given;
   const updated = new Map<string, TaskCopy>();
   const changes: TaskChange[] = [];
   function update(before: TaskCopy | undefined, after: TaskCopy, isOwn: boolean): void {
@@ -71,12 +75,11 @@ export function changeTasks(
     update(before, applyMention(before, mention, event), mention.isOwn);
   }
   for (const open of resultOf(event) ? new Map([...known, ...updated]).values() : []) {
-    if (!open.offers || !isEndedBy(open, event)) continue;
+    if (hasEnded(open) || !isEndedBy(open, event)) continue;
     const version = { ...laterOf(versionOf(event), open), timeSupplied: event.timeSupplied };
     update(open, { ...open, ...version, status: 'stopped' }, false);
   }
 
-  const own = mentions.find((mention) => mention.isOwn);
   const copy = own && (updated.get(own.taskId) ?? known.get(own.taskId));
   if (!own || !copy) return { task: undefined, holders: [], changes, updated };
   const isHeld = !hasEnded(copy) && !event.outdated && (own.assigneeId ?? copy.assigneeId) === copy.assigneeId;

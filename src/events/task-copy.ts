@@ -66,7 +66,9 @@ export function mentionsIn(event: OpenedEvent): Mention[] {
   const listed = (checked.instance?.tasks ?? []).map((task, index) =>
     mentionOf(event, task, written[index] as Written, false),
   );
-  const mentions = new Map(listed.map((mention) => [mention.taskId, mention]));
+  // A task that has come back may be listed twice, once as it ended in an earlier round.
+  const openLast = [...listed.filter(hasEnded), ...listed.filter((mention) => !hasEnded(mention))];
+  const mentions = new Map(openLast.map((mention) => [mention.taskId, mention]));
   if ('task' in checked) {
     const own = mentionOf(event, checked.task, value.task as Written, true);
     const inList = mentions.get(own.taskId);

@@ -13,9 +13,9 @@ import { mentionsIn, type TaskCopy } from './task-copy.ts';
 export async function applyToTasks(tx: Queryable, events: EventWithInstance[]): Promise<DispatchedEvent[]> {
   const mentions = events.map(mentionsIn);
   const stored = await readCopies(tx, mentions.flat());
-  const offered = await readOffered(tx, events.filter(resultOf));
+  const open = await readOpen(tx, events.filter(resultOf));
   const byInstance = new Map(
-    [...groupBy([...stored, ...offered], instanceKey)].map(([key, copies]) => [
+    [...groupBy([...stored, ...open], instanceKey)].map(([key, copies]) => [
       key,
       indexBy(copies, (copy) => copy.taskId),
     ]),
@@ -58,14 +58,14 @@ export async function readCopies(tx: Queryable, tasks: (InstanceKey & { taskId: 
     ) copy`);
 }
 
-async function readOffered(tx: Queryable, instances: InstanceKey[]): Promise<TaskCopy[]> {
+async function readOpen(tx: Queryable, instances: InstanceKey[]): Promise<TaskCopy[]> {
   if (instances.length === 0) return [];
   const keys = instances.map(({ tenantId, instanceId }) => ({ tenantId, instanceId }));
   return tx.query(sql`
     select copy.* from (select distinct * from json_to_recordset(${toJson(keys)}) as given ("tenantId" text, "instanceId" text)) wanted,
     lateral (
       select * from zenith_bus.tasks
-      where instance_id = "instanceId" and tenant_id = "tenantId" and offers is not null offset 0
+      where instance_id = "instanceId" and tenant_id = "tenantId" and status in ('pending', 'waiting') offset 0
     ) copy`);
 }
 

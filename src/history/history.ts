@@ -3,7 +3,7 @@ import { groupBy, unique } from '../base/collections.ts';
 import { Slice } from '../base/event-loop.ts';
 import type { Queryable } from '../db/database.ts';
 import type { InstanceKey } from '../events/dispatched.ts';
-import { TASK_ENDINGS } from '../events/endings.ts';
+import { resultOf, TASK_ENDINGS } from '../events/endings.ts';
 import { hashOfValue } from '../json/canonical.ts';
 import { parseExact } from '../json/parse.ts';
 import { FORM_KEY, type Form, type Step } from './parts.ts';
@@ -62,7 +62,9 @@ function withListsMerged(steps: Step[]): Step[] {
   const statusOf = ({ type, task }: Step): string | undefined =>
     type === 'listed' ? task?.status : TASK_ENDINGS[type];
   const merged = new Set<Step>();
-  for (const same of groupBy(steps.filter(statusOf), (step) => `${statusOf(step)} ${step.task?.id}`).values()) {
+  const lives = livesOf(steps);
+  const endings = groupBy(steps.filter(statusOf), (step) => `${statusOf(step)} ${lives.get(step)} ${step.task?.id}`);
+  for (const same of endings.values()) {
     const own = same.filter(({ type }) => type !== 'listed');
     const listed = same.filter(({ type }) => type === 'listed').sort((a, b) => a.seq - b.seq);
     let kept = own.length === 1 ? own[0] : undefined;
@@ -80,13 +82,35 @@ function withListsMerged(steps: Step[]): Step[] {
   return steps.filter((step) => !merged.has(step));
 }
 
+/** For each step of a task, how often that task had come back after a result. */
+function livesOf(steps: Step[]): Map<Step, number> {
+  const lives = new Map<Step, number>();
+  const latest = new Map<string, { life: number; results: number; at: number }>();
+  let results = 0;
+  for (const step of steps.toSorted((a, b) => a.seq - b.seq)) {
+    const { type, task, at, timeSupplied } = step;
+    if (type !== 'listed' && resultOf({ type })) results += 1;
+    if (!task) continue;
+    let known = latest.get(task.id) ?? { life: 0, results, at: -Infinity };
+    if (type === 'task.created' && known.results < results) {
+      known = { life: known.life + 1, results, at: timeSupplied ? -Infinity : at };
+    }
+    latest.set(task.id, known);
+    lives.set(step, (task.actionAt ?? Infinity) < known.at ? known.life - 1 : known.life);
+  }
+  return lives;
+}
+
 function isAnotherEnding(a: Step, b: Step): boolean {
   const telling = ({ task, comment }: Step): unknown[] => [task?.actionAt, task?.assignee?.id, comment];
   const other = telling(b);
   return telling(a).some((value, index) => value && other[index] && value !== other[index]);
 }
 
-/** By time, and then as they were published. A time that the bus supplied is never before an earlier event's. */
+/**
+ * By time, and then as they were published. A time that the bus supplied is never before an earlier event's.
+ * Nor is a whole second before a fraction of that second, since engines keep some of their times only to the second.
+ */
 function inOrder(steps: Step[]): Step[] {
   // What an event lists happened before the event.
   const rank = ({ type, task }: Step): number => (type === 'listed' ? (task?.actionAt ?? 0) : Number.MAX_SAFE_INTEGER);
@@ -95,7 +119,8 @@ function inOrder(steps: Step[]): Step[] {
     .toSorted((a, b) => a.seq - b.seq || rank(a) - rank(b))
     .map((step) => {
       latest = Math.max(latest, step.at);
-      return step.timeSupplied && step.at < latest ? { ...step, at: latest } : step;
+      const isImprecise = step.timeSupplied || step.at === latest - (latest % 1000);
+      return isImprecise && step.at < latest ? { ...step, at: latest } : step;
     })
     .sort((a, b) => a.at - b.at);
 }

@@ -1,6 +1,8 @@
 // An event, reduced to what its instance's history needs. Retention keeps these, so they are part of the stored format.
+
 import { parseTime } from '../api/time.ts';
 import type { OpenedEvent } from '../events/dispatched.ts';
+import { resultOf } from '../events/endings.ts';
 import { type CheckedTask, nameOfNode } from '../events/schema.ts';
 import type { Person } from '../events/task-changes.ts';
 import { hasEnded } from '../events/task-copy.ts';
@@ -78,22 +80,30 @@ export function partsOf(source: HistoryEvent, zone: string): Part[] {
 
 /** Some hosts tell of a task's end only in their instance's list. */
 export function listedParts(
-  { seq, occurredAt, timeSupplied }: HistoryEvent,
+  { seq, occurredAt, timeSupplied, event }: HistoryEvent,
   tasks: CheckedTask[],
   zone: string,
 ): Part[] {
-  return tasks.filter(hasEnded).map((task): Part => {
-    const { id, status, assigneeId, actionAt, comment } = task;
-    const step = (): Step => ({
-      type: 'listed',
-      seq,
-      at: occurredAt.getTime(),
-      timeSupplied: timeSupplied || undefined,
-      comment,
-      task: stepTask(task, zone),
+  const open = new Set(tasks.filter((task) => !hasEnded(task)).map(({ id }) => id));
+  // A task can end the same way in two rounds, so what each result lists is kept.
+  const round = resultOf(event) ? seq : 0;
+  return tasks
+    .filter((task) => hasEnded(task) && (task.actionAt || !open.has(task.id)))
+    .map((task): Part => {
+      const { id, status, assigneeId, actionAt, comment } = task;
+      const step = (): Step => ({
+        type: 'listed',
+        seq,
+        at: occurredAt.getTime(),
+        timeSupplied: timeSupplied || undefined,
+        comment,
+        task: stepTask(task, zone),
+      });
+      return [
+        `listed ${hashOfValue([id, status, assigneeId, actionAt, comment, round])}`,
+        () => JSON.stringify(step()),
+      ];
     });
-    return [`listed ${hashOfValue([id, status, assigneeId, actionAt, comment])}`, () => JSON.stringify(step())];
-  });
 }
 
 function stepTask(task: CheckedTask, zone: string): StepTask {

@@ -67,7 +67,7 @@ export class Story {
   tell(step: Step): void {
     const { type, task, timeSupplied = false } = step;
     const occurredAt = new Date(step.at);
-    if (type !== 'listed' && !task?.isCopy && isResubmission(this.#rounds, { type, occurredAt, timeSupplied })) {
+    if (type !== 'listed' && isResubmission(this.#rounds, { type, occurredAt, timeSupplied, isCopy: task?.isCopy })) {
       this.#resume(occurredAt);
     }
     this.#form = step.form ?? this.#form;

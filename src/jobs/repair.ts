@@ -20,6 +20,7 @@ export interface JobState {
   deadReason: DeadReason | null;
   targetEnabled: boolean;
   inFlight: boolean;
+  isInteractive?: boolean;
 }
 
 export interface LockedJob extends Job, JobState {
@@ -68,8 +69,11 @@ export function retry(pace: Pace = { firstMs: 0, gapMs: 0 }): Repair {
 }
 
 export const cancel: Repair = {
-  refusal: ({ status }) =>
-    status === 'success' || status === 'skipped' || status === 'cancelled' ? status : undefined,
+  refusal({ status, isInteractive }) {
+    // Its cancellation would invite the person to press again, while the first press may yet take effect.
+    if (status === 'running' && isInteractive) return status;
+    return status === 'success' || status === 'skipped' || status === 'cancelled' ? status : undefined;
+  },
   async apply(ledger, tx, caller, jobs) {
     const ending = { status: 'cancelled', errorCode: 'cancelled', errorMessage: 'Cancelled while running' } as const;
     await endRunningAttempts(tx, sql`id = any (${idsOf(jobs)})`, ending);
@@ -157,8 +161,11 @@ export function repairJobs(
       const refusals: Refusal[] = Array(unique(ids).length - jobs.length).fill('notFound');
       const repaired: LockedJob[] = [];
       for (const job of jobs) {
-        const reopen = repair.reopens && job.status === 'skipped' && ledger.types.get(job.jobType)?.reopen;
-        const refusal = objection?.(job) ?? (reopen ? await reopen(tx, job) : repair.refusal(job));
+        const type = ledger.types.get(job.jobType);
+        const reopen = repair.reopens && job.status === 'skipped' && type?.reopen;
+        const refusal =
+          objection?.(job) ??
+          (reopen ? await reopen(tx, job) : repair.refusal({ ...job, isInteractive: type?.isInteractive }));
         if (refusal) refusals.push(refusal);
         else repaired.push(job);
       }

@@ -44,6 +44,20 @@ describeStore('approval sheets', () => {
       );
     });
 
+    it.each([400, 3000])(
+      'show a form that came only with the result, and an approval timed %i ms after it',
+      async (skew) => {
+        const flow = approval({ settings: ARCHIVED, formData: { amount: 25800 } });
+        const created = flow.created();
+        const run = await sheetOf([
+          { ...created, instance: { ...created.instance, formData: undefined }, occurredAt: 1773018900000 },
+          { ...flow.task('approved', 1, 2, { comment: '最后的意见' }), occurredAt: 1773018930000 + skew },
+          { ...flow.ended('approved'), occurredAt: 1773018930000 },
+        ]);
+        expect(run('pdftotext', '-layout', 'sheet.pdf', '-')).toMatch(/25800.*最后的意见/s);
+      },
+    );
+
     it('show a field that was changed between two decisions of one round', async () => {
       const flow = approval({ settings: ARCHIVED, formData: { amount: 900, note: '不变' } });
       const lowered = (event) => ({

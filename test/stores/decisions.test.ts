@@ -170,4 +170,31 @@ describeStore('decisions', () => {
       start: { sourceInstanceId: '100234', initiatorId: '7' },
     });
   });
+
+  it('cannot be cancelled while they are out, and their refusal is told though the card has closed', async () => {
+    const { bus, host, flow, play, press, decisions } = await setUp();
+    const slow = deferred();
+    host.answer = () => slow.promise.then(() => Promise.reject(new HostRefusal('已被认领')));
+    const pressed = press(11);
+    await until(() => host.calls.length === 1);
+    const [{ id }] = await decisions();
+    expect(await bus.admin.request('POST', `${JOBS}/${id}/cancel`)).toMatchObject({ error: 'job_running' });
+    await play(flow.task('assigned', 7, '12'));
+    slow.resolve();
+    await pressed;
+    expect((await (await bus.asUser({ sub: 11 })).list('/api/me/notifications'))[0].content).toBe('已被认领');
+  });
+
+  it('are refused from a card whose update is still waiting after the form has changed', async () => {
+    const { bus, host, flow, play, press } = await setUp();
+    await bus.sql(
+      "alter table zenith_bus.cards add constraint frozen check (form_hash is null or state <> 'open') not valid",
+    );
+    const { instance } = flow.created();
+    await play({ ...flow.task('urged', 7), instance: { ...instance, formData: { amount: 90000 } } });
+    expect(await press(11)).toMatchObject({ status: 409, error: 'card_closed' });
+    await bus.sql('alter table zenith_bus.cards drop constraint frozen');
+    await bus.admin.untilIdle();
+    expect([host.calls.length, (await press(11)).status]).toEqual([0, 200]);
+  });
 });

@@ -42,7 +42,7 @@ describeStore('history', () => {
     ['each event twice', (events) => events.flatMap((event) => [event, event])],
     [
       'the events backwards',
-      (events) => events.map((event, index) => ({ ...event, occurredAt: 1773018930000 + index })).reverse(),
+      (events) => events.map((event, index) => ({ ...event, occurredAt: 1773018930001 + index })).reverse(),
     ],
   ])('tells every round and what changed, from %s', async (_name, arrange) => {
     const instance = await historyOf(arrange(twoRounds().events));
@@ -180,6 +180,27 @@ describeStore('history', () => {
     expect((await admin.request('GET', `${INSTANCES}/${gone.instanceId}`)).status).toBe(404);
     expect(await sql('select distinct instance_id from zenith_bus.history_parts')).toEqual([
       { instanceId: String(kept.instanceId) },
+    ]);
+  });
+
+  it.each([
+    ['its own event', true],
+    ['a list', false],
+  ])('tells a listed ending of a task that %s ended in the round before', async (_name, isOwn) => {
+    const flow = approval();
+    const approved = flow.task('approved', 1, 2, { comment: '同意' });
+    const listing = (event) => ({ ...event, instance: { ...event.instance, tasks: [approved.task] } });
+    const round = [flow.created(), flow.task('created', 1, 2)];
+    const instance = await historyOf([
+      ...round,
+      ...(isOwn ? [approved] : []),
+      listing(flow.ended('returned')),
+      ...round,
+      listing(flow.ended('approved')),
+    ]);
+    expect(told(instance).filter((line) => line.includes('approved'))).toEqual([
+      '1 approved 2 同意',
+      '2 approved 2 同意',
     ]);
   });
 });

@@ -239,10 +239,10 @@ describeStore('past a limit, the refusal names it', () => {
 
   it('for a sheet with too long a history', async () => {
     const [{ admin }, flow] = [await ownBus(), approval(ARCHIVED)];
-    for (let id = 0; id < 17; id += 1) await admin.publish(flow.task('approved', id, 2, { comment: 'x'.repeat(1e6) }));
+    for (let id = 0; id < 34; id += 1) await admin.publish(flow.task('approved', id, 2, { comment: 'x'.repeat(1e6) }));
     await admin.publish([flow.created(), flow.ended('approved')]);
     const [dead] = await admin.untilJobs({ status: 'dead' });
-    expect(dead).toMatchObject({ errorCode: 'too_large', errorMessage: expect.stringContaining('16 MiB of history') });
+    expect(dead).toMatchObject({ errorCode: 'too_large', errorMessage: expect.stringContaining('32 MiB') });
   });
 
   it('for an event published by SQL, and for one that was stored before there was a limit', async () => {

@@ -195,4 +195,70 @@ describeStore('tasks', () => {
       expect((await api.get(`/api/workflows/instances/${instanceId}`)).history.at(-1).round).toBe(round);
     }
   });
+
+  const tied = (...events) => events.map((event) => ({ ...event, occurredAt: '2026-03-09 09:15:30' }));
+  const listing = (event, ...events) => ({
+    ...event,
+    instance: { ...event.instance, tasks: events.map(({ task }) => task) },
+  });
+  it.each([
+    [
+      'given back, and created again in the next round',
+      1,
+      (flow) => [
+        flow.task('created', 1, 11),
+        flow.task('assigned', 1, null),
+        flow.ended('returned'),
+        flow.created(),
+        flow.task('created', 1, 11),
+      ],
+    ],
+    [
+      'that nobody had, assigned after a withdrawal',
+      0,
+      (flow) => [flow.task('created', 1), flow.ended('withdrawn'), flow.task('assigned', 1, 11)],
+    ],
+    [
+      'assigned late, after a cc of the return',
+      0,
+      (flow) => [
+        flow.task('rejected', 1, 11),
+        flow.ended('returned'),
+        flow.task('created', 9, 12, { nodeType: 'ccNode' }),
+        flow.task('assigned', 1, 11),
+      ],
+    ],
+    [
+      'that is new in the second of a return',
+      1,
+      (flow) =>
+        tied(
+          flow.task('created', 1, 11),
+          flow.ended('returned'),
+          flow.task('created', 1, 11),
+          flow.task('created', 2, 11),
+        ),
+    ],
+    [
+      'listed both as it is and as it ended before',
+      1,
+      (flow) => [
+        flow.task('rejected', 1, 11),
+        flow.ended('returned'),
+        flow.task('created', 1, 11),
+        listing(flow.created(), flow.task('created', 1, 11), flow.task('rejected', 1, 11)),
+      ],
+    ],
+  ])('%s have %i open cards', async (_name, open, eventsOf) => {
+    const { users, play } = await setUp();
+    await play(...eventsOf(approval()));
+    expect(await users[11].list(CARDS, { state: 'open' })).toHaveLength(open);
+  });
+
+  it('that follow a rejection make their instance a running one again', async () => {
+    const { api, play } = await setUp();
+    const flow = approval();
+    await play(...tied(flow.ended('rejected')), { ...flow.task('created', 1, 11), occurredAt: '2026-03-09 10:00:00' });
+    expect(await api.list('/api/workflows/instances', { idleForSec: 1 })).toMatchObject([{ ended: false }]);
+  });
 });

@@ -12,7 +12,7 @@ import type { InstanceKey } from '../../events/dispatched.ts';
 import { type Result, resultOf } from '../../events/endings.ts';
 import type { DefinitionSettings } from '../../events/schema.ts';
 import { instanceEvent } from '../../events/schema.ts';
-import { type History, readHistory } from '../../history/history.ts';
+import { type History, type HistoryEntry, readHistory } from '../../history/history.ts';
 import { withRoomForHistory } from '../../history/store.ts';
 import type { JobType } from '../../jobs/job.ts';
 import { parseExact } from '../../json/parse.ts';
@@ -124,11 +124,16 @@ async function archive(
   return { kind: 'delivered' };
 }
 
-/** The history as far as one ending, with the copies that followed it. Undefined if that only repeats the one before. */
+/**
+ * The history as far as one ending, with the copies that followed it, and what was published before it under a later
+ * time. Undefined if that ending only repeats the one before.
+ */
 function upTo({ entries, formOf }: History, eventSeq: number): History | undefined {
   const at = entries.findIndex(({ action, seq }) => action === 'finished' && seq === eventSeq);
   if (at < 0) return undefined;
-  const next = entries.findIndex(({ action }, index) => index > at && action !== 'copied');
+  const belongs = ({ action, round, seq, taskId }: HistoryEntry): boolean =>
+    action === 'copied' || (taskId !== undefined && round === entries[at]?.round && seq < eventSeq);
+  const next = entries.findIndex((entry, index) => index > at && !belongs(entry));
   return { entries: next < 0 ? entries : entries.slice(0, next), formOf };
 }
 

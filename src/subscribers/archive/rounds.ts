@@ -37,7 +37,8 @@ export function sectionsOf({ entries, formOf }: History, { labels, locale, zone 
   let [number, shown]: [number, HistoryEntry | undefined] = [0, undefined];
 
   for (const stretch of stretchesOf(entries)) {
-    const decided = stretch.find(isDecision) ?? (stretch.at(-1) as HistoryEntry);
+    // Some hosts give the form only with the result.
+    const decided = stretch.find((entry) => isDecision(entry) && entry.form) ?? (stretch.at(-1) as HistoryEntry);
     const add = (word: keyof typeof SHEET_WORDS, content: Table[]): void => {
       const heading = [hasRounds && roundName(decided.round)[locale], SHEET_WORDS[word][locale]]
         .filter(Boolean)

@@ -30,7 +30,8 @@ export const cardView = z.object({
   createdAt: shownTime,
   updatedAt: shownTime,
 });
-export type CardRow = Omit<z.input<typeof cardView>, 'actionable'> & UserKey & { eventSeq: number; offerSeq: number };
+export type CardRow = Omit<z.input<typeof cardView>, 'actionable'> &
+  UserKey & { eventSeq: number; offerSeq: number; formHash: string | null };
 
 export interface CardSettings {
   appLink?: string;

@@ -84,9 +84,13 @@ async function reopen(tx: Writable, job: Job, outcome: Outcome | undefined): Pro
     update zenith_bus.cards set state = 'open', refusal = ${refusal}, updated_at = now() where ${isItsCard(decision)} returning *`);
 
   const { tenantId, instanceId, taskId, userId } = decision;
+  // Also if the card has closed meanwhile.
+  const pressed = await tx.query<CardRow>(sql`
+    select * from zenith_bus.cards
+    where ${isOfTask(decision)} and user_id = ${userId} and offer_seq = ${decision.offerSeq} order by id desc limit 1`);
   await addNotifications(
     tx,
-    cards.map(({ eventSeq, title, link }) => ({
+    pressed.map(({ eventSeq, title, link }) => ({
       tenantId,
       instanceId,
       taskId,

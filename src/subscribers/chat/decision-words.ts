@@ -7,6 +7,7 @@ export const CHECK_IN_HOST = text(
   '无法确认你的操作是否已生效，请到审批系统中查看。',
 );
 export const IN_PROGRESS = text('Another decision on this task is under way.', '该任务已有另一项审批操作正在处理。');
+export const REVISED = text('The request has changed. Decide from its new card.', '申请内容已变更，请在新卡片上操作。');
 export const NO_LONGER_YOURS = text('This task is no longer yours to decide.', '该任务已不再由你处理。');
 export const NOT_DONE = text('Your decision did not go through', '审批操作未生效');
 

@@ -18,7 +18,7 @@ import { ownedBy } from '../../messages/user.ts';
 import type { Outcome } from '../../outbound/outcome.ts';
 import type { CardRow, CardSettings } from './card.ts';
 import { type Choice, DECISION_JOB, type Decision, orderKeyOf, readStanding } from './decision.ts';
-import { CHECK_IN_HOST, IN_PROGRESS, NO_LONGER_YOURS, whyNotDone } from './decision-words.ts';
+import { CHECK_IN_HOST, IN_PROGRESS, NO_LONGER_YOURS, REVISED, whyNotDone } from './decision-words.ts';
 
 export interface CardDeps {
   db: Database;
@@ -59,13 +59,15 @@ async function storeDecision(
   const orderKey = orderKeyOf(offer);
   // Presses on one task take turns, so each sees the job of the one before.
   await tx.query(sql`select pg_advisory_xact_lock(hashtextextended(${orderKey}, 0))`);
-  const pressed = await tx.query(sql`
+  const [pressed] = await tx.query<Pick<CardRow, 'formHash'>>(sql`
     update zenith_bus.cards set state = 'unconfirmed', refusal = null, updated_at = now()
-    where id = ${id} and state = 'open' returning id`);
-  if (pressed.length === 0) throw notActionable(await findCard(tx, caller, id));
+    where id = ${id} and state = 'open' returning form_hash`);
+  if (!pressed) throw notActionable(await findCard(tx, caller, id));
   const { isOffered, hasRival, formHash } = await readStanding(tx, offer);
   const [task] = await readCopies(tx, [offer]);
   if (!task || !isOffered) throw conflict('card_closed', NO_LONGER_YOURS);
+  // The write that replaces or confirms this card may still be waiting.
+  if (pressed.formHash !== null && pressed.formHash !== formHash) throw conflict('card_closed', REVISED);
   if (hasRival) throw conflict('decision_in_progress', IN_PROGRESS);
 
   // The job belongs to the event that made the card, unless retention has deleted that.
@@ -107,12 +109,7 @@ function idsAsPublished(
 
 function notActionable({ state, ending }: CardRow): BusError {
   if (state === 'unconfirmed') return conflict('card_unconfirmed', CHECK_IN_HOST);
-  if (ending === 'revised') {
-    return conflict(
-      'card_closed',
-      text('The request has changed. Decide from its new card.', '申请内容已变更，请在新卡片上操作。'),
-    );
-  }
+  if (ending === 'revised') return conflict('card_closed', REVISED);
   if (state === 'closed') return conflict('card_closed', text('This task has already ended.', '该任务已结束。'));
   return conflict('no_host', text('Open the approval system to decide on this task.', '请到审批系统中处理该任务。'));
 }

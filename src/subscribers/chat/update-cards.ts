@@ -26,7 +26,7 @@ export async function updateCards(tx: Writable, events: DispatchedEvent[], setti
   const closed = await closeCards(tx, events.flatMap(closingsOf));
   const revised = await reviseCards(
     tx,
-    withFields.filter((event) => event.formChanged),
+    events.filter((event) => event.formChanged),
     fieldsOf,
   );
   await pushCards(tx, [...opened, ...closed, ...revised], settings);
@@ -69,6 +69,7 @@ function newCards(event: DispatchedEvent, fieldsOf: FieldsOf, { appLink }: CardS
     title: labelOf(event),
     initiatorName,
     fields: fieldsOf(event),
+    formHash: event.formHash,
   };
   return owners.map((own) => ({ ...card, ...own }));
 }
@@ -86,6 +87,7 @@ const CARD_TYPES = {
   nodeName: 'text',
   initiatorName: 'text',
   fields: 'json',
+  formHash: 'text',
   link: 'text',
   state: 'text',
   ending: 'text',
@@ -133,27 +135,31 @@ async function closeCards(tx: Queryable, closings: object[]): Promise<CardRow[]>
 async function reviseCards(tx: Queryable, events: DispatchedEvent[], fieldsOf: FieldsOf): Promise<CardRow[]> {
   if (events.length === 0) return [];
   const forms = [...indexBy(events, instanceKey).values()].map((event) => {
-    const { tenantId, instanceId, seq } = event;
-    return { tenantId, instanceId, seq, label: labelOf(event), shown: fieldsOf(event) };
+    const { tenantId, instanceId, seq, formHash } = event;
+    return { tenantId, instanceId, seq, hash: formHash, label: labelOf(event), shown: fieldsOf(event) };
   });
   return tx.query(sql`
-    with stale as (
-      select card.*, seq, label, shown
-      from json_to_recordset(${toJson(forms)}) as form ("tenantId" text, "instanceId" text, seq bigint, label text, shown json),
+    with live as (
+      select card.*, seq, hash, label, shown, fields::jsonb <> shown::jsonb as is_stale
+      from json_to_recordset(${toJson(forms)}) as form (
+        "tenantId" text, "instanceId" text, seq bigint, hash text, label text, shown json),
         lateral (
           select * from zenith_bus.cards
-          where instance_id = "instanceId" and tenant_id = "tenantId" and state <> 'closed'
-            and event_seq < seq and fields::jsonb <> shown::jsonb for update
+          where instance_id = "instanceId" and tenant_id = "tenantId" and state <> 'closed' and event_seq < seq for update
         ) card
+    ), stale as (
+      select * from live where is_stale
+    ), confirmed as (
+      update zenith_bus.cards set form_hash = hash from live where cards.id = live.id and not is_stale
     ), closed as (
       update zenith_bus.cards set state = 'closed', ending = 'revised', refusal = null, updated_at = now()
       where id = any (array(select id from stale)) returning *
     ), opened as (
       insert into zenith_bus.cards (
         event_seq, offer_seq, tenant_id, user_id, instance_id, key, kind, task_id, title, node_name, initiator_name,
-        fields, link, state)
+        fields, form_hash, link, state)
       select seq, offer_seq, tenant_id, user_id, instance_id, 'task ' || task_id || chr(10) || seq, kind, task_id, label,
-        node_name, initiator_name, shown, link, state
+        node_name, initiator_name, shown, hash, link, state
       from stale on conflict do nothing returning *
     )
     select * from closed union all select * from opened`);
