@@ -1,0 +1,206 @@
+package zenithbus.flowable;
+
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import org.flowable.bpmn.model.UserTask;
+import org.flowable.common.engine.api.FlowableIllegalArgumentException;
+import org.flowable.common.engine.impl.identity.Authentication;
+import org.flowable.common.engine.impl.interceptor.CommandContext;
+import org.flowable.engine.delegate.event.FlowableActivityEvent;
+import org.flowable.engine.delegate.event.FlowableMultiInstanceActivityEvent;
+import org.flowable.engine.impl.cmd.AddMultiInstanceExecutionCmd;
+import org.flowable.engine.impl.cmd.DeleteMultiInstanceExecutionCmd;
+import org.flowable.engine.impl.util.CommandContextUtil;
+import org.flowable.engine.impl.util.ProcessDefinitionUtil;
+import org.flowable.task.service.impl.persistence.entity.TaskEntity;
+
+/** Turns what the engine reports during one command into the bus's events. */
+final class Translator {
+  /** Who completed a task, and what they said. */
+  private record Verdict(String userId, String comment) {}
+
+  private final Options options;
+  private final CommandContext context;
+  private final CommandEvents events;
+
+  /** By task id: the assignee, or null, as last published in this command. */
+  private final Map<String, String> holders = new HashMap<>();
+  private final Set<String> changedCandidates = new HashSet<>();
+  /** The engine reports some ends twice, and deletes a task that it has completed. */
+  private final Set<String> ended = new HashSet<>();
+  /** By process instance id. */
+  private final Map<String, String> endEvents = new HashMap<>();
+  /** By approval id: the latest in this command, which explains a return or an end that follows. */
+  private final Map<String, Verdict> verdicts = new HashMap<>();
+
+  Translator(Options options, CommandContext context, CommandEvents events) {
+    this.options = options;
+    this.context = context;
+    this.events = events;
+  }
+
+  void processStarted(String id) {
+    Approval approval = approvalWithId(id);
+    if (approval == null) return;
+    events.addStart(approval, Draft.of(approval, "instance.created", approval.process().getStartUserId()));
+  }
+
+  void processCompleted(String id) {
+    Approval approval = approvalWithId(id);
+    if (approval == null || !ended.add(id)) return;
+    var completion = new Completion(approval.definitionKey(), endEvents.get(id), approval.process());
+    Outcome outcome = given(options.processOutcome.apply(completion), "processOutcome", completion);
+    Verdict verdict = verdictOf(approval);
+    events.add(approval, Draft.ending(approval, outcome, verdict.userId(), verdict.comment()));
+  }
+
+  void processCancelled(String id, Object cause) {
+    Approval approval = approvalWithId(id);
+    if (approval == null || !ended.add(id)) return;
+    String reason = cause instanceof String words ? words : null;
+    events.add(approval, Draft.ending(approval, Outcome.WITHDRAWN, currentUser(), reason));
+  }
+
+  void activityStarted(FlowableActivityEvent event) {
+    if ("endEvent".equals(event.getActivityType())) endEvents.put(event.getProcessInstanceId(), event.getActivityId());
+    ended.remove(visitOf(event));
+    addNodeEvent("node.entered", event);
+  }
+
+  void activityEnded(FlowableActivityEvent event) {
+    if (ended.add(visitOf(event))) addNodeEvent("node.left", event);
+  }
+
+  void taskCreated(TaskEntity task) {
+    Approval approval = approvalOf(task);
+    if (approval == null || task.isDeleted()) return;
+    if (approval.isRevision(task)) {
+      Verdict verdict = verdictOf(approval);
+      events.add(approval, Draft.of(approval, "instance.returned", verdict.userId(), "comment", verdict.comment()));
+    } else if (context.getCommand() instanceof AddMultiInstanceExecutionCmd) {
+      addPending(approval, "task.addSigned", task, currentUser(), null);
+    } else {
+      addPending(approval, "task.created", task, null, null);
+    }
+  }
+
+  void taskAssigned(TaskEntity task) {
+    // The engine assigns a new task before it reports its creation, which then carries the assignee.
+    if (task.isInserted() && !holders.containsKey(task.getId())) return;
+    Approval approval = approvalOf(task);
+    if (approval == null || approval.isRevision(task) || ended.contains(task.getId())) return;
+    String former = holders.containsKey(task.getId()) ? holders.get(task.getId()) : storedAssignee(task);
+    String holder = Approval.assigneeOf(task);
+    if (Objects.equals(former, holder)) return;
+    if (former == null) {
+      addPending(approval, "task.assigned", task, Approval.firstOf(currentUser(), holder), null);
+    } else {
+      String type = holder == null ? "task.assigned" : "task.transferred";
+      addPending(approval, type, task, former, Comments.latest(context, task, former));
+    }
+  }
+
+  /** One event for all the links that a command changes, and none if another event has listed them since. */
+  void candidatesChanged(String taskId) {
+    if (!changedCandidates.add(taskId)) return;
+    events.atEnd(() -> {
+      if (!changedCandidates.contains(taskId) || ended.contains(taskId)) return;
+      TaskEntity task = CommandContextUtil.getTaskService(context).getTask(taskId);
+      Approval approval = task == null || task.isDeleted() ? null : approvalOf(task);
+      if (approval == null || approval.isRevision(task) || Approval.assigneeOf(task) != null) return;
+      addPending(approval, "task.assigned", task, currentUser(), null);
+    });
+  }
+
+  void taskCompleted(TaskEntity task) {
+    Approval approval = approvalOf(task);
+    if (approval == null || !ended.add(task.getId())) return;
+    var completion = new Completion(approval.definitionKey(), task.getTaskDefinitionKey(), task);
+    Outcome outcome = given(options.taskOutcome.apply(completion), "taskOutcome", completion);
+    String userId = Approval.firstOf(currentUser(), Approval.assigneeOf(task));
+    String comment = Comments.latest(context, task, userId);
+    verdicts.put(approval.id(), new Verdict(userId, comment));
+
+    if (approval.isRevision(task)) {
+      if (outcome == Outcome.WITHDRAWN) return;
+      events.add(approval, Draft.of(approval, "instance.created", userId, "comment", comment));
+      return;
+    }
+    // Whoever returns an approval has neither approved nor rejected it.
+    String status = outcome == Outcome.APPROVED || outcome == Outcome.REJECTED ? outcome.word() : "skipped";
+    addTaskEvent(approval, "task." + status, task, status, userId, comment);
+  }
+
+  void taskDeleted(TaskEntity task) {
+    if (task.isInserted() && !holders.containsKey(task.getId())) return;
+    Approval approval = approvalOf(task);
+    if (approval == null || approval.isRevision(task) || !ended.add(task.getId())) return;
+    if (context.getCommand() instanceof DeleteMultiInstanceExecutionCmd) {
+      addTaskEvent(approval, "task.reduceSigned", task, "skipped", currentUser(), null);
+      return;
+    }
+    addTaskEvent(approval, "task.skipped", task, "skipped", null, null);
+    // A return by changing the activity state completes no task, so its reason is on one that it deletes.
+    String comment = currentUser() == null ? null : Comments.latest(context, task, currentUser());
+    if (comment != null) verdicts.putIfAbsent(approval.id(), new Verdict(currentUser(), comment));
+  }
+
+  private void addPending(Approval approval, String type, TaskEntity task, String actor, String comment) {
+    holders.put(task.getId(), Approval.assigneeOf(task));
+    changedCandidates.remove(task.getId());
+    addTaskEvent(approval, type, task, "pending", actor, comment);
+  }
+
+  private void addTaskEvent(
+      Approval approval, String type, TaskEntity task, String status, String actor, String comment) {
+    events.add(approval, Draft.of(approval, type, actor, "task", approval.showTask(task, status), "comment", comment));
+  }
+
+  /** A node is a user task. A multi-instance one is entered and left once, however many sign. */
+  private void addNodeEvent(String type, FlowableActivityEvent event) {
+    if (!"userTask".equals(event.getActivityType())) return;
+    var model = ProcessDefinitionUtil.getProcess(event.getProcessDefinitionId());
+    if (!(model.getFlowElement(event.getActivityId(), true) instanceof UserTask node)) return;
+    if (node.hasMultiInstanceLoopCharacteristics() != event instanceof FlowableMultiInstanceActivityEvent) return;
+    Approval approval = Approval.around(options, event.getProcessInstanceId());
+    if (approval == null || options.revisionTasks.test(node)) return;
+    String name = Approval.firstOf(node.getName(), node.getId());
+    events.add(approval, Draft.of(approval, type, null, "nodeKey", node.getId(), "nodeName", name));
+  }
+
+  private static String visitOf(FlowableActivityEvent event) {
+    return event.getExecutionId() + " " + event.getActivityId();
+  }
+
+  /** Null for a called process, whose start and end are not the approval's. */
+  private Approval approvalWithId(String processInstanceId) {
+    Approval approval = Approval.around(options, processInstanceId);
+    return approval != null && approval.id().equals(processInstanceId) ? approval : null;
+  }
+
+  private Approval approvalOf(TaskEntity task) {
+    return task.getTaskDefinitionKey() == null ? null : Approval.around(options, task.getProcessInstanceId());
+  }
+
+  private Verdict verdictOf(Approval approval) {
+    return verdicts.getOrDefault(approval.id(), new Verdict(currentUser(), null));
+  }
+
+  private static String storedAssignee(TaskEntity task) {
+    Object assignee = task.getOriginalPersistentState() instanceof Map<?, ?> stored ? stored.get("assignee") : null;
+    return Approval.firstOf((String) assignee, null);
+  }
+
+  private static String currentUser() {
+    return Approval.firstOf(Authentication.getAuthenticatedUserId(), null);
+  }
+
+  private static Outcome given(Outcome outcome, String option, Completion completion) {
+    if (outcome != null) return outcome;
+    throw new FlowableIllegalArgumentException(
+        "%s gave null at \"%s\" of \"%s\".".formatted(option, completion.nodeKey(), completion.definitionKey()));
+  }
+}
