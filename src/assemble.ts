@@ -17,7 +17,8 @@ import { Loop } from './base/loop.ts';
 import { MemoryBudget } from './base/memory.ts';
 import { Metrics } from './base/metrics.ts';
 import { text } from './base/text.ts';
-import { EndpointClient } from './connectors/http/endpoint.ts';
+import { Destinations } from './connectors/destinations.ts';
+import { EndpointClient } from './connectors/endpoint.ts';
 import { connectorRoutes } from './connectors/routes.ts';
 import type { Database } from './db/database.ts';
 import { sql } from './db/sql.ts';
@@ -46,8 +47,9 @@ import { inboxRoutes } from './messages/inbox-routes.ts';
 import { deleteOldPushes } from './messages/pushes.ts';
 import { messageJobType } from './messages/send.ts';
 import { Sockets } from './messages/sockets.ts';
-import { Guard, type Resolver } from './outbound/guard.ts';
+import { Guard, NO_GUARD, type Resolver } from './outbound/guard.ts';
 import { HttpClient } from './outbound/http.ts';
+import { EgressProxy } from './outbound/proxy.ts';
 import type { Cipher } from './secrets/cipher.ts';
 import type { Settings } from './settings.ts';
 import { archiveJobType } from './subscribers/archive/job-type.ts';
@@ -123,10 +125,13 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
   const { timeZone, role, hostUrl, hostSecret, deliveryTimeoutMs } = settings;
 
   const metrics = new Metrics();
-  const authenticate = authenticator(intakeDb, { ...settings, authenticate: given.authenticate }, log);
-  const guard = new Guard(settings.allowedHosts, given.resolver);
-  const http = new HttpClient(guard);
-  const endpoints = new EndpointClient(http, cipher);
+  const proxy = settings.proxyUrl ? new EgressProxy(settings.proxyUrl, settings.noProxy) : undefined;
+  const http = new HttpClient({ guard: new Guard(settings.allowedHosts, given.resolver), proxy });
+  const unguardedHttp = new HttpClient({ guard: NO_GUARD, proxy });
+  const fetch = unguardedHttp.fetcher(deliveryTimeoutMs);
+  const authenticate = authenticator(intakeDb, { ...settings, fetch, authenticate: given.authenticate }, log);
+  const destinations = new Destinations(http, cipher);
+  const endpoints = new EndpointClient(http, destinations);
   const host = hostUrl && hostSecret ? remotePort(hostUrl, hostSecret) : functionPort(given.host ?? {});
   const ledger = new Ledger(db, settings);
   const tally = new DeliveryTally(db, log);
@@ -167,7 +172,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
   ledger.register(
     automationJobType({ ledger, cipher, endpoints, host, timeoutMs: deliveryTimeoutMs }, chains, memory.sends),
   );
-  ledger.register(messageJobType(db, cipher, http));
+  ledger.register(messageJobType(db, destinations));
   ledger.register(bridgeJobType(recent, bridgeHandlers, host, deliveryTimeoutMs));
   ledger.register(decisionJobType(db, host, cards, deliveryTimeoutMs));
   ledger.register(archiveJobType(db, memory.histories, settings));
@@ -201,11 +206,11 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     ...accessRoutes(apiDb, timeZone),
     ...eventRoutes(apiDb, publisher, timeZone),
     ...jobRoutes(apiLedger),
-    ...connectorRoutes({ db: apiDb, cipher, http, timeZone }, connectorUsers),
-    ...subscriptionRoutes(apiLedger, cipher, guard, new Sender(apiDb, cipher, endpoints, deliveryTimeoutMs)),
+    ...connectorRoutes({ db: apiDb, cipher, http, destinations, timeZone }, connectorUsers),
+    ...subscriptionRoutes(apiLedger, cipher, http, new Sender(apiDb, cipher, endpoints, deliveryTimeoutMs)),
     ...deliveryRoutes(apiLedger, timeZone),
     seriesRoute(apiDb),
-    ...automationRoutes(apiDb, automationResource(cipher, guard, host)),
+    ...automationRoutes(apiDb, automationResource(cipher, http, host)),
     ...runRoutes(apiLedger),
     ...recipientRoutes(apiDb),
     ...policyRoutes(apiDb),
@@ -259,7 +264,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     async stop() {
       await drain();
       await calls.stop();
-      await Promise.all([http.close(), host.close()]);
+      await Promise.all([destinations.close(), http.close(), unguardedHttp.close(), host.close()]);
       await Promise.all([presence.stop(), publisher.settled()]);
       await store.close();
     },

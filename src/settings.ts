@@ -2,8 +2,9 @@ import { z } from 'zod';
 import { timeZone } from './api/time.ts';
 import { complain, saying } from './api/validate.ts';
 import { text } from './base/text.ts';
-import { parseAllowRule } from './outbound/allow-list.ts';
+import { type AllowRule, parseAllowRule } from './outbound/allow-list.ts';
 import { httpUrl, NOT_AN_HTTP_URL, parseHttpUrl } from './outbound/fields.ts';
+import { parseNoProxyRule } from './outbound/proxy.ts';
 import { HOW_TO_MAKE_A_KEY } from './secrets/key.ts';
 import { decodeKey } from './secrets/key-file.ts';
 
@@ -23,13 +24,27 @@ export const encryptionKey = z
       ),
   );
 
-const allowRule = z.string().transform((entry, context) => {
-  const why = text(
-    `"${entry}" is not a host, host:port, *.suffix or CIDR range`,
-    `“${entry}” 不是主机、主机:端口、*.后缀 或 CIDR`,
+function hostRule(parse: (entry: string) => AllowRule | undefined): z.ZodType<AllowRule, string> {
+  return z.string().transform((entry, context) => {
+    const why = text(
+      `"${entry}" is not a host, host:port, *.suffix or CIDR range`,
+      `“${entry}” 不是主机、主机:端口、*.后缀 或 CIDR`,
+    );
+    return parse(entry.trim()) ?? complain(context, why);
+  });
+}
+
+const proxyUrl = z
+  .string()
+  .trim()
+  .refine(
+    // An unescaped / ? or # in the password would make part of it the host.
+    (url) => /^https?:\/\/[^/?#]+\/?$/i.test(url) && URL.canParse(url),
+    saying(
+      'must be like http://user:password@host:3128, with any / ? # or % in the password percent-encoded',
+      '格式须为 http://用户名:密码@主机:3128，密码中的 / ? # % 须做百分号编码',
+    ),
   );
-  return parseAllowRule(entry.trim()) ?? complain(context, why);
-});
 
 /** The plain settings of a bus. docs/settings.md says what each does and which variable sets it. */
 export const settingsSchema = z
@@ -48,7 +63,9 @@ export const settingsSchema = z
     jwksUrl: httpUrl.optional(),
     jwtIssuer: z.string().optional(),
     jwtAudience: z.string().optional(),
-    allowedHosts: z.array(allowRule).default([]),
+    allowedHosts: z.array(hostRule(parseAllowRule)).default([]),
+    proxyUrl: proxyUrl.optional(),
+    noProxy: z.array(hostRule(parseNoProxyRule)).default([]),
     timeZone: timeZone.default(() => Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC'),
     concurrency: count(1, 10_000).default(256),
     deliveryTimeoutMs: count(1, HOUR_MS).default(10_000),

@@ -1,4 +1,4 @@
-import { base64url, createRemoteJWKSet, jwtVerify } from 'jose';
+import { base64url, createRemoteJWKSet, customFetch, jwtVerify } from 'jose';
 import { parseExact } from '../json/parse.ts';
 
 export interface JwtSettings {
@@ -6,13 +6,15 @@ export interface JwtSettings {
   jwksUrl?: string;
   jwtIssuer?: string;
   jwtAudience?: string;
+  /** Gets the key set. */
+  fetch?: typeof fetch;
 }
 
 /** Checks a token signed by the host and gives its claims. Undefined when the bus trusts no tokens. */
 export function jwtVerifier(settings: JwtSettings): ((token: string) => Promise<unknown>) | undefined {
   const { jwtSecret, jwksUrl, jwtIssuer: issuer, jwtAudience: audience } = settings;
   if (!jwtSecret && !jwksUrl) return undefined;
-  const keySet = jwksUrl ? createRemoteJWKSet(new URL(jwksUrl)) : undefined;
+  const keySet = jwksUrl ? createRemoteJWKSet(new URL(jwksUrl), { [customFetch]: settings.fetch }) : undefined;
   const rules = { issuer, audience, requiredClaims: ['exp'] };
 
   return async (token) => {

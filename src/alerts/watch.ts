@@ -10,6 +10,7 @@ import { countJobsAt, IS_IN_THAT_LINE, LINES } from '../jobs/conditions.ts';
 import { subscriptionGateSql, targetName } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { enqueueMessages, type NewMessage } from '../messages/send.ts';
+import { CERTIFICATE, certificateMessage, expiringCertificates } from './certificates.ts';
 import { alertMessage, type TargetState } from './message.ts';
 import type { AlertRule } from './rules.ts';
 
@@ -50,7 +51,10 @@ async function updateIncidents(tx: Writable, rule: AlertRule, quietMs: number): 
 
   const messages: NewMessage[] = [];
   for (const { id, gate, firing } of changes) {
-    const message = alertMessage(rule, id, firing, await readTarget(tx, rule, gate));
+    const message = gate.startsWith(CERTIFICATE)
+      ? await certificateMessage(tx, rule, { id, gate, firing })
+      : alertMessage(rule, id, firing, await readTarget(tx, rule, gate));
+    if (!message) continue;
     messages.push({
       tenantId: rule.tenantId,
       eventSeq: null,
@@ -84,7 +88,9 @@ function troubledGates(rule: AlertRule, quietMs: number): Sql {
         and run_at < now() - ${backlogAgeSec} * interval '1 second' and ${watched(rule)}
       order by run_at limit 1
     ) overdue
-    where ${triggers.includes('backlog')} and not paused_by_hand`;
+    where ${triggers.includes('backlog')} and not paused_by_hand
+    union
+    ${expiringCertificates(rule)}`;
 }
 
 function readTarget(tx: Queryable, rule: AlertRule, gate: string): Promise<TargetState> {

@@ -5,7 +5,7 @@ import { NeedsNewerRelease } from '../base/errors.ts';
 import { MIB } from '../base/memory.ts';
 import { oneLine } from '../base/one-line.ts';
 import { connectorDeleted } from '../connectors/connector.ts';
-import type { EndpointClient } from '../connectors/http/endpoint.ts';
+import type { EndpointClient } from '../connectors/endpoint.ts';
 import type { HostAnswer, HostPort } from '../host/host.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
 import type { Ledger } from '../jobs/ledger.ts';
@@ -90,7 +90,9 @@ async function callWebhook(
   };
   const endpoint = { tenantId: chain.tenantId, url: renderUrl(url, variables), connector };
   rendered(endpoint.url.length + (content ? content.body.length : 0));
-  return endpoints.open(endpoint, customHeaders)({ method: action.method, ...content, headers, timeoutMs, mayStart });
+  return endpoints
+    .open(endpoint, customHeaders)
+    .send({ method: action.method, ...content, headers, timeoutMs, mayStart });
 }
 
 async function sendMessage(action: ActionOf<'sendMessage'>, { run, job, ledger }: Attempt): Promise<Outcome> {

@@ -6,14 +6,14 @@ import { conflict, invalidField } from '../base/errors.ts';
 import { MIB } from '../base/memory.ts';
 import { applyChange } from '../base/merge.ts';
 import { text } from '../base/text.ts';
-import { checkAddress, resolveUrl } from '../connectors/http/endpoint.ts';
+import { resolveUrl } from '../connectors/endpoint.ts';
 import { namedConnector } from '../connectors/types.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, values } from '../db/sql.ts';
 import { isOfferedAnywhere } from '../host/gates.ts';
 import type { HostPort } from '../host/host.ts';
 import { stringifyExact } from '../json/raw.ts';
-import type { Guard } from '../outbound/guard.ts';
+import type { HttpClient } from '../outbound/http.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskValues } from '../secrets/mask.ts';
 import { checkNoCircle } from './circles.ts';
@@ -39,7 +39,7 @@ const MAX_CHAIN_BYTES = 2 * MIB;
 
 export function automationResource(
   cipher: Cipher,
-  guard: Guard,
+  http: HttpClient,
   host: HostPort,
 ): Resource<AutomationRow, AutomationChange> {
   return {
@@ -54,7 +54,7 @@ export function automationResource(
       for (const [index, action] of change.actions?.entries() ?? []) {
         const field = `actions[${index}]`;
         if (action.type === 'webhook') {
-          warnings.push(...(await checkAddress(guard, `${field}.url`, await urlOf(db, tenantId, action, field))));
+          warnings.push(...(await http.checkOnSave(`${field}.url`, await urlOf(db, tenantId, action, field))));
         } else if (
           action.type !== 'sendMessage' &&
           !host.offers(action.type) &&

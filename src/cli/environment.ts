@@ -15,6 +15,8 @@ const SETTING_VARIABLES = {
   jwtIssuer: 'ZENITH_JWT_ISSUER',
   jwtAudience: 'ZENITH_JWT_AUDIENCE',
   allowedHosts: 'ZENITH_OUTBOUND_ALLOWED_HOSTS',
+  proxyUrl: 'ZENITH_PROXY_URL',
+  noProxy: 'ZENITH_NO_PROXY',
   timeZone: 'ZENITH_TIMEZONE',
   concurrency: 'ZENITH_CONCURRENCY',
   deliveryTimeoutMs: 'ZENITH_DELIVERY_TIMEOUT_MS',
@@ -65,9 +67,12 @@ export function readConfiguration(flags: Flags, env: NodeJS.ProcessEnv = process
     );
 
   const input = read(SETTING_VARIABLES);
-  input.allowedHosts = String(flags.allow ?? input.allowedHosts ?? '')
-    .split(',')
-    .filter((entry) => entry.trim());
+  const listOf = (written: unknown): string[] =>
+    String(written ?? '')
+      .split(',')
+      .filter((entry) => entry.trim());
+  input.allowedHosts = listOf(flags.allow ?? input.allowedHosts);
+  input.noProxy = listOf(input.noProxy);
 
   try {
     const { databaseUrl, dataDir, listen, port } = validate(processSchema, read(PROCESS_VARIABLES));

@@ -1,13 +1,10 @@
-import type { z } from 'zod';
 import { NO_TENANT } from '../api/caller.ts';
 import { indexBy } from '../base/collections.ts';
 import type { Queryable } from '../db/database.ts';
 import { type Sql, sql } from '../db/sql.ts';
-import type { HttpClient } from '../outbound/http.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { placeOf } from '../secrets/places.ts';
-import type { Message } from './message.ts';
 
 export interface ConnectorRow {
   id: number;
@@ -19,6 +16,7 @@ export interface ConnectorRow {
   config: Record<string, unknown>;
   credentials: string | null;
   hasCredentials: boolean;
+  certExpiresAt: Date | null;
   shared: boolean;
   status: 'enabled' | 'disabled';
   timeoutMs: number;
@@ -46,32 +44,6 @@ export interface Connector<Config = unknown, Credentials = unknown> {
   timeoutMs: number;
   config: Config;
   credentials: Credentials;
-}
-
-export type Channel = 'http' | 'email' | 'sms' | 'bot';
-
-export interface SendAttempt {
-  operationKey: string;
-  mayStart?(): boolean;
-}
-
-/** What one type of connector is made of. Add one to `CONNECTOR_TYPES`, and the API knows it. */
-export interface ConnectorType<Config = unknown, Credentials = unknown> {
-  channel: Channel;
-  /** The shape of `{config, credentials}`, checked together because one can depend on the other. */
-  settings: z.ZodType<{ config: Config; credentials: Credentials }>;
-  /** Where it connects, for the address guard and to notice when credentials would go somewhere new. */
-  address(config: Config, credentials: Credentials): { field: string; url: URL };
-  /** The vendor's own rate limit, which is on by default. */
-  rateLimit?: { max: number; windowSec: number };
-  /** A test that sends nothing, where the other side allows one. */
-  check?(http: HttpClient, connector: Connector<Config, Credentials>): Promise<Outcome>;
-  send(
-    http: HttpClient,
-    connector: Connector<Config, Credentials>,
-    message: Message,
-    attempt: SendAttempt,
-  ): Promise<Outcome>;
 }
 
 /** Something that sends through a connector, and would break if it went away. */
@@ -107,19 +79,6 @@ export function isUsableBy(row: Pick<ConnectorRow, 'tenantId' | 'shared'>, tenan
 export function openConnector(row: ConnectorRow, cipher: Cipher): Connector | undefined {
   const secrets = cipher.openJson<ConnectorSecrets>(row.credentials, credentialsPlace(row.id));
   return secrets && { ...row, config: { ...row.config, ...secrets.config }, credentials: secrets.credentials };
-}
-
-export function credentialsUnreadable(): Outcome {
-  const why = "Not sent: the connector's credentials cannot be decrypted. Save them again, then retry.";
-  return failure('permanent', 'credentials_unreadable', why);
-}
-
-export function connectorNotShared(): Outcome {
-  return failure(
-    'permanent',
-    'connector_not_shared',
-    "Not sent: the connector is not this tenant's, and is not shared",
-  );
 }
 
 export function connectorDeleted(): Outcome {

@@ -5,12 +5,12 @@ import { NO_TENANT } from '../api/caller.ts';
 import { unique } from '../base/collections.ts';
 import { BusError, CANNOT_CHANGE, conflict, invalidField } from '../base/errors.ts';
 import { applyChange } from '../base/merge.ts';
-import { text } from '../base/text.ts';
+import { type Text, text } from '../base/text.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, toJson, values } from '../db/sql.ts';
 import { probeNow, resetBreaker } from '../jobs/breaker.ts';
 import { deleteGate, saveGate } from '../jobs/gates.ts';
-import type { Guard } from '../outbound/guard.ts';
+import type { HttpClient } from '../outbound/http.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import {
   type ConnectorRow,
@@ -21,18 +21,26 @@ import {
   isUsableBy,
   openConnector,
 } from './connector.ts';
-import { checkAddress, resolveUrl } from './http/endpoint.ts';
+import { resolveUrl } from './endpoint.ts';
+import { expiryOf } from './http/certificates.ts';
 import { type ConnectorChange, DEFAULT_RULES } from './schema.ts';
-import { type ConnectorSettings, mergeSettings } from './settings.ts';
+import { type ConnectorSettings, mergeSettings, originOf } from './settings.ts';
 import { typeOf } from './types.ts';
 
 const USERS_NAMED = 10;
+
+const CERTIFICATE_EXPIRED = text('The client certificate has expired.', '客户端证书已过期。');
+const notGivenAgain = (names: string): Text =>
+  text(
+    `These credentials were for the earlier address, and have been removed: ${names}.`,
+    `以下凭据属于原地址，已被移除：${names}。`,
+  );
 
 type ConnectorEdit = Edit<ConnectorRow, ConnectorChange>;
 
 export function connectorResource(
   cipher: Cipher,
-  guard: Guard,
+  http: HttpClient,
   userFinders: FindConnectorUsers[],
 ): Resource<ConnectorRow, ConnectorChange> {
   function settingsOf({ before, change }: ConnectorEdit): ConnectorSettings {
@@ -55,12 +63,16 @@ export function connectorResource(
     export: (row) => ({ ...applyChange(DEFAULT_RULES, row), type: row.type, config: row.config }),
 
     async check(_db, edit) {
-      const { field, url } = settingsOf(edit).address;
-      edit.warnings.push(...(await checkAddress(guard, field, url)));
+      for (const { field, url } of settingsOf(edit).addresses) {
+        edit.warnings.push(...(await http.checkOnSave(field, url)));
+      }
     },
 
     async apply(tx, edit) {
-      const { config, secrets } = settingsOf(edit);
+      const { config, secrets, dropped } = settingsOf(edit);
+      const certExpiresAt = secrets.credentials.clientCert ? expiryOf(secrets.credentials.clientCert) : null;
+      if (dropped.length > 0) edit.warnings.push(notGivenAgain(dropped.join(', ')));
+      if (certExpiresAt && certExpiresAt < new Date()) edit.warnings.push(CERTIFICATE_EXPIRED);
       await checkCodeIsFree(tx, edit);
       const before = edit.before ?? (await insertConnector(tx, edit));
       const row = { ...before, ...applyChange(DEFAULT_RULES, before, edit.change), config };
@@ -73,6 +85,7 @@ export function connectorResource(
         ...applyChange(DEFAULT_RULES, row),
         config: toJson(config),
         credentials: cipher.sealJson(secrets, credentialsPlace(row.id)),
+        certExpiresAt,
         hasCredentials: Object.keys(secrets.credentials).length > 0,
       };
       await tx.query(
@@ -125,7 +138,7 @@ async function checkCodeIsFree(tx: Queryable, { tenantId, before, change: { code
 
 function checkUsers(users: ConnectorUser[], before: ConnectorRow, after: ConnectorRow): void {
   const broken = users.filter(
-    (user) => !canUse(user, after) || (user.hasSecrets && originOf(before) !== originOf(after)),
+    (user) => !canUse(user, after) || (user.hasSecrets && originFor(user, before) !== originFor(user, after)),
   );
   if (broken.length === 0) return;
   const names = nameUsers(broken);
@@ -153,17 +166,17 @@ async function saveConnectorGate(tx: Queryable, row: ConnectorRow): Promise<void
   await (row.circuitBreakerEnabled ? probeNow(tx, [key]) : resetBreaker(tx, key));
 }
 
-function originOf({ config }: ConnectorRow): string | undefined {
-  return URL.parse(String(config.baseUrl))?.origin;
+/** Undefined if the user's URL leads nowhere through this connector. */
+function originFor({ tenantId, url = '' }: ConnectorUser, connector: ConnectorRow): string | undefined {
+  try {
+    return originOf(resolveUrl({ tenantId, url, connector }));
+  } catch {
+    return undefined;
+  }
 }
 
-function canUse({ tenantId, url }: ConnectorUser, connector: ConnectorRow): boolean {
-  try {
-    if (url) resolveUrl({ tenantId, url, connector });
-    return isUsableBy(connector, tenantId);
-  } catch {
-    return false;
-  }
+function canUse(user: ConnectorUser, connector: ConnectorRow): boolean {
+  return isUsableBy(connector, user.tenantId) && (!user.url || originFor(user, connector) !== undefined);
 }
 
 function nameUsers(users: ConnectorUser[]): string {

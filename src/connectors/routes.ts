@@ -8,6 +8,7 @@ import type { Database } from '../db/database.ts';
 import type { HttpClient } from '../outbound/http.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import type { FindConnectorUsers } from './connector.ts';
+import type { Destinations } from './destinations.ts';
 import { dailyStats, invocation, listInvocations, readStats } from './invocations.ts';
 import { connectorResource } from './resource.ts';
 import { connectorChange, connectorQuery, connectorView, newConnector } from './schema.ts';
@@ -18,12 +19,12 @@ import { findOwnConnector, getConnector, listConnectors } from './views.ts';
 const BASE = '/api/workflows/connectors';
 
 export function connectorRoutes(
-  deps: { db: Database; cipher: Cipher; http: HttpClient; timeZone: string },
+  deps: { db: Database; cipher: Cipher; http: HttpClient; destinations: Destinations; timeZone: string },
   userFinders: FindConnectorUsers[],
 ): Route[] {
   const { db, cipher, http, timeZone: zone } = deps;
   return [
-    ...resourceRoutes(db, connectorResource(cipher, http.guard, userFinders), {
+    ...resourceRoutes(db, connectorResource(cipher, http, userFinders), {
       path: BASE,
       access: permissionsOf('connector'),
       query: connectorQuery,

@@ -43,6 +43,7 @@ export const connectorView = rules.extend({
   type: z.string(),
   config: z.record(z.string(), z.unknown()),
   hasCredentials: z.boolean(),
+  certExpiresAt: shownTime.nullable(),
   breakerState: z.enum(['closed', 'open', 'halfOpen']),
   warnings: z.array(z.string()).optional(),
   createdAt: shownTime,

@@ -1,21 +1,28 @@
 // Merges a change of a connector's config and credentials with what is stored, keeping secrets where they belong.
+
 import { validate } from '../api/validate.ts';
 import { mapValues } from '../base/collections.ts';
 import { invalidField } from '../base/errors.ts';
 import type { HeaderMap } from '../outbound/fields.ts';
 import { maskValues } from '../secrets/mask.ts';
 import { checkNotMasked, ORIGIN_CHANGED, unmaskValues } from '../secrets/unmask.ts';
-import type { Connector, ConnectorSecrets, ConnectorType } from './connector.ts';
+import type { Connector, ConnectorSecrets } from './connector.ts';
+import type { Address, ConnectorType } from './destination.ts';
 import type { ConnectorChange } from './schema.ts';
 
 /** The parts of any config whose values are secret. */
 const SECRET_CONFIG = ['headers', 'query'];
 
+/** The parts that say who gets the credentials, beside the origins of its addresses. */
+const TRUST_CONFIG = ['tokenUrl', 'endpoint', 'host', 'brokers', 'tls', 'caCert'];
+
 export interface ConnectorSettings {
   /** With secret values masked. */
   config: Record<string, unknown>;
   secrets: ConnectorSecrets;
-  address: { field: string; url: URL };
+  addresses: Address[];
+  /** Stored credentials that a change of address has removed, since they were not given again. */
+  dropped: string[];
 }
 
 /** `stored` is undefined for a new connector, and for one whose secrets do not decrypt. */
@@ -33,9 +40,10 @@ export function mergeSettings(
     validate(type.settings, { config: { ...storedConfig, ...change.config }, credentials }) as ReturnType<typeof check>;
 
   let { config, credentials } = check({ ...kept, ...given });
-  const address = type.address(config, credentials);
+  const addresses = type.addresses(config, credentials);
   const originChanged =
-    !!stored && originOf(address.url) !== originOf(type.address(stored.config, stored.credentials).url);
+    !!stored &&
+    trustOf(config, addresses) !== trustOf(stored.config, type.addresses(stored.config, stored.credentials));
   if (originChanged && Object.keys(kept).length > 0) {
     if (Object.keys(given).length === 0) throw invalidField('credentials', ORIGIN_CHANGED);
     ({ config, credentials } = check(given));
@@ -51,11 +59,17 @@ export function mergeSettings(
   return {
     config: { ...config, ...mapValues(secretConfig, maskValues) },
     secrets: { credentials, config: secretConfig },
-    address,
+    addresses,
+    dropped: Object.keys(kept).filter((name) => !(name in credentials)),
   };
 }
 
+function trustOf(config: unknown, [first]: Address[]): string {
+  const parts = TRUST_CONFIG.map((part) => (config as Record<string, unknown>)[part] || null);
+  return JSON.stringify([first && originOf(first.url), ...parts]);
+}
+
 /** `URL.origin` is "null" for smtp: and other schemes that browsers do not know. */
-function originOf(url: URL): string {
+export function originOf(url: URL): string {
   return `${url.protocol}//${url.host}`;
 }

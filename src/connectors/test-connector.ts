@@ -4,11 +4,11 @@ import { validate } from '../api/validate.ts';
 import { type Locale, text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
 import { resetBreaker } from '../jobs/breaker.ts';
-import type { HttpClient } from '../outbound/http.ts';
 import type { Outcome } from '../outbound/outcome.ts';
-import type { Cipher } from '../secrets/cipher.ts';
-import type { Channel, Connector, ConnectorRow } from './connector.ts';
-import { connectorGate, credentialsUnreadable, openConnector } from './connector.ts';
+import type { ConnectorRow } from './connector.ts';
+import { connectorGate } from './connector.ts';
+import { type Channel, type Destination, tell } from './destination.ts';
+import type { Destinations } from './destinations.ts';
 import { emailAddress } from './email/type.ts';
 import type { Message } from './message.ts';
 import { phoneNumber } from './sms/type.ts';
@@ -30,20 +30,16 @@ const WORKS = text('This connector works', '连接器工作正常');
 
 /** A test that passes closes the breaker. */
 export async function testConnector(
-  { db, cipher, http }: { db: Queryable; cipher: Cipher; http: HttpClient },
+  { db, destinations }: { db: Queryable; destinations: Destinations },
   row: ConnectorRow,
   input: ConnectorTest,
   locale: Locale,
 ): Promise<TestResult> {
-  const [connector, type] = [openConnector(row, cipher), typeOf(row)];
-  const message = testMessage(type.channel, input, locale);
-  const send = (opened: Connector): Promise<Outcome> =>
-    (!message.to && type.check?.(http, opened)) ||
-    type.send(http, opened, message, { operationKey: crypto.randomUUID() });
-  const result = await runTest(
-    db,
-    { connectorId: row.id, tenantId: row.tenantId, source: 'connector_test' },
-    async () => (connector ? send(connector) : credentialsUnreadable()),
+  const message = testMessage(typeOf(row).channel, input, locale);
+  const send = (destination: Destination): Promise<Outcome> =>
+    (!message.to && destination.check?.()) || tell(destination, message, { operationKey: crypto.randomUUID() });
+  const result = await runTest(db, { connectorId: row.id, tenantId: row.tenantId, source: 'connector_test' }, () =>
+    destinations.use(row, send),
   );
   if (result.ok) await resetBreaker(db, connectorGate(row.id));
   return result;

@@ -11,13 +11,13 @@ import { withRoom } from '../jobs/room.ts';
 import type { Outcome } from '../outbound/outcome.ts';
 import { beforeSending } from '../outbound/outcome.ts';
 import type { AcceptedEvent } from './accept.ts';
-import { type OpenedEvent, openedEvent } from './dispatched.ts';
+import { type InstanceKey, type OpenedEvent, openedEvent } from './dispatched.ts';
 import { listenersOf } from './listeners.ts';
 
 const MAX_BODY_BYTES = 16 * MIB;
 const MAX_OPENED_BYTES = 24 * MIB;
 
-export interface EventBody {
+export interface EventBody extends InstanceKey {
   eventId: string;
   type: string;
   /** Encoded once, however many receivers get it. */
@@ -45,7 +45,8 @@ export class RecentEvents {
   remember(version: string, seq: number, { row, body: text, parsed }: AcceptedEvent): void {
     if (text.length > LARGE_BYTES) return;
     const body = Buffer.from(text);
-    this.#bodies.set(version, seq, { eventId: row.eventId, type: row.type, body });
+    const { tenantId, instanceId, eventId, type } = row;
+    this.#bodies.set(version, seq, { tenantId, instanceId, eventId, type, body });
     if (!parsed) return;
     const { value, event, parsedBytes } = parsed;
     const listeners = listenersOf(event.instance);
@@ -94,20 +95,14 @@ export class RecentEvents {
   }
 
   async #read(seqs: number[], maxBytes: number | null): Promise<Map<number, Found>> {
-    const rows = await this.db.query<{
-      seq: number;
-      eventId: string;
-      type: string;
-      bytes: number;
-      body: string | null;
-    }>(sql`
-      select seq, event_id, type, octet_length(body) as bytes,
+    const rows = await this.db.query<Omit<EventBody, 'body'> & { seq: number; bytes: number; body: string | null }>(sql`
+      select seq, tenant_id, instance_id, event_id, type, octet_length(body) as bytes,
         case when octet_length(body) > ${maxBytes} then null else body end as body
       from zenith_bus.events where seq = any (${seqs}) and body is not null`);
     return new Map(
-      rows.map(({ seq, eventId, type, bytes, body }) => [
+      rows.map(({ seq, bytes, body, ...event }) => [
         seq,
-        body === null ? { bytes } : { eventId, type, body: Buffer.from(body) },
+        body === null ? { bytes } : { ...event, body: Buffer.from(body) },
       ]),
     );
   }

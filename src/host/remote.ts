@@ -1,6 +1,6 @@
 import { parseOrUndefined } from '../json/parse.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
-import { Guard } from '../outbound/guard.ts';
+import { NO_GUARD } from '../outbound/guard.ts';
 import { HttpClient } from '../outbound/http.ts';
 import { isSuccess, unreadableVerdict } from '../outbound/outcome.ts';
 import { SIGNATURE_HEADER, signatureOf } from '../outbound/signature.ts';
@@ -8,8 +8,7 @@ import { type HostPort, notOffered } from './host.ts';
 
 /** The host port as signed POSTs. Which operations the host offers shows only when it answers 501. */
 export function remotePort(hostUrl: string, secret: string): HostPort {
-  // This client calls one URL, which is the operator's own, so it may be a private one.
-  const http = new HttpClient(new Guard([() => true]));
+  const http = new HttpClient({ guard: NO_GUARD });
   return {
     offers: () => true,
 

@@ -51,7 +51,10 @@ export function decide(job: Progress, outcome: Outcome, retryBaseMs: number, isI
   if (job.attempt >= job.maxAttempts) return dead('exhausted');
 
   // Backing off spares a target that failed. Here only the worker did, and the lease was wait enough.
-  const delayMs = outcome.errorCode === WORKER_LOST ? 0 : retryDelayMs(job.attempt, retryBaseMs, outcome.retryAfterMs);
+  const delayMs =
+    outcome.errorCode === WORKER_LOST || outcome.retryAtOnce
+      ? 0
+      : retryDelayMs(job.attempt, retryBaseMs, outcome.retryAfterMs);
   return { ...doubt, status: 'retrying', attemptStatus: 'failed', delayMs };
 }
 

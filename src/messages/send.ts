@@ -1,23 +1,14 @@
 // The message_send job: one email, SMS or bot card, through a connector.
 
 import { unique } from '../base/collections.ts';
-import {
-  connectorDeleted,
-  connectorGate,
-  connectorNotShared,
-  credentialsUnreadable,
-  isUsableBy,
-  openConnector,
-  readConnectors,
-} from '../connectors/connector.ts';
+import { connectorDeleted, connectorGate, readConnectors } from '../connectors/connector.ts';
+import { tell } from '../connectors/destination.ts';
+import type { Destinations } from '../connectors/destinations.ts';
 import type { Message } from '../connectors/message.ts';
-import { typeOf } from '../connectors/types.ts';
 import type { Queryable, Writable } from '../db/database.ts';
 import { enqueueJobs, type NewJob } from '../jobs/enqueue.ts';
 import { ensureGate } from '../jobs/gates.ts';
 import type { Job, JobType } from '../jobs/job.ts';
-import type { HttpClient } from '../outbound/http.ts';
-import type { Cipher } from '../secrets/cipher.ts';
 
 /** Mail servers in particular turn away a client that opens many connections. */
 const MAX_IN_FLIGHT = 8;
@@ -51,7 +42,7 @@ export async function enqueueMessages(tx: Writable, messages: NewMessage[]): Pro
   );
 }
 
-export function messageJobType(db: Queryable, cipher: Cipher, http: HttpClient): JobType {
+export function messageJobType(db: Queryable, destinations: Destinations): JobType {
   const payloadOf = (job: Job): Payload => job.payload as Payload;
   return {
     name: 'message_send',
@@ -62,11 +53,8 @@ export function messageJobType(db: Queryable, cipher: Cipher, http: HttpClient):
         const { connectorId, message } = payloadOf(job);
         const row = rows.get(connectorId);
         if (!row) return connectorDeleted();
-        if (!isUsableBy(row, job.tenantId)) return connectorNotShared();
-        const connector = openConnector(row, cipher);
-        if (!connector) return credentialsUnreadable();
-        const outcome = await typeOf(row).send(http, connector, message, { operationKey: job.operationKey, mayStart });
-        return row.tenantId === job.tenantId ? outcome : { ...outcome, responseBody: undefined };
+        const attempt = { operationKey: job.operationKey, mayStart };
+        return destinations.useFor(job.tenantId, row, (destination) => tell(destination, message, attempt));
       };
     },
   };

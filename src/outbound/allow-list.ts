@@ -1,7 +1,7 @@
 import ipaddr from 'ipaddr.js';
 
-/** One entry of ZENITH_OUTBOUND_ALLOWED_HOSTS. `host` and `address` are in the form that `hostOf` gives. */
-export type AllowRule = (host: string, port: number, address: string) => boolean;
+/** One entry of ZENITH_OUTBOUND_ALLOWED_HOSTS. `host` is in the form that `hostOf` gives. Without an address, only the name counts. */
+export type AllowRule = (host: string, port: number, address?: string) => boolean;
 
 /** A URL's host without IPv6 brackets or a final dot. The URL parser has already undone `127.1` and the like. */
 export function hostOf(url: URL): string {
@@ -18,8 +18,8 @@ export function parseAllowRule(entry: string): AllowRule | undefined {
     if (!ipaddr.isValidCIDR(entry)) return undefined;
     const range = ipaddr.parseCIDR(entry);
     return (_host, _port, address) => {
-      const parsed = ipaddr.process(address);
-      return parsed.kind() === range[0].kind() && parsed.match(range);
+      const parsed = address === undefined ? undefined : ipaddr.process(address);
+      return parsed?.kind() === range[0].kind() && parsed.match(range);
     };
   }
 
@@ -30,5 +30,7 @@ export function parseAllowRule(entry: string): AllowRule | undefined {
   const allowed = hostOf(url);
   return (host, actualPort, address) =>
     (port === undefined || Number(port) === actualPort) &&
-    (wildcard ? host.endsWith(`.${allowed}`) : host === allowed || ipaddr.process(address).toString() === allowed);
+    (wildcard
+      ? host.endsWith(`.${allowed}`)
+      : host === allowed || (address !== undefined && ipaddr.process(address).toString() === allowed));
 }

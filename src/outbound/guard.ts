@@ -1,6 +1,6 @@
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
-import { isIP } from 'node:net';
+import { isIP, type LookupFunction, type TcpNetConnectOpts } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { withDeadline } from '../base/deadline.ts';
 import { invalidField } from '../base/errors.ts';
@@ -13,6 +13,8 @@ const GLOBAL_IPV6 = ipaddr.IPv6.parseCIDR('2000::/3');
 /** Azure's host agent: a public address by its number, a private one by its use. */
 const AZURE_WIRE_SERVER = '168.63.129.16';
 const SAVE_LOOKUP_MS = 3_000;
+/** Node gives each of a name's addresses but the last 250 ms, which a distant receiver never meets. */
+const ADDRESS_PATIENCE_MS = 2_000;
 
 export function isPublicAddress(address: string): boolean {
   const parsed = ipaddr.process(address);
@@ -51,6 +53,19 @@ export class Guard {
     return permitted;
   }
 
+  /** Options for `net.connect` or `tls.connect` that reach only checked addresses. Throws for a refused address. */
+  connectOptions(host: string, port: number): TcpNetConnectOpts {
+    // A literal address is dialled without a lookup.
+    if (isIP(host) && !this.permits(host, port, host)) throw new AddressRefused(host);
+    const lookup: LookupFunction = (_name, _options, callback) => {
+      this.resolve(host, port).then(
+        (addresses) => callback(null, addresses),
+        (error) => callback(error, []),
+      );
+    };
+    return { host, port, lookup, autoSelectFamily: true, autoSelectFamilyAttemptTimeout: ADDRESS_PATIENCE_MS };
+  }
+
   /** The system looks names up on a few shared threads, which one slow name must not fill. */
   #lookUp(host: string): Promise<LookupAddress[]> {
     const running = this.#lookups.get(host) ?? this.resolver(host).finally(() => this.#lookups.delete(host));
@@ -60,6 +75,11 @@ export class Guard {
 
   permits(host: string, port: number, address: string): boolean {
     return this.allowed.some((rule) => rule(host, port, address)) || isPublicAddress(address);
+  }
+
+  /** Whether the allow-list has this host, whatever it resolves to. */
+  permitsByName(host: string, port: number): boolean {
+    return this.allowed.some((rule) => rule(host, port));
   }
 
   /** The check on saving. It throws a 400 for `field`, or gives a warning when the name does not resolve yet. */
@@ -78,3 +98,6 @@ export class Guard {
     ];
   }
 }
+
+/** For an address that the operator has set, which may well be a private one. */
+export const NO_GUARD = new Guard([() => true]);

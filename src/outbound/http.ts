@@ -1,10 +1,13 @@
-import { isIP, type LookupFunction } from 'node:net';
-import { Agent, Pool } from 'undici';
+import type { SecureContext } from 'node:tls';
+import { Agent, fetch, Pool } from 'undici';
 import { paced } from '../base/event-loop.ts';
+import type { Text } from '../base/text.ts';
 import { maskUrl, scrub, urlSecrets } from '../secrets/mask.ts';
 import { hostOf, portOf } from './allow-list.ts';
+import { decode, decompress } from './answer-body.ts';
+import { dialler, type Network } from './connect.ts';
 import { type Answer, type ExchangeRequest, exchange } from './exchange.ts';
-import { AddressRefused, type Guard } from './guard.ts';
+import type { Guard } from './guard.ts';
 import { type Outcome, outcomeOfError, outcomeOfStatus } from './outcome.ts';
 
 const EXCERPT_BYTES = 4096;
@@ -17,9 +20,6 @@ const VERDICT_BYTES = 2 ** 20;
  * So unless the receiver announces how long it waits, an idle socket is dropped before any usual server would.
  */
 const IDLE_SOCKET_MS = 750;
-
-/** Node gives each of a name's addresses but the last 250 ms, which a distant receiver never meets. */
-const ADDRESS_PATIENCE_MS = 2_000;
 
 /** Where requests go, and what all of them carry. */
 export interface HttpTarget {
@@ -43,24 +43,32 @@ export interface HttpRequest extends Pick<ExchangeRequest, 'method' | 'body' | '
 
 /** The only way out over HTTP. Every connection goes to an address that the guard has just checked. */
 export class HttpClient {
-  readonly #agent: Agent;
+  /** By timeout, since a connection gets as long to open as the request that it is for. */
+  readonly #agents = new Map<number, Agent>();
 
-  constructor(readonly guard: Guard) {
-    this.#agent = new Agent({
-      factory: (origin) =>
-        new Pool(origin, {
-          keepAliveTimeout: IDLE_SOCKET_MS,
-          keepAliveMaxTimeout: 30_000,
-          // Each exchange has one deadline of its own.
-          headersTimeout: 0,
-          bodyTimeout: 0,
-          connect: {
-            lookup: this.#lookupFor(new URL(origin)),
-            autoSelectFamily: true,
-            autoSelectFamilyAttemptTimeout: ADDRESS_PATIENCE_MS,
-          },
-        }),
-    });
+  constructor(private readonly network: Network) {}
+
+  get guard(): Guard {
+    return this.network.guard;
+  }
+
+  /** A client that shares no connection with this one. Whoever asks for it closes it. */
+  withTls(tls: SecureContext): HttpClient {
+    return new HttpClient({ ...this.network, tls });
+  }
+
+  /** The guard's check on saving. A name that is left to the proxy need not resolve here. */
+  async checkOnSave(field: string, url: URL): Promise<Text[]> {
+    const [{ guard, proxy }, host, port] = [this.network, hostOf(url), portOf(url)];
+    const isLeftToProxy =
+      /^https?:$/.test(url.protocol) && proxy?.carries(host, port) && guard.permitsByName(host, port);
+    return isLeftToProxy ? [] : guard.checkOnSave(field, host, port);
+  }
+
+  /** For libraries that make requests of their own, to addresses that the operator has set. */
+  fetcher(timeoutMs: number): typeof globalThis.fetch {
+    const through: typeof fetch = (url, init) => fetch(url, { ...init, dispatcher: this.#agentFor(timeoutMs) });
+    return through as unknown as typeof globalThis.fetch;
   }
 
   send({ url, headers, secrets, ...request }: HttpTarget & HttpRequest): Promise<Outcome> {
@@ -69,13 +77,9 @@ export class HttpClient {
 
   /** Does once what all requests to a target share. A name is still looked up and checked for each connection. */
   open({ url, headers: given, secrets: givenSecrets = [] }: HttpTarget): Send {
-    const [origin, path, host, requestUrl] = [url.origin, url.pathname + url.search, hostOf(url), maskUrl(url.href)];
+    const [origin, path, requestUrl] = [url.origin, url.pathname + url.search, maskUrl(url.href)];
     const sharedHeaders = Object.entries(withUserAgent(given)).flat();
     const secrets = [...givenSecrets, ...urlSecrets(url)];
-    // A literal address is dialled without a lookup, so it is checked here.
-    if (isIP(host) && !this.guard.permits(host, portOf(url), host)) {
-      return async () => ({ ...outcomeOfError(new AddressRefused(host), false), requestUrl });
-    }
 
     return async ({ method, headers: own, body, timeoutMs, mayStart, judge }) => {
       const headers = sharedHeaders.slice();
@@ -83,7 +87,10 @@ export class HttpClient {
       const maxBodyBytes = judge ? VERDICT_BYTES : READ_BYTES;
       const bodyGraceMs = judge ? undefined : EXCERPT_GRACE_MS;
       const request = { origin, path, method, headers, body, timeoutMs, maxBodyBytes, bodyGraceMs, mayStart };
-      const result = await exchange(this.#agent, request);
+      const result = await exchange(this.#agentFor(timeoutMs), request);
+      if ('answer' in result && result.answer.headers['content-encoding']) {
+        result.answer = await decompress(result.answer, maxBodyBytes);
+      }
 
       const outcome =
         'error' in result
@@ -98,17 +105,33 @@ export class HttpClient {
     };
   }
 
-  close(): Promise<void> {
-    return this.#agent.destroy();
+  async close(): Promise<void> {
+    const agents = [...this.#agents.values()];
+    this.#agents.clear();
+    await Promise.all(agents.map((agent) => agent.destroy()));
   }
 
-  #lookupFor(origin: URL): LookupFunction {
-    return (_hostname, _options, callback) => {
-      this.guard.resolve(hostOf(origin), portOf(origin)).then(
-        (addresses) => callback(null, addresses),
-        (error) => callback(error, []),
-      );
-    };
+  #agentFor(timeoutMs: number): Agent {
+    const agent = this.#agents.get(timeoutMs) ?? new Agent({ factory: (origin) => this.#poolFor(origin, timeoutMs) });
+    this.#agents.set(timeoutMs, agent);
+    return agent;
+  }
+
+  #poolFor(origin: string | URL, timeoutMs: number): Pool {
+    const dial = dialler(this.network, new URL(origin), timeoutMs);
+    return new Pool(origin, {
+      keepAliveTimeout: IDLE_SOCKET_MS,
+      keepAliveMaxTimeout: 30_000,
+      // Each exchange has one deadline of its own.
+      headersTimeout: 0,
+      bodyTimeout: 0,
+      connect(_options, callback) {
+        dial().then(
+          (socket) => callback(null, socket),
+          (error) => callback(error, null),
+        );
+      },
+    });
   }
 }
 
@@ -128,16 +151,4 @@ function excerptOf(body: string): string {
 function withUserAgent(headers: Record<string, string>): Record<string, string> {
   const hasOwn = Object.keys(headers).some((name) => name.toLowerCase() === 'user-agent');
   return hasOwn ? headers : { 'User-Agent': 'zenith-bus', ...headers };
-}
-
-function decode(answer: Answer, maxBytes: number): string {
-  if (answer.body.length === 0) return '';
-  const charset = /charset="?([\w-]+)/i.exec(answer.headers['content-type']?.toString() ?? '')?.[1];
-  const bytes = answer.body.subarray(0, maxBytes);
-  try {
-    // As a stream, so that a character cut by the limit is left out and not garbled.
-    return new TextDecoder(charset).decode(bytes, { stream: !answer.complete || answer.body.length > maxBytes });
-  } catch {
-    return bytes.toString(); // The declared charset does not exist.
-  }
 }

@@ -24,6 +24,8 @@ export interface Outcome {
   errorCode?: string;
   errorMessage?: string;
   retryAfterMs?: number;
+  /** Its cause has been mended, so the next attempt need not back off. */
+  retryAtOnce?: boolean;
   /** Whether this suggests that the receiver as a whole is down. Unset when it says nothing of the receiver. */
   blamesReceiver?: boolean;
   /** It says nothing of the connector that the request went through. */
@@ -72,14 +74,19 @@ export function outcomeOfStatus(status: number, retryAfter: string | undefined):
   };
 }
 
-/** The same error code can come before or after writing, so only `started` decides. */
+/** Under TLS 1.3 this alert comes after the request has been written, but the server has then read none of it. */
+const CERTIFICATE_REFUSED = /^ERR_SSL_.*_ALERT_(CERTIFICATE_\w+|(BAD|UNSUPPORTED)_CERTIFICATE|UNKNOWN_CA)$/;
+
+/** Most error codes can come before or after writing, so `started` decides. */
 export function outcomeOfError(error: unknown, started: boolean): Outcome {
   if (error instanceof LeaseLost) return leaseInDoubt();
   if (error instanceof AddressRefused) return failure('permanent', 'address_refused', `Not sent: ${error.message}`);
   const code = codeOf(error) ?? 'network_error';
-  const outcome = started
-    ? failure('unknown', code, `Sent, but no answer came: ${messageOf(error)}`)
-    : failure('notSent', code, `Not sent: ${messageOf(error)}`);
+  const outcome = CERTIFICATE_REFUSED.test(code)
+    ? failure('notSent', code, 'Not sent: the server refused the client certificate, or wants one')
+    : started
+      ? failure('unknown', code, `Sent, but no answer came: ${messageOf(error)}`)
+      : failure('notSent', code, `Not sent: ${messageOf(error)}`);
   return { ...outcome, blamesReceiver: true };
 }
 

@@ -14,7 +14,11 @@ const GATEWAY_FAILURES = [502, 503, 504];
 
 /** A refusal by the guard passes too, so that a real attempt puts the cause on record. */
 function isBack({ kind, responseStatus }: Outcome): boolean {
-  return kind === 'permanent' || (responseStatus !== undefined && !GATEWAY_FAILURES.includes(responseStatus));
+  return (
+    kind === 'delivered' ||
+    kind === 'permanent' ||
+    (responseStatus !== undefined && !GATEWAY_FAILURES.includes(responseStatus))
+  );
 }
 
 /** Asks paused subscriptions whether they are back, without risking a delivery on the question. */

@@ -3,13 +3,15 @@ import { invalidField } from '../base/errors.ts';
 import { applyChange } from '../base/merge.ts';
 import { text } from '../base/text.ts';
 import { connectorGate } from '../connectors/connector.ts';
-import { checkAddress, resolveUrl } from '../connectors/http/endpoint.ts';
+import type { Channel } from '../connectors/destination.ts';
+import { resolveUrl } from '../connectors/endpoint.ts';
+import { originOf } from '../connectors/settings.ts';
 import { namedConnector } from '../connectors/types.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, values } from '../db/sql.ts';
 import { breakerRules, probeNow, resetBreaker } from '../jobs/breaker.ts';
 import { saveGate, subscriptionGate } from '../jobs/gates.ts';
-import type { Guard } from '../outbound/guard.ts';
+import type { HttpClient } from '../outbound/http.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { looksMasked, maskSecret, maskValues } from '../secrets/mask.ts';
 import { unmaskUrl, unmaskValues } from '../secrets/unmask.ts';
@@ -26,6 +28,7 @@ import { maskedUrls, newSecret, openSecrets, sealPreviousSecrets, sealSecrets, s
 type SubscriptionEdit = Edit<SubscriptionRow, SubscriptionChange>;
 export type SubscriptionResource = Resource<SubscriptionRow, SubscriptionChange>;
 
+const TARGET_CHANNELS: Channel[] = ['http', 'broker'];
 const URL_FIELDS = ['url', 'confirmUrl'] as const;
 
 const HEADERS_DROPPED = text(
@@ -33,7 +36,7 @@ const HEADERS_DROPPED = text(
   '已保存的请求头无法解密，已被移除，请重新填写。',
 );
 
-export function subscriptionResource(cipher: Cipher, guard: Guard, retryBaseMs: number): SubscriptionResource {
+export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBaseMs: number): SubscriptionResource {
   return {
     name: 'subscription',
     noun: text('subscription', '订阅'),
@@ -45,7 +48,7 @@ export function subscriptionResource(cipher: Cipher, guard: Guard, retryBaseMs: 
     async check(db, edit) {
       const targets = await targetsOf(db, edit.tenantId, settingsOf(edit));
       for (const field of URL_FIELDS) {
-        if (targets[field]) edit.warnings.push(...(await checkAddress(guard, field, targets[field])));
+        if (targets[field]) edit.warnings.push(...(await http.checkOnSave(field, targets[field])));
       }
     },
 
@@ -55,7 +58,8 @@ export function subscriptionResource(cipher: Cipher, guard: Guard, retryBaseMs: 
       await checkOptions(tx, tenantId, settings);
       const stored = before ? openSecrets(before, cipher) : { secret: undefined, headers: {}, urls: undefined };
       const [now, was] = [await targetsOf(tx, tenantId, settings), before && (await targetsOf(tx, tenantId, before))];
-      const moved = (field: keyof Urls): boolean => now[field]?.origin !== (was ?? now)[field]?.origin;
+      const origin = (url: URL | undefined): string | undefined => url && originOf(url);
+      const moved = (field: keyof Urls): boolean => origin(now[field]) !== origin((was ?? now)[field]);
       const unmask = (field: keyof Urls, url: string): string =>
         unmaskUrl(field, url, stored.urls?.[field] ?? '', moved(field));
 
@@ -123,14 +127,14 @@ async function targetsOf(
   tenantId: string,
   settings: SubscriptionSettings,
 ): Promise<Record<keyof Urls, URL | undefined>> {
-  const connector = await namedConnector(db, tenantId, settings.connectorId, ['http']);
+  const connector = await namedConnector(db, tenantId, settings.connectorId, TARGET_CHANNELS);
   const resolve = (field: keyof Urls): URL | undefined =>
     settings[field] ? resolveUrl({ tenantId, url: settings[field], connector }, field) : undefined;
   return { url: resolve('url'), confirmUrl: resolve('confirmUrl') };
 }
 
 async function checkOptions(tx: Queryable, tenantId: string, settings: SubscriptionSettings): Promise<void> {
-  const connector = await namedConnector(tx, tenantId, settings.connectorId, ['http']);
+  const connector = await namedConnector(tx, tenantId, settings.connectorId, TARGET_CHANNELS);
   if (settings.successWhen && connector && connector.tenantId !== tenantId) {
     throw invalidField(
       'successWhen',

@@ -10,7 +10,7 @@ import { testResult } from '../connectors/test-call.ts';
 import type { Writable } from '../db/database.ts';
 import { eventType } from '../events/schema.ts';
 import type { Ledger } from '../jobs/ledger.ts';
-import type { Guard } from '../outbound/guard.ts';
+import type { HttpClient } from '../outbound/http.ts';
 import { standardSecretOf } from '../outbound/signature.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { rotateSecret, setEnabled, setPaused } from './actions.ts';
@@ -41,9 +41,9 @@ export const revealedSecret = z.object({
   confirmUrl: z.string().nullable(),
 });
 
-export function subscriptionRoutes(ledger: Ledger, cipher: Cipher, guard: Guard, sender: Sender): Route[] {
+export function subscriptionRoutes(ledger: Ledger, cipher: Cipher, http: HttpClient, sender: Sender): Route[] {
   const { db } = ledger;
-  const resource = subscriptionResource(cipher, guard, ledger.settings.retryBaseMs);
+  const resource = subscriptionResource(cipher, http, ledger.settings.retryBaseMs);
   const show = (caller: Caller, id: number): Promise<SubscriptionView> => getSubscription(db, cipher, caller, id);
   const act = (
     caller: Caller,

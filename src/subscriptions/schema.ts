@@ -156,7 +156,7 @@ const OTHER_COLUMNS: Exclude<keyof SubscriptionRow, keyof SubscriptionSettings>[
   'updatedAt',
   'deletedAt',
 ];
-const KNOWN_COLUMNS = new Set([...Object.keys(DEFAULT_SETTINGS), ...OTHER_COLUMNS]);
+const KNOWN_COLUMNS = new Set(['mode', ...Object.keys(DEFAULT_SETTINGS), ...OTHER_COLUMNS]);
 
 /** An option that a newer release has set. Sending without it could send the wrong thing. */
 export function unknownOption(row: SubscriptionRow): string | undefined {

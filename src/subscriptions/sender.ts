@@ -2,14 +2,14 @@ import { Cache } from '../base/cache.ts';
 import { indexBy } from '../base/collections.ts';
 import { NeedsNewerRelease } from '../base/errors.ts';
 import { readConnectors } from '../connectors/connector.ts';
-import type { Endpoint, EndpointClient } from '../connectors/http/endpoint.ts';
+import type { Target } from '../connectors/destination.ts';
+import type { Endpoint, EndpointClient } from '../connectors/endpoint.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import type { EventBody } from '../events/recent.ts';
 import { parseOrUndefined } from '../json/parse.ts';
 import { isRecord } from '../json/raw.ts';
 import type { HeaderMap } from '../outbound/fields.ts';
-import type { Send } from '../outbound/http.ts';
 import { failure, isSuccess, type Outcome } from '../outbound/outcome.ts';
 import { SIGNATURE_HEADER, signatureOf, standardHeaders } from '../outbound/signature.ts';
 import type { Cipher } from '../secrets/cipher.ts';
@@ -28,7 +28,7 @@ export interface Receiver extends Pick<SubscriptionSecrets, 'headers' | 'urls'> 
   subscription: SubscriptionRow;
   endpoint: Endpoint;
   /** Opened at the first send. */
-  send?: Send;
+  target?: Target;
 }
 
 export interface Delivery {
@@ -81,7 +81,7 @@ export class Sender {
   ): Promise<Outcome> {
     const { subscription } = receiver;
     if (!receiver.secrets || !receiver.headers || !receiver.urls) return secretUnusable();
-    receiver.send ??= this.#open(receiver, receiver.headers, signingNow(receiver.secrets));
+    receiver.target ??= this.#open(receiver, receiver.headers, signingNow(receiver.secrets));
 
     const { body } = event;
     const secrets = signingNow(receiver.secrets);
@@ -96,10 +96,18 @@ export class Sender {
     if (secrets.length > 0) headers[SIGNATURE_HEADER] = signatureOf(body, secrets);
     if (subscription.standardWebhooks) Object.assign(headers, standardHeaders(operationKey, body, secrets));
     const judge = subscription.successWhen ? judgeBySuccessWhen(subscription.successWhen) : undefined;
-    return receiver.send({ method: 'POST', body, headers, judge, timeoutMs: this.timeoutMs, mayStart });
+    return receiver.target.send({
+      method: 'POST',
+      key: `${event.tenantId}:${event.instanceId}`,
+      body,
+      headers,
+      judge,
+      timeoutMs: this.timeoutMs,
+      mayStart,
+    });
   }
 
-  #open({ subscription, endpoint }: Receiver, headers: HeaderMap, secrets: string[]): Send {
+  #open({ subscription, endpoint }: Receiver, headers: HeaderMap, secrets: string[]): Target {
     const option = unknownOption(subscription);
     if (option) throw new NeedsNewerRelease(`the subscription option ${option}`);
     return this.client.open(endpoint, headers, secrets);
@@ -116,10 +124,7 @@ export class Sender {
       endpoint.connector !== undefined || URL.parse(target.url)?.origin === URL.parse(endpoint.url)?.origin;
     const body = JSON.stringify(question);
     let applied: unknown;
-    await this.client.open(
-      target,
-      sameServer ? headers : {},
-    )({
+    await this.client.open(target, sameServer ? headers : {}).send({
       method: 'POST',
       body,
       headers: {
@@ -136,9 +141,8 @@ export class Sender {
     return typeof applied === 'boolean' ? applied : undefined;
   }
 
-  /** A HEAD, which asks whether anybody is there and changes nothing. */
   probe({ endpoint, headers: customHeaders = {} }: Receiver): Promise<Outcome> {
-    return this.client.open(endpoint, customHeaders)({ method: 'HEAD', timeoutMs: this.timeoutMs });
+    return this.client.open(endpoint, customHeaders).probe(this.timeoutMs);
   }
 }
 

@@ -32,7 +32,11 @@ export async function sendTestDelivery(
   const body = Buffer.from(JSON.stringify(event));
 
   const result = await runTest(ledger.db, { connectorId, tenantId, source: 'subscription_test' }, () =>
-    sender.deliver(receiver, { eventId, type, body }, { jobId: 0, attempt: 1, operationKey: crypto.randomUUID() }),
+    sender.deliver(
+      receiver,
+      { tenantId, instanceId: String(event.instanceId), eventId, type, body },
+      { jobId: 0, attempt: 1, operationKey: crypto.randomUUID() },
+    ),
   );
   if (result.ok) {
     await resetBreaker(ledger.db, subscriptionGate(id));

@@ -57,7 +57,8 @@ export async function startHost(env) {
 
 function driverOf(http) {
   const step = (action, fields) => http.post('/steps', { action, ...fields });
-  const post = (body, signature) => http.request('POST', '/host', body, signature && { 'X-Zenith-Signature': signature });
+  const post = (body, signature) =>
+    http.request('POST', '/host', body, signature && { 'X-Zenith-Signature': signature });
   const host = {
     http,
     step,
@@ -93,12 +94,22 @@ function driverOf(http) {
 
 export function purchase(variables, fields) {
   const form = { amount: 25800, _signers: ['sam', 'sue'], ...variables };
-  return { action: 'start', id: 'purchase', tenant: TENANT, user: 'ivy', value: '笔记本电脑', variables: form, ...fields };
+  return {
+    action: 'start',
+    id: 'purchase',
+    tenant: TENANT,
+    user: 'ivy',
+    value: '笔记本电脑',
+    variables: form,
+    ...fields,
+  };
 }
 
 /** Stands between the adapter and the bus. `intercept(request, forward)` may answer in the bus's place. */
 async function startGateway(busUrl) {
-  const gateway = await startServer((request, response) => gateway.intercept(request, () => forward(request), response));
+  const gateway = await startServer((request, response) =>
+    gateway.intercept(request, () => forward(request), response),
+  );
   async function forward(request) {
     const key = request.headers.authorization.replace('Bearer ', '');
     const { status, text, data } = await apiClient(busUrl, key).request('POST', request.url, request.body);
@@ -156,7 +167,8 @@ export function useFlowable(database) {
       const cards = await (await user(userId)).list('/api/me/cards');
       return cards.filter((card) => card.kind === 'approval' && String(card.instanceId) === instanceId);
     },
-    openCard: async (userId, instanceId) => (await world.cards(userId, instanceId)).find(({ state }) => state === 'open'),
+    openCard: async (userId, instanceId) =>
+      (await world.cards(userId, instanceId)).find(({ state }) => state === 'open'),
     async press(userId, instanceId, decision, comment) {
       const { id } = await world.openCard(userId, instanceId);
       return (await user(userId)).request('POST', `/api/me/cards/${id}/${decision}`, { comment });

@@ -36,7 +36,11 @@ export async function startSmtp(tls) {
   });
   server.on('error', () => {});
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => new Promise((resolve) => server.close(resolve)));
+  const sockets = [];
+  server.server.on('connection', (socket) => sockets.push(socket));
+  smtp.cut = () => sockets.map((socket) => socket.destroy());
+  smtp.close = () => new Promise((resolve) => server.close(resolve));
+  onTestFinished(smtp.close);
 
   const config = { host: '127.0.0.1', port: server.server.address().port, from: '审批中心 <bus@example.com>' };
   smtp.connector = { name: 'mail', code: 'mail', type: 'email', config, credentials: SMTP_LOGIN };

@@ -211,7 +211,10 @@ function approvals(world) {
     await host.step('cancel', { id, user: 'ivy', value: '不买了' });
 
     const events = (await world.events(id)).slice(8);
-    expect(outline(events.slice(0, 2)).sort()).toEqual(['task.skipped countersign sam', 'task.skipped countersign sue']);
+    expect(outline(events.slice(0, 2)).sort()).toEqual([
+      'task.skipped countersign sam',
+      'task.skipped countersign sue',
+    ]);
     expect(events.slice(2)).toMatchObject([
       { type: 'node.left', nodeKey: 'countersign' },
       { type: 'instance.withdrawn', actor: { userId: 'ivy' }, comment: '不买了' },
@@ -354,11 +357,13 @@ function outbox(world) {
     await host.untilRelayed();
     gateway.intercept = answer;
     const id = await host.startPurchase();
-    await expect.poll(() => host.step('backlog')).toEqual({
-      events: STARTED.length,
-      refused: [],
-      lastFailure: expect.stringMatching(failure),
-    });
+    await expect
+      .poll(() => host.step('backlog'))
+      .toEqual({
+        events: STARTED.length,
+        refused: [],
+        lastFailure: expect.stringMatching(failure),
+      });
     gateway.reset();
     expect(outline(await world.events(id))).toEqual(STARTED);
   });
@@ -578,10 +583,12 @@ describeWith(JAVA, 'Flowable across restarts', () => {
 
     await bus.kill('SIGTERM');
     await host.decide(id, 'mia', 'rejected');
-    await expect.poll(() => host.step('backlog')).toMatchObject({
-      events: MANAGER_REJECTS.length,
-      lastFailure: expect.stringContaining('could not be reached'),
-    });
+    await expect
+      .poll(() => host.step('backlog'))
+      .toMatchObject({
+        events: MANAGER_REJECTS.length,
+        lastFailure: expect.stringContaining('could not be reached'),
+      });
     await host.kill();
 
     const restarted = owned(await startHost(env));

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer, request } from 'node:https';
+import { createServer as createTcpServer } from 'node:net';
 import path from 'node:path';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { ownBus, receiver } from '../support/bus.js';
@@ -61,5 +62,24 @@ describeWith(['openssl', 'initdb'], 'with a trusted certificate for the name loc
     await once(server, 'listening');
     const [url, trust] = [`https://127.0.0.1:${server.address().port}`, { ca: tls.cert, servername: 'localhost' }];
     expect(await publishOfferingHttp2(request, url, trust)).toMatchObject({ code: 0 });
+  });
+
+  it('a slow handshake gets the whole timeout, and its connection ends with that', async () => {
+    const silent = createTcpServer().listen(0, '127.0.0.1');
+    onTestFinished(() => void silent.close());
+    await once(silent, 'listening');
+    const ended = once(silent, 'connection').then(([socket]) => once(socket.resume(), 'close'));
+    const config = { baseUrl: `https://127.0.0.1:${silent.address().port}` };
+    const { id } = await service.api.post(CONNECTORS, {
+      name: 'slow',
+      code: 'slow',
+      type: 'http',
+      timeoutMs: 11_000,
+      config,
+    });
+    expect(await service.api.post(`${CONNECTORS}/${id}/test`)).toMatchObject({
+      error: 'Not sent: timed out after 11000 ms',
+    });
+    await ended;
   });
 });

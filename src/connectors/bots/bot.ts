@@ -1,11 +1,12 @@
 // What all group bots share. A vendor's own file says how its card looks and how it answers.
+
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
 import { oneLine } from '../../base/one-line.ts';
 import { text } from '../../base/text.ts';
 import { httpUrl } from '../../outbound/fields.ts';
 import { MASK } from '../../secrets/mask.ts';
-import type { ConnectorType } from '../connector.ts';
+import type { ConnectorType } from '../destination.ts';
 import { factLine, type Message } from '../message.ts';
 import { judgeBy, type Verdict } from '../verdict.ts';
 
@@ -38,24 +39,26 @@ export function botConnector(vendor: BotVendor): ConnectorType<object, Credentia
     channel: 'bot',
     settings,
     rateLimit: vendor.rateLimit,
-    address: (_config, { webhookUrl }) => ({ field: 'credentials.webhookUrl', url: new URL(webhookUrl) }),
+    addresses: (_config, { webhookUrl }) => [{ field: 'credentials.webhookUrl', url: new URL(webhookUrl) }],
 
-    async send(http, { credentials: { webhookUrl, secret }, timeoutMs }, message, { operationKey, mayStart }) {
-      const url = new URL(webhookUrl);
-      const body = JSON.stringify(vendor.body(cardOf(message), { url, secret, operationKey }));
-      const outcome = await http.send({
-        url,
-        method: 'POST',
-        headers: { 'Content-Type': 'application/json; charset=utf-8' },
-        body,
-        timeoutMs,
-        mayStart,
-        secrets: [url.pathname, url.pathname.split('/').at(-1) ?? '', secret ?? ''],
-        judge: judgeBy(vendor.read),
-      });
-      // The path is as secret as the query.
-      return { ...outcome, requestUrl: `${url.origin}/${MASK}` };
-    },
+    open: ({ credentials: { webhookUrl, secret }, timeoutMs }, http) => ({
+      async tell(message, { operationKey, mayStart }) {
+        const url = new URL(webhookUrl);
+        const body = JSON.stringify(vendor.body(cardOf(message), { url, secret, operationKey }));
+        const outcome = await http.send({
+          url,
+          method: 'POST',
+          headers: { 'Content-Type': 'application/json; charset=utf-8' },
+          body,
+          timeoutMs,
+          mayStart,
+          secrets: [url.pathname, url.pathname.split('/').at(-1) ?? '', secret ?? ''],
+          judge: judgeBy(vendor.read),
+        });
+        // The path is as secret as the query.
+        return { ...outcome, requestUrl: `${url.origin}/${MASK}` };
+      },
+    }),
   };
 }
 

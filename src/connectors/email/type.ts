@@ -6,7 +6,8 @@ import { oneLine } from '../../base/one-line.ts';
 import { hostOf } from '../../outbound/allow-list.ts';
 import type { Mail } from '../../outbound/smtp.ts';
 import { type SmtpServer, sendMail } from '../../outbound/smtp.ts';
-import type { Connector, ConnectorType } from '../connector.ts';
+import type { Connector } from '../connector.ts';
+import type { ConnectorType } from '../destination.ts';
 import { factLine } from '../message.ts';
 
 const ADDRESS = /^[^\s<>()[\],;:"@\\]+@[^\s<>()[\],;:"@\\]+$/u;
@@ -60,21 +61,23 @@ function serverOf({ config, credentials, timeoutMs }: Connector<Config, Credenti
 export const emailConnector: ConnectorType<Config, Credentials> = {
   channel: 'email',
   settings,
-  address: (config) => ({ field: 'config.host', url: new URL(`smtp://${hostUrl(config).hostname}:${config.port}`) }),
-  check: (http, connector) => sendMail(http.guard, serverOf(connector)),
+  addresses: (config) => [{ field: 'config.host', url: new URL(`smtp://${hostUrl(config).hostname}:${config.port}`) }],
+  open: (connector, { guard }) => ({
+    check: () => sendMail(guard, serverOf(connector)),
 
-  // Plain text only: there is no markup for a title to break out of.
-  send(http, connector, { to = '', title, facts, link, locale }, { operationKey, mayStart }) {
-    const from = senderOf(connector.config.from);
-    const lines = facts.map(([label, value]) => factLine([label, oneLine(value, 1000)], locale));
-    const mail = {
-      from,
-      to,
-      // A mail reader would decode "=?…?=" in a subject, line breaks and all.
-      subject: oneLine(title).replaceAll('=?', '= ?'),
-      text: [oneLine(title, 1000), '', ...lines, ...(link ? ['', link] : [])].join('\n'),
-      messageId: `<${operationKey}@${from.address.split('@')[1]}>`,
-    };
-    return sendMail(http.guard, serverOf(connector), mail, mayStart);
-  },
+    // Plain text only: there is no markup for a title to break out of.
+    tell({ to = '', title, facts, link, locale }, { operationKey, mayStart }) {
+      const from = senderOf(connector.config.from);
+      const lines = facts.map(([label, value]) => factLine([label, oneLine(value, 1000)], locale));
+      const mail = {
+        from,
+        to,
+        // A mail reader would decode "=?…?=" in a subject, line breaks and all.
+        subject: oneLine(title).replaceAll('=?', '= ?'),
+        text: [oneLine(title, 1000), '', ...lines, ...(link ? ['', link] : [])].join('\n'),
+        messageId: `<${operationKey}@${from.address.split('@')[1]}>`,
+      };
+      return sendMail(guard, serverOf(connector), mail, mayStart);
+    },
+  }),
 };

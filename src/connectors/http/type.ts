@@ -1,77 +1,67 @@
-import { z } from 'zod';
-import { storedText } from '../../api/fields.ts';
-import { complain, saying } from '../../api/validate.ts';
 import { NeedsNewerRelease } from '../../base/errors.ts';
-import { text } from '../../base/text.ts';
-import { type HeaderMap, headerMap, headerName, headerValue, httpUrl } from '../../outbound/fields.ts';
-import type { Connector, ConnectorType } from '../connector.ts';
+import { timed } from '../../base/event-loop.ts';
+import type { HeaderMap } from '../../outbound/fields.ts';
+import type { ConnectorType, Target, TargetSettings } from '../destination.ts';
+import { tlsOf } from './certificates.ts';
+import { oauth2 } from './oauth2.ts';
+import { type HttpConfig, type HttpConnector, type HttpCredentials, httpSettings, NEEDED } from './settings.ts';
+import { httpTarget } from './target.ts';
+import { resolveUnder } from './urls.ts';
 
-const NEEDED = { none: [], bearer: ['token'], basic: ['username'], apiKey: ['apiKey'] } as const;
-
-const settings = z
-  .object({
-    config: z.strictObject({
-      baseUrl: httpUrl.refine(
-        (url) => !url.includes('?'),
-        saying('must have no query string; put parameters in config.query', '不能带查询参数，请写在 config.query 中'),
-      ),
-      headers: headerMap.default({}),
-      query: z.record(storedText(128).min(1), storedText(2048)).default({}),
-      authType: z.enum(['none', 'bearer', 'basic', 'apiKey']).default('none'),
-      apiKeyHeader: headerName.default('X-API-Key'),
-    }),
-    credentials: z
-      .strictObject({ token: headerValue, username: storedText(256), password: storedText(1024), apiKey: headerValue })
-      .partial(),
-  })
-  .superRefine(({ config, credentials }, context) => {
-    for (const field of NEEDED[config.authType]) {
-      const why = text(`is required for authType ${config.authType}`, `鉴权方式为 ${config.authType} 时必填`);
-      if (!credentials[field]) complain(context, why, ['credentials', field]);
-    }
-  });
-
-type Settings = z.output<typeof settings>;
-export type HttpConfig = Settings['config'];
-export type HttpConnector = Connector<HttpConfig, Settings['credentials']>;
-
-export const httpConnector: ConnectorType<HttpConfig, Settings['credentials']> = {
+export const httpConnector: ConnectorType<HttpConfig, HttpCredentials> = {
   channel: 'http',
-  settings,
-  address: (config) => ({ field: 'config.baseUrl', url: new URL(config.baseUrl) }),
+  settings: httpSettings,
+  addresses: ({ baseUrl, authType, tokenUrl }) => [
+    { field: 'config.baseUrl', url: new URL(baseUrl) },
+    ...(authType === 'oauth2' && tokenUrl ? [{ field: 'config.tokenUrl', url: new URL(tokenUrl) }] : []),
+  ],
+  resolve: ({ baseUrl }, written, { isShared, field }) => resolveUnder(baseUrl, written, isShared, field),
 
-  /** A HEAD of the base URL, which changes nothing. It passes unless the server fails or refuses the credentials. */
-  async check(http, connector) {
-    const request = authorise(connector, new URL(connector.config.baseUrl), {});
-    const outcome = await http.send({ ...request, method: 'HEAD', timeoutMs: connector.timeoutMs });
-    const status = outcome.responseStatus ?? 500;
-    const passed = status === 501 || (status < 500 && status !== 401 && status !== 403);
-    return passed ? { ...outcome, kind: 'delivered', errorCode: undefined, errorMessage: undefined } : outcome;
-  },
+  open(connector, common) {
+    const { config, credentials, timeoutMs } = connector;
+    if (!Object.hasOwn(NEEDED, config.authType)) throw new NeedsNewerRelease(`the authType ${config.authType}`);
+    const tls = timed(() => tlsOf(config.caCert, credentials));
+    const http = tls ? common.withTls(tls) : common;
+    const withToken = config.authType === 'oauth2' && oauth2(http, connector);
 
-  send(http, connector, { title, facts, link, data }, { operationKey, mayStart }) {
-    const { headers, ...request } = authorise(connector, new URL(connector.config.baseUrl), {});
-    return http.send({
-      ...request,
-      method: 'POST',
-      headers: { ...headers, 'Content-Type': 'application/json', 'X-Idempotency-Key': operationKey },
-      body: JSON.stringify({ title, facts: Object.fromEntries(facts), link, ...data }),
-      timeoutMs: connector.timeoutMs,
-      mayStart,
-    });
+    function target(own: TargetSettings): Target {
+      const open = (token?: string): Target => httpTarget(http, authorise(connector, own, token));
+      return withToken ? withToken(open) : open();
+    }
+    const base = target({ url: new URL(config.baseUrl), headers: {}, secrets: [] });
+
+    return {
+      target,
+
+      /** A HEAD of the base URL, which changes nothing. It passes unless the server fails or refuses the credentials. */
+      async check() {
+        const outcome = await base.probe(timeoutMs);
+        const status = outcome.responseStatus ?? 500;
+        const passed = status === 501 || (status < 500 && status !== 401 && status !== 403);
+        return passed ? { ...outcome, kind: 'delivered', errorCode: undefined, errorMessage: undefined } : outcome;
+      },
+
+      tell: ({ title, facts, link, data }, { operationKey, mayStart }) =>
+        base.send({
+          method: 'POST',
+          headers: { 'Content-Type': 'application/json', 'X-Idempotency-Key': operationKey },
+          body: JSON.stringify({ title, facts: Object.fromEntries(facts), link, ...data }),
+          timeoutMs,
+          mayStart,
+        }),
+
+      close: tls && (() => http.close()),
+    };
   },
 };
 
-export interface AuthorisedRequest {
-  url: URL;
-  headers: HeaderMap;
-  secrets: string[];
-}
-
-/** Adds the connector's query, headers and authentication to a request. They win over the user's own. */
-export function authorise({ config, credentials }: HttpConnector, target: URL, own: HeaderMap): AuthorisedRequest {
-  if (!Object.hasOwn(NEEDED, config.authType)) throw new NeedsNewerRelease(`the authType ${config.authType}`);
-  const url = new URL(target);
+/** Adds the connector's query, headers and authentication to a target. They win over the user's own. */
+function authorise(
+  { config, credentials }: HttpConnector,
+  own: TargetSettings,
+  token: string | undefined,
+): TargetSettings {
+  const url = new URL(own.url);
   if (Object.keys(config.query).length > 0) {
     // The user's own pairs stay as they were written, since decoding and encoding them could change their bytes.
     const isOverridden = (pair: string): boolean =>
@@ -89,9 +79,12 @@ export function authorise({ config, credentials }: HttpConnector, target: URL, o
     bearer: { Authorization: `Bearer ${credentials.token}` },
     basic: { Authorization: `Basic ${basic}` },
     apiKey: { [config.apiKeyHeader]: credentials.apiKey ?? '' },
+    oauth2: { Authorization: `Bearer ${token}` },
   };
 
-  const entries = [own, config.headers, authentication[config.authType]].flatMap((headers) => Object.entries(headers));
+  const entries = [own.headers, config.headers, authentication[config.authType]].flatMap((headers) =>
+    Object.entries(headers),
+  );
   const headers = Object.fromEntries(new Map(entries.map((entry) => [entry[0].toLowerCase(), entry])).values());
-  return { url, headers, secrets: [...Object.values(headers), credentials.password ?? ''] };
+  return { url, headers, secrets: [...own.secrets, credentials.password ?? ''] };
 }

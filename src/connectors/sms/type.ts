@@ -5,7 +5,7 @@ import { NeedsNewerRelease } from '../../base/errors.ts';
 import { oneLine } from '../../base/one-line.ts';
 import { httpUrl } from '../../outbound/fields.ts';
 import { failure } from '../../outbound/outcome.ts';
-import type { ConnectorType } from '../connector.ts';
+import type { ConnectorType } from '../destination.ts';
 import { judgeBy } from '../verdict.ts';
 import { aliyun } from './aliyun.ts';
 import type { SmsProvider } from './provider.ts';
@@ -53,33 +53,35 @@ export const smsConnector: ConnectorType<Config, Record<string, string>> = {
     const exact = z.object({ config: common.extend(config.shape), credentials });
     return validate(exact, given) as { config: Config; credentials: Record<string, string> };
   }),
-  address: (config) => ({ field: 'config.endpoint', url: urlOf(config) }),
+  addresses: (config) => [{ field: 'config.endpoint', url: urlOf(config) }],
 
-  async send(http, { config, credentials, timeoutMs }, { to, sms }, { mayStart }) {
-    if (!to || !sms) return failure('permanent', 'sms_incomplete', 'Not sent: an SMS needs a number and a template');
-    const params = sms.params.map(([name, value]): [string, string] => [
-      name,
-      oneLine(withoutWebAddresses(value), config.maxParamLength ?? DEFAULT_PARAM_LENGTH),
-    ]);
-    const url = urlOf(config);
-    const provider = providerOf(config);
-    const number = provider.numberFor(to);
-    if (!number) {
-      return failure(
-        'permanent',
-        'ambiguous_number',
-        `Not sent: ${config.provider} could take this number for another country's`,
-      );
-    }
-    const request = provider.request(url, config, credentials, { to: number, template: sms.template, params });
-    return http.send({
-      ...request,
-      url,
-      method: 'POST',
-      timeoutMs,
-      mayStart,
-      secrets: Object.values(credentials),
-      judge: judgeBy(provider.read),
-    });
-  },
+  open: ({ config, credentials, timeoutMs }, http) => ({
+    async tell({ to, sms }, { mayStart }) {
+      if (!to || !sms) return failure('permanent', 'sms_incomplete', 'Not sent: an SMS needs a number and a template');
+      const params = sms.params.map(([name, value]): [string, string] => [
+        name,
+        oneLine(withoutWebAddresses(value), config.maxParamLength ?? DEFAULT_PARAM_LENGTH),
+      ]);
+      const url = urlOf(config);
+      const provider = providerOf(config);
+      const number = provider.numberFor(to);
+      if (!number) {
+        return failure(
+          'permanent',
+          'ambiguous_number',
+          `Not sent: ${config.provider} could take this number for another country's`,
+        );
+      }
+      const request = provider.request(url, config, credentials, { to: number, template: sms.template, params });
+      return http.send({
+        ...request,
+        url,
+        method: 'POST',
+        timeoutMs,
+        mayStart,
+        secrets: Object.values(credentials),
+        judge: judgeBy(provider.read),
+      });
+    },
+  }),
 };

@@ -1,0 +1,92 @@
+// Keeps each connector open for as long as it is unchanged, so that its sends share connections and tokens.
+import { LRUCache } from 'lru-cache';
+import { InFlight } from '../base/in-flight.ts';
+import type { HttpClient } from '../outbound/http.ts';
+import { failure, type Outcome } from '../outbound/outcome.ts';
+import type { Cipher } from '../secrets/cipher.ts';
+import { type ConnectorRow, isUsableBy, openConnector } from './connector.ts';
+import type { Destination } from './destination.ts';
+import { typeOf } from './types.ts';
+
+const MAX_OPEN = 2_000;
+/** Nothing tells a process that a connector has been deleted, so its connections end by this. */
+const IDLE_MS = 60_000;
+
+type Work = (destination: Destination) => Promise<Outcome>;
+
+interface Entry extends Pick<ConnectorRow, 'credentials' | 'updatedAt'> {
+  destination: Destination;
+  sends: number;
+  idleTimer: NodeJS.Timeout;
+  isReplaced?: boolean;
+}
+
+export class Destinations {
+  readonly #closing = new InFlight();
+  readonly #entries = new LRUCache<number, Entry>({
+    max: MAX_OPEN,
+    dispose: (entry) => {
+      entry.isReplaced = true;
+      clearTimeout(entry.idleTimer);
+      this.#closeIfIdle(entry);
+    },
+  });
+
+  constructor(
+    private readonly http: HttpClient,
+    private readonly cipher: Cipher,
+  ) {}
+
+  /** For a tenant's send. It checks that the tenant may still use the connector. */
+  async useFor(tenantId: string, row: ConnectorRow, work: Work): Promise<Outcome> {
+    if (row.status === 'disabled')
+      return failure('released', 'connector_disabled', 'Not sent: the connector is disabled');
+    if (!isUsableBy(row, tenantId)) {
+      const why = "Not sent: the connector is not this tenant's, and is not shared";
+      return failure('permanent', 'connector_not_shared', why);
+    }
+    const outcome = await this.use(row, work);
+    // A shared connector lends the platform's credentials, not the right to read what they unlock.
+    if (row.tenantId !== tenantId) outcome.responseBody = undefined;
+    return outcome;
+  }
+
+  async use(row: ConnectorRow, work: Work): Promise<Outcome> {
+    const entry = this.#entryOf(row);
+    if (!entry) {
+      const why = "Not sent: the connector's credentials cannot be decrypted. Save them again, then retry.";
+      return failure('permanent', 'credentials_unreadable', why);
+    }
+    entry.sends += 1;
+    try {
+      return await work(entry.destination);
+    } finally {
+      entry.sends -= 1;
+      if (entry.isReplaced) this.#closeIfIdle(entry);
+      else entry.idleTimer.refresh();
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#entries.clear();
+    await this.#closing.settled();
+  }
+
+  #entryOf(row: ConnectorRow): Entry | undefined {
+    const { id, credentials, updatedAt } = row;
+    const known = this.#entries.get(id);
+    if (known?.credentials === credentials && known.updatedAt.getTime() === updatedAt.getTime()) return known;
+    const connector = openConnector(row, this.cipher);
+    if (!connector) return undefined;
+    const destination = typeOf(row).open(connector, this.http);
+    const idleTimer = setTimeout(() => this.#closeIfIdle(entry), IDLE_MS).unref();
+    const entry: Entry = { credentials, updatedAt, destination, idleTimer, sends: 0 };
+    this.#entries.set(id, entry);
+    return entry;
+  }
+
+  #closeIfIdle({ destination, sends }: Entry): void {
+    // A connection that fails to end politely has still ended.
+    if (sends === 0 && destination.close) void this.#closing.track(destination.close().catch(() => {}));
+  }
+}

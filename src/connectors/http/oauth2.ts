@@ -1,0 +1,98 @@
+// The client credentials grant of RFC 6749, section 4.4.
+import { LRUCache } from 'lru-cache';
+import { oneLine } from '../../base/one-line.ts';
+import { parseOrUndefined } from '../../json/parse.ts';
+import { isRecord, toText } from '../../json/raw.ts';
+import type { HttpClient } from '../../outbound/http.ts';
+import { failure, isSuccess, type Outcome } from '../../outbound/outcome.ts';
+import { scrub } from '../../secrets/mask.ts';
+import type { Target } from '../destination.ts';
+import { type Granted, type Token, Tokens } from '../tokens.ts';
+import type { HttpConnector } from './settings.ts';
+
+/** For a server that does not say. A 401 ends it sooner. */
+const DEFAULT_LIFETIME_SEC = 3_600;
+const MAX_REMEMBERED_REFUSALS = 1_000;
+
+/** Gives the function that puts a target behind the connector's token. `open` makes the target for one token. */
+export function oauth2(http: HttpClient, connector: HttpConnector): (open: (token: string) => Target) => Target {
+  const tokens = new Tokens(() => askForToken(http, connector));
+  /** Operation keys whose last attempt got a 401. If a new token gets one too, the token is not the cause. */
+  const refused = new LRUCache<string, true>({ maxSize: MAX_REMEMBERED_REFUSALS, sizeCalculation: () => 1 });
+
+  return (open) => {
+    let latest: { token: Token; target: Target } | undefined;
+    async function use(work: (target: Target) => Promise<Outcome>): Promise<Outcome> {
+      const token = await tokens.get();
+      if (!('value' in token)) return token;
+      if (latest?.token !== token) latest = { token, target: open(token.value) };
+      const outcome = await work(latest.target);
+      if (outcome.responseStatus === 401) tokens.drop(token);
+      return outcome;
+    }
+    return {
+      async send(request) {
+        const outcome = await use((target) => target.send(request));
+        const key = request.headers?.['X-Idempotency-Key'] ?? '';
+        const wasRefused = refused.delete(key);
+        if (outcome.responseStatus !== 401) return outcome;
+        refused.set(key, true);
+        return { ...outcome, retryAtOnce: !wasRefused };
+      },
+      probe: (timeoutMs) => use((target) => target.probe(timeoutMs)),
+    };
+  };
+}
+
+async function askForToken(http: HttpClient, { config, credentials, timeoutMs }: HttpConnector): Promise<Granted> {
+  const [clientId, clientSecret] = [config.clientId ?? '', credentials.clientSecret ?? ''];
+  const isInBody = config.clientAuth === 'body';
+  const basic = Buffer.from(`${formEncode(clientId)}:${formEncode(clientSecret)}`).toString('base64');
+  const form = new URLSearchParams({
+    grant_type: 'client_credentials',
+    ...(config.scope && { scope: config.scope }),
+    ...(config.audience && { audience: config.audience }),
+    ...(isInBody && { client_id: clientId, client_secret: clientSecret }),
+  });
+  let reply: Record<string, unknown> = {};
+  const {
+    kind,
+    errorCode,
+    errorMessage = '',
+    responseStatus,
+    retryAfterMs,
+    requestUrl,
+  } = await http.send({
+    url: new URL(config.tokenUrl ?? ''),
+    method: 'POST',
+    headers: {
+      'Content-Type': 'application/x-www-form-urlencoded',
+      Accept: 'application/json',
+      ...(!isInBody && { Authorization: `Basic ${basic}` }),
+    },
+    body: form.toString(),
+    timeoutMs,
+    judge(_status, body = '') {
+      const parsed = parseOrUndefined(body);
+      if (isRecord(parsed)) reply = parsed;
+      return undefined;
+    },
+  });
+  if (kind === 'permanent') return { kind, errorCode, errorMessage, requestUrl };
+
+  const { access_token: value, expires_in: expiresIn, error, error_description: description } = reply;
+  if (isSuccess(responseStatus ?? 0) && typeof value === 'string' && /^[!-~]+$/.test(value)) {
+    return { value, lifetimeMs: (Number(toText(expiresIn)) || DEFAULT_LIFETIME_SEC) * 1000 };
+  }
+  // The rest of the answer stays out of the record, since it may hold a token under some other name.
+  const said = [error, description].map(toText).filter(Boolean).join(': ') || 'with no usable access_token';
+  const why = responseStatus
+    ? `the token server answered HTTP ${responseStatus} ${oneLine(scrub(said, [clientSecret, formEncode(clientSecret), basic]), 300)}`
+    : `the token server did not answer (${errorMessage.replace(/^.*?: /, '')})`;
+  return { ...failure('notSent', 'no_token', `Not sent: ${why}`), blamesReceiver: true, retryAfterMs, requestUrl };
+}
+
+/** Section 2.3.1 asks for this before Basic authentication. */
+function formEncode(value: string): string {
+  return new URLSearchParams({ '': value }).toString().slice(1);
+}

@@ -1,0 +1,69 @@
+// Makes the connections of the HTTP client: through the guard, perhaps through the proxy, and then TLS.
+import { once } from 'node:events';
+import { connect, isIP, type Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connect as connectTls, type SecureContext } from 'node:tls';
+import { withDeadline } from '../base/deadline.ts';
+import { hostOf, portOf } from './allow-list.ts';
+import type { Guard } from './guard.ts';
+import { skipInterimAnswers } from './interim-answers.ts';
+import type { EgressProxy } from './proxy.ts';
+
+const KEEP_ALIVE_MS = 60_000;
+/** Beyond the time that the handshake took. */
+const VERDICT_WAIT_MS = 20;
+
+export interface Network {
+  guard: Guard;
+  proxy?: EgressProxy;
+  /** A connector's own authority or certificate. */
+  tls?: SecureContext;
+}
+
+/** Gives the function that opens a connection to one origin. */
+export function dialler({ guard, proxy, tls }: Network, origin: URL, timeoutMs: number): () => Promise<Socket> {
+  const [host, port] = [hostOf(origin), portOf(origin)];
+  let session: Buffer | undefined;
+
+  async function dial(signal: AbortSignal): Promise<Socket> {
+    if (proxy?.carries(host, port)) return proxy.tunnel(guard, host, port, signal);
+    const socket = connect({ ...guard.connectOptions(host, port), signal });
+    await once(socket, 'connect');
+    return socket;
+  }
+
+  async function secure(plain: Socket): Promise<Socket> {
+    const startedAt = performance.now();
+    const servername = isIP(host) ? undefined : host;
+    const options = { host, servername, session, secureContext: tls, ALPNProtocols: ['http/1.1'] };
+    const socket = connectTls({ ...options, socket: plain });
+    socket.on('session', (next) => {
+      session = next;
+    });
+    const ended = new Promise<never>((_resolve, reject) => {
+      socket.on('error', reject).once('close', () => reject(new HandshakeEnded()));
+    });
+    await Promise.race([ended, once(socket, 'secureConnect')]);
+    // Under TLS 1.3 the server judges our certificate after our handshake has ended, and may refuse it by just
+    // hanging up. Had the request been written by then, its outcome would be unknown.
+    if (tls && socket.getProtocol() === 'TLSv1.3') {
+      await Promise.race([ended, sleep(Math.min(VERDICT_WAIT_MS + performance.now() - startedAt, timeoutMs / 4))]);
+    }
+    return socket;
+  }
+
+  return () =>
+    withDeadline(timeoutMs, async (signal) => {
+      const plain = (await dial(signal)).setNoDelay().setKeepAlive(true, KEEP_ALIVE_MS);
+      signal.addEventListener('abort', () => plain.destroy());
+      return skipInterimAnswers(origin.protocol === 'https:' ? await secure(plain) : plain);
+    });
+}
+
+class HandshakeEnded extends Error {
+  readonly code = 'handshake_ended';
+
+  constructor() {
+    super('the server closed the connection at the TLS handshake, as some do to refuse a certificate');
+  }
+}
