@@ -15,10 +15,11 @@ final class OutboxWriter {
   private OutboxWriter() {}
 
   static void write(Queries queries, String instanceId, boolean hasJustStarted, List<Draft> drafts, long nowMs) {
+    long leastMs = nowMs - 1 + drafts.size();
     if (hasJustStarted) {
-      queries.insertInstance(instanceId, nowMs - 1 + drafts.size(), Phase.NEW);
-    } else if (queries.advanceInstance(instanceId, nowMs, drafts.size()) == 0) {
-      adopt(queries, instanceId, nowMs - 1 + drafts.size());
+      queries.insertInstance(instanceId, leastMs, Phase.NEW);
+    } else if (queries.advanceInstance(instanceId, leastMs, drafts.size()) == 0) {
+      adopt(queries, instanceId, leastMs);
     }
     long occurredMs = queries.readLastMs(instanceId) - drafts.size();
     Phase before = queries.readPhase(instanceId);

@@ -11,12 +11,15 @@ import org.apache.ibatis.annotations.Update;
  * seen a write. {@code ${prefix}} is the engine's table prefix.
  */
 interface Queries {
-  /** Moves the instance's clock past {@code count} events, and locks its row until the commit. */
+  /**
+   * Moves the instance's clock past {@code count} events and to at least {@code leastMs}, and locks its row until the
+   * commit. H2 would take a parameter in a sum with a literal to be a 32-bit integer.
+   */
   @Update("""
       update ${prefix}ZENITH_INSTANCE
-      set LAST_MS = case when LAST_MS < #{nowMs} then #{nowMs} - 1 else LAST_MS end + #{count}
+      set LAST_MS = case when LAST_MS + #{count} < #{leastMs} then #{leastMs} else LAST_MS + #{count} end
       where INSTANCE_ID = #{id}""")
-  int advanceInstance(@Param("id") String id, @Param("nowMs") long nowMs, @Param("count") int count);
+  int advanceInstance(@Param("id") String id, @Param("leastMs") long leastMs, @Param("count") int count);
 
   @Insert("insert into ${prefix}ZENITH_INSTANCE (INSTANCE_ID, LAST_MS, PHASE) values (#{id}, #{lastMs}, #{phase})")
   void insertInstance(@Param("id") String id, @Param("lastMs") long lastMs, @Param("phase") Phase phase);
