@@ -87,7 +87,7 @@ function approvals(world) {
     await host.step('addSigner', { id, user: 'sam', value: 'sid' });
     await host.step('dropSigner', { id: await host.task(id, 'sue'), user: 'sam' });
     expect(await world.cards('sue', id)).toMatchObject([{ state: 'closed' }]);
-    await world.press('sid', id, 'reject', '太贵');
+    expect(await world.press('sid', id, 'reject', '太贵')).toMatchObject({ status: 200 });
 
     expect(await world.cards('sam', id)).toMatchObject([{ state: 'closed', ending: 'skipped' }]);
     expect(outline(await world.events(id)).slice(8)).toEqual([
@@ -167,7 +167,7 @@ function approvals(world) {
       instance: { status: 'returned', tasks: [] },
     });
     await host.step('complete', { id: await host.task(id, 'revise'), user: 'ivy', variables: { amount: 19800 } });
-    await world.press('mia', id, 'reject');
+    expect(await world.press('mia', id, 'reject', '仍然太贵')).toMatchObject({ status: 200 });
 
     const events = await world.events(id);
     expect(outline(events).slice(8)).toEqual([
@@ -221,6 +221,39 @@ function approvals(world) {
     ]);
     for (const { instance } of events) expect(instance.formData).toEqual({ amount: 25800, lines: [{ price: 1 }] });
     expect(await world.cards('sam', id)).toMatchObject([{ state: 'closed' }]);
+  });
+
+  it('leaves a node once and after its tasks, when a cancellation, a jump or a deadline ends it', async () => {
+    const { host } = world;
+    const after = async (id, count) => outline(await world.events(id)).slice(count);
+    const cancelled = await host.startPurchase();
+    await host.step('cancel', { id: cancelled });
+    expect(await after(cancelled, 3)).toEqual(['task.skipped manager mia', 'node.left manager', 'instance.withdrawn']);
+
+    const moved = await host.startPurchase({ _signers: ['sam'] });
+    await host.decide(moved, 'mia', 'approved');
+    await host.step('moveToRevise', { id: moved, user: 'sam', value: 'countersign' });
+    expect(await after(moved, 7)).toEqual([
+      'task.skipped countersign sam',
+      'node.left countersign',
+      'instance.returned',
+    ]);
+
+    const late = await host.step('start', { id: 'visit' });
+    await host.step('fireTimer', { id: late });
+    await host.decide(late, 'gus', 'approved');
+    await host.decide(late, 'gil', 'approved');
+    expect(await after(late, 3)).toEqual([
+      'task.skipped desk dot',
+      'node.left desk',
+      'node.entered guards',
+      'task.created guards gus',
+      'task.approved guards gus',
+      'task.created guards gil',
+      'task.approved guards gil',
+      'node.left guards',
+      'instance.approved',
+    ]);
   });
 
   it("counts a called process's tasks as the caller's, and a first visit to the initiator as no return", async () => {

@@ -48,22 +48,27 @@ final class EngineListener extends AbstractFlowableEventListener {
       }
       case ACTIVITY_STARTED, MULTI_INSTANCE_ACTIVITY_STARTED ->
           translator().activityStarted((FlowableActivityEvent) event);
-      case ACTIVITY_COMPLETED, ACTIVITY_CANCELLED, MULTI_INSTANCE_ACTIVITY_COMPLETED,
-          MULTI_INSTANCE_ACTIVITY_COMPLETED_WITH_CONDITION, MULTI_INSTANCE_ACTIVITY_CANCELLED ->
-          translator().activityEnded((FlowableActivityEvent) event);
+      case ACTIVITY_COMPLETED -> translator().activityCompleted((FlowableActivityEvent) event);
       case TASK_CREATED -> translator().taskCreated((TaskEntity) entity);
       case TASK_ASSIGNED -> translator().taskAssigned((TaskEntity) entity);
       case TASK_COMPLETED -> translator().taskCompleted((TaskEntity) entity);
-      case ENTITY_CREATED, ENTITY_DELETED -> {
-        if (entity instanceof TaskEntity task && type == FlowableEngineEventType.ENTITY_DELETED) {
-          translator().taskDeleted(task);
-        } else if (entity instanceof IdentityLinkEntity link
-            && link.getTaskId() != null
-            && IdentityLinkType.CANDIDATE.equals(link.getType())) {
-          translator().candidatesChanged(link.getTaskId());
+      case ENTITY_CREATED -> {
+        if (entity instanceof IdentityLinkEntity link) linkChanged(link);
+      }
+      case ENTITY_DELETED -> {
+        if (entity instanceof TaskEntity task) translator().taskDeleted(task);
+        if (entity instanceof IdentityLinkEntity link) linkChanged(link);
+        if (entity instanceof ExecutionEntity execution && execution.isMultiInstanceRoot()) {
+          translator().multiInstanceDeleted(execution);
         }
       }
       default -> {}
+    }
+  }
+
+  private void linkChanged(IdentityLinkEntity link) {
+    if (link.getTaskId() != null && IdentityLinkType.CANDIDATE.equals(link.getType())) {
+      translator().candidatesChanged(link.getTaskId());
     }
   }
 

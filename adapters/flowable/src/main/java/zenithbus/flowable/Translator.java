@@ -10,9 +10,9 @@ import org.flowable.common.engine.api.FlowableIllegalArgumentException;
 import org.flowable.common.engine.impl.identity.Authentication;
 import org.flowable.common.engine.impl.interceptor.CommandContext;
 import org.flowable.engine.delegate.event.FlowableActivityEvent;
-import org.flowable.engine.delegate.event.FlowableMultiInstanceActivityEvent;
 import org.flowable.engine.impl.cmd.AddMultiInstanceExecutionCmd;
 import org.flowable.engine.impl.cmd.DeleteMultiInstanceExecutionCmd;
+import org.flowable.engine.impl.persistence.entity.ExecutionEntity;
 import org.flowable.engine.impl.util.CommandContextUtil;
 import org.flowable.engine.impl.util.ProcessDefinitionUtil;
 import org.flowable.task.service.impl.persistence.entity.TaskEntity;
@@ -31,6 +31,7 @@ final class Translator {
   private final Set<String> changedCandidates = new HashSet<>();
   /** The engine reports some ends twice, and deletes a task that it has completed. */
   private final Set<String> ended = new HashSet<>();
+  private final Set<Visit> left = new HashSet<>();
   /** By process instance id. */
   private final Map<String, String> endEvents = new HashMap<>();
   /** By approval id: the latest in this command, which explains a return or an end that follows. */
@@ -66,12 +67,18 @@ final class Translator {
 
   void activityStarted(FlowableActivityEvent event) {
     if ("endEvent".equals(event.getActivityType())) endEvents.put(event.getProcessInstanceId(), event.getActivityId());
-    ended.remove(visitOf(event));
-    addNodeEvent("node.entered", event);
+    Visit visit = Visit.of(event);
+    left.remove(visit);
+    addNodeEvent("node.entered", visit);
   }
 
-  void activityEnded(FlowableActivityEvent event) {
-    if (ended.add(visitOf(event))) addNodeEvent("node.left", event);
+  void activityCompleted(FlowableActivityEvent event) {
+    leave(Visit.of(event));
+  }
+
+  /** The engine's own event for this comes before the last tasks end, and not at all for a cancelled instance. */
+  void multiInstanceDeleted(ExecutionEntity root) {
+    leave(Visit.ofMultiInstance(root));
   }
 
   void taskCreated(TaskEntity task) {
@@ -143,6 +150,8 @@ final class Translator {
       return;
     }
     addTaskEvent(approval, "task.skipped", task, "skipped", null, null);
+    // Not on ACTIVITY_CANCELLED, which may come before the task's end.
+    leave(Visit.of(task));
     // A return by changing the activity state completes no task, so its reason is on one that it deletes.
     String comment = currentUser() == null ? null : Comments.latest(context, task, currentUser());
     if (comment != null) verdicts.putIfAbsent(approval.id(), new Verdict(currentUser(), comment));
@@ -159,20 +168,19 @@ final class Translator {
     events.add(approval, Draft.of(approval, type, actor, "task", approval.showTask(task, status), "comment", comment));
   }
 
+  private void leave(Visit visit) {
+    if (left.add(visit)) addNodeEvent("node.left", visit);
+  }
+
   /** A node is a user task. A multi-instance one is entered and left once, however many sign. */
-  private void addNodeEvent(String type, FlowableActivityEvent event) {
-    if (!"userTask".equals(event.getActivityType())) return;
-    var model = ProcessDefinitionUtil.getProcess(event.getProcessDefinitionId());
-    if (!(model.getFlowElement(event.getActivityId(), true) instanceof UserTask node)) return;
-    if (node.hasMultiInstanceLoopCharacteristics() != event instanceof FlowableMultiInstanceActivityEvent) return;
-    Approval approval = Approval.around(options, event.getProcessInstanceId());
+  private void addNodeEvent(String type, Visit visit) {
+    var model = ProcessDefinitionUtil.getProcess(visit.processDefinitionId());
+    if (!(model.getFlowElement(visit.activityId(), true) instanceof UserTask node)) return;
+    if (node.hasMultiInstanceLoopCharacteristics() != visit.isMultiInstanceRoot()) return;
+    Approval approval = Approval.around(options, visit.processInstanceId());
     if (approval == null || options.revisionTasks.test(node)) return;
     String name = Approval.firstOf(node.getName(), node.getId());
     events.add(approval, Draft.of(approval, type, null, "nodeKey", node.getId(), "nodeName", name));
-  }
-
-  private static String visitOf(FlowableActivityEvent event) {
-    return event.getExecutionId() + " " + event.getActivityId();
   }
 
   /** Null for a called process, whose start and end are not the approval's. */

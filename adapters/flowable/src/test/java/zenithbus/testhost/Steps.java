@@ -49,7 +49,8 @@ final class Steps {
           .start().getId();
       case "tasks" -> openTasks(id);
       case "variable" -> String.valueOf(runtime.getVariable(id, step.value()));
-      case "comments" -> tasks.getTaskComments(id).stream().map(c -> c.getUserId() + ": " + c.getFullMessage()).toList();
+      case "comments" ->
+          tasks.getTaskComments(id).stream().map(c -> c.getUserId() + ": " + c.getFullMessage()).toList();
       case "bookings" -> ledger.bookings.getOrDefault(id, 0);
       case "backlog" -> bus.backlog();
       case "retry" -> bus.retry(id);
@@ -80,12 +81,17 @@ final class Steps {
       case "addGroup" -> tasks.addCandidateGroup(id, step.value());
       case "removeCandidate" -> tasks.deleteCandidateUser(id, step.value());
       case "addSigner" -> runtime.addMultiInstanceExecution("countersign", id, Map.of("signer", step.value()));
-      case "dropSigner" ->
-          runtime.deleteMultiInstanceExecution(tasks.createTaskQuery().taskId(id).singleResult().getExecutionId(), false);
+      case "dropSigner" -> runtime.deleteMultiInstanceExecution(
+          tasks.createTaskQuery().taskId(id).singleResult().getExecutionId(), false);
       case "moveToRevise" ->
           runtime.createChangeActivityStateBuilder().processInstanceId(id).moveActivityIdTo(step.value(), "revise")
               .changeState();
       case "cancel" -> runtime.deleteProcessInstance(id, step.value());
+      case "fireTimer" -> {
+        var jobs = engine.getManagementService();
+        String timerId = jobs.createTimerJobQuery().processInstanceId(id).singleResult().getId();
+        jobs.executeJob(jobs.moveTimerToExecutableJob(timerId).getId());
+      }
       case "suspend" -> runtime.suspendProcessInstanceById(id);
       case "set" -> runtime.setVariables(id, step.variables());
       case "setJavaValues" -> runtime.setVariables(id, javaValues());
@@ -144,7 +150,8 @@ final class Steps {
   }
 
   private static Map<String, Object> show(Task task) {
-    return Map.of("id", task.getId(), "node", task.getTaskDefinitionKey(), "holder", String.valueOf(task.getAssignee()));
+    return Map.of(
+        "id", task.getId(), "node", task.getTaskDefinitionKey(), "holder", String.valueOf(task.getAssignee()));
   }
 
   private static Map<String, Object> javaValues() {
