@@ -29,7 +29,7 @@ async function startHttp() {
 
 async function startVendorPeer(name) {
   const server = await startVendor(name);
-  const message = { to: '+8613800138000', sms: { template: 'HX1', params: [['title', MARK]] } };
+  const message = { to: '+8613800138000', sms: { template: MARK, params: [] } };
   return { ...httpPeer(server, server.connector, () => VENDORS[name].refusal), message };
 }
 
