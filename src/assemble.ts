@@ -35,6 +35,7 @@ import type { Host } from './host/host.ts';
 import { remotePort } from './host/remote.ts';
 import { createApp } from './http/app.ts';
 import { instanceRoutes } from './instances/routes.ts';
+import { Confirmer } from './jobs/confirmer.ts';
 import { type AttemptResult, Ledger } from './jobs/ledger.ts';
 import { Presence } from './jobs/presence.ts';
 import { jobRoutes } from './jobs/routes.ts';
@@ -50,6 +51,7 @@ import { Sockets } from './messages/sockets.ts';
 import { Guard, NO_GUARD, type Resolver } from './outbound/guard.ts';
 import { HttpClient } from './outbound/http.ts';
 import { EgressProxy } from './outbound/proxy.ts';
+import { SentBodies } from './requests/bodies.ts';
 import type { Cipher } from './secrets/cipher.ts';
 import type { Settings } from './settings.ts';
 import { archiveJobType } from './subscribers/archive/job-type.ts';
@@ -73,12 +75,16 @@ import { smsTemplateRoutes } from './subscribers/notifications/sms-template-rout
 import { smsTemplatesUsing } from './subscribers/notifications/sms-templates.ts';
 import { notificationSubscriber } from './subscribers/notifications/subscriber.ts';
 import { websocketSubscriber } from './subscribers/websocket.ts';
-import { Confirmer } from './subscriptions/confirmer.ts';
 import { deliveryRoutes } from './subscriptions/deliveries/routes.ts';
 import { seriesRoute } from './subscriptions/deliveries/series.ts';
 import { DeliveryTally, deleteOldStats } from './subscriptions/deliveries/tally.ts';
 import { deliveryJobType } from './subscriptions/delivery.ts';
+import { feedRoute } from './subscriptions/feed/route.ts';
+import { FeedWaiters } from './subscriptions/feed/waiters.ts';
+import { FeedWriter } from './subscriptions/feed/writer.ts';
+import { previewRoute } from './subscriptions/preview.ts';
 import { Prober } from './subscriptions/prober.ts';
+import { Renderer } from './subscriptions/renderer.ts';
 import { Router } from './subscriptions/router.ts';
 import { subscriptionRoutes } from './subscriptions/routes.ts';
 import { Sender } from './subscriptions/sender.ts';
@@ -149,6 +155,9 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     recent: role === 'api' ? undefined : recent,
   });
   const sender = new Sender(db, cipher, endpoints, deliveryTimeoutMs);
+  const renderer = new Renderer(db, recent, memory.sends, timeZone);
+  const bodies = new SentBodies(db);
+  const feedWaiters = new FeedWaiters(intakeDb, signals, log);
   const sockets = new Sockets(intakeDb, signals, authenticate, log);
 
   const cards = { appLink: settings.appLink, canAct: host.offers('actOnTask') };
@@ -168,10 +177,11 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
   const chains = new Chains(db, cipher, settings.retryBaseMs);
 
   ledger.register(dispatchJobType({ ...deps, router: new Router(db), chains, writes, calls }));
-  ledger.register(deliveryJobType(db, recent, memory.sends, sender));
   ledger.register(
-    automationJobType({ ledger, cipher, endpoints, host, timeoutMs: deliveryTimeoutMs }, chains, memory.sends),
+    deliveryJobType({ db, recent, sends: memory.sends, sender, renderer, bodies, feeds: new FeedWriter(ledger) }),
   );
+  const actionParts = { ledger, cipher, endpoints, bodies, host, timeoutMs: deliveryTimeoutMs, zone: timeZone };
+  ledger.register(automationJobType(actionParts, chains, memory.sends));
   ledger.register(messageJobType(db, destinations));
   ledger.register(bridgeJobType(recent, bridgeHandlers, host, deliveryTimeoutMs));
   ledger.register(decisionJobType(db, host, cards, deliveryTimeoutMs));
@@ -181,7 +191,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
   const work = [
     worker,
     tally,
-    new Confirmer(ledger, sender, log),
+    new Confirmer(ledger, log),
     alertLoop(ledger, log),
     ...(settings.retentionDays ? [new Retention(db, settings.retentionDays, timeZone, log)] : []),
     new Prober(ledger, sender, log),
@@ -207,7 +217,9 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     ...eventRoutes(apiDb, publisher, timeZone),
     ...jobRoutes(apiLedger),
     ...connectorRoutes({ db: apiDb, cipher, http, destinations, timeZone }, connectorUsers),
-    ...subscriptionRoutes(apiLedger, cipher, http, new Sender(apiDb, cipher, endpoints, deliveryTimeoutMs)),
+    ...subscriptionRoutes(apiLedger, cipher, http, new Sender(apiDb, cipher, endpoints, deliveryTimeoutMs), timeZone),
+    previewRoute(apiDb, memory.histories, timeZone),
+    feedRoute(apiDb, feedWaiters, memory.sends),
     ...deliveryRoutes(apiLedger, timeZone),
     seriesRoute(apiDb),
     ...automationRoutes(apiDb, automationResource(cipher, http, host)),
@@ -240,7 +252,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
   });
 
   async function drain(): Promise<void> {
-    await Promise.all(background.map((part) => part.stop()));
+    await Promise.all([...background, feedWaiters].map((part) => part.stop()));
   }
 
   return {

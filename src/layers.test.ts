@@ -19,6 +19,8 @@ const LAYERS = [
   'automations',
   'subscribers',
   'subscriptions',
+  'requests',
+  'templates',
   'messages',
   'connectors',
   'host',

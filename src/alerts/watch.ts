@@ -7,9 +7,10 @@ import { Loop } from '../base/loop.ts';
 import { one, type Queryable, type Writable } from '../db/database.ts';
 import { all, milliseconds, type Sql, sql } from '../db/sql.ts';
 import { countJobsAt, IS_IN_THAT_LINE, LINES } from '../jobs/conditions.ts';
-import { subscriptionGateSql, targetName } from '../jobs/gates.ts';
+import { subscriptionGateSql, subscriptionOfGate, targetName } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { enqueueMessages, type NewMessage } from '../messages/send.ts';
+import { countUnacknowledged, unacknowledgedSince } from '../subscriptions/feed/backlog.ts';
 import { CERTIFICATE, certificateMessage, expiringCertificates } from './certificates.ts';
 import { alertMessage, type TargetState } from './message.ts';
 import type { AlertRule } from './rules.ts';
@@ -90,11 +91,17 @@ function troubledGates(rule: AlertRule, quietMs: number): Sql {
     ) overdue
     where ${triggers.includes('backlog')} and not paused_by_hand
     union
+    select key from zenith_bus.subscriptions join zenith_bus.gates on key = ${subscriptionGateSql(sql`id`)}
+    where ${triggers.includes('backlog')} and mode = 'pull' and gates.enabled and not paused_by_hand
+      and ${unacknowledgedSince(sql`id`)} < now() - ${backlogAgeSec} * interval '1 second'
+      and (${tenantId === NO_TENANT} or tenant_id = ${tenantId})
+    union
     ${expiringCertificates(rule)}`;
 }
 
 function readTarget(tx: Queryable, rule: AlertRule, gate: string): Promise<TargetState> {
   const key = sql`gate.key`;
+
   const count = (condition: Sql): Sql => countJobsAt(key, all(condition, watched(rule)));
   return one(
     tx,
@@ -103,7 +110,7 @@ function readTarget(tx: Queryable, rule: AlertRule, gate: string): Promise<Targe
              ${count(sql`status = 'dead'`)} as dead, (
         select count(*) from ${LINES}, lateral (
           select from zenith_bus.workflow_jobs where ${IS_IN_THAT_LINE} and ${watched(rule)} offset 0) jobs
-        where line.gate = ${gate}) as backlog
+        where line.gate = ${gate}) + ${countUnacknowledged(sql`${subscriptionOfGate(gate)}`)} as backlog
       from zenith_bus.gates gate where key = ${gate}`,
   );
 }

@@ -6,6 +6,7 @@ export const PERMISSIONS = [
   'workflow:event-subscription:edit',
   'workflow:event-subscription:delete',
   'workflow:event-subscription:secret',
+  'workflow:event-subscription:pull',
   'workflow:event-delivery:view',
   'workflow:event-delivery:retry',
   'workflow:job:view',

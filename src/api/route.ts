@@ -11,6 +11,8 @@ export interface RouteInput<Params, Query, Body> {
   body: Body;
   /** The body as it was sent. */
   source: string;
+  /** For a handler that is about to wait: gives back the request's memory, and a signal for when the caller leaves. */
+  beginWait(): AbortSignal;
 }
 
 /** One API operation. The same schemas validate its input, shape its reply and describe it in OpenAPI. */

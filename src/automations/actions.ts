@@ -4,24 +4,21 @@ import { hostId } from '../api/host-id.ts';
 import { NeedsNewerRelease } from '../base/errors.ts';
 import { MIB } from '../base/memory.ts';
 import { oneLine } from '../base/one-line.ts';
-import { connectorDeleted } from '../connectors/connector.ts';
 import type { EndpointClient } from '../connectors/endpoint.ts';
 import type { HostAnswer, HostPort } from '../host/host.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
 import type { Ledger } from '../jobs/ledger.ts';
-import { parseExact } from '../json/parse.ts';
 import { parsedBytesOf } from '../json/plain.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
 import { addNotifications } from '../messages/inbox.ts';
-import type { HeaderMap } from '../outbound/fields.ts';
 import { failure, type Outcome, unreadableVerdict } from '../outbound/outcome.ts';
+import type { SentBodies } from '../requests/bodies.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { hasMask } from '../secrets/mask.ts';
-import { chainHeadersPlace, chainUrlsPlace } from './chain.ts';
+import { renderText, renderUrl, renderValue } from '../templates/render.ts';
+import { RenderError } from '../templates/rendering.ts';
 import type { Run } from './run.ts';
 import { type ActionOf, MAX_MESSAGE_LENGTH } from './schema.ts';
-import { RenderError, renderText, renderUrl, renderValue } from './template.ts';
-import type { SealedUrls } from './urls.ts';
+import { callWebhook } from './webhook.ts';
 
 const RECIPIENTS_AT_ONCE = 25;
 const MAX_UPDATED_BYTES = 2 * MIB;
@@ -30,14 +27,18 @@ export interface ActionParts {
   ledger: Ledger;
   cipher: Cipher;
   endpoints: EndpointClient;
+  bodies: SentBodies;
   host: HostPort;
   timeoutMs: number;
+  zone: string;
 }
 
-interface Attempt extends ActionParts {
+export interface Attempt extends ActionParts {
   run: Run;
   job: ClaimedJob;
   mayStart(): boolean;
+  /** An earlier attempt has stored a body. */
+  hasSentBody: boolean;
   /** Says how large its request has turned out to be. The variables are then no longer needed. */
   rendered(bytes: number): void;
 }
@@ -63,39 +64,7 @@ export async function runAction(attempt: Attempt): Promise<Outcome> {
   }
 }
 
-async function callWebhook(
-  action: ActionOf<'webhook'>,
-  { run, job, cipher, endpoints, timeoutMs, mayStart, rendered }: Attempt,
-): Promise<Outcome> {
-  const { variables, chain, connector } = run;
-  if (action.connectorId && !connector) return connectorDeleted();
-  const opened = cipher.openJson<(HeaderMap[] | null)[]>(run.headers, chainHeadersPlace(chain.eventSeq));
-  const customHeaders = Object.keys(action.headers).length > 0 ? opened?.[run.ruleIndex]?.[run.actionIndex] : {};
-  const url = hasMask(action.url)
-    ? cipher.openJson<(SealedUrls | null)[]>(run.urls, chainUrlsPlace(chain.eventSeq))?.[run.ruleIndex]?.[
-        run.actionIndex
-      ]
-    : action.url;
-  if (!customHeaders || !url) {
-    return failure('permanent', 'secret_unusable', "Not sent: the action's headers or URL cannot be decrypted");
-  }
-
-  const content = action.method !== 'GET' && {
-    body: action.bodyTemplate ? stringifyExact(renderValue(parseExact(action.bodyTemplate), variables)) : run.eventBody,
-  };
-  const headers = {
-    ...(content && { 'Content-Type': 'application/json' }),
-    'X-Zenith-Event-Id': chain.eventId,
-    'X-Idempotency-Key': job.operationKey,
-  };
-  const endpoint = { tenantId: chain.tenantId, url: renderUrl(url, variables), connector };
-  rendered(endpoint.url.length + (content ? content.body.length : 0));
-  return endpoints
-    .open(endpoint, customHeaders)
-    .send({ method: action.method, ...content, headers, timeoutMs, mayStart });
-}
-
-async function sendMessage(action: ActionOf<'sendMessage'>, { run, job, ledger }: Attempt): Promise<Outcome> {
+async function sendMessage(action: ActionOf<'sendMessage'>, { run, job, ledger, zone }: Attempt): Promise<Outcome> {
   const { variables, chain, instanceId } = run;
   const notification = {
     tenantId: chain.tenantId,
@@ -103,12 +72,12 @@ async function sendMessage(action: ActionOf<'sendMessage'>, { run, job, ledger }
     instanceId,
     key: `automation ${job.id}`,
     kind: 'automation',
-    title: oneLine(renderText(action.title, variables), 256),
-    content: cut(renderText(action.content, variables)),
+    title: oneLine(renderText(action.title, variables, { zone }), 256),
+    content: cut(renderText(action.content, variables, { zone })),
     messageType: action.messageType,
     buttons: action.buttons.map(({ text, url }) => ({
-      text: oneLine(renderText(text, variables), 64),
-      url: cut(renderUrl(url, variables)),
+      text: oneLine(renderText(text, variables, { zone }), 64),
+      url: cut(renderUrl(url, variables, { zone })),
     })),
     emailReason: 'in_app_only',
     smsReason: 'in_app_only',
@@ -129,10 +98,11 @@ function cut(content: string): string {
 
 async function startWorkflow(action: ActionOf<'startWorkflow'>, attempt: Attempt): Promise<Outcome> {
   const { variables, published } = attempt.run;
+  const { zone } = attempt;
   const input = {
     definitionId: action.definitionId,
-    title: renderText(action.titleTemplate || '{{title}}', variables),
-    formData: renderValue(action.formMapping, variables),
+    title: renderText(action.titleTemplate || '{{title}}', variables, { zone }),
+    formData: renderValue(action.formMapping, variables, { zone }),
     initiatorId: published.initiatorId,
     sourceInstanceId: published.instanceId,
   };
@@ -144,7 +114,7 @@ async function startWorkflow(action: ActionOf<'startWorkflow'>, attempt: Attempt
 
 async function updateField(action: ActionOf<'updateField'>, attempt: Attempt): Promise<Outcome> {
   const { variables, updatedBytes, published } = attempt.run;
-  const fields = renderValue(action.fields, variables);
+  const fields = renderValue(action.fields, variables, { zone: attempt.zone });
   // Later actions load them all.
   if (updatedBytes + Buffer.byteLength(stringifyExact(fields)) > MAX_UPDATED_BYTES) {
     throw new RenderError("The fields that one event's actions update would be over the limit of 2 MiB");

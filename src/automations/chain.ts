@@ -5,7 +5,6 @@ import { showHostId } from '../api/host-id.ts';
 import { Cache } from '../base/cache.ts';
 import { groupBy } from '../base/collections.ts';
 import { MIB } from '../base/memory.ts';
-import { connectorGate, readConnectors } from '../connectors/connector.ts';
 import type { Queryable, Writable } from '../db/database.ts';
 import { sql, toJson, values } from '../db/sql.ts';
 import type { DefinitionKey } from '../events/definitions.ts';
@@ -14,19 +13,19 @@ import type { OpenedEvent } from '../events/dispatched.ts';
 import type { Origin } from '../events/first-send.ts';
 import { firstSend } from '../events/first-send.ts';
 import { hostGate } from '../host/gates.ts';
-import { breakerRules } from '../jobs/breaker.ts';
 import { enqueueJobs } from '../jobs/enqueue.ts';
 import { ensureGate } from '../jobs/gates.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { placeOf } from '../secrets/places.ts';
+import type { Variables } from '../templates/variables.ts';
+import { ensureWebhookGate } from './gates.ts';
 import { openHeaders } from './headers.ts';
 import { type Action, type AutomationRow, parseActions } from './schema.ts';
-import type { Variables } from './template.ts';
+
 import type { SealedUrls } from './urls.ts';
 import { openUrls } from './urls.ts';
 
-const MAX_WEBHOOKS_IN_FLIGHT = 16;
 const MAX_CACHED_BYTES = 4 * MIB;
 /** A chain takes several statements, and so about as long to write as this many deliveries, beside its text. */
 const CHAIN_ROWS = 40;
@@ -167,29 +166,21 @@ export class Chains {
       return 'automation:other';
     }
 
-    const { connectorId, url } = action;
-    const key = `automation:${rule.id}:${connectorId ?? URL.parse(url)?.host}`;
-    // A shared connector's breaker does not count a tenant's failures.
-    const isOwn = (await readConnectors(tx, [connectorId ?? null])).get(connectorId ?? 0)?.tenantId === tenantId;
-    const limits = {
-      parent: connectorId ? connectorGate(connectorId) : undefined,
-      ...(!isOwn && breakerRules(this.retryBaseMs)),
-    };
-    await ensureGate(tx, {
-      key,
-      name: rule.name,
-      queue: 'automation_action',
-      maxConcurrency: MAX_WEBHOOKS_IN_FLIGHT,
-      ...limits,
-    });
-    return key;
+    return ensureWebhookGate(tx, { id: rule.id, name: rule.name, tenantId }, action, this.retryBaseMs);
   }
 }
 
 /** Tells each action by what it does, not by where it stands. Of two that do the same, the second says that it is. */
 function targetsOf(actions: Action[], urls: SealedUrls | undefined): string[] {
-  const contents = actions.map(({ onFailure: _onFailure, ...action }, index) =>
-    hash('sha256', stringifyExact(urls?.[index] ? { ...action, url: urls[index] } : action), 'base64url'),
+  // These say what to make of a result, and so are no part of the write.
+  const aside = {
+    onFailure: undefined,
+    successWhen: undefined,
+    confirmUrl: undefined,
+    receiverDeduplicates: undefined,
+  };
+  const contents = actions.map((action, index) =>
+    hash('sha256', stringifyExact({ ...action, ...urls?.[index], ...aside }), 'base64url'),
   );
   return contents.map(
     (content, index) => `${content} ${contents.slice(0, index).filter((other) => other === content).length}`,

@@ -11,8 +11,9 @@ import type { ActionOf, AutomationRow } from './schema.ts';
 export interface Webhook {
   index: number;
   action: ActionOf<'webhook'>;
-  /** Where it leads. */
+  /** Where they lead. */
   url: URL;
+  confirmUrl?: URL;
 }
 
 function likeness({ action: { url, method, bodyTemplate, connectorId } }: Webhook): string {

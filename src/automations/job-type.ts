@@ -11,12 +11,14 @@ import { withRoom } from '../jobs/room.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import { beforeSending } from '../outbound/outcome.ts';
+import { renderValue } from '../templates/render.ts';
+import { RenderError } from '../templates/rendering.ts';
+import type { Variables } from '../templates/variables.ts';
 import { type ActionParts, runAction } from './actions.ts';
 import type { Chains } from './chain.ts';
 import { lockStep, measureRuns, readRun } from './run.ts';
 import type { Action, ActionOf } from './schema.ts';
-import type { Variables } from './template.ts';
-import { RenderError, renderValue } from './template.ts';
+import { confirmWebhook } from './webhook.ts';
 
 export function automationJobType(parts: ActionParts, chains: Chains, sends: Budget): JobType {
   return {
@@ -29,30 +31,37 @@ export function automationJobType(parts: ActionParts, chains: Chains, sends: Bud
         db,
         jobs.map((job) => job.id),
       );
+      const sent = await parts.bodies.measure(jobs);
       return (job, mayStart) =>
         withRoom(sends, job, sizes.get(job.id) ?? 0, async (shrinkTo) => {
           const run = await beforeSending(readRun(db, job.id, () => nextSlice(job.tenantId)));
           function rendered(bytes: number): void {
             // The parsed form may be twenty times its text, and the receiver may take long.
-            run.variables.formData = {};
+            Object.assign(run.variables, { event: {}, instance: {}, formData: {} });
             shrinkTo(run.keptBytes + 2 * bytes);
           }
-          return runAction({ ...parts, job, mayStart, run, rendered });
+          return runAction({ ...parts, job, mayStart, run, rendered, hasSentBody: sent.has(job.id) });
         });
     },
+    askIfApplied: async (question) => confirmWebhook(await readRun(parts.ledger.db, question.id), question, parts),
     async onSettled(tx, settled) {
       // In one order, since each locks its chain.
       for (const each of settled.toSorted((a, b) => (a.job.eventSeq ?? 0) - (b.job.eventSeq ?? 0))) {
-        await advance(tx, chains, each);
+        await advance(tx, chains, each, parts.zone);
       }
     },
   };
 }
 
-async function advance(tx: Writable, chains: Chains, { job, status, outcome }: SettledJob): Promise<void> {
+async function advance(
+  tx: Writable,
+  chains: Chains,
+  { job, status, outcome }: SettledJob,
+  zone: string,
+): Promise<void> {
   if (outcome?.kind === 'released') return;
   const { chain, action, ruleIndex, actionIndex } = await lockStep(tx, job.id);
-  if (status === 'success') await keepResult(tx, action, job.id, outcome?.result);
+  if (status === 'success') await keepResult(tx, action, job.id, outcome?.result, zone);
 
   const ruleGoesOn = status === 'success' || (status !== 'cancelled' && action.onFailure === 'continue');
   if (ruleGoesOn && chain.rules[ruleIndex]?.actions[actionIndex + 1]) {
@@ -61,9 +70,9 @@ async function advance(tx: Writable, chains: Chains, { job, status, outcome }: S
 }
 
 /** A person may resolve an action that was parked before it was ever rendered. */
-function renderUpdate({ fields }: ActionOf<'updateField'>, variables: Variables): object | undefined {
+function renderUpdate({ fields }: ActionOf<'updateField'>, variables: Variables, zone: string): object | undefined {
   try {
-    return renderValue(fields, variables) as object;
+    return renderValue(fields, variables, { zone }) as object;
   } catch (error) {
     if (error instanceof RenderError) return undefined;
     throw error;
@@ -71,7 +80,13 @@ function renderUpdate({ fields }: ActionOf<'updateField'>, variables: Variables)
 }
 
 /** Makes what an action did visible to those that come after it. */
-async function keepResult(tx: Queryable, action: Action, jobId: number, startedId: string | undefined): Promise<void> {
+async function keepResult(
+  tx: Queryable,
+  action: Action,
+  jobId: number,
+  startedId: string | undefined,
+  zone: string,
+): Promise<void> {
   if (startedId) {
     await tx.query(
       sql`update zenith_bus.automation_runs set target_instance_id = ${startedId} where job_id = ${jobId}`,
@@ -84,6 +99,6 @@ async function keepResult(tx: Queryable, action: Action, jobId: number, startedI
     tx,
     sql`select updated_fields as so_far from zenith_bus.automation_chains where ${theChain}`,
   );
-  const fields = stringifyExact({ ...(parseExact(soFar) as object), ...(renderUpdate(action, variables) ?? {}) });
+  const fields = stringifyExact({ ...(parseExact(soFar) as object), ...(renderUpdate(action, variables, zone) ?? {}) });
   await tx.query(sql`update zenith_bus.automation_chains set updated_fields = ${fields} where ${theChain}`);
 }

@@ -14,9 +14,12 @@ import { isOfferedAnywhere } from '../host/gates.ts';
 import type { HostPort } from '../host/host.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { HttpClient } from '../outbound/http.ts';
+import { checkOptions } from '../requests/options.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskValues } from '../secrets/mask.ts';
+import { urlSkeleton } from '../templates/render.ts';
 import { checkNoCircle } from './circles.ts';
+import { updateWebhookGates } from './gates.ts';
 import type { Webhook } from './headers.ts';
 import { openHeaders, sealHeaders, unmaskWebhooks } from './headers.ts';
 import {
@@ -27,8 +30,8 @@ import {
   actionList,
   parseActions,
 } from './schema.ts';
-import { urlSkeleton } from './template.ts';
-import { maskUrls, openUrls, urlsPlace, urlUnmasker } from './urls.ts';
+
+import { maskUrls, openUrls, URL_FIELDS, type UrlField, urlsPlace, urlUnmasker } from './urls.ts';
 
 type Settings = Pick<AutomationRow, 'definitionId' | 'name' | 'trigger' | 'sort' | 'status'>;
 const DEFAULTS: Settings = { definitionId: '', name: '', trigger: 'approved', sort: 0, status: 'enabled' };
@@ -54,7 +57,10 @@ export function automationResource(
       for (const [index, action] of change.actions?.entries() ?? []) {
         const field = `actions[${index}]`;
         if (action.type === 'webhook') {
-          warnings.push(...(await http.checkOnSave(`${field}.url`, await urlOf(db, tenantId, action, field))));
+          const webhook = await resolveWebhook(db, tenantId, action, index);
+          for (const name of URL_FIELDS) {
+            if (webhook[name]) warnings.push(...(await http.checkOnSave(`${field}.${name}`, webhook[name])));
+          }
         } else if (
           action.type !== 'sendMessage' &&
           !host.offers(action.type) &&
@@ -86,6 +92,7 @@ export function automationResource(
       );
       await checkChainSize(tx, row, before);
       await checkNoCircle(tx, tenantId, row.definitionId);
+      await updateWebhookGates(tx, row.id, parseActions(row));
       return row;
     },
   };
@@ -102,8 +109,7 @@ async function unmaskActions(
   async function webhooksOf(actions: Action[]): Promise<Webhook[]> {
     const webhooks: Webhook[] = [];
     for (const [index, action] of actions.entries()) {
-      if (action.type === 'webhook')
-        webhooks.push({ index, action, url: await urlOf(tx, tenantId, action, `actions[${index}]`) });
+      if (action.type === 'webhook') webhooks.push(await resolveWebhook(tx, tenantId, action, index));
     }
     return webhooks;
   }
@@ -113,14 +119,11 @@ async function unmaskActions(
   // Checked again, since a masked value may hold a reference to an action that is no longer there.
   const actions = validate(
     actionList,
-    changeWebhooks(given, (index) => ({ url: wholeUrls.get(index) })),
+    changeWebhooks(given, (index) => wholeUrls.get(index) ?? {}),
     ['actions'],
   );
 
-  const stored = changeWebhooks(masked, (index, { url }) => ({
-    url: urls?.[index] ?? url,
-    headers: headers?.[index] ?? {},
-  }));
+  const stored = changeWebhooks(masked, (index) => ({ ...urls?.[index], headers: headers?.[index] ?? {} }));
   const wholeHeaders = unmaskWebhooks(await webhooksOf(actions), await webhooksOf(stored));
   return changeWebhooks(actions, (index) => ({ headers: wholeHeaders.get(index) }));
 }
@@ -169,7 +172,16 @@ async function checkChainSize(tx: Queryable, row: AutomationRow, before: Automat
   );
 }
 
-async function urlOf(db: Queryable, tenantId: string, action: ActionOf<'webhook'>, field: string): Promise<URL> {
-  const connector = await namedConnector(db, tenantId, action.connectorId, ['http'], `${field}.connectorId`);
-  return resolveUrl({ tenantId, url: urlSkeleton(action.url), connector }, `${field}.url`);
+async function resolveWebhook(
+  db: Queryable,
+  tenantId: string,
+  action: ActionOf<'webhook'>,
+  index: number,
+): Promise<Webhook> {
+  const prefix = `actions[${index}].`;
+  const connector = await namedConnector(db, tenantId, action.connectorId, ['http'], `${prefix}connectorId`);
+  checkOptions(action, tenantId, connector, prefix);
+  const resolve = (url: string, field: UrlField): URL => resolveUrl({ tenantId, url, connector }, prefix + field);
+  const confirmUrl = action.confirmUrl ? resolve(action.confirmUrl, 'confirmUrl') : undefined;
+  return { index, action, url: resolve(urlSkeleton(action.url), 'url'), confirmUrl };
 }

@@ -1,11 +1,14 @@
 // The routes by which operators see and retry the jobs of actions.
+
 import { z } from 'zod';
-import { visibleTo } from '../api/caller.ts';
+import { can, visibleTo } from '../api/caller.ts';
 import { byId, numeral } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { listQuery, pageOf, readPage } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
-import { shownHostId } from '../api/shown.ts';
+import { shownHostId, shownJson } from '../api/shown.ts';
+import { text } from '../base/text.ts';
+import { findOne } from '../db/database.ts';
 import { equals, sql } from '../db/sql.ts';
 import { hasEvent } from '../jobs/conditions.ts';
 import { JOB_STATUSES } from '../jobs/job.ts';
@@ -13,6 +16,7 @@ import type { Ledger } from '../jobs/ledger.ts';
 import { onlyRepaired, type Refusal } from '../jobs/refusals.ts';
 import { type LockedJob, repairJobs, retry } from '../jobs/repair.ts';
 import { JOB_COLUMNS, JOB_JOINS, JOBS, jobView } from '../jobs/views.ts';
+import { sentBody } from '../requests/bodies.ts';
 
 const BASE = '/api/workflows/automations/runs';
 
@@ -24,6 +28,14 @@ export const runView = jobView.extend({
   actionType: z.string(),
   targetInstanceId: shownHostId.nullable(),
 });
+
+export const runDetail = runView.extend({
+  /** What its template last gave. Null without one, and for a caller who may not see events. */
+  requestBody: shownJson.nullable(),
+});
+
+const RUN_COLUMNS = sql`${JOB_COLUMNS}, automation_id, automation_name, action_index, action_type, target_instance_id`;
+const RUNS = sql`${JOBS} join zenith_bus.automation_runs run on run.job_id = job.id`;
 
 const runQuery = listQuery.extend({
   automationId: numeral.optional(),
@@ -47,8 +59,8 @@ export function runRoutes(ledger: Ledger): Route[] {
       reply: pageOf(runView),
       handle({ caller, query }) {
         const listing = {
-          select: sql`${JOB_COLUMNS}, automation_id, automation_name, action_index, action_type, target_instance_id`,
-          from: sql`${JOBS} join zenith_bus.automation_runs run on run.job_id = job.id`,
+          select: RUN_COLUMNS,
+          from: RUNS,
           joins: JOB_JOINS,
           where: [
             visibleTo(caller, 'job.tenant_id', query.tenantId),
@@ -60,6 +72,22 @@ export function runRoutes(ledger: Ledger): Route[] {
         };
         return readPage<z.input<typeof runView>>(ledger.db, listing, query);
       },
+    }),
+    route({
+      method: 'GET',
+      path: `${BASE}/{id}`,
+      summary: 'The job of an action, with the body that it rendered',
+      access: 'workflow:automation:view',
+      params: byId,
+      reply: runDetail,
+      handle: ({ caller, params }) =>
+        findOne<z.input<typeof runDetail>>(
+          ledger.db,
+          text('run', '执行记录'),
+          sql`
+          select ${RUN_COLUMNS}, case when ${can(caller, 'workflow:event:view')} then ${sentBody(sql`job.id`)} end as request_body
+          from ${RUNS} ${JOB_JOINS} where job.id = ${params.id} and ${visibleTo(caller, 'job.tenant_id')}`,
+        ),
     }),
     route({
       method: 'POST',

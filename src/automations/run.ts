@@ -1,18 +1,17 @@
 // One action of a chain, with the frozen input that it runs on.
 
-import { showHostId } from '../api/host-id.ts';
 import { LARGE_BYTES } from '../base/event-loop.ts';
 import { PARSED_PER_BYTE } from '../base/memory.ts';
 import { type ConnectorRow, readConnectors } from '../connectors/connector.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
-import { instanceEvent, type WorkflowEvent } from '../events/schema.ts';
+import type { WorkflowEvent } from '../events/schema.ts';
 import { parseExact } from '../json/parse.ts';
 import { parsedBytesOf } from '../json/plain.ts';
+import { MAX_RENDERED_BYTES } from '../templates/rendering.ts';
+import { type Variables, variablesOf } from '../templates/variables.ts';
 import type { Chain, FrozenRule } from './chain.ts';
 import type { Action } from './schema.ts';
-import type { Variables } from './template.ts';
-import { MAX_RENDERED_BYTES } from './template.ts';
 
 /** One action's place in its chain. */
 export interface Step {
@@ -52,14 +51,20 @@ const TABLES = sql`
 
 /** By job, the most memory that running it can take: its input once parsed, and all that its templates could render. */
 export async function measureRuns(db: Queryable, jobIds: number[]): Promise<Map<number, number>> {
-  const rows = await db.query<{ jobId: number; input: number; rules: number; references: number }>(sql`
+  const rows = await db.query<{
+    jobId: number;
+    input: number;
+    rules: number;
+    references: number;
+    hasRows: boolean;
+  }>(sql`
     select job_id, octet_length(event.body) + octet_length(run.updated_fields) as input, octet_length(rules) as rules,
-      regexp_count(rules, '[{][{]') as references
+      regexp_count(rules, '[{][{]') as references, strpos(rules, '$each') > 0 as has_rows
     from ${TABLES} where job_id = any (${jobIds})`);
   return new Map(
-    rows.map(({ jobId, input, rules, references }) => [
+    rows.map(({ jobId, input, rules, references, hasRows }) => [
       jobId,
-      PARSED_PER_BYTE * (input + rules) + 2 * Math.min(references * input, MAX_RENDERED_BYTES),
+      PARSED_PER_BYTE * (input + rules) + 2 * Math.min(hasRows ? Infinity : references * input, MAX_RENDERED_BYTES),
     ]),
   );
 }
@@ -91,15 +96,8 @@ export async function readRun(db: Queryable, jobId: number, beforeLargeParse?: (
   const { headers, urls, eventBody, instanceId, frozenFields, steps } = row;
   if (eventBody.length + frozenFields.length + row.rules.length > LARGE_BYTES) await beforeLargeParse?.();
   const written = parseExact(eventBody) as WorkflowEvent<'instance.approved'>;
-  const { instance } = instanceEvent.parse(written);
-  const initiatorId = showHostId(instance.initiatorId);
-  const system = {
-    instanceId: showHostId(instanceId),
-    title: instance.title,
-    status: instance.status,
-    initiator: instance.initiatorName ?? initiatorId,
-    initiatorId,
-  };
+  const { instance } = written;
+  const variables = variablesOf({ ...step.chain, instanceId }, written, instance);
   return {
     ...step,
     headers,
@@ -109,12 +107,12 @@ export async function readRun(db: Queryable, jobId: number, beforeLargeParse?: (
     keptBytes: 2 * eventBody.length + parsedBytesOf(row.rules),
     updatedBytes: Buffer.byteLength(frozenFields),
     instanceId,
-    initiatorId: instance.initiatorId,
+    initiatorId: String(variables.system.initiatorId),
     published: {
       tenantId: written.tenantId,
       instanceId: written.instanceId,
       initiatorId: written.instance.initiatorId,
     },
-    variables: { system, formData: { ...instance.formData, ...(parseExact(frozenFields) as object) }, steps },
+    variables: { ...variables, formData: { ...instance.formData, ...(parseExact(frozenFields) as object) }, steps },
   };
 }

@@ -1,15 +1,15 @@
 import { z } from 'zod';
-import { editable, id, name, storedText } from '../api/fields.ts';
+import { blankAsNull, editable, id, name, storedText } from '../api/fields.ts';
 import { hostId, showHostId } from '../api/host-id.ts';
 import { listQuery } from '../api/paging.ts';
 import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
 import { complain, saying } from '../api/validate.ts';
-import { BusError } from '../base/errors.ts';
-import { text } from '../base/text.ts';
 import { parseExact } from '../json/parse.ts';
-import { isRecord, stringifyExact } from '../json/raw.ts';
 import { headerMap, MAX_URL_LENGTH, NOT_AN_HTTP_URL, parseHttpUrl } from '../outbound/fields.ts';
-import { templateProblem, urlProblem, urlSkeleton } from './template.ts';
+import { responseLanguage } from '../requests/expressions.ts';
+import { bodyTemplate } from '../requests/options.ts';
+import { templateProblem, urlProblem } from '../templates/check.ts';
+import { urlSkeleton } from '../templates/render.ts';
 
 const MAX_ACTIONS = 20;
 export const MAX_MESSAGE_LENGTH = 4_000;
@@ -24,30 +24,14 @@ const urlTemplate = storedText(MAX_URL_LENGTH).superRefine((template, context) =
   if (problem) complain(context, problem);
 });
 
-/** JSON text, or for convenience the JSON itself. */
-const bodyTemplate = z
-  .custom<string | object>((value) => typeof value === 'string' || isRecord(value) || Array.isArray(value))
-  .transform((given, context) => {
-    const written = typeof given === 'string' ? given.trim() : stringifyExact(given);
-    try {
-      if (written) parseExact(written);
-      return written || undefined;
-    } catch (error) {
-      if (!(error instanceof BusError)) throw error;
-      const { en, 'zh-CN': zh } = error.text;
-      return complain(
-        context,
-        text(
-          `${en}. Put variables inside quotes, as in {"a": "{{title}}"}`,
-          `${zh}。变量须写在引号内，如 {"a": "{{title}}"}`,
-        ),
-      );
-    }
-  });
-
 const fixedHeaders = headerMap.refine(
   (headers) => !Object.values(headers).some((value) => /\{\{[^{}]*\}\}/.test(value)),
   saying('cannot hold variables; put them in the URL or the body', '不能使用变量，请写在 URL 或请求体中'),
+);
+
+const fixedUrl = storedText(MAX_URL_LENGTH).refine(
+  (url) => !url.includes('{{'),
+  saying('cannot hold variables', '不能使用变量'),
 );
 
 const fieldMap = z.record(storedText(256).min(1), z.unknown());
@@ -60,6 +44,9 @@ export const action = z.discriminatedUnion('type', [
     method: z.enum(['GET', 'POST', 'PUT']).default('POST'),
     headers: fixedHeaders.default({}),
     bodyTemplate: bodyTemplate.nullish(),
+    successWhen: responseLanguage.field.optional(),
+    confirmUrl: blankAsNull(fixedUrl).optional(),
+    receiverDeduplicates: z.boolean().nullish(),
     connectorId: id.nullish(),
     onFailure,
   }),
@@ -121,7 +108,7 @@ export const actionList = z
     const startedBy: number[] = [];
     for (const [index, each] of list.entries()) {
       for (const [field, template] of Object.entries(templatesOf(each))) {
-        const problem = templateProblem(template, startedBy);
+        const problem = templateProblem(template, { startedBy });
         if (problem) complain(context, problem, [index, field]);
       }
       if (each.type === 'startWorkflow') startedBy.push(index);

@@ -12,8 +12,12 @@ import type { Action, AutomationRow } from './schema.ts';
 
 const ONLY_REFERENCES = /^(?:\{\{[^{}]*\}\})+$/;
 
+export const URL_FIELDS = ['url', 'confirmUrl'] as const;
+export type UrlField = (typeof URL_FIELDS)[number];
+export type Urls = Partial<Record<UrlField, string>>;
+
 /** By the position of its action, each whole URL that has something masked. */
-export type SealedUrls = (string | null)[];
+export type SealedUrls = Urls[];
 
 export function urlsPlace(ruleId: number): string {
   return placeOf('automations.urls', ruleId);
@@ -23,45 +27,51 @@ export function openUrls(row: AutomationRow, cipher: Cipher): SealedUrls | undef
   return cipher.openJson(row.urls, urlsPlace(row.id));
 }
 
+/** An action's URLs, each as `change` has it. One that it gives nothing for is left out. */
+function mapUrls(action: Action, change: (url: string, field: UrlField) => string | undefined): Urls {
+  const urls: Urls = {};
+  for (const field of URL_FIELDS) {
+    const changed = action.type === 'webhook' && action[field] && change(action[field], field);
+    if (changed) urls[field] = changed;
+  }
+  return urls;
+}
+
 export function maskUrls(ruleId: number, given: Action[], cipher: Cipher): { actions: Action[]; urls: SealedUrls } {
-  const secrets = given
-    .flatMap((action) => (action.type === 'webhook' ? queryOf(action.url) : []))
-    .filter(({ value }) => !ONLY_REFERENCES.test(value));
-  const byName = groupBy(secrets, ({ name }) => name);
+  const secretsOf = (url: string): ReturnType<typeof queryOf> =>
+    queryOf(url).filter(({ value }) => !ONLY_REFERENCES.test(value));
+  const urls = given.map((action) => mapUrls(action, (url) => (secretsOf(url).length > 0 ? url : undefined)));
+  const byName = groupBy(urls.flatMap(Object.values).flatMap(secretsOf), ({ name }) => name);
   function maskOf(value: string, name: string): string {
     if (ONLY_REFERENCES.test(value)) return value;
     const isAlone = byName.get(name)?.every((other) => other.value === value);
     return isAlone ? MASK : MASK + cipher.fingerprint(value, urlsPlace(ruleId));
   }
-  const actions = given.map((action) =>
-    action.type === 'webhook' ? { ...action, url: mapQuery(action.url, maskOf) } : action,
-  );
-  const urls = given.map((action) =>
-    action.type === 'webhook' && queryOf(action.url).some(({ value }) => !ONLY_REFERENCES.test(value))
-      ? action.url
-      : null,
-  );
-  return { actions, urls };
+  return { actions: given.map((action) => ({ ...action, ...mapUrls(action, (url) => mapQuery(url, maskOf)) })), urls };
 }
 
-/** Gives the function that puts the stored values back in a URL. `stored` are the rule's webhooks, still masked. */
-export function urlUnmasker(stored: Webhook[], urls: SealedUrls = []): (given: Webhook) => string {
-  const known = stored.flatMap(({ index, action, url: { origin } }) => {
-    const masks = queryOf(action.url);
-    return queryOf(urls[index] ?? '').map(({ name, value }, at) => ({
-      written: name + masks[at]?.value,
-      value,
-      origin,
-    }));
-  });
+/** Gives the function that puts the stored values back in URLs. `stored` are the rule's webhooks, still masked. */
+export function urlUnmasker(stored: Webhook[], urls: SealedUrls = []): (given: Webhook) => Urls {
+  const known = stored.flatMap((webhook) =>
+    URL_FIELDS.flatMap((field) => {
+      const masks = queryOf(webhook.action[field] ?? '');
+      return queryOf(urls[webhook.index]?.[field] ?? '').map(({ name, value }, at) => ({
+        written: name + masks[at]?.value,
+        value,
+        origin: webhook[field]?.origin,
+      }));
+    }),
+  );
   const byMask = groupBy(known, ({ written }) => written);
-  return ({ index, action, url }) =>
-    mapQuery(action.url, (value, name) => {
-      if (!looksMasked(value)) return value;
-      const candidates = byMask.get(name + value);
-      const kept = candidates?.find(({ origin }) => origin === url.origin);
-      const isMask = /^\*{4}([0-9a-f]{6})?$/.test(value);
-      const why = candidates ? ORIGIN_CHANGED : isMask ? NOTHING_STORED : HAS_MASK;
-      return kept?.value ?? refuseQueryValue(`actions[${index}].url`, name, why);
-    });
+  return (webhook) =>
+    mapUrls(webhook.action, (url, field) =>
+      mapQuery(url, (value, name) => {
+        if (!looksMasked(value)) return value;
+        const candidates = byMask.get(name + value);
+        const kept = candidates?.find(({ origin }) => origin === webhook[field]?.origin);
+        const isMask = /^\*{4}([0-9a-f]{6})?$/.test(value);
+        const why = candidates ? ORIGIN_CHANGED : isMask ? NOTHING_STORED : HAS_MASK;
+        return kept?.value ?? refuseQueryValue(`actions[${webhook.index}].${field}`, name, why);
+      }),
+    );
 }

@@ -6,8 +6,8 @@ import type { ConnectorUser } from '../connectors/connector.ts';
 import { findOne, type Queryable } from '../db/database.ts';
 import { equals, sql } from '../db/sql.ts';
 import { hasMask } from '../secrets/mask.ts';
+import { urlSkeleton } from '../templates/render.ts';
 import { type AutomationRow, type AutomationView, type automationQuery, parseActions } from './schema.ts';
-import { urlSkeleton } from './template.ts';
 
 function show(row: AutomationRow): AutomationView {
   return { ...row, actions: parseActions(row) };
@@ -28,8 +28,15 @@ export async function automationsUsing(db: Queryable, connectorId: number): Prom
   return rows.flatMap((row) =>
     parseActions(row).flatMap((action) => {
       if (action.type !== 'webhook' || action.connectorId !== connectorId) return [];
-      const hasSecrets = Object.keys(action.headers).length > 0 || hasMask(action.url);
-      return { kind: 'automation', name: row.name, tenantId: row.tenantId, url: urlSkeleton(action.url), hasSecrets };
+      const urls = action.confirmUrl ? [action.url, action.confirmUrl] : [action.url];
+      const hasSecrets = Object.keys(action.headers).length > 0 || urls.some(hasMask);
+      return urls.map((url) => ({
+        kind: 'automation',
+        name: row.name,
+        tenantId: row.tenantId,
+        url: urlSkeleton(url),
+        hasSecrets,
+      }));
     }),
   );
 }

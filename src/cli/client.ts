@@ -14,7 +14,7 @@ export interface ClientFlags {
 }
 
 /** Sends a request to a running service, and gives a response that is not a refusal. */
-type SendRequest = (method: string, path: string, body?: unknown) => Promise<Response>;
+type SendRequest = (method: string, path: string, body?: unknown, signal?: AbortSignal) => Promise<Response>;
 
 /** Calls a running service. A string body is sent as it is. */
 export type CallApi = <Data>(method: string, path: string, body?: unknown) => Promise<Data>;
@@ -37,9 +37,10 @@ export function connect(flags: ClientFlags, env: NodeJS.ProcessEnv = process.env
   if (!/^https?:\/\//i.test(base)) throw new Error(`ZENITH_URL must start with http:// or https://, not "${base}".`);
   if (!key) throw new Error('Set ZENITH_API_KEY to an API key. `serve` prints one at its first start.');
 
-  return async (method, path, body) => {
+  return async (method, path, body, signal) => {
     const response = await fetch(base + path, {
       method,
+      signal,
       headers: { Authorization: `Bearer ${key}`, 'Content-Type': 'application/json' },
       body: typeof body === 'string' ? body : JSON.stringify(body),
     }).catch((error: Error) => {

@@ -57,6 +57,7 @@ clientCommand('publish [file]', 'publish JSON, a JSON array or JSON Lines from a
 clientCommand('listen', 'subscribe a local receiver that verifies and prints what arrives')
   .option('--events <types>', 'comma-separated event types (default: all)')
   .option('--port <port>', 'port to listen on (default: any free one)')
+  .option('--pull', 'read a feed in place of receiving, which also works against a remote service')
   .action(listenCommand);
 
 const keys = program.command('keys').description('manage API keys');

@@ -17,21 +17,27 @@ import { listenersOf } from './listeners.ts';
 const MAX_BODY_BYTES = 16 * MIB;
 const MAX_OPENED_BYTES = 24 * MIB;
 
-export interface EventBody extends InstanceKey {
+/** A large body is left out until there is room for it. */
+export interface FoundEvent extends InstanceKey {
   eventId: string;
   type: string;
+  hasInstance: boolean;
+  bytes: number;
   /** Encoded once, however many receivers get it. */
-  body: Buffer;
+  body?: Buffer;
 }
 
-/** A large body is left out until there is room for it. */
-type Found = EventBody | { bytes: number };
+export type EventBody = Required<FoundEvent>;
 
 /** Runs `work` with the event that caused a job. Undefined if that is not stored. */
 export type WithBody = (job: ClaimedJob, work: (event: EventBody | undefined) => Promise<Outcome>) => Promise<Outcome>;
 
+export function hasBody(event: FoundEvent): event is EventBody {
+  return event.body !== undefined;
+}
+
 export class RecentEvents {
-  readonly #bodies = new Cache<number, Found>(MAX_BODY_BYTES, (found) => ('body' in found ? found.body.length : 0));
+  readonly #bodies = new Cache<number, FoundEvent>(MAX_BODY_BYTES, ({ body }) => body?.length ?? 0);
   readonly #opened = new Cache<number, OpenedEvent>(MAX_OPENED_BYTES, ({ parsedBytes }) => parsedBytes);
   /** Large bodies that jobs are using. The jobs of one event share one copy. */
   readonly #inUse = new Map<string, { body: Promise<EventBody | undefined>; jobs: number }>();
@@ -45,8 +51,8 @@ export class RecentEvents {
   remember(version: string, seq: number, { row, body: text, parsed }: AcceptedEvent): void {
     if (text.length > LARGE_BYTES) return;
     const body = Buffer.from(text);
-    const { tenantId, instanceId, eventId, type } = row;
-    this.#bodies.set(version, seq, { tenantId, instanceId, eventId, type, body });
+    const { tenantId, instanceId, eventId, type, hasInstance } = row;
+    this.#bodies.set(version, seq, { tenantId, instanceId, eventId, type, hasInstance, bytes: body.length, body });
     if (!parsed) return;
     const { value, event, parsedBytes } = parsed;
     const listeners = listenersOf(event.instance);
@@ -63,16 +69,21 @@ export class RecentEvents {
    * Small bodies are read now, together. A job with a large one waits for room in the budget, and reads it then.
    */
   async prepareBodies(jobs: ClaimedJob[], bytesPerByte = 1): Promise<WithBody> {
+    return this.withBodies(await this.find(jobs), bytesPerByte);
+  }
+
+  /** The events of one claim's jobs, by `seq`. */
+  find(jobs: ClaimedJob[]): Promise<Map<number, FoundEvent>> {
     const seqs = jobs.map((job) => job.eventSeq ?? 0);
-    const all = await this.#bodies.read(jobs[0]?.cacheVersion ?? '', seqs, (missing) =>
-      this.#read(missing, LARGE_BYTES),
-    );
+    return this.#bodies.read(jobs[0]?.cacheVersion ?? '', seqs, (missing) => this.#read(missing, LARGE_BYTES));
+  }
+
+  withBodies(all: Map<number, FoundEvent>, bytesPerByte = 1): WithBody {
     return (job, work) => {
       const found = all.get(job.eventSeq ?? 0);
       if (!found) return work(undefined);
-      if (!('body' in found))
-        return withRoom(this.sends, job, found.bytes * bytesPerByte, () => this.#withLarge(job, work));
-      const bytes = found.body.length * bytesPerByte;
+      const bytes = found.bytes * bytesPerByte;
+      if (!hasBody(found)) return withRoom(this.sends, job, bytes, () => this.#withLarge(job, work));
       return bytes > LARGE_BYTES ? withRoom(this.sends, job, bytes, () => work(found)) : work(found);
     };
   }
@@ -94,16 +105,13 @@ export class RecentEvents {
     }
   }
 
-  async #read(seqs: number[], maxBytes: number | null): Promise<Map<number, Found>> {
-    const rows = await this.db.query<Omit<EventBody, 'body'> & { seq: number; bytes: number; body: string | null }>(sql`
-      select seq, tenant_id, instance_id, event_id, type, octet_length(body) as bytes,
+  async #read(seqs: number[], maxBytes: number | null): Promise<Map<number, FoundEvent>> {
+    const rows = await this.db.query<Omit<FoundEvent, 'body'> & { seq: number; body: string | null }>(sql`
+      select seq, tenant_id, instance_id, event_id, type, has_instance, octet_length(body) as bytes,
         case when octet_length(body) > ${maxBytes} then null else body end as body
       from zenith_bus.events where seq = any (${seqs}) and body is not null`);
     return new Map(
-      rows.map(({ seq, bytes, body, ...event }) => [
-        seq,
-        body === null ? { bytes } : { ...event, body: Buffer.from(body) },
-      ]),
+      rows.map(({ seq, body, ...event }) => [seq, { ...event, body: body === null ? undefined : Buffer.from(body) }]),
     );
   }
 }

@@ -18,6 +18,7 @@ const NOBODY: Caller = { name: 'anonymous', platform: false, tenantId: NO_TENANT
 /** What a request counts for beside its body, which lets a tenant have about 200 in progress, and 6,000 publishes. */
 const REQUEST_BYTES = 128 * 1024;
 const PUBLISH_BYTES = 4 * 1024;
+const WAITING_BYTES = 4 * 1024;
 const PATIENCE_MS = 10_000;
 const TOO_MUCH = text(
   'Too much is being sent at once, and none of this request was read. Send it again shortly.',
@@ -54,7 +55,11 @@ export async function serveRoute(
     const isParsed = route.body && !route.rawBodyBytes;
     if (isParsed && source.length > LARGE_BYTES) await nextSlice(caller.tenantId);
     const body = isParsed && route.body && validate(route.body, source.trim() ? parseExact(source) : {});
-    const result = await route.handle({ caller, locale: localeOf(req.raw), params, query, body, source });
+    function beginWait(): AbortSignal {
+      shrinkTo(WAITING_BYTES);
+      return req.raw.signal;
+    }
+    const result = await route.handle({ caller, locale: localeOf(req.raw), params, query, body, source, beginWait });
     return result instanceof Response ? result : successResponse(route.reply.parse(result));
   }
   const bytes = weigh(pending.bytes);

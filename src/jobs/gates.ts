@@ -24,6 +24,8 @@ export interface Gate {
   cooldownMs?: number;
   maxCooldownMs?: number;
   probed?: boolean;
+  /** Its receiver can be asked whether it acted: see confirmer.ts. */
+  confirms?: boolean;
 }
 
 /** Creates the gate, or changes the rules that are given. */
@@ -56,8 +58,9 @@ export function subscriptionGateSql(id: Sql): Sql {
   return sql`('subscription:' || ${id})`;
 }
 
+/** Zero for any other gate. */
 export function subscriptionOfGate(key: string): number {
-  return Number(key.split(':')[1]);
+  return Number(/^subscription:(\d+)$/.exec(key)?.[1] ?? 0);
 }
 
 /** What people call the target of the gate with this key. One without a name goes by its connector's. */

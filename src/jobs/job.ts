@@ -61,6 +61,12 @@ export interface SettledJob {
   outcome?: Outcome;
 }
 
+/** About a job whose outcome is unknown. */
+export interface Question
+  extends Pick<ClaimedJob, 'id' | 'jobType' | 'subscriptionId' | 'generation' | 'operationKey'> {
+  eventId: string;
+}
+
 export interface JobType {
   name: string;
   pool: Pool;
@@ -80,6 +86,8 @@ export interface JobType {
   prepare(jobs: ClaimedJob[]): Promise<RunJob>;
   /** Runs in the transaction that ends an attempt or a job: by a result, an expired lease, or a person. */
   onSettled?(tx: Writable, settled: SettledJob[]): Promise<void>;
+  /** For a type whose gates may have `confirms`: asks the receiver whether it acted. Undefined if it does not say. */
+  askIfApplied?(question: Question): Promise<boolean | undefined>;
   /** For a type whose skipped jobs may be retried: readies one for that, or says why it cannot be. */
   reopen?(tx: Writable, job: Job): Promise<Refusal | undefined>;
 }

@@ -7,6 +7,7 @@ import { fn } from '../db/functions.ts';
 import type { Sql } from '../db/sql.ts';
 import { sql, table } from '../db/sql.ts';
 import { keepPartsOfEvents } from '../history/store.ts';
+import { deleteEntries, isUnacknowledged } from '../subscriptions/feed/backlog.ts';
 
 // Each `offset 0` below keeps a subquery a look-up by index, where the planner might otherwise read a whole table.
 const BATCH = 200;
@@ -69,11 +70,12 @@ export class Retention {
   }
 }
 
-/** An event goes with all its jobs, and only when every one of them was over before the cutoff. */
+/** An event goes with all its jobs, and only when every one of them was over before the cutoff, and every feed has been read past it. */
 function isUnneeded(cutoff: Date): Sql {
   return sql`not exists (
     select from zenith_bus.workflow_jobs
-    where event_seq = seq and not (${IS_OVER} and finished_at < ${cutoff}) offset 0)`;
+    where event_seq = seq and not (${IS_OVER} and finished_at < ${cutoff}) offset 0)
+    and not ${isUnacknowledged(sql`seq`)}`;
 }
 
 async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): Promise<void> {
@@ -113,12 +115,14 @@ async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): 
     instanceIds,
     deleted.map((event) => event.tenantId),
   );
+  // Last, since feeds cannot be written until the commit.
+  await deleteEntries(tx, seqs);
 }
 
 async function deleteJobs(tx: Queryable, jobs: { id: number }[]): Promise<void> {
   if (jobs.length === 0) return;
   const ids = jobs.map(({ id }) => id);
-  for (const name of ['attempts', 'confirmations']) {
+  for (const name of ['attempts', 'confirmations', 'sent_bodies']) {
     await tx.query(sql`delete from ${table(name)} where job_id = any (${ids})`);
   }
   await tx.query(sql`delete from zenith_bus.workflow_jobs where id = any (${ids})`);

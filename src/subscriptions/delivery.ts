@@ -1,52 +1,96 @@
+// The webhook_delivery job: one event to one subscription, by a request or into its feed.
 import type { Budget } from '../base/budget.ts';
 import { PARSED_PER_BYTE } from '../base/memory.ts';
 import type { Queryable } from '../db/database.ts';
 import { MAX_EVENT_BYTES } from '../events/accept.ts';
-import type { RecentEvents } from '../events/recent.ts';
-import type { JobType } from '../jobs/job.ts';
+import type { FoundEvent, RecentEvents } from '../events/recent.ts';
+import type { ClaimedJob, JobType, RunJob } from '../jobs/job.ts';
 import { withRoom } from '../jobs/room.ts';
-import type { Outcome } from '../outbound/outcome.ts';
-import { beforeSending, failure } from '../outbound/outcome.ts';
-import type { FilterResult } from './filter.ts';
-import { filterStoredEvent, UNDECIDED } from './filter.ts';
+import { beforeSending, failure, type Outcome } from '../outbound/outcome.ts';
+import type { SentBodies } from '../requests/bodies.ts';
+import type { FeedWriter } from './feed/writer.ts';
+import { type FilterResult, filterStoredEvent, UNDECIDED } from './filter.ts';
+import type { Renderer, Templated } from './renderer.ts';
 import { DELIVERY_JOB } from './router.ts';
-import type { Sender } from './sender.ts';
+import type { Receiver, Sender } from './sender.ts';
 
-export function deliveryJobType(db: Queryable, recent: RecentEvents, sends: Budget, sender: Sender): JobType {
-  return {
-    name: DELIVERY_JOB,
-    pool: 'sends',
-    async prepare(jobs) {
-      const ids = jobs.map((job) => job.subscriptionId ?? 0);
-      const [receivers, withBody] = await Promise.all([
-        sender.cachedReceivers(jobs[0]?.cacheVersion ?? '', ids),
-        recent.prepareBodies(jobs),
-      ]);
-      return async (job, mayStart) => {
-        const receiver = receivers.get(job.subscriptionId ?? 0);
+export interface DeliveryDeps {
+  db: Queryable;
+  recent: RecentEvents;
+  sends: Budget;
+  sender: Sender;
+  renderer: Renderer;
+  bodies: SentBodies;
+  feeds: FeedWriter;
+}
 
-        if (!receiver || receiver.subscription.deletedAt) {
-          return failure('skipped', 'subscription_deleted', 'Not sent: the subscription has been deleted');
-        }
-        if (!receiver.subscription.enabled) {
-          return failure('skipped', 'subscription_disabled', 'Not sent: the subscription is disabled');
-        }
+export function deliveryJobType({ db, recent, sends, sender, renderer, bodies, feeds }: DeliveryDeps): JobType {
+  async function prepare(jobs: ClaimedJob[]): Promise<RunJob> {
+    const ids = jobs.map((job) => job.subscriptionId ?? 0);
+    const [receivers, events] = await Promise.all([
+      sender.cachedReceivers(jobs[0]?.cacheVersion ?? '', ids),
+      recent.find(jobs),
+    ]);
+    const templated = new Map<ClaimedJob, Templated>();
+    for (const job of jobs) {
+      const [template, event] = [receivers.get(job.subscriptionId ?? 0)?.template, events.get(job.eventSeq ?? 0)];
+      if (template && event) templated.set(job, { job, event, template });
+    }
+    // After the receivers, since an edit that adds a template commits bodies with it.
+    const [sent, withRendered] = await Promise.all([bodies.measure(jobs), renderer.prepare([...templated.values()])]);
+    const withBody = recent.withBodies(events);
 
-        if (job.payload === UNDECIDED) {
-          const verdict = await withRoom(sends, job, PARSED_PER_BYTE * MAX_EVENT_BYTES, async () =>
-            verdictOf(await beforeSending(filterStoredEvent(db, receiver.subscription, job.eventSeq ?? 0))),
-          );
-          if (verdict.kind !== 'delivered') return verdict;
-        }
-        const { id: jobId, attempt, operationKey } = job;
-        return withBody(job, async (event) =>
-          event
-            ? sender.deliver(receiver, event, { jobId, attempt, operationKey, mayStart })
-            : failure('permanent', 'event_missing', 'Not sent: the event is not stored'),
-        );
-      };
-    },
-  };
+    return async (job, mayStart) => {
+      const [receiver, event] = [receivers.get(job.subscriptionId ?? 0), events.get(job.eventSeq ?? 0)];
+      if (!receiver || receiver.subscription.deletedAt) {
+        return failure('skipped', 'subscription_deleted', 'Not sent: the subscription has been deleted');
+      }
+      if (!receiver.subscription.enabled) {
+        return failure('skipped', 'subscription_disabled', 'Not sent: the subscription is disabled');
+      }
+      if (!event) return eventMissing();
+      const dropped = job.payload === UNDECIDED && (await filterAgain(job, receiver));
+      if (dropped) return dropped;
+
+      const deliver = (body: Buffer): Promise<Outcome> => handOver(job, receiver, event, body, mayStart);
+      const [sentBytes, toRender] = [sent.get(job.id), templated.get(job)];
+      const mustRepeat = job.mayHaveArrived && sentBytes !== undefined;
+      if (mustRepeat && sentBytes > 0) {
+        return withRoom(sends, job, 3 * sentBytes, async () => deliver(Buffer.from(await bodies.readLast(job))));
+      }
+      if (!mustRepeat && toRender) {
+        return withRendered(toRender, (body) => bodies.keep(job, body).then(() => deliver(Buffer.from(body))));
+      }
+      if (sentBytes) await bodies.keep(job, null);
+      return withBody(job, async (whole) => (whole ? deliver(whole.body) : eventMissing()));
+    };
+  }
+
+  function handOver(
+    job: ClaimedJob,
+    receiver: Receiver,
+    event: FoundEvent,
+    body: Buffer,
+    mayStart: () => boolean,
+  ): Promise<Outcome> {
+    if (receiver.subscription.mode === 'pull') return feeds.append(job, body.length);
+    const { id: jobId, attempt, operationKey } = job;
+    return sender.deliver(receiver, event, { body, jobId, attempt, operationKey, mayStart });
+  }
+
+  /** Gives the outcome that ends the job, unless its event now passes. */
+  async function filterAgain(job: ClaimedJob, { subscription }: Receiver): Promise<Outcome | undefined> {
+    const verdict = await withRoom(sends, job, PARSED_PER_BYTE * MAX_EVENT_BYTES, async () =>
+      verdictOf(await beforeSending(filterStoredEvent(db, subscription, job.eventSeq ?? 0))),
+    );
+    return verdict.kind === 'delivered' ? undefined : verdict;
+  }
+
+  return { name: DELIVERY_JOB, pool: 'sends', prepare, askIfApplied: (question) => sender.askIfApplied(question) };
+}
+
+function eventMissing(): Outcome {
+  return failure('permanent', 'event_missing', 'Not sent: the event is not stored');
 }
 
 /** What ends a job whose filter has been asked again. `delivered` stands for a pass. */

@@ -6,8 +6,8 @@ import { sql } from '../db/sql.ts';
 import { type InstanceKey, instanceKey } from '../events/dispatched.ts';
 import { readLatestInstances } from '../events/instances.ts';
 import { parseExact } from '../json/parse.ts';
-import type { CelObject, Expression } from './expressions.ts';
-import { celObject, filterLanguage } from './expressions.ts';
+import type { CelObject, Expression } from '../requests/expressions.ts';
+import { celObject, filterLanguage } from '../requests/expressions.ts';
 
 /** The payload of a job whose filter failed. The job asks the filter again, and goes dead with its error. */
 export const UNDECIDED = 'undecided';

@@ -1,5 +1,5 @@
 import type { Edit, Resource } from '../access/resource.ts';
-import { invalidField } from '../base/errors.ts';
+import { CANNOT_CHANGE, IS_REQUIRED, invalidField } from '../base/errors.ts';
 import { applyChange } from '../base/merge.ts';
 import { text } from '../base/text.ts';
 import { connectorGate } from '../connectors/connector.ts';
@@ -12,6 +12,8 @@ import { assignments, sql, values } from '../db/sql.ts';
 import { breakerRules, probeNow, resetBreaker } from '../jobs/breaker.ts';
 import { saveGate, subscriptionGate } from '../jobs/gates.ts';
 import type { HttpClient } from '../outbound/http.ts';
+import { keepPlainBodies } from '../requests/bodies.ts';
+import { checkOptions } from '../requests/options.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { looksMasked, maskSecret, maskValues } from '../secrets/mask.ts';
 import { unmaskUrl, unmaskValues } from '../secrets/unmask.ts';
@@ -30,6 +32,18 @@ export type SubscriptionResource = Resource<SubscriptionRow, SubscriptionChange>
 
 const TARGET_CHANNELS: Channel[] = ['http', 'broker'];
 const URL_FIELDS = ['url', 'confirmUrl'] as const;
+
+const PUSH_FIELDS = [
+  'url',
+  'connectorId',
+  'secret',
+  'headers',
+  'successWhen',
+  'confirmUrl',
+  'standardWebhooks',
+] as const;
+/** Writing to a feed troubles no receiver, and is cheaper in bulk. */
+const PULL_RULES = { repeat: 'harmless', maxConcurrency: 256 } as const;
 
 const HEADERS_DROPPED = text(
   'The stored headers could not be decrypted and have been removed. Enter them again.',
@@ -55,7 +69,8 @@ export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBase
     async apply(tx, edit) {
       const { tenantId, before, change } = edit;
       const settings = settingsOf(edit);
-      await checkOptions(tx, tenantId, settings);
+      checkOptions(settings, tenantId, await namedConnector(tx, tenantId, settings.connectorId, TARGET_CHANNELS));
+      checkSigned(settings);
       const stored = before ? openSecrets(before, cipher) : { secret: undefined, headers: {}, urls: undefined };
       const [now, was] = [await targetsOf(tx, tenantId, settings), before && (await targetsOf(tx, tenantId, before))];
       const origin = (url: URL | undefined): string | undefined => url && originOf(url);
@@ -85,6 +100,9 @@ export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBase
         ...(secret !== stored.secret && sealPreviousSecrets(id, [], cipher)),
       });
       await saveSubscriptionGate(tx, row, retryBaseMs);
+      if (before && !before.bodyTemplate && row.bodyTemplate) await keepPlainBodies(tx, subscriptionGate(id));
+      if (!before && row.mode === 'pull')
+        await tx.query(sql`insert into zenith_bus.feeds (subscription_id) values (${id})`);
       return row;
     },
 
@@ -100,6 +118,8 @@ export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBase
       };
       await updateSubscription(tx, id, { ...gone, enabled: false, deletedAt: new Date() });
       await saveGate(tx, { key: subscriptionGate(id), enabled: false, parent: null, pausedByHand: false });
+      // Its entries go with their events.
+      await tx.query(sql`delete from zenith_bus.feeds where subscription_id = ${id}`);
       await resetBreaker(tx, subscriptionGate(id));
       tx.signal(DELIVERY_JOB);
     },
@@ -118,7 +138,16 @@ export function updateSubscription(
 }
 
 function settingsOf({ before, change }: SubscriptionEdit): SubscriptionSettings {
-  return applyChange(DEFAULT_SETTINGS, before ?? {}, change);
+  const settings = applyChange(DEFAULT_SETTINGS, before ?? {}, change);
+  if (before && settings.mode !== before.mode) throw invalidField('mode', CANNOT_CHANGE);
+  if (settings.mode === 'push') {
+    if (!settings.url) throw invalidField('url', IS_REQUIRED);
+    return settings;
+  }
+  const given = { ...settings, secret: change.secret, headers: Object.keys(change.headers ?? {}).length };
+  const needless = PUSH_FIELDS.find((field) => given[field]);
+  if (needless) throw invalidField(needless, text('is not for a pull subscription', '不适用于拉取式订阅'));
+  return { ...settings, signMode: 'none', ordering: 'instance' };
 }
 
 /** Where its URLs lead. */
@@ -133,14 +162,7 @@ async function targetsOf(
   return { url: resolve('url'), confirmUrl: resolve('confirmUrl') };
 }
 
-async function checkOptions(tx: Queryable, tenantId: string, settings: SubscriptionSettings): Promise<void> {
-  const connector = await namedConnector(tx, tenantId, settings.connectorId, TARGET_CHANNELS);
-  if (settings.successWhen && connector && connector.tenantId !== tenantId) {
-    throw invalidField(
-      'successWhen',
-      text('cannot read the replies of a shared connector', '不能读取共享连接器的响应'),
-    );
-  }
+function checkSigned(settings: SubscriptionSettings): void {
   for (const field of ['confirmUrl', 'standardWebhooks'] as const) {
     if (settings[field] && settings.signMode === 'none') {
       throw invalidField(field, text('needs signMode hmacSha256', '需要签名方式为 hmacSha256'));
@@ -174,6 +196,8 @@ async function saveSubscriptionGate(tx: Queryable, row: SubscriptionRow, retryBa
     repeat: row.receiverDeduplicates ? 'deduplicated' : 'unsafe',
     ...breakerRules(retryBaseMs),
     probed: true,
+    confirms: row.confirmUrl !== null,
+    ...(row.mode === 'pull' && PULL_RULES),
   });
   await probeNow(tx, [subscriptionGate(row.id)]);
 }

@@ -7,7 +7,7 @@ import { MIB } from '../base/memory.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { definitionKey } from '../events/definitions.ts';
-import { instanceKey, isNewer, type OpenedEvent, versionOf } from '../events/dispatched.ts';
+import { type InstanceKey, instanceKey, isNewer, type OpenedEvent, versionOf } from '../events/dispatched.ts';
 import type { Origin } from '../events/first-send.ts';
 import { firstSend } from '../events/first-send.ts';
 import { readLatestInstances } from '../events/instances.ts';
@@ -67,7 +67,7 @@ export class Router {
         const result = filters.check(route.filter, event.value, written ?? known?.written);
         if (!result) continue;
         const job = firstDelivery(route, event, result);
-        if (route.ordering === 'instance') job.orderKey = `${job.gate} ${key}`;
+        if (route.ordering === 'instance') job.orderKey = orderKeyOf(job, event);
         deliveries.push(job);
       }
     }
@@ -105,6 +105,10 @@ export class Router {
       return routes;
     };
   }
+}
+
+export function orderKeyOf({ gate }: NewJob, event: InstanceKey): string {
+  return `${gate} ${instanceKey(event)}`;
 }
 
 /** The job belongs to the subscription's owner, who for a platform subscription is not the event's. */

@@ -37,11 +37,17 @@ export const revealedSecret = z.object({
   secret: z.string().nullable(),
   standardSecret: z.string().optional(),
   headers: z.record(z.string(), z.string()),
-  url: z.string(),
+  url: z.string().nullable(),
   confirmUrl: z.string().nullable(),
 });
 
-export function subscriptionRoutes(ledger: Ledger, cipher: Cipher, http: HttpClient, sender: Sender): Route[] {
+export function subscriptionRoutes(
+  ledger: Ledger,
+  cipher: Cipher,
+  http: HttpClient,
+  sender: Sender,
+  zone: string,
+): Route[] {
   const { db } = ledger;
   const resource = subscriptionResource(cipher, http, ledger.settings.retryBaseMs);
   const show = (caller: Caller, id: number): Promise<SubscriptionView> => getSubscription(db, cipher, caller, id);
@@ -99,7 +105,7 @@ export function subscriptionRoutes(ledger: Ledger, cipher: Cipher, http: HttpCli
         await audit(db, caller, 'subscription.viewSecret', row, { name: row.name });
         const { secret = null, headers = {}, urls = row } = openSecrets(row, cipher);
         const standardSecret = row.standardWebhooks && secret ? standardSecretOf(secret) : undefined;
-        return { id, secret, headers, standardSecret, url: urls.url, confirmUrl: urls.confirmUrl };
+        return { id, secret, headers, standardSecret, url: urls.url || null, confirmUrl: urls.confirmUrl };
       },
     }),
     route({
@@ -127,7 +133,7 @@ export function subscriptionRoutes(ledger: Ledger, cipher: Cipher, http: HttpCli
       params: byId,
       body: z.strictObject({ eventType: eventType.optional() }),
       reply: testResult.extend({ eventType }),
-      handle: ({ caller, params, body }) => sendTestDelivery(ledger, sender, caller, params.id, body.eventType),
+      handle: ({ caller, params, body }) => sendTestDelivery(ledger, sender, caller, params.id, body.eventType, zone),
     }),
   ];
 }

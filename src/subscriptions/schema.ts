@@ -3,16 +3,32 @@ import { blankAsNull, editable, flag, id, name, storedText } from '../api/fields
 import { hostId } from '../api/host-id.ts';
 import { listQuery } from '../api/paging.ts';
 import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
+import { complain } from '../api/validate.ts';
 import { unique } from '../base/collections.ts';
+import { text } from '../base/text.ts';
 import { eventType } from '../events/schema.ts';
 import type { EventType } from '../events/types.ts';
+import { parseExact } from '../json/parse.ts';
 import { headerMap, MAX_URL_LENGTH, parseHttpUrl } from '../outbound/fields.ts';
-import { filterLanguage, responseLanguage } from './expressions.ts';
+import { filterLanguage, responseLanguage } from '../requests/expressions.ts';
+import { bodyTemplate } from '../requests/options.ts';
+import { templateProblem } from '../templates/check.ts';
 
 const ordering = z.enum(['none', 'instance']);
 const url = storedText(MAX_URL_LENGTH)
   .min(1)
   .transform((written) => parseHttpUrl(written)?.href ?? written);
+const mode = z.enum(['push', 'pull']);
+const MAX_TEMPLATE_LENGTH = 64 * 1024;
+
+export const templateField = bodyTemplate.nullable().transform((template, context) => {
+  if (!template) return null;
+  if (template.length > MAX_TEMPLATE_LENGTH) {
+    return complain(context, text('may have at most 65,536 characters', '最多 65,536 个字符'));
+  }
+  const problem = templateProblem(parseExact(template), {});
+  return problem ? complain(context, problem) : template;
+});
 const signMode = z.enum(['hmacSha256', 'none']);
 
 export const subscriptionHealth = z.object({
@@ -31,7 +47,9 @@ export const subscriptionView = z.object({
   description: z.string().nullable(),
   definitionId: shownHostId.nullable(),
   events: z.array(eventType),
-  url: z.string(),
+  mode,
+  /** Null for a pull subscription. */
+  url: z.string().nullable(),
   connectorId: z.int().nullable(),
   signMode,
   secretMasked: z.string().nullable(),
@@ -42,6 +60,7 @@ export const subscriptionView = z.object({
   maxConcurrency: z.int(),
   ordering,
   filter: z.string().nullable(),
+  bodyTemplate: z.string().nullable(),
   successWhen: z.string().nullable(),
   confirmUrl: z.string().nullable(),
   standardWebhooks: z.boolean(),
@@ -60,7 +79,8 @@ const fields = z.object({
   description: storedText(256).nullable(),
   definitionId: blankAsNull(hostId),
   events: z.array(eventType).min(1).transform(unique),
-  url,
+  mode,
+  url: blankAsNull(url).transform((given) => given ?? ''),
   connectorId: id.nullable(),
   signMode,
   secret: storedText(256).nullable(),
@@ -71,6 +91,7 @@ const fields = z.object({
   maxConcurrency: z.int().min(1).max(256),
   ordering: ordering.nullable().transform((given) => given ?? 'none'),
   filter: filterLanguage.field,
+  bodyTemplate: templateField,
   successWhen: responseLanguage.field,
   confirmUrl: blankAsNull(url),
   standardWebhooks: z.boolean(),
@@ -78,7 +99,7 @@ const fields = z.object({
 
 export const subscriptionChange = editable(fields.partial(), subscriptionView);
 export const newSubscription = editable(
-  fields.partial().extend(fields.pick({ name: true, events: true, url: true }).shape),
+  fields.partial().extend(fields.pick({ name: true, events: true }).shape),
   subscriptionView,
 );
 export type SubscriptionChange = z.output<typeof subscriptionChange>;
@@ -96,6 +117,8 @@ export interface SubscriptionSettings {
   description: string | null;
   definitionId: string | null;
   events: EventType[];
+  mode: z.infer<typeof mode>;
+  /** Empty for a pull subscription. */
   url: string;
   connectorId: number | null;
   signMode: z.infer<typeof signMode>;
@@ -105,6 +128,7 @@ export interface SubscriptionSettings {
   maxConcurrency: number;
   ordering: z.infer<typeof ordering>;
   filter: string | null;
+  bodyTemplate: string | null;
   successWhen: string | null;
   confirmUrl: string | null;
   standardWebhooks: boolean;
@@ -115,6 +139,7 @@ export const DEFAULT_SETTINGS: SubscriptionSettings = {
   description: null,
   definitionId: null,
   events: [],
+  mode: 'push',
   url: '',
   connectorId: null,
   signMode: 'hmacSha256',
@@ -124,6 +149,7 @@ export const DEFAULT_SETTINGS: SubscriptionSettings = {
   maxConcurrency: 32,
   ordering: 'none',
   filter: null,
+  bodyTemplate: null,
   successWhen: null,
   confirmUrl: null,
   standardWebhooks: false,
@@ -156,11 +182,12 @@ const OTHER_COLUMNS: Exclude<keyof SubscriptionRow, keyof SubscriptionSettings>[
   'updatedAt',
   'deletedAt',
 ];
-const KNOWN_COLUMNS = new Set(['mode', ...Object.keys(DEFAULT_SETTINGS), ...OTHER_COLUMNS]);
+const KNOWN_COLUMNS = new Set([...Object.keys(DEFAULT_SETTINGS), ...OTHER_COLUMNS]);
 
 /** An option that a newer release has set. Sending without it could send the wrong thing. */
 export function unknownOption(row: SubscriptionRow): string | undefined {
   if (!signMode.safeParse(row.signMode).success) return `signMode ${row.signMode}`;
+  if (!mode.safeParse(row.mode).success) return `mode ${row.mode}`;
   return Object.entries(row).find(
     ([name, value]) => !KNOWN_COLUMNS.has(name) && value !== null && value !== false,
   )?.[0];

@@ -1,22 +1,25 @@
 import { Cache } from '../base/cache.ts';
 import { indexBy } from '../base/collections.ts';
 import { NeedsNewerRelease } from '../base/errors.ts';
+import { PARSED_PER_BYTE } from '../base/memory.ts';
 import { readConnectors } from '../connectors/connector.ts';
 import type { Target } from '../connectors/destination.ts';
 import type { Endpoint, EndpointClient } from '../connectors/endpoint.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
-import type { EventBody } from '../events/recent.ts';
-import { parseOrUndefined } from '../json/parse.ts';
-import { isRecord } from '../json/raw.ts';
+import type { FoundEvent } from '../events/recent.ts';
+import type { Question } from '../jobs/job.ts';
+import { parseExact } from '../json/parse.ts';
 import type { HeaderMap } from '../outbound/fields.ts';
-import { failure, isSuccess, type Outcome } from '../outbound/outcome.ts';
+import { failure, type Outcome } from '../outbound/outcome.ts';
 import { SIGNATURE_HEADER, signatureOf, standardHeaders } from '../outbound/signature.ts';
+import { askIfApplied } from '../requests/confirm.ts';
+import { judgeBySuccessWhen } from '../requests/success-when.ts';
 import type { Cipher } from '../secrets/cipher.ts';
+import { JsonTemplate } from '../templates/render.ts';
 import { type SubscriptionRow, unknownOption } from './schema.ts';
 import type { SigningSecret } from './secrets.ts';
 import { openSecrets, type SubscriptionSecrets, signingNow, signingSecrets } from './secrets.ts';
-import { judgeBySuccessWhen } from './success-when.ts';
 
 const MAX_CACHED_BYTES = 16 * 2 ** 20;
 /** Beside its stored text. */
@@ -27,11 +30,13 @@ export interface Receiver extends Pick<SubscriptionSecrets, 'headers' | 'urls'> 
   secrets: SigningSecret[] | undefined;
   subscription: SubscriptionRow;
   endpoint: Endpoint;
+  template: JsonTemplate | undefined;
   /** Opened at the first send. */
   target?: Target;
 }
 
 export interface Delivery {
+  body: Buffer;
   jobId: number;
   attempt: number;
   operationKey: string;
@@ -42,7 +47,10 @@ export interface Delivery {
 export class Sender {
   readonly #receivers = new Cache<number, Receiver>(
     MAX_CACHED_BYTES,
-    ({ subscription, endpoint }) => RECEIVER_BYTES + JSON.stringify([subscription, endpoint]).length,
+    ({ subscription, endpoint }) =>
+      RECEIVER_BYTES +
+      JSON.stringify([subscription, endpoint]).length +
+      PARSED_PER_BYTE * (subscription.bodyTemplate?.length ?? 0),
   );
 
   constructor(
@@ -69,21 +77,28 @@ export class Sender {
       const { secret, headers, urls } = openSecrets(subscription, this.cipher);
       const { tenantId, connectorId } = subscription;
       const endpoint = { tenantId, url: (urls ?? subscription).url, connector: connectors.get(connectorId ?? 0) };
-      return { subscription, endpoint, headers, urls, secrets: signingSecrets(subscription, secret, this.cipher) };
+      const template = subscription.bodyTemplate ? new JsonTemplate(parseExact(subscription.bodyTemplate)) : undefined;
+      return {
+        subscription,
+        endpoint,
+        template,
+        headers,
+        urls,
+        secrets: signingSecrets(subscription, secret, this.cipher),
+      };
     });
     return indexBy(receivers, (receiver) => receiver.subscription.id);
   }
 
   async deliver(
     receiver: Receiver,
-    event: EventBody,
-    { jobId, attempt, operationKey, mayStart }: Delivery,
+    event: Pick<FoundEvent, 'tenantId' | 'instanceId' | 'eventId' | 'type'>,
+    { body, jobId, attempt, operationKey, mayStart }: Delivery,
   ): Promise<Outcome> {
     const { subscription } = receiver;
     if (!receiver.secrets || !receiver.headers || !receiver.urls) return secretUnusable();
     receiver.target ??= this.#open(receiver, receiver.headers, signingNow(receiver.secrets));
 
-    const { body } = event;
     const secrets = signingNow(receiver.secrets);
     const headers: Record<string, string> = {
       'Content-Type': 'application/json',
@@ -95,7 +110,7 @@ export class Sender {
     };
     if (secrets.length > 0) headers[SIGNATURE_HEADER] = signatureOf(body, secrets);
     if (subscription.standardWebhooks) Object.assign(headers, standardHeaders(operationKey, body, secrets));
-    const judge = subscription.successWhen ? judgeBySuccessWhen(subscription.successWhen) : undefined;
+    const judge = judgeBySuccessWhen(subscription.successWhen);
     return receiver.target.send({
       method: 'POST',
       key: `${event.tenantId}:${event.instanceId}`,
@@ -113,32 +128,12 @@ export class Sender {
     return this.client.open(endpoint, headers, secrets);
   }
 
-  /** Asks the receiver whether it applied a delivery. Undefined for anything but a plain yes or no. */
-  async askIfApplied(
-    { urls, endpoint, secrets, headers = {} }: Receiver,
-    question: { eventId: string; operationKey: string },
-  ): Promise<boolean | undefined> {
-    if (!urls?.confirmUrl || !secrets) return undefined;
-    const target = { ...endpoint, url: urls.confirmUrl };
-    const sameServer =
-      endpoint.connector !== undefined || URL.parse(target.url)?.origin === URL.parse(endpoint.url)?.origin;
-    const body = JSON.stringify(question);
-    let applied: unknown;
-    await this.client.open(target, sameServer ? headers : {}).send({
-      method: 'POST',
-      body,
-      headers: {
-        'Content-Type': 'application/json',
-        [SIGNATURE_HEADER]: signatureOf(body, signingNow(secrets)),
-      },
-      timeoutMs: this.timeoutMs,
-      judge(status, answer = '') {
-        const reply = isSuccess(status) && parseOrUndefined(answer);
-        if (isRecord(reply)) applied = reply.applied;
-        return undefined;
-      },
-    });
-    return typeof applied === 'boolean' ? applied : undefined;
+  async askIfApplied(question: Question): Promise<boolean | undefined> {
+    const [receiver] = (await this.readReceivers([question.subscriptionId ?? 0])).values();
+    if (!receiver?.urls?.confirmUrl || !receiver.secrets) return undefined;
+    const { endpoint, headers = {} } = receiver;
+    const [confirmUrl, secrets] = [receiver.urls.confirmUrl, signingNow(receiver.secrets)];
+    return askIfApplied(this.client, { endpoint, confirmUrl, headers, secrets, timeoutMs: this.timeoutMs }, question);
   }
 
   probe({ endpoint, headers: customHeaders = {} }: Receiver): Promise<Outcome> {

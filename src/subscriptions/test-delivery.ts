@@ -1,11 +1,14 @@
 import type { Caller } from '../api/caller.ts';
 import { showHostId, showTenant } from '../api/host-id.ts';
+import { conflict } from '../base/errors.ts';
+import { text } from '../base/text.ts';
 import { runTest, type TestResult } from '../connectors/test-call.ts';
 import { sampleEvent } from '../events/samples.ts';
 import type { EventType } from '../events/types.ts';
 import { resetBreaker } from '../jobs/breaker.ts';
 import { subscriptionGate } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
+import { variablesOf } from '../templates/variables.ts';
 import type { Receiver, Sender } from './sender.ts';
 import { findSubscription } from './views.ts';
 
@@ -16,27 +19,33 @@ export async function sendTestDelivery(
   caller: Caller,
   id: number,
   chosenType: EventType | undefined,
+  zone: string,
 ): Promise<TestResult & { eventType: EventType }> {
-  const { tenantId, definitionId, events, connectorId } = await findSubscription(ledger.db, caller, id);
+  const { tenantId, definitionId, events, connectorId, mode } = await findSubscription(ledger.db, caller, id);
+  if (mode === 'pull') {
+    throw conflict(
+      'nothing_to_test',
+      text('A pull subscription sends nothing. Read its feed.', '拉取式订阅不会主动发送，请读取其事件流。'),
+    );
+  }
   const receiver = (await sender.readReceivers([id])).get(id) as Receiver;
   const type = chosenType ?? events[0] ?? 'instance.created';
   const eventId = `test-${crypto.randomUUID()}`;
   const event = {
     test: true,
     eventId,
-    occurredAt: new Date(),
+    occurredAt: new Date().toISOString(),
     tenantId: showTenant(tenantId),
     ...sampleEvent(type),
     ...(definitionId !== null && { definitionId: showHostId(definitionId) }),
   };
-  const body = Buffer.from(JSON.stringify(event));
+  const ids = { tenantId, instanceId: String(event.instanceId), eventId, type };
+  // The sample lacks the user's own fields, which are sent as null.
+  const rendered = receiver.template?.render(variablesOf(ids, event, event.instance), { zone, onLookUp() {} });
+  const body = Buffer.from(rendered ?? JSON.stringify(event));
 
   const result = await runTest(ledger.db, { connectorId, tenantId, source: 'subscription_test' }, () =>
-    sender.deliver(
-      receiver,
-      { tenantId, instanceId: String(event.instanceId), eventId, type, body },
-      { jobId: 0, attempt: 1, operationKey: crypto.randomUUID() },
-    ),
+    sender.deliver(receiver, ids, { body, jobId: 0, attempt: 1, operationKey: crypto.randomUUID() }),
   );
   if (result.ok) {
     await resetBreaker(ledger.db, subscriptionGate(id));

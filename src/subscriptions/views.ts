@@ -10,6 +10,7 @@ import { countJobsAt, isInLine } from '../jobs/conditions.ts';
 import { subscriptionGateSql } from '../jobs/gates.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskSecret, maskValues } from '../secrets/mask.ts';
+import { countUnacknowledged } from './feed/backlog.ts';
 import type { SubscriptionRow, SubscriptionView, subscriptionHealth, subscriptionQuery } from './schema.ts';
 import { isRotating, openSecrets } from './secrets.ts';
 
@@ -24,7 +25,8 @@ const jobsWhere = (condition: Sql): Sql => countJobsAt(sql`gate.key`, condition)
 const COLUMNS = sql`
   subscription.*, ${STATE} as state, gate.paused_by_hand, gate.last_success_at,
   case when not gate.paused_by_hand then gate.paused_until end as paused_until,
-  ${jobsWhere(isInLine(sql`'webhook_delivery'`, sql`subscription.tenant_id`, sql`gate.key`))} + ${jobsWhere(sql`held`)} as backlog,
+  ${jobsWhere(isInLine(sql`'webhook_delivery'`, sql`subscription.tenant_id`, sql`gate.key`))} + ${jobsWhere(sql`held`)}
+    + ${countUnacknowledged(sql`subscription.id`)} as backlog,
   ${jobsWhere(sql`status = 'dead'`)} as dead`;
 const TABLES = sql`
   zenith_bus.subscriptions subscription
@@ -34,6 +36,7 @@ function show(row: RowWithHealth, cipher: Cipher): SubscriptionView {
   const { secret, headers = {} } = openSecrets(row, cipher);
   return {
     ...row,
+    url: row.url || null,
     previousSecretUntil: isRotating(row) ? row.previousSecretUntil : null,
     secretMasked: secret ? maskSecret(secret) : null,
     headers: maskValues(headers),

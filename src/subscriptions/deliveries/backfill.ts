@@ -10,7 +10,7 @@ import { enqueueJobs, type NewJob } from '../../jobs/enqueue.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
 import { refusalError } from '../../jobs/refusals.ts';
 import { filterStoredEvent } from '../filter.ts';
-import { firstDelivery } from '../router.ts';
+import { firstDelivery, orderKeyOf } from '../router.ts';
 import { findSubscription } from '../views.ts';
 import type { PagedResult } from './cursor.ts';
 import { cursorField, firstCursor, nextCursor, PAGE_SIZE, paceOf } from './cursor.ts';
@@ -44,16 +44,20 @@ export async function backfill(
     sql`body is not null and exists (${jobsOfEvent} and job_type = 'event_dispatch' and status = 'success')`,
     sql`not exists (${jobsOfEvent} and subscription_id = ${id})`,
   );
-  const found = await db.query<Origin & { seq: number }>(
-    sql`select seq, tenant_id, event_id, same_keys_before from zenith_bus.events where ${where} order by seq limit ${PAGE_SIZE + 1}`,
+  const found = await db.query<Origin & { seq: number; instanceId: string }>(
+    sql`select seq, tenant_id, instance_id, event_id, same_keys_before from zenith_bus.events where ${where} order by seq limit ${PAGE_SIZE + 1}`,
   );
   const page = found.slice(0, PAGE_SIZE);
 
   const jobs: NewJob[] = [];
   for (const event of page) {
     const passes = await filterStoredEvent(db, subscription, event.seq);
-    if (passes)
-      jobs.push({ ...firstDelivery(subscription, event, passes), delayMs: paceOf(cursor, jobs.length).firstMs });
+    if (!passes) continue;
+    const job = firstDelivery(subscription, event, passes);
+    // A feed's consumer sets its own pace, and counts on an instance's order.
+    if (subscription.mode === 'pull') job.orderKey = orderKeyOf(job, event);
+    else job.delayMs = paceOf(cursor, jobs.length).firstMs;
+    jobs.push(job);
   }
 
   const count = request.dryRun

@@ -18,6 +18,7 @@ import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES, type JobStatus } from '..
 import { REFUSALS, type Refusal } from '../../jobs/refusals.ts';
 import { type JobState, retry } from '../../jobs/repair.ts';
 import { attemptView, JOBS, NEXT_RETRY_AT } from '../../jobs/views.ts';
+import { sentBody } from '../../requests/bodies.ts';
 
 export const deliveryRecord = attemptView.extend({
   jobId: z.int(),
@@ -172,7 +173,8 @@ export async function getRecord(
   locale: Locale,
 ): Promise<z.input<typeof deliveryDetail>> {
   const [row] = await db.query<RecordRow & { payload: string; requestHeaders: Record<string, string> | null }>(sql`
-    select ${COLUMNS}, event.body as payload from ${RECORDS} ${JOINS}
+    select ${COLUMNS}, coalesce(${sentBody(sql`job.id`, sql`record.id`)}, event.body) as payload
+    from ${RECORDS} ${JOINS}
     where record.id = ${id} and ${IS_DELIVERY} and ${visibleTo(caller, 'job.tenant_id')}`);
   if (!row) throw noSuchRecord();
   return show(row, locale);

@@ -4,7 +4,8 @@ import { failure, isSuccess, unreadableVerdict } from '../outbound/outcome.ts';
 import { celObject, responseLanguage } from './expressions.ts';
 
 /** For receivers that report failure inside a 2xx. */
-export function judgeBySuccessWhen(successWhen: string): HttpRequest['judge'] {
+export function judgeBySuccessWhen(successWhen: string | null | undefined): HttpRequest['judge'] {
+  if (!successWhen) return undefined;
   const holds = responseLanguage.compile(successWhen);
   return (status, text) => {
     if (!isSuccess(status)) return undefined;

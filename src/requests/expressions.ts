@@ -32,7 +32,7 @@ class Language {
   readonly #environment = new Environment();
   readonly #context = createContext();
 
-  constructor(...variables: string[]) {
+  constructor(private readonly variables: string[]) {
     for (const name of variables) this.#environment.registerVariable(name, 'map');
   }
 
@@ -70,6 +70,11 @@ class Language {
     };
   }
 
+  /** The fields that an expression names, each as its keys. */
+  fieldsOf(source: string): string[][] {
+    return pathsIn(this.#environment.parse(source).ast).filter(([root = '']) => this.variables.includes(root));
+  }
+
   #problemOf(source: string): Text | undefined {
     const { valid, type, error } = this.#environment.check(source);
     if (!valid) {
@@ -97,6 +102,24 @@ function slowPartOf(node: unknown, inLoop: boolean): Text | undefined {
   if (!LOOPS.includes(name)) return slowPartOf(operands, inLoop);
   if (inLoop) return text('may not have one loop inside another', '不能嵌套循环');
   return slowPartOf(operands[0], false) ?? slowPartOf(operands[1], true);
+}
+
+function pathsIn(node: unknown): string[][] {
+  if (Array.isArray(node)) return node.flatMap(pathsIn);
+  if (typeof node !== 'object' || node === null || !('op' in node)) return [];
+  const path = pathOf(node as ASTNode);
+  return path ? [path] : pathsIn((node as ASTNode).args);
+}
+
+/** Of `a.b` or `a['b']`. */
+function pathOf({ op, args }: ASTNode): string[] | undefined {
+  if (op === 'id') return [args];
+  if (op !== '.' && op !== '[]') return undefined;
+  const [parent, key] = [
+    pathOf(args[0]),
+    typeof args[1] === 'string' ? args[1] : args[1].op === 'value' && args[1].args,
+  ];
+  return parent && typeof key === 'string' ? [...parent, key] : undefined;
 }
 
 /** Objects become Maps, without their nulls. */
@@ -141,5 +164,5 @@ function isTimeout(error: unknown): boolean {
   return (error as { code?: string }).code === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
 }
 
-export const filterLanguage = new Language('event', 'instance');
-export const responseLanguage = new Language('response');
+export const filterLanguage = new Language(['event', 'instance']);
+export const responseLanguage = new Language(['response']);

@@ -3,29 +3,20 @@ import type { Log } from '../base/log.ts';
 import { Poller } from '../base/poller.ts';
 import { POLL_MS } from '../db/signals.ts';
 import { milliseconds, sql } from '../db/sql.ts';
-import { subscriptionGateSql } from '../jobs/gates.ts';
-import type { Ledger } from '../jobs/ledger.ts';
-import { repairJobs, resolve, retry } from '../jobs/repair.ts';
-import type { Sender } from './sender.ts';
+import type { Question } from './job.ts';
+import type { Ledger } from './ledger.ts';
+import { repairJobs, resolve, retry } from './repair.ts';
 
 const MAX_ASKS = 8;
 const MAX_ASKS_IN_FLIGHT = 32;
 const MAX_POLL_MS = 5_000;
 const RECEIVER = platformCaller('the receiver, through confirmUrl');
 
-interface Question {
-  jobId: number;
-  generation: number;
-  subscriptionId: number;
-  eventId: string;
-  operationKey: string;
-}
-
-/** Settles unconfirmed deliveries by asking receivers that offer a `confirmUrl`, as a person otherwise would. */
+/** Settles unconfirmed jobs by asking receivers that offer a `confirmUrl`, as a person otherwise would. */
 export class Confirmer extends Poller<Question> {
   constructor(
     private readonly ledger: Ledger,
-    private readonly sender: Sender,
+
     log: Log,
   ) {
     super(
@@ -46,17 +37,15 @@ export class Confirmer extends Poller<Question> {
     const isDue = sql`so_far.due_at not between now() and clock_timestamp() + 2 ^ so_far.asked * ${base}`;
     return this.ledger.db.query(sql`
       with due as (
-        select job.id, job.generation, job.subscription_id, job.event_seq, job.operation_key
-        from zenith_bus.subscriptions subscription
-        join zenith_bus.workflow_jobs job
-          on job.status = 'dead' and job.gate = ${subscriptionGateSql(sql`subscription.id`)}
+        select job.id, job.job_type, job.generation, job.subscription_id, job.event_seq, job.operation_key
+        from zenith_bus.gates gate
+        join zenith_bus.workflow_jobs job on job.status = 'dead' and job.gate = gate.key
         left join zenith_bus.confirmations so_far on (so_far.job_id, so_far.generation) = (job.id, job.generation)
-        where subscription.confirm_url is not null and subscription.enabled
-          and job.dead_reason = 'unconfirmed' and job.generation <= subscription.max_attempts
+        where gate.confirms and gate.enabled and not gate.paused_by_hand
+          and job.dead_reason = 'unconfirmed' and job.generation <= gate.max_attempts
           and coalesce(so_far.asked, 0) < ${MAX_ASKS} and coalesce(${isDue}, job.finished_at not between now() - ${base} and clock_timestamp())
           -- The receiver would be asked about a key that it has never seen.
           and (job.doubt is distinct from 'other_key' or job.generation > 1)
-          and not exists (select from zenith_bus.gates where key = job.gate and paused_by_hand)
         order by job.id limit ${limit}
       ), counted as (
         insert into zenith_bus.confirmations as so_far (job_id, generation, asked, due_at)
@@ -66,14 +55,14 @@ export class Confirmer extends Poller<Question> {
         where ${isDue}
         returning job_id
       )
-      select job_id, generation, subscription_id, operation_key,
+      select id, job_type, generation, subscription_id, operation_key,
              (select event_id from zenith_bus.events where seq = event_seq)
       from counted join due on due.id = job_id`);
   }
 
-  protected async run({ jobId, generation, subscriptionId, eventId, operationKey }: Question): Promise<void> {
-    const receiver = (await this.sender.readReceivers([subscriptionId])).get(subscriptionId);
-    const applied = receiver && (await this.sender.askIfApplied(receiver, { eventId, operationKey }));
+  protected async run(question: Question): Promise<void> {
+    const { id: jobId, jobType, generation } = question;
+    const applied = await this.ledger.types.get(jobType)?.askIfApplied?.(question);
     if (applied === undefined) return;
     // The answer is about the round that we asked about, and only while nobody else has settled it.
     await repairJobs(

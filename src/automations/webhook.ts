@@ -1,0 +1,74 @@
+// The webhook action.
+import { connectorDeleted } from '../connectors/connector.ts';
+import type { Question } from '../jobs/job.ts';
+import { parseExact } from '../json/parse.ts';
+import type { HeaderMap } from '../outbound/fields.ts';
+import { failure, type Outcome } from '../outbound/outcome.ts';
+import { askIfApplied } from '../requests/confirm.ts';
+import { judgeBySuccessWhen } from '../requests/success-when.ts';
+import type { Cipher } from '../secrets/cipher.ts';
+import { hasMask } from '../secrets/mask.ts';
+import { JsonTemplate, renderUrl, urlSkeleton } from '../templates/render.ts';
+import type { ActionParts, Attempt } from './actions.ts';
+import { chainHeadersPlace, chainUrlsPlace } from './chain.ts';
+import type { Run } from './run.ts';
+import type { ActionOf } from './schema.ts';
+import type { SealedUrls } from './urls.ts';
+
+type Webhook = ActionOf<'webhook'>;
+
+export async function callWebhook(masked: Webhook, attempt: Attempt): Promise<Outcome> {
+  const { run, job, cipher, endpoints, bodies, timeoutMs, zone, mayStart } = attempt;
+  const { variables, chain, connector } = run;
+  if (masked.connectorId && !connector) return connectorDeleted();
+  const action = withSecrets(masked, run, cipher);
+  if (!action)
+    return failure('permanent', 'secret_unusable', "Not sent: the action's headers or URL cannot be decrypted");
+
+  const { method, bodyTemplate } = action;
+  const url = renderUrl(action.url, variables, { zone });
+  let body = method === 'GET' ? undefined : run.eventBody;
+  const isTemplated = body !== undefined && bodyTemplate;
+  // The rule and its input are frozen, but the time zone is not.
+  const isRepeated = job.mayHaveArrived && attempt.hasSentBody;
+  if (isTemplated) {
+    body = isRepeated
+      ? await bodies.readLast(job)
+      : new JsonTemplate(parseExact(bodyTemplate)).render(variables, { zone });
+  }
+  attempt.rendered(url.length + (body?.length ?? 0));
+  if (isTemplated && !isRepeated) await bodies.keep(job, body ?? null);
+
+  const headers = {
+    ...(body && { 'Content-Type': 'application/json' }),
+    'X-Zenith-Event-Id': chain.eventId,
+    'X-Idempotency-Key': job.operationKey,
+  };
+  const target = endpoints.open({ tenantId: chain.tenantId, url, connector }, action.headers);
+  return target.send({ method, body, headers, judge: judgeBySuccessWhen(action.successWhen), timeoutMs, mayStart });
+}
+
+export async function confirmWebhook(
+  run: Run,
+  question: Question,
+  { cipher, endpoints, timeoutMs }: ActionParts,
+): Promise<boolean | undefined> {
+  const { chain, connector } = run;
+  const action = run.action.type === 'webhook' ? withSecrets(run.action, run, cipher) : undefined;
+  if (!action?.confirmUrl || (action.connectorId && !connector)) return undefined;
+  const { url, confirmUrl, headers } = action;
+  const endpoint = { tenantId: chain.tenantId, url: urlSkeleton(url), connector };
+  return askIfApplied(endpoints, { endpoint, confirmUrl, headers, secrets: [], timeoutMs }, question);
+}
+
+/** With its real header and query values. Undefined when they do not decrypt. */
+function withSecrets(action: Webhook, run: Run, cipher: Cipher): Webhook | undefined {
+  const open = <Value>(sealed: string | null, place: string): Value | undefined =>
+    cipher.openJson<(Value[] | null)[]>(sealed, place)?.[run.ruleIndex]?.[run.actionIndex];
+  const { eventSeq } = run.chain;
+  const headers =
+    Object.keys(action.headers).length > 0 ? open<HeaderMap>(run.headers, chainHeadersPlace(eventSeq)) : {};
+  const isMasked = hasMask(action.url) || hasMask(action.confirmUrl ?? '');
+  const urls = isMasked ? open<SealedUrls[number]>(run.urls, chainUrlsPlace(eventSeq)) : {};
+  return headers && urls && { ...action, ...urls, headers };
+}

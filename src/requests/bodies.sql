@@ -1,0 +1,23 @@
+-- Stores what running attempts are about to send, and gives the ids of the jobs that these claims still hold.
+-- The bodies come as one text: see `joinJson`. A body that is the same as its job's last is not stored again.
+create function keep_bodies(ids bigint[], tokens uuid[], bodies text) returns json
+language plpgsql set plans as $$
+declare
+  held json;
+begin
+  with ours as materialized (
+    select claim.id, execution_id, attempt_count, body
+    from rows from (unnest(ids), unnest(tokens), string_to_table(bodies, chr(30), '')) as claim (id, token, body),
+    -- `limit 1` keeps the status out of the look-up, which would otherwise scan the index of running jobs.
+    lateral (select * from workflow_jobs where id = claim.id limit 1) job
+    where lease_token = token and status = 'running'
+  ), stored as (
+    insert into sent_bodies (job_id, attempt_id, body)
+    select id, execution_id, body from ours
+    where attempt_count = 1
+      or body is distinct from (select body from sent_bodies where job_id = ours.id order by attempt_id desc limit 1)
+    on conflict do nothing
+  )
+  select coalesce(json_agg(id), '[]') into held from ours;
+  return held;
+end $$;

@@ -1,0 +1,53 @@
+// The options of a request, which subscriptions and the webhook action of automations share.
+import { z } from 'zod';
+import { complain } from '../api/validate.ts';
+import { BusError, invalidField } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+import type { ConnectorRow } from '../connectors/connector.ts';
+import { typeOf } from '../connectors/types.ts';
+import { parseExact } from '../json/parse.ts';
+import { isRecord, stringifyExact } from '../json/raw.ts';
+
+export interface RequestOptions {
+  bodyTemplate?: string | null;
+  successWhen?: string | null;
+  confirmUrl?: string | null;
+  receiverDeduplicates?: boolean | null;
+}
+
+/** JSON text, or for convenience the JSON itself. */
+export const bodyTemplate = z
+  .custom<string | object>((value) => typeof value === 'string' || isRecord(value) || Array.isArray(value))
+  .transform((given, context) => {
+    const written = typeof given === 'string' ? given.trim() : stringifyExact(given);
+    try {
+      if (written) parseExact(written);
+      return written || undefined;
+    } catch (error) {
+      if (!(error instanceof BusError)) throw error;
+      const { en, 'zh-CN': zh } = error.text;
+      return complain(
+        context,
+        text(
+          `${en}. Put variables inside quotes, as in {"a": "{{title}}"}`,
+          `${zh}。变量须写在引号内，如 {"a": "{{title}}"}`,
+        ),
+      );
+    }
+  });
+
+/** Refuses the options that cannot work through this connector. `prefix` goes before a field's name. */
+export function checkOptions(options: RequestOptions, tenantId: string, connector?: ConnectorRow, prefix = ''): void {
+  if (!connector) return;
+  if (options.successWhen && connector.tenantId !== tenantId) {
+    const why = text('cannot read the replies of a shared connector', '不能读取共享连接器的响应');
+    throw invalidField(`${prefix}successWhen`, why);
+  }
+  const httpOnly = (['successWhen', 'confirmUrl'] as const).find((field) => options[field]);
+  if (httpOnly && typeOf(connector).channel !== 'http') {
+    throw invalidField(
+      prefix + httpOnly,
+      text('is only for HTTP, and not for a broker', '仅适用于 HTTP，不适用于消息队列'),
+    );
+  }
+}

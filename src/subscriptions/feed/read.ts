@@ -1,0 +1,97 @@
+// Reading a feed. A cursor is the subscription, the position of the last entry read, and that entry's tag.
+import { z } from 'zod';
+import { blankAsNull } from '../../api/fields.ts';
+import { complain } from '../../api/validate.ts';
+import { BusError, invalidField, notFound } from '../../base/errors.ts';
+import { MIB } from '../../base/memory.ts';
+import { text } from '../../base/text.ts';
+import type { Queryable } from '../../db/database.ts';
+import { sql } from '../../db/sql.ts';
+import { sentBody } from '../../requests/bodies.ts';
+
+/** A page ends with the body that takes it past this. */
+export const MAX_PAGE_BYTES = 4 * MIB;
+
+export interface Cursor {
+  subscriptionId: number;
+  position: number;
+  tag: number;
+}
+
+export const feedCursor = blankAsNull(
+  z.string().transform((written, context): Cursor => {
+    const [, subscriptionId, position, tag] =
+      /^f(\d{1,15})-(\d{1,15})-(\d{1,10})$/.exec(written.trim())?.map(Number) ?? [];
+    if (subscriptionId !== undefined && position !== undefined && tag !== undefined)
+      return { subscriptionId, position, tag };
+    return complain(context, text('is not a cursor that a feed gave', '不是事件流返回的游标'));
+  }),
+);
+
+export function showCursor({ subscriptionId, position, tag }: Cursor): string {
+  return `f${subscriptionId}-${position}-${tag}`;
+}
+
+const EXPIRED = text(
+  'Retention has deleted events that came after this cursor. Start again without a cursor.',
+  '该游标之后的部分事件已按保留期删除，请不带游标重新读取。',
+);
+const RESTORED = text(
+  'This cursor was issued after the backup that has been restored. Start again without a cursor, and skip the events that you already have.',
+  '该游标签发于所恢复的备份之后。请不带游标重新读取，并跳过已处理过的事件。',
+);
+
+/** Checks and acknowledges a cursor. Gives where the page starts, and the size of the `limit` entries from there. */
+export async function openFeed(
+  db: Queryable,
+  subscriptionId: number,
+  given: Cursor | null | undefined,
+  limit: number,
+): Promise<{ cursor: Cursor; bytes: number }> {
+  if (given && given.subscriptionId !== subscriptionId) {
+    throw invalidField('cursor', text("is from another subscription's feed", '属于另一个订阅的事件流'));
+  }
+  const entries = sql`zenith_bus.feed_entries where subscription_id = ${subscriptionId}`;
+  const [feed] = await db.query<{
+    position: number;
+    tag: number | null;
+    bytes: number;
+    trimmed: number;
+    acknowledged: number;
+  }>(sql`
+    select start as position, trimmed, acknowledged,
+      case when start = trimmed then trimmed_tag else (select tag from ${entries} and position = start) end as tag,
+      (select coalesce(sum(bytes), 0) from ${entries} and position between start + 1 and start + ${limit}) as bytes
+    from zenith_bus.feeds, coalesce(${given?.position ?? null}::bigint, trimmed) start
+    where subscription_id = ${subscriptionId}`);
+  if (!feed) throw notFound(text('feed; only a pull subscription has one', '事件流（仅拉取式订阅才有）'));
+  const { position, tag, bytes } = feed;
+  if (position < feed.trimmed) throw new BusError(410, 'cursor_expired', EXPIRED);
+  if (tag === null || (given && given.tag !== tag)) throw new BusError(410, 'cursor_restored', RESTORED);
+  if (position > feed.acknowledged) {
+    await db.query(sql`
+      update zenith_bus.feeds set acknowledged = ${position}
+      where subscription_id = ${subscriptionId} and acknowledged < ${position}`);
+  }
+  return { cursor: { subscriptionId, position, tag }, bytes };
+}
+
+export async function readPage(
+  db: Queryable,
+  after: Cursor,
+  limit: number,
+): Promise<{ list: string[]; cursor: Cursor }> {
+  const { subscriptionId, position } = after;
+  const rows = await db.query<{ position: number; tag: number; body: string }>(sql`
+    select position, tag,
+      coalesce(${sentBody(sql`entry.job_id`)}, (select body from zenith_bus.events where seq = event_seq)) as body
+    from (
+      select *, sum(bytes) over (order by position) - bytes as bytes_before from zenith_bus.feed_entries
+      where subscription_id = ${subscriptionId} and position between ${position + 1} and ${position + limit}
+    ) entry
+    where bytes_before < ${MAX_PAGE_BYTES} order by position`);
+  // Retention may just have deleted one. The page ends before the gap, and its cursor then gets the 410.
+  const page = rows.filter((row, index) => row.position === position + 1 + index);
+  const last = page.at(-1) ?? after;
+  return { list: page.map(({ body }) => body), cursor: { subscriptionId, position: last.position, tag: last.tag } };
+}

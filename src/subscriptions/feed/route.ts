@@ -1,0 +1,45 @@
+import { z } from 'zod';
+import { byId } from '../../api/fields.ts';
+import { type Route, route } from '../../api/route.ts';
+import { shownJson } from '../../api/shown.ts';
+import type { Budget } from '../../base/budget.ts';
+import type { Queryable } from '../../db/database.ts';
+import { SUBSCRIPTIONS_PATH } from '../routes.ts';
+import { findSubscription } from '../views.ts';
+import { feedCursor, MAX_PAGE_BYTES, openFeed, readPage, showCursor } from './read.ts';
+import type { FeedWaiters } from './waiters.ts';
+
+const PATIENCE_MS = 10_000;
+/** A page is in memory as rows, as the reply's text, and as bytes. */
+const COPIES = 3;
+
+const feedQuery = z.object({
+  cursor: feedCursor.optional(),
+  limit: z.coerce.number().int().min(1).max(1_000).default(100),
+  waitSec: z.coerce.number().min(0).max(30).default(0),
+});
+
+export function feedRoute(db: Queryable, waiters: FeedWaiters, sends: Budget): Route {
+  return route({
+    method: 'GET',
+    path: `${SUBSCRIPTIONS_PATH}/{id}/feed`,
+    summary: "A pull subscription's next bodies. A cursor acknowledges what came before it",
+    access: 'workflow:event-subscription:pull',
+    params: byId,
+    query: feedQuery,
+    reply: z.object({ list: z.array(shownJson), cursor: z.string() }),
+    async handle({ caller, params: { id }, query: { cursor: given, limit, waitSec }, beginWait }) {
+      await findSubscription(db, caller, id);
+      let feed = await openFeed(db, id, given, limit);
+      if (feed.bytes === 0 && waitSec > 0) {
+        await waiters.wait(id, feed.cursor.position, waitSec * 1000, beginWait());
+        feed = await openFeed(db, id, feed.cursor, limit);
+      }
+      if (feed.bytes === 0) return { list: [], cursor: showCursor(feed.cursor) };
+      const bytes = COPIES * Math.min(feed.bytes, MAX_PAGE_BYTES);
+      const read = (): ReturnType<typeof readPage> => readPage(db, feed.cursor, limit);
+      const { list, cursor } = await sends.run(sends.bySize(caller.tenantId, bytes), bytes, read, PATIENCE_MS);
+      return { list, cursor: showCursor(cursor) };
+    },
+  });
+}

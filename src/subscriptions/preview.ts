@@ -1,0 +1,168 @@
+// Tries a draft's filter and template on the latest events, so that a misspelt field shows before it is saved.
+import { z } from 'zod';
+import { type Caller, can, visibleTo } from '../api/caller.ts';
+import { blankAsNull } from '../api/fields.ts';
+import { hostId } from '../api/host-id.ts';
+import { permissionsOf } from '../api/permissions.ts';
+import { type Route, route } from '../api/route.ts';
+import { shownJson } from '../api/shown.ts';
+import type { Budget } from '../base/budget.ts';
+import { forbidden } from '../base/errors.ts';
+import { paced } from '../base/event-loop.ts';
+import { MIB } from '../base/memory.ts';
+import { text } from '../base/text.ts';
+import type { Queryable } from '../db/database.ts';
+import { all, equals, sql } from '../db/sql.ts';
+import type { InstanceKey } from '../events/dispatched.ts';
+import { parseInstance, readInstancesAt } from '../events/instance-at.ts';
+import { eventType } from '../events/schema.ts';
+import { parseExact } from '../json/parse.ts';
+import { isRecord } from '../json/raw.ts';
+import { filterLanguage } from '../requests/expressions.ts';
+import { JsonTemplate } from '../templates/render.ts';
+import { RenderError } from '../templates/rendering.ts';
+import { type Variables, variablesOf } from '../templates/variables.ts';
+import { Filters } from './filter.ts';
+import { SUBSCRIPTIONS_PATH } from './routes.ts';
+import { templateField } from './schema.ts';
+
+const MAX_EVENTS = 50;
+const MAX_EVENT_BYTES = 2 * MIB;
+const MEMORY_BYTES = 16 * MIB;
+const PATIENCE_MS = 10_000;
+
+const draft = z.strictObject({
+  tenantId: hostId.nullish(),
+  events: z.array(eventType).min(1).max(100),
+  definitionId: blankAsNull(hostId).optional(),
+  filter: filterLanguage.field.optional(),
+  bodyTemplate: templateField.optional(),
+});
+type Draft = z.output<typeof draft>;
+
+export const previewResult = z.object({
+  tried: z.int(),
+  matched: z.int(),
+  /** Those that the filter or the template names, and that none of the events has. */
+  missingFields: z.array(z.string()),
+  /** The events whose job would go dead, and the reason of the newest. */
+  failed: z.int(),
+  error: z.string().nullable(),
+  /** Of the newest event that matches and renders. */
+  eventId: z.string().nullable(),
+  body: shownJson.nullable(),
+});
+type Result = z.input<typeof previewResult>;
+
+type StoredEvent = InstanceKey & { seq: number; eventId: string; body: string; hasInstance: boolean };
+
+export function previewRoute(db: Queryable, memory: Budget, zone: string): Route {
+  return route({
+    method: 'POST',
+    path: `${SUBSCRIPTIONS_PATH}/preview`,
+    summary: 'Try a filter and a template on the latest events; also needs to view, create or edit subscriptions',
+    access: 'workflow:event:view',
+    body: draft,
+    reply: previewResult,
+    handle({ caller, body }) {
+      const { view, create, edit } = permissionsOf('event-subscription');
+      if (![view, create, edit].some((permission) => can(caller, permission))) {
+        throw forbidden(text(`This needs the permission ${view}.`, `此操作需要 ${view} 权限。`));
+      }
+      return memory.run(caller.tenantId, MEMORY_BYTES, () => preview(db, caller, body, zone), PATIENCE_MS);
+    },
+  });
+}
+
+async function preview(db: Queryable, caller: Caller, given: Draft, zone: string): Promise<Result> {
+  const trial = new Trial(given, zone);
+  for (const event of await readLatest(db, caller, given)) {
+    const stored = (await readInstancesAt(db, event.hasInstance ? [] : [event])).get(event.seq);
+    await paced(caller.tenantId, event.body.length + (stored?.json?.length ?? 0), () => {
+      const value = parseExact(event.body) as { instance?: unknown };
+      trial.add(event, variablesOf(event, value, value.instance ?? parseInstance(stored)));
+    });
+  }
+  return trial.result;
+}
+
+function readLatest(db: Queryable, caller: Caller, { tenantId, events, definitionId }: Draft): Promise<StoredEvent[]> {
+  const where = all(
+    visibleTo(caller, 'tenant_id', tenantId ?? undefined),
+    equals('definition_id', definitionId),
+    sql`type = any (${events}) and body is not null`,
+  );
+  return db.query(sql`
+    select seq, tenant_id, instance_id, event_id, has_instance, body
+    from (
+      select *, sum(octet_length(body)) over (order by seq desc) as bytes
+      from (select * from zenith_bus.events where ${where} order by seq desc limit ${MAX_EVENTS}) latest
+    ) measured
+    where bytes <= ${MAX_EVENT_BYTES} order by seq desc`);
+}
+
+class Trial {
+  readonly #counts: Omit<Result, 'missingFields'> = {
+    tried: 0,
+    matched: 0,
+    failed: 0,
+    error: null,
+    eventId: null,
+    body: null,
+  };
+  /** For each field that has been looked for, whether any event had it. */
+  readonly #found = new Map<string, boolean>();
+  readonly #filters = new Filters();
+  readonly #filterFields: string[][];
+  readonly #template: JsonTemplate | undefined;
+
+  constructor(
+    private readonly given: Draft,
+    private readonly zone: string,
+  ) {
+    this.#filterFields = given.filter ? filterLanguage.fieldsOf(given.filter) : [];
+    this.#template = given.bodyTemplate ? new JsonTemplate(parseExact(given.bodyTemplate)) : undefined;
+  }
+
+  get result(): Result {
+    return {
+      ...this.#counts,
+      missingFields: [...this.#found].filter(([, isFound]) => !isFound).map(([field]) => field),
+    };
+  }
+
+  add({ eventId, body }: StoredEvent, variables: Variables): void {
+    const counts = this.#counts;
+    counts.tried += 1;
+    const onLookUp = (field: string, isFound: boolean): void =>
+      void this.#found.set(field, this.#found.get(field) || isFound);
+    for (const path of this.#filterFields) onLookUp(path.join('.'), hasPath(variables, path));
+    // This run goes on past a missing field, so that it finds them all.
+    this.#render(variables, onLookUp);
+
+    const passes = this.#filters.check(this.given.filter ?? null, variables.event, variables.instance);
+    if (!passes) return;
+    if (passes === true) counts.matched += 1;
+    const rendered = passes === true ? (this.#render(variables) ?? body) : passes;
+    if (typeof rendered !== 'string') {
+      counts.failed += 1;
+      counts.error ??= rendered.error;
+    } else if (counts.body === null) Object.assign(counts, { eventId, body: rendered });
+  }
+
+  #render(
+    variables: Variables,
+    onLookUp?: (field: string, isFound: boolean) => void,
+  ): string | { error: string } | undefined {
+    try {
+      return this.#template?.render(variables, { zone: this.zone, onLookUp });
+    } catch (error) {
+      if (error instanceof RenderError) return { error: error.message };
+      throw error;
+    }
+  }
+}
+
+function hasPath(value: unknown, [key, ...rest]: string[]): boolean {
+  return key === undefined || (isRecord(value) && Object.hasOwn(value, key) && hasPath(value[key], rest));
+}

@@ -1,0 +1,98 @@
+// Renders the bodies of deliveries, within the budget of memory.
+import type { Budget } from '../base/budget.ts';
+import { LARGE_BYTES, paced } from '../base/event-loop.ts';
+import type { Queryable } from '../db/database.ts';
+import { MAX_EVENT_BYTES } from '../events/accept.ts';
+import { parseInstance, readInstancesAt, type StoredInstance } from '../events/instance-at.ts';
+import { type EventBody, type FoundEvent, hasBody, type RecentEvents } from '../events/recent.ts';
+import type { ClaimedJob } from '../jobs/job.ts';
+import { withRoom } from '../jobs/room.ts';
+import { parseExact } from '../json/parse.ts';
+import { beforeSending, failure, type Outcome } from '../outbound/outcome.ts';
+import type { JsonTemplate } from '../templates/render.ts';
+import { MAX_RENDERED_BYTES, RenderError, RenderTooLarge } from '../templates/rendering.ts';
+import { type Variables, variablesOf } from '../templates/variables.ts';
+
+/** The text of an event and of an instance, and a body as text and as bytes. What is parsed is let go at once. */
+const MOST_BYTES = 2 * MAX_EVENT_BYTES + 2 * MAX_RENDERED_BYTES;
+
+export interface Templated {
+  job: ClaimedJob;
+  event: FoundEvent;
+  template: JsonTemplate;
+}
+
+export type WithRendered = (templated: Templated, work: (body: string) => Promise<Outcome>) => Promise<Outcome>;
+
+export class Renderer {
+  /** The jobs of one event usually follow each other. */
+  #lastParsed: { event: EventBody; instance?: StoredInstance; variables: Variables } | undefined;
+
+  constructor(
+    private readonly db: Queryable,
+    private readonly recent: RecentEvents,
+    private readonly sends: Budget,
+    private readonly zone: string,
+  ) {}
+
+  /** For the jobs of one claim. What is small is rendered as it comes, and anything else once there is room. */
+  async prepare(all: Templated[]): Promise<WithRendered> {
+    const instances = await this.#readInstances(all, LARGE_BYTES);
+    return async (templated, work) => {
+      const { job, event, template } = templated;
+      const instance = instances.get(job.eventSeq ?? 0);
+      if (hasBody(event) && instance?.json !== null) {
+        const body = await paced(job.tenantId, 0, () => this.#render(template, event, instance, LARGE_BYTES));
+        if (!(body instanceof RenderTooLarge)) return typeof body === 'string' ? work(body) : templateFailed(body);
+      }
+      return withRoom(this.sends, job, MOST_BYTES, async (shrinkTo) => {
+        const body = await beforeSending(this.#renderLarge(templated));
+        if (typeof body !== 'string') return templateFailed(body);
+        shrinkTo(3 * Buffer.byteLength(body));
+        return work(body);
+      });
+    };
+  }
+
+  async #renderLarge(templated: Templated): Promise<string | RenderError> {
+    const { job, template } = templated;
+    const event = await this.recent.readBody(job.eventSeq ?? 0);
+    if (!event) return new RenderError('The event is not stored');
+    const instance = (await this.#readInstances([templated], null)).get(job.eventSeq ?? 0);
+    return paced(job.tenantId, Infinity, () => this.#render(template, event, instance)).finally(() => {
+      this.#lastParsed = undefined;
+    });
+  }
+
+  #readInstances(all: Templated[], maxBytes: number | null): Promise<Map<number, StoredInstance>> {
+    const needing = all.filter(({ event, template }) => template.readsInstance && !event.hasInstance);
+    const events = new Map(needing.map(({ job, event }) => [job.eventSeq, { ...event, seq: job.eventSeq ?? 0 }]));
+    return readInstancesAt(this.db, [...events.values()], maxBytes);
+  }
+
+  #render(
+    template: JsonTemplate,
+    event: EventBody,
+    instance?: StoredInstance,
+    maxBytes?: number,
+  ): string | RenderError {
+    if (this.#lastParsed?.event !== event || this.#lastParsed.instance !== instance) {
+      const value = parseExact(event.body.toString()) as { instance?: unknown };
+      this.#lastParsed = {
+        event,
+        instance,
+        variables: variablesOf(event, value, value.instance ?? parseInstance(instance)),
+      };
+    }
+    try {
+      return template.render(this.#lastParsed.variables, { zone: this.zone, maxBytes });
+    } catch (error) {
+      if (error instanceof RenderError) return error;
+      throw error;
+    }
+  }
+}
+
+function templateFailed({ message }: RenderError): Outcome {
+  return failure('permanent', 'template_failed', message);
+}

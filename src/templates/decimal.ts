@@ -1,0 +1,39 @@
+// Numbers as their digits, so that an amount never passes through a double.
+import { RawJson } from '../json/raw.ts';
+
+const MAX_DIGITS = 400;
+const DECIMAL = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,3}))?$/i;
+/** `1,234` alone is left out: half the world means a fraction by it. */
+const GROUPED = /^[+-]?[1-9]\d{0,2}(?:(?:,\d{3})+\.\d*|(?:,\d{3}){2,})$/;
+
+/** `units` divided by ten to the power of `scale`. */
+export interface Decimal {
+  units: bigint;
+  scale: number;
+}
+
+/** A number, or a text that holds one. */
+export function parseDecimal(value: unknown): Decimal | undefined {
+  if (typeof value !== 'string' && typeof value !== 'number' && !(value instanceof RawJson)) return undefined;
+  if (String(value).length > MAX_DIGITS) return undefined;
+  const written = String(value)
+    .trim()
+    .replace(/[＋-９]/g, (wide) => wide.normalize('NFKC'));
+  const match = DECIMAL.exec(GROUPED.test(written) ? written.replaceAll(',', '') : written);
+  if (!match) return undefined;
+  const [, sign, whole, fraction = '', exponent = 0] = match;
+  return { units: BigInt(`${sign}${whole}${fraction}`), scale: fraction.length - Number(exponent) };
+}
+
+/** Without zeros at the end of its fraction, so 19.99 times 100 is 1999. */
+export function multiply(a: Decimal, b: Decimal): Decimal {
+  let [units, scale] = [a.units * b.units, a.scale + b.scale];
+  while (scale > 0 && units % 10n === 0n) [units, scale] = [units / 10n, scale - 1];
+  return { units, scale };
+}
+
+export function decimalJson({ units, scale }: Decimal): RawJson {
+  if (scale <= 0) return new RawJson(String(units * 10n ** BigInt(-scale)));
+  const digits = String(units < 0n ? -units : units).padStart(scale + 1, '0');
+  return new RawJson(`${units < 0n ? '-' : ''}${digits.slice(0, -scale)}.${digits.slice(-scale)}`);
+}

@@ -1,0 +1,121 @@
+// {{references}} in text, JSON and URLs. A value is only ever data: it is never expanded or parsed again.
+import { MAX_DEPTH, parseExact } from '../json/parse.ts';
+import { isRecord, stringifyExact, toText } from '../json/raw.ts';
+import { parseReference, REFERENCE, type Reference, WHOLE_REFERENCE } from './reference.ts';
+import { RenderError, Rendering, type RenderOptions } from './rendering.ts';
+import { readsInstance, type Variables } from './variables.ts';
+
+type Render = (rendering: Rendering) => string;
+
+export function isEach(template: unknown): template is { $each: unknown; $as: unknown } {
+  return isRecord(template) && Object.hasOwn(template, '$each') && Object.hasOwn(template, '$as');
+}
+
+/** Every string in it is a template. One that is a single reference becomes that value, type and digits kept. */
+export class JsonTemplate {
+  readsInstance = false;
+  readonly #render: Render;
+
+  constructor(template: unknown) {
+    this.#render = this.#compile(template);
+  }
+
+  /** Gives JSON text. */
+  render(variables: Variables, options: RenderOptions): string {
+    return this.#render(new Rendering(variables, options));
+  }
+
+  #parse(source: string): Reference {
+    const reference = parseReference(source);
+    this.readsInstance ||= readsInstance(reference.path);
+    return reference;
+  }
+
+  #compile(template: unknown): Render {
+    if (isEach(template)) {
+      const list = this.#parse(WHOLE_REFERENCE.exec(toText(template.$each))?.[1] ?? '');
+      const row = this.#compile(template.$as);
+      return (rendering) =>
+        enclose(
+          rendering,
+          '[]',
+          rendering.mapRows(list, () => row(rendering)),
+        );
+    }
+    if (Array.isArray(template)) {
+      const items = template.map((item) => this.#compile(item));
+      return (rendering) =>
+        enclose(
+          rendering,
+          '[]',
+          items.map((item) => item(rendering)),
+        );
+    }
+    if (isRecord(template)) {
+      const members = Object.entries(template).map(([key, member]): Render => {
+        const [name, value] = [`${JSON.stringify(key)}:`, this.#compile(member)];
+        return (rendering) => rendering.count(name) + value(rendering);
+      });
+      return (rendering) =>
+        enclose(
+          rendering,
+          '{}',
+          members.map((member) => member(rendering)),
+        );
+    }
+    if (typeof template !== 'string' || !template.includes('{{')) {
+      const json = stringifyExact(template);
+      return (rendering) => rendering.count(json);
+    }
+    const whole = WHOLE_REFERENCE.exec(template)?.[1];
+    if (whole !== undefined) {
+      const reference = this.#parse(whole);
+      return (rendering) => rendering.count(stringifyExact(rendering.valueOf(reference)));
+    }
+    const content = compileText(template, (source) => this.#parse(source));
+    return (rendering) => rendering.count(JSON.stringify(content(rendering)));
+  }
+}
+
+/** The parts have been counted already. */
+function enclose(rendering: Rendering, brackets: '[]' | '{}', parts: string[]): string {
+  rendering.count(brackets.padEnd(parts.length + 1));
+  return `${brackets[0]}${parts.join()}${brackets[1]}`;
+}
+
+/** `encode` gives what stands in the text for a value. */
+function compileText(template: string, parse = parseReference, encode = (value: string): string => value): Render {
+  const parts = template.split(REFERENCE).map((part, index) => (index % 2 === 1 ? parse(part) : part));
+  return (rendering) => {
+    let content = '';
+    for (const part of parts) {
+      content += typeof part === 'string' ? part : encode(toText(rendering.valueOf(part)));
+      rendering.checkLength(content.length);
+    }
+    return content;
+  };
+}
+
+export function renderValue(template: unknown, variables: Variables, options: RenderOptions): unknown {
+  return parseExact(new JsonTemplate(template).render(variables, options), 2 * MAX_DEPTH);
+}
+
+export function renderText(template: string, variables: Variables, options: RenderOptions): string {
+  const rendering = new Rendering(variables, options);
+  return rendering.count(compileText(template)(rendering));
+}
+
+/** The URL with a plain word for each reference: what the checks on saving look at. */
+export function urlSkeleton(template: string): string {
+  return template.replace(REFERENCE, 'x');
+}
+
+export function renderUrl(template: string, variables: Variables, options: RenderOptions): string {
+  const render = compileText(template, parseReference, (value) => encodeURIComponent(value.toWellFormed()));
+  const url = render(new Rendering(variables, options));
+  // Encoding cannot make "..", "." or nothing into an ordinary segment.
+  const shapeOf = (written: string): string | undefined =>
+    URL.parse(written, 'http://host/a/b/')?.pathname.replace(/[^/]+/g, 'x');
+  if (shapeOf(url) === shapeOf(urlSkeleton(template))) return url;
+  throw new RenderError('A value in the URL is empty, "." or "..", which would change its path');
+}

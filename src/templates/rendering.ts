@@ -1,0 +1,122 @@
+// One run of a template: it works out references, and keeps to the limits.
+import { MIB } from '../base/memory.ts';
+import { oneLine } from '../base/one-line.ts';
+import { isRecord, RawJson, toText } from '../json/raw.ts';
+import type { Reference } from './reference.ts';
+import type { Variables } from './variables.ts';
+
+export const MAX_RENDERED_BYTES = 4 * MIB;
+/** Rows of empty values cost time and no bytes. */
+const MAX_STEPS = 1_000_000;
+const CHARACTERS_PER_STEP = 16;
+
+/** The template cannot be rendered from this input. */
+export class RenderError extends Error {}
+export class RenderTooLarge extends RenderError {}
+
+export interface RenderOptions {
+  zone: string;
+  /** Less than the limit, for a caller that tries first without setting memory aside. */
+  maxBytes?: number;
+  /** For previews and tests. A reference that fails is then null, and this is told of each field that is looked up. */
+  onLookUp?(field: string, isFound: boolean): void;
+}
+
+export class Rendering {
+  #bytes = 0;
+  #steps = 0;
+  /** The innermost row of an `$each`. */
+  #row: object | undefined;
+
+  constructor(
+    private readonly variables: Variables,
+    private readonly options: RenderOptions,
+  ) {}
+
+  /** Counts a piece of the result. */
+  count(piece: string): string {
+    this.#bytes += Buffer.byteLength(piece);
+    this.checkLength(0);
+    this.#spend(1);
+    return piece;
+  }
+
+  /** For a text that is being put together, and is counted once it is whole. */
+  checkLength(length: number): void {
+    if (this.#bytes + length > (this.options.maxBytes ?? MAX_RENDERED_BYTES)) {
+      throw new RenderTooLarge('The rendered template would be over the limit of 4 MiB');
+    }
+  }
+
+  valueOf(reference: Reference): unknown {
+    const plain = reference.plainPath && this.#lookUp(reference.plainPath);
+    if (plain !== undefined) return plain;
+    let value = this.#lookUp(reference.path);
+    this.options.onLookUp?.(reference.field, value !== undefined);
+
+    let why = 'is missing';
+    for (const step of reference.steps) {
+      this.#spend('filter' in step ? step.filter.cost + lengthOf(value) / CHARACTERS_PER_STEP : 1);
+      if ('fallback' in step) value ??= step.fallback;
+      else if (value !== undefined) {
+        const result = step.apply(value, this.options.zone);
+        this.#spend(lengthOf(result) / CHARACTERS_PER_STEP);
+        if (result === undefined) why = `is ${this.#quote(value)}, which is not ${step.filter.needs}`;
+        value = result;
+        if (result === undefined && !step.filter.mayMiss) break;
+      }
+    }
+    return value === undefined ? this.#fail(reference, why) : value;
+  }
+
+  mapRows(list: Reference, renderRow: () => string): string[] {
+    const items = this.valueOf(list);
+    if (!Array.isArray(items)) return this.#fail(list, `is ${this.#quote(items)}, which is not a list`) ?? [];
+    const outer = this.#row;
+    const rows = items.map((item, index) => {
+      this.#row = { item, index, position: index + 1 };
+      return renderRow();
+    });
+    this.#row = outer;
+    return rows;
+  }
+
+  #lookUp(path: string[]): unknown {
+    const scope = this.#row && Object.hasOwn(this.#row, path[0] ?? '') ? this.#row : this.variables;
+    return this.#follow(scope, path, 0);
+  }
+
+  /** A key may hold dots, so where the shortest key leads nowhere, the longer ones are tried. */
+  #follow(value: unknown, path: string[], start: number): unknown {
+    if (start === path.length) return value;
+    if (!isRecord(value) && !Array.isArray(value)) return undefined;
+    for (let [end, key] = [start + 1, path[start] as string]; end <= path.length; key += `.${path[end++]}`) {
+      this.#spend(1 + key.length / CHARACTERS_PER_STEP);
+      if (!Object.hasOwn(value, key) || (Array.isArray(value) && key === 'length')) continue;
+      const found = this.#follow((value as Record<string, unknown>)[key], path, end);
+      if (found !== undefined) return found;
+    }
+    return undefined;
+  }
+
+  #quote(value: unknown): string {
+    if (isRecord(value) || Array.isArray(value)) return isRecord(value) ? 'an object' : 'a list';
+    return value === null ? 'null' : `"${oneLine(toText(value).slice(0, 100), 40)}"`;
+  }
+
+  #fail({ field }: Reference, why: string): null {
+    if (this.options.onLookUp) return null;
+    throw new RenderError(`The variable {{${field}}} ${why}`);
+  }
+
+  #spend(steps: number): void {
+    this.#steps += steps;
+    if (this.#steps > MAX_STEPS) throw new RenderError('The template takes over 1,000,000 steps for this input');
+  }
+}
+
+function lengthOf(value: unknown): number {
+  // A number's digits cost more than a text's characters.
+  if (value instanceof RawJson) return value.text.length * 4;
+  return typeof value === 'string' ? value.length : 0;
+}

@@ -1,0 +1,45 @@
+// What a template can read.
+import { hostIdText, showHostId, showTenant } from '../api/host-id.ts';
+import type { InstanceKey } from '../events/dispatched.ts';
+import { isRecord } from '../json/raw.ts';
+
+const EVENT_NAMES = ['instanceId', 'eventId', 'tenantId'] as const;
+const INSTANCE_NAMES = ['title', 'status', 'initiator', 'initiatorId', 'serialNo', 'bizId'] as const;
+
+/** Short for `system.…`. */
+export const SYSTEM_NAMES = [...EVENT_NAMES, ...INSTANCE_NAMES];
+/** Inside `$as`. */
+export const ROW_NAMES = ['item', 'index', 'position'];
+
+/** What is undefined is missing. */
+export interface Variables {
+  system: Partial<Record<(typeof SYSTEM_NAMES)[number], unknown>>;
+  event: object;
+  instance: object | undefined;
+  formData: object | undefined;
+  /** For an automation, by the position of the action in its rule. */
+  steps?: Record<string, { instanceId: unknown }>;
+}
+
+/** `event` and `instance` are as the host wrote them. */
+export function variablesOf(ids: InstanceKey & { eventId: string }, event: object, instance: unknown): Variables {
+  const known = isRecord(instance) ? instance : undefined;
+  const initiatorId = known && showHostId(hostIdText(known.initiatorId) ?? '');
+  const system = {
+    instanceId: showHostId(ids.instanceId),
+    eventId: ids.eventId,
+    tenantId: showTenant(ids.tenantId),
+    title: known?.title,
+    status: known?.status,
+    initiator: known?.initiatorName ?? initiatorId,
+    initiatorId,
+    serialNo: known?.serialNo,
+    bizId: known?.bizId,
+  };
+  return { system, event, instance: known, formData: known && (known.formData ?? {}) };
+}
+
+export function readsInstance([root, name]: string[]): boolean {
+  if (root === 'system') return INSTANCE_NAMES.some((each) => each === name);
+  return root === 'instance' || root === 'formData';
+}
