@@ -169,9 +169,13 @@ export function useFlowable(database) {
     },
     openCard: async (userId, instanceId) =>
       (await world.cards(userId, instanceId)).find(({ state }) => state === 'open'),
-    async press(userId, instanceId, decision, comment) {
-      const { id } = await world.openCard(userId, instanceId);
-      return (await user(userId)).request('POST', `/api/me/cards/${id}/${decision}`, { comment });
+    pressCard: async (userId, { id }, decision, comment) =>
+      (await user(userId)).request('POST', `/api/me/cards/${id}/${decision}`, { comment }),
+    press: async (userId, instanceId, decision, comment) =>
+      world.pressCard(userId, await world.openCard(userId, instanceId), decision, comment),
+    async notifications(instanceId) {
+      await world.untilSettled();
+      return world.api.list('/api/workflows/notifications', { instanceId });
     },
     async history(instanceId) {
       await world.untilSettled();

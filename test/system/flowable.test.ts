@@ -315,6 +315,164 @@ function approvals(world) {
   });
 }
 
+function changedForms(world) {
+  beforeAll(async () => {
+    for (const key of ['purchase', 'leave', 'contract']) {
+      await world.api.put(`/api/workflows/definitions/${key}`, { settings: { cardFields: ['amount'] } });
+    }
+  });
+  const set = (id, variables) => ({ action: 'set', id, variables });
+  const run = (...steps) => world.host.step('transaction', { steps });
+
+  async function eventsAfter(id, change) {
+    const { length } = await world.events(id);
+    await change();
+    return (await world.events(id)).slice(length);
+  }
+
+  /** `change` must set the amount to 99000. Gives its one event. */
+  async function expectNewCards(id, users, change) {
+    const old = await Promise.all(users.map((user) => world.openCard(user, id)));
+    const [history, notifications] = [await world.history(id), await world.notifications(id)];
+    expect(notifications).not.toEqual([]);
+    const events = await eventsAfter(id, change);
+    expect(events).toMatchObject([{ type: 'task.assigned', instance: { formData: { amount: 99000 } } }]);
+
+    for (const [index, user] of users.entries()) {
+      expect((await world.cards(user, id)).slice(0, 2)).toMatchObject([
+        { state: 'open', fields: [{ name: 'amount', value: '99000' }] },
+        { id: old[index].id, state: 'closed', ending: 'revised', fields: [{ name: 'amount', value: '25800' }] },
+      ]);
+      expect(await world.pressCard(user, old[index], 'approve')).toMatchObject({ status: 409 });
+    }
+    expect(await world.history(id)).toEqual(history);
+    expect(await world.notifications(id)).toEqual(notifications);
+    expect(await world.press(users[0], id, 'approve')).toMatchObject({ status: 200 });
+    return events[0];
+  }
+
+  it('replaces the card of a held task', async () => {
+    const id = await world.host.startPurchase();
+    const change = () => world.host.step('set', { id, user: 'mia', variables: { amount: 99000 } });
+    expect(await expectNewCards(id, ['mia'], change)).toMatchObject({ task: { assigneeId: 'mia' } });
+  });
+
+  it('replaces the cards of an unclaimed task, after updateField', async () => {
+    const { instanceId } = await world.host.purchaseAtFinance();
+    const change = () => world.host.call('updateField', { instanceId, fields: { amount: 99000 } });
+    const { task } = await expectNewCards(instanceId, ['fay', 'finn'], change);
+    expect(task).toMatchObject({ assigneeId: null, candidateIds: ['fay', 'finn'] });
+  });
+
+  it('replaces the card of a claimed task', async () => {
+    const { instanceId, taskId } = await world.host.purchaseAtFinance();
+    await world.host.step('claim', { id: taskId, user: 'fay' });
+    await expectNewCards(instanceId, ['fay'], () => run(set(instanceId, { amount: 99000 })));
+  });
+
+  async function transferredPurchase() {
+    const id = await world.host.startPurchase();
+    await world.host.step('assign', { id: await world.host.task(id, 'mia'), user: 'mia', value: 'tia' });
+    return id;
+  }
+
+  it('replaces the card of a transferred task', async () => {
+    const id = await transferredPurchase();
+    const history = await world.history(id);
+    await run(set(id, { amount: 99000 }));
+    expect(await world.cards('tia', id)).toMatchObject([
+      { state: 'open', fields: [{ name: 'amount', value: '99000' }] },
+      { state: 'closed', ending: 'revised' },
+    ]);
+    expect(await world.history(id)).toEqual(history);
+  });
+
+  // The bus does not count its notice of a transfer as the to-do, so it sends one now.
+  it.fails('does not notify the holder of a transferred task again', async () => {
+    const id = await transferredPurchase();
+    await expectNewCards(id, ['tia'], () => run(set(id, { amount: 99000 })));
+  });
+
+  it("replaces every signer's card with one event for two changes", async () => {
+    const id = await world.host.startPurchase();
+    await world.host.decide(id, 'mia', 'approved');
+    await expectNewCards(id, ['sam', 'sue'], () => run(set(id, { amount: 1 }), set(id, { amount: 99000, note: 'x' })));
+  });
+
+  it("replaces the cards of a called process's task", async () => {
+    const { host } = world;
+    const id = await host.step('start', { id: 'leave', variables: { amount: 25800 } });
+    await host.step('complete', { id: await host.task(id, 'fillIn') });
+    await expectNewCards(id, ['hana', '100234'], () => run(set(id, { amount: 99000 })));
+  });
+
+  it('publishes a new field and a removed one', async () => {
+    const id = await world.host.startPurchase();
+    const events = await eventsAfter(id, async () => {
+      await run(set(id, { note: 'urgent' }));
+      await run({ action: 'remove', id, value: 'amount' });
+    });
+    expect(events.map(({ instance }) => instance.formData)).toEqual([
+      { amount: 25800, note: 'urgent' },
+      { note: 'urgent' },
+    ]);
+  });
+
+  it('publishes nothing for the same values, or for what is no form data', async () => {
+    const { host } = world;
+    const id = await host.startPurchase({ address: { city: '上海', floor: 3 } });
+    const events = await eventsAfter(id, async () => {
+      await run(set(id, { amount: 25800, address: { floor: 3, city: '上海' } }));
+      await host.http.post('/steps', `{"action":"set","id":"${id}","variables":{"amount":25800.00}}`);
+      await run(set(id, { amount: 1 }), set(id, { amount: 25800 }));
+      await run(set(id, { password: 'secret', _switch: true, outcome: 'approved' }));
+      await host.step('setOnTask', { id: await host.task(id, 'mia'), variables: { amount: 1 } });
+    });
+    expect(events).toEqual([]);
+    const twice = async () => {
+      for (const _time of [1, 2]) await host.step('setJavaValues', { id });
+    };
+    expect(await eventsAfter(id, twice)).toHaveLength(1);
+  });
+
+  it("publishes nothing while only the initiator has a task, or at the instance's end or after it", async () => {
+    const { host } = world;
+    const id = await host.startPurchase();
+    await host.decide(id, 'mia', 'returned');
+    expect(await eventsAfter(id, () => run(set(id, { amount: 1 })))).toEqual([]);
+
+    const ending = await host.startPurchase();
+    const events = await eventsAfter(ending, async () => {
+      await run(set(ending, { amount: 1 }), { action: 'cancel', id: ending });
+      await expect(run(set(ending, { amount: 2 }))).rejects.toThrow(/doesn't exist/);
+    });
+    expect(outline(events)).toEqual(['task.skipped manager mia', 'node.left manager', 'instance.withdrawn']);
+  });
+
+  it("adds an event only if the command's others lack the new form", async () => {
+    const { instanceId: id, taskId } = await world.host.purchaseAtFinance();
+    const amountsAfter = async (...steps) =>
+      (await eventsAfter(id, () => run(...steps))).map(({ instance }) => instance.formData.amount);
+    expect(await amountsAfter(set(id, { amount: 1 }), { action: 'addGroup', id: taskId, value: 'none' })).toEqual([1]);
+    expect(await amountsAfter(set(id, { amount: 2 }), { action: 'claim', id: taskId, user: 'fay' })).toEqual([2]);
+    expect(await amountsAfter({ action: 'unclaim', id: taskId }, set(id, { amount: 3 }))).toEqual([2, 3]);
+    expect(await world.openCard('finn', id)).toMatchObject({ fields: [{ name: 'amount', value: '3' }] });
+  });
+
+  it('fails a decision that was under way when the form changed', async () => {
+    const { host } = world;
+    const id = await host.step('start', { id: 'contract', variables: { amount: 25800, outcome: 'approved' } });
+    const decision = run({ action: 'complete', id: await host.task(id, 'tom') }, { action: 'hold' }).catch(String);
+    await until(() => host.step('isHolding'));
+    await run(set(id, { amount: 99000 })).finally(() => host.step('release'));
+
+    expect(await decision).toMatch(/OptimisticLocking/);
+    for (const user of ['lee', 'tom']) {
+      expect(await world.openCard(user, id)).toMatchObject({ fields: [{ name: 'amount', value: '99000' }] });
+    }
+  });
+}
+
 function outbox(world) {
   it('publishes nothing from a transaction that rolls back', async () => {
     const { host, gateway } = world;
@@ -571,6 +729,7 @@ function hostPort(world) {
 function onDatabase(database) {
   const world = useFlowable(database);
   describe('approvals', () => approvals(world));
+  describe('a changed form', () => changedForms(world));
   describe('the outbox', () => outbox(world));
   describe('the host port', () => hostPort(world));
   return world;

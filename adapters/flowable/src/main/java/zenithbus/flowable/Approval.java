@@ -1,5 +1,6 @@
 package zenithbus.flowable;
 
+import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
@@ -111,6 +112,20 @@ record Approval(Options options, ExecutionEntity process) {
     return users;
   }
 
+  /** With those of the processes that it calls. Unlike a task query, this sees what the command has yet to flush. */
+  List<TaskEntity> openTasks() {
+    return tasksUnder(process);
+  }
+
+  private static List<TaskEntity> tasksUnder(ExecutionEntity execution) {
+    List<TaskEntity> tasks =
+        new ArrayList<>(CommandContextUtil.getTaskService().findTasksByExecutionId(execution.getId()));
+    tasks.removeIf(task -> task.isDeleted() || task.getTaskDefinitionKey() == null);
+    for (ExecutionEntity child : execution.getExecutions()) tasks.addAll(tasksUnder(child));
+    if (execution.getSubProcessInstance() != null) tasks.addAll(tasksUnder(execution.getSubProcessInstance()));
+    return tasks;
+  }
+
   boolean isRevision(TaskEntity task) {
     Process model = ProcessDefinitionUtil.getProcess(task.getProcessDefinitionId());
     return model.getFlowElement(task.getTaskDefinitionKey(), true) instanceof UserTask node
@@ -130,7 +145,7 @@ record Approval(Options options, ExecutionEntity process) {
   }
 
   /** Only the instance's own variables. Multi-instance counters and task variables live in narrower scopes. */
-  private Map<String, Object> formData() {
+  Map<String, Object> formData() {
     Map<String, Object> form = new TreeMap<>();
     ProcessDefinition definition = definition();
     process.getVariableInstancesLocal().forEach((name, variable) -> {

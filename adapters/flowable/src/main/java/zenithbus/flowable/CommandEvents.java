@@ -32,6 +32,12 @@ final class CommandEvents implements CommandContextCloseListener {
     byInstance.computeIfAbsent(approval.id(), id -> new ArrayList<>()).add(0, draft);
   }
 
+  /** The instance's latest event in this command, or null. */
+  Draft lastOf(Approval approval) {
+    List<Draft> drafts = byInstance.get(approval.id());
+    return drafts == null ? null : drafts.get(drafts.size() - 1);
+  }
+
   /** Runs once the engine has done the command's work. */
   void atEnd(Runnable step) {
     lastSteps.add(step);

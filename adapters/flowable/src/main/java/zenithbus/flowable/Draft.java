@@ -25,4 +25,8 @@ record Draft(String type, Map<String, Object> event, Outcome ending) {
     Draft draft = of(approval, "instance." + outcome.word(), actor, "comment", comment);
     return new Draft(draft.type, draft.event, outcome);
   }
+
+  String formHash() {
+    return Hashes.ofForm(Json.asObject(event.get("instance")).get("formData"));
+  }
 }

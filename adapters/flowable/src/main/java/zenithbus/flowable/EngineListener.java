@@ -12,6 +12,7 @@ import org.flowable.engine.impl.persistence.entity.ExecutionEntity;
 import org.flowable.identitylink.api.IdentityLinkType;
 import org.flowable.identitylink.service.impl.persistence.entity.IdentityLinkEntity;
 import org.flowable.task.service.impl.persistence.entity.TaskEntity;
+import org.flowable.variable.api.event.FlowableVariableEvent;
 
 /** Hands the engine's events to the translator of the command that caused them. */
 final class EngineListener extends AbstractFlowableEventListener {
@@ -52,6 +53,9 @@ final class EngineListener extends AbstractFlowableEventListener {
       case TASK_CREATED -> translator().taskCreated((TaskEntity) entity);
       case TASK_ASSIGNED -> translator().taskAssigned((TaskEntity) entity);
       case TASK_COMPLETED -> translator().taskCompleted((TaskEntity) entity);
+      case VARIABLE_CREATED, VARIABLE_UPDATED, VARIABLE_DELETED -> {
+        if (event instanceof FlowableVariableEvent variable) variableChanged(variable);
+      }
       case ENTITY_CREATED -> {
         if (entity instanceof IdentityLinkEntity link) linkChanged(link);
       }
@@ -63,6 +67,14 @@ final class EngineListener extends AbstractFlowableEventListener {
         }
       }
       default -> {}
+    }
+  }
+
+  /** A variable of a task or of a narrower execution is no form data. */
+  private void variableChanged(FlowableVariableEvent variable) {
+    String id = variable.getProcessInstanceId();
+    if (id != null && id.equals(variable.getExecutionId()) && variable.getTaskId() == null) {
+      translator().variableChanged(id, variable.getVariableName());
     }
   }
 

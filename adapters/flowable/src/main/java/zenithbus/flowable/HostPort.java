@@ -2,10 +2,7 @@ package zenithbus.flowable;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import java.security.MessageDigest;
-import java.security.NoSuchAlgorithmException;
 import java.util.Arrays;
-import java.util.HexFormat;
 import java.util.Map;
 import java.util.Objects;
 import org.flowable.common.engine.api.FlowableOptimisticLockingException;
@@ -92,11 +89,7 @@ final class HostPort {
 
   /** Fixed in length, and alike under every collation. */
   private static String hashOf(String... parts) {
-    try {
-      return HexFormat.of().formatHex(MessageDigest.getInstance("SHA-256").digest(Json.write(Arrays.asList(parts))));
-    } catch (NoSuchAlgorithmException error) {
-      throw new IllegalStateException("This Java runtime lacks SHA-256", error);
-    }
+    return Hashes.of(Arrays.asList(parts));
   }
 
   private static ZenithBus.Reply failure(int status, String message) {

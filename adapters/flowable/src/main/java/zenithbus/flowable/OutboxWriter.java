@@ -26,6 +26,7 @@ final class OutboxWriter {
 
     Phase phase = before;
     boolean hasEnded = false;
+    Draft last = null;
     for (Draft draft : drafts) {
       boolean isStart = hasJustStarted && draft == drafts.get(0);
       if (draft.ending() != null) {
@@ -41,9 +42,14 @@ final class OutboxWriter {
         phase = Phase.IN_REVIEW;
       }
       insert(queries, instanceId, draft, hasEnded ? draft.ending().word() : phase.status(), ++occurredMs);
+      last = draft;
     }
-    if (hasEnded) queries.deleteInstance(instanceId);
-    else if (phase != before) queries.setPhase(instanceId, phase);
+    if (hasEnded) {
+      queries.deleteInstance(instanceId);
+      return;
+    }
+    if (phase != before) queries.setPhase(instanceId, phase);
+    if (last != null) queries.setFormHash(instanceId, last.formHash());
   }
 
   /** For an instance that was running before the adapter was installed. */

@@ -33,6 +33,13 @@ interface Queries {
   @Update("update ${prefix}ZENITH_INSTANCE set PHASE = #{phase} where INSTANCE_ID = #{id}")
   void setPhase(@Param("id") String id, @Param("phase") Phase phase);
 
+  /** Of the form in the instance's last event. Null before its first. */
+  @Select("select FORM_HASH from ${prefix}ZENITH_INSTANCE where INSTANCE_ID = #{id}")
+  String readFormHash(String id);
+
+  @Update("update ${prefix}ZENITH_INSTANCE set FORM_HASH = #{hash} where INSTANCE_ID = #{id}")
+  void setFormHash(@Param("id") String id, @Param("hash") String hash);
+
   @Delete("delete from ${prefix}ZENITH_INSTANCE where INSTANCE_ID = #{id}")
   void deleteInstance(String id);
 

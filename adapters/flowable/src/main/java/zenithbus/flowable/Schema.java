@@ -27,7 +27,7 @@ final class Schema {
       new Table(
           "ZENITH_INSTANCE",
           "create table {table} (INSTANCE_ID varchar(64) not null primary key, LAST_MS {long} not null,"
-              + " PHASE varchar(16) not null)"),
+              + " PHASE varchar(16) not null, FORM_HASH varchar(64))"),
       new Table(
           "ZENITH_OPERATION",
           "create table {table} (KEY_HASH varchar(64) not null primary key, DONE_MS {long} not null,"

@@ -1,7 +1,9 @@
 package zenithbus.flowable;
 
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
@@ -29,6 +31,8 @@ final class Translator {
   /** By task id: the assignee, or null, as last published in this command. */
   private final Map<String, String> holders = new HashMap<>();
   private final Set<String> changedCandidates = new HashSet<>();
+  /** By process instance id: the names of the variables that were set or removed. */
+  private final Map<String, Set<String>> changedVariables = new HashMap<>();
   /** The engine reports some ends twice, and deletes a task that it has completed. */
   private final Set<String> ended = new HashSet<>();
   private final Set<Visit> left = new HashSet<>();
@@ -122,6 +126,12 @@ final class Translator {
     });
   }
 
+  /** One event for all the variables that a command changes. */
+  void variableChanged(String processInstanceId, String name) {
+    if (!changedVariables.containsKey(processInstanceId)) events.atEnd(() -> publishForm(processInstanceId));
+    changedVariables.computeIfAbsent(processInstanceId, id -> new HashSet<>()).add(name);
+  }
+
   void taskCompleted(TaskEntity task) {
     Approval approval = approvalOf(task);
     if (approval == null || !ended.add(task.getId())) return;
@@ -155,6 +165,34 @@ final class Translator {
     // A return by changing the activity state completes no task, so its reason is on one that it deletes.
     String comment = currentUser() == null ? null : Comments.latest(context, task, currentUser());
     if (comment != null) verdicts.putIfAbsent(approval.id(), new Verdict(currentUser(), comment));
+  }
+
+  /** The bus has no event for a changed form, so this repeats who has a task, which brings the instance along. */
+  private void publishForm(String id) {
+    Approval approval = ended.contains(id) ? null : approvalWithId(id);
+    if (approval == null || approval.process().isDeleted() || !hasUnpublishedForm(approval)) return;
+    List<TaskEntity> tasks = approval.openTasks();
+    // A return has closed the cards, and naming a task on a parallel branch would open one again.
+    if (tasks.stream().anyMatch(approval::isRevision) && Store.queries(context).readPhase(id) == Phase.RETURNED) return;
+    // A held task first, since a group's members may have changed.
+    TaskEntity named = tasks.stream()
+        .filter(task -> !approval.isRevision(task))
+        .min(Comparator.comparing((TaskEntity task) -> Approval.assigneeOf(task) == null)
+            .thenComparing(TaskEntity::getId))
+        .orElse(null);
+    if (named == null) return;
+    // Makes a simultaneous claim or decision conflict. Otherwise the later event would undo the earlier on the bus.
+    tasks.forEach(TaskEntity::forceUpdate);
+    addPending(approval, "task.assigned", named, null, null);
+  }
+
+  /** The engine also reports a variable that is set to the value it had, and never gives the former value. */
+  private boolean hasUnpublishedForm(Approval approval) {
+    Set<String> names = changedVariables.get(approval.id());
+    if (names.stream().noneMatch(name -> Approval.isFormField(options, approval.definition(), name))) return false;
+    Draft last = events.lastOf(approval);
+    String published = last == null ? Store.queries(context).readFormHash(approval.id()) : last.formHash();
+    return !Hashes.ofForm(approval.formData()).equals(published);
   }
 
   private void addPending(Approval approval, String type, TaskEntity task, String actor, String comment) {

@@ -94,9 +94,12 @@ final class Steps {
       }
       case "suspend" -> runtime.suspendProcessInstanceById(id);
       case "set" -> runtime.setVariables(id, step.variables());
+      case "setOnTask" -> tasks.setVariablesLocal(id, step.variables());
+      case "remove" -> runtime.removeVariable(id, step.value());
       case "setJavaValues" -> runtime.setVariables(id, javaValues());
       case "setClock" -> engine.getProcessEngineConfiguration().getClock()
           .setCurrentTime(step.value() == null ? null : new Date(Long.parseLong(step.value())));
+      case "hold" -> commits.acquireUninterruptibly();
       case "release" -> commits.release();
       default -> throw new IllegalArgumentException("No such action: " + step.action());
     }
