@@ -4,11 +4,19 @@ import { t } from './language.ts';
 const CONNECTION_LOST = t('The connection was cut', '连接中断');
 const NO_ADDRESS = t('The name does not resolve', '域名无法解析');
 const EARLIER_EVENT = t('Waiting for an earlier event', '等待更早的事件');
+const CERTIFICATE_REFUSED = t(
+  'The server refused the client certificate, or wants one',
+  '对方拒绝了客户端证书，或要求提供证书',
+);
 const TIMED_OUT = t('No answer in time', '请求超时');
 
 export const CAUSES: Record<string, string> = {
   timeout: TIMED_OUT,
   UND_ERR_CONNECT_TIMEOUT: TIMED_OUT,
+  no_token: t('No access token could be had', '未能获取访问令牌'),
+  handshake_ended: CERTIFICATE_REFUSED,
+  name_not_resolved: NO_ADDRESS,
+  proxy_unreachable: t('The proxy cannot be reached', '无法连接代理'),
   ECONNREFUSED: t('The connection was refused', '连接被拒绝'),
   ECONNRESET: CONNECTION_LOST,
   UND_ERR_SOCKET: CONNECTION_LOST,
@@ -70,9 +78,12 @@ export const CAUSES: Record<string, string> = {
 };
 
 export function causeOf(code: string): string {
-  const [, source, detail] = /^(http|smtp|vendor)_(.*)$/.exec(code) ?? [];
+  const [, source, detail] = /^(http|smtp|vendor|proxy)_(.*)$/.exec(code) ?? [];
+  if (CAUSES[code]) return CAUSES[code];
+  if (/^ERR_SSL_.*_ALERT_.*(CERTIFICATE|UNKNOWN_CA)/.test(code)) return CERTIFICATE_REFUSED;
+  if (source === 'proxy') return t(`The proxy answered ${detail}`, `代理返回 ${detail}`);
   if (source === 'http') return t(`The receiver answered HTTP ${detail}`, `对方返回 HTTP ${detail}`);
   if (source === 'smtp') return t(`The mail server answered ${detail}`, `邮件服务器返回 ${detail}`);
   if (source === 'vendor') return t(`The provider answered ${detail}`, `服务商返回 ${detail}`);
-  return CAUSES[code] ?? t(`The request failed (${code})`, `请求失败（${code}）`);
+  return t(`The request failed (${code})`, `请求失败（${code}）`);
 }

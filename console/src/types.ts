@@ -4,7 +4,7 @@ import type { auditEntry } from '../../src/access/audit.ts';
 import type { apiKey } from '../../src/access/keys.ts';
 import type { whoAmI } from '../../src/access/routes.ts';
 import type { alertView } from '../../src/alerts/rules.ts';
-import type { runView } from '../../src/automations/run-routes.ts';
+import type { runDetail, runView } from '../../src/automations/run-routes.ts';
 import type { automationView } from '../../src/automations/schema.ts';
 import type { dailyStats, invocation } from '../../src/connectors/invocations.ts';
 import type { connectorView } from '../../src/connectors/schema.ts';
@@ -25,6 +25,7 @@ import type { recipientView } from '../../src/subscribers/notifications/recipien
 import type { smsTemplateView } from '../../src/subscribers/notifications/sms-templates.ts';
 import type { deliveryDetail, deliveryRecord } from '../../src/subscriptions/deliveries/records.ts';
 import type { seriesPoint } from '../../src/subscriptions/deliveries/series.ts';
+import type { previewResult } from '../../src/subscriptions/preview.ts';
 import type { revealedSecret } from '../../src/subscriptions/routes.ts';
 import type { subscriptionView } from '../../src/subscriptions/schema.ts';
 
@@ -66,9 +67,11 @@ export type LogEntry = z.output<typeof logEntry>;
 export type Me = z.output<typeof whoAmI>;
 export type Policy = z.output<typeof policyView>;
 export type Preferences = z.output<typeof preferences>;
+export type Preview = z.output<typeof previewResult>;
 export type Recipient = z.output<typeof recipientView>;
 export type RevealedSecret = z.output<typeof revealedSecret>;
 export type Run = z.output<typeof runView>;
+export type RunDetail = z.output<typeof runDetail>;
 export type RuntimeStatus = z.output<typeof runtimeStatus>;
 export type SeriesPoint = z.output<typeof seriesPoint>;
 export type SmsTemplate = z.output<typeof smsTemplateView>;

@@ -57,6 +57,8 @@ const fields = rules.extend({
   type,
   config: z.record(z.string(), z.unknown()),
   credentials: z.record(z.string(), z.string().nullable()).nullable(),
+  /** Keeps none of the stored credentials. */
+  replaceCredentials: z.boolean(),
 });
 
 export const connectorChange = editable(fields.partial(), connectorView);

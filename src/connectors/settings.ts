@@ -33,7 +33,10 @@ export function mergeSettings(
   stored: Connector | undefined,
 ): ConnectorSettings {
   // A blank credential keeps the stored one. Null in place of them all removes them.
-  const kept = change.credentials === null ? {} : ((stored?.credentials ?? {}) as Record<string, string>);
+  const kept =
+    change.credentials === null || change.replaceCredentials
+      ? {}
+      : ((stored?.credentials ?? {}) as Record<string, string>);
   const given = Object.fromEntries(Object.entries(change.credentials ?? {}).filter(([, value]) => value?.trim()));
   for (const [name, value] of Object.entries(given)) checkNotMasked(`credentials.${name}`, value ?? '');
   const check = (credentials: object): { config: Record<string, unknown>; credentials: Record<string, string> } =>

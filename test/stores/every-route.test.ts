@@ -77,7 +77,10 @@ describeStore('every route in the OpenAPI document', () => {
       if (path.includes('{')) expect(reply.status, name).toBe(body?.tenantId ? 403 : 404);
       else if (method === 'GET') expect([200, 403], name).toContain(reply.status);
       else if (path.startsWith('/api/me/')) expect(reply.status, name).toBe(200);
-      else expect(reply.status === 403 || reply.data?.count === 0, `${name}: ${reply.text}`).toBe(true);
+      else
+        expect(reply.status === 403 || (reply.data?.count ?? reply.data?.tried) === 0, `${name}: ${reply.text}`).toBe(
+          true,
+        );
     }
     expect(await owner.total('/api/access/audit')).toBe(auditBefore);
 

@@ -71,6 +71,7 @@ export async function createOneOfEverything(api, user) {
       '/resolve': { note: 'n' },
       '/connectors': { name: 'n', code: 'n', type: 'http', config: { baseUrl: server.url }, tenantId },
       '/event-subscriptions': { name: 'n', events: ['task.approved'], url: server.url, tenantId },
+      '/preview': { events: ['task.approved'], tenantId },
       '/bot-routes': { name: 'n', connectorId: bot.id, events: ['node.left'], tenantId },
       '/recipients': [{ userId: MARK, tenantId }],
       '/recipients/{userId}': { tenantId },

@@ -387,8 +387,7 @@ function changedForms(world) {
     expect(await world.history(id)).toEqual(history);
   });
 
-  // The bus does not count its notice of a transfer as the to-do, so it sends one now.
-  it.fails('does not notify the holder of a transferred task again', async () => {
+  it('does not notify the holder of a transferred task again', async () => {
     const id = await transferredPurchase();
     await expectNewCards(id, ['tia'], () => run(set(id, { amount: 99000 })));
   });

@@ -9,14 +9,20 @@ import { type ControlProps, OptionalSelect } from './inputs.tsx';
 
 export const HTTP_CONNECTORS: ConnectorTypeName[] = ['http', 'webhook'];
 
+export const BROKER_CONNECTORS = ['rabbitmq', 'kafka'] as unknown as ConnectorTypeName[];
+
 export const BOT_CONNECTORS = Object.keys(BOT_NAMES) as BotName[];
 
 function useConnectors(): Connector[] {
   return useChoices(PATHS.connectors, 'workflow:connector:view');
 }
 
+export function useConnector(id: number | null | undefined): Connector | undefined {
+  return useConnectors().find((connector) => connector.id === id);
+}
+
 export function ConnectorName({ id }: { id: number }): ReactNode {
-  return useConnectors().find((connector) => connector.id === id)?.name ?? `#${id}`;
+  return useConnector(id)?.name ?? `#${id}`;
 }
 
 export function ConnectorSelect({

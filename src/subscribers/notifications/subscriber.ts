@@ -113,8 +113,15 @@ function noticesOf(event: DispatchedEvent): Notice[] {
   if (resultOf(event) && instance) notices.push(notice('result', instance.initiatorId, seq));
   if (!task) return notices;
 
-  if (type === 'task.urged' || type === 'task.transferred') {
-    notices.push(...holders.map(([userId]) => notice(type === 'task.urged' ? 'urge' : 'transfer', userId, seq)));
+  if (type === 'task.urged') {
+    notices.push(...holders.map(([userId]) => notice('urge', userId, seq)));
+  } else if (type === 'task.transferred') {
+    for (const [userId, offerSeq] of holders) {
+      // It takes the key of the to-do for its offer, so that a task.assigned after it tells nobody again.
+      const { key } =
+        offerSeq === seq ? notice('todo', userId, keyOf(task.taskId, seq)) : notice('transfer', userId, seq);
+      notices.push({ ...notice('transfer', userId, seq), key });
+    }
   } else if (isCopyTask(event)) {
     const copied = task.assigneeId ? [task.assigneeId] : holders.map(([userId]) => userId);
     if (type === 'task.created')

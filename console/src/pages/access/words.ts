@@ -42,6 +42,7 @@ export const VERBS = {
   pause: t('Pause', '暂停'),
   resume: t('Resume', '恢复'),
   secret: t('Reveal secrets', '查看密钥'),
+  pull: t('Read feeds', '拉取事件'),
   viewSecret: t('Reveal the secret', '查看密钥'),
   rotateSecret: t('Rotate the secret', '轮换密钥'),
   export: t('Export', '导出'),

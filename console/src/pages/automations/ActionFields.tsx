@@ -8,6 +8,7 @@ import { ConnectorSelect, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
 import { DefinitionInput } from '../../parts/definitions.tsx';
 import { Field } from '../../parts/fields.tsx';
 import { Choice, type ControlProps, Pairs } from '../../parts/inputs.tsx';
+import { OutcomeFields, TemplateHelp } from '../../parts/requests.tsx';
 import type { RuleAction } from '../../types.ts';
 import { HEADERS } from '../../words.ts';
 
@@ -47,6 +48,8 @@ export function ActionFields({ type, index }: { type: RuleAction['type']; index:
           >
             <Body />
           </Field>
+          <TemplateHelp />
+          <OutcomeFields under={[index]} />
         </>
       );
     case 'sendMessage':

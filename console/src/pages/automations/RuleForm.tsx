@@ -19,7 +19,15 @@ export const TRIGGERS: Record<Automation['trigger'], string> = {
   withdrawn: t('When it is withdrawn', '撤回时'),
 };
 
-const VARIABLES = ['title', 'instanceId', 'status', 'initiator', 'initiatorId', t('formData.field', 'formData.字段名')];
+const VARIABLES = [
+  'title',
+  'instanceId',
+  'serialNo',
+  'status',
+  'initiator',
+  'initiatorId',
+  t('formData.field', 'formData.字段名'),
+];
 
 const NEW_ACTIONS: Record<RuleAction['type'], object> = {
   webhook: { method: 'POST' },

@@ -1,17 +1,22 @@
+import { Modal } from 'antd';
 import type { ReactNode } from 'react';
 import { useFilters } from '../../address.ts';
-import { call, PATHS } from '../../api.ts';
+import { call, PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ACTIONS, type Action, RowActions } from '../../parts/actions.tsx';
+import { Json } from '../../parts/code.tsx';
 import { TwoLines } from '../../parts/display.tsx';
 import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
-import type { Run } from '../../types.ts';
+import { Loaded } from '../../parts/Loaded.tsx';
+import { useDialog } from '../../parts/useDialog.ts';
+import type { Run, RunDetail } from '../../types.ts';
 import { ACTION_TYPES, JOB_STATUSES, wordFor } from '../../words.ts';
 import { JOB_COLUMNS } from '../jobs/columns.tsx';
 
 export function Runs(): ReactNode {
   const filters = useFilters();
+  const [dialog, open] = useDialog();
   const retry = (run: Run): Action | false =>
     run.status === 'dead' && {
       label: t('Retry', '重试'),
@@ -21,38 +26,59 @@ export function Runs(): ReactNode {
         t('It may have taken effect. Settle it under “Needs attention”.', '可能已经生效，请到“待处理”中核实后处理。'),
       run: () => call('POST', `${PATHS.automations}/runs/${run.id}/retry`),
     };
+  const showBody = (run: Run): Action | false =>
+    run.actionType === 'webhook' && {
+      label: t('Body', '请求体'),
+      needs: 'workflow:event:view',
+      run: () => open((close) => <BodyModal run={run} onClose={close} />),
+    };
   const started = ({ targetInstanceId: id }: Run): string | false =>
     id !== null && t(`Started instance ${id}`, `已发起实例 ${id}`);
   return (
-    <ListTable<Run>
-      path={`${PATHS.automations}/runs`}
-      filters={filters}
-      query={filters.pick('automationId', 'instanceId', 'status')}
-      empty={t('No rule has run yet.', '还没有执行记录。')}
-      toolbar={
-        <>
-          <ChoiceFilter filters={filters} name="status" label={t('Status', '状态')} words={JOB_STATUSES} />
-          <TextFilter filters={filters} name="instanceId" label={t('Instance id', '实例 ID')} width={120} />
-          <TextFilter filters={filters} name="automationId" label={t('Rule id', '规则 ID')} width={120} />
-        </>
-      }
-      columns={[
-        JOB_COLUMNS.id,
-        [t('Rule', '规则'), (run) => run.automationName],
-        [
-          t('Action', '动作'),
-          (run) => (
-            <TwoLines
-              below={started(run)}
-            >{`${run.actionIndex + 1}. ${wordFor(ACTION_TYPES, run.actionType)}`}</TwoLines>
-          ),
-        ],
-        JOB_COLUMNS.event,
-        JOB_COLUMNS.status,
-        JOB_COLUMNS.cause,
-        JOB_COLUMNS.created,
-        [ACTIONS, (run) => <RowActions actions={[retry(run)]} />],
-      ]}
-    />
+    <>
+      <ListTable<Run>
+        path={`${PATHS.automations}/runs`}
+        filters={filters}
+        query={filters.pick('automationId', 'instanceId', 'status')}
+        empty={t('No rule has run yet.', '还没有执行记录。')}
+        toolbar={
+          <>
+            <ChoiceFilter filters={filters} name="status" label={t('Status', '状态')} words={JOB_STATUSES} />
+            <TextFilter filters={filters} name="instanceId" label={t('Instance id', '实例 ID')} width={120} />
+            <TextFilter filters={filters} name="automationId" label={t('Rule id', '规则 ID')} width={120} />
+          </>
+        }
+        columns={[
+          JOB_COLUMNS.id,
+          [t('Rule', '规则'), (run) => run.automationName],
+          [
+            t('Action', '动作'),
+            (run) => (
+              <TwoLines
+                below={started(run)}
+              >{`${run.actionIndex + 1}. ${wordFor(ACTION_TYPES, run.actionType)}`}</TwoLines>
+            ),
+          ],
+          JOB_COLUMNS.event,
+          JOB_COLUMNS.status,
+          JOB_COLUMNS.cause,
+          JOB_COLUMNS.created,
+          [ACTIONS, (run) => <RowActions actions={[retry(run), showBody(run)]} />],
+        ]}
+      />
+      {dialog}
+    </>
+  );
+}
+
+function BodyModal({ run, onClose }: { run: Run; onClose(): void }): ReactNode {
+  const detail = useApi<RunDetail>(`${PATHS.automations}/runs/${run.id}`, {}, { live: false });
+  const none = t('No template has been rendered for this run.', '本次执行没有渲染过请求体模板。');
+  return (
+    <Modal open width={720} title={t('The body that was sent', '已发送的请求体')} footer={null} onCancel={onClose}>
+      <Loaded query={detail}>
+        {({ requestBody }) => (requestBody === null ? none : <Json value={requestBody} />)}
+      </Loaded>
+    </Modal>
   );
 }

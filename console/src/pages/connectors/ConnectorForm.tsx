@@ -38,6 +38,15 @@ export function ConnectorForm({ connector, onClose }: { connector?: Connector; o
         <Field name="code" label={t('Code', '编码')} required />
       </div>
       <TypeFields hasCredentials={connector?.hasCredentials === true} />
+      {connector?.hasCredentials && (
+        <SwitchField
+          name="replaceCredentials"
+          label={t(
+            'Remove the stored credentials, and keep only those entered above',
+            '清除已保存的凭据，只保留上面填写的',
+          )}
+        />
+      )}
       <StatusField extra={t('While it is disabled, its work waits.', '停用期间，相关作业会等待。')} />
       {useMe().platform && <SwitchField name="shared" label={t('Share with tenants', '共享给租户')} />}
       <Collapse

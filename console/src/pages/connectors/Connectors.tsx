@@ -2,7 +2,7 @@ import { PlusOutlined } from '@ant-design/icons';
 import type { ReactNode } from 'react';
 import { useFilters } from '../../address.ts';
 import { call, PATHS } from '../../api.ts';
-import { NOTHING } from '../../format.ts';
+import { formatTime, NOTHING } from '../../format.ts';
 import { t } from '../../language.ts';
 import { ACTIONS, type Action, ActionButton, deleteAction, RowActions } from '../../parts/actions.tsx';
 import { Heading, TwoLines } from '../../parts/display.tsx';
@@ -21,6 +21,8 @@ const BREAKER = {
   open: t('Holding calls after failures', '已熔断'),
   halfOpen: t('About to try again', '即将试探恢复'),
 };
+
+const certificateEnds = (time: string): string => t(`Certificate until ${time}`, `证书有效期至 ${time}`);
 
 export function Connectors(): ReactNode {
   const filters = useFilters();
@@ -101,19 +103,22 @@ export function Connectors(): ReactNode {
             [
               t('Type', '类型'),
               ({ type, config }) => (
-                <TwoLines below={String(config.baseUrl ?? config.host ?? config.provider ?? '')}>
+                <TwoLines below={String(config.baseUrl ?? config.host ?? config.brokers ?? config.provider ?? '')}>
                   {wordFor(CONNECTOR_TYPES, type)}
                 </TwoLines>
               ),
             ],
             [
               t('Status', '状态'),
-              ({ status, breakerState }) =>
-                status === 'enabled' && breakerState !== 'closed' ? (
-                  <Status tone="warn">{BREAKER[breakerState]}</Status>
-                ) : (
-                  <OnOff on={status === 'enabled'} />
-                ),
+              ({ status, breakerState, certExpiresAt }) => (
+                <TwoLines below={certExpiresAt && certificateEnds(formatTime(certExpiresAt))}>
+                  {status === 'enabled' && breakerState !== 'closed' ? (
+                    <Status tone="warn">{BREAKER[breakerState]}</Status>
+                  ) : (
+                    <OnOff on={status === 'enabled'} />
+                  )}
+                </TwoLines>
+              ),
             ],
             [
               t('Rate limit', '限流'),

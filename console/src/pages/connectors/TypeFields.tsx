@@ -1,5 +1,5 @@
 // The fields that depend on a connector's type.
-import { Form, InputNumber } from 'antd';
+import { Collapse, Form, Input, InputNumber } from 'antd';
 import type { ReactElement, ReactNode } from 'react';
 import { BOT_NAMES } from '../../../../src/connectors/bots/names.ts';
 import { t } from '../../language.ts';
@@ -8,8 +8,10 @@ import { Choice, Pairs, SecretInput } from '../../parts/inputs.tsx';
 import type { ConnectorTypeName } from '../../types.ts';
 import { HEADERS } from '../../words.ts';
 
-const AUTH_TYPES = { none: t('None', '无'), bearer: 'Bearer', basic: 'Basic', apiKey: 'API Key' };
+const AUTH_TYPES = { none: t('None', '无'), bearer: 'Bearer', basic: 'Basic', apiKey: 'API Key', oauth2: 'OAuth2' };
+const CLIENT_AUTHS = { basic: t('In a Basic header', 'Basic 请求头'), body: t('In the body', '请求体') };
 const PROVIDERS = { aliyun: t('Aliyun', '阿里云'), tencent: t('Tencent Cloud', '腾讯云'), twilio: 'Twilio' };
+const CERTIFICATE = '-----BEGIN CERTIFICATE-----';
 const SIGN_NAME = t('Signature name', '短信签名');
 const USER_NAME = t('User name', '用户名');
 const PASSWORD = t('Password', '密码');
@@ -23,10 +25,14 @@ export function TypeFields({ hasCredentials }: { hasCredentials: boolean }): Rea
       {control}
     </Field>
   );
-  const credential = (name: string, label: string): ReactNode => (
+  const kept = hasCredentials ? t('Blank keeps the present one', '留空表示不修改') : undefined;
+  const credential = (name: string, label: string, control = <SecretInput placeholder={kept} />): ReactNode => (
     <Field key={name} name={['credentials', name]} label={label}>
-      <SecretInput placeholder={hasCredentials ? t('Blank keeps the present one', '留空表示不修改') : undefined} />
+      {control}
     </Field>
+  );
+  const pem = (placeholder: string): ReactElement => (
+    <Input.TextArea className="mono" rows={3} autoComplete="off" spellCheck={false} placeholder={placeholder} />
   );
 
   if (type === 'http' || type === 'webhook') {
@@ -41,9 +47,38 @@ export function TypeFields({ hasCredentials }: { hasCredentials: boolean }): Rea
             credential('apiKey', 'API Key'),
             setting('apiKeyHeader', t('Header, if not X-API-Key', '请求头（默认 X-API-Key）'), undefined, false),
           ]}
+          {authType === 'oauth2' && [
+            setting('tokenUrl', t('Token URL', '令牌地址')),
+            setting('clientId', 'Client ID'),
+            credential('clientSecret', 'Client Secret'),
+            setting('scope', 'Scope', undefined, false),
+            setting('audience', 'Audience', undefined, false),
+            setting(
+              'clientAuth',
+              t('Send the secret', '密钥传递方式'),
+              <Choice words={CLIENT_AUTHS} placeholder={CLIENT_AUTHS.basic} />,
+              false,
+            ),
+          ]}
         </div>
         {setting('headers', HEADERS.label, <Pairs add={HEADERS.add} />, false)}
         {setting('query', t('Query parameters', '查询参数'), <Pairs add={t('Add a parameter', '添加参数')} />, false)}
+        <Collapse
+          size="small"
+          style={{ marginBottom: 16 }}
+          items={[
+            {
+              key: 'tls',
+              label: t('Private authority and client certificate', '私有 CA 与客户端证书'),
+              forceRender: true,
+              children: [
+                setting('caCert', t("The authority's certificate", 'CA 证书'), pem(CERTIFICATE), false),
+                credential('clientCert', t('Client certificate', '客户端证书'), pem(kept ?? CERTIFICATE)),
+                credential('clientKey', t('Its private key', '客户端私钥'), pem(kept ?? '-----BEGIN PRIVATE KEY-----')),
+              ],
+            },
+          ]}
+        />
       </>
     );
   }

@@ -15,6 +15,7 @@ import { useCan } from '../../session.ts';
 import type { Subscription } from '../../types.ts';
 import { BackfillModal } from './BackfillModal.tsx';
 import { DELIVERY_FILTERS, DeliveryDrawer } from './DeliveryDrawer.tsx';
+import { FeedModal } from './FeedModal.tsx';
 import { HEALTH_STATES, Health } from './Health.tsx';
 import { SecretModal } from './SecretModal.tsx';
 import { SubscriptionForm } from './SubscriptionForm.tsx';
@@ -28,8 +29,9 @@ export function Subscriptions(): ReactNode {
   const [dialog, open] = useDialog();
   const showDeliveries = (of: number | 'all'): void => deliveries.set({ of });
 
-  function actionsOf(row: Subscription): Action[] {
+  function actionsOf(row: Subscription): (Action | false)[] {
     const path = `${PATHS.subscriptions}/${row.id}`;
+    const isPush = row.mode === 'push';
     const paused = row.health.state === 'paused';
     return [
       { label: t('Deliveries', '投递记录'), needs: 'workflow:event-delivery:view', run: () => showDeliveries(row.id) },
@@ -38,12 +40,16 @@ export function Subscriptions(): ReactNode {
         needs: EDIT,
         run: () => open((close) => <SubscriptionForm subscription={row} onClose={close} />),
       },
-      {
+      !isPush && {
+        label: t('How to pull', '拉取方法'),
+        run: () => open((close) => <FeedModal subscription={row} onClose={close} />),
+      },
+      isPush && {
         label: t('Test', '测试'),
         needs: EDIT,
         run: () => open((close) => <SubscriptionTestModal subscription={row} onClose={close} />),
       },
-      {
+      isPush && {
         label: t('Secret and verification', '密钥与验签'),
         needs: 'workflow:event-subscription:secret',
         run: () => open((close) => <SecretModal subscription={row} onClose={close} />),
@@ -75,8 +81,8 @@ export function Subscriptions(): ReactNode {
       <Heading
         title={t('Event subscriptions', '事件订阅')}
         about={t(
-          'Send approval events to other systems, as signed webhooks.',
-          '通过带签名的 Webhook，把审批事件推送给其他系统。',
+          'Carry approval events to other systems: as signed webhooks, through a broker, or for them to pull.',
+          '通过带签名的 Webhook、消息队列或拉取，把审批事件交给其他系统。',
         )}
       >
         <ActionButton
@@ -124,7 +130,7 @@ export function Subscriptions(): ReactNode {
             [
               t('Name', '名称'),
               (row) => (
-                <TwoLines below={row.url}>
+                <TwoLines below={row.url ?? t('Pulled by its receiver', '由接收方拉取')}>
                   <b title={row.description ?? undefined}>{row.name}</b>
                 </TwoLines>
               ),
