@@ -22,6 +22,8 @@ export interface ConnectorType<Config = unknown, Credentials = unknown> {
   settings: z.ZodType<{ config: Config; credentials: Credentials }>;
   /** Where it connects, for the address guard and to notice when credentials would go somewhere new. */
   addresses(config: Config, credentials: Credentials): Address[];
+  /** For a type that needs an optional package. Without it, this rejects with the command that installs it. */
+  loadClient?(): Promise<unknown>;
   /** The vendor's own rate limit, which is on by default. */
   rateLimit?: { max: number; windowSec: number };
   /**

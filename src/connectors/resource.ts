@@ -21,6 +21,7 @@ import {
   isUsableBy,
   openConnector,
 } from './connector.ts';
+import type { ConnectorType } from './destination.ts';
 import { resolveUrl } from './endpoint.ts';
 import { expiryOf } from './http/certificates.ts';
 import { type ConnectorChange, DEFAULT_RULES } from './schema.ts';
@@ -45,7 +46,7 @@ export function connectorResource(
 ): Resource<ConnectorRow, ConnectorChange> {
   function settingsOf({ before, change }: ConnectorEdit): ConnectorSettings {
     if (before && change.type && change.type !== before.type) throw invalidField('type', CANNOT_CHANGE);
-    const type = typeOf(before ?? { type: change.type ?? '' });
+    const type = typeOfEdit({ before, change });
     return mergeSettings(type, change, before?.config ?? {}, before && openConnector(before, cipher));
   }
 
@@ -63,7 +64,10 @@ export function connectorResource(
     export: (row) => ({ ...applyChange(DEFAULT_RULES, row), type: row.type, config: row.config }),
 
     async check(_db, edit) {
-      for (const { field, url } of settingsOf(edit).addresses) {
+      const { addresses } = settingsOf(edit);
+      // A connector whose client is missing can still be switched off.
+      if (edit.change.status !== 'disabled') await typeOfEdit(edit).loadClient?.();
+      for (const { field, url } of addresses) {
         edit.warnings.push(...(await http.checkOnSave(field, url)));
       }
     },
@@ -105,6 +109,10 @@ export function connectorResource(
       await deleteGate(tx, connectorGate(id));
     },
   };
+}
+
+function typeOfEdit({ before, change }: Pick<ConnectorEdit, 'before' | 'change'>): ConnectorType {
+  return typeOf(before ?? { type: change.type ?? '' });
 }
 
 /** Without its settings, since sealing them needs its id. */
@@ -169,7 +177,10 @@ async function saveConnectorGate(tx: Queryable, row: ConnectorRow): Promise<void
 /** Undefined if the user's URL leads nowhere through this connector. */
 function originFor({ tenantId, url = '' }: ConnectorUser, connector: ConnectorRow): string | undefined {
   try {
-    return originOf(resolveUrl({ tenantId, url, connector }));
+    const type = typeOf(connector);
+    // Any of a cluster's addresses can say where a message goes.
+    const cluster = type.channel === 'broker' ? type.addresses(connector.config, {}).map((each) => each.url) : [];
+    return [resolveUrl({ tenantId, url, connector }), ...cluster].map(originOf).join();
   } catch {
     return undefined;
   }

@@ -6,6 +6,8 @@ import { type ConnectorRow, isUsableBy, readConnectors } from './connector.ts';
 import type { Channel, ConnectorType } from './destination.ts';
 import { emailConnector } from './email/type.ts';
 import { httpConnector } from './http/type.ts';
+import { kafkaConnector } from './kafka/type.ts';
+import { rabbitmqConnector } from './rabbitmq/type.ts';
 import { smsConnector } from './sms/type.ts';
 
 export const CONNECTOR_TYPES = {
@@ -14,6 +16,8 @@ export const CONNECTOR_TYPES = {
   email: emailConnector,
   sms: smsConnector,
   ...BOT_CONNECTORS,
+  rabbitmq: rabbitmqConnector,
+  kafka: kafkaConnector,
 } satisfies Record<string, ConnectorType>;
 
 export type ConnectorTypeName = keyof typeof CONNECTOR_TYPES;

@@ -1,4 +1,3 @@
-import { isIPv6 } from 'node:net';
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
 import { saying } from '../../api/validate.ts';
@@ -8,6 +7,7 @@ import type { Mail } from '../../outbound/smtp.ts';
 import { type SmtpServer, sendMail } from '../../outbound/smtp.ts';
 import type { Connector } from '../connector.ts';
 import type { ConnectorType } from '../destination.ts';
+import { hostName, serverUrl } from '../host.ts';
 import { factLine } from '../message.ts';
 
 const ADDRESS = /^[^\s<>()[\],;:"@\\]+@[^\s<>()[\],;:"@\\]+$/u;
@@ -19,10 +19,7 @@ export const emailAddress = storedText(254).refine(
 
 const settings = z.object({
   config: z.strictObject({
-    host: storedText(253).refine(
-      (host) => isIPv6(host) || (/^[\w.-]+$/.test(host) && URL.canParse(`http://${host}`)),
-      saying('must be a host name or an address, without a scheme or a port', '须为主机名或 IP 地址，不含协议和端口'),
-    ),
+    host: hostName,
     port: z.int().min(1).max(65_535),
     /** TLS from the first byte. By default, on port 465. */
     secure: z.boolean().optional(),
@@ -42,15 +39,14 @@ function senderOf(from: string): Mail['from'] {
   return { name: name.trim().replace(/^"(.*)"$/, '$1'), address };
 }
 
-/** Parsed as a web host, which undoes disguises such as `127.1`. */
-function hostUrl({ host }: Config): URL {
-  return new URL(`http://${isIPv6(host) ? `[${host}]` : host}`);
+function urlOf({ host, port }: Config): URL {
+  return serverUrl('smtp', host, port);
 }
 
 function serverOf({ config, credentials, timeoutMs }: Connector<Config, Credentials>): SmtpServer {
   const auth = credentials.username ? { user: credentials.username, pass: credentials.password ?? '' } : undefined;
   return {
-    host: hostOf(hostUrl(config)),
+    host: hostOf(urlOf(config)),
     port: config.port,
     secure: config.secure ?? config.port === 465,
     auth,
@@ -61,7 +57,7 @@ function serverOf({ config, credentials, timeoutMs }: Connector<Config, Credenti
 export const emailConnector: ConnectorType<Config, Credentials> = {
   channel: 'email',
   settings,
-  addresses: (config) => [{ field: 'config.host', url: new URL(`smtp://${hostUrl(config).hostname}:${config.port}`) }],
+  addresses: (config) => [{ field: 'config.host', url: urlOf(config) }],
   open: (connector, { guard }) => ({
     check: () => sendMail(guard, serverOf(connector)),
 

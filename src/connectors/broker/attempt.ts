@@ -1,0 +1,54 @@
+// One attempt at a broker: its deadlines, and what a failure means before and after the message is written.
+import { DeadlinePassed } from '../../base/deadline.ts';
+import { LeaseLost, type Outcome, outcomeOfError } from '../../outbound/outcome.ts';
+
+/** A failure with a code for the record. It is "not sent" or unknown by when it happens. */
+export class BrokerError extends Error {
+  constructor(
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export interface Attempt {
+  /** Aborts when time has run out. */
+  signal: AbortSignal;
+  timeoutMs: number;
+  /** Call it in the same tick as the message's first byte is written. If it throws, write nothing. */
+  start(): void;
+}
+
+export async function runAttempt(
+  { timeoutMs, mayStart }: { timeoutMs: number; mayStart?(): boolean },
+  work: (attempt: Attempt) => Promise<Outcome>,
+): Promise<Outcome> {
+  const controller = new AbortController();
+  const { signal } = controller;
+  const abortAfter = (ms: number): NodeJS.Timeout => setTimeout(() => controller.abort(new DeadlinePassed(ms)), ms);
+  // A message that is written just before the deadline would be parked, so half the time is kept for the answer.
+  const [startTimer, endTimer] = [abortAfter(Math.ceil(timeoutMs / 2)), abortAfter(timeoutMs)];
+  let started = false;
+
+  function start(): void {
+    signal.throwIfAborted();
+    if (mayStart?.() === false) throw new LeaseLost();
+    clearTimeout(startTimer);
+    started = true;
+  }
+
+  try {
+    return await new Promise<Outcome>((resolve, reject) => {
+      signal.addEventListener('abort', () => reject(signal.reason));
+      work({ signal, timeoutMs, start }).then(resolve, reject);
+    });
+  } catch (error) {
+    // Whatever is left of the work must not start after "not sent" has been reported.
+    controller.abort(error);
+    return outcomeOfError(error, started);
+  } finally {
+    clearTimeout(startTimer);
+    clearTimeout(endTimer);
+  }
+}

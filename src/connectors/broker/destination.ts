@@ -1,0 +1,70 @@
+// Makes a `Destination` of a broker: the message's headers, and a record without secrets.
+import { type Outcome, outcomeOfError } from '../../outbound/outcome.ts';
+import { maskValues, scrub } from '../../secrets/mask.ts';
+import type { Connector } from '../connector.ts';
+import type { Destination } from '../destination.ts';
+import { type Attempt, runAttempt } from './attempt.ts';
+
+/** A part of it is the broker's own words. */
+const MAX_ERROR_LENGTH = 1_000;
+
+export interface BrokerMessage {
+  /** The routing key or the topic. */
+  name: string;
+  key: string;
+  headers: Record<string, string>;
+  body: string | Buffer;
+}
+
+export interface Broker {
+  publish(message: BrokerMessage, attempt: Attempt): Promise<Outcome>;
+  /** Signs in, and sends nothing. */
+  check(attempt: Attempt): Promise<Outcome>;
+  close(): Promise<void>;
+}
+
+export function delivered(): Outcome {
+  return { kind: 'delivered', blamesReceiver: false };
+}
+
+/** A target's URL: the broker's, with the routing key or the topic as the last part of its path. */
+export function targetUrl(broker: URL, ...path: string[]): URL {
+  return new URL(`/${path.map(encodeURIComponent).join('/')}`, broker);
+}
+
+export function brokerDestination(
+  { credentials, timeoutMs }: Connector<unknown, { password?: string }>,
+  { url: brokerUrl, broker, loadClient }: { url: URL; broker: Broker; loadClient(): Promise<unknown> },
+): Destination {
+  async function run(url: URL, secrets: string[], attempt: () => Promise<Outcome>): Promise<Outcome> {
+    // Loading the client is slow once, and must not use up the time of that send.
+    const outcome = await loadClient().then(attempt, (error) => outcomeOfError(error, false));
+    const hidden = [credentials.password ?? '', ...secrets];
+    outcome.errorMessage &&= scrub(outcome.errorMessage, hidden).slice(0, MAX_ERROR_LENGTH);
+    return { ...outcome, requestUrl: url.href };
+  }
+
+  const check = (url: URL, withinMs: number): Promise<Outcome> =>
+    run(url, [], () => runAttempt({ timeoutMs: withinMs }, (attempt) => broker.check(attempt)));
+
+  return {
+    check: () => check(brokerUrl, timeoutMs),
+    close: () => broker.close(),
+
+    target({ url, headers, secrets }) {
+      const name = decodeURIComponent(url.pathname.split('/').at(-1) ?? '');
+      const hidden = [...Object.values(headers), ...secrets];
+      return {
+        probe: (withinMs) => check(url, withinMs),
+        async send(request) {
+          const { key = '', body = '' } = request;
+          const message = { name, key, body, headers: { ...headers, ...request.headers } };
+          const outcome = await run(url, hidden, () =>
+            runAttempt(request, (attempt) => broker.publish(message, attempt)),
+          );
+          return { ...outcome, requestHeaders: { ...maskValues(headers), ...request.headers } };
+        },
+      };
+    },
+  };
+}

@@ -1,0 +1,75 @@
+// Finds the broker that leads a message's partition, and sends the message there once.
+import { withDeadline } from '../../base/deadline.ts';
+import { AddressRefused } from '../../outbound/guard.ts';
+import type { Outcome } from '../../outbound/outcome.ts';
+import type { Attempt } from '../broker/attempt.ts';
+import { type Broker, type BrokerMessage, delivered } from '../broker/destination.ts';
+import { type Dial, Pool } from '../broker/pool.ts';
+import { type KafkaSession, signIn } from './session.ts';
+import { brokerUrlsOf, type KafkaSettings } from './settings.ts';
+
+export class Cluster implements Broker {
+  readonly #pools = new Map<string, Pool<KafkaSession>>();
+  /** The configured brokers. One that fails goes to the end. */
+  #seeds: URL[];
+
+  constructor(
+    private readonly settings: KafkaSettings,
+    private readonly dial: Dial,
+  ) {
+    this.#seeds = brokerUrlsOf(settings.config);
+  }
+
+  async publish(message: BrokerMessage, attempt: Attempt): Promise<Outcome> {
+    // Asked for every message: one that went to a former leader would be parked, since a broker's "not the leader"
+    // can also come after it has stored the message.
+    const found = await this.#askSeeds(attempt, (session) => session.findLeader(message));
+    if ('kind' in found) return found;
+    return this.#poolOf(found.leader).use(attempt.signal, (session) =>
+      session.produce(message, found.partition, attempt),
+    );
+  }
+
+  async check(attempt: Attempt): Promise<Outcome> {
+    await this.#askSeeds(attempt, (session) => session.ping());
+    return delivered();
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#pools.values()].map((pool) => pool.close()));
+  }
+
+  async #askSeeds<Answer>(
+    { signal, timeoutMs }: Attempt,
+    ask: (session: KafkaSession) => Promise<Answer>,
+  ): Promise<Answer> {
+    const seeds = this.#seeds;
+    const errors: unknown[] = [];
+    for (const seed of seeds) {
+      signal.throwIfAborted();
+      const pool = this.#poolOf(seed);
+      try {
+        if (seed === seeds.at(-1)) return await pool.use(signal, ask);
+        // A broker that hangs must leave time for the next.
+        return await withDeadline(timeoutMs / 4, (own) => pool.use(AbortSignal.any([signal, own]), ask));
+      } catch (error) {
+        errors.push(error);
+        this.#seeds = [...this.#seeds.filter((other) => other !== seed), seed];
+      }
+    }
+    // The guard's refusal ends a job, which is right only if no broker is merely down.
+    throw errors.find((error) => !(error instanceof AddressRefused)) ?? errors[0];
+  }
+
+  #poolOf(broker: URL): Pool<KafkaSession> {
+    const known = this.#pools.get(broker.host);
+    if (known) return known;
+    for (const [host, pool] of this.#pools) if (pool.isEmpty) this.#pools.delete(host);
+    const pool = new Pool(
+      () => this.dial(broker),
+      (socket) => signIn(socket, this.settings),
+    );
+    this.#pools.set(broker.host, pool);
+    return pool;
+  }
+}

@@ -1,0 +1,33 @@
+import { z } from 'zod';
+import { storedText } from '../../api/fields.ts';
+import { saying } from '../../api/validate.ts';
+import { brokerConfig, brokerCredentials, checkTls } from '../broker/settings.ts';
+import { hostName, serverUrl } from '../host.ts';
+
+/** AMQP gives the length of a name in one byte. */
+export const MAX_NAME_BYTES = 255;
+
+const amqpName = storedText(MAX_NAME_BYTES).refine(
+  (name) => Buffer.byteLength(name) <= MAX_NAME_BYTES,
+  saying(`at most ${MAX_NAME_BYTES} bytes`, `最多 ${MAX_NAME_BYTES} 字节`),
+);
+
+export const rabbitmqSettings = z.object({
+  config: brokerConfig
+    .extend({
+      host: hostName,
+      /** By default 5672, or 5671 with TLS. */
+      port: z.int().min(1).max(65_535).nullish(),
+      vhost: amqpName.min(1).default('/'),
+      /** The empty name is the default exchange, where a routing key is the name of a queue. */
+      exchange: amqpName.default(''),
+    })
+    .superRefine(checkTls),
+  credentials: brokerCredentials,
+});
+
+export type RabbitmqSettings = z.output<typeof rabbitmqSettings>;
+
+export function brokerUrlOf({ host, port, tls }: RabbitmqSettings['config']): URL {
+  return tls ? serverUrl('amqps', host, port ?? 5671) : serverUrl('amqp', host, port ?? 5672);
+}
