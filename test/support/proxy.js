@@ -1,16 +1,25 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 
-/** A loopback TCP proxy in front of our own PostgreSQL, whose connections can be cut. */
+/** A loopback TCP proxy in front of our own PostgreSQL. */
 export async function startDatabaseProxy(databaseUrl) {
   const url = new URL(databaseUrl);
+  const proxy = await startTcpProxy(Number(url.port));
+  url.port = proxy.port;
+  return Object.assign(proxy, { url: url.href });
+}
 
+/** A loopback TCP proxy in front of a server of our own, whose connections can be cut. */
+export async function startTcpProxy(targetPort) {
   const sockets = new Set();
   const proxy = {
-    targetPort: Number(url.port),
+    targetPort,
     down: false,
     /** Sees what the server sends. Returning true drops that connection instead of passing it on. */
     dropReply: () => false,
+    /** Sees what a client sends. From then on, `'hangUp'` ends that connection at a reply, and `'mute'` drops replies. */
+    onRequest: () => undefined,
+    connections: () => sockets.size / 2,
     cut() {
       for (const socket of sockets) socket.destroy();
     },
@@ -27,12 +36,18 @@ export async function startDatabaseProxy(databaseUrl) {
       socket.on('error', () => {}).on('close', () => sockets.delete(socket) && other.destroy());
     }
     client.pipe(upstream);
-    upstream.on('data', (bytes) => (proxy.dropReply(bytes) ? client.destroy() : client.write(bytes)));
+    let fault;
+    client.on('data', (bytes) => {
+      fault ??= proxy.onRequest(bytes);
+    });
+    upstream.on('data', (bytes) => {
+      if (fault === 'hangUp' || proxy.dropReply(bytes)) client.destroy();
+      else if (fault !== 'mute') client.write(bytes);
+    });
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
 
-  url.port = server.address().port;
-  proxy.url = url.href;
+  proxy.port = server.address().port;
   proxy.close = () => {
     proxy.cut();
     return new Promise((resolve) => server.close(resolve));

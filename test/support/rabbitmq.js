@@ -1,0 +1,78 @@
+// A real RabbitMQ on loopback ports, with an epmd of its own.
+import { rmSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
+import { connect } from 'amqplib';
+import { newAuthority } from './certificates.js';
+import { launch } from './cli.js';
+import { serverFolder, unprivileged } from './postgres.js';
+import { findProgram } from './programs.js';
+import { startTcpProxy } from './proxy.js';
+import { freePort, until } from './wait.js';
+
+export const RABBITMQ_PROGRAMS = ['rabbitmq-server', 'rabbitmqctl', 'epmd', 'openssl'];
+export const RABBITMQ_LOGIN = { username: 'bus', password: 'rabbit-password-for-tests' };
+export const MAX_MESSAGE_BYTES = 100_000;
+
+export async function startRabbitmq() {
+  const folder = serverFolder('zenith-rabbitmq-');
+  const [port, tlsPort, epmdPort, nodePort] = [await freePort(), await freePort(), await freePort(), await freePort()];
+  const authority = newAuthority();
+  const { key, cert } = authority.issue('rabbitmq');
+  const config = [
+    `listeners.tcp.1 = 127.0.0.1:${port}`,
+    `listeners.ssl.1 = 127.0.0.1:${tlsPort}`,
+    `ssl_options.certfile = ${folder}/cert.pem`,
+    `ssl_options.keyfile = ${folder}/key.pem`,
+    `default_user = ${RABBITMQ_LOGIN.username}`,
+    `default_pass = ${RABBITMQ_LOGIN.password}`,
+    `max_message_size = ${MAX_MESSAGE_BYTES}`,
+    'disk_free_limit.absolute = 1MB',
+  ];
+  const files = { 'rabbitmq.conf': `${config.join('\n')}\n`, plugins: '[].', 'cert.pem': cert, 'key.pem': key };
+  for (const [name, content] of Object.entries(files)) writeFileSync(path.join(folder, name), content);
+
+  const env = {
+    HOME: folder,
+    LC_ALL: 'C.UTF-8',
+    ERL_EPMD_ADDRESS: '127.0.0.1',
+    ERL_EPMD_PORT: epmdPort,
+    // For every Erlang node that the broker and its commands start. Without `+sbwt none` an idle one spins.
+    ERL_AFLAGS: '-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none',
+    RABBITMQ_NODENAME: 'tests@localhost',
+    RABBITMQ_DIST_PORT: nodePort,
+    RABBITMQ_CONF_ENV_FILE: `${folder}/none`,
+    RABBITMQ_ADVANCED_CONFIG_FILE: `${folder}/none.config`,
+    RABBITMQ_CONFIG_FILE: `${folder}/rabbitmq.conf`,
+    RABBITMQ_ENABLED_PLUGINS_FILE: `${folder}/plugins`,
+    RABBITMQ_MNESIA_BASE: `${folder}/data`,
+    RABBITMQ_LOG_BASE: `${folder}/log`,
+  };
+  const run = (program, ...args) =>
+    launch(findProgram(program), args, { env, cwd: folder, detached: true, ...unprivileged() });
+  const epmd = run('epmd');
+  let server;
+
+  const rabbitmq = {
+    port,
+    tlsPort,
+    caCert: authority.cert,
+    proxy: await startTcpProxy(port),
+    async start() {
+      server = run('rabbitmq-server');
+      await server.untilPrinted(/Starting broker\.\.\. completed/, 120_000);
+      rabbitmq.model = await until(() => connect({ hostname: '127.0.0.1', port, ...RABBITMQ_LOGIN }));
+      rabbitmq.channel = await rabbitmq.model.on('error', () => {}).createChannel();
+    },
+    kill: () => server.kill(),
+    async control(...args) {
+      const { code, stdout, stderr } = await run('rabbitmqctl', ...args).exited;
+      if (code !== 0) throw new Error(`rabbitmqctl ${args.join(' ')}:\n${stdout}${stderr}`);
+    },
+    async stop() {
+      await Promise.all([server.kill(), epmd.kill(), rabbitmq.proxy.close()]);
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+  await rabbitmq.start().catch((error) => rabbitmq.stop().then(() => Promise.reject(error)));
+  return rabbitmq;
+}
