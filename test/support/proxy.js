@@ -17,9 +17,8 @@ export async function startTcpProxy(targetPort) {
     down: false,
     /** Sees what the server sends. Returning true drops that connection instead of passing it on. */
     dropReply: () => false,
-    /** Sees what a client sends. From then on, `'hangUp'` ends that connection at a reply, and `'mute'` drops replies. */
+    /** Sees what a client sends. Returning 'hangUp' ends that connection at a reply; 'mute' drops its replies. */
     onRequest: () => undefined,
-    connections: () => sockets.size / 2,
     cut() {
       for (const socket of sockets) socket.destroy();
     },
@@ -35,11 +34,11 @@ export async function startTcpProxy(targetPort) {
       sockets.add(socket);
       socket.on('error', () => {}).on('close', () => sockets.delete(socket) && other.destroy());
     }
-    client.pipe(upstream);
     let fault;
     client.on('data', (bytes) => {
       fault ??= proxy.onRequest(bytes);
     });
+    client.pipe(upstream);
     upstream.on('data', (bytes) => {
       if (fault === 'hangUp' || proxy.dropReply(bytes)) client.destroy();
       else if (fault !== 'mute') client.write(bytes);

@@ -68,6 +68,18 @@ describeWith(KAFKA_PROGRAMS, 'Kafka', () => {
     expect(await broker.server.topics()).not.toContain('missing');
   });
 
+  it('does not write to a broker that is named as the leader and does not have the partition', async () => {
+    const [topic, { proxy }] = [await newTopic(), broker.server];
+    const { send } = openBroker(broker.connector(), bus.names);
+    // The second request with the topic's name follows the metadata. Under another name, the broker does not lead it.
+    let seen = 0;
+    proxy.onRequest = (bytes) => {
+      if (bytes.includes(topic) && ++seen === 2) bytes.write('x', bytes.indexOf(topic));
+    };
+    expect(await send(topic)).toMatchObject({ kind: 'refused', errorCode: 'kafka_unknown_topic_or_partition' });
+    expect(seen).toBe(2);
+  });
+
   it('does not dial a forbidden address that the broker advertises', async () => {
     const { astray } = broker.server.ports;
     const dialled = [];

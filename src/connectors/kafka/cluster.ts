@@ -21,13 +21,14 @@ export class Cluster implements Broker {
   }
 
   async publish(message: BrokerMessage, attempt: Attempt): Promise<Outcome> {
-    // Asked for every message: one that went to a former leader would be parked, since a broker's "not the leader"
-    // can also come after it has stored the message.
     const found = await this.#askSeeds(attempt, (session) => session.findLeader(message));
     if ('kind' in found) return found;
-    return this.#poolOf(found.leader).use(attempt.signal, (session) =>
-      session.produce(message, found.partition, attempt),
-    );
+    const { leader, partition } = found;
+    return this.#poolOf(leader).use(attempt.signal, async (session) => {
+      // Metadata can be ahead of a broker or behind it. In answer to a message, "not the leader" would park the job,
+      // since it can also come after the message has been stored.
+      return (await session.checkLeads(message.name, partition)) ?? session.produce(message, partition, attempt);
+    });
   }
 
   async check(attempt: Attempt): Promise<Outcome> {

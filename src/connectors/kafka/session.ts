@@ -14,6 +14,8 @@ import { type KafkaSettings, kafkaUrl } from './settings.ts';
 
 const CLIENT_ID = 'zenith-bus';
 const ALL_IN_SYNC_REPLICAS = -1;
+const NOT_A_REPLICA = -1;
+const EARLIEST_OFFSET = { currentLeaderEpoch: -1, timestamp: -2n };
 /** Kafka's own limit. More would tie up one of Node's few threads. */
 const MAX_SCRAM_ITERATIONS = 16_384;
 
@@ -26,6 +28,8 @@ export const loadKafka: () => Promise<unknown> = client;
 export interface KafkaSession extends Session {
   ping(): Promise<unknown>;
   findLeader(message: BrokerMessage): Promise<{ leader: URL; partition: number } | Outcome>;
+  /** Asks what only the partition's leader can answer. Gives an outcome if this broker cannot. */
+  checkLeads(topic: string, partition: number): Promise<Outcome | undefined>;
   produce(message: BrokerMessage, partition: number, attempt: Attempt): Promise<Outcome>;
 }
 
@@ -33,11 +37,11 @@ export async function signIn(socket: Socket, settings: KafkaSettings): Promise<K
   const kafka = await client();
   const connectionWith = connectionsOn(kafka, socket);
   const connection = connectionWith(() => {});
-  const [metadata, produce] = [kafka.metadataV9.api, kafka.produceV8.api];
+  const [metadata, listOffsets, produce] = [kafka.metadataV9.api, kafka.listOffsetsV5.api, kafka.produceV8.api];
 
   // A broker hangs up on a version that it does not know, which after a message would be an unknown outcome.
   const { apiKeys } = await kafka.apiVersionsV3.api.async(connection, CLIENT_ID, '1');
-  for (const { key, version } of [metadata, produce]) {
+  for (const { key, version } of [metadata, listOffsets, produce]) {
     if (!apiKeys.some((api) => api.apiKey === key && api.minVersion <= version && version <= api.maxVersion)) {
       throw new BrokerError('kafka_unsupported_version', `the broker does not take version ${version} of API ${key}`);
     }
@@ -67,6 +71,18 @@ export async function signIn(socket: Socket, settings: KafkaSettings): Promise<K
       const leader = broker && kafkaUrl(broker.host, broker.port);
       if (leader) return { leader, partition };
       return outcomeOfMetadataError(errorOf(new kafka.ProtocolError('LEADER_NOT_AVAILABLE')));
+    },
+
+    async checkLeads(name, partitionIndex) {
+      try {
+        await listOffsets.async(connection, NOT_A_REPLICA, 0, [
+          { name, partitions: [{ partitionIndex, ...EARLIEST_OFFSET }] },
+        ]);
+        return undefined;
+      } catch (error) {
+        if (!(error instanceof kafka.ResponseError)) throw error;
+        return outcomeOfMetadataError(errorOf(error.errors[0]));
+      }
     },
 
     async produce({ name, key, headers, body }, partition, { start, timeoutMs }) {
