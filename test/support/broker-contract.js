@@ -189,9 +189,10 @@ export function brokerContract(bus, broker) {
     expect(await bare.api.untilJobs({ status: 'retrying' })).toMatchObject([{ errorCode: 'broker_client_missing' }]);
     await bare.kill('SIGTERM');
 
+    const options = { database: first.database, encryptionKey: ENCRYPTION_KEY, allowedHosts: ['127.0.0.1'] };
     const program = `
       import { createBus } from '${ROOT}dist/index.js';
-      const bus = await createBus(${JSON.stringify({ database: first.database, encryptionKey: ENCRYPTION_KEY, allowedHosts: ['127.0.0.1'] })});
+      const bus = await createBus(${JSON.stringify(options)});
       await bus.start();
       process.once('SIGUSR2', () => bus.stop());
       console.log('started');`;

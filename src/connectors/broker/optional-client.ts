@@ -12,7 +12,7 @@ export function optionalClient<Client>(installName: string, load: () => Promise<
       loading = undefined;
       if (!NOT_INSTALLED.includes(codeOf(error) ?? '')) throw error;
       const why = text(
-        `This type of connector needs a package that is not installed. Install it and restart: npm install ${installName}`,
+        `The client of this broker is not installed. Install it and restart: npm install ${installName}`,
         `此类连接器需要的软件包尚未安装，请安装后重启：npm install ${installName}`,
       );
       throw conflict('broker_client_missing', why);
