@@ -55,3 +55,19 @@ function approvalEvents() {
 
 export const plainEvents = (count, bytes) => Array.from({ length: count }, () => plainEvent(bytes));
 export const mixedEvents = (count) => Array.from({ length: count / 10 }, approvalEvents).flat();
+
+/** A body as an ERP might want it. */
+export const VOUCHER = {
+  Model: {
+    FBillNo: '{{serialNo}}',
+    FSource: 'approval {{instanceId}} ({{eventId}})',
+    FDate: "{{event.occurredAt | date: 'yyyy-MM-dd HH:mm:ss'}}",
+    FStatus: "{{event.task.status | map: 'approved' = 'A', 'rejected' = 'R'}}",
+    FSupplier: '{{formData.supplier}}',
+    FMemo: '{{formData.memo ?? null}}',
+    FNote: '{{formData.note}}',
+    FEntity: [
+      { FItem: '{{formData.item}}', FQty: '{{formData.quantity}}', FAmount: '{{formData.amount | times: 100}}' },
+    ],
+  },
+};

@@ -13,11 +13,13 @@ import { ADMIN_KEY, EVENTS } from '../test/support/client.js';
 import { createDatabase, queryOnce, startPostgres } from '../test/support/postgres.js';
 import { findProgram } from '../test/support/programs.js';
 import { freePort } from '../test/support/wait.js';
+import { VOUCHER } from './events.js';
 import { cpuMs, now } from './measure.js';
 
 export const PRODUCT = 'zenith-bus';
 export const EMBEDDED = 'zenith-bus, embedded';
 export const TWO_WORKERS = 'zenith-bus, two workers';
+export const TEMPLATED = 'zenith-bus, templated';
 export const PEERS = ['graphile-worker', 'pg-boss', 'bullmq'];
 export const CEILING = 'no-storage';
 
@@ -66,13 +68,14 @@ export async function startRig() {
     },
 
     /** The shipped service. */
-    async startProduct(database, subscriptions, env = {}) {
+    async startProduct(database, subscriptions, env = {}, fields = {}) {
       const running = await serve(database, { ZENITH_CONCURRENCY: SLOTS, ...env });
       for (let number = 0; number < subscriptions; number += 1) {
         await running.api.subscribe(`${receiverUrl}/${number}`, {
           events: EVENT_TYPES,
           definitionId: 1,
           maxConcurrency: Math.ceil(IN_FLIGHT / subscriptions),
+          ...fields,
         });
       }
       return running;
@@ -90,7 +93,12 @@ export async function startRig() {
           await rig.startProduct(database, 0, env),
         ]);
       } else if (name.startsWith(PRODUCT)) {
-        system = await rig.startProduct(database, subscriptions);
+        system = await rig.startProduct(
+          database,
+          subscriptions,
+          {},
+          name === TEMPLATED ? { bodyTemplate: VOUCHER } : {},
+        );
       } else {
         const BENCH = JSON.stringify({
           databaseUrl: database,

@@ -5,8 +5,9 @@ import { startRig } from './rig.js';
 import { growth } from './scenarios/growth.js';
 import { isolation, latency } from './scenarios/latency.js';
 import { neighbours } from './scenarios/neighbours.js';
+import { pull } from './scenarios/pull.js';
 import { history, memory } from './scenarios/size.js';
-import { fifty, mix, one, throughput, workers } from './scenarios/throughput.js';
+import { fifty, mix, one, templated, throughput, workers } from './scenarios/throughput.js';
 import { backup, retention } from './scenarios/years.js';
 
 const SCENARIOS = {
@@ -14,6 +15,8 @@ const SCENARIOS = {
   one,
   fifty,
   mix,
+  templated,
+  pull,
   workers,
   latency,
   isolation,

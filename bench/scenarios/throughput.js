@@ -1,6 +1,6 @@
 import { mixedEvents, plainEvents } from '../events.js';
 import { interleave, median, printTable, spread } from '../measure.js';
-import { CEILING, EMBEDDED, PEERS, PRODUCT, TWO_WORKERS } from '../rig.js';
+import { CEILING, EMBEDDED, PEERS, PRODUCT, TEMPLATED, TWO_WORKERS } from '../rig.js';
 
 const DELIVERIES = 20_000;
 
@@ -34,4 +34,5 @@ export const throughput = compare('5 subscriptions', 5, plainEvents, [PRODUCT, .
 export const one = compare('1 subscription', 1, plainEvents, [PRODUCT, ...PEERS], DELIVERIES / 4);
 export const fifty = compare('50 subscriptions', 50, plainEvents, [PRODUCT, ...PEERS]);
 export const mix = compare('Whole approvals, 5 subscriptions', 5, mixedEvents, [PRODUCT, ...PEERS]);
+export const templated = compare('With a body template, 5 subscriptions', 5, plainEvents, [PRODUCT, TEMPLATED]);
 export const workers = compare('Two worker processes, 5 subscriptions', 5, plainEvents, [PRODUCT, TWO_WORKERS]);

@@ -13,6 +13,13 @@ const TIMED_OUT = t('No answer in time', '请求超时');
 export const CAUSES: Record<string, string> = {
   timeout: TIMED_OUT,
   UND_ERR_CONNECT_TIMEOUT: TIMED_OUT,
+  connection_closed: CONNECTION_LOST,
+  broker_client_missing: t("The broker's client is not installed", '未安装消息队列的客户端'),
+  broker_login_refused: t('The broker refused the sign-in', '消息队列拒绝登录'),
+  rabbitmq_blocked: t('RabbitMQ is short of memory or disk', 'RabbitMQ 内存或磁盘不足'),
+  rabbitmq_unroutable: t('No queue is bound to the routing key', '没有队列绑定该路由键'),
+  rabbitmq_nack: t('A queue did not take it, though another may have', '有队列未接收，其他队列可能已收到'),
+  rabbitmq_headers_too_large: t('The headers are too large for RabbitMQ', '消息头超出 RabbitMQ 的限制'),
   no_token: t('No access token could be had', '未能获取访问令牌'),
   handshake_ended: CERTIFICATE_REFUSED,
   name_not_resolved: NO_ADDRESS,
@@ -78,10 +85,11 @@ export const CAUSES: Record<string, string> = {
 };
 
 export function causeOf(code: string): string {
-  const [, source, detail] = /^(http|smtp|vendor|proxy)_(.*)$/.exec(code) ?? [];
+  const [, source, detail] = /^(http|smtp|vendor|proxy|rabbitmq|kafka)_(.*)$/.exec(code) ?? [];
   if (CAUSES[code]) return CAUSES[code];
   if (/^ERR_SSL_.*_ALERT_.*(CERTIFICATE|UNKNOWN_CA)/.test(code)) return CERTIFICATE_REFUSED;
   if (source === 'proxy') return t(`The proxy answered ${detail}`, `代理返回 ${detail}`);
+  if (source === 'rabbitmq' || source === 'kafka') return t(`The broker answered ${detail}`, `消息队列返回 ${detail}`);
   if (source === 'http') return t(`The receiver answered HTTP ${detail}`, `对方返回 HTTP ${detail}`);
   if (source === 'smtp') return t(`The mail server answered ${detail}`, `邮件服务器返回 ${detail}`);
   if (source === 'vendor') return t(`The provider answered ${detail}`, `服务商返回 ${detail}`);

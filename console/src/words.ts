@@ -56,6 +56,8 @@ export const CHANNELS = { email: t('Email', '邮件'), sms: t('SMS', '短信') }
 export const CONNECTOR_TYPES: Record<ConnectorTypeName, string> = {
   http: 'HTTP',
   webhook: 'Webhook',
+  rabbitmq: 'RabbitMQ',
+  kafka: 'Kafka',
   ...CHANNELS,
   ...mapValues(BOT_NAMES, ({ name }) => name[locale]),
 };

@@ -249,7 +249,7 @@ describeWith(['chromium'], 'working in the console', () => {
         .then(() => page.getByRole('menuitem', { name }).click());
 
     await button(page, 'Edit').click();
-    await page.getByText('Filter, order and confirmation').click();
+    await page.getByText('Filter and body').click();
     await page.getByLabel('Only events that satisfy').fill('event.eventId == "missed"');
     await page.getByLabel("Keep each instance's events in order").click();
     await button(page, 'Save').click();

@@ -9,7 +9,7 @@ import { type ControlProps, OptionalSelect } from './inputs.tsx';
 
 export const HTTP_CONNECTORS: ConnectorTypeName[] = ['http', 'webhook'];
 
-export const BROKER_CONNECTORS = ['rabbitmq', 'kafka'] as unknown as ConnectorTypeName[];
+export const BROKER_CONNECTORS: ConnectorTypeName[] = ['rabbitmq', 'kafka'];
 
 export const BOT_CONNECTORS = Object.keys(BOT_NAMES) as BotName[];
 

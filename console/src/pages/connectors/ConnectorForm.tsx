@@ -4,7 +4,7 @@ import { PATHS, save } from '../../api.ts';
 import { t } from '../../language.ts';
 import { Field, StatusField, SwitchField } from '../../parts/fields.tsx';
 import { FormDrawer } from '../../parts/forms.tsx';
-import { Choice } from '../../parts/inputs.tsx';
+import { Choice, type ControlProps } from '../../parts/inputs.tsx';
 import { useMe } from '../../session.ts';
 import type { Connector } from '../../types.ts';
 import { CONNECTOR_TYPES } from '../../words.ts';
@@ -14,7 +14,7 @@ const NEW = {
   type: 'http',
   status: 'enabled',
   circuitBreakerEnabled: true,
-  config: { authType: 'none', provider: 'aliyun', port: 465 },
+  config: { authType: 'none', provider: 'aliyun' },
 };
 
 /** What is left empty keeps its value, or in a new connector gets the default: for a bot, its vendor's limit. */
@@ -32,7 +32,7 @@ export function ConnectorForm({ connector, onClose }: { connector?: Connector; o
     >
       <div className="columns">
         <Field name="type" label={t('Type', '类型')}>
-          <Choice words={CONNECTOR_TYPES} disabled={connector !== undefined} />
+          <TypeChoice disabled={connector !== undefined} />
         </Field>
         <Field name="name" label={t('Name', '名称')} required />
         <Field name="code" label={t('Code', '编码')} required />
@@ -62,6 +62,16 @@ export function ConnectorForm({ connector, onClose }: { connector?: Connector; o
       />
     </FormDrawer>
   );
+}
+
+/** Mail and RabbitMQ both have a port, and neither may inherit the other's. */
+function TypeChoice({ onChange, ...select }: ControlProps<string> & { disabled: boolean }): ReactNode {
+  const form = Form.useFormInstance();
+  function choose(type: string): void {
+    form.setFieldValue(['config', 'port'], type === 'email' ? 465 : undefined);
+    onChange?.(type);
+  }
+  return <Choice words={CONNECTOR_TYPES} {...select} onChange={choose} />;
 }
 
 function Limits({ isNew }: { isNew: boolean }): ReactNode {

@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from 'react';
 import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { BOT_CONNECTORS, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
+import { BOT_CONNECTORS, BROKER_CONNECTORS, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
 import { Field } from '../../parts/fields.tsx';
 import { FormModal } from '../../parts/forms.tsx';
 import { Pairs } from '../../parts/inputs.tsx';
@@ -35,6 +35,9 @@ export function ConnectorTestModal({
             '向基础地址发送 HEAD 请求，不会改动任何数据。',
           )}
         </p>
+      )}
+      {BROKER_CONNECTORS.some((broker) => broker === type) && (
+        <p>{t('Connects and signs in, and sends no message.', '只测试连接和登录，不发送消息。')}</p>
       )}
       {BOT_CONNECTORS.some((bot) => bot === type) && (
         <p>{t('Posts a test card to the group.', '会向群里发送一张测试卡片。')}</p>

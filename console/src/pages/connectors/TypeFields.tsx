@@ -1,16 +1,18 @@
 // The fields that depend on a connector's type.
-import { Collapse, Form, Input, InputNumber } from 'antd';
+import { Collapse, Form, Input, InputNumber, Select } from 'antd';
 import type { ReactElement, ReactNode } from 'react';
 import { BOT_NAMES } from '../../../../src/connectors/bots/names.ts';
 import { t } from '../../language.ts';
-import { Field } from '../../parts/fields.tsx';
-import { Choice, Pairs, SecretInput } from '../../parts/inputs.tsx';
+import { Field, SwitchField } from '../../parts/fields.tsx';
+import { Choice, OptionalSelect, Pairs, SecretInput } from '../../parts/inputs.tsx';
 import type { ConnectorTypeName } from '../../types.ts';
 import { HEADERS } from '../../words.ts';
 
 const AUTH_TYPES = { none: t('None', '无'), bearer: 'Bearer', basic: 'Basic', apiKey: 'API Key', oauth2: 'OAuth2' };
 const CLIENT_AUTHS = { basic: t('In a Basic header', 'Basic 请求头'), body: t('In the body', '请求体') };
 const PROVIDERS = { aliyun: t('Aliyun', '阿里云'), tencent: t('Tencent Cloud', '腾讯云'), twilio: 'Twilio' };
+const SASL_MECHANISMS = ['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512'].map((value) => ({ value }));
+const AUTHORITY = t("A private authority's certificate", '私有 CA 证书');
 const CERTIFICATE = '-----BEGIN CERTIFICATE-----';
 const SIGN_NAME = t('Signature name', '短信签名');
 const USER_NAME = t('User name', '用户名');
@@ -18,7 +20,8 @@ const PASSWORD = t('Password', '密码');
 
 export function TypeFields({ hasCredentials }: { hasCredentials: boolean }): ReactNode {
   const type: ConnectorTypeName | undefined = Form.useWatch('type');
-  const { authType, provider } = Form.useWatch('config', { preserve: true }) ?? {};
+  const { authType, provider, tls, caCert } = Form.useWatch('config', { preserve: true }) ?? {};
+  const isShared = Form.useWatch('shared');
 
   const setting = (name: string, label: string, control?: ReactElement, required = true): ReactNode => (
     <Field key={name} name={['config', name]} label={label} required={required}>
@@ -72,13 +75,56 @@ export function TypeFields({ hasCredentials }: { hasCredentials: boolean }): Rea
               label: t('Private authority and client certificate', '私有 CA 与客户端证书'),
               forceRender: true,
               children: [
-                setting('caCert', t("The authority's certificate", 'CA 证书'), pem(CERTIFICATE), false),
+                setting('caCert', AUTHORITY, pem(CERTIFICATE), false),
                 credential('clientCert', t('Client certificate', '客户端证书'), pem(kept ?? CERTIFICATE)),
                 credential('clientKey', t('Its private key', '客户端私钥'), pem(kept ?? '-----BEGIN PRIVATE KEY-----')),
               ],
             },
           ]}
         />
+      </>
+    );
+  }
+  if (type === 'rabbitmq' || type === 'kafka') {
+    return (
+      <>
+        {type === 'kafka' &&
+          setting(
+            'brokers',
+            t('Brokers', 'Broker 地址'),
+            <Select mode="tags" open={false} tokenSeparators={[',', '，', ' ']} placeholder="kafka.example.com:9092" />,
+          )}
+        <div className="columns">
+          {type === 'kafka'
+            ? setting(
+                'saslMechanism',
+                t('SASL mechanism', 'SASL 机制'),
+                <OptionalSelect options={SASL_MECHANISMS} placeholder={t('None', '无')} />,
+                false,
+              )
+            : [
+                setting('host', t('Host', '服务器')),
+                setting(
+                  'port',
+                  t('Port', '端口'),
+                  <InputNumber min={1} max={65_535} placeholder={tls ? '5671' : '5672'} />,
+                  false,
+                ),
+                setting('vhost', t('Virtual host', '虚拟主机'), <Input placeholder="/" />, false),
+                setting(
+                  'exchange',
+                  t('Exchange', '交换机'),
+                  <Input placeholder={t('The default one', '默认交换机')} />,
+                  false,
+                ),
+              ]}
+          {credential('username', USER_NAME)}
+          {credential('password', PASSWORD)}
+        </div>
+        <SwitchField name={['config', 'tls']} label={t('Connect by TLS', '使用 TLS 连接')} />
+        {(tls || caCert) && setting('caCert', AUTHORITY, pem(CERTIFICATE), false)}
+        {isShared &&
+          setting('sharedPrefix', t("Tenants' routing keys or topics must begin with", '租户可用的路由键或主题前缀'))}
       </>
     );
   }
