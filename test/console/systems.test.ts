@@ -56,7 +56,7 @@ describeWith(['chromium', 'openssl'], 'setting up systems in the console', () =>
     const bank = await receiver(undefined, { ...authority.issue('bank'), ca: authority.cert, requestCert: true });
     const { cert, key } = authority.issue('bus');
     await button(page, 'New connector').click();
-    await choose(page, dialog(page), 'Authentication', 'OAuth2');
+    await choose(page, dialog(page), '* Authentication', 'OAuth2');
     await page.getByText('Private authority and client certificate').click();
     await fill({
       ...{ Name: 'Bank', Code: 'bank', 'Base URL': `https://127.0.0.1:${bank.port}` },

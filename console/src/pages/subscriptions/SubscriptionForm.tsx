@@ -118,11 +118,7 @@ function Content({ subscription }: { subscription?: Subscription }): ReactNode {
           '按接收方要求的 JSON 格式填写；不填则发送完整事件。',
         )}
       >
-        <Input.TextArea
-          className="mono"
-          autoSize={{ minRows: 3, maxRows: 20 }}
-          placeholder={'{"number": "{{serialNo}}"}'}
-        />
+        <Input.TextArea className="mono" rows={8} placeholder={'{"number": "{{serialNo}}"}'} />
       </Field>
       <TemplateHelp />
       <Preview subscription={subscription} />
