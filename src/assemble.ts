@@ -174,13 +174,13 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
   ];
   const writes = new SubscriberWrites(subscribers, deps);
   const calls = new SubscriberCalls(subscribers, memory, metrics, log);
-  const chains = new Chains(db, cipher, settings.retryBaseMs);
+  const chains = new Chains(db, cipher, settings.retryBaseMs, timeZone);
 
   ledger.register(dispatchJobType({ ...deps, router: new Router(db), chains, writes, calls }));
   ledger.register(
     deliveryJobType({ db, recent, sends: memory.sends, sender, renderer, bodies, feeds: new FeedWriter(ledger) }),
   );
-  const actionParts = { ledger, cipher, endpoints, bodies, host, timeoutMs: deliveryTimeoutMs, zone: timeZone };
+  const actionParts = { ledger, cipher, endpoints, bodies, host, timeoutMs: deliveryTimeoutMs };
   ledger.register(automationJobType(actionParts, chains, memory.sends));
   ledger.register(messageJobType(db, destinations));
   ledger.register(bridgeJobType(recent, bridgeHandlers, host, deliveryTimeoutMs));

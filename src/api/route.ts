@@ -13,6 +13,8 @@ export interface RouteInput<Params, Query, Body> {
   source: string;
   /** For a handler that is about to wait: gives back the request's memory, and a signal for when the caller leaves. */
   beginWait(): AbortSignal;
+  /** For a handler that keeps memory set aside for its reply. Call it before returning. */
+  untilSent(): Promise<void>;
 }
 
 /** One API operation. The same schemas validate its input, shape its reply and describe it in OpenAPI. */

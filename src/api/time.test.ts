@@ -31,3 +31,9 @@ it('ends a range with the whole of its last day, even one of 23 hours', () => {
   expect(endAt - startAt).toBe(23 * 3_600_000 - 1);
   expect(() => parseRange({ startAt: '2026-03-02', endAt: '2026-03-01' }, 'UTC')).toThrow(/endAt: is before startAt/);
 });
+
+it('reads a zone in any case, and no made-up one', () => {
+  const zones = ['Asia/Shanghai', 'aSIA/shanghai', 'UTC+8', 'Asia/Nowhere'];
+  const at = '2026-03-09T01:15:00.000Z';
+  expect(zones.map((zone) => parseTime(`2026-03-09T09:15[${zone}]`, 'UTC')?.toJSON())).toEqual([at, at, at, undefined]);
+});

@@ -1,4 +1,4 @@
-import { DateTime, IANAZone } from 'luxon';
+import { DateTime, FixedOffsetZone, IANAZone, type Zone } from 'luxon';
 import { z } from 'zod';
 import { invalidField } from '../base/errors.ts';
 import { type Text, text } from '../base/text.ts';
@@ -34,8 +34,21 @@ export function parseTime(written: WrittenTime, zone: string): Date | undefined 
   const [, date, , clock = '00:00', offset = '', ownZone] = TIME.exec(String(written).trim()) ?? [];
   if (!date) return undefined;
   const padded = `${date.replaceAll('/', '-')}T${clock}`.replace(/(?<=[-T])\d(?=[-T:])/g, '0$&');
-  const time = DateTime.fromISO(padded + offset.replace(' ', '+'), { zone: (!offset && ownZone) || zone });
+  const inZone = !offset && ownZone ? zoneNamed(ownZone.toLowerCase()) : zone;
+  if (!inZone) return undefined;
+  const time = DateTime.fromISO(padded + offset.replace(' ', '+'), { zone: inZone });
   return time.isValid ? new Date(Math.min(Math.max(time.toMillis(), EARLIEST), LATEST)) : undefined;
+}
+
+const knownZones = new Set<string>();
+
+/** Luxon keeps a large formatter for each spelling that it is given, for good. So it gets only real names, in one case. */
+function zoneNamed(name: string): Zone | undefined {
+  if (knownZones.has(name) || IANAZone.isValidZone(name)) {
+    knownZones.add(name);
+    return IANAZone.create(name);
+  }
+  return FixedOffsetZone.parseSpecifier(name) ?? undefined;
 }
 
 /** Fourteen digits in a string are more likely yyyyMMddHHmmss, and eight a date. */

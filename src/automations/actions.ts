@@ -30,7 +30,6 @@ export interface ActionParts {
   bodies: SentBodies;
   host: HostPort;
   timeoutMs: number;
-  zone: string;
 }
 
 export interface Attempt extends ActionParts {
@@ -64,8 +63,8 @@ export async function runAction(attempt: Attempt): Promise<Outcome> {
   }
 }
 
-async function sendMessage(action: ActionOf<'sendMessage'>, { run, job, ledger, zone }: Attempt): Promise<Outcome> {
-  const { variables, chain, instanceId } = run;
+async function sendMessage(action: ActionOf<'sendMessage'>, { run, job, ledger }: Attempt): Promise<Outcome> {
+  const { variables, chain, instanceId, zone } = run;
   const notification = {
     tenantId: chain.tenantId,
     eventSeq: chain.eventSeq,
@@ -97,8 +96,7 @@ function cut(content: string): string {
 }
 
 async function startWorkflow(action: ActionOf<'startWorkflow'>, attempt: Attempt): Promise<Outcome> {
-  const { variables, published } = attempt.run;
-  const { zone } = attempt;
+  const { variables, published, zone } = attempt.run;
   const input = {
     definitionId: action.definitionId,
     title: renderText(action.titleTemplate || '{{title}}', variables, { zone }),
@@ -113,8 +111,8 @@ async function startWorkflow(action: ActionOf<'startWorkflow'>, attempt: Attempt
 }
 
 async function updateField(action: ActionOf<'updateField'>, attempt: Attempt): Promise<Outcome> {
-  const { variables, updatedBytes, published } = attempt.run;
-  const fields = renderValue(action.fields, variables, { zone: attempt.zone });
+  const { variables, updatedBytes, published, zone } = attempt.run;
+  const fields = renderValue(action.fields, variables, { zone });
   // Later actions load them all.
   if (updatedBytes + Buffer.byteLength(stringifyExact(fields)) > MAX_UPDATED_BYTES) {
     throw new RenderError("The fields that one event's actions update would be over the limit of 2 MiB");

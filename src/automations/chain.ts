@@ -38,6 +38,8 @@ export interface FrozenRule {
   /** What each action's operation key is derived from. A chain from before keys were derived has neither. */
   targets?: string[];
   createdAt?: number;
+  /** In which its templates write times, so that a retry makes the same request. Older templates wrote none. */
+  zone?: string;
 }
 
 export interface Chain extends Origin {
@@ -65,6 +67,7 @@ export class Chains {
     private readonly db: Queryable,
     private readonly cipher: Cipher,
     private readonly retryBaseMs: number,
+    private readonly zone: string,
   ) {}
 
   /**
@@ -115,6 +118,7 @@ export class Chains {
         actions,
         targets: targetsOf(actions, urls[index]),
         createdAt: row.createdAt.getTime(),
+        zone: this.zone,
       };
     });
     const fields = {

@@ -47,21 +47,16 @@ export function automationJobType(parts: ActionParts, chains: Chains, sends: Bud
     async onSettled(tx, settled) {
       // In one order, since each locks its chain.
       for (const each of settled.toSorted((a, b) => (a.job.eventSeq ?? 0) - (b.job.eventSeq ?? 0))) {
-        await advance(tx, chains, each, parts.zone);
+        await advance(tx, chains, each);
       }
     },
   };
 }
 
-async function advance(
-  tx: Writable,
-  chains: Chains,
-  { job, status, outcome }: SettledJob,
-  zone: string,
-): Promise<void> {
+async function advance(tx: Writable, chains: Chains, { job, status, outcome }: SettledJob): Promise<void> {
   if (outcome?.kind === 'released') return;
   const { chain, action, ruleIndex, actionIndex } = await lockStep(tx, job.id);
-  if (status === 'success') await keepResult(tx, action, job.id, outcome?.result, zone);
+  if (status === 'success') await keepResult(tx, action, job.id, outcome?.result);
 
   const ruleGoesOn = status === 'success' || (status !== 'cancelled' && action.onFailure === 'continue');
   if (ruleGoesOn && chain.rules[ruleIndex]?.actions[actionIndex + 1]) {
@@ -80,20 +75,14 @@ function renderUpdate({ fields }: ActionOf<'updateField'>, variables: Variables,
 }
 
 /** Makes what an action did visible to those that come after it. */
-async function keepResult(
-  tx: Queryable,
-  action: Action,
-  jobId: number,
-  startedId: string | undefined,
-  zone: string,
-): Promise<void> {
+async function keepResult(tx: Queryable, action: Action, jobId: number, startedId: string | undefined): Promise<void> {
   if (startedId) {
     await tx.query(
       sql`update zenith_bus.automation_runs set target_instance_id = ${startedId} where job_id = ${jobId}`,
     );
   }
   if (action.type !== 'updateField') return;
-  const { chain, variables } = await readRun(tx, jobId);
+  const { chain, variables, zone } = await readRun(tx, jobId);
   const theChain = sql`event_seq = ${chain.eventSeq}`;
   const { soFar } = await one<{ soFar: string }>(
     tx,

@@ -36,6 +36,7 @@ export interface Run extends Step {
   /** For the host port. */
   published: Record<'tenantId' | 'instanceId' | 'initiatorId', unknown>;
   variables: Variables;
+  zone: string;
 }
 
 type StepRow = Omit<Chain, 'rules'> & Pick<Step, 'ruleIndex' | 'actionIndex'> & { rules: string };
@@ -100,6 +101,7 @@ export async function readRun(db: Queryable, jobId: number, beforeLargeParse?: (
   const variables = variablesOf({ ...step.chain, instanceId }, written, instance);
   return {
     ...step,
+    zone: step.chain.rules[step.ruleIndex]?.zone ?? 'UTC',
     headers,
     urls,
     connector,

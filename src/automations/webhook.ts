@@ -18,8 +18,8 @@ import type { SealedUrls } from './urls.ts';
 type Webhook = ActionOf<'webhook'>;
 
 export async function callWebhook(masked: Webhook, attempt: Attempt): Promise<Outcome> {
-  const { run, job, cipher, endpoints, bodies, timeoutMs, zone, mayStart } = attempt;
-  const { variables, chain, connector } = run;
+  const { run, job, cipher, endpoints, bodies, timeoutMs, mayStart } = attempt;
+  const { variables, chain, connector, zone } = run;
   if (masked.connectorId && !connector) return connectorDeleted();
   const action = withSecrets(masked, run, cipher);
   if (!action)
@@ -29,7 +29,7 @@ export async function callWebhook(masked: Webhook, attempt: Attempt): Promise<Ou
   const url = renderUrl(action.url, variables, { zone });
   let body = method === 'GET' ? undefined : run.eventBody;
   const isTemplated = body !== undefined && bodyTemplate;
-  // The rule and its input are frozen, but the time zone is not.
+  // The rule and its input are frozen, but a later release might write them otherwise.
   const isRepeated = job.mayHaveArrived && attempt.hasSentBody;
   if (isTemplated) {
     body = isRepeated

@@ -1,6 +1,6 @@
 // The instance as it was at an event that does not carry it. A retry must not send the amount of a later round.
 import type { Queryable } from '../db/database.ts';
-import { sql, toJson } from '../db/sql.ts';
+import { type Sql, sql, toJson } from '../db/sql.ts';
 import { parseExact } from '../json/parse.ts';
 import type { InstanceKey } from './dispatched.ts';
 
@@ -14,7 +14,7 @@ export interface StoredInstance {
   isEvent: boolean;
 }
 
-/** By `seq`. The bus's copy is used where no earlier event is newer, or none is left. */
+/** By `seq`. It is the newest of the earlier events that carry it, and of the bus's copy unless that is from a later one. */
 export async function readInstancesAt(
   db: Queryable,
   events: (InstanceKey & { seq: number })[],
@@ -26,14 +26,17 @@ export async function readInstancesAt(
   const rows = await db.query<StoredInstance & { at: number }>(sql`
     select at, is_event, case when octet_length(json) > ${maxBytes} then null else json end as json
     from json_to_recordset(${toJson(wanted)}) as wanted ("tenantId" text, "instanceId" text, at bigint), lateral (
-      select * from (
-        select as_of, as_of_seq, data as json, false as is_event from zenith_bus.instances where ${isOwn}
-        union all (
-          select occurred_at, seq, body, true
-          from (select * from zenith_bus.events where ${isOwn} and seq < at order by seq desc limit ${MAX_EVENTS_BACK}) earlier
-          where has_instance and body is not null limit 1)
-      ) known order by as_of_seq <= at desc, as_of desc, as_of_seq desc, is_event limit 1
-    ) best`);
+      with copy as (select as_of, as_of_seq, data from zenith_bus.instances where ${isOwn} and as_of_seq <= at)
+      select as_of, as_of_seq, data as json, false as is_event from copy
+      union all
+      select occurred_at, seq, body, true from (
+        select * from zenith_bus.events
+        where ${isOwn} and seq < at and seq > coalesce((select as_of_seq from copy), 0)
+        order by seq desc limit ${MAX_EVENTS_BACK}
+      ) earlier
+      where has_instance and body is not null
+      order by as_of desc, as_of_seq desc limit 1
+    ) newest`);
   return new Map(rows.map(({ at, ...instance }) => [at, instance]));
 }
 
@@ -43,3 +46,15 @@ export function parseInstance(stored: StoredInstance | undefined): unknown {
   const value = parseExact(stored.json) as { instance?: unknown };
   return stored.isEvent ? value.instance : value;
 }
+
+/** For retention, in a query of `events`: an unfinished delivery of a later event may yet render this one's instance. */
+export const IS_INSTANCE_NEEDED: Sql = sql`(
+  has_instance and exists (select from zenith_bus.subscriptions where body_template is not null) and exists (
+    select from (
+      select seq, has_instance from zenith_bus.events next
+      where instance_id = events.instance_id and tenant_id = events.tenant_id and seq > events.seq
+      order by seq limit ${MAX_EVENTS_BACK}
+    ) later
+    where not later.has_instance and exists (
+      select from zenith_bus.workflow_jobs
+      where event_seq = later.seq and subscription_id is not null and status not in ('success', 'skipped') offset 0)))`;

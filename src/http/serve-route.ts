@@ -59,8 +59,19 @@ export async function serveRoute(
       shrinkTo(WAITING_BYTES);
       return req.raw.signal;
     }
-    const result = await route.handle({ caller, locale: localeOf(req.raw), params, query, body, source, beginWait });
-    return result instanceof Response ? result : successResponse(route.reply.parse(result));
+    let onSent: (() => void) | undefined;
+    const untilSent = (): Promise<void> =>
+      new Promise((resolve) => {
+        onSent = resolve;
+      });
+    try {
+      const input = { caller, locale: localeOf(req.raw), params, query, body, source, beginWait, untilSent };
+      const result = await route.handle(input);
+      return result instanceof Response ? result : successResponse(route.reply.parse(result), onSent);
+    } catch (error) {
+      onSent?.();
+      throw error;
+    }
   }
   const bytes = weigh(pending.bytes);
   const holder = requests.bySize(`${kind} ${caller.tenantId}`, bytes);

@@ -9,11 +9,15 @@ import { repairJobs, resolve, retry } from './repair.ts';
 
 const MAX_ASKS = 8;
 const MAX_ASKS_IN_FLIGHT = 32;
+const MAX_ASKS_PER_TENANT = 16;
 const MAX_POLL_MS = 5_000;
 const RECEIVER = platformCaller('the receiver, through confirmUrl');
 
 /** Settles unconfirmed jobs by asking receivers that offer a `confirmUrl`, as a person otherwise would. */
 export class Confirmer extends Poller<Question> {
+  /** The questions that are out. */
+  readonly #asking = new Set<Question>();
+
   constructor(
     private readonly ledger: Ledger,
 
@@ -28,7 +32,8 @@ export class Confirmer extends Poller<Question> {
   }
 
   /**
-   * Counts each ask before it is made, so that no two workers make the same one. A job has as many rounds as it has
+   * Counts each ask before it is made, so that no two workers make the same one. The tenant with the fewest out goes first.
+   * A job has as many rounds as it has
    * attempts, or a receiver that always fails and always says "not applied" would be sent to for ever.
    */
   protected claim(limit: number): Promise<Question[]> {
@@ -36,8 +41,11 @@ export class Confirmer extends Poller<Question> {
     // A time further off than the wait itself is from before the clock went back.
     const isDue = sql`so_far.due_at not between now() and clock_timestamp() + 2 ^ so_far.asked * ${base}`;
     return this.ledger.db.query(sql`
-      with due as (
-        select job.id, job.job_type, job.generation, job.subscription_id, job.event_seq, job.operation_key
+      with waiting as (
+        select job.id, job.job_type, job.tenant_id,
+          row_number() over (partition by job.tenant_id order by job.id)
+            + cardinality(array_positions(${[...this.#asking].map(({ tenantId }) => tenantId)}::text[], job.tenant_id)) as share,
+          job.generation, job.subscription_id, job.event_seq, job.operation_key
         from zenith_bus.gates gate
         join zenith_bus.workflow_jobs job on job.status = 'dead' and job.gate = gate.key
         left join zenith_bus.confirmations so_far on (so_far.job_id, so_far.generation) = (job.id, job.generation)
@@ -46,7 +54,8 @@ export class Confirmer extends Poller<Question> {
           and coalesce(so_far.asked, 0) < ${MAX_ASKS} and coalesce(${isDue}, job.finished_at not between now() - ${base} and clock_timestamp())
           -- The receiver would be asked about a key that it has never seen.
           and (job.doubt is distinct from 'other_key' or job.generation > 1)
-        order by job.id limit ${limit}
+      ), due as (
+        select * from waiting where share <= ${MAX_ASKS_PER_TENANT} order by share, id limit ${limit}
       ), counted as (
         insert into zenith_bus.confirmations as so_far (job_id, generation, asked, due_at)
         select id, generation, 1, now() + 2 * ${base} from due
@@ -55,14 +64,17 @@ export class Confirmer extends Poller<Question> {
         where ${isDue}
         returning job_id
       )
-      select id, job_type, generation, subscription_id, operation_key,
+      select id, job_type, tenant_id, generation, subscription_id, operation_key,
              (select event_id from zenith_bus.events where seq = event_seq)
       from counted join due on due.id = job_id`);
   }
 
   protected async run(question: Question): Promise<void> {
     const { id: jobId, jobType, generation } = question;
-    const applied = await this.ledger.types.get(jobType)?.askIfApplied?.(question);
+    this.#asking.add(question);
+    const applied = await Promise.resolve(this.ledger.types.get(jobType)?.askIfApplied?.(question)).finally(() =>
+      this.#asking.delete(question),
+    );
     if (applied === undefined) return;
     // The answer is about the round that we asked about, and only while nobody else has settled it.
     await repairJobs(

@@ -63,7 +63,7 @@ export interface SettledJob {
 
 /** About a job whose outcome is unknown. */
 export interface Question
-  extends Pick<ClaimedJob, 'id' | 'jobType' | 'subscriptionId' | 'generation' | 'operationKey'> {
+  extends Pick<ClaimedJob, 'id' | 'jobType' | 'tenantId' | 'subscriptionId' | 'generation' | 'operationKey'> {
   eventId: string;
 }
 

@@ -6,6 +6,7 @@ import { type Database, one, type Queryable } from '../db/database.ts';
 import { fn } from '../db/functions.ts';
 import type { Sql } from '../db/sql.ts';
 import { sql, table } from '../db/sql.ts';
+import { IS_INSTANCE_NEEDED } from '../events/instance-at.ts';
 import { keepPartsOfEvents } from '../history/store.ts';
 import { deleteEntries, isUnacknowledged } from '../subscriptions/feed/backlog.ts';
 
@@ -75,7 +76,7 @@ function isUnneeded(cutoff: Date): Sql {
   return sql`not exists (
     select from zenith_bus.workflow_jobs
     where event_seq = seq and not (${IS_OVER} and finished_at < ${cutoff}) offset 0)
-    and not ${isUnacknowledged(sql`seq`)}`;
+    and not ${isUnacknowledged(sql`seq`)} and not ${IS_INSTANCE_NEEDED}`;
 }
 
 async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): Promise<void> {

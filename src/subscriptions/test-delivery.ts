@@ -40,8 +40,12 @@ export async function sendTestDelivery(
     ...(definitionId !== null && { definitionId: showHostId(definitionId) }),
   };
   const ids = { tenantId, instanceId: String(event.instanceId), eventId, type };
-  // The sample lacks the user's own fields, which are sent as null.
-  const rendered = receiver.template?.render(variablesOf(ids, event, event.instance), { zone, onLookUp() {} });
+  // A template drops the mark of a test, so the body must not look like a real payment. Form fields become null.
+  const instance = { ...event.instance, serialNo: 'TEST', formData: {} };
+  const rendered = receiver.template?.render(variablesOf(ids, { ...event, instance }, instance), {
+    zone,
+    onLookUp() {},
+  });
   const body = Buffer.from(rendered ?? JSON.stringify(event));
 
   const result = await runTest(ledger.db, { connectorId, tenantId, source: 'subscription_test' }, () =>

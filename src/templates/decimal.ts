@@ -27,9 +27,12 @@ export function parseDecimal(value: unknown): Decimal | undefined {
 
 /** Without zeros at the end of its fraction, so 19.99 times 100 is 1999. */
 export function multiply(a: Decimal, b: Decimal): Decimal {
-  let [units, scale] = [a.units * b.units, a.scale + b.scale];
-  while (scale > 0 && units % 10n === 0n) [units, scale] = [units / 10n, scale - 1];
-  return { units, scale };
+  const [units, scale] = [a.units * b.units, a.scale + b.scale];
+  if (units === 0n) return { units, scale: 0 };
+  const digits = String(units);
+  let zeros = 0;
+  while (zeros < scale && digits.at(-1 - zeros) === '0') zeros += 1;
+  return { units: BigInt(digits.slice(0, digits.length - zeros)), scale: scale - zeros };
 }
 
 export function decimalJson({ units, scale }: Decimal): RawJson {

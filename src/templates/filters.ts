@@ -102,7 +102,7 @@ export const FILTERS = new Map<string, Filter>(
         `写法如 date: 'yyyy-MM-dd HH:mm:ss'，可用的字母有 ${[...DATE_TOKENS.keys()].join(' ')}`,
       ),
       needs: 'a time',
-      cost: 60,
+      cost: 150,
     },
     map: {
       prepare: map,

@@ -181,7 +181,7 @@ it.each([
 
 it('stops at its limits, however the input would multiply', () => {
   const rows = (row) => ({ $each: '{{formData.rows}}', $as: row });
-  const form = JSON.stringify({ rows: Array(5000).fill(1773018930123), long: '"'.repeat(100_000), empty: '' });
+  const form = JSON.stringify({ rows: Array(3000).fill(1773018930123), long: '"'.repeat(100_000), empty: '' });
   expect(() => render(rows('{{formData.long}}'), form)).toThrow('4 MiB');
   expect(() => render('{{formData.long}}'.repeat(5000), form)).toThrow('4 MiB');
   for (const template of [
@@ -192,5 +192,5 @@ it('stops at its limits, however the input would multiply', () => {
     expect(() => render(template, form)).toThrow(/steps|4 MiB/);
   }
   const wide = Object.fromEntries(Array.from({ length: 20 }, (_, at) => [`field${at}`, '{{item}}']));
-  expect(JSON.parse(render(rows({ ...wide, day: "{{item | date: 'yyyy-MM-dd'}}" }), form))).toHaveLength(5000);
+  expect(JSON.parse(render(rows({ ...wide, day: "{{item | date: 'yyyy-MM-dd'}}" }), form))).toHaveLength(3000);
 });

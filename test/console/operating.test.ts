@@ -251,6 +251,7 @@ describeWith(['chromium'], 'working in the console', () => {
     await button(page, 'Edit').click();
     await page.getByText('Filter and body').click();
     await page.getByLabel('Only events that satisfy').fill('event.eventId == "missed"');
+    await page.getByText('Order and confirmation').click();
     await page.getByLabel("Keep each instance's events in order").click();
     await button(page, 'Save').click();
     await expect.poll(() => api.subscription(subscription)).toMatchObject({ ordering: 'instance' });

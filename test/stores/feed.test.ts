@@ -76,6 +76,24 @@ describeStore('a feed', () => {
     expect((await feed.take(6)).list).toHaveLength(6);
   });
 
+  it('keeps memory set aside for a page until its consumer has read it, or has left', async () => {
+    const api = await bus.tenant();
+    const feed = await pullSubscription(api);
+    for (const event of taskEvents(5, { comment: 'x'.repeat(1_000_000) })) await api.publish(event);
+    await api.untilIdle();
+    const headers = { Authorization: `Bearer ${api.key}` };
+    const replies = [];
+    const asking = Array.from({ length: 8 }, async () => {
+      replies.push(await bus.bus.fetch(new Request(`${bus.url}${feed.path}/feed`, { headers })));
+    });
+    await until(() => replies.length === 6);
+    await api.subscription(feed);
+    expect(replies).toHaveLength(6);
+    await Promise.all([replies[0].json(), replies[1].body.cancel()]);
+    await Promise.all(asking);
+    for (const reply of replies.slice(2)) expect((await reply.json()).data.list).toHaveLength(5);
+  });
+
   it('is kept by retention until it is acknowledged, and refuses a cursor that retention has passed', async () => {
     const own = await ownBus({ retentionDays: 0.5 / 86_400 });
     const [api, feed] = [own.admin, await pullSubscription(own.admin, { bodyTemplate: { eventId: '{{eventId}}' } })];
@@ -134,7 +152,7 @@ describeStore('a feed', () => {
     expect(await issueOf(api.request('PUT', feed.path, { url: server.url }))).toBe('url');
     expect(await issueOf(api.request('PUT', feed.path, { mode: 'push', url: server.url }))).toBe('mode');
     expect(await issueOf(api.request('POST', SUBSCRIPTIONS, { name: 'n', events: ['task.approved'] }))).toBe('url');
-    expect((await api.request('GET', `${SUBSCRIPTIONS}/${pushed.id}/feed`)).status).toBe(404);
+    expect((await api.request('GET', `${SUBSCRIPTIONS}/${pushed.id}/feed`)).error).toBe('no_feed');
     expect((await feed.request({}, await bus.tenant())).status).toBe(404);
     expect((await feed.request({}, await bus.tenant(['workflow:event-subscription:view'], api.tenantId))).status).toBe(
       403,

@@ -198,13 +198,13 @@ describeStore('past a limit, the refusal names it', () => {
     const [{ admin }, server] = [await ownBus(), await receiver()];
     await admin.post('/api/workflows/automations', repeatingRule(server.url, 'note', 5000));
     await admin.publish(
-      [1000, 1_000_000].map((length) => approval({ formData: { note: 'x'.repeat(length) } }).ended('approved')),
+      [800, 1_000_000].map((length) => approval({ formData: { note: 'x'.repeat(length) } }).ended('approved')),
     );
     await admin.untilIdle();
     expect(await admin.jobs({ status: 'dead' })).toMatchObject([
-      { errorCode: 'template_failed', deadReason: 'permanent', errorMessage: expect.stringContaining('8 MiB') },
+      { errorCode: 'template_failed', deadReason: 'permanent', errorMessage: expect.stringContaining('4 MiB') },
     ]);
-    expect(server.requests.map(({ json }) => json.text.length)).toEqual([5_000_000]);
+    expect(server.requests.map(({ json }) => json.text.length)).toEqual([4_000_000]);
   });
 
   it('for the listeners on a node', async () => {

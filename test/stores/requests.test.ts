@@ -2,7 +2,7 @@
 import { describe, expect, it } from 'vitest';
 import { verifySignature } from '../../src/verify.ts';
 import { ownBus, receiver, subscribed, useBus } from '../support/bus.js';
-import { CONNECTORS, DELIVERIES, JOBS, SUBSCRIPTIONS, taskEvent } from '../support/client.js';
+import { CONNECTORS, DELIVERIES, EVENTS, JOBS, SUBSCRIPTIONS, taskEvent } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
 import { hang, inTurn } from '../support/server.js';
 import { deferred, until } from '../support/wait.js';
@@ -94,6 +94,42 @@ describeStore('requests', () => {
     expect(bodiesOf(server).sort()).toEqual(['[19800]', '[25800]', '[5]']);
   });
 
+  it('a late event does not change which instance a task event reads', async () => {
+    const { api, server } = await subscribed(bus, undefined, { bodyTemplate: '["{{formData.amount}}"]' });
+    const at = (hour, event) => ({ ...event, occurredAt: `2026-03-09 ${hour}:00` });
+    const created = (amount) => approved({ amount }, { type: 'instance.created' });
+    await api.publish([at(12, created(19800)), at(11, created(25800)), at(13, taskEvent({ instanceId: 1 }))]);
+    expect((await server.untilRequests(1))[0].json).toEqual([19800]);
+  });
+
+  it('retention keeps the instance that a dead job would read', async () => {
+    const own = await ownBus({ retentionDays: 0.3 / 86_400 });
+    const fields = { bodyTemplate: '["{{formData.amount}}"]', maxAttempts: 1 };
+    const { api, server } = await subscribed(own, inTurn(400, 200), fields);
+    const created = (amount) => approved({ amount }, { type: 'instance.created' });
+    await api.publish([created(25800), taskEvent({ instanceId: 1 }), created(99000)]);
+    await until(async () => (await api.total(EVENTS)) <= 2);
+    await api.post(`${DELIVERIES}/${(await api.untilRecords())[0].id}/retry`);
+    await until(async () => (await api.total(EVENTS)) === 0);
+    expect(bodiesOf(server)).toEqual(['[25800]', '[25800]']);
+  });
+
+  it("one tenant's confirmUrl that hangs leaves room for another's", async () => {
+    const own = await ownBus({ deliveryTimeoutMs: 600_000 });
+    async function inDoubt(count, answer) {
+      const [api, server] = [await own.tenant(), await receiver((request) => (request.url === '/' ? 500 : answer()))];
+      for (let made = 0; made < count; made += 1) await api.subscribe(server.url, { confirmUrl: `${server.url}/ask` });
+      await api.publish();
+      return { api, server };
+    }
+    const slow = await inDoubt(40, hang);
+    await slow.api.untilJobs({ status: 'dead' }, 40);
+    await slow.server.untilRequests(40 + 16);
+    const quick = await inDoubt(1, () => ({ body: { applied: true } }));
+    await quick.api.untilJobs({ jobType: 'webhook_delivery', status: 'success' });
+    expect(slow.server.requests).toHaveLength(40 + 16);
+  });
+
   it('a missing field or a body over 4 MiB fails by name, and a large one under it is sent', async () => {
     const bodyTemplate = { $each: '{{formData.rows}}', $as: '{{formData.text}}' };
     const { api, server } = await subscribed(bus, undefined, { events: ['instance.approved'], bodyTemplate });
@@ -109,10 +145,10 @@ describeStore('requests', () => {
   });
 
   it("a test sends the template, with null for the user's own fields", async () => {
-    const bodyTemplate = { id: '{{eventId}}', amount: '{{formData.amount | times: 100}}' };
+    const bodyTemplate = { id: '{{eventId}}', no: '{{serialNo}}', amount: '{{formData.金额 | times: 100}}' };
     const { api, server, subscription } = await subscribed(bus, undefined, { bodyTemplate });
     await api.post(`${SUBSCRIPTIONS}/${subscription.id}/test`);
-    expect(server.requests[0].json).toEqual({ id: expect.stringMatching(/^test-/), amount: null });
+    expect(server.requests[0].json).toEqual({ id: expect.stringMatching(/^test-/), no: 'TEST', amount: null });
   });
 
   it('the preview names the fields that no event has, and sees only what its caller may', async () => {
@@ -203,13 +239,18 @@ describeStore('requests', () => {
     it("keep their bytes when the service's time zone changes", async () => {
       const first = await ownBus({ deliveryTimeoutMs: 200 });
       const bodyTemplate = `["{{event.occurredAt | date: 'MM-dd'}}"]`;
-      const { server, untilRun } = await run(inTurn(hang, 200), () => ({ bodyTemplate }), first);
+      const { server, untilRun } = await run(
+        inTurn(hang, 200),
+        ({ url }) => ({ bodyTemplate, url: `${url}/{{event.occurredAt | date: 'dd'}}` }),
+        first,
+      );
       const { id } = await untilRun('dead');
       await first.stop();
       const second = await ownBus({ database: first.database, timeZone: 'UTC' });
       await second.admin.post(`${JOBS}/${id}/retry`);
       await until(() => server.requests.length === 2);
       expect(bodiesOf(server)).toEqual(['["03-09"]', '["03-09"]']);
+      expect(server.requests.map(({ url }) => url)).toEqual(['/09', '/09']);
     });
 
     it("cannot read a shared connector's replies", async () => {

@@ -122,10 +122,7 @@ describeWith(['initdb', 'psql'], "publishing in the host's transaction", () => {
     await host.pool.query(
       `create role ${role}; grant usage on schema zenith_bus to ${role}; grant execute on function zenith_bus.publish to ${role}`,
     );
-    const script = `set role ${role};\n${snippet(PAGE, 'sql', 'zenith_bus.publish')}`.replace(
-      '"type"',
-      `"tenantId": "${api.tenantId}", "type"`,
-    );
+    const script = `set role ${role};\n${snippet(PAGE, 'sql', 'zenith_bus.publish')}`.replace('acme', api.tenantId);
     const psql = (input) =>
       launch(findProgram('psql'), ['-X', '-v', 'ON_ERROR_STOP=1', host.url], {
         input,

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { brokerContract, newName, openBroker } from '../support/broker-contract.js';
 import { CONNECTORS, SUBSCRIPTIONS } from '../support/client.js';
@@ -110,6 +110,28 @@ describeWith(KAFKA_PROGRAMS, 'Kafka', () => {
     const brokers = [`127.0.0.1:${await freePort()}`, await listen(() => {}), web, direct()];
     expect(await open({ brokers }).send(await newTopic(), { timeoutMs: 8_000 })).toMatchObject({ kind: 'delivered' });
     expect(await open({ brokers: [web] }).send('a')).toMatchObject({ kind: 'notSent', errorCode: 'unreadable_reply' });
+  });
+
+  it('refuses an answer whose lengths lead backwards', async () => {
+    // Lets all through, but for its answer to ListOffsets: 2^31 - 1 topics, the second with a name of length -6.
+    const front = await listen((socket) => {
+      const [host, port] = direct().split(':');
+      const behind = connect(port, host).on('error', () => {});
+      socket.on('close', () => behind.destroy());
+      const portOf = (address) => Buffer.from(Number(address).toString(16).padStart(8, '0'), 'hex').toString('latin1');
+      behind.on('data', (answer) =>
+        socket.write(answer.toString('latin1').replace(portOf(port), portOf(socket.localPort)), 'latin1'),
+      );
+      socket.on('data', (request) => {
+        if (request.readInt16BE(4) !== 2) behind.write(request);
+        else
+          socket.write(Buffer.from(`00000014${request.toString('hex', 8, 12)}000000007fffffff000000000000fffa`, 'hex'));
+      });
+    });
+    expect(await open({ brokers: [front] }).send(await newTopic())).toMatchObject({
+      kind: 'notSent',
+      errorCode: 'unreadable_reply',
+    });
   });
 
   it.each(['SCRAM-SHA-256', 'SCRAM-SHA-512'])('signs in by %s under TLS', async (saslMechanism) => {

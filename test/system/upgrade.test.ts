@@ -128,9 +128,10 @@ describeWith([RELEASED], 'an upgrade from 0.1.0', () => {
 
     const reading = await ownServe(database, { ...ENV, ZENITH_ROLE: 'api' });
     const after = await readEverything(reading.api, reading.url);
-    // The secret route has gained fields.
+    // The secret route and connectors have gained fields.
     const [secrets, secretsBefore] = [after, before].map((read) => read.secrets.map((text) => JSON.parse(text)));
-    expect({ ...after, secrets: before.secrets }).toEqual(before);
+    expect({ ...after, secrets: before.secrets, connectors: before.connectors }).toEqual(before);
+    expect(after.connectors).toMatchObject(before.connectors);
     expect(secrets).toMatchObject(secretsBefore);
     expect(await reading.api.jobs()).toEqual(jobs);
     await reading.kill('SIGTERM');

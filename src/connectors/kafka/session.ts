@@ -111,6 +111,21 @@ function errorOf(error: Kafka.ProtocolError): KafkaError {
   return { name: apiId, message: serverErrorMessage || error.message };
 }
 
+/**
+ * The client's reader trusts lengths and counts. A negative length moves it back, and it would then decode the same
+ * bytes until memory ran out. This one only moves forward, and not past the end.
+ */
+function readerOf(kafka: Client, answer: Buffer): Kafka.Reader {
+  let position = 0;
+  return Object.defineProperty(kafka.Reader.from(answer), 'position', {
+    get: () => position,
+    set(next: number) {
+      if (!(next >= position && next <= answer.length)) throw notKafka();
+      position = next;
+    },
+  });
+}
+
 /** The client's requests use only `send` of a connection. This one calls `beforeWrite`, then writes at once. */
 function connectionsOn(kafka: Client, socket: Socket): (beforeWrite: () => void) => Kafka.Connection {
   const roundTrip = framesOn(socket);
@@ -126,7 +141,7 @@ function connectionsOn(kafka: Client, socket: Socket): (beforeWrite: () => void)
         const request = writer.appendFrom(encode()).prependLength().buffer;
         beforeWrite();
 
-        const reader = kafka.Reader.from(await roundTrip(request));
+        const reader = readerOf(kafka, await roundTrip(request));
         if (reader.readInt32() !== lastId) throw notKafka();
         if (answerHasTags) reader.readTaggedFields();
         return await decode(lastId, key, version, reader);

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { blankAsNull } from '../../api/fields.ts';
 import { complain } from '../../api/validate.ts';
-import { BusError, invalidField, notFound } from '../../base/errors.ts';
+import { BusError, conflict, invalidField } from '../../base/errors.ts';
 import { MIB } from '../../base/memory.ts';
 import { text } from '../../base/text.ts';
 import type { Queryable } from '../../db/database.ts';
@@ -64,7 +64,7 @@ export async function openFeed(
       (select coalesce(sum(bytes), 0) from ${entries} and position between start + 1 and start + ${limit}) as bytes
     from zenith_bus.feeds, coalesce(${given?.position ?? null}::bigint, trimmed) start
     where subscription_id = ${subscriptionId}`);
-  if (!feed) throw notFound(text('feed; only a pull subscription has one', '事件流（仅拉取式订阅才有）'));
+  if (!feed) throw conflict('no_feed', text('Only a pull subscription has a feed.', '只有拉取式订阅才有事件流。'));
   const { position, tag, bytes } = feed;
   if (position < feed.trimmed) throw new BusError(410, 'cursor_expired', EXPIRED);
   if (tag === null || (given && given.tag !== tag)) throw new BusError(410, 'cursor_restored', RESTORED);

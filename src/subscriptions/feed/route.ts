@@ -19,6 +19,8 @@ const feedQuery = z.object({
   waitSec: z.coerce.number().min(0).max(30).default(0),
 });
 
+const feedPage = z.object({ list: z.array(shownJson), cursor: z.string() });
+
 export function feedRoute(db: Queryable, waiters: FeedWaiters, sends: Budget): Route {
   return route({
     method: 'GET',
@@ -27,8 +29,8 @@ export function feedRoute(db: Queryable, waiters: FeedWaiters, sends: Budget): R
     access: 'workflow:event-subscription:pull',
     params: byId,
     query: feedQuery,
-    reply: z.object({ list: z.array(shownJson), cursor: z.string() }),
-    async handle({ caller, params: { id }, query: { cursor: given, limit, waitSec }, beginWait }) {
+    reply: feedPage,
+    async handle({ caller, params: { id }, query: { cursor: given, limit, waitSec }, beginWait, untilSent }) {
       await findSubscription(db, caller, id);
       let feed = await openFeed(db, id, given, limit);
       if (feed.bytes === 0 && waitSec > 0) {
@@ -37,9 +39,15 @@ export function feedRoute(db: Queryable, waiters: FeedWaiters, sends: Budget): R
       }
       if (feed.bytes === 0) return { list: [], cursor: showCursor(feed.cursor) };
       const bytes = COPIES * Math.min(feed.bytes, MAX_PAGE_BYTES);
-      const read = (): ReturnType<typeof readPage> => readPage(db, feed.cursor, limit);
-      const { list, cursor } = await sends.run(sends.bySize(caller.tenantId, bytes), bytes, read, PATIENCE_MS);
-      return { list, cursor: showCursor(cursor) };
+      // The memory stays set aside until the consumer has taken the page.
+      return new Promise<z.input<typeof feedPage>>((resolve, reject) => {
+        async function send(): Promise<void> {
+          const { list, cursor } = await readPage(db, feed.cursor, limit);
+          resolve({ list, cursor: showCursor(cursor) });
+          await untilSent();
+        }
+        sends.run(sends.bySize(caller.tenantId, bytes), bytes, send, PATIENCE_MS).catch(reject);
+      });
     },
   });
 }
