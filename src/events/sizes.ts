@@ -33,7 +33,7 @@ export function measureCopies(db: Queryable, events: OpenedEvent[]): Promise<Cop
     from jsonb_array_elements(${toJson(wanted)}) with ordinality as wanted (event, position), lateral (
       select coalesce(sum(200 + octet_length(node_name) + coalesce(octet_length(node_type), 0)
           + coalesce(octet_length(assignee_name), 0) + 2 * coalesce(octet_length(candidates), 0)), 0) as tasks,
-        coalesce(sum(greatest(jsonb_array_length(offers), least(octet_length(candidates) / 2, ${MAX_CANDIDATES}))), 0) as people
+        coalesce(sum(greatest(jsonb_array_length(offers), least(coalesce(octet_length(candidates), 0) / 2, ${MAX_CANDIDATES}))), 0) as people
       from (
         select task.* from jsonb_array_elements_text(event -> 3) id,
           lateral (select * from zenith_bus.tasks where ${isOwn} and task_id = id limit 1) task

@@ -1,5 +1,7 @@
 // Who is offered a task, as engines really publish them.
+
 import { expect, it } from 'vitest';
+import { measureCopies } from '../../src/events/sizes.ts';
 import { chance } from '../chaos/random.js';
 import { approval } from '../support/approval.js';
 import { signToken, subscribed, useBus } from '../support/bus.js';
@@ -260,5 +262,25 @@ describeStore('tasks', () => {
     const flow = approval();
     await play(...tied(flow.ended('rejected')), { ...flow.task('created', 1, 11), occurredAt: '2026-03-09 10:00:00' });
     expect(await api.list('/api/workflows/instances', { idleForSec: 1 })).toMatchObject([{ ended: false }]);
+  });
+
+  it('weigh a batch by the people that its tasks really have', async () => {
+    const api = await bus.tenant();
+    const task = { id: 1, nodeKey: 'finance', status: 'pending' };
+    const events = [{ assigneeId: 1 }, {}].map((held, instanceId) => ({
+      type: 'task.created',
+      instanceId,
+      definitionId: 1,
+      task: { ...task, ...held },
+    }));
+    await api.publish(events);
+    await api.untilDispatched();
+    const opened = ['0', '1'].map((instanceId) => ({
+      tenantId: api.tenantId,
+      instanceId,
+      type: 'task.urged',
+      event: { task },
+    }));
+    expect(await measureCopies(bus.parts.db, opened)).toMatchObject([{ people: 1 }, { people: 0 }]);
   });
 });
