@@ -5,7 +5,7 @@ import { sql, toJson } from '../db/sql.ts';
 import type { InstanceKey, OpenedEvent } from './dispatched.ts';
 import { instanceKey } from './dispatched.ts';
 import { resultOf } from './endings.ts';
-import { MAX_CANDIDATES } from './task-copy.ts';
+import { IS_OPEN_TASK, MAX_CANDIDATES } from './task-copy.ts';
 
 export interface CopyBytes {
   instance: number;
@@ -38,7 +38,7 @@ export function measureCopies(db: Queryable, events: OpenedEvent[]): Promise<Cop
         select task.* from jsonb_array_elements_text(event -> 3) id,
           lateral (select * from zenith_bus.tasks where ${isOwn} and task_id = id limit 1) task
         union all
-        select * from zenith_bus.tasks where (event -> 2)::boolean and ${isOwn} and offers is not null
+        select * from zenith_bus.tasks where (event -> 2)::boolean and ${isOwn} and ${IS_OPEN_TASK}
       ) copies
     ) named order by position`);
 }

@@ -1,6 +1,7 @@
 // The bus's copy of one task, and how a mention in an event changes it.
 import { hostIdText } from '../api/host-id.ts';
 import { unique } from '../base/collections.ts';
+import { sql } from '../db/sql.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import {
@@ -54,6 +55,9 @@ type Written = Record<string, unknown>;
 export function hasEnded({ status }: { status: string }): boolean {
   return status !== 'pending' && status !== 'waiting';
 }
+
+/** For a row of `tasks`. The index `tasks_open` has the same condition. */
+export const IS_OPEN_TASK = sql`status in ('pending', 'waiting')`;
 
 export function candidatesOf({ candidates }: Pick<TaskCopy, 'candidates'>): string[] {
   return candidates ? unique((parseExact(candidates) as unknown[]).map((id) => hostIdText(id) as string)) : [];

@@ -7,7 +7,7 @@ import type { OpenedEvent } from './dispatched.ts';
 import { type DispatchedEvent, type EventWithInstance, type InstanceKey, instanceKey } from './dispatched.ts';
 import { resultOf } from './endings.ts';
 import { changeTasks } from './task-changes.ts';
-import { mentionsIn, type TaskCopy } from './task-copy.ts';
+import { IS_OPEN_TASK, mentionsIn, type TaskCopy } from './task-copy.ts';
 
 /** Applies events, in order, to the copies of the tasks that they carry. */
 export async function applyToTasks(tx: Queryable, events: EventWithInstance[]): Promise<DispatchedEvent[]> {
@@ -65,7 +65,7 @@ async function readOpen(tx: Queryable, instances: InstanceKey[]): Promise<TaskCo
     select copy.* from (select distinct * from json_to_recordset(${toJson(keys)}) as given ("tenantId" text, "instanceId" text)) wanted,
     lateral (
       select * from zenith_bus.tasks
-      where instance_id = "instanceId" and tenant_id = "tenantId" and status in ('pending', 'waiting') offset 0
+      where instance_id = "instanceId" and tenant_id = "tenantId" and ${IS_OPEN_TASK} offset 0
     ) copy`);
 }
 

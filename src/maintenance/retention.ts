@@ -7,6 +7,7 @@ import { fn } from '../db/functions.ts';
 import type { Sql } from '../db/sql.ts';
 import { sql, table } from '../db/sql.ts';
 import { IS_INSTANCE_NEEDED } from '../events/instance-at.ts';
+import { IS_OPEN_TASK } from '../events/task-copy.ts';
 import { keepPartsOfEvents } from '../history/store.ts';
 import { deleteEntries, isUnacknowledged } from '../subscriptions/feed/backlog.ts';
 
@@ -141,7 +142,7 @@ async function deleteLeftovers(tx: Queryable, instanceIds: string[], tenantIds: 
     select distinct id, tenant from unnest(${instanceIds}::text[], ${tenantIds}::text[]) as wanted (id, tenant)
     where not exists (${of('events')} offset 0) and case
       when exists (${of('instances')} offset 0) then exists (${of('instances')} and ended offset 0)
-      else not exists (${of('tasks')} and status in ('pending', 'waiting') offset 0) end`);
+      else not exists (${of('tasks')} and ${IS_OPEN_TASK} offset 0) end`);
   if (over.length === 0) return;
   const [ids, tenants] = [over.map(({ id }) => id), over.map(({ tenant }) => tenant)];
   const hasNoSheet = sql`not exists (

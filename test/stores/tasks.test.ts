@@ -283,4 +283,18 @@ describeStore('tasks', () => {
     }));
     expect(await measureCopies(bus.parts.db, opened)).toMatchObject([{ people: 1 }, { people: 0 }]);
   });
+
+  it('weigh a result by every open task that it ends, offered or not', async () => {
+    const [api, flow] = [await bus.tenant(), approval()];
+    await api.publish(flow.task('created', 1, null, { nodeName: 'x'.repeat(1_000) }));
+    await api.untilDispatched();
+    const result = {
+      tenantId: api.tenantId,
+      instanceId: String(flow.instanceId),
+      type: 'instance.withdrawn',
+      event: {},
+    };
+    const [{ tasks }] = await measureCopies(bus.parts.db, [result]);
+    expect(tasks).toBeGreaterThan(1_000);
+  });
 });
