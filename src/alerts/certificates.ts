@@ -1,10 +1,9 @@
 // A client certificate that is about to expire is an incident of its own, for every rule that watches its tenant.
-import { NO_TENANT } from '../api/caller.ts';
 import { text } from '../base/text.ts';
 import { headline, type Message } from '../connectors/message.ts';
 import type { Queryable } from '../db/database.ts';
 import { type Sql, sql } from '../db/sql.ts';
-import type { AlertRule } from './rules.ts';
+import { type AlertRule, isOfWatchedTenant } from './rules.ts';
 
 export const CERTIFICATE = 'certificate:';
 const WARNING_DAYS = 14;
@@ -16,11 +15,11 @@ const WORDS = {
   rule: text('Rule', '告警规则'),
 };
 
-export function expiringCertificates({ tenantId }: AlertRule): Sql {
+export function expiringCertificates(rule: AlertRule): Sql {
   return sql`
     select ${CERTIFICATE} || id from zenith_bus.connectors
     where cert_expires_at < now() + ${WARNING_DAYS} * interval '1 day'
-      and (${tenantId === NO_TENANT} or tenant_id = ${tenantId})`;
+      and ${isOfWatchedTenant(rule)}`;
 }
 
 /** Undefined once the connector has been deleted. */

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { plainResourceRoutes } from '../access/plain-resource.ts';
 import { resourceView } from '../access/resource-routes.ts';
+import { NO_TENANT } from '../api/caller.ts';
 import { blankAsNull, id, locale, name } from '../api/fields.ts';
 import type { Route } from '../api/route.ts';
 import { invalidField } from '../base/errors.ts';
@@ -9,7 +10,7 @@ import type { ConnectorUser } from '../connectors/connector.ts';
 import { emailAddress } from '../connectors/email/type.ts';
 import { namedConnector } from '../connectors/types.ts';
 import type { Database, Queryable } from '../db/database.ts';
-import { sql } from '../db/sql.ts';
+import { type Sql, sql } from '../db/sql.ts';
 
 const TRIGGERS = ['paused', 'dead', 'backlog'] as const;
 
@@ -54,4 +55,9 @@ export function alertsUsing(db: Queryable, connectorId: number): Promise<Connect
   return db.query(
     sql`select 'alert rule' as kind, name, tenant_id from zenith_bus.alert_rules where connector_id = ${connectorId}`,
   );
+}
+
+/** For a row with a `tenant_id`. The platform's rules watch every tenant. */
+export function isOfWatchedTenant({ tenantId }: AlertRule): Sql {
+  return sql`(${tenantId === NO_TENANT} or tenant_id = ${tenantId})`;
 }

@@ -1,7 +1,6 @@
 // Turns trouble into incidents. An incident is one target's, whatever mix of pause, dead jobs and backlog it brings,
 // so an outage makes one message and its recovery one more.
 
-import { NO_TENANT } from '../api/caller.ts';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { one, type Queryable, type Writable } from '../db/database.ts';
@@ -13,7 +12,7 @@ import { enqueueMessages, type NewMessage } from '../messages/send.ts';
 import { countUnacknowledged, unacknowledgedSince } from '../subscriptions/feed/backlog.ts';
 import { CERTIFICATE, certificateMessage, expiringCertificates } from './certificates.ts';
 import { alertMessage, type TargetState } from './message.ts';
-import type { AlertRule } from './rules.ts';
+import { type AlertRule, isOfWatchedTenant } from './rules.ts';
 
 export function alertLoop(ledger: Ledger, log: Log): Loop {
   const { retryBaseMs } = ledger.settings;
@@ -68,16 +67,16 @@ async function updateIncidents(tx: Writable, rule: AlertRule, quietMs: number): 
 }
 
 /** The platform's rules watch every tenant. Alerts' own jobs have no event, and never raise another. */
-function watched({ tenantId }: AlertRule): Sql {
-  return sql`event_seq is not null and (${tenantId === NO_TENANT} or tenant_id = ${tenantId})`;
+function watched(rule: AlertRule): Sql {
+  return sql`event_seq is not null and ${isOfWatchedTenant(rule)}`;
 }
 
 function troubledGates(rule: AlertRule, quietMs: number): Sql {
-  const { triggers, tenantId, backlogAgeSec } = rule;
+  const { triggers, backlogAgeSec } = rule;
   return sql`
     select key as gate from zenith_bus.gates join zenith_bus.subscriptions on key = ${subscriptionGateSql(sql`id`)}
     where ${triggers.includes('paused')} and paused_until is not null
-      and (${tenantId === NO_TENANT} or tenant_id = ${tenantId})
+      and ${isOfWatchedTenant(rule)}
     union
     select gate from zenith_bus.workflow_jobs
     where ${triggers.includes('dead')} and status = 'dead' and finished_at > now() - ${milliseconds(quietMs)}
@@ -94,14 +93,13 @@ function troubledGates(rule: AlertRule, quietMs: number): Sql {
     select key from zenith_bus.subscriptions join zenith_bus.gates on key = ${subscriptionGateSql(sql`id`)}
     where ${triggers.includes('backlog')} and mode = 'pull' and gates.enabled and not paused_by_hand
       and ${unacknowledgedSince(sql`id`)} < now() - ${backlogAgeSec} * interval '1 second'
-      and (${tenantId === NO_TENANT} or tenant_id = ${tenantId})
+      and ${isOfWatchedTenant(rule)}
     union
     ${expiringCertificates(rule)}`;
 }
 
 function readTarget(tx: Queryable, rule: AlertRule, gate: string): Promise<TargetState> {
   const key = sql`gate.key`;
-
   const count = (condition: Sql): Sql => countJobsAt(key, all(condition, watched(rule)));
   return one(
     tx,

@@ -22,7 +22,6 @@ import type { Variables } from '../templates/variables.ts';
 import { ensureWebhookGate } from './gates.ts';
 import { openHeaders } from './headers.ts';
 import { type Action, type AutomationRow, parseActions } from './schema.ts';
-
 import type { SealedUrls } from './urls.ts';
 import { openUrls } from './urls.ts';
 

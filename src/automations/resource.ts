@@ -14,7 +14,7 @@ import { isOfferedAnywhere } from '../host/gates.ts';
 import type { HostPort } from '../host/host.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { HttpClient } from '../outbound/http.ts';
-import { checkOptions } from '../requests/options.ts';
+import { checkOptions, URL_FIELDS, type UrlField } from '../requests/options.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskValues } from '../secrets/mask.ts';
 import { urlSkeleton } from '../templates/render.ts';
@@ -30,8 +30,7 @@ import {
   actionList,
   parseActions,
 } from './schema.ts';
-
-import { maskUrls, openUrls, URL_FIELDS, type UrlField, urlsPlace, urlUnmasker } from './urls.ts';
+import { maskUrls, openUrls, urlsPlace, urlUnmasker } from './urls.ts';
 
 type Settings = Pick<AutomationRow, 'definitionId' | 'name' | 'trigger' | 'sort' | 'status'>;
 const DEFAULTS: Settings = { definitionId: '', name: '', trigger: 'approved', sort: 0, status: 'enabled' };

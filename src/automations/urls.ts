@@ -3,6 +3,7 @@
 // each mask ends in a tag, as in `****3fa9c1`, and stands for its value wherever the action is moved or copied.
 
 import { groupBy } from '../base/collections.ts';
+import { URL_FIELDS, type UrlField } from '../requests/options.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { looksMasked, MASK, mapQuery, queryOf } from '../secrets/mask.ts';
 import { placeOf } from '../secrets/places.ts';
@@ -12,8 +13,6 @@ import type { Action, AutomationRow } from './schema.ts';
 
 const ONLY_REFERENCES = /^(?:\{\{[^{}]*\}\})+$/;
 
-export const URL_FIELDS = ['url', 'confirmUrl'] as const;
-export type UrlField = (typeof URL_FIELDS)[number];
 export type Urls = Partial<Record<UrlField, string>>;
 
 /** By the position of its action, each whole URL that has something masked. */

@@ -12,6 +12,7 @@ import { probeNow, resetBreaker } from '../jobs/breaker.ts';
 import { deleteGate, saveGate } from '../jobs/gates.ts';
 import type { HttpClient } from '../outbound/http.ts';
 import type { Cipher } from '../secrets/cipher.ts';
+import { expiryOf } from './certificates.ts';
 import {
   type ConnectorRow,
   type ConnectorUser,
@@ -23,7 +24,6 @@ import {
 } from './connector.ts';
 import type { ConnectorType } from './destination.ts';
 import { resolveUrl } from './endpoint.ts';
-import { expiryOf } from './http/certificates.ts';
 import { type ConnectorChange, DEFAULT_RULES } from './schema.ts';
 import { type ConnectorSettings, mergeSettings, originOf } from './settings.ts';
 import { typeOf } from './types.ts';
@@ -117,7 +117,7 @@ function typeOfEdit({ before, change }: Pick<ConnectorEdit, 'before' | 'change'>
 
 /** Without its settings, since sealing them needs its id. */
 function insertConnector(tx: Queryable, { tenantId, change }: ConnectorEdit): Promise<ConnectorRow> {
-  const { rateLimit } = typeOf({ type: change.type ?? '' });
+  const { rateLimit } = typeOfEdit({ before: undefined, change });
   const vendorLimit = rateLimit && {
     rateLimitEnabled: true,
     rateLimitMax: rateLimit.max,

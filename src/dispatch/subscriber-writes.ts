@@ -165,28 +165,22 @@ async function leaveToJobs(tx: Writable, subscriber: Subscriber, events: Dispatc
   const gate = gateOf(subscriber);
   await ensureGate(tx, { key: gate, name: subscriber.name, ...GATE_RULES });
   const jobs = events.map((event): NewJob => {
-    const {
-      tenantId,
-      seq: eventSeq,
-      bytes,
-      settings,
-      outdated,
-      tiesWithReturn,
-      roundSeq,
-      formHash,
-      formChanged,
-    } = event;
-    const { task, holders, unoffered, changes } = event;
-    const known = {
+    const { tenantId, seq: eventSeq } = event;
+    const payload: Payload = {
+      subscriber: subscriber.name,
       instance: briefInstanceOf(event),
-      settings,
-      outdated,
-      tiesWithReturn,
-      roundSeq,
-      formHash,
-      formChanged,
+      bytes: event.bytes,
+      settings: event.settings,
+      outdated: event.outdated,
+      tiesWithReturn: event.tiesWithReturn,
+      roundSeq: event.roundSeq,
+      formHash: event.formHash,
+      formChanged: event.formChanged,
+      task: event.task,
+      holders: event.holders,
+      unoffered: event.unoffered,
+      changes: event.changes,
     };
-    const payload: Payload = { subscriber: subscriber.name, bytes, ...known, task, holders, unoffered, changes };
     return {
       jobType: WRITE_JOB,
       gate,

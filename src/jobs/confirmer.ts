@@ -20,7 +20,6 @@ export class Confirmer extends Poller<Question> {
 
   constructor(
     private readonly ledger: Ledger,
-
     log: Log,
   ) {
     super(
@@ -32,9 +31,9 @@ export class Confirmer extends Poller<Question> {
   }
 
   /**
-   * Counts each ask before it is made, so that no two workers make the same one. The tenant with the fewest out goes first.
-   * A job has as many rounds as it has
-   * attempts, or a receiver that always fails and always says "not applied" would be sent to for ever.
+   * Counts each ask before it is made, so that no two workers make the same one. The tenant with the fewest out goes
+   * first. A job has as many rounds as it has attempts, or a receiver that always fails and always says "not applied"
+   * would be sent to for ever.
    */
   protected claim(limit: number): Promise<Question[]> {
     const base = milliseconds(this.ledger.settings.retryBaseMs);

@@ -1,4 +1,5 @@
 // Makes the connections of the HTTP client: through the guard, perhaps through the proxy, and then TLS.
+
 import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -7,11 +8,13 @@ import { withDeadline } from '../base/deadline.ts';
 import { hostOf, portOf } from './allow-list.ts';
 import type { Guard } from './guard.ts';
 import { skipInterimAnswers } from './interim-answers.ts';
+import { SendError } from './outcome.ts';
 import type { EgressProxy } from './proxy.ts';
 
 const KEEP_ALIVE_MS = 60_000;
 /** Beyond the time that the handshake took. */
 const VERDICT_WAIT_MS = 20;
+const HANDSHAKE_ENDED = 'the server closed the connection at the TLS handshake, as some do to refuse a certificate';
 
 export interface Network {
   guard: Guard;
@@ -41,7 +44,7 @@ export function dialler({ guard, proxy, tls }: Network, origin: URL, timeoutMs: 
       session = next;
     });
     const ended = new Promise<never>((_resolve, reject) => {
-      socket.on('error', reject).once('close', () => reject(new HandshakeEnded()));
+      socket.on('error', reject).once('close', () => reject(new SendError('handshake_ended', HANDSHAKE_ENDED)));
     });
     await Promise.race([ended, once(socket, 'secureConnect')]);
     // Under TLS 1.3 the server judges our certificate after our handshake has ended, and may refuse it by just
@@ -58,12 +61,4 @@ export function dialler({ guard, proxy, tls }: Network, origin: URL, timeoutMs: 
       signal.addEventListener('abort', () => plain.destroy());
       return skipInterimAnswers(origin.protocol === 'https:' ? await secure(plain) : plain);
     });
-}
-
-class HandshakeEnded extends Error {
-  readonly code = 'handshake_ended';
-
-  constructor() {
-    super('the server closed the connection at the TLS handshake, as some do to refuse a certificate');
-  }
 }

@@ -74,6 +74,16 @@ export function outcomeOfStatus(status: number, retryAfter: string | undefined):
   };
 }
 
+/** A failure with a code for the record. It is "not sent" or unknown by when it happens. */
+export class SendError extends Error {
+  constructor(
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
 /** Under TLS 1.3 this alert comes after the request has been written, but the server has then read none of it. */
 const CERTIFICATE_REFUSED = /^ERR_SSL_.*_ALERT_(CERTIFICATE_\w+|(BAD|UNSUPPORTED)_CERTIFICATE|UNKNOWN_CA)$/;
 

@@ -7,16 +7,7 @@ import { unescape as percentDecode } from 'node:querystring';
 import { messageOf } from '../base/errors.ts';
 import { type AllowRule, hostOf, parseAllowRule, portOf } from './allow-list.ts';
 import { AddressRefused, type Guard } from './guard.ts';
-import { isSuccess } from './outcome.ts';
-
-class TunnelFailed extends Error {
-  constructor(
-    readonly code: string,
-    message: string,
-  ) {
-    super(message);
-  }
-}
+import { isSuccess, SendError } from './outcome.ts';
 
 /** As other programs read NO_PROXY: a name stands for its subdomains too, and `*` for everything. */
 export function parseNoProxyRule(entry: string): AllowRule | undefined {
@@ -69,11 +60,11 @@ export class EgressProxy {
       signal,
     }).end();
     const [{ statusCode = 0, statusMessage }, socket] = (await once(request, 'connect').catch((error) => {
-      throw new TunnelFailed('proxy_unreachable', `the proxy did not answer: ${messageOf(error)}`);
+      throw new SendError('proxy_unreachable', `the proxy did not answer: ${messageOf(error)}`);
     })) as [IncomingMessage, Socket];
     if (isSuccess(statusCode)) return socket;
     socket.destroy();
-    throw new TunnelFailed(`proxy_${statusCode}`, `the proxy answered ${statusCode} ${statusMessage}`);
+    throw new SendError(`proxy_${statusCode}`, `the proxy answered ${statusCode} ${statusMessage}`);
   }
 }
 
@@ -83,6 +74,6 @@ async function checkedAddresses(guard: Guard, host: string, port: number): Promi
   } catch (error) {
     if (error instanceof AddressRefused) throw error;
     const remedy = 'If only the proxy can resolve it, add it to ZENITH_OUTBOUND_ALLOWED_HOSTS';
-    throw new TunnelFailed('name_not_resolved', `${host} does not resolve here. ${remedy}`);
+    throw new SendError('name_not_resolved', `${host} does not resolve here. ${remedy}`);
   }
 }

@@ -8,11 +8,12 @@ import { typeOf } from '../connectors/types.ts';
 import { parseExact } from '../json/parse.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
 
-export interface RequestOptions {
-  bodyTemplate?: string | null;
+export const URL_FIELDS = ['url', 'confirmUrl'] as const;
+export type UrlField = (typeof URL_FIELDS)[number];
+
+interface RequestOptions {
   successWhen?: string | null;
   confirmUrl?: string | null;
-  receiverDeduplicates?: boolean | null;
 }
 
 /** JSON text, or for convenience the JSON itself. */

@@ -14,14 +14,14 @@ import { text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
 import { all, equals, sql } from '../db/sql.ts';
 import type { InstanceKey } from '../events/dispatched.ts';
-import { parseInstance, readInstancesAt } from '../events/instance-at.ts';
+import { readInstancesAt } from '../events/instance-at.ts';
 import { eventType } from '../events/schema.ts';
 import { parseExact } from '../json/parse.ts';
 import { isRecord } from '../json/raw.ts';
 import { filterLanguage } from '../requests/expressions.ts';
 import { JsonTemplate } from '../templates/render.ts';
 import { RenderError } from '../templates/rendering.ts';
-import { type Variables, variablesOf } from '../templates/variables.ts';
+import { parseVariables, type Variables } from '../templates/variables.ts';
 import { Filters } from './filter.ts';
 import { SUBSCRIPTIONS_PATH } from './routes.ts';
 import { templateField } from './schema.ts';
@@ -78,10 +78,9 @@ async function preview(db: Queryable, caller: Caller, given: Draft, zone: string
   const trial = new Trial(given, zone);
   for (const event of await readLatest(db, caller, given)) {
     const stored = (await readInstancesAt(db, event.hasInstance ? [] : [event])).get(event.seq);
-    await paced(caller.tenantId, event.body.length + (stored?.json?.length ?? 0), () => {
-      const value = parseExact(event.body) as { instance?: unknown };
-      trial.add(event, variablesOf(event, value, value.instance ?? parseInstance(stored)));
-    });
+    await paced(caller.tenantId, event.body.length + (stored?.json?.length ?? 0), () =>
+      trial.add(event, parseVariables(event, event.body, stored)),
+    );
   }
   return trial.result;
 }

@@ -3,15 +3,14 @@ import type { Budget } from '../base/budget.ts';
 import { LARGE_BYTES, paced } from '../base/event-loop.ts';
 import type { Queryable } from '../db/database.ts';
 import { MAX_EVENT_BYTES } from '../events/accept.ts';
-import { parseInstance, readInstancesAt, type StoredInstance } from '../events/instance-at.ts';
+import { readInstancesAt, type StoredInstance } from '../events/instance-at.ts';
 import { type EventBody, type FoundEvent, hasBody, type RecentEvents } from '../events/recent.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
 import { withRoom } from '../jobs/room.ts';
-import { parseExact } from '../json/parse.ts';
 import { beforeSending, failure, type Outcome } from '../outbound/outcome.ts';
 import type { JsonTemplate } from '../templates/render.ts';
 import { MAX_RENDERED_BYTES, RenderError, RenderTooLarge } from '../templates/rendering.ts';
-import { type Variables, variablesOf } from '../templates/variables.ts';
+import { parseVariables, type Variables } from '../templates/variables.ts';
 
 /** The text of an event and of an instance, and a body as text and as bytes. What is parsed is let go at once. */
 const MOST_BYTES = 2 * MAX_EVENT_BYTES + 2 * MAX_RENDERED_BYTES;
@@ -77,12 +76,7 @@ export class Renderer {
     maxBytes?: number,
   ): string | RenderError {
     if (this.#lastParsed?.event !== event || this.#lastParsed.instance !== instance) {
-      const value = parseExact(event.body.toString()) as { instance?: unknown };
-      this.#lastParsed = {
-        event,
-        instance,
-        variables: variablesOf(event, value, value.instance ?? parseInstance(instance)),
-      };
+      this.#lastParsed = { event, instance, variables: parseVariables(event, event.body.toString(), instance) };
     }
     try {
       return template.render(this.#lastParsed.variables, { zone: this.zone, maxBytes });

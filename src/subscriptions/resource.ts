@@ -13,7 +13,7 @@ import { breakerRules, probeNow, resetBreaker } from '../jobs/breaker.ts';
 import { saveGate, subscriptionGate } from '../jobs/gates.ts';
 import type { HttpClient } from '../outbound/http.ts';
 import { keepPlainBodies } from '../requests/bodies.ts';
-import { checkOptions } from '../requests/options.ts';
+import { checkOptions, URL_FIELDS } from '../requests/options.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { looksMasked, maskSecret, maskValues } from '../secrets/mask.ts';
 import { unmaskUrl, unmaskValues } from '../secrets/unmask.ts';
@@ -31,7 +31,6 @@ type SubscriptionEdit = Edit<SubscriptionRow, SubscriptionChange>;
 export type SubscriptionResource = Resource<SubscriptionRow, SubscriptionChange>;
 
 const TARGET_CHANNELS: Channel[] = ['http', 'broker'];
-const URL_FIELDS = ['url', 'confirmUrl'] as const;
 
 const PUSH_FIELDS = [
   'url',

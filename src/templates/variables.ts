@@ -1,6 +1,9 @@
 // What a template can read.
+
 import { hostIdText, showHostId, showTenant } from '../api/host-id.ts';
 import type { InstanceKey } from '../events/dispatched.ts';
+import { parseInstance, type StoredInstance } from '../events/instance-at.ts';
+import { parseExact } from '../json/parse.ts';
 import { isRecord } from '../json/raw.ts';
 
 const EVENT_NAMES = ['instanceId', 'eventId', 'tenantId'] as const;
@@ -37,6 +40,16 @@ export function variablesOf(ids: InstanceKey & { eventId: string }, event: objec
     bizId: known?.bizId,
   };
   return { system, event, instance: known, formData: known && (known.formData ?? {}) };
+}
+
+/** `stored` is for an event that does not carry its instance. */
+export function parseVariables(
+  ids: InstanceKey & { eventId: string },
+  body: string,
+  stored: StoredInstance | undefined,
+): Variables {
+  const event = parseExact(body) as { instance?: unknown };
+  return variablesOf(ids, event, event.instance ?? parseInstance(stored));
 }
 
 export function readsInstance([root, name]: string[]): boolean {

@@ -1,4 +1,5 @@
 // What both brokers must do, beyond the contract of every destination.
+
 import { cpSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { afterEach, describe, expect, it, onTestFinished } from 'vitest';
 import { typeOf } from '../../src/connectors/types.ts';
@@ -10,6 +11,7 @@ import { launch, ROOT } from './cli.js';
 import { CONNECTORS, ENCRYPTION_KEY, JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from './client.js';
 import { scratchFolder } from './databases.js';
 import { destinationContract, MARK } from './destination-contract.js';
+import { snippet } from './docs.js';
 import { times } from './heavy.js';
 import { owned, ownServe } from './processes.js';
 import { until } from './wait.js';
@@ -58,6 +60,7 @@ function installWithoutClients() {
  * - `create(name)`, and `read(name)`, which gives all that it holds there as `{body, headers}`
  * - `refuse(name)`: it says no to the next message for that name
  * - `expectMessage(message, key)`: checks what only this broker's messages have
+ * - `examples`: words by which the manual's `connector` and `subscription` for it are found
  * - `installName`, `maxMessageBytes` and `tooLargeCode`
  */
 export function brokerContract(bus, broker) {
@@ -170,6 +173,13 @@ export function brokerContract(bus, broker) {
     await bus.admin.put(`${CONNECTORS}/${connectorId}`, { config: { sharedPrefix: 'tenants.' } });
     await expect(subscribe('payroll')).rejects.toThrow('must begin with tenants.');
     await subscribe('tenants.a');
+  });
+
+  it("takes the manual's example", async () => {
+    const api = await bus.tenant();
+    const example = (name) => snippet('docs/brokers.md', 'json', broker.examples[name]);
+    const { id: connectorId } = await api.post(CONNECTORS, example('connector'));
+    await api.post(SUBSCRIPTIONS, { ...JSON.parse(example('subscription')), connectorId, enabled: false });
   });
 
   it('waits for its client to be installed, then delivers, and leaves nothing that keeps a process alive', async () => {

@@ -36,6 +36,12 @@ export function launch(command, args, { env, input, ...options } = {}) {
   return running;
 }
 
+/** Waits for a launched program, and throws what it printed if it fails. */
+export async function succeed(running) {
+  const { code, stdout, stderr } = await running.exited;
+  if (code !== 0) throw new Error(`${running.child.spawnargs.join(' ')} exited with ${code}:\n${stdout}${stderr}`);
+}
+
 export function cli(args, { main = `${ROOT}dist/cli/main.js`, ...options } = {}) {
   return launch(process.execPath, [main, ...args], options);
 }

@@ -11,7 +11,8 @@ import { until } from './wait.js';
 export const MARK = 'CG2026';
 /** Resolves to 127.0.0.1, until a test moves it. */
 export const PEER_HOST = 'peer.test';
-const FORBIDDEN = '127.0.0.2';
+/** A loopback address that the tests' bus may not dial. */
+export const FORBIDDEN = '127.0.0.2';
 
 /** A bus that makes one attempt of each job within a test's time, and looks `PEER_HOST` up itself. */
 export function useContractBus() {

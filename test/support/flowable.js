@@ -1,5 +1,5 @@
 // A real Flowable engine with the adapter, in a process of its own, and a real bus beside it.
-import { readFileSync } from 'node:fs';
+
 import path from 'node:path';
 import { afterAll, afterEach, beforeAll, inject } from 'vitest';
 import { signatureOf } from '../../src/outbound/signature.ts';
@@ -7,6 +7,7 @@ import { useBus } from './bus.js';
 import { launch, ROOT } from './cli.js';
 import { apiClient } from './client.js';
 import { scratchFolder } from './databases.js';
+import { classPathOf } from './maven.js';
 import { createDatabase } from './postgres.js';
 import { findProgram } from './programs.js';
 import { startServer } from './server.js';
@@ -21,12 +22,9 @@ let classPath;
 /** The first build downloads Flowable. */
 export async function buildHost() {
   if (classPath) return;
-  const listed = path.join(scratchFolder(), 'classpath');
-  const goals = ['test-compile', 'dependency:build-classpath', `-Dmdep.outputFile=${listed}`];
-  const { code, stdout, stderr } = await launch(findProgram('mvn'), ['-B', '-q', ...goals], { cwd: MODULE }).exited;
-  if (code !== 0) throw new Error(`The Flowable adapter did not build:\n${stdout}${stderr}`);
+  const jars = await classPathOf(MODULE, scratchFolder(), 'test-compile');
   const own = [`${MODULE}/target/classes`, `${MODULE}/target/test-classes`];
-  classPath = [...own, readFileSync(listed, 'utf8')].join(path.delimiter);
+  classPath = [...own, jars].join(path.delimiter);
 }
 
 export async function newJdbcUrl(database) {

@@ -1,10 +1,11 @@
 // A real Kafka broker in KRaft mode on loopback ports, from Maven's jars.
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
-import path from 'node:path';
+
+import { rmSync, writeFileSync } from 'node:fs';
 import { Connection, createTopicsV7, deleteTopicsV6, fetchV12, metadataV12 } from '@platformatic/kafka';
 import { newAuthority } from './certificates.js';
-import { launch, ROOT } from './cli.js';
-import { PEER_HOST } from './destination-contract.js';
+import { launch, ROOT, succeed } from './cli.js';
+import { FORBIDDEN, PEER_HOST } from './destination-contract.js';
+import { classPathOf } from './maven.js';
 import { serverFolder } from './postgres.js';
 import { findProgram } from './programs.js';
 import { startTcpProxy } from './proxy.js';
@@ -14,23 +15,8 @@ export const KAFKA_PROGRAMS = ['java', 'mvn', 'openssl'];
 export const KAFKA_LOGIN = { username: 'bus', password: 'kafka-password-for-tests' };
 export const PARTITIONS = 3;
 export const MAX_MESSAGE_BYTES = 100_000;
-/** A loopback address that the tests' bus may not dial. */
-export const FORBIDDEN = '127.0.0.2';
 
 const JAVA_FLAGS = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-Xmx512m', '-Djava.net.preferIPv4Stack=true'];
-
-async function succeed(running) {
-  const { code, stdout, stderr } = await running.exited;
-  if (code !== 0) throw new Error(`${running.child.spawnfile} exited with ${code}:\n${stdout}${stderr}`);
-}
-
-/** The first call downloads Kafka. */
-async function findJars(folder) {
-  const listed = path.join(folder, 'classpath');
-  const args = ['-B', '-q', 'dependency:build-classpath', `-Dmdep.outputFile=${listed}`];
-  await succeed(launch(findProgram('mvn'), args, { cwd: `${ROOT}test/fixtures/kafka` }));
-  return readFileSync(listed, 'utf8');
-}
 
 function propertiesOf(folder, ports, proxyPort) {
   const { username, password } = KAFKA_LOGIN;
@@ -72,7 +58,7 @@ function propertiesOf(folder, ports, proxyPort) {
 
 export async function startKafka() {
   const folder = serverFolder('zenith-kafka-');
-  const jars = await findJars(folder);
+  const jars = await classPathOf(`${ROOT}test/fixtures/kafka`, folder);
   const ports = {};
   for (const name of ['controller', 'direct', 'proxied', 'secure', 'astray']) ports[name] = await freePort();
   const proxy = await startTcpProxy(ports.proxied);

@@ -3,7 +3,7 @@ import { rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { connect } from 'amqplib';
 import { newAuthority } from './certificates.js';
-import { launch } from './cli.js';
+import { launch, succeed } from './cli.js';
 import { serverFolder, unprivileged } from './postgres.js';
 import { findProgram } from './programs.js';
 import { startTcpProxy } from './proxy.js';
@@ -64,10 +64,7 @@ export async function startRabbitmq() {
       rabbitmq.channel = await rabbitmq.model.on('error', () => {}).createChannel();
     },
     kill: () => server.kill(),
-    async control(...args) {
-      const { code, stdout, stderr } = await run('rabbitmqctl', ...args).exited;
-      if (code !== 0) throw new Error(`rabbitmqctl ${args.join(' ')}:\n${stdout}${stderr}`);
-    },
+    control: (...args) => succeed(run('rabbitmqctl', ...args)),
     async stop() {
       await Promise.all([server.kill(), epmd.kill(), rabbitmq.proxy.close()]);
       rmSync(folder, { recursive: true, force: true });

@@ -2,10 +2,9 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { brokerContract, newName, openBroker } from '../support/broker-contract.js';
-import { CONNECTORS, SUBSCRIPTIONS } from '../support/client.js';
-import { PEER_HOST, useContractBus } from '../support/destination-contract.js';
-import { snippet } from '../support/docs.js';
-import { FORBIDDEN, KAFKA_LOGIN, KAFKA_PROGRAMS, MAX_MESSAGE_BYTES, PARTITIONS, startKafka } from '../support/kafka.js';
+import { CONNECTORS } from '../support/client.js';
+import { FORBIDDEN, PEER_HOST, useContractBus } from '../support/destination-contract.js';
+import { KAFKA_LOGIN, KAFKA_PROGRAMS, MAX_MESSAGE_BYTES, PARTITIONS, startKafka } from '../support/kafka.js';
 import { describeWith } from '../support/needs.js';
 import { freePort } from '../support/wait.js';
 
@@ -33,6 +32,7 @@ describeWith(KAFKA_PROGRAMS, 'Kafka', () => {
       connector({ brokers: [`${PEER_HOST}:${broker.server.proxy.port}`], saslMechanism: 'PLAIN' }, KAFKA_LOGIN),
     direct: () => connector({ brokers: [direct()] }),
     installName: '@platformatic/kafka@1',
+    examples: { connector: '"kafka"', subscription: 'approval-events' },
     maxMessageBytes: MAX_MESSAGE_BYTES,
     tooLargeCode: 'kafka_message_too_large',
     create: (name) => broker.server.createTopic(name),
@@ -159,15 +159,5 @@ describeWith(KAFKA_PROGRAMS, 'Kafka', () => {
     await api.subscribe('a', { connectorId, headers: { 'X-Team': 'secret' } });
     const config = { brokers: [direct(), '127.0.0.1:1'] };
     expect(await api.request('PUT', `${CONNECTORS}/${connectorId}`, { config })).toMatchObject({ status: 409 });
-  });
-
-  it("takes the manual's example", async () => {
-    const api = await bus.tenant();
-    const { id: connectorId } = await api.post(CONNECTORS, snippet('docs/brokers.md', 'json', '"kafka"'));
-    await api.post(SUBSCRIPTIONS, {
-      ...JSON.parse(snippet('docs/brokers.md', 'json', 'approval-events')),
-      connectorId,
-      enabled: false,
-    });
   });
 });

@@ -2,9 +2,7 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { brokerContract, newName, openBroker } from '../support/broker-contract.js';
-import { CONNECTORS, SUBSCRIPTIONS } from '../support/client.js';
 import { PEER_HOST, useContractBus } from '../support/destination-contract.js';
-import { snippet } from '../support/docs.js';
 import { times } from '../support/heavy.js';
 import { describeWith } from '../support/needs.js';
 import { MAX_MESSAGE_BYTES, RABBITMQ_LOGIN, RABBITMQ_PROGRAMS, startRabbitmq } from '../support/rabbitmq.js';
@@ -29,6 +27,7 @@ describeWith(RABBITMQ_PROGRAMS, 'RabbitMQ', () => {
     connector,
     direct: () => connector({ host: '127.0.0.1', port: broker.server.port }),
     installName: 'amqplib@2.4',
+    examples: { connector: '"rabbitmq"', subscription: 'purchase.approved' },
     maxMessageBytes: MAX_MESSAGE_BYTES,
     tooLargeCode: 'rabbitmq_406',
     async create(name, options) {
@@ -144,15 +143,5 @@ describeWith(RABBITMQ_PROGRAMS, 'RabbitMQ', () => {
       errorCode: 'ERR_TLS_CERT_ALTNAME_INVALID',
     });
     expect(await broker.read(name)).toHaveLength(1);
-  });
-
-  it("takes the manual's example", async () => {
-    const api = await bus.tenant();
-    const { id: connectorId } = await api.post(CONNECTORS, snippet('docs/brokers.md', 'json', '"rabbitmq"'));
-    await api.post(SUBSCRIPTIONS, {
-      ...JSON.parse(snippet('docs/brokers.md', 'json', 'purchase.approved')),
-      connectorId,
-      enabled: false,
-    });
   });
 });

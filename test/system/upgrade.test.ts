@@ -130,8 +130,8 @@ describeWith([RELEASED], 'an upgrade from 0.1.0', () => {
     const after = await readEverything(reading.api, reading.url);
     // The secret route and connectors have gained fields.
     const [secrets, secretsBefore] = [after, before].map((read) => read.secrets.map((text) => JSON.parse(text)));
-    expect({ ...after, secrets: before.secrets, connectors: before.connectors }).toEqual(before);
-    expect(after.connectors).toMatchObject(before.connectors);
+    const connectors = before.connectors.map((connector) => ({ ...connector, certExpiresAt: null }));
+    expect({ ...after, secrets: before.secrets }).toEqual({ ...before, connectors });
     expect(secrets).toMatchObject(secretsBefore);
     expect(await reading.api.jobs()).toEqual(jobs);
     await reading.kill('SIGTERM');

@@ -2,16 +2,6 @@
 import { DeadlinePassed } from '../../base/deadline.ts';
 import { LeaseLost, type Outcome, outcomeOfError } from '../../outbound/outcome.ts';
 
-/** A failure with a code for the record. It is "not sent" or unknown by when it happens. */
-export class BrokerError extends Error {
-  constructor(
-    readonly code: string,
-    message: string,
-  ) {
-    super(message);
-  }
-}
-
 export interface Attempt {
   /** Aborts when time has run out. */
   signal: AbortSignal;

@@ -1,5 +1,6 @@
 // The connections to one broker. Each carries one message at a time, so that no message can spoil another's outcome,
 // none waits in a client's buffer, and one that runs out of time is stopped by ending its connection.
+
 import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls, createSecureContext, type SecureContext, TLSSocket } from 'node:tls';
@@ -8,8 +9,8 @@ import { withDeadline } from '../../base/deadline.ts';
 import { timed } from '../../base/event-loop.ts';
 import { hostOf, portOf } from '../../outbound/allow-list.ts';
 import type { Guard } from '../../outbound/guard.ts';
-import { tlsOf } from '../http/certificates.ts';
-import { BrokerError } from './attempt.ts';
+import { SendError } from '../../outbound/outcome.ts';
+import { tlsOf } from '../certificates.ts';
 import type { BrokerConfig } from './settings.ts';
 
 const MAX_CONNECTIONS = 16;
@@ -135,7 +136,7 @@ export class Pool<Open extends Session> {
 /** Rejects as soon as the socket fails or closes, whatever the client makes of that. */
 function whileOpen<Result>(socket: Socket, work: () => Promise<Result>): Promise<Result> {
   return new Promise((resolve, reject) => {
-    const onClose = (): void => reject(new BrokerError('connection_closed', 'the broker closed the connection'));
+    const onClose = (): void => reject(new SendError('connection_closed', 'the broker closed the connection'));
     socket.on('error', reject).on('close', onClose);
     work()
       .finally(() => socket.off('error', reject).off('close', onClose))

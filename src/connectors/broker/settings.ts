@@ -4,7 +4,7 @@ import { blankAsNull, storedText } from '../../api/fields.ts';
 import { complain } from '../../api/validate.ts';
 import { invalidField } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
-import { certificates } from '../http/certificates.ts';
+import { certificates } from '../certificates.ts';
 
 export const brokerConfig = z.strictObject({
   tls: z.boolean().default(false),

@@ -3,8 +3,8 @@ import { blankAsNull, storedText } from '../../api/fields.ts';
 import { complain, saying } from '../../api/validate.ts';
 import { text } from '../../base/text.ts';
 import { headerMap, headerName, headerValue, httpUrl } from '../../outbound/fields.ts';
+import { certificates, checkClientCertificate, privateKey } from '../certificates.ts';
 import type { Connector } from '../connector.ts';
-import { certificates, checkClientCertificate, privateKey } from './certificates.ts';
 
 /** The settings that each way of signing in needs. */
 export const NEEDED = {

@@ -1,8 +1,8 @@
 import { NeedsNewerRelease } from '../../base/errors.ts';
 import { timed } from '../../base/event-loop.ts';
 import type { HeaderMap } from '../../outbound/fields.ts';
+import { tlsOf } from '../certificates.ts';
 import type { ConnectorType, Target, TargetSettings } from '../destination.ts';
-import { tlsOf } from './certificates.ts';
 import { oauth2 } from './oauth2.ts';
 import { type HttpConfig, type HttpConnector, type HttpCredentials, httpSettings, NEEDED } from './settings.ts';
 import { httpTarget } from './target.ts';

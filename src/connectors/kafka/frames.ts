@@ -1,10 +1,12 @@
 // Kafka's framing on one socket: a request, then its answer, each after its length.
+
 import type { Socket } from 'node:net';
-import { BrokerError } from '../broker/attempt.ts';
+import { MIB } from '../../base/memory.ts';
+import { SendError } from '../../outbound/outcome.ts';
 
 const LENGTH_BYTES = 4;
 /** The largest answer describes one topic, and this holds some 20,000 partitions. */
-const MAX_ANSWER_BYTES = 2 ** 20;
+const MAX_ANSWER_BYTES = MIB;
 
 /** Writes a whole request at once, and gives the answer without its length. It never settles if the socket ends. */
 export type RoundTrip = (request: Buffer) => Promise<Buffer>;
@@ -32,6 +34,6 @@ export function framesOn(socket: Socket): RoundTrip {
     });
 }
 
-export function notKafka(): BrokerError {
-  return new BrokerError('unreadable_reply', "the answer is not Kafka's. Check the port, and whether it needs tls");
+export function notKafka(): SendError {
+  return new SendError('unreadable_reply', "the answer is not Kafka's. Check the port, and whether it needs tls");
 }

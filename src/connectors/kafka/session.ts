@@ -3,8 +3,8 @@
 import type { Socket } from 'node:net';
 import type * as Kafka from '@platformatic/kafka';
 import { messageOf } from '../../base/errors.ts';
-import type { Outcome } from '../../outbound/outcome.ts';
-import { type Attempt, BrokerError } from '../broker/attempt.ts';
+import { type Outcome, SendError } from '../../outbound/outcome.ts';
+import type { Attempt } from '../broker/attempt.ts';
 import { type BrokerMessage, delivered } from '../broker/destination.ts';
 import { optionalClient } from '../broker/optional-client.ts';
 import type { Session } from '../broker/pool.ts';
@@ -43,7 +43,7 @@ export async function signIn(socket: Socket, settings: KafkaSettings): Promise<K
   const { apiKeys } = await kafka.apiVersionsV3.api.async(connection, CLIENT_ID, '1');
   for (const { key, version } of [metadata, listOffsets, produce]) {
     if (!apiKeys.some((api) => api.apiKey === key && api.minVersion <= version && version <= api.maxVersion)) {
-      throw new BrokerError('kafka_unsupported_version', `the broker does not take version ${version} of API ${key}`);
+      throw new SendError('kafka_unsupported_version', `the broker does not take version ${version} of API ${key}`);
     }
   }
   const lifetimeMs = await authenticate(kafka, connection, settings);
@@ -180,6 +180,6 @@ async function authenticate(
   } catch (error) {
     const cause = (error as Error).cause ?? error;
     const why = cause instanceof kafka.ResponseError ? errorOf(cause.errors[0]).message : messageOf(cause);
-    throw new BrokerError('broker_login_refused', `the broker refused the sign-in by ${saslMechanism}: ${why}`);
+    throw new SendError('broker_login_refused', `the broker refused the sign-in by ${saslMechanism}: ${why}`);
   }
 }

@@ -1,4 +1,5 @@
 // AMQP on one socket, with one channel in confirm mode.
+
 import type { EventEmitter } from 'node:events';
 import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
@@ -6,8 +7,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import type { ChannelModel, ConfirmChannel } from 'amqplib';
 import { messageOf } from '../../base/errors.ts';
-import { failure, type Outcome } from '../../outbound/outcome.ts';
-import { BrokerError } from '../broker/attempt.ts';
+import { MIB } from '../../base/memory.ts';
+import { failure, type Outcome, SendError } from '../../outbound/outcome.ts';
 import { type BrokerMessage, delivered } from '../broker/destination.ts';
 import { optionalClient } from '../broker/optional-client.ts';
 import type { Session } from '../broker/pool.ts';
@@ -16,7 +17,7 @@ import type { RabbitmqSettings } from './settings.ts';
 const FRAME_BYTES = 131_072;
 const HEARTBEAT_SEC = 30;
 /** A broker sends little but the messages that it returns. amqplib would collect any amount. */
-const MAX_UNASKED_BYTES = 2 ** 20;
+const MAX_UNASKED_BYTES = MIB;
 const [ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED] = [403, 404, 406];
 /** amqplib gives these refusals no code. */
 const LOGIN_REFUSED = /^Handshake terminated by server: 403/;
@@ -102,7 +103,7 @@ export async function signIn(
       // amqplib's turn is booked after the first of these.
       await nextTurn();
       await nextTurn();
-      if (hasClosed || !socket.writable) throw new BrokerError('connection_closed', 'the broker closed the connection');
+      if (hasClosed || !socket.writable) throw new SendError('connection_closed', 'the broker closed the connection');
       start();
       socket.uncork();
       const outcome = await verdict;
@@ -140,10 +141,10 @@ async function openConnection(socket: Socket, { config, credentials }: RabbitmqS
     await promisify(connection.open).call(connection, fields);
   } catch (error) {
     if (LOGIN_REFUSED.test(messageOf(error))) {
-      throw new BrokerError('broker_login_refused', 'the broker refused the user name or the password');
+      throw new SendError('broker_login_refused', 'the broker refused the user name or the password');
     }
     if (!VHOST_REFUSED.test(messageOf(error))) throw error;
-    throw new BrokerError('broker_login_refused', `the vhost ${config.vhost} does not exist, or is not this user's`);
+    throw new SendError('broker_login_refused', `the vhost ${config.vhost} does not exist, or is not this user's`);
   }
   socket.on('readable', () => {
     if (socket.bytesRead > socket.bytesWritten + MAX_UNASKED_BYTES) fail(new Error('the broker sent too much'));

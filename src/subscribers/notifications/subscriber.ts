@@ -117,10 +117,10 @@ function noticesOf(event: DispatchedEvent): Notice[] {
     notices.push(...holders.map(([userId]) => notice('urge', userId, seq)));
   } else if (type === 'task.transferred') {
     for (const [userId, offerSeq] of holders) {
+      const transfer = notice('transfer', userId, seq);
       // It takes the key of the to-do for its offer, so that a task.assigned after it tells nobody again.
-      const { key } =
-        offerSeq === seq ? notice('todo', userId, keyOf(task.taskId, seq)) : notice('transfer', userId, seq);
-      notices.push({ ...notice('transfer', userId, seq), key });
+      if (offerSeq === seq) transfer.key = notice('todo', userId, keyOf(task.taskId, seq)).key;
+      notices.push(transfer);
     }
   } else if (isCopyTask(event)) {
     const copied = task.assigneeId ? [task.assigneeId] : holders.map(([userId]) => userId);

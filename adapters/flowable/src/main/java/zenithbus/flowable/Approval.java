@@ -42,6 +42,12 @@ record Approval(Options options, ExecutionEntity process) {
     return outermost;
   }
 
+  /** Null for a called process, whose start and end are not the approval's. */
+  static Approval withId(Options options, String processInstanceId) {
+    Approval approval = around(options, processInstanceId);
+    return approval != null && approval.id().equals(processInstanceId) ? approval : null;
+  }
+
   String id() {
     return process.getId();
   }

@@ -13,7 +13,6 @@ import org.flowable.engine.impl.cfg.ProcessEngineConfigurationImpl;
 import org.flowable.engine.impl.util.CommandContextUtil;
 import org.flowable.engine.repository.ProcessDefinition;
 import org.flowable.task.api.DelegationState;
-import org.flowable.task.api.Task;
 import org.flowable.task.service.impl.persistence.entity.TaskEntity;
 
 /** What the bus may ask of the engine. Each runs inside the caller's command, and reaches only the given tenant. */
@@ -33,8 +32,7 @@ final class HostOperations {
     Approval approval = findApproval(tenant, input.id("instanceId"));
     if (approval == null) return Collections.singletonMap("instance", null);
     List<Map<String, Object>> tasks = new ArrayList<>();
-    for (Task found : tasksUnder(approval.id())) {
-      TaskEntity task = (TaskEntity) found;
+    for (TaskEntity task : approval.openTasks()) {
       if (!approval.isRevision(task)) tasks.add(approval.showTask(task, "pending"));
     }
     Phase phase = Objects.requireNonNullElse(Store.queries(context).readPhase(approval.id()), Phase.IN_REVIEW);
@@ -93,20 +91,9 @@ final class HostOperations {
     return Map.of();
   }
 
-  /** With those of the processes that it calls. The engine's own query for that needs entity links, off by default. */
-  private List<Task> tasksUnder(String id) {
-    List<Task> tasks = new ArrayList<>(engine.getTaskService().createTaskQuery().processInstanceId(id).list());
-    for (var called : engine.getRuntimeService().createProcessInstanceQuery().superProcessInstanceId(id).list()) {
-      tasks.addAll(tasksUnder(called.getId()));
-    }
-    return tasks;
-  }
-
   private Approval findApproval(String tenant, String id) {
-    Approval approval = Approval.around(options, id);
-    return approval != null && approval.id().equals(id) && Objects.equals(approval.busTenant(), tenant)
-        ? approval
-        : null;
+    Approval approval = Approval.withId(options, id);
+    return approval != null && Objects.equals(approval.busTenant(), tenant) ? approval : null;
   }
 
   private Approval requireActive(String tenant, String id) {

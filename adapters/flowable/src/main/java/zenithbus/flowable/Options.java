@@ -116,7 +116,7 @@ public final class Options {
 
   /** Null stands for no tenant. */
   String busTenantOf(String engineTenant) {
-    return engineTenant == null || engineTenant.isEmpty() ? defaultTenant : engineTenant;
+    return Approval.firstOf(engineTenant, defaultTenant);
   }
 
   private Outcome readOutcome(Completion completion, Outcome fallback) {

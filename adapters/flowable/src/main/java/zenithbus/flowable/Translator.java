@@ -48,13 +48,13 @@ final class Translator {
   }
 
   void processStarted(String id) {
-    Approval approval = approvalWithId(id);
+    Approval approval = Approval.withId(options, id);
     if (approval == null) return;
     events.addStart(approval, Draft.of(approval, "instance.created", approval.process().getStartUserId()));
   }
 
   void processCompleted(String id) {
-    Approval approval = approvalWithId(id);
+    Approval approval = Approval.withId(options, id);
     if (approval == null || !ended.add(id)) return;
     var completion = new Completion(approval.definitionKey(), endEvents.get(id), approval.process());
     Outcome outcome = given(options.processOutcome.apply(completion), "processOutcome", completion);
@@ -63,7 +63,7 @@ final class Translator {
   }
 
   void processCancelled(String id, Object cause) {
-    Approval approval = approvalWithId(id);
+    Approval approval = Approval.withId(options, id);
     if (approval == null || !ended.add(id)) return;
     String reason = cause instanceof String words ? words : null;
     events.add(approval, Draft.ending(approval, Outcome.WITHDRAWN, currentUser(), reason));
@@ -169,7 +169,7 @@ final class Translator {
 
   /** The bus has no event for a changed form, so this repeats who has a task, which brings the instance along. */
   private void publishForm(String id) {
-    Approval approval = ended.contains(id) ? null : approvalWithId(id);
+    Approval approval = ended.contains(id) ? null : Approval.withId(options, id);
     if (approval == null || approval.process().isDeleted() || !hasUnpublishedForm(approval)) return;
     List<TaskEntity> tasks = approval.openTasks();
     // A return has closed the cards, and naming a task on a parallel branch would open one again.
@@ -219,12 +219,6 @@ final class Translator {
     if (approval == null || options.revisionTasks.test(node)) return;
     String name = Approval.firstOf(node.getName(), node.getId());
     events.add(approval, Draft.of(approval, type, null, "nodeKey", node.getId(), "nodeName", name));
-  }
-
-  /** Null for a called process, whose start and end are not the approval's. */
-  private Approval approvalWithId(String processInstanceId) {
-    Approval approval = Approval.around(options, processInstanceId);
-    return approval != null && approval.id().equals(processInstanceId) ? approval : null;
   }
 
   private Approval approvalOf(TaskEntity task) {

@@ -2,10 +2,10 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import type { z } from 'zod';
-import { storedText } from '../../api/fields.ts';
-import { complain } from '../../api/validate.ts';
-import { messageOf } from '../../base/errors.ts';
-import { type Text, text } from '../../base/text.ts';
+import { storedText } from '../api/fields.ts';
+import { complain } from '../api/validate.ts';
+import { messageOf } from '../base/errors.ts';
+import { type Text, text } from '../base/text.ts';
 
 const MAX_PEM_LENGTH = 64 * 1024;
 const PEM_BLOCK = /-----BEGIN ([A-Z ]+)-----([^-]*)-----END \1-----/g;
