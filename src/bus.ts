@@ -9,6 +9,8 @@ import { validate } from './api/validate.ts';
 import { checkCollaborators, transactionOf } from './arguments.ts';
 import { assemble, type Parts } from './assemble.ts';
 import type { Log } from './base/log.ts';
+import type { ResultHandlers } from './built-in/bridge/handlers.ts';
+import type { EventHandler } from './built-in/handlers.ts';
 import { type DatabaseSource, dataDirOf, openStore } from './db/store.ts';
 import type { HostTransaction, Published } from './events/publish.ts';
 import { type EventInput, eventType } from './events/schema.ts';
@@ -21,8 +23,6 @@ import { sealOldSecrets } from './maintenance/seal-old-secrets.ts';
 import type { Resolver } from './outbound/guard.ts';
 import { missingKey, openCipher } from './secrets/key.ts';
 import { type SettingsInput, settingsSchema } from './settings.ts';
-import type { ResultHandlers } from './subscribers/bridge/handlers.ts';
-import type { EventHandler } from './subscribers/handlers.ts';
 
 export interface BusOptions extends SettingsInput {
   /** A PostgreSQL URL, a `pg` pool, or `{ dataDir }` for the embedded store. */

@@ -1,9 +1,9 @@
 export type { Claims } from './access/claims.ts';
 export { AuthUnavailable, BusError } from './base/errors.ts';
+export type { ResultHandlers } from './built-in/bridge/handlers.ts';
+export type { EventHandler } from './built-in/handlers.ts';
 export { type Bus, type BusOptions, createBus } from './bus.ts';
 export type { HostTransaction, Published } from './events/publish.ts';
 export type { EventInput, WorkflowEvent, WorkflowInstance, WorkflowTask } from './events/schema.ts';
 export { EVENT_TYPES, type EventType } from './events/types.ts';
 export { type Host, type HostCall, HostRefusal } from './host/host.ts';
-export type { ResultHandlers } from './subscribers/bridge/handlers.ts';
-export type { EventHandler } from './subscribers/handlers.ts';

@@ -18,7 +18,7 @@ const LAYERS = [
   'dispatch',
   'alerts',
   'automations',
-  'subscribers',
+  'built-in',
   'subscriptions',
   'requests',
   'templates',

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { timeZone } from './api/time.ts';
-import { complain, saying } from './api/validate.ts';
+import { addIssue, issueMessage } from './api/validate.ts';
 import { text } from './base/text.ts';
 import { type AllowRule, parseAllowRule } from './outbound/allow-list.ts';
 import { httpUrl, NOT_AN_HTTP_URL, parseHttpUrl } from './outbound/fields.ts';
@@ -18,7 +18,7 @@ export const encryptionKey = z
   .transform(
     (written, context) =>
       decodeKey(written) ??
-      complain(
+      addIssue(
         context,
         text(`must be 32 bytes as hex or base64. ${HOW_TO_MAKE_A_KEY}`, '须为 32 字节的十六进制或 base64'),
       ),
@@ -30,7 +30,7 @@ function hostRule(parse: (entry: string) => AllowRule | undefined): z.ZodType<Al
       `"${entry}" is not a host, host:port, *.suffix or CIDR range`,
       `“${entry}” 不是主机、主机:端口、*.后缀 或 CIDR`,
     );
-    return parse(entry.trim()) ?? complain(context, why);
+    return parse(entry.trim()) ?? addIssue(context, why);
   });
 }
 
@@ -40,7 +40,7 @@ const proxyUrl = z
   .refine(
     // An unescaped / ? or # in the password would make part of it the host.
     (url) => /^https?:\/\/[^/?#]+\/?$/i.test(url) && URL.canParse(url),
-    saying(
+    issueMessage(
       'must be like http://user:password@host:3128, with any / ? # or % in the password percent-encoded',
       '格式须为 http://用户名:密码@主机:3128，密码中的 / ? # % 须做百分号编码',
     ),
@@ -55,7 +55,7 @@ export const settingsSchema = z
       .string()
       .refine(
         (key) => /^[!-~]{24,}$/.test(key),
-        saying('must be at least 24 visible ASCII characters', '至少需要 24 个可见 ASCII 字符'),
+        issueMessage('must be at least 24 visible ASCII characters', '至少需要 24 个可见 ASCII 字符'),
       )
       .optional(),
     encryptionKey: encryptionKey.optional(),
@@ -63,7 +63,11 @@ export const settingsSchema = z
     jwksUrl: httpUrl.optional(),
     jwtIssuer: z.string().optional(),
     jwtAudience: z.string().optional(),
-    oidcIssuer: z.string().trim().refine(parseHttpUrl, saying(NOT_AN_HTTP_URL.en, NOT_AN_HTTP_URL['zh-CN'])).optional(),
+    oidcIssuer: z
+      .string()
+      .trim()
+      .refine(parseHttpUrl, issueMessage(NOT_AN_HTTP_URL.en, NOT_AN_HTTP_URL['zh-CN']))
+      .optional(),
     oidcClientId: z.string().optional(),
     oidcClientSecret: z.string().optional(),
     oidcUserClaim: z.string().default('sub'),
@@ -80,11 +84,15 @@ export const settingsSchema = z
     hostUrl: httpUrl.optional(),
     hostSecret: z.string().optional(),
     hostDeduplicates: z.union([z.boolean(), z.stringbool()]).default(false),
-    appLink: z.string().trim().refine(parseHttpUrl, saying(NOT_AN_HTTP_URL.en, NOT_AN_HTTP_URL['zh-CN'])).optional(),
+    appLink: z
+      .string()
+      .trim()
+      .refine(parseHttpUrl, issueMessage(NOT_AN_HTTP_URL.en, NOT_AN_HTTP_URL['zh-CN']))
+      .optional(),
   })
   .superRefine((settings, context) => {
     if (settings.hostUrl && !settings.hostSecret) {
-      complain(
+      addIssue(
         context,
         text('is required with a host URL, whose requests it signs', '设置了宿主地址时必填，用于签名'),
         ['hostSecret'],
@@ -92,15 +100,15 @@ export const settingsSchema = z
     }
     const signOn = ['oidcIssuer', 'oidcClientId', 'oidcClientSecret'] as const;
     for (const field of signOn.some((each) => settings[each]) ? signOn : []) {
-      if (!settings[field]) complain(context, text('is required for single sign-on', '使用单点登录时必填'), [field]);
+      if (!settings[field]) addIssue(context, text('is required for single sign-on', '使用单点登录时必填'), [field]);
     }
     if (!settings.jwksUrl) return;
     if (settings.jwtSecret) {
-      complain(context, text('cannot be set together with a JWT secret', '不能与 JWT 密钥同时设置'), ['jwksUrl']);
+      addIssue(context, text('cannot be set together with a JWT secret', '不能与 JWT 密钥同时设置'), ['jwksUrl']);
     }
     // A key set is often shared by many applications, whose tokens must not open this one.
     for (const field of ['jwtIssuer', 'jwtAudience'] as const) {
-      if (!settings[field]) complain(context, text('is required with a JWKS URL', '使用 JWKS 时必填'), [field]);
+      if (!settings[field]) addIssue(context, text('is required with a JWKS URL', '使用 JWKS 时必填'), [field]);
     }
   });
 

@@ -13,7 +13,7 @@ function sourcesIn(folder) {
 
 /** The pairs in which one language is missing: Chinese in the English text, or words with no Chinese for them. */
 function untranslated(source) {
-  const pairs = [...source.matchAll(new RegExp(`\\b(?:t|text|saying)\\(\\s*(${STRING}),\\s*(${STRING})`, 'g'))];
+  const pairs = [...source.matchAll(new RegExp(`\\b(?:t|text|issueMessage)\\(\\s*(${STRING}),\\s*(${STRING})`, 'g'))];
   const hasWords = (text) => /[a-z]{2}/i.test(text.replace(/\$\{[^}]*\}/g, ''));
   const wrong = pairs.filter(([, en, zh]) => HAN.test(en) || (hasWords(en) && !HAN.test(zh) && !zh.includes('zh-CN')));
   return { count: pairs.length, wrong: wrong.map(([pair]) => pair) };

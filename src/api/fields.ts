@@ -4,11 +4,11 @@ import { mapValues } from '../base/collections.ts';
 import { LOCALES } from '../base/text.ts';
 import { cleanText } from '../db/sql.ts';
 import { nameSchemas } from './components.ts';
-import { saying } from './validate.ts';
+import { issueMessage } from './validate.ts';
 
 const MAX_BATCH_IDS = 500;
 
-const storable = saying('must not contain NUL or half of a surrogate pair', '不能包含 NUL 或不完整的字符');
+const storable = issueMessage('must not contain NUL or half of a surrogate pair', '不能包含 NUL 或不完整的字符');
 
 /**
  * Text that we store in a column, without the spaces people paste around it.

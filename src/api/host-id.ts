@@ -7,7 +7,7 @@ import { cleanText } from '../db/sql.ts';
 import { integerDigits, RawJson } from '../json/raw.ts';
 import { NO_TENANT } from './caller.ts';
 import { nameSchemas } from './components.ts';
-import { complain } from './validate.ts';
+import { addIssue } from './validate.ts';
 
 const MAX_HOST_ID_LENGTH = 128;
 /** An id of the host's. The bus handles them all as text, which makes `42` and `"42"` one id. */
@@ -16,10 +16,10 @@ export type HostId = string | number | bigint;
 export const hostId = z
   .custom<HostId>()
   .transform((value: unknown, context) => {
-    if (value === undefined) return complain(context, IS_REQUIRED);
+    if (value === undefined) return addIssue(context, IS_REQUIRED);
     const id = hostIdText(value);
     if (id && id.length <= MAX_HOST_ID_LENGTH && cleanText(id) === id) return id;
-    return complain(
+    return addIssue(
       context,
       text(
         `must be an integer or a string, of 1 to ${MAX_HOST_ID_LENGTH} characters and without NUL`,

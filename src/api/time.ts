@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { invalidField } from '../base/errors.ts';
 import { type Text, text } from '../base/text.ts';
 import { RawJson } from '../json/raw.ts';
-import { complain, saying } from './validate.ts';
+import { addIssue, issueMessage } from './validate.ts';
 
 const DATE_ONLY = /^\d{4}([-/])\d\d?\1\d\d?$/;
 // A space stands before the offset when its + was left unescaped in a query string. Java adds the zone in brackets.
@@ -74,7 +74,7 @@ export const writtenTime = z
   .custom<string | number>()
   .superRefine((written: unknown, context) => {
     const mayBeTime = typeof written === 'string' || typeof written === 'number' || written instanceof RawJson;
-    if (!mayBeTime || !parseTime(written, 'UTC')) complain(context, whyNotATime(mayBeTime ? written : ''));
+    if (!mayBeTime || !parseTime(written, 'UTC')) addIssue(context, whyNotATime(mayBeTime ? written : ''));
   })
   .meta({ type: ['string', 'number'] });
 
@@ -82,7 +82,7 @@ export const timeZone = z
   .string()
   .refine(
     (zone) => IANAZone.isValidZone(zone),
-    saying('must be a time zone such as Asia/Shanghai', '须为时区名，如 Asia/Shanghai'),
+    issueMessage('must be a time zone such as Asia/Shanghai', '须为时区名，如 Asia/Shanghai'),
   );
 
 export const timeRange = { startAt: writtenTime.nullish(), endAt: writtenTime.nullish() };

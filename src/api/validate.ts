@@ -4,13 +4,13 @@ import { type Text, text } from '../base/text.ts';
 import { formatPath } from '../json/parse.ts';
 import { wordsFor } from './issue-words.ts';
 
-/** For `.refine(check, saying(…))`: a complaint in both languages. */
-export function saying(en: string, zh: string): { error: string; params: Text } {
+/** For `.refine(check, issueMessage(…))`: a validation message in both languages. */
+export function issueMessage(en: string, zh: string): { error: string; params: Text } {
   return { error: en, params: text(en, zh) };
 }
 
-/** The same for `.transform((value, context) => complain(context, …))`. */
-export function complain(context: z.RefinementCtx, why: Text, path: PropertyKey[] = []): never {
+/** The same for `.transform((value, context) => addIssue(context, …))`. */
+export function addIssue(context: z.RefinementCtx, why: Text, path: PropertyKey[] = []): never {
   context.addIssue({ code: 'custom', message: why.en, params: why, path });
   return z.NEVER;
 }

@@ -17,7 +17,7 @@ import { enqueueJobs } from '../jobs/enqueue.ts';
 import { ensureGate } from '../jobs/gates.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { placeOf } from '../secrets/places.ts';
+import { aadFor } from '../secrets/sealed-columns.ts';
 import type { Variables } from '../templates/variables.ts';
 import { ensureWebhookGate } from './gates.ts';
 import { openHeaders } from './headers.ts';
@@ -47,11 +47,11 @@ export interface Chain extends Origin {
 }
 
 export function chainHeadersPlace(eventSeq: number): string {
-  return placeOf('automation_chains.headers', eventSeq);
+  return aadFor('automation_chains.headers', eventSeq);
 }
 
 export function chainUrlsPlace(eventSeq: number): string {
-  return placeOf('automation_chains.urls', eventSeq);
+  return aadFor('automation_chains.urls', eventSeq);
 }
 
 function triggerKey({ type, definitionId }: { type: string; definitionId: string }): string {

@@ -4,7 +4,7 @@ import { unique } from '../base/collections.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { HeaderMap } from '../outbound/fields.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { placeOf } from '../secrets/places.ts';
+import { aadFor } from '../secrets/sealed-columns.ts';
 import { unmaskValues } from '../secrets/unmask.ts';
 import type { ActionOf, AutomationRow } from './schema.ts';
 
@@ -49,9 +49,9 @@ export function unmaskWebhooks(given: Webhook[], stored: Webhook[]): Map<number,
 
 /** Each action's header values, by its position. Undefined when they do not decrypt. */
 export function openHeaders(row: AutomationRow, cipher: Cipher): HeaderMap[] | undefined {
-  return cipher.openJson(row.headers, placeOf('automations.headers', row.id));
+  return cipher.openJson(row.headers, aadFor('automations.headers', row.id));
 }
 
 export function sealHeaders(id: number, headers: HeaderMap[], cipher: Cipher): string {
-  return cipher.sealJson(headers, placeOf('automations.headers', id));
+  return cipher.sealJson(headers, aadFor('automations.headers', id));
 }

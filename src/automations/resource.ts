@@ -18,7 +18,7 @@ import { checkOptions, URL_FIELDS, type UrlField } from '../requests/options.ts'
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskValues } from '../secrets/mask.ts';
 import { urlSkeleton } from '../templates/render.ts';
-import { checkNoCircle } from './circles.ts';
+import { checkNoCircle } from './cycles.ts';
 import { updateWebhookGates } from './gates.ts';
 import type { Webhook } from './headers.ts';
 import { openHeaders, sealHeaders, unmaskWebhooks } from './headers.ts';

@@ -4,7 +4,7 @@ import { blankAsNull, editable, givenCode, id, name, storedText } from '../api/f
 import { hostId, showHostId } from '../api/host-id.ts';
 import { listQuery } from '../api/paging.ts';
 import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
-import { complain, saying } from '../api/validate.ts';
+import { addIssue, issueMessage } from '../api/validate.ts';
 import { parseExact } from '../json/parse.ts';
 import { headerMap, MAX_URL_LENGTH, NOT_AN_HTTP_URL, parseHttpUrl } from '../outbound/fields.ts';
 import { responseLanguage } from '../requests/expressions.ts';
@@ -22,17 +22,17 @@ const ruleStatus = z.enum(['enabled', 'disabled']);
 
 const urlTemplate = storedText(MAX_URL_LENGTH).superRefine((template, context) => {
   const problem = urlProblem(template);
-  if (problem) complain(context, problem);
+  if (problem) addIssue(context, problem);
 });
 
 const fixedHeaders = headerMap.refine(
   (headers) => !Object.values(headers).some((value) => /\{\{[^{}]*\}\}/.test(value)),
-  saying('cannot hold variables; put them in the URL or the body', '不能使用变量，请写在 URL 或请求体中'),
+  issueMessage('cannot hold variables; put them in the URL or the body', '不能使用变量，请写在 URL 或请求体中'),
 );
 
 const fixedUrl = storedText(MAX_URL_LENGTH).refine(
   (url) => !url.includes('{{'),
-  saying('cannot hold variables', '不能使用变量'),
+  issueMessage('cannot hold variables', '不能使用变量'),
 );
 
 const fieldMap = z.record(storedText(256).min(1), z.unknown());
@@ -67,7 +67,7 @@ export const action = z.discriminatedUnion('type', [
         z.strictObject({
           text: storedText(64).min(1),
           url: urlTemplate.superRefine((template, context) => {
-            if (!parseHttpUrl(urlSkeleton(template))) complain(context, NOT_AN_HTTP_URL);
+            if (!parseHttpUrl(urlSkeleton(template))) addIssue(context, NOT_AN_HTTP_URL);
           }),
         }),
       )
@@ -111,7 +111,7 @@ export const actionList = z
     for (const [index, each] of list.entries()) {
       for (const [field, template] of Object.entries(templatesOf(each))) {
         const problem = templateProblem(template, { startedBy });
-        if (problem) complain(context, problem, [index, field]);
+        if (problem) addIssue(context, problem, [index, field]);
       }
       if (each.type === 'startWorkflow') startedBy.push(index);
     }

@@ -6,7 +6,7 @@ import { groupBy } from '../base/collections.ts';
 import { URL_FIELDS, type UrlField } from '../requests/options.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { looksMasked, MASK, mapQuery, queryOf } from '../secrets/mask.ts';
-import { placeOf } from '../secrets/places.ts';
+import { aadFor } from '../secrets/sealed-columns.ts';
 import { HAS_MASK, NOTHING_STORED, ORIGIN_CHANGED, refuseQueryValue } from '../secrets/unmask.ts';
 import type { Webhook } from './headers.ts';
 import type { Action, AutomationRow } from './schema.ts';
@@ -19,7 +19,7 @@ export type Urls = Partial<Record<UrlField, string>>;
 export type SealedUrls = Urls[];
 
 export function urlsPlace(ruleId: number): string {
-  return placeOf('automations.urls', ruleId);
+  return aadFor('automations.urls', ruleId);
 }
 
 export function openUrls(row: AutomationRow, cipher: Cipher): SealedUrls | undefined {

@@ -1,6 +1,6 @@
 // Reads settings from the environment. The library itself never does.
 import { z } from 'zod';
-import { saying, validate } from '../api/validate.ts';
+import { issueMessage, validate } from '../api/validate.ts';
 import { BusError } from '../base/errors.ts';
 import type { DatabaseSource } from '../db/store.ts';
 import { type Settings, type SettingsInput, settingsSchema } from '../settings.ts';
@@ -46,7 +46,10 @@ export const VARIABLES: Record<string, string> = { ...PROCESS_VARIABLES, ...SETT
 const processSchema = z.object({
   databaseUrl: z
     .string()
-    .refine((url) => /^postgres(ql)?:\/\//.test(url), saying('must start with postgres://', '须以 postgres:// 开头'))
+    .refine(
+      (url) => /^postgres(ql)?:\/\//.test(url),
+      issueMessage('must start with postgres://', '须以 postgres:// 开头'),
+    )
     .optional(),
   dataDir: z.string().default('./data'),
   listen: z.string().default('127.0.0.1'),

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { z } from 'zod';
 import { messageOf } from '../base/errors.ts';
-import type { importResult } from '../subscribers/recipients/import.ts';
+import type { importResult } from '../built-in/recipients/import.ts';
 import { ApiRefusal, apiClient, type ClientFlags } from './client.ts';
 import { printable } from './printable.ts';
 

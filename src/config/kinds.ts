@@ -6,13 +6,13 @@ import { roles } from '../access/roles.ts';
 import { alertRules } from '../alerts/rules.ts';
 import { type Access, permissionsOf } from '../api/permissions.ts';
 import { newAutomation } from '../automations/schema.ts';
+import { botRoutes } from '../built-in/chat/bot-routes.ts';
+import { policyChange } from '../built-in/notifications/policy-routes.ts';
+import { smsTemplateChange, smsTemplateResource } from '../built-in/notifications/sms-template-routes.ts';
+import { notificationTemplates } from '../built-in/notifications/template-routes.ts';
 import { newConnector } from '../connectors/schema.ts';
 import { type Sql, sql } from '../db/sql.ts';
 import { definitionChange, definitionResource } from '../events/definitions.ts';
-import { botRoutes } from '../subscribers/chat/bot-routes.ts';
-import { policyChange } from '../subscribers/notifications/policy-routes.ts';
-import { smsTemplateChange, smsTemplateResource } from '../subscribers/notifications/sms-template-routes.ts';
-import { notificationTemplates } from '../subscribers/notifications/template-routes.ts';
 import { newSubscription } from '../subscriptions/schema.ts';
 
 /** A row as a file has it. */

@@ -3,7 +3,7 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import type { z } from 'zod';
 import { storedText } from '../api/fields.ts';
-import { complain } from '../api/validate.ts';
+import { addIssue } from '../api/validate.ts';
 import { messageOf } from '../base/errors.ts';
 import { type Text, text } from '../base/text.ts';
 
@@ -42,7 +42,7 @@ export const certificates = storedText(MAX_PEM_LENGTH).transform((written, conte
   const blocks = blocksOf(written, /^CERTIFICATE$/);
   const isWhole = blocks.length === written.split('BEGIN CERTIFICATE-').length - 1;
   if (isWhole && isReadable(() => certificatesOf(written).length)) return blocks.join('');
-  return complain(
+  return addIssue(
     context,
     text(
       'must be whole PEM certificates, from -----BEGIN CERTIFICATE----- to its END line',
@@ -53,18 +53,18 @@ export const certificates = storedText(MAX_PEM_LENGTH).transform((written, conte
 
 export const privateKey = storedText(MAX_PEM_LENGTH).transform((written, context) => {
   if (/BEGIN ENCRYPTED|4,ENCRYPTED/.test(written)) {
-    return complain(
+    return addIssue(
       context,
       text('has a passphrase; remove it with: openssl pkey -in FILE', '带有口令，请先去除：openssl pkey -in 文件'),
     );
   }
   const [block = ''] = blocksOf(written, /PRIVATE KEY$/);
   if (isReadable(() => createPrivateKey(block))) return block;
-  return complain(context, text('must be a whole PEM private key', '须为完整的 PEM 私钥'));
+  return addIssue(context, text('must be a whole PEM private key', '须为完整的 PEM 私钥'));
 });
 
 export function checkClientCertificate({ clientCert, clientKey }: ClientCertificate, context: z.RefinementCtx): void {
-  const refuse = (field: keyof ClientCertificate, why: Text): void => complain(context, why, ['credentials', field]);
+  const refuse = (field: keyof ClientCertificate, why: Text): void => addIssue(context, why, ['credentials', field]);
   if (clientCert && clientKey) {
     if (!certificatesOf(clientCert)[0]?.checkPrivateKey(createPrivateKey(clientKey))) {
       refuse(

@@ -4,7 +4,7 @@ import type { Queryable } from '../db/database.ts';
 import { type Sql, sql } from '../db/sql.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { placeOf } from '../secrets/places.ts';
+import { aadFor } from '../secrets/sealed-columns.ts';
 
 export interface ConnectorRow {
   id: number;
@@ -71,7 +71,7 @@ export function connectorGateSql(id: Sql): Sql {
 export const CALLBACK_PATH = '/api/workflows/connectors/{id}/callback';
 
 export function credentialsPlace(id: number): string {
-  return placeOf('connectors.credentials', id);
+  return aadFor('connectors.credentials', id);
 }
 
 export function isUsableBy(row: Pick<ConnectorRow, 'tenantId' | 'shared'>, tenantId: string): boolean {

@@ -1,7 +1,7 @@
 // A server that a connector names by host and port, not by URL.
 import { isIPv6 } from 'node:net';
 import { storedText } from '../api/fields.ts';
-import { saying } from '../api/validate.ts';
+import { issueMessage } from '../api/validate.ts';
 
 export function isHost(host: string): boolean {
   return (isIPv6(host) || /^[\w.-]+$/.test(host)) && URL.canParse(`http://${bracketed(host)}`);
@@ -9,7 +9,7 @@ export function isHost(host: string): boolean {
 
 export const hostName = storedText(253).refine(
   isHost,
-  saying('must be a host name or an address, without a scheme or a port', '须为主机名或 IP 地址，不含协议和端口'),
+  issueMessage('must be a host name or an address, without a scheme or a port', '须为主机名或 IP 地址，不含协议和端口'),
 );
 
 /** The host is parsed as a web host first, which undoes disguises such as `127.1`. */

@@ -8,9 +8,9 @@ import { InFlight } from '../base/in-flight.ts';
 import type { Log } from '../base/log.ts';
 import type { MemoryBudget } from '../base/memory.ts';
 import type { Metrics } from '../base/metrics.ts';
+import { LISTENER_DEADLINE_MS } from '../built-in/node-listeners.ts';
+import type { Call, Subscriber } from '../built-in/subscriber.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
-import { LISTENER_DEADLINE_MS } from '../subscribers/node-listeners.ts';
-import type { Call, Subscriber } from '../subscribers/subscriber.ts';
 import type { OpenedJob } from './open.ts';
 
 /** A little longer than a listener's own deadline, which gives the better message. */

@@ -4,6 +4,8 @@ import { Batcher } from '../base/batcher.ts';
 import { messageOf, NeedsNewerRelease } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import type { Metrics } from '../base/metrics.ts';
+import { briefInstanceOf } from '../built-in/facts.ts';
+import type { Subscriber } from '../built-in/subscriber.ts';
 import type { Queryable, Writable } from '../db/database.ts';
 import { DatabaseUnavailable, metLock } from '../db/errors.ts';
 import { sql } from '../db/sql.ts';
@@ -14,8 +16,6 @@ import { ensureGate } from '../jobs/gates.ts';
 import type { ClaimedJob, JobType } from '../jobs/job.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import type { Outcome } from '../outbound/outcome.ts';
-import { briefInstanceOf } from '../subscribers/facts.ts';
-import type { Subscriber } from '../subscribers/subscriber.ts';
 import { BATCH_BYTES, isOpened, type OpenDeps, openEvents } from './open.ts';
 
 /** Short, because other events wait meanwhile, and a write that gives up loses nothing. */

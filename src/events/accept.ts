@@ -10,7 +10,7 @@ import { parseExact } from '../json/parse.ts';
 import { parsedBytesOf } from '../json/plain.ts';
 import { isRecord } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { placeOf } from '../secrets/places.ts';
+import { aadFor } from '../secrets/sealed-columns.ts';
 import { checkListeners, listenersOf, withoutListeners } from './listeners.ts';
 import { type CheckedEvent, eventSchema } from './schema.ts';
 
@@ -50,7 +50,7 @@ export interface Acceptance {
 }
 
 export function listenersPlace(event: { tenantId: string; eventId: string }): string {
-  return placeOf('events.listeners', `${event.tenantId} ${event.eventId}`);
+  return aadFor('events.listeners', `${event.tenantId} ${event.eventId}`);
 }
 
 export function acceptEvent({ source, path, parse }: JsonItem, rules: Acceptance): AcceptedEvent {

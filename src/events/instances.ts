@@ -9,7 +9,7 @@ import { hashOfValue } from '../json/canonical.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { placeOf } from '../secrets/places.ts';
+import { aadFor } from '../secrets/sealed-columns.ts';
 import { causingComment, ownComment, withRejection } from './comments.ts';
 import { definitionKey, noteDefinitions } from './definitions.ts';
 import {
@@ -107,7 +107,7 @@ export async function applyToInstances(
     // Its card must show the form as it is now.
     const isLateTask = 'task' in event.event && copy.asOfSeq !== event.seq;
     const openListeners = (sealed: string): OpenedEvent['listeners'] =>
-      cipher.openJson(sealed, placeOf('instances.listeners', key));
+      cipher.openJson(sealed, aadFor('instances.listeners', key));
     return {
       instance: (!isLateTask && event.event.instance) || parsed(copy.data, parseInstance),
       settings: parsed(copy.settings, JSON.parse),
@@ -189,7 +189,7 @@ function merge(
     hasSnapshot: true,
     settings: ownSettings ? JSON.stringify(ownSettings) : (known?.settings ?? definitionSettings),
     listeners: event.listeners
-      ? cipher.sealJson(event.listeners, placeOf('instances.listeners', instanceKey(event)))
+      ? cipher.sealJson(event.listeners, aadFor('instances.listeners', instanceKey(event)))
       : null,
   };
   // An older event changes no state, but may bring the snapshot that the copy lacks.

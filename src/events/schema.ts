@@ -4,7 +4,7 @@ import { nameSchemas } from '../api/components.ts';
 import { listOf } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { writtenTime } from '../api/time.ts';
-import { saying } from '../api/validate.ts';
+import { issueMessage } from '../api/validate.ts';
 import { RawJson } from '../json/raw.ts';
 import { EVENT_TYPES, type EventType, typesOf } from './types.ts';
 
@@ -16,7 +16,7 @@ const optionalText = z.string().nullish();
 const reference = z
   .custom<string | number | bigint>(
     (value) => typeof value === 'string' || typeof value === 'number' || value instanceof RawJson,
-    saying('must be a string or a number', '须为字符串或数字'),
+    issueMessage('must be a string or a number', '须为字符串或数字'),
   )
   .transform(String)
   .meta({ type: ['string', 'number'] });
@@ -120,7 +120,7 @@ const common = {
     .string()
     .refine(
       (id) => /^[!-~]{1,128}$/.test(id),
-      saying('must be 1 to 128 visible ASCII characters', '须为 1 至 128 个可见 ASCII 字符'),
+      issueMessage('must be 1 to 128 visible ASCII characters', '须为 1 至 128 个可见 ASCII 字符'),
     )
     .nullish(),
   occurredAt: writtenTime.nullish(),

@@ -1,11 +1,11 @@
 // The page of an export that a person reads first. It says what a sheet would, of the whole history.
 import { html } from 'hono/html';
 import { text } from '../base/text.ts';
+import type { Cell, Table } from '../built-in/archive/form-tables.ts';
+import { sectionsOf, type Wording } from '../built-in/archive/rounds.ts';
+import { formatTime, SHEET_WORDS } from '../built-in/archive/words.ts';
+import { statusWord } from '../built-in/words.ts';
 import type { History } from '../history/history.ts';
-import type { Cell, Table } from '../subscribers/archive/form-tables.ts';
-import { sectionsOf, type Wording } from '../subscribers/archive/rounds.ts';
-import { formatTime, SHEET_WORDS } from '../subscribers/archive/words.ts';
-import { statusWord } from '../subscribers/words.ts';
 import type { InstanceDetail } from './views.ts';
 
 const WORDS = {

@@ -5,14 +5,14 @@ import type { z } from 'zod';
 import { type Caller, can } from '../api/caller.ts';
 import { groupBy } from '../base/collections.ts';
 import type { Locale } from '../base/text.ts';
+import { type Archive, readPdf } from '../built-in/archive/store.ts';
+import { logEntry, readLog } from '../built-in/notifications/log.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import type { InstanceKey } from '../events/dispatched.ts';
 import { isOfInstance, readEvents } from '../history/store.ts';
 import { type attemptView, jobDetail, readJobs } from '../jobs/views.ts';
 import { stringifyExact } from '../json/raw.ts';
-import { type Archive, readPdf } from '../subscribers/archive/store.ts';
-import { logEntry, readLog } from '../subscribers/notifications/log.ts';
 import { sheetFile } from './export-page.ts';
 
 const PAGE_ROWS = 200;

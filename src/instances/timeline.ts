@@ -5,12 +5,12 @@ import { nameSchemas } from '../api/components.ts';
 import { shownTime } from '../api/shown.ts';
 import { groupBy } from '../base/collections.ts';
 import type { Locale } from '../base/text.ts';
+import { logEntry, readLog } from '../built-in/notifications/log.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import type { InstanceKey } from '../events/dispatched.ts';
 import { isOfInstance } from '../history/store.ts';
 import { jobView, readJobs } from '../jobs/views.ts';
-import { logEntry, readLog } from '../subscribers/notifications/log.ts';
 import { instanceDetail } from './views.ts';
 
 const MAX_EVENTS = 500;

@@ -8,6 +8,7 @@ import { listQuery, type Page, readPage } from '../api/paging.ts';
 import { shownHostId, shownJson, shownTenant, shownTime } from '../api/shown.ts';
 import { notFound } from '../base/errors.ts';
 import { text } from '../base/text.ts';
+import { listSheets, sheetView } from '../built-in/archive/store.ts';
 import type { Queryable } from '../db/database.ts';
 import { contains, equals, sql } from '../db/sql.ts';
 import type { InstanceKey } from '../events/dispatched.ts';
@@ -17,7 +18,6 @@ import { isOfInstance } from '../history/store.ts';
 import { entryView, showEntries } from '../history/views.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
-import { listSheets, sheetView } from '../subscribers/archive/store.ts';
 
 const TEN_YEARS_SEC = 10 * 366 * 24 * 60 * 60;
 

@@ -5,8 +5,8 @@ import type { Database, Queryable } from '../db/database.ts';
 import { raw, sql, table } from '../db/sql.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { checkFor } from '../secrets/key.ts';
-import type { SealedColumn } from '../secrets/places.ts';
-import { placeOf, SEALED_COLUMNS } from '../secrets/places.ts';
+import type { SealedColumn } from '../secrets/sealed-columns.ts';
+import { aadFor, SEALED_COLUMNS } from '../secrets/sealed-columns.ts';
 
 const FETCH_ROWS = 500;
 
@@ -51,7 +51,7 @@ async function* resealAll(tx: Queryable, from: Cipher, to: Cipher): AsyncGenerat
 
     for await (const rows of readInBatches<SealedValue>(tx, query, FETCH_ROWS)) {
       const resealed = rows.map(({ rowId, sealed }) => {
-        const place = placeOf(sealedColumn, rowId);
+        const place = aadFor(sealedColumn, rowId);
         const plain = from.open(sealed, place);
         return plain === undefined ? sealed : to.seal(plain, place);
       });

@@ -13,7 +13,7 @@ import { removeStoredListeners } from '../events/listeners.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { placeOf } from '../secrets/places.ts';
+import { aadFor } from '../secrets/sealed-columns.ts';
 import type { SubscriptionRow } from '../subscriptions/schema.ts';
 import { sealPreviousSecrets, sealUrls } from '../subscriptions/secrets.ts';
 
@@ -31,7 +31,7 @@ export async function sealOldSecrets(tx: Queryable, cipher: Cipher): Promise<voi
     tx.query(sql`update ${table(name)} set ${assignments(fields)} where ${where}`);
 
   await each<SubscriptionRow>(sql`select * from zenith_bus.subscriptions where deleted_at is null`, (row) => {
-    const secret = cipher.open(row.previousSecret, placeOf('subscriptions.previous_secret', row.id));
+    const secret = cipher.open(row.previousSecret, aadFor('subscriptions.previous_secret', row.id));
     const previous = secret ? [{ secret, until: row.previousSecretUntil?.getTime() ?? 0 }] : [];
     const fields = { ...sealUrls(row.id, row, cipher), ...sealPreviousSecrets(row.id, previous, cipher) };
     return update('subscriptions', fields, equals('id', row.id));

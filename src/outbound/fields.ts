@@ -1,7 +1,7 @@
 // Schemas for the parts of an outbound request that users configure.
 import { z } from 'zod';
 import { storedText } from '../api/fields.ts';
-import { complain, saying } from '../api/validate.ts';
+import { addIssue, issueMessage } from '../api/validate.ts';
 import { text } from '../base/text.ts';
 
 export const MAX_URL_LENGTH = 2048;
@@ -21,7 +21,7 @@ export const NOT_AN_HTTP_URL = text(
 );
 
 export const httpUrl = storedText(MAX_URL_LENGTH).transform(
-  (written, context) => parseHttpUrl(written)?.href ?? complain(context, NOT_AN_HTTP_URL),
+  (written, context) => parseHttpUrl(written)?.href ?? addIssue(context, NOT_AN_HTTP_URL),
 );
 
 /** Those that the bus sets, and those that belong to one connection. */
@@ -36,7 +36,7 @@ export const headerName = z
   .regex(/^[\w!#$%&'*+.^`|~-]{1,128}$/)
   .refine(
     (name) => !RESERVED_HEADERS.some((reserved) => reserved.test(name)),
-    saying('is set by the bus and cannot be changed', '由系统设置，不能自定义'),
+    issueMessage('is set by the bus and cannot be changed', '由系统设置，不能自定义'),
   );
 
 export const headerValue = z
@@ -45,7 +45,7 @@ export const headerValue = z
   .max(4096, { abort: true })
   .refine(
     (value) => /^[\t -~]*$/.test(value),
-    saying(
+    issueMessage(
       'HTTP can carry only ASCII here; percent-encode other characters',
       '此处只能使用 ASCII 字符，其他字符请先做百分号编码',
     ),
@@ -55,11 +55,11 @@ export const headerMap = z
   .record(headerName, headerValue)
   .refine(
     (headers) => Object.keys(headers).length <= MAX_HEADERS,
-    saying(`at most ${MAX_HEADERS} headers`, `最多 ${MAX_HEADERS} 个请求头`),
+    issueMessage(`at most ${MAX_HEADERS} headers`, `最多 ${MAX_HEADERS} 个请求头`),
   )
   .refine(
     (headers) => new Set(Object.keys(headers).map((name) => name.toLowerCase())).size === Object.keys(headers).length,
-    saying('two headers differ only in case; keep one', '有两个请求头仅大小写不同，请只保留一个'),
+    issueMessage('two headers differ only in case; keep one', '有两个请求头仅大小写不同，请只保留一个'),
   );
 
 export type HeaderMap = Record<string, string>;

@@ -3,7 +3,7 @@ import { type Context, createContext, Script } from 'node:vm';
 import { type ASTNode, Environment } from '@marcbachmann/cel-js';
 import type { z } from 'zod';
 import { blankAsNull, storedText } from '../api/fields.ts';
-import { complain } from '../api/validate.ts';
+import { addIssue } from '../api/validate.ts';
 import { mapValues } from '../base/collections.ts';
 import { codeOf } from '../base/errors.ts';
 import { type Text, text } from '../base/text.ts';
@@ -40,7 +40,7 @@ class Language {
     return blankAsNull(
       storedText(MAX_LENGTH).superRefine((source, context) => {
         const problem = this.#problemOf(source);
-        if (problem) complain(context, problem);
+        if (problem) addIssue(context, problem);
       }),
     );
   }

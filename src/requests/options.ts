@@ -1,6 +1,6 @@
 // The options of a request, which subscriptions and the webhook action of automations share.
 import { z } from 'zod';
-import { complain } from '../api/validate.ts';
+import { addIssue } from '../api/validate.ts';
 import { BusError, invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import type { ConnectorRow } from '../connectors/connector.ts';
@@ -27,7 +27,7 @@ export const bodyTemplate = z
     } catch (error) {
       if (!(error instanceof BusError)) throw error;
       const { en, 'zh-CN': zh } = error.text;
-      return complain(
+      return addIssue(
         context,
         text(
           `${en}. Put variables inside quotes, as in {"a": "{{title}}"}`,

@@ -4,9 +4,9 @@ import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { Cipher } from './cipher.ts';
 import { KEY_FILE, NEXT_KEY_FILE, newKey, readKeyFile, writeKeyFile } from './key-file.ts';
-import { placeOf } from './places.ts';
+import { aadFor } from './sealed-columns.ts';
 
-const CHECK_PLACE = placeOf('encryption_check.sealed', 1);
+const CHECK_PLACE = aadFor('encryption_check.sealed', 1);
 export const HOW_TO_MAKE_A_KEY = 'Make one with: openssl rand -hex 32';
 
 export function missingKey(): Error {

@@ -6,7 +6,7 @@ import type { Writable } from '../db/database.ts';
 import { resetBreaker } from '../jobs/breaker.ts';
 import { saveGate, subscriptionGate } from '../jobs/gates.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { placeOf } from '../secrets/places.ts';
+import { aadFor } from '../secrets/sealed-columns.ts';
 import { updateSubscription } from './resource.ts';
 import { DELIVERY_JOB } from './router.ts';
 import type { SubscriptionRow } from './schema.ts';
@@ -48,7 +48,7 @@ export async function rotateSecret(
     );
   }
   await updateSubscription(tx, row.id, {
-    secret: cipher.seal(newSecret(), placeOf('subscriptions.secret', row.id)),
+    secret: cipher.seal(newSecret(), aadFor('subscriptions.secret', row.id)),
     ...sealPreviousSecrets(row.id, previous, cipher),
   });
 }

@@ -4,7 +4,7 @@ import { blankAsNull, editable, flag, givenCode, id, name, storedText } from '..
 import { hostId } from '../api/host-id.ts';
 import { listQuery } from '../api/paging.ts';
 import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
-import { complain } from '../api/validate.ts';
+import { addIssue } from '../api/validate.ts';
 import { unique } from '../base/collections.ts';
 import { text } from '../base/text.ts';
 import { eventType } from '../events/schema.ts';
@@ -25,10 +25,10 @@ const MAX_TEMPLATE_LENGTH = 64 * 1024;
 export const templateField = bodyTemplate.nullable().transform((template, context) => {
   if (!template) return null;
   if (template.length > MAX_TEMPLATE_LENGTH) {
-    return complain(context, text('may have at most 65,536 characters', '最多 65,536 个字符'));
+    return addIssue(context, text('may have at most 65,536 characters', '最多 65,536 个字符'));
   }
   const problem = templateProblem(parseExact(template), {});
-  return problem ? complain(context, problem) : template;
+  return problem ? addIssue(context, problem) : template;
 });
 const signMode = z.enum(['hmacSha256', 'none']);
 

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { HeaderMap } from '../outbound/fields.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskUrl } from '../secrets/mask.ts';
-import { placeOf } from '../secrets/places.ts';
+import { aadFor } from '../secrets/sealed-columns.ts';
 import type { SubscriptionRow } from './schema.ts';
 
 export type Urls = Pick<SubscriptionRow, 'url' | 'confirmUrl'>;
@@ -28,9 +28,9 @@ export function newSecret(): string {
 export function openSecrets(row: SubscriptionRow, cipher: Cipher): SubscriptionSecrets {
   const { id, url, confirmUrl } = row;
   return {
-    secret: cipher.open(row.secret, placeOf('subscriptions.secret', id)),
-    headers: row.headers === null ? {} : cipher.openJson(row.headers, placeOf('subscriptions.headers', id)),
-    urls: row.urls === null ? { url, confirmUrl } : cipher.openJson(row.urls, placeOf('subscriptions.urls', id)),
+    secret: cipher.open(row.secret, aadFor('subscriptions.secret', id)),
+    headers: row.headers === null ? {} : cipher.openJson(row.headers, aadFor('subscriptions.headers', id)),
+    urls: row.urls === null ? { url, confirmUrl } : cipher.openJson(row.urls, aadFor('subscriptions.urls', id)),
   };
 }
 
@@ -40,8 +40,8 @@ export function sealSecrets(
   cipher: Cipher,
 ): Pick<SubscriptionRow, 'secret' | 'headers'> {
   return {
-    secret: secret ? cipher.seal(secret, placeOf('subscriptions.secret', id)) : null,
-    headers: Object.keys(headers).length > 0 ? cipher.sealJson(headers, placeOf('subscriptions.headers', id)) : null,
+    secret: secret ? cipher.seal(secret, aadFor('subscriptions.secret', id)) : null,
+    headers: Object.keys(headers).length > 0 ? cipher.sealJson(headers, aadFor('subscriptions.headers', id)) : null,
   };
 }
 
@@ -54,7 +54,7 @@ export function sealUrls(id: number, { url, confirmUrl }: Urls, cipher: Cipher):
   const hasSecret = masked.url !== url || masked.confirmUrl !== confirmUrl;
   return {
     ...masked,
-    urls: hasSecret ? cipher.sealJson({ url, confirmUrl }, placeOf('subscriptions.urls', id)) : null,
+    urls: hasSecret ? cipher.sealJson({ url, confirmUrl }, aadFor('subscriptions.urls', id)) : null,
   };
 }
 
@@ -64,7 +64,7 @@ export function isRotating({ previousSecretUntil }: SubscriptionRow): boolean {
 
 /** Those that still sign, the newest first. */
 export function openPreviousSecrets(row: SubscriptionRow, cipher: Cipher): SigningSecret[] {
-  const stored = cipher.openJson<SigningSecret[]>(row.previousSecret, placeOf('subscriptions.previous_secret', row.id));
+  const stored = cipher.openJson<SigningSecret[]>(row.previousSecret, aadFor('subscriptions.previous_secret', row.id));
   return stored?.filter(({ until }) => until > Date.now()) ?? [];
 }
 
@@ -75,7 +75,7 @@ export function sealPreviousSecrets(
 ): Pick<SubscriptionRow, 'previousSecret' | 'previousSecretUntil'> {
   if (secrets.length === 0) return { previousSecret: null, previousSecretUntil: null };
   return {
-    previousSecret: cipher.sealJson(secrets, placeOf('subscriptions.previous_secret', id)),
+    previousSecret: cipher.sealJson(secrets, aadFor('subscriptions.previous_secret', id)),
     previousSecretUntil: new Date(Math.max(...secrets.map(({ until }) => until))),
   };
 }

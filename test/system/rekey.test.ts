@@ -2,7 +2,7 @@ import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import pg from 'pg';
 import { describe, expect, it } from 'vitest';
-import { SEALED_COLUMNS } from '../../src/secrets/places.ts';
+import { SEALED_COLUMNS } from '../../src/secrets/sealed-columns.ts';
 import { verifySignature } from '../../src/verify.ts';
 import { approval } from '../support/approval.js';
 import { ownBus, receiver } from '../support/bus.js';

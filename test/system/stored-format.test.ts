@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import { Cipher } from '../../src/secrets/cipher.ts';
-import { placeOf, SEALED_COLUMNS } from '../../src/secrets/places.ts';
+import { aadFor, SEALED_COLUMNS } from '../../src/secrets/sealed-columns.ts';
 import { ownBus } from '../support/bus.js';
 import { cli, databaseEnv, ROOT } from '../support/cli.js';
 import { ENCRYPTION_KEY, JOBS } from '../support/client.js';
@@ -30,7 +30,7 @@ async function expectWhole(format, database) {
     const rows = await bus.sql(
       `select ${rowId} as id, ${column} as sealed from zenith_bus.${table} where ${column} is not null`,
     );
-    opened.push(...rows.map(({ id, sealed }) => cipher.open(sealed, placeOf(name, id))));
+    opened.push(...rows.map(({ id, sealed }) => cipher.open(sealed, aadFor(name, id))));
   }
   expect(opened).not.toContain(undefined);
   for (const secret of ['first-secret', 'connector-token', 'automation-header', 'listener-header'])

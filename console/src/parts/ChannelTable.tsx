@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { SWITCHED_KINDS, type SwitchedKind } from '../../../src/subscribers/notifications/kinds.ts';
+import { SWITCHED_KINDS, type SwitchedKind } from '../../../src/built-in/notifications/kinds.ts';
 import { CHANNELS, NOTIFICATION_KINDS, optionsOf } from '../words.ts';
 
 interface Props {

@@ -1,7 +1,7 @@
 // The settings that every broker has.
 import { z } from 'zod';
 import { blankAsNull, storedText } from '../../api/fields.ts';
-import { complain } from '../../api/validate.ts';
+import { addIssue } from '../../api/validate.ts';
 import { invalidField } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
 import { certificates } from '../certificates.ts';
@@ -21,7 +21,7 @@ export const brokerCredentials = z.strictObject({
 
 /** Somebody who gives an authority expects TLS, and must not get plain text. */
 export function checkTls({ tls, caCert }: BrokerConfig, context: z.RefinementCtx): void {
-  if (caCert && !tls) complain(context, text('must be true with caCert', '填写了 caCert 时须开启'), ['tls']);
+  if (caCert && !tls) addIssue(context, text('must be true with caCert', '填写了 caCert 时须开启'), ['tls']);
 }
 
 /** The platform's credentials may reach every queue or topic, so a tenant gets only those set aside for tenants. */

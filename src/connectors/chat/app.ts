@@ -1,7 +1,7 @@
 // What all chat apps share: the token, and what an answer means. A vendor's own file has its requests and its card.
 
 import { z } from 'zod';
-import { complain } from '../../api/validate.ts';
+import { addIssue } from '../../api/validate.ts';
 import { oneLine } from '../../base/one-line.ts';
 import { text } from '../../base/text.ts';
 import { httpUrl } from '../../outbound/fields.ts';
@@ -61,7 +61,7 @@ export function chatConnector<Config, Credentials extends Record<string, string 
     channel: 'chat',
     settings: z.object({ config, credentials: app.credentials }).superRefine(({ config, credentials }, context) => {
       const why = config.approveButtons && whyNoButtons(app.unfitForPresses?.(config, credentials));
-      if (why) complain(context, why, ['config', 'approveButtons']);
+      if (why) addIssue(context, why, ['config', 'approveButtons']);
     }),
     rateLimit: app.rateLimit,
     deduplicatesForMs: app.deduplicatesForMs,

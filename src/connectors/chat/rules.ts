@@ -1,7 +1,7 @@
 // What the rest of the bus needs to know of a chat app: whom it may write to, how often, and how a press arrives.
 import { hash, timingSafeEqual } from 'node:crypto';
 import { storedText } from '../../api/fields.ts';
-import { saying } from '../../api/validate.ts';
+import { issueMessage } from '../../api/validate.ts';
 import { BusError } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
 import type { Connector } from '../connector.ts';
@@ -55,7 +55,7 @@ export function mayBeOnePerson(id: string): boolean {
   return id !== '' && !SEVERAL_PEOPLE.test(id);
 }
 
-export const chatId = storedText(128).refine(mayBeOnePerson, saying(NOT_ONE_PERSON.en, NOT_ONE_PERSON['zh-CN']));
+export const chatId = storedText(128).refine(mayBeOnePerson, issueMessage(NOT_ONE_PERSON.en, NOT_ONE_PERSON['zh-CN']));
 
 const MAX_AGE_MS = 5 * 60 * 1000;
 

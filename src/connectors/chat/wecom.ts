@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
-import { saying } from '../../api/validate.ts';
+import { issueMessage } from '../../api/validate.ts';
 import { readErrcode } from '../bots/markdown.ts';
 import type { Connector } from '../connector.ts';
 import type { ChatApp } from './app.ts';
@@ -30,7 +30,7 @@ const credentials = z.strictObject({
   encodingAesKey: storedText(64)
     .refine(
       (key) => /^[\w+/]{43}$/.test(key),
-      saying('must be the 43 characters that WeCom shows', '须为企业微信给出的 43 位字符'),
+      issueMessage('must be the 43 characters that WeCom shows', '须为企业微信给出的 43 位字符'),
     )
     .optional(),
 });

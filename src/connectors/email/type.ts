@@ -1,7 +1,7 @@
 import { domainToASCII } from 'node:url';
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
-import { saying } from '../../api/validate.ts';
+import { issueMessage } from '../../api/validate.ts';
 import { oneLine } from '../../base/one-line.ts';
 import { hostOf } from '../../outbound/allow-list.ts';
 import type { Mail } from '../../outbound/smtp.ts';
@@ -15,7 +15,7 @@ const ADDRESS = /^[^\s<>()[\],;:"@\\]+@[^\s<>()[\],;:"@\\]+$/u;
 
 export const emailAddress = storedText(254).refine(
   (address) => ADDRESS.test(address),
-  saying('must be one email address', '须为一个邮箱地址'),
+  issueMessage('must be one email address', '须为一个邮箱地址'),
 );
 
 const settings = z.object({
@@ -26,7 +26,7 @@ const settings = z.object({
     secure: z.boolean().optional(),
     from: storedText(320).refine(
       (from) => ADDRESS.test(senderOf(from).address),
-      saying('must be an address, or Name <address>', '须为邮箱地址，或“名称 <邮箱地址>”'),
+      issueMessage('must be an address, or Name <address>', '须为邮箱地址，或“名称 <邮箱地址>”'),
     ),
   }),
   credentials: z.strictObject({ username: storedText(256), password: storedText(1024) }).partial(),

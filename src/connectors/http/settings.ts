@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { blankAsNull, storedText } from '../../api/fields.ts';
-import { complain, saying } from '../../api/validate.ts';
+import { addIssue, issueMessage } from '../../api/validate.ts';
 import { text } from '../../base/text.ts';
 import { headerMap, headerName, headerValue, httpUrl } from '../../outbound/fields.ts';
 import { certificates, checkClientCertificate, privateKey } from '../certificates.ts';
@@ -17,14 +17,17 @@ export const NEEDED = {
 
 const tokenUrl = httpUrl.refine(
   (url) => !/[?&][^&=]*(secret|password|key|token)[^&=]*=/i.test(url),
-  saying('is shown to viewers, so it must not hold a secret', '该地址对查看者可见，不能包含密钥'),
+  issueMessage('is shown to viewers, so it must not hold a secret', '该地址对查看者可见，不能包含密钥'),
 );
 
 const shape = z.object({
   config: z.strictObject({
     baseUrl: httpUrl.refine(
       (url) => !url.includes('?'),
-      saying('must have no query string; put parameters in config.query', '不能带查询参数，请写在 config.query 中'),
+      issueMessage(
+        'must have no query string; put parameters in config.query',
+        '不能带查询参数，请写在 config.query 中',
+      ),
     ),
     headers: headerMap.default({}),
     query: z.record(storedText(128).min(1), storedText(2048)).default({}),
@@ -55,11 +58,11 @@ export const httpSettings = shape.transform((settings, context) => {
   for (const needed of NEEDED[config.authType]) {
     const [part, field] = needed.split('.') as ['config' | 'credentials', string];
     const why = text(`is required for authType ${config.authType}`, `鉴权方式为 ${config.authType} 时必填`);
-    if (!(settings[part] as Record<string, unknown>)[field]) complain(context, why, [part, field]);
+    if (!(settings[part] as Record<string, unknown>)[field]) addIssue(context, why, [part, field]);
   }
   checkClientCertificate(credentials, context);
   if (credentials.clientCert && ![config.baseUrl, config.tokenUrl].some((url) => url?.startsWith('https:'))) {
-    complain(context, text('must be https:// for a client certificate', '使用客户端证书时须为 https://'), [
+    addIssue(context, text('must be https:// for a client certificate', '使用客户端证书时须为 https://'), [
       'config',
       'baseUrl',
     ]);

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { blankAsNull, storedText } from '../../api/fields.ts';
-import { complain, saying } from '../../api/validate.ts';
+import { addIssue, issueMessage } from '../../api/validate.ts';
 import { text } from '../../base/text.ts';
 import { brokerConfig, brokerCredentials, checkTls } from '../broker/settings.ts';
 import { isHost, serverUrl } from '../host.ts';
@@ -19,7 +19,7 @@ function parseBroker(written: string): URL | undefined {
 
 const broker = storedText(260).refine(
   parseBroker,
-  saying('must be host:port, without a scheme', '须为“主机:端口”，不含协议'),
+  issueMessage('must be host:port, without a scheme', '须为“主机:端口”，不含协议'),
 );
 
 const shape = z.object({
@@ -38,10 +38,10 @@ export const kafkaSettings = shape.superRefine(({ config, credentials }, context
   if (config.saslMechanism) {
     const why = text('is required with saslMechanism', '填写了 saslMechanism 时必填');
     for (const field of ['username', 'password'] as const) {
-      if (!credentials[field]) complain(context, why, ['credentials', field]);
+      if (!credentials[field]) addIssue(context, why, ['credentials', field]);
     }
   } else if (credentials.username || credentials.password) {
-    complain(context, text('is required with credentials', '填写了凭据时必填'), ['config', 'saslMechanism']);
+    addIssue(context, text('is required with credentials', '填写了凭据时必填'), ['config', 'saslMechanism']);
   }
 });
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
-import { saying } from '../../api/validate.ts';
+import { issueMessage } from '../../api/validate.ts';
 import { brokerConfig, brokerCredentials, checkTls } from '../broker/settings.ts';
 import { hostName, serverUrl } from '../host.ts';
 
@@ -9,7 +9,7 @@ export const MAX_NAME_BYTES = 255;
 
 const amqpName = storedText(MAX_NAME_BYTES).refine(
   (name) => Buffer.byteLength(name) <= MAX_NAME_BYTES,
-  saying(`at most ${MAX_NAME_BYTES} bytes`, `最多 ${MAX_NAME_BYTES} 字节`),
+  issueMessage(`at most ${MAX_NAME_BYTES} bytes`, `最多 ${MAX_NAME_BYTES} 字节`),
 );
 
 export const rabbitmqSettings = z.object({

@@ -3,7 +3,7 @@
 import { z } from 'zod';
 import { nameSchemas } from '../../api/components.ts';
 import { batchResult } from '../../api/fields.ts';
-import { complain } from '../../api/validate.ts';
+import { addIssue } from '../../api/validate.ts';
 import { text } from '../../base/text.ts';
 import type { Queryable } from '../../db/database.ts';
 import { one } from '../../db/database.ts';
@@ -28,7 +28,7 @@ export const cursorField = z
   .transform((written, context): Cursor => {
     const [, after, upTo, busyUntil] = /^(\d{1,15})-(\d{1,15})-(\d{1,15})$/.exec(written) ?? [];
     if (after) return { after: Number(after), upTo: Number(upTo), busyUntil: Number(busyUntil) };
-    return complain(context, text('must be the cursor of the previous reply', '须为上一次返回的 cursor'));
+    return addIssue(context, text('must be the cursor of the previous reply', '须为上一次返回的 cursor'));
   })
   .nullish();
 

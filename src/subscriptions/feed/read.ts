@@ -1,7 +1,7 @@
 // Reading a feed. A cursor is the subscription, the position of the last entry read, and that entry's tag.
 import { z } from 'zod';
 import { blankAsNull } from '../../api/fields.ts';
-import { complain } from '../../api/validate.ts';
+import { addIssue } from '../../api/validate.ts';
 import { BusError, conflict, invalidField } from '../../base/errors.ts';
 import { MIB } from '../../base/memory.ts';
 import { text } from '../../base/text.ts';
@@ -24,7 +24,7 @@ export const feedCursor = blankAsNull(
       /^f(\d{1,15})-(\d{1,15})-(\d{1,10})$/.exec(written.trim())?.map(Number) ?? [];
     if (subscriptionId !== undefined && position !== undefined && tag !== undefined)
       return { subscriptionId, position, tag };
-    return complain(context, text('is not a cursor that a feed gave', '不是事件流返回的游标'));
+    return addIssue(context, text('is not a cursor that a feed gave', '不是事件流返回的游标'));
   }),
 );
 

@@ -1,8 +1,8 @@
 import { Empty, Timeline as Line } from 'antd';
 import type { ReactNode } from 'react';
 import { groupBy } from '../../../../src/base/collections.ts';
+import { FormText } from '../../../../src/built-in/form-text.ts';
 import { roundName } from '../../../../src/history/actions.ts';
-import { FormText } from '../../../../src/subscribers/form-text.ts';
 import { useFilters } from '../../address.ts';
 import { download, PATHS, useApi } from '../../api.ts';
 import { formatTime } from '../../format.ts';

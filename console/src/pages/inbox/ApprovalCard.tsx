@@ -1,6 +1,6 @@
 import { Alert, Button, Input } from 'antd';
 import type { ReactNode } from 'react';
-import { ENDING_WORDS } from '../../../../src/subscribers/chat/endings.ts';
+import { ENDING_WORDS } from '../../../../src/built-in/chat/endings.ts';
 import { call, PATHS } from '../../api.ts';
 import { locale, t } from '../../language.ts';
 import type { OpenDialog } from '../../parts/dialogs.tsx';

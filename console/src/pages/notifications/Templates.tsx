@@ -1,7 +1,7 @@
 import { useQuery } from '@tanstack/react-query';
 import { Alert, Form, Input } from 'antd';
 import { type ReactNode, useDeferredValue } from 'react';
-import { KINDS } from '../../../../src/subscribers/notifications/kinds.ts';
+import { KINDS } from '../../../../src/built-in/notifications/kinds.ts';
 import { call, PATHS } from '../../api.ts';
 import { NOTHING } from '../../format.ts';
 import { t } from '../../language.ts';

@@ -15,7 +15,7 @@ export const SEALED_COLUMNS = {
 } as const;
 export type SealedColumn = keyof typeof SEALED_COLUMNS;
 
-/** What a sealed value is bound to. This is part of the stored format. */
-export function placeOf(column: SealedColumn, rowId: string | number): string {
+/** The additional authenticated data that binds a sealed value to its column and row. This is part of the stored format. */
+export function aadFor(column: SealedColumn, rowId: string | number): string {
   return `${column}:${rowId}`;
 }

@@ -138,7 +138,7 @@ function upTo({ entries, formOf }: History, eventSeq: number): History | undefin
 }
 
 async function render(sheet: Sheet): Promise<Buffer> {
-  const thread = startThread('subscribers/archive/render.js', sheet);
+  const thread = startThread('built-in/archive/render.js', sheet);
   try {
     const [pdf] = await once(thread, 'message', { signal: AbortSignal.timeout(RENDER_DEADLINE_MS) });
     return Buffer.from(pdf);

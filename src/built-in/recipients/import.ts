@@ -121,7 +121,7 @@ export function importRoute(db: Database): Route {
 }
 
 async function readOnThread(file: Uint8Array, encoding: string | undefined): Promise<StaffList> {
-  const thread = startThread('subscribers/recipients/staff-list.js', { file, encoding }, READER_HEAP_MB);
+  const thread = startThread('built-in/recipients/staff-list.js', { file, encoding }, READER_HEAP_MB);
   try {
     const [reply] = (await once(thread, 'message', { signal: AbortSignal.timeout(READ_DEADLINE_MS) })) as [ThreadReply];
     if ('refusal' in reply) throw new BusError(...reply.refusal);
@@ -151,7 +151,7 @@ async function checkRows(
       const earlier = accepted.get(change.userId);
       if (!earlier) accepted.set(change.userId, { ...row, change });
       else if (JSON.stringify(earlier.change) !== JSON.stringify(change)) {
-        const place = placeOf(earlier);
+        const place = sheetAndRow(earlier);
         throw invalidField(
           'userId',
           text(`is also in ${place.en}, with other details`, `与${place['zh-CN']}重复，且内容不同`),
@@ -214,7 +214,7 @@ function asTyped({ cells, problem }: StaffRow): object {
   };
 }
 
-function placeOf({ sheet, row }: StaffRow): Text {
+function sheetAndRow({ sheet, row }: StaffRow): Text {
   return sheet === null
     ? text(`row ${row}`, `第 ${row} 行`)
     : text(`row ${row} of "${sheet}"`, `“${sheet}”第 ${row} 行`);
@@ -222,7 +222,7 @@ function placeOf({ sheet, row }: StaffRow): Text {
 
 function refusalOf(refused: Refused[]): BusError {
   const issues = refused.map((row) => {
-    const place = placeOf(row);
+    const place = sheetAndRow(row);
     return { path: '', text: text(`${place.en}: ${row.why.en}`, `${place['zh-CN']}：${row.why['zh-CN']}`) };
   });
   return invalidInput(issues, 'rows_refused');

@@ -8,7 +8,7 @@ import { blankAsNull, locale, storedText } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
 import { type Route, route } from '../../api/route.ts';
 import { shownHostId } from '../../api/shown.ts';
-import { complain } from '../../api/validate.ts';
+import { addIssue } from '../../api/validate.ts';
 import { BusError, invalidField } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
 import { factLine } from '../../connectors/message.ts';
@@ -29,7 +29,7 @@ const part = (maxLength: number): z.ZodType<string | null, string | null> =>
   blankAsNull(
     storedText(maxLength).superRefine((template, context) => {
       const problem = templateProblem(template, { isNotification: true });
-      if (problem) complain(context, problem);
+      if (problem) addIssue(context, problem);
     }),
   );
 
