@@ -6,7 +6,7 @@ import type { HostTransaction } from './events/publish.ts';
 import { HOST_OPERATIONS, type Host } from './host/host.ts';
 import { isPlainObject } from './json/from-host.ts';
 
-export function checkCollaborators(database: DatabaseSource, host: Host | undefined, log: Log): void {
+export function checkBusOptions(database: DatabaseSource, host: Host | undefined, log: Log): void {
   const isSource = database && (typeof database === 'string' || dataDirOf(database) || isPool(database));
   if (!isSource) throw new TypeError('database must be a PostgreSQL URL, a pg Pool, or { dataDir }.');
 

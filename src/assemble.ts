@@ -222,8 +222,8 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     }),
   ];
   const presence = new Presence(ledger, role === 'api' ? 0 : settings.concurrency, () => worker.slotsInUse, log);
-  const presses = { start: () => worker.startWithoutClaims(), stop: () => worker.stop() };
-  const background = [...(role === 'api' ? [presses] : work), sockets];
+  const decisionsOnly = { start: () => worker.startWithoutClaims(), stop: () => worker.stop() };
+  const background = [...(role === 'api' ? [decisionsOnly] : work), sockets];
 
   const connectorUsers = [
     subscriptionsUsing,

@@ -6,7 +6,7 @@ import { z } from 'zod';
 import type { HostAuthenticate } from './access/authenticate.ts';
 import { platformCaller } from './api/caller.ts';
 import { validate } from './api/validate.ts';
-import { checkCollaborators, transactionOf } from './arguments.ts';
+import { checkBusOptions, transactionOf } from './arguments.ts';
 import { assemble, type Parts } from './assemble.ts';
 import type { Log } from './base/log.ts';
 import type { ResultHandlers } from './built-in/bridge/handlers.ts';
@@ -33,7 +33,7 @@ export interface BusOptions extends SettingsInput {
   host?: Host;
   /** A pino logger, or anything like one. By default, warnings and errors go to stderr. */
   logger?: Log;
-  /** Looks up the names of outbound hosts, in place of the system. */
+  /** Looks up outbound hostnames, in place of the system. */
   resolver?: Resolver;
   /** The time for reminders, digests and quiet hours, so that a test can move it. */
   now?(): Date;
@@ -89,7 +89,7 @@ export async function openParts({
 }: BusOptions): Promise<Parts> {
   const settings = validate(settingsSchema, plain);
   const log = logger ?? pino({ level: 'warn' }, process.stderr);
-  checkCollaborators(database, host, log);
+  checkBusOptions(database, host, log);
   if (host && settings.hostUrl) throw new Error('Give either host or hostUrl, not both.');
   if (!settings.encryptionKey && dataDirOf(database) === undefined) throw missingKey();
 

@@ -26,11 +26,11 @@ export const encryptionKey = z
 
 function hostRule(parse: (entry: string) => AllowRule | undefined): z.ZodType<AllowRule, string> {
   return z.string().transform((entry, context) => {
-    const why = text(
+    const message = text(
       `"${entry}" is not a host, host:port, *.suffix or CIDR range`,
       `“${entry}” 不是主机、主机:端口、*.后缀 或 CIDR`,
     );
-    return parse(entry.trim()) ?? addIssue(context, why);
+    return parse(entry.trim()) ?? addIssue(context, message);
   });
 }
 

@@ -22,7 +22,7 @@ export interface BatchRules<Item> {
 }
 
 /**
- * Hands items to `run` in batches of whatever is ready. A lone item never waits for company.
+ * Hands items to `run` in batches of whatever is ready. A single item runs at once, in a batch of one.
  * `run` may find a batch too large, and give results only for its first items. The others wait for the next.
  */
 export class Batcher<Item, Result> {
@@ -49,7 +49,7 @@ export class Batcher<Item, Result> {
   }
 
   /** Ends the wait of items that linger. */
-  hurry(): void {
+  flush(): void {
     if (this.#waiting.length > 0) this.#makeDue();
   }
 
@@ -93,7 +93,7 @@ export class Batcher<Item, Result> {
     return this.#waiting.splice(0, Math.min(count, this.#maxItems));
   }
 
-  /** Gives how many of its first items are done with. */
+  /** Gives how many of the batch's first items have been resolved or rejected. */
   async #runBatch(batch: Waiting<Item, Result>[]): Promise<number> {
     const { holderOf, blamesItem } = this.rules;
     let done = batch.length;

@@ -1,5 +1,8 @@
-/** A holder may take up to this many times what it leaves free: alone, three quarters. */
-const TIMES_WHAT_IS_LEFT = 3;
+import { busy } from './errors.ts';
+import type { Text } from './text.ts';
+
+/** A holder may hold up to three times what it leaves free. Alone, that is three quarters of the budget. */
+const MAX_HELD_PER_FREE_BYTE = 3;
 
 /** Work up to this part of a budget is small. */
 const SMALL_PART = 1 / 256;
@@ -31,11 +34,11 @@ export class Budget {
     return `${this.#isSmall(bytes) ? 'small' : 'large'} ${holder}`;
   }
 
-  /** Runs `work` once its bytes are free. If that takes longer than `patienceMs`, it throws a `BudgetBusy`. */
-  async run<Result>(holder: string, wanted: number, work: Work<Result>, patienceMs?: number): Promise<Result> {
+  /** Runs `work` once its bytes are free. If that takes longer than `maxWaitMs`, it throws a `BudgetBusy`. */
+  async run<Result>(holder: string, wanted: number, work: Work<Result>, maxWaitMs?: number): Promise<Result> {
     const bytes = this.#clamp(wanted);
     if (this.#waiting.size === 0 && this.#fits(holder, bytes)) this.#change(holder, bytes);
-    else await this.#wait(holder, bytes, patienceMs);
+    else await this.#wait(holder, bytes, maxWaitMs);
     return this.#holding(holder, bytes, work);
   }
 
@@ -47,7 +50,7 @@ export class Budget {
     return this.#holding(holder, bytes, work);
   }
 
-  /** So that any work can start once the budget is empty. */
+  /** Caps a request, so that any work can start once the budget is empty. */
   #clamp(bytes: number): number {
     return Math.ceil(Math.min(bytes, this.maxBytes / 2));
   }
@@ -56,10 +59,10 @@ export class Budget {
     return bytes <= this.maxBytes * SMALL_PART;
   }
 
-  /** A holder's first piece need only leave a little. */
+  /** A holder that holds nothing yet may start work that leaves only a sixteenth free. */
   #fits(holder: string, bytes: number): boolean {
     const [held, left] = [this.#heldBy(holder), this.maxBytes - this.#used - bytes];
-    return held + bytes <= TIMES_WHAT_IS_LEFT * left || (held === 0 && left >= this.maxBytes / 16);
+    return held + bytes <= MAX_HELD_PER_FREE_BYTE * left || (held === 0 && left >= this.maxBytes / 16);
   }
 
   #heldBy(holder: string): number {
@@ -88,14 +91,14 @@ export class Budget {
     }
   }
 
-  #wait(holder: string, bytes: number, patienceMs: number | undefined): Promise<void> {
+  #wait(holder: string, bytes: number, maxWaitMs: number | undefined): Promise<void> {
     return new Promise((resolve, reject) => {
       const giveUp = (): void => {
         this.#remove(holder, waiter);
         reject(new BudgetBusy());
         this.#startWaiting();
       };
-      const timer = patienceMs && setTimeout(giveUp, patienceMs);
+      const timer = maxWaitMs && setTimeout(giveUp, maxWaitMs);
       const waiter = { bytes, start: () => resolve(clearTimeout(timer)) };
       const queue = this.#waiting.get(holder) ?? [];
       this.#waiting.set(holder, queue);
@@ -111,7 +114,7 @@ export class Budget {
     if (queue.length > 0) this.#waiting.set(holder, queue);
   }
 
-  /** Large work starts only for those that hold least, or a busy holder would keep another's waiting for ever. */
+  /** Large work starts only for the holders that hold least. Otherwise a busy holder could starve another. */
   #startWaiting(): void {
     while (this.#waiting.size > 0) {
       const heads = [...this.#waiting].map(([holder, [waiter]]) => ({ holder, waiter: waiter as Waiter }));
@@ -126,4 +129,24 @@ export class Budget {
       next.waiter.start();
     }
   }
+}
+
+const HEAVY_REQUEST_WAIT_MS = 10_000;
+/** A budget of these proportions runs two requests at once, and never two of one tenant. */
+const [ALL_HEAVY_REQUESTS, ONE_HEAVY_REQUEST] = [9, 4];
+
+export type InTurn = <Result>(tenantId: string, work: () => Promise<Result>) => Promise<Result>;
+
+/** Limits heavy requests, fairly between tenants. One that has waited too long gets a 429 with this message. */
+export function takingTurns(message: Text): InTurn {
+  const budget = new Budget(ALL_HEAVY_REQUESTS);
+  return (tenantId, work) =>
+    budget.run(tenantId, ONE_HEAVY_REQUEST, work, HEAVY_REQUEST_WAIT_MS).catch(asTooBusy(message));
+}
+
+/** For `.catch(…)` in a route: turns a wait for a budget that took too long into a 429. */
+export function asTooBusy(message: Text): (error: unknown) => never {
+  return (error) => {
+    throw error instanceof BudgetBusy ? busy(429, message) : error;
+  };
 }

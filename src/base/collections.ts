@@ -57,3 +57,14 @@ export function countWithin<Item>(items: Item[], maxWeight: number, weigh: (item
 export function inBatches<Item>(items: readonly Item[], size: number): Item[][] {
   return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
 }
+
+/** `current`, with each of its fields replaced by the one in `change` unless that is undefined. */
+export function applyChange<Fields extends object>(current: Fields, ...changes: Partial<Fields>[]): Fields {
+  const merged = { ...current };
+  for (const change of changes) {
+    for (const field of Object.keys(current) as (keyof Fields)[]) {
+      if (change[field] !== undefined) merged[field] = change[field];
+    }
+  }
+  return merged;
+}

@@ -22,11 +22,11 @@ export class BusError extends Error {
 /** Stored by a newer release. A job that meets this has sent nothing, and is left for a process that knows it. */
 export class NeedsNewerRelease extends BusError {
   constructor(what: string) {
-    const why = text(
+    const message = text(
       `This needs a newer zenith-bus, which knows ${what}`,
       `需要更新版本的 zenith-bus 才能处理：${what}`,
     );
-    super(409, 'needs_newer_release', why);
+    super(409, 'needs_newer_release', message);
   }
 }
 
@@ -50,29 +50,29 @@ export function invalidInput(issues: Issue[], code = 'invalid_input'): BusError 
 export const IS_REQUIRED = text('is required', '必填');
 export const CANNOT_CHANGE = text('cannot be changed', '不能修改');
 
-export function invalidField(path: string, why: Text, code?: string): BusError {
-  return invalidInput([{ path, text: why }], code);
+export function invalidField(path: string, message: Text, code?: string): BusError {
+  return invalidInput([{ path, text: message }], code);
 }
 
 export function notFound(what: Text): BusError {
   return new BusError(404, 'not_found', text(`No such ${what.en}`, `${what['zh-CN']}不存在`));
 }
 
-export function forbidden(why: Text): BusError {
-  return new BusError(403, 'forbidden', why);
+export function forbidden(message: Text): BusError {
+  return new BusError(403, 'forbidden', message);
 }
 
-export function conflict(code: string, why: Text): BusError {
-  return new BusError(409, code, why);
+export function conflict(code: string, message: Text): BusError {
+  return new BusError(409, code, message);
 }
 
-export function tooLarge(why: Text): BusError {
-  return new BusError(413, 'too_large', why);
+export function tooLarge(message: Text): BusError {
+  return new BusError(413, 'too_large', message);
 }
 
 /** The caller should ask again shortly. The HTTP API says so with `Retry-After`. */
-export function busy(status: 429 | 503, why: Text): BusError {
-  return new BusError(status, 'busy', why);
+export function busy(status: 429 | 503, message: Text): BusError {
+  return new BusError(status, 'busy', message);
 }
 
 export function messageOf(error: unknown): string {

@@ -28,7 +28,7 @@ export function nextSlice(holder: string): Promise<void> {
 
 async function serve(): Promise<void> {
   isServing = true;
-  // A holder that is set again comes round again, behind the others.
+  // A Map visits a key again if it is deleted and set again, so a holder with more work goes behind the others.
   for (const [holder, queue] of waiting) {
     await nextLoopPass();
     const startedAt = performance.now();
@@ -43,7 +43,7 @@ async function serve(): Promise<void> {
   isServing = false;
 }
 
-/** For work that cannot wait for its turn. Those that can will leave the loop alone for it. */
+/** Runs work that cannot wait for a slice, and counts its time, so that the next rest between slices is as long. */
 export function timed<Result>(work: () => Result): Result {
   const startedAt = performance.now();
   try {
@@ -60,7 +60,7 @@ function endPass(): void {
   thisPassMs = 0;
 }
 
-/** For work that is usually quick, but may come in numbers: it waits for a slice once this pass has had its share. */
+/** For many small pieces of work: runs one at once, unless it is large or this pass of the loop has used a whole slice. */
 export async function paced<Result>(holder: string, bytes: number, work: () => Result): Promise<Result> {
   if (bytes > LARGE_BYTES || thisPassMs > SLICE_MS) await nextSlice(holder);
   return timed(work);

@@ -1,5 +1,5 @@
-import { messageOf } from './errors.ts';
-import type { Log } from './log.ts';
+import { InFlight } from './in-flight.ts';
+import { errorFields, type Log } from './log.ts';
 
 /** Repeats a step until stopped: after each interval, or sooner when woken. Steps never overlap. */
 export class Loop {
@@ -50,7 +50,7 @@ export class Loop {
       if (this.#failing) this.log.info({}, `${this.name} works again`);
       this.#failing = false;
     } catch (error) {
-      if (!this.#failing) this.log.error({ error: messageOf(error) }, `${this.name} failed and will keep trying`);
+      if (!this.#failing) this.log.error(errorFields(error), `${this.name} failed and will keep trying`);
       this.#failing = true;
     }
   }
@@ -63,5 +63,33 @@ export class Loop {
         resolve();
       };
     });
+  }
+}
+
+/** Polls for small pieces of work, and runs a bounded number side by side, so that a slow one holds up no other. */
+export abstract class Poller<Work> {
+  readonly #inFlight = new InFlight();
+  readonly #loop: Loop;
+
+  constructor(name: string, intervalMs: number, maxInFlight: number, log: Log) {
+    this.#loop = new Loop(name, intervalMs, log, async () => {
+      for (const work of await this.claim(maxInFlight - this.#inFlight.size)) {
+        const running = this.run(work).catch((error) => log.warn(errorFields(error), `${name} could not finish`));
+        void this.#inFlight.track(running);
+      }
+    });
+  }
+
+  protected abstract claim(limit: number): Promise<Work[]>;
+
+  protected abstract run(work: Work): Promise<void>;
+
+  start(): void {
+    this.#loop.start();
+  }
+
+  async stop(): Promise<void> {
+    await this.#loop.stop();
+    await this.#inFlight.settled();
   }
 }

@@ -1,3 +1,1 @@
-import { createRequire } from 'node:module';
-
-export const VERSION: string = createRequire(import.meta.url)('../../package.json').version;
+export * from './package.ts';

@@ -6,16 +6,15 @@ import { InFlight } from '../base/in-flight.ts';
 import type { Text } from '../base/text.ts';
 import { Connection } from './connection.ts';
 import { DatabaseUnavailable } from './errors.ts';
-import type { Timeouts } from './session.ts';
-import { NO_TIMEOUTS, statementSetup, transactionSetup } from './session.ts';
-import type { Sql } from './sql.ts';
+import { NO_TIMEOUTS, statementSetup, type Timeouts, transactionSetup } from './session.ts';
+import { raw, type Sql, sql } from './sql.ts';
 
 /** The database, or one transaction in it. Rows come back with camelCase field names. */
 export interface Queryable {
   query<Row = unknown>(statement: Sql): Promise<Row[]>;
 }
 
-/** The same for code that makes work for others. */
+/** A `Queryable` that can also wake workers, for code that makes jobs. */
 export interface Writable extends Queryable {
   /** Tells whoever waits for a topic, once what has been written is committed. See signals.ts. */
   signal(topic: string): void;
@@ -46,7 +45,7 @@ export class Database implements Writable {
   constructor(
     private readonly pool: pg.Pool,
     private readonly options: DatabaseOptions,
-    private readonly use = { closed: false, calls: new InFlight(), onSignal: (_topic: string): void => {} },
+    private readonly shared = { closed: false, calls: new InFlight(), onSignal: (_topic: string): void => {} },
   ) {
     this.#setup = options.timeouts ? statementSetup(options.timeouts) : [];
   }
@@ -57,11 +56,11 @@ export class Database implements Writable {
   }
 
   signal(topic: string): void {
-    this.use.onSignal(topic);
+    this.shared.onSignal(topic);
   }
 
   sendSignalsTo(listener: (topic: string) => void): void {
-    this.use.onSignal = listener;
+    this.shared.onSignal = listener;
   }
 
   /** For maintenance, which takes as long as it takes. */
@@ -71,13 +70,13 @@ export class Database implements Writable {
 
   withTimeouts(change: Partial<Timeouts>): Database {
     const { timeouts } = this.options;
-    return new Database(this.pool, { ...this.options, timeouts: timeouts && { ...timeouts, ...change } }, this.use);
+    return new Database(this.pool, { ...this.options, timeouts: timeouts && { ...timeouts, ...change } }, this.shared);
   }
 
   /** The same database, for users that together may hold only a share of its connections. */
   withShare(share: number): Database {
     const limit = pLimit(Math.max(1, Math.floor(share * this.pool.options.max)));
-    return new Database(this.pool, { ...this.options, limit }, this.use);
+    return new Database(this.pool, { ...this.options, limit }, this.shared);
   }
 
   /** Inside `work`, use only `tx`: the embedded store has a single connection. */
@@ -105,14 +104,14 @@ export class Database implements Writable {
 
   /** Lets the calls in flight finish first: a pool that ends never answers those that wait for a connection. */
   async close(): Promise<void> {
-    this.use.closed = true;
-    await this.use.calls.settled();
+    this.shared.closed = true;
+    await this.shared.calls.settled();
     await this.options.close();
   }
 
   async #withConnection<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
-    if (this.use.closed) throw new DatabaseUnavailable(new Error('the bus has stopped'));
-    return this.use.calls.track(this.#withinShare(() => this.#onPooledConnection(work)));
+    if (this.shared.closed) throw new DatabaseUnavailable(new Error('the bus has stopped'));
+    return this.shared.calls.track(this.#withinShare(() => this.#onPooledConnection(work)));
   }
 
   /** The embedded store's callers wait for as long as it takes, since a backup holds its one connection. */
@@ -140,7 +139,7 @@ export class Database implements Writable {
     const pgTimeoutMs = this.pool.options.query_timeout ? MAX_TIMER_MS : undefined;
     const statementMs = this.options.timeouts?.statementMs;
     const connection = new Connection(client, statementMs ? statementMs + REPLY_GRACE_MS : 0, pgTimeoutMs);
-    // A connection that breaks between two queries says so with an event, which unheard would end the process.
+    // A connection that breaks between two queries emits an error, which ends the process if nobody listens.
     const onError = (): void => {
       connection.lost = true;
     };
@@ -166,4 +165,15 @@ export async function findOne<Row>(db: Queryable, what: Text, statement: Sql): P
   const [row] = await db.query<Row>(statement);
   if (!row) throw notFound(what);
   return row;
+}
+
+/** The rows of a query that is too large for memory, a batch at a time, inside a transaction. */
+export async function* readInBatches<Row>(tx: Queryable, query: Sql, size: number): AsyncGenerator<Row[]> {
+  await tx.query(sql`declare batches cursor for ${query}`);
+  for (;;) {
+    const rows = await tx.query<Row>(raw(`fetch ${size} from batches`));
+    if (rows.length === 0) break;
+    yield rows;
+  }
+  await tx.query(sql`close batches`);
 }

@@ -25,7 +25,7 @@ export class DataFolderInUse extends Error {
 /** Opens the embedded store through the same driver as PostgreSQL, so the two cannot disagree on a type. */
 export async function openEmbedded(dataDir: string): Promise<Database> {
   const unlock = lockFolder(dataDir);
-  // What the last holder left behind.
+  // Remove what a process that crashed may have left.
   rmSync(path.join(dataDir, COPIES_FOLDER), { recursive: true, force: true });
   rmSync(path.join(dataDir, URL_FILE), { force: true });
   const server = new EmbeddedServer(path.resolve(dataDir, STORE_FOLDER));
@@ -43,7 +43,7 @@ export async function openEmbedded(dataDir: string): Promise<Database> {
     ssl: false,
     stream: () => new ThreadSocket(server),
   });
-  // Whoever queries next reports a crash. Unheard, the event would end the process.
+  // Whoever queries next reports a crash. Without a listener, the event would end the process.
   pool.on('error', () => {});
   return new Database(pool, {
     async close() {

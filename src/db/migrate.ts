@@ -35,7 +35,7 @@ export function readMigrations(): Migration[] {
 export async function migrate(db: Database, shared: boolean, log: Log): Promise<void> {
   for (let reported = ''; ; await sleep(WAIT_MS)) {
     const { applied, running } = await db.transaction(async (tx) => {
-      const running = shared ? await processesInTheWay(tx) : [];
+      const running = shared ? await blockingProcesses(tx) : [];
       return { running, applied: running.length > 0 ? 0 : await migrateWithin(tx) };
     });
     if (applied > 0) log.info({ applied }, 'Migrated the database');
@@ -97,7 +97,7 @@ async function missingMigrations(tx: Queryable): Promise<Migration[]> {
   return known.slice(version);
 }
 
-async function processesInTheWay(tx: Queryable): Promise<string[]> {
+async function blockingProcesses(tx: Queryable): Promise<string[]> {
   const missing = await missingMigrations(tx);
   if (missing[0]?.version === 1 || !missing.some(needsStop)) return [];
   const rows = await tx.query<{ name: string }>(

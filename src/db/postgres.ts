@@ -24,7 +24,7 @@ export function isPool(value: unknown): boolean {
 /** A pool that the host lends us is the host's to close. */
 export function openPostgres(source: string | pg.Pool, idleInTransactionMs: number): Database {
   const pool = typeof source === 'string' ? new pg.Pool({ ...connectionConfig(source), max: CONNECTIONS }) : source;
-  // The pool drops an idle connection that breaks, with an event that unheard would end the process.
+  // The pool drops an idle connection that breaks, and emits an error that ends the process if nobody listens.
   // Whoever queries next reports the outage.
   const ignore = (): void => {};
   pool.on('error', ignore);

@@ -15,16 +15,16 @@ const set = (name: string, value: string | number): string => `set_config('${nam
 
 /** To go before a statement that is a transaction by itself. Neither gives a row. */
 export function statementSetup(timeouts: Timeouts): string[] {
-  return ["set transaction_isolation = 'read committed'", settingAll(timeouts)];
+  return ["set transaction_isolation = 'read committed'", selectSettings(timeouts)];
 }
 
 /** To follow `begin`. Migrations, which hold patterns with backslashes, run only in such transactions. */
 export function transactionSetup(timeouts: Timeouts): string {
   const idle = set('idle_in_transaction_session_timeout', timeouts.idleInTransactionMs);
-  return settingAll(timeouts, idle, set('standard_conforming_strings', 'on'));
+  return selectSettings(timeouts, idle, set('standard_conforming_strings', 'on'));
 }
 
-function settingAll({ statementMs, lockMs }: Timeouts, ...more: string[]): string {
+function selectSettings({ statementMs, lockMs }: Timeouts, ...more: string[]): string {
   const isShorter = `current_setting('statement_timeout')::interval between '1 ms' and '${statementMs} ms'`;
   const settings = [
     set('datestyle', 'ISO'),

@@ -3,10 +3,10 @@ import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import type { Database } from './database.ts';
 import { openEmbedded } from './embedded.ts';
+import { vacuumEmbedded } from './embedded-vacuum.ts';
 import { migrate } from './migrate.ts';
 import { connectionConfig, openPostgres } from './postgres.ts';
 import { Signals } from './signals.ts';
-import { tidyEmbedded } from './tidy.ts';
 
 /** A PostgreSQL URL, a `pg` pool, or the folder of the embedded store. */
 export type DatabaseSource = string | pg.Pool | { dataDir: string };
@@ -21,7 +21,7 @@ export interface Store {
   close(): Promise<void>;
 }
 
-const TIDY_INTERVAL_MS = 5_000;
+const VACUUM_INTERVAL_MS = 5_000;
 
 export function dataDirOf(source: DatabaseSource): string | undefined {
   return typeof source === 'object' && 'dataDir' in source ? source.dataDir : undefined;
@@ -48,13 +48,13 @@ export async function openStore(source: DatabaseSource, leaseMs: number, log: Lo
 
 async function embeddedStore(dataDir: string, log: Log): Promise<Store> {
   const db = await openEmbedded(dataDir);
-  const tidying = new Loop('Tidying the embedded store', TIDY_INTERVAL_MS, log, () => tidyEmbedded(db));
+  const vacuuming = new Loop('Vacuuming the embedded store', VACUUM_INTERVAL_MS, log, () => vacuumEmbedded(db));
   return {
     db,
     signals: new Signals(db, undefined, log),
     dataDir,
-    start: () => tidying.start(),
-    close: () => tidying.stop().then(() => db.close()),
+    start: () => vacuuming.start(),
+    close: () => vacuuming.stop().then(() => db.close()),
   };
 }
 

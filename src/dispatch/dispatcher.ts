@@ -12,14 +12,13 @@ import { applyToTasks } from '../events/tasks.ts';
 import { blamesJob } from '../jobs/attempt.ts';
 import type { ClaimedJob, JobType, RunJob } from '../jobs/job.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
-import type { FanOutDeps } from './fan-out.ts';
-import { FanOut } from './fan-out.ts';
+import { FanOut, type FanOutDeps } from './fan-out.ts';
 import { type LookUpDeps, LookUps } from './look-up.ts';
 import { BATCH_BYTES, IN_ORDER, isOpened, type OpenDeps, type OpenedJob, openEvents } from './open.ts';
 import type { SubscriberCalls } from './subscriber-calls.ts';
 import { LOCK_TIMEOUT_MS, type SubscriberWrites } from './subscriber-writes.ts';
 
-/** Of the bus's copies. Only tasks with enormous names or very many candidates come near it. */
+/** The most that one event may load of the bus's copies. Only tasks with enormous names or very many candidates come near it. */
 const MAX_LOADED_BYTES = 32 * MIB;
 /** Under load, events gather for this long and share the subscribers' many statements, which spares the processor. */
 const SUBSCRIBERS_GAP_MS = 100;
@@ -38,13 +37,13 @@ export function dispatchJobType(deps: DispatchDeps): JobType {
   const finishing = new Batcher((items) => finish(deps, items), { ...rules, gapMs: SUBSCRIBERS_GAP_MS });
 
   async function runSteps(item: OpenedJob): Promise<Outcome> {
-    if (item.job.step === 0 && !(await fanOut.add(item))) return notItsTurn();
+    if (item.job.step === 0 && !(await fanOut.add(item))) return waitsForEarlierEvent();
     for (let tries = 0; tries < FINISH_TRIES; tries += 1) {
-      // Suspects run one after another, so a gap before each would add up.
+      // After a crash, jobs run one at a time, so they skip the batcher and its gap.
       const outcome = item.job.isSuspect && tries === 0 ? (await finish(deps, [item]))[0] : await finishing.add(item);
       if (outcome) return outcome;
     }
-    return notItsTurn();
+    return waitsForEarlierEvent();
   }
 
   async function prepare(): Promise<RunJob> {
@@ -73,11 +72,14 @@ function bytesOf({ payload }: ClaimedJob): number {
   return typeof payload === 'number' ? payload : BATCH_BYTES;
 }
 
-function notItsTurn(): Outcome {
+function waitsForEarlierEvent(): Outcome {
   return failure('released', 'earlier_event_unfinished', 'Waits for an earlier event of its instance');
 }
 
-/** For as many of the first items as fit in one batch. Gives no outcome for one whose instance has an earlier event unfinished. */
+/**
+ * Runs the second step for as many of the first items as fit in one batch.
+ * An item gets no outcome if an earlier event of its instance is unfinished.
+ */
 async function finish(deps: DispatchDeps, items: OpenedJob[]): Promise<(Outcome | undefined)[]> {
   const events = items.map(({ event }) => event);
   const sizes = await measureCopies(deps.db, events);
@@ -92,7 +94,7 @@ async function finish(deps: DispatchDeps, items: OpenedJob[]): Promise<(Outcome 
   const count = countWithin(weights, BATCH_BYTES, (weight) => weight);
   const heavy = events.slice(0, count).find((_event, index) => (weights[index] ?? 0) > LARGE_BYTES);
   if (heavy) await nextSlice(heavy.tenantId);
-  // The last may be far over, and then waits to be judged as the first of a batch.
+  // If the last item is over the limit, leave it for the next batch, where it is first and is refused above.
   return writeAll(deps, items.slice(0, (loaded[count - 1] ?? 0) > MAX_LOADED_BYTES ? count - 1 : count));
 }
 

@@ -17,12 +17,12 @@ begin
   with advanced as (
     update workflow_jobs job set step = 1
     from unnest(ready) position
-    -- Asked again, now under the row's lock. `|| ''` keeps the planner off the index of running jobs.
+    -- The lease is checked again, now under the row's lock. `|| ''` keeps the planner off the index of running jobs.
     where job.id = ids[position] and lease_token = tokens[position] and status || '' = 'running' and step = 0
     returning position, event_seq
   )
   select coalesce(array_agg(position), '{}'), array_agg(event_seq) into done, seqs from advanced;
-  -- A later event of its instance must not pass it. The caller halves the batch and asks again.
+  -- If one job was lost, a later event of its instance must not pass it. The caller retries with half the batch.
   if cardinality(done) < cardinality(ready) and cardinality(done) > 0 then
     raise 'a job was ended during its fan-out' using errcode = 'serialization_failure';
   end if;

@@ -2,20 +2,18 @@
 import type { Chains } from '../automations/chain.ts';
 import { Batcher } from '../base/batcher.ts';
 import { countWithin, unique } from '../base/collections.ts';
-import type { Writable } from '../db/database.ts';
-import { one, type Queryable } from '../db/database.ts';
+import { one, type Queryable, type Writable } from '../db/database.ts';
 import { fn } from '../db/functions.ts';
 import { sql, toJson } from '../db/sql.ts';
 import { DISPATCH_JOB } from '../events/publish.ts';
 import { blamesJob } from '../jobs/attempt.ts';
-import type { Claim, Offer } from '../jobs/claim.ts';
+import type { Claim, SlotOffer } from '../jobs/claim.ts';
 import type { NewJob } from '../jobs/enqueue.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
 import { atPositions, claimsOf, type Ledger } from '../jobs/ledger.ts';
 import type { Worker } from '../jobs/worker.ts';
 import { DELIVERY_JOB, type Router } from '../subscriptions/router.ts';
-import type { OpenedJob } from './open.ts';
-import { IN_ORDER } from './open.ts';
+import { IN_ORDER, type OpenedJob } from './open.ts';
 
 /** A commit stops growing at this many rows, which keeps it short for the tenants that wait for the next. */
 const MAX_ROWS = 2_000;
@@ -59,7 +57,7 @@ export class FanOut {
 
   constructor(private readonly deps: FanOutDeps) {}
 
-  /** Says whether its fan-out is done. It is not if an earlier event of its instance has yet to be. */
+  /** Gives true once the event is fanned out, or false if an earlier event of its instance must go first. */
   async add(item: OpenedJob): Promise<boolean> {
     const { tenantId } = item.job;
     const own = this.#tenants.get(tenantId) ?? {
@@ -104,7 +102,7 @@ export class FanOut {
     const { ledger, worker, chains } = this.deps;
     const [items, deliveries] = [plans.flatMap((plan) => plan.items), plans.flatMap((plan) => plan.deliveries)];
     const versions = unique(plans.flatMap((plan) => plan.version ?? []));
-    const commit = async (db: Queryable, offer?: Offer): Promise<Reply> => {
+    const commit = async (db: Queryable, offer?: SlotOffer): Promise<Reply> => {
       const { reply } = await one<{ reply: Reply }>(
         db,
         sql`select ${fn('fan_out')}(

@@ -1,12 +1,11 @@
-// Asks the host about instances that the bus has never seen. An answer goes into the bus's copy, and is not kept.
+// Asks the host about instances that the bus has never seen. The answer updates the bus's copy of the instance.
 
 import { validate } from '../api/validate.ts';
 import { Batcher } from '../base/batcher.ts';
 import { Budget } from '../base/budget.ts';
 import { indexBy } from '../base/collections.ts';
-import { messageOf } from '../base/errors.ts';
 import { paced, timed } from '../base/event-loop.ts';
-import type { Log } from '../base/log.ts';
+import { errorFields, type Log } from '../base/log.ts';
 import type { Database } from '../db/database.ts';
 import { MAX_EVENT_BYTES } from '../events/accept.ts';
 import { instanceKey, type OpenedEvent } from '../events/dispatched.ts';
@@ -66,13 +65,13 @@ export class LookUps {
     const ask = async (event: OpenedEvent): Promise<void> => {
       const startedAt = performance.now();
       try {
-        // Or the batch would wait out the deadline again and again.
+        // After one timeout, skip the rest, or the batch would wait out the deadline for each.
         if (isHostSlow) throw new Error('not asked, since the host has just failed to answer in time');
         await this.#ask(event);
       } catch (error) {
         if (!blamesJob(error)) throw error;
         isHostSlow ||= performance.now() - startedAt >= LOOK_UP_MS - 10;
-        this.deps.log.warn({ instanceId: event.instanceId, error: messageOf(error) }, 'The host gave no instance');
+        this.deps.log.warn({ instanceId: event.instanceId, ...errorFields(error) }, 'The host gave no instance');
       }
     };
     const unknown = bare.filter((event) => !known.has(instanceKey(event)));

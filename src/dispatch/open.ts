@@ -5,14 +5,12 @@ import type { BatchRules } from '../base/batcher.ts';
 import { indexBy } from '../base/collections.ts';
 import { BusError, NeedsNewerRelease } from '../base/errors.ts';
 import { Slice } from '../base/event-loop.ts';
-import type { Database } from '../db/database.ts';
-import { one } from '../db/database.ts';
+import { type Database, one } from '../db/database.ts';
 import { DatabaseUnavailable } from '../db/errors.ts';
 import { assignments, sql } from '../db/sql.ts';
-import type { AcceptedEvent } from '../events/accept.ts';
-import { acceptEvent, eventTooLarge, listenersPlace, MAX_EVENT_BYTES } from '../events/accept.ts';
+import { type AcceptedEvent, acceptEvent, eventTooLarge, listenersPlace, MAX_EVENT_BYTES } from '../events/accept.ts';
 import { type OpenedEvent, openedEvent } from '../events/dispatched.ts';
-import type { Origin } from '../events/first-send.ts';
+import type { EventIdentity } from '../events/first-send.ts';
 import { removeStoredListeners } from '../events/listeners.ts';
 import type { RecentEvents } from '../events/recent.ts';
 import { eventSchema } from '../events/schema.ts';
@@ -43,7 +41,7 @@ export interface OpenedJob {
   traceContext: Context;
 }
 
-/** For batches of these. Their jobs do not wait for each other, and one that was released may arrive after its successor. */
+/** Batches of `OpenedJob` are sorted by id, because a job that was released may arrive after a later one. */
 export const IN_ORDER: BatchRules<OpenedJob> = {
   blamesItem: blamesJob,
   weigh: ({ event }) => event.bytes,
@@ -62,7 +60,7 @@ interface StoredEvent {
   timeSupplied: boolean;
   sameKeysBefore: Date | null;
   body: string | null;
-  /** Cut short if it is over the limit, which an earlier release let through. */
+  /** Cut short if it is over the limit, which 0.1.0 did not enforce. */
   unchecked: string | null;
   isTooLarge: boolean | null;
   predatesLimits: boolean;
@@ -120,7 +118,7 @@ async function checkEvent(
     if (stored.isTooLarge) throw eventTooLarge();
     accepted = acceptEvent(
       { source, path: [], parse: () => parseExact(source) },
-      { cipher, timeZone, tenantOf: (named) => named ?? NO_TENANT, filedAs: stored },
+      { cipher, timeZone, tenantOf: (named) => named ?? NO_TENANT, storedAs: stored },
     );
   } catch (error) {
     if (error instanceof BusError) await removeStoredListeners(db, stored.seq);
@@ -128,8 +126,8 @@ async function checkEvent(
   }
   const { idSupplied: _idSupplied, timeSupplied = false, ...row } = accepted.row;
   const checked = { ...row, timeSupplied, body: accepted.body, unchecked: null };
-  // In a recovery it was filed as doubtful, since its own time was not yet known.
-  const { sameKeysBefore } = await one<Origin>(
+  // In a recovery it was stored as maybe delivered, since its own time was not yet known. That is decided now.
+  const { sameKeysBefore } = await one<EventIdentity>(
     db,
     sql`
       update zenith_bus.events set ${assignments(checked)}, same_keys_before = case

@@ -3,9 +3,8 @@
 import { context } from '@opentelemetry/api';
 import { indexBy } from '../base/collections.ts';
 import { withDeadline } from '../base/deadline.ts';
-import { messageOf } from '../base/errors.ts';
 import { InFlight } from '../base/in-flight.ts';
-import type { Log } from '../base/log.ts';
+import { errorFields, type Log } from '../base/log.ts';
 import type { MemoryBudget } from '../base/memory.ts';
 import type { Metrics } from '../base/metrics.ts';
 import { LISTENER_DEADLINE_MS } from '../built-in/node-listeners.ts';
@@ -56,7 +55,7 @@ export class SubscriberCalls {
     const holder = `${subscriber} ${tenantId}`;
     const report = (error: unknown, count = 1): void => {
       this.metrics.subscriberFailures.inc({ subscriber }, count);
-      this.log.warn({ subscriber, eventId, error: messageOf(error) }, 'A subscriber failed');
+      this.log.warn({ subscriber, eventId, ...errorFields(error) }, 'A subscriber failed');
     };
     for (const [index, { waitingBytes, runningBytes, run }] of calls.entries()) {
       const started = waitingCalls.tryRun(holder, Math.max(waitingBytes, MIN_WAITING_BYTES), () =>

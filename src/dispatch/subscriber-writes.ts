@@ -1,8 +1,8 @@
 // Subscribers' writes. They join the dispatch's transaction, each under a savepoint so that it can harm no other.
 // One that fails there becomes a subscriber_write job, which retries it and keeps its instance's order.
 import { Batcher } from '../base/batcher.ts';
-import { messageOf, NeedsNewerRelease } from '../base/errors.ts';
-import type { Log } from '../base/log.ts';
+import { NeedsNewerRelease } from '../base/errors.ts';
+import { errorFields, type Log } from '../base/log.ts';
 import type { Metrics } from '../base/metrics.ts';
 import { briefInstanceOf } from '../built-in/facts.ts';
 import type { Subscriber } from '../built-in/subscriber.ts';
@@ -10,7 +10,7 @@ import type { Queryable, Writable } from '../db/database.ts';
 import { DatabaseUnavailable, metLock } from '../db/errors.ts';
 import { sql } from '../db/sql.ts';
 import { type DispatchedEvent, instanceKey, type OpenedEvent } from '../events/dispatched.ts';
-import { blamesJob, heldUp } from '../jobs/attempt.ts';
+import { blamesJob, waitsForLock } from '../jobs/attempt.ts';
 import { enqueueJobs, type NewJob } from '../jobs/enqueue.ts';
 import { ensureGate } from '../jobs/gates.ts';
 import type { ClaimedJob, JobType } from '../jobs/job.ts';
@@ -22,7 +22,7 @@ import { BATCH_BYTES, isOpened, type OpenDeps, openEvents } from './open.ts';
 export const LOCK_TIMEOUT_MS = 250;
 
 const WRITE_JOB = 'subscriber_write';
-/** The breaker keeps a long lock from being met by every waiting job, again and again. */
+/** While a table stays locked, the breaker stops every waiting job from running into that lock again and again. */
 const GATE_RULES = {
   queue: WRITE_JOB,
   repeat: 'harmless',
@@ -57,21 +57,21 @@ export class SubscriberWrites {
 
   /** Gives the function that says about how many bytes are written for one of these events, beyond its own size. */
   async weigh(events: OpenedEvent[]): Promise<(event: OpenedEvent) => number> {
-    const scales = await Promise.all(this.#writers.flatMap((writer) => writer.weigh?.(this.deps.db, events) ?? []));
-    return (event) => scales.reduce((bytes, scale) => bytes + scale(event), 0);
+    const weighers = await Promise.all(this.#writers.flatMap((writer) => writer.weigh?.(this.deps.db, events) ?? []));
+    return (event) => weighers.reduce((bytes, weigh) => bytes + weigh(event), 0);
   }
 
   /** Gives the names of the subscribers whose write failed, by the `seq` of the event. */
   async write(tx: Writable, events: DispatchedEvent[]): Promise<Map<number, string[]>> {
     const failures = new Map<number, string[]>();
-    const behind = await this.#readBehind(tx, events);
+    const behind = await this.#readBlockedKeys(tx, events);
     for (const subscriber of this.#writers) {
       const wanted = events.filter((event) => subscriber.wants(event));
       const isBehind = (event: DispatchedEvent): boolean => behind.size > 0 && behind.has(orderKey(subscriber, event));
       const now = wanted.filter((event) => !isBehind(event));
       const failed = now.length > 0 && !(await this.#tryWrite(tx, subscriber, now));
       for (const { seq } of failed ? now : []) failures.set(seq, [...(failures.get(seq) ?? []), subscriber.name]);
-      await leaveToJobs(tx, subscriber, failed ? wanted : wanted.filter(isBehind));
+      await enqueueWrites(tx, subscriber, failed ? wanted : wanted.filter(isBehind));
     }
     return failures;
   }
@@ -84,7 +84,7 @@ export class SubscriberWrites {
       holderOf: (job: ClaimedJob) => job.tenantId,
     };
     const batchers = new Map(
-      this.#writers.map((writer) => [writer.name, new Batcher((jobs) => this.#writeLate(writer, jobs), rules)]),
+      this.#writers.map((writer) => [writer.name, new Batcher((jobs) => this.#retryWrite(writer, jobs), rules)]),
     );
     const run = async (job: ClaimedJob): Promise<Outcome> => {
       const { subscriber } = payloadOf(job);
@@ -92,13 +92,16 @@ export class SubscriberWrites {
       if (!batcher) throw new NeedsNewerRelease(`the subscriber ${subscriber}`);
       return batcher
         .add(job)
-        .catch((error) => (metLock(error) ? { ...heldUp(job, error), blamesReceiver: true } : Promise.reject(error)));
+        .catch((error) =>
+          metLock(error) ? { ...waitsForLock(job, error), blamesReceiver: true } : Promise.reject(error),
+        );
     };
     return { name: WRITE_JOB, pool: 'dispatch', isolatesCrashes: true, prepare: async () => run };
   }
 
   /** The order keys, among those of these events, that still have a job. Later writes must queue behind it. */
-  async #readBehind(tx: Queryable, events: DispatchedEvent[]): Promise<Set<string>> {
+  async #readBlockedKeys(tx: Queryable, events: DispatchedEvent[]): Promise<Set<string>> {
+    // Usually there is no such job at all. ';' is the character after ':', so this is a prefix search by index.
     const any = await tx.query(sql`
       select order_key from zenith_bus.workflow_jobs
       where order_key > 'subscriber:' and order_key < 'subscriber;' and ${IS_UNFINISHED} order by order_key limit 1`);
@@ -119,13 +122,13 @@ export class SubscriberWrites {
       if (error instanceof DatabaseUnavailable) throw error;
       await tx.query(sql`rollback to savepoint subscriber`);
       this.deps.metrics.subscriberFailures.inc({ subscriber: subscriber.name }, events.length);
-      const fields = { subscriber: subscriber.name, events: events.length, error: messageOf(error) };
+      const fields = { subscriber: subscriber.name, events: events.length, ...errorFields(error) };
       this.deps.log.warn(fields, "A subscriber's write failed, and will be retried");
       return false;
     }
   }
 
-  async #writeLate(subscriber: Subscriber, jobs: ClaimedJob[]): Promise<Outcome[]> {
+  async #retryWrite(subscriber: Subscriber, jobs: ClaimedJob[]): Promise<Outcome[]> {
     const { ledger } = this.deps;
     const startedAt = performance.now();
     const opened = await openEvents(this.deps, jobs);
@@ -160,7 +163,7 @@ function orderKey(subscriber: Subscriber, event: DispatchedEvent): string {
   return `${gateOf(subscriber)} ${instanceKey(event)}`;
 }
 
-async function leaveToJobs(tx: Writable, subscriber: Subscriber, events: DispatchedEvent[]): Promise<void> {
+async function enqueueWrites(tx: Writable, subscriber: Subscriber, events: DispatchedEvent[]): Promise<void> {
   if (events.length === 0) return;
   const gate = gateOf(subscriber);
   await ensureGate(tx, { key: gate, name: subscriber.name, ...GATE_RULES });

@@ -40,20 +40,20 @@ export interface AcceptedEvent {
   parsed?: { value: Record<string, unknown>; event: CheckedEvent; parsedBytes: number };
 }
 
-export interface Acceptance {
+export interface AcceptOptions {
   cipher: Cipher;
   timeZone: string;
   /** The tenant of an event that names this one, or none. */
   tenantOf(named: string | null | undefined): string;
-  /** For an event that was filed before it was validated, and has its id and time already. */
-  filedAs?: { eventId: string; occurredAt: Date; predatesLimits: boolean };
+  /** For an event from `zenith_bus.publish`, which was stored before it was validated and so has its id and time. */
+  storedAs?: { eventId: string; occurredAt: Date; predatesLimits: boolean };
 }
 
 export function listenersPlace(event: { tenantId: string; eventId: string }): string {
   return aadFor('events.listeners', `${event.tenantId} ${event.eventId}`);
 }
 
-export function acceptEvent({ source, path, parse }: JsonItem, rules: Acceptance): AcceptedEvent {
+export function acceptEvent({ source, path, parse }: JsonItem, options: AcceptOptions): AcceptedEvent {
   if (Buffer.byteLength(source) > MAX_EVENT_BYTES) throw eventTooLarge(path);
   const value = parse();
   if (!isRecord(value)) {
@@ -61,11 +61,11 @@ export function acceptEvent({ source, path, parse }: JsonItem, rules: Acceptance
   }
   const event = validate(eventSchema, value, path);
 
-  const tenantId = rules.tenantOf(event.tenantId);
-  const eventId = event.eventId ?? rules.filedAs?.eventId ?? crypto.randomUUID();
+  const tenantId = options.tenantOf(event.tenantId);
+  const eventId = event.eventId ?? options.storedAs?.eventId ?? crypto.randomUUID();
   const occurredAt =
-    (event.occurredAt && parseTime(event.occurredAt, rules.timeZone)) || (rules.filedAs?.occurredAt ?? new Date());
-  if (!rules.filedAs?.predatesLimits) checkListeners(event.instance, [...path, 'instance']);
+    (event.occurredAt && parseTime(event.occurredAt, options.timeZone)) || (options.storedAs?.occurredAt ?? new Date());
+  if (!options.storedAs?.predatesLimits) checkListeners(event.instance, [...path, 'instance']);
   const listeners = listenersOf(event.instance);
 
   const row: EventRow = {
@@ -79,7 +79,7 @@ export function acceptEvent({ source, path, parse }: JsonItem, rules: Acceptance
     hasInstance: Boolean(event.instance),
     idSupplied: !event.eventId || undefined,
     timeSupplied: !event.occurredAt || undefined,
-    listeners: listeners ? rules.cipher.sealJson(listeners, listenersPlace({ tenantId, eventId })) : null,
+    listeners: listeners ? options.cipher.sealJson(listeners, listenersPlace({ tenantId, eventId })) : null,
   };
   const stripped = withoutListeners(source);
   const given = stripped === source ? value : (parseExact(stripped) as typeof value);
@@ -88,7 +88,7 @@ export function acceptEvent({ source, path, parse }: JsonItem, rules: Acceptance
   return { row, body, parsed: { value: given, event, parsedBytes: parsedBytesOf(source) } };
 }
 
-/** Adds them to `given`, and gives its text with them too. */
+/** Adds the defaults that `given` lacks, both to `given` and to its source text, and gives that text. */
 function addDefaults(source: string, given: Record<string, unknown>, defaults: Record<string, unknown>): string {
   const missing: Record<string, unknown> = {};
   const nulls: string[] = [];

@@ -66,7 +66,7 @@ export const definitionResource: Resource<DefinitionRow, z.output<typeof definit
         text('is required, to say when to escalate', '设置了升级通知时必填'),
       );
     }
-    // Merged in the statement, since dispatch also notes definitions, and takes no lock for that.
+    // Merged in the statement, since dispatch also records definitions, and takes no lock for that.
     return one(
       tx,
       sql`
@@ -100,8 +100,8 @@ export interface SeenDefinition extends DefinitionKey {
   name: string | null;
 }
 
-/** Notes definitions that events have named, each given once, and gives the settings stored for any of them. */
-export function noteDefinitions(
+/** Records the definitions that events have named, and gives their stored settings. `seen` has no duplicates. */
+export function recordDefinitions(
   tx: Queryable,
   seen: SeenDefinition[],
 ): Promise<(SeenDefinition & { settings: DefinitionSettings })[]> {
@@ -116,6 +116,7 @@ export function noteDefinitions(
       insert into zenith_bus.definitions as stored (tenant_id, definition_id, name)
       select tenant_id, definition_id, seen.name from seen left join known using (tenant_id, definition_id)
       where known.created_at is null or (known.name is null and seen.name is not null)
+      -- In key order, so that two dispatches cannot deadlock.
       order by 1, 2
       on conflict (tenant_id, definition_id) do update set name = coalesce(stored.name, excluded.name)
     )

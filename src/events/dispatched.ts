@@ -1,7 +1,7 @@
-import type { Origin } from './first-send.ts';
+import type { EventIdentity } from './first-send.ts';
 import type { ListenersByNode } from './listeners.ts';
 import type { CheckedEvent, CheckedInstance, DefinitionSettings } from './schema.ts';
-import type { TaskNews } from './task-changes.ts';
+import type { TaskEffects } from './task-changes.ts';
 import type { EventType } from './types.ts';
 
 export interface InstanceKey {
@@ -25,7 +25,7 @@ export function isNewer(candidate: Version, known: Version): boolean {
 }
 
 /** A stored event, parsed and validated. */
-export interface OpenedEvent extends InstanceKey, Origin {
+export interface OpenedEvent extends InstanceKey, EventIdentity {
   seq: number;
   type: EventType;
   definitionId: string;
@@ -48,7 +48,7 @@ export interface OpenedEvent extends InstanceKey, Origin {
 export function openedEvent(
   seq: number,
   row: Pick<OpenedEvent, 'tenantId' | 'instanceId' | 'eventId' | 'definitionId' | 'occurredAt'> &
-    Partial<Origin & { timeSupplied: boolean }>,
+    Partial<EventIdentity & { timeSupplied: boolean }>,
   parsed: Pick<OpenedEvent, 'bytes' | 'parsedBytes' | 'value' | 'event' | 'listeners'>,
 ): OpenedEvent {
   const { tenantId, instanceId, eventId, definitionId, occurredAt, timeSupplied = false, sameKeysBefore = null } = row;
@@ -80,22 +80,22 @@ export interface EventWithInstance extends OpenedEvent {
   settings: DefinitionSettings;
   /** The event is late: it belongs to a round that the bus knows to be over. */
   outdated: boolean;
-  /** It has the very time of the return that ended the round. */
+  /** Its time equals that of the return which ended the round. */
   tiesWithReturn: boolean;
   /** The `seq` of the resubmission that began this round, or 0 in the first. */
   roundSeq: number;
-  /** Of the latest form data. */
+  /** The hash of the latest form data. */
   formHash: string | null;
   /** It brings form data other than what the bus had. */
   formChanged: boolean;
-  /** Why, in the words of whoever acted. A rejection or return that has none takes those of the task that caused it. */
+  /** The actor's comment. A rejection or return without one has the comment of the task that caused it. */
   comment: string | null;
   /** `instance` holds only what cards show. */
   isBrief?: boolean;
 }
 
-/** What subscribers read: the same, with what it did to tasks. */
-export interface DispatchedEvent extends EventWithInstance, TaskNews {}
+/** What built-in subscribers get: the event, its instance, and what it did to tasks. */
+export interface DispatchedEvent extends EventWithInstance, TaskEffects {}
 
 /** A time that the bus supplied is never before what was published earlier, even if the clock has gone back. */
 export function versionOf({ occurredAt, seq, timeSupplied }: OpenedEvent, known?: Version): Version {

@@ -3,15 +3,14 @@
 import { indexBy } from '../base/collections.ts';
 import { timed } from '../base/event-loop.ts';
 import type { Queryable } from '../db/database.ts';
-import type { Sql } from '../db/sql.ts';
-import { replacing, sql, toJson, valuesOfEach } from '../db/sql.ts';
+import { replacing, type Sql, sql, toJson, valuesOfEach } from '../db/sql.ts';
 import { hashOfValue } from '../json/canonical.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { aadFor } from '../secrets/sealed-columns.ts';
 import { causingComment, ownComment, withRejection } from './comments.ts';
-import { definitionKey, noteDefinitions } from './definitions.ts';
+import { definitionKey, recordDefinitions } from './definitions.ts';
 import {
   type EventWithInstance,
   type InstanceKey,
@@ -34,7 +33,7 @@ export interface InstanceCopy extends InstanceKey, Version, Rounds {
   serialNo: string | null;
   bizId: string | null;
   data: string;
-  /** Of the latest form data. An event that leaves the form out does not change it. */
+  /** The hash of the latest form data. An event that leaves the form out does not change it. */
   formHash: string | null;
   rejectionComment: string | null;
   hasSnapshot: boolean;
@@ -64,14 +63,14 @@ function instanceJsonOf(instance: unknown): string {
   return stringifyExact({ ...(instance as object), definitionSnapshot: undefined });
 }
 
-/** Applies events, in order, to the copies of their instances, and gives each with what it left out. */
+/** Applies events, in order, to the copies of their instances, and gives each event with its instance. */
 export async function applyToInstances(
   tx: Queryable,
   cipher: Cipher,
   events: OpenedEvent[],
 ): Promise<EventWithInstance[]> {
   const copies = await readInstances(tx, [...indexBy(events, instanceKey).values()]);
-  const stored = await storedSettings(
+  const stored = await readDefinitionSettings(
     tx,
     events.filter((event) => !copies.has(instanceKey(event))),
   );
@@ -87,7 +86,7 @@ export async function applyToInstances(
   const apply = (event: OpenedEvent): EventWithInstance => {
     const key = instanceKey(event);
     const known = copies.get(key);
-    const merged = merge(cipher, known, event, stored.get(definitionKey(event)));
+    const merged = mergeIntoCopy(cipher, known, event, stored.get(definitionKey(event)));
     if (!merged)
       return {
         instance: undefined,
@@ -104,14 +103,14 @@ export async function applyToInstances(
     if (copy !== known) changed.set(key, copy);
     copies.set(key, copy);
 
-    // Its card must show the form as it is now.
+    // A late task event gets the copy and not its own instance, so that its card shows the current form.
     const isLateTask = 'task' in event.event && copy.asOfSeq !== event.seq;
     const openListeners = (sealed: string): OpenedEvent['listeners'] =>
       cipher.openJson(sealed, aadFor('instances.listeners', key));
     return {
       instance: (!isLateTask && event.event.instance) || parsed(copy.data, parseInstance),
       settings: parsed(copy.settings, JSON.parse),
-      // An operator's retry can bring an event after later ones, and then even a time that the bus supplied tells.
+      // An operator's retry can bring an event after later ones. Then even a time that the bus supplied shows it is late.
       outdated: isOutdated(copy, event.seq < copy.asOfSeq ? { ...event, timeSupplied: false } : event),
       tiesWithReturn: copy.stoppedBy === 'returned' && copy.stoppedAt?.getTime() === event.occurredAt.getTime(),
       roundSeq: copy.resumedSeq,
@@ -148,7 +147,7 @@ export async function readLatestInstances(db: Queryable, events: Position[]): Pr
   );
 }
 
-/** The keys for which that would find anything. */
+/** The keys for which `readLatestInstances` would find an instance. */
 export async function findKnownInstances(db: Queryable, events: Position[]): Promise<Set<string>> {
   return new Set((await readLatest<{ key: string }>(db, events, sql`as_of`)).map((row) => row.key));
 }
@@ -165,7 +164,8 @@ async function readLatest<Row>(db: Queryable, events: Position[], columns: Sql):
       where instance_id = "instanceId" and tenant_id = "tenantId"
       union all
       select event.* from (
-          -- Dispatch goes in order, so those that are ahead of an event are few, and are the first.
+          -- Dispatch goes in order, so the unfinished events ahead of this one are few, and come first.
+          -- "between" keeps the planner on the index of order keys, as in jobs/order.sql.
           select event_seq from zenith_bus.workflow_jobs
           where order_key between 'dispatch ' || key and 'dispatch ' || key and status in ('pending', 'running', 'retrying')
           order by order_key, id limit 5000
@@ -176,7 +176,7 @@ async function readLatest<Row>(db: Queryable, events: Position[], columns: Sql):
     ) latest`);
 }
 
-function merge(
+function mergeIntoCopy(
   cipher: Cipher,
   known: InstanceCopy | undefined,
   event: OpenedEvent,
@@ -218,7 +218,7 @@ function merge(
     formHash: instance.formData ? hashOfValue(instance.formData) : (known?.formHash ?? null),
     title: instance.title,
     status: instance.status,
-    ended: hasEnded(event) ?? known?.ended ?? false,
+    ended: endsInstance(event) ?? known?.ended ?? false,
     serialNo: instance.serialNo?.slice(0, INDEXED_LENGTH) ?? null,
     bizId: instance.bizId?.slice(0, INDEXED_LENGTH) ?? null,
   };
@@ -238,12 +238,12 @@ function withRounds(copy: InstanceCopy, event: OpenedEvent): InstanceCopy {
   return { ...copy, ended: false, resumedAt: occurredAt, resumedSeq: event.seq };
 }
 
-/** By the event's type where that tells, since hosts name their statuses as they like. */
-function hasEnded({ type }: OpenedEvent): boolean | undefined {
+/** Decided by the event's type, since hosts name their statuses as they like. Undefined for a node or task event. */
+function endsInstance({ type }: OpenedEvent): boolean | undefined {
   return type.startsWith('instance.') ? type !== 'instance.created' && type !== 'instance.returned' : undefined;
 }
 
-async function storedSettings(tx: Queryable, firstSeen: OpenedEvent[]): Promise<Map<string, string>> {
+async function readDefinitionSettings(tx: Queryable, firstSeen: OpenedEvent[]): Promise<Map<string, string>> {
   if (firstSeen.length === 0) return new Map();
   // One event for each definition, and if there is a choice, one that names it.
   const named = firstSeen.filter(({ event }) => event.instance?.definitionName);
@@ -254,7 +254,7 @@ async function storedSettings(tx: Queryable, firstSeen: OpenedEvent[]): Promise<
       name: event.instance?.definitionName ?? null,
     }),
   );
-  return new Map((await noteDefinitions(tx, seen)).map((row) => [definitionKey(row), JSON.stringify(row.settings)]));
+  return new Map((await recordDefinitions(tx, seen)).map((row) => [definitionKey(row), JSON.stringify(row.settings)]));
 }
 
 const STATE_TYPES = {

@@ -1,4 +1,4 @@
--- What the table deleted_events holds of an event. These are part of the stored format.
+-- The table deleted_events remembers an event by these two hashes. They are part of the stored format.
 create function id_hash_of(tenant_id text, event_id text) returns uuid
 language sql stable as $$
   select left(encode(sha256(convert_to(to_json(tenant_id) || event_id, 'UTF8')), 'hex'), 32)::uuid
@@ -16,11 +16,11 @@ language plpgsql set plans as $$
 declare
   seqs bigint[];
   jobs new_job[];
-  clash text;
-  known_again bigint[];
-  own installation := (select installation from installation);
+  reused_id text;
+  deleted_before bigint[];
+  install installation := (select installation from installation);
 begin
-  -- An event that failed validation gives up its id when that is published again, or its correction would be a duplicate.
+  -- If an event that failed validation is published again, rename the old one, or the correction would be a duplicate.
   if exists (select from events where unchecked is not null) then
     update events set event_id = event_id || ' (invalid #' || seq || ')'
     where seq = any (array(
@@ -30,6 +30,7 @@ begin
         and exists (select from workflow_jobs where event_seq = known.seq and finished_at is not null)));
   end if;
 
+  -- `seq` is drawn in the order of the batch, since the insert below runs in another order.
   with given as materialized (
     select nextval('events_seq_seq') as seq, * from rows from (
       json_to_recordset(batch) as (
@@ -46,8 +47,9 @@ begin
       listeners, traceparent, body, time_supplied, same_keys_before)
     select seq, "tenantId", "eventId", type, "instanceId", "definitionId", "taskId", "occurredAt", "hasInstance", unchecked,
       listeners, traceparent, body, "timeSupplied" is true,
-      case when own.recovering and ("timeSupplied" or "occurredAt" < own.restored_at) then
-        case when own.keys_survived and "idSupplied" is not true then own.restored_at else 'epoch' end end
+      -- During a recovery, marks an event that may have been delivered before the restore: see 015_restores.sql.
+      case when install.recovering and ("timeSupplied" or "occurredAt" < install.restored_at) then
+        case when install.keys_survived and "idSupplied" is not true then install.restored_at else 'epoch' end end
     from given order by "eventId" collate "C", "tenantId" collate "C", seq
     on conflict (event_id, tenant_id) do nothing
     returning seq, tenant_id, instance_id, octet_length(coalesce(body, unchecked)) as bytes
@@ -59,39 +61,41 @@ begin
            from stored order by seq)
   into seqs, jobs;
 
-  -- After the insert, which has waited for any deletion of the same id that was under way.
+  -- An id that retention has deleted is still a duplicate. This is checked after the insert, which has waited for
+  -- any deletion of that id in progress. `offset 0` keeps it one index look-up for each event.
   if exists (select from deleted_events) then
     with undone as (
       delete from events event where seq = any (seqs)
         and exists (select from deleted_events where id_hash = id_hash_of(event.tenant_id, event.event_id) offset 0)
       returning seq
     )
-    select array_agg(seq) into known_again from undone;
+    select array_agg(seq) into deleted_before from undone;
   end if;
-  if known_again is not null then
-    seqs := array(select case when seq <> all (known_again) then seq end from unnest(seqs) seq);
-    jobs := array(select job from unnest(jobs) job where "eventSeq" <> all (known_again));
+  if deleted_before is not null then
+    seqs := array(select case when seq <> all (deleted_before) then seq end from unnest(seqs) seq);
+    jobs := array(select job from unnest(jobs) job where "eventSeq" <> all (deleted_before));
   end if;
 
+  -- A duplicate id with another type or instance is a different event, which must not be dropped silently.
   if cardinality(jobs) < cardinality(seqs) then
-    select "eventId" into clash
+    select "eventId" into reused_id
     from json_to_recordset(batch) as given ("tenantId" text, "eventId" text, type text, "instanceId" text)
     where subject_hash_of(given.type, "instanceId") <> coalesce(
       (select subject_hash_of(type, instance_id) from events where event_id = "eventId" collate "C" and tenant_id = "tenantId"),
       (select subject_hash from deleted_events where id_hash = id_hash_of("tenantId", "eventId")))
     limit 1;
     if found then
-      raise 'eventId % is already used by an event of another type or instance', clash
-        using errcode = 'ZB409', detail = clash;
+      raise 'eventId % is already used by an event of another type or instance', reused_id
+        using errcode = 'ZB409', detail = reused_id;
     end if;
   end if;
 
   return json_build_object(
-    'seqs', seqs, 'recovering', own.recovering, 'version', cache_version(), 'claim', (enqueue_jobs(jobs, offer)).claim);
+    'seqs', seqs, 'recovering', install.recovering, 'version', cache_version(), 'claim', (enqueue_jobs(jobs, offer)).claim);
 end $$;
 
 -- Publishes one event or an array inside the caller's transaction, and gives the event ids.
--- Only what filing needs is read here. Dispatch validates the rest, and an invalid event becomes a dead job.
+-- It reads only the fields that the row needs. Dispatch validates the rest, and an invalid event becomes a dead job.
 -- Hosts call it and hold grants on it, so it keeps its plain name.
 create or replace function publish(events json) returns text[]
 language plpgsql set plans security definer as $$
@@ -117,7 +121,7 @@ begin
       original::text, $re$(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\u0000|\\ud[89a-f]..$re$, $re$\1$re$, 'gi')::json as copy
     from json_array_elements(case json_typeof(events) when 'array' then events else json_build_array(events) end)
       with ordinality as element (original, position)
-  ), filed as materialized (
+  ), parsed as materialized (
     select left(coalesce(copy ->> 'eventId', gen_random_uuid()::text), 129) as "eventId",
            left(coalesce(copy ->> 'tenantId', ''), 129) as "tenantId",
            left(coalesce(copy ->> 'type', ''), 129) as type,
@@ -127,7 +131,7 @@ begin
       copy ->> 'eventId' is null as "idSupplied", true as "timeSupplied"
     from item
   )
-  select json_agg(filed order by position), array_agg("eventId" order by position) into batch, event_ids from filed;
+  select json_agg(parsed order by position), array_agg("eventId" order by position) into batch, event_ids from parsed;
 
   perform store_events(batch, null, null);
   return coalesce(event_ids, '{}');

@@ -14,7 +14,7 @@ import { metLock } from '../db/errors.ts';
 import { fn } from '../db/functions.ts';
 import { empty, joinJson, sql, toJson } from '../db/sql.ts';
 import { blamesJob } from '../jobs/attempt.ts';
-import type { Claim, Offer } from '../jobs/claim.ts';
+import type { Claim, SlotOffer } from '../jobs/claim.ts';
 import type { Worker } from '../jobs/worker.ts';
 import { itemsOf } from '../json/items.ts';
 import type { Cipher } from '../secrets/cipher.ts';
@@ -27,12 +27,12 @@ export const MAX_PUBLISH_BYTES = 16 * 2 ** 20;
 
 export const DISPATCH_JOB = 'event_dispatch';
 
-/** Nobody waits for a lock with a connection in hand, since an open transaction may hold an event's id for long. */
+/** A host's open transaction may hold an event's id for long. So a publish gives up its connection, and tries again. */
 const SHARED_LOCK_MS = 20;
 const RETRY_LOCK_MS = 1;
-const LOCKED_PATIENCE_MS = 25_000;
+const MAX_LOCK_WAIT_MS = 25_000;
 const LOCKED_RETRY_MS = 100;
-/** Of one publish. The events past this are parsed again at their dispatch. */
+/** How much of one publish is kept parsed. The events past this are parsed again at their dispatch. */
 const MAX_PARSED_BYTES = 4 * MIB;
 
 /** Each event's place in the publish order, or null for a duplicate. */
@@ -94,7 +94,7 @@ export class Publisher {
     return this.#inFlight.track(requests.run(requests.bySize('library', source.length), source.length, publish));
   }
 
-  /** Waits for the events that have been handed over, and are still in line to be stored. */
+  /** Waits for the events that have been handed over, and are not yet stored. */
   settled(): Promise<void> {
     return this.#inFlight.settled();
   }
@@ -108,11 +108,11 @@ export class Publisher {
   }
 
   async #store(events: AcceptedEvent[]): Promise<Seqs> {
-    const deadline = performance.now() + LOCKED_PATIENCE_MS;
+    const deadline = performance.now() + MAX_LOCK_WAIT_MS;
     for (let tries = 0; ; tries += 1) {
       try {
         if (tries === 0) return await this.#batcher.add(events);
-        // After a lock it goes alone. Most that do were only beside the one that met it.
+        // After a lock, each request is stored alone. Most were only in the same batch as the one that met the lock.
         if (tries === 1) return await this.#storeShared(events, RETRY_LOCK_MS);
         return await this.#retrying(() => this.#storeShared(events, RETRY_LOCK_MS));
       } catch (error) {
@@ -128,7 +128,7 @@ export class Publisher {
     const { db, worker, recent } = this.deps;
     const { seqs } = await worker.makeJobs(DISPATCH_JOB, events.length, async (offer) => {
       const stored = await storeEvents(db, events, offer, sql`set_config('lock_timeout', ${String(lockMs)}, true),`);
-      // In a recovery only its row says whether an event is in doubt.
+      // In a recovery nothing is cached, since only an event's row says whether it may have been delivered.
       for (const [index, seq] of stored.recovering ? [] : stored.seqs.entries()) {
         if (seq !== null) recent?.remember(stored.version, seq, events[index] as AcceptedEvent);
       }
@@ -176,7 +176,7 @@ function stillLocked(): BusError {
 async function storeEvents(
   db: Queryable,
   events: AcceptedEvent[],
-  offer?: Offer,
+  offer?: SlotOffer,
   setting = empty,
 ): Promise<{ seqs: Seqs; claim: Claim | null; version: string; recovering: boolean }> {
   const rows = toJson(events.map((event) => event.row));
@@ -191,9 +191,9 @@ async function storeEvents(
     return JSON.parse(stored);
   } catch (error) {
     // Some query libraries wrap the driver's error.
-    const clash = [error, (error as Error).cause].find((candidate) => codeOf(candidate) === 'ZB409');
-    if (!clash) throw error;
-    const { detail: eventId } = clash as { detail: string };
+    const reused = [error, (error as Error).cause].find((candidate) => codeOf(candidate) === 'ZB409');
+    if (!reused) throw error;
+    const { detail: eventId } = reused as { detail: string };
     throw conflict(
       'event_id_reused',
       text(

@@ -7,28 +7,28 @@ export interface Rounds {
   stoppedBy: Result | null;
   stoppedAt: Date | null;
   resumedAt: Date | null;
-  /** Of the latest resubmission, even once another result has followed. */
+  /** The `seq` of the latest resubmission, even once another result has followed. */
   resumedSeq: number;
 }
 
 export const FIRST_ROUND: Rounds = { stoppedBy: null, stoppedAt: null, resumedAt: null, resumedSeq: 0 };
 
-export interface Happening {
+export interface RoundEvent {
   type: EventType;
   occurredAt: Date;
   timeSupplied: boolean;
-  /** It is about a cc, which engines also send of a result. */
+  /** It is about a cc task. Engines create those after a result too, so it starts no round. */
   isCopy?: boolean | null;
 }
 
 /** A time that ties with the result counts as before it, unless a resubmission has that time too. */
-export function isOutdated({ stoppedAt, resumedAt }: Rounds, { occurredAt, timeSupplied }: Happening): boolean {
+export function isOutdated({ stoppedAt, resumedAt }: Rounds, { occurredAt, timeSupplied }: RoundEvent): boolean {
   if (!stoppedAt || timeSupplied) return false;
   return occurredAt < stoppedAt || (occurredAt <= stoppedAt && !(resumedAt && resumedAt <= stoppedAt));
 }
 
 /** Some engines publish no second `instance.created`, and go straight on to the next task. */
-export function isResubmission(rounds: Rounds, event: Happening): boolean {
+export function isResubmission(rounds: Rounds, event: RoundEvent): boolean {
   const { stoppedBy, stoppedAt, resumedAt } = rounds;
   if (!stoppedAt || event.isCopy) return false;
   if (event.type === 'instance.created') return event.timeSupplied || event.occurredAt >= (resumedAt ?? stoppedAt);

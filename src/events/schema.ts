@@ -21,15 +21,15 @@ const reference = z
   .transform(String)
   .meta({ type: ['string', 'number'] });
 
-/** For a field that is newer than the event's first schema, whose name a host may already use for something else. */
-function ignoredUnless<Schema extends z.ZodType>(schema: Schema): z.ZodOptional<z.ZodCatch<z.ZodNullable<Schema>>> {
+/** For a field added after 0.1.0. A host may already use its name for something else, so a wrong value is ignored. */
+function ignoredIfInvalid<Schema extends z.ZodType>(schema: Schema): z.ZodOptional<z.ZodCatch<z.ZodNullable<Schema>>> {
   return schema.nullable().catch(null).optional();
 }
 
 const channels = {
   email: z.boolean().nullish(),
   sms: z.boolean().nullish(),
-  chat: ignoredUnless(z.boolean()),
+  chat: ignoredIfInvalid(z.boolean()),
   smsTemplateId: reference.nullish(),
 };
 const print = { autoArchive: z.boolean().nullish() };
@@ -53,8 +53,8 @@ export const definitionSettings = z.object({
   notifyInitiator: z.boolean().nullish(),
   print: z.object(print).nullish(),
   cardFields: listOf(z.string()).nullish(),
-  fieldLabels: ignoredUnless(fieldLabels),
-  remind: ignoredUnless(remind),
+  fieldLabels: ignoredIfInvalid(fieldLabels),
+  remind: ignoredIfInvalid(remind),
 });
 
 /** As they are stored for a definition, where any other key is a mistake. */
@@ -94,10 +94,10 @@ const task = z.looseObject({
   nodeType: optionalText,
   assigneeId: hostId.nullish(),
   assigneeName: optionalText,
-  candidateIds: ignoredUnless(listOf(hostId)),
+  candidateIds: ignoredIfInvalid(listOf(hostId)),
   comment: optionalText,
   actionAt: writtenTime.nullish(),
-  dueAt: ignoredUnless(writtenTime),
+  dueAt: ignoredIfInvalid(writtenTime),
 });
 
 export const instanceSchema = z.looseObject({

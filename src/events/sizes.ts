@@ -2,8 +2,7 @@
 
 import type { Queryable } from '../db/database.ts';
 import { sql, toJson } from '../db/sql.ts';
-import type { InstanceKey, OpenedEvent } from './dispatched.ts';
-import { instanceKey } from './dispatched.ts';
+import { type InstanceKey, instanceKey, type OpenedEvent } from './dispatched.ts';
 import { resultOf } from './endings.ts';
 import { IS_OPEN_TASK, MAX_CANDIDATES } from './task-copy.ts';
 
@@ -25,6 +24,7 @@ export function measureCopies(db: Queryable, events: OpenedEvent[]): Promise<Cop
     resultOf({ type }) !== undefined,
     [...(event.instance?.tasks ?? []), ...('task' in event ? [event.task] : [])].map((task) => task.id),
   ]);
+  // A task counts 200 bytes beside its texts. A candidate's id takes at least 2 bytes of `candidates`.
   const isOwn = sql`instance_id = event ->> 1 and tenant_id = event ->> 0`;
   return db.query(sql`
     select coalesce((
@@ -43,7 +43,7 @@ export function measureCopies(db: Queryable, events: OpenedEvent[]): Promise<Cop
     ) named order by position`);
 }
 
-/** The same as one weight for each event. Events of one instance share its copy, though each still works on it. */
+/** Turns those sizes into one weight for each event. Events of one instance share its copy, though each still works on it. */
 export function weighCopies(events: InstanceKey[], sizes: CopyBytes[]): number[] {
   const seen = new Set<string>();
   return events.map((event, index) => {

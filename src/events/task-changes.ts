@@ -9,10 +9,10 @@ import {
   isEndedBy,
   laterOf,
   MAX_CANDIDATES,
-  type Mention,
-  type Offer,
   type Task,
   type TaskCopy,
+  type TaskMention,
+  type TaskOffer,
 } from './task-copy.ts';
 import type { EventType } from './types.ts';
 
@@ -41,11 +41,11 @@ export type TaskChange =
   /** These users no longer have it to do. `takenBy` has it now, or has decided it. */
   | { kind: 'withdrawn'; task: Task; userIds: string[]; ending: Ending; takenBy?: Person };
 
-export interface TaskNews {
+export interface TaskEffects {
   /** For a task event: its task, as the bus knows it afterwards. */
   task: Task | undefined;
   /** Who has that task: its assignee, or else its candidates. Nobody, if the bus knows that it has ended or moved on. */
-  holders: Offer[];
+  holders: TaskOffer[];
   /** Why that task, though it is pending, is nobody's to do. */
   unoffered?: 'nobody_to_tell' | 'too_many_candidates';
   changes: TaskChange[];
@@ -55,8 +55,8 @@ export interface TaskNews {
 export function changeTasks(
   known: ReadonlyMap<string, TaskCopy>,
   given: EventWithInstance,
-  mentions: Mention[],
-): TaskNews & { updated: Map<string, TaskCopy> } {
+  mentions: TaskMention[],
+): TaskEffects & { updated: Map<string, TaskCopy> } {
   const own = mentions.find((mention) => mention.isOwn);
   // An engine returns an instance and makes its next task, such as the initiator's revision, in the same second.
   const isNextTask = given.tiesWithReturn && own && !known.has(own.taskId);
@@ -83,7 +83,7 @@ export function changeTasks(
   const copy = own && (updated.get(own.taskId) ?? known.get(own.taskId));
   if (!own || !copy) return { task: undefined, holders: [], changes, updated };
   const isHeld = !hasEnded(copy) && !event.outdated && (own.assigneeId ?? copy.assigneeId) === copy.assigneeId;
-  const holders = isHeld ? (copy.offers ?? peopleOf(copy).map((id): Offer => [id, event.seq])) : [];
+  const holders = isHeld ? (copy.offers ?? usersWhoMayAct(copy).map((id): TaskOffer => [id, event.seq])) : [];
   const isUnoffered = isHeld && holders.length === 0 && copy.status === 'pending';
   const unoffered = candidatesOf(copy).length > 0 ? 'too_many_candidates' : 'nobody_to_tell';
   return { task: taskOf(copy), holders, unoffered: isUnoffered ? unoffered : undefined, changes, updated };
@@ -92,11 +92,11 @@ export function changeTasks(
 /** Whether a user still has a task to do: by one offer, or without `seq` by any. */
 export function isHeldBy(task: TaskCopy | undefined, userId: string, seq?: number): boolean {
   if (task?.status !== 'pending') return false;
-  if (!task.offers) return seq === undefined && peopleOf(task).includes(userId);
+  if (!task.offers) return seq === undefined && usersWhoMayAct(task).includes(userId);
   return task.offers.some((offer) => offer[0] === userId && (seq === undefined || offer[1] === seq));
 }
 
-function peopleOf(task: TaskCopy): string[] {
+function usersWhoMayAct(task: TaskCopy): string[] {
   if (task.assigneeId) return [task.assigneeId];
   const candidates = candidatesOf(task);
   return candidates.length > MAX_CANDIDATES ? [] : candidates;
@@ -108,11 +108,11 @@ function moveOffers(
   after: TaskCopy,
   event: EventWithInstance,
   isOwn: boolean,
-): { offers: Offer[]; changes: TaskChange[] } {
-  const mayAct = new Set(after.status === 'pending' ? peopleOf(after) : []);
-  const isGivenBack = Boolean(before?.assigneeId) && !after.assigneeId;
+): { offers: TaskOffer[]; changes: TaskChange[] } {
+  const mayAct = new Set(after.status === 'pending' ? usersWhoMayAct(after) : []);
+  const isReleased = Boolean(before?.assigneeId) && !after.assigneeId;
   const earlier = before?.offers ?? [];
-  const kept = isGivenBack ? [] : earlier.filter(([userId]) => mayAct.has(userId));
+  const kept = isReleased ? [] : earlier.filter(([userId]) => mayAct.has(userId));
   const isKept = new Set(kept.map(([userId]) => userId));
 
   // A task that is only listed waits for its own event.
@@ -129,11 +129,11 @@ function moveOffers(
 
   const changes: TaskChange[] = [];
   if (dropped.size > 0) {
-    const why = { ending: endingOf(before, after, event), takenBy: takerOf(after, event, isOwn) };
-    changes.push({ kind: 'withdrawn', task: taskOf(after), userIds: [...dropped], ...why });
+    const reason = { ending: endingOf(before, after, event), takenBy: whoTookIt(after, event, isOwn) };
+    changes.push({ kind: 'withdrawn', task: taskOf(after), userIds: [...dropped], ...reason });
   }
   if (added.length > 0) changes.push({ kind: 'offered', task: taskOf(after), userIds: added });
-  return { offers: [...kept, ...added.map((userId): Offer => [userId, event.seq])], changes };
+  return { offers: [...kept, ...added.map((userId): TaskOffer => [userId, event.seq])], changes };
 }
 
 function endingOf(before: TaskCopy | undefined, after: TaskCopy, { type }: EventWithInstance): Ending {
@@ -143,7 +143,7 @@ function endingOf(before: TaskCopy | undefined, after: TaskCopy, { type }: Event
   return before?.assigneeId || type === 'task.transferred' ? 'transferred' : 'claimed';
 }
 
-function takerOf(
+function whoTookIt(
   { assigneeId, assigneeName, status }: TaskCopy,
   { event }: EventWithInstance,
   isOwn: boolean,

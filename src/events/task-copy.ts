@@ -28,7 +28,7 @@ export interface Task {
 }
 
 /** A user who has been told that it is their turn, and the `seq` of the event that told them. */
-export type Offer = [userId: string, seq: number];
+export type TaskOffer = [userId: string, seq: number];
 
 export interface TaskCopy extends Task, InstanceKey, Version {
   timeSupplied: boolean;
@@ -38,14 +38,14 @@ export interface TaskCopy extends Task, InstanceKey, Version {
   candidates: string | null;
   /** The JSON of its `PublishedIds`, while it may be decided. */
   publishedIds: string | null;
-  offers: Offer[] | null;
+  offers: TaskOffer[] | null;
 }
 
 /** Each a number or a string, as the host wrote it. */
 export type PublishedIds = [tenantId: unknown, instanceId: unknown, taskId: unknown, assigneeId: unknown];
 
 /** What one event says of a task. */
-export interface Mention extends TaskCopy {
+export interface TaskMention extends TaskCopy {
   /** It is the event's own task, and not one of those that its instance lists. */
   isOwn: boolean;
 }
@@ -64,29 +64,29 @@ export function candidatesOf({ candidates }: Pick<TaskCopy, 'candidates'>): stri
 }
 
 /** One for each task: those listed in the event's instance, and the event's own. */
-export function mentionsIn(event: OpenedEvent): Mention[] {
+export function mentionsIn(event: OpenedEvent): TaskMention[] {
   const { event: checked, value } = event;
   const written = (event.writtenInstance as { tasks?: Written[] } | undefined)?.tasks ?? [];
   const listed = (checked.instance?.tasks ?? []).map((task, index) =>
-    mentionOf(event, task, written[index] as Written, false),
+    toMention(event, task, written[index] as Written, false),
   );
   // A task that has come back may be listed twice, once as it ended in an earlier round.
   const openLast = [...listed.filter(hasEnded), ...listed.filter((mention) => !hasEnded(mention))];
   const mentions = new Map(openLast.map((mention) => [mention.taskId, mention]));
   if ('task' in checked) {
-    const own = mentionOf(event, checked.task, value.task as Written, true);
+    const own = toMention(event, checked.task, value.task as Written, true);
     const inList = mentions.get(own.taskId);
     mentions.set(own.taskId, inList ? { ...own, ...withGapsFilled(own, inList) } : own);
   }
   return [...mentions.values()];
 }
 
-function mentionOf(event: OpenedEvent, task: CheckedTask, written: Written, isOwn: boolean): Mention {
+function toMention(event: OpenedEvent, task: CheckedTask, written: Written, isOwn: boolean): TaskMention {
   const { tenantId, instanceId, type, value } = event;
   const status = (isOwn && !hasEnded(task) && TASK_ENDINGS[type]) || task.status;
   const isOpen = !hasEnded({ status });
   const ids: PublishedIds = [value.tenantId, value.instanceId, written.id, written.assigneeId];
-  const isGivenBack = type === 'task.assigned' && task.assigneeId === null;
+  const isReleased = type === 'task.assigned' && task.assigneeId === null;
   return {
     tenantId,
     instanceId,
@@ -98,9 +98,9 @@ function mentionOf(event: OpenedEvent, task: CheckedTask, written: Written, isOw
     nodeType: task.nodeType ?? null,
     status,
     assigneeId: task.assigneeId ?? null,
-    assigneeName: (!(isOwn && isGivenBack) && task.assigneeName) || null,
+    assigneeName: (!(isOwn && isReleased) && task.assigneeName) || null,
     wasAssigned:
-      isOwn && (isGivenBack || (Boolean(task.assigneeId) && (type === 'task.assigned' || type === 'task.transferred'))),
+      isOwn && (isReleased || (Boolean(task.assigneeId) && (type === 'task.assigned' || type === 'task.transferred'))),
     candidates: isOpen && task.candidateIds ? stringifyExact(written.candidateIds) : null,
     publishedIds: isOpen ? stringifyExact(ids) : null,
     offers: null,
@@ -109,12 +109,12 @@ function mentionOf(event: OpenedEvent, task: CheckedTask, written: Written, isOw
 }
 
 /** The task after a mention, with its offers as they were. It is `known` itself if the mention is too late to count. */
-export function applyMention(known: TaskCopy | undefined, given: Mention, event: EventWithInstance): TaskCopy {
+export function applyMention(known: TaskCopy | undefined, given: TaskMention, event: EventWithInstance): TaskCopy {
   if (!known) return event.outdated && !hasEnded(given) ? { ...given, status: 'stopped' } : given;
   const mention = { ...given, ...versionOf(event, known), offers: known.offers };
 
   if (hasEnded(known)) {
-    if (!hasEnded(mention)) return comesBack(known, mention, event) ? mention : known;
+    if (!hasEnded(mention)) return isReopened(known, mention, event) ? mention : known;
     // Instances list their ended tasks again and again, which must not move an ending into a later round.
     return mention.isOwn && isNewer(mention, known) ? withGapsFilled(mention, known) : known;
   }
@@ -139,7 +139,7 @@ export function laterOf(a: Version, b: Version): Version {
   return { asOf: (isNewer(a, b) ? a : b).asOf, asOfSeq: Math.max(a.asOfSeq, b.asOfSeq) };
 }
 
-function comesBack(ended: TaskCopy, mention: TaskCopy, { outdated, roundSeq }: EventWithInstance): boolean {
+function isReopened(ended: TaskCopy, mention: TaskCopy, { outdated, roundSeq }: EventWithInstance): boolean {
   if (outdated || !isNewer(mention, ended)) return false;
   return roundSeq > ended.asOfSeq || isSurelyLater(mention, ended);
 }

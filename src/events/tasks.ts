@@ -3,8 +3,13 @@
 import { groupBy, indexBy } from '../base/collections.ts';
 import type { Queryable } from '../db/database.ts';
 import { replacing, sql, toJson, valuesOfEach } from '../db/sql.ts';
-import type { OpenedEvent } from './dispatched.ts';
-import { type DispatchedEvent, type EventWithInstance, type InstanceKey, instanceKey } from './dispatched.ts';
+import {
+  type DispatchedEvent,
+  type EventWithInstance,
+  type InstanceKey,
+  instanceKey,
+  type OpenedEvent,
+} from './dispatched.ts';
 import { resultOf } from './endings.ts';
 import { changeTasks } from './task-changes.ts';
 import { IS_OPEN_TASK, mentionsIn, type TaskCopy } from './task-copy.ts';
@@ -65,7 +70,9 @@ async function readOpen(tx: Queryable, instances: InstanceKey[]): Promise<TaskCo
     select copy.* from (select distinct * from json_to_recordset(${toJson(keys)}) as given ("tenantId" text, "instanceId" text)) wanted,
     lateral (
       select * from zenith_bus.tasks
-      where instance_id = "instanceId" and tenant_id = "tenantId" and ${IS_OPEN_TASK} offset 0
+      where instance_id = "instanceId" and tenant_id = "tenantId" and ${IS_OPEN_TASK}
+      -- Keeps this one index look-up for each instance.
+      offset 0
     ) copy`);
 }
 

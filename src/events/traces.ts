@@ -20,7 +20,7 @@ import type { ClaimedJob } from '../jobs/job.ts';
 import { type AttemptResult, MAX_ERROR_CODE_LENGTH } from '../jobs/ledger.ts';
 import type { AroundJob } from '../jobs/runner.ts';
 import type { Outcome, OutcomeKind } from '../outbound/outcome.ts';
-import { sendingUnder } from '../outbound/traceparent.ts';
+import { contextForAttempt } from '../outbound/traceparent.ts';
 import type { Published } from './publish.ts';
 
 const MAX_READ_EVENTS = 1_000;
@@ -77,8 +77,12 @@ export function traceAttempts(db: Queryable): AroundJob {
     const publish = parseTraceparent(event?.traceparent);
     // Not from the active context, which is that of whatever work happened to start this batch.
     const parent = publish ? trace.setSpanContext(ROOT_CONTEXT, publish) : ROOT_CONTEXT;
-    const span = tracer.startSpan(job.jobType, { kind: SpanKind.CONSUMER, attributes: idsOf(job, event) }, parent);
-    const result = await context.with(sendingUnder(span, parent), attempt);
+    const span = tracer.startSpan(
+      job.jobType,
+      { kind: SpanKind.CONSUMER, attributes: spanAttributes(job, event) },
+      parent,
+    );
+    const result = await context.with(contextForAttempt(span, parent), attempt);
     recordOutcome(span, result.outcome);
     span.end();
     return result;
@@ -98,7 +102,7 @@ async function readEvents(db: Queryable, seqs: number[]): Promise<(TracedEvent |
   return seqs.map((seq) => events.get(seq));
 }
 
-function idsOf(job: ClaimedJob, event: TracedEvent | undefined): Attributes {
+function spanAttributes(job: ClaimedJob, event: TracedEvent | undefined): Attributes {
   return {
     'zenith.job.id': job.id,
     'zenith.job.attempt': job.attempt,

@@ -30,3 +30,18 @@ export const EVENT_TYPES = Object.keys(EVENT_WORDS) as readonly EventType[];
 export function typesOf<Family extends string>(family: Family): Extract<EventType, `${Family}.${string}`>[] {
   return EVENT_TYPES.filter((type): type is Extract<EventType, `${Family}.${string}`> => type.startsWith(`${family}.`));
 }
+
+/** How an instance can end, or for `returned`, stop for now. */
+export const RESULTS = ['approved', 'rejected', 'withdrawn', 'returned'] as const;
+export type Result = (typeof RESULTS)[number];
+
+export function resultOf({ type }: { type: EventType }): Result | undefined {
+  return RESULTS.find((result) => type === `instance.${result}`);
+}
+
+export const TASK_ENDINGS: Partial<Record<EventType, 'approved' | 'rejected' | 'skipped'>> = {
+  'task.approved': 'approved',
+  'task.rejected': 'rejected',
+  'task.skipped': 'skipped',
+  'task.reduceSigned': 'skipped',
+};

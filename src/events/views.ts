@@ -82,11 +82,11 @@ export async function getEvent(
     order by event.tenant_id limit 2`);
   if (!event) throw notFound(text('event', '事件'));
   if (another && event.tenantId !== NO_TENANT) {
-    const why = text(
+    const message = text(
       'Several tenants have this eventId. Add ?tenantId=.',
       '多个租户存在该 eventId，请加上 ?tenantId=。',
     );
-    throw conflict('ambiguous_event_id', why);
+    throw conflict('ambiguous_event_id', message);
   }
   return { ...event, jobs: await jobsOfEvent(db, caller, event.seq) };
 }

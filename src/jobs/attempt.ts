@@ -1,16 +1,22 @@
 // Runs one attempt of a job, and turns whatever happens into an outcome.
 
 import pLimit from 'p-limit';
+import { type Budget, BudgetBusy, type ShrinkTo } from '../base/budget.ts';
 import { messageOf, NeedsNewerRelease } from '../base/errors.ts';
-import type { Log } from '../base/log.ts';
+import { errorFields, type Log } from '../base/log.ts';
 import { DatabaseUnavailable, metLock, timedOut } from '../db/errors.ts';
 import { failure, LeaseLost, leaseInDoubt, NotStarted, type Outcome } from '../outbound/outcome.ts';
 import { mustPark } from './decide.ts';
 import type { ClaimedJob, RunJob } from './job.ts';
 import type { Ledger } from './ledger.ts';
 
-const HELD_UP_RETRY_MS = 250;
-const MAX_HELD_UP_RETRY_MS = 5_000;
+const LOCK_RETRY_MS = 250;
+const MAX_LOCK_RETRY_MS = 5_000;
+/** Short, because a job that waits for memory holds its lease: a crash would park it, and it sees no edit of its target. */
+const MEMORY_WAIT_MS = 1_000;
+const MEMORY_RETRY_MS = 3_000;
+/** The most of a budget that one job counts for, so that it fits beside another tenant's sends that hang. */
+const MAX_BUDGET_SHARE = 3 / 16;
 
 /** Whether one of a batch's jobs may have caused an error, so that the others are worth trying without it. */
 export function blamesJob(error: unknown): boolean {
@@ -18,21 +24,36 @@ export function blamesJob(error: unknown): boolean {
 }
 
 /** For a job that met a lock in our own database. That spends no attempt. */
-export function heldUp({ attemptCount }: ClaimedJob, error: unknown): Outcome {
-  const delayMs = Math.min(HELD_UP_RETRY_MS * attemptCount, MAX_HELD_UP_RETRY_MS);
+export function waitsForLock({ attemptCount }: ClaimedJob, error: unknown): Outcome {
+  const delayMs = Math.min(LOCK_RETRY_MS * attemptCount, MAX_LOCK_RETRY_MS);
   return {
     ...failure('released', 'database_busy', `Waits for the database: ${messageOf(error)}`),
-    // Spread, so that two jobs that deadlocked do not meet again.
+    // With jitter, so that two jobs that deadlocked do not meet again.
     retryAfterMs: Math.ceil(delayMs * (0.5 + Math.random())),
   };
 }
 
-function parked({ doubt, generation }: ClaimedJob): Outcome {
+/** Runs a job's work once the budget has its bytes free. If that takes long, the job is released unsent. */
+export function withRoom(
+  budget: Budget,
+  { tenantId }: ClaimedJob,
+  wanted: number,
+  work: (shrinkTo: ShrinkTo) => Promise<Outcome>,
+): Promise<Outcome> {
+  const bytes = Math.min(wanted, MAX_BUDGET_SHARE * budget.maxBytes);
+  return budget.run(budget.bySize(tenantId, bytes), bytes, work, MEMORY_WAIT_MS).catch((error) => {
+    if (!(error instanceof BudgetBusy)) throw error;
+    const outcome = failure('released', 'waiting_for_memory', 'Not sent yet: other large requests are still in flight');
+    return { ...outcome, retryAfterMs: Math.ceil(MEMORY_RETRY_MS * (0.5 + Math.random())) };
+  });
+}
+
+function parkedOutcome({ doubt, generation }: ClaimedJob): Outcome {
   if (doubt && generation === 1) {
     return failure('permanent', 'restored', 'Not sent: this may have been sent after the backup that was restored');
   }
-  const why = 'Not sent: an earlier attempt may have arrived, and the receiver is no longer said to deduplicate';
-  return failure('permanent', 'earlier_attempt_unknown', why);
+  const message = 'Not sent: an earlier attempt may have arrived, and the receiver is no longer said to deduplicate';
+  return failure('permanent', 'earlier_attempt_unknown', message);
 }
 
 export class Attempts {
@@ -55,7 +76,7 @@ export class Attempts {
   }
 
   async run(job: ClaimedJob, run: RunJob, mayStart: () => boolean): Promise<Outcome> {
-    if (mustPark(job)) return parked(job);
+    if (mustPark(job)) return parkedOutcome(job);
     if (job.repeat !== 'harmless' && !mayStart()) return leaseInDoubt();
     try {
       if (!job.isSuspect || !this.ledger.types.get(job.jobType)?.isolatesCrashes) return await run(job, mayStart);
@@ -72,8 +93,8 @@ export class Attempts {
       return { ...failure('released', error.code, error.message), retryAfterMs: this.ledger.settings.retryBaseMs };
     }
     if (!mayHaveSent && error instanceof DatabaseUnavailable) return failure('released', error.code, error.message);
-    if (!mayHaveSent && metLock(error)) return heldUp(job, error);
-    const fields = { jobId: job.id, jobType: job.jobType, error: messageOf(error) };
+    if (!mayHaveSent && metLock(error)) return waitsForLock(job, error);
+    const fields = { jobId: job.id, jobType: job.jobType, ...errorFields(error) };
     if (!mayHaveSent && timedOut(error)) {
       this.log.error(fields, "A job ran into the database's time limit");
       return failure('notSent', 'statement_timeout', `Too slow for the database's time limit: ${messageOf(error)}`);

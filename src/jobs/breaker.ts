@@ -10,7 +10,7 @@ export function breakerRules(retryBaseMs: number): Partial<Gate> {
   return { failureThreshold: 5, cooldownMs: retryBaseMs, maxCooldownMs: 5 * 60 * 1000 };
 }
 
-/** For a row called `gate`. One refusal may be about one event, but not three in a row with nothing getting through. */
+/** For the alias `gate`. One refusal may concern one event, but three in a row concern the target. */
 export const KEEPS_FAILING = sql`gate.failed_attempts >= 3`;
 
 /** Ends a pause that failures caused. */
@@ -20,7 +20,7 @@ export async function resetBreaker(tx: Queryable, key: string): Promise<void> {
     where key = ${key}`);
 }
 
-/** Cuts short the cooldown of those that are paused, because a person may have mended the cause. */
+/** Ends the cooldown of paused gates early, because a person may have fixed the cause. */
 export async function probeNow(tx: Queryable, keys: string[]): Promise<void> {
   await tx.query(sql`
     update zenith_bus.gates set paused_until = now()
@@ -31,12 +31,12 @@ export async function probeNow(tx: Queryable, keys: string[]): Promise<void> {
 
 export interface Probe {
   key: string;
-  /** An hour has passed since a real job was tried, so one goes whatever the probe would say. */
+  /** An hour has passed since a real job was tried, so one is tried whatever the probe would say. */
   overdue: boolean;
   lease: string;
 }
 
-/** Takes the probes that are due. Moving `paused_until` is the lease: if we die, they fall due again. */
+/** Takes the probes that are due. Moving `paused_until` is the lease: if this process dies, they fall due again. */
 export function claimProbes(db: Queryable, leaseMs: number, limit: number): Promise<Probe[]> {
   return db.query(sql`
     update zenith_bus.gates set paused_until = now() + ${milliseconds(leaseMs)}

@@ -2,7 +2,7 @@
 import type { ClaimedJob, Doubt, Repeat } from './job.ts';
 
 /** Slots that a worker has set aside for one statement. */
-export interface Offer {
+export interface SlotOffer {
   jobTypes: string[];
   queues: string[];
   /** The lease token of every job that starts. Chosen first, so that the jobs can be found if the reply is lost. */
@@ -14,24 +14,24 @@ export interface Offer {
   free: number;
   reserve: number;
   tenantReserve: number;
-  /** By tenant, the slots that it holds. */
-  held: Record<string, number>;
+  /** How many of the worker's slots each tenant is using. */
+  slotsByTenant: Record<string, number>;
   bookmarks?: Bookmarks;
 }
 
-/** Where a claim has got to. The next one may go on from there. */
+/** What one claim learned, which lets the next skip part of its search. Only claim.sql looks inside. */
 export interface Bookmarks {
-  /** By line, the due time of the first job that it saw. */
+  /** For each backlog, the due time of its first job. */
   heads: object | null;
-  /** For each tenant with more lines than a claim looks at, the last that it did. */
+  /** For each tenant with more backlogs than a claim looks at, the last one that it looked at. */
   lastGates: object | null;
-  /** For each tenant with very many lines and few that are due, those few. */
+  /** For each tenant with very many backlogs and few that are due, those few. */
   shortlists: object | null;
-  /** For each tenant with many lines that are due, those lines. */
-  backlogs?: object;
+  /** For each tenant with many backlogs that are due, those backlogs. */
+  busyTenants?: object;
 }
 
-type JobCells = [
+type JobArray = [
   id: number,
   gate: string,
   jobType: string,
@@ -60,14 +60,14 @@ export interface Claim {
   contended: boolean;
   bookmarks: Bookmarks;
   /** Arrays, which cost the database half as much to write as objects. */
-  jobs: JobCells[];
+  jobs: JobArray[];
   gates: Record<string, [parent: string | null, maxAttempts: number, repeat: Repeat]>;
 }
 
 export function jobsOf({ jobs, gates, version }: Claim, leaseToken: string): ClaimedJob[] {
   const inOrder = jobs.toSorted(([a], [b]) => a - b);
-  return inOrder.map((cells) => {
-    const [id, gate, jobType, tenantId, eventSeq, subscriptionId, payload, operationKey, ...progress] = cells;
+  return inOrder.map((fields) => {
+    const [id, gate, jobType, tenantId, eventSeq, subscriptionId, payload, operationKey, ...progress] = fields;
     const [generation, attempt, attemptCount, step, isOrdered, mayHaveArrived, unknownThisRound, isSuspect, doubt] =
       progress;
     const [, maxAttempts, repeat] = gates[gate] as Claim['gates'][string];

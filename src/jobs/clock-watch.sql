@@ -1,15 +1,16 @@
--- Starts again from now each wait that began in the future, and gives how many jobs that was. See clock-watch.ts.
+-- A wait that began in the future means that the clock went back. This restarts each such wait from now, for jobs,
+-- leases and paused gates, and gives the number of waiting jobs that it moved. See clock-watch.ts.
 create function restart_waits(lease_ms integer) returns bigint
 language plpgsql set plans as $$
 declare
-  -- Work that commits while this runs is a little ahead of it.
+  -- The margin leaves out work that commits while this runs.
   future timestamptz := clock_timestamp() + interval '1 minute';
   lease_end timestamptz := now() + lease_ms * interval '1 millisecond';
   moved bigint;
 begin
   update workflow_jobs set run_at = run_at - (coalesce(scheduled_at, created_at) - now()), scheduled_at = now()
   where id = any (array(
-    select job.id from all_lines() waiting, lateral (
+    select job.id from all_backlogs() waiting, lateral (
       select id from workflow_jobs job
       where status in ('pending', 'retrying') and not held and job.job_type collate "C" = waiting.job_type
         and job.tenant_id collate "C" = waiting.tenant_id and job.gate = waiting.gate collate "C"

@@ -1,4 +1,4 @@
-// When the database's clock goes back, waits that began before that would last longer by as much.
+// When the database's clock goes back, waits that began before that would last longer by the same amount. This fixes them.
 
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
@@ -8,7 +8,7 @@ import { sql } from '../db/sql.ts';
 import type { Ledger } from './ledger.ts';
 
 /** A check reads every job that is not yet due, so with many of those it runs less often. */
-const IDLE_TIMES_BUSY = 100;
+const REST_PER_RUN_TIME = 100;
 const MAX_INTERVAL_MS = 30_000;
 
 export function clockWatch({ db, settings }: Ledger, log: Log): Loop {
@@ -21,6 +21,6 @@ export function clockWatch({ db, settings }: Ledger, log: Log): Loop {
       sql`select ${fn('restart_waits')}(${settings.leaseMs}) as count`,
     );
     if (count > 0) log.warn({ count }, "The database's clock has gone back, so waits have been counted anew from now");
-    dueAt = startedAt + Math.min(IDLE_TIMES_BUSY * (performance.now() - startedAt), MAX_INTERVAL_MS);
+    dueAt = startedAt + Math.min(REST_PER_RUN_TIME * (performance.now() - startedAt), MAX_INTERVAL_MS);
   });
 }

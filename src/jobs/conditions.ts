@@ -4,12 +4,12 @@ import { fn } from '../db/functions.ts';
 import { type Condition, equals, refersTo, type Sql, sql } from '../db/sql.ts';
 import type { DeadReason, JobStatus } from './job.ts';
 
-/** Waiting, and for nothing but its time and its gate. */
-export const IS_IN_LINE = sql`(status in ('pending', 'retrying') and not held)`;
+/** The job waits only for its due time and its gate, and not for an earlier job. */
+const IS_QUEUED = sql`(status in ('pending', 'retrying') and not held)`;
 
-export const IS_WAITING = sql`(${IS_IN_LINE} or held)`;
+export const IS_WAITING = sql`(${IS_QUEUED} or held)`;
 
-/** For a query that calls its job `job`, as the next three are. */
+/** This and the next four are for a query whose alias for the table is `job`. */
 export function hasStatus(status: JobStatus | undefined): Condition {
   // Pending jobs are in two partial indexes, and the planner uses them only if both halves are named.
   return status === 'pending'
@@ -38,15 +38,15 @@ export const IS_IN_FLIGHT = sql`coalesce(job.lease_until > now(), false)`;
 export const HAS_ARRIVED = sql`(job.status = 'cancelled' and exists (
   select from zenith_bus.attempts where id = job.execution_id and status = 'success'))`;
 
-/** Waiting in one line: see lines.sql. Only with all three parts can the index of due jobs be used. */
+/** The job is in this backlog: see backlogs.sql. Only with all three parts can the index of due jobs be used. */
 export function isInLine(jobType: Sql, tenantId: Sql, gate: Sql): Sql {
   return sql`
-    ${IS_IN_LINE} and job_type collate "C" = ${jobType} and tenant_id collate "C" = ${tenantId} and gate = ${gate} collate "C"`;
+    ${IS_QUEUED} and job_type collate "C" = ${jobType} and tenant_id collate "C" = ${tenantId} and gate = ${gate} collate "C"`;
 }
 
-/** Every line, as `line` with its `job_type`, `tenant_id`, `gate`, and the due time of its `head`. */
-export const LINES = sql`${fn('all_lines')}() line`;
-export const IS_IN_THAT_LINE = isInLine(sql`line.job_type`, sql`line.tenant_id`, sql`line.gate`);
+/** Every backlog, as `backlog` with its `job_type`, `tenant_id`, `gate`, and the due time of its `head`. */
+export const LINES = sql`${fn('all_backlogs')}() backlog`;
+export const IS_IN_THAT_LINE = isInLine(sql`backlog.job_type`, sql`backlog.tenant_id`, sql`backlog.gate`);
 
 export function countJobsAt(gate: Sql, condition: Sql): Sql {
   return sql`(select count(*) from zenith_bus.workflow_jobs where gate = ${gate} and ${condition})`;

@@ -15,7 +15,7 @@ const RECEIVER = platformCaller('the receiver, through confirmUrl');
 
 /** Settles unconfirmed jobs by asking receivers that offer a `confirmUrl`, as a person otherwise would. */
 export class Confirmer extends Poller<Question> {
-  /** The questions that are out. */
+  /** The questions that await an answer. */
   readonly #asking = new Set<Question>();
 
   constructor(
@@ -32,13 +32,13 @@ export class Confirmer extends Poller<Question> {
 
   /**
    * Counts each ask before it is made, so that no two workers make the same one. The tenant with the fewest out goes
-   * first. A job has as many rounds as it has attempts, or a receiver that always fails and always says "not applied"
-   * would be sent to for ever.
+   * first. A job gets at most `max_attempts` generations, or a receiver that always fails and always says
+   * "not applied" would be sent to for ever.
    */
   protected claim(limit: number): Promise<Question[]> {
     const base = milliseconds(this.ledger.settings.retryBaseMs);
-    // A time further off than the wait itself is from before the clock went back.
-    const isDue = sql`so_far.due_at not between now() and clock_timestamp() + 2 ^ so_far.asked * ${base}`;
+    // A due time further off than the whole wait means that the clock went back, and counts as due.
+    const isDue = sql`asks.due_at not between now() and clock_timestamp() + 2 ^ asks.asked * ${base}`;
     return this.ledger.db.query(sql`
       with waiting as (
         select job.id, job.job_type, job.tenant_id,
@@ -47,19 +47,19 @@ export class Confirmer extends Poller<Question> {
           job.generation, job.subscription_id, job.event_seq, job.operation_key
         from zenith_bus.gates gate
         join zenith_bus.workflow_jobs job on job.status = 'dead' and job.gate = gate.key
-        left join zenith_bus.confirmations so_far on (so_far.job_id, so_far.generation) = (job.id, job.generation)
+        left join zenith_bus.confirmations asks on (asks.job_id, asks.generation) = (job.id, job.generation)
         where gate.confirms and gate.enabled and not gate.paused_by_hand
           and job.dead_reason = 'unconfirmed' and job.generation <= gate.max_attempts
-          and coalesce(so_far.asked, 0) < ${MAX_ASKS} and coalesce(${isDue}, job.finished_at not between now() - ${base} and clock_timestamp())
-          -- The receiver would be asked about a key that it has never seen.
+          and coalesce(asks.asked, 0) < ${MAX_ASKS} and coalesce(${isDue}, job.finished_at not between now() - ${base} and clock_timestamp())
+          -- After a restore the job may have a new key, and the receiver's "not applied" would then prove nothing.
           and (job.doubt is distinct from 'other_key' or job.generation > 1)
       ), due as (
         select * from waiting where share <= ${MAX_ASKS_PER_TENANT} order by share, id limit ${limit}
       ), counted as (
-        insert into zenith_bus.confirmations as so_far (job_id, generation, asked, due_at)
+        insert into zenith_bus.confirmations as asks (job_id, generation, asked, due_at)
         select id, generation, 1, now() + 2 * ${base} from due
         on conflict (job_id, generation) do update
-        set asked = so_far.asked + 1, due_at = now() + 2 ^ (so_far.asked + 1) * ${base}
+        set asked = asks.asked + 1, due_at = now() + 2 ^ (asks.asked + 1) * ${base}
         where ${isDue}
         returning job_id
       )
@@ -75,7 +75,7 @@ export class Confirmer extends Poller<Question> {
       this.#asking.delete(question),
     );
     if (applied === undefined) return;
-    // The answer is about the round that we asked about, and only while nobody else has settled it.
+    // The answer applies only to the generation that we asked about, and only if the job is still parked.
     await repairJobs(
       this.ledger,
       RECEIVER,

@@ -38,9 +38,9 @@ export function decide(job: Progress, outcome: Outcome, retryBaseMs: number, isI
   if (outcome.kind === 'skipped') return { ...doubt, status: 'skipped', attemptStatus: 'skipped' };
   if (mustPark({ ...job, ...doubt }) || outcome.isUnsafeToRepeat) return dead('unconfirmed');
   if (isInteractive && !unknown) {
-    const isAnswered = outcome.kind === 'refused' && !outcome.blamesReceiver;
-    if (isAnswered || !job.mayHaveArrived) return { ...doubt, status: 'skipped', attemptStatus: 'failed' };
-    // A person's retry that did not get through leaves the question as it was.
+    const wasRefusedByReceiver = outcome.kind === 'refused' && !outcome.blamesReceiver;
+    if (wasRefusedByReceiver || !job.mayHaveArrived) return { ...doubt, status: 'skipped', attemptStatus: 'failed' };
+    // A retry by hand that was not sent leaves the earlier attempt's outcome unknown.
     if (job.repeat === 'unsafe') return dead('unconfirmed');
   }
   if (outcome.kind === 'released') {
@@ -50,7 +50,7 @@ export function decide(job: Progress, outcome: Outcome, retryBaseMs: number, isI
   if (outcome.kind === 'permanent') return dead('permanent');
   if (job.attempt >= job.maxAttempts) return dead('exhausted');
 
-  // Backing off spares a target that failed. Here only the worker did, and the lease was wait enough.
+  // A back-off protects a target that failed. If only the worker was lost, the job has already waited out its lease.
   const delayMs =
     outcome.errorCode === WORKER_LOST || outcome.retryAtOnce
       ? 0
@@ -58,7 +58,7 @@ export function decide(job: Progress, outcome: Outcome, retryBaseMs: number, isI
   return { ...doubt, status: 'retrying', attemptStatus: 'failed', delayMs };
 }
 
-/** An attempt of this round may have taken effect, and nothing makes a repeat safe. */
+/** An attempt of this generation may have taken effect, and nothing makes a repeat safe. */
 export function mustPark(job: Progress): boolean {
   const keyIsNew = job.doubt === 'other_key' && job.generation === 1;
   return job.unknownThisRound && (job.repeat === 'unsafe' || (job.repeat === 'deduplicated' && keyIsNew));

@@ -1,11 +1,11 @@
--- Makes jobs. With a worker's offer, those that a claim would start at once are born running.
+-- Inserts jobs. Given a worker's offer, it inserts as running those that a claim would start at once.
 
 create type new_job as (
   "jobType" text, gate text collate "C", "tenantId" text, "eventSeq" bigint, "idempotencyKey" text,
   "subscriptionId" bigint, "orderKey" text collate "C", payload json, "delayMs" integer, "keySource" text, doubt text
 );
 
--- A hash in the shape of a random UUID, which is what receivers have always been given.
+-- An operation key. It is a hash in the form of a version 4 UUID, since receivers may validate that form.
 create function derived_key(source text) returns uuid
 language sql stable as $$
   select left(overlay(overlay(encode(sha256(convert_to(source, 'UTF8')), 'hex') placing '4' from 13) placing '8' from 17), 32)::uuid
@@ -19,37 +19,39 @@ declare
   asked_at timestamptz := clock_timestamp();
   lease_end timestamptz;
   installation_id text := (select id from installation);
-  lines job_line[];
+  backlogs job_backlog[];
   batched_keys text[];
   admission record;
   rules jsonb;
   granted jsonb;
-  turns bigint[];
+  ranks bigint[];
   started json[];
 begin
-  -- Nothing may wait ahead. Where the gate takes turns, for a trial or a rate limit, a claim decides whose turn it is.
-  select array_agg(("jobType", "tenantId", key, count, null)::job_line), coalesce(array_agg(key) filter (where batched), '{}')
-  into lines, batched_keys
+  -- A new job may start only if no due job is ahead of it in its backlog.
+  -- At a paused or rate-limited gate none starts here, because only a claim shares those few starts fairly.
+  select array_agg(("jobType", "tenantId", key, count, null)::job_backlog), coalesce(array_agg(key) filter (where batched), '{}')
+  into backlogs, batched_keys
   from (
     select gate, "tenantId" collate "C", "jobType" collate "C", count(*) from unnest(batch) where offer is not null
     group by 1, 2, 3 limit (offer -> 'slots')::integer
   ) jobs, lateral (select * from gates where key = jobs.gate limit 1) own
   where offer -> 'queues' ? queue and not paused_by_hand and paused_until is null
     and (parent is null or (select rate_max is null and paused_until is null from gates where key = own.parent))
-    -- The newest, since the oldest is behind dead index entries.
+    -- `max` reads the index from its end. `exists` would first walk the dead entries at its start.
     and (select max(run_at) from workflow_jobs
       where status in ('pending', 'retrying') and not held and job_type collate "C" = "jobType"
         and tenant_id collate "C" = "tenantId" and gate = key and run_at <= asked_at) is null;
 
-  if lines is not null then
-    admission := admit(lines, offer);
+  if backlogs is not null then
+    admission := admit(backlogs, offer);
     rules := admission.rules;
     granted := (select jsonb_object_agg(gate || chr(30) || tenant_id, jobs) from unnest(admission.granted));
   end if;
 
-  -- A job's turn is its place among those of its line that have no earlier job to wait for.
+  -- Number each backlog's jobs that could start: those with no delay, and no unfinished job ahead on their order key.
+  -- The insert starts a job if its number is within what its backlog was granted.
   if granted is not null then
-    turns := array(
+    ranks := array(
       select case when ready then row_number() over (partition by gate, "tenantId" collate "C", ready order by ordinality) end
       from (
         select ordinality, gate, "tenantId", coalesce("delayMs", 0) = 0 and ("orderKey" is null or (
@@ -77,10 +79,10 @@ begin
            case when runs then rules -> gate ->> 0 end
     -- `offset 0` has `runs` worked out once, and not for each column.
     from (
-      select *, turns[ordinality] <= (granted -> (gate || chr(30) || "tenantId"))::bigint is true as runs
+      select *, ranks[ordinality] <= (granted -> (gate || chr(30) || "tenantId"))::bigint is true as runs
       from unnest(batch) with ordinality offset 0) given
     on conflict on constraint workflow_jobs_idempotency do nothing
-    returning id, case when status = 'running' then job_cells(job) end as cells
+    returning id, case when status = 'running' then job_as_array(job) end as cells
   )
   select coalesce(array_agg(id), '{}'), array_agg(cells) filter (where cells is not null) into made, started
   from inserted;
@@ -90,6 +92,7 @@ begin
   end if;
 end $$;
 
+-- The same for a JSON array, with no offer.
 create function enqueue_json(batch json) returns bigint[]
 language plpgsql set plans as $$
 begin
@@ -107,7 +110,7 @@ begin
     set status = 'running', attempt = 1, attempt_count = 1, execution_id = nextval('attempts_id_seq'),
       lease_token = token, lease_until = clock_timestamp() + lease_ms * interval '1 millisecond',
       started_at = now(), queue_wait_ms = 0
-    where id = job_id returning job_cells(job) as cells, gate
+    where id = job_id returning job_as_array(job) as cells, gate
   )
   select claim_reply(array[cells], jsonb_build_object(key, jsonb_build_array(parent, max_attempts, repeat)), false, false, null)
   into claim from started join gates on key = gate;

@@ -30,3 +30,27 @@ export async function enqueueJobs(tx: Writable, jobs: NewJob[]): Promise<number[
   if (ids.length > 0) for (const jobType of unique(jobs.map((job) => job.jobType))) tx.signal(jobType);
   return ids;
 }
+
+/** What an operation key is derived from. */
+export interface EventIdentity {
+  tenantId: string;
+  eventId: string;
+  /** Set if the event may have been delivered before a restore: see migrations/015_restores.sql. */
+  sameKeysBefore: Date | null;
+}
+
+/**
+ * For an event's first write to a target: gives its job an operation key that a restore does not change.
+ * `target` must tell this write from every other that the event could cause, and so cannot be a position, or an id
+ * that might be reused. If a person made the target, `targetCreatedAt` is that time in milliseconds.
+ */
+export function firstSend(
+  event: EventIdentity,
+  target: string,
+  targetCreatedAt = 0,
+): Pick<NewJob, 'keySource' | 'doubt'> {
+  const { tenantId, eventId, sameKeysBefore } = event;
+  const keySource = `${tenantId.length} ${tenantId}${eventId} ${target} ${targetCreatedAt}`;
+  if (!sameKeysBefore) return { keySource };
+  return { keySource, doubt: targetCreatedAt < sameKeysBefore.getTime() ? 'same_key' : 'other_key' };
+}

@@ -1,14 +1,13 @@
 // Gates hold jobs back: see migrations/002_jobs.sql for their columns and gates.sql for their effect.
 
 import type { Queryable } from '../db/database.ts';
-import type { Sql } from '../db/sql.ts';
-import { assignments, sql, values } from '../db/sql.ts';
+import { assignments, type Sql, sql, values } from '../db/sql.ts';
 import type { Repeat } from './job.ts';
 
 export interface Gate {
   key: string;
   name?: string;
-  /** Whose workers claim its jobs: a job type's name, unless the type has `queues`. A mere parent has none. */
+  /** Decides which workers claim its jobs: the job type's name, unless the type has `queues`. A parent gate has none. */
   queue?: string;
   parent?: string | null;
   enabled?: boolean;

@@ -32,22 +32,26 @@ export interface Job {
 export interface ClaimedJob extends Job {
   leaseToken: string;
   operationKey: string;
+  /** 1, plus the number of times that it was retried by hand. */
   generation: number;
+  /** The number of this attempt within its generation. */
   attempt: number;
-  /** Of all generations, with those that were given back. */
+  /** The attempts of all generations, including released ones. */
   attemptCount: number;
   /** How many of its steps earlier attempts have committed. */
   step: number;
   /** It has an order key, so later jobs may be waiting for it. */
   isOrdered: boolean;
+  /** Some attempt had an unknown outcome. */
   mayHaveArrived: boolean;
+  /** Some attempt of this generation had an unknown outcome. */
   unknownThisRound: boolean;
   /** Its worker was lost in an earlier attempt, and it may be the cause. */
   isSuspect: boolean;
   doubt: Doubt | null;
   maxAttempts: number;
   repeat: Repeat;
-  /** As of the claim. What was cached under this version is good for this attempt: see base/cache.ts. */
+  /** The cache version at the claim. Values cached under it are valid for this attempt: see base/cache.ts. */
   cacheVersion: string;
 }
 
@@ -61,7 +65,7 @@ export interface SettledJob {
   outcome?: Outcome;
 }
 
-/** About a job whose outcome is unknown. */
+/** What the bus asks a receiver about a job whose outcome is unknown. */
 export interface Question
   extends Pick<ClaimedJob, 'id' | 'jobType' | 'tenantId' | 'subscriptionId' | 'generation' | 'operationKey'> {
   eventId: string;

@@ -3,7 +3,7 @@ import { type Database, one, type Queryable, type Writable } from '../db/databas
 import { fn } from '../db/functions.ts';
 import { joinJson, milliseconds, type Sql, sql, toJson } from '../db/sql.ts';
 import { failure, LeaseLost, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
-import type { Claim, Offer } from './claim.ts';
+import type { Claim, SlotOffer } from './claim.ts';
 import { type Decision, decide, WORKER_LOST } from './decide.ts';
 import type { ClaimedJob, JobStatus, JobType, SettledJob } from './job.ts';
 
@@ -20,7 +20,7 @@ export interface AttemptResult {
 }
 
 export interface Settlement {
-  /** The results that counted. */
+  /** The results that changed their jobs. One whose lease was lost is left out. */
   settled: SettledJob[];
   claim: Claim | null;
 }
@@ -62,7 +62,7 @@ export class Ledger {
   }
 
   /** Records results and, with an offer, claims the next jobs in the same commit. */
-  settle(results: AttemptResult[], offer?: Offer): Promise<Settlement> {
+  settle(results: AttemptResult[], offer?: SlotOffer): Promise<Settlement> {
     if (!results.some(({ job }) => this.types.get(job.jobType)?.onSettled)) {
       return this.settleWithin(this.db, results, offer);
     }
@@ -73,13 +73,13 @@ export class Ledger {
     });
   }
 
-  async settleWithin(tx: Writable, given: AttemptResult[], offer?: Offer): Promise<Settlement> {
+  async settleWithin(tx: Writable, given: AttemptResult[], offer?: SlotOffer): Promise<Settlement> {
     // In the order in which a repair locks jobs, so that the two do not deadlock.
     const results = withoutSuperseded(given).toSorted((a, b) => a.job.id - b.job.id);
     const decisions = results.map(({ job, outcome }) =>
       decide(job, outcome, this.settings.retryBaseMs, this.types.get(job.jobType)?.isInteractive),
     );
-    const batch = results.map((result, index) => rowOf(result, decisions[index] as Decision));
+    const batch = results.map((result, index) => toResultRow(result, decisions[index] as Decision));
     const headers = joinJson(
       results.map(({ outcome }) => (outcome.requestHeaders ? JSON.stringify(outcome.requestHeaders) : '')),
     );
@@ -149,7 +149,7 @@ export class Ledger {
     return new Map(rows.map(({ position, status }) => [jobs[position - 1] as ClaimedJob, status]));
   }
 
-  /** Notes that a suspect is about to run, so that a crash now is held against it. */
+  /** Records that a job is about to run alone, so that a crash during that run spends one of its attempts. */
   async markAlone({ id, leaseToken }: ClaimedJob): Promise<void> {
     await this.db.query(
       sql`update zenith_bus.workflow_jobs set crash = 'alone' where id = ${id} and lease_token = ${leaseToken}`,
@@ -163,9 +163,9 @@ export class Ledger {
       where job.status = 'running' and job.lease_until < now() and job.job_type = any (${[...this.types.keys()]})
       limit ${EXPIRY_BATCH}`);
     return jobs.map((job) => {
-      const isExcused = this.types.get(job.jobType)?.isolatesCrashes && job.crash !== 'alone';
-      const why = 'The worker was lost before it recorded a result';
-      return { job, outcome: failure(isExcused ? 'released' : 'unknown', WORKER_LOST, why), leaseExpired: true };
+      const keepsAttempt = this.types.get(job.jobType)?.isolatesCrashes && job.crash !== 'alone';
+      const message = 'The worker was lost before it recorded a result';
+      return { job, outcome: failure(keepsAttempt ? 'released' : 'unknown', WORKER_LOST, message), leaseExpired: true };
     });
   }
 
@@ -175,13 +175,13 @@ export class Ledger {
       select ${LEASED_JOB} from zenith_bus.workflow_jobs job ${WITH_RULES}
       where (job.status = 'running' or job.status = 'dead') and job.lease_token = any (${tokens})`);
     return jobs.map((job) => {
-      // If the lease has expired meanwhile, the doubt that this raised is now lifted.
-      const wasBornInDoubt = job.doubt !== null && job.generation === 1;
-      const lifted = {
-        mayHaveArrived: wasBornInDoubt || job.generation > 1 || job.attempt > 1,
-        unknownThisRound: wasBornInDoubt,
+      // If its lease expired meanwhile, the job was marked as maybe sent. We know that it was not, so undo that.
+      const isFromRestore = job.doubt !== null && job.generation === 1;
+      const beforeExpiry = {
+        mayHaveArrived: isFromRestore || job.generation > 1 || job.attempt > 1,
+        unknownThisRound: isFromRestore,
       };
-      return { job: job.status === 'running' ? job : { ...job, ...lifted }, outcome: leaseInDoubt() };
+      return { job: job.status === 'running' ? job : { ...job, ...beforeExpiry }, outcome: leaseInDoubt() };
     });
   }
 }
@@ -193,8 +193,8 @@ function withoutSuperseded(results: AttemptResult[]): AttemptResult[] {
   return results.filter(({ job, leaseExpired }) => !(leaseExpired && real.has(job.leaseToken + job.id)));
 }
 
-/** A `job_result` of settle.sql. What is false is left out, since the database pays for each field. */
-function rowOf({ job, outcome, durationMs, leaseExpired }: AttemptResult, decision: Decision): object {
+/** A `job_result` of settle.sql. False fields are left out, because parsing each one costs the database time. */
+function toResultRow({ job, outcome, durationMs, leaseExpired }: AttemptResult, decision: Decision): object {
   return {
     id: job.id,
     leaseToken: job.leaseToken,

@@ -45,6 +45,7 @@ end $$;
 create function release_order(ids bigint[]) returns boolean
 language plpgsql set plans as $$
 begin
+  -- Usually no job is held, which one index look-up shows.
   if not exists (select from workflow_jobs where held) then
     return false;
   end if;
@@ -59,12 +60,13 @@ begin
       select id from workflow_jobs
       where held and gate = changed.gate and order_key between changed.order_key and changed.order_key
         and (changed.ended or step < changed.step)
+      -- A batched gate runs many jobs of one key together. `between` is there for the reason in `blocked_jobs`.
       order by order_key, id limit (select case when batched then 200 else 1 end from gates where key = changed.gate)
     ) next));
   return found;
 end $$;
 
--- Of these claims, the positions from 1 of those that still hold their jobs and wait for no job but each other.
+-- The positions, from 1, of the claims that still hold their jobs, and whose jobs wait for none outside this list.
 create function ready_jobs(ids bigint[], tokens uuid[]) returns bigint[]
 language plpgsql set plans stable as $$
 declare

@@ -5,12 +5,12 @@ import { VERSION } from '../base/version.ts';
 import { milliseconds, sql } from '../db/sql.ts';
 import type { Ledger } from './ledger.ts';
 
-/** From a process's name. Undefined for an earlier release, which did not say. */
+/** The release in a process's name. Undefined for 0.1.0, which did not put it there. */
 export function releaseOf(name: string): string | undefined {
   return name.split(' v')[1];
 }
 
-/** Keeps this process on the list of those that are running. One that dies lapses from it after a lease. */
+/** Keeps this process on the list of those that are running. A dead process drops off it after one lease. */
 export class Presence {
   readonly #id = crypto.randomUUID();
   readonly #loop: Loop;

@@ -33,7 +33,7 @@ export interface LockedJob extends Job, JobState {
 }
 
 export interface Repair {
-  /** Why a job in this state cannot have it. */
+  /** Why a job in this state cannot be repaired this way, if it cannot. */
   refusal(job: JobState): Refusal | undefined;
   /** It also takes a skipped job, if the job's type can reopen that. */
   reopens?: boolean;
@@ -46,7 +46,7 @@ export interface Pace {
   gapMs: number;
 }
 
-/** A new round. A job that arrived after its cancel gets one only with `evenIfArrived`. */
+/** Starts a new generation. A job that arrived after its cancel gets one only with `evenIfArrived`. */
 export function retry(pace: Pace = { firstMs: 0, gapMs: 0 }, evenIfArrived = false): Repair {
   return {
     reopens: true,
@@ -93,7 +93,7 @@ export const sendNow: Repair = {
 
 export const cancel: Repair = {
   refusal({ status, isInteractive }) {
-    // Its cancellation would invite the person to press again, while the first press may yet take effect.
+    // Otherwise the user would press the button again, while the first decision may yet take effect.
     if (status === 'running' && isInteractive) return status;
     return status === 'success' || status === 'skipped' || status === 'cancelled' ? status : undefined;
   },
@@ -134,14 +134,14 @@ async function endJobs(ledger: Ledger, tx: Writable, jobs: Job[], status: JobSta
   );
 }
 
-interface Ending {
+interface AttemptEnding {
   status: 'failed' | 'cancelled';
   errorCode: string;
   errorMessage: string;
 }
 
 /** Writes the attempts of the running jobs that meet a condition, for a caller that is about to end those jobs. */
-export async function endRunningAttempts(tx: Queryable, condition: Sql, ending: Ending): Promise<void> {
+export async function endRunningAttempts(tx: Queryable, condition: Sql, ending: AttemptEnding): Promise<void> {
   await tx.query(sql`
     insert into zenith_bus.attempts (
       id, job_id, subscription_id, generation, attempt, started_at, queue_wait_ms, parent_gate,
@@ -171,13 +171,13 @@ export interface RepairResult {
   refusals: Refusal[];
 }
 
-/** Applies a repair to each job that allows it. `objection` can refuse a job for a reason of the caller's own. */
+/** Applies a repair to each job that allows it. `extraCheck` can refuse a job for a reason of the caller's own. */
 export function repairJobs(
   ledger: Ledger,
   caller: Caller,
   ids: number[],
   repair: Repair,
-  objection?: (job: LockedJob) => Refusal | undefined,
+  extraCheck?: (job: LockedJob) => Refusal | undefined,
 ): Promise<RepairResult> {
   const transact = (): Promise<RepairResult> =>
     ledger.db.transaction(async (tx) => {
@@ -188,7 +188,7 @@ export function repairJobs(
         const type = ledger.types.get(job.jobType);
         const reopen = repair.reopens && job.status === 'skipped' && type?.reopen;
         const refusal =
-          objection?.(job) ??
+          extraCheck?.(job) ??
           (reopen ? await reopen(tx, job) : repair.refusal({ ...job, isInteractive: type?.isInteractive }));
         if (refusal) refusals.push(refusal);
         else repaired.push(job);

@@ -74,7 +74,7 @@ export function jobRoutes(ledger: Ledger): Route[] {
     ...repairRoutes(
       ledger,
       'retry',
-      'Start a new round of a dead or cancelled job',
+      'Send a dead or cancelled job again, with new attempts',
       z.strictObject({}),
       (_, isSingle) => retry(undefined, isSingle),
     ),

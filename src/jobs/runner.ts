@@ -2,14 +2,12 @@ import { setImmediate as nextLoopPass, setTimeout as sleep } from 'node:timers/p
 import { Batcher } from '../base/batcher.ts';
 import { steadyNow } from '../base/clock.ts';
 import { groupBy } from '../base/collections.ts';
-import { messageOf } from '../base/errors.ts';
-import type { Log } from '../base/log.ts';
+import { errorFields, type Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { DatabaseUnavailable } from '../db/errors.ts';
 import type { Outcome } from '../outbound/outcome.ts';
 import { Attempts, blamesJob } from './attempt.ts';
-import type { Bookmarks } from './claim.ts';
-import { type Claim, jobsOf, type Offer } from './claim.ts';
+import { type Bookmarks, type Claim, jobsOf, type SlotOffer } from './claim.ts';
 import type { ClaimedJob, JobType, Pool, RunJob } from './job.ts';
 import type { AttemptResult, Ledger } from './ledger.ts';
 
@@ -24,13 +22,13 @@ export interface PoolRules {
 }
 
 /** A statement that may start jobs in the slots that it is offered. */
-export type Starting<Reply> = (offer: Offer | undefined) => Promise<Reply & { claim: Claim | null }>;
+export type StartingStatement<Reply> = (offer: SlotOffer | undefined) => Promise<Reply & { claim: Claim | null }>;
 
 /** The one hook around each attempt, for statistics and traces. It calls `attempt` once, and neither rejects. */
 export type AroundJob = (job: ClaimedJob, attempt: () => Promise<AttemptResult>) => Promise<AttemptResult>;
 
 export interface StartedJob {
-  /** Of its first attempt, once that is recorded. It never rejects. */
+  /** The outcome of its first attempt, once that is recorded. It never rejects. */
   outcome: Promise<Outcome>;
 }
 
@@ -45,8 +43,11 @@ const TRUSTED_PART_OF_LEASE = 0.5;
 const CONTENDED_RETRY_MS = 5;
 const CLAIM_WAIT_MS = 25;
 const RECORD_RETRY_MS = 250;
-const TRIES_PER_FAULT = 5;
-/** A success that nothing waits for shares a later turn. A crash in that time parks its job, as one in mid-send does. */
+const MAX_RECORD_FAILURES = 5;
+/**
+ * If nothing waits for a success, it is recorded up to this much later, together with others.
+ * A crash in that time parks its job, as a crash in mid-send does.
+ */
 const LINGER_MS = 25;
 const MAX_RESULTS = 500;
 
@@ -56,19 +57,19 @@ export class Runner {
   readonly #leases = new Map<ClaimedJob, Lease>();
   /** Tokens of offers whose reply was lost, each with the time until which its statement might still commit. */
   readonly #lostOffers = new Map<string, number>();
-  /** Each turn records the results that are ready and claims what is next. `undefined` only asks for a turn. */
-  readonly #turns: Batcher<AttemptResult | undefined, void>;
+  /** Each batch records the results that are ready and claims the next jobs. An `undefined` item only asks for a claim. */
+  readonly #results: Batcher<AttemptResult | undefined, void>;
   readonly #polling: Loop;
   readonly #attempts: Attempts;
-  #state: 'idle' | 'working' | 'stopping' | 'givenUp' = 'idle';
+  #state: 'idle' | 'working' | 'stopping' | 'abandoned' = 'idle';
   #offered = 0;
   #mayBeWaiting = true;
-  /** The turn in flight, if it claims. */
+  /** The batch in flight, if it claims jobs. */
   #claiming: Promise<unknown> | undefined;
   #bookmarks: Bookmarks = { heads: null, lastGates: null, shortlists: null };
   #headsExpireAt = 0;
-  /** A reply has been lost since the last look for jobs that it started. */
-  #inDoubt = false;
+  /** A reply was lost, and the jobs that its statement may have started have not been looked for yet. */
+  #hasLostReply = false;
 
   constructor(
     private readonly ledger: Ledger,
@@ -78,11 +79,11 @@ export class Runner {
   ) {
     this.#attempts = new Attempts(ledger, log);
     this.#polling = new Loop(`Claiming (${rules.pool})`, rules.pollMs, log, () => this.#poll());
-    const turn = async (results: (AttemptResult | undefined)[]): Promise<undefined[]> => {
-      await this.#turn(results.filter((result) => result !== undefined));
+    const settleBatch = async (results: (AttemptResult | undefined)[]): Promise<undefined[]> => {
+      await this.#settleAndClaim(results.filter((result) => result !== undefined));
       return results.map(() => undefined);
     };
-    this.#turns = new Batcher(turn, { blamesItem: blamesJob, maxWeight: MAX_RESULTS });
+    this.#results = new Batcher(settleBatch, { blamesItem: blamesJob, maxWeight: MAX_RESULTS });
   }
 
   get types(): JobType[] {
@@ -109,7 +110,7 @@ export class Runner {
 
   /** Takes no more work, and resolves when what is in flight has been recorded. */
   async stop(): Promise<void> {
-    if (this.#state !== 'givenUp') this.#state = 'stopping';
+    if (this.#state !== 'abandoned') this.#state = 'stopping';
     await this.#polling.stop();
     while (this.#leases.size + this.#offered > 0) await sleep(CONTENDED_RETRY_MS);
     await this.#releaseLostOffers().catch(() => {});
@@ -117,7 +118,7 @@ export class Runner {
 
   /** Stops waiting for a database that does not come back. */
   giveUp(): void {
-    this.#state = 'givenUp';
+    this.#state = 'abandoned';
   }
 
   async renewLeases(): Promise<void> {
@@ -133,9 +134,9 @@ export class Runner {
   }
 
   /** Runs a statement that makes up to `count` jobs, and offers it the free slots. */
-  async makeJobs<Reply>(count: number, statement: Starting<Reply>): ReturnType<Starting<Reply>> {
-    // A claim holds the free slots and its gates. Jobs made beside it would be born pending and need the next claim,
-    // and so on for as long as the load lasts.
+  async makeJobs<Reply>(count: number, statement: StartingStatement<Reply>): ReturnType<StartingStatement<Reply>> {
+    // Wait briefly for a claim in flight, which holds the free slots and its gates. Jobs inserted meanwhile would be
+    // pending and need another claim, which would do the same to the next jobs.
     if (this.#claiming) await Promise.race([this.#claiming, sleep(CLAIM_WAIT_MS)]);
     return this.#offer(count, statement);
   }
@@ -149,14 +150,14 @@ export class Runner {
     this.#offered += 1;
     const claim = await start(token)
       .catch((error) => {
-        this.#noteLostOffer(token, error);
+        this.#rememberLostOffer(token, error);
         throw error;
       })
       .finally(() => {
         this.#offered -= 1;
       });
     const job = jobsOf(claim, token)[0] as ClaimedJob;
-    return { outcome: this.#work({ job, confirmedAt: askedAt }, this.#attempts.prepare(job.jobType, [job])) };
+    return { outcome: this.#runJob({ job, confirmedAt: askedAt }, this.#attempts.prepare(job.jobType, [job])) };
   }
 
   /**
@@ -165,14 +166,14 @@ export class Runner {
    */
   async #offer<Reply>(
     wanted: number,
-    statement: Starting<Reply>,
+    statement: StartingStatement<Reply>,
     ending: ClaimedJob[] = [],
-  ): ReturnType<Starting<Reply>> {
+  ): ReturnType<StartingStatement<Reply>> {
     const { leaseMs } = this.ledger.settings;
     const freed = ending.filter((job) => this.#leases.has(job)).length;
     const free = this.rules.slots - this.#leases.size - this.#offered + freed;
     const slots = Math.min(wanted, free);
-    if (slots <= 0 || this.#state !== 'working' || this.#inDoubt) return statement(undefined);
+    if (slots <= 0 || this.#state !== 'working' || this.#hasLostReply) return statement(undefined);
 
     const {
       types,
@@ -180,35 +181,45 @@ export class Runner {
     } = this;
     const jobTypes = types.map((type) => type.name);
     const queues = types.flatMap((type) => type.queues?.() ?? [type.name]);
-    const held = this.#heldWithout(ending);
+    const slotsByTenant = this.#countSlotsByTenant(ending);
     const [token, askedAt, setAside] = [crypto.randomUUID(), steadyNow(), Math.max(slots - freed, 0)];
     // The slots of `ending` are ours until the reply, so only the others must be kept from other offers.
     this.#offered += setAside;
     try {
-      const reply = await statement({ jobTypes, queues, token, leaseMs, slots, free, reserve, tenantReserve, held });
+      const reply = await statement({
+        jobTypes,
+        queues,
+        token,
+        leaseMs,
+        slots,
+        free,
+        reserve,
+        tenantReserve,
+        slotsByTenant,
+      });
       for (const job of ending) this.#leases.delete(job);
       if (reply.claim) this.#startJobs(jobsOf(reply.claim, token), askedAt);
       return reply;
     } catch (error) {
-      this.#noteLostOffer(token, error);
+      this.#rememberLostOffer(token, error);
       throw error;
     } finally {
       this.#offered -= setAside;
     }
   }
 
-  #noteLostOffer(token: string, error: unknown): void {
+  #rememberLostOffer(token: string, error: unknown): void {
     if (!(error instanceof DatabaseUnavailable)) return;
     this.#lostOffers.set(token, steadyNow() + this.ledger.settings.leaseMs);
-    this.#inDoubt = true;
+    this.#hasLostReply = true;
   }
 
-  #heldWithout(ending: ClaimedJob[]): Offer['held'] {
+  #countSlotsByTenant(ending: ClaimedJob[]): SlotOffer['slotsByTenant'] {
     // Without a prototype, since a tenant may be called "constructor".
-    const held: Offer['held'] = Object.create(null);
-    for (const { tenantId } of this.#leases.keys()) held[tenantId] = (held[tenantId] ?? 0) + 1;
-    for (const job of ending) if (this.#leases.has(job)) held[job.tenantId] = (held[job.tenantId] ?? 1) - 1;
-    return held;
+    const counts: SlotOffer['slotsByTenant'] = Object.create(null);
+    for (const { tenantId } of this.#leases.keys()) counts[tenantId] = (counts[tenantId] ?? 0) + 1;
+    for (const job of ending) if (this.#leases.has(job)) counts[job.tenantId] = (counts[job.tenantId] ?? 1) - 1;
+    return counts;
   }
 
   /** Ends an attempt whose worker was lost. */
@@ -222,19 +233,19 @@ export class Runner {
       if (this.#mayBeWaiting) this.#polling.wake();
       return;
     }
-    for (let faults = 0; ; await sleep(RECORD_RETRY_MS)) {
+    for (let failures = 0; ; await sleep(RECORD_RETRY_MS)) {
       try {
-        return await this.#turns.add(result, this.#isAwaited(result) ? 0 : LINGER_MS);
+        return await this.#results.add(result, this.#mustRecordAtOnce(result) ? 0 : LINGER_MS);
       } catch (error) {
-        if (blamesJob(error)) faults += 1;
-        if (faults < TRIES_PER_FAULT && this.#state !== 'givenUp') continue;
-        const fields = { jobId: result.job.id, outcome: result.outcome.kind, error: messageOf(error) };
+        if (blamesJob(error)) failures += 1;
+        if (failures < MAX_RECORD_FAILURES && this.#state !== 'abandoned') continue;
+        const fields = { jobId: result.job.id, outcome: result.outcome.kind, ...errorFields(error) };
         return this.log.error(fields, 'Could not record the result of a job');
       }
     }
   }
 
-  #isAwaited({ job, outcome }: AttemptResult): boolean {
+  #mustRecordAtOnce({ job, outcome }: AttemptResult): boolean {
     const hasFollowUp = this.ledger.types.get(job.jobType)?.onSettled !== undefined;
     return this.#mayBeWaiting || outcome.kind !== 'delivered' || job.isOrdered || hasFollowUp;
   }
@@ -242,7 +253,7 @@ export class Runner {
   async #poll(): Promise<void> {
     await this.#releaseLostOffers();
     this.#mayBeWaiting = true;
-    await this.#turns.add(undefined);
+    await this.#results.add(undefined);
   }
 
   async #releaseLostOffers(): Promise<void> {
@@ -251,11 +262,11 @@ export class Runner {
     const unstarted = await this.ledger.unstartedAttempts(offers.map(([token]) => token));
     if (unstarted.length > 0) await this.ledger.settle(unstarted);
     for (const [token, until] of offers) if (until < askedAt) this.#lostOffers.delete(token);
-    this.#inDoubt = false;
+    this.#hasLostReply = false;
   }
 
-  async #turn(results: AttemptResult[]): Promise<void> {
-    const settle: Starting<object> = async (offer) => {
+  async #settleAndClaim(results: AttemptResult[]): Promise<void> {
+    const settle: StartingStatement<object> = async (offer) => {
       // Cleared first, so that a signal which comes during the statement is not lost.
       if (offer) this.#mayBeWaiting = false;
       if (!offer && results.length === 0) return { claim: null };
@@ -263,21 +274,21 @@ export class Runner {
     };
     const ending = results.map(({ job }) => job);
     const wanted = this.#mayBeWaiting ? this.rules.slots : 0;
-    const turn = this.#offer(wanted, settle, ending).finally(() => {
+    const settling = this.#offer(wanted, settle, ending).finally(() => {
       this.#claiming = undefined;
     });
-    if (wanted > 0) this.#claiming = turn.catch(() => {});
-    const { claim } = await turn;
+    if (wanted > 0) this.#claiming = settling.catch(() => {});
+    const { claim } = await settling;
     if (claim) this.#bookmarks = claim.bookmarks;
     if (claim?.waiting) {
       this.#mayBeWaiting = true;
-      // Results that came during the statement did not know that jobs wait for their slots.
-      this.#turns.hurry();
+      // Results that came during the statement are lingering, but other jobs now wait for their slots.
+      this.#results.flush();
     }
     if (claim?.contended) setTimeout(() => this.wake(), CONTENDED_RETRY_MS).unref();
   }
 
-  /** Most are forgotten once in each poll interval, since a job may become due where they say not to look. */
+  /** Most bookmarks are dropped once in each poll interval, since a job may become due where they say not to look. */
   #recentBookmarks(): Bookmarks {
     if (performance.now() < this.#headsExpireAt) return this.#bookmarks;
     this.#headsExpireAt = performance.now() + this.rules.pollMs;
@@ -286,13 +297,13 @@ export class Runner {
 
   #startJobs(jobs: ClaimedJob[], confirmedAt: number): void {
     for (const [jobType, batch] of groupBy(jobs, (job) => job.jobType)) {
-      // After the next turn has gone to the database, so that it works while we do.
+      // Let the next statement go out first, so that the database works while these jobs are prepared.
       const prepared = nextLoopPass().then(() => this.#attempts.prepare(jobType, batch));
-      for (const job of batch) void this.#work({ job, confirmedAt }, prepared);
+      for (const job of batch) void this.#runJob({ job, confirmedAt }, prepared);
     }
   }
 
-  async #work(lease: Lease, prepared: Promise<RunJob>): Promise<Outcome> {
+  async #runJob(lease: Lease, prepared: Promise<RunJob>): Promise<Outcome> {
     const { job } = lease;
     this.#leases.set(job, lease);
     const result = await this.around(job, () => this.#attempt(lease, prepared));

@@ -34,11 +34,11 @@ begin
         finished_at = case when job.status = 'cancelled' then finished_at
                            when result.status not in ('pending', 'retrying') then now() end,
         run_at = coalesce(now() + "delayMs" * interval '1 millisecond', run_at), held = false,
-      scheduled_at = case when "delayMs" is null then scheduled_at else now() end,
-      crash = case when "leaseExpired" or crash is not null then 'suspect' end,
+        scheduled_at = case when "delayMs" is null then scheduled_at else now() end,
+        crash = case when "leaseExpired" or crash is not null then 'suspect' end,
         -- After an expiry the token stays, so that the worker's late result is still recognised.
         lease_token = case when "leaseExpired" then lease_token end, lease_until = null,
-        -- Expiry or a cancel has ended the attempt already. That record stays, and the late result gets its own.
+        -- If expiry or a cancel has ended the attempt already, that row stays, and the late result gets a new one.
         execution_id = case when job.status = 'running' then execution_id else nextval('attempts_id_seq') end,
         attempt_count = attempt_count + (job.status <> 'running')::integer,
         started_at = case when job.status = 'running' then started_at else now() end,
@@ -50,7 +50,7 @@ begin
     returning result.*, job.status = 'cancelled' as cancelled, execution_id, subscription_id, attempt, started_at,
               queue_wait_ms, gate, parent_gate, order_key is not null as is_ordered
   ), recorded as (
-    -- The column of the headers has the name of the function that gave it.
+    -- `string_to_table` is the column of request headers, which is named after the function that made it.
     insert into attempts (
       id, job_id, subscription_id, generation, attempt, started_at, queue_wait_ms, parent_gate, status, duration_ms,
       request_url, request_headers, response_status, response_body, error_code, error_message)
@@ -61,16 +61,17 @@ begin
   )
   select coalesce(array_agg(ordinality), '{}'), array_agg(id) filter (where is_ordered), array_agg(gate),
          array_agg(case when "sparesParent" is not true then parent_gate end),
-    array_agg("blamesReceiver"), 
-    -- Dispatch has no target to fail, and its gate is too busy to write.
-    array_agg(case when "attemptStatus" <> 'skipped' and gate <> 'event_dispatch'
-      and (status <> 'skipped' or "blamesReceiver") then status = 'success' end)
+         array_agg("blamesReceiver"),
+         -- Dispatch has no target whose health to record, and a write would lock the gate that every publish needs.
+         array_agg(case when "attemptStatus" <> 'skipped' and gate <> 'event_dispatch'
+           and (status <> 'skipped' or "blamesReceiver") then status = 'success' end)
   into counted, ordered, gate_keys, parent_keys, blamed, succeeded
   from changed where not cancelled;
 
   if ordered is not null then
     freed := release_order(ordered);
   end if;
+  -- That is, if any value is not null.
   if true = any (blamed || succeeded) or false = any (blamed || succeeded) then
     perform update_breakers(gate_keys || parent_keys, blamed || blamed, succeeded || succeeded);
   end if;

@@ -30,7 +30,7 @@ const workerView = z.object({
 
 export const runtimeStatus = z.object({
   liveWorkers: z.int(),
-  /** Empty for a tenant, as `databaseBytes` is null: the machines are the platform's business. */
+  /** Only the platform sees the machines. A tenant gets an empty list here, and null in `databaseBytes`. */
   workers: z.array(workerView),
   slotsInUse: z.int(),
   backlog: z.int(),

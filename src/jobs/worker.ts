@@ -6,18 +6,18 @@ import { POLL_MS, type Signals } from '../db/signals.ts';
 import { clockWatch } from './clock-watch.ts';
 import type { JobType, Pool } from './job.ts';
 import type { Ledger } from './ledger.ts';
-import { type AroundJob, type PoolRules, Runner, type StartedJob, type Starting } from './runner.ts';
+import { type AroundJob, type PoolRules, Runner, type StartedJob, type StartingStatement } from './runner.ts';
 
-/** Many, since they share their statements. What they hold in memory is bounded in bytes, by dispatch itself. */
+/** Dispatch jobs run in batches, so they need many slots. A budget of bytes bounds their memory. */
 const DISPATCH_SLOTS = 1_000;
-/** Past the longest deadline of a send, only an absent database can keep a stop waiting. */
-const STOP_PATIENCE_MS = 90_000;
+/** Longer than a send's usual deadline. After it, a stop no longer waits for a database that is down. */
+const STOP_TIMEOUT_MS = 90_000;
 
 /** The working half of a process: it runs jobs, keeps their leases, and settles those whose worker was lost. */
 export class Worker {
   readonly #runners: Record<Pool, Runner>;
   readonly #renewing: Loop;
-  readonly #upkeep: Loop[];
+  readonly #checks: Loop[];
 
   constructor(
     private readonly ledger: Ledger,
@@ -36,13 +36,15 @@ export class Worker {
       dispatch: { slots: DISPATCH_SLOTS, reserve: 0, tenantReserve: DISPATCH_SLOTS / 8, pollMs: POLL_MS },
       // One sheet at a time for each tenant.
       archives: { slots: 2, reserve: 0, tenantReserve: 2, pollMs: 4 * POLL_MS },
-      // Only retries are claimed. Apart, so that presses which hang take no slot from sends.
+      // Only retries are claimed. A pool of their own, so that decisions which hang take no slot from sends.
       decisions: { slots: 64, reserve: 0, tenantReserve: 16, pollMs: 4 * POLL_MS },
     };
     this.#runners = mapValues(pools, (rules, pool) => new Runner(ledger, { ...rules, pool }, around, log));
     const quarterLease = ledger.settings.leaseMs / 4;
-    this.#renewing = new Loop('Renewing leases', quarterLease, log, () => this.#each((runner) => runner.renewLeases()));
-    this.#upkeep = [
+    this.#renewing = new Loop('Renewing leases', quarterLease, log, () =>
+      this.#forEachRunner((runner) => runner.renewLeases()),
+    );
+    this.#checks = [
       new Loop('Finding expired leases', quarterLease, log, () => this.#expireLeases()),
       clockWatch(ledger, log),
     ];
@@ -63,22 +65,22 @@ export class Worker {
 
   start(): void {
     for (const { name } of this.ledger.types.values()) this.signals.on(name, () => this.#runnerOf(name).wake());
-    for (const part of [...Object.values(this.#runners), this.#renewing, ...this.#upkeep]) part.start();
+    for (const part of [...Object.values(this.#runners), this.#renewing, ...this.#checks]) part.start();
   }
 
   /** Leases are renewed until the last result is in, so a clean stop parks nothing. */
   async stop(): Promise<void> {
-    const patience = setTimeout(() => this.#each(async (runner) => runner.giveUp()), STOP_PATIENCE_MS);
-    await this.#each((runner) => runner.stop());
-    await Promise.all([this.#renewing, ...this.#upkeep].map((loop) => loop.stop()));
-    clearTimeout(patience);
+    const timeout = setTimeout(() => this.#forEachRunner(async (runner) => runner.giveUp()), STOP_TIMEOUT_MS);
+    await this.#forEachRunner((runner) => runner.stop());
+    await Promise.all([this.#renewing, ...this.#checks].map((loop) => loop.stop()));
+    clearTimeout(timeout);
   }
 
   /**
    * Runs a statement that makes up to `count` jobs of a type and commits. If this process has free slots, the
-   * statement gets an offer for `enqueue_jobs`, and the jobs that are born running start here at once.
+   * statement gets an offer for `enqueue_jobs`, and the jobs that it inserts as running start here at once.
    */
-  async makeJobs<Reply>(jobType: string, count: number, statement: Starting<Reply>): Promise<Reply> {
+  async makeJobs<Reply>(jobType: string, count: number, statement: StartingStatement<Reply>): Promise<Reply> {
     const reply = await this.#runnerOf(jobType).makeJobs(count, statement);
     if (count > 0 && reply.claim?.waiting !== false) this.ledger.db.signal(jobType);
     return reply;
@@ -95,7 +97,7 @@ export class Worker {
     return this.#runners[(this.ledger.types.get(jobType) as JobType).pool];
   }
 
-  #each(step: (runner: Runner) => Promise<void>): Promise<unknown> {
+  #forEachRunner(step: (runner: Runner) => Promise<void>): Promise<unknown> {
     return Promise.all(Object.values(this.#runners).map(step));
   }
 

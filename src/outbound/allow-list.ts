@@ -1,9 +1,9 @@
 import ipaddr from 'ipaddr.js';
 
-/** One entry of ZENITH_OUTBOUND_ALLOWED_HOSTS. `host` is in the form that `hostOf` gives. Without an address, only the name counts. */
-export type AllowRule = (host: string, port: number, address?: string) => boolean;
+/** One entry of ZENITH_OUTBOUND_ALLOWED_HOSTS. `hostname` is in the form that `hostOf` gives. Without an address, only the name counts. */
+export type AllowRule = (hostname: string, port: number, address?: string) => boolean;
 
-/** A URL's host without IPv6 brackets or a final dot. The URL parser has already undone `127.1` and the like. */
+/** A URL's hostname without IPv6 brackets or a final dot. The URL parser has already undone `127.1` and the like. */
 export function hostOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$|\.$/g, '');
 }
@@ -12,12 +12,12 @@ export function portOf(url: URL): number {
   return Number(url.port || (url.protocol === 'https:' ? 443 : 80));
 }
 
-/** Reads a host, host:port, `*.suffix` or CIDR range. Undefined for anything else. */
+/** Reads a hostname, hostname:port, `*.suffix` or CIDR range. Undefined for anything else. */
 export function parseAllowRule(entry: string): AllowRule | undefined {
   if (entry.includes('/')) {
     if (!ipaddr.isValidCIDR(entry)) return undefined;
     const range = ipaddr.parseCIDR(entry);
-    return (_host, _port, address) => {
+    return (_hostname, _port, address) => {
       const parsed = address === undefined ? undefined : ipaddr.process(address);
       return parsed?.kind() === range[0].kind() && parsed.match(range);
     };
@@ -28,9 +28,9 @@ export function parseAllowRule(entry: string): AllowRule | undefined {
   const url = name && URL.parse(`http://${name}:${port ?? ''}`);
   if (!url) return undefined;
   const allowed = hostOf(url);
-  return (host, actualPort, address) =>
+  return (hostname, actualPort, address) =>
     (port === undefined || Number(port) === actualPort) &&
     (wildcard
-      ? host.endsWith(`.${allowed}`)
-      : host === allowed || (address !== undefined && ipaddr.process(address).toString() === allowed));
+      ? hostname.endsWith(`.${allowed}`)
+      : hostname === allowed || (address !== undefined && ipaddr.process(address).toString() === allowed));
 }

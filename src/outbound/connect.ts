@@ -12,8 +12,8 @@ import { SendError } from './outcome.ts';
 import type { EgressProxy } from './proxy.ts';
 
 const KEEP_ALIVE_MS = 60_000;
-/** Beyond the time that the handshake took. */
-const VERDICT_WAIT_MS = 20;
+/** How long to wait for the server to refuse our certificate, beyond the time that the handshake took. */
+const CERTIFICATE_CHECK_WAIT_MS = 20;
 const HANDSHAKE_ENDED = 'the server closed the connection at the TLS handshake, as some do to refuse a certificate';
 
 export interface Network {
@@ -25,20 +25,20 @@ export interface Network {
 
 /** Gives the function that opens a connection to one origin. */
 export function dialler({ guard, proxy, tls }: Network, origin: URL, timeoutMs: number): () => Promise<Socket> {
-  const [host, port] = [hostOf(origin), portOf(origin)];
+  const [hostname, port] = [hostOf(origin), portOf(origin)];
   let session: Buffer | undefined;
 
   async function dial(signal: AbortSignal): Promise<Socket> {
-    if (proxy?.carries(host, port)) return proxy.tunnel(guard, host, port, signal);
-    const socket = connect({ ...guard.connectOptions(host, port), signal });
+    if (proxy?.carries(hostname, port)) return proxy.tunnel(guard, hostname, port, signal);
+    const socket = connect({ ...guard.connectOptions(hostname, port), signal });
     await once(socket, 'connect');
     return socket;
   }
 
   async function secure(plain: Socket): Promise<Socket> {
     const startedAt = performance.now();
-    const servername = isIP(host) ? undefined : host;
-    const options = { host, servername, session, secureContext: tls, ALPNProtocols: ['http/1.1'] };
+    const servername = isIP(hostname) ? undefined : hostname;
+    const options = { host: hostname, servername, session, secureContext: tls, ALPNProtocols: ['http/1.1'] };
     const socket = connectTls({ ...options, socket: plain });
     socket.on('session', (next) => {
       session = next;
@@ -47,10 +47,13 @@ export function dialler({ guard, proxy, tls }: Network, origin: URL, timeoutMs: 
       socket.on('error', reject).once('close', () => reject(new SendError('handshake_ended', HANDSHAKE_ENDED)));
     });
     await Promise.race([ended, once(socket, 'secureConnect')]);
-    // Under TLS 1.3 the server judges our certificate after our handshake has ended, and may refuse it by just
+    // Under TLS 1.3 the server checks our certificate after our handshake has ended, and may refuse it by just
     // hanging up. Had the request been written by then, its outcome would be unknown.
     if (tls && socket.getProtocol() === 'TLSv1.3') {
-      await Promise.race([ended, sleep(Math.min(VERDICT_WAIT_MS + performance.now() - startedAt, timeoutMs / 4))]);
+      await Promise.race([
+        ended,
+        sleep(Math.min(CERTIFICATE_CHECK_WAIT_MS + performance.now() - startedAt, timeoutMs / 4)),
+      ]);
     }
     return socket;
   }

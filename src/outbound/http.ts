@@ -14,7 +14,7 @@ const EXCERPT_BYTES = 4096;
 /** Read past the excerpt's end, so that a secret which straddles it is still found and hidden. */
 const READ_BYTES = 3 * EXCERPT_BYTES;
 const EXCERPT_GRACE_MS = 1_000;
-const VERDICT_BYTES = 2 ** 20;
+const MAX_JUDGED_BYTES = 2 ** 20;
 /**
  * A socket that the receiver closes just as we reuse it looks like "sent, no answer", and parks a job.
  * So unless the receiver announces how long it waits, an idle socket is dropped before any usual server would.
@@ -32,10 +32,10 @@ export interface HttpTarget {
 export type Send = (request: HttpRequest) => Promise<Outcome>;
 
 export interface HttpRequest extends Pick<ExchangeRequest, 'method' | 'body' | 'timeoutMs' | 'mayStart'> {
-  /** Beside the target's, and under other names. */
+  /** Added to the target's headers. No name may be in both. */
   headers?: Record<string, string>;
   /**
-   * For services whose verdict is in the body. It may overrule what the status alone would mean.
+   * For services that report failure in the body. It may overrule what the status alone would mean.
    * `body` is undefined when it could not be read whole.
    */
   judge?(status: number, body: string | undefined): Partial<Outcome> | undefined;
@@ -59,10 +59,10 @@ export class HttpClient {
 
   /** The guard's check on saving. A name that is left to the proxy need not resolve here. */
   async checkOnSave(field: string, url: URL): Promise<Text[]> {
-    const [{ guard, proxy }, host, port] = [this.network, hostOf(url), portOf(url)];
+    const [{ guard, proxy }, hostname, port] = [this.network, hostOf(url), portOf(url)];
     const isLeftToProxy =
-      /^https?:$/.test(url.protocol) && proxy?.carries(host, port) && guard.permitsByName(host, port);
-    return isLeftToProxy ? [] : guard.checkOnSave(field, host, port);
+      /^https?:$/.test(url.protocol) && proxy?.carries(hostname, port) && guard.permitsByName(hostname, port);
+    return isLeftToProxy ? [] : guard.checkOnSave(field, hostname, port);
   }
 
   /** For libraries that make requests of their own, to addresses that the operator has set. */
@@ -84,7 +84,7 @@ export class HttpClient {
     return async ({ method, headers: own, body, timeoutMs, mayStart, judge }) => {
       const headers = sharedHeaders.slice();
       for (const name in own) headers.push(name, own[name] as string);
-      const maxBodyBytes = judge ? VERDICT_BYTES : READ_BYTES;
+      const maxBodyBytes = judge ? MAX_JUDGED_BYTES : READ_BYTES;
       const bodyGraceMs = judge ? undefined : EXCERPT_GRACE_MS;
       const request = { origin, path, method, headers, body, timeoutMs, maxBodyBytes, bodyGraceMs, mayStart };
       const result = await exchange(this.#agentFor(timeoutMs), request);
@@ -96,8 +96,8 @@ export class HttpClient {
         'error' in result
           ? outcomeOfError(result.error, result.started)
           : judge
-            ? await paced(origin, result.answer.body.length, () => outcomeOf(result.answer, judge))
-            : outcomeOf(result.answer, judge);
+            ? await paced(origin, result.answer.body.length, () => outcomeOfAnswer(result.answer, judge))
+            : outcomeOfAnswer(result.answer, judge);
       outcome.requestUrl = requestUrl;
       outcome.errorMessage &&= scrub(outcome.errorMessage, secrets);
       outcome.responseBody &&= excerptOf(scrub(outcome.responseBody, secrets));
@@ -135,9 +135,10 @@ export class HttpClient {
   }
 }
 
-function outcomeOf(answer: Answer, judge: HttpRequest['judge']): Outcome {
+function outcomeOfAnswer(answer: Answer, judge: HttpRequest['judge']): Outcome {
   const outcome = outcomeOfStatus(answer.status, answer.headers['retry-after']?.toString());
-  if (judge) Object.assign(outcome, judge(answer.status, answer.complete ? decode(answer, VERDICT_BYTES) : undefined));
+  if (judge)
+    Object.assign(outcome, judge(answer.status, answer.complete ? decode(answer, MAX_JUDGED_BYTES) : undefined));
   outcome.responseStatus = answer.status;
   outcome.responseBody = decode(answer, READ_BYTES);
   return outcome;

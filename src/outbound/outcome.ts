@@ -24,7 +24,7 @@ export interface Outcome {
   errorCode?: string;
   errorMessage?: string;
   retryAfterMs?: number;
-  /** Its cause has been mended, so the next attempt need not back off. */
+  /** Its cause has been fixed, so the next attempt need not back off. */
   retryAtOnce?: boolean;
   /** The other side would no longer drop a repeat, so a job that is in doubt must be parked. */
   isUnsafeToRepeat?: boolean;
@@ -50,7 +50,7 @@ export function leaseInDoubt(): Outcome {
   return failure('released', 'lease_in_doubt', 'Not sent: the worker could not be sure that it still held the job');
 }
 
-/** For a 2xx from a service whose verdict is in the body. */
+/** For a 2xx whose body should say whether it succeeded, and could not be read. */
 export function unreadableVerdict(): Outcome {
   return { ...failure('unknown', 'unreadable_reply', 'Sent, but the answer could not be read'), blamesReceiver: true };
 }

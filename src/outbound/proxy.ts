@@ -27,14 +27,16 @@ export class EgressProxy {
     this.#url = new URL(url);
   }
 
-  carries(host: string, port: number): boolean {
-    return !this.exceptions.some((rule) => rule(host, port, isIP(host) ? host : undefined));
+  carries(hostname: string, port: number): boolean {
+    return !this.exceptions.some((rule) => rule(hostname, port, isIP(hostname) ? hostname : undefined));
   }
 
   /** To an address that the guard has checked, or by name if the name is on the allow-list. */
-  async tunnel(guard: Guard, host: string, port: number, signal: AbortSignal): Promise<Socket> {
+  async tunnel(guard: Guard, hostname: string, port: number, signal: AbortSignal): Promise<Socket> {
     let failure: unknown;
-    for (const target of guard.permitsByName(host, port) ? [host] : await checkedAddresses(guard, host, port)) {
+    for (const target of guard.permitsByName(hostname, port)
+      ? [hostname]
+      : await checkedAddresses(guard, hostname, port)) {
       try {
         return await this.#connect(`${isIPv6(target) ? `[${target}]` : target}:${port}`, signal);
       } catch (error) {
@@ -46,13 +48,13 @@ export class EgressProxy {
 
   async #connect(authority: string, signal: AbortSignal): Promise<Socket> {
     const { protocol, username, password } = this.#url;
-    const host = hostOf(this.#url);
+    const hostname = hostOf(this.#url);
     const login = Buffer.from(`${percentDecode(username)}:${percentDecode(password)}`).toString('base64');
     const request = (protocol === 'https:' ? httpsRequest : httpRequest)({
-      host,
+      host: hostname,
       port: portOf(this.#url),
       // Node would otherwise check the proxy's certificate against the Host header.
-      servername: isIP(host) ? '' : host,
+      servername: isIP(hostname) ? '' : hostname,
       method: 'CONNECT',
       path: authority,
       headers: { Host: authority, ...(username && { 'Proxy-Authorization': `Basic ${login}` }) },
@@ -68,12 +70,12 @@ export class EgressProxy {
   }
 }
 
-async function checkedAddresses(guard: Guard, host: string, port: number): Promise<string[]> {
+async function checkedAddresses(guard: Guard, hostname: string, port: number): Promise<string[]> {
   try {
-    return (await guard.resolve(host, port)).map(({ address }) => address);
+    return (await guard.resolve(hostname, port)).map(({ address }) => address);
   } catch (error) {
     if (error instanceof AddressRefused) throw error;
     const remedy = 'If only the proxy can resolve it, add it to ZENITH_OUTBOUND_ALLOWED_HOSTS';
-    throw new SendError('name_not_resolved', `${host} does not resolve here. ${remedy}`);
+    throw new SendError('name_not_resolved', `${hostname} does not resolve here. ${remedy}`);
   }
 }

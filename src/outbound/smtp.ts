@@ -8,7 +8,7 @@ import { failure, LeaseLost, type Outcome, outcomeOfError } from './outcome.ts';
 
 const SHUTTING_DOWN = 421;
 const SIGN_IN_FIRST = 530;
-/** Servers use the same reply codes for a sender that may not relay, or is over its quota, so only the words tell. */
+/** Servers use the same reply codes for a sender that may not relay, or is over its quota, so match the text. */
 const ABOUT_THE_SENDER =
   /\brelay(ing)? (access )?(denied|not (permitted|allowed))|(unable|not permitted) to relay|authentication (is )?required|\b5\.(4\.5|2\.25\d|7\.(54|57|64))\b|SubmissionQuotaExceeded|daily .{0,30}(limit|quota)|sending (limit|quota)|frequency limited|MI:S(TC|FQ)/i;
 const NOT_ASCII = /\P{ASCII}/u;
@@ -49,10 +49,10 @@ export async function sendMail(
   try {
     const responseBody = await withDeadline(server.timeoutMs, async (signal) => {
       const addresses = (await guard.resolve(server.host, server.port)).map(({ address }) => address);
-      const hurried = { ...server, timeoutMs: server.timeoutMs / addresses.length / 2 };
+      const withShorterTimeout = { ...server, timeoutMs: server.timeoutMs / addresses.length / 2 };
       for (const address of addresses.slice(0, -1)) {
         try {
-          return await smtpSession(hurried, address, mail, start, signal);
+          return await smtpSession(withShorterTimeout, address, mail, start, signal);
         } catch (error) {
           if (started || outcomeOfRefusal(error)) throw error;
         }
@@ -71,11 +71,15 @@ function outcomeOfRefusal(error: unknown): Outcome | undefined {
   if (error instanceof NeedsUtf8) return failure('permanent', 'smtputf8_needed', `Not sent: ${error.message}`);
   const code = replyCodeOf(error);
   if (!code) return undefined;
-  // A refused recipient or content is that one mail's trouble. A refusal at any earlier step awaits them all.
+  // A refused recipient or content concerns one mail. A refusal at an earlier step would hit every mail.
   const { command } = error as { command?: string };
   const isOfThisMail = (command === 'RCPT TO' && code !== SHUTTING_DOWN) || (command === 'DATA' && code >= 550);
-  const ownTrouble = isOfThisMail && code !== SIGN_IN_FIRST && !ABOUT_THE_SENDER.test(messageOf(error));
-  return { ...failure('refused', `smtp_${code}`, messageOf(error)), blamesReceiver: !ownTrouble, responseStatus: code };
+  const isMailSpecific = isOfThisMail && code !== SIGN_IN_FIRST && !ABOUT_THE_SENDER.test(messageOf(error));
+  return {
+    ...failure('refused', `smtp_${code}`, messageOf(error)),
+    blamesReceiver: !isMailSpecific,
+    responseStatus: code,
+  };
 }
 
 function replyCodeOf(error: unknown): number | undefined {
@@ -130,9 +134,9 @@ async function smtpSession(
       connection.on('error', reject);
       const signedIn = (): void => (composed ? send(composed.getEnvelope()) : resolve(''));
       const greeted = (): void => {
-        const wide = [mail?.from.address, mail?.to].find((address = '') => NOT_ASCII.test(address));
-        if (wide && !/^250[ -]SMTPUTF8\b/im.test(String(connection.lastServerResponse))) {
-          reject(new NeedsUtf8(`the mailbox ${wide} is not ASCII, and this server does not offer SMTPUTF8`));
+        const nonAscii = [mail?.from.address, mail?.to].find((address = '') => NOT_ASCII.test(address));
+        if (nonAscii && !/^250[ -]SMTPUTF8\b/im.test(String(connection.lastServerResponse))) {
+          reject(new NeedsUtf8(`the mailbox ${nonAscii} is not ASCII, and this server does not offer SMTPUTF8`));
         } else if (auth) connection.login(auth, unlessFailed(signedIn));
         else signedIn();
       };

@@ -8,17 +8,18 @@ const TRACEPARENT = createContextKey('zenith-bus traceparent');
 const SUPPRESS_TRACING = createContextKey('OpenTelemetry SDK Context Key SUPPRESS_TRACING');
 
 /** A context in which `span` is active, and is the parent that requests name. */
-export function sendingUnder(span: Span, parent: Context): Context {
+export function contextForAttempt(span: Span, parent: Context): Context {
   return trace.setSpan(parent, span).setValue(TRACEPARENT, formatTraceparent(span.spanContext()));
 }
 
 /** Adds the current attempt's `traceparent`, unless the user has set one. Outside a trace it gives `headers` itself. */
 export function withTraceparent<Headers extends HeaderMap | undefined>(
   headers: Headers,
-  usersOwn?: HeaderMap,
+  configured?: HeaderMap,
 ): Headers {
   const traceparent = context.active().getValue(TRACEPARENT);
-  if (!traceparent || Object.keys(usersOwn ?? {}).some((name) => name.toLowerCase() === 'traceparent')) return headers;
+  if (!traceparent || Object.keys(configured ?? {}).some((name) => name.toLowerCase() === 'traceparent'))
+    return headers;
   return { ...headers, traceparent };
 }
 

@@ -52,7 +52,7 @@ export function deliveryJobType({ db, recent, sends, sender, renderer, bodies, f
       const dropped = job.payload === UNDECIDED && (await filterAgain(job, receiver));
       if (dropped) return dropped;
 
-      const deliver = (body: Buffer): Promise<Outcome> => handOver(job, receiver, event, body, mayStart);
+      const deliver = (body: Buffer): Promise<Outcome> => sendOrAppend(job, receiver, event, body, mayStart);
       const [sentBytes, toRender] = [sent.get(job.id), templated.get(job)];
       const mustRepeat = job.mayHaveArrived && sentBytes !== undefined;
       if (mustRepeat && sentBytes > 0) {
@@ -66,7 +66,7 @@ export function deliveryJobType({ db, recent, sends, sender, renderer, bodies, f
     };
   }
 
-  function handOver(
+  function sendOrAppend(
     job: ClaimedJob,
     receiver: Receiver,
     event: FoundEvent,
@@ -80,10 +80,10 @@ export function deliveryJobType({ db, recent, sends, sender, renderer, bodies, f
 
   /** Gives the outcome that ends the job, unless its event now passes. */
   async function filterAgain(job: ClaimedJob, { subscription }: Receiver): Promise<Outcome | undefined> {
-    const verdict = await withRoom(sends, job, PARSED_PER_BYTE * MAX_EVENT_BYTES, async () =>
-      verdictOf(await beforeSending(filterStoredEvent(db, subscription, job.eventSeq ?? 0))),
+    const outcome = await withRoom(sends, job, PARSED_PER_BYTE * MAX_EVENT_BYTES, async () =>
+      outcomeOfFilter(await beforeSending(filterStoredEvent(db, subscription, job.eventSeq ?? 0))),
     );
-    return verdict.kind === 'delivered' ? undefined : verdict;
+    return outcome.kind === 'delivered' ? undefined : outcome;
   }
 
   return { name: DELIVERY_JOB, pool: 'sends', prepare, askIfApplied: (question) => sender.askIfApplied(question) };
@@ -94,7 +94,7 @@ function eventMissing(): Outcome {
 }
 
 /** What ends a job whose filter has been asked again. `delivered` stands for a pass. */
-function verdictOf(passes: FilterResult): Outcome {
+function outcomeOfFilter(passes: FilterResult): Outcome {
   if (passes === true) return { kind: 'delivered' };
   if (passes === false) return failure('skipped', 'filtered_out', 'Not sent: the event does not pass the filter');
   return failure('permanent', 'filter_failed', `Not sent: the filter failed: ${passes.error}`);

@@ -21,7 +21,7 @@ function isBack({ kind, responseStatus }: Outcome): boolean {
   );
 }
 
-/** Asks paused subscriptions whether they are back, without risking a delivery on the question. */
+/** Checks whether the receivers of paused subscriptions are up again, by a probe and not by a real delivery. */
 export class Prober extends Poller<Probe> {
   constructor(
     private readonly ledger: Ledger,

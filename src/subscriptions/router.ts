@@ -8,7 +8,7 @@ import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { definitionKey } from '../events/definitions.ts';
 import { type InstanceKey, instanceKey, isNewer, type OpenedEvent, versionOf } from '../events/dispatched.ts';
-import type { Origin } from '../events/first-send.ts';
+import type { EventIdentity } from '../events/first-send.ts';
 import { firstSend } from '../events/first-send.ts';
 import { readLatestInstances } from '../events/instances.ts';
 import { measureCopies } from '../events/sizes.ts';
@@ -122,7 +122,7 @@ export function deliveryJob(
 
 export function firstDelivery(
   subscription: Pick<Route, 'id' | 'tenantId' | 'createdAt'>,
-  event: Origin & { seq: number },
+  event: EventIdentity & { seq: number },
   passes: FilterResult,
 ): NewJob {
   const job = deliveryJob(subscription, event.seq);

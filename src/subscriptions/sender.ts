@@ -18,11 +18,10 @@ import { judgeBySuccessWhen } from '../requests/success-when.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { JsonTemplate } from '../templates/render.ts';
 import { type SubscriptionRow, unknownOption } from './schema.ts';
-import type { SigningSecret } from './secrets.ts';
-import { openSecrets, type SubscriptionSecrets, signingNow, signingSecrets } from './secrets.ts';
+import { openSecrets, type SigningSecret, type SubscriptionSecrets, signingNow, signingSecrets } from './secrets.ts';
 
 const MAX_CACHED_BYTES = 16 * 2 ** 20;
-/** Beside its stored text. */
+/** What a cached subscription takes in memory, beside its stored text. */
 const RECEIVER_BYTES = 2_000;
 
 /** A subscription, ready to send to. */
@@ -142,7 +141,7 @@ export class Sender {
 }
 
 function secretUnusable(): Outcome {
-  const why =
+  const message =
     'Not sent: the secret, the headers or the URL cannot be read. Save the subscription, with any headers and query values, then retry.';
-  return failure('permanent', 'secret_unusable', why);
+  return failure('permanent', 'secret_unusable', message);
 }

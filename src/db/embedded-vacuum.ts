@@ -1,5 +1,4 @@
-import type { Queryable } from './database.ts';
-import { one } from './database.ts';
+import { one, type Queryable } from './database.ts';
 import { raw, sql } from './sql.ts';
 
 const CHECKPOINT_AFTER_WAL_BYTES = 128 * 2 ** 20;
@@ -7,7 +6,7 @@ const CHECKPOINT_AFTER_WAL_BYTES = 128 * 2 ** 20;
 const FREEZE_AFTER_TRANSACTIONS = 200_000_000;
 
 /** The catalogs are among them, since each analyze leaves dead rows in one. */
-const UNTIDY_TABLES = sql`
+const TABLES_TO_VACUUM = sql`
   select name, needs_vacuum from (
     select relid::regclass::text as name,
            n_dead_tup > 1000 + n_live_tup / 10 or age(relfrozenxid) > ${FREEZE_AFTER_TRANSACTIONS} as needs_vacuum,
@@ -17,8 +16,8 @@ const UNTIDY_TABLES = sql`
   where needs_vacuum or needs_analyze`;
 
 /** PGlite has neither autovacuum nor a checkpointer. This stands in for both. */
-export async function tidyEmbedded(db: Queryable): Promise<void> {
-  for (const { name, needsVacuum } of await db.query<{ name: string; needsVacuum: boolean }>(UNTIDY_TABLES)) {
+export async function vacuumEmbedded(db: Queryable): Promise<void> {
+  for (const { name, needsVacuum } of await db.query<{ name: string; needsVacuum: boolean }>(TABLES_TO_VACUUM)) {
     await db.query(raw(`${needsVacuum ? 'vacuum (analyze)' : 'analyze'} ${name}`));
   }
 

@@ -1,12 +1,14 @@
--- A line is one tenant's waiting jobs at one gate: a stretch of the index workflow_jobs_due.
--- These are loose index scans, with one step for each tenant or line, however long its backlog. They go backwards,
+-- A backlog is one tenant's waiting jobs at one gate: a stretch of the index workflow_jobs_due.
+-- These are loose index scans, with one step for each tenant or backlog, however many jobs it has. They go backwards,
 -- because each job that has started leaves a dead entry at the front, until the next vacuum.
 -- Each `collate "C"` is that of the index, which a comparison without it cannot use.
 
-create type job_line as (
+-- `jobs` is how many want to start, and `head` the due time of the first.
+create type job_backlog as (
   job_type text collate "C", tenant_id text collate "C", gate text collate "C", jobs bigint, head timestamptz
 );
 
+-- The tenants that have waiting jobs of a type.
 create function waiting_tenants(of_type text) returns setof text
 language sql stable as $$
   with recursive found (tenant) as (
@@ -23,7 +25,7 @@ language sql stable as $$
   select tenant from found
 $$;
 
--- Downwards from `below`. Every gate's key lies between '' and '~'.
+-- The gates at which a tenant has waiting jobs, in descending order from `below`. Every gate's key lies between '' and '~'.
 create function waiting_gates(of_type text, tenant text, below text, down_to text) returns setof text
 language sql stable as $$
   with recursive found (key, is_gate) as (
@@ -39,8 +41,8 @@ language sql stable as $$
   select key from found where is_gate
 $$;
 
--- Every line, with the due time of its first job.
-create function all_lines() returns table (job_type text, tenant_id text, gate text, head timestamptz)
+-- Every backlog, with the due time of its first job.
+create function all_backlogs() returns table (job_type text, tenant_id text, gate text, head timestamptz)
 language plpgsql set plans stable as $$
 begin
   return query

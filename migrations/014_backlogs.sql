@@ -3,7 +3,7 @@
 -- In the order of `publish`, which hosts go on calling meanwhile, so that the two do not deadlock.
 lock table events, workflow_jobs;
 
--- A line is one tenant's waiting jobs at one gate. Claims step from tenant to tenant, and then from gate to gate.
+-- A backlog is one tenant's waiting jobs at one gate. Claims step from tenant to tenant, and then from gate to gate.
 drop index workflow_jobs_due;
 create index workflow_jobs_due on workflow_jobs (job_type collate "C", tenant_id collate "C", gate, run_at, id)
   where status in ('pending', 'retrying') and not held;
