@@ -1,4 +1,4 @@
-// What each of the four actions does.
+// Runs the four types of automation action.
 
 import { hostId } from '../api/host-id.ts';
 import { inBatches } from '../base/collections.ts';
@@ -21,10 +21,10 @@ import type { Run } from './run.ts';
 import { type ActionOf, MAX_MESSAGE_LENGTH } from './schema.ts';
 import { callWebhook } from './webhook.ts';
 
-const RECIPIENTS_AT_ONCE = 25;
+const RECIPIENT_BATCH_SIZE = 25;
 const MAX_UPDATED_BYTES = 2 * MIB;
 
-export interface ActionParts {
+export interface ActionDeps {
   ledger: Ledger;
   cipher: Cipher;
   endpoints: EndpointClient;
@@ -33,28 +33,28 @@ export interface ActionParts {
   timeoutMs: number;
 }
 
-export interface Attempt extends ActionParts {
+export interface ActionContext extends ActionDeps {
   run: Run;
   job: ClaimedJob;
   mayStart(): boolean;
-  /** An earlier attempt has stored a body. */
+  /** True if an earlier attempt has stored its rendered body. */
   hasSentBody: boolean;
-  /** Says how large its request has turned out to be. The variables are then no longer needed. */
-  rendered(bytes: number): void;
+  /** Reports the size of the rendered request, which frees the template variables and their memory. */
+  onRendered(bytes: number): void;
 }
 
-export async function runAction(attempt: Attempt): Promise<Outcome> {
-  const { action } = attempt.run;
+export async function runAction(context: ActionContext): Promise<Outcome> {
+  const { action } = context.run;
   try {
     switch (action.type) {
       case 'webhook':
-        return await callWebhook(action, attempt);
+        return await callWebhook(action, context);
       case 'sendMessage':
-        return await sendMessage(action, attempt);
+        return await sendMessage(action, context);
       case 'startWorkflow':
-        return await startWorkflow(action, attempt);
+        return await startWorkflow(action, context);
       case 'updateField':
-        return await updateField(action, attempt);
+        return await updateField(action, context);
       default:
         throw new NeedsNewerRelease(`the action type ${(action as { type: string }).type}`);
     }
@@ -64,7 +64,7 @@ export async function runAction(attempt: Attempt): Promise<Outcome> {
   }
 }
 
-async function sendMessage(action: ActionOf<'sendMessage'>, { run, job, ledger }: Attempt): Promise<Outcome> {
+async function sendMessage(action: ActionOf<'sendMessage'>, { run, job, ledger }: ActionContext): Promise<Outcome> {
   const { variables, chain, instanceId, zone } = run;
   const notification = {
     tenantId: chain.tenantId,
@@ -73,29 +73,29 @@ async function sendMessage(action: ActionOf<'sendMessage'>, { run, job, ledger }
     key: `automation ${job.id}`,
     kind: 'automation',
     title: oneLine(renderText(action.title, variables, { zone }), 256),
-    content: cut(renderText(action.content, variables, { zone })),
+    content: truncateContent(renderText(action.content, variables, { zone })),
     messageType: action.messageType,
     buttons: action.buttons.map(({ text, url }) => ({
       text: oneLine(renderText(text, variables, { zone }), 64),
-      url: cut(renderUrl(url, variables, { zone })),
+      url: truncateContent(renderUrl(url, variables, { zone })),
     })),
   };
   const userIds = action.recipients === 'initiator' ? [run.initiatorId] : action.recipients.userIds.map(String);
-  // A few at a time, since each gets a copy. A second attempt adds none twice.
-  for (const batch of inBatches(userIds, RECIPIENTS_AT_ONCE)) {
+  // Each recipient gets a copy of the message, so batches bound the memory. The key stops a retry adding one twice.
+  for (const batch of inBatches(userIds, RECIPIENT_BATCH_SIZE)) {
     const copies = batch.map((userId) => ({ ...notification, userId }));
     await ledger.db.transaction((tx) => addNotifications(tx, copies));
   }
   return { kind: 'delivered' };
 }
 
-/** A form value can be far longer than a message, which is copied for each recipient. */
-function cut(content: string): string {
+/** A form value can be far longer than a message may be, and the message is copied for each recipient. */
+function truncateContent(content: string): string {
   return content.length > MAX_MESSAGE_LENGTH ? `${content.slice(0, MAX_MESSAGE_LENGTH)}…` : content;
 }
 
-async function startWorkflow(action: ActionOf<'startWorkflow'>, attempt: Attempt): Promise<Outcome> {
-  const { variables, published, zone } = attempt.run;
+async function startWorkflow(action: ActionOf<'startWorkflow'>, context: ActionContext): Promise<Outcome> {
+  const { variables, published, zone } = context.run;
   const input = {
     definitionId: action.definitionId,
     title: renderText(action.titleTemplate || '{{title}}', variables, { zone }),
@@ -103,28 +103,28 @@ async function startWorkflow(action: ActionOf<'startWorkflow'>, attempt: Attempt
     initiatorId: published.initiatorId,
     sourceInstanceId: published.instanceId,
   };
-  const { outcome, reply } = await callHost('startWorkflow', input, attempt);
+  const { outcome, reply } = await callHost('startWorkflow', input, context);
   if (outcome.kind !== 'delivered') return outcome;
   const started = hostId.safeParse(isRecord(reply) ? reply.instanceId : undefined);
   return started.success ? { ...outcome, result: started.data } : { ...outcome, ...unreadableVerdict() };
 }
 
-async function updateField(action: ActionOf<'updateField'>, attempt: Attempt): Promise<Outcome> {
-  const { variables, updatedBytes, published, zone } = attempt.run;
+async function updateField(action: ActionOf<'updateField'>, context: ActionContext): Promise<Outcome> {
+  const { variables, updatedBytes, published, zone } = context.run;
   const fields = renderValue(action.fields, variables, { zone });
-  // Later actions load them all.
+  // Every later action loads all the updated fields, so their total size is limited.
   if (updatedBytes + Buffer.byteLength(stringifyExact(fields)) > MAX_UPDATED_BYTES) {
     throw new RenderError("The fields that one event's actions update would be over the limit of 2 MiB");
   }
-  return (await callHost('updateField', { instanceId: published.instanceId, fields }, attempt)).outcome;
+  return (await callHost('updateField', { instanceId: published.instanceId, fields }, context)).outcome;
 }
 
 function callHost(
   operation: 'startWorkflow' | 'updateField',
   input: object,
-  { host, job, run, timeoutMs, mayStart, rendered }: Attempt,
+  { host, job, run, timeoutMs, mayStart, onRendered }: ActionContext,
 ): Promise<HostAnswer> {
-  rendered(parsedBytesOf(stringifyExact(input)));
+  onRendered(parsedBytesOf(stringifyExact(input)));
   return host.call({
     operation,
     input,

@@ -1,4 +1,5 @@
-// A chain is the rules that matched one event, frozen at its dispatch. Each action of it becomes a job in its turn.
+// A chain is a copy of the rules that matched one event, frozen when the event is dispatched. Its actions run one at a
+// time, each as a job.
 
 import { hash } from 'node:crypto';
 import { showHostId } from '../api/host-id.ts';
@@ -26,18 +27,25 @@ import type { SealedUrls } from './urls.ts';
 import { openUrls } from './urls.ts';
 
 const MAX_CACHED_BYTES = 4 * MIB;
-/** A chain takes several statements, and so about as long to write as this many deliveries, beside its text. */
-const CHAIN_ROWS = 40;
+/** Writing a chain takes several statements, which cost about as much as writing this many delivery rows. */
+const ROWS_PER_CHAIN = 40;
+/** This many bytes of a chain's rules cost about as much to write as one more row. */
 const BYTES_PER_ROW = 500;
 
 export interface FrozenRule {
   id: number;
   name: string;
   actions: Action[];
-  /** What each action's operation key is derived from. A chain from before keys were derived has neither. */
+  /**
+   * For each action, the text that its operation key is derived from. Older chains lack this and `createdAt`,
+   * and their jobs get random keys.
+   */
   targets?: string[];
   createdAt?: number;
-  /** In which its templates write times, so that a retry makes the same request. Older templates wrote none. */
+  /**
+   * The time zone in which templates format times, frozen so that a retry makes the same request. Older chains lack it,
+   * and their templates format no times.
+   */
   zone?: string;
 }
 
@@ -46,7 +54,7 @@ export interface Chain extends Origin {
   rules: FrozenRule[];
 }
 
-export function chainHeadersPlace(eventSeq: number): string {
+export function chainHeadersAad(eventSeq: number): string {
   return aadFor('automation_chains.headers', eventSeq);
 }
 
@@ -59,8 +67,8 @@ function triggerKey({ type, definitionId }: { type: string; definitionId: string
 }
 
 export class Chains {
-  /** For each tenant, the size of its enabled rules by `triggerKey`. */
-  readonly #ruled = new Cache<string, Map<string, number>>(MAX_CACHED_BYTES, (sizes) => 200 * sizes.size);
+  /** For each tenant, the size in bytes of its enabled rules, by `triggerKey`. */
+  readonly #ruleBytes = new Cache<string, Map<string, number>>(MAX_CACHED_BYTES, (sizes) => 200 * sizes.size);
 
   constructor(
     private readonly db: Queryable,
@@ -70,25 +78,30 @@ export class Chains {
   ) {}
 
   /**
-   * Gives the function that says how much `freeze` would write for one of these events, counted as rows, by the
-   * configuration at `version` or later. Zero means that it would find no rule.
+   * Returns a function that estimates, in rows, how much `freeze` would write for one of these events. It uses the
+   * configuration at `version` or later. Zero means that no rule matches.
    */
   async weigh(events: OpenedEvent[], version: string): Promise<(event: OpenedEvent) => number> {
     const tenantIds = events.filter(({ type }) => type.startsWith('instance.')).map((event) => event.tenantId);
-    const ruled = await this.#ruled.read(version, tenantIds, async (missing) => {
+    const ruleBytes = await this.#ruleBytes.read(version, tenantIds, async (missing) => {
       const rows = await this.db.query<DefinitionKey & { type: string; bytes: number }>(sql`
         select tenant_id, definition_id, 'instance.' || trigger as type, sum(octet_length(actions)) as bytes
         from zenith_bus.automations where tenant_id = any (${missing}) and status = 'enabled' group by 1, 2, 3`);
-      const own = groupBy(rows, (row) => row.tenantId);
-      return new Map(missing.map((id) => [id, new Map(own.get(id)?.map((row) => [triggerKey(row), row.bytes]))]));
+      const rowsByTenant = groupBy(rows, (row) => row.tenantId);
+      return new Map(
+        missing.map((id) => [id, new Map(rowsByTenant.get(id)?.map((row) => [triggerKey(row), row.bytes]))]),
+      );
     });
     return (event) => {
-      const bytes = ruled.get(event.tenantId)?.get(triggerKey(event));
-      return bytes ? CHAIN_ROWS + bytes / BYTES_PER_ROW : 0;
+      const bytes = ruleBytes.get(event.tenantId)?.get(triggerKey(event));
+      return bytes ? ROWS_PER_CHAIN + bytes / BYTES_PER_ROW : 0;
     };
   }
 
-  /** Part of the reliable fan-out. A rule matches only its own tenant, since definition ids are per tenant. */
+  /**
+   * Stores each event's chain and enqueues its first action, in the fan-out's transaction. A rule matches only events
+   * of its own tenant, since definition ids are unique only within a tenant.
+   */
   async freeze(tx: Writable, dispatched: OpenedEvent[]): Promise<void> {
     const events = dispatched.filter(({ type }) => type.startsWith('instance.'));
     if (events.length === 0) return;
@@ -98,15 +111,15 @@ export class Chains {
       from (select distinct * from json_to_recordset(${toJson(wanted)}) as given ("tenantId" text, "definitionId" text, type text)) wanted
       join zenith_bus.automations rule on (tenant_id, definition_id, 'instance.' || trigger) = ("tenantId", "definitionId", type)
       where status = 'enabled' order by sort, id`);
-    const keyOf = (of: DefinitionKey & { type: string }): string => `${of.type} ${definitionKey(of)}`;
-    const matching = groupBy(found, keyOf);
+    const matchKey = (item: DefinitionKey & { type: string }): string => `${item.type} ${definitionKey(item)}`;
+    const rulesByKey = groupBy(found, matchKey);
     for (const event of events) {
-      const rows = matching.get(keyOf(event));
-      if (rows) await this.#freezeOne(tx, event, rows);
+      const rows = rulesByKey.get(matchKey(event));
+      if (rows) await this.#freezeChain(tx, event, rows);
     }
   }
 
-  async #freezeOne(tx: Writable, event: OpenedEvent, rows: AutomationRow[]): Promise<void> {
+  async #freezeChain(tx: Writable, event: OpenedEvent, rows: AutomationRow[]): Promise<void> {
     const { seq: eventSeq, tenantId, eventId, sameKeysBefore } = event;
     const urls = rows.map((row) => openUrls(row, this.cipher));
     const rules = rows.map((row, index): FrozenRule => {
@@ -115,7 +128,7 @@ export class Chains {
         id: row.id,
         name: row.name,
         actions,
-        targets: targetsOf(actions, urls[index]),
+        targets: identifyActions(actions, urls[index]),
         createdAt: row.createdAt.getTime(),
         zone: this.zone,
       };
@@ -125,23 +138,24 @@ export class Chains {
       rules: stringifyExact(rules),
       headers: this.cipher.sealJson(
         rows.map((row) => openHeaders(row, this.cipher)),
-        chainHeadersPlace(eventSeq),
+        chainHeadersAad(eventSeq),
       ),
       urls: this.cipher.sealJson(urls, chainUrlsPlace(eventSeq)),
     };
+    // If the dispatch runs again, the chain that it froze the first time stays.
     const frozen = await tx.query(
       sql`insert into zenith_bus.automation_chains ${values(fields)} on conflict do nothing returning event_seq`,
     );
     if (frozen.length > 0) await this.enqueue(tx, { eventSeq, tenantId, eventId, sameKeysBefore, rules }, 0, 0);
   }
 
-  /** Makes the job of one action, unless it has been made before or there is no such action. */
+  /** Enqueues the job of one action, unless the job exists or the chain has no such action. */
   async enqueue(tx: Writable, chain: Chain, ruleIndex: number, actionIndex: number): Promise<void> {
     const { eventSeq, tenantId, rules } = chain;
     const rule = rules[ruleIndex];
     const action = rule?.actions[actionIndex];
     if (!rule || !action) return;
-    const gate = await this.#gateOf(tx, tenantId, rule, action);
+    const gate = await this.#ensureActionGate(tx, tenantId, rule, action);
     const idempotencyKey = `automation:${ruleIndex}:${actionIndex}`;
     const target = rule.targets?.[actionIndex];
     const randomKey = chain.sameKeysBefore ? ({ doubt: 'other_key' } as const) : {};
@@ -161,11 +175,11 @@ export class Chains {
     await tx.query(sql`insert into zenith_bus.automation_runs ${values({ ...run, ...names })}`);
   }
 
-  async #gateOf(tx: Queryable, tenantId: string, rule: FrozenRule, action: Action): Promise<string> {
+  async #ensureActionGate(tx: Queryable, tenantId: string, rule: FrozenRule, action: Action): Promise<string> {
     if (action.type === 'sendMessage') return 'automation:messages';
     if (action.type === 'startWorkflow' || action.type === 'updateField') return hostGate(action.type);
     if (action.type !== 'webhook') {
-      // A newer release saved this action. Its job waits here until such a process claims it.
+      // A newer release saved this action. Its job waits at this gate for a process of that release.
       await ensureGate(tx, { key: 'automation:other', queue: 'automation_action' });
       return 'automation:other';
     }
@@ -174,20 +188,23 @@ export class Chains {
   }
 }
 
-/** Tells each action by what it does, not by where it stands. Of two that do the same, the second says that it is. */
-function targetsOf(actions: Action[], urls: SealedUrls | undefined): string[] {
-  // These say what to make of a result, and so are no part of the write.
-  const aside = {
+/**
+ * Identifies each action by a hash of its content rather than by its position, so that reordering a rule does not
+ * change its operation keys. Identical actions are numbered, so that each has its own key.
+ */
+function identifyActions(actions: Action[], urls: SealedUrls | undefined): string[] {
+  // These fields only say how to treat a result, so editing them must not change the operation key.
+  const ignoredFields = {
     onFailure: undefined,
     successWhen: undefined,
     confirmUrl: undefined,
     receiverDeduplicates: undefined,
   };
-  const contents = actions.map((action, index) =>
-    hash('sha256', stringifyExact({ ...action, ...urls?.[index], ...aside }), 'base64url'),
+  const hashes = actions.map((action, index) =>
+    hash('sha256', stringifyExact({ ...action, ...urls?.[index], ...ignoredFields }), 'base64url'),
   );
-  return contents.map(
-    (content, index) => `${content} ${contents.slice(0, index).filter((other) => other === content).length}`,
+  return hashes.map(
+    (digest, index) => `${digest} ${hashes.slice(0, index).filter((other) => other === digest).length}`,
   );
 }
 

@@ -8,37 +8,41 @@ import { aadFor } from '../secrets/sealed-columns.ts';
 import { unmaskValues } from '../secrets/unmask.ts';
 import type { ActionOf, AutomationRow } from './schema.ts';
 
-export interface Webhook {
+export interface ResolvedWebhook {
   index: number;
   action: ActionOf<'webhook'>;
-  /** Where they lead. */
+  /** The action's URLs, resolved against its connector. */
   url: URL;
   confirmUrl?: URL;
 }
 
-function likeness({ action: { url, method, bodyTemplate, connectorId } }: Webhook): string {
+/** Two webhooks with the same identity make the same request, apart from their headers. */
+function requestIdentity({ action: { url, method, bodyTemplate, connectorId } }: ResolvedWebhook): string {
   return stringifyExact([url, method, bodyTemplate, connectorId]);
 }
 
 /**
- * Each given webhook's real headers, by its index. Actions have no ids and can be moved, so a mask has to be matched
- * to the stored action that it came from. Where the match is in doubt, the value must be entered again.
+ * Returns the unmasked headers of each given webhook, by its index. Actions have no ids and can be reordered, so each
+ * mask must be matched to the stored action that it came from. If the match is ambiguous, the user must enter the value
+ * again.
  */
-export function unmaskWebhooks(given: Webhook[], stored: Webhook[]): Map<number, HeaderMap> {
-  const unchanged = new Set(given.map(likeness));
-  const edited = stored.filter((old) => !unchanged.has(likeness(old)));
+export function unmaskHeaders(given: ResolvedWebhook[], stored: ResolvedWebhook[]): Map<number, HeaderMap> {
+  const unchanged = new Set(given.map(requestIdentity));
+  const edited = stored.filter((old) => !unchanged.has(requestIdentity(old)));
 
   return new Map(
     given.map((webhook) => {
-      const same = stored.filter((old) => likeness(old) === likeness(webhook));
+      const identical = stored.filter((old) => requestIdentity(old) === requestIdentity(webhook));
+      // From the closest match to the loosest. The first tier that has any candidate is used.
       const candidates = [
-        given.length === stored.length ? same.filter((old) => old.index === webhook.index) : [],
-        same,
+        given.length === stored.length ? identical.filter((old) => old.index === webhook.index) : [],
+        identical,
         edited.filter((old) => old.url.href === webhook.url.href),
         edited.filter((old) => old.url.origin === webhook.url.origin),
       ].find((tier) => tier.length > 0);
-      const agreed = unique((candidates ?? edited).map((old) => JSON.stringify(old.action.headers)));
-      const headers = agreed.length === 1 ? JSON.parse(agreed[0] ?? '{}') : {};
+      // Stored values are reused only if all the candidates have the same headers.
+      const distinctHeaders = unique((candidates ?? edited).map((old) => JSON.stringify(old.action.headers)));
+      const headers = distinctHeaders.length === 1 ? JSON.parse(distinctHeaders[0] ?? '{}') : {};
       return [
         webhook.index,
         unmaskValues(`actions[${webhook.index}].headers`, webhook.action.headers, headers, !candidates),
@@ -47,7 +51,7 @@ export function unmaskWebhooks(given: Webhook[], stored: Webhook[]): Map<number,
   );
 }
 
-/** Each action's header values, by its position. Undefined when they do not decrypt. */
+/** Returns each action's header values, by its index, or undefined if they cannot be opened. */
 export function openHeaders(row: AutomationRow, cipher: Cipher): HeaderMap[] | undefined {
   return cipher.openJson(row.headers, aadFor('automations.headers', row.id));
 }

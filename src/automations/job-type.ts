@@ -14,57 +14,61 @@ import { beforeSending } from '../outbound/outcome.ts';
 import { renderValue } from '../templates/render.ts';
 import { RenderError } from '../templates/rendering.ts';
 import type { Variables } from '../templates/variables.ts';
-import { type ActionParts, runAction } from './actions.ts';
+import { type ActionDeps, runAction } from './actions.ts';
 import type { Chains } from './chain.ts';
-import { lockStep, measureRuns, readRun } from './run.ts';
+import { lockChainPosition, measureRuns, readRun } from './run.ts';
 import type { Action, ActionOf } from './schema.ts';
 import { confirmWebhook } from './webhook.ts';
 
-export function automationJobType(parts: ActionParts, chains: Chains, sends: Budget): JobType {
+export function automationJobType(deps: ActionDeps, chains: Chains, sends: Budget): JobType {
   return {
     name: 'automation_action',
     pool: 'sends',
-    queues: () => ['automation_action', ...hostQueues(parts.host, 'startWorkflow', 'updateField')],
+    queues: () => ['automation_action', ...hostQueues(deps.host, 'startWorkflow', 'updateField')],
     async prepare(jobs) {
-      const { db } = parts.ledger;
+      const { db } = deps.ledger;
       const sizes = await measureRuns(
         db,
         jobs.map((job) => job.id),
       );
-      const sent = await parts.bodies.measure(jobs);
+      const sent = await deps.bodies.measure(jobs);
       return (job, mayStart) =>
         withRoom(sends, job, sizes.get(job.id) ?? 0, async (shrinkTo) => {
           const run = await beforeSending(readRun(db, job.id, () => nextSlice(job.tenantId)));
-          function rendered(bytes: number): void {
-            // The parsed form may be twenty times its text, and the receiver may take long.
+          function onRendered(bytes: number): void {
+            // Drop the parsed form before the send: it may take twenty times the memory of its text, and the receiver
+            // may be slow.
             Object.assign(run.variables, { event: {}, instance: {}, formData: {} });
             shrinkTo(run.keptBytes + 2 * bytes);
           }
-          return runAction({ ...parts, job, mayStart, run, rendered, hasSentBody: sent.has(job.id) });
+          return runAction({ ...deps, job, mayStart, run, onRendered, hasSentBody: sent.has(job.id) });
         });
     },
-    askIfApplied: async (question) => confirmWebhook(await readRun(parts.ledger.db, question.id), question, parts),
+    askIfApplied: async (question) => confirmWebhook(await readRun(deps.ledger.db, question.id), question, deps),
     async onSettled(tx, settled) {
-      // In one order, since each locks its chain.
-      for (const each of settled.toSorted((a, b) => (a.job.eventSeq ?? 0) - (b.job.eventSeq ?? 0))) {
-        await advance(tx, chains, each);
+      // Each call locks a chain. Locking in the order of events prevents deadlocks.
+      for (const ended of settled.toSorted((a, b) => (a.job.eventSeq ?? 0) - (b.job.eventSeq ?? 0))) {
+        await advanceChain(tx, chains, ended);
       }
     },
   };
 }
 
-async function advance(tx: Writable, chains: Chains, { job, status, outcome }: SettledJob): Promise<void> {
+async function advanceChain(tx: Writable, chains: Chains, { job, status, outcome }: SettledJob): Promise<void> {
   if (outcome?.kind === 'released') return;
-  const { chain, action, ruleIndex, actionIndex } = await lockStep(tx, job.id);
-  if (status === 'success') await keepResult(tx, action, job.id, outcome?.result);
+  const { chain, action, ruleIndex, actionIndex } = await lockChainPosition(tx, job.id);
+  if (status === 'success') await storeResult(tx, action, job.id, outcome?.result);
 
-  const ruleGoesOn = status === 'success' || (status !== 'cancelled' && action.onFailure === 'continue');
-  if (ruleGoesOn && chain.rules[ruleIndex]?.actions[actionIndex + 1]) {
+  const ruleContinues = status === 'success' || (status !== 'cancelled' && action.onFailure === 'continue');
+  if (ruleContinues && chain.rules[ruleIndex]?.actions[actionIndex + 1]) {
     await chains.enqueue(tx, chain, ruleIndex, actionIndex + 1);
   } else await chains.enqueue(tx, chain, ruleIndex + 1, 0);
 }
 
-/** A person may resolve an action that was parked before it was ever rendered. */
+/**
+ * Returns undefined if the fields cannot be rendered: a person may resolve an action that was parked before its first
+ * rendering.
+ */
 function renderUpdate({ fields }: ActionOf<'updateField'>, variables: Variables, zone: string): object | undefined {
   try {
     return renderValue(fields, variables, { zone }) as object;
@@ -74,8 +78,8 @@ function renderUpdate({ fields }: ActionOf<'updateField'>, variables: Variables,
   }
 }
 
-/** Makes what an action did visible to those that come after it. */
-async function keepResult(tx: Queryable, action: Action, jobId: number, startedId: string | undefined): Promise<void> {
+/** Stores the instance that an action started, or the fields that it updated, for the later actions to use. */
+async function storeResult(tx: Queryable, action: Action, jobId: number, startedId: string | undefined): Promise<void> {
   if (startedId) {
     await tx.query(
       sql`update zenith_bus.automation_runs set target_instance_id = ${startedId} where job_id = ${jobId}`,
@@ -83,11 +87,14 @@ async function keepResult(tx: Queryable, action: Action, jobId: number, startedI
   }
   if (action.type !== 'updateField') return;
   const { chain, variables, zone } = await readRun(tx, jobId);
-  const theChain = sql`event_seq = ${chain.eventSeq}`;
-  const { soFar } = await one<{ soFar: string }>(
+  const isChain = sql`event_seq = ${chain.eventSeq}`;
+  const { updatedFields } = await one<{ updatedFields: string }>(
     tx,
-    sql`select updated_fields as so_far from zenith_bus.automation_chains where ${theChain}`,
+    sql`select updated_fields from zenith_bus.automation_chains where ${isChain}`,
   );
-  const fields = stringifyExact({ ...(parseExact(soFar) as object), ...(renderUpdate(action, variables, zone) ?? {}) });
-  await tx.query(sql`update zenith_bus.automation_chains set updated_fields = ${fields} where ${theChain}`);
+  const fields = stringifyExact({
+    ...(parseExact(updatedFields) as object),
+    ...(renderUpdate(action, variables, zone) ?? {}),
+  });
+  await tx.query(sql`update zenith_bus.automation_chains set updated_fields = ${fields} where ${isChain}`);
 }

@@ -2,6 +2,7 @@
 
 import type { Resource, SlowCheck } from '../access/resource.ts';
 import { validate } from '../api/validate.ts';
+import { groupBy } from '../base/collections.ts';
 import { conflict, invalidField } from '../base/errors.ts';
 import { MIB } from '../base/memory.ts';
 import { applyChange } from '../base/merge.ts';
@@ -18,10 +19,8 @@ import { checkOptions, URL_FIELDS, type UrlField } from '../requests/options.ts'
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskValues } from '../secrets/mask.ts';
 import { urlSkeleton } from '../templates/render.ts';
-import { checkNoCircle } from './cycles.ts';
 import { updateWebhookGates } from './gates.ts';
-import type { Webhook } from './headers.ts';
-import { openHeaders, sealHeaders, unmaskWebhooks } from './headers.ts';
+import { openHeaders, type ResolvedWebhook, sealHeaders, unmaskHeaders } from './headers.ts';
 import {
   type Action,
   type ActionOf,
@@ -30,12 +29,12 @@ import {
   actionList,
   parseActions,
 } from './schema.ts';
-import { maskUrls, openUrls, urlsPlace, urlUnmasker } from './urls.ts';
+import { createUrlUnmasker, maskUrls, openUrls, urlsPlace } from './urls.ts';
 
 type Settings = Pick<AutomationRow, 'definitionId' | 'name' | 'trigger' | 'sort' | 'status'>;
 const DEFAULTS: Settings = { definitionId: '', name: '', trigger: 'approved', sort: 0, status: 'enabled' };
 
-/** Of the enabled rules that one event can match. Each of its actions loads them all. */
+/** Limits on the enabled rules that one event can match. Every action of a chain loads all its rules. */
 const MAX_CHAIN_RULES = 200;
 const MAX_CHAIN_BYTES = 2 * MIB;
 
@@ -71,11 +70,11 @@ export function automationResource(
           !host.offers(action.type) &&
           !(await isOfferedAnywhere(db, action.type))
         ) {
-          const why = text(
+          const message = text(
             `no host offers ${action.type}. Set ZENITH_HOST_URL and ZENITH_HOST_SECRET, or give createBus a host.${action.type}`,
             `没有宿主提供 ${action.type}。请设置 ZENITH_HOST_URL 和 ZENITH_HOST_SECRET，或向 createBus 传入 host.${action.type}`,
           );
-          throw invalidField(`${field}.type`, why, 'host_not_offered');
+          throw invalidField(`${field}.type`, message, 'host_not_offered');
         }
       }
       return checks;
@@ -83,7 +82,7 @@ export function automationResource(
 
     async apply(tx, { tenantId, before, kept, change }) {
       const settings = applyChange(DEFAULTS, kept ?? {}, change);
-      // Without its actions, since sealing them needs its id.
+      // A new row is inserted without its actions, since sealing their secrets needs the row's id.
       const stored =
         before ??
         (await one<AutomationRow>(
@@ -97,14 +96,14 @@ export function automationResource(
         sql`update zenith_bus.automations set ${assignments(fields)}, updated_at = now() where id = ${stored.id} returning *`,
       );
       await checkChainSize(tx, row, before);
-      await checkNoCircle(tx, tenantId, row.definitionId);
+      await checkNoCycle(tx, tenantId, row.definitionId);
       await updateWebhookGates(tx, row.id, parseActions(row));
       return row;
     },
   };
 }
 
-/** The given actions, with the stored secrets in place of their masks. */
+/** Returns the given actions with the stored secrets in place of their masks. */
 async function unmaskActions(
   tx: Queryable,
   tenantId: string,
@@ -112,33 +111,33 @@ async function unmaskActions(
   row: AutomationRow,
   cipher: Cipher,
 ): Promise<Action[]> {
-  async function webhooksOf(actions: Action[]): Promise<Webhook[]> {
-    const webhooks: Webhook[] = [];
+  async function resolveWebhooks(actions: Action[]): Promise<ResolvedWebhook[]> {
+    const webhooks: ResolvedWebhook[] = [];
     for (const [index, action] of actions.entries()) {
       if (action.type === 'webhook') webhooks.push(await resolveWebhook(tx, tenantId, action, index));
     }
     return webhooks;
   }
   const [masked, urls, headers] = [parseActions(row), openUrls(row, cipher), openHeaders(row, cipher)];
-  const unmaskUrl = urlUnmasker(await webhooksOf(masked), urls);
-  const wholeUrls = new Map((await webhooksOf(given)).map((webhook) => [webhook.index, unmaskUrl(webhook)]));
-  // Checked again, since a masked value may hold a reference to an action that is no longer there.
+  const unmaskUrl = createUrlUnmasker(await resolveWebhooks(masked), urls);
+  const unmaskedUrls = new Map((await resolveWebhooks(given)).map((webhook) => [webhook.index, unmaskUrl(webhook)]));
+  // Validate again, since an unmasked value may refer to an action that has been removed.
   const actions = validate(
     actionList,
-    changeWebhooks(given, (index) => wholeUrls.get(index) ?? {}),
+    mapWebhooks(given, (index) => unmaskedUrls.get(index) ?? {}),
     ['actions'],
   );
 
-  const stored = changeWebhooks(masked, (index) => ({ ...urls?.[index], headers: headers?.[index] ?? {} }));
-  const wholeHeaders = unmaskWebhooks(await webhooksOf(actions), await webhooksOf(stored));
-  return changeWebhooks(actions, (index) => ({ headers: wholeHeaders.get(index) }));
+  const stored = mapWebhooks(masked, (index) => ({ ...urls?.[index], headers: headers?.[index] ?? {} }));
+  const unmaskedHeaders = unmaskHeaders(await resolveWebhooks(actions), await resolveWebhooks(stored));
+  return mapWebhooks(actions, (index) => ({ headers: unmaskedHeaders.get(index) }));
 }
 
-/** The columns that hold these actions. */
+/** Returns the columns that store these actions: the masked JSON, and the sealed headers and URLs. */
 function sealActions(id: number, given: Action[], cipher: Cipher): Pick<AutomationRow, 'actions' | 'headers' | 'urls'> {
   const { actions, urls } = maskUrls(id, given, cipher);
   return {
-    actions: stringifyExact(changeWebhooks(actions, (_index, { headers }) => ({ headers: maskValues(headers) }))),
+    actions: stringifyExact(mapWebhooks(actions, (_index, { headers }) => ({ headers: maskValues(headers) }))),
     headers: sealHeaders(
       id,
       actions.map((action) => (action.type === 'webhook' ? action.headers : {})),
@@ -148,14 +147,16 @@ function sealActions(id: number, given: Action[], cipher: Cipher): Pick<Automati
   };
 }
 
-function changeWebhooks(
+function mapWebhooks(
   actions: Action[],
   change: (index: number, action: ActionOf<'webhook'>) => Partial<ActionOf<'webhook'>>,
 ): Action[] {
   return actions.map((action, index) => (action.type === 'webhook' ? { ...action, ...change(index, action) } : action));
 }
 
-/** Rules from before there was a limit may be over it, and can still be edited as long as they do not grow. */
+/**
+ * Rules that were saved before the limit existed may exceed it. They can still be edited, as long as they do not grow.
+ */
 async function checkChainSize(tx: Queryable, row: AutomationRow, before: AutomationRow | undefined): Promise<void> {
   const wasInChain =
     before?.status === 'enabled' && before.definitionId === row.definitionId && before.trigger === row.trigger;
@@ -183,11 +184,41 @@ async function resolveWebhook(
   tenantId: string,
   action: ActionOf<'webhook'>,
   index: number,
-): Promise<Webhook> {
+): Promise<ResolvedWebhook> {
   const prefix = `actions[${index}].`;
   const connector = await namedConnector(db, tenantId, action.connectorId, ['http'], `${prefix}connectorId`);
   checkOptions(action, tenantId, connector, prefix);
   const resolve = (url: string, field: UrlField): URL => resolveUrl({ tenantId, url, connector }, prefix + field);
   const confirmUrl = action.confirmUrl ? resolve(action.confirmUrl, 'confirmUrl') : undefined;
   return { index, action, url: resolve(urlSkeleton(action.url), 'url'), confirmUrl };
+}
+
+/**
+ * Refuses the tenant's saved rules if starting an instance of this definition would start another of it, without end.
+ * Call it under the resource's lock, since two concurrent saves could each add half of a cycle.
+ */
+async function checkNoCycle(tx: Queryable, tenantId: string, definitionId: string): Promise<void> {
+  const rows = await tx.query<AutomationRow>(
+    sql`select * from zenith_bus.automations
+        where tenant_id = ${tenantId} and trigger = 'created' and status = 'enabled'`,
+  );
+  const rulesByDefinition = groupBy(rows, (row) => row.definitionId);
+
+  // A breadth-first search: a Map's iterator also visits the entries that are added during the loop.
+  const paths = new Map([[definitionId, [definitionId]]]);
+  for (const [from, path] of paths) {
+    for (const action of (rulesByDefinition.get(from) ?? []).flatMap(parseActions)) {
+      if (action.type !== 'startWorkflow') continue;
+      const to = String(action.definitionId);
+      const cycle = [...path, to].join(' → ');
+      if (to === definitionId) {
+        throw invalidField(
+          'actions',
+          text(`these definitions would start each other for ever: ${cycle}`, `这些流程会无限循环地互相发起：${cycle}`),
+          'circular_rules',
+        );
+      }
+      if (!paths.has(to)) paths.set(to, [...path, to]);
+    }
+  }
 }

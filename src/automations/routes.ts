@@ -1,10 +1,34 @@
+// The routes for automation rules, and for viewing and retrying their runs.
+
+import { z } from 'zod';
 import type { Resource } from '../access/resource.ts';
 import { resourceRoutes } from '../access/resource-routes.ts';
+import { can, visibleTo } from '../api/caller.ts';
+import { nameSchemas } from '../api/components.ts';
+import { byId, numeral } from '../api/fields.ts';
+import { hostId } from '../api/host-id.ts';
+import { listQuery, pageOf, readPage } from '../api/paging.ts';
 import { permissionsOf } from '../api/permissions.ts';
-import type { Route } from '../api/route.ts';
-import type { Database } from '../db/database.ts';
-import type { AutomationChange, AutomationRow } from './schema.ts';
-import { automationChange, automationQuery, automationView, newAutomation } from './schema.ts';
+import { type Route, route } from '../api/route.ts';
+import { shownHostId, shownJson } from '../api/shown.ts';
+import { text } from '../base/text.ts';
+import { type Database, findOne } from '../db/database.ts';
+import { equals, sql } from '../db/sql.ts';
+import { hasEvent } from '../jobs/conditions.ts';
+import { JOB_STATUSES } from '../jobs/job.ts';
+import type { Ledger } from '../jobs/ledger.ts';
+import { onlyRepaired, type Refusal } from '../jobs/refusals.ts';
+import { type LockedJob, repairJobs, retry } from '../jobs/repair.ts';
+import { JOB_COLUMNS, JOB_JOINS, JOBS, jobView } from '../jobs/views.ts';
+import { sentBody } from '../requests/bodies.ts';
+import {
+  type AutomationChange,
+  type AutomationRow,
+  automationChange,
+  automationQuery,
+  automationView,
+  newAutomation,
+} from './schema.ts';
 import { getAutomation, listAutomations } from './views.ts';
 
 export function automationRoutes(db: Database, resource: Resource<AutomationRow, AutomationChange>): Route[] {
@@ -18,4 +42,95 @@ export function automationRoutes(db: Database, resource: Resource<AutomationRow,
     list: (caller, query) => listAutomations(db, caller, query),
     get: (caller, id) => getAutomation(db, caller, id),
   });
+}
+
+const RUNS_PATH = '/api/workflows/automations/runs';
+
+/** A run is the job of one action, and has that job's id. */
+export const runView = jobView.extend({
+  automationId: z.int(),
+  automationName: z.string(),
+  actionIndex: z.int(),
+  actionType: z.string(),
+  targetInstanceId: shownHostId.nullable(),
+});
+
+export const runDetail = runView.extend({
+  /**
+   * The body that the action's template last rendered. Null if it has no template, or the caller may not view events.
+   */
+  requestBody: shownJson.nullable(),
+});
+nameSchemas({ AutomationRun: runView, AutomationRunDetail: runDetail });
+
+const RUN_COLUMNS = sql`${JOB_COLUMNS}, automation_id, automation_name, action_index, action_type, target_instance_id`;
+const RUNS = sql`${JOBS} join zenith_bus.automation_runs run on run.job_id = job.id`;
+
+const runQuery = listQuery.extend({
+  automationId: numeral.optional(),
+  instanceId: hostId.optional(),
+  status: z.enum(JOB_STATUSES).optional(),
+});
+
+function findRetryRefusal(job: LockedJob): Refusal | undefined {
+  if (job.jobType !== 'automation_action') return 'notFound';
+  return job.mayHaveArrived ? 'unconfirmed' : undefined;
+}
+
+export function runRoutes(ledger: Ledger): Route[] {
+  return [
+    route({
+      method: 'GET',
+      path: RUNS_PATH,
+      name: 'listAutomationRuns',
+      summary: 'List the jobs of actions',
+      access: 'workflow:automation:view',
+      query: runQuery,
+      reply: pageOf(runView),
+      handle({ caller, query }) {
+        const listing = {
+          select: RUN_COLUMNS,
+          from: RUNS,
+          joins: JOB_JOINS,
+          where: [
+            visibleTo(caller, 'job.tenant_id', query.tenantId),
+            equals('automation_id', query.automationId),
+            hasEvent(query),
+            equals('job.status', query.status),
+          ],
+          orderBy: sql`run.job_id desc`,
+        };
+        return readPage<z.input<typeof runView>>(ledger.db, listing, query);
+      },
+    }),
+    route({
+      method: 'GET',
+      path: `${RUNS_PATH}/{id}`,
+      name: 'getAutomationRun',
+      summary: 'The job of an action, with the body that it rendered',
+      access: 'workflow:automation:view',
+      params: byId,
+      reply: runDetail,
+      handle: ({ caller, params }) =>
+        findOne<z.input<typeof runDetail>>(
+          ledger.db,
+          text('run', '执行记录'),
+          sql`
+          select ${RUN_COLUMNS}, case when ${can(caller, 'workflow:event:view')} then ${sentBody(sql`job.id`)} end as request_body
+          from ${RUNS} ${JOB_JOINS} where job.id = ${params.id} and ${visibleTo(caller, 'job.tenant_id')}`,
+        ),
+    }),
+    route({
+      method: 'POST',
+      path: `${RUNS_PATH}/{id}/retry`,
+      name: 'retryAutomationRun',
+      summary: 'Retry a dead action from its frozen input; an unconfirmed one is settled in the jobs API',
+      access: 'workflow:automation:retry',
+      params: byId,
+      reply: z.object({ jobId: z.int() }),
+      handle: async ({ caller, params }) => ({
+        jobId: onlyRepaired(await repairJobs(ledger, caller, [params.id], retry(), findRetryRefusal)).id,
+      }),
+    }),
+  ];
 }

@@ -1,4 +1,4 @@
-// One action of a chain, with the frozen input that it runs on.
+// Reads a run: one action of a chain, with its frozen input.
 
 import { LARGE_BYTES } from '../base/event-loop.ts';
 import { PARSED_PER_BYTE } from '../base/memory.ts';
@@ -13,44 +13,46 @@ import { type Variables, variablesOf } from '../templates/variables.ts';
 import type { Chain, FrozenRule } from './chain.ts';
 import type { Action } from './schema.ts';
 
-/** One action's place in its chain. */
-export interface Step {
+export interface ChainPosition {
   chain: Chain;
   ruleIndex: number;
   actionIndex: number;
   action: Action;
 }
 
-export interface Run extends Step {
+export interface Run extends ChainPosition {
   /** The chain's header values and URLs, sealed. */
   headers: string | null;
   urls: string | null;
   connector: ConnectorRow | undefined;
   eventBody: string;
-  /** The size of what earlier actions have written to the form. */
+  /** The size of the form fields that earlier actions have updated. */
   updatedBytes: number;
-  /** About what all this takes in memory, apart from the form. */
+  /** An estimate of the memory that the run holds once its parsed form is dropped. */
   keptBytes: number;
   instanceId: string;
   initiatorId: string;
-  /** For the host port. */
+  /** These ids as the event had them, since the host expects them back in the same JSON type. */
   published: Record<'tenantId' | 'instanceId' | 'initiatorId', unknown>;
   variables: Variables;
   zone: string;
 }
 
-type StepRow = Omit<Chain, 'rules'> & Pick<Step, 'ruleIndex' | 'actionIndex'> & { rules: string };
-type RunRow = StepRow &
+type PositionRow = Omit<Chain, 'rules'> & Pick<ChainPosition, 'ruleIndex' | 'actionIndex'> & { rules: string };
+type RunRow = PositionRow &
   Pick<Run, 'headers' | 'urls' | 'eventBody' | 'instanceId'> & { frozenFields: string; steps: Variables['steps'] };
 
-const STEP_COLUMNS = sql`
+const POSITION_COLUMNS = sql`
   chain.event_seq, chain.rules, run.rule_index, run.action_index, event.tenant_id, event.event_id, event.same_keys_before`;
 const TABLES = sql`
   zenith_bus.automation_runs run
   join zenith_bus.automation_chains chain using (event_seq)
   join zenith_bus.events event on event.seq = run.event_seq`;
 
-/** By job, the most memory that running it can take: its input once parsed, and all that its templates could render. */
+/**
+ * Returns, by job id, the most memory that a run can take: its parsed input, and all that its templates could render.
+ * Each `{{` may expand to the whole input, and `$each` repeats its content, so only the rendering limit bounds it.
+ */
 export async function measureRuns(db: Queryable, jobIds: number[]): Promise<Map<number, number>> {
   const rows = await db.query<{
     jobId: number;
@@ -70,38 +72,51 @@ export async function measureRuns(db: Queryable, jobIds: number[]): Promise<Map<
   );
 }
 
-/** The chain stays as it is read until the transaction ends. */
-export async function lockStep(tx: Queryable, jobId: number): Promise<Step> {
-  return stepOf(await one(tx, sql`select ${STEP_COLUMNS} from ${TABLES} where job_id = ${jobId} for update of chain`));
+/**
+ * Locks the chain until the transaction ends, so that two actions that settle at once do not lose each other's updated
+ * fields.
+ */
+export async function lockChainPosition(tx: Queryable, jobId: number): Promise<ChainPosition> {
+  return parsePosition(
+    await one(tx, sql`select ${POSITION_COLUMNS} from ${TABLES} where job_id = ${jobId} for update of chain`),
+  );
 }
 
-function stepOf({ ruleIndex, actionIndex, eventSeq, tenantId, eventId, sameKeysBefore, ...row }: StepRow): Step {
+function parsePosition({
+  ruleIndex,
+  actionIndex,
+  eventSeq,
+  tenantId,
+  eventId,
+  sameKeysBefore,
+  ...row
+}: PositionRow): ChainPosition {
   const rules = parseExact(row.rules) as FrozenRule[];
   const action = rules[ruleIndex]?.actions[actionIndex] as Action;
   return { ruleIndex, actionIndex, action, chain: { eventSeq, tenantId, eventId, sameKeysBefore, rules } };
 }
 
-/** `beforeLargeParse` is for a caller that can wait for its turn on the processor. */
+/** `beforeLargeParse` is awaited before a large input is parsed, so that the caller can yield to the event loop. */
 export async function readRun(db: Queryable, jobId: number, beforeLargeParse?: () => Promise<unknown>): Promise<Run> {
   const row = await one<RunRow>(
     db,
     sql`
-      select ${STEP_COLUMNS}, chain.headers, chain.urls, run.updated_fields as frozen_fields, run.steps, event.instance_id,
+      select ${POSITION_COLUMNS}, chain.headers, chain.urls, run.updated_fields as frozen_fields, run.steps, event.instance_id,
         event.body as event_body
       from ${TABLES} where job_id = ${jobId}`,
   );
-  const step = stepOf(row);
-  const connectorId = (step.action.type === 'webhook' && step.action.connectorId) || null;
+  const position = parsePosition(row);
+  const connectorId = (position.action.type === 'webhook' && position.action.connectorId) || null;
   const connector = (await readConnectors(db, [connectorId])).get(connectorId ?? 0);
 
   const { headers, urls, eventBody, instanceId, frozenFields, steps } = row;
   if (eventBody.length + frozenFields.length + row.rules.length > LARGE_BYTES) await beforeLargeParse?.();
-  const written = parseExact(eventBody) as WorkflowEvent<'instance.approved'>;
-  const { instance } = written;
-  const variables = variablesOf({ ...step.chain, instanceId }, written, instance);
+  const event = parseExact(eventBody) as WorkflowEvent<'instance.approved'>;
+  const { instance } = event;
+  const variables = variablesOf({ ...position.chain, instanceId }, event, instance);
   return {
-    ...step,
-    zone: step.chain.rules[step.ruleIndex]?.zone ?? 'UTC',
+    ...position,
+    zone: position.chain.rules[position.ruleIndex]?.zone ?? 'UTC',
     headers,
     urls,
     connector,
@@ -111,9 +126,9 @@ export async function readRun(db: Queryable, jobId: number, beforeLargeParse?: (
     instanceId,
     initiatorId: String(variables.system.initiatorId),
     published: {
-      tenantId: written.tenantId,
-      instanceId: written.instanceId,
-      initiatorId: written.instance.initiatorId,
+      tenantId: event.tenantId,
+      instanceId: event.instanceId,
+      initiatorId: event.instance.initiatorId,
     },
     variables: { ...variables, formData: { ...instance.formData, ...(parseExact(frozenFields) as object) }, steps },
   };

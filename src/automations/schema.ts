@@ -89,16 +89,16 @@ export type Action = z.output<typeof action>;
 export type ActionOf<Type extends Action['type']> = Extract<Action, { type: Type }>;
 
 /** The fields of an action that are templates. */
-function templatesOf(of: Action): Record<string, unknown> {
-  switch (of.type) {
+function pickTemplateFields(given: Action): Record<string, unknown> {
+  switch (given.type) {
     case 'webhook':
-      return { url: of.url, bodyTemplate: of.bodyTemplate && parseExact(of.bodyTemplate) };
+      return { url: given.url, bodyTemplate: given.bodyTemplate && parseExact(given.bodyTemplate) };
     case 'sendMessage':
-      return { title: of.title, content: of.content, buttons: of.buttons };
+      return { title: given.title, content: given.content, buttons: given.buttons };
     case 'startWorkflow':
-      return { titleTemplate: of.titleTemplate, formMapping: of.formMapping };
+      return { titleTemplate: given.titleTemplate, formMapping: given.formMapping };
     case 'updateField':
-      return { fields: of.fields };
+      return { fields: given.fields };
   }
 }
 
@@ -109,7 +109,7 @@ export const actionList = z
   .transform((list, context) => {
     const startedBy: number[] = [];
     for (const [index, each] of list.entries()) {
-      for (const [field, template] of Object.entries(templatesOf(each))) {
+      for (const [field, template] of Object.entries(pickTemplateFields(each))) {
         const problem = templateProblem(template, { startedBy });
         if (problem) addIssue(context, problem, [index, field]);
       }

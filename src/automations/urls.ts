@@ -1,6 +1,7 @@
 // The query values of a rule's webhook URLs, which are stored sealed and shown masked.
-// Actions have no ids, and two often differ only in a token. So where one name has several values in a rule,
-// each mask ends in a tag, as in `****3fa9c1`, and stands for its value wherever the action is moved or copied.
+// Actions have no ids, and two often differ only in a token. So if a parameter has several values in one rule, each
+// mask ends in a fingerprint, as in `****3fa9c1`. The mask then identifies its value even if the action is moved or
+// copied.
 
 import { groupBy } from '../base/collections.ts';
 import { URL_FIELDS, type UrlField } from '../requests/options.ts';
@@ -8,14 +9,14 @@ import type { Cipher } from '../secrets/cipher.ts';
 import { looksMasked, MASK, mapQuery, queryOf } from '../secrets/mask.ts';
 import { aadFor } from '../secrets/sealed-columns.ts';
 import { HAS_MASK, NOTHING_STORED, ORIGIN_CHANGED, refuseQueryValue } from '../secrets/unmask.ts';
-import type { Webhook } from './headers.ts';
+import type { ResolvedWebhook } from './headers.ts';
 import type { Action, AutomationRow } from './schema.ts';
 
 const ONLY_REFERENCES = /^(?:\{\{[^{}]*\}\})+$/;
 
 export type Urls = Partial<Record<UrlField, string>>;
 
-/** By the position of its action, each whole URL that has something masked. */
+/** For each action, by its index, the unmasked text of the URLs that have a masked value. */
 export type SealedUrls = Urls[];
 
 export function urlsPlace(ruleId: number): string {
@@ -26,7 +27,7 @@ export function openUrls(row: AutomationRow, cipher: Cipher): SealedUrls | undef
   return cipher.openJson(row.urls, urlsPlace(row.id));
 }
 
-/** An action's URLs, each as `change` has it. One that it gives nothing for is left out. */
+/** Applies `change` to each URL of an action. A URL for which it returns undefined is left out. */
 function mapUrls(action: Action, change: (url: string, field: UrlField) => string | undefined): Urls {
   const urls: Urls = {};
   for (const field of URL_FIELDS) {
@@ -37,40 +38,46 @@ function mapUrls(action: Action, change: (url: string, field: UrlField) => strin
 }
 
 export function maskUrls(ruleId: number, given: Action[], cipher: Cipher): { actions: Action[]; urls: SealedUrls } {
-  const secretsOf = (url: string): ReturnType<typeof queryOf> =>
+  const findSecrets = (url: string): ReturnType<typeof queryOf> =>
     queryOf(url).filter(({ value }) => !ONLY_REFERENCES.test(value));
-  const urls = given.map((action) => mapUrls(action, (url) => (secretsOf(url).length > 0 ? url : undefined)));
-  const byName = groupBy(urls.flatMap(Object.values).flatMap(secretsOf), ({ name }) => name);
-  function maskOf(value: string, name: string): string {
+  const urls = given.map((action) => mapUrls(action, (url) => (findSecrets(url).length > 0 ? url : undefined)));
+  const byName = groupBy(urls.flatMap(Object.values).flatMap(findSecrets), ({ name }) => name);
+  function maskValue(value: string, name: string): string {
     if (ONLY_REFERENCES.test(value)) return value;
-    const isAlone = byName.get(name)?.every((other) => other.value === value);
-    return isAlone ? MASK : MASK + cipher.fingerprint(value, urlsPlace(ruleId));
+    const hasOneValue = byName.get(name)?.every((other) => other.value === value);
+    return hasOneValue ? MASK : MASK + cipher.fingerprint(value, urlsPlace(ruleId));
   }
-  return { actions: given.map((action) => ({ ...action, ...mapUrls(action, (url) => mapQuery(url, maskOf)) })), urls };
+  return {
+    actions: given.map((action) => ({ ...action, ...mapUrls(action, (url) => mapQuery(url, maskValue)) })),
+    urls,
+  };
 }
 
-/** Gives the function that puts the stored values back in URLs. `stored` are the rule's webhooks, still masked. */
-export function urlUnmasker(stored: Webhook[], urls: SealedUrls = []): (given: Webhook) => Urls {
-  const known = stored.flatMap((webhook) =>
+/**
+ * Returns a function that replaces the masks in a webhook's URLs with the stored values. `stored` are the rule's saved
+ * webhooks, still masked. A value is restored only for the origin that it was saved with.
+ */
+export function createUrlUnmasker(stored: ResolvedWebhook[], urls: SealedUrls = []): (given: ResolvedWebhook) => Urls {
+  const storedValues = stored.flatMap((webhook) =>
     URL_FIELDS.flatMap((field) => {
       const masks = queryOf(webhook.action[field] ?? '');
-      return queryOf(urls[webhook.index]?.[field] ?? '').map(({ name, value }, at) => ({
-        written: name + masks[at]?.value,
+      return queryOf(urls[webhook.index]?.[field] ?? '').map(({ name, value }, index) => ({
+        maskedPair: name + masks[index]?.value,
         value,
         origin: webhook[field]?.origin,
       }));
     }),
   );
-  const byMask = groupBy(known, ({ written }) => written);
+  const byMask = groupBy(storedValues, ({ maskedPair }) => maskedPair);
   return (webhook) =>
     mapUrls(webhook.action, (url, field) =>
       mapQuery(url, (value, name) => {
         if (!looksMasked(value)) return value;
         const candidates = byMask.get(name + value);
-        const kept = candidates?.find(({ origin }) => origin === webhook[field]?.origin);
+        const match = candidates?.find(({ origin }) => origin === webhook[field]?.origin);
         const isMask = /^\*{4}([0-9a-f]{6})?$/.test(value);
-        const why = candidates ? ORIGIN_CHANGED : isMask ? NOTHING_STORED : HAS_MASK;
-        return kept?.value ?? refuseQueryValue(`actions[${webhook.index}].${field}`, name, why);
+        const message = candidates ? ORIGIN_CHANGED : isMask ? NOTHING_STORED : HAS_MASK;
+        return match?.value ?? refuseQueryValue(`actions[${webhook.index}].${field}`, name, message);
       }),
     );
 }

@@ -9,7 +9,7 @@ import { hasMask } from '../secrets/mask.ts';
 import { urlSkeleton } from '../templates/render.ts';
 import { type AutomationRow, type AutomationView, type automationQuery, parseActions } from './schema.ts';
 
-function show(row: AutomationRow): AutomationView {
+function showAutomation(row: AutomationRow): AutomationView {
   return { ...row, actions: parseActions(row) };
 }
 
@@ -22,6 +22,7 @@ function findAutomation(db: Queryable, caller: Caller, id: number): Promise<Auto
 }
 
 export async function automationsUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {
+  // `actions` is JSON text. The search only narrows the rows (1 also finds 12), and the exact test follows.
   const rows = await db.query<AutomationRow>(
     sql`select * from zenith_bus.automations where strpos(actions, ${`"connectorId":${connectorId}`}) > 0`,
   );
@@ -53,9 +54,9 @@ export async function listAutomations(
     equals('status', query.status),
   ];
   const page = await readPage<AutomationRow>(db, { from: sql`zenith_bus.automations`, where }, query);
-  return { ...page, list: page.list.map(show) };
+  return { ...page, list: page.list.map(showAutomation) };
 }
 
 export async function getAutomation(db: Queryable, caller: Caller, id: number): Promise<AutomationView> {
-  return show(await findAutomation(db, caller, id));
+  return showAutomation(await findAutomation(db, caller, id));
 }

@@ -9,19 +9,19 @@ import { judgeBySuccessWhen } from '../requests/success-when.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { hasMask } from '../secrets/mask.ts';
 import { JsonTemplate, renderUrl, urlSkeleton } from '../templates/render.ts';
-import type { ActionParts, Attempt } from './actions.ts';
-import { chainHeadersPlace, chainUrlsPlace } from './chain.ts';
+import type { ActionContext, ActionDeps } from './actions.ts';
+import { chainHeadersAad, chainUrlsPlace } from './chain.ts';
 import type { Run } from './run.ts';
 import type { ActionOf } from './schema.ts';
 import type { SealedUrls } from './urls.ts';
 
-type Webhook = ActionOf<'webhook'>;
+type WebhookAction = ActionOf<'webhook'>;
 
-export async function callWebhook(masked: Webhook, attempt: Attempt): Promise<Outcome> {
-  const { run, job, cipher, endpoints, bodies, timeoutMs, mayStart } = attempt;
+export async function callWebhook(masked: WebhookAction, context: ActionContext): Promise<Outcome> {
+  const { run, job, cipher, endpoints, bodies, timeoutMs, mayStart } = context;
   const { variables, chain, connector, zone } = run;
   if (masked.connectorId && !connector) return connectorDeleted();
-  const action = withSecrets(masked, run, cipher);
+  const action = unmaskAction(masked, run, cipher);
   if (!action)
     return failure('permanent', 'secret_unusable', "Not sent: the action's headers or URL cannot be decrypted");
 
@@ -29,14 +29,15 @@ export async function callWebhook(masked: Webhook, attempt: Attempt): Promise<Ou
   const url = renderUrl(action.url, variables, { zone });
   let body = method === 'GET' ? undefined : run.eventBody;
   const isTemplated = body !== undefined && bodyTemplate;
-  // The rule and its input are frozen, but a later release might write them otherwise.
-  const isRepeated = job.mayHaveArrived && attempt.hasSentBody;
+  // A request that may have arrived is repeated with its stored body. The rule and its input are frozen, but a later
+  // release might render them differently.
+  const isRepeated = job.mayHaveArrived && context.hasSentBody;
   if (isTemplated) {
     body = isRepeated
       ? await bodies.readLast(job)
       : new JsonTemplate(parseExact(bodyTemplate)).render(variables, { zone });
   }
-  attempt.rendered(url.length + (body?.length ?? 0));
+  context.onRendered(url.length + (body?.length ?? 0));
   if (isTemplated && !isRepeated) await bodies.keep(job, body ?? null);
 
   const headers = {
@@ -51,23 +52,22 @@ export async function callWebhook(masked: Webhook, attempt: Attempt): Promise<Ou
 export async function confirmWebhook(
   run: Run,
   question: Question,
-  { cipher, endpoints, timeoutMs }: ActionParts,
+  { cipher, endpoints, timeoutMs }: ActionDeps,
 ): Promise<boolean | undefined> {
   const { chain, connector } = run;
-  const action = run.action.type === 'webhook' ? withSecrets(run.action, run, cipher) : undefined;
+  const action = run.action.type === 'webhook' ? unmaskAction(run.action, run, cipher) : undefined;
   if (!action?.confirmUrl || (action.connectorId && !connector)) return undefined;
   const { url, confirmUrl, headers } = action;
   const endpoint = { tenantId: chain.tenantId, url: urlSkeleton(url), connector };
   return askIfApplied(endpoints, { endpoint, confirmUrl, headers, secrets: [], timeoutMs }, question);
 }
 
-/** With its real header and query values. Undefined when they do not decrypt. */
-function withSecrets(action: Webhook, run: Run, cipher: Cipher): Webhook | undefined {
-  const open = <Value>(sealed: string | null, place: string): Value | undefined =>
-    cipher.openJson<(Value[] | null)[]>(sealed, place)?.[run.ruleIndex]?.[run.actionIndex];
+/** Returns the action with its header and query values unmasked, or undefined if they cannot be opened. */
+function unmaskAction(action: WebhookAction, run: Run, cipher: Cipher): WebhookAction | undefined {
+  const open = <Value>(sealed: string | null, aad: string): Value | undefined =>
+    cipher.openJson<(Value[] | null)[]>(sealed, aad)?.[run.ruleIndex]?.[run.actionIndex];
   const { eventSeq } = run.chain;
-  const headers =
-    Object.keys(action.headers).length > 0 ? open<HeaderMap>(run.headers, chainHeadersPlace(eventSeq)) : {};
+  const headers = Object.keys(action.headers).length > 0 ? open<HeaderMap>(run.headers, chainHeadersAad(eventSeq)) : {};
   const isMasked = hasMask(action.url) || hasMask(action.confirmUrl ?? '');
   const urls = isMasked ? open<SealedUrls[number]>(run.urls, chainUrlsPlace(eventSeq)) : {};
   return headers && urls && { ...action, ...urls, headers };

@@ -1,4 +1,4 @@
-// What a history's entries are called. The console reads this file too.
+// The actions of history entries, and their names in both languages. The console imports this file too.
 import { type Text, text } from '../base/text.ts';
 
 export const ACTION_WORDS = {
@@ -18,8 +18,8 @@ export const ACTION_WORDS = {
   finished: text('Finished', '结束'),
 } satisfies Record<string, Text>;
 
-export type Action = keyof typeof ACTION_WORDS;
-export const ACTIONS = Object.keys(ACTION_WORDS) as [Action, ...Action[]];
+export type HistoryAction = keyof typeof ACTION_WORDS;
+export const HISTORY_ACTIONS = Object.keys(ACTION_WORDS) as [HistoryAction, ...HistoryAction[]];
 
 export function roundName(round: number): Text {
   return text(`Round ${round}`, `第 ${round} 轮`);

@@ -1,4 +1,4 @@
-// An instance's history. The API, the timeline, the sheet and the export all read this, so they cannot disagree.
+// Reads an instance's history. The API, the timeline, the sheet and the export all use this, so they cannot disagree.
 import { groupBy, unique } from '../base/collections.ts';
 import { Slice } from '../base/event-loop.ts';
 import type { Queryable } from '../db/database.ts';
@@ -6,9 +6,9 @@ import type { InstanceKey } from '../events/dispatched.ts';
 import { resultOf, TASK_ENDINGS } from '../events/endings.ts';
 import { hashOfValue } from '../json/canonical.ts';
 import { parseExact } from '../json/parse.ts';
-import { FORM_KEY, type Form, type Step } from './parts.ts';
+import { type Entry, EntryBuilder } from './entries.ts';
+import { FORM_KEY_PREFIX, type Form, type Step } from './parts.ts';
 import { historyTooLarge, MAX_HISTORY_BYTES, readParts } from './store.ts';
-import { type Entry, Story } from './story.ts';
 
 /** `from` and `to` are JSON as it was published, or null where the form lacks the field. */
 export interface Change {
@@ -18,7 +18,7 @@ export interface Change {
 }
 
 export interface HistoryEntry extends Entry {
-  /** How the form differs from that of the entry before. */
+  /** How the form differs from the previous entry's form. */
   changes: Change[];
 }
 
@@ -33,22 +33,23 @@ export async function readHistory(db: Queryable, instance: InstanceKey, zone: st
   const steps: Step[] = [];
   for (const [key, body] of parts) {
     if (slice.isOver()) await slice.next(instance.tenantId);
-    if (!key.startsWith(FORM_KEY)) steps.push(JSON.parse(body));
+    if (!key.startsWith(FORM_KEY_PREFIX)) steps.push(JSON.parse(body));
   }
-  const story = new Story(steps);
-  for (const step of inOrder(withListsMerged(steps))) {
+  const builder = new EntryBuilder(steps);
+  for (const step of sortSteps(mergeListedEndings(steps))) {
     if (slice.isOver()) await slice.next(instance.tenantId);
-    story.tell(step);
+    builder.addStep(step);
   }
 
   const formOf = ({ form }: Entry): Form => JSON.parse(parts.get(form ?? '') ?? '[]');
   const entries: HistoryEntry[] = [];
   let [bytes, before]: [number, Entry | undefined] = [0, undefined];
-  for (const entry of story.entries) {
+  for (const entry of builder.entries) {
     if (slice.isOver()) await slice.next(instance.tenantId);
     const differs = before?.form && entry.form && entry.form !== before.form;
     const changes = before && differs ? changesBetween(formOf(before), formOf(entry)) : [];
-    // A form that goes back and forth is stored once, but told each time.
+    // Each distinct form is stored once, but a form that alternates is reported at every change. So the changes need a
+    // size limit of their own.
     for (const { field, from, to } of changes) bytes += field.length + (from?.length ?? 0) + (to?.length ?? 0);
     if (bytes > MAX_HISTORY_BYTES) throw historyTooLarge();
     entries.push({ ...entry, changes });
@@ -57,19 +58,25 @@ export async function readHistory(db: Queryable, instance: InstanceKey, zone: st
   return { entries, formOf };
 }
 
-/** Leaves out the listed endings that another step also tells, once that has taken what only the list said. */
-function withListsMerged(steps: Step[]): Step[] {
-  const statusOf = ({ type, task }: Step): string | undefined =>
+/**
+ * An event's list of tasks can report an ending that another step also reports. This drops such `listed` steps, after
+ * copying to the remaining step any comment or assignee that it lacks.
+ */
+function mergeListedEndings(steps: Step[]): Step[] {
+  const endingStatus = ({ type, task }: Step): string | undefined =>
     type === 'listed' ? task?.status : TASK_ENDINGS[type];
   const merged = new Set<Step>();
-  const lives = livesOf(steps);
-  const endings = groupBy(steps.filter(statusOf), (step) => `${statusOf(step)} ${lives.get(step)} ${step.task?.id}`);
-  for (const same of endings.values()) {
-    const own = same.filter(({ type }) => type !== 'listed');
-    const listed = same.filter(({ type }) => type === 'listed').sort((a, b) => a.seq - b.seq);
-    let kept = own.length === 1 ? own[0] : undefined;
+  const recreations = countRecreations(steps);
+  const endings = groupBy(
+    steps.filter(endingStatus),
+    (step) => `${endingStatus(step)} ${recreations.get(step)} ${step.task?.id}`,
+  );
+  for (const duplicates of endings.values()) {
+    const reported = duplicates.filter(({ type }) => type !== 'listed');
+    const listed = duplicates.filter(({ type }) => type === 'listed').sort((a, b) => a.seq - b.seq);
+    let kept = reported.length === 1 ? reported[0] : undefined;
     for (const step of listed) {
-      if (own.length === 0 && (!kept || isAnotherEnding(step, kept))) {
+      if (reported.length === 0 && (!kept || isDifferentEnding(step, kept))) {
         kept = step;
         continue;
       }
@@ -82,37 +89,43 @@ function withListsMerged(steps: Step[]): Step[] {
   return steps.filter((step) => !merged.has(step));
 }
 
-/** For each step of a task, how often that task had come back after a result. */
-function livesOf(steps: Step[]): Map<Step, number> {
-  const lives = new Map<Step, number>();
-  const latest = new Map<string, { life: number; results: number; at: number }>();
+/**
+ * Returns, for each step of a task, how often the task had been created again after a result of the instance. Hosts may
+ * reuse a task's id in a later round, and endings from different rounds must not be merged.
+ */
+function countRecreations(steps: Step[]): Map<Step, number> {
+  const recreations = new Map<Step, number>();
+  const latest = new Map<string, { count: number; results: number; at: number }>();
   let results = 0;
   for (const step of steps.toSorted((a, b) => a.seq - b.seq)) {
     const { type, task, at, timeSupplied } = step;
     if (type !== 'listed' && resultOf({ type })) results += 1;
     if (!task) continue;
-    let known = latest.get(task.id) ?? { life: 0, results, at: -Infinity };
+    let known = latest.get(task.id) ?? { count: 0, results, at: -Infinity };
     if (type === 'task.created' && known.results < results) {
-      known = { life: known.life + 1, results, at: timeSupplied ? -Infinity : at };
+      known = { count: known.count + 1, results, at: timeSupplied ? -Infinity : at };
     }
     latest.set(task.id, known);
-    lives.set(step, (task.actionAt ?? Infinity) < known.at ? known.life - 1 : known.life);
+    // An ending that is dated before the task was created again belongs to the previous round.
+    recreations.set(step, (task.actionAt ?? Infinity) < known.at ? known.count - 1 : known.count);
   }
-  return lives;
+  return recreations;
 }
 
-function isAnotherEnding(a: Step, b: Step): boolean {
-  const telling = ({ task, comment }: Step): unknown[] => [task?.actionAt, task?.assignee?.id, comment];
-  const other = telling(b);
-  return telling(a).some((value, index) => value && other[index] && value !== other[index]);
+/** True if both steps give a time, an assignee or a comment, and the two differ. */
+function isDifferentEnding(a: Step, b: Step): boolean {
+  const details = ({ task, comment }: Step): unknown[] => [task?.actionAt, task?.assignee?.id, comment];
+  const other = details(b);
+  return details(a).some((value, index) => value && other[index] && value !== other[index]);
 }
 
 /**
- * By time, and then as they were published. A time that the bus supplied is never before an earlier event's.
- * Nor is a whole second before a fraction of that second, since engines keep some of their times only to the second.
+ * Sorts steps by time, and then in the order they were published. Two kinds of imprecise time are moved up to the
+ * latest time published before them: one that the bus supplied, and a whole second that falls in the same second as
+ * that latest time, since engines store some times only to the second.
  */
-function inOrder(steps: Step[]): Step[] {
-  // What an event lists happened before the event.
+function sortSteps(steps: Step[]): Step[] {
+  // The endings that an event lists happened before the event itself.
   const rank = ({ type, task }: Step): number => (type === 'listed' ? (task?.actionAt ?? 0) : Number.MAX_SAFE_INTEGER);
   let latest = -Infinity;
   return steps
@@ -127,8 +140,8 @@ function inOrder(steps: Step[]): Step[] {
 
 export function changesBetween(before: Form, after: Form): Change[] {
   const [old, current] = [new Map(before), new Map(after)];
-  const hashOf = (json: string | null): string => hashOfValue(parseExact(json ?? 'null'));
+  const hashJson = (json: string | null): string => hashOfValue(parseExact(json ?? 'null'));
   return unique([...current.keys(), ...old.keys()])
     .map((field) => ({ field, from: old.get(field) ?? null, to: current.get(field) ?? null }))
-    .filter(({ from, to }) => from !== to && hashOf(from) !== hashOf(to));
+    .filter(({ from, to }) => from !== to && hashJson(from) !== hashJson(to));
 }

@@ -1,4 +1,6 @@
-// An event, reduced to what its instance's history needs. Retention keeps these, so they are part of the stored format.
+// Reduces an event to the parts that its instance's history needs. A part is a step (something that happened) or a
+// form.
+// Retention stores parts in `history_parts` before it deletes their event, so their keys and JSON are a stored format.
 
 import { parseTime } from '../api/time.ts';
 import type { OpenedEvent } from '../events/dispatched.ts';
@@ -13,7 +15,7 @@ import { stringifyExact } from '../json/raw.ts';
 export type HistoryEvent = Pick<OpenedEvent, 'seq' | 'eventId' | 'occurredAt' | 'timeSupplied' | 'event' | 'value'>;
 
 export interface Step {
-  /** `listed` is a task that an instance listed as ended. */
+  /** `listed` is the ending of a task, as reported by the list of tasks in an event's instance. */
   type: EventType | 'listed';
   seq: number;
   /** In epoch milliseconds. */
@@ -23,7 +25,7 @@ export interface Step {
   actor?: Person;
   initiator?: Person;
   comment?: string | null;
-  /** The key of the form that the event carried. */
+  /** The key of the part that holds the event's form. */
   form?: string;
   task?: StepTask;
 }
@@ -34,26 +36,26 @@ export interface StepTask {
   status: string;
   isCopy?: boolean | null;
   hasCandidates?: boolean;
-  /** Null if the event said so, and absent if it said nothing. */
+  /** Null if the event says that nobody holds the task. Absent if the event does not say. */
   assignee?: Person | null;
-  /** When it ended, if the host said. */
+  /** When the task ended, in epoch milliseconds, if the host gave that time. */
   actionAt?: number;
 }
 
 /** Each field's name, and the JSON of its value as it was published. */
 export type Form = [field: string, json: string][];
 
-/** A `Step` or a `Form` as JSON. What many events repeat has the same key in each, and so is kept once. */
-export type Part = [key: string, body: () => string];
+/** A `Step` or a `Form` as JSON. Content that many events repeat gets the same key each time, and so is stored once. */
+export type HistoryPart = [key: string, body: () => string];
 
-export const FORM_KEY = 'form ';
+export const FORM_KEY_PREFIX = 'form ';
 
-export function partsOf(source: HistoryEvent, zone: string): Part[] {
+export function reduceToParts(source: HistoryEvent, zone: string): HistoryPart[] {
   const { seq, eventId, event, value } = source;
   const { type, instance, actor } = event;
   const formData = instance?.formData;
   const parts = listedParts(source, instance?.tasks ?? [], zone);
-  const form = formData ? FORM_KEY + hashOfValue(formData) : undefined;
+  const form = formData ? FORM_KEY_PREFIX + hashOfValue(formData) : undefined;
   if (form) {
     parts.push([
       form,
@@ -73,23 +75,24 @@ export function partsOf(source: HistoryEvent, zone: string): Part[] {
     initiator:
       instance && type.startsWith('instance.') ? { id: instance.initiatorId, name: instance.initiatorName } : undefined,
     comment: task?.comment || (typeof value.comment === 'string' && value.comment) || undefined,
-    task: task && stepTask(task, zone),
+    task: task && toStepTask(task, zone),
   };
   return [...parts, [`event ${seq}`, () => JSON.stringify(step)]];
 }
 
-/** Some hosts tell of a task's end only in their instance's list. */
+/** Returns a step for each task that has ended. Some hosts report a task's end only in the instance's list of tasks. */
 export function listedParts(
   { seq, occurredAt, timeSupplied, event }: HistoryEvent,
   tasks: CheckedTask[],
   zone: string,
-): Part[] {
-  const open = new Set(tasks.filter((task) => !hasEnded(task)).map(({ id }) => id));
-  // A task can end the same way in two rounds, so what each result lists is kept.
-  const round = resultOf(event) ? seq : 0;
+): HistoryPart[] {
+  const openTaskIds = new Set(tasks.filter((task) => !hasEnded(task)).map(({ id }) => id));
+  // A task can end the same way in two rounds. The key includes the result event's `seq`, so that both endings are
+  // kept.
+  const resultSeq = resultOf(event) ? seq : 0;
   return tasks
-    .filter((task) => hasEnded(task) && (task.actionAt || !open.has(task.id)))
-    .map((task): Part => {
+    .filter((task) => hasEnded(task) && (task.actionAt || !openTaskIds.has(task.id)))
+    .map((task): HistoryPart => {
       const { id, status, assigneeId, actionAt, comment } = task;
       const step = (): Step => ({
         type: 'listed',
@@ -97,16 +100,16 @@ export function listedParts(
         at: occurredAt.getTime(),
         timeSupplied: timeSupplied || undefined,
         comment,
-        task: stepTask(task, zone),
+        task: toStepTask(task, zone),
       });
       return [
-        `listed ${hashOfValue([id, status, assigneeId, actionAt, comment, round])}`,
+        `listed ${hashOfValue([id, status, assigneeId, actionAt, comment, resultSeq])}`,
         () => JSON.stringify(step()),
       ];
     });
 }
 
-function stepTask(task: CheckedTask, zone: string): StepTask {
+function toStepTask(task: CheckedTask, zone: string): StepTask {
   const { id, status, assigneeId, assigneeName, actionAt } = task;
   return {
     id,

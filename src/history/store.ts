@@ -1,4 +1,4 @@
-// Where a history's parts come from: the events that are stored, and what was kept of those that are not.
+// Reads and stores the parts of a history. They come from stored events, and from `history_parts` for deleted events.
 
 import type { Budget } from '../base/budget.ts';
 import { countWithin } from '../base/collections.ts';
@@ -11,9 +11,10 @@ import { type Sql, sql, valuesOfEach } from '../db/sql.ts';
 import { type InstanceKey, instanceKey } from '../events/dispatched.ts';
 import { eventSchema } from '../events/schema.ts';
 import { parseExact } from '../json/parse.ts';
-import { type HistoryEvent, type Part, partsOf } from './parts.ts';
+import { type HistoryEvent, type HistoryPart, reduceToParts } from './parts.ts';
 
 export const MAX_HISTORY_BYTES = 32 * MIB;
+/** The memory that building a history takes, for each byte that is stored. */
 const MEMORY_PER_BYTE = 8;
 const PAGE_ROWS = 1_000;
 const PAGE_BYTES = MIB;
@@ -27,7 +28,10 @@ export function isOfInstance({ tenantId, instanceId }: InstanceKey): Sql {
   return sql`instance_id = ${instanceId} and tenant_id = ${tenantId}`;
 }
 
-/** The rows of a table that meet a condition, in the order of a unique column, about a megabyte of `body` at a time. */
+/**
+ * Yields the rows that meet a condition, in the order of a unique column, about a megabyte of `body` at a time. Sizes
+ * are read first, so that no query loads more than that.
+ */
 async function* readPages<Row extends object>(
   db: Queryable,
   from: Sql,
@@ -58,22 +62,26 @@ export function readEvents(db: Queryable, condition: Sql): AsyncGenerator<Stored
   return readPages(db, sql`zenith_bus.events`, condition, sql`seq`);
 }
 
-async function* partsOfEvents(db: Queryable, condition: Sql, zone: string): AsyncGenerator<[StoredEvent, Part[]][]> {
+async function* readPartsOfEvents(
+  db: Queryable,
+  condition: Sql,
+  zone: string,
+): AsyncGenerator<[StoredEvent, HistoryPart[]][]> {
   for await (const rows of readEvents(db, condition)) {
     const slice = new Slice();
-    const page: [StoredEvent, Part[]][] = [];
+    const page: [StoredEvent, HistoryPart[]][] = [];
     for (const row of rows) {
       if (slice.isOver(row.body.length)) await slice.next(row.tenantId);
       const value = parseExact(row.body) as HistoryEvent['value'];
-      // One of a type that a newer release has added is left out.
+      // An event of a type that only a newer release knows fails to parse, and is left out.
       const { data: event } = eventSchema.safeParse(value);
-      if (event) page.push([row, partsOf({ ...row, event, value }, zone)]);
+      if (event) page.push([row, reduceToParts({ ...row, event, value }, zone)]);
     }
     yield page;
   }
 }
 
-/** An instance's parts by key. */
+/** Returns the JSON of an instance's parts, by key. */
 export async function readParts(db: Queryable, instance: InstanceKey, zone: string): Promise<Map<string, string>> {
   const parts = new Map<string, string>();
   let bytes = 0;
@@ -83,32 +91,33 @@ export async function readParts(db: Queryable, instance: InstanceKey, zone: stri
     parts.set(key, body);
   }
 
-  // Events first, since retention keeps an event's parts before it deletes the event.
-  for await (const page of partsOfEvents(db, isOfInstance(instance), zone)) {
-    for (const [key, body] of page.flatMap(([, own]) => own)) if (!parts.has(key)) set(key, body());
+  // Read the events first. Retention stores an event's parts before it deletes the event, so in this order a concurrent
+  // deletion loses nothing.
+  for await (const page of readPartsOfEvents(db, isOfInstance(instance), zone)) {
+    for (const [key, body] of page.flatMap(([, eventParts]) => eventParts)) if (!parts.has(key)) set(key, body());
   }
-  const kept = readPages<{ key: string; body: string }>(
+  const stored = readPages<{ key: string; body: string }>(
     db,
     sql`zenith_bus.history_parts`,
     isOfInstance(instance),
     sql`key`,
   );
-  for await (const rows of kept) for (const { key, body } of rows) set(key, body);
+  for await (const rows of stored) for (const { key, body } of rows) set(key, body);
   return parts;
 }
 
-/** Runs work that holds an instance's history, once there is memory for that. */
+/** Reserves the memory for an instance's history, and then runs `work`. */
 export async function withRoomForHistory<Result>(
   db: Queryable,
   budget: Budget,
   instance: InstanceKey,
   work: () => Promise<Result>,
 ): Promise<Result> {
-  const sizeOf = (from: Sql): Sql =>
+  const totalBytes = (from: Sql): Sql =>
     sql`(select coalesce(sum(octet_length(body)), 0) from ${from} where ${isOfInstance(instance)})`;
   const { bytes } = await one<{ bytes: number }>(
     db,
-    sql`select ${sizeOf(sql`zenith_bus.events`)} + ${sizeOf(sql`zenith_bus.history_parts`)} as bytes`,
+    sql`select ${totalBytes(sql`zenith_bus.events`)} + ${totalBytes(sql`zenith_bus.history_parts`)} as bytes`,
   );
   return budget.run(budget.bySize(instance.tenantId, bytes), MEMORY_PER_BYTE * bytes, work);
 }
@@ -117,12 +126,12 @@ export function historyTooLarge(): Error {
   return tooLarge(text("An instance's history may be at most 32 MiB.", '单个实例的历史不能超过 32 MiB。'));
 }
 
-/** For events that are about to be deleted. */
+/** Stores the parts of events that retention is about to delete. */
 export async function keepPartsOfEvents(db: Queryable, seqs: number[], zone: string): Promise<void> {
-  for await (const page of partsOfEvents(db, sql`seq = any (${seqs})`, zone)) await keepParts(db, page);
+  for await (const page of readPartsOfEvents(db, sql`seq = any (${seqs})`, zone)) await keepParts(db, page);
 }
 
-export async function keepParts(db: Queryable, instances: [InstanceKey, Part[]][]): Promise<void> {
+export async function keepParts(db: Queryable, instances: [InstanceKey, HistoryPart[]][]): Promise<void> {
   const rows = new Map<string, InstanceKey & { key: string; body: string }>();
   for (const [{ tenantId, instanceId }, parts] of instances) {
     for (const [key, body] of parts) {
@@ -132,5 +141,6 @@ export async function keepParts(db: Queryable, instances: [InstanceKey, Part[]][
   }
   if (rows.size === 0) return;
   const values = valuesOfEach([...rows.values()], { tenantId: 'text', instanceId: 'text', key: 'text' }, 'body');
+  // Many events repeat a part, so its key may be stored already. The first copy stays.
   await db.query(sql`insert into zenith_bus.history_parts ${values} on conflict do nothing`);
 }

@@ -1,8 +1,8 @@
-// A history as the API and the export give it.
+// History entries as the API and the export show them.
 import { z } from 'zod';
 import { nameSchemas } from '../api/components.ts';
 import { shownHostId, shownJson, shownTime } from '../api/shown.ts';
-import { ACTIONS } from './actions.ts';
+import { HISTORY_ACTIONS } from './actions.ts';
 import type { History } from './history.ts';
 
 const name = z.string().nullable();
@@ -10,22 +10,22 @@ const name = z.string().nullable();
 export const entryView = z.object({
   round: z.int(),
   at: shownTime,
-  action: z.enum(ACTIONS),
-  /** Of `finished`: `approved` or `rejected`. */
+  action: z.enum(HISTORY_ACTIONS),
+  /** `approved` or `rejected` when the action is `finished`, and otherwise null. */
   result: z.string().nullable(),
   taskId: shownHostId.nullable(),
   nodeName: name,
   userId: shownHostId.nullable(),
   userName: name,
-  /** Who got a transfer, was added or removed, or was urged. */
+  /** The person who received a transfer, or was added, removed or urged. */
   toUserId: shownHostId.nullable(),
   toUserName: name,
-  /** The task's holder, where `userId` acted for them. */
+  /** The task's holder, if `userId` acted for them. */
   forUserId: shownHostId.nullable(),
   forUserName: name,
   comment: z.string().nullable(),
   changes: z.array(z.object({ field: z.string(), from: shownJson.nullable(), to: shownJson.nullable() })),
-  /** Null where only an instance's list of tasks told of it. */
+  /** Null if the entry comes only from an instance's list of tasks. */
   eventId: z.string().nullable(),
 });
 nameSchemas({ HistoryEntry: entryView });

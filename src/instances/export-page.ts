@@ -1,4 +1,4 @@
-// The page of an export that a person reads first. It says what a sheet would, of the whole history.
+// Renders an export's index.html: the sections of a sheet for the whole history, and a list of the files.
 import { html } from 'hono/html';
 import { text } from '../base/text.ts';
 import type { Cell, Table } from '../built-in/archive/form-tables.ts';
@@ -26,11 +26,11 @@ const FILES = {
   ),
 };
 
-export function sheetFile({ version }: { version: number }): string {
+export function sheetFileName({ version }: { version: number }): string {
   return `sheets/${version}.pdf`;
 }
 
-export async function exportPage(instance: InstanceDetail, history: History, wording: Wording): Promise<string> {
+export async function renderExportPage(instance: InstanceDetail, history: History, wording: Wording): Promise<string> {
   const { locale, zone } = wording;
   const title = instance.title ?? `#${instance.id}`;
   const summary = [
@@ -40,10 +40,10 @@ export async function exportPage(instance: InstanceDetail, history: History, wor
     [WORDS.exportedAt[locale], formatTime(new Date(), zone)],
   ];
   const sheets = instance.sheets.map((sheet) => {
-    const facts = [SHEET_WORDS.sheet[locale], statusWord(sheet.result, locale), formatTime(sheet.decidedAt, zone)];
-    return [sheetFile(sheet), [...facts, ...(sheet.superseded ? [WORDS.superseded[locale]] : [])].join(' · ')];
+    const details = [SHEET_WORDS.sheet[locale], statusWord(sheet.result, locale), formatTime(sheet.decidedAt, zone)];
+    return [sheetFileName(sheet), [...details, ...(sheet.superseded ? [WORDS.superseded[locale]] : [])].join(' · ')];
   });
-  const files = [...sheets, ...Object.entries(FILES).map(([name, about]) => [name, about[locale]])];
+  const files = [...sheets, ...Object.entries(FILES).map(([name, description]) => [name, description[locale]])];
   const sections = [...sectionsOf(history, wording), { heading: WORDS.files[locale], tables: [{ rows: files }] }];
 
   const page = await html`<!doctype html>
@@ -59,19 +59,19 @@ export async function exportPage(instance: InstanceDetail, history: History, wor
   th { background: #f2f3f5; font-weight: normal; min-width: 2.5em } th[scope=row] { width: 11em } h2 { font-size: 1.15em }
 </style>
 <h1>${title}</h1>
-${tableOf({ rows: summary })}
-${sections.map(({ heading, tables }) => html`<h2>${heading}</h2>${tables.map(tableOf)}`)}
+${renderTable({ rows: summary })}
+${sections.map(({ heading, tables }) => html`<h2>${heading}</h2>${tables.map(renderTable)}`)}
 </html>`;
   return page.toString();
 }
 
-function tableOf({ caption, header, rows }: Table): unknown {
-  const cellOf = (cell: Cell, column: number): unknown => {
+function renderTable({ caption, header, rows }: Table): unknown {
+  const renderCell = (cell: Cell, column: number): unknown => {
     if (typeof cell !== 'string')
       return html`<td><img alt="${cell.text}" src="data:image/png;base64,${cell.base64}"></td>`;
     return !header && column === 0 ? html`<th scope="row">${cell}</th>` : html`<td>${cell}</td>`;
   };
   return html`<table>${caption && html`<caption>${caption}</caption>`}
 ${header && html`<tr>${header.map((name) => html`<th>${name}</th>`)}</tr>`}
-${rows.map((row) => html`<tr>${row.map(cellOf)}</tr>\n`)}</table>`;
+${rows.map((row) => html`<tr>${row.map(renderCell)}</tr>\n`)}</table>`;
 }

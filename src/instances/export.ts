@@ -1,4 +1,4 @@
-// Everything about one instance, as a zip for an auditor. It is streamed, so its size is not bounded by memory.
+// Builds the export of an instance, a zip for an auditor. It is streamed, so its size is not limited by memory.
 import { createHash } from 'node:crypto';
 import { makeZip } from 'client-zip';
 import type { z } from 'zod';
@@ -13,15 +13,15 @@ import type { InstanceKey } from '../events/dispatched.ts';
 import { isOfInstance, readEvents } from '../history/store.ts';
 import { type attemptView, jobDetail, readJobs } from '../jobs/views.ts';
 import { stringifyExact } from '../json/raw.ts';
-import { sheetFile } from './export-page.ts';
+import { sheetFileName } from './export-page.ts';
 
 const PAGE_ROWS = 200;
-/** The jobs that the permissions for deliveries and notifications cover. The others need that for jobs. */
-const SENDS = ['webhook_delivery', 'message_send'];
+/** The job types that the permissions for deliveries and notifications cover. Other types need `workflow:job:view`. */
+const SEND_JOB_TYPES = ['webhook_delivery', 'message_send'];
 
 type Chunks = Iterable<string | Buffer> | AsyncIterable<string | Buffer>;
 
-export interface Export {
+export interface ExportContent {
   caller: Caller;
   instance: InstanceKey;
   locale: Locale;
@@ -30,44 +30,53 @@ export interface Export {
   sheets: Archive[];
 }
 
-export function exportZip(db: Queryable, what: Export): ReadableStream<Uint8Array> {
-  return makeZip(withHashes(filesOf(db, what)));
+export function streamExportZip(db: Queryable, content: ExportContent): ReadableStream<Uint8Array> {
+  return makeZip(withHashes(generateFiles(db, content)));
 }
 
-async function* filesOf(db: Queryable, what: Export): AsyncGenerator<[name: string, content: Chunks]> {
-  yield ['index.html', [what.page]];
-  yield ['history.json', [what.history]];
+async function* generateFiles(db: Queryable, content: ExportContent): AsyncGenerator<[name: string, content: Chunks]> {
+  yield ['index.html', [content.page]];
+  yield ['history.json', [content.history]];
   let number = 0;
-  for await (const events of readEvents(db, isOfInstance(what.instance))) {
+  for await (const events of readEvents(db, isOfInstance(content.instance))) {
     for (const { type, body } of events) {
       number += 1;
       yield [`events/${String(number).padStart(4, '0')}-${type}.json`, [body]];
     }
   }
-  yield ['deliveries.json', jsonArray((after) => readDeliveries(db, what, after))];
+  yield ['deliveries.json', streamJsonArray((after) => readDeliveries(db, content, after))];
   yield [
     'notifications.json',
-    jsonArray(async (after) => {
-      const entries = await readLog(db, what.instance, sql`id > ${after} order by id limit ${PAGE_ROWS}`, what.locale);
+    streamJsonArray(async (after) => {
+      const entries = await readLog(
+        db,
+        content.instance,
+        sql`id > ${after} order by id limit ${PAGE_ROWS}`,
+        content.locale,
+      );
       return entries.map((entry) => logEntry.parse(entry));
     }),
   ];
-  for (const sheet of what.sheets) yield [sheetFile(sheet), [await readPdf(db, sheet)]];
+  for (const sheet of content.sheets) yield [sheetFileName(sheet), [await readPdf(db, sheet)]];
 }
 
-async function readDeliveries(db: Queryable, { caller, instance }: Export, after: number): Promise<{ id: number }[]> {
-  const condition = sql`job.id + 0 > ${after} and (${can(caller, 'workflow:job:view')} or job.job_type = any (${SENDS}))
+async function readDeliveries(
+  db: Queryable,
+  { caller, instance }: ExportContent,
+  after: number,
+): Promise<{ id: number }[]> {
+  const condition = sql`job.id + 0 > ${after} and (${can(caller, 'workflow:job:view')} or job.job_type = any (${SEND_JOB_TYPES}))
     and job.event_seq in (select seq from zenith_bus.events where ${isOfInstance(instance)})`;
-  // `+ 0` keeps the planner on the instance's events, and off the index of all jobs.
+  // `+ 0` stops the planner from walking the primary key of all jobs, so that it starts from the instance's events.
   const jobs = await readJobs(db, caller, condition, sql`order by job.id + 0 limit ${PAGE_ROWS}`);
   const attempts = await db.query<z.input<typeof attemptView> & { jobId: number }>(sql`
     select * from zenith_bus.workflow_job_executions where job_id = any (${jobs.map(({ id }) => id)}) order by id`);
-  const attemptsOf = groupBy(attempts, ({ jobId }) => jobId);
-  return jobs.map((job) => jobDetail.parse({ ...job, attempts: attemptsOf.get(job.id) ?? [] }));
+  const attemptsByJob = groupBy(attempts, ({ jobId }) => jobId);
+  return jobs.map((job) => jobDetail.parse({ ...job, attempts: attemptsByJob.get(job.id) ?? [] }));
 }
 
-/** One row on each line. */
-async function* jsonArray(readAfter: (id: number) => Promise<{ id: number }[]>): AsyncGenerator<string> {
+/** Streams a JSON array with one row on each line. */
+async function* streamJsonArray(readAfter: (id: number) => Promise<{ id: number }[]>): AsyncGenerator<string> {
   yield '[';
   for (let after = 0; ; ) {
     const rows = await readAfter(after);
@@ -79,12 +88,12 @@ async function* jsonArray(readAfter: (id: number) => Promise<{ id: number }[]>):
   yield '\n]\n';
 }
 
-/** Adds a last file, in the form that `sha256sum -c` reads. */
+/** Passes the files through, and adds SHA256SUMS in the format that `sha256sum -c` reads. */
 async function* withHashes(
   files: AsyncIterable<[string, Chunks]>,
 ): AsyncGenerator<{ name: string; input: string | AsyncIterable<Buffer> }> {
   let sums = '';
-  async function* hashed(name: string, content: Chunks): AsyncGenerator<Buffer> {
+  async function* hashChunks(name: string, content: Chunks): AsyncGenerator<Buffer> {
     const hash = createHash('sha256');
     for await (const chunk of content) {
       hash.update(chunk);
@@ -92,6 +101,6 @@ async function* withHashes(
     }
     sums += `${hash.digest('hex')}  ${name}\n`;
   }
-  for await (const [name, content] of files) yield { name, input: hashed(name, content) };
+  for await (const [name, content] of files) yield { name, input: hashChunks(name, content) };
   yield { name: 'SHA256SUMS', input: sums };
 }

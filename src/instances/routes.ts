@@ -13,8 +13,8 @@ import type { Queryable } from '../db/database.ts';
 import { type History, readHistory } from '../history/history.ts';
 import { withRoomForHistory } from '../history/store.ts';
 import { stringifyExact } from '../json/raw.ts';
-import { exportZip } from './export.ts';
-import { exportPage } from './export-page.ts';
+import { streamExportZip } from './export.ts';
+import { renderExportPage } from './export-page.ts';
 import { readTimelineEvents, timelineView } from './timeline.ts';
 import {
   describeInstance,
@@ -28,14 +28,14 @@ import {
 } from './views.ts';
 
 const PATH = '/api/workflows/instances';
-const EXPORT_NEEDS: Permission[] = [
+const EXPORT_PERMISSIONS: Permission[] = [
   'workflow:event-delivery:view',
   'workflow:notification:view',
   'workflow:archive:view',
 ];
 
 export function instanceRoutes(db: Queryable, budget: Budget, zone: string): Route[] {
-  const ofOne = {
+  const singleInstanceRoute = {
     method: 'GET',
     access: 'workflow:event:view',
     params: z.object({ id: hostId }),
@@ -44,12 +44,12 @@ export function instanceRoutes(db: Queryable, budget: Budget, zone: string): Rou
 
   async function withInstance<Reply>(
     { caller, params, query }: { caller: Caller; params: { id: string }; query: { tenantId?: string } },
-    answer: (detail: InstanceDetail, found: FoundInstance, history: History) => Promise<Reply>,
+    buildReply: (detail: InstanceDetail, found: FoundInstance, history: History) => Promise<Reply>,
   ): Promise<Reply> {
     const found = await findInstance(db, caller, params.id, query.tenantId);
     return withRoomForHistory(db, budget, found, async () => {
       const history = await readHistory(db, found, zone);
-      return answer(await describeInstance(db, caller, found, history), found, history);
+      return buildReply(await describeInstance(db, caller, found, history), found, history);
     });
   }
 
@@ -65,7 +65,7 @@ export function instanceRoutes(db: Queryable, budget: Budget, zone: string): Rou
       handle: ({ caller, query }) => listInstances(db, caller, query),
     }),
     route({
-      ...ofOne,
+      ...singleInstanceRoute,
       path: `${PATH}/{id}`,
       name: 'getInstance',
       summary: 'An instance, with its history and its sheets',
@@ -73,7 +73,7 @@ export function instanceRoutes(db: Queryable, budget: Budget, zone: string): Rou
       handle: (request) => withInstance(request, async (detail) => detail),
     }),
     route({
-      ...ofOne,
+      ...singleInstanceRoute,
       path: `${PATH}/{id}/timeline`,
       name: 'getInstanceTimeline',
       summary: 'An instance, with its history, its latest events and what each of them caused',
@@ -85,7 +85,7 @@ export function instanceRoutes(db: Queryable, budget: Budget, zone: string): Rou
         })),
     }),
     route({
-      ...ofOne,
+      ...singleInstanceRoute,
       path: `${PATH}/{id}/export`,
       name: 'exportInstance',
       summary: "An instance's whole record, as a zip for an auditor",
@@ -93,15 +93,16 @@ export function instanceRoutes(db: Queryable, budget: Budget, zone: string): Rou
       produces: 'application/zip',
       handle(request) {
         const { caller, locale } = request;
-        const missing = EXPORT_NEEDS.filter((permission) => !can(caller, permission)).join(', ');
+        const missing = EXPORT_PERMISSIONS.filter((permission) => !can(caller, permission)).join(', ');
         if (missing) throw forbidden(text(`An export also needs ${missing}.`, `导出还需要以下权限：${missing}。`));
         return withInstance(request, async (detail, instance, history) => {
           const sheets = await listSheets(db, instance);
-          // Now, since an error in mid-stream could not say why.
+          // Check every sheet before the reply begins, since an error in mid-stream could not be reported to the
+          // caller.
           for (const sheet of sheets) await readPdf(db, sheet);
-          const page = await exportPage(detail, history, { labels: detail.fieldLabels, locale, zone });
+          const page = await renderExportPage(detail, history, { labels: detail.fieldLabels, locale, zone });
           await audit(db, caller, 'instance.export', instance);
-          const zip = exportZip(db, {
+          const zip = streamExportZip(db, {
             caller,
             instance,
             locale,

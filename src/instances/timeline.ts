@@ -1,4 +1,4 @@
-// An instance with its events, and what each of them caused: all that the console's timeline shows.
+// The timeline: an instance's events, with the jobs and notifications that each event caused.
 import { z } from 'zod';
 import { type Caller, can } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
@@ -14,8 +14,8 @@ import { jobView, readJobs } from '../jobs/views.ts';
 import { instanceDetail } from './views.ts';
 
 const MAX_EVENTS = 500;
-/** Of jobs, and of notifications. */
-const MAX_CAUSED = 2_000;
+/** The limit applies to jobs and to notifications separately. */
+const MAX_CAUSED_ROWS = 2_000;
 
 const timelineEvent = z.object({
   eventId: z.string(),
@@ -28,7 +28,7 @@ const timelineEvent = z.object({
 const timelineEvents = z.object({
   /** In the order they were published. */
   events: z.array(timelineEvent),
-  /** There are earlier events, jobs or notifications than these. */
+  /** True if earlier events, jobs or notifications were left out. */
   truncated: z.boolean(),
 });
 
@@ -41,6 +41,7 @@ export async function readTimelineEvents(
   instance: InstanceKey,
   locale: Locale,
 ): Promise<z.input<typeof timelineEvents>> {
+  // `+ 0` stops the planner from walking the primary key of all events, so that it uses the index on the instance.
   const latest = await db.query<{ seq: number; eventId: string; type: string; occurredAt: Date }>(sql`
     select seq, event_id, type, occurred_at from zenith_bus.events where ${isOfInstance(instance)}
     order by seq + 0 desc limit ${MAX_EVENTS + 1}`);
@@ -50,20 +51,20 @@ export async function readTimelineEvents(
     db,
     caller,
     sql`job.event_seq = any (${seqs})`,
-    sql`order by job.id desc limit ${MAX_CAUSED}`,
+    sql`order by job.id desc limit ${MAX_CAUSED_ROWS}`,
   );
   const notifications = can(caller, 'workflow:notification:view')
-    ? await readLog(db, instance, sql`event_seq = any (${seqs}) order by id desc limit ${MAX_CAUSED}`, locale)
+    ? await readLog(db, instance, sql`event_seq = any (${seqs}) order by id desc limit ${MAX_CAUSED_ROWS}`, locale)
     : [];
 
-  const jobsOf = groupBy(jobs.toReversed(), (job) => job.eventId);
-  const notificationsOf = groupBy(notifications.toReversed(), (entry) => entry.eventId);
+  const jobsByEvent = groupBy(jobs.toReversed(), (job) => job.eventId);
+  const notificationsByEvent = groupBy(notifications.toReversed(), (entry) => entry.eventId);
   return {
     events: events.map((event) => ({
       ...event,
-      jobs: jobsOf.get(event.eventId) ?? [],
-      notifications: notificationsOf.get(event.eventId) ?? [],
+      jobs: jobsByEvent.get(event.eventId) ?? [],
+      notifications: notificationsByEvent.get(event.eventId) ?? [],
     })),
-    truncated: latest.length > MAX_EVENTS || Math.max(jobs.length, notifications.length) === MAX_CAUSED,
+    truncated: latest.length > MAX_EVENTS || Math.max(jobs.length, notifications.length) === MAX_CAUSED_ROWS,
   };
 }

@@ -1,4 +1,4 @@
-// Instances, as people look them up.
+// Lists, finds and describes instances for the API.
 import { z } from 'zod';
 import { type Caller, can, tenantOfHostId, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
@@ -29,7 +29,7 @@ export const instanceView = z.object({
   title: z.string().nullable(),
   serialNo: z.string().nullable(),
   bizId: z.string().nullable(),
-  /** In the host's own words. */
+  /** The status as the host published it. */
   status: z.string().nullable(),
   ended: z.boolean(),
   lastEventAt: shownTime,
@@ -57,11 +57,14 @@ export const instanceQuery = listQuery.extend({
   idleForSec: z.coerce.number().int().min(0).max(TEN_YEARS_SEC).optional(),
 });
 
-const IS_OWN = sql`instance_id = instance.instance_id and tenant_id = instance.tenant_id`;
-/** Tasks' copies still tell once events are deleted. `+ interval` keeps the planner off the index of all times. */
+const IS_OF_OUTER_INSTANCE = sql`instance_id = instance.instance_id and tenant_id = instance.tenant_id`;
+/**
+ * The copies of tasks still have a time after retention has deleted the events. `+ interval '0'` stops the planner from
+ * finding the maximum by walking the index on the times of all events.
+ */
 const LAST_EVENT_AT = sql`greatest(as_of,
-  (select max(occurred_at + interval '0') from zenith_bus.events where ${IS_OWN}),
-  (select max(as_of) from zenith_bus.tasks where ${IS_OWN}))`;
+  (select max(occurred_at + interval '0') from zenith_bus.events where ${IS_OF_OUTER_INSTANCE}),
+  (select max(as_of) from zenith_bus.tasks where ${IS_OF_OUTER_INSTANCE}))`;
 const COLUMNS = sql`
   instance_id as id, tenant_id, definition_id, left(title, 1000) as title, serial_no, biz_id, left(status, 256) as status,
   ended, ${LAST_EVENT_AT} as last_event_at`;
@@ -77,6 +80,7 @@ export function listInstances(
     equals('status', query.status),
     equals('definition_id', query.definitionId),
     contains(['title', 'serial_no'], query.keyword),
+    // The test of `as_of` is redundant, but spares most rows the subqueries of the last test.
     query.idleForSec !== undefined && sql`not ended and as_of <= ${idleSince} and ${LAST_EVENT_AT} <= ${idleSince}`,
   ];
   return readPage(
@@ -92,30 +96,33 @@ export interface FoundInstance extends InstanceRow, InstanceKey {
   settings: string | null;
 }
 
-/** From its copy, or else from its sheet, or else from events that did not carry it. */
+/**
+ * Looks in the instance's copy, then its sheets, its events and its tasks. Retention may have deleted any of these, and
+ * some events carry no instance.
+ */
 export async function findInstance(
   db: Queryable,
   caller: Caller,
   instanceId: string,
-  named: string | undefined,
+  givenTenantId: string | undefined,
 ): Promise<FoundInstance> {
-  const tenantId = tenantOfHostId(caller, named);
-  const isIt = tenantId === undefined ? sql`false` : isOfInstance({ tenantId, instanceId });
+  const tenantId = tenantOfHostId(caller, givenTenantId);
+  const isInstance = tenantId === undefined ? sql`false` : isOfInstance({ tenantId, instanceId });
   for (const source of [
-    sql`select ${COLUMNS}, data, settings from zenith_bus.instances instance where ${isIt}`,
+    sql`select ${COLUMNS}, data, settings from zenith_bus.instances instance where ${isInstance}`,
     sql`select title, serial_no, result as status, true as ended, decided_at as last_event_at
-        from zenith_bus.archives where ${isIt} order by decided_at desc, version desc limit 1`,
-    // `+ 0` keeps the planner on the instance's index.
-    sql`select definition_id, occurred_at as last_event_at from zenith_bus.events where ${isIt} order by seq + 0 desc limit 1`,
-    sql`select as_of as last_event_at from zenith_bus.tasks where ${isIt} order by as_of desc limit 1`,
+        from zenith_bus.archives where ${isInstance} order by decided_at desc, version desc limit 1`,
+    // `+ 0` stops the planner from walking the primary key of all events, so that it uses the index on the instance.
+    sql`select definition_id, occurred_at as last_event_at from zenith_bus.events where ${isInstance} order by seq + 0 desc limit 1`,
+    sql`select as_of as last_event_at from zenith_bus.tasks where ${isInstance} order by as_of desc limit 1`,
   ]) {
     const [row] = await db.query<Pick<FoundInstance, 'lastEventAt'>>(source);
-    if (row) return { ...UNDESCRIBED, id: instanceId, instanceId, tenantId: tenantId as string, ...row };
+    if (row) return { ...EMPTY_FIELDS, id: instanceId, instanceId, tenantId: tenantId as string, ...row };
   }
   throw notFound(text('instance', '流程实例'));
 }
 
-const UNDESCRIBED = {
+const EMPTY_FIELDS = {
   definitionId: null,
   title: null,
   serialNo: null,

@@ -1,4 +1,4 @@
-// What can be done to a subscription other than to set its fields.
+// Enabling and pausing a subscription, and rotating its secret.
 
 import { conflict } from '../base/errors.ts';
 import { text } from '../base/text.ts';
@@ -12,7 +12,7 @@ import { DELIVERY_JOB } from './router.ts';
 import type { SubscriptionRow } from './schema.ts';
 import { newSecret, openPreviousSecrets, openSecrets, sealPreviousSecrets } from './secrets.ts';
 
-/** Each adds a signature to every request. */
+/** Each previous secret adds a signature to every request. */
 const MAX_PREVIOUS_SECRETS = 10;
 
 export async function setEnabled(tx: Writable, { id }: SubscriptionRow, enabled: boolean): Promise<void> {
@@ -28,7 +28,7 @@ export async function setPaused(tx: Writable, { id }: SubscriptionRow, pausedByH
   tx.signal(DELIVERY_JOB);
 }
 
-/** Makes a new secret. The present one goes on signing beside it for a while, so that receivers can change over. */
+/** Makes a new secret. The current one also signs for `graceSec`, so that the receiver has time to switch. */
 export async function rotateSecret(
   tx: Writable,
   row: SubscriptionRow,

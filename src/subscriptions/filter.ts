@@ -1,4 +1,4 @@
-// A subscription's filter. A missing field does not match; any other error must reach a person.
+// Evaluates subscription filters. A missing field means no match. Any other error must be shown to a person.
 
 import { LARGE_BYTES, nextSlice, paced } from '../base/event-loop.ts';
 import { one, type Queryable } from '../db/database.ts';
@@ -9,7 +9,10 @@ import { parseExact } from '../json/parse.ts';
 import type { CelObject, Expression } from '../requests/expressions.ts';
 import { celObject, filterLanguage } from '../requests/expressions.ts';
 
-/** The payload of a job whose filter failed. The job asks the filter again, and goes dead with its error. */
+/**
+ * The payload of a delivery whose filter failed at fan-out. The job evaluates the filter again, and goes dead if it
+ * still fails.
+ */
 export const UNDECIDED = 'undecided';
 
 export type FilterResult = boolean | { error: string };
@@ -19,26 +22,30 @@ export class Filters {
   readonly #compiled = new Map<string, Expression>();
   readonly #converted = new WeakMap<object, CelObject>();
 
-  /** `instance` is as the host wrote it. */
+  /** `instance` must be the JSON that the host published. */
   check(filter: string | null, event: object, instance: unknown): FilterResult {
     if (!filter) return true;
-    const holds = this.#compiled.get(filter) ?? filterLanguage.compile(filter);
-    this.#compiled.set(filter, holds);
-    const result = holds({
+    const evaluate = this.#compiled.get(filter) ?? filterLanguage.compile(filter);
+    this.#compiled.set(filter, evaluate);
+    const result = evaluate({
       event: this.#convert(event),
       instance: this.#convert(instance ?? {}, 'definitionSnapshot'),
     });
     return typeof result === 'object' && result.missing ? false : result;
   }
 
-  #convert(value: object, leftOut?: string): CelObject {
-    const converted = this.#converted.get(value) ?? celObject(leftOut ? { ...value, [leftOut]: undefined } : value);
+  #convert(value: object, omittedKey?: string): CelObject {
+    const converted =
+      this.#converted.get(value) ?? celObject(omittedKey ? { ...value, [omittedKey]: undefined } : value);
     this.#converted.set(value, converted);
     return converted;
   }
 }
 
-/** For an event after its dispatch. Its own instance is the one that dispatch would have used. */
+/**
+ * Evaluates a filter after the event's dispatch. Like dispatch, it uses the event's own instance, or else the latest
+ * copy.
+ */
 export async function filterStoredEvent(
   db: Queryable,
   { filter }: { filter: string | null },

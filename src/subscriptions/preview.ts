@@ -28,9 +28,9 @@ import { SUBSCRIPTIONS_PATH } from './routes.ts';
 import { templateField } from './schema.ts';
 
 const MAX_EVENTS = 50;
-const MAX_EVENT_BYTES = 2 * MIB;
+const MAX_TOTAL_BYTES = 2 * MIB;
 const MEMORY_BYTES = 16 * MIB;
-const PATIENCE_MS = 10_000;
+const MEMORY_WAIT_MS = 10_000;
 
 const draft = z.strictObject({
   tenantId: hostId.nullish(),
@@ -44,17 +44,17 @@ type Draft = z.output<typeof draft>;
 export const previewResult = z.object({
   tried: z.int(),
   matched: z.int(),
-  /** Those that the filter or the template names, and that none of the events has. */
+  /** The fields that the filter or the template uses, and that none of the events has. */
   missingFields: z.array(z.string()),
-  /** The events whose job would go dead, and the reason of the newest. */
+  /** How many events would give a dead job. `error` is the reason for the newest of them. */
   failed: z.int(),
   error: z.string().nullable(),
-  /** Of the newest event that matches and renders. */
+  /** `eventId` and `body` are those of the newest event that matches and renders. */
   eventId: z.string().nullable(),
   body: shownJson.nullable(),
 });
 nameSchemas({ SubscriptionPreview: previewResult });
-type Result = z.input<typeof previewResult>;
+type PreviewResult = z.input<typeof previewResult>;
 
 type StoredEvent = InstanceKey & { seq: number; eventId: string; body: string; hasInstance: boolean };
 
@@ -72,23 +72,28 @@ export function previewRoute(db: Queryable, memory: Budget, zone: string): Route
       if (![view, create, edit].some((permission) => can(caller, permission))) {
         throw forbidden(text(`This needs the permission ${view}.`, `此操作需要 ${view} 权限。`));
       }
-      return memory.run(caller.tenantId, MEMORY_BYTES, () => preview(db, caller, body, zone), PATIENCE_MS);
+      return memory.run(caller.tenantId, MEMORY_BYTES, () => previewDraft(db, caller, body, zone), MEMORY_WAIT_MS);
     },
   });
 }
 
-async function preview(db: Queryable, caller: Caller, given: Draft, zone: string): Promise<Result> {
-  const trial = new Trial(given, zone);
-  for (const event of await readLatest(db, caller, given)) {
+async function previewDraft(db: Queryable, caller: Caller, given: Draft, zone: string): Promise<PreviewResult> {
+  const builder = new PreviewBuilder(given, zone);
+  for (const event of await readLatestEvents(db, caller, given)) {
     const stored = (await readInstancesAt(db, event.hasInstance ? [] : [event])).get(event.seq);
     await paced(caller.tenantId, event.body.length + (stored?.json?.length ?? 0), () =>
-      trial.add(event, parseVariables(event, event.body, stored)),
+      builder.add(event, parseVariables(event, event.body, stored)),
     );
   }
-  return trial.result;
+  return builder.result;
 }
 
-function readLatest(db: Queryable, caller: Caller, { tenantId, events, definitionId }: Draft): Promise<StoredEvent[]> {
+/** Reads the newest matching events, as many as fit in `MAX_TOTAL_BYTES`. */
+function readLatestEvents(
+  db: Queryable,
+  caller: Caller,
+  { tenantId, events, definitionId }: Draft,
+): Promise<StoredEvent[]> {
   const where = all(
     visibleTo(caller, 'tenant_id', tenantId ?? undefined),
     equals('definition_id', definitionId),
@@ -100,11 +105,11 @@ function readLatest(db: Queryable, caller: Caller, { tenantId, events, definitio
       select *, sum(octet_length(body)) over (order by seq desc) as bytes
       from (select * from zenith_bus.events where ${where} order by seq desc limit ${MAX_EVENTS}) latest
     ) measured
-    where bytes <= ${MAX_EVENT_BYTES} order by seq desc`);
+    where bytes <= ${MAX_TOTAL_BYTES} order by seq desc`);
 }
 
-class Trial {
-  readonly #counts: Omit<Result, 'missingFields'> = {
+class PreviewBuilder {
+  readonly #counts: Omit<PreviewResult, 'missingFields'> = {
     tried: 0,
     matched: 0,
     failed: 0,
@@ -112,8 +117,8 @@ class Trial {
     eventId: null,
     body: null,
   };
-  /** For each field that has been looked for, whether any event had it. */
-  readonly #found = new Map<string, boolean>();
+  /** For each field that was looked up, whether any event had it. */
+  readonly #isFieldFound = new Map<string, boolean>();
   readonly #filters = new Filters();
   readonly #filterFields: string[][];
   readonly #template: JsonTemplate | undefined;
@@ -126,10 +131,10 @@ class Trial {
     this.#template = given.bodyTemplate ? new JsonTemplate(parseExact(given.bodyTemplate)) : undefined;
   }
 
-  get result(): Result {
+  get result(): PreviewResult {
     return {
       ...this.#counts,
-      missingFields: [...this.#found].filter(([, isFound]) => !isFound).map(([field]) => field),
+      missingFields: [...this.#isFieldFound].filter(([, isFound]) => !isFound).map(([field]) => field),
     };
   }
 
@@ -137,9 +142,9 @@ class Trial {
     const counts = this.#counts;
     counts.tried += 1;
     const onLookUp = (field: string, isFound: boolean): void =>
-      void this.#found.set(field, this.#found.get(field) || isFound);
+      void this.#isFieldFound.set(field, this.#isFieldFound.get(field) || isFound);
     for (const path of this.#filterFields) onLookUp(path.join('.'), hasPath(variables, path));
-    // This run goes on past a missing field, so that it finds them all.
+    // With `onLookUp`, rendering continues past a missing field, so this pass finds all of them.
     this.#render(variables, onLookUp);
 
     const passes = this.#filters.check(this.given.filter ?? null, variables.event, variables.instance);

@@ -12,8 +12,11 @@ import type { JsonTemplate } from '../templates/render.ts';
 import { MAX_RENDERED_BYTES, RenderError, RenderTooLarge } from '../templates/rendering.ts';
 import { parseVariables, type Variables } from '../templates/variables.ts';
 
-/** The text of an event and of an instance, and a body as text and as bytes. What is parsed is let go at once. */
-const MOST_BYTES = 2 * MAX_EVENT_BYTES + 2 * MAX_RENDERED_BYTES;
+/**
+ * The most memory that one rendering holds: the text of an event and of an instance, and the body as text and as bytes.
+ * Parsed values are not counted, since they are dropped at once.
+ */
+const MAX_RENDER_MEMORY_BYTES = 2 * MAX_EVENT_BYTES + 2 * MAX_RENDERED_BYTES;
 
 export interface Templated {
   job: ClaimedJob;
@@ -21,10 +24,10 @@ export interface Templated {
   template: JsonTemplate;
 }
 
-export type WithRendered = (templated: Templated, work: (body: string) => Promise<Outcome>) => Promise<Outcome>;
+export type WithRendered = (delivery: Templated, work: (body: string) => Promise<Outcome>) => Promise<Outcome>;
 
 export class Renderer {
-  /** The jobs of one event usually follow each other. */
+  /** The jobs of one event usually run one after another, so the last parsed event is kept. */
   #lastParsed: { event: EventBody; instance?: StoredInstance; variables: Variables } | undefined;
 
   constructor(
@@ -34,18 +37,18 @@ export class Renderer {
     private readonly zone: string,
   ) {}
 
-  /** For the jobs of one claim. What is small is rendered as it comes, and anything else once there is room. */
-  async prepare(all: Templated[]): Promise<WithRendered> {
-    const instances = await this.#readInstances(all, LARGE_BYTES);
-    return async (templated, work) => {
-      const { job, event, template } = templated;
+  /** Prepares the jobs of one claim. A small body is rendered at once, and a large one after its memory is reserved. */
+  async prepare(deliveries: Templated[]): Promise<WithRendered> {
+    const instances = await this.#readInstances(deliveries, LARGE_BYTES);
+    return async (delivery, work) => {
+      const { job, event, template } = delivery;
       const instance = instances.get(job.eventSeq ?? 0);
       if (hasBody(event) && instance?.json !== null) {
         const body = await paced(job.tenantId, 0, () => this.#render(template, event, instance, LARGE_BYTES));
         if (!(body instanceof RenderTooLarge)) return typeof body === 'string' ? work(body) : templateFailed(body);
       }
-      return withRoom(this.sends, job, MOST_BYTES, async (shrinkTo) => {
-        const body = await beforeSending(this.#renderLarge(templated));
+      return withRoom(this.sends, job, MAX_RENDER_MEMORY_BYTES, async (shrinkTo) => {
+        const body = await beforeSending(this.#renderLarge(delivery));
         if (typeof body !== 'string') return templateFailed(body);
         shrinkTo(3 * Buffer.byteLength(body));
         return work(body);
@@ -53,19 +56,21 @@ export class Renderer {
     };
   }
 
-  async #renderLarge(templated: Templated): Promise<string | RenderError> {
-    const { job, template } = templated;
+  async #renderLarge(delivery: Templated): Promise<string | RenderError> {
+    const { job, template } = delivery;
     const event = await this.recent.readBody(job.eventSeq ?? 0);
     if (!event) return new RenderError('The event is not stored');
-    const instance = (await this.#readInstances([templated], null)).get(job.eventSeq ?? 0);
+    const instance = (await this.#readInstances([delivery], null)).get(job.eventSeq ?? 0);
     return paced(job.tenantId, Infinity, () => this.#render(template, event, instance)).finally(() => {
       this.#lastParsed = undefined;
     });
   }
 
-  #readInstances(all: Templated[], maxBytes: number | null): Promise<Map<number, StoredInstance>> {
-    const needing = all.filter(({ event, template }) => template.readsInstance && !event.hasInstance);
-    const events = new Map(needing.map(({ job, event }) => [job.eventSeq, { ...event, seq: job.eventSeq ?? 0 }]));
+  #readInstances(deliveries: Templated[], maxBytes: number | null): Promise<Map<number, StoredInstance>> {
+    const needingInstance = deliveries.filter(({ event, template }) => template.readsInstance && !event.hasInstance);
+    const events = new Map(
+      needingInstance.map(({ job, event }) => [job.eventSeq, { ...event, seq: job.eventSeq ?? 0 }]),
+    );
     return readInstancesAt(this.db, [...events.values()], maxBytes);
   }
 

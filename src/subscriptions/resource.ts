@@ -2,7 +2,7 @@ import type { Edit, Resource } from '../access/resource.ts';
 import { CANNOT_CHANGE, IS_REQUIRED, invalidField } from '../base/errors.ts';
 import { applyChange } from '../base/merge.ts';
 import { text } from '../base/text.ts';
-import { connectorGate } from '../connectors/connector.ts';
+import { type ConnectorRow, connectorGate } from '../connectors/connector.ts';
 import type { Channel } from '../connectors/destination.ts';
 import { resolveUrl } from '../connectors/endpoint.ts';
 import { originOf } from '../connectors/settings.ts';
@@ -25,7 +25,7 @@ import {
   type SubscriptionSettings,
 } from './schema.ts';
 import type { Urls } from './secrets.ts';
-import { maskedUrls, newSecret, openSecrets, sealPreviousSecrets, sealSecrets, sealUrls } from './secrets.ts';
+import { maskSubscriptionUrls, newSecret, openSecrets, sealPreviousSecrets, sealSecrets, sealUrls } from './secrets.ts';
 
 type SubscriptionEdit = Edit<SubscriptionRow, SubscriptionChange>;
 export type SubscriptionResource = Resource<SubscriptionRow, SubscriptionChange>;
@@ -41,8 +41,8 @@ const PUSH_FIELDS = [
   'confirmUrl',
   'standardWebhooks',
 ] as const;
-/** Writing to a feed troubles no receiver, and is cheaper in bulk. */
-const PULL_RULES = { repeat: 'harmless', maxConcurrency: 256 } as const;
+/** Writing to a feed has no outside effect, so it is safe to repeat. It is also cheaper in large batches. */
+const PULL_GATE_SETTINGS = { repeat: 'harmless', maxConcurrency: 256 } as const;
 
 const HEADERS_DROPPED = text(
   'The stored headers could not be decrypted and have been removed. Enter them again.',
@@ -64,21 +64,27 @@ export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBase
     },
 
     async slowChecks(db, edit) {
-      const targets = await targetsOf(db, edit.tenantId, settingsOf(edit));
+      const settings = mergeSettings(edit);
+      const targets = resolveUrls(edit.tenantId, settings, await findConnector(db, edit.tenantId, settings));
       return Object.entries(targets).flatMap(([field, url]) => (url ? [() => http.checkOnSave(field, url)] : []));
     },
 
     async apply(tx, edit) {
       const { tenantId, before, kept, change } = edit;
-      const settings = settingsOf(edit);
-      checkOptions(settings, tenantId, await namedConnector(tx, tenantId, settings.connectorId, TARGET_CHANNELS));
-      checkSigned(settings);
+      const settings = mergeSettings(edit);
+      const connector = await findConnector(tx, tenantId, settings);
+      checkOptions(settings, tenantId, connector);
+      checkSignMode(settings);
       const stored = before ? openSecrets(before, cipher) : { secret: undefined, headers: {}, urls: undefined };
-      const [now, was] = [await targetsOf(tx, tenantId, settings), before && (await targetsOf(tx, tenantId, before))];
+      const targets = resolveUrls(tenantId, settings, connector);
+      const previous = before ?? settings;
+      const previousConnector =
+        previous.connectorId === settings.connectorId ? connector : await findConnector(tx, tenantId, previous);
+      const previousTargets = resolveUrls(tenantId, previous, previousConnector);
       const origin = (url: URL | undefined): string | undefined => url && originOf(url);
-      const moved = (field: keyof Urls): boolean => origin(now[field]) !== origin((was ?? now)[field]);
+      const hasNewOrigin = (field: keyof Urls): boolean => origin(targets[field]) !== origin(previousTargets[field]);
       const unmask = (field: keyof Urls, url: string): string =>
-        unmaskUrl(field, url, stored.urls?.[field] ?? '', moved(field));
+        unmaskUrl(field, url, stored.urls?.[field] ?? '', hasNewOrigin(field));
 
       const urls = {
         url: unmask('url', settings.url),
@@ -87,31 +93,38 @@ export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBase
       const secret = chooseSecret(settings, change, stored.secret);
       const givenHeaders =
         kept && change.headers === undefined ? maskValues(stored.headers ?? {}) : (change.headers ?? {});
-      const headers = unmaskValues('headers', givenHeaders, stored.headers ?? {}, moved('url'));
+      const headers = unmaskValues('headers', givenHeaders, stored.headers ?? {}, hasNewOrigin('url'));
       if (!stored.headers && Object.keys(headers).length === 0) edit.warnings.push(HEADERS_DROPPED);
 
-      // Without its secrets, since sealing them needs its id.
-      const blank = { ...settings, ...maskedUrls(urls), tenantId };
+      // A new row is inserted without its secrets, since sealing them needs the row's id.
+      const withoutSecrets = { ...settings, ...maskSubscriptionUrls(urls), tenantId };
       const { id } =
         before ??
-        (await one<SubscriptionRow>(tx, sql`insert into zenith_bus.subscriptions ${values(blank)} returning id`));
+        (await one<SubscriptionRow>(
+          tx,
+          sql`insert into zenith_bus.subscriptions ${values(withoutSecrets)} returning id`,
+        ));
       const row = await updateSubscription(tx, id, {
         ...settings,
         ...sealUrls(id, urls, cipher),
         ...sealSecrets(id, { secret, headers }, cipher),
-        // A secret that is replaced by hand has perhaps leaked, so no earlier one goes on signing.
+        // A secret that is replaced by hand may have leaked, so all earlier secrets stop signing.
         ...(secret !== stored.secret && sealPreviousSecrets(id, [], cipher)),
       });
       await saveSubscriptionGate(tx, row, retryBaseMs);
+      // A delivery that may have arrived must be repeated with the same body, not with the new template's.
       if (before && !before.bodyTemplate && row.bodyTemplate) await keepPlainBodies(tx, subscriptionGate(id));
       if (!before && row.mode === 'pull')
         await tx.query(sql`insert into zenith_bus.feeds (subscription_id) values (${id})`);
       return row;
     },
 
-    /** The row stays for its history, without its secrets. Its gate opens, so that waiting jobs end as skipped. */
+    /**
+     * The row is kept for its delivery records, without its secrets. Its gate is opened, so that waiting jobs end as
+     * skipped.
+     */
     async remove(tx, { id }) {
-      const gone = {
+      const clearedFields = {
         connectorId: null,
         secret: null,
         headers: null,
@@ -119,9 +132,9 @@ export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBase
         confirmUrl: null,
         previousSecret: null,
       };
-      await updateSubscription(tx, id, { ...gone, enabled: false, deletedAt: new Date() });
+      await updateSubscription(tx, id, { ...clearedFields, enabled: false, deletedAt: new Date() });
       await saveGate(tx, { key: subscriptionGate(id), enabled: false, parent: null, pausedByHand: false });
-      // Its entries go with their events.
+      // Retention deletes the feed's entries together with their events.
       await tx.query(sql`delete from zenith_bus.feeds where subscription_id = ${id}`);
       await resetBreaker(tx, subscriptionGate(id));
       tx.signal(DELIVERY_JOB);
@@ -140,7 +153,7 @@ export function updateSubscription(
   );
 }
 
-function settingsOf({ before, kept, change }: SubscriptionEdit): SubscriptionSettings {
+function mergeSettings({ before, kept, change }: SubscriptionEdit): SubscriptionSettings {
   const settings = applyChange(DEFAULT_SETTINGS, kept ?? {}, change);
   if (before && settings.mode !== before.mode) throw invalidField('mode', CANNOT_CHANGE);
   if (settings.mode === 'push') {
@@ -148,24 +161,31 @@ function settingsOf({ before, kept, change }: SubscriptionEdit): SubscriptionSet
     return settings;
   }
   const given = { ...settings, secret: change.secret, headers: Object.keys(change.headers ?? {}).length };
-  const needless = PUSH_FIELDS.find((field) => given[field]);
-  if (needless) throw invalidField(needless, text('is not for a pull subscription', '不适用于拉取式订阅'));
+  const pushField = PUSH_FIELDS.find((field) => given[field]);
+  if (pushField) throw invalidField(pushField, text('is not for a pull subscription', '不适用于拉取式订阅'));
   return { ...settings, signMode: 'none', ordering: 'instance' };
 }
 
-/** Where its URLs lead. */
-async function targetsOf(
+function findConnector(
   db: Queryable,
   tenantId: string,
+  { connectorId }: SubscriptionSettings,
+): Promise<ConnectorRow | undefined> {
+  return namedConnector(db, tenantId, connectorId, TARGET_CHANNELS);
+}
+
+/** Resolves a subscription's URLs against its connector. */
+function resolveUrls(
+  tenantId: string,
   settings: SubscriptionSettings,
-): Promise<Record<keyof Urls, URL | undefined>> {
-  const connector = await namedConnector(db, tenantId, settings.connectorId, TARGET_CHANNELS);
+  connector: ConnectorRow | undefined,
+): Record<keyof Urls, URL | undefined> {
   const resolve = (field: keyof Urls): URL | undefined =>
     settings[field] ? resolveUrl({ tenantId, url: settings[field], connector }, field) : undefined;
   return { url: resolve('url'), confirmUrl: resolve('confirmUrl') };
 }
 
-function checkSigned(settings: SubscriptionSettings): void {
+function checkSignMode(settings: SubscriptionSettings): void {
   for (const field of ['confirmUrl', 'standardWebhooks'] as const) {
     if (settings[field] && settings.signMode === 'none') {
       throw invalidField(field, text('needs signMode hmacSha256', '需要签名方式为 hmacSha256'));
@@ -200,7 +220,7 @@ async function saveSubscriptionGate(tx: Queryable, row: SubscriptionRow, retryBa
     ...breakerRules(retryBaseMs),
     probed: true,
     confirms: row.confirmUrl !== null,
-    ...(row.mode === 'pull' && PULL_RULES),
+    ...(row.mode === 'pull' && PULL_GATE_SETTINGS),
   });
   await probeNow(tx, [subscriptionGate(row.id)]);
 }

@@ -51,7 +51,7 @@ export function subscriptionRoutes(
 ): Route[] {
   const { db } = ledger;
   const show = (caller: Caller, id: number): Promise<SubscriptionView> => getSubscription(db, cipher, caller, id);
-  const act = (
+  const actAndShow = (
     caller: Caller,
     id: number,
     verb: string,
@@ -80,7 +80,7 @@ export function subscriptionRoutes(
       body: z.strictObject({ enabled: z.boolean() }),
       reply: subscriptionView,
       handle: ({ caller, params: { id }, body }) =>
-        act(caller, id, body.enabled ? 'enable' : 'disable', (tx, row) => setEnabled(tx, row, body.enabled)),
+        actAndShow(caller, id, body.enabled ? 'enable' : 'disable', (tx, row) => setEnabled(tx, row, body.enabled)),
     }),
     ...(['pause', 'resume'] as const).map((verb) =>
       route({
@@ -92,7 +92,7 @@ export function subscriptionRoutes(
         params: byId,
         reply: subscriptionView,
         handle: ({ caller, params: { id } }) =>
-          act(caller, id, verb, (tx, row) => setPaused(tx, row, verb === 'pause')),
+          actAndShow(caller, id, verb, (tx, row) => setPaused(tx, row, verb === 'pause')),
       }),
     ),
     route({
@@ -127,7 +127,7 @@ export function subscriptionRoutes(
       }),
       reply: subscriptionView,
       handle: ({ caller, params: { id }, body }) =>
-        act(caller, id, 'rotateSecret', (tx, row) => rotateSecret(tx, row, body.graceSec, cipher)),
+        actAndShow(caller, id, 'rotateSecret', (tx, row) => rotateSecret(tx, row, body.graceSec, cipher)),
     }),
     route({
       method: 'POST',

@@ -18,7 +18,7 @@ import { templateProblem } from '../templates/check.ts';
 const ordering = z.enum(['none', 'instance']);
 const url = storedText(MAX_URL_LENGTH)
   .min(1)
-  .transform((written) => parseHttpUrl(written)?.href ?? written);
+  .transform((given) => parseHttpUrl(given)?.href ?? given);
 const mode = z.enum(['push', 'pull']);
 const MAX_TEMPLATE_LENGTH = 64 * 1024;
 
@@ -115,7 +115,7 @@ export const subscriptionQuery = listQuery.extend({
   state: z.enum(['failing', 'paused']).optional(),
 });
 
-/** What a user sets, apart from the secrets. */
+/** The fields that a user sets, apart from the secrets. */
 export interface SubscriptionSettings {
   name: string;
   description: string | null;
@@ -163,7 +163,7 @@ export interface SubscriptionRow extends SubscriptionSettings {
   id: number;
   code: string;
   tenantId: string;
-  /** Sealed, as the next three are. */
+  /** `secret`, `headers`, `urls` and `previousSecret` are sealed. */
   secret: string | null;
   headers: string | null;
   /** `url` and `confirmUrl` with their query values, if they have any. */
@@ -190,7 +190,10 @@ const OTHER_COLUMNS: Exclude<keyof SubscriptionRow, keyof SubscriptionSettings>[
 ];
 const KNOWN_COLUMNS = new Set([...Object.keys(DEFAULT_SETTINGS), ...OTHER_COLUMNS]);
 
-/** An option that a newer release has set. Sending without it could send the wrong thing. */
+/**
+ * Returns the name of an option that only a newer release knows, if the row sets one. Ignoring it could send the wrong
+ * request.
+ */
 export function unknownOption(row: SubscriptionRow): string | undefined {
   if (!signMode.safeParse(row.signMode).success) return `signMode ${row.signMode}`;
   if (!mode.safeParse(row.mode).success) return `mode ${row.mode}`;

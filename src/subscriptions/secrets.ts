@@ -8,14 +8,14 @@ import type { SubscriptionRow } from './schema.ts';
 export type Urls = Pick<SubscriptionRow, 'url' | 'confirmUrl'>;
 
 export interface SubscriptionSecrets {
-  /** Undefined when there is none, or it does not decrypt. */
+  /** Undefined if there is no secret, or it cannot be opened. */
   secret: string | undefined;
-  /** These two are undefined only when they do not decrypt. */
+  /** `headers` and `urls` are undefined only if they cannot be opened. */
   headers: HeaderMap | undefined;
   urls: Urls | undefined;
 }
 
-/** A secret that signs until this time in milliseconds. */
+/** A secret that signs until the time `until`, in epoch milliseconds. */
 export interface SigningSecret {
   secret: string;
   until: number;
@@ -45,12 +45,12 @@ export function sealSecrets(
   };
 }
 
-export function maskedUrls({ url, confirmUrl }: Urls): Urls {
+export function maskSubscriptionUrls({ url, confirmUrl }: Urls): Urls {
   return { url: maskUrl(url), confirmUrl: confirmUrl && maskUrl(confirmUrl) };
 }
 
 export function sealUrls(id: number, { url, confirmUrl }: Urls, cipher: Cipher): Urls & Pick<SubscriptionRow, 'urls'> {
-  const masked = maskedUrls({ url, confirmUrl });
+  const masked = maskSubscriptionUrls({ url, confirmUrl });
   const hasSecret = masked.url !== url || masked.confirmUrl !== confirmUrl;
   return {
     ...masked,
@@ -58,11 +58,11 @@ export function sealUrls(id: number, { url, confirmUrl }: Urls, cipher: Cipher):
   };
 }
 
-export function isRotating({ previousSecretUntil }: SubscriptionRow): boolean {
+export function isInGracePeriod({ previousSecretUntil }: SubscriptionRow): boolean {
   return previousSecretUntil !== null && previousSecretUntil > new Date();
 }
 
-/** Those that still sign, the newest first. */
+/** Returns the previous secrets that still sign, the newest first. */
 export function openPreviousSecrets(row: SubscriptionRow, cipher: Cipher): SigningSecret[] {
   const stored = cipher.openJson<SigningSecret[]>(row.previousSecret, aadFor('subscriptions.previous_secret', row.id));
   return stored?.filter(({ until }) => until > Date.now()) ?? [];
@@ -80,7 +80,10 @@ export function sealPreviousSecrets(
   };
 }
 
-/** Every secret that may sign, the newest first. Undefined when there should be one and is not. */
+/**
+ * Returns every secret that may sign, the newest first. Returns undefined if the subscription signs but has no usable
+ * secret.
+ */
 export function signingSecrets(
   row: SubscriptionRow,
   secret: string | undefined,
@@ -90,7 +93,10 @@ export function signingSecrets(
   return secret ? [{ secret, until: Infinity }, ...openPreviousSecrets(row, cipher)] : undefined;
 }
 
-/** Those of them that still do: a rotated secret's grace ends by the clock. */
+/**
+ * Returns the secrets that sign at this moment. Call it for each send, since a grace period can end while the list is
+ * cached.
+ */
 export function signingNow(secrets: SigningSecret[]): string[] {
   return secrets.filter(({ until }) => until > Date.now()).map(({ secret }) => secret);
 }

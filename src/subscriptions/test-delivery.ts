@@ -9,10 +9,11 @@ import { resetBreaker } from '../jobs/breaker.ts';
 import { subscriptionGate } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { variablesOf } from '../templates/variables.ts';
+import { DELIVERY_JOB } from './router.ts';
 import type { Receiver, Sender } from './sender.ts';
 import { findSubscription } from './views.ts';
 
-/** Sends a sample now, by the real path but with no job. One that arrives ends a pause. */
+/** Sends a sample event through the real sender, but without a job. If it arrives, the breaker's pause ends. */
 export async function sendTestDelivery(
   ledger: Ledger,
   sender: Sender,
@@ -40,7 +41,8 @@ export async function sendTestDelivery(
     ...(definitionId !== null && { definitionId: showHostId(definitionId) }),
   };
   const ids = { tenantId, instanceId: String(event.instanceId), eventId, type };
-  // A template drops the mark of a test, so the body must not look like a real payment. Form fields become null.
+  // A template drops the `test` field, so the body must not look like a real payment. The form is emptied, and its
+  // fields render as null.
   const instance = { ...event.instance, serialNo: 'TEST', formData: {} };
   const rendered = receiver.template?.render(variablesOf(ids, { ...event, instance }, instance), {
     zone,
@@ -53,7 +55,7 @@ export async function sendTestDelivery(
   );
   if (result.ok) {
     await resetBreaker(ledger.db, subscriptionGate(id));
-    ledger.db.signal('webhook_delivery');
+    ledger.db.signal(DELIVERY_JOB);
   }
   return { ...result, eventType: type };
 }

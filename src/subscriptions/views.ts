@@ -11,9 +11,9 @@ import { countJobsAt, isInLine } from '../jobs/conditions.ts';
 import { subscriptionGateSql } from '../jobs/gates.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskSecret, maskValues } from '../secrets/mask.ts';
-import { countUnacknowledged } from './feed/backlog.ts';
+import { countUnacknowledged } from './feed/store.ts';
 import type { SubscriptionRow, SubscriptionView, subscriptionHealth, subscriptionQuery } from './schema.ts';
-import { isRotating, openSecrets } from './secrets.ts';
+import { isInGracePeriod, openSecrets } from './secrets.ts';
 
 type RowWithHealth = SubscriptionRow & z.input<typeof subscriptionHealth>;
 
@@ -22,24 +22,25 @@ const STATE = sql`
        when gate.failures > 0 or ${KEEPS_FAILING}
          or (select paused_until is not null from zenith_bus.gates where key = gate.parent) then 'failing' else 'ok' end`;
 
-const jobsWhere = (condition: Sql): Sql => countJobsAt(sql`gate.key`, condition);
+const countJobs = (condition: Sql): Sql => countJobsAt(sql`gate.key`, condition);
 
+// Jobs that are held behind an order key have their own partial index, so the backlog counts them separately.
 const COLUMNS = sql`
   subscription.*, ${STATE} as state, gate.paused_by_hand, gate.last_success_at,
   case when not gate.paused_by_hand then gate.paused_until end as paused_until,
-  ${jobsWhere(isInLine(sql`'webhook_delivery'`, sql`subscription.tenant_id`, sql`gate.key`))} + ${jobsWhere(sql`held`)}
+  ${countJobs(isInLine(sql`'webhook_delivery'`, sql`subscription.tenant_id`, sql`gate.key`))} + ${countJobs(sql`held`)}
     + ${countUnacknowledged(sql`subscription.id`)} as backlog,
-  ${jobsWhere(sql`status = 'dead'`)} as dead`;
+  ${countJobs(sql`status = 'dead'`)} as dead`;
 const TABLES = sql`
   zenith_bus.subscriptions subscription
   left join zenith_bus.gates gate on gate.key = ${subscriptionGateSql(sql`subscription.id`)}`;
 
-function show(row: RowWithHealth, cipher: Cipher): SubscriptionView {
+function showSubscription(row: RowWithHealth, cipher: Cipher): SubscriptionView {
   const { secret, headers = {} } = openSecrets(row, cipher);
   return {
     ...row,
     url: row.url || null,
-    previousSecretUntil: isRotating(row) ? row.previousSecretUntil : null,
+    previousSecretUntil: isInGracePeriod(row) ? row.previousSecretUntil : null,
     secretMasked: secret ? maskSecret(secret) : null,
     headers: maskValues(headers),
     health: row,
@@ -61,7 +62,7 @@ export async function listSubscriptions(
     query.state && sql`${STATE} = ${query.state}`,
   ];
   const page = await readPage<RowWithHealth>(db, { select: COLUMNS, from: TABLES, where }, query);
-  return { ...page, list: page.list.map((row) => show(row, cipher)) };
+  return { ...page, list: page.list.map((row) => showSubscription(row, cipher)) };
 }
 
 export async function getSubscription(
@@ -70,14 +71,17 @@ export async function getSubscription(
   caller: Caller,
   id: number,
 ): Promise<SubscriptionView> {
-  return show(await find<RowWithHealth>(db, caller, id, sql`select ${COLUMNS} from ${TABLES}`), cipher);
+  return showSubscription(
+    await findVisible<RowWithHealth>(db, caller, id, sql`select ${COLUMNS} from ${TABLES}`),
+    cipher,
+  );
 }
 
 export function findSubscription(db: Queryable, caller: Caller, id: number): Promise<SubscriptionRow> {
-  return find(db, caller, id, sql`select * from zenith_bus.subscriptions`);
+  return findVisible(db, caller, id, sql`select * from zenith_bus.subscriptions`);
 }
 
-function find<Row>(db: Queryable, caller: Caller, id: number, select: Sql): Promise<Row> {
+function findVisible<Row>(db: Queryable, caller: Caller, id: number, select: Sql): Promise<Row> {
   return findOne(
     db,
     text('subscription', '订阅'),

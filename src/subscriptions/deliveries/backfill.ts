@@ -14,7 +14,7 @@ import { filterStoredEvent } from '../filter.ts';
 import { firstDelivery, orderKeyOf } from '../router.ts';
 import { findSubscription } from '../views.ts';
 import type { PagedResult } from './cursor.ts';
-import { cursorField, firstCursor, nextCursor, PAGE_SIZE, paceOf } from './cursor.ts';
+import { computePace, cursorField, formatNextCursor, PAGE_SIZE, readFirstCursor } from './cursor.ts';
 import { successorKey } from './resend.ts';
 
 export const backfillRequest = z.strictObject({
@@ -27,7 +27,7 @@ export const backfillRequest = z.strictObject({
 interface MissedEvent extends Origin {
   seq: number;
   instanceId: string;
-  /** Its delivery was still waiting when the subscription was disabled. */
+  /** The delivery that was skipped because the subscription was disabled while it waited, if there is one. */
   skippedJobId: number | null;
   mayHaveArrived: boolean;
 }
@@ -42,65 +42,65 @@ export async function backfill(
   const { db } = ledger;
   const subscription = await findSubscription(db, caller, id);
   if (!subscription.enabled) throw refusalError('disabled');
-  const cursor = request.cursor ?? (await firstCursor(db, sql`select max(seq) from zenith_bus.events`));
+  const cursor = request.cursor ?? (await readFirstCursor(db, sql`select max(seq) from zenith_bus.events`));
 
   const jobsOfEvent = sql`select from zenith_bus.workflow_jobs where event_seq = seq`;
-  const ownJobs = sql`${jobsOfEvent} and subscription_id = ${id}`;
-  // An event whose dispatch has yet to succeed gets its job from that.
+  const deliveriesOfEvent = sql`${jobsOfEvent} and subscription_id = ${id}`;
+  // An event is left out until its dispatch has succeeded, since the dispatch will make its delivery.
   const where = all(
     sql`seq > ${cursor.after} and seq <= ${cursor.upTo} and type = any (${subscription.events})`,
     subscription.tenantId !== NO_TENANT && equals('tenant_id', subscription.tenantId),
     equals('definition_id', subscription.definitionId),
     between('occurred_at', parseRange(request, zone)),
     sql`body is not null and exists (${jobsOfEvent} and job_type = 'event_dispatch' and status = 'success')`,
-    sql`not exists (${ownJobs} and not (status = 'skipped' and error_code = 'subscription_disabled'))`,
+    sql`not exists (${deliveriesOfEvent} and not (status = 'skipped' and error_code = 'subscription_disabled'))`,
   );
   const found = await db.query<MissedEvent>(sql`
-    select seq, tenant_id, instance_id, event_id, same_keys_before, exists (${ownJobs} and may_have_arrived) as may_have_arrived,
+    select seq, tenant_id, instance_id, event_id, same_keys_before, exists (${deliveriesOfEvent} and may_have_arrived) as may_have_arrived,
       (select max(id) from zenith_bus.workflow_jobs where event_seq = seq and subscription_id = ${id}) as skipped_job_id
     from zenith_bus.events where ${where} order by seq limit ${PAGE_SIZE + 1}`);
   const page = found.slice(0, PAGE_SIZE);
 
   const jobs: NewJob[] = [];
-  const reasons: string[] = [];
+  const skipReasons: string[] = [];
   for (const event of page) {
     const passes = !event.mayHaveArrived && (await filterStoredEvent(db, subscription, event.seq));
     if (!passes) {
-      reasons.push(event.mayHaveArrived ? 'unconfirmed' : 'filteredOut');
+      skipReasons.push(event.mayHaveArrived ? 'unconfirmed' : 'filteredOut');
       continue;
     }
     const job = firstDelivery(subscription, event, passes);
     if (event.skippedJobId) job.idempotencyKey = successorKey(event.skippedJobId);
-    // A feed's consumer sets its own pace, and counts on an instance's order.
+    // A feed needs no pacing, since its receiver pulls. It does need each instance's events in order.
     if (subscription.mode === 'pull') job.orderKey = orderKeyOf(job, event);
-    else job.delayMs = paceOf(cursor, jobs.length).firstMs;
+    else job.delayMs = computePace(cursor, jobs.length).firstMs;
     jobs.push(job);
   }
 
   const count = request.dryRun
     ? jobs.length
     : await db.transaction(async (tx) => {
-        // Retention must not take an event away between our choosing it and its job's commit.
-        const kept = await tx.query<{ seq: number }>(
+        // `for key share` stops retention from deleting an event before its job is committed.
+        const lockedEvents = await tx.query<{ seq: number }>(
           sql`select seq from zenith_bus.events where seq = any (${jobs.map((job) => job.eventSeq)}) for key share`,
         );
-        const made = await enqueueJobs(
+        const jobIds = await enqueueJobs(
           tx,
-          jobs.filter((job) => kept.some(({ seq }) => seq === job.eventSeq)),
+          jobs.filter((job) => lockedEvents.some(({ seq }) => seq === job.eventSeq)),
         );
         await audit(tx, caller, 'subscription.backfill', subscription, {
           name: subscription.name,
           startAt: request.startAt,
           endAt: request.endAt,
-          count: made.length,
+          count: jobIds.length,
         });
-        return made.length;
+        return jobIds.length;
       });
 
   const last = found.length > PAGE_SIZE ? page.at(-1)?.seq : undefined;
   return {
     count,
-    skipped: countBy(reasons),
-    cursor: last ? nextCursor(cursor, last, request.dryRun ? 0 : count) : null,
+    skipped: countBy(skipReasons),
+    cursor: last ? formatNextCursor(cursor, last, request.dryRun ? 0 : count) : null,
   };
 }

@@ -1,4 +1,4 @@
-// A delivery record is one attempt, shown beside the state that its job is in now.
+// Reads delivery records. A record is one attempt of a delivery, shown with the current state of its job.
 
 import { z } from 'zod';
 import { type Caller, visibleTo } from '../../api/caller.ts';
@@ -69,8 +69,8 @@ export interface RecordRow extends Omit<DeliveryRecord, 'canRetry' | 'canReplay'
   superseded: boolean;
 }
 
-/** True when the event has since been given to the same subscription in a newer job. */
-export const SUPERSEDED = sql`
+/** True if a newer job carries the same event to the same subscription. */
+export const IS_SUPERSEDED = sql`
   exists (
     select from zenith_bus.workflow_jobs newer
     where newer.event_seq = job.event_seq and newer.subscription_id = job.subscription_id and newer.id > job.id)`;
@@ -78,13 +78,16 @@ export const SUPERSEDED = sql`
 const COLUMNS = sql`
   record.*, job.tenant_id, job.operation_key, job.status as job_status, job.dead_reason, job.may_have_arrived,
   ${NEXT_RETRY_AT}, job.execution_id = record.id as is_latest, ${IS_IN_FLIGHT} as in_flight,
-  ${SUPERSEDED} as superseded, subscription.name as subscription_name, subscription.enabled as target_enabled,
+  ${IS_SUPERSEDED} as superseded, subscription.name as subscription_name, subscription.enabled as target_enabled,
   subscription.deleted_at is not null as target_deleted, ${HAS_ARRIVED} as has_arrived,
   event.event_id, event.type as event_type, event.instance_id, event.task_id`;
 const RECORDS = sql`zenith_bus.workflow_job_executions record`;
-/** The two halves of that view. Asked for the whole in order, the planner sorts every record. */
-const ENDED = sql`zenith_bus.attempts`;
-const RUNNING = sql`(select * from zenith_bus.workflow_job_executions where status = 'running')`;
+/**
+ * The two halves of the view `workflow_job_executions`. They are ordered and limited separately, since for the whole
+ * view the planner would sort every record.
+ */
+const ENDED_ATTEMPTS = sql`zenith_bus.attempts`;
+const RUNNING_ATTEMPTS = sql`(select * from zenith_bus.workflow_job_executions where status = 'running')`;
 const NEWEST_FIRST = sql`order by record.started_at desc, record.id desc`;
 const JOINS = sql`
   left join zenith_bus.workflow_jobs job on job.id = record.job_id
@@ -92,23 +95,23 @@ const JOINS = sql`
   left join zenith_bus.events event on event.seq = job.event_seq`;
 const IS_DELIVERY = sql`record.subscription_id is not null`;
 
-/** Such a job is left as it is, and only a new one can send its event again. */
+/** A finished job is never retried. Only a new job can send its event again. */
 export function isFinished(status: JobStatus, hasArrived = false): boolean {
   return status === 'success' || status === 'skipped' || hasArrived;
 }
 
-function retryRefusal(row: RecordRow): Refusal | undefined {
+function findRetryRefusal(row: RecordRow): Refusal | undefined {
   const job: JobState = { ...row, status: row.jobStatus };
   return row.isLatest ? retry().refusal(job) : 'notLatest';
 }
 
-export function replayRefusal(row: RecordRow): Refusal | undefined {
-  if (!isFinished(row.jobStatus, row.hasArrived) || !row.isLatest || !row.targetEnabled) return retryRefusal(row);
+export function findReplayRefusal(row: RecordRow): Refusal | undefined {
+  if (!isFinished(row.jobStatus, row.hasArrived) || !row.isLatest || !row.targetEnabled) return findRetryRefusal(row);
   return row.superseded ? 'superseded' : undefined;
 }
 
-function show<Row extends RecordRow>(row: Row, locale: Locale): Row & DeliveryRecord {
-  const [noRetry, noReplay] = [retryRefusal(row), replayRefusal(row)];
+function showRecord<Row extends RecordRow>(row: Row, locale: Locale): Row & DeliveryRecord {
+  const [noRetry, noReplay] = [findRetryRefusal(row), findReplayRefusal(row)];
   return {
     ...row,
     canRetry: !noRetry,
@@ -126,7 +129,7 @@ export async function listRecords(
   locale: Locale,
 ): Promise<Page<DeliveryRecord>> {
   const { subscriptionId, status, page, pageSize } = query;
-  const ofJob = [
+  const jobConditions = [
     (!caller.platform || query.tenantId !== undefined) && visibleTo(caller, 'job.tenant_id', query.tenantId),
     hasStatus(query.jobStatus),
     hasDeadReason(query.deadReason),
@@ -137,29 +140,29 @@ export async function listRecords(
     equals('record.subscription_id', subscriptionId),
     equals('record.status', status),
     between('record.started_at', parseRange(query, zone)),
-    refersTo('record.job_id', sql`select id from ${JOBS}`, ...ofJob),
+    refersTo('record.job_id', sql`select id from ${JOBS}`, ...jobConditions),
   );
-  const fromEachHalf = (select: Sql, order: Sql, limit: number): Sql => {
-    const halves = status === 'running' ? [RUNNING] : [ENDED, RUNNING];
-    const parts = halves.map(
+  const selectFromHalves = (select: Sql, order: Sql, limit: number): Sql => {
+    const halves = status === 'running' ? [RUNNING_ATTEMPTS] : [ENDED_ATTEMPTS, RUNNING_ATTEMPTS];
+    const selects = halves.map(
       (half) => sql`(select ${select} from ${half} record where ${where} ${order} limit ${limit})`,
     );
-    return sql`(${join(parts, ' union all ')}) record`;
+    return sql`(${join(selects, ' union all ')}) record`;
   };
 
-  const rows = sql`select ${COLUMNS} from ${fromEachHalf(sql`*`, NEWEST_FIRST, page * pageSize)} ${JOINS} ${NEWEST_FIRST}`;
-  const filtersJobs = ofJob.some(Boolean) && !(status ?? query.startAt ?? query.endAt);
-  const counting = filtersJobs
-    ? countByJobs(query, ofJob)
-    : sql`select count(*) from ${fromEachHalf(empty, sql`order by started_at desc`, COUNT_LIMIT)}`;
-  const found = await readCounted<RecordRow>(db, rows, counting, query);
-  return { ...found, list: found.list.map((row) => show(row, locale)) };
+  const rows = sql`select ${COLUMNS} from ${selectFromHalves(sql`*`, NEWEST_FIRST, page * pageSize)} ${JOINS} ${NEWEST_FIRST}`;
+  const filtersJobs = jobConditions.some(Boolean) && !(status ?? query.startAt ?? query.endAt);
+  const countQuery = filtersJobs
+    ? countByJobs(query, jobConditions)
+    : sql`select count(*) from ${selectFromHalves(empty, sql`order by started_at desc`, COUNT_LIMIT)}`;
+  const found = await readCounted<RecordRow>(db, rows, countQuery, query);
+  return { ...found, list: found.list.map((row) => showRecord(row, locale)) };
 }
 
-/** Counts the records of some deliveries from their jobs alone, which spares a look-up for each. */
-function countByJobs({ subscriptionId, eventType }: DeliveryQuery, ofJob: Condition[]): Sql {
-  const where = all(equals('job.gate', subscriptionId && subscriptionGate(subscriptionId)), ...ofJob);
-  // The order says which index leads: that of the events of a type, or one of jobs.
+/** Counts records by summing the `attempt_count` of their jobs, which avoids looking up a job for each record. */
+function countByJobs({ subscriptionId, eventType }: DeliveryQuery, jobConditions: Condition[]): Sql {
+  const where = all(equals('job.gate', subscriptionId && subscriptionGate(subscriptionId)), ...jobConditions);
+  // The `order by` only chooses the index that the planner starts from: events by type, or one on jobs.
   return sql`
     select coalesce(sum(attempt_count), 0) as count from (
       select attempt_count from ${JOBS} where subscription_id is not null and attempt_count > 0 and ${where}
@@ -183,7 +186,7 @@ export async function getRecord(
     from ${RECORDS} ${JOINS}
     where record.id = ${id} and ${IS_DELIVERY} and ${visibleTo(caller, 'job.tenant_id')}`);
   if (!row) throw noSuchRecord();
-  return show(row, locale);
+  return showRecord(row, locale);
 }
 
 export function noSuchRecord(): BusError {

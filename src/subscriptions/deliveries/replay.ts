@@ -1,4 +1,4 @@
-// Replay by filter: sending a stretch of history again, once for each subscription and event.
+// Replay by filter: sends the matching deliveries again, once for each subscription and event.
 
 import { z } from 'zod';
 import { type Caller, visibleTo } from '../../api/caller.ts';
@@ -12,12 +12,21 @@ import { HAS_ARRIVED, IS_IN_FLIGHT } from '../../jobs/conditions.ts';
 import { ATTEMPT_STATUSES, type JobStatus } from '../../jobs/job.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
 import { lockJobs, retry } from '../../jobs/repair.ts';
+import { DELIVERY_JOB } from '../router.ts';
 import { findSubscription } from '../views.ts';
-import { type Cursor, cursorField, firstCursor, nextCursor, PAGE_SIZE, paceOf, pagedResult } from './cursor.ts';
-import { isFinished, SUPERSEDED } from './records.ts';
+import {
+  type BulkCursor,
+  computePace,
+  cursorField,
+  formatNextCursor,
+  PAGE_SIZE,
+  pagedResult,
+  readFirstCursor,
+} from './cursor.ts';
+import { IS_SUPERSEDED, isFinished } from './records.ts';
 import { redeliverJobs } from './resend.ts';
 
-const STATUSES = {
+const JOB_STATUSES_BY_FILTER = {
   failed: ['dead'],
   dead: ['dead'],
   success: ['success'],
@@ -32,7 +41,7 @@ export const replayFilter = z.strictObject({
   subscriptionId: id.nullish(),
   tenantId: hostId.nullish(),
   eventType: eventType.nullish(),
-  status: z.enum(Object.keys(STATUSES) as (keyof typeof STATUSES)[]).nullish(),
+  status: z.enum(Object.keys(JOB_STATUSES_BY_FILTER) as (keyof typeof JOB_STATUSES_BY_FILTER)[]).nullish(),
   ...timeRange,
   instanceId: hostId.nullish(),
   /** Only jobs that have had such an attempt. */
@@ -43,7 +52,7 @@ export const replayFilter = z.strictObject({
 });
 type ReplayFilter = z.output<typeof replayFilter>;
 
-/** `waiting` are those of `count` that were already in line. They keep their own time. */
+/** `waiting` is how many of `count` were already waiting. A replay does not change when those are due. */
 export const replayResult = pagedResult.extend({ waiting: z.int() });
 nameSchemas({ ReplayResult: replayResult });
 
@@ -61,8 +70,8 @@ export async function replayByFilter(
 ): Promise<z.input<typeof replayResult>> {
   const { db } = ledger;
   if (filter.subscriptionId) await findSubscription(db, caller, filter.subscriptionId);
-  const cursor = filter.cursor ?? (await firstCursor(db, sql`select max(id) from zenith_bus.workflow_jobs`));
-  const jobs = matchingJobs(caller, filter, cursor, zone);
+  const cursor = filter.cursor ?? (await readFirstCursor(db, sql`select max(id) from zenith_bus.workflow_jobs`));
+  const jobs = selectMatchingJobs(caller, filter, cursor, zone);
 
   const found = await db.query<Candidate>(
     sql`select id, status, execution_id from ${jobs} where refusal is null order by id limit ${PAGE_SIZE + 1}`,
@@ -75,14 +84,14 @@ export async function replayByFilter(
   );
   const skipped = Object.fromEntries(refused.map(({ refusal, count }) => [refusal, count]));
 
-  const count = filter.dryRun ? page.length : await resend(ledger, caller, page, cursor);
+  const count = filter.dryRun ? page.length : await resendPage(ledger, caller, page, cursor);
   if (count < page.length) skipped.changed = page.length - count;
   const waiting = page.filter(isWaiting).length;
   return {
     count,
     waiting,
     skipped,
-    cursor: last ? nextCursor(cursor, last, filter.dryRun ? 0 : count - waiting) : null,
+    cursor: last ? formatNextCursor(cursor, last, filter.dryRun ? 0 : count - waiting) : null,
   };
 }
 
@@ -90,12 +99,15 @@ function isWaiting({ status }: Candidate): boolean {
   return status === 'pending' || status === 'retrying';
 }
 
-/** The newest job of each subscription and event that fits the filter, with the reason to leave it out, if any. */
-function matchingJobs(caller: Caller, filter: ReplayFilter, cursor: Cursor, zone: string): Sql {
+/**
+ * Selects the newest job of each subscription and event that matches the filter, with the reason to skip it, if any.
+ * `neverDelivered` is a job that was marked as arrived without having had a successful attempt.
+ */
+function selectMatchingJobs(caller: Caller, filter: ReplayFilter, cursor: BulkCursor, zone: string): Sql {
   const { status, startAt, endAt } = filter.attempt ?? {};
   const where = all(
-    sql`job.id > ${cursor.after} and job.id <= ${cursor.upTo} and not ${SUPERSEDED}`,
-    sql`job.status = any (${STATUSES[filter.status ?? 'failed']})`,
+    sql`job.id > ${cursor.after} and job.id <= ${cursor.upTo} and not ${IS_SUPERSEDED}`,
+    sql`job.status = any (${JOB_STATUSES_BY_FILTER[filter.status ?? 'failed']})`,
     visibleTo(caller, 'job.tenant_id', filter.tenantId ?? undefined),
     equals('job.subscription_id', filter.subscriptionId),
     equals('event.type', filter.eventType),
@@ -124,19 +136,19 @@ function matchingJobs(caller: Caller, filter: ReplayFilter, cursor: Cursor, zone
   ) jobs`;
 }
 
-/** Gives how many were handled. A job that has moved on since it was chosen is left alone. */
-async function resend(ledger: Ledger, caller: Caller, page: Candidate[], cursor: Cursor): Promise<number> {
+/** Returns how many jobs were handled. A job that has changed since it was selected is left alone. */
+async function resendPage(ledger: Ledger, caller: Caller, page: Candidate[], cursor: BulkCursor): Promise<number> {
   const ended = new Map(page.filter((job) => !isWaiting(job)).map((job) => [job.id, job]));
   const sent = await ledger.db.transaction(async (tx) => {
     const jobs = (await lockJobs(tx, caller, [...ended.keys()])).filter(
       (job) => job.status === ended.get(job.id)?.status && job.executionId === ended.get(job.id)?.executionId,
     );
     const failed = jobs.filter((job) => !retry().refusal(job));
-    if (failed.length > 0) await retry(paceOf(cursor)).apply(ledger, tx, caller, failed);
+    if (failed.length > 0) await retry(computePace(cursor)).apply(ledger, tx, caller, failed);
     const finished = jobs.filter((job) => isFinished(job.status));
-    return failed.length + (await redeliverJobs(tx, caller, finished, paceOf(cursor, failed.length))).length;
+    return failed.length + (await redeliverJobs(tx, caller, finished, computePace(cursor, failed.length))).length;
   });
-  // Waiting jobs need nothing but this.
-  ledger.db.signal('webhook_delivery');
+  // Jobs that were already waiting need only a wake-up.
+  ledger.db.signal(DELIVERY_JOB);
   return sent + page.length - ended.size;
 }

@@ -14,7 +14,7 @@ import { deliveryDetail, deliveryQuery, deliveryRecord, getRecord, listRecords }
 import { replayByFilter, replayFilter, replayResult } from './replay.ts';
 import { replayRecord, retryRecord, retryRecords } from './resend.ts';
 
-const BASE = `${SUBSCRIPTIONS_PATH}/deliveries`;
+const DELIVERIES_PATH = `${SUBSCRIPTIONS_PATH}/deliveries`;
 const scheduledJob = z.object({ jobId: z.int() });
 nameSchemas({ ScheduledJob: scheduledJob });
 
@@ -22,7 +22,7 @@ export function deliveryRoutes(ledger: Ledger, zone: string): Route[] {
   return [
     route({
       method: 'GET',
-      path: `${BASE}/list`,
+      path: `${DELIVERIES_PATH}/list`,
       name: 'listDeliveries',
       summary: 'List delivery records, one for each attempt',
       access: 'workflow:event-delivery:view',
@@ -32,7 +32,7 @@ export function deliveryRoutes(ledger: Ledger, zone: string): Route[] {
     }),
     route({
       method: 'GET',
-      path: `${BASE}/unattempted`,
+      path: `${DELIVERIES_PATH}/unattempted`,
       name: 'listUnattemptedDeliveries',
       summary: 'List the deliveries that have had no attempt, and so have no record',
       access: 'workflow:event-delivery:view',
@@ -43,7 +43,7 @@ export function deliveryRoutes(ledger: Ledger, zone: string): Route[] {
     }),
     route({
       method: 'GET',
-      path: `${BASE}/{id}`,
+      path: `${DELIVERIES_PATH}/{id}`,
       name: 'getDelivery',
       summary: 'A delivery record with its request',
       access: 'workflow:event-delivery:view',
@@ -53,9 +53,9 @@ export function deliveryRoutes(ledger: Ledger, zone: string): Route[] {
     }),
     route({
       method: 'POST',
-      path: `${BASE}/{id}/retry`,
+      path: `${DELIVERIES_PATH}/{id}/retry`,
       name: 'retryDelivery',
-      summary: 'Start a new round of the dead or cancelled job of this record',
+      summary: 'Retry the dead or cancelled job of this record',
       access: 'workflow:event-delivery:retry',
       params: byId,
       reply: scheduledJob,
@@ -63,7 +63,7 @@ export function deliveryRoutes(ledger: Ledger, zone: string): Route[] {
     }),
     route({
       method: 'POST',
-      path: `${BASE}/{id}/replay`,
+      path: `${DELIVERIES_PATH}/{id}/replay`,
       name: 'replayDelivery',
       summary: 'Deliver again: a new job if this one is done, else a retry',
       access: 'workflow:event-delivery:retry',
@@ -73,7 +73,7 @@ export function deliveryRoutes(ledger: Ledger, zone: string): Route[] {
     }),
     route({
       method: 'POST',
-      path: `${BASE}/batch-retry`,
+      path: `${DELIVERIES_PATH}/batch-retry`,
       name: 'retryDeliveries',
       summary: 'Retry the jobs of these records, each once',
       access: 'workflow:event-delivery:retry',
@@ -83,7 +83,7 @@ export function deliveryRoutes(ledger: Ledger, zone: string): Route[] {
     }),
     route({
       method: 'POST',
-      path: `${BASE}/replay`,
+      path: `${DELIVERIES_PATH}/replay`,
       name: 'replayDeliveries',
       summary: 'Replay by filter, at most 500 a call',
       access: 'workflow:event-delivery:retry',

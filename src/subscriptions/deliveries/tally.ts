@@ -1,12 +1,21 @@
+// Delivery statistics: counted in memory, saved by the minute, and read as the overview's time series.
+
+import { z } from 'zod';
+import { visibleTo } from '../../api/caller.ts';
+import { nameSchemas } from '../../api/components.ts';
+import { tenantQuery } from '../../api/paging.ts';
+import { type Route, route } from '../../api/route.ts';
+import { shownTime } from '../../api/shown.ts';
 import type { Log } from '../../base/log.ts';
 import { Loop } from '../../base/loop.ts';
 import type { Queryable } from '../../db/database.ts';
-import { sql, toJson } from '../../db/sql.ts';
+import { type Sql, sql, toJson } from '../../db/sql.ts';
 import type { AttemptResult } from '../../jobs/ledger.ts';
+import { DELIVERY_JOB } from '../router.ts';
 
 const FLUSH_MS = 2_000;
 
-interface Tally {
+interface Counts {
   tenantId: string;
   succeeded: number;
   failed: number;
@@ -14,48 +23,92 @@ interface Tally {
 }
 
 export class DeliveryTally {
-  #tallies = new Map<string, Tally>();
-  readonly #flushing: Loop;
+  #countsByTenant = new Map<string, Counts>();
+  readonly #flushLoop: Loop;
 
   constructor(
     private readonly db: Queryable,
-    log: Log,
+    private readonly log: Log,
   ) {
-    this.#flushing = new Loop('Saving delivery statistics', FLUSH_MS, log, () => this.#flush());
+    this.#flushLoop = new Loop('Saving delivery statistics', FLUSH_MS, log, () => this.#flush());
   }
 
   count({ job: { jobType, tenantId }, outcome: { kind }, durationMs = 0 }: AttemptResult): void {
-    if (jobType !== 'webhook_delivery' || kind === 'skipped' || kind === 'released') return;
-    const tally = this.#tallies.get(tenantId) ?? { tenantId, succeeded: 0, failed: 0, totalMs: 0 };
-    tally[kind === 'delivered' ? 'succeeded' : 'failed'] += 1;
-    tally.totalMs += durationMs;
-    this.#tallies.set(tenantId, tally);
+    if (jobType !== DELIVERY_JOB || kind === 'skipped' || kind === 'released') return;
+    const counts = this.#countsByTenant.get(tenantId) ?? { tenantId, succeeded: 0, failed: 0, totalMs: 0 };
+    counts[kind === 'delivered' ? 'succeeded' : 'failed'] += 1;
+    counts.totalMs += durationMs;
+    this.#countsByTenant.set(tenantId, counts);
   }
 
   start(): void {
-    this.#flushing.start();
+    this.#flushLoop.start();
   }
 
   async stop(): Promise<void> {
-    await this.#flushing.stop();
-    await this.#flush().catch(() => {});
+    await this.#flushLoop.stop();
+    await this.#flush().catch((error) => this.log.warn({ err: error }, 'The last delivery statistics were not saved'));
   }
 
   async #flush(): Promise<void> {
-    const tallies = [...this.#tallies.values()];
-    if (tallies.length === 0) return;
-    this.#tallies = new Map();
+    const countsByTenant = [...this.#countsByTenant.values()];
+    if (countsByTenant.length === 0) return;
+    this.#countsByTenant = new Map();
+    // Rows are written in the order of their tenants, so that two processes do not deadlock.
     await this.db.query(sql`
-      insert into zenith_bus.delivery_stats as so_far (minute, tenant_id, succeeded, failed, total_ms)
+      insert into zenith_bus.delivery_stats as saved (minute, tenant_id, succeeded, failed, total_ms)
       select date_trunc('minute', now()), *
-      from json_to_recordset(${toJson(tallies)}) as tally ("tenantId" text, succeeded integer, failed integer, "totalMs" bigint)
+      from json_to_recordset(${toJson(countsByTenant)}) as tally ("tenantId" text, succeeded integer, failed integer, "totalMs" bigint)
       order by "tenantId"
       on conflict (minute, tenant_id) do update
-      set succeeded = so_far.succeeded + excluded.succeeded, failed = so_far.failed + excluded.failed,
-          total_ms = so_far.total_ms + excluded.total_ms`);
+      set succeeded = saved.succeeded + excluded.succeeded, failed = saved.failed + excluded.failed,
+          total_ms = saved.total_ms + excluded.total_ms`);
   }
 }
 
+/** Keeps a day more than the overview's longest range. */
 export async function deleteOldStats(db: Queryable): Promise<void> {
   await db.query(sql`delete from zenith_bus.delivery_stats where minute < now() - interval '8 days'`);
+}
+
+const RANGES = {
+  hour: { length: '1 hour', step: '1 minute' },
+  day: { length: '1 day', step: '30 minutes' },
+  week: { length: '7 days', step: '3 hours' },
+};
+
+export const seriesPoint = z.object({
+  at: shownTime,
+  succeeded: z.int(),
+  failed: z.int(),
+  averageMs: z.int().nullable(),
+});
+nameSchemas({ SeriesPoint: seriesPoint });
+
+export function seriesRoute(db: Queryable): Route {
+  return route({
+    method: 'GET',
+    path: '/api/workflows/overview',
+    name: 'getOverview',
+    summary: 'Delivery attempts, failures and latency over the last hour, day or week',
+    access: 'workflow:event-delivery:view',
+    query: tenantQuery.extend({ range: z.enum(['hour', 'day', 'week']).default('day') }),
+    reply: z.array(seriesPoint),
+    handle({ caller, query }) {
+      const { length, step } = RANGES[query.range];
+      const bin = (time: Sql): Sql => sql`date_bin(${step}, ${time}, 'epoch')`;
+      const first = bin(sql`now() - ${length}::interval + ${step}::interval`);
+      return db.query<z.input<typeof seriesPoint>>(sql`
+        select at, coalesce(succeeded, 0) as succeeded, coalesce(failed, 0) as failed,
+               (total_ms / nullif(succeeded + failed, 0))::integer as average_ms
+        from generate_series(${first}, now(), ${step}::interval) at
+        left join (
+          select ${bin(sql`minute`)} as at, sum(succeeded) as succeeded, sum(failed) as failed,
+                 sum(total_ms) as total_ms
+          from zenith_bus.delivery_stats where minute >= ${first} and ${visibleTo(caller, 'tenant_id', query.tenantId)}
+          group by 1
+        ) sums using (at)
+        order by at`);
+    },
+  });
 }

@@ -7,12 +7,12 @@ import type { Budget } from '../../base/budget.ts';
 import type { Queryable } from '../../db/database.ts';
 import { SUBSCRIPTIONS_PATH } from '../routes.ts';
 import { findSubscription } from '../views.ts';
-import { feedCursor, MAX_PAGE_BYTES, openFeed, readPage, showCursor } from './read.ts';
+import { feedCursor, MAX_PAGE_BYTES, openFeed, readFeedPage, showCursor } from './store.ts';
 import type { FeedWaiters } from './waiters.ts';
 
-const PATIENCE_MS = 10_000;
-/** A page is in memory as rows, as the reply's text, and as bytes. */
-const COPIES = 3;
+const MEMORY_WAIT_MS = 10_000;
+/** A page is in memory three times: as rows, as the reply's text, and as bytes. */
+const COPIES_IN_MEMORY = 3;
 
 const feedQuery = z.object({
   cursor: feedCursor.optional(),
@@ -41,15 +41,15 @@ export function feedRoute(db: Queryable, waiters: FeedWaiters, sends: Budget): R
         feed = await openFeed(db, id, feed.cursor, limit);
       }
       if (feed.bytes === 0) return { list: [], cursor: showCursor(feed.cursor) };
-      const bytes = COPIES * Math.min(feed.bytes, MAX_PAGE_BYTES);
-      // The memory stays set aside until the consumer has taken the page.
+      const bytes = COPIES_IN_MEMORY * Math.min(feed.bytes, MAX_PAGE_BYTES);
+      // The memory stays reserved until the receiver has read the whole reply.
       return new Promise<z.input<typeof feedPage>>((resolve, reject) => {
         async function send(): Promise<void> {
-          const { list, cursor } = await readPage(db, feed.cursor, limit);
+          const { list, cursor } = await readFeedPage(db, feed.cursor, limit);
           resolve({ list, cursor: showCursor(cursor) });
           await untilSent();
         }
-        sends.run(sends.bySize(caller.tenantId, bytes), bytes, send, PATIENCE_MS).catch(reject);
+        sends.run(sends.bySize(caller.tenantId, bytes), bytes, send, MEMORY_WAIT_MS).catch(reject);
       });
     },
   });

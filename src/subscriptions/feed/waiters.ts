@@ -11,7 +11,7 @@ interface Waiter {
   end(): void;
 }
 
-/** Requests that wait for a feed to grow. One query looks for them all, and none of them holds a connection. */
+/** The long polls that wait for new feed entries. One query checks them all, so none holds a database connection. */
 export class FeedWaiters {
   readonly #waiters = new Set<Waiter>();
   readonly #loop: Loop;
@@ -22,13 +22,13 @@ export class FeedWaiters {
     signals: Signals,
     log: Log,
   ) {
-    this.#loop = new Loop('Watching feeds', POLL_MS, log, () => this.#look());
+    this.#loop = new Loop('Watching feeds', POLL_MS, log, () => this.#checkFeeds());
     signals.on(FEEDS_TOPIC, () => this.#loop.wake());
   }
 
-  /** Resolves once the feed has gone past this position, the time is up, the caller has left, or the bus stops. */
-  wait(subscriptionId: number, position: number, timeoutMs: number, left: AbortSignal): Promise<void> {
-    if (this.#isStopped || left.aborted) return Promise.resolve();
+  /** Resolves when the feed passes `position`, the timeout ends, the caller disconnects, or the bus stops. */
+  wait(subscriptionId: number, position: number, timeoutMs: number, disconnected: AbortSignal): Promise<void> {
+    if (this.#isStopped || disconnected.aborted) return Promise.resolve();
     return new Promise((resolve) => {
       const end = (): void => {
         clearTimeout(timer);
@@ -36,9 +36,9 @@ export class FeedWaiters {
         resolve();
       };
       const [timer, waiter] = [setTimeout(end, timeoutMs), { subscriptionId, position, end }];
-      left.addEventListener('abort', end);
+      disconnected.addEventListener('abort', end);
       this.#waiters.add(waiter);
-      // Here, since the API works before the bus has been started.
+      // The loop starts here, since the API can be used before the bus has been started.
       this.#loop.start();
       this.#loop.wake();
     });
@@ -50,13 +50,13 @@ export class FeedWaiters {
     return this.#loop.stop();
   }
 
-  async #look(): Promise<void> {
+  async #checkFeeds(): Promise<void> {
     const waiters = [...this.#waiters];
     if (waiters.length === 0) return;
     const feeds = await this.db.query<{ subscriptionId: number; last: number }>(sql`
       select subscription_id, last from zenith_bus.feeds
       where subscription_id = any (${waiters.map((waiter) => waiter.subscriptionId)})`);
-    const lasts = new Map(feeds.map(({ subscriptionId, last }) => [subscriptionId, last]));
-    for (const { subscriptionId, position, end } of waiters) if (lasts.get(subscriptionId) !== position) end();
+    const lastPositions = new Map(feeds.map(({ subscriptionId, last }) => [subscriptionId, last]));
+    for (const { subscriptionId, position, end } of waiters) if (lastPositions.get(subscriptionId) !== position) end();
   }
 }

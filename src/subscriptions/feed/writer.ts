@@ -14,7 +14,7 @@ interface Entry {
   bytes: number;
 }
 
-/** Adds events to feeds. An entry and its job's success are one commit, so each job adds exactly one. */
+/** Adds events to feeds. An entry is committed together with its job's success, so each job adds exactly one. */
 export class FeedWriter {
   readonly #batcher = new Batcher<Entry, Outcome>((entries) => this.#write(entries), {
     blamesItem: blamesJob,
