@@ -1,4 +1,4 @@
-// Filters, and whatever is open, live in the URL: a reload or a shared link shows the same thing.
+// Filters and open drawers are kept in the URL, so that a reload or a shared link shows the same view.
 import { useSearchParams } from 'react-router';
 
 export type Query = Record<string, string | number | boolean | null | undefined>;
@@ -16,20 +16,23 @@ function currentParams(): URLSearchParams {
 
 export interface Filters {
   get(name: string): string | undefined;
-  /** Undefined for anything but an id or a count, since a link may have been mistyped. */
+  /** Returns undefined unless the value is a positive integer, since a link may have been mistyped. */
   number(name: string): number | undefined;
   pick(...names: string[]): Query;
-  /** Goes back to the first page, unless `keepPage`. With `replace`, it adds nothing to the browser's history. */
+  /**
+   * Also returns to the first page, unless `keepPage` is set. With `replace`, no entry is added to the browser's
+   * history.
+   */
   set(changes: Query, options?: { keepPage?: boolean; replace?: boolean }): void;
   clear(): void;
 }
 
-/** A list that shares the screen with another keeps its names apart with a prefix. */
+/** `prefix` keeps the parameters of two lists on one screen apart. */
 export function useFilters(prefix = ''): Filters {
   const [params, setParams] = useSearchParams();
   const get = (name: string): string | undefined => params.get(prefix + name) || undefined;
   const change = (edit: (next: URLSearchParams) => void, replace = false): void => {
-    // From the address bar, since two changes in a row must not undo each other.
+    // Read the current URL rather than `params`, so that two changes before the next render do not undo each other.
     const next = currentParams();
     edit(next);
     setParams(next, { replace });
@@ -53,7 +56,7 @@ export function useFilters(prefix = ''): Filters {
   };
 }
 
-/** The one tenant that a platform caller has narrowed the console to. */
+/** The tenant that a platform caller has selected, if any. */
 export function chosenTenant(): string | undefined {
   return currentParams().get('tenant')?.trim() || undefined;
 }

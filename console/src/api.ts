@@ -6,7 +6,7 @@ import { locale, t } from './language.ts';
 import { storedToken } from './session.ts';
 import type { Failure, Page } from './types.ts';
 
-// Relative, so that they are right under any path prefix.
+// The paths are relative, so that they work under any path prefix.
 export const PATHS = {
   subscriptions: 'api/workflows/event-subscriptions',
   deliveries: 'api/workflows/event-subscriptions/deliveries',
@@ -42,11 +42,11 @@ export const PAGE_SIZE = 20;
 export const MAX_PAGE_SIZE = 200;
 const REFRESH_MS = 3_000;
 
-/** A host's id names a row only together with its tenant. */
+/** These routes take one of the host's ids, which identifies a row only together with its tenant. */
 const BY_HOST_ID = [PATHS.events, PATHS.instances, PATHS.definitions, PATHS.recipients, PATHS.smsTemplates];
 const WITHOUT_TENANT = ['api/me/', PATHS.me, PATHS.tenants, PATHS.recovery];
 
-/** The tenant as a query, if the route at `path` takes one. It refuses a parameter that it does not know. */
+/** Returns `tenantId` as a query if the route at `path` takes one. Routes refuse parameters that they do not know. */
 export function tenantQuery(path: string, tenantId: Query[string]): Query {
   const isUnder = (start: string): boolean => path.startsWith(start);
   const hasOwnId = /\/\d+(\/|$)/.test(path) && !BY_HOST_ID.some(isUnder);
@@ -59,7 +59,7 @@ export class ApiError extends Error {
   }
 }
 
-/** Gives the response, or throws the server's complaint. */
+/** Returns the response, or throws the server's error. */
 export async function send(method: string, path: string, body?: unknown, headers?: object): Promise<Response> {
   const token = storedToken();
   const response = await fetch(path, {
@@ -88,13 +88,13 @@ export async function send(method: string, path: string, body?: unknown, headers
     : new Error(t(`The service answered HTTP ${response.status}.`, `服务返回了 HTTP ${response.status}。`));
 }
 
-/** Replies are read exactly, so a long number in an event keeps its digits. */
+/** Parses the reply exactly, so that a long number in an event keeps all its digits. */
 export async function call<Data>(method: string, path: string, body?: unknown, headers?: object): Promise<Data> {
   const response = await send(method, path, body, headers);
   return (parseExact(await response.text(), 2 * MAX_DEPTH) as { data: Data }).data;
 }
 
-/** Has the browser save a file that the API gives, under the API's name for it. */
+/** Makes the browser save a file from the API, under the name that the API gives it. */
 export async function download(path: string, query: Query): Promise<void> {
   const response = await send('GET', withQuery(path, query));
   const href = URL.createObjectURL(await response.blob());
@@ -103,7 +103,7 @@ export async function download(path: string, query: Query): Promise<void> {
   URL.revokeObjectURL(href);
 }
 
-/** Reads `path`, unless that is false, and while `live` keeps it fresh. */
+/** Reads `path`, unless it is false. With `live`, it reads again every few seconds. */
 export function useApi<Data>(path: string | false, query: Query = {}, { live = true } = {}): UseQueryResult<Data> {
   const url = path && withQuery(path, { ...tenantQuery(path, chosenTenant()), ...query });
   return useQuery({
@@ -111,14 +111,17 @@ export function useApi<Data>(path: string | false, query: Query = {}, { live = t
     queryFn: () => call<Data>('GET', url || ''),
     enabled: url !== false,
     refetchInterval: live && REFRESH_MS,
-    // Turning a page keeps the old one on screen. Another path must never show this one's data.
-    placeholderData: (previous, asked) =>
-      path && String(asked?.queryKey[0]).split('?')[0] === path ? previous : undefined,
+    // Keep the previous data on screen while another page of the same list loads, but never for another path.
+    placeholderData: (previous, previousQuery) =>
+      path && String(previousQuery?.queryKey[0]).split('?')[0] === path ? previous : undefined,
   });
 }
 
-/** Every row of a list, to choose from or to take a name from. None while they load, or if `path` is false. */
-export function useChoices<Row>(path: string | false, query: Query = {}): Row[] {
+/**
+ * Reads all pages of a list, for a select or to look up names. The result is empty while loading, or if `path` is
+ * false.
+ */
+export function useAllRows<Row>(path: string | false, query: Query = {}): Row[] {
   const filters = { ...tenantQuery(path || '', chosenTenant()), ...query, pageSize: MAX_PAGE_SIZE };
   async function readAll(): Promise<Row[]> {
     const rows: Row[] = [];

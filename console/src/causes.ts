@@ -1,4 +1,4 @@
-// Why an attempt failed, in plain words. The attempt's own message, which is technical, is shown beside it.
+// A plain description for each error code. The attempt's own technical message is shown beside it.
 import { t } from './language.ts';
 
 const CONNECTION_LOST = t('The connection was cut', '连接中断');
@@ -98,7 +98,7 @@ export const CAUSES: Record<string, string> = {
   internal_error: t('An internal error', '内部错误'),
 };
 
-export function causeOf(code: string): string {
+export function describeCause(code: string): string {
   const [, source, detail] = /^(http|smtp|vendor|proxy|rabbitmq|kafka)_(.*)$/.exec(code) ?? [];
   if (CAUSES[code]) return CAUSES[code];
   if (/^ERR_SSL_.*_ALERT_.*(CERTIFICATE|UNKNOWN_CA)/.test(code)) return CERTIFICATE_REFUSED;

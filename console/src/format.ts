@@ -1,7 +1,7 @@
 import dayjs from 'dayjs';
 import { locale } from './language.ts';
 
-export const NOTHING = '—';
+export const EMPTY_VALUE = '—';
 
 export function formatTime(time: string): string {
   return dayjs(time).format('YYYY-MM-DD HH:mm:ss');
@@ -12,7 +12,7 @@ export function formatCount(count: number): string {
 }
 
 export function formatDuration(ms: number | null): string {
-  if (ms === null) return NOTHING;
+  if (ms === null) return EMPTY_VALUE;
   const [size, unit] = (
     [
       [86_400_000, 'day'],

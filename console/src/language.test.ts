@@ -5,14 +5,14 @@ import { expect, it, vi } from 'vitest';
 const HAN = /\p{Script=Han}/u;
 const STRING = /'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|`(?:[^`$]|\$\{[^}]*\}|\$)*`/.source;
 
-function sourcesIn(folder) {
+function readSources(folder) {
   const root = path.join(import.meta.dirname, folder);
   const files = readdirSync(root, { recursive: true }).filter((file) => /(?<!\.test)\.tsx?$/.test(file));
   return files.map((file) => readFileSync(path.join(root, file), 'utf8')).join('\n');
 }
 
-/** The pairs in which one language is missing: Chinese in the English text, or words with no Chinese for them. */
-function untranslated(source) {
+/** Finds the pairs that lack a language: Chinese in the English text, or English words without a Chinese text. */
+function findUntranslated(source) {
   const pairs = [...source.matchAll(new RegExp(`\\b(?:t|text|issueMessage)\\(\\s*(${STRING}),\\s*(${STRING})`, 'g'))];
   const hasWords = (text) => /[a-z]{2}/i.test(text.replace(/\$\{[^}]*\}/g, ''));
   const wrong = pairs.filter(([, en, zh]) => HAN.test(en) || (hasWords(en) && !HAN.test(zh) && !zh.includes('zh-CN')));
@@ -20,17 +20,19 @@ function untranslated(source) {
 }
 
 it('finds a text that lacks a language', () => {
-  expect(untranslated(`t('Save', 'Save'); t('Save', ''); t('保存', '保存'); t('Save', '保存')`).wrong).toHaveLength(3);
+  expect(findUntranslated(`t('Save', 'Save'); t('Save', ''); t('保存', '保存'); t('Save', '保存')`).wrong).toHaveLength(
+    3,
+  );
 });
 
 it.each(['.', '../../src'])('every text in %s has both languages', (folder) => {
-  const { count, wrong } = untranslated(sourcesIn(folder));
+  const { count, wrong } = findUntranslated(readSources(folder));
   expect(count).toBeGreaterThan(100);
   expect(wrong).toEqual([]);
 });
 
 it('no component has words of its own, outside a translation', () => {
-  const source = sourcesIn('.');
+  const source = readSources('.');
   const inMarkup = [...source.matchAll(/[^=]>\s*([\p{L}][\p{L} ,.'-]+)\s*<\//gu)].map(([, words]) => words.trim());
   const inAttributes = [
     ...source.matchAll(/\b(?:label|title|placeholder|extra|empty|about)="([^"]*\p{L}[^"]*)"/gu),
@@ -49,7 +51,7 @@ it('every cause of failure that the server can record has words', async () => {
   vi.stubGlobal('localStorage', { getItem: () => 'en' });
   vi.stubGlobal('sessionStorage', { getItem: () => null });
   const { CAUSES } = await import('./causes.ts');
-  const codes = [...sourcesIn('../../src').matchAll(/\b(?:failure\(\s*[^,']*'[^,]+,|later\()\s*'(\w+)'/g)].map(
+  const codes = [...readSources('../../src').matchAll(/\b(?:failure\(\s*[^,']*'[^,]+,|later\()\s*'(\w+)'/g)].map(
     ([, code]) => code,
   );
   expect(codes.length).toBeGreaterThan(20);

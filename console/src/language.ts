@@ -1,33 +1,35 @@
 import type { Locale } from '../../src/base/text.ts';
 
-const STORED = 'zenith-bus.locale';
+const BROWSER_LOCALE_KEY = 'zenith-bus.locale';
 
-/** The signed-in user's own choice, which the server keeps. */
-const OWN = 'zenith-bus.own-locale';
+/** Caches the signed-in user's own language, which the server stores. */
+const USER_LOCALE_KEY = 'zenith-bus.own-locale';
 
-function wantedLocale(): Locale {
-  return /^zh/i.test(sessionStorage.getItem(OWN) ?? localStorage.getItem(STORED) ?? navigator.language)
+function readPreferredLocale(): Locale {
+  return /^zh/i.test(
+    sessionStorage.getItem(USER_LOCALE_KEY) ?? localStorage.getItem(BROWSER_LOCALE_KEY) ?? navigator.language,
+  )
     ? 'zh-CN'
     : 'en';
 }
 
-/** Fixed for the life of the page. Switching reloads, and the URL keeps the page and its filters. */
-export const locale = wantedLocale();
+/** The language is fixed until the page reloads. Switching reloads, and the URL keeps the page and its filters. */
+export const locale = readPreferredLocale();
 export const otherLocale: Locale = locale === 'en' ? 'zh-CN' : 'en';
 
 export function switchLanguage(): void {
-  sessionStorage.removeItem(OWN);
-  localStorage.setItem(STORED, otherLocale);
+  sessionStorage.removeItem(USER_LOCALE_KEY);
+  localStorage.setItem(BROWSER_LOCALE_KEY, otherLocale);
   location.reload();
 }
 
-export function adoptOwnLanguage(own: Locale | null): void {
-  if (own) sessionStorage.setItem(OWN, own);
-  else sessionStorage.removeItem(OWN);
-  if (wantedLocale() !== locale) location.reload();
+export function applyUserLanguage(userLocale: Locale | null): void {
+  if (userLocale) sessionStorage.setItem(USER_LOCALE_KEY, userLocale);
+  else sessionStorage.removeItem(USER_LOCALE_KEY);
+  if (readPreferredLocale() !== locale) location.reload();
 }
 
-/** Both languages stand side by side, so neither can lack a text. */
+/** Picks the text in the current language. Both are arguments, so neither can be forgotten. */
 export function t(en: string, zh: string): string {
   return locale === 'en' ? en : zh;
 }

@@ -22,7 +22,7 @@ addEventListener('popstate', () => takeTokenFromLink() && location.reload());
 
 const queries: QueryClient = new QueryClient({
   defaultOptions: { queries: { retry: false, structuralSharing: false } },
-  // A session that has ended takes the page away at once.
+  // A 401 means that the session has ended. Reading `me` again shows the sign-in page at once.
   queryCache: new QueryCache({
     onError(error, { queryKey }) {
       const isSignedOut = error instanceof ApiError && error.failure.code === 401;

@@ -1,21 +1,21 @@
-// Who is signed in. The token is kept for this tab only, and never stays in the address bar.
+// The signed-in caller. The token is stored for this tab only, and is removed from the URL.
 import { createContext, useContext } from 'react';
 import type { Me, Permission } from './types.ts';
 
-const TOKEN = `zenith-bus.token ${location.pathname}`;
-const FROM_LINK = `${TOKEN} from a link`;
+const TOKEN_KEY = `zenith-bus.token ${location.pathname}`;
+const FROM_LINK_KEY = `${TOKEN_KEY} from a link`;
 
 export function storedToken(): string | null {
-  return sessionStorage.getItem(TOKEN);
+  return sessionStorage.getItem(TOKEN_KEY);
 }
 
 export function storeToken(token: string, isFromLink = false): void {
-  sessionStorage.setItem(FROM_LINK, String(isFromLink));
-  sessionStorage.setItem(TOKEN, token);
+  sessionStorage.setItem(FROM_LINK_KEY, String(isFromLink));
+  sessionStorage.setItem(TOKEN_KEY, token);
 }
 
-/** Takes a parameter out of the address, where it is written `#name=…` or `#/inbox?name=…`. */
-export function takeFromAddress(name: string): string | null {
+/** Removes a parameter from the URL and returns it. It is written as `#name=…` or `#/inbox?name=…`. */
+export function takeUrlParam(name: string): string | null {
   const [, route = '', query] = /^#(?:(\/[^?]*)\?)?(.*)$/.exec(location.hash) ?? [];
   const params = new URLSearchParams(query);
   const value = params.get(name);
@@ -25,20 +25,20 @@ export function takeFromAddress(name: string): string | null {
   return value;
 }
 
-/** Says whether there was one. */
+/** Stores a token that the URL holds. Returns whether there was one. */
 export function takeTokenFromLink(): boolean {
-  const token = takeFromAddress('token');
+  const token = takeUrlParam('token');
   if (token) storeToken(token, true);
   return token !== null;
 }
 
-/** Whoever followed such a link has no key to type. */
-export function cameByUsersLink(): boolean {
-  return sessionStorage.getItem(FROM_LINK) === 'true' && storedToken()?.startsWith('zbk_') === false;
+/** True if the caller came by a link with a user's token. Such a person has no API key to type. */
+export function isFromUserLink(): boolean {
+  return sessionStorage.getItem(FROM_LINK_KEY) === 'true' && storedToken()?.startsWith('zbk_') === false;
 }
 
 export function forgetToken(): void {
-  sessionStorage.removeItem(TOKEN);
+  sessionStorage.removeItem(TOKEN_KEY);
 }
 
 export const SessionContext = createContext<Me | undefined>(undefined);

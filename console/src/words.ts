@@ -1,16 +1,16 @@
-// What the console calls the API's codes. The types make each table complete.
+// The console's labels for the API's codes. The types ensure that each table is complete.
 import { mapValues } from '../../src/base/collections.ts';
 import { BOT_NAMES } from '../../src/connectors/bots/names.ts';
 import { EVENT_WORDS } from '../../src/events/types.ts';
 import { locale, t } from './language.ts';
 import type { AttemptStatus, ConnectorTypeName, DeadReason, JobStatus, RuleAction } from './types.ts';
 
-export function optionsOf<Key extends string>(words: Record<Key, string>): { value: Key; label: string }[] {
+export function toOptions<Key extends string>(words: Record<Key, string>): { value: Key; label: string }[] {
   return Object.entries<string>(words).map(([value, label]) => ({ value: value as Key, label }));
 }
 
-/** For a code that the API does not promise to keep within a table. */
-export function wordFor(words: Record<string, string>, code: string): string {
+/** Returns the label of a code, or the code itself if the table lacks it. */
+export function getLabel(words: Record<string, string>, code: string): string {
   return (Object.hasOwn(words, code) && words[code]) || code;
 }
 
@@ -91,7 +91,7 @@ export const NOTIFICATION_KINDS = {
   decision: t('Failed decision', '操作未生效'),
 };
 
-/** Hosts name their statuses as they like, and these are the usual ones. */
+/** A host may use any status. These are the usual ones. */
 export const INSTANCE_STATUSES = {
   running: t('Running', '审批中'),
   approved: t('Approved', '已通过'),

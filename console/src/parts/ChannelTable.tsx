@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { SWITCHED_KINDS, type SwitchedKind } from '../../../src/built-in/notifications/kinds.ts';
-import { CHANNELS, NOTIFICATION_KINDS, optionsOf } from '../words.ts';
+import { CHANNELS, NOTIFICATION_KINDS, toOptions } from '../words.ts';
 
 interface Props {
   heading: string;
@@ -10,7 +10,7 @@ interface Props {
 
 /** A switch for each kind of notification on each channel. */
 export function ChannelTable({ heading, switchFor, lastColumn }: Props): ReactNode {
-  const channels = optionsOf(CHANNELS);
+  const channels = toOptions(CHANNELS);
   return (
     <table className="matrix">
       <thead className="faint">

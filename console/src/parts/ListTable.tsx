@@ -17,32 +17,41 @@ interface Props<Row> {
   query?: Query;
   filters: Filters;
   columns: (Column<Row> | false)[];
-  /** What to say when there is nothing, and no filter is to blame. */
+  /** The text for an empty list when no filter is set. */
   empty: string;
   toolbar?: ReactNode;
-  /** Gives the rows checkboxes, and the toolbar what can be done with those that are ticked. */
+  /** Adds checkboxes to the rows, and renders the toolbar's buttons for the selected rows. */
   batch?: false | ((rows: Row[], clear: () => void) => ReactNode);
 }
 
-function keyOf(row: object): string {
+function getRowKey(row: object): string {
   const { id, eventId, userId, tenantId, finishedAt, jobId } = row as Record<string, unknown>;
   return JSON.stringify([tenantId, id ?? eventId ?? userId ?? [finishedAt, jobId]]);
 }
 
-const HELD = {
-  ticks: t('The list has changed, and waits while rows are ticked.', '列表有更新，勾选期间暂不变动。'),
+const HOLD_NOTES = {
+  selection: t('The list has changed, and waits while rows are ticked.', '列表有更新，勾选期间暂不变动。'),
   pointer: t('The list has changed, and waits for the pointer to leave.', '列表有更新，鼠标移开后显示。'),
 };
 
-/** While it is held, rows are updated where they stand, and none comes or goes. The person's own action ends a pointer's hold. */
-function useSteadyRows<Row extends object>(fresh: Row[], view: string, hold: keyof typeof HELD | false): Row[] {
+/**
+ * Keeps rows from moving under the user. While rows are selected or under the pointer, they are updated in place, and
+ * none is added or removed. The user's own action ends the pointer's hold.
+ */
+function useStableRows<Row extends object>(fresh: Row[], view: string, hold: keyof typeof HOLD_NOTES | false): Row[] {
   const refreshes = useRefreshCount();
   const last = useRef({ view, refreshes, rows: fresh });
   const before = last.current;
   const isHeld =
-    before.view === view && before.rows.length > 0 && (hold === 'ticks' || (hold && before.refreshes === refreshes));
-  const updated = indexBy(fresh, keyOf);
-  last.current = { view, refreshes, rows: isHeld ? before.rows.map((row) => updated.get(keyOf(row)) ?? row) : fresh };
+    before.view === view &&
+    before.rows.length > 0 &&
+    (hold === 'selection' || (hold && before.refreshes === refreshes));
+  const updated = indexBy(fresh, getRowKey);
+  last.current = {
+    view,
+    refreshes,
+    rows: isHeld ? before.rows.map((row) => updated.get(getRowKey(row)) ?? row) : fresh,
+  };
   return last.current.rows;
 }
 
@@ -60,23 +69,27 @@ export function ListTable<Row extends object>({
   const pageSize = Math.min(filters.number('pageSize') ?? PAGE_SIZE, MAX_PAGE_SIZE);
   const result = useApi<Page<Row>>(path, { ...query, page, pageSize });
   const view = JSON.stringify([path, query, page, pageSize]);
-  const [ticks, setTicks] = useState({ view, keys: [] as string[] });
-  const [ticked, setTicked] = [ticks.view === view ? ticks.keys : [], (keys: string[]) => setTicks({ view, keys })];
+  const [selection, setSelection] = useState({ view, keys: [] as string[] });
+  const [selectedKeys, setSelectedKeys] = [
+    selection.view === view ? selection.keys : [],
+    (keys: string[]) => setSelection({ view, keys }),
+  ];
   const [isUnderPointer, setIsUnderPointer] = useState(false);
   const { list: fresh = [], total = 0, totalCapped } = result.data ?? {};
-  const hold = ticked.length > 0 ? 'ticks' : isUnderPointer && 'pointer';
-  const list = useSteadyRows(fresh, `${view} ${result.isPlaceholderData}`, hold);
-  const isBehind = list.map(keyOf).join() !== fresh.map(keyOf).join();
+  const hold = selectedKeys.length > 0 ? 'selection' : isUnderPointer && 'pointer';
+  const list = useStableRows(fresh, `${view} ${result.isPlaceholderData}`, hold);
+  const isStale = list.map(getRowKey).join() !== fresh.map(getRowKey).join();
 
-  // The last page goes away when its rows are deleted or settled.
+  // The last page disappears when its rows are deleted or settled, so move to the new last page.
   const lastPage = Math.max(1, Math.ceil(total / pageSize));
   const isPastEnd = result.isSuccess && !result.isFetching && list.length === 0 && page > lastPage;
   useEffect(() => {
     if (isPastEnd) filters.set({ page: lastPage }, { replace: true });
   }, [isPastEnd, lastPage, filters]);
 
-  const tenantOf = (row: Row): string => String((row as { tenantId?: unknown }).tenantId ?? '');
-  const tenantColumn: Column<Row> | false = useMe().platform && list.some(tenantOf) && [t('Tenant', '租户'), tenantOf];
+  const getTenant = (row: Row): string => String((row as { tenantId?: unknown }).tenantId ?? '');
+  const tenantColumn: Column<Row> | false = useMe().platform &&
+    list.some(getTenant) && [t('Tenant', '租户'), getTenant];
   const tableColumns = [tenantColumn, ...columns]
     .filter((column) => column !== false)
     .map(([title, render]): TableColumnType<Row> => ({ key: title, title, render: (_value, row) => render(row) }));
@@ -91,8 +104,8 @@ export function ListTable<Row extends object>({
           {batch !== false && (
             <div className="row">
               {batch(
-                list.filter((row) => ticked.includes(keyOf(row))),
-                () => setTicked([]),
+                list.filter((row) => selectedKeys.includes(getRowKey(row))),
+                () => setSelectedKeys([]),
               )}
             </div>
           )}
@@ -104,14 +117,14 @@ export function ListTable<Row extends object>({
         onPointerEnter={({ pointerType }) => setIsUnderPointer(pointerType === 'mouse')}
         onPointerLeave={() => setIsUnderPointer(false)}
       >
-        {hold && isBehind && (
+        {hold && isStale && (
           <div className="held-note faint" role="status">
-            {HELD[hold]}
+            {HOLD_NOTES[hold]}
           </div>
         )}
         <Table<Row>
           size="small"
-          rowKey={keyOf}
+          rowKey={getRowKey}
           columns={tableColumns}
           dataSource={list}
           loading={result.isLoading || result.isPlaceholderData}
@@ -129,8 +142,8 @@ export function ListTable<Row extends object>({
           rowSelection={
             batch
               ? {
-                  selectedRowKeys: ticked,
-                  onChange: (keys) => setTicked(keys as string[]),
+                  selectedRowKeys: selectedKeys,
+                  onChange: (keys) => setSelectedKeys(keys as string[]),
                   getTitleCheckboxProps: () => ({ 'aria-label': t('Select all', '全选') }),
                   getCheckboxProps: () => ({ 'aria-label': t('Select this row', '选择此行') }),
                 }

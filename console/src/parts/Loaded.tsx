@@ -5,15 +5,15 @@ import { t } from '../language.ts';
 
 export function LoadError({ query }: { query: UseQueryResult }): ReactNode {
   if (!query.error) return null;
-  const again = (
+  const retryButton = (
     <Button size="small" onClick={() => query.refetch()}>
       {t('Try again', '重试')}
     </Button>
   );
-  return <Alert type="error" showIcon title={query.error.message} action={again} />;
+  return <Alert type="error" showIcon title={query.error.message} action={retryButton} />;
 }
 
-/** Keeps what was last read on screen, under the error, when a refresh fails. */
+/** Renders a query's data once it has loaded. If a refresh fails, the last data stays on screen under the error. */
 export function Loaded<Data>({
   query,
   children,

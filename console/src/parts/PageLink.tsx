@@ -6,7 +6,7 @@ import { chosenTenant, type Query, withQuery } from '../address.ts';
 export function PageLink({ to, query, children }: { to: string; query?: Query; children: ReactNode }): ReactNode {
   const navigate = useNavigate();
   const target = (): string => withQuery(to, { tenant: chosenTenant(), ...query });
-  // The click itself may have applied a tenant, by taking the focus from its box.
+  // Compute the target again: this click may have applied a tenant, by taking the focus from the tenant picker.
   function follow(event: MouseEvent): void {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();

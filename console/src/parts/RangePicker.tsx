@@ -11,15 +11,15 @@ export interface Range {
 
 const [FROM, UNTIL] = [t('From', '开始时间'), t('Until', '结束时间')];
 
-/** Times are picked in the browser's zone, and travel in UTC. */
+/** Times are picked in the browser's time zone, and sent in UTC. */
 export function RangePicker({ value = {}, onChange, id }: ControlProps<Range>): ReactNode {
-  const shown = (time?: string): Dayjs | null => (time ? dayjs(time) : null);
+  const toDayjs = (time?: string): Dayjs | null => (time ? dayjs(time) : null);
   const now = dayjs();
-  const whole = (day: Dayjs): [Dayjs, Dayjs] => [day.startOf('day'), day.endOf('day')];
+  const wholeDay = (day: Dayjs): [Dayjs, Dayjs] => [day.startOf('day'), day.endOf('day')];
   const change = (start: Dayjs | null | undefined, end: Dayjs | null | undefined): void =>
     onChange?.({ startAt: start?.startOf('minute').toISOString(), endAt: end?.endOf('minute').toISOString() });
-  const [start, end] = [shown(value.startAt), shown(value.endAt)];
-  // The calendar is wider than a phone, which has a good one of its own.
+  const [start, end] = [toDayjs(value.startAt), toDayjs(value.endAt)];
+  // Ant Design's calendar is wider than a phone, so a narrow screen uses the browser's own picker.
   if (matchMedia('(max-width: 860px)').matches) {
     const input = (label: string, time: Dayjs | null, pick: (time: Dayjs | null) => void): ReactNode => (
       <Input
@@ -27,7 +27,7 @@ export function RangePicker({ value = {}, onChange, id }: ControlProps<Range>): 
         prefix={<span className="faint">{label}</span>}
         aria-label={label}
         value={time?.format('YYYY-MM-DDTHH:mm') ?? ''}
-        onChange={({ target }) => pick(shown(target.value))}
+        onChange={({ target }) => pick(toDayjs(target.value))}
       />
     );
     return (
@@ -42,12 +42,12 @@ export function RangePicker({ value = {}, onChange, id }: ControlProps<Range>): 
       id={id}
       allowEmpty
       format="YYYY-MM-DD HH:mm"
-      showTime={{ defaultOpenValue: whole(now) }}
+      showTime={{ defaultOpenValue: wholeDay(now) }}
       placeholder={[FROM, UNTIL]}
       presets={[
         { label: t('Last hour', '最近 1 小时'), value: [now.subtract(1, 'hour'), now] },
-        { label: t('Today', '今天'), value: whole(now) },
-        { label: t('Yesterday', '昨天'), value: whole(now.subtract(1, 'day')) },
+        { label: t('Today', '今天'), value: wholeDay(now) },
+        { label: t('Yesterday', '昨天'), value: wholeDay(now.subtract(1, 'day')) },
         { label: t('Last 7 days', '最近 7 天'), value: [now.subtract(6, 'day').startOf('day'), now.endOf('day')] },
       ]}
       value={[start, end]}

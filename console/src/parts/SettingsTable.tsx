@@ -6,27 +6,27 @@ import { call, tenantQuery } from '../api.ts';
 import { t } from '../language.ts';
 import { useCan } from '../session.ts';
 import type { Permission } from '../types.ts';
-import { ACTIONS, type Action, ActionButton, deleteAction, RowActions } from './actions.tsx';
+import { ACTIONS_TITLE, type Action, ActionButton, deleteAction, RowActions } from './actions.tsx';
 import { useDialog } from './dialogs.tsx';
 import { Field } from './fields.tsx';
 import { TextFilter } from './filters.tsx';
 import { type Column, ListTable } from './ListTable.tsx';
-import { type Row, RowDrawer, urlOf } from './saving.tsx';
-import type { Reach } from './tenants.tsx';
+import { buildRowUrl, type Row, RowDrawer } from './saving.tsx';
+import type { PlatformScope } from './tenants.tsx';
 
 interface Props<Setting extends Row> {
   path: string;
-  /** Absent on a page that only those who may edit can open. */
+  /** The permission to edit. Leave it out on a page that only editors can open. */
   needs?: Permission;
-  nameOf?(row: Setting): string;
-  /** What follows from deleting one. */
+  getName?(row: Setting): string;
+  /** The consequence to show when a deletion is confirmed. */
   onDelete?: string;
   add: string;
   empty: string;
-  /** For a setting whose id is the host's, and so is typed in: the field and its label. */
+  /** The field and label of the id, for a setting whose id comes from the host and so is typed in. */
   hostId?: ['id' | 'userId', string];
   initial?: object;
-  reach?: Reach;
+  platformScope?: PlatformScope;
   searchable?: boolean;
   permanent?: boolean;
   toolbar?: ReactNode;
@@ -55,7 +55,7 @@ export function SettingsTable<Setting extends Row & { name?: string | null }>({
         row={row}
         blank={props.initial}
         idField={idField}
-        reach={props.reach}
+        platformScope={props.platformScope}
         onClose={close}
       >
         {hostId && !row && <Field name={hostId[0]} label={hostId[1]} required />}
@@ -65,18 +65,18 @@ export function SettingsTable<Setting extends Row & { name?: string | null }>({
   }
 
   function remove(row: Setting): Promise<unknown> {
-    const url = urlOf(path, row, idField);
+    const url = buildRowUrl(path, row, idField);
     return call('DELETE', withQuery(url, tenantQuery(url, row.tenantId)));
   }
 
-  const actionsOf = (row: Setting): ReactNode => (
+  const rowActions = (row: Setting): ReactNode => (
     <RowActions
       actions={[
         { label: t('Edit', '编辑'), run: () => edit(row) },
         !props.permanent &&
           deleteAction(
             needs,
-            props.nameOf?.(row) ?? row.name ?? String(row.id ?? row.userId),
+            props.getName?.(row) ?? row.name ?? String(row.id ?? row.userId),
             props.onDelete ?? t('This cannot be undone.', '删除后无法恢复。'),
             () => remove(row),
           ),
@@ -91,7 +91,7 @@ export function SettingsTable<Setting extends Row & { name?: string | null }>({
         filters={filters}
         query={props.searchable ? filters.pick('keyword') : {}}
         empty={props.empty}
-        columns={[...props.columns, (!needs || can(needs)) && [ACTIONS, actionsOf]]}
+        columns={[...props.columns, (!needs || can(needs)) && [ACTIONS_TITLE, rowActions]]}
         toolbar={
           <>
             {props.searchable && (

@@ -1,27 +1,27 @@
 import { Alert } from 'antd';
 import { type ReactNode, useState } from 'react';
-import { causeOf } from '../causes.ts';
+import { describeCause } from '../causes.ts';
 import { formatDuration } from '../format.ts';
 import { t } from '../language.ts';
 import type { TestResult } from '../types.ts';
 import { Code } from './code.tsx';
-import { Facts } from './display.tsx';
+import { DetailList } from './display.tsx';
 import { type DialogProps, FormModal } from './forms.tsx';
 
 interface Props<Values> extends Omit<DialogProps<Values>, 'submit'> {
   run(values: Values): Promise<TestResult>;
 }
 
-/** It shows a result only for the test that was run last, with the values that are on screen. */
+/** Shows the last test's result, and clears it when the form is edited. */
 export function TestModal<Values>({ run, children, ...dialog }: Props<Values>): ReactNode {
   const [result, setResult] = useState<TestResult>();
-  const forget = (): void => setResult(undefined);
+  const clearResult = (): void => setResult(undefined);
   function submit(values: Values): Promise<void> {
-    forget();
+    clearResult();
     return run(values).then(setResult);
   }
   return (
-    <FormModal<Values> stayOpen {...dialog} submit={submit} onChange={forget}>
+    <FormModal<Values> stayOpen {...dialog} submit={submit} onChange={clearResult}>
       {children}
       <TestOutcome result={result} />
     </FormModal>
@@ -36,9 +36,9 @@ function TestOutcome({ result }: { result: TestResult | undefined }): ReactNode 
       <Alert
         type={ok ? 'success' : 'error'}
         showIcon
-        title={ok ? t('The test succeeded', '测试成功') : causeOf(errorCode ?? 'network_error')}
+        title={ok ? t('The test succeeded', '测试成功') : describeCause(errorCode ?? 'network_error')}
       />
-      <Facts
+      <DetailList
         items={[
           [t('Address', '请求地址'), requestUrl],
           [t('Status code', '响应码'), httpStatus],

@@ -11,17 +11,20 @@ const DOUBLE_CLICK_MS = 600;
 
 export interface Action {
   label: string;
-  /** Without it, the action is not shown at all. */
+  /** The action is hidden from a caller who lacks this permission. */
   needs?: Permission;
-  /** Why it cannot be done just now. */
-  whyNot?: string | false | null;
+  /** If set, the action is disabled, and this is shown as the reason. */
+  disabledReason?: string | false | null;
   confirm?: false | { title: string; content: ReactNode };
   danger?: boolean;
-  /** A notice that it gives back is shown as its result. */
+  /** If it resolves to a notice, the notice is shown. */
   run(): unknown;
 }
 
-/** Gives the function that performs an action: asks first if it must, reports, and refreshes what is on screen. */
+/**
+ * Returns a function that performs an action: it confirms if needed, runs it, shows the result, and refreshes the
+ * screen.
+ */
 export function usePerform(): (action: Action) => Promise<void> {
   const { modal, message } = App.useApp();
   const [notify, refresh] = [useNotice(), useRefresh()];
@@ -45,7 +48,7 @@ export function usePerform(): (action: Action) => Promise<void> {
   };
 }
 
-/** The same, and whether its request is under way. */
+/** Like `usePerform`, and also returns whether the action's request is under way. */
 export function useBusyPerform(): [(action: Action) => Promise<void>, boolean] {
   const perform = usePerform();
   const [busy, setBusy] = useState(false);
@@ -59,14 +62,17 @@ export function useBusyPerform(): [(action: Action) => Promise<void>, boolean] {
 
 let lastClick: { target: EventTarget; x: number; y: number; at: number } | undefined;
 
-/** The first click of two may take its row away, and bring the next row's button under the pointer. */
+/**
+ * Detects the second click of a double click. The first may have removed its row, and so moved the next row's button
+ * under the pointer.
+ */
 function isSecondClick({ detail, currentTarget: target, clientX: x, clientY: y, timeStamp: at }: MouseEvent): boolean {
   if (detail === 0) return false;
   const last = lastClick;
   lastClick = { target, x, y, at };
-  const isOnNewcomer =
+  const isOnAnotherButton =
     last && last.target !== target && at - last.at < DOUBLE_CLICK_MS && Math.hypot(x - last.x, y - last.y) < 4;
-  return detail > 1 || isOnNewcomer === true;
+  return detail > 1 || isOnAnotherButton === true;
 }
 
 export function ActionButton({
@@ -79,11 +85,11 @@ export function ActionButton({
   if (action.needs && !can(action.needs)) return null;
 
   async function click(event: MouseEvent): Promise<void> {
-    if (isSecondClick(event) || busy || action.whyNot) return;
+    if (isSecondClick(event) || busy || action.disabledReason) return;
     await perform(action);
   }
-  // Not `disabled`, so that the keyboard can still reach it and be told why.
-  const blocked = action.whyNot
+  // Use `aria-disabled` rather than `disabled`, so that a keyboard user can still focus the button and get the reason.
+  const blocked = action.disabledReason
     ? {
         'aria-disabled': true,
         type: type === 'link' ? ('text' as const) : ('dashed' as const),
@@ -92,7 +98,7 @@ export function ActionButton({
       }
     : {};
   return (
-    <Tooltip title={action.whyNot} trigger={['hover', 'focus']}>
+    <Tooltip title={action.disabledReason} trigger={['hover', 'focus']}>
       <Button
         type={type}
         size={type === 'link' ? 'small' : 'middle'}
@@ -118,11 +124,11 @@ export function RowActions({ actions }: { actions: (Action | false)[] }): ReactN
     key: action.label,
     label: action.label,
     danger: action.danger,
-    disabled: busy || Boolean(action.whyNot),
+    disabled: busy || Boolean(action.disabledReason),
     onClick({ domEvent }: { domEvent: SyntheticEvent }) {
-      // Or the same Enter would also press whatever a dialog focuses first.
+      // Otherwise the same Enter would also press the button that a dialog focuses first.
       domEvent.preventDefault();
-      // The menu is about to go, so a dialog must give the focus back to its button.
+      // The menu is about to close, so focus its button. A dialog then returns the focus there.
       more.current?.focus();
       return perform(action);
     },
@@ -163,4 +169,4 @@ export function deleteAction(
   };
 }
 
-export const ACTIONS = t('Actions', '操作');
+export const ACTIONS_TITLE = t('Actions', '操作');

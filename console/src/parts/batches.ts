@@ -1,7 +1,7 @@
-// What to tell a person about an action on many rows.
+// The summary of an action on many rows.
 import { t } from '../language.ts';
 import type { BatchResult, Refusal } from '../types.ts';
-import { wordFor } from '../words.ts';
+import { getLabel } from '../words.ts';
 import type { Notice } from './feedback.ts';
 
 const SKIP_REASONS: Record<Refusal | 'changed' | 'filteredOut', string> = {
@@ -28,18 +28,20 @@ const SKIP_REASONS: Record<Refusal | 'changed' | 'filteredOut', string> = {
   changed: t('changed meanwhile', '状态已变化'),
 };
 
-export function skippedSummary(skipped: Record<string, number>): string {
+export function summariseSkipped(skipped: Record<string, number>): string {
   return Object.entries(skipped)
     .map(([reason, count]) =>
-      t(`${count} ${wordFor(SKIP_REASONS, reason)}`, `${count} 条${wordFor(SKIP_REASONS, reason)}`),
+      t(`${count} ${getLabel(SKIP_REASONS, reason)}`, `${count} 条${getLabel(SKIP_REASONS, reason)}`),
     )
     .join(t(', ', '，'));
 }
 
-export function batchSummary({ count, skipped }: BatchResult): Notice {
-  const left = skippedSummary(skipped);
+export function summariseBatch({ count, skipped }: BatchResult): Notice {
+  const skippedText = summariseSkipped(skipped);
   const done = count > 0 ? t(`${count} done.`, `已处理 ${count} 条。`) : t('Nothing was done.', '没有处理任何记录。');
-  return count > 0 && !left ? done : { warning: done + (left && t(` Left alone: ${left}.`, `未处理：${left}。`)) };
+  return count > 0 && !skippedText
+    ? done
+    : { warning: done + (skippedText && t(` Left alone: ${skippedText}.`, `未处理：${skippedText}。`)) };
 }
 
 export const SELECT_ROWS = t('Tick some rows first.', '请先勾选记录。');

@@ -1,4 +1,4 @@
-// Text that is meant to be copied.
+// Components for text that users copy.
 import { Typography } from 'antd';
 import { applyEdits, format } from 'jsonc-parser';
 import type { ReactNode } from 'react';
@@ -24,7 +24,7 @@ export function Code({ children }: { children: string }): ReactNode {
 
 export function Json({ value }: { value: unknown }): ReactNode {
   const text = stringifyExact(value);
-  // Indenting takes time in proportion to the square of the length, so a huge event is shown as it is.
+  // Indenting takes quadratic time, so a very large value is shown unformatted.
   return (
     <Code>
       {text.length > 50_000 ? text : applyEdits(text, format(text, undefined, { insertSpaces: true, tabSize: 2 }))}

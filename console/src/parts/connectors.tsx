@@ -1,12 +1,12 @@
-// Naming and choosing a connector, for whatever refers to one by its id.
+// Shows a connector's name from its id, and lets a form choose a connector.
 import type { ReactNode } from 'react';
 import { BOT_NAMES, type BotName } from '../../../src/connectors/bots/names.ts';
 import type { Query } from '../address.ts';
-import { PATHS, useChoices } from '../api.ts';
+import { PATHS, useAllRows } from '../api.ts';
 import { t } from '../language.ts';
 import { useCan, useMe } from '../session.ts';
 import type { Connector, ConnectorTypeName } from '../types.ts';
-import { CHAT_APPS, CONNECTOR_TYPES, wordFor } from '../words.ts';
+import { CHAT_APPS, CONNECTOR_TYPES, getLabel } from '../words.ts';
 import { type ControlProps, RowSelect } from './inputs.tsx';
 import { useFormTenant } from './tenants.tsx';
 
@@ -19,7 +19,7 @@ export const BOT_CONNECTORS = Object.keys(BOT_NAMES) as BotName[];
 export const CHAT_CONNECTORS = Object.keys(CHAT_APPS) as (keyof typeof CHAT_APPS)[];
 
 function useConnectors(query?: Query): Connector[] {
-  return useChoices(useCan()('workflow:connector:view') && PATHS.connectors, query);
+  return useAllRows(useCan()('workflow:connector:view') && PATHS.connectors, query);
 }
 
 export function useConnector(id: number | null | undefined): Connector | undefined {
@@ -38,7 +38,7 @@ export function ConnectorSelect({
   const options = useConnectors({ tenantId })
     .filter((connector) => !platform || tenantId !== undefined || connector.tenantId === null)
     .filter(({ type }) => types.some((wanted) => wanted === type))
-    .map(({ id, name, type }) => ({ value: id, label: `${name} · ${wordFor(CONNECTOR_TYPES, type)}` }));
+    .map(({ id, name, type }) => ({ value: id, label: `${name} · ${getLabel(CONNECTOR_TYPES, type)}` }));
   const none = t('There is no connector of this kind yet.', '还没有此类连接器。');
   return <RowSelect {...control} options={options} notFoundContent={none} />;
 }

@@ -1,27 +1,27 @@
-// Naming and choosing a definition, for whatever refers to one by its id.
+// Shows a definition's name from its id, and lets a form choose a definition.
 import { AutoComplete, type FormItemProps } from 'antd';
 import { type ReactNode, useContext } from 'react';
-import { PATHS, useChoices } from '../api.ts';
+import { PATHS, useAllRows } from '../api.ts';
 import { t } from '../language.ts';
 import { useCan, useMe } from '../session.ts';
 import type { Definition } from '../types.ts';
 import { Field } from './fields.tsx';
-import { type ControlProps, matching } from './inputs.tsx';
+import { type ControlProps, filterOptions } from './inputs.tsx';
 import { Status } from './statuses.tsx';
-import { TenantReach, useFormTenant } from './tenants.tsx';
+import { PlatformScopeContext, useFormTenant } from './tenants.tsx';
 
 const ALL_DEFINITIONS = t('All definitions', '全部流程');
-const VIEW = 'workflow:definition:view';
+const VIEW_PERMISSION = 'workflow:definition:view';
 
 interface NameProps {
   id: string | number | null;
   tenantId: Definition['tenantId'];
-  /** Without a tenant, the row covers every tenant's definitions. */
+  /** Set this if a row that has no tenant applies to every tenant's definitions. */
   coversAll?: boolean;
 }
 
 export function DefinitionName({ id, tenantId, coversAll }: NameProps): ReactNode {
-  const definitions = useChoices<Definition>(useCan()(VIEW) && PATHS.definitions);
+  const definitions = useAllRows<Definition>(useCan()(VIEW_PERMISSION) && PATHS.definitions);
   if (id === null) return ALL_DEFINITIONS;
   const known = definitions.find(
     (each) => each.id === id && (each.tenantId === tenantId || (coversAll && tenantId === null)),
@@ -34,11 +34,14 @@ export function DefinitionName({ id, tenantId, coversAll }: NameProps): ReactNod
   );
 }
 
-/** Offers the definitions that the bus has seen. It takes any other id too, but not a name or another tenant's. */
+/**
+ * Suggests the definitions that the bus has seen. Any other id is accepted, but not a definition's name or another
+ * tenant's id.
+ */
 export function DefinitionField({ required, ...field }: FormItemProps): ReactNode {
-  const [tenantId, reach, { platform }] = [useFormTenant(), useContext(TenantReach), useMe()];
-  const all = useChoices<Definition>(useCan()(VIEW) && PATHS.definitions, { tenantId });
-  const own = platform && !tenantId && reach !== 'all' ? all.filter((each) => each.tenantId === null) : all;
+  const [tenantId, platformScope, { platform }] = [useFormTenant(), useContext(PlatformScopeContext), useMe()];
+  const all = useAllRows<Definition>(useCan()(VIEW_PERMISSION) && PATHS.definitions, { tenantId });
+  const own = platform && !tenantId && platformScope !== 'all' ? all.filter((each) => each.tenantId === null) : all;
 
   async function validator(_rule: unknown, value: unknown): Promise<void> {
     const typed = String(value ?? '').trim();
@@ -74,10 +77,10 @@ function DefinitionInput({ value, definitions, onBlur, ...control }: InputProps)
   const typed = String(value ?? '');
   const names = new Map(definitions.map(({ id, name }) => [String(id), name]));
   const options = [...names].map(([id, name]) => ({ value: id, label: name ? `${name} (${id})` : id }));
-  function takeNameForId(): void {
+  function replaceNameWithId(): void {
     const [only, another] = [...names].filter(([, name]) => name === typed.trim());
     if (only && !another && !names.has(typed.trim())) control.onChange?.(only[0]);
     onBlur?.();
   }
-  return <AutoComplete {...control} value={typed} options={matching(options, typed)} onBlur={takeNameForId} />;
+  return <AutoComplete {...control} value={typed} options={filterOptions(options, typed)} onBlur={replaceNameWithId} />;
 }

@@ -1,14 +1,14 @@
 import { Drawer, type DrawerProps } from 'antd';
 import { type ReactNode, useEffect, useState } from 'react';
 
-/** When its component goes, the keyboard's focus returns to where it was when that came. */
+/** On unmount, returns the keyboard's focus to the element that had it on mount. */
 function ReturnFocus(): null {
   const [opener] = useState(() => document.activeElement as HTMLElement | null);
   useEffect(() => () => void setTimeout(() => opener?.focus({ preventScroll: true })), [opener]);
   return null;
 }
 
-/** Render it only while it is open. */
+/** A drawer that is always open. Render it conditionally. */
 export function SideDrawer(props: DrawerProps): ReactNode {
   return (
     <>
@@ -21,8 +21,8 @@ export function SideDrawer(props: DrawerProps): ReactNode {
 export type OpenDialog = (render: (close: () => void) => ReactNode) => void;
 
 /**
- * A dialog that is opened by a click: the element to render, and the function that opens one. Call it above any list,
- * since a refresh may take away the row that was clicked.
+ * Returns the element to render and a function that opens a dialog. Call it in a component above the list, since a
+ * refresh may unmount the row that was clicked.
  */
 export function useDialog(): [ReactNode, OpenDialog] {
   const [dialog, setDialog] = useState<ReactNode>();

@@ -1,5 +1,5 @@
 import { Fragment, type ReactNode } from 'react';
-import { formatTime, NOTHING } from '../format.ts';
+import { EMPTY_VALUE, formatTime } from '../format.ts';
 
 export function Time({ at }: { at: string | null }): ReactNode {
   return at ? (
@@ -7,7 +7,7 @@ export function Time({ at }: { at: string | null }): ReactNode {
       {formatTime(at)}
     </time>
   ) : (
-    NOTHING
+    EMPTY_VALUE
   );
 }
 
@@ -38,7 +38,7 @@ export function Heading({ title, about, children }: { title: string; about: stri
 }
 
 /** Labels and values. Those with no value are left out. */
-export function Facts({ items }: { items: [label: string, value: ReactNode][] }): ReactNode {
+export function DetailList({ items }: { items: [label: string, value: ReactNode][] }): ReactNode {
   const present = items.filter(([, value]) => value !== null && value !== undefined && value !== false && value !== '');
   return (
     <dl className="facts">

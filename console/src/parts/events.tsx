@@ -1,9 +1,9 @@
-// Choosing and summing up the events that something listens to.
+// Chooses and summarises the event types of a subscription or a bot route.
 import type { ReactNode } from 'react';
 import { groupBy } from '../../../src/base/collections.ts';
 import { t } from '../language.ts';
 import type { EventType, Subscription } from '../types.ts';
-import { EVENT_TYPES, optionsOf, wordFor } from '../words.ts';
+import { EVENT_TYPES, getLabel, toOptions } from '../words.ts';
 import { DefinitionName } from './definitions.tsx';
 import { TwoLines } from './display.tsx';
 import { CheckboxGroups, type ControlProps } from './inputs.tsx';
@@ -12,11 +12,11 @@ import type { Column } from './ListTable.tsx';
 const FAMILIES = { instance: t('Instances', '实例'), node: t('Nodes', '节点'), task: t('Tasks', '任务') };
 
 export function EventPicker(control: ControlProps<EventType[]>): ReactNode {
-  const groups = groupBy(optionsOf(EVENT_TYPES), ({ value }) => wordFor(FAMILIES, value.split('.')[0] ?? ''));
+  const groups = groupBy(toOptions(EVENT_TYPES), ({ value }) => getLabel(FAMILIES, value.split('.')[0] ?? ''));
   return <CheckboxGroups {...control} groups={[...groups]} />;
 }
 
-function eventSummary(events: EventType[]): string {
+function summariseEvents(events: EventType[]): string {
   if (events.length === Object.keys(EVENT_TYPES).length) return t('All events', '全部事件');
   const named = events
     .slice(0, 2)
@@ -29,7 +29,7 @@ export const LISTENS_TO_COLUMN: Column<Pick<Subscription, 'events' | 'definition
   t('Listens to', '订阅范围'),
   (row) => (
     <TwoLines below={<DefinitionName id={row.definitionId} tenantId={row.tenantId} coversAll />}>
-      {eventSummary(row.events)}
+      {summariseEvents(row.events)}
     </TwoLines>
   ),
 ];

@@ -1,9 +1,9 @@
-// What follows anything that a person does: they are told how it went, and the screen is read again.
+// After a user's action: shows its result, and reloads the screen's data.
 import { useQueryClient } from '@tanstack/react-query';
 import { App } from 'antd';
 import { useSyncExternalStore } from 'react';
 
-/** A text alone is a success. */
+/** A plain string is a success message. */
 export type Notice = string | { warning: string };
 
 export function useNotice(): (notice: Notice) => void {
@@ -27,7 +27,7 @@ function subscribe(listener: () => void): () => void {
   return () => refreshes.listeners.delete(listener);
 }
 
-/** Goes up when the person's own action has refreshed the screen, and not when a timer has. */
+/** Counts the refreshes that the user's own actions caused. Timed refreshes are not counted. */
 export function useRefreshCount(): number {
   return useSyncExternalStore(subscribe, () => refreshes.count);
 }

@@ -1,4 +1,4 @@
-// The frames that a form stands in.
+// The containers of a form: a drawer, a modal or a page.
 import { Alert, App, Button, Modal } from 'antd';
 import { type ReactNode, useEffect } from 'react';
 import { t } from '../language.ts';
@@ -24,7 +24,7 @@ function Footer({
 }): ReactNode {
   return (
     <div className="stack" style={{ textAlign: 'start' }}>
-      {form.complaint && <Alert className="wrap" type="error" showIcon title={form.complaint} />}
+      {form.errorText && <Alert className="wrap" type="error" showIcon title={form.errorText} />}
       <div className="row" style={{ justifyContent: onClose && 'end' }}>
         {onClose && <Button onClick={onClose}>{t('Close', '关闭')}</Button>}
         <Button type="primary" htmlType="submit" form={form.id} loading={form.isBusy}>
@@ -35,16 +35,20 @@ function Footer({
   );
 }
 
-/** Gives the function that closes a form, once the person has agreed to lose what they typed. */
-function useCarefulClose({ hasChanges }: ApiForm, onClose: () => void, hasNothingToLose = false): () => Promise<void> {
+/** Returns a function that closes a form, after a confirmation if it has unsaved changes. */
+function useConfirmedClose(
+  { hasChanges }: ApiForm,
+  onClose: () => void,
+  skipsConfirmation = false,
+): () => Promise<void> {
   const { modal } = App.useApp();
-  const isAtRisk = (): boolean => !hasNothingToLose && hasChanges();
+  const hasUnsavedChanges = (): boolean => !skipsConfirmation && hasChanges();
   useEffect(() => {
-    const ask = (event: Event): unknown => isAtRisk() && event.preventDefault();
-    addEventListener('beforeunload', ask);
-    return () => removeEventListener('beforeunload', ask);
+    const warnOnUnload = (event: Event): unknown => hasUnsavedChanges() && event.preventDefault();
+    addEventListener('beforeunload', warnOnUnload);
+    return () => removeEventListener('beforeunload', warnOnUnload);
   });
-  const question = {
+  const confirmation = {
     title: t('Discard what you have typed?', '放弃已填写的内容？'),
     okText: t('Discard', '放弃'),
     cancelText: t('Keep editing', '继续编辑'),
@@ -52,13 +56,13 @@ function useCarefulClose({ hasChanges }: ApiForm, onClose: () => void, hasNothin
     focusable: { autoFocusButton: 'cancel' as const },
   };
   return async () => {
-    if (!isAtRisk() || (await modal.confirm(question))) onClose();
+    if (!hasUnsavedChanges() || (await modal.confirm(confirmation))) onClose();
   };
 }
 
 export function FormDrawer<Values>({ title, submitLabel, onClose, ...props }: DialogProps<Values>): ReactNode {
   const form = useApiForm(props, onClose);
-  const close = useCarefulClose(form, onClose);
+  const close = useConfirmedClose(form, onClose);
   return (
     <SideDrawer
       title={title}
@@ -71,7 +75,7 @@ export function FormDrawer<Values>({ title, submitLabel, onClose, ...props }: Di
   );
 }
 
-/** With `stayOpen`, for a form whose result is shown in the dialog itself. */
+/** Set `stayOpen` for a form whose result is shown in the dialog itself. */
 export function FormModal<Values>({
   title,
   submitLabel,
@@ -80,7 +84,7 @@ export function FormModal<Values>({
   ...props
 }: DialogProps<Values> & { stayOpen?: boolean }): ReactNode {
   const form = useApiForm(props, stayOpen ? undefined : onClose);
-  const close = useCarefulClose(form, onClose, stayOpen);
+  const close = useConfirmedClose(form, onClose, stayOpen);
   return (
     <Modal
       open
@@ -103,7 +107,7 @@ export function PageForm<Values>(props: ApiFormProps<Values>): ReactNode {
   );
 }
 
-/** A folded part of a form. It opens by itself when one of its fields is refused. */
+/** A collapsible part of a form. It opens automatically when one of its fields has an error. */
 export function Section({
   title,
   isOpen,

@@ -4,7 +4,7 @@ import { Button, Checkbox, Input, Select, type SelectProps } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { toText } from '../../../src/json/raw.ts';
 import { t } from '../language.ts';
-import { optionsOf } from '../words.ts';
+import { toOptions } from '../words.ts';
 
 export interface ControlProps<Value> {
   id?: string;
@@ -13,10 +13,10 @@ export interface ControlProps<Value> {
 }
 
 export function Choice({ words, ...select }: SelectProps & { words: Record<string, string> }): ReactNode {
-  return <Select options={optionsOf(words)} {...select} />;
+  return <Select options={toOptions(words)} {...select} />;
 }
 
-/** Clearing it gives null, since the API keeps the present value of a field that is left out. */
+/** Clearing the select gives null, since the API keeps the stored value of a field that is left out. */
 export function OptionalSelect({ onChange, ...select }: SelectProps): ReactNode {
   return <Select allowClear {...select} onChange={(value) => onChange?.(value ?? null)} />;
 }
@@ -28,19 +28,19 @@ interface Option {
 
 const MAX_OPTIONS = 100;
 
-/** The first of them that hold what has been typed. There may be thousands, which typing narrows. */
-export function matching<Each extends Option>(options: Each[], typed: string): Each[] {
+/** Returns the first options whose label contains the typed text. There may be thousands, too many to render. */
+export function filterOptions<Each extends Option>(options: Each[], typed: string): Each[] {
   const wanted = typed.trim().toLowerCase();
   return options.filter(({ label }) => label.toLowerCase().includes(wanted)).slice(0, MAX_OPTIONS);
 }
 
-/** One of a tenant's rows, or none. */
+/** A searchable select for one of a tenant's rows, or none. */
 export function RowSelect({ options, ...select }: Omit<SelectProps, 'options'> & { options: Option[] }): ReactNode {
   const [typed, setTyped] = useState('');
   return (
     <OptionalSelect
       {...select}
-      options={matching(options, typed)}
+      options={filterOptions(options, typed)}
       showSearch={{ filterOption: false, searchValue: typed, onSearch: setTyped }}
       labelRender={({ value }) => options.find((option) => option.value === value)?.label ?? value}
     />
@@ -58,13 +58,13 @@ export function CheckboxGroups<Key extends string>({ id, groups, value = [], onC
     <div id={id}>
       {groups.map(([heading, options]) => {
         const keys = options.map((option) => option.value);
-        const ticked = keys.filter((key) => value.includes(key)).length;
+        const checkedCount = keys.filter((key) => value.includes(key)).length;
         return (
           <fieldset key={heading} className="group">
             <legend>
               <Checkbox
-                checked={ticked === keys.length}
-                indeterminate={ticked > 0 && ticked < keys.length}
+                checked={checkedCount === keys.length}
+                indeterminate={checkedCount > 0 && checkedCount < keys.length}
                 onChange={({ target }) => set(keys, target.checked)}
               >
                 {heading}
@@ -89,8 +89,8 @@ export function CheckboxGroups<Key extends string>({ id, groups, value = [], onC
   );
 }
 
-/** Names and values. A value that is not text keeps its type until it is edited. */
-export function Pairs({
+/** Edits a list of names and values. A value that is not a string keeps its type until it is edited. */
+export function KeyValueInput({
   id,
   value,
   onChange,

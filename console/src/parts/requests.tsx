@@ -38,16 +38,18 @@ export function TemplateHelp(): ReactNode {
 }
 
 interface OutcomeProps {
-  /** Where the fields stand in the form. */
+  /** The path of the fields within the form. */
   under?: number[];
-  /** A broker's answer has no body, and it cannot be asked. */
+  /** Hides `successWhen` and `confirmUrl`, which do not apply to a broker. */
   isBroker?: boolean;
 }
 
-/** How the bus learns whether a request took effect, and what it may do when it cannot. */
+/**
+ * The fields that say how the bus learns whether a request took effect, and whether it may retry an unknown outcome.
+ */
 export function OutcomeFields({ under = [], isBroker }: OutcomeProps): ReactNode {
   const form = Form.useFormInstance();
-  // What is already filled in stays on screen, so that it can be cleared.
+  // A field that has a value stays visible, so that it can be cleared.
   const isHidden = (name: string): boolean => isBroker === true && !form.getFieldValue(name);
   return (
     <>

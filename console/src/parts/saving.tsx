@@ -1,12 +1,12 @@
-// Saving a row of configuration: a new one only once, and of one that exists, only what the person changed.
+// Saves a row of configuration. A new row is created at most once, and an edit sends only the changed fields.
 import { type ReactNode, useRef } from 'react';
 import { chosenTenant, withQuery } from '../address.ts';
 import { ApiError, call, tenantQuery } from '../api.ts';
 import { t } from '../language.ts';
 import { Field } from './fields.tsx';
 import { FormDrawer, Section } from './forms.tsx';
-import { type Reach, TenantField, TenantReach } from './tenants.tsx';
-import { type Edit, type FieldPath, isSame, valueAt } from './useApiForm.tsx';
+import { type PlatformScope, PlatformScopeContext, TenantField } from './tenants.tsx';
+import { type FieldPath, type FormEdit, isSame, valueAt } from './useApiForm.tsx';
 
 export interface Row {
   id?: string | number;
@@ -14,7 +14,7 @@ export interface Row {
   tenantId: string | number | null;
 }
 
-const CLASH = t(
+const CONFLICT_MESSAGE = t(
   'Somebody else has changed this since you opened it. Close and reopen to see theirs, or save again to replace it.',
   '打开之后，其他人修改过此项。可关闭后重新打开查看，或再次保存以覆盖。',
 );
@@ -22,41 +22,47 @@ const CLASH = t(
 function pick(values: object, paths: FieldPath[]): object {
   const picked: Record<string, unknown> = {};
   for (const path of paths) {
-    let holder = picked;
+    let parent = picked;
     for (const key of path.slice(0, -1)) {
-      holder[key] ??= {};
-      holder = holder[key] as typeof picked;
+      parent[key] ??= {};
+      parent = parent[key] as typeof picked;
     }
-    holder[path.at(-1) ?? ''] = valueAt(values, path);
+    parent[path.at(-1) ?? ''] = valueAt(values, path);
   }
   return picked;
 }
 
-/** Gives the function that saves the changes to the row at `url`. */
-export function useSaveChanges(url: string, row: Row | undefined): (values: object, edit: Edit) => Promise<unknown> {
+/**
+ * Returns a function that saves the changed fields of the row at `url`. It refuses once if somebody else has changed
+ * the same fields.
+ */
+export function useSaveChanges(
+  url: string,
+  row: Row | undefined,
+): (values: object, edit: FormEdit) => Promise<unknown> {
   const lastSeen = useRef<object | undefined>(row);
   return async (values, { changed }) => {
     if (changed.length === 0) return { warning: t('Nothing was changed.', '没有修改任何内容。') };
     const tenantId = row?.tenantId;
     const [seen, latest] = [lastSeen.current, await call<object>('GET', withQuery(url, tenantQuery(url, tenantId)))];
-    const clashes = changed.filter((path) =>
+    const conflicts = changed.filter((path) =>
       [seen, values].every((other) => !isSame(valueAt(latest, path), valueAt(other, path))),
     );
-    if (clashes.length === 0) return call('PUT', url, { ...pick(values, changed), tenantId });
+    if (conflicts.length === 0) return call('PUT', url, { ...pick(values, changed), tenantId });
     lastSeen.current = latest;
-    const issues = clashes.map((path) => ({ path: path.join('.'), message: CLASH }));
-    throw new ApiError({ code: 409, error: 'changed_meanwhile', message: CLASH, data: null, issues });
+    const issues = conflicts.map((path) => ({ path: path.join('.'), message: CONFLICT_MESSAGE }));
+    throw new ApiError({ code: 409, error: 'changed_meanwhile', message: CONFLICT_MESSAGE, data: null, issues });
   };
 }
 
-export function urlOf(path: string, row: Partial<Row>, idField: 'id' | 'userId' = 'id'): string {
+export function buildRowUrl(path: string, row: Partial<Row>, idField: 'id' | 'userId' = 'id'): string {
   return `${path}/${encodeURIComponent(String(row[idField]).trim())}`;
 }
 
 export function createRow<Reply>(
   url: string,
   values: { tenantId?: unknown },
-  { requestKey }: Edit,
+  { requestKey }: FormEdit,
   method = 'POST',
 ): Promise<Reply> {
   const tenantId = String(values.tenantId ?? '').trim() || null;
@@ -66,12 +72,12 @@ export function createRow<Reply>(
 interface Props {
   title: string;
   path: string;
-  /** Absent for a new one, which starts as `blank`. */
+  /** Undefined for a new row, whose initial values are `blank`. */
   row: Row | undefined;
   blank?: object;
-  /** For a kind whose ids are the host's, and so are typed in. */
+  /** The id's field, for a resource whose ids come from the host and so are typed in. */
   idField?: 'id' | 'userId';
-  reach?: Reach;
+  platformScope?: PlatformScope;
   hasOwnCodeField?: boolean;
   /** Turns the form's values into the API's. */
   prepare?(values: object): object;
@@ -84,26 +90,26 @@ export function RowDrawer({
   row,
   blank,
   idField,
-  reach = 'own',
+  platformScope = 'own',
   hasOwnCodeField,
   prepare = (values) => values,
   children,
   ...drawer
 }: Props): ReactNode {
-  const saveChanges = useSaveChanges(urlOf(path, row ?? {}, idField), row);
-  function submit(given: object, edit: Edit): Promise<unknown> {
+  const saveChanges = useSaveChanges(buildRowUrl(path, row ?? {}, idField), row);
+  function submit(given: object, edit: FormEdit): Promise<unknown> {
     const values = prepare(given);
     if (row) return saveChanges(values, edit);
-    return idField ? createRow(urlOf(path, values, idField), values, edit, 'PUT') : createRow(path, values, edit);
+    return idField ? createRow(buildRowUrl(path, values, idField), values, edit, 'PUT') : createRow(path, values, edit);
   }
   return (
-    <TenantReach value={reach}>
+    <PlatformScopeContext value={platformScope}>
       <FormDrawer<object> {...drawer} initial={row ?? { ...blank, tenantId: chosenTenant() }} submit={submit}>
         <TenantField isFixed={row !== undefined} />
         {children}
         {!idField && !hasOwnCodeField && <CodeField />}
       </FormDrawer>
-    </TenantReach>
+    </PlatformScopeContext>
   );
 }
 

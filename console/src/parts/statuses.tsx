@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
-import { causeOf } from '../causes.ts';
-import { formatTime, NOTHING } from '../format.ts';
+import { describeCause } from '../causes.ts';
+import { EMPTY_VALUE, formatTime } from '../format.ts';
 import { t } from '../language.ts';
 import type { AttemptStatus, Job, JobStatus } from '../types.ts';
 import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES } from '../words.ts';
@@ -34,7 +34,7 @@ export function JobStatusTag({ job: { status, deadReason } }: { job: JobState })
   return <Status tone={TONES[status]}>{deadReason ? DEAD_REASONS[deadReason] : JOB_STATUSES[status]}</Status>;
 }
 
-/** The status, and under it what happens next. */
+/** Shows a job's status, and under it what happens next. */
 export function JobStatusCell({ job }: { job: JobState }): ReactNode {
   const { nextRetryAt, heldByJobId, mayHaveArrived, hasArrived, holdsBack, deadReason } = job;
   const below =
@@ -51,14 +51,14 @@ export function JobStatusCell({ job }: { job: JobState }): ReactNode {
 }
 
 export function Cause({ of }: { of: { errorCode: string | null; errorMessage: string | null } }): ReactNode {
-  return of.errorCode ? <span title={of.errorMessage ?? undefined}>{causeOf(of.errorCode)}</span> : NOTHING;
+  return of.errorCode ? <span title={of.errorMessage ?? undefined}>{describeCause(of.errorCode)}</span> : EMPTY_VALUE;
 }
 
 export function OnOff({ on }: { on: boolean }): ReactNode {
   return <Status tone={on ? 'good' : 'quiet'}>{on ? t('Enabled', '已启用') : t('Disabled', '已停用')}</Status>;
 }
 
-export function attemptNumber({ generation, attempt }: { generation: number; attempt: number }): string {
+export function formatAttemptNumber({ generation, attempt }: { generation: number; attempt: number }): string {
   if (generation === 1) return t(`Attempt ${attempt}`, `第 ${attempt} 次`);
-  return t(`Round ${generation}, attempt ${attempt}`, `第 ${generation} 轮第 ${attempt} 次`);
+  return t(`Generation ${generation}, attempt ${attempt}`, `第 ${generation} 代，第 ${attempt} 次`);
 }

@@ -1,4 +1,4 @@
-// A form that is sent to the API. It knows what the person changed, and puts each complaint where they will see it.
+// A form that is submitted to the API. It tracks which fields changed, and shows each error at its field.
 import { Form, type FormInstance } from 'antd';
 import { type ReactNode, useId, useRef, useState } from 'react';
 import { stringifyExact } from '../../../src/json/raw.ts';
@@ -8,18 +8,18 @@ import { type Notice, useNotice, useRefresh } from './feedback.ts';
 
 export type FieldPath = (string | number)[];
 
-export interface Edit {
+export interface FormEdit {
   /** The fields whose values are no longer the initial ones. A list counts as one field. */
   changed: FieldPath[];
-  /** The same for every time that this form is sent. */
+  /** The idempotency key, which is the same for every submission of this form. */
   requestKey: string;
 }
 
 export interface ApiFormProps<Values> {
   initial?: object;
   disabled?: boolean;
-  /** May give back a notice to show, or a row with `warnings`. */
-  submit(values: Values, edit: Edit): Promise<unknown>;
+  /** May resolve to a notice to show, or to a row with `warnings`. */
+  submit(values: Values, edit: FormEdit): Promise<unknown>;
   onChange?(): void;
   children: ReactNode;
 }
@@ -28,8 +28,8 @@ export interface ApiForm {
   id: string;
   element: ReactNode;
   isBusy: boolean;
-  /** For beside the button, which is where the person is looking. */
-  complaint: string | undefined;
+  /** The error to show beside the submit button, where the user is looking. */
+  errorText: string | undefined;
   hasChanges(): boolean;
 }
 
@@ -39,7 +39,7 @@ export function valueAt(source: unknown, path: FieldPath): unknown {
   return path.reduce((value, key) => (value as Record<string, unknown> | null | undefined)?.[key], source);
 }
 
-/** A field that is empty is the same, however it came to be so. */
+/** Compares two field values. Null, undefined and the empty string are equal. */
 export function isSame(a: unknown, b: unknown): boolean {
   return stringifyExact(a ?? '') === stringifyExact(b ?? '');
 }
@@ -51,7 +51,7 @@ function changedFields(form: FormInstance, initial: object | undefined): FieldPa
   return names.filter((name) => !isWithinAnother(name) && !isSame(form.getFieldValue(name), valueAt(initial, name)));
 }
 
-/** Opens the section that holds it. False for one that still cannot be seen. */
+/** Opens the section that holds an element, and focuses the element if `isFirst`. Returns whether it is now visible. */
 function reveal(element: Element | null, isFirst: boolean): boolean {
   element?.closest('details')?.setAttribute('open', '');
   if (isFirst && element instanceof HTMLElement) {
@@ -67,20 +67,21 @@ export function useApiForm<Values>(
 ): ApiForm {
   const [[form], id] = [Form.useForm(), useId()];
   const [notify, refresh] = [useNotice(), useRefresh()];
-  const [state, setState] = useState<{ isBusy?: boolean; complaint?: string }>({});
-  // Not randomUUID, which a page that is served over plain HTTP lacks.
+  const [state, setState] = useState<{ isBusy?: boolean; errorText?: string }>({});
+  // `crypto.randomUUID` is missing on a page that is served over plain HTTP.
   const [requestKey] = useState(() => crypto.getRandomValues(new Uint32Array(4)).join('-'));
-  /** The server's complaints, each with the value that it was about. */
-  const marked = useRef<{ name: FieldPath; value: unknown }[]>([]);
-  const controlOf = (name: FieldPath): Element | null => document.getElementById([id, ...name].join('_'));
+  /** The fields that show an error from the server, each with the value that was refused. */
+  const fieldErrors = useRef<{ name: FieldPath; value: unknown }[]>([]);
+  const findControl = (name: FieldPath): Element | null => document.getElementById([id, ...name].join('_'));
 
-  function unmark(isOver: (name: FieldPath, value: unknown) => boolean): void {
-    const over = marked.current.filter(({ name, value }) => isOver(name, value));
-    marked.current = marked.current.filter((mark) => !over.includes(mark));
-    form.setFields(over.map(({ name }) => ({ name, errors: [] })));
+  function clearFieldErrors(shouldClear: (name: FieldPath, value: unknown) => boolean): void {
+    const cleared = fieldErrors.current.filter(({ name, value }) => shouldClear(name, value));
+    fieldErrors.current = fieldErrors.current.filter((fieldError) => !cleared.includes(fieldError));
+    form.setFields(cleared.map(({ name }) => ({ name, errors: [] })));
   }
 
-  function complainOf(error: Error): string {
+  /** Shows each of the server's issues at its field. Returns the text for those that have no visible field. */
+  function showErrors(error: Error): string {
     const issues = (error instanceof ApiError && error.failure.issues) || [{ path: '', message: error.message }];
     const longestFirst = form
       .getFieldsError()
@@ -92,18 +93,18 @@ export function useApiForm<Values>(
       if (!name) return true;
       const within = dotted.slice(name.join('.').length + 1, -1);
       form.setFields([{ name, errors: [within ? `${within}: ${message}` : message] }]);
-      marked.current.push({ name, value: form.getFieldValue(name) });
-      return !reveal(controlOf(name), index === 0);
+      fieldErrors.current.push({ name, value: form.getFieldValue(name) });
+      return !reveal(findControl(name), index === 0);
     });
     return unplaced.map(({ path, message }) => (path ? `${path}: ${message}` : message)).join('\n') || SEE_FIELDS;
   }
 
   async function finish(values: Values): Promise<void> {
     if (state.isBusy) return;
-    // A control that holds what its value cannot show, such as two rows of one name.
+    // A control sets `data-problem` for an error that its value cannot express, such as two rows with one name.
     const problem = document.getElementById(id)?.querySelector('[data-problem]');
-    if (problem) return setState({ complaint: reveal(problem, true) ? SEE_FIELDS : problem.textContent });
-    unmark(() => true);
+    if (problem) return setState({ errorText: reveal(problem, true) ? SEE_FIELDS : problem.textContent });
+    clearFieldErrors(() => true);
     setState({ isBusy: true });
     try {
       const result = await submit(values, { changed: changedFields(form, initial), requestKey });
@@ -114,7 +115,7 @@ export function useApiForm<Values>(
       setState({});
       onDone?.();
     } catch (error) {
-      setState({ complaint: complainOf(error as Error) });
+      setState({ errorText: showErrors(error as Error) });
     }
     await refresh();
   }
@@ -128,14 +129,14 @@ export function useApiForm<Values>(
       initialValues={initial}
       aria-busy={state.isBusy}
       onValuesChange={() => {
-        unmark((name, value) => !isSame(value, form.getFieldValue(name)));
-        if (state.complaint) setState({});
+        clearFieldErrors((name, value) => !isSame(value, form.getFieldValue(name)));
+        if (state.errorText) setState({});
         onChange?.();
       }}
       onFinish={finish}
       onFinishFailed={({ errorFields }) => {
-        for (const [index, { name }] of errorFields.entries()) reveal(controlOf(name), index === 0);
-        setState({ complaint: SEE_FIELDS });
+        for (const [index, { name }] of errorFields.entries()) reveal(findControl(name), index === 0);
+        setState({ errorText: SEE_FIELDS });
       }}
     >
       {children}
@@ -145,7 +146,7 @@ export function useApiForm<Values>(
     id,
     element,
     isBusy: state.isBusy === true,
-    complaint: state.complaint,
+    errorText: state.errorText,
     hasChanges: () => changedFields(form, initial).length > 0,
   };
 }

@@ -1,18 +1,21 @@
 import { Button } from 'antd';
 import { type ReactNode, useContext, useEffect } from 'react';
 import { call, PATHS, useApi } from '../api.ts';
-import { adoptOwnLanguage, otherLocale, switchLanguage } from '../language.ts';
+import { applyUserLanguage, otherLocale, switchLanguage } from '../language.ts';
 import { usePerform } from '../parts/actions.tsx';
 import { SessionContext } from '../session.ts';
 import type { Preferences } from '../types.ts';
 
-/** For a user it is their own language, on every device and in their messages. For a key, only this browser's. */
+/**
+ * For a user, this sets their language on every device and in their messages. For an API key, it sets only this
+ * browser's.
+ */
 export function LanguageSwitch(): ReactNode {
   const isUser = useContext(SessionContext)?.userId !== undefined;
-  const own = useApi<Preferences>(isUser && PATHS.myPreferences, {}, { live: false }).data?.locale;
+  const userLocale = useApi<Preferences>(isUser && PATHS.myPreferences, {}, { live: false }).data?.locale;
   useEffect(() => {
-    if (own !== undefined) adoptOwnLanguage(own);
-  }, [own]);
+    if (userLocale !== undefined) applyUserLanguage(userLocale);
+  }, [userLocale]);
   const perform = usePerform();
   const label = otherLocale === 'en' ? 'English' : '中文';
   const run = isUser ? () => call('PUT', PATHS.myPreferences, { locale: otherLocale }) : switchLanguage;

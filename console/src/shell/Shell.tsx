@@ -1,6 +1,6 @@
 import { MenuOutlined } from '@ant-design/icons';
-import { Breadcrumb, Button, Empty, Menu, type MenuProps } from 'antd';
-import { type ReactNode, useEffect, useState } from 'react';
+import { Breadcrumb, Button, Empty, Menu, type MenuProps, Result, Select } from 'antd';
+import { Component, type ReactNode, useEffect, useState } from 'react';
 import { Navigate, useLocation } from 'react-router';
 import { useFilters } from '../address.ts';
 import { call, PATHS } from '../api.ts';
@@ -11,10 +11,8 @@ import { PageLink } from '../parts/PageLink.tsx';
 import { TenantPicker } from '../parts/tenants.tsx';
 import { forgetToken, useCan, useMe } from '../session.ts';
 import { LanguageSwitch } from './LanguageSwitch.tsx';
-import { PageBoundary } from './PageBoundary.tsx';
 import { ENGINE, OPERATIONS, PAGES, type PageEntry } from './pages.tsx';
 import { RecoveryBanner } from './RecoveryBanner.tsx';
-import { SessionTenant } from './SessionTenant.tsx';
 import { ThemeSwitch } from './Theme.tsx';
 
 const SIGN_OUT = t('Sign out', '退出');
@@ -63,7 +61,7 @@ export function Shell(): ReactNode {
             inlineIndent={12}
             selectedKeys={[pathname]}
             defaultOpenKeys={[ENGINE]}
-            items={menuOf(pages)}
+            items={buildMenu(pages)}
           />
         </nav>
       )}
@@ -73,7 +71,7 @@ export function Shell(): ReactNode {
             items={(page?.section.length ? [...page.section, page.title] : ['zenith-bus']).map((title) => ({ title }))}
           />
           {me.platform && <TenantPicker />}
-          <SessionTenant />
+          <SessionTenantSwitch />
           <LanguageSwitch />
           <ThemeSwitch />
           <Button type="text" title={me.name} onClick={() => perform({ label: SIGN_OUT, run: signOut })}>
@@ -82,7 +80,7 @@ export function Shell(): ReactNode {
         </header>
         <main className="content" key={filters.get('tenant')}>
           <RecoveryBanner />
-          <PageBoundary address={pathname + search}>
+          <PageBoundary url={pathname + search}>
             {page ? (
               <page.Content />
             ) : (
@@ -98,7 +96,7 @@ export function Shell(): ReactNode {
   );
 }
 
-function menuOf(pages: PageEntry[]): MenuProps['items'] {
+function buildMenu(pages: PageEntry[]): MenuProps['items'] {
   const item = ({ path, title, Icon }: PageEntry): NonNullable<MenuProps['items']>[number] => ({
     key: path,
     icon: <Icon aria-hidden />,
@@ -111,4 +109,47 @@ function menuOf(pages: PageEntry[]): MenuProps['items'] {
     children: [{ type: 'group' as const, label: OPERATIONS, children: operations }],
   };
   return [...pages.filter(({ section }) => section.length === 0).map(item), ...(operations.length > 0 ? [engine] : [])];
+}
+
+/** Catches a page's rendering error, so that the menu stays usable. A change of `url` renders the page again. */
+class PageBoundary extends Component<{ url: string; children: ReactNode }, { hasFailed?: boolean }> {
+  override state: { hasFailed?: boolean } = {};
+
+  static getDerivedStateFromError(): { hasFailed: true } {
+    return { hasFailed: true };
+  }
+
+  override componentDidUpdate({ url }: { url: string }): void {
+    if (this.state.hasFailed && url !== this.props.url) this.setState({ hasFailed: false });
+  }
+
+  override render(): ReactNode {
+    if (!this.state.hasFailed) return this.props.children;
+    return (
+      <Result
+        className="panel"
+        status="error"
+        title={t('This page cannot be shown. Check its address.', '无法显示此页面，请检查链接。')}
+      />
+    );
+  }
+}
+
+const SIGNED_IN_TO = t('Signed in to', '当前登录的租户');
+
+/** Switches the session's tenant, for a person who has roles in several. */
+function SessionTenantSwitch(): ReactNode {
+  const [{ session, tenantId }, perform] = [useMe(), usePerform()];
+  if (!session || session.tenantIds.length < 2) return null;
+  const switchTenant = (to: string): Promise<void> =>
+    call('PUT', PATHS.session, { tenantId: to || null }).then(() => location.reload());
+  return (
+    <Select
+      aria-label={SIGNED_IN_TO}
+      style={{ minWidth: 110 }}
+      value={String(tenantId ?? '')}
+      options={session.tenantIds.map((id) => ({ value: String(id ?? ''), label: id ?? t('Platform', '平台') }))}
+      onChange={(to) => perform({ label: SIGNED_IN_TO, run: () => switchTenant(to) })}
+    />
+  );
 }

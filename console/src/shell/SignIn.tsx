@@ -1,15 +1,15 @@
 import { Alert, Button, Form, Input, Result } from 'antd';
 import { type ReactNode, useState } from 'react';
+import type { SignInFault } from '../../../src/access/sign-in.ts';
 import { ApiError } from '../api.ts';
 import { t } from '../language.ts';
-import { cameByUsersLink, forgetToken } from '../session.ts';
+import { forgetToken, isFromUserLink, takeUrlParam } from '../session.ts';
 import { LanguageSwitch } from './LanguageSwitch.tsx';
-import { signInFault } from './sign-in-fault.ts';
 import { ThemeSwitch } from './Theme.tsx';
 
 interface Props {
   error: Error | null;
-  /** Where single sign-on begins, if there is any. */
+  /** The URL that starts single sign-on, if that is configured. */
   signInUrl?: string | null;
   onToken(token: string): void;
 }
@@ -17,7 +17,7 @@ interface Props {
 export function SignIn({ error, signInUrl, onToken }: Props): ReactNode {
   const submit = ({ typed }: { typed: string }): void => onToken(typed.trim().replace(/^Bearer\s+/i, ''));
   const [wantsKey, setWantsKey] = useState(false);
-  if (error && cameByUsersLink() && !wantsKey && !signInUrl) {
+  if (error && isFromUserLink() && !wantsKey && !signInUrl) {
     const hasExpired = error instanceof ApiError && error.failure.code === 401;
     return (
       <main className="sign-in">
@@ -41,11 +41,11 @@ export function SignIn({ error, signInUrl, onToken }: Props): ReactNode {
     );
   }
   function signOn(): void {
-    // It would be sent in place of the session.
+    // A stored token would be sent in place of the new session's cookie.
     forgetToken();
     location.assign(`${signInUrl}?${new URLSearchParams({ returnTo: location.hash })}`);
   }
-  const complaint = (!wantsKey && signInFault) || error?.message;
+  const errorText = (!wantsKey && signInFault) || error?.message;
   return (
     <main className="sign-in stack">
       <div className="row spread">
@@ -55,7 +55,7 @@ export function SignIn({ error, signInUrl, onToken }: Props): ReactNode {
           <ThemeSwitch />
         </span>
       </div>
-      {complaint && <Alert type="error" showIcon title={complaint} />}
+      {errorText && <Alert type="error" showIcon title={errorText} />}
       {signInUrl && !wantsKey ? (
         <div className="panel stack">
           <Button type="primary" size="large" onClick={signOn}>
@@ -89,3 +89,28 @@ export function SignIn({ error, signInUrl, onToken }: Props): ReactNode {
     </main>
   );
 }
+
+/** Why single sign-on sent a person back without a session. */
+const FAULT_MESSAGES: Record<SignInFault, string> = {
+  provider_down: t('The sign-on service cannot be reached. Try again shortly.', '无法连接单点登录服务，请稍后重试。'),
+  expired: t(
+    'That sign-in took too long, or began in another browser. Try again.',
+    '登录已超时，或不是在此浏览器中发起的，请重试。',
+  ),
+  refused: t(
+    "The sign-on service did not sign you in. The bus's log has the cause.",
+    '单点登录服务未通过本次登录，原因见服务日志。',
+  ),
+  no_role: t(
+    'None of your groups has a role here. Ask an administrator for one.',
+    '你所在的用户组没有被授予角色，请联系管理员。',
+  ),
+  no_user: t(
+    'The sign-on service did not say who you are. Tell an administrator.',
+    '单点登录服务没有返回你的用户标识，请联系管理员。',
+  ),
+  email_unverified: t('Your email address has not been verified.', '你的邮箱地址尚未验证。'),
+};
+
+const fault = takeUrlParam('signInFault');
+const signInFault = Object.entries(FAULT_MESSAGES).find(([code]) => code === fault)?.[1];

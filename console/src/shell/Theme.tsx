@@ -6,7 +6,7 @@ import { createContext, type ReactNode, useContext, useLayoutEffect, useState } 
 import { locale, t } from '../language.ts';
 import 'dayjs/locale/zh-cn';
 
-const STORED = 'zenith-bus.theme';
+const THEME_KEY = 'zenith-bus.theme';
 
 const LIGHT = {
   page: '#f5f6f8',
@@ -32,8 +32,8 @@ const DARK: typeof LIGHT = {
   bad: '#ff8f87',
 };
 
-/** Ant Design's defaults are too pale for text in several places, so its greys and accents follow ours. */
-function themeOf(dark: boolean): ThemeConfig {
+/** Ant Design's default text colours have too little contrast in several places, so they are replaced with ours. */
+function buildTheme(dark: boolean): ThemeConfig {
   const { page, panel, faint, accent, bad } = dark ? DARK : LIGHT;
   const colours = {
     colorPrimary: accent,
@@ -59,7 +59,7 @@ const ThemeContext = createContext({ dark: false, toggle() {} });
 
 export function Theme({ children }: { children: ReactNode }): ReactNode {
   const [dark, setDark] = useState(() => {
-    const stored = localStorage.getItem(STORED);
+    const stored = localStorage.getItem(THEME_KEY);
     return stored ? stored === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
   });
   useLayoutEffect(() => {
@@ -69,7 +69,7 @@ export function Theme({ children }: { children: ReactNode }): ReactNode {
   }, [dark]);
 
   function toggle(): void {
-    localStorage.setItem(STORED, dark ? 'light' : 'dark');
+    localStorage.setItem(THEME_KEY, dark ? 'light' : 'dark');
     setDark(!dark);
   }
 
@@ -78,7 +78,7 @@ export function Theme({ children }: { children: ReactNode }): ReactNode {
       {/* Not virtual, so that a screen reader finds every option of a choice. */}
       <ConfigProvider
         locale={locale === 'en' ? enUS : zhCN}
-        theme={themeOf(dark)}
+        theme={buildTheme(dark)}
         virtual={false}
         button={{ autoInsertSpace: false }}
       >

@@ -32,7 +32,7 @@ export const OPERATIONS = t('Operations & integrations', '运维与集成');
 export interface PageEntry {
   path: string;
   title: string;
-  /** The headings that it stands under. */
+  /** The menu headings above the page. */
   section: string[];
   Icon: ComponentType<{ 'aria-hidden': boolean }>;
   Content: ComponentType;

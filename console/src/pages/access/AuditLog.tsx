@@ -4,39 +4,39 @@ import type { FieldChange } from '../../../../src/access/changes.ts';
 import { toText } from '../../../../src/json/raw.ts';
 import { useFilters } from '../../address.ts';
 import { PATHS } from '../../api.ts';
-import { NOTHING } from '../../format.ts';
+import { EMPTY_VALUE } from '../../format.ts';
 import { t } from '../../language.ts';
-import { ACTIONS, ActionButton } from '../../parts/actions.tsx';
+import { ACTIONS_TITLE, ActionButton } from '../../parts/actions.tsx';
 import { Json } from '../../parts/code.tsx';
 import { useDialog } from '../../parts/dialogs.tsx';
-import { Facts, Time } from '../../parts/display.tsx';
+import { DetailList, Time } from '../../parts/display.tsx';
 import { RangeFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import type { AuditEntry } from '../../types.ts';
-import { wordFor } from '../../words.ts';
+import { getLabel } from '../../words.ts';
 import { RESOURCES, VERBS } from './words.ts';
 
-function changesOf({ details }: AuditEntry): FieldChange[] {
+function getChanges({ details }: AuditEntry): FieldChange[] {
   return (details.changes as FieldChange[] | undefined) ?? [];
 }
 
-function changeWords(change: FieldChange): string {
-  const shown = (value: unknown): string => toText(value) || NOTHING;
+function describeChange(change: FieldChange): string {
+  const formatValue = (value: unknown): string => toText(value) || EMPTY_VALUE;
   return 'to' in change
-    ? `${shown(change.from)} → ${shown(change.to)}`
+    ? `${formatValue(change.from)} → ${formatValue(change.to)}`
     : t('Changed; its value is not kept', '已修改（不记录内容）');
 }
 
 export function AuditLog(): ReactNode {
   const filters = useFilters();
   const [dialog, open] = useDialog();
-  const whatOf = ({ action, targetType }: AuditEntry): string =>
-    `${wordFor(RESOURCES, targetType)} · ${wordFor(VERBS, action.split('.')[1] ?? '')}`;
-  const show = (entry: AuditEntry): void =>
+  const describeAction = ({ action, targetType }: AuditEntry): string =>
+    `${getLabel(RESOURCES, targetType)} · ${getLabel(VERBS, action.split('.')[1] ?? '')}`;
+  const showDetails = (entry: AuditEntry): void =>
     open((close) => (
-      <Modal open title={whatOf(entry)} footer={null} onCancel={close}>
+      <Modal open title={describeAction(entry)} footer={null} onCancel={close}>
         <div className="stack">
-          <Facts items={changesOf(entry).map((change) => [change.field, changeWords(change)])} />
+          <DetailList items={getChanges(entry).map((change) => [change.field, describeChange(change)])} />
           <Json value={entry.details} />
         </div>
       </Modal>
@@ -57,7 +57,7 @@ export function AuditLog(): ReactNode {
         columns={[
           [t('Time', '时间'), (entry) => <Time at={entry.createdAt} />],
           [t('Who', '操作人'), (entry) => entry.actor],
-          [t('Did', '动作'), whatOf],
+          [t('Did', '动作'), describeAction],
           [
             t('To', '对象'),
             ({ targetId, details }) => [details.name, targetId && `#${targetId}`].filter(Boolean).join(' '),
@@ -66,13 +66,13 @@ export function AuditLog(): ReactNode {
             t('Changed', '变更字段'),
             (entry) => (
               <div className="clip">
-                {changesOf(entry)
+                {getChanges(entry)
                   .map(({ field }) => field)
                   .join(', ')}
               </div>
             ),
           ],
-          [ACTIONS, (entry) => <ActionButton label={t('Details', '详情')} run={() => show(entry)} />],
+          [ACTIONS_TITLE, (entry) => <ActionButton label={t('Details', '详情')} run={() => showDetails(entry)} />],
         ]}
       />
       {dialog}

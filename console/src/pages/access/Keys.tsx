@@ -1,25 +1,31 @@
 import { PlusOutlined } from '@ant-design/icons';
+import { App } from 'antd';
 import type { ReactNode } from 'react';
-import { useFilters } from '../../address.ts';
-import { call, PATHS, useChoices } from '../../api.ts';
+import { chosenTenant, useFilters } from '../../address.ts';
+import { call, PATHS, useAllRows } from '../../api.ts';
 import { t } from '../../language.ts';
-import { ACTIONS, type Action, ActionButton, RowActions } from '../../parts/actions.tsx';
+import { ACTIONS_TITLE, type Action, ActionButton, RowActions } from '../../parts/actions.tsx';
+import { Code } from '../../parts/code.tsx';
 import { useDialog } from '../../parts/dialogs.tsx';
 import { Time, TwoLines } from '../../parts/display.tsx';
+import { Field } from '../../parts/fields.tsx';
+import { FormDrawer } from '../../parts/forms.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
+import { createRow } from '../../parts/saving.tsx';
 import { Status } from '../../parts/statuses.tsx';
+import { PlatformScopeContext, TenantField } from '../../parts/tenants.tsx';
+import type { FormEdit } from '../../parts/useApiForm.tsx';
 import { useMe } from '../../session.ts';
 import type { ApiKey } from '../../types.ts';
-import { KeyForm } from './KeyForm.tsx';
-import { permissionSummary } from './PermissionsField.tsx';
+import { PermissionsField, summarisePermissions } from './PermissionsField.tsx';
 import { VERBS } from './words.ts';
 
 export function Keys(): ReactNode {
   const filters = useFilters();
   const [dialog, open] = useDialog();
   const { keyId } = useMe();
-  const admins = useChoices<ApiKey>(PATHS.keys).filter((key) => !key.revokedAt && key.permissions.includes('*'));
-  function consequenceOf({ id, tenantId }: ApiKey): string {
+  const admins = useAllRows<ApiKey>(PATHS.keys).filter((key) => !key.revokedAt && key.permissions.includes('*'));
+  function describeRevocation({ id, tenantId }: ApiKey): string {
     const [only, another] = admins.filter((key) => key.tenantId === tenantId);
     const sentences = [
       t('Whatever uses it stops working at once.', '使用该密钥的程序会立即失去访问权限。'),
@@ -41,7 +47,7 @@ export function Keys(): ReactNode {
       danger: true,
       confirm: {
         title: t(`Revoke “${key.name}”?`, `吊销“${key.name}”？`),
-        content: consequenceOf(key),
+        content: describeRevocation(key),
       },
       run: () => call('DELETE', `${PATHS.keys}/${key.id}`),
     };
@@ -69,7 +75,7 @@ export function Keys(): ReactNode {
               </TwoLines>
             ),
           ],
-          [t('May', '权限'), (key) => permissionSummary(key.permissions)],
+          [t('May', '权限'), (key) => summarisePermissions(key.permissions)],
           [t('Created', '创建时间'), (key) => <Time at={key.createdAt} />],
           [
             t('Status', '状态'),
@@ -79,10 +85,36 @@ export function Keys(): ReactNode {
               </Status>
             ),
           ],
-          [ACTIONS, (key) => <RowActions actions={[revoke(key)]} />],
+          [ACTIONS_TITLE, (key) => <RowActions actions={[revoke(key)]} />],
         ]}
       />
       {dialog}
     </>
+  );
+}
+
+function KeyForm({ onClose }: { onClose(): void }): ReactNode {
+  const { modal } = App.useApp();
+  async function create(values: { tenantId?: string }, edit: FormEdit): Promise<void> {
+    const { key } = await createRow<{ key: string }>(PATHS.keys, values, edit);
+    modal.success({
+      width: 520,
+      title: t('Copy the key now. It is not shown again.', '请立即复制密钥，之后不会再显示。'),
+      content: <Code>{key}</Code>,
+    });
+  }
+  return (
+    <FormDrawer
+      title={t('New key', '新建密钥')}
+      initial={{ tenantId: chosenTenant() }}
+      submit={create}
+      onClose={onClose}
+    >
+      <Field name="name" label={t('Name', '名称')} required />
+      <PlatformScopeContext value="all">
+        <TenantField />
+      </PlatformScopeContext>
+      <PermissionsField required />
+    </FormDrawer>
   );
 }

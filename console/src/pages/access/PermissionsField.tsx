@@ -6,12 +6,12 @@ import { t } from '../../language.ts';
 import { Field } from '../../parts/fields.tsx';
 import { CheckboxGroups, type ControlProps } from '../../parts/inputs.tsx';
 import { useCan, useMe } from '../../session.ts';
-import { ALL_PERMISSIONS, resourceOf, verbOf } from './words.ts';
+import { ALL_PERMISSIONS, getResourceLabel, getVerbLabel } from './words.ts';
 
-export function permissionSummary(permissions: string[]): string {
+export function summarisePermissions(permissions: string[]): string {
   if (permissions.includes('*')) return ALL_PERMISSIONS;
-  return [...groupBy(permissions, resourceOf)]
-    .map(([resource, own]) => `${resource} (${own.map(verbOf).join(', ')})`)
+  return [...groupBy(permissions, getResourceLabel)]
+    .map(([resource, granted]) => `${resource} (${granted.map(getVerbLabel).join(', ')})`)
     .join(' · ');
 }
 
@@ -23,7 +23,7 @@ export function PermissionsField(props: { required?: boolean; extra?: string }):
   );
 }
 
-/** It offers only what the caller has. */
+/** Offers only the permissions that the caller has, since nobody can grant more. */
 function PermissionPicker(control: ControlProps<string[]>): ReactNode {
   const [grantable, hasAll] = [PERMISSIONS.filter(useCan()), control.value?.includes('*')];
   return (
@@ -36,9 +36,9 @@ function PermissionPicker(control: ControlProps<string[]>): ReactNode {
       {!hasAll && (
         <CheckboxGroups
           {...control}
-          groups={[...groupBy(grantable, resourceOf)].map(([resource, own]) => [
+          groups={[...groupBy(grantable, getResourceLabel)].map(([resource, granted]) => [
             resource,
-            own.map((value) => ({ value, label: verbOf(value) })),
+            granted.map((value) => ({ value, label: getVerbLabel(value) })),
           ])}
         />
       )}

@@ -4,7 +4,7 @@ import { t } from '../../language.ts';
 import { Field } from '../../parts/fields.tsx';
 import { SettingsTable } from '../../parts/SettingsTable.tsx';
 import type { Role } from '../../types.ts';
-import { PermissionsField, permissionSummary } from './PermissionsField.tsx';
+import { PermissionsField, summarisePermissions } from './PermissionsField.tsx';
 
 const GROUP = t('Group', '用户组');
 
@@ -12,17 +12,17 @@ export function Roles(): ReactNode {
   return (
     <SettingsTable<Role>
       path={PATHS.roles}
-      reach="all"
+      platformScope="all"
       add={t('Add a role', '添加角色')}
       empty={t(
         'No roles yet. With single sign-on, a role says what the members of a group may do.',
         '还没有角色。启用单点登录后，角色决定某个用户组的成员可以做什么。',
       )}
-      nameOf={(role) => role.group}
+      getName={(role) => role.group}
       onDelete={t('Whoever has no other role is signed out at once.', '没有其他角色的成员会立即退出登录。')}
       columns={[
         [GROUP, (role) => <b>{role.group}</b>],
-        [t('May', '权限'), (role) => permissionSummary(role.permissions) || t('Only the inbox', '仅“我的消息”')],
+        [t('May', '权限'), (role) => summarisePermissions(role.permissions) || t('Only the inbox', '仅“我的消息”')],
       ]}
     >
       <Field

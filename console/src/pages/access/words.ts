@@ -1,6 +1,6 @@
-// The names of resources and of what is done to them, in permissions and in the audit log.
+// The labels of resources and verbs, for permissions and the audit log.
 import { t } from '../../language.ts';
-import { wordFor } from '../../words.ts';
+import { getLabel } from '../../words.ts';
 
 export const RESOURCES = {
   event: t('Events', '事件'),
@@ -67,6 +67,6 @@ export const VERBS = {
 
 export const ALL_PERMISSIONS = t('Every permission', '全部权限');
 
-export const resourceOf = (permission: string): string => wordFor(RESOURCES, permission.split(':')[1] ?? '');
+export const getResourceLabel = (permission: string): string => getLabel(RESOURCES, permission.split(':')[1] ?? '');
 
-export const verbOf = (permission: string): string => wordFor(VERBS, permission.split(':')[2] ?? '');
+export const getVerbLabel = (permission: string): string => getLabel(VERBS, permission.split(':')[2] ?? '');

@@ -2,9 +2,9 @@ import { Button, Result } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { useFilters } from '../../address.ts';
 import { PATHS, useApi } from '../../api.ts';
-import { NOTHING } from '../../format.ts';
+import { EMPTY_VALUE } from '../../format.ts';
 import { t } from '../../language.ts';
-import { ACTIONS, RowActions } from '../../parts/actions.tsx';
+import { ACTIONS_TITLE, RowActions } from '../../parts/actions.tsx';
 import { Copyable } from '../../parts/code.tsx';
 import { Heading, Time } from '../../parts/display.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
@@ -12,8 +12,8 @@ import { Loaded } from '../../parts/Loaded.tsx';
 import type { DeadReason, FailureCluster, Job } from '../../types.ts';
 import { JOB_COLUMNS } from '../jobs/columns.tsx';
 import { type Repairs, useRepairs } from '../jobs/repairs.tsx';
-import { HOLDS_BACK, heldBackBy } from '../jobs/words.ts';
-import { ClusterLine, clusterKey } from './clusters.tsx';
+import { describeHeldBack, HOLDS_BACK } from '../jobs/words.ts';
+import { ClusterSummary, clusterKey } from './clusters.tsx';
 
 const ADVICE: Record<DeadReason, string> = {
   unconfirmed: t(
@@ -48,7 +48,7 @@ export function Attention(): ReactNode {
   );
 }
 
-/** A cause keeps its place, and the open one stays open, whatever the counts do meanwhile. */
+/** Clusters keep their order, and the open one stays open, while their counts change. */
 function Clusters({ clusters, repairs }: { clusters: FailureCluster[]; repairs: Repairs }): ReactNode {
   const filters = useFilters();
   const [seen] = useState(() => new Map<string, FailureCluster>());
@@ -63,7 +63,7 @@ function Clusters({ clusters, repairs }: { clusters: FailureCluster[]; repairs: 
   return all.map((cluster) => (
     <section key={clusterKey(cluster)} className={`panel stack ${cluster.count === 0 ? 'greyed' : ''}`}>
       <div className="row spread">
-        <ClusterLine cluster={cluster} />
+        <ClusterSummary cluster={cluster} />
         {cluster !== opened && cluster.count > 0 && (
           <Button onClick={() => filters.set({ cause: clusterKey(cluster) })}>{t('Show', '展开')}</Button>
         )}
@@ -83,7 +83,7 @@ function ClusterJobs({
   const filters = useFilters();
   const { actionsFor, batch } = repairs;
   const unconfirmed = deadReason === 'unconfirmed';
-  const toAsk = (job: Job): ReactNode => (
+  const renderIds = (job: Job): ReactNode => (
     <>
       {job.eventId && (
         <div>
@@ -108,11 +108,14 @@ function ClusterJobs({
           JOB_COLUMNS.id,
           JOB_COLUMNS.event,
           unconfirmed
-            ? [t('What to ask the receiver', '向接收方核实'), toAsk]
+            ? [t('What to ask the receiver', '向接收方核实'), renderIds]
             : [t('Technical detail', '技术细节'), (job) => <span className="mono wrap">{job.errorMessage}</span>],
-          [HOLDS_BACK, (job) => heldBackBy(job) ?? NOTHING],
+          [HOLDS_BACK, (job) => describeHeldBack(job) ?? EMPTY_VALUE],
           [t('Last tried', '最后尝试'), (job) => <Time at={job.lastAttemptAt} />],
-          batch && [ACTIONS, (job) => <RowActions actions={actionsFor([job]).filter(({ whyNot }) => !whyNot)} />],
+          batch && [
+            ACTIONS_TITLE,
+            (job) => <RowActions actions={actionsFor([job]).filter(({ disabledReason }) => !disabledReason)} />,
+          ],
         ]}
       />
     </>

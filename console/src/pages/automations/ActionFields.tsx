@@ -7,7 +7,7 @@ import { t } from '../../language.ts';
 import { ConnectorSelect, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
 import { DefinitionField } from '../../parts/definitions.tsx';
 import { Field } from '../../parts/fields.tsx';
-import { Choice, type ControlProps, Pairs } from '../../parts/inputs.tsx';
+import { Choice, type ControlProps, KeyValueInput } from '../../parts/inputs.tsx';
 import { OutcomeFields, TemplateHelp } from '../../parts/requests.tsx';
 import type { RuleAction } from '../../types.ts';
 import { HEADERS } from '../../words.ts';
@@ -24,29 +24,29 @@ const MESSAGE_TYPES = {
 };
 
 export function ActionFields({ type, index }: { type: RuleAction['type']; index: number }): ReactNode {
-  const at = (name: string): (string | number)[] => [index, name];
+  const fieldPath = (name: string): (string | number)[] => [index, name];
   switch (type) {
     case 'webhook':
       return (
         <>
-          <Field name={at('url')} label="URL" required />
+          <Field name={fieldPath('url')} label="URL" required />
           <div className="columns">
-            <Field name={at('method')} label={t('Method', '请求方法')}>
+            <Field name={fieldPath('method')} label={t('Method', '请求方法')}>
               <Choice words={{ POST: 'POST', PUT: 'PUT', GET: 'GET' }} />
             </Field>
-            <Field name={at('connectorId')} label={t('Connector', '连接器')}>
+            <Field name={fieldPath('connectorId')} label={t('Connector', '连接器')}>
               <ConnectorSelect types={HTTP_CONNECTORS} placeholder={t('None: connect directly', '不使用，直连')} />
             </Field>
           </div>
-          <Field name={at('headers')} label={HEADERS.label}>
-            <Pairs add={HEADERS.add} />
+          <Field name={fieldPath('headers')} label={HEADERS.label}>
+            <KeyValueInput add={HEADERS.add} />
           </Field>
           <Field
-            name={at('bodyTemplate')}
+            name={fieldPath('bodyTemplate')}
             label={t('Body', '请求体')}
             extra={t('With no fields, the whole event is sent.', '不填则发送完整事件。')}
           >
-            <Body />
+            <BodyInput />
           </Field>
           <TemplateHelp />
           <OutcomeFields under={[index]} />
@@ -55,13 +55,13 @@ export function ActionFields({ type, index }: { type: RuleAction['type']; index:
     case 'sendMessage':
       return (
         <>
-          <Field name={at('title')} label={t('Title', '标题')} required />
-          <Field name={at('content')} label={t('Text', '内容')}>
+          <Field name={fieldPath('title')} label={t('Title', '标题')} required />
+          <Field name={fieldPath('content')} label={t('Text', '内容')}>
             <Input.TextArea rows={2} />
           </Field>
           <div className="columns">
             <Field
-              name={at('recipients')}
+              name={fieldPath('recipients')}
               label={t('To these user ids', '接收人 ID')}
               getValueProps={(to: Message['recipients']) => ({
                 value: to === 'initiator' ? [] : to?.userIds.map(String),
@@ -75,19 +75,19 @@ export function ActionFields({ type, index }: { type: RuleAction['type']; index:
                 placeholder={t('The initiator', '默认为发起人')}
               />
             </Field>
-            <Field name={at('messageType')} label={t('Tone', '消息类型')}>
+            <Field name={fieldPath('messageType')} label={t('Tone', '消息类型')}>
               <Choice words={MESSAGE_TYPES} />
             </Field>
           </div>
           <Field
-            name={at('buttons')}
+            name={fieldPath('buttons')}
             label={t('Buttons', '按钮')}
             getValueProps={(buttons: Message['buttons'] = []) => ({
               value: Object.fromEntries(buttons.map(({ text, url }) => [text, url])),
             })}
             normalize={(pairs: object) => Object.entries(pairs).map(([text, url]) => ({ text, url }))}
           >
-            <Pairs add={t('Add a button', '添加按钮')} hint="https://…" />
+            <KeyValueInput add={t('Add a button', '添加按钮')} hint="https://…" />
           </Field>
         </>
       );
@@ -95,34 +95,38 @@ export function ActionFields({ type, index }: { type: RuleAction['type']; index:
       return (
         <>
           <div className="columns">
-            <DefinitionField name={at('definitionId')} label={t('Definition to start', '要发起的流程')} required />
-            <Field name={at('titleTemplate')} label={t('Its title', '标题')}>
+            <DefinitionField
+              name={fieldPath('definitionId')}
+              label={t('Definition to start', '要发起的流程')}
+              required
+            />
+            <Field name={fieldPath('titleTemplate')} label={t('Its title', '标题')}>
               <Input placeholder="{{title}}" />
             </Field>
           </div>
           <Field
-            name={at('formMapping')}
+            name={fieldPath('formMapping')}
             label={t('Its form', '表单字段')}
             extra={t(
               `Later actions can use its id, {{steps.${index}.instanceId}}.`,
               `后续动作可用 {{steps.${index}.instanceId}} 引用新实例。`,
             )}
           >
-            <Pairs add={ADD_FIELD} hint={EXAMPLE} />
+            <KeyValueInput add={ADD_FIELD} hint={EXAMPLE} />
           </Field>
         </>
       );
     case 'updateField':
       return (
-        <Field name={at('fields')} label={t('Fields to write', '要回写的字段')}>
-          <Pairs add={ADD_FIELD} hint={EXAMPLE} />
+        <Field name={fieldPath('fields')} label={t('Fields to write', '要回写的字段')}>
+          <KeyValueInput add={ADD_FIELD} hint={EXAMPLE} />
         </Field>
       );
   }
 }
 
-/** Names and values for an ordinary body, and JSON text for a nested one. */
-function Body({ id, value, onChange }: ControlProps<string | null>): ReactNode {
+/** Edits a flat body as names and values, and a nested one as JSON text. */
+function BodyInput({ id, value, onChange }: ControlProps<string | null>): ReactNode {
   const parsed = value ? parseOrUndefined(value) : {};
   const fields =
     isRecord(parsed) && Object.values(parsed).every((item) => typeof item === 'string') ? parsed : undefined;
@@ -140,7 +144,7 @@ function Body({ id, value, onChange }: ControlProps<string | null>): ReactNode {
   }
   return (
     <>
-      <Pairs
+      <KeyValueInput
         id={id}
         add={ADD_FIELD}
         hint={EXAMPLE}

@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { useFilters } from '../../address.ts';
 import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { ACTIONS, type Action, ActionButton, deleteAction, RowActions } from '../../parts/actions.tsx';
+import { ACTIONS_TITLE, type Action, ActionButton, deleteAction, RowActions } from '../../parts/actions.tsx';
 import { DefinitionName } from '../../parts/definitions.tsx';
 import { useDialog } from '../../parts/dialogs.tsx';
 import { Heading, TwoLines } from '../../parts/display.tsx';
@@ -18,7 +18,7 @@ import { Runs } from './Runs.tsx';
 export function Automations(): ReactNode {
   const filters = useFilters();
   const [dialog, open] = useDialog();
-  const actionsOf = (rule: Automation): Action[] => [
+  const rowActions = (rule: Automation): Action[] => [
     { label: t('Runs', '执行记录'), run: () => filters.set({ tab: 'runs', automationId: rule.id }) },
     {
       label: t('Edit', '编辑'),
@@ -54,7 +54,7 @@ export function Automations(): ReactNode {
         [t('Then', '动作'), (rule) => rule.actions.map(({ type }) => ACTION_TYPES[type]).join(' → ')],
         [t('Order', '顺序'), (rule) => rule.sort],
         [t('Status', '状态'), (rule) => <OnOff on={rule.status === 'enabled'} />],
-        [ACTIONS, (rule) => <RowActions actions={actionsOf(rule)} />],
+        [ACTIONS_TITLE, (rule) => <RowActions actions={rowActions(rule)} />],
       ]}
     />
   );

@@ -9,7 +9,7 @@ import { Field, StatusField } from '../../parts/fields.tsx';
 import { Choice } from '../../parts/inputs.tsx';
 import { RowDrawer } from '../../parts/saving.tsx';
 import type { Automation, RuleAction } from '../../types.ts';
-import { ACTION_TYPES, optionsOf } from '../../words.ts';
+import { ACTION_TYPES, toOptions } from '../../words.ts';
 import { ActionFields } from './ActionFields.tsx';
 
 export const TRIGGERS: Record<Automation['trigger'], string> = {
@@ -78,7 +78,7 @@ export function RuleForm({ rule, onClose }: { rule?: Automation; onClose(): void
               <ActionBox key={key} index={name} count={fields.length} list={list} />
             ))}
             <div className="row">
-              {optionsOf(ACTION_TYPES).map(({ value: type, label }) => (
+              {toOptions(ACTION_TYPES).map(({ value: type, label }) => (
                 <Button
                   key={type}
                   icon={<PlusOutlined aria-hidden />}
@@ -100,16 +100,21 @@ export function RuleForm({ rule, onClose }: { rule?: Automation; onClose(): void
 
 function ActionBox({ index, count, list }: { index: number; count: number; list: FormListOperation }): ReactNode {
   const type: RuleAction['type'] = Form.useFormInstance().getFieldValue(['actions', index, 'type']);
-  const tool = (label: string, icon: ReactNode, run: () => void, disabled = false): ReactNode => (
+  const iconButton = (label: string, icon: ReactNode, run: () => void, disabled = false): ReactNode => (
     <Button type="text" size="small" aria-label={label} title={label} icon={icon} disabled={disabled} onClick={run} />
   );
   return (
     <fieldset className="group">
       <legend>
         <b>{`${index + 1}. ${ACTION_TYPES[type]} `}</b>
-        {tool(t('Move up', '上移'), <ArrowUpOutlined />, () => list.move(index, index - 1), index === 0)}
-        {tool(t('Move down', '下移'), <ArrowDownOutlined />, () => list.move(index, index + 1), index === count - 1)}
-        {tool(t('Remove', '移除'), <DeleteOutlined />, () => list.remove(index))}
+        {iconButton(t('Move up', '上移'), <ArrowUpOutlined />, () => list.move(index, index - 1), index === 0)}
+        {iconButton(
+          t('Move down', '下移'),
+          <ArrowDownOutlined />,
+          () => list.move(index, index + 1),
+          index === count - 1,
+        )}
+        {iconButton(t('Remove', '移除'), <DeleteOutlined />, () => list.remove(index))}
       </legend>
       <Field name={[index, 'type']} hidden />
       <ActionFields type={type} index={index} />

@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { useFilters } from '../../address.ts';
 import { call, PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
-import { ACTIONS, type Action, RowActions } from '../../parts/actions.tsx';
+import { ACTIONS_TITLE, type Action, RowActions } from '../../parts/actions.tsx';
 import { Json } from '../../parts/code.tsx';
 import { useDialog } from '../../parts/dialogs.tsx';
 import { TwoLines } from '../../parts/display.tsx';
@@ -11,9 +11,9 @@ import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import { Loaded } from '../../parts/Loaded.tsx';
 import type { Run, RunDetail } from '../../types.ts';
-import { ACTION_TYPES, JOB_STATUSES, wordFor } from '../../words.ts';
+import { ACTION_TYPES, getLabel, JOB_STATUSES } from '../../words.ts';
 import { JOB_COLUMNS } from '../jobs/columns.tsx';
-import { FROZEN_RULE } from '../jobs/words.ts';
+import { FROZEN_RULE_WARNING } from '../jobs/words.ts';
 
 export function Runs(): ReactNode {
   const filters = useFilters();
@@ -22,10 +22,10 @@ export function Runs(): ReactNode {
     run.status === 'dead' && {
       label: t('Retry', '重试'),
       needs: 'workflow:automation:retry',
-      whyNot:
+      disabledReason:
         run.mayHaveArrived &&
         t('It may have taken effect. Settle it under “Needs attention”.', '可能已经生效，请到“待处理”中核实后处理。'),
-      confirm: FROZEN_RULE,
+      confirm: FROZEN_RULE_WARNING,
       run: () => call('POST', `${PATHS.automations}/runs/${run.id}/retry`),
     };
   const showBody = (run: Run): Action | false =>
@@ -34,7 +34,7 @@ export function Runs(): ReactNode {
       needs: 'workflow:event:view',
       run: () => open((close) => <BodyModal run={run} onClose={close} />),
     };
-  const started = ({ targetInstanceId: id }: Run): string | false =>
+  const describeStartedInstance = ({ targetInstanceId: id }: Run): string | false =>
     id !== null && t(`Started instance ${id}`, `已发起实例 ${id}`);
   return (
     <>
@@ -57,15 +57,15 @@ export function Runs(): ReactNode {
             t('Action', '动作'),
             (run) => (
               <TwoLines
-                below={started(run)}
-              >{`${run.actionIndex + 1}. ${wordFor(ACTION_TYPES, run.actionType)}`}</TwoLines>
+                below={describeStartedInstance(run)}
+              >{`${run.actionIndex + 1}. ${getLabel(ACTION_TYPES, run.actionType)}`}</TwoLines>
             ),
           ],
           JOB_COLUMNS.event,
           JOB_COLUMNS.status,
           JOB_COLUMNS.cause,
           JOB_COLUMNS.created,
-          [ACTIONS, (run) => <RowActions actions={[retry(run), showBody(run)]} />],
+          [ACTIONS_TITLE, (run) => <RowActions actions={[retry(run), showBody(run)]} />],
         ]}
       />
       {dialog}

@@ -10,7 +10,7 @@ import { ListTable } from '../../parts/ListTable.tsx';
 import { Loaded } from '../../parts/Loaded.tsx';
 import { AttemptStatusTag } from '../../parts/statuses.tsx';
 import type { Connector, DailyStats, Invocation } from '../../types.ts';
-import { JOB_TYPES, wordFor } from '../../words.ts';
+import { getLabel, JOB_TYPES } from '../../words.ts';
 import { JobLink } from '../jobs/JobLink.tsx';
 
 export const CALL_FILTERS = 'calls.';
@@ -62,7 +62,7 @@ export function CallsDrawer(): ReactNode {
             [
               t('Source', '来源'),
               ({ jobId, source }) =>
-                jobId ? <JobLink id={jobId}>{wordFor(SOURCES, source)}</JobLink> : wordFor(SOURCES, source),
+                jobId ? <JobLink id={jobId}>{getLabel(SOURCES, source)}</JobLink> : getLabel(SOURCES, source),
             ],
             [t('Address', '请求地址'), (row) => <span className="wrap">{row.requestUrl}</span>],
             [

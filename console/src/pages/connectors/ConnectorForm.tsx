@@ -11,14 +11,16 @@ import type { Connector } from '../../types.ts';
 import { CONNECTOR_TYPES } from '../../words.ts';
 import { TypeFields } from './TypeFields.tsx';
 
-const NEW = {
+const NEW_CONNECTOR = {
   type: 'http',
   status: 'enabled',
   circuitBreakerEnabled: true,
   config: { authType: 'none', provider: 'aliyun' },
 };
 
-/** What is left empty keeps its value, or in a new connector gets the default: for a bot, its vendor's limit. */
+/**
+ * An empty field keeps its stored value. In a new connector it gets the default, which for a bot is its vendor's limit.
+ */
 function withoutEmpty(values: object): object {
   return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== null));
 }
@@ -29,8 +31,8 @@ export function ConnectorForm({ connector, onClose }: { connector?: Connector; o
       title={connector ? t('Edit connector', '编辑连接器') : t('New connector', '新建连接器')}
       path={PATHS.connectors}
       row={connector}
-      blank={NEW}
-      reach="shared"
+      blank={NEW_CONNECTOR}
+      platformScope="shared"
       hasOwnCodeField
       prepare={withoutEmpty}
       onClose={onClose}
@@ -55,13 +57,13 @@ export function ConnectorForm({ connector, onClose }: { connector?: Connector; o
       <StatusField extra={t('While it is disabled, its work waits.', '停用期间，相关作业会等待。')} />
       {useMe().platform && <SwitchField name="shared" label={t('Share with tenants', '共享给租户')} />}
       <Section title={t('Limits', '超时、限流与熔断')}>
-        <Limits isNew={!connector} />
+        <LimitFields isNew={!connector} />
       </Section>
     </RowDrawer>
   );
 }
 
-/** Mail and RabbitMQ both have a port, and neither may inherit the other's. */
+/** Resets the port when the type changes, since mail and RabbitMQ share that field. */
 function TypeChoice({ onChange, ...select }: ControlProps<string> & { disabled: boolean }): ReactNode {
   const form = Form.useFormInstance();
   function choose(type: string): void {
@@ -71,17 +73,17 @@ function TypeChoice({ onChange, ...select }: ControlProps<string> & { disabled: 
   return <Choice words={CONNECTOR_TYPES} {...select} onChange={choose} />;
 }
 
-function Limits({ isNew }: { isNew: boolean }): ReactNode {
-  const limited = Form.useWatch('rateLimitEnabled');
-  const breaks = Form.useWatch('circuitBreakerEnabled');
-  const number = (name: string, label: string): ReactNode => (
+function LimitFields({ isNew }: { isNew: boolean }): ReactNode {
+  const isRateLimited = Form.useWatch('rateLimitEnabled');
+  const hasBreaker = Form.useWatch('circuitBreakerEnabled');
+  const numberField = (name: string, label: string): ReactNode => (
     <Field name={name} label={label}>
       <InputNumber min={1} placeholder={isNew ? t('Default', '默认') : t('As before', '不修改')} />
     </Field>
   );
   return (
     <>
-      {number('timeoutMs', t('Timeout, in milliseconds', '超时（毫秒）'))}
+      {numberField('timeoutMs', t('Timeout, in milliseconds', '超时（毫秒）'))}
       <SwitchField
         name="rateLimitEnabled"
         label={t('Limit the rate', '限流')}
@@ -90,17 +92,17 @@ function Limits({ isNew }: { isNew: boolean }): ReactNode {
           '新建的机器人和聊天应用默认使用平台官方的限额。',
         )}
       />
-      {limited && (
+      {isRateLimited && (
         <div className="columns">
-          {number('rateLimitMax', t('At most this many calls', '最多调用次数'))}
-          {number('rateLimitWindowSec', t('In this many seconds', '时间窗口（秒）'))}
+          {numberField('rateLimitMax', t('At most this many calls', '最多调用次数'))}
+          {numberField('rateLimitWindowSec', t('In this many seconds', '时间窗口（秒）'))}
         </div>
       )}
       <SwitchField name="circuitBreakerEnabled" label={t('Hold calls after failures', '连续失败后熔断')} />
-      {breaks && (
+      {hasBreaker && (
         <div className="columns">
-          {number('failureThreshold', t('Failures in a row', '连续失败次数'))}
-          {number('cooldownSec', t('Seconds before trying again', '冷却时间（秒）'))}
+          {numberField('failureThreshold', t('Failures in a row', '连续失败次数'))}
+          {numberField('cooldownSec', t('Seconds before trying again', '冷却时间（秒）'))}
         </div>
       )}
     </>

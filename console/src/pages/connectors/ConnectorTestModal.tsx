@@ -3,7 +3,7 @@ import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { BOT_CONNECTORS, BROKER_CONNECTORS, CHAT_CONNECTORS, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
 import { Field } from '../../parts/fields.tsx';
-import { Pairs } from '../../parts/inputs.tsx';
+import { KeyValueInput } from '../../parts/inputs.tsx';
 import { TestModal } from '../../parts/TestModal.tsx';
 import type { Connector, TestResult } from '../../types.ts';
 
@@ -56,7 +56,7 @@ export function ConnectorTestModal({
           <Field name="to" label={t('Phone number', '手机号')} required />
           <Field name="template" label={t("The provider's template", '服务商模板')} required />
           <Field name="params" label={t('Its variables', '模板变量')}>
-            <Pairs add={t('Add a variable', '添加变量')} />
+            <KeyValueInput add={t('Add a variable', '添加变量')} />
           </Field>
         </>
       )}

@@ -2,9 +2,9 @@ import { PlusOutlined } from '@ant-design/icons';
 import type { ReactNode } from 'react';
 import { useFilters } from '../../address.ts';
 import { call, PATHS } from '../../api.ts';
-import { formatTime, NOTHING } from '../../format.ts';
+import { EMPTY_VALUE, formatTime } from '../../format.ts';
 import { t } from '../../language.ts';
-import { ACTIONS, type Action, ActionButton, deleteAction, RowActions } from '../../parts/actions.tsx';
+import { ACTIONS_TITLE, type Action, ActionButton, deleteAction, RowActions } from '../../parts/actions.tsx';
 import { useDialog } from '../../parts/dialogs.tsx';
 import { Heading, TwoLines } from '../../parts/display.tsx';
 import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
@@ -12,18 +12,18 @@ import { ListTable } from '../../parts/ListTable.tsx';
 import { OnOff, Status } from '../../parts/statuses.tsx';
 import { useMe } from '../../session.ts';
 import type { Connector } from '../../types.ts';
-import { CONNECTOR_TYPES, wordFor } from '../../words.ts';
+import { CONNECTOR_TYPES, getLabel } from '../../words.ts';
 import { CALL_FILTERS, CallsDrawer } from './CallsDrawer.tsx';
 import { ConnectorForm } from './ConnectorForm.tsx';
 import { ConnectorTestModal } from './ConnectorTestModal.tsx';
 
-const BREAKER = {
+const BREAKER_STATES = {
   closed: t('Failing', '调用失败'),
   open: t('Holding calls after failures', '已熔断'),
   halfOpen: t('About to try again', '即将试探恢复'),
 };
 
-const certificateEnds = (time: string): string => t(`Certificate until ${time}`, `证书有效期至 ${time}`);
+const describeCertificateExpiry = (time: string): string => t(`Certificate until ${time}`, `证书有效期至 ${time}`);
 
 export function Connectors(): ReactNode {
   const filters = useFilters();
@@ -31,7 +31,7 @@ export function Connectors(): ReactNode {
   const me = useMe();
   const [dialog, open] = useDialog();
 
-  function actionsOf(row: Connector): (Action | false)[] {
+  function rowActions(row: Connector): (Action | false)[] {
     const isOwn = me.platform || row.tenantId !== null;
     return [
       { label: t('Calls', '调用记录'), run: () => calls.set({ of: row.id }) },
@@ -105,16 +105,16 @@ export function Connectors(): ReactNode {
               t('Type', '类型'),
               ({ type, config }) => (
                 <TwoLines below={String(config.baseUrl ?? config.host ?? config.brokers ?? config.provider ?? '')}>
-                  {wordFor(CONNECTOR_TYPES, type)}
+                  {getLabel(CONNECTOR_TYPES, type)}
                 </TwoLines>
               ),
             ],
             [
               t('Status', '状态'),
               ({ status, breakerState, failing, certExpiresAt }) => (
-                <TwoLines below={certExpiresAt && certificateEnds(formatTime(certExpiresAt))}>
+                <TwoLines below={certExpiresAt && describeCertificateExpiry(formatTime(certExpiresAt))}>
                   {status === 'enabled' && (breakerState !== 'closed' || failing) ? (
-                    <Status tone="warn">{BREAKER[breakerState]}</Status>
+                    <Status tone="warn">{BREAKER_STATES[breakerState]}</Status>
                   ) : (
                     <OnOff on={status === 'enabled'} />
                   )}
@@ -129,9 +129,9 @@ export function Connectors(): ReactNode {
                       `${row.rateLimitMax} in ${row.rateLimitWindowSec} s`,
                       `每 ${row.rateLimitWindowSec} 秒 ${row.rateLimitMax} 次`,
                     )
-                  : NOTHING,
+                  : EMPTY_VALUE,
             ],
-            [ACTIONS, (row) => <RowActions actions={actionsOf(row)} />],
+            [ACTIONS_TITLE, (row) => <RowActions actions={rowActions(row)} />],
           ]}
         />
       </div>

@@ -1,14 +1,13 @@
 // The fields that depend on a connector's type.
-import { Form, Input, InputNumber, Select } from 'antd';
+import { Form, Input, InputNumber, Select, Typography } from 'antd';
 import type { ReactElement, ReactNode } from 'react';
 import { BOT_NAMES } from '../../../../src/connectors/bots/names.ts';
 import { t } from '../../language.ts';
 import { Field, SwitchField } from '../../parts/fields.tsx';
 import { Section } from '../../parts/forms.tsx';
-import { Choice, OptionalSelect, Pairs, SecretInput } from '../../parts/inputs.tsx';
+import { Choice, KeyValueInput, OptionalSelect, SecretInput } from '../../parts/inputs.tsx';
 import type { Connector, ConnectorTypeName } from '../../types.ts';
 import { HEADERS } from '../../words.ts';
-import { ButtonFields } from './ButtonFields.tsx';
 
 const AUTH_TYPES = { none: t('None', '无'), bearer: 'Bearer', basic: 'Basic', apiKey: 'API Key', oauth2: 'OAuth2' };
 const CLIENT_AUTHS = { basic: t('In a Basic header', 'Basic 请求头'), body: t('In the body', '请求体') };
@@ -31,16 +30,16 @@ export function TypeFields({ connector }: { connector: Connector | undefined }):
       {control}
     </Field>
   );
-  const kept =
+  const keepHint =
     connector?.hasCredentials && provider === connector.config.provider
       ? t('Blank keeps the present one', '留空表示不修改')
       : undefined;
-  const credential = (name: string, label: string, control = <SecretInput placeholder={kept} />): ReactNode => (
+  const credential = (name: string, label: string, control = <SecretInput placeholder={keepHint} />): ReactNode => (
     <Field key={name} name={['credentials', name]} label={label}>
       {control}
     </Field>
   );
-  const pem = (placeholder: string): ReactElement => (
+  const pemInput = (placeholder: string): ReactElement => (
     <Input.TextArea className="mono" rows={3} autoComplete="off" spellCheck={false} placeholder={placeholder} />
   );
 
@@ -70,12 +69,21 @@ export function TypeFields({ connector }: { connector: Connector | undefined }):
             ),
           ]}
         </div>
-        {setting('headers', HEADERS.label, <Pairs add={HEADERS.add} />, false)}
-        {setting('query', t('Query parameters', '查询参数'), <Pairs add={t('Add a parameter', '添加参数')} />, false)}
+        {setting('headers', HEADERS.label, <KeyValueInput add={HEADERS.add} />, false)}
+        {setting(
+          'query',
+          t('Query parameters', '查询参数'),
+          <KeyValueInput add={t('Add a parameter', '添加参数')} />,
+          false,
+        )}
         <Section title={t('Private authority and client certificate', '私有 CA 与客户端证书')}>
-          {setting('caCert', AUTHORITY, pem(CERTIFICATE), false)}
-          {credential('clientCert', t('Client certificate', '客户端证书'), pem(kept ?? CERTIFICATE))}
-          {credential('clientKey', t('Its private key', '客户端私钥'), pem(kept ?? '-----BEGIN PRIVATE KEY-----'))}
+          {setting('caCert', AUTHORITY, pemInput(CERTIFICATE), false)}
+          {credential('clientCert', t('Client certificate', '客户端证书'), pemInput(keepHint ?? CERTIFICATE))}
+          {credential(
+            'clientKey',
+            t('Its private key', '客户端私钥'),
+            pemInput(keepHint ?? '-----BEGIN PRIVATE KEY-----'),
+          )}
         </Section>
       </>
     );
@@ -98,7 +106,7 @@ export function TypeFields({ connector }: { connector: Connector | undefined }):
                 false,
               )
             : [
-                setting('host', t('Host', '服务器')),
+                setting('host', t('Hostname', '服务器')),
                 setting(
                   'port',
                   t('Port', '端口'),
@@ -117,7 +125,7 @@ export function TypeFields({ connector }: { connector: Connector | undefined }):
           {credential('password', PASSWORD)}
         </div>
         <SwitchField name={['config', 'tls']} label={t('Connect by TLS', '使用 TLS 连接')} />
-        {(tls || caCert) && setting('caCert', AUTHORITY, pem(CERTIFICATE), false)}
+        {(tls || caCert) && setting('caCert', AUTHORITY, pemInput(CERTIFICATE), false)}
         {isShared &&
           setting('sharedPrefix', t("Tenants' routing keys or topics must begin with", '租户可用的路由键或主题前缀'))}
       </>
@@ -126,7 +134,7 @@ export function TypeFields({ connector }: { connector: Connector | undefined }):
   if (type === 'email') {
     return (
       <div className="columns">
-        {setting('host', t('SMTP host', 'SMTP 服务器'))}
+        {setting('host', t('SMTP hostname', 'SMTP 服务器'))}
         {setting('port', t('Port', '端口'), <InputNumber min={1} max={65_535} />)}
         {setting('from', t('From address', '发件人'))}
         {credential('username', USER_NAME)}
@@ -219,4 +227,29 @@ export function TypeFields({ connector }: { connector: Connector | undefined }):
         setting('keyword', t('Keyword, if the bot asks for one', '自定义关键词（如已设置）'), undefined, false),
       ],
   ];
+}
+
+function ButtonFields({ callbackUrl }: { callbackUrl: string | null | undefined }): ReactNode {
+  return (
+    <>
+      <SwitchField
+        name={['config', 'approveButtons']}
+        label={t('Approve and Reject buttons on cards', '在卡片上显示同意、驳回按钮')}
+        extra={t(
+          'Turning these on, and then changing chat ids or this app, needs the permission to configure approvals.',
+          '开启后，修改聊天账号或此应用的配置都需要“配置聊天审批”权限。',
+        )}
+      />
+      <Form.Item label={t('Callback URL, to give to the vendor', '回调地址（填写到平台后台）')}>
+        {callbackUrl ? (
+          // Without ZENITH_PUBLIC_URL the callback is only a path, under the same prefix as this page.
+          <Typography.Text copyable className="mono wrap">
+            {new URL(callbackUrl.replace(/^\//, ''), location.href).href}
+          </Typography.Text>
+        ) : (
+          <span className="faint">{t('It is shown here once the connector is saved.', '保存后在此显示。')}</span>
+        )}
+      </Form.Item>
+    </>
+  );
 }

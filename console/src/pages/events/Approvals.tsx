@@ -2,13 +2,13 @@ import type { ReactNode } from 'react';
 import { useFilters } from '../../address.ts';
 import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { ACTIONS, ActionButton } from '../../parts/actions.tsx';
+import { ACTIONS_TITLE, ActionButton } from '../../parts/actions.tsx';
 import { DefinitionName } from '../../parts/definitions.tsx';
 import { Heading, Time, TwoLines } from '../../parts/display.tsx';
 import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import type { Instance } from '../../types.ts';
-import { INSTANCE_STATUSES, wordFor } from '../../words.ts';
+import { getLabel, INSTANCE_STATUSES } from '../../words.ts';
 import { TIMELINE_FILTERS, TimelineDrawer } from './TimelineDrawer.tsx';
 
 const IDLE_TIMES = {
@@ -56,7 +56,7 @@ export function Approvals(): ReactNode {
                 </TwoLines>
               ),
             ],
-            [t('Status', '状态'), ({ status }) => wordFor(INSTANCE_STATUSES, status ?? '')],
+            [t('Status', '状态'), ({ status }) => getLabel(INSTANCE_STATUSES, status ?? '')],
             [
               t('Definition', '流程定义'),
               ({ definitionId, tenantId }) =>
@@ -64,7 +64,7 @@ export function Approvals(): ReactNode {
             ],
             [t('Last event', '最近事件'), ({ lastEventAt }) => <Time at={lastEventAt} />],
             [
-              ACTIONS,
+              ACTIONS_TITLE,
               ({ id, tenantId }) => (
                 <ActionButton label={t('Timeline', '时间线')} run={() => timeline.set({ instanceId: id, tenantId })} />
               ),

@@ -1,4 +1,4 @@
-// What an event caused, folded away unless some of it has gone wrong.
+// The jobs and notifications that an event caused. They start collapsed, unless one of them has a problem.
 import { Button } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { PATHS, useApi } from '../../api.ts';
@@ -7,25 +7,25 @@ import { Json } from '../../parts/code.tsx';
 import { Loaded } from '../../parts/Loaded.tsx';
 import { JobStatusTag } from '../../parts/statuses.tsx';
 import type { EventDetail, Job, Timeline } from '../../types.ts';
-import { NOTIFICATION_KINDS, wordFor } from '../../words.ts';
+import { getLabel, NOTIFICATION_KINDS } from '../../words.ts';
 import { JobLink } from '../jobs/JobLink.tsx';
-import { repairSummary, targetOf } from '../jobs/words.ts';
+import { describeRepair, describeTarget } from '../jobs/words.ts';
 import type { TimelineEvent } from './story.ts';
 
-export function Caused({ event, tenantId }: { event: TimelineEvent; tenantId: Timeline['tenantId'] }): ReactNode {
+export function EventEffects({ event, tenantId }: { event: TimelineEvent; tenantId: Timeline['tenantId'] }): ReactNode {
   const { eventId, notifications } = event;
   const jobs = event.jobs.filter((job) => job.jobType !== 'event_dispatch' || job.status !== 'success');
-  const hasTrouble =
+  const hasProblem =
     jobs.some(({ status, repairs }) => status === 'dead' || status === 'retrying' || repairs.length > 0) ||
     notifications.some(({ userId }) => userId === null);
-  const [chosen, choose] = useState<boolean>();
+  const [isExpanded, setIsExpanded] = useState<boolean>();
   const [showsPayload, setShowsPayload] = useState(false);
   const detail = useApi<EventDetail>(
     showsPayload && `${PATHS.events}/${encodeURIComponent(eventId)}`,
     { tenantId },
     { live: false },
   );
-  const isOpen = chosen ?? hasTrouble;
+  const isOpen = isExpanded ?? hasProblem;
   const counts = [
     jobs.length > 0 && t(`Jobs: ${jobs.length}`, `${jobs.length} 个作业`),
     notifications.length > 0 && t(`Notifications: ${notifications.length}`, `${notifications.length} 条通知`),
@@ -35,7 +35,7 @@ export function Caused({ event, tenantId }: { event: TimelineEvent; tenantId: Ti
     <>
       <div className="row">
         {counts.length > 0 && (
-          <Button type="link" size="small" aria-expanded={isOpen} onClick={() => choose(!isOpen)}>
+          <Button type="link" size="small" aria-expanded={isOpen} onClick={() => setIsExpanded(!isOpen)}>
             {counts.join(' · ')}
           </Button>
         )}
@@ -44,11 +44,11 @@ export function Caused({ event, tenantId }: { event: TimelineEvent; tenantId: Ti
         </Button>
       </div>
       {showsPayload && <Loaded query={detail}>{({ payload }) => <Json value={payload} />}</Loaded>}
-      {isOpen && jobs.map((job) => <JobLine key={job.id} job={job} />)}
+      {isOpen && jobs.map((job) => <JobRow key={job.id} job={job} />)}
       {isOpen &&
         notifications.map(({ id, kind, userName, userId, inApp }) => (
           <div key={id} className="faint">
-            {[t('Notification', '通知'), wordFor(NOTIFICATION_KINDS, kind), userName ?? userId, inApp.reasonText]
+            {[t('Notification', '通知'), getLabel(NOTIFICATION_KINDS, kind), userName ?? userId, inApp.reasonText]
               .filter((part) => part !== null)
               .join(' · ')}
           </div>
@@ -57,13 +57,13 @@ export function Caused({ event, tenantId }: { event: TimelineEvent; tenantId: Ti
   );
 }
 
-function JobLine({ job }: { job: Job }): ReactNode {
+function JobRow({ job }: { job: Job }): ReactNode {
   const repair = job.repairs.at(-1);
   return (
     <div className="row">
       <JobStatusTag job={job} />
-      <JobLink id={job.id}>{targetOf(job)}</JobLink>
-      {repair && <span className="faint">{repairSummary(repair)}</span>}
+      <JobLink id={job.id}>{describeTarget(job)}</JobLink>
+      {repair && <span className="faint">{describeRepair(repair)}</span>}
     </div>
   );
 }

@@ -2,13 +2,13 @@ import type { ReactNode } from 'react';
 import { useFilters } from '../../address.ts';
 import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { ACTIONS, ActionButton } from '../../parts/actions.tsx';
+import { ACTIONS_TITLE, ActionButton } from '../../parts/actions.tsx';
 import { DefinitionName } from '../../parts/definitions.tsx';
 import { Heading, Time, TwoLines } from '../../parts/display.tsx';
 import { ChoiceFilter, RangeFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import type { StoredEvent } from '../../types.ts';
-import { EVENT_TYPES, wordFor } from '../../words.ts';
+import { EVENT_TYPES, getLabel } from '../../words.ts';
 import { TIMELINE_FILTERS, TimelineDrawer } from './TimelineDrawer.tsx';
 
 export function Events(): ReactNode {
@@ -34,7 +34,7 @@ export function Events(): ReactNode {
           }
           columns={[
             [t('Time', '时间'), (event) => <Time at={event.occurredAt} />],
-            [t('Event', '事件'), (event) => wordFor(EVENT_TYPES, event.type)],
+            [t('Event', '事件'), (event) => getLabel(EVENT_TYPES, event.type)],
             [
               t('Approval', '审批单'),
               (event) => (
@@ -48,7 +48,7 @@ export function Events(): ReactNode {
               (event) => <DefinitionName id={event.definitionId} tenantId={event.tenantId} />,
             ],
             [
-              ACTIONS,
+              ACTIONS_TITLE,
               ({ instanceId, tenantId }) => (
                 <ActionButton label={t('Timeline', '时间线')} run={() => timeline.set({ instanceId, tenantId })} />
               ),

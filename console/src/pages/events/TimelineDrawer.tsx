@@ -1,4 +1,4 @@
-import { Empty, Timeline as Line } from 'antd';
+import { Timeline as AntTimeline, Empty } from 'antd';
 import type { ReactNode } from 'react';
 import { groupBy } from '../../../../src/base/collections.ts';
 import { FormText } from '../../../../src/built-in/form-text.ts';
@@ -9,17 +9,21 @@ import { formatTime } from '../../format.ts';
 import { locale, t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
 import { SideDrawer } from '../../parts/dialogs.tsx';
-import { Facts, Time } from '../../parts/display.tsx';
+import { DetailList, Time } from '../../parts/display.tsx';
 import { Loaded } from '../../parts/Loaded.tsx';
 import { useCan } from '../../session.ts';
 import type { Timeline } from '../../types.ts';
-import { EVENT_TYPES, INSTANCE_STATUSES, wordFor } from '../../words.ts';
-import { Caused } from './Caused.tsx';
-import { type Chapter, chaptersOf, sentenceOf } from './story.ts';
+import { EVENT_TYPES, getLabel, INSTANCE_STATUSES } from '../../words.ts';
+import { EventEffects } from './Caused.tsx';
+import { buildTimelineItems, describeEntry, type TimelineItem } from './story.ts';
 
 export const TIMELINE_FILTERS = 'timeline.';
 
-const EXPORT_NEEDS = ['workflow:event-delivery:view', 'workflow:notification:view', 'workflow:archive:view'] as const;
+const EXPORT_PERMISSIONS = [
+  'workflow:event-delivery:view',
+  'workflow:notification:view',
+  'workflow:archive:view',
+] as const;
 
 export function TimelineDrawer(): ReactNode {
   const filters = useFilters(TIMELINE_FILTERS);
@@ -38,7 +42,7 @@ export function TimelineDrawer(): ReactNode {
       title={[data?.title ?? `#${id}`, data?.serialNo].filter(Boolean).join(' · ')}
       extra={
         data &&
-        EXPORT_NEEDS.every((permission) => can(permission)) && (
+        EXPORT_PERMISSIONS.every((permission) => can(permission)) && (
           <ActionButton type="default" label={t('Export', '导出')} run={() => save('export')} />
         )
       }
@@ -47,9 +51,9 @@ export function TimelineDrawer(): ReactNode {
       <Loaded query={query}>
         {(timeline) => (
           <div className="stack">
-            <Facts
+            <DetailList
               items={[
-                [t('Status', '状态'), timeline.status && wordFor(INSTANCE_STATUSES, timeline.status)],
+                [t('Status', '状态'), timeline.status && getLabel(INSTANCE_STATUSES, timeline.status)],
                 [t('Initiator', '发起人'), timeline.initiatorName ?? timeline.initiatorId],
                 [
                   t('Approval sheet', '审批单归档'),
@@ -70,7 +74,7 @@ export function TimelineDrawer(): ReactNode {
 function Sheets({ sheets, save }: { sheets: Timeline['sheets']; save(version: number): Promise<void> }): ReactNode {
   return sheets.toReversed().map(({ version, result, decidedAt, superseded }) => (
     <div key={version} className="row">
-      {[wordFor(INSTANCE_STATUSES, result), formatTime(decidedAt), superseded && t('Superseded', '已被取代')]
+      {[getLabel(INSTANCE_STATUSES, result), formatTime(decidedAt), superseded && t('Superseded', '已被取代')]
         .filter(Boolean)
         .join(' · ')}
       <ActionButton label={t('Download the PDF', '下载 PDF')} run={() => save(version)} />
@@ -80,7 +84,7 @@ function Sheets({ sheets, save }: { sheets: Timeline['sheets']; save(version: nu
 
 function Rounds({ timeline }: { timeline: Timeline }): ReactNode {
   const form = new FormText(timeline.fieldLabels, locale);
-  const rounds = [...groupBy(chaptersOf(timeline), (chapter) => chapter.round)];
+  const rounds = [...groupBy(buildTimelineItems(timeline), (item) => item.round)];
   if (rounds.length === 0) return <Empty description={t('Nothing is stored of what happened.', '没有留存的记录。')} />;
   return (
     <>
@@ -92,13 +96,13 @@ function Rounds({ timeline }: { timeline: Timeline }): ReactNode {
           )}
         </p>
       )}
-      {rounds.map(([round, chapters]) => (
+      {rounds.map(([round, items]) => (
         <section key={round}>
           {rounds.length > 1 && <h3>{roundName(round)[locale]}</h3>}
-          <Line
-            items={chapters.map((chapter) => ({
-              color: chapter.entry ? 'blue' : 'gray',
-              content: <ChapterLine chapter={chapter} form={form} tenantId={timeline.tenantId} />,
+          <AntTimeline
+            items={items.map((item) => ({
+              color: item.entry ? 'blue' : 'gray',
+              content: <TimelineRow item={item} form={form} tenantId={timeline.tenantId} />,
             }))}
           />
         </section>
@@ -107,28 +111,32 @@ function Rounds({ timeline }: { timeline: Timeline }): ReactNode {
   );
 }
 
-function ChapterLine({
-  chapter: { entry, event, at },
+function TimelineRow({
+  item: { entry, event, at },
   form,
   tenantId,
 }: {
-  chapter: Chapter;
+  item: TimelineItem;
   form: FormText;
   tenantId: Timeline['tenantId'];
 }): ReactNode {
-  const shown = (value: unknown): string => form.value(value, true) || '—';
+  const formatValue = (value: unknown): string => form.value(value, true) || '—';
   return (
     <div className="stack" style={{ gap: 4 }}>
       <div className="row">
-        {entry ? <b className="wrap">{sentenceOf(entry)}</b> : <span>{wordFor(EVENT_TYPES, event?.type ?? '')}</span>}
+        {entry ? (
+          <b className="wrap">{describeEntry(entry)}</b>
+        ) : (
+          <span>{getLabel(EVENT_TYPES, event?.type ?? '')}</span>
+        )}
         <span className="faint">
           <Time at={at} />
         </span>
       </div>
       {entry?.changes.map(({ field, from, to }) => (
-        <div key={field} className="wrap">{`${form.label(field)}: ${shown(from)} → ${shown(to)}`}</div>
+        <div key={field} className="wrap">{`${form.label(field)}: ${formatValue(from)} → ${formatValue(to)}`}</div>
       ))}
-      {event && <Caused event={event} tenantId={tenantId} />}
+      {event && <EventEffects event={event} tenantId={tenantId} />}
     </div>
   );
 }

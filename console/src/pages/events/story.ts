@@ -1,4 +1,4 @@
-// A timeline as a story: what people did, in sentences, with the engine's other events between.
+// Merges an instance's history with its other events into one list, and describes each entry in a sentence.
 import { indexBy } from '../../../../src/base/collections.ts';
 import { t } from '../../language.ts';
 import type { Timeline } from '../../types.ts';
@@ -6,42 +6,43 @@ import type { Timeline } from '../../types.ts';
 type Entry = Timeline['history'][number];
 export type TimelineEvent = Timeline['events'][number];
 
-/** An entry of the history with the event that it came from, or an event that made no entry. */
-export interface Chapter {
+/** A history entry with the event that it came from, or an event that made no entry. */
+export interface TimelineItem {
   round: number;
   at: string;
   entry?: Entry;
   event?: TimelineEvent;
 }
 
-export function chaptersOf({ history, events }: Timeline): Chapter[] {
+export function buildTimelineItems({ history, events }: Timeline): TimelineItem[] {
   const byId = indexBy(events, (event): string | null => event.eventId);
-  const isTold = new Set(history.map((entry) => entry.eventId));
-  // Each other event follows the entry whose event was published before it.
+  const eventIdsWithEntry = new Set(history.map((entry) => entry.eventId));
+  // An event without an entry is placed after the last event before it that has one.
   const following = new Map<string | null | undefined, TimelineEvent[]>();
   let previous: string | undefined;
   for (const event of events) {
-    if (isTold.has(event.eventId)) previous = event.eventId;
+    if (eventIdsWithEntry.has(event.eventId)) previous = event.eventId;
     else following.set(previous, [...(following.get(previous) ?? []), event]);
   }
-  const after = (eventId: string | null | undefined, round: number): Chapter[] =>
+  const itemsAfter = (eventId: string | null | undefined, round: number): TimelineItem[] =>
     (following.get(eventId) ?? []).map((event) => ({ round, at: event.occurredAt, event }));
 
-  const told = history.flatMap((entry): Chapter[] => {
+  const items = history.flatMap((entry): TimelineItem[] => {
     const { round, at, eventId } = entry;
-    return [{ round, at, entry, event: byId.get(eventId) }, ...after(eventId, round)];
+    return [{ round, at, entry, event: byId.get(eventId) }, ...itemsAfter(eventId, round)];
   });
-  // Earlier entries have lost their events to retention, or to the limit.
-  const first = told.findIndex((chapter) => chapter.event);
-  const at = first < 0 ? told.length : first;
-  return told.toSpliced(at, 0, ...after(undefined, told[at - 1]?.round ?? 1));
+  // The first entries may have lost their events, to retention or to the limit. Leading events go after those entries.
+  const first = items.findIndex((item) => item.event);
+  const at = first < 0 ? items.length : first;
+  return items.toSpliced(at, 0, ...itemsAfter(undefined, items[at - 1]?.round ?? 1));
 }
 
-export function sentenceOf(entry: Entry): string {
-  const name = (userName: string | null, id: Entry['userId']): string => userName || (id === null ? '' : `#${id}`);
-  const [user, holder] = [name(entry.userName, entry.userId), name(entry.forUserName, entry.forUserId)];
+export function describeEntry(entry: Entry): string {
+  const displayName = (userName: string | null, id: Entry['userId']): string =>
+    userName || (id === null ? '' : `#${id}`);
+  const [user, holder] = [displayName(entry.userName, entry.userId), displayName(entry.forUserName, entry.forUserId)];
   const who = holder ? t(`${user} (for ${holder})`, `${user}（代 ${holder}）`) : user;
-  const to = name(entry.toUserName, entry.toUserId);
+  const to = displayName(entry.toUserName, entry.toUserId);
   const by = who && ` by ${who}`;
   const [en, zh] = (
     {
@@ -61,9 +62,9 @@ export function sentenceOf(entry: Entry): string {
       finished: [`finished as ${entry.result}`, entry.result === 'approved' ? '审批结束，已通过' : '审批结束，已驳回'],
     } as const
   )[entry.action];
-  const deed = t(
+  const sentence = t(
     entry.nodeName ? en : en.charAt(0).toUpperCase() + en.slice(1),
     `${entry.action === 'finished' ? '' : who} ${zh}`.trim(),
   );
-  return [entry.nodeName, deed, entry.comment].filter(Boolean).join(t(': ', '：'));
+  return [entry.nodeName, sentence, entry.comment].filter(Boolean).join(t(': ', '：'));
 }

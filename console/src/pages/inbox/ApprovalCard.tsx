@@ -4,7 +4,7 @@ import { ENDING_WORDS } from '../../../../src/built-in/chat/endings.ts';
 import { call, PATHS } from '../../api.ts';
 import { locale, t } from '../../language.ts';
 import type { OpenDialog } from '../../parts/dialogs.tsx';
-import { Facts, Time } from '../../parts/display.tsx';
+import { DetailList, Time } from '../../parts/display.tsx';
 import { Field } from '../../parts/fields.tsx';
 import { FormModal } from '../../parts/forms.tsx';
 import { Status, type Tone } from '../../parts/statuses.tsx';
@@ -21,7 +21,7 @@ const TONES: Partial<Record<NonNullable<Card['ending']>, Tone>> = {
 };
 
 export function ApprovalCard({ card, open }: { card: Card; open: OpenDialog }): ReactNode {
-  const [tone, standing] = card.ending
+  const [tone, statusText] = card.ending
     ? [TONES[card.ending] ?? 'quiet', ENDING_WORDS[card.ending][locale]]
     : (['busy', t('Waiting for you', '待你审批')] as const);
   const decide = (decision: keyof typeof DECISIONS): void =>
@@ -41,13 +41,13 @@ export function ApprovalCard({ card, open }: { card: Card; open: OpenDialog }): 
   return (
     <article className={`panel stack ${card.state === 'closed' ? 'greyed' : ''}`}>
       <div className="row spread">
-        <Status tone={tone}>{standing}</Status>
+        <Status tone={tone}>{statusText}</Status>
         <span className="faint">
           <Time at={card.createdAt} />
         </span>
       </div>
       <b className="wrap">{card.title}</b>
-      <Facts
+      <DetailList
         items={[
           [t('Initiator', '发起人'), card.initiatorName],
           [t('Step', '节点'), card.nodeName],

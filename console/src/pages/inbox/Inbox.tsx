@@ -1,15 +1,18 @@
-import type { ReactNode } from 'react';
-import { call, PATHS, useApi } from '../../api.ts';
+import { useQueryClient } from '@tanstack/react-query';
+import { Empty, Pagination } from 'antd';
+import { type ReactNode, useEffect } from 'react';
+import { type Query, useFilters } from '../../address.ts';
+import { call, PAGE_SIZE, PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
 import { useDialog } from '../../parts/dialogs.tsx';
 import { Time } from '../../parts/display.tsx';
+import { Loaded } from '../../parts/Loaded.tsx';
 import { PageTabs } from '../../parts/PageTabs.tsx';
 import { Status } from '../../parts/statuses.tsx';
-import type { Card, InboxItem } from '../../types.ts';
+import { storedToken } from '../../session.ts';
+import type { Card, InboxItem, Page } from '../../types.ts';
 import { ApprovalCard } from './ApprovalCard.tsx';
-import { Feed } from './Feed.tsx';
-import { useLiveUpdates } from './live.ts';
 import { PreferenceSwitches } from './PreferenceSwitches.tsx';
 
 export function Inbox(): ReactNode {
@@ -19,13 +22,13 @@ export function Inbox(): ReactNode {
   const waiting = useApi<{ waitingCount: number }>(PATHS.myCards, { pageSize: 1 }, { live: false }).data?.waitingCount;
   const [dialog, open] = useDialog();
   const cards = (
-    <Feed<Card>
+    <PanelList<Card>
       path={PATHS.myCards}
       query={{ waitingFirst: true }}
       empty={t('Nothing is waiting for you.', '暂无待办。')}
     >
       {(card) => <ApprovalCard key={card.id} card={card} open={open} />}
-    </Feed>
+    </PanelList>
   );
   const notifications = (
     <div className="stack">
@@ -36,9 +39,9 @@ export function Inbox(): ReactNode {
           run={() => call('POST', `${PATHS.myNotifications}/read-all`)}
         />
       )}
-      <Feed<InboxItem> path={PATHS.myNotifications} empty={t('No notifications.', '暂无通知。')}>
+      <PanelList<InboxItem> path={PATHS.myNotifications} empty={t('No notifications.', '暂无通知。')}>
         {(item) => <Notification key={item.id} item={item} />}
-      </Feed>
+      </PanelList>
     </div>
   );
   return (
@@ -86,4 +89,67 @@ function Notification({ item }: { item: InboxItem }): ReactNode {
       </div>
     </article>
   );
+}
+
+/** A list as a column of panels, which suits a phone. */
+function PanelList<Item>({
+  path,
+  query,
+  empty,
+  children,
+}: {
+  path: string;
+  query?: Query;
+  empty: string;
+  children(item: Item): ReactNode;
+}): ReactNode {
+  const filters = useFilters();
+  const page = filters.number('page') ?? 1;
+  return (
+    <Loaded query={useApi<Page<Item>>(path, { ...query, page, pageSize: PAGE_SIZE }, { live: false })}>
+      {({ list, total }) => (
+        <div className="stack">
+          {list.length === 0 && <Empty image={Empty.PRESENTED_IMAGE_SIMPLE} description={empty} />}
+          {list.map(children)}
+          <Pagination
+            align="center"
+            hideOnSinglePage
+            showLessItems
+            showSizeChanger={false}
+            current={page}
+            pageSize={PAGE_SIZE}
+            total={total}
+            onChange={(chosen) => filters.set({ page: chosen })}
+          />
+        </div>
+      )}
+    </Loaded>
+  );
+}
+
+const RECONNECT_MS = 3_000;
+const SIGNED_OUT_CLOSE_CODE = 4401;
+
+/** Reloads the screen's data at each push, and at each reconnection, since missed pushes are not sent again. */
+function useLiveUpdates(): void {
+  const queries = useQueryClient();
+  useEffect(() => {
+    let socket: WebSocket;
+    let timer: number | undefined;
+    function connect(): void {
+      socket = new WebSocket(new URL(PATHS.socket, location.href).href.replace(/^http/, 'ws'));
+      socket.onopen = () => socket.send(JSON.stringify({ type: 'auth', token: storedToken() ?? undefined }));
+      socket.onmessage = () => queries.invalidateQueries();
+      socket.onclose = ({ code }) => {
+        if (code === SIGNED_OUT_CLOSE_CODE) void queries.invalidateQueries({ queryKey: ['me'] });
+        timer = window.setTimeout(connect, RECONNECT_MS);
+      };
+    }
+    connect();
+    return () => {
+      clearTimeout(timer);
+      socket.onclose = null;
+      socket.close();
+    };
+  }, [queries]);
 }

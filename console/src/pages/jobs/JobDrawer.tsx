@@ -7,13 +7,13 @@ import { t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
 import { Code, Copyable } from '../../parts/code.tsx';
 import { SideDrawer } from '../../parts/dialogs.tsx';
-import { Facts, Time } from '../../parts/display.tsx';
+import { DetailList, Time } from '../../parts/display.tsx';
 import { Loaded } from '../../parts/Loaded.tsx';
-import { AttemptStatusTag, attemptNumber, Cause, JobStatusCell } from '../../parts/statuses.tsx';
+import { AttemptStatusTag, Cause, formatAttemptNumber, JobStatusCell } from '../../parts/statuses.tsx';
 import type { Attempt, JobDetail } from '../../types.ts';
-import { EVENT_TYPES, wordFor } from '../../words.ts';
+import { EVENT_TYPES, getLabel } from '../../words.ts';
 import { useRepairs } from './repairs.tsx';
-import { HOLDS_BACK, heldBackBy, repairSummary, targetOf } from './words.ts';
+import { describeHeldBack, describeRepair, describeTarget, HOLDS_BACK } from './words.ts';
 
 export function JobDrawer(): ReactNode {
   const filters = useFilters();
@@ -31,12 +31,12 @@ export function JobDrawer(): ReactNode {
       <Loaded query={query}>
         {(job) => (
           <div className="stack">
-            <Facts
+            <DetailList
               items={[
-                [t('What', '内容'), targetOf(job)],
+                [t('What', '内容'), describeTarget(job)],
                 [t('Status', '状态'), <JobStatusCell key="status" job={job} />],
-                [HOLDS_BACK, heldBackBy(job)],
-                [t('Event', '事件'), job.eventType && wordFor(EVENT_TYPES, job.eventType)],
+                [HOLDS_BACK, describeHeldBack(job)],
+                [t('Event', '事件'), job.eventType && getLabel(EVENT_TYPES, job.eventType)],
                 [t('Instance id', '实例 ID'), job.instanceId],
                 [t('Event id', '事件 ID'), job.eventId && <Copyable>{job.eventId}</Copyable>],
                 [t('Operation key', '操作键'), <Copyable key="key">{job.operationKey}</Copyable>],
@@ -48,7 +48,7 @@ export function JobDrawer(): ReactNode {
               ))}
             </div>
             <b>{t('History', '执行历史')}</b>
-            <Timeline items={historyOf(job)} />
+            <Timeline items={buildHistoryItems(job)} />
           </div>
         )}
       </Loaded>
@@ -57,21 +57,21 @@ export function JobDrawer(): ReactNode {
   );
 }
 
-function historyOf(job: JobDetail): { content: ReactNode }[] {
+function buildHistoryItems(job: JobDetail): { content: ReactNode }[] {
   const entries = [
-    { at: job.createdAt, what: t('Queued', '进入队列') },
-    ...job.repairs.map((repair) => ({ at: repair.at, what: repairSummary(repair) })),
-    ...job.attempts.map((attempt) => ({ at: attempt.startedAt, what: <AttemptEntry attempt={attempt} /> })),
+    { at: job.createdAt, summary: t('Queued', '进入队列') },
+    ...job.repairs.map((repair) => ({ at: repair.at, summary: describeRepair(repair) })),
+    ...job.attempts.map((attempt) => ({ at: attempt.startedAt, summary: <AttemptEntry attempt={attempt} /> })),
   ];
   return entries
     .sort((a, b) => a.at.localeCompare(b.at))
-    .map(({ at, what }) => ({
+    .map(({ at, summary }) => ({
       content: (
         <>
           <div className="faint">
             <Time at={at} />
           </div>
-          {what}
+          {summary}
         </>
       ),
     }));
@@ -81,7 +81,7 @@ function AttemptEntry({ attempt }: { attempt: Attempt }): ReactNode {
   return (
     <div className="stack" style={{ gap: 4 }}>
       <div className="row">
-        {attemptNumber(attempt)}
+        {formatAttemptNumber(attempt)}
         <AttemptStatusTag status={attempt.status} />
         {attempt.errorCode && <Cause of={attempt} />}
         {attempt.durationMs !== null && <span className="faint">{formatDuration(attempt.durationMs)}</span>}

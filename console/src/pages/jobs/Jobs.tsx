@@ -6,10 +6,10 @@ import { Heading } from '../../parts/display.tsx';
 import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
 import type { Job, JobCount } from '../../types.ts';
-import { DEAD_REASONS, JOB_STATUSES, JOB_TYPES, wordFor } from '../../words.ts';
+import { DEAD_REASONS, getLabel, JOB_STATUSES, JOB_TYPES } from '../../words.ts';
 import { JOB_COLUMNS } from './columns.tsx';
 import { useRepairs } from './repairs.tsx';
-import { targetOf } from './words.ts';
+import { describeTarget } from './words.ts';
 
 export function Jobs(): ReactNode {
   const filters = useFilters();
@@ -55,7 +55,7 @@ export function Jobs(): ReactNode {
           }
           columns={[
             JOB_COLUMNS.id,
-            [t('What', '内容'), targetOf],
+            [t('What', '内容'), describeTarget],
             JOB_COLUMNS.event,
             JOB_COLUMNS.status,
             [t('Attempts', '尝试次数'), (job) => `${job.attempt} / ${job.maxAttempts}`],
@@ -69,11 +69,14 @@ export function Jobs(): ReactNode {
   );
 }
 
-/** Also offers the types that the console has no word for. Finding them counts every job, so it waits to be opened. */
+/**
+ * Also offers job types that have no label. Finding them counts every job, so it happens only when the filter is
+ * opened.
+ */
 function TypeFilter({ filters }: { filters: Filters }): ReactNode {
   const [isOpen, setIsOpen] = useState(false);
   const counts = useApi<JobCount[]>(isOpen && `${PATHS.jobs}/summary`, {}, { live: false }).data ?? [];
-  const seen = Object.fromEntries(counts.map(({ jobType }) => [jobType, wordFor(JOB_TYPES, jobType)]));
+  const seen = Object.fromEntries(counts.map(({ jobType }) => [jobType, getLabel(JOB_TYPES, jobType)]));
   return (
     <ChoiceFilter
       filters={filters}

@@ -1,10 +1,10 @@
-import { NOTHING } from '../../format.ts';
+import { EMPTY_VALUE } from '../../format.ts';
 import { t } from '../../language.ts';
 import { Time, TwoLines } from '../../parts/display.tsx';
 import type { Column } from '../../parts/ListTable.tsx';
 import { Cause, JobStatusCell } from '../../parts/statuses.tsx';
 import type { Job } from '../../types.ts';
-import { EVENT_TYPES, wordFor } from '../../words.ts';
+import { EVENT_TYPES, getLabel } from '../../words.ts';
 import { JobLink } from './JobLink.tsx';
 
 export const JOB_COLUMNS = {
@@ -13,9 +13,11 @@ export const JOB_COLUMNS = {
     t('Event', '事件'),
     ({ eventType, instanceId }: Pick<Job, 'eventType' | 'instanceId'>) =>
       eventType === null ? (
-        NOTHING
+        EMPTY_VALUE
       ) : (
-        <TwoLines below={t(`Instance ${instanceId}`, `实例 ${instanceId}`)}>{wordFor(EVENT_TYPES, eventType)}</TwoLines>
+        <TwoLines below={t(`Instance ${instanceId}`, `实例 ${instanceId}`)}>
+          {getLabel(EVENT_TYPES, eventType)}
+        </TwoLines>
       ),
   ],
   status: [t('Status', '状态'), (job) => <JobStatusCell job={job} />],

@@ -1,51 +1,51 @@
-// What a person can do about a job, for one or for many.
+// The repairs that a person can make to one job or to several: resolve, retry, send now and cancel.
 import type { ReactNode } from 'react';
 import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { type Action, ActionButton } from '../../parts/actions.tsx';
-import { batchSummary, SELECT_ROWS } from '../../parts/batches.ts';
+import { SELECT_ROWS, summariseBatch } from '../../parts/batches.ts';
 import { useDialog } from '../../parts/dialogs.tsx';
 import type { Notice } from '../../parts/feedback.ts';
 import { Field } from '../../parts/fields.tsx';
 import { FormModal } from '../../parts/forms.tsx';
 import { useCan } from '../../session.ts';
 import type { BatchResult, Job } from '../../types.ts';
-import { FROZEN_RULE, resendWarning } from './words.ts';
+import { FROZEN_RULE_WARNING, resendWarning } from './words.ts';
 
 export interface Repairs {
   dialog: ReactNode;
   actionsFor(jobs: Job[]): Action[];
-  /** For a table's ticked rows. False when the caller may repair nothing. */
+  /** Renders the buttons for a table's selected rows. False if the caller may make no repair. */
   batch: false | ((jobs: Job[], clear: () => void) => ReactNode);
 }
 
-function resendQuestion(jobs: Job[]): Action['confirm'] {
+function buildResendConfirmation(jobs: Job[]): Action['confirm'] {
   const warning = resendWarning(jobs);
   if (!jobs.some(({ jobType }) => jobType === 'automation_action')) return warning;
-  return warning ? { ...warning, content: `${warning.content} ${FROZEN_RULE.content}` } : FROZEN_RULE;
+  return warning ? { ...warning, content: `${warning.content} ${FROZEN_RULE_WARNING.content}` } : FROZEN_RULE_WARNING;
 }
 
 export function useRepairs(): Repairs {
   const [dialog, open] = useDialog();
   const can = useCan();
 
-  function actionsFor(jobs: Job[], after?: () => void): Action[] {
+  function actionsFor(jobs: Job[], onDone?: () => void): Action[] {
     const repair = async (verb: string, fields?: object): Promise<Notice> => {
       const [only, another] = jobs;
-      // The single route gives the reason for a refusal in full.
+      // One job goes to its own route, which gives the full reason for a refusal.
       const summary = another
-        ? batchSummary(
+        ? summariseBatch(
             await call<BatchResult>('POST', `${PATHS.jobs}/batch-${verb}`, {
               ids: jobs.map(({ id }) => id),
               ...fields,
             }),
           )
         : await call('POST', `${PATHS.jobs}/${only?.id}/${verb}`, fields).then(() => t('Done.', '已处理。'));
-      after?.();
+      onDone?.();
       return summary;
     };
-    const unless = (fits: (job: Job) => boolean, why: string): string | false =>
-      jobs.length === 0 ? SELECT_ROWS : !jobs.some(fits) && why;
+    const disabledUnless = (appliesTo: (job: Job) => boolean, reason: string): string | false =>
+      jobs.length === 0 ? SELECT_ROWS : !jobs.some(appliesTo) && reason;
 
     const resolveForm = (close: () => void): ReactNode => (
       <FormModal<object>
@@ -70,7 +70,7 @@ export function useRepairs(): Repairs {
       {
         label: t('It arrived', '已送达'),
         needs: 'workflow:job:resolve',
-        whyNot: unless(
+        disabledReason: disabledUnless(
           (job) => job.deadReason === 'unconfirmed',
           t('Only for an unconfirmed outcome.', '仅适用于结果待确认的作业。'),
         ),
@@ -79,11 +79,11 @@ export function useRepairs(): Repairs {
       {
         label: t('Send again', '再次发送'),
         needs: 'workflow:job:retry',
-        whyNot:
+        disabledReason:
           (jobs.length > 0 &&
             jobs.every((job) => job.hasArrived) &&
             t('It arrived after the cancel.', '取消之后请求已送达。')) ||
-          unless(
+          disabledUnless(
             ({ status, jobType }) =>
               status === 'dead' || status === 'cancelled' || (status === 'skipped' && jobType === 'bridge_call'),
             t(
@@ -91,13 +91,13 @@ export function useRepairs(): Repairs {
               '仅适用于已失败或已取消的作业，以及已跳过的业务回写。',
             ),
           ),
-        confirm: resendQuestion(jobs),
+        confirm: buildResendConfirmation(jobs),
         run: () => repair('retry'),
       },
       {
         label: t('Send now', '立即发送'),
         needs: 'workflow:job:retry',
-        whyNot: unless(
+        disabledReason: disabledUnless(
           ({ status }) => status === 'retrying',
           t('Only for a job that waits to retry.', '仅适用于等待重试的作业。'),
         ),
@@ -107,7 +107,7 @@ export function useRepairs(): Repairs {
         label: t('Cancel', '取消作业'),
         needs: 'workflow:job:cancel',
         danger: true,
-        whyNot: unless(
+        disabledReason: disabledUnless(
           ({ status }) => ['pending', 'running', 'retrying', 'dead'].includes(status),
           t('It has already ended.', '作业已结束。'),
         ),

@@ -1,8 +1,8 @@
-// How jobs and their repairs are put into words, on whichever page they appear.
+// The texts for jobs and their repairs, which several pages share.
 import { t } from '../../language.ts';
 import type { Action } from '../../parts/actions.tsx';
 import type { Job } from '../../types.ts';
-import { JOB_TYPES, wordFor } from '../../words.ts';
+import { getLabel, JOB_TYPES } from '../../words.ts';
 
 const REPAIRS = {
   retry: t('Sent again', '再次发送'),
@@ -12,18 +12,18 @@ const REPAIRS = {
   redeliver: t('Made by redelivery', '由重新投递产生'),
 };
 
-export function targetOf({ jobType, targetName }: Pick<Job, 'jobType' | 'targetName'>): string {
-  return [wordFor(JOB_TYPES, jobType), targetName].filter(Boolean).join(' · ');
+export function describeTarget({ jobType, targetName }: Pick<Job, 'jobType' | 'targetName'>): string {
+  return [getLabel(JOB_TYPES, jobType), targetName].filter(Boolean).join(' · ');
 }
 
-export function repairSummary({ action, actor, note }: Job['repairs'][number]): string {
-  return [wordFor(REPAIRS, action), actor, note].filter(Boolean).join(' · ');
+export function describeRepair({ action, actor, note }: Job['repairs'][number]): string {
+  return [getLabel(REPAIRS, action), actor, note].filter(Boolean).join(' · ');
 }
 
 export const HOLDS_BACK = t('Holding back', '正在阻塞');
 
-/** Undefined if nothing waits for it. */
-export function heldBackBy({ jobType, holdsBack: count }: Job): string | undefined {
+/** Describes what waits behind a job. Returns undefined if nothing does. */
+export function describeHeldBack({ jobType, holdsBack: count }: Job): string | undefined {
   if (count === 0) return undefined;
   if (jobType === 'automation_action') {
     return t(
@@ -37,7 +37,7 @@ export function heldBackBy({ jobType, holdsBack: count }: Job): string | undefin
   );
 }
 
-export const FROZEN_RULE = {
+export const FROZEN_RULE_WARNING = {
   title: t('Run it as the rule was then?', '按当时的规则重试？'),
   content: t(
     'A retry uses the rule as it was when the event came. Edits made since, such as a new URL, do not apply to it.',
@@ -45,7 +45,7 @@ export const FROZEN_RULE = {
   ),
 };
 
-/** What to ask before sending again something that may already have arrived. */
+/** The confirmation to show before sending again something that may already have arrived. */
 export function resendWarning(rows: { mayHaveArrived: boolean; hasArrived: boolean }[]): Action['confirm'] {
   return (
     rows.some((row) => row.mayHaveArrived && !row.hasArrived) && {

@@ -9,7 +9,7 @@ import { Choice } from '../../parts/inputs.tsx';
 import { SettingsTable } from '../../parts/SettingsTable.tsx';
 import { OnOff } from '../../parts/statuses.tsx';
 import type { AlertRule } from '../../types.ts';
-import { LOCALES, optionsOf } from '../../words.ts';
+import { LOCALES, toOptions } from '../../words.ts';
 
 const TRIGGERS: Record<AlertRule['triggers'][number], string> = {
   paused: t('A target keeps failing', '目标持续失败'),
@@ -23,7 +23,7 @@ export function Alerts(): ReactNode {
   return (
     <SettingsTable<AlertRule>
       path={PATHS.alerts}
-      reach="all"
+      platformScope="all"
       needs="workflow:alert:edit"
       add={t('Add an alert', '添加告警')}
       empty={t(
@@ -47,7 +47,7 @@ export function Alerts(): ReactNode {
     >
       <Field name="name" label={t('Name', '名称')} required />
       <Field name="triggers" label={when} required>
-        <Checkbox.Group options={optionsOf(TRIGGERS)} />
+        <Checkbox.Group options={toOptions(TRIGGERS)} />
       </Field>
       <Field name="backlogAgeSec" label={t('A backlog is old after this many seconds', '积压多少秒算过久')} required>
         <InputNumber min={1} />

@@ -15,7 +15,7 @@ export function BotRoutes(): ReactNode {
   return (
     <SettingsTable<BotRoute>
       path={PATHS.botRoutes}
-      reach="all"
+      platformScope="all"
       needs="workflow:notification:edit"
       add={t('Add a route', '添加路由')}
       empty={t(

@@ -5,14 +5,14 @@ import { PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { TwoLines } from '../../parts/display.tsx';
 import { Field, SwitchField } from '../../parts/fields.tsx';
-import { Pairs } from '../../parts/inputs.tsx';
+import { KeyValueInput } from '../../parts/inputs.tsx';
 import { SettingsTable } from '../../parts/SettingsTable.tsx';
 import type { Definition } from '../../types.ts';
 import { CHANNELS } from '../../words.ts';
 import { RemindInput } from './RemindInput.tsx';
 import { SmsTemplateSelect } from './SmsTemplateSelect.tsx';
 
-function summaryOf({ settings }: Definition): string {
+function summariseSettings({ settings }: Definition): string {
   if (!settings) return t('Not set: it has only been seen in events', '未设置（仅在事件中出现过）');
   const { notifyChannels, print, remind }: DefinitionSettings = settings;
   const parts = [
@@ -45,7 +45,7 @@ export function Definitions(): ReactNode {
             </TwoLines>
           ),
         ],
-        [t('Settings', '设置'), summaryOf],
+        [t('Settings', '设置'), summariseSettings],
       ]}
     >
       <Alert
@@ -91,7 +91,7 @@ export function Definitions(): ReactNode {
           '卡片和审批单按此处的名称和顺序显示字段。',
         )}
       >
-        <Pairs add={t('Add a label', '添加名称')} hint={t('Shown as', '显示为')} />
+        <KeyValueInput add={t('Add a label', '添加名称')} hint={t('Shown as', '显示为')} />
       </Field>
     </SettingsTable>
   );

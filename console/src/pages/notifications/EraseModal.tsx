@@ -6,19 +6,19 @@ import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
 import { Loaded } from '../../parts/Loaded.tsx';
-import { urlOf } from '../../parts/saving.tsx';
-import { ownerWords } from '../../parts/tenants.tsx';
+import { buildRowUrl } from '../../parts/saving.tsx';
+import { describeOwner } from '../../parts/tenants.tsx';
 import { useMe } from '../../session.ts';
 import type { Erasure, Recipient } from '../../types.ts';
 import { RECIPIENT_FIELDS } from '../../words.ts';
 
-/** Without a row it asks for the id, since somebody whose recipient was deleted may still have messages. */
+/** Without `row`, it asks for a user id, since a person whose recipient was deleted may still have messages. */
 export function EraseModal({ row, onClose }: { row?: Recipient; onClose(): void }): ReactNode {
   const { platform } = useMe();
   const [userId, setUserId] = useState(row ? String(row.userId) : '');
   const tenantId = row ? row.tenantId : chosenTenant();
   const request = (dryRun: boolean): Promise<Erasure> =>
-    call('POST', `${urlOf(PATHS.recipients, { userId }, 'userId')}/erase`, { dryRun, tenantId });
+    call('POST', `${buildRowUrl(PATHS.recipients, { userId }, 'userId')}/erase`, { dryRun, tenantId });
   const plan = useQuery({
     queryKey: ['erase', tenantId, userId],
     queryFn: () => request(true),
@@ -47,13 +47,13 @@ export function EraseModal({ row, onClose }: { row?: Recipient; onClose(): void 
       }
     >
       <div className="stack">
-        {platform && <div className="faint">{ownerWords(tenantId)}</div>}
+        {platform && <div className="faint">{describeOwner(tenantId)}</div>}
         {!row && (
           <Input.Search
             aria-label={RECIPIENT_FIELDS.userId}
             placeholder={RECIPIENT_FIELDS.userId}
             enterButton={t('Show what would be erased', '查看将清除的内容')}
-            // Or the button would erase somebody other than the one whose id is shown.
+            // Clear the plan, or the button would erase somebody other than the person whose id is in the box.
             onChange={() => setUserId('')}
             onSearch={(typed) => setUserId(typed.trim())}
           />

@@ -6,10 +6,10 @@ import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
 import { Status } from '../../parts/statuses.tsx';
-import { ownerWords } from '../../parts/tenants.tsx';
+import { describeOwner } from '../../parts/tenants.tsx';
 import { useMe } from '../../session.ts';
 import type { ImportResult } from '../../types.ts';
-import { RECIPIENT_FIELDS, wordFor } from '../../words.ts';
+import { getLabel, RECIPIENT_FIELDS } from '../../words.ts';
 
 const ROW_ACTIONS = {
   add: <Status tone="good">{t('Add', '新增')}</Status>,
@@ -40,7 +40,7 @@ export function ImportModal({ onClose }: { onClose(): void }): ReactNode {
     gcTime: 0,
   });
 
-  // A copy, so that what is applied is what was shown, even if the file is saved again meanwhile.
+  // Copy the bytes, so that the import matches its preview even if the file is saved again in between.
   async function choose(input: HTMLInputElement): Promise<void> {
     const [file] = input.files ?? [];
     if (file) setChosen({ id: Date.now(), bytes: new Blob([await file.arrayBuffer()]) });
@@ -50,7 +50,7 @@ export function ImportModal({ onClose }: { onClose(): void }): ReactNode {
     onClose();
     return t(`Added ${added}, and changed ${changed}.`, `已新增 ${added} 人，修改 ${changed} 人。`);
   }
-  const whyNot = !plan
+  const disabledReason = !plan
     ? t('Choose a file first.', '请先选择文件。')
     : plan.refused > 0
       ? t('Mend the refused rows, and choose the file again.', '请先修正有误的行，再重新选择文件。')
@@ -62,7 +62,9 @@ export function ImportModal({ onClose }: { onClose(): void }): ReactNode {
       width={820}
       title={t('Import recipients', '导入接收人')}
       onCancel={onClose}
-      footer={<ActionButton type="primary" label={t('Apply', '确认导入')} whyNot={whyNot} run={apply} />}
+      footer={
+        <ActionButton type="primary" label={t('Apply', '确认导入')} disabledReason={disabledReason} run={apply} />
+      }
     >
       <div className="stack">
         <p>
@@ -71,12 +73,12 @@ export function ImportModal({ onClose }: { onClose(): void }): ReactNode {
             '支持 CSV 或 Excel 文件，表头为工号、姓名、邮箱、手机号、chatId、语言（可只含部分）。空白单元格不会改动已有内容。',
           )}
         </p>
-        {platform && <div className="faint">{ownerWords(chosenTenant())}</div>}
+        {platform && <div className="faint">{describeOwner(chosenTenant())}</div>}
         <input
           type="file"
           aria-label={t('File', '文件')}
           accept=".csv,.tsv,.txt,.xlsx,.xls"
-          // Or choosing the same file, once it is mended, would do nothing.
+          // Clear the input, or choosing the same file again after a correction would fire no change event.
           onClick={({ currentTarget }) => Object.assign(currentTarget, { value: '' })}
           onChange={({ currentTarget }) => choose(currentTarget)}
         />
@@ -88,9 +90,9 @@ export function ImportModal({ onClose }: { onClose(): void }): ReactNode {
 }
 
 function Plan({ plan: { added, changed, unchanged, refused, columns, rows } }: { plan: ImportResult }): ReactNode {
-  const pairs = (fields: Record<string, string>, between: string): string =>
+  const formatFields = (fields: Record<string, string>, separator: string): string =>
     Object.entries(fields)
-      .map(([field, value]) => `${wordFor(RECIPIENT_FIELDS, field)}${between}${value}`)
+      .map(([field, value]) => `${getLabel(RECIPIENT_FIELDS, field)}${separator}${value}`)
       .join(' · ');
   return (
     <>
@@ -101,7 +103,7 @@ function Plan({ plan: { added, changed, unchanged, refused, columns, rows } }: {
           `To add ${added}, to change ${changed}, unchanged ${unchanged}, refused ${refused}.`,
           `将新增 ${added} 人，修改 ${changed} 人，不变 ${unchanged} 人，有误 ${refused} 行。`,
         )}
-        description={pairs(columns, ' ← ')}
+        description={formatFields(columns, ' ← ')}
       />
       {rows.length > 0 && (
         <Table
@@ -116,7 +118,7 @@ function Plan({ plan: { added, changed, unchanged, refused, columns, rows } }: {
             {
               title: t('Details', '详情'),
               render: (_value, { problem, fields }) => (
-                <div className="wrap">{problem ?? pairs(fields, t(': ', '：'))}</div>
+                <div className="wrap">{problem ?? formatFields(fields, t(': ', '：'))}</div>
               ),
             },
           ]}

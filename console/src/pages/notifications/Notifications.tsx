@@ -14,7 +14,7 @@ import { Templates } from './Templates.tsx';
 
 export function Notifications(): ReactNode {
   const can = useCan();
-  const sees = can('workflow:notification:view');
+  const canView = can('workflow:notification:view');
   return (
     <>
       <Heading
@@ -26,17 +26,17 @@ export function Notifications(): ReactNode {
       />
       <PageTabs
         tabs={[
-          sees && { key: 'log', label: t('Log', '通知记录'), children: <Log /> },
+          canView && { key: 'log', label: t('Log', '通知记录'), children: <Log /> },
           can('workflow:definition:view') && {
             key: 'definitions',
             label: t('Definitions', '流程设置'),
             children: <Definitions />,
           },
-          sees && { key: 'policy', label: t('Policy', '通知策略'), children: <PolicyForm /> },
-          sees && { key: 'wording', label: t('Wording', '通知模板'), children: <Templates /> },
-          sees && { key: 'templates', label: t('SMS templates', '短信模板'), children: <SmsTemplates /> },
-          sees && { key: 'recipients', label: t('Recipients', '接收人'), children: <Recipients /> },
-          sees && { key: 'bots', label: t('Bot routes', '群机器人'), children: <BotRoutes /> },
+          canView && { key: 'policy', label: t('Policy', '通知策略'), children: <PolicyForm /> },
+          canView && { key: 'wording', label: t('Wording', '通知模板'), children: <Templates /> },
+          canView && { key: 'templates', label: t('SMS templates', '短信模板'), children: <SmsTemplates /> },
+          canView && { key: 'recipients', label: t('Recipients', '接收人'), children: <Recipients /> },
+          canView && { key: 'bots', label: t('Bot routes', '群机器人'), children: <BotRoutes /> },
           can('workflow:alert:view') && { key: 'alerts', label: t('Alerts', '告警'), children: <Alerts /> },
         ]}
       />

@@ -10,14 +10,14 @@ import { Choice, type ControlProps } from '../../parts/inputs.tsx';
 import { Loaded } from '../../parts/Loaded.tsx';
 import { useSaveChanges } from '../../parts/saving.tsx';
 import { TenantField } from '../../parts/tenants.tsx';
-import type { Edit } from '../../parts/useApiForm.tsx';
+import type { FormEdit } from '../../parts/useApiForm.tsx';
 import { useCan } from '../../session.ts';
 import type { Policy } from '../../types.ts';
-import { CHANNELS, LOCALES, NOTIFICATION_KINDS, optionsOf } from '../../words.ts';
+import { CHANNELS, LOCALES, NOTIFICATION_KINDS, toOptions } from '../../words.ts';
 import { SmsTemplateSelect } from './SmsTemplateSelect.tsx';
 
 const SMS_TEMPLATE = t('SMS template', '短信模板');
-const NIGHT: Policy['quietHours'] = {
+const DEFAULT_QUIET_HOURS: Policy['quietHours'] = {
   start: '22:00',
   end: '08:00',
   channels: ['email', 'sms', 'chat'],
@@ -26,24 +26,24 @@ const NIGHT: Policy['quietHours'] = {
 
 export function PolicyForm(): ReactNode {
   const query = useApi<Policy>(PATHS.notificationPolicy, {}, { live: false });
-  // What was read on an earlier visit may be out of date.
+  // Wait for a fresh read, since the policy that was cached on an earlier visit may be out of date.
   if (!query.isFetchedAfterMount) return <Skeleton active title={false} />;
   return (
     <div style={{ maxWidth: 680 }}>
-      <Loaded query={query}>{(policy) => <Editor opened={policy} />}</Loaded>
+      <Loaded query={query}>{(policy) => <Editor initialPolicy={policy} />}</Loaded>
     </div>
   );
 }
 
-/** Each save starts a new form, from the policy as it then is. */
-function Editor({ opened }: { opened: Policy }): ReactNode {
-  const [{ policy, saves }, setSaved] = useState({ policy: opened, saves: 0 });
+/** Remounts the form after each save, so that the saved policy becomes its initial values. */
+function Editor({ initialPolicy }: { initialPolicy: Policy }): ReactNode {
+  const [{ policy, saves }, setSaved] = useState({ policy: initialPolicy, saves: 0 });
   return <Fields key={saves} policy={policy} onSaved={(saved) => setSaved({ policy: saved, saves: saves + 1 })} />;
 }
 
 function Fields({ policy, onSaved }: { policy: Policy; onSaved(policy: Policy): void }): ReactNode {
   const saveChanges = useSaveChanges(PATHS.notificationPolicy, policy);
-  async function submit(values: object, edit: Edit): Promise<unknown> {
+  async function submit(values: object, edit: FormEdit): Promise<unknown> {
     const reply = await saveChanges(values, edit);
     if (edit.changed.length > 0) onSaved(reply as Policy);
     return reply;
@@ -137,7 +137,12 @@ function QuietHours({ id, value, onChange }: ControlProps<Policy['quietHours']>)
   return (
     <div className="stack" style={{ gap: 8 }}>
       <div>
-        <Switch id={id} size="small" checked={Boolean(value)} onChange={(on) => onChange?.(on ? NIGHT : null)} />
+        <Switch
+          id={id}
+          size="small"
+          checked={Boolean(value)}
+          onChange={(on) => onChange?.(on ? DEFAULT_QUIET_HOURS : null)}
+        />
       </div>
       <div className="columns">
         {input('start', t('From', '开始时间'), 'time')}
@@ -146,7 +151,7 @@ function QuietHours({ id, value, onChange }: ControlProps<Policy['quietHours']>)
       </div>
       {value && (
         <Checkbox.Group
-          options={optionsOf(CHANNELS)}
+          options={toOptions(CHANNELS)}
           value={value.channels}
           onChange={(channels) => onChange?.({ ...value, channels })}
         />

@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
-import { NOTHING } from '../../format.ts';
+import { EMPTY_VALUE } from '../../format.ts';
 import { t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
 import { useDialog } from '../../parts/dialogs.tsx';
@@ -9,7 +9,7 @@ import { Field } from '../../parts/fields.tsx';
 import { OptionalSelect } from '../../parts/inputs.tsx';
 import { SettingsTable } from '../../parts/SettingsTable.tsx';
 import type { Recipient } from '../../types.ts';
-import { LOCALES, RECIPIENT_FIELDS as labels, optionsOf } from '../../words.ts';
+import { LOCALES, RECIPIENT_FIELDS as labels, toOptions } from '../../words.ts';
 import { EraseModal } from './EraseModal.tsx';
 import { ImportModal } from './ImportModal.tsx';
 
@@ -59,10 +59,10 @@ export function Recipients(): ReactNode {
             </TwoLines>
           ),
         ],
-        [labels.email, (row) => row.email ?? NOTHING],
-        [labels.phone, (row) => row.phone ?? NOTHING],
-        [labels.chatId, (row) => row.chatId ?? NOTHING],
-        [labels.locale, (row) => (row.locale ? LOCALES[row.locale] : NOTHING)],
+        [labels.email, (row) => row.email ?? EMPTY_VALUE],
+        [labels.phone, (row) => row.phone ?? EMPTY_VALUE],
+        [labels.chatId, (row) => row.chatId ?? EMPTY_VALUE],
+        [labels.locale, (row) => (row.locale ? LOCALES[row.locale] : EMPTY_VALUE)],
       ]}
     >
       <Field name="name" label={labels.name} />
@@ -74,7 +74,7 @@ export function Recipients(): ReactNode {
         extra={t("Their own id in the policy's chat app.", '此人在通知策略所选聊天应用中的账号。')}
       />
       <Field name="locale" label={labels.locale}>
-        <OptionalSelect options={optionsOf(LOCALES)} placeholder={t("The policy's", '跟随通知策略')} />
+        <OptionalSelect options={toOptions(LOCALES)} placeholder={t("The policy's", '跟随通知策略')} />
       </Field>
     </SettingsTable>
   );

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { PATHS, useChoices } from '../../api.ts';
+import { PATHS, useAllRows } from '../../api.ts';
 import { t } from '../../language.ts';
 import { type ControlProps, RowSelect } from '../../parts/inputs.tsx';
 import { useFormTenant } from '../../parts/tenants.tsx';
@@ -11,7 +11,7 @@ export function SmsTemplateSelect({
   ...control
 }: ControlProps<string | number | null> & { 'aria-label'?: string }): ReactNode {
   const [tenantId, { platform }] = [useFormTenant(), useMe()];
-  const templates = useChoices<SmsTemplate>(useCan()('workflow:notification:view') && PATHS.smsTemplates, { tenantId });
+  const templates = useAllRows<SmsTemplate>(useCan()('workflow:notification:view') && PATHS.smsTemplates, { tenantId });
   const options = templates
     .filter((template) => !platform || tenantId !== undefined || template.tenantId === null)
     .map(({ id, name }) => ({ value: String(id), label: String(name ?? id) }));

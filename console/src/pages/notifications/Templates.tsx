@@ -3,7 +3,7 @@ import { Alert, Form, Input } from 'antd';
 import { type ReactNode, useDeferredValue } from 'react';
 import { KINDS } from '../../../../src/built-in/notifications/kinds.ts';
 import { call, PATHS } from '../../api.ts';
-import { NOTHING } from '../../format.ts';
+import { EMPTY_VALUE } from '../../format.ts';
 import { t } from '../../language.ts';
 import { DefinitionField, DefinitionName } from '../../parts/definitions.tsx';
 import { Field } from '../../parts/fields.tsx';
@@ -14,7 +14,7 @@ import { LOCALES, NOTIFICATION_KINDS } from '../../words.ts';
 
 const KIND_WORDS = Object.fromEntries(KINDS.map((kind) => [kind, NOTIFICATION_KINDS[kind]]));
 const VARIABLES = '{{title}}, {{initiator}}, {{notification.node}}, {{notification.comment}}, {{formData.金额}}';
-const OWN_WORDS = t("Blank keeps the bus's own", '留空则使用默认内容');
+const DEFAULT_TEXT_HINT = t("Blank keeps the bus's own", '留空则使用默认内容');
 
 export function Templates(): ReactNode {
   const labels = {
@@ -34,7 +34,7 @@ export function Templates(): ReactNode {
         [labels.kind, (row) => <b>{NOTIFICATION_KINDS[row.kind]}</b>],
         [labels.locale, (row) => LOCALES[row.locale]],
         [labels.definition, (row) => <DefinitionName id={row.definitionId} tenantId={row.tenantId} />],
-        [labels.title, (row) => <div className="clip">{row.title ?? NOTHING}</div>],
+        [labels.title, (row) => <div className="clip">{row.title ?? EMPTY_VALUE}</div>],
       ]}
     >
       <div className="columns">
@@ -47,10 +47,10 @@ export function Templates(): ReactNode {
         <DefinitionField name="definitionId" label={labels.definition} />
       </div>
       <Field name="title" label={labels.title}>
-        <Input placeholder={OWN_WORDS} />
+        <Input placeholder={DEFAULT_TEXT_HINT} />
       </Field>
       <Field name="content" label={t('Content', '正文')} extra={t(`Such as ${VARIABLES}`, `可用变量如 ${VARIABLES}`)}>
-        <Input.TextArea rows={4} placeholder={OWN_WORDS} />
+        <Input.TextArea rows={4} placeholder={DEFAULT_TEXT_HINT} />
       </Field>
       <Sample />
     </SettingsTable>

@@ -3,16 +3,15 @@ import type { ReactNode } from 'react';
 import { useFilters } from '../../address.ts';
 import { PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
+import { Code } from '../../parts/code.tsx';
 import { Heading } from '../../parts/display.tsx';
 import { Loaded } from '../../parts/Loaded.tsx';
 import { useCan } from '../../session.ts';
 import type { Page, RuntimeStatus, SeriesPoint } from '../../types.ts';
-import { optionsOf } from '../../words.ts';
+import { toOptions } from '../../words.ts';
 import { DeliveryChart, LatencyChart } from './charts.tsx';
-import { FirstSteps } from './FirstSteps.tsx';
-import { Panel } from './Panel.tsx';
+import { NeedsPerson, Panel, Paused } from './Panel.tsx';
 import { Tiles } from './Tiles.tsx';
-import { NeedsPerson, Paused } from './troubles.tsx';
 
 const RANGES = { hour: t('1 hour', '1 小时'), day: t('24 hours', '24 小时'), week: t('7 days', '7 天') };
 
@@ -20,9 +19,9 @@ export function Overview(): ReactNode {
   const filters = useFilters();
   const can = useCan();
   const range = filters.get('range') ?? 'day';
-  const seesDeliveries = can('workflow:event-delivery:view');
+  const canViewDeliveries = can('workflow:event-delivery:view');
   const status = useApi<RuntimeStatus>(`${PATHS.jobs}/runtime-status`);
-  const series = useApi<SeriesPoint[]>(seesDeliveries && PATHS.overview, { range });
+  const series = useApi<SeriesPoint[]>(canViewDeliveries && PATHS.overview, { range });
   const anyJob = useApi<Page<unknown>>(PATHS.jobs, { pageSize: 1 }, { live: status.data?.failureRate === null });
 
   return (
@@ -30,14 +29,14 @@ export function Overview(): ReactNode {
       <Heading title={t('Overview', '概览')} about={t('Is everything arriving?', '事件都送到了吗？')}>
         <Segmented
           aria-label={t('Period', '时间范围')}
-          options={optionsOf(RANGES)}
+          options={toOptions(RANGES)}
           value={range}
           onChange={(chosen) => filters.set({ range: chosen })}
         />
       </Heading>
       {anyJob.data?.total === 0 && <FirstSteps />}
       <Loaded query={status}>{(figures) => <Tiles status={figures} series={series.data} />}</Loaded>
-      {seesDeliveries && (
+      {canViewDeliveries && (
         <div className="halves">
           <Panel title={t('Deliveries and failures', '投递量与失败')} query={series}>
             {(points) => <DeliveryChart points={points} range={range} />}
@@ -52,5 +51,40 @@ export function Overview(): ReactNode {
         {can('workflow:event-subscription:view') && <Paused />}
       </div>
     </>
+  );
+}
+
+function FirstSteps(): ReactNode {
+  const url = location.origin + location.pathname.replace(/\/$/, '');
+  const steps: [string, string][] = [
+    [
+      t(
+        '1. In each of two terminals, point the command line at this service',
+        '1. 打开两个终端，分别让命令行指向本服务',
+      ),
+      `export ZENITH_URL=${url} ZENITH_API_KEY=…`,
+    ],
+    [
+      t(
+        '2. Start a receiver (the service needs --allow 127.0.0.1 to reach it)',
+        '2. 启动一个接收端（服务需以 --allow 127.0.0.1 启动）',
+      ),
+      'npx zenith-bus listen',
+    ],
+    [
+      t('3. Publish a sample event, and watch it arrive', '3. 发布一个示例事件，看它送达'),
+      'npx zenith-bus publish --sample task.approved',
+    ],
+  ];
+  return (
+    <section className="panel stack">
+      <h2 style={{ margin: 0 }}>{t('Three steps to a first delivery', '三步完成第一次投递')}</h2>
+      {steps.map(([step, command]) => (
+        <div key={step} className="stack" style={{ gap: 4 }}>
+          {step}
+          <Code>{command}</Code>
+        </div>
+      ))}
+    </section>
   );
 }

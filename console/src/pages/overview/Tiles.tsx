@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { formatCount, formatDuration, NOTHING } from '../../format.ts';
+import { EMPTY_VALUE, formatCount, formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
 import type { Tone } from '../../parts/statuses.tsx';
 import type { RuntimeStatus, SeriesPoint } from '../../types.ts';
@@ -26,7 +26,7 @@ function Tile({
 
 export function Tiles({ status, series }: { status: RuntimeStatus; series: SeriesPoint[] | undefined }): ReactNode {
   const sum = (field: 'succeeded' | 'failed'): string =>
-    series ? formatCount(series.reduce((total, point) => total + point[field], 0)) : NOTHING;
+    series ? formatCount(series.reduce((total, point) => total + point[field], 0)) : EMPTY_VALUE;
   const { backlog, oldestAgeSec, dead, liveWorkers, slotsInUse } = status;
   const oldest = formatDuration(1000 * (oldestAgeSec ?? 0));
   return (

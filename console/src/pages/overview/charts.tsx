@@ -9,7 +9,7 @@ interface Props {
   range: string;
 }
 
-/** A label is centred on its tick, so the last on each axis reaches beyond the plot. */
+/** A label is centred on its tick, so the last label of each axis needs room beyond the plot. */
 const MARGIN = { top: 8, right: 24 };
 const AXIS = { tick: { fill: 'var(--faint)', fontSize: 12 }, tickLine: false, axisLine: false };
 

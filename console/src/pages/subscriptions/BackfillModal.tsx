@@ -20,7 +20,7 @@ export function BackfillModal({
       title={t(`Send missed events to “${name}”`, `向“${name}”补发历史事件`)}
       path={`${PATHS.subscriptions}/${id}/backfill`}
       initial={{ range }}
-      requestOf={(values: { range?: Range }) => ({ ...values.range })}
+      buildRequest={(values: { range?: Range }) => ({ ...values.range })}
       onClose={onClose}
     >
       <Field

@@ -1,44 +1,46 @@
-// A bulk send that is counted first, and then goes a page at a time: replay by filter, and backfill.
+// The dialog for replay by filter and for backfill. It first counts in a dry run, and then sends a page at a time.
 import { Alert, Progress } from 'antd';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { call } from '../../api.ts';
 import { formatCount, formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
-import { skippedSummary } from '../../parts/batches.ts';
+import { summariseSkipped } from '../../parts/batches.ts';
 import { FormModal } from '../../parts/forms.tsx';
 import type { BatchResult, PagedResult } from '../../types.ts';
 
-/** The pace that the server gives to a bulk send. */
+/** The rate at which the server schedules a bulk send. */
 const SENDS_PER_SECOND = 20;
 
-/** `waiting` were in line already, and are not in `count`. */
-type Sum = BatchResult & { waiting: number };
+/** `waiting` counts the jobs that were already waiting. They are not in `count`. */
+type Totals = BatchResult & { waiting: number };
 
 interface Props {
   title: string;
   path: string;
-  /** The request's filter, from the form's values. */
-  requestOf(values: object): object;
+  /** Builds the request's filter from the form's values. */
+  buildRequest(values: object): object;
   initial?: object;
   onClose(): void;
   children: ReactNode;
 }
 
-function remarksOn({ waiting, skipped }: Sum): string {
-  const left = skippedSummary(skipped);
-  const ownTime = t(
+function describeLeftOut({ waiting, skipped }: Totals): string {
+  const skippedNote = summariseSkipped(skipped);
+  const waitingNote = t(
     `${waiting} are already waiting, and go at their own time. A replay does not hurry them; “Send now” does.`,
     `${waiting} 条已在排队，会按原定时间发送。重放不会让它们提前，如需提前请使用“立即发送”。`,
   );
-  return [waiting > 0 && ownTime, left && t(`Left out: ${left}.`, `不包含：${left}。`)].filter(Boolean).join(' ');
+  return [waiting > 0 && waitingNote, skippedNote && t(`Left out: ${skippedNote}.`, `不包含：${skippedNote}。`)]
+    .filter(Boolean)
+    .join(' ');
 }
 
-export function BulkSendModal({ title, path, requestOf, initial, onClose, children }: Props): ReactNode {
-  // A preview holds only for the filter that it was asked for, which can be edited while it is being counted.
+export function BulkSendModal({ title, path, buildRequest, initial, onClose, children }: Props): ReactNode {
+  // A preview is valid only for the filter that it counted, and the form can be edited during the count.
   const [edits, setEdits] = useState(0);
-  const [counted, setCounted] = useState<Sum & { edits: number }>();
+  const [counted, setCounted] = useState<Totals & { edits: number }>();
   const preview = counted?.edits === edits ? counted : undefined;
-  const [queued, setQueued] = useState<Sum & { finished: boolean }>();
+  const [queued, setQueued] = useState<Totals & { finished: boolean }>();
   const closed = useRef(false);
   useEffect(
     () => () => {
@@ -47,37 +49,41 @@ export function BulkSendModal({ title, path, requestOf, initial, onClose, childr
     [],
   );
 
-  async function walk(filter: object, onProgress?: (soFar: Sum) => void): Promise<Sum> {
-    const sum: Sum = { count: 0, waiting: 0, skipped: {} };
+  async function requestAllPages(filter: object, onProgress?: (soFar: Totals) => void): Promise<Totals> {
+    const totals: Totals = { count: 0, waiting: 0, skipped: {} };
     let cursor: string | null = null;
     do {
       const page: PagedResult & { waiting?: number } = await call('POST', path, { ...filter, cursor });
-      sum.count += page.count - (page.waiting ?? 0);
-      sum.waiting += page.waiting ?? 0;
+      totals.count += page.count - (page.waiting ?? 0);
+      totals.waiting += page.waiting ?? 0;
       for (const [reason, count] of Object.entries(page.skipped)) {
-        sum.skipped[reason] = (sum.skipped[reason] ?? 0) + count;
+        totals.skipped[reason] = (totals.skipped[reason] ?? 0) + count;
       }
-      onProgress?.(sum);
+      onProgress?.(totals);
       cursor = page.cursor;
     } while (cursor && !closed.current);
-    return sum;
+    return totals;
   }
 
   async function submit(values: object): Promise<void> {
-    const filter = requestOf(values);
+    const filter = buildRequest(values);
     if (!preview?.count || queued) {
       setQueued(undefined);
       setCounted(undefined);
-      setCounted({ ...(await walk({ ...filter, dryRun: true })), edits });
+      setCounted({ ...(await requestAllPages({ ...filter, dryRun: true })), edits });
       return;
     }
-    // Set first, so that after a failure the button previews again, and does not send what may have gone.
+    // Set this before sending, so that after a failure the button previews again instead of repeating what may have
+    // been sent.
     setQueued({ count: 0, waiting: 0, skipped: {}, finished: false });
-    setQueued({ ...(await walk(filter, (soFar) => setQueued({ ...soFar, finished: false }))), finished: true });
+    setQueued({
+      ...(await requestAllPages(filter, (soFar) => setQueued({ ...soFar, finished: false }))),
+      finished: true,
+    });
   }
 
   const count = formatCount(preview?.count ?? 0);
-  const pace = formatDuration((1000 * (preview?.count ?? 0)) / SENDS_PER_SECOND);
+  const duration = formatDuration((1000 * (preview?.count ?? 0)) / SENDS_PER_SECOND);
   return (
     <FormModal
       stayOpen
@@ -95,10 +101,10 @@ export function BulkSendModal({ title, path, requestOf, initial, onClose, childr
           showIcon
           title={
             preview.count
-              ? t(`${count} would be sent, over about ${pace}.`, `将发送 ${count} 条，约需 ${pace}。`)
+              ? t(`${count} would be sent, over about ${duration}.`, `将发送 ${count} 条，约需 ${duration}。`)
               : t('Nothing would be sent.', '没有需要发送的内容。')
           }
-          description={remarksOn(preview)}
+          description={describeLeftOut(preview)}
         />
       )}
       {preview && queued && (
@@ -110,7 +116,7 @@ export function BulkSendModal({ title, path, requestOf, initial, onClose, childr
                 `${formatCount(queued.count)} queued. They go out at ${SENDS_PER_SECOND} a second.`,
                 `已加入队列 ${formatCount(queued.count)} 条，将以每秒 ${SENDS_PER_SECOND} 条的速度发出。`,
               )}
-          <div className="faint">{remarksOn(queued)}</div>
+          <div className="faint">{describeLeftOut(queued)}</div>
         </div>
       )}
     </FormModal>

@@ -1,27 +1,26 @@
 import type { ReactNode } from 'react';
-import { useFilters } from '../../address.ts';
+import { type Query, useFilters } from '../../address.ts';
 import { call, PATHS, useApi } from '../../api.ts';
-import { formatDuration } from '../../format.ts';
+import { formatCount, formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
-import { ACTIONS, type Action, ActionButton, RowActions } from '../../parts/actions.tsx';
-import { batchSummary, SELECT_ROWS } from '../../parts/batches.ts';
+import { ACTIONS_TITLE, type Action, ActionButton, RowActions } from '../../parts/actions.tsx';
+import { SELECT_ROWS, summariseBatch } from '../../parts/batches.ts';
 import { SideDrawer, useDialog } from '../../parts/dialogs.tsx';
 import { Time, TwoLines } from '../../parts/display.tsx';
 import { ChoiceFilter, RangeFilter, TextFilter } from '../../parts/filters.tsx';
 import { ListTable } from '../../parts/ListTable.tsx';
-import { AttemptStatusTag, attemptNumber, Cause, JobStatusCell } from '../../parts/statuses.tsx';
+import { AttemptStatusTag, Cause, formatAttemptNumber, JobStatusCell } from '../../parts/statuses.tsx';
 import { useCan } from '../../session.ts';
-import type { BatchResult, DeliveryRecord, Subscription } from '../../types.ts';
+import type { BatchResult, DeliveryRecord, Job, Page, Subscription } from '../../types.ts';
 import { ATTEMPT_STATUSES, EVENT_TYPES, JOB_STATUSES } from '../../words.ts';
 import { JOB_COLUMNS } from '../jobs/columns.tsx';
 import { resendWarning } from '../jobs/words.ts';
 import { RecordModal } from './RecordModal.tsx';
 import { ReplayModal } from './ReplayModal.tsx';
-import { Unattempted } from './Unattempted.tsx';
 
 export const DELIVERY_FILTERS = 'deliveries.';
 
-const RETRY = 'workflow:event-delivery:retry';
+const RETRY_PERMISSION = 'workflow:event-delivery:retry';
 const THIS_ATTEMPT = t('This attempt', '本次结果');
 const CURRENT_JOB = t('Current job', '当前作业');
 const QUEUED = t('It is queued to be sent.', '已加入发送队列。');
@@ -31,7 +30,7 @@ export function DeliveryDrawer(): ReactNode {
   const can = useCan();
   const [dialog, open] = useDialog();
   const subscriptionId = filters.number('of');
-  const shown = filters.pick('status', 'jobStatus', 'eventType', 'instanceId', 'startAt', 'endAt');
+  const listFilters = filters.pick('status', 'jobStatus', 'eventType', 'instanceId', 'startAt', 'endAt');
   const name = useApi<Subscription>(
     subscriptionId !== undefined && `${PATHS.subscriptions}/${subscriptionId}`,
     {},
@@ -39,7 +38,7 @@ export function DeliveryDrawer(): ReactNode {
   ).data?.name;
   if (!filters.get('of')) return null;
 
-  function actionsOf(record: DeliveryRecord): Action[] {
+  function rowActions(record: DeliveryRecord): Action[] {
     const resend = (verb: string) => () => call('POST', `${PATHS.deliveries}/${record.id}/${verb}`).then(() => QUEUED);
     const secondCopy = (record.jobStatus === 'success' || record.hasArrived) && {
       title: t('Deliver it again?', '重新投递？'),
@@ -58,15 +57,15 @@ export function DeliveryDrawer(): ReactNode {
           }
         : {
             label: t('Retry', '重试'),
-            needs: RETRY,
-            whyNot: record.whyNoRetry,
+            needs: RETRY_PERMISSION,
+            disabledReason: record.whyNoRetry,
             confirm: resendWarning([record]),
             run: resend('retry'),
           },
       {
         label: t('Redeliver', '重新投递'),
-        needs: RETRY,
-        whyNot: record.whyNoReplay,
+        needs: RETRY_PERMISSION,
+        disabledReason: record.whyNoReplay,
         confirm: secondCopy || resendWarning([record]),
         run: resend('replay'),
       },
@@ -77,11 +76,11 @@ export function DeliveryDrawer(): ReactNode {
     <ActionButton
       type="default"
       label={t('Retry selected', '批量重试')}
-      whyNot={records.length === 0 && SELECT_ROWS}
+      disabledReason={records.length === 0 && SELECT_ROWS}
       confirm={resendWarning(records)}
       run={() =>
         call<BatchResult>('POST', `${PATHS.deliveries}/batch-retry`, { ids: records.map(({ id }) => id) })
-          .then(batchSummary)
+          .then(summariseBatch)
           .finally(clear)
       }
     />
@@ -96,8 +95,10 @@ export function DeliveryDrawer(): ReactNode {
         <ActionButton
           type="default"
           label={t('Replay by filter', '按筛选重放')}
-          needs={RETRY}
-          run={() => open((close) => <ReplayModal subscriptionId={subscriptionId} shown={shown} onClose={close} />)}
+          needs={RETRY_PERMISSION}
+          run={() =>
+            open((close) => <ReplayModal subscriptionId={subscriptionId} listFilters={listFilters} onClose={close} />)
+          }
         />
       }
     >
@@ -110,9 +111,9 @@ export function DeliveryDrawer(): ReactNode {
       <ListTable<DeliveryRecord>
         path={`${PATHS.deliveries}/list`}
         filters={filters}
-        query={{ subscriptionId, ...shown }}
+        query={{ subscriptionId, ...listFilters }}
         empty={t('No attempt has been made yet.', '还没有投递记录。')}
-        batch={can(RETRY) && batchRetry}
+        batch={can(RETRY_PERMISSION) && batchRetry}
         toolbar={
           <>
             <ChoiceFilter filters={filters} name="status" label={THIS_ATTEMPT} words={ATTEMPT_STATUSES} width={140} />
@@ -126,7 +127,7 @@ export function DeliveryDrawer(): ReactNode {
           [
             t('Time', '时间'),
             (record) => (
-              <TwoLines below={attemptNumber(record)}>
+              <TwoLines below={formatAttemptNumber(record)}>
                 <Time at={record.startedAt} />
               </TwoLines>
             ),
@@ -147,11 +148,48 @@ export function DeliveryDrawer(): ReactNode {
           ],
           [t('Took', '耗时'), (record) => <span className="nowrap">{formatDuration(record.durationMs)}</span>],
           [CURRENT_JOB, (record) => <JobStatusCell job={{ ...record, status: record.jobStatus }} />],
-          [ACTIONS, (record) => <RowActions actions={actionsOf(record)} />],
+          [ACTIONS_TITLE, (record) => <RowActions actions={rowActions(record)} />],
         ]}
       />
-      <Unattempted subscriptionId={subscriptionId} shown={shown} />
+      <UnattemptedDeliveries subscriptionId={subscriptionId} listFilters={listFilters} />
       {dialog}
     </SideDrawer>
+  );
+}
+
+const UNATTEMPTED_PATH = `${PATHS.deliveries}/unattempted`;
+
+/** Lists the deliveries that have had no attempt, and so have no record. */
+function UnattemptedDeliveries({
+  subscriptionId,
+  listFilters,
+}: {
+  subscriptionId?: number;
+  listFilters: Query;
+}): ReactNode {
+  const filters = useFilters('deliveries.unattempted.');
+  const { status, startAt, endAt, ...jobFilters } = listFilters;
+  const query = { subscriptionId, ...jobFilters };
+  const total = useApi<Page<Job>>(!(status ?? startAt ?? endAt) && UNATTEMPTED_PATH, { ...query, pageSize: 1 }).data
+    ?.total;
+  if (!total) return null;
+  const title = t(`Not attempted yet: ${formatCount(total)}`, `尚未尝试的投递：${formatCount(total)} 条`);
+  return (
+    <section aria-label={title} style={{ marginTop: 16 }}>
+      <h2>{title}</h2>
+      <ListTable<Job>
+        path={UNATTEMPTED_PATH}
+        filters={filters}
+        query={query}
+        empty={t('None is left.', '已全部开始投递。')}
+        columns={[
+          JOB_COLUMNS.id,
+          !subscriptionId && [t('Subscription', '订阅'), (job) => job.targetName],
+          JOB_COLUMNS.event,
+          JOB_COLUMNS.status,
+          JOB_COLUMNS.created,
+        ]}
+      />
+    </section>
   );
 }

@@ -23,8 +23,8 @@ export function FeedModal({
     >
       <p>
         {t(
-          'Use a key that may read feeds. Start with an empty cursor, store each page, and then send the cursor that came with it. That acknowledges the page. Each consumer needs a subscription of its own.',
-          '请使用具有“拉取事件”权限的密钥。首次游标留空；保存每页数据后，再带上该页返回的游标继续拉取，即视为确认该页。每个消费方须使用各自的订阅。',
+          'Use a key that may read feeds. Start with an empty cursor, store each page, and then send the cursor that came with it. That acknowledges the page. Each receiver needs a subscription of its own.',
+          '请使用具有“拉取事件”权限的密钥。首次游标留空；保存每页数据后，再带上该页返回的游标继续拉取，即视为确认该页。每个接收方须使用各自的订阅。',
         )}
       </p>
       <Code>{`curl -H "Authorization: Bearer $KEY" \\\n  "${url}"`}</Code>

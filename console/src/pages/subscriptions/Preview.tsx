@@ -1,4 +1,4 @@
-// What the form's filter and template would do with the latest events, shown as one types.
+// Shows, as the user types, what the form's filter and template would do with the latest events.
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { Alert, Form } from 'antd';
 import { type ReactNode, useEffect, useState } from 'react';
@@ -39,12 +39,16 @@ export function Preview(): ReactNode {
       className="stack"
       style={{ gap: 8, marginBottom: 16, opacity: isStale ? 0.5 : 1 }}
     >
-      {error ? <Alert className="wrap" type="error" showIcon title={error.message} /> : data && <Findings {...data} />}
+      {error ? (
+        <Alert className="wrap" type="error" showIcon title={error.message} />
+      ) : (
+        data && <PreviewResult {...data} />
+      )}
     </section>
   );
 }
 
-function Findings({ tried, matched, missingFields, failed, error, body }: Result): ReactNode {
+function PreviewResult({ tried, matched, missingFields, failed, error, body }: Result): ReactNode {
   if (tried === 0) {
     return <span className="faint">{t('There is no such event yet to try this on.', '还没有此类事件可供预览。')}</span>;
   }

@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { PATHS, useApi } from '../../api.ts';
 import { t } from '../../language.ts';
 import { Code, Copyable, Json } from '../../parts/code.tsx';
-import { Facts, Time } from '../../parts/display.tsx';
+import { DetailList, Time } from '../../parts/display.tsx';
 import { Loaded } from '../../parts/Loaded.tsx';
 import { AttemptStatusTag, Cause } from '../../parts/statuses.tsx';
 import type { DeliveryDetail } from '../../types.ts';
@@ -22,7 +22,7 @@ export function RecordModal({ id, onClose }: { id: number; onClose(): void }): R
       <Loaded query={query}>
         {(record) => (
           <div className="stack">
-            <Facts
+            <DetailList
               items={[
                 [t('This attempt', '本次结果'), <AttemptStatusTag key="status" status={record.status} />],
                 [t('Cause', '原因'), record.errorCode && <Cause of={record} />],

@@ -24,19 +24,19 @@ interface Values {
   range?: Range;
 }
 
-/** It starts with the filters of the list that it was opened from. */
+/** The form starts with the filters of the list that it was opened from. */
 export function ReplayModal({
   subscriptionId,
-  shown,
+  listFilters,
   onClose,
 }: {
   subscriptionId?: number;
-  shown: Query;
+  listFilters: Query;
   onClose(): void;
 }): ReactNode {
-  const { jobStatus, status: attemptStatus, eventType, instanceId, startAt, endAt } = shown;
+  const { jobStatus, status: attemptStatus, eventType, instanceId, startAt, endAt } = listFilters;
   const status = [jobStatus === 'running' ? 'pending' : jobStatus, attemptStatus].find((each) => each !== undefined);
-  const requestOf = ({ attemptStatus, range, instanceId, ...values }: Values): object => ({
+  const buildRequest = ({ attemptStatus, range, instanceId, ...values }: Values): object => ({
     ...values,
     subscriptionId,
     tenantId: chosenTenant(),
@@ -47,7 +47,7 @@ export function ReplayModal({
     <BulkSendModal
       title={t('Replay by filter', '按筛选重放')}
       path={`${PATHS.deliveries}/replay`}
-      requestOf={requestOf}
+      buildRequest={buildRequest}
       initial={{
         status: Object.hasOwn(STATUSES, String(status)) ? status : 'failed',
         attemptStatus,

@@ -5,7 +5,7 @@ import { formatTime } from '../../format.ts';
 import { t } from '../../language.ts';
 import { ActionButton } from '../../parts/actions.tsx';
 import { Code, Copyable } from '../../parts/code.tsx';
-import { Facts } from '../../parts/display.tsx';
+import { DetailList } from '../../parts/display.tsx';
 import type { RevealedSecret, Subscription } from '../../types.ts';
 
 const SNIPPETS = {
@@ -26,7 +26,7 @@ export function SecretModal({ subscription, onClose }: { subscription: Subscript
   const [previousUntil, setPreviousUntil] = useState(subscription.previousSecretUntil);
   const path = `${PATHS.subscriptions}/${subscription.id}`;
   const reveal = (): Promise<void> => call<RevealedSecret>('GET', `${path}/secret`).then(setRevealed);
-  const shown = (value: string | null | undefined): ReactNode => value && <Copyable>{value}</Copyable>;
+  const copyable = (value: string | null | undefined): ReactNode => value && <Copyable>{value}</Copyable>;
 
   return (
     <Modal
@@ -37,19 +37,19 @@ export function SecretModal({ subscription, onClose }: { subscription: Subscript
       onCancel={onClose}
     >
       <div className="stack">
-        <Facts
+        <DetailList
           items={[
-            [t('Secret', '密钥'), shown(revealed?.secret) || subscription.secretMasked || t('None', '无')],
-            [t('For Standard Webhooks', 'Standard Webhooks 密钥'), shown(revealed?.standardSecret)],
+            [t('Secret', '密钥'), copyable(revealed?.secret) || subscription.secretMasked || t('None', '无')],
+            [t('For Standard Webhooks', 'Standard Webhooks 密钥'), copyable(revealed?.standardSecret)],
             [t('The old secret also signs until', '旧密钥同时签名至'), previousUntil && formatTime(previousUntil)],
-            ['URL', revealed?.url !== subscription.url && shown(revealed?.url)],
+            ['URL', revealed?.url !== subscription.url && copyable(revealed?.url)],
             [
               t('URL to ask', '结果确认地址'),
-              revealed?.confirmUrl !== subscription.confirmUrl && shown(revealed?.confirmUrl),
+              revealed?.confirmUrl !== subscription.confirmUrl && copyable(revealed?.confirmUrl),
             ],
             ...Object.entries(revealed?.headers ?? {}).map(([name, value]): [string, ReactNode] => [
               name,
-              shown(value),
+              copyable(value),
             ]),
           ]}
         />

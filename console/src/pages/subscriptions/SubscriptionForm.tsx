@@ -7,14 +7,14 @@ import { DefinitionField } from '../../parts/definitions.tsx';
 import { EventPicker } from '../../parts/events.tsx';
 import { Field, SwitchField } from '../../parts/fields.tsx';
 import { Section } from '../../parts/forms.tsx';
-import { Choice, Pairs, SecretInput } from '../../parts/inputs.tsx';
+import { Choice, KeyValueInput, SecretInput } from '../../parts/inputs.tsx';
 import { OutcomeFields, TemplateHelp } from '../../parts/requests.tsx';
 import { RowDrawer } from '../../parts/saving.tsx';
 import type { Subscription } from '../../types.ts';
 import { HEADERS } from '../../words.ts';
 import { Preview } from './Preview.tsx';
 
-const NEW = { mode: 'push', signMode: 'hmacSha256', enabled: true, maxAttempts: 12, maxConcurrency: 32 };
+const NEW_SUBSCRIPTION = { mode: 'push', signMode: 'hmacSha256', enabled: true, maxAttempts: 12, maxConcurrency: 32 };
 
 const MODES = { push: t('We send them', '推送给接收方'), pull: t('The receiver pulls them', '由接收方拉取') };
 
@@ -30,8 +30,8 @@ export function SubscriptionForm({
       title={subscription ? t('Edit subscription', '编辑订阅') : t('New subscription', '新建订阅')}
       path={PATHS.subscriptions}
       row={subscription}
-      blank={NEW}
-      reach="all"
+      blank={NEW_SUBSCRIPTION}
+      platformScope="all"
       onClose={onClose}
     >
       <Fields subscription={subscription} />
@@ -60,7 +60,7 @@ function Fields({ subscription }: { subscription?: Subscription }): ReactNode {
           </Field>
         )}
       </div>
-      {isPush && <Field name="url" required {...addressWords(connector?.type)} />}
+      {isPush && <Field name="url" required {...urlFieldLabels(connector?.type)} />}
       <Field name="description" label={t('Description', '描述')} />
       <Field name="events" label={t('Events', '事件类型')} required>
         <EventPicker />
@@ -70,15 +70,15 @@ function Fields({ subscription }: { subscription?: Subscription }): ReactNode {
         title={t('Filter and body', '过滤与请求体')}
         isOpen={Boolean(subscription?.filter || subscription?.bodyTemplate)}
       >
-        <Content />
+        <FilterAndBodyFields />
       </Section>
       {isPush && (
         <>
           <Section title={t('Order and confirmation', '顺序与结果确认')}>
-            <Rules isBroker={isBroker} />
+            <OrderAndOutcomeFields isBroker={isBroker} />
           </Section>
           <Section title={t('Advanced', '高级设置')}>
-            <Advanced subscription={subscription} />
+            <AdvancedFields subscription={subscription} />
           </Section>
         </>
       )}
@@ -86,7 +86,7 @@ function Fields({ subscription }: { subscription?: Subscription }): ReactNode {
   );
 }
 
-function addressWords(connectorType: string | undefined): { label: string; extra?: string } {
+function urlFieldLabels(connectorType: string | undefined): { label: string; extra?: string } {
   if (connectorType === 'rabbitmq') return { label: t('Routing key', '路由键') };
   if (connectorType === 'kafka') return { label: t('Topic', '主题') };
   const path = connectorType
@@ -99,7 +99,7 @@ function addressWords(connectorType: string | undefined): { label: string; extra
   return { label: 'URL', extra: path + query };
 }
 
-function Content(): ReactNode {
+function FilterAndBodyFields(): ReactNode {
   return (
     <>
       <Field
@@ -129,7 +129,7 @@ function Content(): ReactNode {
   );
 }
 
-function Rules({ isBroker }: { isBroker: boolean }): ReactNode {
+function OrderAndOutcomeFields({ isBroker }: { isBroker: boolean }): ReactNode {
   return (
     <>
       <SwitchField
@@ -147,7 +147,7 @@ function Rules({ isBroker }: { isBroker: boolean }): ReactNode {
   );
 }
 
-function Advanced({ subscription }: { subscription?: Subscription }): ReactNode {
+function AdvancedFields({ subscription }: { subscription?: Subscription }): ReactNode {
   return (
     <>
       <div className="columns">
@@ -165,7 +165,7 @@ function Advanced({ subscription }: { subscription?: Subscription }): ReactNode 
         </Field>
       </div>
       <Field name="headers" label={HEADERS.label} extra={HEADERS.extra}>
-        <Pairs add={HEADERS.add} />
+        <KeyValueInput add={HEADERS.add} />
       </Field>
       <SwitchField
         name="standardWebhooks"

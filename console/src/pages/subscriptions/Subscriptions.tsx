@@ -4,7 +4,14 @@ import type { ReactNode } from 'react';
 import { useFilters } from '../../address.ts';
 import { call, PATHS } from '../../api.ts';
 import { t } from '../../language.ts';
-import { ACTIONS, type Action, ActionButton, deleteAction, RowActions, useBusyPerform } from '../../parts/actions.tsx';
+import {
+  ACTIONS_TITLE,
+  type Action,
+  ActionButton,
+  deleteAction,
+  RowActions,
+  useBusyPerform,
+} from '../../parts/actions.tsx';
 import { useDialog } from '../../parts/dialogs.tsx';
 import { Heading, TwoLines } from '../../parts/display.tsx';
 import { LISTENS_TO_COLUMN } from '../../parts/events.tsx';
@@ -21,7 +28,7 @@ import { SecretModal } from './SecretModal.tsx';
 import { SubscriptionForm } from './SubscriptionForm.tsx';
 import { SubscriptionTestModal } from './SubscriptionTestModal.tsx';
 
-const EDIT = 'workflow:event-subscription:edit';
+const EDIT_PERMISSION = 'workflow:event-subscription:edit';
 
 export function Subscriptions(): ReactNode {
   const filters = useFilters();
@@ -29,7 +36,7 @@ export function Subscriptions(): ReactNode {
   const [dialog, open] = useDialog();
   const showDeliveries = (of: number | 'all'): void => deliveries.set({ of });
 
-  function actionsOf(row: Subscription): (Action | false)[] {
+  function rowActions(row: Subscription): (Action | false)[] {
     const path = `${PATHS.subscriptions}/${row.id}`;
     const isPush = row.mode === 'push';
     const paused = row.health.state === 'paused';
@@ -37,7 +44,7 @@ export function Subscriptions(): ReactNode {
       { label: t('Deliveries', '投递记录'), needs: 'workflow:event-delivery:view', run: () => showDeliveries(row.id) },
       {
         label: t('Edit', '编辑'),
-        needs: EDIT,
+        needs: EDIT_PERMISSION,
         run: () => open((close) => <SubscriptionForm subscription={row} onClose={close} />),
       },
       !isPush && {
@@ -46,7 +53,7 @@ export function Subscriptions(): ReactNode {
       },
       isPush && {
         label: t('Test', '测试'),
-        needs: EDIT,
+        needs: EDIT_PERMISSION,
         run: () => open((close) => <SubscriptionTestModal subscription={row} onClose={close} />),
       },
       isPush && {
@@ -56,7 +63,7 @@ export function Subscriptions(): ReactNode {
       },
       {
         label: paused ? t('Resume', '恢复投递') : t('Pause', '暂停投递'),
-        needs: EDIT,
+        needs: EDIT_PERMISSION,
         run: () => call('POST', `${path}/${paused ? 'resume' : 'pause'}`),
       },
       {
@@ -138,7 +145,7 @@ export function Subscriptions(): ReactNode {
             LISTENS_TO_COLUMN,
             [t('Health', '健康状况'), (row) => <Health of={row} />],
             [t('Enabled', '启用'), (row) => <EnabledSwitch subscription={row} />],
-            [ACTIONS, (row) => <RowActions actions={actionsOf(row)} />],
+            [ACTIONS_TITLE, (row) => <RowActions actions={rowActions(row)} />],
           ]}
         />
       </div>
@@ -151,7 +158,7 @@ export function Subscriptions(): ReactNode {
 function EnabledSwitch({ subscription: { id, name, enabled } }: { subscription: Subscription }): ReactNode {
   const can = useCan();
   const [perform, busy] = useBusyPerform();
-  if (!can(EDIT)) return <OnOff on={enabled} />;
+  if (!can(EDIT_PERMISSION)) return <OnOff on={enabled} />;
   const toggle: Action = {
     label: t('Disable', '停用'),
     confirm: enabled && {
