@@ -21,7 +21,7 @@ const SEND_JOB_TYPES = ['webhook_delivery', 'message_send'];
 
 type Chunks = Iterable<string | Buffer> | AsyncIterable<string | Buffer>;
 
-export interface ExportContent {
+export interface ExportSource {
   caller: Caller;
   instance: InstanceKey;
   locale: Locale;
@@ -30,39 +30,39 @@ export interface ExportContent {
   sheets: Archive[];
 }
 
-export function streamExportZip(db: Queryable, content: ExportContent): ReadableStream<Uint8Array> {
-  return makeZip(withHashes(generateFiles(db, content)));
+export function streamExportZip(db: Queryable, source: ExportSource): ReadableStream<Uint8Array> {
+  return makeZip(withHashes(generateFiles(db, source)));
 }
 
-async function* generateFiles(db: Queryable, content: ExportContent): AsyncGenerator<[name: string, content: Chunks]> {
-  yield ['index.html', [content.page]];
-  yield ['history.json', [content.history]];
+async function* generateFiles(db: Queryable, source: ExportSource): AsyncGenerator<[name: string, content: Chunks]> {
+  yield ['index.html', [source.page]];
+  yield ['history.json', [source.history]];
   let number = 0;
-  for await (const events of readEvents(db, isOfInstance(content.instance))) {
+  for await (const events of readEvents(db, isOfInstance(source.instance))) {
     for (const { type, body } of events) {
       number += 1;
       yield [`events/${String(number).padStart(4, '0')}-${type}.json`, [body]];
     }
   }
-  yield ['deliveries.json', streamJsonArray((after) => readDeliveries(db, content, after))];
+  yield ['deliveries.json', streamJsonArray((after) => readDeliveries(db, source, after))];
   yield [
     'notifications.json',
     streamJsonArray(async (after) => {
       const entries = await readLog(
         db,
-        content.instance,
+        source.instance,
         sql`id > ${after} order by id limit ${PAGE_ROWS}`,
-        content.locale,
+        source.locale,
       );
       return entries.map((entry) => logEntry.parse(entry));
     }),
   ];
-  for (const sheet of content.sheets) yield [sheetFileName(sheet), [await readPdf(db, sheet)]];
+  for (const sheet of source.sheets) yield [sheetFileName(sheet), [await readPdf(db, sheet)]];
 }
 
 async function readDeliveries(
   db: Queryable,
-  { caller, instance }: ExportContent,
+  { caller, instance }: ExportSource,
   after: number,
 ): Promise<{ id: number }[]> {
   const condition = sql`job.id + 0 > ${after} and (${can(caller, 'workflow:job:view')} or job.job_type = any (${SEND_JOB_TYPES}))

@@ -51,14 +51,14 @@ export class DeliveryTally {
   }
 
   async #flush(): Promise<void> {
-    const countsByTenant = [...this.#countsByTenant.values()];
-    if (countsByTenant.length === 0) return;
+    const rows = [...this.#countsByTenant.values()];
+    if (rows.length === 0) return;
     this.#countsByTenant = new Map();
     // Rows are written in the order of their tenants, so that two processes do not deadlock.
     await this.db.query(sql`
       insert into zenith_bus.delivery_stats as saved (minute, tenant_id, succeeded, failed, total_ms)
       select date_trunc('minute', now()), *
-      from json_to_recordset(${toJson(countsByTenant)}) as tally ("tenantId" text, succeeded integer, failed integer, "totalMs" bigint)
+      from json_to_recordset(${toJson(rows)}) as counts ("tenantId" text, succeeded integer, failed integer, "totalMs" bigint)
       order by "tenantId"
       on conflict (minute, tenant_id) do update
       set succeeded = saved.succeeded + excluded.succeeded, failed = saved.failed + excluded.failed,
