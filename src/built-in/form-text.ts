@@ -1,4 +1,4 @@
-// Form data as a person would write it, for cards, sheets and the export. The console reads this file too.
+// Formats form data for people, on cards, sheets and the export. The console imports this file too.
 import { type Locale, text } from '../base/text.ts';
 import type { DefinitionSettings } from '../events/schema.ts';
 import { isRecord, toText } from '../json/raw.ts';
@@ -22,20 +22,20 @@ export class FormText {
     return (this.#positions.has(name) && this.labels?.[name]) || name;
   }
 
-  /** Those that have a label come first, in the labels' order. */
+  /** Fields that have a label come first, in the order of the labels. */
   inOrder(names: string[]): string[] {
     const position = (name: string): number => this.#positions.get(name) ?? this.#positions.size;
     return names.toSorted((a, b) => position(a) - position(b));
   }
 
-  /** With `oneLine`, records and their fields are parted by punctuation, and not by line breaks. */
+  /** With `oneLine`, records and their fields are separated by punctuation instead of line breaks. */
   value(value: unknown, oneLine = false): string {
     const isChinese = this.locale !== 'en';
     if (typeof value === 'boolean') return (value ? YES : NO)[this.locale];
     if (Array.isArray(value)) {
-      const betweenRecords = oneLine ? (isChinese ? '；' : '; ') : '\n';
-      const between = value.some(isRecord) ? betweenRecords : isChinese ? '、' : ', ';
-      return value.map((item) => this.value(item, true)).join(between);
+      const recordSeparator = oneLine ? (isChinese ? '；' : '; ') : '\n';
+      const separator = value.some(isRecord) ? recordSeparator : isChinese ? '、' : ', ';
+      return value.map((item) => this.value(item, true)).join(separator);
     }
     if (!isRecord(value)) return describeBinary(value) ?? toText(value);
     return this.inOrder(Object.keys(value))
@@ -44,7 +44,7 @@ export class FormText {
   }
 }
 
-/** The parts of a `data:` URL that holds base64. */
+/** Splits a base64 `data:` URL. Returns undefined for any other value. */
 export function readDataUrl(value: unknown): { type: string; base64: string } | undefined {
   const match = typeof value === 'string' ? DATA_URL.exec(value) : null;
   if (!match) return undefined;

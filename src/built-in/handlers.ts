@@ -16,7 +16,7 @@ export class EventHandlers implements Subscriber {
 
   constructor(private readonly recent: RecentEvents) {}
 
-  /** Gives the function that removes the handler again. */
+  /** Returns a function that removes the handler. */
   add(type: EventType, handler: EventHandler): () => void {
     const handlers = this.#handlers.get(type) ?? new Set();
     this.#handlers.set(type, handlers.add(handler));
@@ -27,13 +27,17 @@ export class EventHandlers implements Subscriber {
     return this.#handlers.has(event.type);
   }
 
-  /** Each handler gets a copy of its own. A large event is read again when the handler's turn comes. */
+  /**
+   * Each handler gets its own copy of the event. To save memory, a large event is not kept while the call waits, and is
+   * read again when the handler runs.
+   */
   calls({ type, tenantId, seq, value, bytes, parsedBytes }: DispatchedEvent): Call[] {
-    const kept = bytes > LARGE_BYTES ? undefined : stringifyExact(value);
-    const weight = { waitingBytes: kept ? bytes : 0, runningBytes: 2 * parsedBytes };
+    const keptJson = bytes > LARGE_BYTES ? undefined : stringifyExact(value);
+    const memoryUse = { waitingBytes: keptJson ? bytes : 0, runningBytes: 2 * parsedBytes };
     return [...(this.#handlers.get(type) ?? [])].map((handler) => ({
-      ...weight,
-      run: async () => handler(toPlain(parseExact(kept ?? (await this.#readLarge(tenantId, seq)))) as WorkflowEvent),
+      ...memoryUse,
+      run: async () =>
+        handler(toPlain(parseExact(keptJson ?? (await this.#readLarge(tenantId, seq)))) as WorkflowEvent),
     }));
   }
 

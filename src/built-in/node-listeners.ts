@@ -18,12 +18,16 @@ const LISTENER_EVENTS: Partial<Record<EventType, NodeListener['events'][number]>
   'task.rejected': 'onReject',
 };
 
-/** Calls the webhooks on a node of the instance's snapshot: once, with no job, no record and no retry. */
+/**
+ * Calls the listeners that the instance's snapshot lists for a node. Each is called once, with no job, record or retry.
+ */
 export function nodeListenerSubscriber(http: HttpClient): Subscriber {
-  async function call(listener: NodeListener, body: string): Promise<void> {
+  async function callListener(listener: NodeListener, body: string): Promise<void> {
     const url = new URL(validate(httpUrl, listener.url, ['url']));
-    const given = Object.entries(listener.headers ?? {}).filter(([name]) => name.toLowerCase() !== 'content-type');
-    const headers = validate(headerMap, Object.fromEntries(given), ['headers']);
+    const customHeaders = Object.entries(listener.headers ?? {}).filter(
+      ([name]) => name.toLowerCase() !== 'content-type',
+    );
+    const headers = validate(headerMap, Object.fromEntries(customHeaders), ['headers']);
     const request =
       listener.method === 'GET'
         ? { method: 'GET', headers }
@@ -35,7 +39,7 @@ export function nodeListenerSubscriber(http: HttpClient): Subscriber {
       secrets: Object.values(headers),
       timeoutMs: LISTENER_DEADLINE_MS,
     });
-    // Only the origin, since a hook's path can be its secret.
+    // The error names only the origin, because a listener's path can be a secret.
     if (outcome.kind !== 'delivered') throw new Error(`${url.origin}: ${outcome.errorMessage}`);
   }
 
@@ -46,23 +50,23 @@ export function nodeListenerSubscriber(http: HttpClient): Subscriber {
       const listenerEvent = LISTENER_EVENTS[event.type];
       const nodeKey = 'task' in event.event ? event.event.task.nodeKey : undefined;
       const listeners = event.listeners?.find((node) => node.nodeKey === nodeKey)?.listeners ?? [];
-      const body = bodyOf(event, { listenerEvent, nodeKey });
-      const fired = listeners.filter(({ events }) => listenerEvent && events.includes(listenerEvent));
+      const body = buildBody(event, { listenerEvent, nodeKey });
+      const matching = listeners.filter(({ events }) => listenerEvent && events.includes(listenerEvent));
       const isInDoubt = event.sameKeysBefore !== null;
-      return fired.map((listener) => {
-        const ownBytes = JSON.stringify(listener).length;
+      return matching.map((listener) => {
+        const listenerBytes = JSON.stringify(listener).length;
         return {
-          waitingBytes: ownBytes + body.length / fired.length,
-          runningBytes: ownBytes + body.length,
-          // With no job, there is nothing to park for a person.
-          run: () => (isInDoubt ? Promise.reject(new Error(MAY_HAVE_BEEN_CALLED)) : call(listener, body)),
+          waitingBytes: listenerBytes + body.length / matching.length,
+          runningBytes: listenerBytes + body.length,
+          // A listener has no job to park, so a call that may already have been made is logged and dropped.
+          run: () => (isInDoubt ? Promise.reject(new Error(MAY_HAVE_BEEN_CALLED)) : callListener(listener, body)),
         };
       });
     },
   };
 }
 
-function bodyOf({ value, type: eventType }: DispatchedEvent, listener: object): string {
+function buildBody({ value, type: eventType }: DispatchedEvent, listener: object): string {
   const { eventId, occurredAt, instanceId, definitionId, task, actor = null, comment = null } = value;
   return stringifyExact({
     eventId,

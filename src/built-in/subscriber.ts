@@ -1,22 +1,25 @@
 import type { Queryable, Writable } from '../db/database.ts';
 import type { DispatchedEvent, OpenedEvent } from '../events/dispatched.ts';
 
-/** It may wait long for its turn, so it must not keep the event itself. */
+/** Work that runs after the commit. A call may wait for a long time, so it must not hold a reference to the event. */
 export interface Call {
-  /** The memory that it keeps while it waits, and that it takes to run. */
+  /** The memory that the call holds while it waits. */
   waitingBytes: number;
+  /** The memory that the call needs while it runs. */
   runningBytes: number;
   run(): unknown;
 }
 
-/** A consumer of events inside the bus. One that fails stops no other, and does not fail dispatch. */
+/** A consumer of events inside the bus. A subscriber that fails stops no other, and does not fail the dispatch. */
 export interface Subscriber {
   name: string;
   wants(event: DispatchedEvent): boolean;
-  /** Writes rows, once for each event and in each instance's order. If it throws, a job of its own retries it. */
+  /** Writes rows, once for each event and in each instance's order. If it throws, a separate job retries the write. */
   write?(tx: Writable, events: DispatchedEvent[]): Promise<void>;
-  /** For one that may write far more than an event's own size: gives the function that says about how many bytes. */
+  /**
+   * For a subscriber whose write can be far larger than the event. Returns a function that estimates the write's bytes.
+   */
   weigh?(db: Queryable, events: OpenedEvent[]): Promise<(event: OpenedEvent) => number>;
-  /** Work to do after the commit, in this process only. It gets one try. */
+  /** Work to do after the commit, in this process only. It is never retried. */
   calls?(event: DispatchedEvent): Call[];
 }

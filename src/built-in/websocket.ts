@@ -2,16 +2,16 @@ import { showHostId } from '../api/host-id.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
 import { resultOf } from '../events/endings.ts';
 import { enqueuePushes, type Push } from '../messages/pushes.ts';
-import { titleOf } from './facts.ts';
+import { formatTitle } from './facts.ts';
 import type { Subscriber } from './subscriber.ts';
 
 export const websocketSubscriber: Subscriber = {
   name: 'websocket',
   wants: (event) => event.changes.length > 0 || resultOf(event) !== undefined,
-  write: (tx, events) => enqueuePushes(tx, events.flatMap(pushesOf)),
+  write: (tx, events) => enqueuePushes(tx, events.flatMap(buildPushes)),
 };
 
-function pushesOf(event: DispatchedEvent): Push[] {
+function buildPushes(event: DispatchedEvent): Push[] {
   const { tenantId, instance } = event;
   const pushes: Push[] = [];
   const push = (userId: string, type: string, fields: { taskId?: string | number; [field: string]: unknown }): void => {
@@ -24,13 +24,14 @@ function pushesOf(event: DispatchedEvent): Push[] {
     for (const userId of change.userIds) {
       if (change.kind === 'offered') {
         const nodeName = change.task.nodeName.slice(0, 1000);
-        push(userId, 'workflow:taskCreated', { taskId, instanceTitle: titleOf(event), nodeName });
+        push(userId, 'workflow:taskCreated', { taskId, instanceTitle: formatTitle(event), nodeName });
       } else if (change.task.status !== 'stopped') {
         push(userId, 'workflow:taskFinished', { taskId, decision: change.ending });
       }
     }
   }
   const status = resultOf(event);
-  if (instance && status) push(instance.initiatorId, 'workflow:instanceFinished', { status, title: titleOf(event) });
+  if (instance && status)
+    push(instance.initiatorId, 'workflow:instanceFinished', { status, title: formatTitle(event) });
   return pushes;
 }

@@ -13,12 +13,12 @@ import { inboxItem } from './inbox.ts';
 import { ownedBy } from './user.ts';
 
 export function inboxRoutes(db: Queryable): Route[] {
-  const mine = (caller: Caller): Sql => sql`${ownedBy(caller)} and in_app_reason is null`;
+  const inInbox = (caller: Caller): Sql => sql`${ownedBy(caller)} and in_app_reason is null`;
   const unreadCount = z.object({ unreadCount: z.int() });
   const countUnread = (caller: Caller): Promise<z.infer<typeof unreadCount>> =>
     one(
       db,
-      sql`select count(*) as unread_count from zenith_bus.notifications where ${mine(caller)} and read_at is null`,
+      sql`select count(*) as unread_count from zenith_bus.notifications where ${inInbox(caller)} and read_at is null`,
     );
 
   return [
@@ -31,7 +31,7 @@ export function inboxRoutes(db: Queryable): Route[] {
       query: paging.extend({ unread: flag.optional() }),
       reply: z.intersection(pageOf(inboxItem), unreadCount),
       async handle({ caller, query }) {
-        const where = [mine(caller), query.unread !== undefined && sql`(read_at is null) = ${query.unread}`];
+        const where = [inInbox(caller), query.unread !== undefined && sql`(read_at is null) = ${query.unread}`];
         const listing = { from: sql`zenith_bus.notifications`, where };
         return { ...(await readPage<StoredNotification>(db, listing, query)), ...(await countUnread(caller)) };
       },
@@ -45,10 +45,10 @@ export function inboxRoutes(db: Queryable): Route[] {
       params: byId,
       reply: unreadCount,
       async handle({ caller, params }) {
-        const mark = sql`
+        const markRead = sql`
           update zenith_bus.notifications set read_at = coalesce(read_at, now())
-          where id = ${params.id} and ${mine(caller)} returning id`;
-        await findOne(db, text('notification', '通知'), mark);
+          where id = ${params.id} and ${inInbox(caller)} returning id`;
+        await findOne(db, text('notification', '通知'), markRead);
         return countUnread(caller);
       },
     }),
@@ -61,7 +61,7 @@ export function inboxRoutes(db: Queryable): Route[] {
       reply: unreadCount,
       async handle({ caller }) {
         await db.query(
-          sql`update zenith_bus.notifications set read_at = now() where ${mine(caller)} and read_at is null`,
+          sql`update zenith_bus.notifications set read_at = now() where ${inInbox(caller)} and read_at is null`,
         );
         return countUnread(caller);
       },

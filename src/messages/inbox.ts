@@ -26,7 +26,7 @@ nameSchemas({ InboxItem: inboxItem });
 export interface NewNotification extends UserKey {
   eventSeq: number;
   instanceId: string;
-  /** A user gets one notification with this key for this instance. */
+  /** A user gets at most one notification with this key for this instance. */
   key: string;
   kind: string;
   taskId?: string;
@@ -35,15 +35,15 @@ export interface NewNotification extends UserKey {
   messageType?: string;
   link?: string;
   buttons?: { text: string; url: string }[];
-  /** Why it is not shown in the inbox. */
+  /** Why the notification is not shown in the inbox. */
   inAppReason?: string;
-  /** Why each other channel was not used, or was held. Without this, it is in-app only. */
+  /** Why each other channel was not used, or was held. Undefined for a notification that is in-app only. */
   reasons?: Record<string, string | undefined>;
   /** Why the tenant's template was not used. */
   templateError?: string;
 }
 
-const TYPES: Record<keyof NewNotification, string> = {
+const COLUMN_TYPES: Record<keyof NewNotification, string> = {
   eventSeq: 'bigint',
   tenantId: 'text',
   userId: 'text',
@@ -64,11 +64,11 @@ const TYPES: Record<keyof NewNotification, string> = {
 export type StoredNotification = z.input<typeof inboxItem> &
   UserKey & { key: string; eventSeq: number; inAppReason: string | null };
 
-/** Stores and pushes those that are new, and gives them. */
+/** Stores and pushes the notifications that are not stored yet, and returns those. */
 export async function addNotifications(tx: Writable, notifications: NewNotification[]): Promise<StoredNotification[]> {
   if (notifications.length === 0) return [];
   const added = await tx.query<StoredNotification>(sql`
-    insert into zenith_bus.notifications ${valuesOfEach(notifications, TYPES)} on conflict do nothing returning *`);
+    insert into zenith_bus.notifications ${valuesOfEach(notifications, COLUMN_TYPES)} on conflict do nothing returning *`);
   const shown = added.filter((row) => row.inAppReason === null);
   await enqueuePushes(
     tx,

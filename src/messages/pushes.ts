@@ -1,5 +1,5 @@
-// Pushes cross from the process that dispatched to the one that holds the socket through a short-lived table,
-// because a NOTIFY holds only 8,000 bytes and does not pass PgBouncer.
+// WebSocket pushes go from the dispatching process to the process that holds the socket through a table of short-lived
+// rows. NOTIFY cannot carry them: it holds only 8,000 bytes and does not pass through PgBouncer.
 
 import { one, type Queryable, type Writable } from '../db/database.ts';
 import { sql, valuesOfEach } from '../db/sql.ts';
@@ -8,7 +8,7 @@ import type { UserKey } from './user.ts';
 export interface Push extends UserKey {
   type: string;
   payload: object;
-  /** Two pushes with one key are the same push. */
+  /** A push is dropped if one with the same key is already stored. */
   key?: string;
 }
 
@@ -20,13 +20,17 @@ export async function enqueuePushes(tx: Writable, pushes: Push[]): Promise<void>
   tx.signal('pushes');
 }
 
-export interface PushesRead {
+interface PushBatch {
   snapshot: string;
   pushes: (UserKey & { message: string })[];
 }
 
-/** The pushes committed since a snapshot, and the snapshot to ask with next. Without one, only the latter. */
-export function readPushes(db: Queryable, since: string | undefined): Promise<PushesRead> {
+/**
+ * Returns the pushes committed since the snapshot `since`, and the snapshot to pass next time. Without `since`, it
+ * returns no pushes. An id cannot be the cursor, because transactions do not commit in the order of their ids. The `xid
+ * >=` test adds nothing to the visibility test, but is a range that an index can serve.
+ */
+export function readPushes(db: Queryable, since: string | undefined): Promise<PushBatch> {
   return one(
     db,
     sql`

@@ -14,15 +14,18 @@ import type { ClaimedJob, Job, JobType, SettledJob } from '../jobs/job.ts';
 import { beforeSending, failure, type Outcome } from '../outbound/outcome.ts';
 
 export const MESSAGE_JOB = 'message_send';
-/** Mail servers in particular turn away a client that opens many connections. */
+/** For each connector. Mail servers in particular refuse a client that opens many connections. */
 export const MAX_IN_FLIGHT = 8;
-/** Of a vendor's window for duplicates, so that a slow request still arrives within it. */
-const SAFE_PART_OF_WINDOW = 0.9;
+/**
+ * A message is repeated only in this part of the vendor's deduplication window, so that a slow request still arrives
+ * within the window.
+ */
+const SAFE_WINDOW_FRACTION = 0.9;
 
 export interface MessagePayload<Addressee = unknown> {
   connectorId: number;
   message: Message;
-  /** For a message to one person, which is checked and addressed when it is about to go. */
+  /** Set for a message to one recipient, whose address is looked up just before each attempt. */
   addressee?: Addressee;
 }
 
@@ -31,24 +34,25 @@ export type NewMessage = MessagePayload &
 
 export interface ReadyMessage {
   message: Message;
-  /** In place of the job's operation key. */
+  /** Sent instead of the job's operation key. */
   key?: string;
 }
 
-export interface PersonalMessages {
-  /** Gives the message as it should go now, or else the outcome that says why it does not. */
+/** The steps that only a message to one recipient needs. They are passed in, because they belong to a higher layer. */
+export interface RecipientMessageHooks {
+  /** Returns the message to send now, or an outcome that says why it is not sent. */
   check(job: ClaimedJob, connector: ConnectorRow): Promise<ReadyMessage | Outcome>;
   onSettled(tx: Writable, settled: SettledJob[]): Promise<void>;
 }
 
 export async function enqueueMessages(tx: Writable, messages: NewMessage[]): Promise<void> {
-  const gateOf = (connectorId: number): string => `messages:${connectorId}`;
+  const gateKey = (connectorId: number): string => `messages:${connectorId}`;
   const ids = unique(messages.map((message) => message.connectorId));
   const connectors = await readConnectors(tx, ids);
   for (const id of ids) {
     const type = connectors.get(id)?.type ?? '';
     await ensureGate(tx, {
-      key: gateOf(id),
+      key: gateKey(id),
       queue: MESSAGE_JOB,
       parent: connectorGate(id),
       maxConcurrency: MAX_IN_FLIGHT,
@@ -60,44 +64,47 @@ export async function enqueueMessages(tx: Writable, messages: NewMessage[]): Pro
     messages.map(({ connectorId, message, addressee, ...job }) => ({
       ...job,
       jobType: MESSAGE_JOB,
-      gate: gateOf(connectorId),
+      gate: gateKey(connectorId),
       payload: { connectorId, message, addressee },
     })),
   );
 }
 
-export function messageJobType(db: Queryable, destinations: Destinations, personal: PersonalMessages): JobType {
-  const payloadOf = (job: Job): MessagePayload => job.payload as MessagePayload;
+export function messageJobType(db: Queryable, destinations: Destinations, hooks: RecipientMessageHooks): JobType {
+  const readPayload = (job: Job): MessagePayload => job.payload as MessagePayload;
 
-  async function makeReady(job: ClaimedJob, connector: ConnectorRow): Promise<ReadyMessage | Outcome> {
+  async function prepareMessage(job: ClaimedJob, connector: ConnectorRow): Promise<ReadyMessage | Outcome> {
     if (job.unknownThisRound && !(await isStillDeduplicated(db, job, connector))) {
-      const why = 'Not sent: an earlier attempt may have arrived, and the vendor would no longer drop a repeat';
-      return { ...failure('permanent', 'earlier_attempt_unknown', why), isUnsafeToRepeat: true };
+      const reason = 'Not sent: an earlier attempt may have arrived, and the vendor would no longer drop a repeat';
+      return { ...failure('permanent', 'earlier_attempt_unknown', reason), isUnsafeToRepeat: true };
     }
-    return payloadOf(job).addressee ? personal.check(job, connector) : payloadOf(job);
+    return readPayload(job).addressee ? hooks.check(job, connector) : readPayload(job);
   }
 
   return {
     name: MESSAGE_JOB,
     pool: 'sends',
     async prepare(jobs) {
-      const rows = await readConnectors(db, unique(jobs.map((job) => payloadOf(job).connectorId)));
+      const rows = await readConnectors(db, unique(jobs.map((job) => readPayload(job).connectorId)));
       return async (job, mayStart) => {
-        const row = rows.get(payloadOf(job).connectorId);
+        const row = rows.get(readPayload(job).connectorId);
         if (!row) return connectorDeleted();
-        const ready = await beforeSending(makeReady(job, row));
+        const ready = await beforeSending(prepareMessage(job, row));
         if ('kind' in ready) return ready;
         const attempt = { operationKey: ready.key ?? job.operationKey, mayStart };
         return destinations.useFor(job.tenantId, row, (destination) => tell(destination, ready.message, attempt));
       };
     },
-    onSettled: personal.onSettled,
+    onSettled: hooks.onSettled,
   };
 }
 
-/** A job that a restore put in doubt has no earlier attempt to measure from, so the answer is no. */
+/**
+ * Whether the vendor would still drop a repeat. False for a job that a restore put in doubt, because it has no earlier
+ * attempt to measure from. `between` also rules out an attempt in the future, after the clock has been set back.
+ */
 async function isStillDeduplicated(db: Queryable, job: ClaimedJob, connector: ConnectorRow): Promise<boolean> {
-  const windowMs = Math.floor((typeOf(connector).deduplicatesForMs ?? 0) * SAFE_PART_OF_WINDOW);
+  const windowMs = Math.floor((typeOf(connector).deduplicatesForMs ?? 0) * SAFE_WINDOW_FRACTION);
   const { isRecent } = await one<{ isRecent: boolean | null }>(
     db,
     sql`select min(started_at) between now() - ${milliseconds(windowMs)} and now() as is_recent from zenith_bus.attempts

@@ -1,7 +1,6 @@
-// A user is a host's id, which means nothing without its tenant.
+// A user id is the host's, and is unique only within its tenant.
 import type { Caller } from '../api/caller.ts';
-import type { Sql } from '../db/sql.ts';
-import { sql } from '../db/sql.ts';
+import { type Sql, sql } from '../db/sql.ts';
 
 export interface UserKey {
   tenantId: string;
@@ -12,7 +11,7 @@ export function userKey({ tenantId, userId }: UserKey): string {
   return JSON.stringify([tenantId, userId]);
 }
 
-/** The condition for rows that belong to the signed-in user. */
-export function ownedBy({ tenantId, userId }: Caller): Sql {
+/** The condition for rows that belong to one user. */
+export function ownedBy({ tenantId, userId }: Pick<Caller, 'tenantId' | 'userId'>): Sql {
   return sql`user_id = ${userId} and tenant_id = ${tenantId}`;
 }

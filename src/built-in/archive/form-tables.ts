@@ -1,4 +1,4 @@
-// A form as the tables of a sheet.
+// Lays out form data as the tables of a sheet.
 import { unique } from '../../base/collections.ts';
 import { tooLarge } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
@@ -12,7 +12,7 @@ const MAX_PARENT_LENGTH = 40;
 const PICTURE_TYPES = ['image/png', 'image/jpeg', 'image/jpg'];
 
 /** `text` is printed if the picture cannot be. */
-export interface Picture {
+interface Picture {
   base64: string;
   text: string;
 }
@@ -21,18 +21,18 @@ export type Cell = string | Picture;
 
 export interface Table {
   caption?: string;
-  /** Without a header, the table is labels and values in turn. */
+  /** Without a header, each row alternates labels and values. */
   header?: string[];
   rows: Cell[][];
 }
 
-/** One for each sheet, whose cells it counts. */
+/** Use one instance for each sheet, because it counts the sheet's cells against the limit. */
 export class FormTables {
   #cells = 0;
 
   constructor(
     private readonly form: FormText,
-    private readonly rowWord: string,
+    private readonly rowLabel: string,
   ) {}
 
   countCells(more: number): void {
@@ -41,8 +41,8 @@ export class FormTables {
       throw tooLarge(text('An approval sheet may have at most 200,000 cells', '审批单最多 200,000 个单元格'));
   }
 
-  /** Runs of plain fields as labels and values, and each list of records as a table. */
-  tablesOf(fields: Map<string, unknown>): Table[] {
+  /** Consecutive plain fields share a table of labels and values. Each list of records gets its own table. */
+  buildTables(fields: Map<string, unknown>): Table[] {
     const tables: Table[] = [];
     for (const name of this.form.inOrder([...fields.keys()]))
       this.#addField(tables, this.form.label(name), fields.get(name));
@@ -54,7 +54,7 @@ export class FormTables {
     const list = Array.isArray(value) && value.length > 0 ? value : undefined;
     const records = list?.every(isRecord) ? list : undefined;
     const columns = form.inOrder(unique(records?.flatMap(Object.keys) ?? []));
-    // A cell holds only one picture, and nothing beside it.
+    // A cell can hold one picture and nothing else, so records with nested pictures are listed field by field.
     const fitsTable =
       columns.length <= MAX_COLUMNS && !records?.some((record) => Object.values(record).some(holdsPictures));
     if (records && fitsTable) {
@@ -63,12 +63,12 @@ export class FormTables {
         String(index + 1),
         ...columns.map((column) => (Object.hasOwn(record, column) ? this.#cell(record[column]) : '')),
       ]);
-      tables.push({ caption: label, header: [this.rowWord, ...columns.map((column) => form.label(column))], rows });
+      tables.push({ caption: label, header: [this.rowLabel, ...columns.map((column) => form.label(column))], rows });
     } else if (list && (records || holdsPictures(list))) {
-      for (const [index, item] of list.entries()) this.#addField(tables, within(label, String(index + 1)), item);
+      for (const [index, item] of list.entries()) this.#addField(tables, nestedLabel(label, String(index + 1)), item);
     } else if (isRecord(value) && Object.keys(value).length > 0) {
       for (const name of form.inOrder(Object.keys(value)))
-        this.#addField(tables, within(label, form.label(name)), value[name]);
+        this.#addField(tables, nestedLabel(label, form.label(name)), value[name]);
     } else {
       this.countCells(2);
       if (tables.length === 0 || tables.at(-1)?.header) tables.push({ rows: [] });
@@ -77,23 +77,23 @@ export class FormTables {
   }
 
   #cell(value: unknown): Cell {
-    const [words, base64] = [this.form.value(value), pictureIn(value)];
-    return base64 ? { base64, text: words } : words;
+    const [shown, base64] = [this.form.value(value), readPicture(value)];
+    return base64 ? { base64, text: shown } : shown;
   }
 }
 
-function pictureIn(value: unknown): string | undefined {
+function readPicture(value: unknown): string | undefined {
   const data = readDataUrl(value);
   return data && PICTURE_TYPES.includes(data.type) ? data.base64 : undefined;
 }
 
 function holdsPictures(value: unknown): boolean {
   const items = Array.isArray(value) ? value : isRecord(value) ? Object.values(value) : [];
-  return items.some((item) => pictureIn(item) || holdsPictures(item));
+  return items.some((item) => readPicture(item) || holdsPictures(item));
 }
 
-/** The parent's name is repeated in each of its rows, so it is kept short. */
-function within(parent: string, name: string): string {
+/** The parent's label is repeated in each of its rows, so it is shortened. */
+function nestedLabel(parent: string, name: string): string {
   const short = parent.length > MAX_PARENT_LENGTH ? `…${parent.slice(-MAX_PARENT_LENGTH).toWellFormed()}` : parent;
   return `${short} / ${name}`;
 }

@@ -1,4 +1,5 @@
-// Makes a PDF each time that an instance ends, if its definition asks for that.
+// The archive subscriber and its print_archive job, which make a sheet each time that an instance is approved or
+// rejected, if its definition asks for one.
 
 import { hash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -14,19 +15,22 @@ import type { DefinitionSettings } from '../../events/schema.ts';
 import { instanceEvent } from '../../events/schema.ts';
 import { type History, type HistoryEntry, readHistory } from '../../history/history.ts';
 import { withRoomForHistory } from '../../history/store.ts';
+import { enqueueJobs } from '../../jobs/enqueue.ts';
 import type { JobType } from '../../jobs/job.ts';
 import { parseExact } from '../../json/parse.ts';
 import { failure, type Outcome } from '../../outbound/outcome.ts';
 import { readPolicy } from '../notifications/policy.ts';
+import type { Subscriber } from '../subscriber.ts';
 import { MAX_PAGES, TOO_MANY_PAGES } from './limits.ts';
 import { composeSheet, type Sheet } from './sheet.ts';
 import { listSheets } from './store.ts';
 
 export const VERIFY_PATH = '/api/workflows/print-verify';
 
+const ARCHIVE_JOB = 'print_archive';
 const RENDER_DEADLINE_MS = 5 * 60 * 1000;
 
-interface ArchiveSettings {
+interface ArchiveOptions {
   publicUrl?: string;
   timeZone: string;
 }
@@ -37,9 +41,27 @@ interface Ending extends InstanceKey {
   settings: string | null;
 }
 
-export function archiveJobType(db: Queryable, budget: Budget, settings: ArchiveSettings): JobType {
+export const archiveSubscriber: Subscriber = {
+  name: 'archive',
+  wants: ({ type, settings }) =>
+    (type === 'instance.approved' || type === 'instance.rejected') && settings.print?.autoArchive === true,
+  async write(tx, events) {
+    await enqueueJobs(
+      tx,
+      events.map(({ tenantId, seq }) => ({
+        jobType: ARCHIVE_JOB,
+        gate: ARCHIVE_JOB,
+        tenantId,
+        eventSeq: seq,
+        idempotencyKey: 'archive',
+      })),
+    );
+  },
+};
+
+export function archiveJobType(db: Queryable, budget: Budget, options: ArchiveOptions): JobType {
   return {
-    name: 'print_archive',
+    name: ARCHIVE_JOB,
     pool: 'archives',
     queues: () => ['workflow-print-archive'],
     prepare: async () => async (job) => {
@@ -49,12 +71,12 @@ export function archiveJobType(db: Queryable, budget: Budget, settings: ArchiveS
         select tenant_id, instance_id, seq, body, settings
         from zenith_bus.events left join zenith_bus.instances using (instance_id, tenant_id) where seq = ${job.eventSeq}`,
       );
-      return withRoomForHistory(db, budget, ending, () => archive(db, settings, ending)).catch(outcomeOfLimit);
+      return withRoomForHistory(db, budget, ending, () => archiveEnding(db, options, ending)).catch(failIfTooLarge);
     },
   };
 }
 
-function outcomeOfLimit(error: unknown): Outcome {
+function failIfTooLarge(error: unknown): Outcome {
   if (codeOf(error) === TOO_MANY_PAGES) {
     return failure(
       'permanent',
@@ -66,21 +88,22 @@ function outcomeOfLimit(error: unknown): Outcome {
   throw error;
 }
 
-async function archive(
+async function archiveEnding(
   db: Queryable,
-  { publicUrl, timeZone: zone }: ArchiveSettings,
+  { publicUrl, timeZone: zone }: ArchiveOptions,
   ending: Ending,
 ): Promise<Outcome> {
   const { seq: eventSeq, body, settings, ...key } = ending;
-  const [history, sheets] = [upTo(await readHistory(db, key, zone), eventSeq), await listSheets(db, key)];
+  const [history, sheets] = [cutHistoryAt(await readHistory(db, key, zone), eventSeq), await listSheets(db, key)];
   const finished = history?.entries.findLast(({ action }) => action === 'finished');
-  const isOnFile = sheets.some((sheet) =>
+  // A sheet from an earlier release may have no `eventSeq`, and is then matched by its result and time.
+  const isArchived = sheets.some((sheet) =>
     sheet.eventSeq ? sheet.eventSeq === eventSeq : sheet.result === finished?.result && sheet.decidedAt >= finished.at,
   );
-  if (!history || !finished || isOnFile) {
+  if (!history || !finished || isArchived) {
     return failure('skipped', 'already_archived', 'This ending of the instance already has its approval sheet');
   }
-  // The sheet is never replaced, so it must not be made with a QR code that leads nowhere.
+  // A sheet is never replaced, so it must not be made with a QR code that has no working address.
   if (!publicUrl) {
     return failure('permanent', 'no_public_url', 'Set ZENITH_PUBLIC_URL (publicUrl) for the QR code, then retry');
   }
@@ -91,7 +114,7 @@ async function archive(
   const token = randomBytes(18).toString('base64url');
   const facts = { result: resultOf({ type }) as Result, decidedAt: finished.at };
   const createdAt = new Date();
-  const pdf = await render(
+  const pdf = await renderOnThread(
     composeSheet({
       ...facts,
       instanceId: key.instanceId,
@@ -119,16 +142,16 @@ async function archive(
     sha256: hash('sha256', pdf),
     pdf,
   };
-  // If another ending has taken the version meanwhile, this fails and is tried again.
+  // If another ending has taken this version number meanwhile, the insert fails and the job is retried.
   await db.query(sql`insert into zenith_bus.archives ${values(row)} on conflict (event_seq) do nothing`);
   return { kind: 'delivered' };
 }
 
 /**
- * The history as far as one ending, with the copies that followed it, and what was published before it under a later
- * time. Undefined if that ending only repeats the one before.
+ * Cuts the history after one ending. It keeps the CC entries that follow the ending, and the round's task entries that
+ * were published before it with a later time. Returns undefined if the ending only repeats the one before.
  */
-function upTo({ entries, formOf }: History, eventSeq: number): History | undefined {
+function cutHistoryAt({ entries, formOf }: History, eventSeq: number): History | undefined {
   const at = entries.findIndex(({ action, seq }) => action === 'finished' && seq === eventSeq);
   if (at < 0) return undefined;
   const belongs = ({ action, round, seq, taskId }: HistoryEntry): boolean =>
@@ -137,7 +160,7 @@ function upTo({ entries, formOf }: History, eventSeq: number): History | undefin
   return { entries: next < 0 ? entries : entries.slice(0, next), formOf };
 }
 
-async function render(sheet: Sheet): Promise<Buffer> {
+async function renderOnThread(sheet: Sheet): Promise<Buffer> {
   const thread = startThread('built-in/archive/render.js', sheet);
   try {
     const [pdf] = await once(thread, 'message', { signal: AbortSignal.timeout(RENDER_DEADLINE_MS) });

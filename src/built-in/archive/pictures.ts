@@ -1,16 +1,16 @@
-// Reads the pictures of a form. One that is damaged or too large gives nothing, and so cannot stop its sheet.
+// Reads the pictures in a form. A damaged or oversized picture gives undefined, so that the sheet is still made.
 import { inflateSync } from 'node:zlib';
 import PDFDocument from 'pdfkit';
 import { PNG } from 'pngjs';
 
-/** A PNG is unpacked in memory, and a small file can hold a vast one. */
+/** A PNG is decompressed in memory, and a small file can hold a huge image. */
 const MAX_PIXELS = 4_200_000;
 const MAX_SHEET_PIXELS = 8 * MAX_PIXELS;
 const MAX_BYTES_PER_PIXEL = 8;
 const PNG_SIGNATURE = '89504e470d0a1a0a';
 
 export interface Image {
-  /** A `data:` URL, by which pdfkit knows a picture that it has already embedded. */
+  /** A `data:` URL, which pdfkit uses as a cache key to embed each picture once. */
   url: string;
   width: number;
   height: number;
@@ -41,7 +41,10 @@ export class Pictures {
     }
   }
 
-  /** Written anew, since pdfkit finds a fault in one only later, where nothing can catch it. */
+  /**
+   * The PNG is decoded and encoded again, because pdfkit would throw on a damaged one asynchronously, where the error
+   * cannot be caught.
+   */
   #openPng(file: Buffer): Image | undefined {
     const [width, height] = [file.readUInt32BE(16), file.readUInt32BE(20)];
     if (width * height > Math.min(MAX_PIXELS, this.#pixelsLeft)) return undefined;
@@ -52,7 +55,7 @@ export class Pictures {
       chunks[file.toString('latin1', at + 4, at + 8)]?.push(file.subarray(at + 8, at + 8 + file.readUInt32BE(at)));
     }
     if (chunks.IHDR?.length !== 1) return undefined;
-    // pngjs sets no limit of its own on an interlaced one.
+    // This throws if the data inflates past its declared size. pngjs does not check that for an interlaced PNG.
     inflateSync(Buffer.concat(chunks.IDAT ?? []), { maxOutputLength: (MAX_BYTES_PER_PIXEL * width + 8) * height });
     const plain = PNG.sync.write(PNG.sync.read(file), { colorType: 2, filterType: 2 });
     return { url: `data:image/png;base64,${plain.toString('base64')}`, width, height };
@@ -62,6 +65,6 @@ export class Pictures {
 function openJpeg(file: Buffer): Image {
   const { width, height, orientation = 1 } = READER.openImage(file);
   const url = `data:image/jpeg;base64,${file.toString('base64')}`;
-  // From 5 up, its EXIF says that it is turned on its side.
+  // EXIF orientations 5 to 8 turn the picture by 90 degrees.
   return orientation > 4 ? { url, width: height, height: width } : { url, width, height };
 }

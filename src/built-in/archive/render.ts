@@ -1,4 +1,4 @@
-// Turns a sheet into a PDF. This runs on a thread of its own, so that a long one stalls no delivery.
+// Renders a sheet as a PDF. This file runs on its own thread, so that a long sheet does not delay deliveries.
 
 import { buffer } from 'node:stream/consumers';
 import { parentPort, workerData } from 'node:worker_threads';
@@ -12,13 +12,13 @@ import { INK, TablePainter } from './tables.ts';
 import { Typesetter } from './typeset.ts';
 
 const QR_SIZE = 72;
-const STAMP = { approved: '#1a7f37', rejected: '#cf222e' };
+const STAMP_COLOURS = { approved: '#1a7f37', rejected: '#cf222e' };
 
 const sheet = workerData as Sheet;
-const [type, pictures] = [new Typesetter(), new Pictures()];
+const [typesetter, pictures] = [new Typesetter(), new Pictures()];
 
 function newDocument(): PDFKit.PDFDocument {
-  // pdfkit's cache keeps the layout of every word that it has seen.
+  // pdfkit's layout cache is off, because it would keep every word of the sheet in memory.
   const options = { size: 'A4', margins: { top: 48, left: 48, right: 48, bottom: 60 }, fontLayoutCache: false };
   return new PDFDocument({
     ...options,
@@ -27,14 +27,14 @@ function newDocument(): PDFKit.PDFDocument {
   });
 }
 
-// Each page names how many there are. They are counted in a first pass, so that none need be kept until the end.
+// Each footer shows the number of pages. A first pass counts them, so that the second need not keep pages in memory.
 let doc = newDocument();
-let painter = new TablePainter(doc, type, pictures, false);
+let painter = new TablePainter(doc, typesetter, pictures, false);
 const { left, width } = painter;
 
-/** `share` places the line between the margins: 0 is left, 0.5 centred, 1 right. */
-function write(line: string, size: number, y: number, share = 0, colour = INK.text): void {
-  type.draw(doc.fillColor(colour), line, size, left + (width - type.width(line) * size) * share, y);
+/** `align` places the line between the margins: 0 is left, 0.5 is centred and 1 is right. */
+function drawLine(line: string, size: number, y: number, align = 0, colour = INK.text): void {
+  typesetter.draw(doc.fillColor(colour), line, size, left + (width - typesetter.width(line) * size) * align, y);
 }
 
 function drawQrCode(x: number, y: number): void {
@@ -44,47 +44,53 @@ function drawQrCode(x: number, y: number): void {
     if (dark) doc.rect(x + (index % modules.size) * unit, y + Math.floor(index / modules.size) * unit, unit, unit);
   }
   doc.fill('black').link(x, y, QR_SIZE, QR_SIZE, sheet.verifyUrl);
-  const hintAt = x + (QR_SIZE - type.width(sheet.verifyHint) * 7.5) / 2;
-  type.draw(doc.fillColor(INK.faint), sheet.verifyHint, 7.5, hintAt, y + QR_SIZE + 6);
+  const hintAt = x + (QR_SIZE - typesetter.width(sheet.verifyHint) * 7.5) / 2;
+  typesetter.draw(doc.fillColor(INK.faint), sheet.verifyHint, 7.5, hintAt, y + QR_SIZE + 6);
 }
 
 function drawStamp(x: number, y: number): void {
-  const { approved, word } = sheet.result;
-  const colour = approved ? STAMP.approved : STAMP.rejected;
+  const { approved, label } = sheet.result;
+  const colour = approved ? STAMP_COLOURS.approved : STAMP_COLOURS.rejected;
   doc
     .lineWidth(1.5)
-    .roundedRect(x, y, type.width(word) * 13 + 20, 28, 3)
+    .roundedRect(x, y, typesetter.width(label) * 13 + 20, 28, 3)
     .stroke(colour);
-  type.draw(doc.fillColor(colour), word, 13, x + 10, y + 4);
+  typesetter.draw(doc.fillColor(colour), label, 13, x + 10, y + 4);
 }
 
 function drawTop(): void {
   const top = doc.y;
-  const lines = type.wrap(oneLine(sheet.heading, 60), 20, width - 2 * (QR_SIZE + 20)).slice(0, 3);
-  for (const [index, line] of lines.entries()) write(line, 20, top + 36 - 14 * lines.length + 28 * index, 0.5);
+  const lines = typesetter.wrap(oneLine(sheet.heading, 60), 20, width - 2 * (QR_SIZE + 20)).slice(0, 3);
+  for (const [index, line] of lines.entries()) drawLine(line, 20, top + 36 - 14 * lines.length + 28 * index, 0.5);
   drawStamp(left, top + 22);
   drawQrCode(left + width - QR_SIZE, top);
   doc.y = top + QR_SIZE + 28;
 }
 
 function drawHeading(content: string, size: number, spaceAbove: number): void {
-  painter.needRoom(100);
+  painter.ensureRoom(100);
   let y = doc.y + spaceAbove;
-  for (const line of type.wrap(oneLine(content, 120), size, width)) {
-    write(line, size, y);
+  for (const line of typesetter.wrap(oneLine(content, 120), size, width)) {
+    drawLine(line, size, y);
     y += size * 1.5;
   }
   doc.y = y + 4;
 }
 
-function drawFooter(page: number, count: number): void {
+function drawFooter(page: number, pageCount: number): void {
   const [y, top] = [doc.page.height - 42, doc.y];
-  write(type.printable(oneLine(sheet.number, 40)), 8, y, 0, INK.faint);
-  write(sheet.locale === 'en' ? `Page ${page} of ${count}` : `第 ${page} 页 / 共 ${count} 页`, 8, y, 1, INK.faint);
+  drawLine(typesetter.printable(oneLine(sheet.number, 40)), 8, y, 0, INK.faint);
+  drawLine(
+    sheet.locale === 'en' ? `Page ${page} of ${pageCount}` : `第 ${page} 页 / 共 ${pageCount} 页`,
+    8,
+    y,
+    1,
+    INK.faint,
+  );
   doc.y = top;
 }
 
-/** Gives the number of pages. */
+/** Returns the number of pages. */
 function drawPages(onPage: (page: number) => void): number {
   let pages = 1;
   onPage(pages);
@@ -105,11 +111,11 @@ function drawPages(onPage: (page: number) => void): number {
   return pages;
 }
 
-const count = drawPages((page) => {
+const pageCount = drawPages((page) => {
   if (page > MAX_PAGES) throw Object.assign(new Error(), { code: TOO_MANY_PAGES });
 });
 doc = newDocument();
-painter = new TablePainter(doc, type, pictures, true);
-drawPages((page) => drawFooter(page, count));
+painter = new TablePainter(doc, typesetter, pictures, true);
+drawPages((page) => drawFooter(page, pageCount));
 doc.end();
 parentPort?.postMessage(await buffer(doc));

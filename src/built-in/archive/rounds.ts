@@ -1,4 +1,4 @@
-// A history as the sections of a sheet. Each decision stands under the form that it was made on.
+// Builds a sheet's sections from a history. Each decision is printed under the form data on which it was made.
 import { oneLine } from '../../base/one-line.ts';
 import { type Locale, text } from '../../base/text.ts';
 import type { Person } from '../../events/task-changes.ts';
@@ -6,13 +6,12 @@ import { ACTION_WORDS, roundName } from '../../history/actions.ts';
 import { type Change, changesBetween, type History, type HistoryEntry } from '../../history/history.ts';
 import { parseExact } from '../../json/parse.ts';
 import { FormText, type Labels } from '../form-text.ts';
-import { statusWord } from '../words.ts';
+import { formatTime, SHEET_WORDS, statusWord } from '../words.ts';
 import { FormTables, type Table } from './form-tables.ts';
-import { formatTime, SHEET_WORDS } from './words.ts';
 
 const DECISIONS: HistoryEntry['action'][] = ['approved', 'rejected', 'returned', 'withdrawn', 'finished'];
-/** The whole values are in the tables of the form. */
-const CHANGE_LENGTH = 60;
+/** A change is shown in brief, because the form's tables have the whole values. */
+const MAX_CHANGE_LENGTH = 60;
 const MAX_CHANGES = 10;
 
 export interface Section {
@@ -30,45 +29,45 @@ export function sectionsOf({ entries, formOf }: History, { labels, locale, zone 
   const form = new FormText(labels, locale);
   const tables = new FormTables(form, SHEET_WORDS.row[locale]);
   const header = (['row', 'step', 'assignee', 'outcome', 'time', 'comment'] as const).map(
-    (word) => SHEET_WORDS[word][locale],
+    (label) => SHEET_WORDS[label][locale],
   );
   const hasRounds = entries.some(({ round }) => round > 1);
   const sections: Section[] = [];
-  let [number, shown]: [number, HistoryEntry | undefined] = [0, undefined];
+  let [rowCount, shown]: [number, HistoryEntry | undefined] = [0, undefined];
 
-  for (const stretch of stretchesOf(entries)) {
-    // Some hosts give the form only with the result.
-    const decided = stretch.find((entry) => isDecision(entry) && entry.form) ?? (stretch.at(-1) as HistoryEntry);
-    const add = (word: keyof typeof SHEET_WORDS, content: Table[]): void => {
-      const heading = [hasRounds && roundName(decided.round)[locale], SHEET_WORDS[word][locale]]
+  for (const group of groupEntries(entries)) {
+    // Some hosts send the form only with the result.
+    const decided = group.find((entry) => isDecision(entry) && entry.form) ?? (group.at(-1) as HistoryEntry);
+    const addSection = (label: keyof typeof SHEET_WORDS, content: Table[]): void => {
+      const heading = [hasRounds && roundName(decided.round)[locale], SHEET_WORDS[label][locale]]
         .filter(Boolean)
         .join(' · ');
       if (content.length > 0) sections.push({ heading, tables: content });
     };
-    const fieldsOf = (fields: [string, string | null][]): Table[] =>
-      tables.tablesOf(new Map(fields.map(([field, json]) => [field, parseExact(json ?? 'null')])));
+    const buildFieldTables = (fields: [string, string | null][]): Table[] =>
+      tables.buildTables(new Map(fields.map(([field, json]) => [field, parseExact(json ?? 'null')])));
 
     if (!shown?.form || (shown.form !== decided.form && shown.round !== decided.round))
-      add('form', fieldsOf(formOf(decided)));
+      addSection('form', buildFieldTables(formOf(decided)));
     else if (shown.form !== decided.form) {
-      add(
+      addSection(
         'changedFields',
-        fieldsOf(changesBetween(formOf(shown), formOf(decided)).map(({ field, to }) => [field, to])),
+        buildFieldTables(changesBetween(formOf(shown), formOf(decided)).map(({ field, to }) => [field, to])),
       );
     }
     shown = decided;
 
-    tables.countCells(stretch.length * header.length);
-    const rows = stretch.map((entry, index) => [
-      String(number + index + 1),
+    tables.countCells(group.length * header.length);
+    const rows = group.map((entry, index) => [
+      String(rowCount + index + 1),
       entry.nodeName ?? '',
-      whoOf(entry, locale),
-      outcomeOf(entry, locale),
+      formatActor(entry, locale),
+      formatAction(entry, locale),
       formatTime(entry.at, zone, false),
-      [entry.comment, ...changeLines(entry.changes, form)].filter(Boolean).join('\n'),
+      [entry.comment, ...formatChanges(entry.changes, form)].filter(Boolean).join('\n'),
     ]);
-    number += rows.length;
-    add('history', [{ header, rows }]);
+    rowCount += rows.length;
+    addSection('history', [{ header, rows }]);
   }
   return sections;
 }
@@ -77,43 +76,49 @@ function isDecision({ action }: HistoryEntry): boolean {
   return DECISIONS.includes(action);
 }
 
-/** Runs of entries whose decisions share a round and a form. */
-function stretchesOf(entries: HistoryEntry[]): HistoryEntry[][] {
-  const stretches: HistoryEntry[][] = [];
+/** Splits the entries into consecutive groups whose decisions share a round and a form. */
+function groupEntries(entries: HistoryEntry[]): HistoryEntry[][] {
+  const groups: HistoryEntry[][] = [];
   let decided: HistoryEntry | undefined;
   for (const entry of entries) {
-    const isNewRound = entry.round !== stretches.at(-1)?.[0]?.round;
+    const isNewRound = entry.round !== groups.at(-1)?.[0]?.round;
     if (isNewRound || (decided?.form && entry.form !== decided.form && entry.action !== 'copied')) {
-      stretches.push([]);
+      groups.push([]);
       decided = undefined;
     }
-    stretches.at(-1)?.push(entry);
+    groups.at(-1)?.push(entry);
     if (isDecision(entry)) decided = entry;
   }
-  return stretches;
+  return groups;
 }
 
-function nameOf({ id, name }: Person): string {
+function formatPerson({ id, name }: Person): string {
   return name || `#${id}`;
 }
 
-function whoOf({ user, onBehalfOf }: HistoryEntry, locale: Locale): string {
-  if (!user || !onBehalfOf) return user ? nameOf(user) : '';
-  return text(`${nameOf(user)} (for ${nameOf(onBehalfOf)})`, `${nameOf(user)}（代 ${nameOf(onBehalfOf)}）`)[locale];
+function formatActor({ user, onBehalfOf }: HistoryEntry, locale: Locale): string {
+  if (!user || !onBehalfOf) return user ? formatPerson(user) : '';
+  return text(
+    `${formatPerson(user)} (for ${formatPerson(onBehalfOf)})`,
+    `${formatPerson(user)}（代 ${formatPerson(onBehalfOf)}）`,
+  )[locale];
 }
 
-function outcomeOf({ action, result, to }: HistoryEntry, locale: Locale): string {
+function formatAction({ action, result, to }: HistoryEntry, locale: Locale): string {
   if (action === 'copied') return SHEET_WORDS.copied[locale];
-  const word = ACTION_WORDS[action][locale];
-  if (result) return `${word} · ${statusWord(result, locale)}`;
-  return to ? `${word} → ${nameOf(to)}` : word;
+  const label = ACTION_WORDS[action][locale];
+  if (result) return `${label} · ${statusWord(result, locale)}`;
+  return to ? `${label} → ${formatPerson(to)}` : label;
 }
 
-function changeLines(changes: Change[], form: FormText): string[] {
-  const brief = (json: string | null): string =>
-    oneLine(form.value(parseExact(json ?? 'null'), true), CHANGE_LENGTH) || '—';
+function formatChanges(changes: Change[], form: FormText): string[] {
+  const formatValue = (json: string | null): string =>
+    oneLine(form.value(parseExact(json ?? 'null'), true), MAX_CHANGE_LENGTH) || '—';
   const lines = changes
     .slice(0, MAX_CHANGES)
-    .map(({ field, from, to }) => `${oneLine(form.label(field), CHANGE_LENGTH)}: ${brief(from)} → ${brief(to)}`);
+    .map(
+      ({ field, from, to }) =>
+        `${oneLine(form.label(field), MAX_CHANGE_LENGTH)}: ${formatValue(from)} → ${formatValue(to)}`,
+    );
   return changes.length > MAX_CHANGES ? [...lines, `+${changes.length - MAX_CHANGES}`] : lines;
 }

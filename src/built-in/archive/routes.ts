@@ -10,9 +10,8 @@ import type { Queryable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import type { InstanceKey } from '../../events/dispatched.ts';
 import { VERIFY_PATH } from './job-type.ts';
-import { downloadHeaders, listSheets, PRIVATE, readPdf } from './store.ts';
-
-import { verificationPage } from './verification-page.ts';
+import { downloadHeaders, listSheets, NO_CACHE_HEADERS, readPdf } from './store.ts';
+import { renderVerificationPage } from './verification-page.ts';
 
 export function archiveRoutes(db: Queryable, zone: string): Route[] {
   return [
@@ -29,9 +28,9 @@ export function archiveRoutes(db: Queryable, zone: string): Route[] {
       async handle({ caller, params, query }) {
         const tenantId = tenantOfHostId(caller, query.tenantId);
         const sheets = tenantId === undefined ? [] : await listSheets(db, { tenantId, instanceId: params.id });
-        const archive = query.version ? sheets.find(({ version }) => version === query.version) : sheets.at(-1);
-        if (!archive) throw notFound(text('approval sheet', '审批单归档'));
-        return new Response(await readPdf(db, archive), { headers: downloadHeaders(archive, 'application/pdf') });
+        const sheet = query.version ? sheets.find(({ version }) => version === query.version) : sheets.at(-1);
+        if (!sheet) throw notFound(text('approval sheet', '审批单归档'));
+        return new Response(await readPdf(db, sheet), { headers: downloadHeaders(sheet, 'application/pdf') });
       },
     }),
     route({
@@ -48,15 +47,15 @@ export function archiveRoutes(db: Queryable, zone: string): Route[] {
           sql`select tenant_id, instance_id from zenith_bus.archives where token = ${params.token}`,
         );
         const sheets = instance ? await listSheets(db, instance) : [];
-        const archive = sheets.find(({ token }) => token === params.token);
+        const sheet = sheets.find(({ token }) => token === params.token);
         const headers = {
-          ...PRIVATE,
+          ...NO_CACHE_HEADERS,
           'Content-Type': 'text/html; charset=utf-8',
           'Content-Security-Policy': "default-src 'none'; style-src 'unsafe-inline'; img-src data:",
           'X-Robots-Tag': 'noindex',
         };
-        return new Response(await verificationPage(archive, sheets.at(-1), locale, zone), {
-          status: archive ? 200 : 404,
+        return new Response(await renderVerificationPage(sheet, sheets.at(-1), locale, zone), {
+          status: sheet ? 200 : 404,
           headers,
         });
       },

@@ -1,62 +1,64 @@
-// What an approval sheet says. How it looks is in render.ts.
+// Composes the content of a sheet. render.ts draws it.
 import { type Locale, text } from '../../base/text.ts';
 import type { CheckedInstance } from '../../events/schema.ts';
 import type { History } from '../../history/history.ts';
-import { statusWord } from '../words.ts';
+import { formatTime, SHEET_WORDS, statusWord } from '../words.ts';
 import type { Table } from './form-tables.ts';
 import { type Section, sectionsOf, type Wording } from './rounds.ts';
-import { formatTime, SHEET_WORDS } from './words.ts';
 
 export interface Sheet {
   locale: Locale;
   heading: string;
   title: string;
   number: string;
-  result: { approved: boolean; word: string };
+  result: { approved: boolean; label: string };
   summary: Table;
   sections: Section[];
   verifyUrl: string;
   verifyHint: string;
 }
 
-export interface SheetFacts extends Wording {
+interface SheetInput extends Wording {
   instanceId: string;
   instance: CheckedInstance;
   result: string;
   decidedAt: Date;
   archivedAt: Date;
-  /** Up to this ending. */
+  /** The history up to this ending. */
   history: History;
-  /** The sheet of the ending before. */
+  /** The sheet of the previous ending, if there is one. */
   supersedes: { result: string; decidedAt: Date } | undefined;
   verifyUrl: string;
 }
 
-export function composeSheet(facts: SheetFacts): Sheet {
-  const { instance, supersedes, locale, zone } = facts;
-  const say = (word: keyof typeof SHEET_WORDS): string => SHEET_WORDS[word][locale];
-  const number = instance.serialNo || `#${facts.instanceId}`;
-  const word = statusWord(facts.result, locale);
+export function composeSheet(input: SheetInput): Sheet {
+  const { instance, supersedes, locale, zone } = input;
+  const label = (key: keyof typeof SHEET_WORDS): string => SHEET_WORDS[key][locale];
+  const number = instance.serialNo || `#${input.instanceId}`;
+  const resultLabel = statusWord(input.result, locale);
   const rows = [
-    [say('title'), instance.title],
-    [say('number'), number, say('initiator'), instance.initiatorName ?? `#${instance.initiatorId}`],
-    [say('result'), word, say('decidedAt'), formatTime(facts.decidedAt, zone)],
-    [say('archivedAt'), formatTime(facts.archivedAt, zone)],
+    [label('title'), instance.title],
+    [label('number'), number, label('initiator'), instance.initiatorName ?? `#${instance.initiatorId}`],
+    [label('result'), resultLabel, label('decidedAt'), formatTime(input.decidedAt, zone)],
+    [label('archivedAt'), formatTime(input.archivedAt, zone)],
   ];
   if (supersedes) {
-    const [when, how] = [formatTime(supersedes.decidedAt, zone), statusWord(supersedes.result, locale)];
-    rows.push([say('supersedes'), text(`The sheet decided ${when} (${how})`, `${when} 的审批单（${how}）`)[locale]]);
+    const [time, result] = [formatTime(supersedes.decidedAt, zone), statusWord(supersedes.result, locale)];
+    rows.push([
+      label('supersedes'),
+      text(`The sheet decided ${time} (${result})`, `${time} 的审批单（${result}）`)[locale],
+    ]);
   }
 
   return {
     locale,
-    heading: instance.definitionName || say('sheet'),
+    heading: instance.definitionName || label('sheet'),
     title: instance.title,
     number,
-    result: { approved: facts.result === 'approved', word },
+    result: { approved: input.result === 'approved', label: resultLabel },
     summary: { rows },
-    sections: sectionsOf(facts.history, facts),
-    verifyUrl: facts.verifyUrl,
-    verifyHint: say('scan'),
+    sections: sectionsOf(input.history, input),
+    verifyUrl: input.verifyUrl,
+    verifyHint: label('scan'),
   };
 }

@@ -1,4 +1,4 @@
-// The sheets on file. An instance has one for each time that it ended, and none is ever changed.
+// The stored sheets. An instance has one for each time that it ended, and a sheet is never changed.
 import { hash } from 'node:crypto';
 import { z } from 'zod';
 import { nameSchemas } from '../../api/components.ts';
@@ -28,7 +28,7 @@ export interface Archive extends z.input<typeof sheetView>, InstanceKey {
   serialNo: string | null;
 }
 
-/** In the order of their endings, so the current one is last. */
+/** Lists an instance's sheets in the order of their endings, so the current one is last. */
 export async function listSheets(db: Queryable, instance: InstanceKey): Promise<Archive[]> {
   const rows = await db.query<Archive>(sql`
     select tenant_id, instance_id, version, event_seq, token, title, serial_no, result, decided_at, created_at, sha256
@@ -51,12 +51,12 @@ export async function readPdf(db: Queryable, { token, sha256 }: Archive): Promis
   );
 }
 
-export const PRIVATE = { 'Cache-Control': 'no-store', 'X-Content-Type-Options': 'nosniff' };
+export const NO_CACHE_HEADERS = { 'Cache-Control': 'no-store', 'X-Content-Type-Options': 'nosniff' };
 
 export function downloadHeaders(
   { serialNo, instanceId }: { serialNo: string | null; instanceId: string },
   type: `application/${'pdf' | 'zip'}`,
 ): Record<string, string> {
   const name = `approval-${(serialNo ?? instanceId).replace(/[^\w-]+/g, '_').slice(0, 64)}.${type.split('/')[1]}`;
-  return { ...PRIVATE, 'Content-Type': type, 'Content-Disposition': `attachment; filename="${name}"` };
+  return { ...NO_CACHE_HEADERS, 'Content-Type': type, 'Content-Disposition': `attachment; filename="${name}"` };
 }

@@ -1,24 +1,24 @@
-// Draws ruled tables that run over pages: the header repeats, and a row taller than a page is split.
+// Draws ruled tables across pages. The header repeats on each page, and a row taller than a page is split.
 import type { Cell as Content, Table } from './form-tables.ts';
 import type { Image, Pictures } from './pictures.ts';
 import type { Typesetter } from './typeset.ts';
 
 export const INK = { text: '#1f2329', faint: '#646a73', rule: '#9aa0a6', shade: '#f2f3f5' };
 
-const SIZE = 9.5;
-const LINE = 15;
-const PAD = { x: 6, y: 4 };
+const FONT_SIZE = 9.5;
+const LINE_HEIGHT = 15;
+const PADDING = { x: 6, y: 4 };
 const LABEL_WIDTH = 96;
 /** A row up to this tall moves to the next page whole. */
 const KEEP_TOGETHER_LINES = 8;
-/** 3 cm. */
+/** 3 cm. Like every length here, it is in points. */
 const MAX_PICTURE_HEIGHT = 85;
-/** The points in a pixel of a screen, so that a small picture is not blown up. */
-const PIXEL = 0.75;
+/** A picture is drawn at no more than its size on a screen, so that a small one is not enlarged. */
+const POINTS_PER_PIXEL = 0.75;
 const NUMBER = /^-?[\d,]+(\.\d+)?$/;
 
 interface Cell {
-  /** With a picture, as many blank ones as it is high. */
+  /** For a picture, enough blank lines to fill its height. */
   lines: string[];
   picture?: Image;
   width: number;
@@ -32,18 +32,18 @@ export class TablePainter {
 
   constructor(
     private readonly doc: PDFKit.PDFDocument,
-    private readonly type: Typesetter,
+    private readonly typesetter: Typesetter,
     private readonly pictures: Pictures,
     /** False to lay the pages out without drawing on them. */
-    private readonly paints: boolean,
+    private readonly isDrawing: boolean,
   ) {
     const { margins, width } = doc.page;
     this.left = margins.left;
     this.width = width - margins.left - margins.right;
   }
 
-  /** Starts a new page unless this much is left, so that a heading stays with what it heads. */
-  needRoom(height: number): void {
+  /** Starts a new page unless this much height is left, so that a heading stays with its table. */
+  ensureRoom(height: number): void {
     if (this.#roomLeft() < height) this.doc.addPage();
   }
 
@@ -54,26 +54,26 @@ export class TablePainter {
     }
     const widths = this.#columnWidths([header, ...rows]);
     const numeric = header.map((_name, column) =>
-      rows.every((row) => !row[column] || NUMBER.test(textOf(row[column]))),
+      rows.every((row) => !row[column] || NUMBER.test(cellText(row[column]))),
     );
-    const cellsOf = (row: Content[], shaded: boolean): Cell[] =>
+    const layOutRow = (row: Content[], shaded: boolean): Cell[] =>
       row.map((content, column) => this.#cell(content, widths[column] ?? 0, shaded, numeric[column]));
 
-    const headerCells = cellsOf(header, true);
-    const repeated = tallest(headerCells) <= KEEP_TOGETHER_LINES ? headerCells : undefined;
+    const headerCells = layOutRow(header, true);
+    const repeated = maxLineCount(headerCells) <= KEEP_TOGETHER_LINES ? headerCells : undefined;
     this.#drawRow(headerCells);
-    for (const row of rows) this.#drawRow(cellsOf(row, false), repeated);
+    for (const row of rows) this.#drawRow(layOutRow(row, false), repeated);
   }
 
   #cell(content: Content, width: number, shaded: boolean, alignRight = false): Cell {
     const [image, room] = [
       typeof content === 'string' ? undefined : this.pictures.read(content.base64),
-      width - 2 * PAD.x,
+      width - 2 * PADDING.x,
     ];
-    if (!image) return { lines: this.type.wrap(textOf(content), SIZE, room), width, shaded, alignRight };
-    const scale = Math.min(PIXEL, room / image.width, MAX_PICTURE_HEIGHT / image.height);
+    if (!image) return { lines: this.typesetter.wrap(cellText(content), FONT_SIZE, room), width, shaded, alignRight };
+    const scale = Math.min(POINTS_PER_PIXEL, room / image.width, MAX_PICTURE_HEIGHT / image.height);
     const picture = { url: image.url, width: image.width * scale, height: image.height * scale };
-    return { lines: Array(Math.ceil(picture.height / LINE)).fill(''), picture, width, shaded, alignRight };
+    return { lines: Array(Math.ceil(picture.height / LINE_HEIGHT)).fill(''), picture, width, shaded, alignRight };
   }
 
   #labelledCells(row: Content[]): Cell[] {
@@ -83,28 +83,31 @@ export class TablePainter {
     );
   }
 
-  /** Narrow columns get what they need, and the wide ones share the rest. */
+  /** Narrow columns get the width that they need, and the wide ones share the rest. */
   #columnWidths(rows: Content[][]): number[] {
     const needed = (rows[0] ?? [])
       .map((_name, column) =>
         rows.reduce(
           (widest, row) =>
-            Math.max(widest, this.type.width(this.type.printable(textOf(row[column] ?? '').slice(0, 80)))),
+            Math.max(
+              widest,
+              this.typesetter.width(this.typesetter.printable(cellText(row[column] ?? '').slice(0, 80))),
+            ),
           1,
         ),
       )
-      .map((width) => width * SIZE + 2 * PAD.x);
+      .map((width) => width * FONT_SIZE + 2 * PADDING.x);
 
     const widths = [...needed];
-    let left = this.width;
+    let spare = this.width;
     const narrowFirst = [...needed.entries()].sort((a, b) => a[1] - b[1]);
     for (const [position, [column, need]] of narrowFirst.entries()) {
-      widths[column] = Math.min(need, left / (needed.length - position));
-      left -= widths[column];
+      widths[column] = Math.min(need, spare / (needed.length - position));
+      spare -= widths[column];
     }
-    // What is spare goes to all but the row number.
+    // Spare width is shared among all columns but the row number.
     return widths.map((width, column) =>
-      widths.length === 1 ? this.width : column === 0 ? width : width + left / (widths.length - 1),
+      widths.length === 1 ? this.width : column === 0 ? width : width + spare / (widths.length - 1),
     );
   }
 
@@ -113,15 +116,17 @@ export class TablePainter {
   }
 
   #drawRow(cells: Cell[], header?: Cell[]): void {
-    const total = tallest(cells);
-    const firstLines = Math.max(2, tallest(cells.filter((cell) => cell.picture)));
+    const total = maxLineCount(cells);
+    const firstLines = Math.max(2, maxLineCount(cells.filter((cell) => cell.picture)));
     for (let from = 0; from < total; ) {
-      const fitting = (): number => Math.floor((this.#roomLeft() - 2 * PAD.y) / LINE);
-      if (fitting() < (total <= KEEP_TOGETHER_LINES ? total : Math.min(total - from, from === 0 ? firstLines : 2))) {
+      const linesThatFit = (): number => Math.floor((this.#roomLeft() - 2 * PADDING.y) / LINE_HEIGHT);
+      if (
+        linesThatFit() < (total <= KEEP_TOGETHER_LINES ? total : Math.min(total - from, from === 0 ? firstLines : 2))
+      ) {
         this.doc.addPage();
         if (header) this.#drawRow(header);
       }
-      const count = Math.min(fitting(), total - from);
+      const count = Math.min(linesThatFit(), total - from);
       this.#drawBand(cells, from, count);
       from += count;
     }
@@ -130,19 +135,19 @@ export class TablePainter {
   #drawBand(cells: Cell[], from: number, count: number): void {
     const { doc } = this;
     const top = doc.y;
-    const height = count * LINE + 2 * PAD.y;
+    const height = count * LINE_HEIGHT + 2 * PADDING.y;
     let x = this.left;
-    for (const { lines, picture, width, shaded, alignRight } of this.paints ? cells : []) {
+    for (const { lines, picture, width, shaded, alignRight } of this.isDrawing ? cells : []) {
       doc
         .lineWidth(0.5)
         .rect(x, top, width, height)
         .fillAndStroke(shaded ? INK.shade : 'white', INK.rule);
       if (picture && from === 0)
-        doc.image(picture.url, x + PAD.x, top + PAD.y, { fit: [picture.width, picture.height] });
+        doc.image(picture.url, x + PADDING.x, top + PADDING.y, { fit: [picture.width, picture.height] });
       doc.fillColor(INK.text);
       for (const [index, line] of lines.slice(from, from + count).entries()) {
-        const indent = alignRight ? width - PAD.x - this.type.width(line) * SIZE : PAD.x;
-        this.type.draw(doc, line, SIZE, x + indent, top + PAD.y + index * LINE);
+        const indent = alignRight ? width - PADDING.x - this.typesetter.width(line) * FONT_SIZE : PADDING.x;
+        this.typesetter.draw(doc, line, FONT_SIZE, x + indent, top + PADDING.y + index * LINE_HEIGHT);
       }
       x += width;
     }
@@ -150,10 +155,10 @@ export class TablePainter {
   }
 }
 
-function textOf(content: Content): string {
+function cellText(content: Content): string {
   return typeof content === 'string' ? content : content.text;
 }
 
-function tallest(cells: Cell[]): number {
+function maxLineCount(cells: Cell[]): number {
   return Math.max(...cells.map((cell) => cell.lines.length));
 }

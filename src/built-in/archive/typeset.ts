@@ -1,8 +1,8 @@
-// Measures, wraps and draws text, in whichever of the sheet's fonts has each character.
+// Measures, wraps and draws text, using for each character the first font that has it.
 import { readFileSync } from 'node:fs';
 import * as fontkit from 'fontkit';
 
-/** In the order of preference. Each is read when a character first needs it. */
+/** In order of preference. Each font is loaded when a character first needs it. */
 const FONTS = ['NotoSansSC', 'NotoSans', 'NotoSansThai', 'NotoSansKR'] as const;
 type FontName = (typeof FONTS)[number];
 
@@ -13,7 +13,10 @@ const WORD = `[!-~${ALPHABETIC}\\p{sc=Thai}\\p{M}]+`;
 /** A word or number, or any other single character, with the punctuation that may not start or end a line. */
 const UNBREAKABLE = new RegExp(`[（《「『【“]*(?:${WORD}|\\p{sc=Hangul}+|.)[，。、；：！？）》」』】”]*`, 'gsu');
 const WORD_OR_CHARACTER = new RegExp(`${WORD}|.`, 'gsu');
-/** What stays together when a word is too long. Thai's sara am is a letter, but is drawn partly over the one before. */
+/**
+ * The smallest unit at which a word that is too long may be broken. Thai's sara am is a letter, but is drawn partly
+ * over the one before it.
+ */
 const CLUSTER = /\[U\+\w+\]|.[\p{M}ำ]*/gsu;
 const THAI = /\p{sc=Thai}/u;
 /** Finding Thai words takes more than linear time, so a run longer than this breaks anywhere. */
@@ -40,15 +43,15 @@ export class Typesetter {
       .replace(/\P{M}\p{M}{1,8}|[\u1100-\u11ff]+/gu, (decomposed) => decomposed.normalize())
       .replace(/[^\n -~]/gu, (character) => {
         const point = (character.codePointAt(0) ?? 0).toString(16).toUpperCase();
-        return this.#fontOf(character) && !/\p{C}/u.test(character) ? character : `[U+${point.padStart(4, '0')}]`;
+        return this.#findFont(character) && !/\p{C}/u.test(character) ? character : `[U+${point.padStart(4, '0')}]`;
       });
   }
 
   /** The width of printable text at a size of one point. */
   width(content: string): number {
     let total = 0;
-    for (const [name, run] of this.#runs(content)) {
-      const { font, widths } = this.#face(name);
+    for (const [name, run] of this.#splitByFont(content)) {
+      const { font, widths } = this.#loadFace(name);
       for (const character of run) {
         const width =
           widths.get(character) ?? font.glyphForCodePoint(character.codePointAt(0) ?? 0).advanceWidth / font.unitsPerEm;
@@ -62,8 +65,8 @@ export class Typesetter {
   /** Draws one line of printable text, whose top is at `y`. */
   draw(doc: PDFKit.PDFDocument, line: string, size: number, x: number, y: number): void {
     let left = x;
-    for (const [name, run] of this.#runs(line)) {
-      doc.registerFont(name, this.#face(name).file).font(name).fontSize(size);
+    for (const [name, run] of this.#splitByFont(line)) {
+      doc.registerFont(name, this.#loadFace(name).file).font(name).fontSize(size);
       doc.text(run, left, y + ASCENT * size, { lineBreak: false, baseline: 'alphabetic' });
       left = doc.x;
     }
@@ -77,7 +80,7 @@ export class Typesetter {
         const lines = [''];
         let used = 0;
         const pieces = (paragraph.match(UNBREAKABLE) ?? [])
-          .flatMap((piece) => (THAI.test(piece) && piece.length <= MAX_THAI_RUN ? this.#wordsOf(piece) : piece))
+          .flatMap((piece) => (THAI.test(piece) && piece.length <= MAX_THAI_RUN ? this.#splitThaiWords(piece) : piece))
           .flatMap((piece) => (this.width(piece) > limit ? (piece.match(CLUSTER) ?? []) : piece));
         for (const piece of pieces) {
           const width = this.width(piece);
@@ -92,18 +95,18 @@ export class Typesetter {
       });
   }
 
-  #wordsOf(thai: string): string[] {
+  #splitThaiWords(thai: string): string[] {
     return Array.from(this.#thaiWords.segment(thai), ({ segment }) => segment);
   }
 
-  /** The text in stretches of one font. */
-  #runs(content: string): [FontName, string][] {
+  /** Splits the text into runs that each use one font. */
+  #splitByFont(content: string): [FontName, string][] {
     if (/^[ -~\u4e00-\u9fa5]*$/.test(content)) return [[FONTS[0], content]];
     const runs: [FontName, string][] = [];
     for (const word of content.match(WORD_OR_CHARACTER) ?? []) {
       const preferred = NEEDS_ALPHABETIC_FONT.test(word) ? 'NotoSans' : undefined;
       for (const character of word) {
-        const name = this.#fontOf(character, preferred) ?? FONTS[0];
+        const name = this.#findFont(character, preferred) ?? FONTS[0];
         const last = runs.at(-1);
         if (last?.[0] === name) last[1] += character;
         else runs.push([name, character]);
@@ -112,12 +115,13 @@ export class Typesetter {
     return runs;
   }
 
-  #fontOf(character: string, preferred?: FontName): FontName | undefined {
-    const has = (name: FontName): boolean => this.#face(name).font.hasGlyphForCodePoint(character.codePointAt(0) ?? 0);
+  #findFont(character: string, preferred?: FontName): FontName | undefined {
+    const has = (name: FontName): boolean =>
+      this.#loadFace(name).font.hasGlyphForCodePoint(character.codePointAt(0) ?? 0);
     return preferred && has(preferred) ? preferred : FONTS.find(has);
   }
 
-  #face(name: FontName): Face {
+  #loadFace(name: FontName): Face {
     let face = this.#faces.get(name);
     if (!face) {
       const file = readFileSync(new URL(`../../assets/${name}-Regular.ttf`, import.meta.url));

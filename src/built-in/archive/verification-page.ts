@@ -1,11 +1,10 @@
 // The public page that a sheet's QR code leads to.
 import { html } from 'hono/html';
 import { type Locale, text } from '../../base/text.ts';
-import { statusWord } from '../words.ts';
+import { formatTime, SHEET_WORDS, statusWord } from '../words.ts';
 import type { Archive } from './store.ts';
-import { formatTime, SHEET_WORDS } from './words.ts';
 
-const PAGE_WORDS = {
+const PAGE_TEXTS = {
   found: text('This approval sheet is on file', '审批单存证记录'),
   superseded: text('This approval sheet is superseded', '该审批单已被取代（已失效）'),
   current: text('Superseded by the sheet decided', '已被取代，新审批单的完成时间'),
@@ -16,21 +15,21 @@ const PAGE_WORDS = {
   ),
 };
 
-export async function verificationPage(
-  archive: Archive | undefined,
+export async function renderVerificationPage(
+  sheet: Archive | undefined,
   current: Archive | undefined,
   locale: Locale,
   zone: string,
 ): Promise<string> {
-  const heading = PAGE_WORDS[archive ? (archive.superseded ? 'superseded' : 'found') : 'missing'][locale];
-  const facts = archive && [
-    ...(archive.superseded && current ? [[PAGE_WORDS.current[locale], formatTime(current.decidedAt, zone)]] : []),
-    [SHEET_WORDS.title[locale], archive.title],
-    [SHEET_WORDS.number[locale], archive.serialNo || `#${archive.instanceId}`],
-    [SHEET_WORDS.result[locale], statusWord(archive.result, locale)],
-    [SHEET_WORDS.decidedAt[locale], formatTime(archive.decidedAt, zone)],
-    [SHEET_WORDS.archivedAt[locale], formatTime(archive.createdAt, zone)],
-    ['SHA-256', archive.sha256],
+  const heading = PAGE_TEXTS[sheet ? (sheet.superseded ? 'superseded' : 'found') : 'missing'][locale];
+  const facts = sheet && [
+    ...(sheet.superseded && current ? [[PAGE_TEXTS.current[locale], formatTime(current.decidedAt, zone)]] : []),
+    [SHEET_WORDS.title[locale], sheet.title],
+    [SHEET_WORDS.number[locale], sheet.serialNo || `#${sheet.instanceId}`],
+    [SHEET_WORDS.result[locale], statusWord(sheet.result, locale)],
+    [SHEET_WORDS.decidedAt[locale], formatTime(sheet.decidedAt, zone)],
+    [SHEET_WORDS.archivedAt[locale], formatTime(sheet.createdAt, zone)],
+    ['SHA-256', sheet.sha256],
   ];
   const page = await html`<!doctype html>
 <html lang="${locale}">
@@ -43,7 +42,7 @@ export async function verificationPage(
   h1 { font-size: 1.3em } dt, p { color: #646a73; font-size: .9em } dd { margin: 0 0 1em; overflow-wrap: anywhere }
 </style>
 <h1>${heading}</h1>
-${facts && html`<dl>${facts.map(([label, value]) => html`<dt>${label}</dt><dd>${value}</dd>`)}</dl><p>${PAGE_WORDS.how[locale]}</p>`}
+${facts && html`<dl>${facts.map(([label, value]) => html`<dt>${label}</dt><dd>${value}</dd>`)}</dl><p>${PAGE_TEXTS.how[locale]}</p>`}
 </html>`;
   return page.toString();
 }

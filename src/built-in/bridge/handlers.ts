@@ -31,12 +31,11 @@ export type ResultHandlers = {
 };
 
 /** The payload of a `bridge_call` job. */
-export interface Report {
+export interface BridgePayload {
   bizType: string;
-
   result: InstanceResult;
   toHost: boolean;
-  /** Nobody served it when it came. */
+  /** No handler and no host served this result when it was dispatched. */
   unhandled?: boolean;
   /** The instance's key. */
   instance: string;
@@ -46,30 +45,41 @@ export function handlerGate(bizType: string): string {
   return `bridge:${bizType}`;
 }
 
-/** The results of these business types that some process, here or elsewhere, has ever had a handler for. */
-export function readHandled(db: Queryable, bizTypes: string[]): Promise<Pick<Report, 'bizType' | 'result'>[]> {
+/** The results of these business types for which any process has ever had a handler. */
+export function readHandledResults(
+  db: Queryable,
+  bizTypes: string[],
+): Promise<Pick<BridgePayload, 'bizType' | 'result'>[]> {
   return db.query(sql`select * from zenith_bus.bridge_handlers where biz_type = any (${bizTypes})`);
 }
 
-/** From an object or an instance of a class. A misspelt name is refused, since its results would go unreported. */
-function boundHandlers(given: ResultHandlers): ResultHandlers {
+/**
+ * Accepts a plain object or a class instance. A misspelt name is refused, because its results would never be reported.
+ */
+function bindHandlers(handlers: ResultHandlers): ResultHandlers {
   const names = Object.values(HANDLER_NAMES);
-  const bound = names.flatMap((name) => (given[name] ? [[name, given[name].bind(given)]] : []));
-  const stray = methodNames(given).find((key) => /^on[A-Z]/.test(key) && !names.some((name) => name === key));
-  if (!stray && bound.length > 0) return Object.fromEntries(bound);
-  throw new TypeError(`${stray ? `There is no ${stray}. ` : ''}Give an object with any of ${names.join(', ')}.`);
+  const bound = names.flatMap((name) => (handlers[name] ? [[name, handlers[name].bind(handlers)]] : []));
+  const unknownName = listMethodNames(handlers).find(
+    (key) => /^on[A-Z]/.test(key) && !names.some((name) => name === key),
+  );
+  if (!unknownName && bound.length > 0) return Object.fromEntries(bound);
+  throw new TypeError(
+    `${unknownName ? `There is no ${unknownName}. ` : ''}Give an object with any of ${names.join(', ')}.`,
+  );
 }
 
-function methodNames(object: object | null): string[] {
+function listMethodNames(object: object | null): string[] {
   if (!object) return [];
-  const own = Object.entries(Object.getOwnPropertyDescriptors(object));
-  const methods = own.filter(([, { value }]) => typeof value === 'function').map(([name]) => name);
-  return [...methods, ...methodNames(Object.getPrototypeOf(object))];
+  const properties = Object.entries(Object.getOwnPropertyDescriptors(object));
+  const methods = properties.filter(([, { value }]) => typeof value === 'function').map(([name]) => name);
+  return [...methods, ...listMethodNames(Object.getPrototypeOf(object))];
 }
 
 export class BridgeHandlers {
   readonly #byBizType = new Map<string, ResultHandlers>();
-  /** Instances with a handler still running, perhaps past its deadline. A later result must not overtake it. */
+  /**
+   * Instances whose handler is still running, perhaps past its deadline. A later result must not overtake that call.
+   */
   readonly #busy = new Set<string>();
 
   constructor(private readonly rules: HostRules) {}
@@ -79,13 +89,15 @@ export class BridgeHandlers {
   }
 
   add(bizType: string, handlers: ResultHandlers): void {
-    const [known, added] = [this.#byBizType.get(bizType) ?? {}, boundHandlers(handlers)];
-    const twice = Object.keys(added).find((name) => name in known);
-    if (twice) throw new Error(`"${bizType}" already has an ${twice} handler.`);
-    this.#byBizType.set(bizType, { ...known, ...added });
+    const [existing, added] = [this.#byBizType.get(bizType) ?? {}, bindHandlers(handlers)];
+    const duplicate = Object.keys(added).find((name) => name in existing);
+    if (duplicate) throw new Error(`"${bizType}" already has an ${duplicate} handler.`);
+    this.#byBizType.set(bizType, { ...existing, ...added });
   }
 
-  /** Tells the other processes what this one serves, so that they make jobs for it even while it is down. */
+  /**
+   * Stores which results this process handles, so that other processes make jobs for them even while this one is down.
+   */
   async record(db: Queryable): Promise<void> {
     for (const [bizType, handlers] of this.#byBizType) {
       const key = handlerGate(bizType);
@@ -96,12 +108,12 @@ export class BridgeHandlers {
     }
   }
 
-  async call({ bizType, result, instance }: Report, event: unknown, request: CallTerms): Promise<Outcome> {
+  async call({ bizType, result, instance }: BridgePayload, event: unknown, request: CallTerms): Promise<Outcome> {
     const name = HANDLER_NAMES[result];
     const handler = this.#byBizType.get(bizType)?.[name] as HostFunction | undefined;
-    if (!handler) return this.#later('handler_missing', `This process has no ${name} for ${bizType}`);
+    if (!handler) return this.#retryLater('handler_missing', `This process has no ${name} for ${bizType}`);
     if (this.#busy.has(instance)) {
-      return this.#later('handler_busy', 'An earlier call for this instance is still running');
+      return this.#retryLater('handler_busy', 'An earlier call for this instance is still running');
     }
 
     this.#busy.add(instance);
@@ -121,7 +133,7 @@ export class BridgeHandlers {
     }
   }
 
-  #later(code: string, why: string): Outcome {
-    return { ...failure('released', code, why), retryAfterMs: this.rules.retryBaseMs };
+  #retryLater(code: string, reason: string): Outcome {
+    return { ...failure('released', code, reason), retryAfterMs: this.rules.retryBaseMs };
   }
 }

@@ -1,16 +1,53 @@
-// The bridge_call job: one result of one instance, to its handler or else to the host port.
+// The business bridge reports the results of an instance with a bizType to the module that owns that business. Each
+// result is one bridge_call job, which calls a handler or else the host port.
 
 import { LARGE_BYTES, nextSlice } from '../../base/event-loop.ts';
 import { PARSED_PER_BYTE } from '../../base/memory.ts';
+import { cleanText } from '../../db/sql.ts';
+import { type DispatchedEvent, instanceKey } from '../../events/dispatched.ts';
+import { resultOf } from '../../events/endings.ts';
+import { firstSend } from '../../events/first-send.ts';
 import type { RecentEvents } from '../../events/recent.ts';
 import type { WorkflowEvent } from '../../events/schema.ts';
 import { hostQueues } from '../../host/gates.ts';
-import type { HostPort } from '../../host/host.ts';
+import type { HostPort, InstanceResult } from '../../host/host.ts';
+import { enqueueJobs } from '../../jobs/enqueue.ts';
 import type { JobType } from '../../jobs/job.ts';
 import { parseExact } from '../../json/parse.ts';
 import { failure, leaseInDoubt } from '../../outbound/outcome.ts';
-import type { BridgeHandlers, Report } from './handlers.ts';
-import { BRIDGE_JOB, reroute } from './routing.ts';
+import type { Subscriber } from '../subscriber.ts';
+import type { BridgeHandlers, BridgePayload } from './handlers.ts';
+import { BRIDGE_JOB, loadBridgeRouter, reroute } from './routing.ts';
+
+export const bridgeSubscriber: Subscriber = {
+  name: 'bridge',
+  wants: (event) => Boolean(findReportedResult(event) && event.instance?.bizType),
+
+  async write(tx, events) {
+    const findRoute = await loadBridgeRouter(tx, events.map(readBizType));
+    const jobs = events.map((event) => {
+      const [bizType, result] = [readBizType(event), findReportedResult(event) as InstanceResult];
+      const route = findRoute({ bizType, result, instance: instanceKey(event) });
+      return {
+        jobType: BRIDGE_JOB,
+        tenantId: event.tenantId,
+        eventSeq: event.seq,
+        idempotencyKey: 'bridge',
+        ...route,
+        ...firstSend(event, `result ${bizType}`),
+      };
+    });
+    await enqueueJobs(tx, jobs);
+  },
+};
+
+function findReportedResult(event: DispatchedEvent): InstanceResult | undefined {
+  return event.type === 'instance.created' ? 'created' : resultOf(event);
+}
+
+function readBizType({ instance }: DispatchedEvent): string {
+  return cleanText(instance?.bizType ?? '');
+}
 
 export function bridgeJobType(
   recent: RecentEvents,
@@ -24,27 +61,28 @@ export function bridgeJobType(
     queues: () => [BRIDGE_JOB, ...hostQueues(host, 'workflowResult'), ...handlers.queues],
     reopen: reroute,
     async prepare(jobs) {
-      // The event is parsed, and then copied for the host's code.
+      // Twice the parsed size is reserved, because the event is parsed and then copied for the host's code.
       const withBody = await recent.prepareBodies(jobs, 2 * PARSED_PER_BYTE);
       return (job, mayStart) =>
         withBody(job, async (stored) => {
           const { tenantId, operationKey } = job;
-          const report = job.payload as Report;
-          if (report.unhandled) {
-            const why = `Not sent: no handler for the ${report.result} result of ${report.bizType}. Deploy one, then retry.`;
-            return failure('skipped', 'no_handler', why);
+          const payload = job.payload as BridgePayload;
+          if (payload.unhandled) {
+            const reason = `Not sent: no handler for the ${payload.result} result of ${payload.bizType}. Deploy one, then retry.`;
+            return failure('skipped', 'no_handler', reason);
           }
           if (!stored) return failure('permanent', 'event_missing', 'Not sent: the event is not stored');
           if (stored.body.length > LARGE_BYTES) await nextSlice(tenantId);
           if (!mayStart()) return leaseInDoubt();
           const event = parseExact(stored.body.toString()) as WorkflowEvent<'instance.approved'>;
           const terms = { tenantId: event.tenantId, operationKey, timeoutMs };
-          if (!report.toHost) return handlers.call(report, event, terms);
+          if (!payload.toHost) return handlers.call(payload, event, terms);
 
-          const { bizType, result } = report;
+          const { bizType, result } = payload;
           const input = { bizType, bizId: event.instance.bizId ?? null, result, event };
           const { outcome } = await host.call({ operation: 'workflowResult', input, ...terms, mayStart });
-          // Nobody serves it after all, which is no reason to call a person or to hold the instance's later results.
+          // The host does not offer the operation after all. Skipping the job avoids alerting an operator and holding
+          // up the instance's later results.
           return outcome.errorCode === 'host_not_offered' ? { ...outcome, kind: 'skipped' } : outcome;
         });
     },

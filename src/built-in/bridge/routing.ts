@@ -1,34 +1,35 @@
-// Where a result goes: to its bizType's handlers, else to the host port, else nowhere until somebody serves it.
+// Routes a result to its bizType's handlers, or else to the host port. If neither serves it, its job is skipped and can
+// be retried later.
 import { unique } from '../../base/collections.ts';
 import type { Queryable } from '../../db/database.ts';
 import { assignments, sql, toJson } from '../../db/sql.ts';
 import { hostGate, isOfferedAnywhere } from '../../host/gates.ts';
 import type { Job } from '../../jobs/job.ts';
 import type { Refusal } from '../../jobs/refusals.ts';
-import { handlerGate, type Report, readHandled } from './handlers.ts';
+import { type BridgePayload, handlerGate, readHandledResults } from './handlers.ts';
 
 export const BRIDGE_JOB = 'bridge_call';
 const UNHANDLED_GATE = 'bridge_unhandled';
 
-interface Route {
+interface BridgeRoute {
   gate: string;
   orderKey?: string;
-  payload: Report;
+  payload: BridgePayload;
 }
 
-/** Gives the function that routes a result with one of these business types. */
-export async function readRoutes(
+/** Loads who serves these business types, and returns a function that routes one result. */
+export async function loadBridgeRouter(
   db: Queryable,
   bizTypes: string[],
-): Promise<(result: Omit<Report, 'toHost' | 'unhandled'>) => Route> {
-  const handled = await readHandled(db, unique(bizTypes));
+): Promise<(result: Omit<BridgePayload, 'toHost' | 'unhandled'>) => BridgeRoute> {
+  const handled = await readHandledResults(db, unique(bizTypes));
   const hostServes = await isOfferedAnywhere(db, 'workflowResult');
   return ({ bizType, result, instance }) => {
-    // All of a bizType's results go one way, so that they stay in order.
-    const own = handled.filter((row) => row.bizType === bizType);
-    const toHost = own.length === 0;
+    // All results of one bizType take the same route, so that they stay in order.
+    const typeHandlers = handled.filter((row) => row.bizType === bizType);
+    const toHost = typeHandlers.length === 0;
     const payload = { bizType, result, instance, toHost };
-    if (toHost ? !hostServes : !own.some((row) => row.result === result)) {
+    if (toHost ? !hostServes : !typeHandlers.some((row) => row.result === result)) {
       return { gate: UNHANDLED_GATE, payload: { ...payload, unhandled: true } };
     }
     const gate = toHost ? hostGate('workflowResult') : handlerGate(bizType);
@@ -36,13 +37,17 @@ export async function readRoutes(
   };
 }
 
-/** Routes a skipped result anew, for a retry. It must still be the next that its instance's business module hears. */
+/**
+ * Routes a skipped result again, for a manual retry. Refuses if a later result of the same instance may have been sent,
+ * because the two would arrive out of order.
+ */
 export async function reroute(tx: Queryable, job: Job): Promise<Refusal | undefined> {
-  const report = job.payload as Report;
-  const { gate, orderKey, payload } = (await readRoutes(tx, [report.bizType]))(report);
+  const stored = job.payload as BridgePayload;
+  const { gate, orderKey, payload } = (await loadBridgeRouter(tx, [stored.bizType]))(stored);
   if (payload.unhandled) return 'noHandler';
 
-  // No claim at this gate can then start a later result until this commits, and from then on the order key holds.
+  // The gate's lock stops claims from starting a later result until this commits. After that, the order key keeps the
+  // order.
   await tx.query(sql`select key from zenith_bus.gates where key = ${gate} for no key update`);
   const later = await tx.query(sql`
     select job.id from zenith_bus.events own
@@ -52,7 +57,7 @@ export async function reroute(tx: Queryable, job: Job): Promise<Refusal | undefi
       and (job.status in ('running', 'success') or job.may_have_arrived)
       and job.gate <> ${UNHANDLED_GATE}
     union all
-    -- Retention has deleted a later event, and with it the record of what was sent.
+    -- If retention has deleted a later event, its jobs are gone too, so assume that its result was sent.
     select as_of_seq from zenith_bus.events own join zenith_bus.instances using (instance_id, tenant_id)
     where own.seq = ${job.eventSeq} and as_of_seq > own.seq
       and not exists (select from zenith_bus.events where seq = as_of_seq)

@@ -1,5 +1,5 @@
-// Where a chat app sends a press. Only the choice and the comment are taken from it: the user and the task are those of
-// the stored message.
+// The route that a chat app calls when a user presses a card's button. Only the choice and the comment are taken from
+// the request. The user and the task come from the stored message.
 import { z } from 'zod';
 import { byId } from '../../api/fields.ts';
 import { type Route, route } from '../../api/route.ts';
@@ -19,22 +19,24 @@ import type { Queryable, Writable } from '../../db/database.ts';
 import { cleanText, sql } from '../../db/sql.ts';
 import type { Cipher } from '../../secrets/cipher.ts';
 import type { CardRow } from '../chat/card.ts';
-import { REVISED } from '../chat/decision-words.ts';
+import { DECIDE_IN_HOST, REVISED } from '../chat/decision.ts';
 import { type CardDeps, startDecision } from '../chat/press.ts';
-import { isCutShort } from '../facts.ts';
+import { isTruncated } from '../facts.ts';
 import { readPolicy } from '../notifications/policy.ts';
 import { readRecipients } from '../recipients/recipients.ts';
-import { type ChatMessage, IS_VOID, isStillTrusted, statusOf } from './chat-message.ts';
-import { enqueueUpdates, sendAgain } from './updates.ts';
+import { CARD_VOID, type ChatMessage, describeCardStatus, isStillTrusted } from './chat-message.ts';
+import { enqueueUpdates, resendChatMessages } from './updates.ts';
 
 const MAX_CALLBACK_BYTES = 512 * 1024;
-/** More than anybody presses while a callback stays fresh. */
-const PRESSES_KEPT = 100;
+/**
+ * How many press ids a message keeps to detect replays. Nobody presses this often before a callback's signature
+ * expires.
+ */
+const MAX_PRESS_IDS = 100;
 
 const SENT = text('Sent to the approval system.', '已提交到审批系统。');
 const NOT_YOURS = '这张卡片不是发给你的。This card was not sent to you.';
 const NEEDS_COMMENT = text('Give a reason, then press Reject again.', '请先填写或选择驳回原因，再点击驳回。');
-const BUTTONS_OFF = text('Open the approval system to decide on this task.', '请到审批系统中处理该任务。');
 
 export function callbackRoutes(deps: CardDeps, cipher: Cipher): Route[] {
   return (['GET', 'POST'] as const).map((method) =>
@@ -49,7 +51,7 @@ export function callbackRoutes(deps: CardDeps, cipher: Cipher): Route[] {
       reply: z.null(),
       produces: '*/*',
       handle: ({ params, request, source }) =>
-        answer(deps, cipher, params.id, {
+        handleCallback(deps, cipher, params.id, {
           headers: request.headers,
           query: new URL(request.url).searchParams,
           body: source,
@@ -58,7 +60,7 @@ export function callbackRoutes(deps: CardDeps, cipher: Cipher): Route[] {
   );
 }
 
-async function answer(
+async function handleCallback(
   deps: CardDeps,
   cipher: Cipher,
   connectorId: number,
@@ -67,7 +69,8 @@ async function answer(
   const { db } = deps;
   const [row] = (await readConnectors(db, [connectorId])).values();
   const [rules, connector] = [row && typeOf(row).chat, row && openConnector(row, cipher)];
-  // The same answer, so that a stranger learns nothing of which connectors there are.
+  // An unknown connector gets the same reply as a bad signature, so that a stranger cannot learn which connectors
+  // exist.
   if (!row || !connector || !rules?.readCallback) throw badSignature();
   const press = await rules.readCallback(request, connector);
   if (press instanceof Response) return press;
@@ -77,29 +80,29 @@ async function answer(
         sql`select * from zenith_bus.chat_messages where key = ${press.key} and connector_id = ${row.id}`,
       )
     : [];
-  const spelling = (id: string): string => (rules.idsIgnoreCase ? id.toLowerCase() : id);
-  if (!stored || spelling(stored.chatId) !== spelling(press.chatId)) return press.answer(NOT_YOURS);
+  const normalizeId = (id: string): string => (rules.idsIgnoreCase ? id.toLowerCase() : id);
+  if (!stored || normalizeId(stored.chatId) !== normalizeId(press.chatId)) return press.answer(NOT_YOURS);
   const card = await readCard(db, stored);
   if (!card) return press.answer(NOT_YOURS);
 
   const { locale } = stored.message;
   try {
-    await decide(deps, row, stored, card, press);
+    await submitDecision(deps, row, stored, card, press);
     return press.answer(SENT[locale]);
   } catch (error) {
     if (!(error instanceof BusError) || error.status !== 409) throw error;
     await db.transaction(async (tx) => {
-      if (!(await notePress(tx, stored, press))) return;
-      const isOwn = sql`id = ${stored.id}`;
+      if (!(await recordPress(tx, stored, press))) return;
+      const isThisMessage = sql`id = ${stored.id}`;
       if (error.code === 'card_void' || error.code === 'form_changed') {
-        await tx.query(sql`update zenith_bus.chat_messages set is_void = true where ${isOwn}`);
+        await tx.query(sql`update zenith_bus.chat_messages set is_void = true where ${isThisMessage}`);
       }
-      if (error.code === 'form_changed') await sendAgain(tx, isOwn);
-      await enqueueUpdates(tx, isOwn, error.text);
+      if (error.code === 'form_changed') await resendChatMessages(tx, isThisMessage);
+      await enqueueUpdates(tx, isThisMessage, error.text);
     });
     const current = (await readCard(db, stored)) ?? card;
     const isSettled = current.state !== 'open' || error.code === 'same_press';
-    return press.answer((isSettled && statusOf(stored, current)) || error.text[locale]);
+    return press.answer((isSettled && describeCardStatus(stored, current)) || error.text[locale]);
   }
 }
 
@@ -107,8 +110,8 @@ async function readCard(db: Queryable, { cardId }: ChatMessage): Promise<CardRow
   return (await db.query<CardRow>(sql`select * from zenith_bus.cards where id = ${cardId}`))[0];
 }
 
-/** Stores the decision without waiting for the host, since a vendor wants its answer within three seconds. */
-async function decide(
+/** Stores the decision without waiting for the host, because a vendor needs its reply within three seconds. */
+async function submitDecision(
   deps: CardDeps,
   connector: ConnectorRow,
   stored: ChatMessage,
@@ -116,10 +119,10 @@ async function decide(
   press: Press,
 ): Promise<void> {
   const { tenantId, userId } = stored;
-  const refusal = await whyNot(deps.db, connector, stored, card);
+  const refusal = await findRefusal(deps.db, connector, stored, card);
   if (refusal) throw conflict(...refusal);
-  const typed = typeof press.comment === 'string' ? press.comment : '';
-  const comment = cleanText(typed.trim().slice(0, 2 * MAX_COMMENT_LENGTH)) || null;
+  const rawComment = typeof press.comment === 'string' ? press.comment : '';
+  const comment = cleanText(rawComment.trim().slice(0, 2 * MAX_COMMENT_LENGTH)) || null;
   if (press.choice === 'reject' && !comment) throw conflict('needs_comment', NEEDS_COMMENT);
 
   const caller = { name: `user ${userId} in ${connector.name}`, platform: false, tenantId, userId, permissions: [] };
@@ -128,38 +131,39 @@ async function decide(
     choice: press.choice,
     comment,
     async check(tx) {
-      const noted = await notePress(tx, stored, press);
-      // Or the retry of a press that the host has refused would be a second decision.
-      if (!noted) throw conflict('same_press', SENT);
-      if (noted.isVoid) throw conflict('card_void', IS_VOID);
+      const recorded = await recordPress(tx, stored, press);
+      // Otherwise the vendor's retry of a press that the host has refused would become a second decision.
+      if (!recorded) throw conflict('same_press', SENT);
+      if (recorded.isVoid) throw conflict('card_void', CARD_VOID);
     },
   });
 }
 
-async function whyNot(
+async function findRefusal(
   db: Queryable,
   connector: ConnectorRow,
   stored: ChatMessage,
   card: CardRow,
 ): Promise<[code: string, Text] | undefined> {
   const [recipient] = (await readRecipients(db, [stored])).values();
-  if (stored.isVoid || recipient?.chatId !== stored.chatId) return ['card_void', IS_VOID];
+  if (stored.isVoid || recipient?.chatId !== stored.chatId) return ['card_void', CARD_VOID];
   const isInUse =
     (await readPolicy(db, stored.tenantId)).chatConnectorId === connector.id && isUsableBy(connector, stored.tenantId);
-  if (!isInUse || !hasButtons(connector) || connector.status === 'disabled') return ['buttons_off', BUTTONS_OFF];
-  if (!isStillTrusted(stored, connector) || isCutShort(card.fields)) return ['buttons_off', BUTTONS_OFF];
-  // A template may have quoted fields that the card does not show.
+  if (!isInUse || !hasButtons(connector) || connector.status === 'disabled') return ['buttons_off', DECIDE_IN_HOST];
+  if (!isStillTrusted(stored, connector) || isTruncated(card.fields)) return ['buttons_off', DECIDE_IN_HOST];
+  // A template may have quoted fields that the card does not show, so any change of the form makes the message
+  // outdated.
   const isOutdated = card.state === 'open' && stored.formHash !== null && stored.formHash !== card.formHash;
   return isOutdated ? ['form_changed', REVISED] : undefined;
 }
 
-/** Undefined for a press that has been here before. */
-async function notePress(tx: Writable, { id }: ChatMessage, press: Press): Promise<{ isVoid: boolean } | undefined> {
+/** Records the press's id, and its receipt if it has one. Returns undefined if this press was recorded before. */
+async function recordPress(tx: Writable, { id }: ChatMessage, press: Press): Promise<{ isVoid: boolean } | undefined> {
   const receipt = typeof press.receipt === 'string' ? [press.receipt] : [];
-  const [noted] = await tx.query<{ isVoid: boolean }>(sql`
+  const [recorded] = await tx.query<{ isVoid: boolean }>(sql`
     update zenith_bus.chat_messages
-    set presses = (${press.id}::text || presses)[:${PRESSES_KEPT}],
+    set presses = (${press.id}::text || presses)[:${MAX_PRESS_IDS}],
       receipts = case when receipts @> ${receipt} then receipts else receipts || ${receipt}::text[] end
     where id = ${id} and ${press.id} <> all (presses) returning is_void`);
-  return noted;
+  return recorded;
 }

@@ -1,4 +1,4 @@
-// A direct message as it is stored, and as it should look now. See migrations/019_people.sql for its columns.
+// A direct message's row, and the message to show for it now. migrations/019_people.sql describes the columns.
 import { type Text, text } from '../../base/text.ts';
 import { hasButtons } from '../../connectors/chat/buttons.ts';
 import { TOO_LONG } from '../../connectors/chat/lines.ts';
@@ -6,8 +6,8 @@ import type { ConnectorRow } from '../../connectors/connector.ts';
 import type { Message } from '../../connectors/message.ts';
 import type { UserKey } from '../../messages/user.ts';
 import type { CardRow } from '../chat/card.ts';
-import { endingWords } from '../chat/endings.ts';
-import { isCutShort } from '../facts.ts';
+import { describeEnding } from '../chat/endings.ts';
+import { isTruncated } from '../facts.ts';
 import type { Addressee } from '../notifications/notice.ts';
 
 export interface ChatMessage extends UserKey {
@@ -21,33 +21,36 @@ export interface ChatMessage extends UserKey {
   addressee: Addressee;
   formHash: string | null;
   isVoid: boolean;
-  /** What the vendor needs to update it. */
+  /** The handles that the vendor needs in order to update the message. */
   receipts: string[];
-  /** The ids of its latest presses. */
+  /** The ids of the latest presses, to detect replays. */
   presses: string[];
   sentAt: Date | null;
 }
 
-export const IS_VOID = text('This card is no longer valid.', '该卡片已失效。');
-export const NOT_CONFIRMED = text(
+export const CARD_VOID = text('This card is no longer valid.', '该卡片已失效。');
+const NOT_CONFIRMED = text(
   'Your decision has been sent, and the approval system has not confirmed it.',
   '你的操作已提交，审批系统尚未确认结果。',
 );
 
-/** While buttons are off, any editor may change the connector, and could so learn a card's key or sign a press. */
+/**
+ * A message that was sent before its connector's `cardsValidFrom` cannot decide a task. While buttons are off, any
+ * editor may change the connector, and so could learn a card's key or sign a press.
+ */
 export function isStillTrusted({ sentAt }: ChatMessage, { cardsValidFrom }: ConnectorRow): boolean {
   return !sentAt || !cardsValidFrom || sentAt > cardsValidFrom;
 }
 
-/** Undefined while it simply waits for a decision. */
-export function statusOf({ isVoid, message: { locale } }: ChatMessage, card: CardRow): string | undefined {
-  if (isVoid) return IS_VOID[locale];
-  if (card.state === 'closed') return endingWords(card)[locale];
+/** The line that shows a card's state. Undefined while the card only waits for a decision. */
+export function describeCardStatus({ isVoid, message: { locale } }: ChatMessage, card: CardRow): string | undefined {
+  if (isVoid) return CARD_VOID[locale];
+  if (card.state === 'closed') return describeEnding(card)[locale];
   return card.state === 'unconfirmed' ? NOT_CONFIRMED[locale] : (card.refusal ?? undefined);
 }
 
-/** `notice` says why a press did nothing, where the card itself does not. */
-export function showChatMessage(
+/** `notice` says why a press had no effect, if the card's state does not show that. */
+export function renderChatMessage(
   stored: ChatMessage,
   card: CardRow | undefined,
   connector: ConnectorRow,
@@ -56,25 +59,25 @@ export function showChatMessage(
   const message = { ...stored.message, to: stored.chatId };
   if (!card) return message;
   const { locale } = message;
-  const status = statusOf(stored, card);
-  // It may be in the wrong person's chat, so it keeps nothing of the approval.
+  const status = describeCardStatus(stored, card);
+  // A void message may be in the wrong person's chat, so it shows nothing of the approval.
   if (stored.isVoid) {
     return {
       locale,
       to: stored.chatId,
-      title: IS_VOID[locale],
+      title: CARD_VOID[locale],
       facts: [],
       card: { fields: [], hasButtons: false, isFinal: true, status },
     };
   }
   const isOpen = card.state === 'open';
-  const isToDecide = isOpen && hasButtons(connector) && isStillTrusted(stored, connector);
-  const isTooLong = isToDecide && isCutShort(card.fields);
+  const canDecide = isOpen && hasButtons(connector) && isStillTrusted(stored, connector);
+  const isTooLong = canDecide && isTruncated(card.fields);
   return {
     ...message,
     card: {
       fields: card.fields.map(({ name, value }) => [name, value]),
-      hasButtons: isToDecide && !isTooLong,
+      hasButtons: canDecide && !isTooLong,
       status: (isOpen && notice?.[locale]) || status || (isTooLong ? TOO_LONG[locale] : undefined),
       isFinal: card.state === 'closed',
     },

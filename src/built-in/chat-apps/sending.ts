@@ -1,4 +1,4 @@
-// What is written around the send of a direct message: its row before, and the vendor's receipt after.
+// Stores a direct message's row before it is sent, and the vendor's receipt afterwards.
 import type { ConnectorRow } from '../../connectors/connector.ts';
 import { typeOf } from '../../connectors/types.ts';
 import { one, type Queryable, type Writable } from '../../db/database.ts';
@@ -9,21 +9,23 @@ import type { ClaimedJob, SettledJob } from '../../jobs/job.ts';
 import type { MessagePayload, ReadyMessage } from '../../messages/send.ts';
 import { failure, type Outcome } from '../../outbound/outcome.ts';
 import type { CardRow } from '../chat/card.ts';
-import type { Addressee } from '../notifications/notice.ts';
-import type { NotifyDeps } from '../notifications/notify.ts';
-import { taskSubject } from '../notifications/task-subject.ts';
-import { loadWording } from '../notifications/wording.ts';
-import { cardFacts } from '../words.ts';
-import { type ChatMessage, showChatMessage } from './chat-message.ts';
+import { buildTaskSubject } from '../facts.ts';
+import type { Addressee, NotifyDeps } from '../notifications/notice.ts';
+import { loadComposer } from '../notifications/wording.ts';
+import { buildCardFacts } from '../words.ts';
+import { type ChatMessage, renderChatMessage } from './chat-message.ts';
 import { enqueueUpdates } from './updates.ts';
 
-/** A card is written by another subscriber, whose write may be waiting. After this many looks it goes without. */
+/**
+ * Another subscriber writes the card, and that write may be delayed. After this many attempts the message is sent
+ * without its card.
+ */
 const MAX_WAITS_FOR_CARD = 10;
 const CARD_WAIT_MS = 1_000;
 
 type Payload = Required<MessagePayload<Addressee>>;
 
-/** Undefined if its card has closed, which a decision does before the host's event comes. */
+/** Returns undefined if the message's card has closed. A decision closes the card before the host's event arrives. */
 export async function storeChatMessage(
   tx: Writable,
   job: ClaimedJob,
@@ -32,10 +34,11 @@ export async function storeChatMessage(
   deps: NotifyDeps,
 ): Promise<ReadyMessage | Outcome | undefined> {
   const { addressee } = job.payload as Payload;
+  // Messages to one person are stored one at a time, so that the count for the vendor's rate limit is exact.
   await tx.query(
     sql`select pg_advisory_xact_lock(hashtextextended(${`chat ${connector.id} ${chatId.toLowerCase()}`}, 0))`,
   );
-  const card = await markCard(tx, job.tenantId, addressee);
+  const card = await markCardInChat(tx, job.tenantId, addressee);
   if (card?.state === 'closed') return undefined;
   if (!card && addressee.offer?.seq && addressee.kind !== 'escalation' && job.attemptCount <= MAX_WAITS_FOR_CARD) {
     return {
@@ -44,19 +47,22 @@ export async function storeChatMessage(
     };
   }
 
-  const stored = await findOrInsert(tx, job, connector, chatId, card, deps);
-  const retryAfterMs = await waitForTurn(tx, stored, connector);
+  const stored = await findOrInsertMessage(tx, job, connector, chatId, card, deps);
+  const retryAfterMs = await reserveSendSlot(tx, stored, connector);
   if (retryAfterMs > 0) {
     return {
       ...failure('released', 'person_rate_limit', "Waits for the vendor's limit on messages to one person"),
       retryAfterMs,
     };
   }
-  return { message: showChatMessage(stored, card, connector), key: stored.key };
+  return { message: renderChatMessage(stored, card, connector), key: stored.key };
 }
 
-/** The newest card of the addressee's offer. It stays locked, so that whoever closes it will find the message. */
-async function markCard(
+/**
+ * Marks the newest card of the addressee's offer as sent to a chat app, and returns it. The card stays locked until the
+ * commit, so that a transaction which closes the card will find the message.
+ */
+async function markCardInChat(
   tx: Queryable,
   tenantId: string,
   { userId, kind, offer }: Addressee,
@@ -68,12 +74,15 @@ async function markCard(
       where instance_id = ${offer.instanceId} and tenant_id = ${tenantId} and user_id = ${userId} and task_id = ${offer.taskId}
         and offer_seq = coalesce(${offer.seq}, offer_seq))
     returning *`);
-  // It was replaced while this waited for its lock.
+  // A revised card was replaced while this statement waited for its lock.
   return card?.ending === 'revised' ? undefined : card;
 }
 
-/** Retries share a row, and so a key by which the vendor knows a repeat. A person's retry is meant to send again. */
-async function findOrInsert(
+/**
+ * The attempts of one generation share a row, and so the key by which the vendor detects a repeat. A manual retry is
+ * meant to send again, so it gets a new row.
+ */
+async function findOrInsertMessage(
   tx: Queryable,
   job: ClaimedJob,
   connector: ConnectorRow,
@@ -82,14 +91,14 @@ async function findOrInsert(
   deps: NotifyDeps,
 ): Promise<ChatMessage> {
   const { id: jobId, generation, eventSeq, tenantId } = job;
-  const [known] = await tx.query<ChatMessage>(sql`
+  const [existing] = await tx.query<ChatMessage>(sql`
     select * from zenith_bus.chat_messages
     where job_id = ${jobId} and generation = ${generation} and chat_id = ${chatId} and card_id is not distinct from ${card?.id} and not is_void`);
-  if (known) return known;
+  if (existing) return existing;
 
   const payload = job.payload as Payload;
   const isOutdated = card !== undefined && card.formHash !== payload.addressee.formHash;
-  const { message, addressee } = isOutdated ? await wordAgain(tx, payload, card, deps) : payload;
+  const { message, addressee } = isOutdated ? await composeFromCurrentForm(tx, payload, card, deps) : payload;
   const row = {
     jobId,
     generation,
@@ -99,33 +108,42 @@ async function findOrInsert(
     connectorId: connector.id,
     chatId,
     cardId: card?.id,
-    // A template cannot take away the node and the initiator.
-    message: toJson(card && message.content ? { ...message, facts: cardFacts(card, message.locale) } : message),
+    // A card always shows the node and the initiator, even if a template has replaced its content.
+    message: toJson(card && message.content ? { ...message, facts: buildCardFacts(card, message.locale) } : message),
     addressee: toJson(addressee),
     formHash: card && addressee.isReworded ? addressee.formHash : null,
   };
   return one(tx, sql`insert into zenith_bus.chat_messages ${values(row)} returning *`);
 }
 
-/** Words made from earlier form data give way to a to-do's, made from the form as it is now. */
-async function wordAgain(tx: Queryable, payload: Payload, card: CardRow, deps: NotifyDeps): Promise<Payload> {
+/** Replaces text that was made from older form data with a to-do's text, made from the current form. */
+async function composeFromCurrentForm(
+  tx: Queryable,
+  payload: Payload,
+  card: CardRow,
+  deps: NotifyDeps,
+): Promise<Payload> {
   const { tenantId, userId, instanceId, offerSeq: seq } = card;
   const [copy] = (await readInstances(tx, [card])).values();
   const [task] = await readCopies(tx, [{ tenantId, instanceId, taskId: String(card.taskId) }]);
   if (!copy || !task) throw new Error('An open card has no task');
   const [event] = await tx.query<{ eventId: string }>(sql`select event_id from zenith_bus.events where seq = ${seq}`);
-  const subject = taskSubject({ eventId: event?.eventId ?? '', seq, sameKeysBefore: null }, task, copy);
+  const subject = buildTaskSubject({ eventId: event?.eventId ?? '', seq, sameKeysBefore: null }, task, copy);
   const notice = { subject, kind: 'todo', tenantId, userId, key: '' } as const;
-  const word = await loadWording(tx, [notice], deps);
-  const { message, isReworded } = await word(notice, payload.message.locale);
+  const compose = await loadComposer(tx, [notice], deps);
+  const { message, isReworded } = await compose(notice, payload.message.locale);
   return { ...payload, message, addressee: { ...payload.addressee, formHash: copy.formHash, isReworded } };
 }
 
-/** Takes one of the person's places in the vendor's window, or else gives how long to wait for one. */
-async function waitForTurn(tx: Queryable, { id, chatId }: ChatMessage, connector: ConnectorRow): Promise<number> {
+/**
+ * Counts the message against the vendor's limit for one person and returns 0, or returns how many milliseconds to wait.
+ */
+async function reserveSendSlot(tx: Queryable, { id, chatId }: ChatMessage, connector: ConnectorRow): Promise<number> {
   let waitMs = 0;
   for (const { max, windowMs } of typeOf(connector).chat?.perPerson ?? []) {
     const since = sql`clock_timestamp() - ${milliseconds(windowMs)}`;
+    // `clock_timestamp()` is used because `now()` is from before the wait for the lock. The `where` clause matches the
+    // index chat_messages_by_person, and uses `now()` because a volatile function cannot bound an index scan.
     const { sent, waiting } = await one<{ sent: number; waiting: number }>(
       tx,
       sql`select count(*) filter (where sent_at between ${since} and clock_timestamp()) as sent,
@@ -133,7 +151,7 @@ async function waitForTurn(tx: Queryable, { id, chatId }: ChatMessage, connector
           from zenith_bus.chat_messages
           where connector_id = ${connector.id} and lower(chat_id) = lower(${chatId}) and greatest(sent_at, waits_until) > now() - ${milliseconds(windowMs)}`,
     );
-    // Behind those that wait already, or each window would wake them all.
+    // The message waits behind those that are already waiting. Otherwise all of them would wake in every window.
     if (sent >= max) waitMs = Math.max(waitMs, windowMs * (1 + Math.floor(waiting / max)));
   }
   const change =
@@ -144,7 +162,7 @@ async function waitForTurn(tx: Queryable, { id, chatId }: ChatMessage, connector
   return waitMs;
 }
 
-/** A card that changed while its message was on the way is updated now. */
+/** Stores the receipts of sent messages, and updates each message whose card changed while it was being sent. */
 export async function saveReceipts(tx: Writable, settled: SettledJob[]): Promise<void> {
   const receipts = settled.flatMap(({ job, status, outcome }) =>
     status === 'success' && outcome?.result ? [{ job: job.id, receipt: outcome.result }] : [],
@@ -153,7 +171,8 @@ export async function saveReceipts(tx: Writable, settled: SettledJob[]): Promise
   const sent = sql`
     select receipt, (select max(id) from zenith_bus.chat_messages where job_id = job) as message_id
     from json_to_recordset(${toJson(receipts)}) as given (job bigint, receipt text)`;
-  // Locked, so that either this sees a card's change, or that change sees the receipt.
+  // The cards are locked, so that either this transaction sees a card's change, or the change sees the receipt. Locking
+  // in the order of ids avoids deadlocks. `= any (array(…))` makes each step an index look-up instead of a join.
   const cards = await tx.query<{ id: number; isOpen: boolean }>(sql`
     select id, state = 'open' and refusal is null as is_open from zenith_bus.cards
     where id = any (array(select card_id from zenith_bus.chat_messages where id = any (array(select message_id from (${sent}) sent))))

@@ -1,4 +1,4 @@
-// The chat_update job, which rewrites a direct message to show its card as it is by then.
+// The chat_update job, which edits a direct message to show the current state of its card.
 import { unique } from '../../base/collections.ts';
 import { NeedsNewerRelease } from '../../base/errors.ts';
 import type { Text } from '../../base/text.ts';
@@ -13,12 +13,15 @@ import type { JobType, RunJob } from '../../jobs/job.ts';
 import { enqueueMessages, MAX_IN_FLIGHT } from '../../messages/send.ts';
 import { failure } from '../../outbound/outcome.ts';
 import type { CardRow } from '../chat/card.ts';
-import { type ChatMessage, showChatMessage } from './chat-message.ts';
+import { type ChatMessage, renderChatMessage } from './chat-message.ts';
 
 const UPDATE_JOB = 'chat_update';
-/** Feishu may undo an update that comes before it has our answer to a press. */
-const AFTER_PRESS_MS = 500;
-/** A job belongs to its message's event, unless retention has deleted that. */
+/** Feishu may undo an update that arrives before our reply to the press. */
+const DELAY_AFTER_PRESS_MS = 500;
+/**
+ * A job refers to its message's event, or to none if retention has deleted it. The lock stops retention from deleting
+ * the event before the job is committed.
+ */
 const EVENT_IF_KEPT = sql`(select seq from zenith_bus.events where seq = event_seq for key share) as event_seq`;
 
 interface Payload {
@@ -26,38 +29,42 @@ interface Payload {
   notice?: Text;
 }
 
-/** For cards that have changed. One that has been replaced is also sent again, as its successor. */
-export async function followCards(tx: Writable, cards: CardRow[]): Promise<void> {
+/**
+ * Updates the direct messages of cards that have changed. For a revised card, it also sends the card that replaces it.
+ */
+export async function syncChatMessages(tx: Writable, cards: CardRow[]): Promise<void> {
   if (cards.length === 0) return;
-  const isOf = (some: CardRow[]): Sql => sql`card_id = any (${some.map(({ id }) => id)}) and not is_void`;
-  await enqueueUpdates(tx, isOf(cards));
+  const isForCards = (wanted: CardRow[]): Sql => sql`card_id = any (${wanted.map(({ id }) => id)}) and not is_void`;
+  await enqueueUpdates(tx, isForCards(cards));
   const revised = cards.filter((card) => card.ending === 'revised');
-  if (revised.length > 0) await sendAgain(tx, sql`${isOf(revised)} and sent_at is not null`);
+  if (revised.length > 0) await resendChatMessages(tx, sql`${isForCards(revised)} and sent_at is not null`);
 }
 
 export async function enqueueUpdates(tx: Writable, condition: Sql, notice?: Text): Promise<void> {
   const messages = await tx.query<ChatMessage>(sql`
     select id, tenant_id, connector_id, presses, ${EVENT_IF_KEPT} from zenith_bus.chat_messages where ${condition} and receipts <> '{}'`);
-  const gateOf = (connectorId: number): string => `chat-updates:${connectorId}`;
+  const gateKey = (connectorId: number): string => `chat-updates:${connectorId}`;
   for (const id of unique(messages.map((message) => message.connectorId))) {
     const rules = { repeat: 'harmless', deadHoldsOrder: false, maxConcurrency: MAX_IN_FLIGHT } as const;
-    await ensureGate(tx, { key: gateOf(id), queue: UPDATE_JOB, parent: connectorGate(id), ...rules });
+    await ensureGate(tx, { key: gateKey(id), queue: UPDATE_JOB, parent: connectorGate(id), ...rules });
   }
   const jobs = messages.map(({ id, tenantId, eventSeq, connectorId, presses }) => ({
     jobType: UPDATE_JOB,
-    gate: gateOf(connectorId),
+    gate: gateKey(connectorId),
     tenantId,
     eventSeq,
     idempotencyKey: `chat update ${crypto.randomUUID()}`,
     orderKey: `chat message ${id}`,
-    delayMs: presses.length > 0 ? AFTER_PRESS_MS : 0,
+    delayMs: presses.length > 0 ? DELAY_AFTER_PRESS_MS : 0,
     payload: { messageId: id, notice } satisfies Payload,
   }));
   await enqueueJobs(tx, jobs);
 }
 
-/** One message for each card, which is checked and worded afresh as it goes. */
-export async function sendAgain(tx: Writable, condition: Sql): Promise<void> {
+/**
+ * Sends one new message for each card. The message is checked, and its text made again, when it is about to be sent.
+ */
+export async function resendChatMessages(tx: Writable, condition: Sql): Promise<void> {
   const messages = await tx.query<ChatMessage>(sql`
     select id, tenant_id, connector_id, message, addressee, ${EVENT_IF_KEPT} from zenith_bus.chat_messages
     where id = any (array(select min(id) from zenith_bus.chat_messages where ${condition} group by card_id))`);
@@ -67,7 +74,10 @@ export async function sendAgain(tx: Writable, condition: Sql): Promise<void> {
   );
 }
 
-/** For users whose chat id has changed or gone. Whoever has the old one must not go on approving as them. */
+/**
+ * For users whose chat id has changed or been removed. Whoever has the old id must no longer be able to approve as that
+ * user.
+ */
 export async function voidChatMessages(tx: Writable, tenantId: string, userIds: string[]): Promise<void> {
   const voided = await tx.query<{ id: number }>(sql`
     update zenith_bus.chat_messages set is_void = true
@@ -86,10 +96,10 @@ export function chatUpdateJobType(db: Queryable, destinations: Destinations): Jo
     if (!stored || !card || !connector)
       return failure('skipped', 'card_not_updatable', 'Not sent: the card or its connector is gone');
 
-    const message = showChatMessage(stored, card, connector, notice);
+    const message = renderChatMessage(stored, card, connector, notice);
     const updatesOnce = typeOf(connector).chat?.updatesOnce;
     const receipt = stored.receipts.at(-1);
-    // The last receipt is kept for the card's end.
+    // At a vendor whose receipts work only once, the last receipt is kept for the update that closes the card.
     if (!receipt || (updatesOnce && stored.receipts.length === 1 && !message.card?.isFinal)) {
       return failure('skipped', 'card_not_updatable', 'Not sent: the vendor allows no more updates of this card');
     }

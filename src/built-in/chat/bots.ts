@@ -1,4 +1,4 @@
-// Sends events to group chats, as each vendor's card.
+// Sends events to group chats, through the bots that bot routes name.
 
 import { NO_TENANT } from '../../api/caller.ts';
 import { headline } from '../../connectors/message.ts';
@@ -9,13 +9,17 @@ import { firstSend } from '../../events/first-send.ts';
 import { couldMatch, matches } from '../../events/matching.ts';
 import { EVENT_WORDS } from '../../events/types.ts';
 import { enqueueMessages } from '../../messages/send.ts';
-import { labelOf, linkOf } from '../facts.ts';
-import { factsOf } from '../words.ts';
+import { buildAppLink, formatTitleWithSerial } from '../facts.ts';
+import { buildEventFacts } from '../words.ts';
 import type { BotRoute } from './bot-routes.ts';
 
+/** Roughly the size of one bot message's job. */
 const MESSAGE_BYTES = 500;
 
-export async function weighBotMessages(db: Queryable, events: OpenedEvent[]): Promise<(event: OpenedEvent) => number> {
+export async function estimateBotMessageBytes(
+  db: Queryable,
+  events: OpenedEvent[],
+): Promise<(event: OpenedEvent) => number> {
   const rows = await db.query<{ tenantId: string; count: number }>(
     sql`select tenant_id, count(*) from zenith_bus.bot_routes where ${couldMatch(events)} group by 1`,
   );
@@ -23,7 +27,11 @@ export async function weighBotMessages(db: Queryable, events: OpenedEvent[]): Pr
   return ({ tenantId }) => MESSAGE_BYTES * ((routes.get(NO_TENANT) ?? 0) + (routes.get(tenantId) ?? 0));
 }
 
-export async function routeToBots(tx: Writable, events: DispatchedEvent[], appLink: string | undefined): Promise<void> {
+export async function enqueueBotMessages(
+  tx: Writable,
+  events: DispatchedEvent[],
+  appLink: string | undefined,
+): Promise<void> {
   const routes = await tx.query<BotRoute>(
     sql`select * from zenith_bus.bot_routes where ${couldMatch(events)} order by id`,
   );
@@ -38,9 +46,9 @@ export async function routeToBots(tx: Writable, events: DispatchedEvent[], appLi
         connectorId: route.connectorId,
         message: {
           locale: route.locale,
-          title: headline(EVENT_WORDS[event.type].news, labelOf(event), route.locale),
-          facts: factsOf(event, route.locale),
-          link: linkOf(appLink, event),
+          title: headline(EVENT_WORDS[event.type].news, formatTitleWithSerial(event), route.locale),
+          facts: buildEventFacts(event, route.locale),
+          link: buildAppLink(appLink, event),
         },
       })),
   );

@@ -1,4 +1,4 @@
-// A card in a user's feed, as the API and the WebSocket show it.
+// A user's card, as the API and the WebSocket show it.
 import { z } from 'zod';
 import { nameSchemas } from '../../api/components.ts';
 import { shownHostId, shownTime } from '../../api/shown.ts';
@@ -17,14 +17,14 @@ export const cardView = z.object({
   link: z.string().nullable(),
   /** `unconfirmed`: a decision was sent to the host, and whether it took effect is not known. */
   state: z.enum(['open', 'unconfirmed', 'closed']),
-  /** `revised`: the fields that it shows have changed, and a new card has taken its place. */
+  /** `revised`: the fields on the card have changed, and a new card has replaced it. */
   ending: z.enum([...ENDINGS, 'revised']).nullable(),
-  /** Somebody else who took the task, or decided it. */
+  /** Another user who claimed the task or decided it. */
   takenById: shownHostId.nullable(),
   takenByName: z.string().nullable(),
-  /** Why the last decision made from it did not go through. */
+  /** Why the last decision from this card did not go through. */
   refusal: z.string().nullable(),
-  /** Whether it has Approve and Reject buttons. */
+  /** Whether the card has Approve and Reject buttons. */
   actionable: z.boolean(),
   createdAt: shownTime,
   updatedAt: shownTime,
@@ -33,12 +33,12 @@ nameSchemas({ Card: cardView });
 export type CardRow = Omit<z.input<typeof cardView>, 'actionable'> &
   UserKey & { eventSeq: number; offerSeq: number; formHash: string | null; inChat: boolean };
 
-export interface CardSettings {
+export interface CardOptions {
   appLink?: string;
   /** Whether the host can be asked to act on a task. */
   canAct: boolean;
 }
 
-export function showCard(card: CardRow, { canAct }: CardSettings): z.input<typeof cardView> {
+export function showCard(card: CardRow, { canAct }: CardOptions): z.input<typeof cardView> {
   return { ...card, actionable: canAct && card.state === 'open' };
 }

@@ -1,21 +1,26 @@
-// What a task_decision job holds, and when it may still go to the host.
+// A decision: the payload of its job, the checks that it is still valid, and what the user is told if it fails.
+import { type Text, text } from '../../base/text.ts';
 import { one, type Queryable } from '../../db/database.ts';
 import { type Sql, sql } from '../../db/sql.ts';
 import { type InstanceKey, instanceKey } from '../../events/dispatched.ts';
+import type { Outcome } from '../../outbound/outcome.ts';
 
 export const DECISION_JOB = 'task_decision';
 
-export const DECIDED = { approve: 'approved', reject: 'rejected' } as const;
-export type Choice = keyof typeof DECIDED;
+export const ENDING_BY_CHOICE = { approve: 'approved', reject: 'rejected' } as const;
+export type Choice = keyof typeof ENDING_BY_CHOICE;
 
-export interface TaskKey extends InstanceKey {
+interface TaskKey extends InstanceKey {
   taskId: string;
 }
 
 /** The job's payload. */
 export interface Decision extends TaskKey {
   userId: string;
-  /** With `userId`, the offer that the card stood for. It ends with the round, and when the task changes hands. */
+  /**
+   * With `userId`, identifies the offer that the card was made for. An offer ends with its round, or when the task is
+   * reassigned.
+   */
   offerSeq: number;
   formHash: string | null;
   /** The JSON of the tenant and the input, with ids as the host published them. */
@@ -23,44 +28,79 @@ export interface Decision extends TaskKey {
   choice: Choice;
 }
 
-export function orderKeyOf(task: TaskKey): string {
+export function decisionOrderKey(task: TaskKey): string {
   return `decision ${JSON.stringify(task.taskId)}${instanceKey(task)}`;
 }
 
-export function isOfTask({ tenantId, instanceId, taskId }: TaskKey): Sql {
+export function belongsToTask({ tenantId, instanceId, taskId }: TaskKey): Sql {
   return sql`instance_id = ${instanceId} and tenant_id = ${tenantId} and task_id = ${taskId}`;
 }
 
-/** The card that stands for a decision's offer now. It may have replaced the one that was pressed. */
-export function isItsCard(decision: Decision): Sql {
-  return sql`${isOfTask(decision)} and state <> 'closed' and user_id = ${decision.userId} and offer_seq = ${decision.offerSeq}`;
+/** The condition for the unclosed card of a decision's offer. That card may have replaced the one that was pressed. */
+export function isCardOfDecision(decision: Decision): Sql {
+  return sql`${belongsToTask(decision)} and state <> 'closed' and user_id = ${decision.userId} and offer_seq = ${decision.offerSeq}`;
 }
 
-export interface Standing {
+interface DecisionState {
   isOffered: boolean;
   formHash: string | null;
-  /** Another decision of the task is out, or may have taken effect and may yet be sent again. */
-  hasRival: boolean;
+  /** Another decision on the task is being sent, or is unfinished and its offer still stands. */
+  hasOtherDecision: boolean;
 }
 
-export function readStanding(
+/**
+ * Reads what a decision depends on in one statement, and so from one snapshot. A task's `offers` is an array of
+ * `[userId, seq]`. The list of statuses is that of the partial index on `order_key`.
+ */
+export function readDecisionState(
   db: Queryable,
   decision: Pick<Decision, keyof TaskKey | 'userId' | 'offerSeq'>,
   ownJobId = 0,
-): Promise<Standing> {
+): Promise<DecisionState> {
   const { tenantId, instanceId, userId, offerSeq } = decision;
-  const offerOf = (user: Sql, seq: Sql): Sql => sql`exists (
+  const offerExists = (user: Sql, seq: Sql): Sql => sql`exists (
     select from zenith_bus.tasks, jsonb_array_elements(offers) offer
-    where ${isOfTask(decision)} and offer ->> 0 = ${user} and (offer -> 1)::bigint = ${seq}::bigint)`;
+    where ${belongsToTask(decision)} and offer ->> 0 = ${user} and (offer -> 1)::bigint = ${seq}::bigint)`;
   return one(
     db,
     sql`
-    select ${offerOf(sql`${userId}`, sql`${offerSeq}`)} as is_offered,
+    select ${offerExists(sql`${userId}`, sql`${offerSeq}`)} as is_offered,
       (select form_hash from zenith_bus.instances where instance_id = ${instanceId} and tenant_id = ${tenantId}),
       exists (
         select from zenith_bus.workflow_jobs job
-        where order_key = ${orderKeyOf(decision)} and job.status in ('pending', 'running', 'retrying', 'dead') and id <> ${ownJobId}
-          and (job.status = 'running' or ${offerOf(sql`payload ->> 'userId'`, sql`(payload ->> 'offerSeq')`)})
-      ) as has_rival`,
+        where order_key = ${decisionOrderKey(decision)} and job.status in ('pending', 'running', 'retrying', 'dead') and id <> ${ownJobId}
+          and (job.status = 'running' or ${offerExists(sql`payload ->> 'userId'`, sql`(payload ->> 'offerSeq')`)})
+      ) as has_other_decision`,
+  );
+}
+
+export const CHECK_IN_HOST = text(
+  'Your decision may or may not have been recorded. Check it in the approval system.',
+  '无法确认你的操作是否已生效，请到审批系统中查看。',
+);
+export const IN_PROGRESS = text('Another decision on this task is under way.', '该任务已有另一项审批操作正在处理。');
+export const REVISED = text('The request has changed. Decide from its new card.', '申请内容已变更，请在新卡片上操作。');
+export const NO_LONGER_YOURS = text('This task is no longer yours to decide.', '该任务已不再由你处理。');
+export const DECIDE_IN_HOST = text('Open the approval system to decide on this task.', '请到审批系统中处理该任务。');
+export const DECISION_FAILED = text('Your decision did not go through', '审批操作未生效');
+
+const FAILURE_TEXTS: Record<string, Text> = {
+  task_moved: NO_LONGER_YOURS,
+  decision_in_progress: IN_PROGRESS,
+  form_changed: text(
+    'The request has changed since you decided. Look at it again.',
+    '申请内容在你操作后已变更，请重新查看。',
+  ),
+};
+
+/** Tells the user why a decision did not go through. `outcome` is undefined if an operator cancelled the job. */
+export function explainFailedDecision(outcome: Outcome | undefined): Text {
+  if (!outcome)
+    return text('An operator cancelled your decision. Please make it again.', '管理员已取消你的操作，请重新处理。');
+  const { errorCode = '', errorMessage = '' } = outcome;
+  if (errorCode === 'host_refused') return text(errorMessage, errorMessage);
+  return (
+    FAILURE_TEXTS[errorCode] ??
+    text('The approval system did not take the request. Nothing was changed.', '审批系统未接受该请求，未做任何更改。')
   );
 }

@@ -1,4 +1,4 @@
-// What a closed card says. The console reads this file too.
+// The label of a closed card. The console imports this file too.
 import { type Text, text } from '../../base/text.ts';
 import type { CardRow } from './card.ts';
 
@@ -16,7 +16,7 @@ export const ENDING_WORDS: Record<NonNullable<CardRow['ending']>, Text> = {
   'instance.returned': text('Returned for changes', '已退回'),
 };
 
-export function endingWords({ ending, takenById, takenByName }: CardRow): Text {
-  const [words, taker] = [ENDING_WORDS[ending ?? 'skipped'], takenByName ?? takenById];
-  return taker ? text(`${words.en} (${taker})`, `${words['zh-CN']}（${taker}）`) : words;
+export function describeEnding({ ending, takenById, takenByName }: CardRow): Text {
+  const [label, taker] = [ENDING_WORDS[ending ?? 'skipped'], takenByName ?? takenById];
+  return taker ? text(`${label.en} (${taker})`, `${label['zh-CN']}（${taker}）`) : label;
 }

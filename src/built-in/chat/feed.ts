@@ -8,10 +8,10 @@ import { one } from '../../db/database.ts';
 import { equals, sql } from '../../db/sql.ts';
 import { ownedBy } from '../../messages/user.ts';
 import { type CardRow, cardView, showCard } from './card.ts';
-import { type CardDeps, press } from './press.ts';
+import { type CardDeps, decideAndWait } from './press.ts';
 
 const NEWEST_FIRST = sql`event_seq desc, id desc`;
-/** The oldest of them first, so that one which arrives moves none. */
+/** Unclosed cards come first, oldest first, so that a new card does not move the others on the page. */
 const WAITING_FIRST = sql`case when state <> 'closed' then offer_seq end nulls last`;
 
 const comment = storedText(2000);
@@ -49,18 +49,18 @@ export function cardRoutes(deps: CardDeps): Route[] {
         return { ...page, ...counted, list: page.list.map((card) => showCard(card, settings)) };
       },
     }),
-    ...(['approve', 'reject'] as const).map((decision) =>
+    ...(['approve', 'reject'] as const).map((choice) =>
       route({
         method: 'POST',
-        path: `/api/me/cards/{id}/${decision}`,
-        name: `${decision}MyCard`,
-        summary: `Have the host ${decision} the card's task as this user, once`,
+        path: `/api/me/cards/{id}/${choice}`,
+        name: `${choice}MyCard`,
+        summary: `Have the host ${choice} the card's task as this user, once`,
         access: 'user',
         params: byId,
-        body: BODIES[decision],
+        body: BODIES[choice],
         reply: cardView,
         handle: async ({ caller, params, body }) =>
-          showCard(await press(deps, caller, params.id, decision, body.comment || null), settings),
+          showCard(await decideAndWait(deps, caller, params.id, choice, body.comment || null), settings),
       }),
     ),
   ];

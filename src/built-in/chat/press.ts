@@ -1,4 +1,4 @@
-// A user presses Approve or Reject. That stores a job, whose first attempt starts at once.
+// Handles a press of Approve or Reject: stores a task_decision job, and starts its first attempt at once.
 import { audit } from '../../access/audit.ts';
 import type { Caller } from '../../api/caller.ts';
 import { hostIdText, showHostId, showTenant } from '../../api/host-id.ts';
@@ -17,18 +17,29 @@ import { parseExact } from '../../json/parse.ts';
 import { stringifyExact } from '../../json/raw.ts';
 import { ownedBy } from '../../messages/user.ts';
 import type { Outcome } from '../../outbound/outcome.ts';
-import type { CardRow, CardSettings } from './card.ts';
-import { type Choice, DECISION_JOB, type Decision, orderKeyOf, readStanding } from './decision.ts';
-import { CHECK_IN_HOST, IN_PROGRESS, NO_LONGER_YOURS, REVISED, whyNotDone } from './decision-words.ts';
+import type { CardOptions, CardRow } from './card.ts';
+import {
+  CHECK_IN_HOST,
+  type Choice,
+  DECIDE_IN_HOST,
+  DECISION_JOB,
+  type Decision,
+  decisionOrderKey,
+  explainFailedDecision,
+  IN_PROGRESS,
+  NO_LONGER_YOURS,
+  REVISED,
+  readDecisionState,
+} from './decision.ts';
 
 export interface CardDeps {
   db: Database;
   worker: Worker;
-  settings: CardSettings;
+  settings: CardOptions;
   hostRules: HostRules;
 }
 
-export interface CardPress {
+interface CardPress {
   card: CardRow;
   choice: Choice;
   comment: string | null;
@@ -36,20 +47,20 @@ export interface CardPress {
   check?(tx: Writable): Promise<void>;
 }
 
-/** Resolves once the job is stored. A press that may not be made is a 409. */
-export async function startDecision(deps: CardDeps, caller: Caller, given: CardPress): Promise<StartedJob> {
+/** Resolves once the job is stored. Throws a 409 if the card cannot be decided. */
+export async function startDecision(deps: CardDeps, caller: Caller, press: CardPress): Promise<StartedJob> {
   const { db, worker, settings, hostRules } = deps;
-  if (given.card.state !== 'open' || !settings.canAct) throw notActionable(given.card);
+  if (press.card.state !== 'open' || !settings.canAct) throw notActionableError(press.card);
   await ensureGate(db, operationGate('actOnTask', hostRules));
   return worker.runNow(db, DECISION_JOB, async (tx) => {
-    const jobId = await storeDecision(tx, caller, given);
-    await given.check?.(tx);
+    const jobId = await storeDecision(tx, caller, press);
+    await press.check?.(tx);
     return jobId;
   });
 }
 
-/** For the inbox, which waits for the first attempt. */
-export async function press(
+/** For the inbox, which waits for the outcome of the first attempt. */
+export async function decideAndWait(
   deps: CardDeps,
   caller: Caller,
   id: number,
@@ -58,7 +69,7 @@ export async function press(
 ): Promise<CardRow> {
   const card = await findCard(deps.db, caller, id);
   const outcome = await (await startDecision(deps, caller, { card, choice, comment })).outcome;
-  if (outcome.kind !== 'delivered') throw failedPress(outcome);
+  if (outcome.kind !== 'delivered') throw failedPressError(outcome);
   return findCard(deps.db, caller, id);
 }
 
@@ -69,25 +80,26 @@ function findCard(db: Queryable, caller: Caller, id: number): Promise<CardRow> {
 async function storeDecision(tx: Writable, caller: Caller, { card, choice, comment }: CardPress): Promise<number> {
   const { id, tenantId, instanceId, userId, offerSeq } = card;
   const offer = { tenantId, instanceId, taskId: card.taskId as string, userId, offerSeq };
-  const orderKey = orderKeyOf(offer);
-  // Presses on one task take turns, so each sees the job of the one before.
+  const orderKey = decisionOrderKey(offer);
+  // Presses on one task are serialized, so that each sees the job of the one before.
   await tx.query(sql`select pg_advisory_xact_lock(hashtextextended(${orderKey}, 0))`);
   const [pressed] = await tx.query<Pick<CardRow, 'formHash'>>(sql`
     update zenith_bus.cards set state = 'unconfirmed', refusal = null, updated_at = now()
     where id = ${id} and state = 'open' returning form_hash`);
-  if (!pressed) throw notActionable(await findCard(tx, caller, id));
-  const { isOffered, hasRival, formHash } = await readStanding(tx, offer);
+  if (!pressed) throw notActionableError(await findCard(tx, caller, id));
+  const { isOffered, hasOtherDecision, formHash } = await readDecisionState(tx, offer);
   const [task] = await readCopies(tx, [offer]);
   if (!task || !isOffered) throw conflict('card_closed', NO_LONGER_YOURS);
-  // The write that replaces or confirms this card may still be waiting.
+  // The form has changed, and the subscriber has not yet replaced or confirmed this card.
   if (pressed.formHash !== null && pressed.formHash !== formHash) throw conflict('card_closed', REVISED);
-  if (hasRival) throw conflict('decision_in_progress', IN_PROGRESS);
+  if (hasOtherDecision) throw conflict('decision_in_progress', IN_PROGRESS);
 
-  // The job belongs to the event that made the card, unless retention has deleted that.
+  // The job refers to the event that made the card, or to none if retention has deleted it. The lock stops retention
+  // from deleting the event before this commit.
   const [event] = await tx.query<{ seq: number }>(
     sql`select seq from zenith_bus.events where seq = ${card.eventSeq} for key share`,
   );
-  const { tenantId: publishedTenant, ...ids } = idsAsPublished(task, userId);
+  const { tenantId: publishedTenant, ...ids } = readPublishedIds(task, userId);
   const call = stringifyExact({ tenantId: publishedTenant, input: { ...ids, decision: choice, comment } });
   const payload: Decision = { ...offer, formHash, call, choice };
   const job = {
@@ -103,11 +115,11 @@ async function storeDecision(tx: Writable, caller: Caller, { card, choice, comme
   return jobId;
 }
 
-function idsAsPublished(
+function readPublishedIds(
   task: TaskCopy,
   userId: string,
 ): Record<'tenantId' | 'instanceId' | 'taskId' | 'userId', unknown> {
-  // A task from before ids were kept as published has only their text.
+  // A task stored by an earlier release has no `publishedIds`, only the ids as text.
   const [tenantId, instanceId, taskId, assigneeId] = task.publishedIds
     ? (parseExact(task.publishedIds) as PublishedIds)
     : [showTenant(task.tenantId), showHostId(task.instanceId), showHostId(task.taskId)];
@@ -120,16 +132,16 @@ function idsAsPublished(
   };
 }
 
-function notActionable({ state, ending }: CardRow): BusError {
+function notActionableError({ state, ending }: CardRow): BusError {
   if (state === 'unconfirmed') return conflict('card_unconfirmed', CHECK_IN_HOST);
   if (ending === 'revised') return conflict('card_closed', REVISED);
   if (state === 'closed') return conflict('card_closed', text('This task has already ended.', '该任务已结束。'));
-  return conflict('no_host', text('Open the approval system to decide on this task.', '请到审批系统中处理该任务。'));
+  return conflict('no_host', DECIDE_IN_HOST);
 }
 
-function failedPress(outcome: Outcome): BusError {
+function failedPressError(outcome: Outcome): BusError {
   if (outcome.kind === 'unknown') return new BusError(502, 'card_unconfirmed', CHECK_IN_HOST);
   if (outcome.kind === 'skipped' || outcome.errorCode === 'host_refused')
-    return conflict(outcome.errorCode as string, whyNotDone(outcome));
-  return new BusError(502, 'host_unavailable', whyNotDone(outcome));
+    return conflict(outcome.errorCode as string, explainFailedDecision(outcome));
+  return new BusError(502, 'host_unavailable', explainFailedDecision(outcome));
 }

@@ -1,17 +1,18 @@
+// The chat subscriber keeps users' cards up to date, and sends events to group chats.
 import type { Subscriber } from '../subscriber.ts';
-import { routeToBots, weighBotMessages } from './bots.ts';
-import type { CardSettings } from './card.ts';
+import { enqueueBotMessages, estimateBotMessageBytes } from './bots.ts';
+import type { CardOptions } from './card.ts';
 import { updateCards } from './update-cards.ts';
 
-export function chatSubscriber(settings: CardSettings): Subscriber {
+export function chatSubscriber(options: CardOptions): Subscriber {
   return {
     name: 'chat',
     // A bot route can ask for any type.
     wants: () => true,
-    weigh: weighBotMessages,
+    weigh: estimateBotMessageBytes,
     async write(tx, events) {
-      await updateCards(tx, events, settings);
-      await routeToBots(tx, events, settings.appLink);
+      await updateCards(tx, events, options);
+      await enqueueBotMessages(tx, events, options.appLink);
     },
   };
 }

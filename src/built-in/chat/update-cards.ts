@@ -1,4 +1,4 @@
-// How events open and close the cards in users' feeds.
+// Opens, closes and revises users' cards as events arrive, and pushes the changes.
 
 import { indexBy, unique } from '../../base/collections.ts';
 import { oneLine } from '../../base/one-line.ts';
@@ -6,43 +6,44 @@ import type { Queryable, Writable } from '../../db/database.ts';
 import { sql, toJson, valuesOfEach } from '../../db/sql.ts';
 import { type DispatchedEvent, instanceKey } from '../../events/dispatched.ts';
 import { resultOf } from '../../events/endings.ts';
-import { cardFieldsOf, isCopyTask, isCutShort, labelOf, linkOf } from '../facts.ts';
+import { enqueuePushes } from '../../messages/pushes.ts';
+import { syncChatMessages } from '../chat-apps/updates.ts';
+import { buildAppLink, buildCardFields, formatTitleWithSerial, isCcTask, isTruncated } from '../facts.ts';
 import { DEFAULT_POLICY, readPolicies } from '../notifications/policy.ts';
-import type { CardRow, CardSettings } from './card.ts';
-import { pushCards } from './push-cards.ts';
+import { type CardOptions, type CardRow, cardView, showCard } from './card.ts';
 
-export async function updateCards(tx: Writable, events: DispatchedEvent[], settings: CardSettings): Promise<void> {
+export async function updateCards(tx: Writable, events: DispatchedEvent[], options: CardOptions): Promise<void> {
   const withFields = events.filter((event) => event.settings.cardFields?.length);
-  const policyOf =
+  const findPolicy =
     withFields.length > 0
       ? await readPolicies(tx, unique(withFields.map((event) => event.tenantId)))
       : () => DEFAULT_POLICY;
-  const fieldsOf: FieldsOf = (event) => cardFieldsOf(event, policyOf(event.tenantId).locale);
+  const buildFields: BuildFields = (event) => buildCardFields(event, findPolicy(event.tenantId).locale);
 
   const opened = await openCards(
     tx,
-    events.flatMap((event) => newCards(event, fieldsOf, settings)),
+    events.flatMap((event) => buildCards(event, buildFields, options)),
   );
-  const closed = await closeCards(tx, events.flatMap(closingsOf));
+  const closed = await closeCards(tx, events.flatMap(listClosings));
   const revised = await reviseCards(
     tx,
     events.filter((event) => event.formChanged),
-    fieldsOf,
+    buildFields,
   );
-  await pushCards(tx, [...opened, ...closed, ...revised], settings);
+  await pushCards(tx, [...opened, ...closed, ...revised], options);
 }
 
-type FieldsOf = (event: DispatchedEvent) => CardRow['fields'];
+type BuildFields = (event: DispatchedEvent) => CardRow['fields'];
 
 /**
- * For each user whom the event offers a task, and for the initiator if it is a result.
- * A task that comes back gets a new card, so that a page which still shows the old one cannot decide it.
+ * Builds a card for each user to whom the event offers a task, and one for the initiator if the event is a result. A
+ * task that is offered again gets a new card, so that a page which still shows the old card cannot decide it.
  */
-function newCards(event: DispatchedEvent, fieldsOf: FieldsOf, { appLink }: CardSettings): object[] {
+function buildCards(event: DispatchedEvent, buildFields: BuildFields, { appLink }: CardOptions): object[] {
   const { tenantId, instanceId, instance, settings, seq: eventSeq } = event;
-  const owners: object[] = [];
+  const perUser: object[] = [];
   for (const { kind, task, userIds } of event.changes) {
-    if (kind !== 'offered' || isCopyTask({ task })) continue;
+    if (kind !== 'offered' || isCcTask({ task })) continue;
     const { taskId } = task;
     const card = {
       kind: 'approval',
@@ -50,15 +51,15 @@ function newCards(event: DispatchedEvent, fieldsOf: FieldsOf, { appLink }: CardS
       key: `task ${taskId}\n${eventSeq}`,
       taskId,
       nodeName: oneLine(task.nodeName),
-      link: linkOf(appLink, { instanceId, task }),
+      link: buildAppLink(appLink, { instanceId, task }),
     };
-    owners.push(...userIds.map((userId) => ({ ...card, userId })));
+    perUser.push(...userIds.map((userId) => ({ ...card, userId })));
   }
   if (instance && resultOf(event) && settings.notifyInitiator !== false) {
-    const [userId, link] = [instance.initiatorId, linkOf(appLink, event)];
-    owners.push({ kind: 'result', state: 'closed', key: `result ${eventSeq}`, ending: event.type, userId, link });
+    const [userId, link] = [instance.initiatorId, buildAppLink(appLink, event)];
+    perUser.push({ kind: 'result', state: 'closed', key: `result ${eventSeq}`, ending: event.type, userId, link });
   }
-  if (owners.length === 0) return [];
+  if (perUser.length === 0) return [];
 
   const initiatorName = instance?.initiatorName && oneLine(instance.initiatorName);
   const card = {
@@ -66,16 +67,16 @@ function newCards(event: DispatchedEvent, fieldsOf: FieldsOf, { appLink }: CardS
     instanceId,
     eventSeq,
     offerSeq: eventSeq,
-    title: labelOf(event),
+    title: formatTitleWithSerial(event),
     initiatorName,
-    fields: fieldsOf(event),
+    fields: buildFields(event),
     formHash: event.formHash,
     byEmail: settings.notifyChannels?.email === true,
   };
-  return owners.map((own) => ({ ...card, ...own }));
+  return perUser.map((userPart) => ({ ...card, ...userPart }));
 }
 
-const CARD_TYPES = {
+const COLUMN_TYPES = {
   eventSeq: 'bigint',
   offerSeq: 'bigint',
   tenantId: 'text',
@@ -98,11 +99,11 @@ const CARD_TYPES = {
 async function openCards(tx: Queryable, cards: object[]): Promise<CardRow[]> {
   if (cards.length === 0) return [];
   return tx.query(
-    sql`insert into zenith_bus.cards ${valuesOfEach(cards, CARD_TYPES)} on conflict do nothing returning *`,
+    sql`insert into zenith_bus.cards ${valuesOfEach(cards, COLUMN_TYPES)} on conflict do nothing returning *`,
   );
 }
 
-function closingsOf({ tenantId, instanceId, seq, changes }: DispatchedEvent): object[] {
+function listClosings({ tenantId, instanceId, seq, changes }: DispatchedEvent): object[] {
   return changes.flatMap((change) => {
     if (change.kind !== 'withdrawn') return [];
     const { task, userIds, ending, takenBy } = change;
@@ -111,7 +112,11 @@ function closingsOf({ tenantId, instanceId, seq, changes }: DispatchedEvent): ob
   });
 }
 
-/** Each card gets the first ending that came after it. */
+/**
+ * A batch may close one card several times, so each card takes the earliest ending after its offer. `offset 0` stops
+ * the planner from flattening the subquery into a join, which keeps it one look-up in cards_open for each closing. The
+ * last `state` test is checked again if a decision closes the card while this statement waits for the row.
+ */
 async function closeCards(tx: Queryable, closings: object[]): Promise<CardRow[]> {
   if (closings.length === 0) return [];
   return tx.query(sql`
@@ -133,13 +138,26 @@ async function closeCards(tx: Queryable, closings: object[]): Promise<CardRow[]>
     returning cards.*`);
 }
 
-/** Replaces the open cards whose fields or title these events may have changed, so that nobody approves an amount they have not seen. */
-async function reviseCards(tx: Queryable, events: DispatchedEvent[], fieldsOf: FieldsOf): Promise<CardRow[]> {
+/**
+ * Replaces each unclosed card whose fields or title have changed, so that nobody approves an amount that they have not
+ * seen. A truncated card is always replaced, because the change may be in the part that it omits. Any other card only
+ * takes the new form hash. The cards are locked first, so that a replacement copies the state left by a concurrent
+ * decision.
+ */
+async function reviseCards(tx: Queryable, events: DispatchedEvent[], buildFields: BuildFields): Promise<CardRow[]> {
   if (events.length === 0) return [];
   const forms = [...indexBy(events, instanceKey).values()].map((event) => {
     const { tenantId, instanceId, seq, formHash } = event;
-    const shown = fieldsOf(event);
-    return { tenantId, instanceId, seq, hash: formHash, label: labelOf(event), shown, isCut: isCutShort(shown) };
+    const shown = buildFields(event);
+    return {
+      tenantId,
+      instanceId,
+      seq,
+      hash: formHash,
+      label: formatTitleWithSerial(event),
+      shown,
+      isCut: isTruncated(shown),
+    };
   });
   return tx.query(sql`
     with live as (
@@ -166,4 +184,19 @@ async function reviseCards(tx: Queryable, events: DispatchedEvent[], fieldsOf: F
       from stale on conflict do nothing returning *
     )
     select * from closed union all select * from opened`);
+}
+
+/** Sends new and changed cards to their users' open pages and chat apps. */
+export async function pushCards(tx: Writable, cards: CardRow[], options: CardOptions): Promise<void> {
+  const pushes = cards.map((card) => ({
+    tenantId: card.tenantId,
+    userId: card.userId,
+    type: 'chat:card',
+    payload: cardView.parse(showCard(card, options)),
+  }));
+  await enqueuePushes(tx, pushes);
+  await syncChatMessages(
+    tx,
+    cards.filter((card) => card.inChat),
+  );
 }

@@ -1,8 +1,8 @@
-// The rules that say whether a notification also goes out by each channel, and if not, why.
+// Decides whether a notification is also sent by email, SMS or chat and, if not, gives the reason.
 import { text } from '../../base/text.ts';
 import type { DefinitionSettings } from '../../events/schema.ts';
 import type { Recipient } from '../recipients/recipients.ts';
-import { type Channel, type Kind, switchedAs } from './kinds.ts';
+import { type Channel, findSwitchedKind, type Kind } from './kinds.ts';
 import type { Policy } from './policy.ts';
 import type { SmsTemplate } from './sms-templates.ts';
 
@@ -32,13 +32,13 @@ export const REASONS = {
 };
 export type Reason = keyof typeof REASONS;
 
-const REACHED_BY = {
-  email: { address: 'email', lacking: 'no_email_address', connector: 'emailConnectorId' },
-  sms: { address: 'phone', lacking: 'no_phone_number', connector: 'smsConnectorId' },
-  chat: { address: 'chatId', lacking: 'no_chat_id', connector: 'chatConnectorId' },
-} as const satisfies Record<Channel, { address: keyof Recipient; lacking: Reason; connector: keyof Policy }>;
+const CHANNEL_FIELDS = {
+  email: { address: 'email', missingReason: 'no_email_address', connector: 'emailConnectorId' },
+  sms: { address: 'phone', missingReason: 'no_phone_number', connector: 'smsConnectorId' },
+  chat: { address: 'chatId', missingReason: 'no_chat_id', connector: 'chatConnectorId' },
+} as const satisfies Record<Channel, { address: keyof Recipient; missingReason: Reason; connector: keyof Policy }>;
 
-export interface ChoiceInput {
+export interface ChannelContext {
   kind: Kind;
   settings: DefinitionSettings;
   policy: Policy;
@@ -46,7 +46,7 @@ export interface ChoiceInput {
   findSmsTemplate(id: string): SmsTemplate | undefined;
 }
 
-export type Choice = Reason | { connectorId: number; smsTemplate?: SmsTemplate };
+type ChannelChoice = Reason | { connectorId: number; smsTemplate?: SmsTemplate };
 
 export function isSilenced(kind: Kind, settings: DefinitionSettings): boolean {
   return kind === 'result' && settings.notifyInitiator === false;
@@ -54,18 +54,18 @@ export function isSilenced(kind: Kind, settings: DefinitionSettings): boolean {
 
 export function chooseChannel(
   channel: Channel,
-  { kind, settings, policy, recipient, findSmsTemplate }: ChoiceInput,
-): Choice {
-  const switched = switchedAs(kind);
-  if (!switched) return 'in_app_only';
+  { kind, settings, policy, recipient, findSmsTemplate }: ChannelContext,
+): ChannelChoice {
+  const switchKind = findSwitchedKind(kind);
+  if (!switchKind) return 'in_app_only';
   if (isSilenced(kind, settings)) return 'initiator_not_notified';
 
-  const rules = policy.kinds[switched];
-  const openedByDefinition = switched === 'todo' || switched === 'result';
+  const rules = policy.kinds[switchKind];
+  const openedByDefinition = switchKind === 'todo' || switchKind === 'result';
   if (openedByDefinition && !settings.notifyChannels?.[channel]) return 'closed_by_definition';
   if (!rules[channel]) return 'closed_by_policy';
-  const unwanted = whyUnwanted(channel, kind, recipient);
-  if (unwanted) return unwanted;
+  const optOut = findOptOut(channel, kind, recipient);
+  if (optOut) return optOut;
 
   let smsTemplate: SmsTemplate | undefined;
   if (channel === 'sms') {
@@ -75,27 +75,28 @@ export function chooseChannel(
     if (!smsTemplate) return 'unknown_sms_template';
   }
 
-  if (!addressOf(channel, recipient)) return whyNoAddress(channel);
-  const connectorId = smsTemplate?.connectorId ?? policy[REACHED_BY[channel].connector];
+  if (!findAddress(channel, recipient)) return missingAddressReason(channel);
+  const connectorId = smsTemplate?.connectorId ?? policy[CHANNEL_FIELDS[channel].connector];
   return connectorId ? { connectorId, smsTemplate } : 'no_connector';
 }
 
-export function whyUnwanted(
+/** The reason why the recipient's preferences rule out this channel, if they do. */
+export function findOptOut(
   channel: Channel,
   kind: Kind | 'digest',
   recipient: Recipient | undefined,
 ): Reason | undefined {
   const { digest = false, ...switches } = recipient?.preferences ?? {};
-  const switched = kind === 'digest' ? 'todo' : switchedAs(kind);
-  if (switched && switches[switched]?.[channel] === false) return 'muted_by_recipient';
+  const switchKind = kind === 'digest' ? 'todo' : findSwitchedKind(kind);
+  if (switchKind && switches[switchKind]?.[channel] === false) return 'muted_by_recipient';
   if (kind === 'digest' && !digest) return 'muted_by_recipient';
   return digest && kind === 'todo' && channel === 'email' ? 'in_digest' : undefined;
 }
 
-export function addressOf(channel: Channel, recipient: Recipient | undefined): string | undefined {
-  return recipient?.[REACHED_BY[channel].address] ?? undefined;
+export function findAddress(channel: Channel, recipient: Recipient | undefined): string | undefined {
+  return recipient?.[CHANNEL_FIELDS[channel].address] ?? undefined;
 }
 
-export function whyNoAddress(channel: Channel): Reason {
-  return REACHED_BY[channel].lacking;
+export function missingAddressReason(channel: Channel): Reason {
+  return CHANNEL_FIELDS[channel].missingReason;
 }

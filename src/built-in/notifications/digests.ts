@@ -1,4 +1,4 @@
-// One mail a day, in place of a person's to-do mails. What it lists is read when it is about to go.
+// A digest is one mail a day that replaces a recipient's to-do mails. Its list is read just before it is sent.
 import { inBatches } from '../../base/collections.ts';
 import type { Log } from '../../base/log.ts';
 import { Loop } from '../../base/loop.ts';
@@ -9,24 +9,27 @@ import { sql } from '../../db/sql.ts';
 import { enqueueMessages } from '../../messages/send.ts';
 import type { UserKey } from '../../messages/user.ts';
 import type { CardRow } from '../chat/card.ts';
-import { cardFacts } from '../words.ts';
+import { buildCardFacts } from '../words.ts';
 import type { Addressee } from './notice.ts';
 import { type Policy, readPolicy } from './policy.ts';
 import { type Clock, localTime, nextDigestAt, RECOVERING_SINCE } from './schedule.ts';
 
 const POLL_MS = 1_000;
-const JOBS_AT_ONCE = 1_000;
+const JOB_BATCH_SIZE = 1_000;
 const MAX_ITEMS = 100;
 const IS_PENDING = sql`state = 'open' and by_email`;
 
-/** For when somebody asks for a digest. */
+/** Schedules the tenant's digests, unless they are scheduled already. Called when a user turns the digest on. */
 export async function scheduleDigests(tx: Queryable, tenantId: string, clock: Clock): Promise<void> {
   const dueAt = nextDigestAt(await readPolicy(tx, tenantId), clock);
   await tx.query(sql`insert into zenith_bus.digests values (${tenantId}, ${dueAt}) on conflict do nothing`);
 }
 
-/** For a change of their time. Those that are due already still go, and today's go now if the new time has passed. */
-export async function moveDigests(tx: Queryable, tenantId: string, policy: Policy, clock: Clock): Promise<void> {
+/**
+ * Reschedules a tenant's digests after their time of day has changed. Digests that are already due are left alone. If
+ * today's are still to come and the new time has passed, they become due now.
+ */
+export async function rescheduleDigests(tx: Queryable, tenantId: string, policy: Policy, clock: Clock): Promise<void> {
   const [now, nextAt] = [clock.now(), nextDigestAt(policy, clock)];
   const nextDay = localTime(nextAt, policy, clock).startOf('day').toJSDate();
   await tx.query(sql`
@@ -36,6 +39,7 @@ export async function moveDigests(tx: Queryable, tenantId: string, policy: Polic
 
 export function digestLoop(db: Database, clock: Clock, log: Log): Loop {
   return new Loop('Sending digests', POLL_MS, log, async () => {
+    // The order is random, so that a tenant whose transaction keeps failing does not always block the same others.
     const due = await db.query<{ tenantId: string }>(
       sql`select tenant_id from zenith_bus.digests where due_at <= ${clock.now()} order by random()`,
     );
@@ -44,6 +48,7 @@ export function digestLoop(db: Database, clock: Clock, log: Log): Loop {
 }
 
 async function enqueueDigests(tx: Writable, tenantId: string, clock: Clock): Promise<void> {
+  // Every process runs this loop. The one that locks the row makes the jobs, and the others skip it.
   const [due] = await tx.query<{ dueAt: Date; isInDoubt: boolean | null }>(sql`
     select due_at, due_at < ${RECOVERING_SINCE} as is_in_doubt from zenith_bus.digests
     where tenant_id = ${tenantId} and due_at <= ${clock.now()} for update skip locked`);
@@ -54,13 +59,15 @@ async function enqueueDigests(tx: Writable, tenantId: string, clock: Clock): Pro
   const connectorId = policy.emailConnectorId;
   if (!connectorId || !policy.kinds.todo.email) return;
 
-  const people = await tx.query<{ userId: string }>(sql`
+  // `offset 0` keeps the subquery one index look-up for each recipient, instead of a join over all cards. The collation
+  // must be that of `cards.user_id` for its index to be used.
+  const recipients = await tx.query<{ userId: string }>(sql`
     select user_id from zenith_bus.recipients recipient
     where tenant_id = ${tenantId} and preferences @> '{"digest": true}' and email is not null and exists (
       select from zenith_bus.cards where user_id = recipient.user_id collate "C" and tenant_id = ${tenantId} and ${IS_PENDING} offset 0)`);
-  // Of the latest time that has passed, so that an outage of days ends in one mail.
+  // The key has the day of the latest digest time that has passed, so that an outage of several days ends in one mail.
   const day = localTime(nextAt, policy, clock).minus({ days: 1 }).toISODate();
-  for (const batch of inBatches(people, JOBS_AT_ONCE)) {
+  for (const batch of inBatches(recipients, JOB_BATCH_SIZE)) {
     const messages = batch.map(({ userId }) => {
       const key = `digest ${JSON.stringify([tenantId, userId, day])}`;
       return {
@@ -78,7 +85,7 @@ async function enqueueDigests(tx: Writable, tenantId: string, clock: Clock): Pro
   }
 }
 
-/** Undefined if nothing is pending. The longest waiting come first. */
+/** Builds a recipient's digest, with the oldest tasks first. Returns undefined if no task is pending. */
 export async function readDigest(
   db: Queryable,
   { tenantId, userId }: UserKey,
@@ -93,15 +100,18 @@ export async function readDigest(
     `${total} approval${total === 1 ? ' is' : 's are'} waiting for you`,
     `【待办摘要】你有 ${total} 项待审批`,
   );
-  const cutShort = text(`These are the ${MAX_ITEMS} that have waited longest.`, `以下是等待最久的 ${MAX_ITEMS} 项。`);
+  const truncatedNote = text(
+    `These are the ${MAX_ITEMS} that have waited longest.`,
+    `以下是等待最久的 ${MAX_ITEMS} 项。`,
+  );
   return {
     locale,
     title: title[locale],
-    content: total > MAX_ITEMS ? cutShort[locale] : undefined,
+    content: total > MAX_ITEMS ? truncatedNote[locale] : undefined,
     facts: [],
     items: cards.map((card) => ({
       title: card.title,
-      detail: cardFacts(card, locale)
+      detail: buildCardFacts(card, locale)
         .map((fact) => factLine(fact, locale))
         .join(' · '),
       link: card.link ?? undefined,

@@ -1,4 +1,4 @@
-// The log that answers "why was I not told?": each notification, with what became of it in each channel.
+// The notification log: each notification, with what happened to it in each channel and why.
 
 import { z } from 'zod';
 import { visibleTo } from '../../api/caller.ts';
@@ -16,9 +16,7 @@ import type { InstanceKey } from '../../events/dispatched.ts';
 import { JOB_STATUSES } from '../../jobs/job.ts';
 import { REASONS, type Reason } from './channels.ts';
 import { CHANNELS, type Channel } from './kinds.ts';
-
-/** The user of an entry for a task that nobody could be told of. */
-export const NOBODY = '';
+import { messageKey, NOBODY } from './notice.ts';
 
 const channelEntry = z.object({
   /** `queued` and `held` have a job, whose status says how the send went. */
@@ -43,7 +41,7 @@ export const logEntry = z.object({
   email: channelEntry,
   sms: channelEntry,
   chat: channelEntry,
-  /** Why the bus's own words were used in place of a template's. */
+  /** Why the default text was used instead of the template. */
   templateError: z.string().nullable(),
   createdAt: shownTime,
 });
@@ -57,42 +55,45 @@ type LogRow = z.input<typeof logEntry> & {
   jobs: Record<Channel, MessageJob | null>;
 };
 
-export function messageKey(channel: Channel, notificationId: number | ''): string {
-  return `${channel}:${notificationId}`;
-}
-
-const jobOf = (channel: Channel): Sql => sql`${raw(`'${channel}'`)}, (
+/** A key and a value for `json_build_object`: the channel, and the job that sends the notification by it. */
+const selectChannelJob = (channel: Channel): Sql => sql`${raw(`'${channel}'`)}, (
   select json_build_object('id', id, 'status', status, 'errorCode', error_code) from zenith_bus.workflow_jobs
   where event_seq = notification.event_seq and idempotency_key = ${messageKey(channel, '')} || notification.id)`;
 
+// `notifications.user_id` has the "C" collation. The index of recipients has the default one, which the comparison must
+// use.
 const COLUMNS = sql`
-  notification.*, json_build_object(${join(CHANNELS.map(jobOf))}) as jobs,
+  notification.*, json_build_object(${join(CHANNELS.map(selectChannelJob))}) as jobs,
   (select event_id from zenith_bus.events where seq = notification.event_seq),
   (select name from zenith_bus.recipients
     where (tenant_id, user_id) = (notification.tenant_id, notification.user_id collate "default")) as user_name`;
 
-function entryOf(given: Reason | null | undefined, job: MessageJob | null, locale: Locale): ChannelEntry {
+function buildChannelEntry(
+  storedReason: Reason | null | undefined,
+  job: MessageJob | null,
+  locale: Locale,
+): ChannelEntry {
   const isSkipped = job?.status === 'skipped';
-  // What was found when the message was about to go comes before what was decided at first.
-  const found = job?.errorCode && Object.hasOwn(REASONS, job.errorCode) ? (job.errorCode as Reason) : undefined;
-  const reason = found ?? given ?? null;
+  // A reason found just before sending takes precedence over the one stored with the notification.
+  const reasonAtSend = job?.errorCode && Object.hasOwn(REASONS, job.errorCode) ? (job.errorCode as Reason) : undefined;
+  const reason = reasonAtSend ?? storedReason ?? null;
   const decision = job && !isSkipped ? (reason ? 'held' : 'queued') : reason ? 'notSent' : 'sent';
   return { decision, reason, reasonText: reason && REASONS[reason][locale], job };
 }
 
 function showEntry(row: LogRow, locale: Locale): z.input<typeof logEntry> {
   const channels = mapValues(row.jobs, (job, channel) =>
-    entryOf(row.reasons ? row.reasons[channel] : 'in_app_only', job, locale),
+    buildChannelEntry(row.reasons ? row.reasons[channel] : 'in_app_only', job, locale),
   );
   return {
     ...row,
     ...channels,
     userId: row.userId === NOBODY ? null : row.userId,
-    inApp: entryOf(row.inAppReason, null, locale),
+    inApp: buildChannelEntry(row.inAppReason, null, locale),
   };
 }
 
-/** An instance's entries. `rest` is a further condition, with the order and limit. */
+/** Reads an instance's entries. `rest` is a further condition, followed by the order and limit. */
 export async function readLog(
   db: Queryable,
   key: InstanceKey,

@@ -1,28 +1,23 @@
 // Turns notices into notifications in the inbox, and into a job for each channel that is open.
 import { indexBy, unique } from '../../base/collections.ts';
 import type { Locale } from '../../base/text.ts';
-import { factLine, type Message } from '../../connectors/message.ts';
+import type { Message } from '../../connectors/message.ts';
 import type { Writable } from '../../db/database.ts';
 import { resultOf } from '../../events/endings.ts';
 import { firstSend } from '../../events/first-send.ts';
 import { addNotifications, type NewNotification } from '../../messages/inbox.ts';
 import { enqueueMessages, type NewMessage } from '../../messages/send.ts';
 import { userKey } from '../../messages/user.ts';
-import { type Subject, titleOf } from '../facts.ts';
+import { formatTitle, type Subject } from '../facts.ts';
 import { readRecipients } from '../recipients/recipients.ts';
-import { nodeNameOf, statusWord } from '../words.ts';
-import { type ChoiceInput, chooseChannel, isSilenced, type Reason } from './channels.ts';
+import { findNodeName, statusWord } from '../words.ts';
+import { type ChannelContext, chooseChannel, isSilenced, type Reason } from './channels.ts';
 import { CHANNELS, type Channel } from './kinds.ts';
-import { messageKey } from './log.ts';
-import type { Addressee, Notice } from './notice.ts';
+import { type Addressee, messageKey, type Notice, type NotifyDeps } from './notice.ts';
 import { readPolicies } from './policy.ts';
 import { type Clock, quietMsLeft } from './schedule.ts';
 import { readSmsTemplates, type SmsTemplate } from './sms-templates.ts';
-import { loadWording, type Worded } from './wording.ts';
-
-export interface NotifyDeps extends Clock {
-  appLink?: string;
-}
+import { type ComposedMessage, formatContent, loadComposer } from './wording.ts';
 
 interface Draft {
   notification: NewNotification;
@@ -32,32 +27,34 @@ interface Draft {
 export async function notify(tx: Writable, notices: Notice[], deps: NotifyDeps): Promise<void> {
   if (notices.length === 0) return;
   const tenantIds = unique(notices.map((notice) => notice.tenantId));
-  const policyOf = await readPolicies(tx, tenantIds);
+  const findPolicy = await readPolicies(tx, tenantIds);
   const recipients = await readRecipients(tx, notices);
-  const bySms = notices.filter(
+  const smsNotices = notices.filter(
     ({ kind, subject }) => subject.settings.notifyChannels?.sms || kind === 'urge' || kind === 'transfer',
   );
-  const smsTemplates = bySms.length > 0 ? await readSmsTemplates(tx, tenantIds) : [];
-  const word = await loadWording(tx, notices, deps);
+  const smsTemplates = smsNotices.length > 0 ? await readSmsTemplates(tx, tenantIds) : [];
+  const compose = await loadComposer(tx, notices, deps);
 
   const drafts: Draft[] = [];
   for (const notice of notices) {
     const { tenantId, kind, subject } = notice;
-    const [policy, recipient] = [policyOf(tenantId), recipients.get(userKey(notice))];
+    const [policy, recipient] = [findPolicy(tenantId), recipients.get(userKey(notice))];
     const findSmsTemplate = (id: string): SmsTemplate | undefined =>
       smsTemplates.find((template) => template.tenantId === tenantId && template.id === id);
-    const worded = await word(notice, recipient?.locale ?? policy.locale);
-    drafts.push(draft(notice, worded, { kind, settings: subject.settings, policy, recipient, findSmsTemplate }, deps));
+    const composed = await compose(notice, recipient?.locale ?? policy.locale);
+    drafts.push(
+      buildDraft(notice, composed, { kind, settings: subject.settings, policy, recipient, findSmsTemplate }, deps),
+    );
   }
 
-  // Only a notification that is new sends anything, which is what makes each go out once.
-  const draftOf = indexBy(drafts, ({ notification }) => draftKey(notification));
+  // Only a newly stored notification gets jobs, so that each message is sent once.
+  const draftsByKey = indexBy(drafts, ({ notification }) => draftKey(notification));
   const added = await addNotifications(
     tx,
     drafts.map(({ notification }) => notification),
   );
   const messages = added.flatMap((row) =>
-    (draftOf.get(draftKey(row))?.sends ?? []).map((send) => ({
+    (draftsByKey.get(draftKey(row))?.sends ?? []).map((send) => ({
       ...send,
       idempotencyKey: messageKey(send.addressee.channel, row.id),
     })),
@@ -69,24 +66,24 @@ function draftKey(notification: Pick<NewNotification, 'eventSeq' | 'userId' | 'k
   return JSON.stringify([notification.eventSeq, notification.userId, notification.key]);
 }
 
-function draft(
+function buildDraft(
   notice: Notice,
-  { message, isReworded, templateError }: Worded,
-  input: ChoiceInput,
+  { message, isReworded, templateError }: ComposedMessage,
+  context: ChannelContext,
   clock: Clock,
 ): Draft {
-  const { subject, kind, tenantId, userId, key, heldBy, untold, detail } = notice;
+  const { subject, kind, tenantId, userId, key, heldBy, noRecipientReason, detail } = notice;
   const { instanceId, task, formHash, seq: eventSeq } = subject;
   const { locale, title, link } = message;
   const reasons: Partial<Record<Channel, Reason>> = {};
   const sends: Draft['sends'] = [];
   for (const channel of CHANNELS) {
-    const choice = untold ?? chooseChannel(channel, input);
+    const choice = noRecipientReason ?? chooseChannel(channel, context);
     if (typeof choice === 'string') {
       reasons[channel] = choice;
       continue;
     }
-    const delayMs = quietMsLeft(input.policy, channel, clock);
+    const delayMs = quietMsLeft(context.policy, channel, clock);
     if (delayMs > 0) reasons[channel] = 'quiet_hours';
     const offer = heldBy && task && { instanceId, taskId: task.taskId, ...heldBy };
     sends.push({
@@ -95,7 +92,7 @@ function draft(
       delayMs,
       connectorId: choice.connectorId,
       ...firstSend(subject, `${channel} ${kind} ${userId}${detail ? ` ${detail}` : ''}`),
-      message: { ...message, sms: choice.smsTemplate && smsOf(choice.smsTemplate, subject, locale) },
+      message: { ...message, sms: choice.smsTemplate && buildSms(choice.smsTemplate, subject, locale) },
       addressee: { userId, kind, channel, offer, formHash, isReworded },
     });
   }
@@ -109,19 +106,19 @@ function draft(
     instanceId,
     taskId: task?.taskId,
     title,
-    content: message.content ?? message.facts.map((fact) => factLine(fact, locale)).join('\n'),
+    content: formatContent(message),
     link,
-    inAppReason: isSilenced(kind, subject.settings) ? 'initiator_not_notified' : untold,
+    inAppReason: isSilenced(kind, subject.settings) ? 'initiator_not_notified' : noRecipientReason,
     reasons,
     templateError,
   };
   return { notification, sends };
 }
 
-function smsOf(template: SmsTemplate, subject: Subject, locale: Locale): Message['sms'] {
+function buildSms(template: SmsTemplate, subject: Subject, locale: Locale): Message['sms'] {
   const values = {
-    title: titleOf(subject),
-    node: nodeNameOf(subject),
+    title: formatTitle(subject),
+    node: findNodeName(subject),
     status: statusWord(resultOf(subject) ?? 'pending', locale),
     initiator: subject.instance?.initiatorName,
     comment: subject.comment,

@@ -16,7 +16,7 @@ import { namedConnector } from '../../connectors/types.ts';
 import type { Database } from '../../db/database.ts';
 import { assignments, sql, values } from '../../db/sql.ts';
 import { releaseHeldMessages } from './at-send.ts';
-import { moveDigests } from './digests.ts';
+import { rescheduleDigests } from './digests.ts';
 import type { Policy } from './policy.ts';
 import { areButtonsOn, DEFAULT_POLICY, kindRules, perKind, policyFields, policyView, readPolicy } from './policy.ts';
 import type { Clock } from './schedule.ts';
@@ -32,29 +32,29 @@ export const policyResource = (clock: Clock): Resource<Policy & OwnedRow, z.outp
   nameColumn: 'tenant_id',
   export: (row) => applyChange(DEFAULT_POLICY, row),
   async apply(tx, { caller, tenantId, before, kept, change: { kinds = {}, ...change } }) {
-    const earlier = applyChange(DEFAULT_POLICY, before ?? {});
+    const previous = applyChange(DEFAULT_POLICY, before ?? {});
     const policy = applyChange(DEFAULT_POLICY, kept ?? {}, change);
     policy.kinds = mapValues(policy.kinds, (rules, kind) => applyChange(rules, kinds[kind] ?? {}));
     await namedConnector(tx, tenantId, policy.emailConnectorId, ['email'], 'emailConnectorId');
     await namedConnector(tx, tenantId, policy.smsConnectorId, ['sms'], 'smsConnectorId');
     const chat = await namedConnector(tx, tenantId, policy.chatConnectorId, ['chat'], 'chatConnectorId');
     if (
-      policy.chatConnectorId !== earlier.chatConnectorId &&
+      policy.chatConnectorId !== previous.chatConnectorId &&
       (hasButtons(chat) || (await areButtonsOn(tx, tenantId)))
     ) {
       checkMayConfigureApprovals(caller, 'chatConnectorId');
     }
-    if (policy.phoneRegion !== earlier.phoneRegion && !(await isPhoneRegion(policy.phoneRegion))) {
+    if (policy.phoneRegion !== previous.phoneRegion && !(await isPhoneRegion(policy.phoneRegion))) {
       throw invalidField('phoneRegion', text('must be a region such as CN, HK or US', '须为地区代码，如 CN、HK、US'));
     }
 
     await tx.query(sql`
       insert into zenith_bus.notification_policies ${values({ ...policy, tenantId })}
       on conflict (tenant_id) do update set ${assignments(policy)}`);
-    const isOtherZone = policy.timeZone !== earlier.timeZone;
-    if (isOtherZone || !isDeepStrictEqual(policy.quietHours, earlier.quietHours))
+    const hasZoneChanged = policy.timeZone !== previous.timeZone;
+    if (hasZoneChanged || !isDeepStrictEqual(policy.quietHours, previous.quietHours))
       await releaseHeldMessages(tx, tenantId);
-    if (isOtherZone || policy.digestAt !== earlier.digestAt) await moveDigests(tx, tenantId, policy, clock);
+    if (hasZoneChanged || policy.digestAt !== previous.digestAt) await rescheduleDigests(tx, tenantId, policy, clock);
     return { ...policy, tenantId };
   },
 });

@@ -1,4 +1,4 @@
-// A tenant's notification policy: which connectors it sends through, and what it closes or holds.
+// A tenant's notification policy: its connectors, the channels that each kind may use, and its quiet hours.
 import { z } from 'zod';
 import { nameSchemas } from '../../api/components.ts';
 import { id, locale } from '../../api/fields.ts';
@@ -11,28 +11,28 @@ import type { Queryable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import { CHANNELS, type SwitchedKind } from './kinds.ts';
 
-const clock = z.iso.time({ precision: -1 });
+const timeOfDay = z.iso.time({ precision: -1 });
 export const channelSwitches = z.strictObject({ email: z.boolean(), sms: z.boolean(), chat: z.boolean() });
 export const kindRules = channelSwitches.extend({ smsTemplateId: hostId.nullable() });
 export const perKind = <Rules extends z.ZodType>(rules: Rules): z.ZodObject<Record<SwitchedKind, Rules>> =>
   z.strictObject({ todo: rules, result: rules, urge: rules, transfer: rules });
 
 export const policyFields = z.strictObject({
-  /** For recipients who have none of their own, and for approval sheets. */
+  /** The language of sheets, and of messages to recipients who have not set one. */
   locale,
   emailConnectorId: id.nullable(),
   smsConnectorId: id.nullable(),
   chatConnectorId: id.nullable(),
-  /** Of `digestAt`, and of quiet hours that name none. Null is the server's. */
+  /** The zone of `digestAt`, and of quiet hours that name none. Null means the server's zone. */
   timeZone: timeZone.nullable(),
-  digestAt: clock,
+  digestAt: timeOfDay,
   /** For phone numbers that are written without a country code. */
   phoneRegion: z.string().trim().toUpperCase().length(2),
   kinds: perKind(kindRules),
   quietHours: z
     .strictObject({
-      start: clock,
-      end: clock,
+      start: timeOfDay,
+      end: timeOfDay,
       timeZone: timeZone.nullish(),
       channels: z.array(z.enum(CHANNELS)).default([...CHANNELS]),
     })
@@ -57,7 +57,7 @@ export const DEFAULT_POLICY: Policy = {
   quietHours: null,
 };
 
-/** Gives the function that finds the policy of any of these tenants. */
+/** Loads these tenants' policies, and returns a function that looks one up. */
 export async function readPolicies(db: Queryable, tenantIds: string[]): Promise<(tenantId: string) => Policy> {
   const rows = await db.query<Policy & { tenantId: string }>(
     sql`select * from zenith_bus.notification_policies where tenant_id = any (${tenantIds})`,
@@ -76,7 +76,10 @@ export function policiesUsing(db: Queryable, connectorId: number): Promise<Conne
     from zenith_bus.notification_policies where ${connectorId} in (email_connector_id, sms_connector_id, chat_connector_id)`);
 }
 
-/** In the policy's chat app, or in any of the tenant's own, which may be about to become that. */
+/**
+ * Whether approve buttons are on in the policy's chat app, or in any connector of the tenant's, since the policy could
+ * be switched to that one.
+ */
 export async function areButtonsOn(db: Queryable, tenantId: string): Promise<boolean> {
   const found = await db.query(sql`
     select id from zenith_bus.connectors

@@ -1,7 +1,6 @@
-// Reminders wait in a table of their own, and become notifications and jobs only when they are due.
+// Reminders wait in their own table, and become notifications and jobs only when they are due.
 import { parseTime } from '../../api/time.ts';
 import { countWithin, indexBy } from '../../base/collections.ts';
-import { messageOf } from '../../base/errors.ts';
 import type { Log } from '../../base/log.ts';
 import { Loop } from '../../base/loop.ts';
 import { MIB } from '../../base/memory.ts';
@@ -14,19 +13,21 @@ import type { RemindRule } from '../../events/schema.ts';
 import { PERSON_BYTES } from '../../events/sizes.ts';
 import type { TaskCopy } from '../../events/task-copy.ts';
 import { readCopies } from '../../events/tasks.ts';
-import { isCopyTask } from '../facts.ts';
-import type { Notice } from './notice.ts';
-import { type NotifyDeps, notify } from './notify.ts';
+import { buildTaskSubject, isCcTask } from '../facts.ts';
+import type { Notice, NotifyDeps } from './notice.ts';
+import { notify } from './notify.ts';
 import { type Clock, RECOVERING_SINCE } from './schedule.ts';
-import { taskSubject } from './task-subject.ts';
 
 const POLL_MS = 500;
-const BATCH = 200;
+const BATCH_SIZE = 200;
 const BATCH_BYTES = 2 * MIB;
-/** Some hosts write this year for a task that is never due, and PostgreSQL reads no later one as JSON has it. */
-const NEVER = Date.parse('9999-12-31');
-/** Others write their zero date, such as 0001-01-01 or 1970-01-01. */
-const UNSET_BEFORE = Date.parse('1971-01-01');
+/**
+ * Some hosts write the year 9999 for a task that is never due. Due times are capped here, because PostgreSQL cannot
+ * read JSON's spelling of a later year.
+ */
+const LATEST_DUE_MS = Date.parse('9999-12-31');
+/** Other hosts write a zero date for such a task, such as 0001-01-01 or 1970-01-01. */
+const EARLIEST_DUE_MS = Date.parse('1971-01-01');
 
 interface Reminder {
   eventSeq: number;
@@ -41,11 +42,11 @@ interface Reminder {
 interface DueReminder extends Reminder {
   eventId: string;
   bytes: number;
-  /** It fell due before a restore, and so may have been sent already. */
+  /** The reminder fell due before a restore, and so may have been sent already. */
   isInDoubt: boolean;
 }
 
-const TYPES = {
+const COLUMN_TYPES = {
   eventSeq: 'bigint',
   tenantId: 'text',
   instanceId: 'text',
@@ -55,52 +56,56 @@ const TYPES = {
 };
 
 export async function scheduleReminders(tx: Queryable, events: DispatchedEvent[], clock: Clock): Promise<void> {
-  const [offered, moved, withdrawn]: [object[], object[], object[]] = [[], [], []];
+  const [offered, rescheduled, withdrawn]: [object[], object[], object[]] = [[], [], []];
   for (const event of events) {
     const { tenantId, instanceId, seq: eventSeq, settings, changes } = event;
     const rule = settings.remind;
     if (!rule) continue;
-    const own = 'task' in event.event ? event.event.task : undefined;
-    const dueAtOf = (taskId: string): Date | undefined => {
-      const written =
-        own?.id === taskId && own.dueAt ? own : event.event.instance?.tasks?.find((task) => task.id === taskId);
-      const dueAt = written?.dueAt ? parseTime(written.dueAt, clock.timeZone) : undefined;
-      return dueAt && dueAt.getTime() >= UNSET_BEFORE ? dueAt : undefined;
+    const eventTask = 'task' in event.event ? event.event.task : undefined;
+    const findDueAt = (taskId: string): Date | undefined => {
+      const published =
+        eventTask?.id === taskId && eventTask.dueAt
+          ? eventTask
+          : event.event.instance?.tasks?.find((task) => task.id === taskId);
+      const dueAt = published?.dueAt ? parseTime(published.dueAt, clock.timeZone) : undefined;
+      return dueAt && dueAt.getTime() >= EARLIEST_DUE_MS ? dueAt : undefined;
     };
-    const firstAfter = (from: Date): Date => new Date(Math.min(from.getTime() + rule.afterSec * 1000, NEVER));
+    const firstReminderAt = (from: Date): Date =>
+      new Date(Math.min(from.getTime() + rule.afterSec * 1000, LATEST_DUE_MS));
 
     for (const { kind, task } of changes) {
       const key = { tenantId, instanceId, taskId: task.taskId };
       if (kind === 'withdrawn') withdrawn.push(key);
-      else if (!isCopyTask({ task }))
-        offered.push({ ...key, eventSeq, rule, dueAt: firstAfter(dueAtOf(task.taskId) ?? clock.now()) });
+      else if (!isCcTask({ task }))
+        offered.push({ ...key, eventSeq, rule, dueAt: firstReminderAt(findDueAt(task.taskId) ?? clock.now()) });
     }
-    const dueAt = own && event.holders.length > 0 && dueAtOf(own.id);
-    if (dueAt) moved.push({ tenantId, instanceId, taskId: own.id, dueAt: firstAfter(dueAt) });
+    const dueAt = eventTask && event.holders.length > 0 && findDueAt(eventTask.id);
+    if (dueAt) rescheduled.push({ tenantId, instanceId, taskId: eventTask.id, dueAt: firstReminderAt(dueAt) });
   }
 
-  const isOfGiven = sql`instance_id = "instanceId" and task_id = "taskId" and tenant_id = "tenantId"`;
-  const given = (rows: object[]): Sql =>
+  const matchesGiven = sql`instance_id = "instanceId" and task_id = "taskId" and tenant_id = "tenantId"`;
+  const givenRows = (rows: object[]): Sql =>
     sql`json_to_recordset(${toJson(rows)}) as given ("tenantId" text, "instanceId" text, "taskId" text, "dueAt" timestamptz)`;
   if (offered.length > 0)
-    await tx.query(sql`insert into zenith_bus.reminders ${valuesOfEach(offered, TYPES)} on conflict do nothing`);
-  if (moved.length > 0) {
-    const latest = [...indexBy(moved, (row) => toJson({ ...row, dueAt: undefined })).values()];
+    await tx.query(sql`insert into zenith_bus.reminders ${valuesOfEach(offered, COLUMN_TYPES)} on conflict do nothing`);
+  if (rescheduled.length > 0) {
+    const latest = [...indexBy(rescheduled, (row) => toJson({ ...row, dueAt: undefined })).values()];
     await tx.query(
-      sql`update zenith_bus.reminders set due_at = "dueAt" from ${given(latest)} where ${isOfGiven} and sent = 0`,
+      sql`update zenith_bus.reminders set due_at = "dueAt" from ${givenRows(latest)} where ${matchesGiven} and sent = 0`,
     );
   }
   if (withdrawn.length > 0) {
+    // A reminder is kept while any user still holds the offer that its event made. Each offer is `[userId, seq]`.
     await tx.query(sql`
-      delete from zenith_bus.reminders using ${given(withdrawn)} where ${isOfGiven} and not exists (
-        select from zenith_bus.tasks, jsonb_array_elements(offers) offer where ${isOfGiven} and (offer -> 1)::bigint = event_seq)`);
+      delete from zenith_bus.reminders using ${givenRows(withdrawn)} where ${matchesGiven} and not exists (
+        select from zenith_bus.tasks, jsonb_array_elements(offers) offer where ${matchesGiven} and (offer -> 1)::bigint = event_seq)`);
   }
 }
 
-/** Tenants take turns, a batch each, so that one's flood delays no other's. */
+/** Each pass sends one batch for each tenant, so that a tenant with many reminders does not delay the others. */
 export function reminderLoop(db: Database, deps: NotifyDeps, log: Log): Loop {
   const loop: Loop = new Loop('Sending reminders', POLL_MS, log, async () => {
-    // Steps through the index from tenant to tenant, and reads only the earliest of each.
+    // The recursion skips through the index from tenant to tenant, and reads only each tenant's earliest reminder.
     const tenants = await db.query<{ tenantId: string }>(sql`
       with recursive earliest as (
         (select tenant_id, due_at from zenith_bus.reminders order by 1, 2 limit 1)
@@ -111,27 +116,29 @@ export function reminderLoop(db: Database, deps: NotifyDeps, log: Log): Loop {
       select tenant_id from earliest where due_at <= ${deps.now()}`);
     for (const { tenantId } of tenants) {
       try {
-        if ((await db.transaction((tx) => sendDue(tx, tenantId, deps))) > 0) loop.wake();
+        if ((await db.transaction((tx) => sendDueReminders(tx, tenantId, deps))) > 0) loop.wake();
       } catch (error) {
         if (error instanceof DatabaseUnavailable) throw error;
-        log.warn({ tenantId, error: messageOf(error) }, "A tenant's reminders failed, and will be tried again");
+        log.warn({ tenantId, err: error }, "A tenant's reminders failed, and will be tried again");
       }
     }
   });
   return loop;
 }
 
-/** The notifications and the next due time share a commit, so that none is missed or doubled. */
-async function sendDue(tx: Writable, tenantId: string, deps: NotifyDeps): Promise<number> {
+/** The notifications and the next due times are committed together, so that no reminder is missed or sent twice. */
+async function sendDueReminders(tx: Writable, tenantId: string, deps: NotifyDeps): Promise<number> {
   const now = deps.now();
-  const isOwn = sql`instance_id = due.instance_id and tenant_id = ${tenantId}`;
+  const isOfInstance = sql`instance_id = due.instance_id and tenant_id = ${tenantId}`;
+  // `skip locked` lets several processes share the work. `bytes` estimates what each reminder will load, so that the
+  // batch can be cut first. `limit 1` keeps the join with events one index look-up for each reminder.
   const locked = await tx.query<DueReminder>(sql`
     select due.*, event_id, coalesce(due_at < ${RECOVERING_SINCE}, false) as is_in_doubt,
-      coalesce((select octet_length(data) + octet_length(settings) from zenith_bus.instances where ${isOwn}), 0)
-      + coalesce((select ${PERSON_BYTES} * jsonb_array_length(offers) from zenith_bus.tasks where ${isOwn} and task_id = due.task_id), 0) as bytes
+      coalesce((select octet_length(data) + octet_length(settings) from zenith_bus.instances where ${isOfInstance}), 0)
+      + coalesce((select ${PERSON_BYTES} * jsonb_array_length(offers) from zenith_bus.tasks where ${isOfInstance} and task_id = due.task_id), 0) as bytes
     from (
       select * from zenith_bus.reminders where tenant_id = ${tenantId} and due_at <= ${now}
-      order by due_at limit ${BATCH} for update skip locked
+      order by due_at limit ${BATCH_SIZE} for update skip locked
     ) due left join lateral (select event_id from zenith_bus.events where seq = event_seq limit 1) event on true
     order by due_at`);
   const due = locked.slice(
@@ -143,15 +150,15 @@ async function sendDue(tx: Writable, tenantId: string, deps: NotifyDeps): Promis
   const tasks = indexBy(await readCopies(tx, due), taskKey);
   const instances = await readInstances(tx, due);
 
-  const steps = due.map((reminder) =>
-    stepOf(reminder, tasks.get(taskKey(reminder)), instances.get(instanceKey(reminder)), now),
+  const plans = due.map((reminder) =>
+    planReminder(reminder, tasks.get(taskKey(reminder)), instances.get(instanceKey(reminder)), now),
   );
   await notify(
     tx,
-    steps.flatMap(({ notices }) => notices),
+    plans.flatMap(({ notices }) => notices),
     deps,
   );
-  const rows = due.map(({ eventSeq, taskId }, index) => ({ eventSeq, taskId, next: steps[index]?.nextAt }));
+  const rows = due.map(({ eventSeq, taskId }, index) => ({ eventSeq, taskId, next: plans[index]?.nextAt }));
   await tx.query(sql`
     with step as (select * from json_to_recordset(${toJson(rows)}) as step ("eventSeq" bigint, "taskId" text, next timestamptz)),
     ended as (delete from zenith_bus.reminders using step where event_seq = "eventSeq" and task_id = "taskId" and next is null)
@@ -160,7 +167,8 @@ async function sendDue(tx: Writable, tenantId: string, deps: NotifyDeps): Promis
   return due.length;
 }
 
-function stepOf(
+/** The notices to send for a due reminder, and its next due time if it has one. */
+function planReminder(
   reminder: DueReminder,
   task: TaskCopy | undefined,
   instance: InstanceCopy | undefined,
@@ -173,7 +181,7 @@ function stepOf(
   if (!task || !instance || holder === undefined) return { notices: [] };
 
   const sameKeysBefore = reminder.isInDoubt ? new Date(0) : null;
-  const subject = taskSubject({ eventId: reminder.eventId, seq, sameKeysBefore }, task, instance);
+  const subject = buildTaskSubject({ eventId: reminder.eventId, seq, sameKeysBefore }, task, instance);
   const notice = (kind: Notice['kind'], userId: string, heldBy: string): Notice => {
     const detail = `${taskId}\n${sent}`;
     return {
@@ -186,18 +194,19 @@ function stepOf(
       heldBy: { userId: heldBy, seq },
     };
   };
-  const times = rule.maxTimes ?? (rule.everySec ? Number.POSITIVE_INFINITY : 1);
-  // A task that was offered to its holders at several times escalates once, for those who have had it longest.
+  const maxTimes = rule.maxTimes ?? (rule.everySec ? Number.POSITIVE_INFINITY : 1);
+  // A task that was offered to its holders at different times escalates once, for the earliest offer.
   const isEarliest = offers.every((offer) => offer[1] >= seq);
   const escalations = (isEarliest ? (rule.escalateTo ?? []) : []).map((userId) => notice('escalation', userId, holder));
-  if (sent >= times) return { notices: escalations };
+  if (sent >= maxTimes) return { notices: escalations };
 
   const notices = holders.map((userId) => notice('reminder', userId, userId));
-  // The last reminder gets one more interval to work, if there is an interval.
-  if (sent + 1 === times && !(rule.everySec && escalations.length > 0))
+  // With a repeat interval, the escalation comes one interval after the last reminder. Without one, they are sent
+  // together.
+  if (sent + 1 === maxTimes && !(rule.everySec && escalations.length > 0))
     return { notices: [...notices, ...escalations] };
   const everyMs = (rule.everySec ?? rule.afterSec) * 1000;
-  // After an outage they go on from now, and do not come in a burst.
+  // After an outage the interval counts from now, so that missed reminders are not sent in a burst.
   const isLate = now.getTime() - reminder.dueAt.getTime() > Math.max(everyMs / 2, 2 * POLL_MS);
   return { notices, nextAt: new Date((isLate ? now : reminder.dueAt).getTime() + everyMs) };
 }

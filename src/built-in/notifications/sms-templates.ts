@@ -1,15 +1,25 @@
 // Maps the template ids that definitions name to templates that a provider has approved.
 
 import { z } from 'zod';
-import { id, storedText } from '../../api/fields.ts';
+import type { Resource } from '../../access/resource.ts';
+import { namedResourceRoutes } from '../../access/resource-routes.ts';
+import { visibleTo } from '../../api/caller.ts';
+import { editable, id, storedText } from '../../api/fields.ts';
+import { hostId } from '../../api/host-id.ts';
+import { listQuery, pageOf, readPage } from '../../api/paging.ts';
+import { type Route, route } from '../../api/route.ts';
 import { shownHostId, shownTenant, shownTime } from '../../api/shown.ts';
+import { IS_REQUIRED, invalidField } from '../../base/errors.ts';
+import { applyChange } from '../../base/merge.ts';
+import { text } from '../../base/text.ts';
 import type { ConnectorUser } from '../../connectors/connector.ts';
-import type { Queryable } from '../../db/database.ts';
-import { sql } from '../../db/sql.ts';
+import { namedConnector } from '../../connectors/types.ts';
+import { type Database, one, type Queryable } from '../../db/database.ts';
+import { assignments, sql, values } from '../../db/sql.ts';
 
-export const smsTemplateFields = z.object({
+const smsTemplateFields = z.object({
   name: storedText(64).nullable(),
-  /** Null uses the policy's. */
+  /** Null means the policy's SMS connector. */
   connectorId: id.nullable(),
   providerTemplate: storedText(1600).min(1),
   params: z.array(z.enum(['title', 'node', 'status', 'initiator', 'comment'])).max(16),
@@ -31,4 +41,59 @@ export function smsTemplatesUsing(db: Queryable, connectorId: number): Promise<C
     sql`select 'SMS template' as kind, id as name, tenant_id from zenith_bus.sms_templates
         where connector_id = ${connectorId}`,
   );
+}
+
+const BASE = '/api/workflows/sms-templates';
+
+const DEFAULTS: z.infer<typeof smsTemplateFields> = { name: null, connectorId: null, providerTemplate: '', params: [] };
+export const smsTemplateChange = editable(
+  smsTemplateFields.extend({ tenantId: hostId.nullable() }).partial(),
+  smsTemplateView,
+);
+
+export const smsTemplateResource: Resource<SmsTemplate, z.output<typeof smsTemplateChange>> = {
+  name: 'smsTemplate',
+  noun: text('SMS template', '短信模板'),
+  table: 'sms_templates',
+  nameColumn: 'id',
+  maxPerTenant: 1_000,
+  export: (row) => applyChange(DEFAULTS, row),
+  async apply(tx, { tenantId, name: id, kept, change }) {
+    const template = applyChange(DEFAULTS, kept ?? {}, change);
+    if (!template.providerTemplate) throw invalidField('providerTemplate', IS_REQUIRED);
+    await namedConnector(tx, tenantId, template.connectorId, ['sms']);
+    return one(
+      tx,
+      sql`insert into zenith_bus.sms_templates ${values({ ...template, tenantId, id })}
+        on conflict (tenant_id, id) do update set ${assignments(template)}, updated_at = now() returning *`,
+    );
+  },
+};
+
+export function smsTemplateRoutes(db: Database): Route[] {
+  return [
+    route({
+      method: 'GET',
+      path: BASE,
+      name: 'listSmsTemplates',
+      summary: 'List SMS templates',
+      access: 'workflow:notification:view',
+      query: listQuery,
+      reply: pageOf(smsTemplateView),
+      handle({ caller, query }) {
+        const where = [visibleTo(caller, 'tenant_id', query.tenantId)];
+        const orderBy = sql`updated_at desc, tenant_id, id`;
+        return readPage<SmsTemplate>(db, { from: sql`zenith_bus.sms_templates`, where, orderBy }, query);
+      },
+    }),
+    ...Object.values(
+      namedResourceRoutes(db, smsTemplateResource, {
+        path: BASE,
+        parameter: 'id',
+        access: { view: 'workflow:notification:view', edit: 'workflow:notification:edit' },
+        change: smsTemplateChange,
+        view: smsTemplateView,
+      }),
+    ),
+  ];
 }

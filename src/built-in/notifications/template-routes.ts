@@ -1,4 +1,4 @@
-// A tenant's own wording for a kind of notification.
+// Notification templates, which replace the default text of one kind of notification for a tenant.
 import { z } from 'zod';
 import { plainResource } from '../../access/plain-resource.ts';
 import { resourceView } from '../../access/resource-routes.ts';
@@ -11,7 +11,6 @@ import { shownHostId } from '../../api/shown.ts';
 import { addIssue } from '../../api/validate.ts';
 import { BusError, invalidField } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
-import { factLine } from '../../connectors/message.ts';
 import type { Database } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import { sampleEvent } from '../../events/samples.ts';
@@ -21,11 +20,11 @@ import { templateProblem } from '../../templates/check.ts';
 import { RenderError } from '../../templates/rendering.ts';
 import type { Subject } from '../facts.ts';
 import { KINDS, type Kind } from './kinds.ts';
-import { ownWords, reword } from './wording.ts';
+import { applyTemplate, buildDefaultMessage, formatContent } from './wording.ts';
 
 const PATH = '/api/workflows/notification-templates';
 
-const part = (maxLength: number): z.ZodType<string | null, string | null> =>
+const templateField = (maxLength: number): z.ZodType<string | null, string | null> =>
   blankAsNull(
     storedText(maxLength).superRefine((template, context) => {
       const problem = templateProblem(template, { isNotification: true });
@@ -37,8 +36,8 @@ const fields = z.object({
   kind: z.enum(KINDS),
   locale,
   definitionId: blankAsNull(hostId),
-  title: part(256),
-  content: part(2_000),
+  title: templateField(256),
+  content: templateField(2_000),
 });
 
 export const templateView = resourceView.extend({
@@ -52,7 +51,7 @@ export const templateView = resourceView.extend({
 export const templatePreview = z.object({
   title: z.string(),
   content: z.string(),
-  /** The fields that it reads and the sample lacks. An event that lacks one gets the bus's own words. */
+  /** The fields that the template reads and the sample lacks. An event that lacks one gets the default text. */
   missing: z.array(z.string()),
 });
 nameSchemas({ TemplatePreview: templatePreview });
@@ -82,11 +81,11 @@ export const notificationTemplates = plainResource({
           select id from zenith_bus.notification_templates
           where tenant_id = ${tenantId} and kind = ${kind} and locale = ${locale}
             and definition_id is not distinct from ${definitionId} and id <> ${id}`);
-    const why = text(
+    const conflictText = text(
       'There is already a template for this kind, language and definition.',
       '该通知类型、语言和流程已有模板。',
     );
-    if (other) throw new BusError(409, 'template_exists', why);
+    if (other) throw new BusError(409, 'template_exists', conflictText);
   },
 });
 
@@ -104,19 +103,18 @@ export function templateRoutes(db: Database, zone: string): Route[] {
         .extend({ formData: z.record(z.string(), z.unknown()).optional() }),
       reply: templatePreview,
       async handle({ body: { kind, locale, title = null, content = null, formData } }) {
-        const subject = sampleSubject(kind, SAMPLE_COMMENT[locale], formData);
+        const subject = buildSampleSubject(kind, SAMPLE_COMMENT[locale], formData);
         const missing = new Set<string>();
         const onLookUp = (field: string, isFound: boolean): unknown => isFound || missing.add(field);
         try {
-          const message = reword(
-            ownWords(subject, kind, locale, undefined),
+          const message = applyTemplate(
+            buildDefaultMessage(subject, kind, locale, undefined),
             { title, content },
             subject,
             subject.instance,
             { zone, onLookUp },
           );
-          const facts = message.facts.map((fact) => factLine(fact, locale)).join('\n');
-          return { title: message.title, content: message.content ?? facts, missing: [...missing] };
+          return { title: message.title, content: formatContent(message), missing: [...missing] };
         } catch (error) {
           throw error instanceof RenderError
             ? invalidField('content', text('would be too long', '生成的内容过长'))
@@ -127,7 +125,7 @@ export function templateRoutes(db: Database, zone: string): Route[] {
   ];
 }
 
-function sampleSubject(kind: Kind, comment: string, formData: Record<string, unknown> | undefined): Subject {
+function buildSampleSubject(kind: Kind, comment: string, formData: Record<string, unknown> | undefined): Subject {
   const value = sampleEvent(SAMPLE_TYPES[kind] ?? 'task.created');
   const event = eventSchema.parse(value);
   const { type, instanceId, definitionId, instance } = event;

@@ -1,5 +1,6 @@
-// Finds the jobs that hold something of one person, and empties them. Every look-up is by a job's event and key,
-// whose unique index exists anyway. Each `offset 0` keeps the planner from reading the whole ledger instead.
+// Finds the jobs that hold one person's data, and empties them. Every look-up is by a job's event and idempotency key,
+// which already have a unique index. Each `offset 0` stops the planner from flattening its subquery into a join, which
+// could scan the whole ledger.
 import type { Caller } from '../../api/caller.ts';
 import type { Queryable, Writable } from '../../db/database.ts';
 import { type Sql, sql } from '../../db/sql.ts';
@@ -9,7 +10,7 @@ import { MESSAGE_JOB } from '../../messages/send.ts';
 import type { UserKey } from '../../messages/user.ts';
 import { DECISION_JOB } from '../chat/decision.ts';
 import { CHANNELS } from '../notifications/kinds.ts';
-import { messageKey, NOBODY } from '../notifications/log.ts';
+import { messageKey, NOBODY } from '../notifications/notice.ts';
 
 export interface PersonalJob {
   id: number;
@@ -18,66 +19,70 @@ export interface PersonalJob {
 
 export type SourceTable = 'notifications' | 'chat_messages' | 'cards';
 
-const JOBS = sql`
+const SELECT_JOBS = sql`
   select id, job_type <> ${DECISION_JOB} and status in ('pending', 'running', 'retrying', 'dead') as is_to_cancel
   from zenith_bus.workflow_jobs`;
 
+/** A range of the index: keys have the "C" collation, and U+10FFFF is the highest character. */
 function keyStartsWith(prefix: string): Sql {
   return sql`idempotency_key between ${prefix} and ${`${prefix}\u{10ffff}`}`;
 }
 
-/** The jobs that rewrote a chat message. Those made after retention deleted its event have none. */
-export function updatesOf(message: Sql): Sql {
+/** The jobs that updated a chat message. A job made after retention deleted the message's event has no `event_seq`. */
+export function selectUpdateJobs(message: Sql): Sql {
   const isUpdate = sql`${keyStartsWith('chat update ')} and order_key = 'chat message ' || ${message}.id`;
   return sql`
-    (${JOBS} where event_seq = ${message}.event_seq and ${isUpdate} offset 0)
-    union all (${JOBS} where event_seq is null and ${isUpdate} offset 0)`;
+    (${SELECT_JOBS} where event_seq = ${message}.event_seq and ${isUpdate} offset 0)
+    union all (${SELECT_JOBS} where event_seq is null and ${isUpdate} offset 0)`;
 }
 
-/** For each table, gives the jobs that these rows of it have caused. */
-export const JOB_SOURCES: Record<SourceTable, (db: Queryable, ids: number[]) => Promise<PersonalJob[]>> = {
-  // By key and not by addressee, which the messages that 0.1.0 sent do not have.
+/** For each table, a function that finds the jobs which the given rows caused. */
+export const JOB_FINDERS: Record<SourceTable, (db: Queryable, ids: number[]) => Promise<PersonalJob[]>> = {
+  // Jobs are found by key, because messages sent by 0.1.0 have no addressee.
   notifications: (db, ids) =>
     db.query(sql`
       select job.* from zenith_bus.notifications own,
         unnest(${CHANNELS.map((channel) => messageKey(channel, ''))}::text[]) prefix,
-        lateral (${JOBS} where event_seq = own.event_seq and idempotency_key = prefix || own.id offset 0) job
+        lateral (${SELECT_JOBS} where event_seq = own.event_seq and idempotency_key = prefix || own.id offset 0) job
       where own.id = any (${ids})`),
   chat_messages: (db, ids) =>
     db.query(sql`
       select job.* from zenith_bus.chat_messages own, lateral (
-        (${JOBS} where event_seq = own.event_seq and idempotency_key = 'chat again ' || own.id offset 0)
-        union all ${updatesOf(sql`own`)}) job
+        (${SELECT_JOBS} where event_seq = own.event_seq and idempotency_key = 'chat again ' || own.id offset 0)
+        union all ${selectUpdateJobs(sql`own`)}) job
       where own.id = any (${ids})`),
   cards: (db, ids) =>
     db.query(sql`
       select job.* from zenith_bus.cards own, lateral (
-        ${JOBS} where event_seq = own.event_seq and ${keyStartsWith('decision ')} and payload ->> 'userId' = own.user_id
+        ${SELECT_JOBS} where event_seq = own.event_seq and ${keyStartsWith('decision ')} and payload ->> 'userId' = own.user_id
         offset 0) job
       where own.id = any (${ids})`),
 };
 
-/** Digests, and what a card caused after retention had deleted its event. */
+/** Finds digests, and the jobs that a card caused after retention had deleted its event. */
 export function findJobsWithoutEvent(db: Queryable, { tenantId, userId }: UserKey): Promise<PersonalJob[]> {
-  const having = (prefix: string): Sql => sql`
-    ${JOBS} where event_seq is null and ${keyStartsWith(prefix)} and tenant_id || '' = ${tenantId}
+  // `|| ''` hides `tenant_id` from the planner, which might otherwise read all the tenant's jobs by that column's
+  // index.
+  const selectByPrefix = (prefix: string): Sql => sql`
+    ${SELECT_JOBS} where event_seq is null and ${keyStartsWith(prefix)} and tenant_id || '' = ${tenantId}
       and coalesce(payload -> 'addressee' ->> 'userId', payload ->> 'userId') = ${userId}`;
-  const digests = `digest ${JSON.stringify([tenantId, userId]).slice(0, -1)},`;
-  // The `|| ''` above keeps the planner from reading all the tenant's jobs by their index.
-  return db.query(sql`${having(digests)} union all ${having('chat again ')} union all ${having('decision ')}`);
+  const digestPrefix = `digest ${JSON.stringify([tenantId, userId]).slice(0, -1)},`;
+  return db.query(
+    sql`${selectByPrefix(digestPrefix)} union all ${selectByPrefix('chat again ')} union all ${selectByPrefix('decision ')}`,
+  );
 }
 
 export async function eraseJobs(ledger: Ledger, tx: Writable, caller: Caller, found: PersonalJob[]): Promise<void> {
   if (found.length === 0) return;
   const ids = found.map(({ id }) => id);
-  // A decision is not cancelled: one that may have reached the host still needs a person to settle it.
+  // A decision is not cancelled, because one that may have reached the host still needs an operator to resolve it.
   const unfinished = (await lockJobs(tx, caller, ids)).filter(
     (job) => job.jobType !== DECISION_JOB && !cancel.refusal(job),
   );
   if (unfinished.length > 0) await cancel.apply(ledger, tx, caller, unfinished);
 
-  // Without its lease token, a send that is in flight cannot record an answer, which may quote the address.
-  // A message to nobody is skipped if it is retried, as is a decision whose card is gone.
+  // Clearing the lease token stops a send in flight from recording a response, which may quote the address. If it is
+  // retried, a message whose addressee is NOBODY is skipped, as is a decision whose card is gone.
   await tx.query(sql`
     update zenith_bus.workflow_jobs set
       idempotency_key = 'erased ' || id,

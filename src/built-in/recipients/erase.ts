@@ -1,5 +1,6 @@
-// Erases what the bus keeps in order to reach one person. It works in short transactions, by index, so that others go
-// on meanwhile. Jobs are found through the rows that caused them, so an erasure that is cut off can be run again.
+// Erases the contact details and messages of one person. It uses short, indexed transactions, so that other work
+// continues meanwhile. Jobs are found through the rows that caused them, and each row is deleted with its jobs, so an
+// interrupted erasure can be run again.
 
 import { z } from 'zod';
 import { audit } from '../../access/audit.ts';
@@ -9,23 +10,26 @@ import { hostId } from '../../api/host-id.ts';
 import { type Route, route } from '../../api/route.ts';
 import { inBatches } from '../../base/collections.ts';
 import { one, type Queryable, type Writable } from '../../db/database.ts';
-import { type Sql, sql, table } from '../../db/sql.ts';
+import { sql, table } from '../../db/sql.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
-import type { UserKey } from '../../messages/user.ts';
+import { ownedBy, type UserKey } from '../../messages/user.ts';
 import {
   eraseJobs,
   findJobsWithoutEvent,
-  JOB_SOURCES,
+  JOB_FINDERS,
   type PersonalJob,
   type SourceTable,
-  updatesOf,
+  selectUpdateJobs,
 } from './erase-jobs.ts';
 import { countMentions } from './mentions.ts';
 import type { Recipient } from './recipients.ts';
 import { recipientResource } from './save.ts';
 
-const BATCH = 200;
-/** Chat messages before cards, whose deletion would take them along. */
+const BATCH_SIZE = 200;
+/**
+ * Chat messages come before cards, because deleting a card also deletes its messages, whose jobs could then not be
+ * found.
+ */
 const TABLES: SourceTable[] = ['notifications', 'chat_messages', 'cards'];
 
 const erasedCounts = z.object({
@@ -34,14 +38,14 @@ const erasedCounts = z.object({
   notifications: z.int(),
   cards: z.int(),
   chatMessages: z.int(),
-  /** They stay in the ledger, without their addresses and texts. */
+  /** Jobs stay in the ledger, without their addresses and texts. */
   jobs: z.int(),
 });
 
 export const erasureResult = z.object({
   dryRun: z.boolean(),
   erased: erasedCounts,
-  /** Of the jobs, those that were waiting, running or dead. */
+  /** How many of the jobs were waiting, running or dead. */
   cancelled: z.int(),
   /** Business records that name the person. */
   kept: z.object({ events: z.int(), sheets: z.int() }),
@@ -61,39 +65,35 @@ export function eraseRoute(ledger: Ledger): Route {
     reply: erasureResult,
     async handle({ caller, params: { userId }, body: { dryRun, tenantId } }) {
       const user = { tenantId: tenantFor(caller, tenantId), userId };
-      const counts = await count(ledger.db, user);
-      if (!dryRun) await erase(ledger, caller, user, counts);
+      const counts = await countErasable(ledger.db, user);
+      if (!dryRun) await erasePerson(ledger, caller, user, counts);
       return { dryRun, ...counts, kept: await countMentions(ledger.db, user) };
     },
   });
 }
 
-function isOwn({ tenantId, userId }: UserKey): Sql {
-  return sql`user_id = ${userId} and tenant_id = ${tenantId}`;
-}
-
-/** The ids of the person's rows in a table, a batch at a time. */
-async function batchesOf(db: Queryable, name: SourceTable, user: UserKey): Promise<number[][]> {
-  const rows = await db.query<{ id: number }>(sql`select id from ${table(name)} where ${isOwn(user)}`);
+/** The ids of the person's rows in a table, in batches. */
+async function readIdBatches(db: Queryable, name: SourceTable, user: UserKey): Promise<number[][]> {
+  const rows = await db.query<{ id: number }>(sql`select id from ${table(name)} where ${ownedBy(user)}`);
   return inBatches(
     rows.map(({ id }) => id),
-    BATCH,
+    BATCH_SIZE,
   );
 }
 
-async function count(db: Queryable, user: UserKey): Promise<Counts> {
+async function countErasable(db: Queryable, user: UserKey): Promise<Counts> {
   const jobs = new Map<number, PersonalJob>();
   const rows = { notifications: 0, chat_messages: 0, cards: 0 };
   for (const name of TABLES) {
-    for (const ids of await batchesOf(db, name, user)) {
+    for (const ids of await readIdBatches(db, name, user)) {
       rows[name] += ids.length;
-      for (const job of await JOB_SOURCES[name](db, ids)) jobs.set(job.id, job);
+      for (const job of await JOB_FINDERS[name](db, ids)) jobs.set(job.id, job);
     }
   }
   for (const job of await findJobsWithoutEvent(db, user)) jobs.set(job.id, job);
   const { recipients } = await one<{ recipients: number }>(
     db,
-    sql`select count(*) as recipients from zenith_bus.recipients where ${isOwn(user)}`,
+    sql`select count(*) as recipients from zenith_bus.recipients where ${ownedBy(user)}`,
   );
   const { notifications, cards, chat_messages: chatMessages } = rows;
   return {
@@ -102,24 +102,25 @@ async function count(db: Queryable, user: UserKey): Promise<Counts> {
   };
 }
 
-async function erase(ledger: Ledger, caller: Caller, user: UserKey, counts: Counts): Promise<void> {
+async function erasePerson(ledger: Ledger, caller: Caller, user: UserKey, counts: Counts): Promise<void> {
   const { db } = ledger;
-  // Committed first. Only a job that exists by then can have read an address, and those are all found below.
+  // The recipient is deleted in the first commit. Only jobs that exist by then can have read an address, and the loops
+  // below find all of those.
   await db.transaction(async (tx) => {
     await eraseRecipient(tx, user);
     const target = { id: user.userId, tenantId: user.tenantId };
     await audit(tx, caller, 'recipient.erase', target, { ...counts.erased, cancelled: counts.cancelled });
   });
   for (const name of TABLES) {
-    for (const ids of await batchesOf(db, name, user)) {
+    for (const ids of await readIdBatches(db, name, user)) {
       await db.transaction(async (tx) => {
-        await eraseJobs(ledger, tx, caller, await JOB_SOURCES[name](tx, ids));
+        await eraseJobs(ledger, tx, caller, await JOB_FINDERS[name](tx, ids));
         if (name === 'cards') await eraseTakerName(tx, user, ids);
         await tx.query(sql`delete from ${table(name)} where id = any (${ids})`);
       });
     }
   }
-  for (const jobs of inBatches(await findJobsWithoutEvent(db, user), BATCH)) {
+  for (const jobs of inBatches(await findJobsWithoutEvent(db, user), BATCH_SIZE)) {
     await db.transaction((tx) => eraseJobs(ledger, tx, caller, jobs));
   }
   await erasePushes(db, user);
@@ -128,14 +129,16 @@ async function erase(ledger: Ledger, caller: Caller, user: UserKey, counts: Coun
 async function eraseRecipient(tx: Writable, user: UserKey): Promise<void> {
   const { tenantId, userId } = user;
   await lockResource(tx, recipientResource, [tenantId]);
-  const [deleted] = await tx.query<Recipient>(sql`delete from zenith_bus.recipients where ${isOwn(user)} returning *`);
-  await tx.query(sql`delete from zenith_bus.sessions where ${isOwn(user)}`);
-  // The entry of a save has the person's language.
+  const [deleted] = await tx.query<Recipient>(
+    sql`delete from zenith_bus.recipients where ${ownedBy(user)} returning *`,
+  );
+  await tx.query(sql`delete from zenith_bus.sessions where ${ownedBy(user)}`);
+  // The audit entry of a save holds the person's language.
   await tx.query(sql`
     update zenith_bus.audit_log set details = jsonb_strip_nulls(jsonb_build_object('fields', details -> 'fields'))
     where target_type = 'recipient' and target_id = ${userId} and tenant_id = ${tenantId} and action = 'recipient.save'`);
   if (!deleted) return;
-  // A test message has no user, so its refusal is known only by the address that it quotes.
+  // A connector's test message has no user, so its error can only be matched by the address that it quotes.
   const addresses = [deleted.email, deleted.phone, deleted.chatId].filter(Boolean);
   await tx.query(sql`
     update zenith_bus.connector_tests set error_message = null
@@ -143,7 +146,7 @@ async function eraseRecipient(tx: Writable, user: UserKey): Promise<void> {
       and exists (select from unnest(${addresses}::text[]) address where strpos(lower(error_message), lower(address)) > 0)`);
 }
 
-/** The other candidates' cards say who decided, and a chat app's answer to their update may repeat that. */
+/** The other candidates' cards name who decided, and a chat app's response to their update may repeat the name. */
 async function eraseTakerName(tx: Queryable, { tenantId, userId }: UserKey, ownCardIds: number[]): Promise<void> {
   await tx.query(sql`
     with renamed as (
@@ -153,13 +156,13 @@ async function eraseTakerName(tx: Queryable, { tenantId, userId }: UserKey, ownC
       returning id
     )
     update zenith_bus.attempts set response_body = null where job_id = any (array(
-      select job.id from zenith_bus.chat_messages message, lateral (${updatesOf(sql`message`)}) job
+      select job.id from zenith_bus.chat_messages message, lateral (${selectUpdateJobs(sql`message`)}) job
       where message.card_id = any (array(select id from renamed))))`);
 }
 
-/** The table holds only the last minute's, so it needs no index. */
+/** The table holds only the last minute's pushes, so it needs no index by user. */
 async function erasePushes(db: Queryable, user: UserKey): Promise<void> {
-  await db.query(sql`delete from zenith_bus.pushes where ${isOwn(user)}`);
+  await db.query(sql`delete from zenith_bus.pushes where ${ownedBy(user)}`);
   // The `case` keeps other pushes from being parsed, since they may hold text that jsonb refuses.
   await db.query(sql`
     update zenith_bus.pushes set message = jsonb_set(message::jsonb, '{payload,takenByName}', 'null')::text

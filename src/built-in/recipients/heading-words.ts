@@ -1,6 +1,9 @@
-// What the words of a heading mean.
+// Maps a column heading to the field that it names.
 
-/** As `spellingOf` gives them. A field's lists go from its surest headings to its vaguest. */
+/**
+ * Headings as `stripPunctuation` returns them, in lower case. Each field's lists go from the most specific to the
+ * vaguest.
+ */
 const HEADINGS = {
   userId: [
     'userid 用户id',
@@ -24,13 +27,13 @@ const HEADINGS = {
 };
 export type Field = keyof typeof HEADINGS;
 
-export interface Meaning {
+export interface FieldMatch {
   field: Field;
-  /** 0 is the surest. */
+  /** 0 is the most specific. */
   rank: number;
 }
 
-const MEANINGS = new Map(
+const MATCHES = new Map(
   Object.entries(HEADINGS).flatMap(([field, lists]) =>
     lists.flatMap((list, rank) => list.split(' ').map((name) => [name, { field: field as Field, rank }] as const)),
   ),
@@ -39,32 +42,32 @@ const MEANINGS = new Map(
 const MAX_HEADING_LENGTH = 64;
 const BRACKETS = /[()[\]【】]/;
 
-/** A remark or a group's label that leaves a column the employee's own. */
-export const OWN =
+/** A remark or group label that still means the employee's own data. */
+export const OWN_REMARK =
   /^(required|optional|mandatory|unique|work|primary|(必填|选填|可选|非必填)项?|唯一|\d+位|86|工作|企业|公司|本人|员工|联系方式|通讯方式|(员工|人员|个人)?(基本|基础|联系|账号|工作)?(信息|资料)|(employee|staff|basic|contact)(info|information|details)?|personal(info|information|details))$/;
-/** One that makes it somebody else's, or not for work. */
-export const NOT_OWN =
+/** A remark or group label that means somebody else's data, or private data. */
+export const FOREIGN_REMARK =
   /manager|supervisor|assistant|emergency|spouse|nextofkin|personal|private|home|紧急|上级|主管|经理|领导|助理|配偶|家属|家庭|亲属|个人|私人/;
 
-/** The heading and each remark in brackets, without case, spaces or punctuation. */
-export function wordsOf(heading: string): string[] {
+/** Splits a heading into its main text and its bracketed remarks, in lower case and without spaces or punctuation. */
+export function splitHeading(heading: string): string[] {
   const parts = heading.normalize('NFKC').toLowerCase().split(BRACKETS);
-  return parts.map(spellingOf).filter((word) => word);
+  return parts.map(stripPunctuation).filter((word) => word);
 }
 
-function spellingOf(part: string): string {
+function stripPunctuation(part: string): string {
   return part.replace(/[\s+\p{P}\p{Cf}]/gu, '');
 }
 
-/** What a heading names, whatever its remarks say. */
-export function meaningOf(heading: string): Meaning | undefined {
+/** Finds the field that a heading names, even if a remark says that it is somebody else's. */
+export function matchField(heading: string): FieldMatch | undefined {
   if (heading.length > MAX_HEADING_LENGTH) return undefined;
-  const [meaning, ...remarks] = wordsOf(heading)
-    .filter((word) => !OWN.test(word))
-    .map((word) => MEANINGS.get(word));
-  // Phone (Mobile) is as sure as Mobile.
+  const [match, ...remarks] = splitHeading(heading)
+    .filter((word) => !OWN_REMARK.test(word))
+    .map((word) => MATCHES.get(word));
+  // A remark can improve the rank: "Phone (Mobile)" ranks as "Mobile".
   return remarks.reduce(
-    (best, each) => (best && each?.field === best.field && each.rank < best.rank ? each : best),
-    meaning,
+    (best, remark) => (best && remark?.field === best.field && remark.rank < best.rank ? remark : best),
+    match,
   );
 }

@@ -1,4 +1,4 @@
-// Importing staff from a spreadsheet: all of it, or nothing.
+// Imports recipients from a spreadsheet. Either every row is applied or none is.
 
 import { once } from 'node:events';
 import { z } from 'zod';
@@ -23,12 +23,12 @@ import type { Database, Queryable, Writable } from '../../db/database.ts';
 import {
   type Comparison,
   type Contact,
-  checkMayRepoint,
+  checkMayChangeChatIds,
   compareRecipients,
   contact,
-  contactChecker,
+  listUsersWithNewChatId,
+  loadContactChecker,
   recipientResource,
-  withNewChatId,
   writeRecipients,
 } from './save.ts';
 import type { StaffList, StaffRow, ThreadReply } from './staff-list.ts';
@@ -36,8 +36,8 @@ import type { StaffList, StaffRow, ThreadReply } from './staff-list.ts';
 const MAX_FILE_BYTES = 16 * MIB;
 const READER_HEAP_MB = 768;
 const READ_DEADLINE_MS = 60_000;
-const ROWS_AT_ONCE = 2_000;
-const IDS_AUDITED = 1_000;
+const BATCH_SIZE = 2_000;
+const MAX_AUDITED_IDS = 1_000;
 
 const READERS_BUSY = text('Other files are being imported. Try again shortly.', '正在导入其他文件，请稍后重试。');
 
@@ -63,13 +63,13 @@ export const importResult = z.object({
   encoding: z.string().nullable(),
   /** The heading that was taken for each field. */
   columns: z.record(z.string(), z.string()),
-  /** Those that are refused come first. Unchanged ones are left out. */
+  /** Refused rows come first. Unchanged rows are left out. */
   rows: z.array(importedRow),
 });
 nameSchemas({ ImportResult: importResult });
 
 type Accepted = StaffRow & { change: Contact & { userId: string } };
-type Refused = StaffRow & { why: Text };
+type Refused = StaffRow & { reason: Text };
 
 export function importRoute(db: Database): Route {
   const inTurn = takingTurns(READERS_BUSY);
@@ -87,10 +87,12 @@ export function importRoute(db: Database): Route {
       const tenantId = tenantFor(caller, query.tenantId);
       const { rows, encoding, columns } = await inTurn(tenantId, () => readOnThread(bytes, query.encoding));
       const { accepted, refused } = await checkRows(db, tenantId, rows);
-      if (refused.length > 0 && !query.dryRun) throw refusalOf(refused);
+      if (refused.length > 0 && !query.dryRun) throw rowsRefusedError(refused);
       const comparisons = query.dryRun
-        ? await compare(db, tenantId, accepted, (some) => checkMayRepoint(db, caller, tenantId, some))
-        : await db.transaction((tx) => apply(tx, caller, tenantId, accepted));
+        ? await compareInBatches(db, tenantId, accepted, (compared) =>
+            checkMayChangeChatIds(db, caller, tenantId, compared),
+          )
+        : await db.transaction((tx) => applyImport(tx, caller, tenantId, accepted));
 
       const changes = comparisons.flatMap(({ after, isNew, fields }, index) => {
         const { sheet, row } = accepted[index] as Accepted;
@@ -100,17 +102,17 @@ export function importRoute(db: Database): Route {
           ? [{ sheet, row, userId: after.userId, action, fields: values, problem: null }]
           : [];
       });
-      const refusals = refused.map(({ sheet, row, cells, why }) => ({
+      const refusals = refused.map(({ sheet, row, cells, reason }) => ({
         sheet,
         row,
         userId: cells.userId?.slice(0, 128) ?? null,
         action: 'refuse' as const,
         fields: {},
-        problem: why[locale],
+        problem: reason[locale],
       }));
       return {
         applied: !query.dryRun,
-        ...count(comparisons),
+        ...countChanges(comparisons),
         refused: refused.length,
         encoding,
         columns,
@@ -141,25 +143,25 @@ async function checkRows(
   tenantId: string,
   rows: StaffRow[],
 ): Promise<{ accepted: Accepted[]; refused: Refused[] }> {
-  const check = await contactChecker(db, tenantId);
+  const check = await loadContactChecker(db, tenantId);
   const [accepted, refused] = [new Map<string, Accepted>(), [] as Refused[]];
   const slice = new Slice();
   for (const row of rows) {
     if (slice.isOver()) await slice.next(tenantId);
     try {
-      const change = check(validate(entry, asTyped(row)));
+      const change = check(validate(entry, normalizeRow(row)));
       const earlier = accepted.get(change.userId);
       if (!earlier) accepted.set(change.userId, { ...row, change });
       else if (JSON.stringify(earlier.change) !== JSON.stringify(change)) {
-        const place = sheetAndRow(earlier);
+        const position = describePosition(earlier);
         throw invalidField(
           'userId',
-          text(`is also in ${place.en}, with other details`, `与${place['zh-CN']}重复，且内容不同`),
+          text(`is also in ${position.en}, with other details`, `与${position['zh-CN']}重复，且内容不同`),
         );
       }
     } catch (error) {
       if (!(error instanceof BusError)) throw error;
-      refused.push({ ...row, why: error.text });
+      refused.push({ ...row, reason: error.text });
     }
   }
   return { accepted: [...accepted.values()], refused };
@@ -173,7 +175,8 @@ const LANGUAGES: [RegExp, string][] = [
 const REFORMATTED = /^\d([.,]\d+)?e\+\d+$|^\d+[.,]0+$|^\d{1,3}(,\d{3})+$/i;
 const FORMULA_ERROR = /^#(REF!|VALUE!|NAME\?|DIV\/0!|NUM!|NULL!)$/;
 
-function asTyped({ cells, problem }: StaffRow): object {
+/** Refuses a row whose cells a spreadsheet program has damaged, and normalizes the rest. */
+function normalizeRow({ cells, problem }: StaffRow): object {
   if (problem) throw invalidField(problem.path, problem.text);
   for (const [field, cell] of Object.entries(cells)) {
     if (cell.includes('\ufffd'))
@@ -207,59 +210,61 @@ function asTyped({ cells, problem }: StaffRow): object {
   return {
     ...cells,
     name: name && oneLine(name, name.length),
-    // A Chinese keyboard types these at full width.
+    // A Chinese keyboard may type these as full-width characters.
     userId: userId?.normalize('NFKC'),
     email: email?.normalize('NFKC'),
     locale: LANGUAGES.find(([pattern]) => pattern.test(locale ?? ''))?.[1] ?? locale,
   };
 }
 
-function sheetAndRow({ sheet, row }: StaffRow): Text {
+function describePosition({ sheet, row }: StaffRow): Text {
   return sheet === null
     ? text(`row ${row}`, `第 ${row} 行`)
     : text(`row ${row} of "${sheet}"`, `“${sheet}”第 ${row} 行`);
 }
 
-function refusalOf(refused: Refused[]): BusError {
+function rowsRefusedError(refused: Refused[]): BusError {
   const issues = refused.map((row) => {
-    const place = sheetAndRow(row);
-    return { path: '', text: text(`${place.en}: ${row.why.en}`, `${place['zh-CN']}：${row.why['zh-CN']}`) };
+    const position = describePosition(row);
+    return { path: '', text: text(`${position.en}: ${row.reason.en}`, `${position['zh-CN']}：${row.reason['zh-CN']}`) };
   });
   return invalidInput(issues, 'rows_refused');
 }
 
-async function compare(
+async function compareInBatches(
   db: Queryable,
   tenantId: string,
   rows: Accepted[],
-  then: (some: Comparison[]) => Promise<void>,
+  onBatch: (compared: Comparison[]) => Promise<void>,
 ): Promise<Comparison[]> {
   const comparisons: Comparison[] = [];
-  for (const batch of inBatches(rows, ROWS_AT_ONCE)) {
-    const some = await compareRecipients(
+  for (const batch of inBatches(rows, BATCH_SIZE)) {
+    const compared = await compareRecipients(
       db,
       batch.map(({ change }) => ({ ...change, tenantId })),
     );
-    await then(some);
-    comparisons.push(...some);
+    await onBatch(compared);
+    comparisons.push(...compared);
   }
   return comparisons;
 }
 
-async function apply(tx: Writable, caller: Caller, tenantId: string, rows: Accepted[]): Promise<Comparison[]> {
+async function applyImport(tx: Writable, caller: Caller, tenantId: string, rows: Accepted[]): Promise<Comparison[]> {
   await lockResource(tx, recipientResource, [tenantId]);
-  const comparisons = await compare(tx, tenantId, rows, (some) => writeRecipients(tx, caller, tenantId, some));
-  const repointed = withNewChatId(comparisons);
+  const comparisons = await compareInBatches(tx, tenantId, rows, (compared) =>
+    writeRecipients(tx, caller, tenantId, compared),
+  );
+  const changedChatIds = listUsersWithNewChatId(comparisons);
   const details = {
-    ...count(comparisons),
-    chatIdsChanged: repointed.length,
-    chatIdsChangedFor: repointed.slice(0, IDS_AUDITED),
+    ...countChanges(comparisons),
+    chatIdsChanged: changedChatIds.length,
+    chatIdsChangedFor: changedChatIds.slice(0, MAX_AUDITED_IDS),
   };
   await audit(tx, caller, 'recipient.import', { id: '', tenantId }, details);
   return comparisons;
 }
 
-function count(comparisons: Comparison[]): Record<'added' | 'changed' | 'unchanged', number> {
+function countChanges(comparisons: Comparison[]): Record<'added' | 'changed' | 'unchanged', number> {
   const added = comparisons.filter(({ isNew }) => isNew).length;
   const changed = comparisons.filter(({ isNew, fields }) => !isNew && fields.length > 0).length;
   return { added, changed, unchanged: comparisons.length - added - changed };

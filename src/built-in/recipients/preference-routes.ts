@@ -1,4 +1,4 @@
-// What users set for themselves: which channels tell them of what, a daily digest, and their language.
+// The routes by which users choose their own channels, daily digest and language.
 import type { z } from 'zod';
 import { type Resource, saveResource } from '../../access/resource.ts';
 import { nameSchemas } from '../../api/components.ts';
@@ -14,12 +14,12 @@ import { DEFAULT_POLICY } from '../notifications/policy.ts';
 import type { Clock } from '../notifications/schedule.ts';
 import { preferences, type Recipient } from './recipients.ts';
 
-/** A `locale` of null is the policy's for messages, and the browser's for the inbox. */
+/** With a `locale` of null, messages use the policy's language and the inbox uses the browser's. */
 export const ownSettings = preferences.extend({ locale: locale.nullish() });
 nameSchemas({ Preferences: ownSettings });
-type OwnSettings = z.infer<typeof ownSettings>;
+type MyPreferences = z.infer<typeof ownSettings>;
 
-function withDefaults(stored: Recipient['preferences'] = {}, change: OwnSettings = {}): Recipient['preferences'] {
+function withDefaults(stored: Recipient['preferences'] = {}, change: MyPreferences = {}): Recipient['preferences'] {
   const switches = mapValues(DEFAULT_POLICY.kinds, (_rules, kind) => ({
     email: true,
     sms: true,
@@ -30,26 +30,26 @@ function withDefaults(stored: Recipient['preferences'] = {}, change: OwnSettings
   return { ...switches, digest: change.digest ?? stored.digest ?? false };
 }
 
-function show(recipient: Recipient | undefined): OwnSettings {
+function showPreferences(recipient: Recipient | undefined): MyPreferences {
   return { ...withDefaults(recipient?.preferences), locale: recipient?.locale ?? null };
 }
 
 export function preferenceRoutes(db: Database, clock: Clock): Route[] {
-  const resource: Resource<Recipient, OwnSettings> = {
+  const resource: Resource<Recipient, MyPreferences> = {
     name: 'preferences',
     noun: text('recipient', '接收人'),
     table: 'recipients',
     nameColumn: 'user_id',
     isPersonal: true,
-    export: show,
+    export: showPreferences,
     async apply(tx, { tenantId, name, before, change }) {
       if (change.digest) await scheduleDigests(tx, tenantId, clock);
-      const chosen = change.locale === undefined ? before?.locale : change.locale;
+      const newLocale = change.locale === undefined ? before?.locale : change.locale;
       return one(
         tx,
         sql`
           insert into zenith_bus.recipients (tenant_id, user_id, preferences, locale)
-          values (${tenantId}, ${name}, ${toJson(withDefaults(before?.preferences, change))}, ${chosen})
+          values (${tenantId}, ${name}, ${toJson(withDefaults(before?.preferences, change))}, ${newLocale})
           on conflict (tenant_id, user_id) do update set preferences = excluded.preferences, locale = excluded.locale returning *`,
       );
     },
@@ -65,7 +65,9 @@ export function preferenceRoutes(db: Database, clock: Clock): Route[] {
       access: 'user',
       reply: ownSettings,
       handle: async ({ caller }) =>
-        show((await db.query<Recipient>(sql`select * from zenith_bus.recipients where ${ownedBy(caller)}`))[0]),
+        showPreferences(
+          (await db.query<Recipient>(sql`select * from zenith_bus.recipients where ${ownedBy(caller)}`))[0],
+        ),
     }),
     route({
       method: 'PUT',
@@ -77,7 +79,7 @@ export function preferenceRoutes(db: Database, clock: Clock): Route[] {
       reply: ownSettings,
       async handle({ caller, body }) {
         const key = { tenantId: caller.tenantId, name: caller.userId };
-        return show((await saveResource(db, resource, caller, key, body)).row);
+        return showPreferences((await saveResource(db, resource, caller, key, body)).row);
       },
     }),
   ];

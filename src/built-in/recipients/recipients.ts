@@ -1,4 +1,4 @@
-// The host's users: how to reach them, and what they have muted.
+// Recipients are the host's users, with their addresses and preferences.
 
 import { z } from 'zod';
 import { locale } from '../../api/fields.ts';
@@ -25,6 +25,8 @@ export const recipientView = z.object({
 export type Recipient = z.input<typeof recipientView>;
 
 export async function readRecipients(db: Queryable, users: UserKey[]): Promise<Map<string, Recipient>> {
+  // `limit 1` stops the planner from flattening the subquery into a join, which keeps it one index look-up for each
+  // user.
   const rows = await db.query<Recipient>(sql`
     select recipient.* from (
       select distinct * from unnest(${users.map((user) => user.tenantId)}::text[], ${users.map((user) => user.userId)}::text[])

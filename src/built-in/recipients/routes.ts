@@ -19,7 +19,7 @@ import {
   type Contact,
   compareRecipients,
   contact,
-  contactChecker,
+  loadContactChecker,
   recipientResource,
   writeRecipients,
 } from './save.ts';
@@ -30,22 +30,25 @@ const MAX_BULK = 1_000;
 const recipientChange = editable(contact.extend({ tenantId: hostId.nullish() }), recipientView);
 const bulkEntry = recipientChange.extend({ userId: hostId });
 
-/** A tenant's go in one statement, since a thousand edits one by one would hold the lock for seconds. */
+/**
+ * Each tenant's recipients are written in one statement, because a thousand separate edits would hold the lock for
+ * seconds.
+ */
 function saveInBulk(db: Database, caller: Caller, entries: z.output<typeof bulkEntry>[]): Promise<number> {
   const byTenant = groupBy(entries.entries(), ([, entry]) => tenantFor(caller, entry.tenantId));
   return db.transaction(async (tx) => {
     await lockResource(tx, recipientResource, [...byTenant.keys()]);
     let count = 0;
-    for (const [tenantId, own] of byTenant) {
-      const check = await contactChecker(tx, tenantId);
+    for (const [tenantId, tenantEntries] of byTenant) {
+      const check = await loadContactChecker(tx, tenantId);
       const merged = new Map<string, UserKey & Contact>();
-      for (const [index, entry] of own)
+      for (const [index, entry] of tenantEntries)
         merged.set(entry.userId, { ...merged.get(entry.userId), ...check(entry, `[${index}].`), tenantId });
       const comparisons = await compareRecipients(tx, [...merged.values()]);
       await writeRecipients(tx, caller, tenantId, comparisons);
-      for (const same of groupBy(comparisons, ({ fields }) => fields.join()).values()) {
-        const targets = same.map(({ after }) => ({ id: after.userId, tenantId }));
-        await audit(tx, caller, 'recipient.save', targets, { fields: same[0]?.fields });
+      for (const sameFields of groupBy(comparisons, ({ fields }) => fields.join()).values()) {
+        const targets = sameFields.map(({ after }) => ({ id: after.userId, tenantId }));
+        await audit(tx, caller, 'recipient.save', targets, { fields: sameFields[0]?.fields });
       }
       count += merged.size;
     }

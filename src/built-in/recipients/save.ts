@@ -1,4 +1,4 @@
-// Saving recipients, whether one, a list or a spreadsheet.
+// Saves recipients: one, a list or the rows of a spreadsheet.
 import { z } from 'zod';
 import type { Resource } from '../../access/resource.ts';
 import type { Caller } from '../../api/caller.ts';
@@ -38,7 +38,7 @@ export const recipientResource: Resource<Recipient, Contact & { tenantId?: strin
   export: ({ name, email, phone, chatId, locale }) => ({ name, email, phone, chatId, locale }),
   unaudited: ['name', 'email', 'phone', 'chatId'],
   async apply(tx, { caller, tenantId, name: userId, change }) {
-    const check = await contactChecker(tx, tenantId);
+    const check = await loadContactChecker(tx, tenantId);
     const user = { tenantId, userId };
     await writeRecipients(tx, caller, tenantId, await compareRecipients(tx, [{ ...check(change), ...user }]));
     return (await readRecipients(tx, [user])).get(userKey(user)) as Recipient;
@@ -49,29 +49,32 @@ export const recipientResource: Resource<Recipient, Contact & { tenantId?: strin
   },
 };
 
-/** Gives the function that makes the checks which depend on the tenant's policy. `at` goes before a field's name in its 400. */
-export async function contactChecker(
+/**
+ * Returns a function that checks a contact against the tenant's policy and normalizes its phone number. In an error,
+ * `pathPrefix` goes before the field's name.
+ */
+export async function loadContactChecker(
   db: Queryable,
   tenantId: string,
-): Promise<<Given extends Contact>(given: Given, at?: string) => Given> {
+): Promise<<Given extends Contact>(given: Given, pathPrefix?: string) => Given> {
   const { phoneRegion, chatConnectorId } = await readPolicy(db, tenantId);
   const [chatApp] = (await readConnectors(db, [chatConnectorId])).values();
   const readPhone = await loadPhoneReader();
-  return (given, at = '') => {
+  return (given, pathPrefix = '') => {
     if (given.chatId && chatApp && !typeOf(chatApp).chat?.isOnePerson(given.chatId))
-      throw invalidField(`${at}chatId`, NOT_ONE_PERSON);
-    return given.phone ? { ...given, phone: readPhone(given.phone, phoneRegion, `${at}phone`) } : given;
+      throw invalidField(`${pathPrefix}chatId`, NOT_ONE_PERSON);
+    return given.phone ? { ...given, phone: readPhone(given.phone, phoneRegion, `${pathPrefix}phone`) } : given;
   };
 }
 
 export interface Comparison {
   after: UserKey & Contact;
   isNew: boolean;
-  /** Those that change. */
+  /** The fields that change. */
   fields: (keyof Contact)[];
 }
 
-/** What these changes, each of another user, would do. */
+/** Compares changes with the stored recipients. No two changes may be for the same user. */
 export async function compareRecipients(db: Queryable, changes: (UserKey & Contact)[]): Promise<Comparison[]> {
   const stored = await readRecipients(db, changes);
   return changes.map((change) => {
@@ -82,34 +85,41 @@ export async function compareRecipients(db: Queryable, changes: (UserKey & Conta
   });
 }
 
-export function withNewChatId(comparisons: Comparison[]): string[] {
+export function listUsersWithNewChatId(comparisons: Comparison[]): string[] {
   return comparisons.filter(({ fields }) => fields.includes('chatId')).map(({ after }) => after.userId);
 }
 
-export async function checkMayRepoint(
+/**
+ * While approve buttons are on, whoever sets a user's chat id could approve as that user, so that needs a further
+ * permission.
+ */
+export async function checkMayChangeChatIds(
   db: Queryable,
   caller: Caller,
   tenantId: string,
   comparisons: Comparison[],
 ): Promise<void> {
-  if (withNewChatId(comparisons).length > 0 && (await areButtonsOn(db, tenantId)))
+  if (listUsersWithNewChatId(comparisons).length > 0 && (await areButtonsOn(db, tenantId)))
     checkMayConfigureApprovals(caller, 'chatId');
 }
 
-/** For one tenant. Compare and write under the resource's lock. A recipient that does not change is not written. */
+/**
+ * Writes one tenant's new and changed recipients. The caller must hold the resource's lock from the comparison until
+ * the commit.
+ */
 export async function writeRecipients(
   tx: Writable,
   caller: Caller,
   tenantId: string,
   comparisons: Comparison[],
 ): Promise<void> {
-  await checkMayRepoint(tx, caller, tenantId, comparisons);
+  await checkMayChangeChatIds(tx, caller, tenantId, comparisons);
   const rows = comparisons.filter(({ isNew, fields }) => isNew || fields.length > 0).map(({ after }) => after);
   if (rows.length === 0) return;
   const types = Object.fromEntries(['tenantId', 'userId', ...FIELDS].map((field) => [field, 'text']));
   await tx.query(sql`
     insert into zenith_bus.recipients ${valuesOfEach(rows, types)}
     on conflict (tenant_id, user_id) do update set ${replacing(FIELDS)}, updated_at = now()`);
-  const repointed = withNewChatId(comparisons.filter(({ isNew }) => !isNew));
-  if (repointed.length > 0) await voidChatMessages(tx, tenantId, repointed);
+  const changedChatIds = listUsersWithNewChatId(comparisons.filter(({ isNew }) => !isNew));
+  if (changedChatIds.length > 0) await voidChatMessages(tx, tenantId, changedChatIds);
 }

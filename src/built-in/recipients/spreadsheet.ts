@@ -1,4 +1,4 @@
-// A CSV file or an Excel workbook, as rows of the text that a person sees in its cells.
+// Reads a CSV file or an Excel workbook into rows of the text that its cells display.
 import { isUtf8 } from 'node:buffer';
 import { parse } from 'csv-parse/sync';
 import { unzipSync, zipSync } from 'fflate';
@@ -8,75 +8,81 @@ import { BusError, invalidField, messageOf, tooLarge } from '../../base/errors.t
 import { MIB } from '../../base/memory.ts';
 import { text } from '../../base/text.ts';
 import { closeGaps } from './close-gaps.ts';
-import { type Table, tableOf } from './table.ts';
+import { type Table, toTable } from './table.ts';
 import { readVisibleXls } from './xls.ts';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const MAX_UNZIPPED_BYTES = 160 * MIB;
 const ZIP = Buffer.from('PK\x03\x04', 'latin1');
-/** The old .xls, and also an .xlsx that has a password. */
+/** The signature of an .xls file, and also of an .xlsx file that has a password. */
 const COMPOUND_FILE = Buffer.from('d0cf11e0', 'hex');
 
-export interface Spreadsheet {
+interface Spreadsheet {
   tables: Table[];
   /** Null for a workbook. */
   encoding: string | null;
 }
 
-/** `isHeading` says which delimiter gives a row of headings. */
+/** A CSV file's delimiter is the first one that produces a row which `isHeading` accepts. */
 export async function readSpreadsheet(
   file: Buffer,
-  named: string | undefined,
+  namedEncoding: string | undefined,
   isHeading: (cells: string[]) => boolean,
 ): Promise<Spreadsheet> {
   const start = file.subarray(0, 4);
   try {
     if (start.equals(ZIP)) return { encoding: null, tables: await readVisibleXlsx(file) };
     if (start.equals(COMPOUND_FILE))
-      return { encoding: null, tables: (await readVisibleXls(file)).map((sheet) => tableOf(sheet)) };
-    const encoding = named ?? encodingOf(file);
+      return { encoding: null, tables: (await readVisibleXls(file)).map((sheet) => toTable(sheet)) };
+    const encoding = namedEncoding ?? detectEncoding(file);
     const rows = readCsv(iconv.decode(file, encoding), isHeading).flatMap((cells, index) =>
       cells.some((cell) => cell.trim()) ? [{ index, cells }] : [],
     );
     return { encoding, tables: [{ sheet: null, rows, merges: [], columns: [] }] };
   } catch (error) {
     if (error instanceof BusError) throw error;
-    const why = messageOf(error);
+    const reason = messageOf(error);
     throw invalidField(
       '',
-      text(`This cannot be read as CSV or as a workbook: ${why}`, `无法按 CSV 或 Excel 读取该文件：${why}`),
+      text(`This cannot be read as CSV or as a workbook: ${reason}`, `无法按 CSV 或 Excel 读取该文件：${reason}`),
       'unreadable_file',
     );
   }
 }
 
-/** Excel marks its Unicode files. Its others are in the system's code page, where only Chinese has long runs of high bytes. */
-function encodingOf(file: Buffer): string {
+/**
+ * Excel marks its Unicode files. Its other files are in the system's code page, where only Chinese has long runs of
+ * high bytes.
+ */
+function detectEncoding(file: Buffer): string {
   if (file.subarray(0, 8).includes(0) || /^(fffe|feff)/.test(file.toString('hex', 0, 2))) return 'utf-16';
   if (isUtf8(file)) return 'utf-8';
   return /[\x80-\xff]{3}/.test(file.toString('latin1')) ? 'gb18030' : 'windows-1252';
 }
 
 function readCsv(content: string, isHeading: (cells: string[]) => boolean): string[][] {
-  const rules = { relax_column_count: true, relax_quotes: true, ltrim: true, record_delimiter: ['\r\n', '\n', '\r'] };
+  const options = { relax_column_count: true, relax_quotes: true, ltrim: true, record_delimiter: ['\r\n', '\n', '\r'] };
   const start = content.slice(0, 64 * 1024);
-  const delimiter = DELIMITERS.find((each) =>
-    parse(start, { ...rules, delimiter: each, to: 100, skip_records_with_error: true }).some(isHeading),
+  const delimiter = DELIMITERS.find((candidate) =>
+    parse(start, { ...options, delimiter: candidate, to: 100, skip_records_with_error: true }).some(isHeading),
   );
-  return parse(content, { ...rules, delimiter: delimiter ?? ',' });
+  return parse(content, { ...options, delimiter: delimiter ?? ',' });
 }
 
 async function readVisibleXlsx(file: Buffer): Promise<Table[]> {
   const parts = unzipWithinLimit(file);
-  const origins = closeGaps(parts);
+  const originalIndexes = closeGaps(parts);
   const { sheets } = await readXlsx(zipSync(parts, { level: 0 }), {
     readStyles: true,
     sheets: ({ hidden, veryHidden }) => !hidden && !veryHidden,
   });
-  return sheets.map((sheet) => tableOf(sheet, origins));
+  return sheets.map((sheet) => toTable(sheet, originalIndexes));
 }
 
-/** The reader would inflate up to 2 GB. Here no entry grows past the size that it declares. */
+/**
+ * The xlsx reader would inflate up to 2 GB. fflate stops each entry at its declared size, so the declared sizes can be
+ * summed.
+ */
 function unzipWithinLimit(file: Buffer): Record<string, Uint8Array> {
   let bytes = 0;
   function filter({ originalSize }: { originalSize: number }): boolean {

@@ -1,19 +1,19 @@
-// Finds the staff in a spreadsheet. It runs on a thread of its own, since a large file takes seconds.
+// Finds the staff in a spreadsheet. This file runs on its own thread, because a large spreadsheet takes seconds.
 import { parentPort, workerData } from 'node:worker_threads';
 import { BusError, type Issue, invalidField, tooLarge } from '../../base/errors.ts';
 import { type Text, text } from '../../base/text.ts';
 import type { Field } from './heading-words.ts';
 import { findHeading, hasIdHeading, looksLikeStaff } from './headings.ts';
 import { readSpreadsheet } from './spreadsheet.ts';
-import { type Cell, type Table, textOf } from './table.ts';
+import { type Cell, cellText, type Table } from './table.ts';
 
 const MAX_ROWS = 100_000;
 
 const TOTALS = /^((grand |sub)?totals?|合\s*计|总\s*计|小\s*计)\s*[:：]?$/i;
 const SUM = /^sum\s*[:：]?$/i;
 const COUNT = /^共?\s*\d{1,6}(\s*\p{L}+)?$/u;
-const NOTHING = /^(-+|—+|\/|无|n\/?a|null|none|#n\/a)$/i;
-/** Names of people, although `NOTHING` matches them. */
+const PLACEHOLDER = /^(-+|—+|\/|无|n\/?a|null|none|#n\/a)$/i;
+/** These are people's names, although `PLACEHOLDER` matches them. */
 const REAL_NAMES = /^([Nn]a|NA|Null)$/;
 
 const TOO_WIDE = text(
@@ -24,9 +24,9 @@ const TOO_WIDE = text(
 export interface StaffRow {
   sheet: string | null;
   row: number;
-  /** Only those that are filled in. */
+  /** Only the cells that are filled in. */
   cells: Partial<Record<Field, string>>;
-  /** Why its cells cannot be trusted. */
+  /** Why the row's cells cannot be trusted. */
   problem?: Issue;
 }
 
@@ -37,28 +37,33 @@ export interface StaffList {
   columns: Partial<Record<Field, string>>;
 }
 
-export type ThreadReply = StaffList | { refusal: [status: number, code: string, why: Text] };
+export type ThreadReply = StaffList | { refusal: [status: number, code: string, reason: Text] };
 
-/** Also undoes the ways in which exports keep Excel from dropping zeros: ="007", '007, and a tab before it. */
-function clean(cell: Cell | undefined, field?: Field): string {
-  const shown = textOf(cell)
+/**
+ * Trims a cell and empties a placeholder. It also removes what exports add to stop Excel from dropping zeros: ="007",
+ * '007, or a leading tab.
+ */
+function cleanCell(cell: Cell | undefined, field?: Field): string {
+  const shown = cellText(cell)
     .replace(/[\u200b\u2060\ufeff\p{Bidi_Control}]/gu, '')
     .trim()
     .replace(/^="(.*)"$|^'(?=[\d+])/s, '$1')
     .trim();
-  return NOTHING.test(shown) && !(field === 'name' && REAL_NAMES.test(shown)) ? '' : shown;
+  return PLACEHOLDER.test(shown) && !(field === 'name' && REAL_NAMES.test(shown)) ? '' : shown;
 }
 
-/** A label and counts. A row with anything else is a person, and so is an id with the name Sum. */
-function isTotals(row: Cell[], cells: StaffRow['cells']): boolean {
+/**
+ * A totals row has a label and counts. A row with anything else is a person, as is one with an id and the name "Sum".
+ */
+function isTotalsRow(row: Cell[], cells: StaffRow['cells']): boolean {
   const { userId = '', name } = cells;
   if (TOTALS.test(userId)) return true;
-  const label = SUM.test(userId) ? userId : clean(Object.values(row).find((cell) => clean(cell)));
+  const label = SUM.test(userId) ? userId : cleanCell(Object.values(row).find((cell) => cleanCell(cell)));
   const isLabel = TOTALS.test(label) || (SUM.test(label) && !(userId && name === label));
   return isLabel && Object.values(cells).every((cell) => cell === label || COUNT.test(cell));
 }
 
-/** Says whether the table has headings. */
+/** Adds a table's staff to the list. Returns false if the table has no headings. */
 function addStaff(table: Table, list: StaffList): boolean {
   const heading = findHeading(table);
   if (!heading) return false;
@@ -70,40 +75,41 @@ function addStaff(table: Table, list: StaffList): boolean {
     const cells: StaffRow['cells'] = {};
     let problem: Issue | undefined;
     for (const { field, column } of columns) {
-      const [cell, shown] = [row[column], clean(row[column], field)];
+      const [cell, shown] = [row[column], cleanCell(row[column], field)];
       if (typeof cell === 'object') problem ??= { path: field, text: cell };
       if (shown) cells[field] = shown;
     }
     const isBlank = !problem && Object.keys(cells).length === 0;
-    const isRepeatedHeading = heading.rows.some((each) =>
-      columns.every(({ column }) => row[column] === each.cells[column]),
+    const isRepeatedHeading = heading.rows.some((headingRow) =>
+      columns.every(({ column }) => row[column] === headingRow.cells[column]),
     );
-    if (isBlank || isRepeatedHeading || isTotals(row, cells)) continue;
-    if (sheet === null && row.slice(width).some((cell) => textOf(cell).trim())) problem = { path: '', text: TOO_WIDE };
+    if (isBlank || isRepeatedHeading || isTotalsRow(row, cells)) continue;
+    if (sheet === null && row.slice(width).some((cell) => cellText(cell).trim()))
+      problem = { path: '', text: TOO_WIDE };
     list.rows.push({ sheet, row: index + 1, cells, problem });
   }
   return true;
 }
 
-async function readStaff(file: Buffer, named: string | undefined): Promise<StaffList> {
-  const { tables, encoding } = await readSpreadsheet(file, named, hasIdHeading);
+async function readStaff(file: Buffer, namedEncoding: string | undefined): Promise<StaffList> {
+  const { tables, encoding } = await readSpreadsheet(file, namedEncoding, hasIdHeading);
   const list: StaffList = { rows: [], encoding, columns: {} };
   const skipped: Table[] = [];
   for (const table of tables) if (!addStaff(table, list)) skipped.push(table);
   if (!list.columns.userId) {
-    const why = text(
+    const reason = text(
       'No row of headings was found. It needs userId, and at least one of name, email, phone, chatId and locale.',
       '未找到表头。表头须包含“工号”或 userId，以及姓名、邮箱、手机号、chatId、语言中的至少一列。',
     );
-    throw invalidField('', why, 'unreadable_file');
+    throw invalidField('', reason, 'unreadable_file');
   }
   const missed = skipped.find(looksLikeStaff);
   if (missed) {
-    const why = text(
+    const reason = text(
       `The sheet "${missed.sheet}" seems to list people, but has no heading userId. Add that heading, or hide the sheet.`,
       `工作表“${missed.sheet}”像是人员名单，但没有“工号”表头。请补上表头，或隐藏该工作表。`,
     );
-    throw invalidField('', why, 'unreadable_file');
+    throw invalidField('', reason, 'unreadable_file');
   }
   if (list.rows.length > MAX_ROWS)
     throw tooLarge(text('A file may list at most 100,000 people.', '一个文件最多 100,000 人。'));
