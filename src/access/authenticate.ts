@@ -3,16 +3,21 @@ import { AuthUnavailable, BusError, forbidden, messageOf } from '../base/errors.
 import type { Log } from '../base/log.ts';
 import { type Text, text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
-import { type Claims, callerOfClaims } from './claims.ts';
-import { isFromOwnPage, readCookie, SESSION_COOKIE } from './cookies.ts';
-import { type JwtSettings, jwtVerifier, whyNotValid } from './jwt.ts';
-import { callerOfKey, hashKey } from './keys.ts';
-import { callerOfSession } from './sessions.ts';
+import { findKeyCaller, hashKey } from './keys.ts';
+import { findSessionCaller, isSameOrigin, readCookie, SESSION_COOKIE } from './sessions.ts';
+import {
+  type Claims,
+  claimsToCaller,
+  createJwtVerifier,
+  describeTokenError,
+  isTokenRefusal,
+  type JwtSettings,
+} from './tokens.ts';
 
-/** The host's own check of a bearer token. Give nothing back to let the bus try its keys and JWTs. */
+/** The host's own check of a bearer token. Return nothing to let the bus try its keys and JWTs. */
 export type HostAuthenticate = (token: string) => Claims | null | undefined | Promise<Claims | null | undefined>;
 
-/** Without a token, a session's cookie in `headers` will do. */
+/** Identifies the caller by its bearer token or, without one, by the session cookie in `headers`. */
 export type Authenticate = (token: string | undefined, headers: Headers, isRead: boolean) => Promise<Caller>;
 
 interface AccessSettings extends JwtSettings {
@@ -33,55 +38,56 @@ export function authenticator(
   { fetch, authenticate, log }: AccessDeps,
 ): Authenticate {
   const adminHash = settings.adminKey && hashKey(settings.adminKey);
-  const verifyJwt = jwtVerifier({ ...settings, fetch });
+  const verifyJwt = createJwtVerifier({ ...settings, fetch });
 
   function throwIfUnavailable(error: unknown): void {
     if (!(error instanceof AuthUnavailable)) return;
     log.error({ error: error.message }, 'A token cannot be checked');
-    const why = text(
+    const message = text(
       'Your sign-in cannot be checked just now. Try again shortly.',
       '暂时无法校验登录状态，请稍后重试。',
     );
-    throw new BusError(503, 'auth_unavailable', why);
+    throw new BusError(503, 'auth_unavailable', message);
   }
 
-  async function askHost(token: string): Promise<Claims | null | undefined> {
+  async function callHostAuthenticate(token: string): Promise<Claims | null | undefined> {
     try {
       return await authenticate?.(token);
     } catch (error) {
       throwIfUnavailable(error);
-      // Its words are for the log: they may name the host's own servers, and the caller is a stranger.
+      // The message goes only to the log. It may name the host's own servers, and the caller is not authenticated.
       log.warn({ error: messageOf(error) }, "The host's authenticate failed");
       throw unauthorized(text('The host did not accept the token.', '宿主系统未接受该令牌。'));
     }
   }
 
-  async function callerOfHost(token: string): Promise<Caller | undefined> {
-    const hostClaims = await askHost(token);
+  async function authenticateToken(token: string): Promise<Caller | undefined> {
+    const hostClaims = await callHostAuthenticate(token);
     try {
       const claims = hostClaims ?? (token.split('.').length === 3 && (await verifyJwt?.(token)));
-      return claims ? callerOfClaims(claims) : undefined;
+      return claims ? claimsToCaller(claims) : undefined;
     } catch (error) {
       throwIfUnavailable(error);
-      const why = whyNotValid(error);
-      throw unauthorized(text(`The token is not valid: ${why.en}`, `令牌无效：${why['zh-CN']}`));
+      if (!isTokenRefusal(error)) log.warn({ err: error }, 'Checking a token failed unexpectedly');
+      const message = describeTokenError(error);
+      throw unauthorized(text(`The token is not valid: ${message.en}`, `令牌无效：${message['zh-CN']}`));
     }
   }
 
-  async function callerOfCookie(cookie: string, headers: Headers, isRead: boolean): Promise<Caller> {
-    if (!isFromOwnPage(headers, isRead, settings.publicUrl)) {
+  async function authenticateSession(cookie: string, headers: Headers, isRead: boolean): Promise<Caller> {
+    if (!isSameOrigin(headers, isRead, settings.publicUrl)) {
       throw forbidden(
         text("A session works only from the console's own pages.", '登录会话只能在控制台自身的页面中使用。'),
       );
     }
-    const caller = await callerOfSession(db, cookie);
+    const caller = await findSessionCaller(db, cookie);
     if (caller) return caller;
     throw unauthorized(text('Your session has ended. Sign in again.', '登录已失效，请重新登录。'));
   }
 
   return async (token, headers, isRead) => {
     const cookie = !token && settings.oidcIssuer && readCookie(headers, SESSION_COOKIE);
-    if (cookie) return callerOfCookie(cookie, headers, isRead);
+    if (cookie) return authenticateSession(cookie, headers, isRead);
     if (!token) {
       throw unauthorized(
         text(
@@ -90,14 +96,14 @@ export function authenticator(
         ),
       );
     }
-    // Hashes are compared, so the time taken says nothing about the key.
+    // Comparing hashes keeps the time taken from revealing the key.
     if (hashKey(token) === adminHash) return platformCaller('admin key');
-    const caller = await (token.startsWith('zbk_') ? callerOfKey(db, token) : callerOfHost(token));
+    const caller = await (token.startsWith('zbk_') ? findKeyCaller(db, token) : authenticateToken(token));
     if (caller) return caller;
     throw unauthorized(text('The API key or token is unknown or revoked.', 'API 密钥或令牌无效，或已被吊销。'));
   };
 }
 
-function unauthorized(why: Text): BusError {
-  return new BusError(401, 'unauthorized', why);
+function unauthorized(message: Text): BusError {
+  return new BusError(401, 'unauthorized', message);
 }

@@ -2,18 +2,17 @@ import { hash, randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { type Caller, can, NO_TENANT, platformCaller, tenantFor, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
-import { name } from '../api/fields.ts';
+import { name, shownTenant, shownTime } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { type listQuery, type Page, readPage } from '../api/paging.ts';
 import { ALL_PERMISSIONS, PERMISSIONS } from '../api/permissions.ts';
-import { shownTenant, shownTime } from '../api/shown.ts';
 import { conflict, forbidden } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { type Database, findOne, one, type Queryable } from '../db/database.ts';
 import { sql, values } from '../db/sql.ts';
 import { maskSecret } from '../secrets/mask.ts';
 import { audit } from './audit.ts';
-import { type Creation, findCreated, noteCreated } from './creations.ts';
+import { type Creation, findCreated, recordCreation } from './creations.ts';
 
 export const apiKey = z.object({
   id: z.int(),
@@ -38,36 +37,37 @@ export function hashKey(key: string): string {
   return hash('sha256', key);
 }
 
-/** The key itself is in this reply only. */
+/** Only the key's hash is stored, so the result is the only place that shows the key. */
 export async function createKey(
   db: Database,
   caller: Caller,
   input: NewApiKey,
   creation?: Creation,
 ): Promise<KeyRow & { key: string }> {
-  const beyond = input.permissions.find((permission) => !can(caller, permission));
-  if (beyond) {
+  const notHeld = input.permissions.find((permission) => !can(caller, permission));
+  if (notHeld) {
     throw forbidden(
-      text(`You cannot grant ${beyond}, because you do not have it.`, `你没有 ${beyond} 权限，因此不能授予它。`),
+      text(`You cannot grant ${notHeld}, because you do not have it.`, `你没有 ${notHeld} 权限，因此不能授予它。`),
     );
   }
   return db.transaction(async (tx) => {
     if (await findCreated(tx, creation)) {
-      const why = text(
+      const message = text(
         'This key was made, and cannot be shown again. Revoke it, and make another.',
         '该密钥已创建，但无法再次显示。请吊销后重新创建。',
       );
-      throw conflict('already_created', why);
+      throw conflict('already_created', message);
     }
     const row = await insertKey(tx, caller, input);
-    await noteCreated(tx, creation, { id: row.id });
+    await recordCreation(tx, creation, { id: row.id });
     return row;
   });
 }
 
-/** Makes an admin key if there has never been any key, so that a new installation needs no default password. */
+/** Creates an admin key if there has never been any key, so a new installation needs no default password. */
 export function createFirstKey(db: Database): Promise<string | undefined> {
   return db.transaction(async (tx) => {
+    // Without the lock, processes that start together would each see no key and create one.
     await tx.query(sql`lock table zenith_bus.api_keys in exclusive mode`);
     const existing = await tx.query(sql`select id from zenith_bus.api_keys limit 1`);
     if (existing.length > 0) return undefined;
@@ -108,7 +108,7 @@ export function revokeKey(db: Database, caller: Caller, id: number): Promise<Key
   });
 }
 
-export async function callerOfKey(db: Queryable, key: string): Promise<Caller | undefined> {
+export async function findKeyCaller(db: Queryable, key: string): Promise<Caller | undefined> {
   const [row] = await db.query<KeyRow>(
     sql`select * from zenith_bus.api_keys where sha256 = ${hashKey(key)} and revoked_at is null`,
   );

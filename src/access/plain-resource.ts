@@ -9,29 +9,26 @@ import type { Access } from '../api/permissions.ts';
 import type { Route } from '../api/route.ts';
 import { mapValues } from '../base/collections.ts';
 import { applyChange } from '../base/merge.ts';
-import type { Queryable } from '../db/database.ts';
-import { type Database, one } from '../db/database.ts';
-import type { Sql } from '../db/sql.ts';
-import { assignments, sql, table, values } from '../db/sql.ts';
-import type { OwnedRow, Resource } from './resource.ts';
-import { getRow } from './resource.ts';
+import { type Database, one, type Queryable } from '../db/database.ts';
+import { assignments, type Sql, sql, table, values } from '../db/sql.ts';
+import { getRow, type OwnedRow, type Resource } from './resource.ts';
 import { resourceRoutes } from './resource-routes.ts';
 
 type Fields = Record<string, unknown> & { tenantId?: string | null };
 type Row = OwnedRow & Record<string, unknown> & { id: number };
 
-interface PlainRules<Schema extends z.ZodObject>
+interface PlainResourceOptions<Schema extends z.ZodObject>
   extends Pick<Resource<Row, Fields>, 'name' | 'noun' | 'table' | 'maxPerTenant' | 'unaudited'> {
   path: string;
   access: { view: Access; edit: Access };
-  /** Those without a default are required on creating. */
+  /** A field that has no default is required when a row is created. */
   fields: Schema;
   defaults: Partial<z.output<Schema>>;
   view: z.ZodObject;
   codeWords(fields: z.output<Schema>): string;
   /** Throws if the row, as it would be saved, is not allowed. */
   validate(tx: Queryable, fields: z.output<Schema>, tenantId: string, id?: number): Promise<unknown>;
-  /** For what else must change with a row. */
+  /** Makes any other writes that must go with an update of the row. */
   onChange?(tx: Queryable, fields: z.output<Schema>, before: Row): Promise<void>;
 }
 
@@ -42,30 +39,30 @@ export interface PlainResource {
   routes(db: Database): Route[];
 }
 
-export function plainResource<Schema extends z.ZodObject>(plain: PlainRules<Schema>): PlainResource {
-  const { path, view, defaults } = plain;
-  const [stored, fields]: [Sql, z.ZodObject] = [table(plain.table), plain.fields];
+export function plainResource<Schema extends z.ZodObject>(options: PlainResourceOptions<Schema>): PlainResource {
+  const { path, view, defaults } = options;
+  const [tableName, fields]: [Sql, z.ZodObject] = [table(options.table), options.fields];
   const blank: Record<string, unknown> = { ...mapValues(fields.shape, () => undefined), ...defaults };
   const optional = mapValues(defaults as Record<string, unknown>, () => true as const);
   const common = { tenantId: hostId.nullish(), code: givenCode.optional() };
 
   const resource: Resource<Row, Fields> = {
-    ...plain,
-    codeWords: (row) => plain.codeWords(row as z.output<Schema>),
+    ...options,
+    codeWords: (row) => options.codeWords(row as z.output<Schema>),
     export: (row) => applyChange(blank, row),
     async apply(tx, { tenantId, before, kept, change }) {
       const changed = applyChange(blank, kept ?? {}, change);
-      await plain.validate(tx, changed as z.output<Schema>, tenantId, before?.id);
-      if (before) await plain.onChange?.(tx, changed as z.output<Schema>, before);
+      await options.validate(tx, changed as z.output<Schema>, tenantId, before?.id);
+      if (before) await options.onChange?.(tx, changed as z.output<Schema>, before);
       return one(
         tx,
         before
-          ? sql`update ${stored} set ${assignments(changed)} where id = ${before.id} returning *`
-          : sql`insert into ${stored} ${values({ ...changed, tenantId })} returning *`,
+          ? sql`update ${tableName} set ${assignments(changed)} where id = ${before.id} returning *`
+          : sql`insert into ${tableName} ${values({ ...changed, tenantId })} returning *`,
       );
     },
   };
-  const access = { ...plain.access, create: plain.access.edit, delete: plain.access.edit };
+  const access = { ...options.access, create: options.access.edit, delete: options.access.edit };
   const create = editable(fields.partial(optional).extend(common), view);
   const routes = (db: Database): Route[] =>
     resourceRoutes(db, resource, {
@@ -76,7 +73,7 @@ export function plainResource<Schema extends z.ZodObject>(plain: PlainRules<Sche
       change: editable(fields.partial().extend(common), view) as z.ZodType<Fields>,
       view,
       list: (caller, query) =>
-        readPage(db, { from: stored, where: [visibleTo(caller, 'tenant_id', query.tenantId)] }, query),
+        readPage(db, { from: tableName, where: [visibleTo(caller, 'tenant_id', query.tenantId)] }, query),
       get: (caller, id) => getRow(db, resource, caller, { id }),
     });
   return { resource, access, create, routes };

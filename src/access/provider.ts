@@ -1,4 +1,4 @@
-// The OpenID provider: where to send a person, and who came back.
+// The OpenID Connect client: builds the sign-in URL, and identifies the person who comes back.
 import type { Configuration, ServerMetadata } from 'openid-client';
 import { hostId } from '../api/host-id.ts';
 import { oneLine } from '../base/one-line.ts';
@@ -14,14 +14,14 @@ export interface ProviderSettings {
   oidcGroupsClaim: string;
 }
 
-/** What a sign-in's answer must match. */
-export interface Checks {
+/** The values that the provider's response must match. */
+export interface SignInChecks {
   state: string;
   nonce: string;
   verifier: string;
 }
 
-/** The provider vouched for somebody whom its claims do not identify. */
+/** The provider authenticated a person, but its claims do not identify them. */
 export class UnusableClaims extends Error {
   constructor(
     readonly code: 'no_user' | 'email_unverified',
@@ -32,14 +32,14 @@ export class UnusableClaims extends Error {
 }
 
 export class Provider {
-  #asking: Promise<Configuration> | undefined;
+  #discovery: Promise<Configuration> | undefined;
 
   constructor(
     private readonly settings: ProviderSettings,
     private readonly fetch: typeof globalThis.fetch,
   ) {}
 
-  async signInUrl(redirectUri: string, { state, nonce, verifier }: Checks): Promise<URL> {
+  async signInUrl(redirectUri: string, { state, nonce, verifier }: SignInChecks): Promise<URL> {
     const [client, configuration] = await Promise.all([import('openid-client'), this.#discover()]);
     const hasGroupsScope = configuration.serverMetadata().scopes_supported?.includes('groups');
     return client.buildAuthorizationUrl(configuration, {
@@ -52,39 +52,44 @@ export class Provider {
     });
   }
 
-  async personAt(callback: URL, { state, nonce, verifier }: Checks): Promise<Person> {
+  async fetchPerson(callback: URL, { state, nonce, verifier }: SignInChecks): Promise<Person> {
     const [client, configuration] = await Promise.all([import('openid-client'), this.#discover()]);
     const checks = { expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier, idTokenExpected: true };
     const tokens = await client.authorizationCodeGrant(configuration, callback, checks);
-    const own = tokens.claims() ?? { sub: '' };
+    const idClaims = tokens.claims() ?? { sub: '' };
     const { oidcUserClaim, oidcGroupsClaim } = this.settings;
     // Some providers put only `sub` in the ID token.
-    const lacksSome = [oidcUserClaim, oidcGroupsClaim].some((name) => claimOf(own, name) === undefined);
-    const asks = lacksSome && configuration.serverMetadata().userinfo_endpoint;
-    const more = asks ? await client.fetchUserInfo(configuration, tokens.access_token, own.sub) : {};
-    return personOf([own, more], this.settings);
+    const lacksClaims = [oidcUserClaim, oidcGroupsClaim].some((name) => readClaim(idClaims, name) === undefined);
+    const needsUserInfo = lacksClaims && configuration.serverMetadata().userinfo_endpoint;
+    const userInfo = needsUserInfo ? await client.fetchUserInfo(configuration, tokens.access_token, idClaims.sub) : {};
+    return toPerson([idClaims, userInfo], this.settings);
   }
 
-  /** Asked anew for each sign-in, so that nobody is sent to a provider that is down. Those at one time share an answer. */
+  /**
+   * Discovery runs for each sign-in, so nobody is sent to a provider that is down. Concurrent calls share a request.
+   */
   #discover(): Promise<Configuration> {
-    this.#asking ??= this.#ask().finally(() => {
-      this.#asking = undefined;
+    this.#discovery ??= this.#fetchConfiguration().finally(() => {
+      this.#discovery = undefined;
     });
-    return this.#asking;
+    return this.#discovery;
   }
 
-  async #ask(): Promise<Configuration> {
+  async #fetchConfiguration(): Promise<Configuration> {
     const client = await import('openid-client');
     const { oidcIssuer = '', oidcClientId = '', oidcClientSecret } = this.settings;
     const issuer = new URL(oidcIssuer);
-    const takesPost = (server: Pick<ServerMetadata, 'token_endpoint_auth_methods_supported'>): boolean =>
+    const acceptsSecretInBody = (server: Pick<ServerMetadata, 'token_endpoint_auth_methods_supported'>): boolean =>
       server.token_endpoint_auth_methods_supported?.includes('client_secret_post') === true;
     return client.discovery(
       issuer,
       oidcClientId,
       undefined,
       (server, ...rest) =>
-        (takesPost(server) ? client.ClientSecretPost : client.ClientSecretBasic)(oidcClientSecret)(server, ...rest),
+        (acceptsSecretInBody(server) ? client.ClientSecretPost : client.ClientSecretBasic)(oidcClientSecret)(
+          server,
+          ...rest,
+        ),
       {
         [client.customFetch]: (url, options) => this.fetch(url, options as RequestInit),
         timeout: 10,
@@ -97,24 +102,24 @@ export class Provider {
   }
 }
 
-/** A claim's whole name may have dots, as a URL has. Otherwise they make a path. */
-function claimOf(claims: Record<string, unknown>, name: string): unknown {
+/** Tries `name` whole first, because a claim named by a URL has dots. Otherwise the dots separate a path. */
+function readClaim(claims: Record<string, unknown>, name: string): unknown {
   return (
     claims[name] ??
-    name.split('.').reduce<unknown>((within, key) => (isRecord(within) ? within[key] : undefined), claims)
+    name.split('.').reduce<unknown>((parent, key) => (isRecord(parent) ? parent[key] : undefined), claims)
   );
 }
 
-function personOf(sources: Record<string, unknown>[], { oidcUserClaim, oidcGroupsClaim }: ProviderSettings): Person {
-  const sourceOf = (name: string): Record<string, unknown> =>
-    sources.find((claims) => claimOf(claims, name) !== undefined) ?? {};
-  const read = (name: string): unknown => claimOf(sourceOf(name), name);
+function toPerson(sources: Record<string, unknown>[], { oidcUserClaim, oidcGroupsClaim }: ProviderSettings): Person {
+  const findSource = (name: string): Record<string, unknown> =>
+    sources.find((claims) => readClaim(claims, name) !== undefined) ?? {};
+  const read = (name: string): unknown => readClaim(findSource(name), name);
 
   const user = read(oidcUserClaim);
-  // A longer number has been rounded, and may be somebody else's.
+  // A number beyond 2^53 has been rounded, and may be another user's id.
   const userId = (typeof user === 'string' || Number.isSafeInteger(user)) && hostId.safeParse(user).data;
   if (!userId) throw new UnusableClaims('no_user', `The claim ${oidcUserClaim} is missing, or is not an id`);
-  if (oidcUserClaim === 'email' && String(sourceOf('email').email_verified) !== 'true') {
+  if (oidcUserClaim === 'email' && String(findSource('email').email_verified) !== 'true') {
     throw new UnusableClaims('email_unverified', 'The claim email_verified is not true');
   }
   const name = ['name', 'preferred_username', 'email'].map(read).find((each) => typeof each === 'string');

@@ -1,28 +1,23 @@
 // The REST routes of a resource.
 
 import { z } from 'zod';
-import type { Caller } from '../api/caller.ts';
-import { tenantFor } from '../api/caller.ts';
+import { type Caller, tenantFor } from '../api/caller.ts';
 import { nameSchemas, pascalCase } from '../api/components.ts';
-import { byId } from '../api/fields.ts';
+import { byId, shownTenant, shownTime } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
-import type { Page } from '../api/paging.ts';
-import { pageOf, tenantQuery } from '../api/paging.ts';
+import { type Page, pageOf, tenantQuery } from '../api/paging.ts';
 import type { Access, Permission } from '../api/permissions.ts';
-import type { Route } from '../api/route.ts';
-import { route } from '../api/route.ts';
-import { shownTenant, shownTime } from '../api/shown.ts';
+import { type Route, route } from '../api/route.ts';
 import type { Locale } from '../base/text.ts';
 import type { Database } from '../db/database.ts';
-import { type Creation, creationHeaders, creationOf, namedCreationHeaders } from './creations.ts';
-import type { OwnedRow, Resource, RowKey } from './resource.ts';
-import { deleteResource, getRow, saveResource } from './resource.ts';
+import { type Creation, creationHeaders, namedCreationHeaders, readCreation } from './creations.ts';
+import { deleteResource, getRow, type OwnedRow, type Resource, type RowKey, saveResource } from './resource.ts';
 
 export const resourceView = z.object({ id: z.int(), code: z.string(), tenantId: shownTenant, createdAt: shownTime });
 
 type Change = { tenantId?: string | null };
 
-export interface ResourceApi<Query extends z.ZodObject, Fields> {
+interface ResourceApi<Query extends z.ZodObject, Fields> {
   path: string;
   access: Record<'view' | 'create' | 'edit' | 'delete', Access>;
   query: Query;
@@ -33,7 +28,7 @@ export interface ResourceApi<Query extends z.ZodObject, Fields> {
   get(caller: Caller, id: number): Promise<object>;
 }
 
-/** For a kind whose rows have generated ids. */
+/** The routes of a resource whose rows have generated ids. */
 export function resourceRoutes<Row extends OwnedRow & { id: number }, Query extends z.ZodObject, Fields extends Change>(
   db: Database,
   resource: Resource<Row, Fields>,
@@ -51,8 +46,8 @@ export function resourceRoutes<Row extends OwnedRow & { id: number }, Query exte
     creation?: Creation,
   ): Promise<object> {
     const { row, warnings } = await saveResource(db, resource, caller, key, change, { creation });
-    const worded = warnings.length > 0 ? warnings.map((warning) => warning[locale]) : undefined;
-    return { ...(await api.get(caller, row.id)), warnings: worded };
+    const messages = warnings.length > 0 ? warnings.map((warning) => warning[locale]) : undefined;
+    return { ...(await api.get(caller, row.id)), warnings: messages };
   }
   return [
     route({
@@ -75,7 +70,13 @@ export function resourceRoutes<Row extends OwnedRow & { id: number }, Query exte
       body: api.create,
       reply: view,
       handle: ({ caller, locale, body, request, source }) =>
-        save(caller, locale, { tenantId: tenantFor(caller, body.tenantId) }, body, creationOf(caller, request, source)),
+        save(
+          caller,
+          locale,
+          { tenantId: tenantFor(caller, body.tenantId) },
+          body,
+          readCreation(caller, request, source),
+        ),
     }),
     route({
       method: 'GET',
@@ -111,16 +112,16 @@ export function resourceRoutes<Row extends OwnedRow & { id: number }, Query exte
   ];
 }
 
-export interface NamedResourceApi<Fields> {
+interface NamedResourceApi<Fields> {
   path: string;
-  /** The path's parameter, which holds the name. */
+  /** The path parameter that holds the row's name. */
   parameter: string;
   access: Record<'view' | 'edit', Permission>;
   change: z.ZodType<Fields>;
   view: z.ZodObject;
 }
 
-/** For a kind whose rows are named by a host's id. With `If-None-Match: *`, a save only creates. */
+/** The routes of a resource whose rows are named by a host's id. With `If-None-Match: *`, a save only creates. */
 export function namedResourceRoutes<Row extends OwnedRow, Fields extends Change>(
   db: Database,
   resource: Resource<Row, Fields>,
@@ -129,8 +130,8 @@ export function namedResourceRoutes<Row extends OwnedRow, Fields extends Change>
   const kind = pascalCase(resource.name);
   nameSchemas({ [kind]: view, [`${kind}Change`]: change });
   const common = { path: `${path}/{${parameter}}`, access: access.edit, params: z.object({ [parameter]: hostId }) };
-  const keyOf = (caller: Caller, params: Record<string, string>, named?: string): RowKey => ({
-    tenantId: named ?? tenantFor(caller, undefined),
+  const toRowKey = (caller: Caller, params: Record<string, string>, namedTenant?: string): RowKey => ({
+    tenantId: namedTenant ?? tenantFor(caller, undefined),
     name: params[parameter],
   });
   return {
@@ -143,7 +144,7 @@ export function namedResourceRoutes<Row extends OwnedRow, Fields extends Change>
       query: tenantQuery,
       reply: view as z.ZodType<unknown, object>,
       handle: async ({ caller, params, query }) => ({
-        ...(await getRow(db, resource, caller, keyOf(caller, params, query.tenantId))),
+        ...(await getRow(db, resource, caller, toRowKey(caller, params, query.tenantId))),
         ...params,
       }),
     }),
@@ -156,9 +157,9 @@ export function namedResourceRoutes<Row extends OwnedRow, Fields extends Change>
       body: change,
       reply: view as z.ZodType<unknown, object>,
       async handle({ caller, params, body, request, source }) {
-        const key = keyOf(caller, params, tenantFor(caller, body.tenantId));
+        const key = toRowKey(caller, params, tenantFor(caller, body.tenantId));
         const mustBeNew = request.headers.get('if-none-match') === '*';
-        const creation = mustBeNew ? creationOf(caller, request, source) : undefined;
+        const creation = mustBeNew ? readCreation(caller, request, source) : undefined;
         return { ...(await saveResource(db, resource, caller, key, body, { mustBeNew, creation })).row, ...params };
       },
     }),
@@ -170,7 +171,7 @@ export function namedResourceRoutes<Row extends OwnedRow, Fields extends Change>
       query: tenantQuery,
       reply: z.null(),
       async handle({ caller, params, query }) {
-        await deleteResource(db, resource, caller, keyOf(caller, params, query.tenantId));
+        await deleteResource(db, resource, caller, toRowKey(caller, params, query.tenantId));
         return null;
       },
     }),

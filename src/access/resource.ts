@@ -1,72 +1,71 @@
-// A kind of configuration. Every change to one is made here: under its lock, on the row as it then is, and audited.
+// A resource is a kind of configuration. Every change to one is made here: under the resource's lock, on the row as it
+// is then, and with an audit entry.
 
 import { isDeepStrictEqual } from 'node:util';
-import type { Caller } from '../api/caller.ts';
-import { checkSameTenant, visibleTo } from '../api/caller.ts';
-import { conflict } from '../base/errors.ts';
-import type { Text } from '../base/text.ts';
-import { text } from '../base/text.ts';
-import type { Queryable, Writable } from '../db/database.ts';
-import { type Database, findOne, one } from '../db/database.ts';
-import type { Sql } from '../db/sql.ts';
-import { all, empty, equals, sql, table } from '../db/sql.ts';
-import { audit, fieldsIn } from './audit.ts';
-import { changesBetween, type FieldChange, isBrief } from './changes.ts';
-import { checkCodeIsFree, makeCode } from './codes.ts';
-import { type Creation, findCreated, noteCreated } from './creations.ts';
+import { type Caller, checkSameTenant, visibleTo } from '../api/caller.ts';
+import { BusError, conflict } from '../base/errors.ts';
+import { type Text, text } from '../base/text.ts';
+import { type Database, findOne, one, type Queryable, type Writable } from '../db/database.ts';
+import { all, empty, equals, type Sql, sql, table } from '../db/sql.ts';
+import { audit, diffValues, type FieldChange, fitsAuditLog, listSetFields } from './audit.ts';
+import { type Creation, findCreated, recordCreation } from './creations.ts';
 
 export interface OwnedRow {
   tenantId: string;
+  /** The row's name in a configuration file. Unlike its id, it is the same in every installation. */
   code?: string;
 }
 
-/** A row by its generated id, or by a name in its tenant. With neither, a row that is yet to be made. */
+/** Identifies a row by its generated id, or by its name in a tenant. With neither, the row is yet to be created. */
 export type RowKey = { id: number } | { tenantId: string; name?: string };
 
 export interface Edit<Row, Change> {
   caller: Caller;
   tenantId: string;
-  /** For a kind whose rows are named by their users. */
+  /** The row's name, for a resource that has a `nameColumn`. Otherwise it is empty. */
   name: string;
-  /** Absent when the edit makes the row. */
+  /** The stored row. It is undefined when the edit creates the row. */
   before: Row | undefined;
-  /** Where a field that the change lacks comes from. Absent too when the change is the whole row, as a file's is. */
+  /**
+   * The row that supplies the fields which `change` omits. It is undefined for a new row, and when `change` replaces
+   * the whole row, as an entry of a configuration file does.
+   */
   kept: Row | undefined;
   change: Change;
-  /** Anything that the person who saves it should know. */
+  /** `apply` adds here anything that the person who saves the row should know. */
   warnings: Text[];
 }
 
-/** A check that may wait on the network, and so is made outside any transaction. It gives warnings. */
+/** A check that may wait on the network, and so runs outside any transaction. It returns warnings. */
 export type SlowCheck = () => Promise<Text[]>;
 
 export interface Resource<Row extends OwnedRow, Change> {
-  /** As in the audit log. */
+  /** The target type in the audit log. */
   name: string;
   noun: Text;
   table: string;
   /** The column that holds a row's name. Without it, rows have a generated `id`. */
   nameColumn?: string;
-  /** Leaves out the rows that are kept after their deletion. */
+  /** A condition that excludes soft-deleted rows. */
   exists?: Sql;
   maxPerTenant?: number;
-  /** For a kind whose rows have a `code`: what it is made from when none is given. */
+  /** For rows that have a `code`: the text that a code is derived from when none is given. */
   codeWords?(row: Row): string;
-  /** They come before the transaction, so the row may yet change. */
+  /** Builds the slow checks. They run before the saving transaction, so the row may still change after them. */
   slowChecks?(db: Queryable, edit: Edit<Row, Change>): Promise<SlowCheck[]>;
   /** Makes every other check, and writes the row. */
   apply(tx: Writable, edit: Edit<Row, Change>): Promise<Row>;
-  /** In place of deleting the row. */
+  /** Replaces the plain `delete` of the row. */
   remove?(tx: Writable, row: Row): Promise<void>;
   /** The fields that a user would set to make this row, with secrets masked. */
   export(row: Row): Record<string, unknown>;
-  /** Those of them whose values the audit log must not hold. */
+  /** The exported fields whose values the audit log must not hold. */
   unaudited?: string[];
-  /** Those that are maps whose order means something. */
+  /** The exported fields that are maps in which the order of keys matters. */
   ordered?: string[];
-  /** Its secrets, by field, so that the audit log can say which have changed. */
+  /** The row's secrets, by field, so the audit log can say which have changed. */
   secrets?(row: Row): Record<string, unknown>;
-  /** For what users set for themselves, which is not audited, since any of them could fill the log. */
+  /** Marks users' own preferences. They are not audited, since any user could fill the log. */
   isPersonal?: boolean;
 }
 
@@ -80,13 +79,13 @@ export interface Saved<Row> {
   warnings: Text[];
 }
 
-export interface SaveOptions {
-  /** For a row that is named by its user: one that exists is left alone, with a 409. */
+interface SaveOptions {
+  /** For a named row: if it exists, leave it alone and answer 409. */
   mustBeNew?: boolean;
   creation?: Creation;
 }
 
-/** Makes a row, or changes the fields that are given. */
+/** Creates a row, or changes the fields that are given. */
 export async function saveResource<Row extends OwnedRow, Change extends object>(
   db: Database,
   resource: Resource<Row, Change>,
@@ -95,15 +94,15 @@ export async function saveResource<Row extends OwnedRow, Change extends object>(
   change: Change,
   { mustBeNew, creation }: SaveOptions = {},
 ): Promise<Saved<Row>> {
-  const seen = await findRow<Row>(db, resource, caller, key);
-  if (seen) checkSameTenant(seen, (change as Partial<OwnedRow>).tenantId);
-  const { tenantId } = seen ?? (key as OwnedRow);
+  const current = await findRow<Row>(db, resource, caller, key);
+  if (current) checkSameTenant(current, (change as Partial<OwnedRow>).tenantId);
+  const { tenantId } = current ?? (key as OwnedRow);
   const edit = {
     caller,
     tenantId,
     name: ('name' in key && key.name) || '',
-    before: seen,
-    kept: seen,
+    before: current,
+    kept: current,
     change,
     warnings: [] as Text[],
   };
@@ -111,8 +110,8 @@ export async function saveResource<Row extends OwnedRow, Change extends object>(
 
   return db.transaction(async (tx) => {
     await lockResource(tx, resource, [tenantId]);
-    const made = await findCreated<RowKey>(tx, creation);
-    if (made) return { row: await getRow<Row>(tx, resource, caller, made), warnings: edit.warnings };
+    const createdKey = await findCreated<RowKey>(tx, creation);
+    if (createdKey) return { row: await getRow<Row>(tx, resource, caller, createdKey), warnings: edit.warnings };
     const before = await findRow<Row>(tx, resource, caller, key, sql`for update`);
     if (before && mustBeNew) {
       const { en, 'zh-CN': zh } = resource.noun;
@@ -123,26 +122,26 @@ export async function saveResource<Row extends OwnedRow, Change extends object>(
     }
     const row = await writeRow(tx, resource, { ...edit, before, kept: before });
     if (!resource.isPersonal) await auditSave(tx, resource, { ...edit, before }, row);
-    await noteCreated(tx, creation, resource.nameColumn ? key : { id: targetOf(row, edit.name).id });
+    await recordCreation(tx, creation, resource.nameColumn ? key : { id: toAuditTarget(row, edit.name).id });
     return { row, warnings: edit.warnings };
   });
 }
 
-/** The part of a save that is in its transaction, for a caller that holds the resource's lock. */
+/** Checks and writes a row. The caller must hold the resource's lock, and write the audit entry. */
 export async function writeRow<Row extends OwnedRow, Change extends object>(
   tx: Writable,
   resource: Resource<Row, Change>,
   edit: Edit<Row, Change>,
 ): Promise<Row> {
   const { tenantId, before } = edit;
-  const given = resource.codeWords && (edit.change as Partial<OwnedRow>).code;
-  if (!before) await checkRoom(tx, resource, tenantId);
-  if (given && given !== before?.code) await checkCodeIsFree(tx, resource, tenantId, given);
+  const requestedCode = resource.codeWords && (edit.change as Partial<OwnedRow>).code;
+  if (!before) await checkRowLimit(tx, resource, tenantId);
+  if (requestedCode && requestedCode !== before?.code) await checkCodeIsFree(tx, resource, tenantId, requestedCode);
   const row = await resource.apply(tx, edit);
   if (!resource.codeWords) return row;
-  const code = given ?? before?.code ?? (await makeCode(tx, resource, tenantId, resource.codeWords(row)));
+  const code = requestedCode ?? before?.code ?? (await generateCode(tx, resource, tenantId, resource.codeWords(row)));
   if (code !== row.code) {
-    await tx.query(sql`update ${table(resource.table)} set code = ${code} where id = ${targetOf(row).id}`);
+    await tx.query(sql`update ${table(resource.table)} set code = ${code} where id = ${toAuditTarget(row).id}`);
   }
   return { ...row, code };
 }
@@ -154,34 +153,36 @@ export async function auditSave<Row extends OwnedRow, Change extends object>(
   row: Row,
 ): Promise<void> {
   const verb = resource.nameColumn ? 'save' : before ? 'update' : 'create';
-  const shown = Object.entries(resource.export(row)).filter(
-    ([field, value]) => !resource.unaudited?.includes(field) && isBrief(value),
+  const auditable = Object.entries(resource.export(row)).filter(
+    ([field, value]) => !resource.unaudited?.includes(field) && fitsAuditLog(value),
   );
   const details = {
-    ...Object.fromEntries(shown),
-    fields: fieldsIn(change),
-    changes: before && changesOf(resource, before, row),
+    ...Object.fromEntries(auditable),
+    fields: listSetFields(change),
+    changes: before && diffRows(resource, before, row),
   };
-  await audit(tx, caller, `${resource.name}.${verb}`, targetOf(row, name), details);
+  await audit(tx, caller, `${resource.name}.${verb}`, toAuditTarget(row, name), details);
 }
 
-export function changesOf<Row extends OwnedRow>(
-  resource: Resource<Row, never>,
-  before: Row,
-  after: Row,
-): FieldChange[] {
-  const fieldsOf = (row: Row): object => ({ code: row.code, ...resource.export(row) });
-  const changes = changesBetween(fieldsOf(before), fieldsOf(after), resource.ordered).map((change) =>
+/** The fields that differ between two versions of a row. The list is empty only if nothing differs. */
+export function diffRows<Row extends OwnedRow>(resource: Resource<Row, never>, before: Row, after: Row): FieldChange[] {
+  const exportWithCode = (row: Row): object => ({ code: row.code, ...resource.export(row) });
+  const changes = diffValues(exportWithCode(before), exportWithCode(after), resource.ordered).map((change) =>
     resource.unaudited?.includes(change.field) ? { field: change.field } : change,
   );
-  const [old, now] = [resource.secrets?.(before) ?? {}, resource.secrets?.(after) ?? {}];
-  const secrets = Object.keys(now).filter(
-    (field) => !isDeepStrictEqual(old[field], now[field]) && !changes.some((change) => change.field === field),
+  const [oldSecrets, newSecrets] = [resource.secrets?.(before) ?? {}, resource.secrets?.(after) ?? {}];
+  const secrets = Object.keys(newSecrets).filter(
+    (field) =>
+      !isDeepStrictEqual(oldSecrets[field], newSecrets[field]) && !changes.some((change) => change.field === field),
   );
-  return [...changes, ...secrets.map((field) => ({ field }))];
+  if (changes.length + secrets.length > 0) return [...changes, ...secrets.map((field) => ({ field }))];
+
+  // The comparison above treats null as missing, but they can differ: `{"hold": null}` in a rule clears that field.
+  const [from, to] = [resource.export(before), resource.export(after)];
+  return Object.keys(to).flatMap((field) => (isDeepStrictEqual(from[field], to[field]) ? [] : [{ field }]));
 }
 
-/** Does something to a row other than to set its fields. */
+/** Runs an action other than a save on a row, under the resource's lock, and audits it as `verb`. */
 export async function actOnResource<Row extends OwnedRow>(
   db: Database,
   resource: Resource<Row, never>,
@@ -208,7 +209,9 @@ export async function auditAction<Row extends OwnedRow>(
   row: Row,
 ): Promise<void> {
   const name = resource.unaudited?.includes('name') ? undefined : resource.export(row).name;
-  await audit(tx, caller, `${resource.name}.${verb}`, targetOf(row, 'name' in key ? key.name : undefined), { name });
+  await audit(tx, caller, `${resource.name}.${verb}`, toAuditTarget(row, 'name' in key ? key.name : undefined), {
+    name,
+  });
 }
 
 export function deleteResource<Row extends OwnedRow>(
@@ -228,12 +231,13 @@ export async function removeRow<Row extends OwnedRow>(
   row: Row,
 ): Promise<void> {
   if (resource.remove) await resource.remove(tx, row);
-  else await tx.query(sql`delete from ${table(resource.table)} where ${isRow(resource, caller, key)}`);
+  else await tx.query(sql`delete from ${table(resource.table)} where ${matchesKey(resource, caller, key)}`);
 }
 
 /**
- * One lock for a tenant's rows of a kind. Unlike a row's own, it also covers rows that are yet to be made.
- * A few tenants share each, so that an edit for a thousand of them cannot fill the server's table of locks.
+ * Locks these tenants' rows of a resource until the transaction ends. Unlike a row lock, it also covers rows that are
+ * yet to be created. Tenants are hashed onto a few locks, so an edit for a thousand tenants cannot fill the server's
+ * lock table. The locks are taken in order, so two edits cannot deadlock.
  */
 export async function lockResource(
   tx: Queryable,
@@ -255,11 +259,11 @@ export function getRow<Row extends OwnedRow>(
   return findOne(
     db,
     resource.noun,
-    sql`select * from ${table(resource.table)} where ${isRow(resource, caller, key)} ${lock}`,
+    sql`select * from ${table(resource.table)} where ${matchesKey(resource, caller, key)} ${lock}`,
   );
 }
 
-/** An id must be found. A name need not be, since saving makes its row. */
+/** Throws a 404 for an unknown id. An unknown name is no error, since saving creates that row. */
 async function findRow<Row extends OwnedRow>(
   db: Queryable,
   resource: AnyResource,
@@ -270,11 +274,11 @@ async function findRow<Row extends OwnedRow>(
   if ('id' in key) return getRow<Row>(db, resource, caller, key, lock);
   if (key.name === undefined) return undefined;
   return (
-    await db.query<Row>(sql`select * from ${table(resource.table)} where ${isRow(resource, caller, key)} ${lock}`)
+    await db.query<Row>(sql`select * from ${table(resource.table)} where ${matchesKey(resource, caller, key)} ${lock}`)
   )[0];
 }
 
-function isRow({ nameColumn = 'id', exists }: AnyResource, caller: Caller, key: RowKey): Sql {
+function matchesKey({ nameColumn = 'id', exists }: AnyResource, caller: Caller, key: RowKey): Sql {
   if ('id' in key) return all(equals('id', key.id), visibleTo(caller, 'tenant_id'), exists);
   return all(
     equals(nameColumn, key.name),
@@ -283,11 +287,14 @@ function isRow({ nameColumn = 'id', exists }: AnyResource, caller: Caller, key: 
   );
 }
 
-function targetOf(row: OwnedRow & { id?: number | string }, name?: string): { id: number | string; tenantId: string } {
+function toAuditTarget(
+  row: OwnedRow & { id?: number | string },
+  name?: string,
+): { id: number | string; tenantId: string } {
   return { id: name || (row.id ?? ''), tenantId: row.tenantId };
 }
 
-async function checkRoom(
+async function checkRowLimit(
   tx: Queryable,
   { table: name, noun, exists, maxPerTenant }: AnyResource,
   tenantId: string,
@@ -306,4 +313,41 @@ async function checkRoom(
       `每个租户最多 ${limit} 个${noun['zh-CN']}，请先删除不用的。`,
     ),
   );
+}
+
+/** A code may have 64 UTF-16 units. These limits leave room for a suffix such as `-2`. */
+const MAX_GENERATED_CODE_CHARACTERS = 44;
+const MAX_GENERATED_CODE_UNITS = 58;
+
+async function readCodesWithPrefix(
+  tx: Queryable,
+  resource: AnyResource,
+  tenantId: string,
+  prefix: string,
+): Promise<Set<string>> {
+  const where = all(equals('tenant_id', tenantId), sql`starts_with(code, ${prefix})`, resource.exists);
+  const rows = await tx.query<{ code: string }>(sql`select code from ${table(resource.table)} where ${where}`);
+  return new Set(rows.map(({ code }) => code));
+}
+
+async function checkCodeIsFree(tx: Queryable, resource: AnyResource, tenantId: string, code: string): Promise<void> {
+  if (!(await readCodesWithPrefix(tx, resource, tenantId, code)).has(code)) return;
+  const reason = text(`another ${resource.noun.en} has this code`, `该编码已被其他${resource.noun['zh-CN']}使用`);
+  throw new BusError(409, 'code_in_use', text(`code: ${reason.en}`, `code: ${reason['zh-CN']}`), [
+    { path: 'code', text: reason },
+  ]);
+}
+
+/** Derives a code from the row's name, so rows made by hand in two installations are likely to get the same code. */
+async function generateCode(tx: Queryable, resource: AnyResource, tenantId: string, source: string): Promise<string> {
+  const wanted = [...source.replaceAll(' ', '-')]
+    .slice(0, MAX_GENERATED_CODE_CHARACTERS)
+    .join('')
+    .slice(0, MAX_GENERATED_CODE_UNITS)
+    .toWellFormed()
+    .trim();
+  const taken = await readCodesWithPrefix(tx, resource, tenantId, wanted);
+  let code = wanted;
+  for (let number = 2; taken.has(code); number += 1) code = `${wanted}-${number}`;
+  return code;
 }

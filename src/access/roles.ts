@@ -35,8 +35,9 @@ export const roles = plainResource({
     );
     if (other) throw invalidField('group', text('already has a role in this tenant', '该用户组在此租户中已有角色'));
   },
-  async onChange(tx, { group }, { id, group: earlier }) {
-    if (group === earlier) return;
+  async onChange(tx, { group }, { id, group: oldGroup }) {
+    // A session holds the roles of the groups that its person had at sign-in. They may not be in the new group.
+    if (group === oldGroup) return;
     await tx.query(
       sql`update zenith_bus.sessions set role_ids = array_remove(role_ids, ${id}) where ${id} = any (role_ids)`,
     );

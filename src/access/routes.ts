@@ -1,13 +1,12 @@
 import { z } from 'zod';
 import { nameSchemas } from '../api/components.ts';
-import { byId } from '../api/fields.ts';
+import { byId, shownHostId, shownTenant } from '../api/fields.ts';
 import { listQuery, pageOf, paging, readPage } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
-import { shownHostId, shownTenant } from '../api/shown.ts';
 import type { Database } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { auditEntry, auditQuery, listAudit } from './audit.ts';
-import { creationOf } from './creations.ts';
+import { readCreation } from './creations.ts';
 import { apiKey, createKey, listKeys, newApiKey, revokeKey } from './keys.ts';
 import { roles } from './roles.ts';
 
@@ -24,7 +23,7 @@ export const whoAmI = z.object({
   keyId: z.int().optional(),
   userId: shownHostId.optional(),
   permissions: z.array(z.string()).readonly(),
-  /** For a session: the tenants that it may move to. */
+  /** For a session, the tenants that it may switch to. */
   session: z.object({ tenantIds: z.array(shownTenant) }).optional(),
 });
 nameSchemas({ Caller: whoAmI });
@@ -74,7 +73,7 @@ export function accessRoutes(db: Database, zone: string): Route[] {
       access: 'workflow:key:create',
       body: newApiKey,
       reply: apiKey.extend({ key: z.string() }),
-      handle: ({ caller, body, request, source }) => createKey(db, caller, body, creationOf(caller, request, source)),
+      handle: ({ caller, body, request, source }) => createKey(db, caller, body, readCreation(caller, request, source)),
     }),
     route({
       method: 'DELETE',

@@ -1,4 +1,4 @@
-// Single sign-on: the way to the provider and back, and what a person does with their session.
+// The routes of single sign-on: to the provider and back, switching tenant, and signing out.
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { NO_TENANT } from '../api/caller.ts';
@@ -9,21 +9,28 @@ import type { Log } from '../base/log.ts';
 import { text } from '../base/text.ts';
 import type { Database } from '../db/database.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { cookieHeader, readCookie, SESSION_COOKIE } from './cookies.ts';
-import { type Checks, Provider, type ProviderSettings, UnusableClaims } from './provider.ts';
-import { endSession, moveSession, SESSION_SEC, startSession } from './sessions.ts';
+import { Provider, type ProviderSettings, type SignInChecks, UnusableClaims } from './provider.ts';
+import {
+  cookieHeader,
+  endSession,
+  moveSession,
+  readCookie,
+  SESSION_COOKIE,
+  SESSION_SEC,
+  startSession,
+} from './sessions.ts';
 
 const PATH = 'api/access/sso';
 const SIGN_IN_SEC = 15 * 60;
-const SEALED_FOR = 'sign-in';
-/** It travels in a cookie. */
+const COOKIE_AAD = 'sign-in';
+/** The page to return to travels in a cookie, and cookies are limited in size. */
 const MAX_PAGE_LENGTH = 1_500;
 
-/** The console is told of one in its address, as `signInFault`. */
+/** Why a sign-in failed. The console gets it in its URL, as `signInFault`. */
 export type SignInFault = 'provider_down' | 'expired' | 'refused' | 'no_role' | UnusableClaims['code'];
 
 /** A sign-in that is under way. It is sealed in a cookie, so any process can finish it, and only in that browser. */
-interface Pending extends Checks {
+interface PendingSignIn extends SignInChecks {
   page: string;
   until: number;
 }
@@ -44,15 +51,15 @@ interface SignInDeps {
 
 export function signInRoutes({ db, cipher, settings, fetch, log }: SignInDeps): Route[] {
   const provider = new Provider(settings, fetch);
-  function homeUrl(): URL {
+  function getBaseUrl(): URL {
     if (!settings.oidcIssuer || !settings.publicUrl) throw notFound(text('sign-on provider', '单点登录服务'));
     return new URL(settings.publicUrl.replace(/\/*$/, '/'));
   }
 
-  async function begin(returnTo = ''): Promise<Response> {
-    const [home, random] = [homeUrl(), () => randomBytes(32).toString('base64url')];
-    const [state, page] = [random(), pageOf(returnTo, home)];
-    const pending: Pending = {
+  async function startSignIn(returnTo = ''): Promise<Response> {
+    const [baseUrl, random] = [getBaseUrl(), () => randomBytes(32).toString('base64url')];
+    const [state, page] = [random(), parseReturnPage(returnTo, baseUrl)];
+    const pending: PendingSignIn = {
       state,
       nonce: random(),
       verifier: random(),
@@ -60,35 +67,42 @@ export function signInRoutes({ db, cipher, settings, fetch, log }: SignInDeps): 
       until: Date.now() + SIGN_IN_SEC * 1000,
     };
     try {
-      const url = await provider.signInUrl(new URL(`${PATH}/callback`, home).href, pending);
-      return redirect(url, cookieHeader(home, pendingCookie(state), cipher.sealJson(pending, SEALED_FOR), SIGN_IN_SEC));
+      const url = await provider.signInUrl(new URL(`${PATH}/callback`, baseUrl).href, pending);
+      return redirect(
+        url,
+        cookieHeader(baseUrl, pendingCookieName(state), cipher.sealJson(pending, COOKIE_AAD), SIGN_IN_SEC),
+      );
     } catch (error) {
-      log.error({ error: causesOf(error) }, 'The sign-on provider cannot be reached');
-      return redirect(consoleUrl(home, page, 'provider_down'));
+      log.error({ error: describeErrorChain(error) }, 'The sign-on provider cannot be reached');
+      return redirect(consoleUrl(baseUrl, page, 'provider_down'));
     }
   }
 
-  async function finish(request: Request): Promise<Response> {
-    const home = homeUrl();
-    // As the browser saw it. A host or a proxy may have taken the prefix off.
-    const callback = new URL(`${PATH}/callback${new URL(request.url).search}`, home);
-    const cookie = pendingCookie(callback.searchParams.get('state') ?? '');
-    const pending = cipher.openJson<Pending>(readCookie(request.headers, cookie) ?? null, SEALED_FOR);
-    if (!pending || pending.until < Date.now()) return redirect(consoleUrl(home, pending?.page ?? '', 'expired'));
+  async function finishSignIn(request: Request): Promise<Response> {
+    const baseUrl = getBaseUrl();
+    // This rebuilds the URL that the browser used, since a host or a proxy may have removed the path prefix.
+    const callback = new URL(`${PATH}/callback${new URL(request.url).search}`, baseUrl);
+    const cookie = pendingCookieName(callback.searchParams.get('state') ?? '');
+    const pending = cipher.openJson<PendingSignIn>(readCookie(request.headers, cookie) ?? null, COOKIE_AAD);
+    if (!pending || pending.until < Date.now()) return redirect(consoleUrl(baseUrl, pending?.page ?? '', 'expired'));
 
-    const spent = cookieHeader(home, cookie, '', 0);
+    const clearCookie = cookieHeader(baseUrl, cookie, '', 0);
     function refuse(fault: SignInFault, details: object): Response {
       log.warn({ fault, ...details }, 'A sign-in was refused');
-      return redirect(consoleUrl(home, pending?.page ?? '', fault), spent);
+      return redirect(consoleUrl(baseUrl, pending?.page ?? '', fault), clearCookie);
     }
-    const person = await provider.personAt(callback, pending).catch((error: Error) => error);
-    if (person instanceof Error) return refuse(faultOf(person), { error: causesOf(person) });
+    const person = await provider.fetchPerson(callback, pending).catch((error: Error) => error);
+    if (person instanceof Error) return refuse(classifyError(person), { error: describeErrorChain(person) });
     const token = await startSession(db, person);
     if (!token) return refuse('no_role', { userId: person.userId, groups: person.groups.slice(0, 20) });
-    return redirect(consoleUrl(home, pending.page), spent, cookieHeader(home, SESSION_COOKIE, token, SESSION_SEC));
+    return redirect(
+      consoleUrl(baseUrl, pending.page),
+      clearCookie,
+      cookieHeader(baseUrl, SESSION_COOKIE, token, SESSION_SEC),
+    );
   }
 
-  const forBrowsers = { method: 'GET', access: 'public', reply: z.null(), redirects: true } as const;
+  const browserRoute = { method: 'GET', access: 'public', reply: z.null(), redirects: true } as const;
   return [
     route({
       method: 'GET',
@@ -98,24 +112,24 @@ export function signInRoutes({ db, cipher, settings, fetch, log }: SignInDeps): 
       access: 'public',
       reply: signInOffer,
       handle: async ({ request }) => ({
-        signInUrl: settings.oidcIssuer ? new URL(`${PATH}/start`, homeUrl()).href : null,
+        signInUrl: settings.oidcIssuer ? new URL(`${PATH}/start`, getBaseUrl()).href : null,
         hasSession: Boolean(settings.oidcIssuer && readCookie(request.headers, SESSION_COOKIE)),
       }),
     }),
     route({
-      ...forBrowsers,
+      ...browserRoute,
       path: `/${PATH}/start`,
       name: 'startSignIn',
       summary: 'Send a browser to the provider',
       query: z.object({ returnTo: z.string().optional() }),
-      handle: ({ query }) => begin(query.returnTo),
+      handle: ({ query }) => startSignIn(query.returnTo),
     }),
     route({
-      ...forBrowsers,
+      ...browserRoute,
       path: `/${PATH}/callback`,
       name: 'finishSignIn',
       summary: 'Where the provider sends a browser back to',
-      handle: ({ request }) => finish(request),
+      handle: ({ request }) => finishSignIn(request),
     }),
     route({
       method: 'PUT',
@@ -143,35 +157,35 @@ export function signInRoutes({ db, cipher, settings, fetch, log }: SignInDeps): 
       summary: 'Sign out',
       access: 'authenticated',
       reply: z.null(),
-      async handle({ caller: { session } }) {
+      async handle({ caller: { session }, addReplyHeader }) {
         if (!session) return null;
         await endSession(db, session.sha256);
-        const headers = [cookieHeader(homeUrl(), SESSION_COOKIE, '', 0)];
-        return Response.json({ code: 0, message: 'ok', data: null }, { headers });
+        addReplyHeader(...cookieHeader(getBaseUrl(), SESSION_COOKIE, '', 0));
+        return null;
       },
     }),
   ];
 }
 
-/** One for each sign-in, since two tabs may each have begun one. */
-function pendingCookie(state: string): string {
+/** Each sign-in has a cookie of its own, since two tabs may each have begun one. */
+function pendingCookieName(state: string): string {
   return `zenith_sign_in_${state.slice(0, 12).replace(/\W/g, '_')}`;
 }
 
-/** The console is one document, whose pages are in its fragment. Any other address is not ours to send people to. */
-function pageOf(returnTo: string, home: URL): string {
-  const url = URL.parse(returnTo, home.href);
-  const isOwn = url?.origin === home.origin && url.pathname.replace(/\/?$/, '/') === home.pathname;
+/** Returns the fragment of `returnTo`, which names a console page. Any other URL is dropped: no open redirect. */
+function parseReturnPage(returnTo: string, baseUrl: URL): string {
+  const url = URL.parse(returnTo, baseUrl.href);
+  const isOwn = url?.origin === baseUrl.origin && url.pathname.replace(/\/?$/, '/') === baseUrl.pathname;
   return isOwn && url.hash.length <= MAX_PAGE_LENGTH ? url.hash : '';
 }
 
-/** Always with a fragment, or the browser would keep the one that it came with. */
-function consoleUrl(home: URL, page: string, fault?: SignInFault): URL {
+/** The URL always has a fragment, or the browser would keep the fragment from before the redirect. */
+function consoleUrl(baseUrl: URL, page: string, fault?: SignInFault): URL {
   const query = fault ? `${page.includes('?') ? '&' : '?'}signInFault=${fault}` : '';
-  return new URL((page || '#/') + query, home);
+  return new URL((page || '#/') + query, baseUrl);
 }
 
-function faultOf(error: Error): SignInFault {
+function classifyError(error: Error): SignInFault {
   if (error instanceof UnusableClaims) return error.code;
   const { code, status = 0 } = error as { code?: string; status?: number };
   const hadNoAnswer =
@@ -179,10 +193,13 @@ function faultOf(error: Error): SignInFault {
   return hadNoAnswer || status >= 500 ? 'provider_down' : 'refused';
 }
 
-/** The client's own message is general, and the provider's code or the network's error is beneath it. */
-function causesOf(error: unknown): string {
+/**
+ * The OpenID client's own message is general, and the provider's code or the network error is in its cause. Only
+ * messages are logged, because a cause may hold the provider's response with its tokens.
+ */
+function describeErrorChain(error: unknown): string {
   const { cause, error: code } = error as { cause?: unknown; error?: unknown };
-  return [messageOf(error), code, cause instanceof Error && causesOf(cause)].filter(Boolean).join(': ');
+  return [messageOf(error), code, cause instanceof Error && describeErrorChain(cause)].filter(Boolean).join(': ');
 }
 
 function redirect(to: URL, ...cookies: [string, string][]): Response {

@@ -16,11 +16,11 @@ export interface Caller {
   keyId?: number;
   userId?: string;
   expiresAt?: Date;
-  /** For a person who has signed on: their session, and the tenants that it may move to. */
+  /** For a person who has signed in: their session, and the tenants that it may switch to. */
   session?: { sha256: string; tenantIds: string[] };
 }
 
-/** For the library and the CLI, which already hold the database. */
+/** A caller with every permission, for the library and the CLI, which have direct access to the database. */
 export function platformCaller(name: string): Caller {
   return { name, platform: true, tenantId: NO_TENANT, permissions: [ALL_PERMISSIONS] };
 }
@@ -38,7 +38,7 @@ export function mayAccess(caller: Caller, access: Access): boolean {
   return access === 'admin' ? caller.platform && can(caller, ALL_PERMISSIONS) : can(caller, access);
 }
 
-const NEEDS: Partial<Record<Access, Text>> = {
+const ACCESS_DENIED_MESSAGES: Partial<Record<Access, Text>> = {
   platform: text('This needs a platform key.', '此操作需要平台密钥。'),
   admin: text('This needs a platform key with every permission.', '此操作需要拥有全部权限的平台密钥。'),
   user: text('This needs the token of a user, with a "sub" claim.', '此操作需要带有 sub 声明的用户令牌。'),
@@ -46,31 +46,31 @@ const NEEDS: Partial<Record<Access, Text>> = {
 
 export function checkAccess(caller: Caller, access: Access): void {
   if (mayAccess(caller, access)) return;
-  throw forbidden(NEEDS[access] ?? text(`This needs the permission ${access}.`, `此操作需要 ${access} 权限。`));
+  throw forbidden(
+    ACCESS_DENIED_MESSAGES[access] ?? text(`This needs the permission ${access}.`, `此操作需要 ${access} 权限。`),
+  );
 }
 
-/** The condition that keeps a query to the caller's rows, or to the tenant that the platform named. */
-export function visibleTo(caller: Caller, column: string, named?: string): Sql {
-  if (caller.platform && named === undefined) return sql`true`;
-  if (!caller.platform && named !== undefined && named !== caller.tenantId) return sql`false`;
-  return sql`${raw(column)} = ${named ?? caller.tenantId}`;
+/** The condition that limits a query to the caller's rows, or to the tenant that a platform caller named. */
+export function visibleTo(caller: Caller, column: string, namedTenant?: string): Sql {
+  if (caller.platform && namedTenant === undefined) return sql`true`;
+  if (!caller.platform && namedTenant !== undefined && namedTenant !== caller.tenantId) return sql`false`;
+  return sql`${raw(column)} = ${namedTenant ?? caller.tenantId}`;
 }
 
-/** The same for a row whose id is a host's, and so means nothing without its tenant. */
-export function inTenant(caller: Caller, named: string | undefined): Sql {
-  return visibleTo(caller, 'tenant_id', named ?? (caller.platform ? NO_TENANT : caller.tenantId));
-}
-
-/** The same as a value. Undefined if the caller has named a tenant that it cannot see. */
-export function tenantOfHostId(caller: Caller, named: string | undefined): string | undefined {
-  if (caller.platform) return named ?? NO_TENANT;
-  return named === undefined || named === caller.tenantId ? caller.tenantId : undefined;
+/**
+ * The tenant in which to look up a host's id, which is unique only within a tenant. It is undefined if the caller named
+ * a tenant that it cannot see.
+ */
+export function tenantOfHostId(caller: Caller, namedTenant: string | undefined): string | undefined {
+  if (caller.platform) return namedTenant ?? NO_TENANT;
+  return namedTenant === undefined || namedTenant === caller.tenantId ? caller.tenantId : undefined;
 }
 
 /** The tenant that a caller acts in: its own, or any that the platform names. */
-export function tenantFor(caller: Caller, named: string | null | undefined): string {
-  if (caller.platform) return named ?? NO_TENANT;
-  if (named === undefined || named === null || named === caller.tenantId) return caller.tenantId;
+export function tenantFor(caller: Caller, namedTenant: string | null | undefined): string {
+  if (caller.platform) return namedTenant ?? NO_TENANT;
+  if (namedTenant === undefined || namedTenant === null || namedTenant === caller.tenantId) return caller.tenantId;
   throw forbidden(
     text(
       'tenantId names another tenant. Leave it out, or use a platform key.',
@@ -79,8 +79,8 @@ export function tenantFor(caller: Caller, named: string | null | undefined): str
   );
 }
 
-/** A change may echo its row's tenant, but not move the row to another. */
-export function checkSameTenant(row: { tenantId: string }, named: string | null | undefined): void {
-  if (named === undefined || named === null || named === row.tenantId) return;
+/** A change may repeat its row's tenant, but not move the row to another. */
+export function checkSameTenant(row: { tenantId: string }, namedTenant: string | null | undefined): void {
+  if (namedTenant === undefined || namedTenant === null || namedTenant === row.tenantId) return;
   throw invalidField('tenantId', CANNOT_CHANGE);
 }

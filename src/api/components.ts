@@ -7,18 +7,18 @@ type Io = 'input' | 'output';
 
 export const COMPONENTS = '#/components/schemas/';
 
-// Not in zod's global registry, which the host's program shares.
+// Names are kept out of zod's global registry, which the host's program shares.
 const names = new WeakMap<z.core.$ZodType, string>();
-const standIns = new WeakMap<z.core.$ZodType, { schema: z.ZodType; io?: Io }>();
+const documentedAs = new WeakMap<z.core.$ZodType, { schema: z.ZodType; io?: Io }>();
 
 /** Each key is the name of a component. */
 export function nameSchemas(schemas: Record<string, z.ZodType>): void {
   for (const [name, schema] of Object.entries(schemas)) names.set(schema, name);
 }
 
-/** Has the document show `standIn` for a schema that leaves part of its checking to later code. */
-export function describeAs<Schema extends z.ZodType>(schema: Schema, standIn: z.ZodType, io?: Io): Schema {
-  standIns.set(schema, { schema: standIn, io });
+/** Makes the document show `documented` in place of a schema that leaves part of its checking to later code. */
+export function describeAs<Schema extends z.ZodType>(schema: Schema, documented: z.ZodType, io?: Io): Schema {
+  documentedAs.set(schema, { schema: documented, io });
   return schema;
 }
 
@@ -37,18 +37,18 @@ class MetadataWithNames extends z.core.$ZodRegistry<z.GlobalMeta> {
 export class Components {
   readonly schemas: Record<string, JsonSchema> = {};
 
-  /** Gives `schema` as JSON Schema, with a reference for each named part. */
+  /** Converts `schema` to JSON Schema, with a reference for each named part. */
   describe(schema: z.ZodType, io: Io): JsonSchema {
-    // Inside an array, so that a schema with a name of its own becomes a reference too.
+    // The schema is wrapped in an array so that it becomes a reference too, if it has a name.
     const converted = z.toJSONSchema(z.array(schema), {
       io,
       unrepresentable: 'any',
       metadata: new MetadataWithNames(),
       override: ({ zodSchema, jsonSchema }) => {
-        const standIn = standIns.get(zodSchema);
-        if (!standIn) return;
+        const documented = documentedAs.get(zodSchema);
+        if (!documented) return;
         for (const keyword of Object.keys(jsonSchema)) if (keyword !== 'id') delete jsonSchema[keyword];
-        Object.assign(jsonSchema, this.describe(standIn.schema, standIn.io ?? io));
+        Object.assign(jsonSchema, this.describe(documented.schema, documented.io ?? io));
       },
     });
     const { items, $defs = {} } = JSON.parse(JSON.stringify(converted).replaceAll('"#/$defs/', `"${COMPONENTS}`));

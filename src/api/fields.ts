@@ -1,19 +1,18 @@
-// Schemas for the kinds of field that many requests share.
+// Schemas for the kinds of field that many requests and replies share.
 import { z } from 'zod';
 import { mapValues } from '../base/collections.ts';
 import { LOCALES } from '../base/text.ts';
 import { cleanText } from '../db/sql.ts';
+import { RawJson } from '../json/raw.ts';
 import { nameSchemas } from './components.ts';
+import { showHostId, showTenant } from './host-id.ts';
 import { issueMessage } from './validate.ts';
 
 const MAX_BATCH_IDS = 500;
 
 const storable = issueMessage('must not contain NUL or half of a surrogate pair', '不能包含 NUL 或不完整的字符');
 
-/**
- * Text that we store in a column, without the spaces people paste around it.
- * Text that is too long reaches no later check, where a pattern might take minutes over it.
- */
+/** Trimmed text for a column. Text that is too long skips all later checks, where a pattern could take minutes. */
 export function storedText(maxLength: number): z.ZodString {
   return z
     .string()
@@ -25,10 +24,7 @@ export function storedText(maxLength: number): z.ZodString {
 export const name = storedText(64).min(1);
 export const locale = z.enum(LOCALES);
 
-/**
- * An array whose validation stops soon after a bad item, so that a long one is refused as quickly as it is
- * accepted.
- */
+/** An array whose validation stops at its first bad item, so refusing a long one costs no more than accepting it. */
 export function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[], z.input<Item>[]> {
   const upToFirstBad = (list: z.input<Item>[]): z.input<Item>[] => {
     const bad = Array.isArray(list) && list.length > 20 ? list.findIndex((each) => !item.safeParse(each).success) : -1;
@@ -37,7 +33,7 @@ export function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<I
   return z.preprocess(upToFirstBad, z.array(item));
 }
 
-/** For a field that a form sends empty when it means none. */
+/** Reads a blank string as null, since forms send an empty field to mean "none". */
 export function blankAsNull<Schema extends z.ZodType>(
   schema: Schema,
 ): z.ZodType<z.output<Schema> | null, z.input<Schema> | null> {
@@ -45,7 +41,7 @@ export function blankAsNull<Schema extends z.ZodType>(
   return z.preprocess((value: z.input<Schema> | null) => (isBlank(value) ? null : value), schema.nullable());
 }
 
-/** A row's name in a configuration file. Left blank, it is kept, or made for a new row. */
+/** A row's code, which names it in a configuration file. If blank, the stored code is kept, or a new row gets one. */
 export const givenCode = blankAsNull(name).transform((code) => code ?? undefined);
 
 /** One of our own ids, in a body. */
@@ -77,3 +73,17 @@ export function editable<Fields extends z.ZodRawShape>(
   );
   return z.strictObject({ ...readOnly, ...fields.shape }) as unknown as z.ZodObject<Fields>;
 }
+
+// Each `shown…` schema turns a column into a field of a reply.
+const numberOrText = z.union([z.number(), z.string()]);
+export const shownHostId = z.string().transform(showHostId).pipe(numberOrText);
+export const shownTenant = z.string().transform(showTenant).pipe(numberOrText.nullable());
+export const shownTime = z
+  .date()
+  .transform((time) => time.toISOString())
+  .pipe(z.iso.datetime());
+/** Stored JSON text, which goes into the reply byte for byte. */
+export const shownJson = z
+  .string()
+  .transform((json): unknown => new RawJson(json))
+  .pipe(z.unknown());

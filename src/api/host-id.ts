@@ -1,4 +1,4 @@
-// The host's ids, on their way in and on their way out.
+// Parses the host's ids in requests, and formats them for replies.
 
 import { z } from 'zod';
 import { IS_REQUIRED } from '../base/errors.ts';

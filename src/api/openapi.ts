@@ -2,8 +2,7 @@ import { z } from 'zod';
 import { unique } from '../base/collections.ts';
 import { VERSION } from '../base/version.ts';
 import { Components, type JsonSchema } from './components.ts';
-import { failureReply, successReply } from './envelope.ts';
-import type { Route } from './route.ts';
+import { failureReply, type Route, successReply } from './route.ts';
 
 /** A request that the bus makes. */
 export interface Webhook {
@@ -17,7 +16,7 @@ export interface Webhook {
 const WEBHOOK_TAG = 'webhooks';
 const FILE = { schema: { type: 'string', format: 'binary' } };
 
-const WHO_MAY_CALL: Partial<Record<Route['access'], string>> = {
+const ACCESS_DESCRIPTIONS: Partial<Record<Route['access'], string>> = {
   public: 'Needs no credentials.',
   authenticated: 'Needs any valid key or token.',
   user: 'Needs the token of a user.',
@@ -25,52 +24,52 @@ const WHO_MAY_CALL: Partial<Record<Route['access'], string>> = {
   admin: 'Needs a platform key or token with every permission.',
 };
 
-/** A schema that stands by itself, with no reference to a component. */
+/** Converts a schema to JSON Schema that has no reference to a component. */
 export function jsonSchemaOf(schema: z.ZodType, io: 'input' | 'output'): JsonSchema {
-  const { $schema: _dialect, ...json } = z.toJSONSchema(schema, { io, unrepresentable: 'any' });
-  return json;
+  const { $schema: _dialect, ...jsonContent } = z.toJSONSchema(schema, { io, unrepresentable: 'any' });
+  return jsonContent;
 }
 
 export function openApiDocument(routes: Route[], webhooks: Record<string, Webhook>): object {
   const components = new Components();
   const paths: Record<string, Record<string, object>> = {};
   for (const route of routes) {
-    paths[route.path] = { ...paths[route.path], [route.method.toLowerCase()]: operation(route, components) };
+    paths[route.path] = { ...paths[route.path], [route.method.toLowerCase()]: describeRoute(route, components) };
   }
   return {
     openapi: '3.1.0',
     info: { title: 'zenith-bus', version: VERSION },
-    // Relative to this document, so that it is right under any path prefix.
+    // The URL is relative to this document, so it is right under any path prefix.
     servers: [{ url: '..' }],
     security: [{ bearer: [] }],
-    tags: unique([...routes.map(tagOf), WEBHOOK_TAG]).map((name) => ({ name })),
+    tags: unique([...routes.map(getTag), WEBHOOK_TAG]).map((name) => ({ name })),
     paths,
     webhooks: Object.fromEntries(
-      Object.entries(webhooks).map(([key, webhook]) => [key, { post: webhookOperation(webhook, components) }]),
+      Object.entries(webhooks).map(([key, webhook]) => [key, { post: describeWebhook(webhook, components) }]),
     ),
     components: { securitySchemes: { bearer: { type: 'http', scheme: 'bearer' } }, schemas: components.schemas },
   };
 }
 
-/** The first segment of the path that tells routes apart. */
-function tagOf({ path }: Route): string {
+/** A route's tag is the first segment of its path after the prefixes that many routes share. */
+function getTag({ path }: Route): string {
   return path.replace(/^\/(api\/)?(workflows\/)?(engine\/|event-subscriptions\/(?=deliveries))?([^/]+).*/, '$4');
 }
 
-function operation(route: Route, components: Components): object {
+function describeRoute(route: Route, components: Components): object {
   const { access, produces } = route;
-  const content = requestContent(route, components);
+  const content = describeRequestBody(route, components);
   return {
     operationId: route.name,
-    tags: [tagOf(route)],
+    tags: [getTag(route)],
     summary: route.summary,
-    description: `${route.summary}. ${WHO_MAY_CALL[access] ?? `Needs the permission \`${access}\`.`}`,
+    description: `${route.summary}. ${ACCESS_DESCRIPTIONS[access] ?? `Needs the permission \`${access}\`.`}`,
     'x-access': access,
     ...(access === 'public' && { security: [] }),
     parameters: [
-      ...parameters(route.params, 'path', components),
-      ...parameters(route.query, 'query', components),
-      ...parameters(route.headers, 'header', components),
+      ...describeParameters(route.params, 'path', components),
+      ...describeParameters(route.query, 'query', components),
+      ...describeParameters(route.headers, 'header', components),
     ],
     ...(content && { requestBody: { required: true, content } }),
     responses: {
@@ -79,13 +78,15 @@ function operation(route: Route, components: Components): object {
         ? undefined
         : {
             description: 'Success',
-            content: produces ? { [produces]: FILE } : json(components.describe(successReply(route.reply), 'output')),
+            content: produces
+              ? { [produces]: FILE }
+              : jsonContent(components.describe(successReply(route.reply), 'output')),
           },
       default: {
         description: 'Failure',
-        // A route that gives a page may also say in a page that it has found nothing.
+        // A route that returns HTML may also return its "not found" as HTML.
         content: {
-          ...json(components.describe(failureReply, 'output')),
+          ...jsonContent(components.describe(failureReply, 'output')),
           ...(produces === 'text/html' && { [produces]: FILE }),
         },
       },
@@ -93,26 +94,26 @@ function operation(route: Route, components: Components): object {
   };
 }
 
-function requestContent({ body, consumes, rawBodyBytes }: Route, components: Components): object | undefined {
+function describeRequestBody({ body, consumes, rawBodyBytes }: Route, components: Components): object | undefined {
   if (consumes) return { [consumes]: FILE };
-  if (body) return json(components.describe(body, 'input'));
+  if (body) return jsonContent(components.describe(body, 'input'));
   return rawBodyBytes ? { '*/*': FILE } : undefined;
 }
 
-function webhookOperation({ name, summary, description, headers, body }: Webhook, components: Components): object {
+function describeWebhook({ name, summary, description, headers, body }: Webhook, components: Components): object {
   return {
     operationId: name,
     tags: [WEBHOOK_TAG],
     summary,
     description,
     security: [],
-    parameters: parameters(headers, 'header', components),
-    requestBody: { required: true, content: json(components.describe(body, 'input')) },
+    parameters: describeParameters(headers, 'header', components),
+    requestBody: { required: true, content: jsonContent(components.describe(body, 'input')) },
     responses: { '2XX': { description: 'Delivered' } },
   };
 }
 
-function parameters(
+function describeParameters(
   fields: z.ZodObject | undefined,
   where: 'path' | 'query' | 'header',
   components: Components,
@@ -127,6 +128,6 @@ function parameters(
   }));
 }
 
-function json(schema: object): object {
+function jsonContent(schema: object): object {
   return { 'application/json': { schema } };
 }

@@ -6,7 +6,7 @@ import { hostId } from './host-id.ts';
 
 export const MAX_PAGE_SIZE = 200;
 const MAX_TOTAL = 10_000;
-/** One more, to tell a total that is capped. */
+/** Counting one row beyond the maximum shows whether the total is capped. */
 export const COUNT_LIMIT = MAX_TOTAL + 1;
 
 export const paging = z.object({
@@ -35,7 +35,7 @@ export function pageOf<Item extends z.ZodType>(item: Item): z.ZodType<Page<z.out
   }) as z.ZodType<Page<z.output<Item>>, Page<z.input<Item>>>;
 }
 
-export interface Listing {
+interface PageQuery {
   /** By default, every column. */
   select?: Sql;
   from: Sql;
@@ -46,22 +46,23 @@ export interface Listing {
   orderBy?: Sql;
 }
 
-export function readPage<Row>(db: Queryable, listing: Listing, paging: Paging): Promise<Page<Row>> {
-  const { select = sql`*`, from, joins = empty, where, orderBy = sql`id desc` } = listing;
+export function readPage<Row>(db: Queryable, pageQuery: PageQuery, paging: Paging): Promise<Page<Row>> {
+  const { select = sql`*`, from, joins = empty, where, orderBy = sql`id desc` } = pageQuery;
   const inOrder = sql`where ${all(...where)} order by ${orderBy}`;
   // The count is ordered too, or the planner may read the table from its oldest row for matches that are all new.
-  const counting = sql`select count(*) from (select from ${from} ${inOrder} limit ${COUNT_LIMIT}) counted`;
-  return readCounted(db, sql`select ${select} from ${from} ${joins} ${inOrder}`, counting, paging);
+  const countQuery = sql`select count(*) from (select from ${from} ${inOrder} limit ${COUNT_LIMIT}) counted`;
+  return readCounted(db, sql`select ${select} from ${from} ${joins} ${inOrder}`, countQuery, paging);
 }
 
-/** A page of `rows`. `counting` gives their `count`, and may stop at `COUNT_LIMIT`. */
-export async function readCounted<Row>(db: Queryable, rows: Sql, counting: Sql, paging: Paging): Promise<Page<Row>> {
+/** Reads a page of `rows`. `countQuery` selects their `count`, and may stop at `COUNT_LIMIT`. */
+export async function readCounted<Row>(db: Queryable, rows: Sql, countQuery: Sql, paging: Paging): Promise<Page<Row>> {
   const { page, pageSize } = paging;
-  const skipped = (page - 1) * pageSize;
-  const list = await db.query<Row>(sql`${rows} limit ${pageSize} offset ${skipped}`);
+  const offset = (page - 1) * pageSize;
+  const list = await db.query<Row>(sql`${rows} limit ${pageSize} offset ${offset}`);
+  // A page that is not full is the last, so the total is known without counting.
   if (list.length < pageSize && (list.length > 0 || page === 1)) {
-    return { list, total: skipped + list.length, page, pageSize };
+    return { list, total: offset + list.length, page, pageSize };
   }
-  const { count } = await one<{ count: number }>(db, counting);
+  const { count } = await one<{ count: number }>(db, countQuery);
   return { list, total: Math.min(count, MAX_TOTAL), page, pageSize, totalCapped: count > MAX_TOTAL || undefined };
 }

@@ -40,7 +40,7 @@ export type Permission = (typeof PERMISSIONS)[number];
 
 export const ALL_PERMISSIONS = '*';
 
-/** For a resource that has a permission for each of the four. */
+/** For a resource that has separate permissions to view, create, edit and delete. */
 export function permissionsOf(
   resource: 'event-subscription' | 'connector' | 'automation',
 ): Record<'view' | 'create' | 'edit' | 'delete', Permission> {
@@ -48,5 +48,8 @@ export function permissionsOf(
   return { view: `${base}:view`, create: `${base}:create`, edit: `${base}:edit`, delete: `${base}:delete` };
 }
 
-/** A permission; the platform; the platform with every permission; any valid credentials; a user's; or none at all. */
+/**
+ * What a route requires: a permission, a `platform` caller, an `admin` (a platform caller with every permission), any
+ * `authenticated` caller, a `user`'s token or session, or nothing if it is `public`.
+ */
 export type Access = Permission | 'platform' | 'admin' | 'authenticated' | 'user' | 'public';

@@ -1,6 +1,7 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import type { Locale } from '../base/text.ts';
 import type { Caller } from './caller.ts';
+import { nameSchemas } from './components.ts';
 import type { Access } from './permissions.ts';
 
 export interface RouteInput<Params, Query, Body> {
@@ -11,14 +12,16 @@ export interface RouteInput<Params, Query, Body> {
   body: Body;
   /** The body as it was sent. */
   source: string;
-  /** The same for a route that `consumes` a file. */
+  /** The body's bytes, for a route that `consumes` a file. */
   bytes: Uint8Array;
-  /** For its headers and its address. */
+  /** The raw request, for its headers and its URL. */
   request: Request;
-  /** For a handler that is about to wait: gives back the request's memory, and a signal for when the caller leaves. */
+  /** Call this before a long wait. It releases the request's memory, and its signal aborts if the caller leaves. */
   beginWait(): AbortSignal;
-  /** For a handler that keeps memory set aside for its reply. Call it before returning. */
+  /** Resolves once the reply is sent, for a handler that reserves memory for it. Call it before returning. */
   untilSent(): Promise<void>;
+  /** Adds a header to a successful reply in the envelope. */
+  addReplyHeader(name: string, value: string): void;
 }
 
 /** One API operation. The same schemas validate its input, shape its reply and describe it in OpenAPI. */
@@ -30,7 +33,7 @@ export interface Route<
 > {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
-  /** Its `operationId`, and so its method in a generated client: a verb and a noun, such as `retryJob`. */
+  /** The `operationId`, and so the method in a generated client: a verb and a noun, such as `retryJob`. */
   name: string;
   summary: string;
   access: Access;
@@ -47,7 +50,7 @@ export interface Route<
   reply: Reply;
   /** The media type of a route that answers with a `Response` of its own, without the envelope. */
   produces?: string;
-  /** It answers a browser with a 303. */
+  /** The route answers a browser with a 303. */
   redirects?: boolean;
   handle(input: RouteInput<z.output<Params>, z.output<Query>, z.output<Body>>): Promise<z.input<Reply> | Response>;
 }
@@ -59,4 +62,19 @@ export function route<
   Reply extends z.ZodType,
 >(definition: Route<Params, Query, Body, Reply>): Route {
   return definition as unknown as Route;
+}
+
+/** The envelope of every JSON reply that reports a failure. */
+export const failureReply = z.object({
+  code: z.int(),
+  message: z.string(),
+  data: z.null(),
+  error: z.string(),
+  issues: z.array(z.object({ path: z.string(), message: z.string() })).optional(),
+});
+nameSchemas({ Failure: failureReply });
+export type Failure = z.infer<typeof failureReply>;
+
+export function successReply(data: z.ZodType): z.ZodType {
+  return z.object({ code: z.literal(0), message: z.string(), data });
 }

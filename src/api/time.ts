@@ -13,37 +13,37 @@ const YEAR_LAST = /^\d\d?[-/.]\d\d?[-/.]\d{2,4}\b/;
 const UTC_TIME = /^(?!0000)\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$/;
 
 // An offset can push .NET's year 1, or a "never" of 9999, out of the years that PostgreSQL reads.
-const EARLIEST = Date.parse('0001-01-01T00:00:00Z');
-const LATEST = Date.parse('9999-12-31T23:59:59Z');
+const EARLIEST_MS = Date.parse('0001-01-01T00:00:00Z');
+const LATEST_MS = Date.parse('9999-12-31T23:59:59Z');
 
 /** As milliseconds this is in 1973, and as seconds in the year 5138. */
-const LEAST_EPOCH_MS = 1e11;
+const MIN_EPOCH_MS = 1e11;
 /** The year 2286. A larger number is more likely yyyyMMddHHmmss, or microseconds. */
-const MOST_EPOCH_MS = 1e13;
+const MAX_EPOCH_MS = 1e13;
 
-export type WrittenTime = string | number | RawJson;
+export type TimeInput = string | number | RawJson;
 
-export function parseTime(written: WrittenTime, zone: string): Date | undefined {
-  // What JavaScript itself writes is by far the commonest form, and the quickest to read.
-  if (typeof written === 'string' && UTC_TIME.test(written) && new Date(written).toJSON() === written) {
-    return new Date(written);
+export function parseTime(input: TimeInput, zone: string): Date | undefined {
+  // The format of `Date.toJSON` is by far the most common, and the quickest to parse.
+  if (typeof input === 'string' && UTC_TIME.test(input) && new Date(input).toJSON() === input) {
+    return new Date(input);
   }
-  const epoch = epochOf(written);
-  if (epoch !== undefined) return epoch >= LEAST_EPOCH_MS && epoch < MOST_EPOCH_MS ? new Date(epoch) : undefined;
+  const epoch = parseEpoch(input);
+  if (epoch !== undefined) return epoch >= MIN_EPOCH_MS && epoch < MAX_EPOCH_MS ? new Date(epoch) : undefined;
 
-  const [, date, , clock = '00:00', offset = '', ownZone] = TIME.exec(String(written).trim()) ?? [];
+  const [, date, , clock = '00:00', offset = '', ownZone] = TIME.exec(String(input).trim()) ?? [];
   if (!date) return undefined;
   const padded = `${date.replaceAll('/', '-')}T${clock}`.replace(/(?<=[-T])\d(?=[-T:])/g, '0$&');
-  const inZone = !offset && ownZone ? zoneNamed(ownZone.toLowerCase()) : zone;
+  const inZone = !offset && ownZone ? findZone(ownZone.toLowerCase()) : zone;
   if (!inZone) return undefined;
   const time = DateTime.fromISO(padded + offset.replace(' ', '+'), { zone: inZone });
-  return time.isValid ? new Date(Math.min(Math.max(time.toMillis(), EARLIEST), LATEST)) : undefined;
+  return time.isValid ? new Date(Math.min(Math.max(time.toMillis(), EARLIEST_MS), LATEST_MS)) : undefined;
 }
 
 const knownZones = new Set<string>();
 
-/** Luxon keeps a large formatter for each spelling that it is given, for good. So it gets only real names, in one case. */
-function zoneNamed(name: string): Zone | undefined {
+/** Luxon caches a large formatter forever for each spelling of a zone, so it gets only valid, lower-case names. */
+function findZone(name: string): Zone | undefined {
   if (knownZones.has(name) || IANAZone.isValidZone(name)) {
     knownZones.add(name);
     return IANAZone.create(name);
@@ -51,17 +51,17 @@ function zoneNamed(name: string): Zone | undefined {
   return FixedOffsetZone.parseSpecifier(name) ?? undefined;
 }
 
-/** Fourteen digits in a string are more likely yyyyMMddHHmmss, and eight a date. */
-function epochOf(written: WrittenTime): number | undefined {
-  return typeof written !== 'string' || /^(\d{10}|\d{13})$/.test(written) ? Number(String(written)) : undefined;
+/** A string counts as an epoch only with 10 or 13 digits. Fourteen are more likely yyyyMMddHHmmss, and eight a date. */
+function parseEpoch(input: TimeInput): number | undefined {
+  return typeof input !== 'string' || /^(\d{10}|\d{13})$/.test(input) ? Number(String(input)) : undefined;
 }
 
-function whyNotATime(written: WrittenTime): Text {
-  const epoch = epochOf(written);
-  if (epoch !== undefined && epoch < LEAST_EPOCH_MS) {
+function describeInvalidTime(input: TimeInput): Text {
+  const epoch = parseEpoch(input);
+  if (epoch !== undefined && epoch < MIN_EPOCH_MS) {
     return text('looks like epoch seconds; give milliseconds', '像是以秒为单位的时间戳，请改用毫秒');
   }
-  if (YEAR_LAST.test(String(written).trim())) {
+  if (YEAR_LAST.test(String(input).trim())) {
     return text('has a day and month that could be swapped; put the year first', '日和月可能混淆，请把年份写在最前');
   }
   return text(
@@ -72,9 +72,9 @@ function whyNotATime(written: WrittenTime): Text {
 
 export const writtenTime = z
   .custom<string | number>()
-  .superRefine((written: unknown, context) => {
-    const mayBeTime = typeof written === 'string' || typeof written === 'number' || written instanceof RawJson;
-    if (!mayBeTime || !parseTime(written, 'UTC')) addIssue(context, whyNotATime(mayBeTime ? written : ''));
+  .superRefine((input: unknown, context) => {
+    const mayBeTime = typeof input === 'string' || typeof input === 'number' || input instanceof RawJson;
+    if (!mayBeTime || !parseTime(input, 'UTC')) addIssue(context, describeInvalidTime(mayBeTime ? input : ''));
   })
   .meta({ type: ['string', 'number'] });
 
@@ -87,16 +87,13 @@ export const timeZone = z
 
 export const timeRange = { startAt: writtenTime.nullish(), endAt: writtenTime.nullish() };
 
-export interface TimeRange {
+interface TimeRange {
   startAt?: Date;
   endAt?: Date;
 }
 
 /** Both ends are inclusive, and a date alone as the end means that whole day. */
-export function parseRange(
-  range: { startAt?: WrittenTime | null; endAt?: WrittenTime | null },
-  zone: string,
-): TimeRange {
+export function parseRange(range: { startAt?: TimeInput | null; endAt?: TimeInput | null }, zone: string): TimeRange {
   const startAt = range.startAt ? parseTime(range.startAt, zone) : undefined;
   let endAt = range.endAt ? parseTime(range.endAt, zone) : undefined;
   if (endAt && DATE_ONLY.test(String(range.endAt).trim())) {

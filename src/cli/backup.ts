@@ -5,38 +5,38 @@ import { pipeline } from 'node:stream/promises';
 import { BACKUP_PATH, streamBackup } from '../maintenance/backup.ts';
 import { type ClientFlags, connect } from './client.ts';
 import type { Flags } from './environment.ts';
-import { progressReporter } from './progress.ts';
-import { directlyOrByService, readingStore } from './with-store.ts';
+import { createProgressReporter } from './output.ts';
+import { withReadOnlyStore, withStoreOrService } from './store.ts';
 
-const megabytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+const formatMebibytes = (bytes: number): string => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 
 export async function backupCommand(file: string, flags: Flags & ClientFlags): Promise<void> {
-  await directlyOrByService(
+  await withStoreOrService(
     flags,
     () =>
-      readingStore(flags, ({ db }) =>
-        writeWhole(
+      withReadOnlyStore(flags, ({ db }) =>
+        writeAtomically(
           file,
           streamBackup((read) => read(db)),
         ),
       ),
     async (service) => {
       const { body } = await connect(service)('GET', BACKUP_PATH);
-      await writeWhole(file, Readable.fromWeb(body as ReadableStream));
+      await writeAtomically(file, Readable.fromWeb(body as ReadableStream));
     },
   );
   console.log(
-    `Wrote ${file} (${megabytes((await stat(file)).size)}). Keep the encryption key too: the backup does not hold it.`,
+    `Wrote ${file} (${formatMebibytes((await stat(file)).size)}). Keep the encryption key too: the backup does not hold it.`,
   );
 }
 
-/** Under another name until it is whole, so that a failure never replaces a good backup with half of one. */
-async function writeWhole(file: string, backup: Readable): Promise<void> {
-  const [draft, report] = [`${file}.partial`, progressReporter()];
+/** Writes under another name and then renames, so a failure never replaces a good backup with a partial one. */
+async function writeAtomically(file: string, backup: Readable): Promise<void> {
+  const [draft, report] = [`${file}.partial`, createProgressReporter()];
   const output = createWriteStream(draft, { mode: 0o600, flush: true });
   try {
     const writing = pipeline(backup, output);
-    backup.on('data', () => report(`Written ${megabytes(output.bytesWritten)}`));
+    backup.on('data', () => report(`Written ${formatMebibytes(output.bytesWritten)}`));
     await writing;
     await rename(draft, file);
   } finally {

@@ -1,9 +1,9 @@
-import type { Failure } from '../api/envelope.ts';
+import type { Failure } from '../api/route.ts';
 import { codeOf, messageOf } from '../base/errors.ts';
 import { parseOrUndefined } from '../json/parse.ts';
 import { localUrl } from './server.ts';
 
-export class ApiRefusal extends Error {
+export class ApiError extends Error {
   constructor(readonly failure: Failure) {
     super(failure.message);
   }
@@ -14,7 +14,7 @@ export interface ClientFlags {
   key?: string;
 }
 
-/** Sends a request to a running service, and gives a response that is not a refusal. */
+/** Sends a request to a running service, and throws unless the response is a success. */
 type SendRequest = (method: string, path: string, body?: unknown, signal?: AbortSignal) => Promise<Response>;
 
 /** Calls a running service. A string or bytes are sent as they are. */
@@ -49,13 +49,15 @@ export function connect(flags: ClientFlags, env: NodeJS.ProcessEnv = process.env
       },
       body: typeof body === 'string' || isFile ? (body as string | Uint8Array<ArrayBuffer>) : JSON.stringify(body),
     }).catch((error: Error) => {
-      const cause = codeOf(error.cause) ?? messageOf(error.cause ?? error);
-      throw new Error(`Cannot reach zenith-bus at ${base} (${cause}). Is it running? ZENITH_URL sets the address.`);
+      const reason = codeOf(error.cause) ?? messageOf(error.cause ?? error);
+      throw new Error(`Cannot reach zenith-bus at ${base} (${reason}). Is it running? ZENITH_URL sets the address.`, {
+        cause: error,
+      });
     });
     if (response.ok) return response;
     const failure = (await response.json().catch(() => undefined)) as Failure | undefined;
     throw failure?.error
-      ? new ApiRefusal(failure)
+      ? new ApiError(failure)
       : new Error(`${base} answered HTTP ${response.status}, but not as zenith-bus does.`);
   };
 }

@@ -63,7 +63,7 @@ export interface Configuration {
   database: DatabaseSource;
   listen: string;
   port: number;
-  /** The settings as `createBus` takes them, and as it will read them. */
+  /** `input` is what `createBus` takes, and `settings` is the same after validation and defaults. */
   input: SettingsInput;
   settings: Settings;
 }
@@ -75,12 +75,12 @@ export function readConfiguration(flags: Flags, env: NodeJS.ProcessEnv = process
     );
 
   const input = read(SETTING_VARIABLES);
-  const listOf = (written: unknown): string[] =>
+  const splitList = (written: unknown): string[] =>
     String(written ?? '')
       .split(',')
       .filter((entry) => entry.trim());
-  input.allowedHosts = listOf(flags.allow ?? input.allowedHosts);
-  input.noProxy = listOf(input.noProxy);
+  input.allowedHosts = splitList(flags.allow ?? input.allowedHosts);
+  input.noProxy = splitList(input.noProxy);
 
   try {
     const { databaseUrl, dataDir, listen, port } = validate(processSchema, read(PROCESS_VARIABLES));
@@ -88,11 +88,11 @@ export function readConfiguration(flags: Flags, env: NodeJS.ProcessEnv = process
     return { database, listen, port, input, settings: validate(settingsSchema, input) };
   } catch (error) {
     if (!(error instanceof BusError)) throw error;
-    const complaints = error.issues.map(({ path, text }) => {
+    const problems = error.issues.map(({ path, text }) => {
       const key = path.replace(/\[.*/, '');
       const flag = flags[key] === undefined ? '' : ` (--${key.replace(/[A-Z]/g, '-$&').toLowerCase()})`;
       return `${VARIABLES[key]}${flag}: ${text.en}`;
     });
-    throw new Error(complaints.join('\n'));
+    throw new Error(problems.join('\n'), { cause: error });
   }
 }

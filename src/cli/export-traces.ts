@@ -20,7 +20,7 @@ const loadSdk = optionalPackage(
   () => new Error(`An OTLP endpoint is set, but the OpenTelemetry SDK is not installed: npm install ${PACKAGES}`),
 );
 
-/** Gives the function that sends the last spans. That never rejects. */
+/** Returns a function that flushes the last spans and never rejects. */
 export async function exportTraces(log: Log): Promise<(() => Promise<void>) | undefined> {
   const url = collectorUrl(process.env);
   if (!url) return undefined;
@@ -41,15 +41,15 @@ export async function exportTraces(log: Log): Promise<(() => Promise<void>) | un
   return () => provider.shutdown().catch((error) => warn(messageOf(error)));
 }
 
-/** Checked here, since the exporter answers a malformed address by sending to its default one. */
+/** The URL is checked here, because the exporter falls back to its default address if it is malformed. */
 function collectorUrl(env: NodeJS.ProcessEnv): string | undefined {
-  const nameOf = (setting: string): string | undefined =>
+  const findVariable = (setting: string): string | undefined =>
     [`OTEL_EXPORTER_OTLP_TRACES_${setting}`, `OTEL_EXPORTER_OTLP_${setting}`].find((name) => env[name]?.trim());
-  const is = (name: string, value: string): boolean => env[name]?.trim().toLowerCase() === value;
+  const hasValue = (name: string, value: string): boolean => env[name]?.trim().toLowerCase() === value;
 
-  const [endpoint, protocol] = [nameOf('ENDPOINT'), nameOf('PROTOCOL')];
-  if (!endpoint || is('OTEL_SDK_DISABLED', 'true') || is('OTEL_TRACES_EXPORTER', 'none')) return undefined;
-  if (protocol && !is(protocol, 'http/protobuf')) {
+  const [endpoint, protocol] = [findVariable('ENDPOINT'), findVariable('PROTOCOL')];
+  if (!endpoint || hasValue('OTEL_SDK_DISABLED', 'true') || hasValue('OTEL_TRACES_EXPORTER', 'none')) return undefined;
+  if (protocol && !hasValue(protocol, 'http/protobuf')) {
     throw new Error(`${protocol}: must be http/protobuf, which a collector usually takes on port 4318`);
   }
   const url = parseHttpUrl(env[endpoint]?.trim() ?? '');

@@ -1,3 +1,5 @@
+import { createServer, type IncomingMessage, type Server } from 'node:http';
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../base/errors.ts';
 import { EVENT_TYPES } from '../events/types.ts';
@@ -5,11 +7,10 @@ import { MAX_DEPTH, parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import { SUBSCRIPTIONS_PATH } from '../subscriptions/routes.ts';
 import { newSecret } from '../subscriptions/secrets.ts';
-import { ApiRefusal, apiClient, type ClientFlags, connect } from './client.ts';
-import { printable } from './printable.ts';
-import { describeArrival, verifyingReceiver } from './receiver.ts';
-import { closeServer, listenOn } from './server.ts';
-import { untilStopped } from './until-stopped.ts';
+import { verifySignature, type WorkflowEvent } from '../verify.ts';
+import { ApiError, apiClient, type ClientFlags, connect } from './client.ts';
+import { printable } from './output.ts';
+import { closeServer, listenOn, untilStopped } from './server.ts';
 
 const RETRY_MS = 1_000;
 
@@ -21,13 +22,17 @@ export async function listenCommand(flags: ListenFlags): Promise<void> {
   const stopped = untilStopped('SIGHUP');
   const events = flags.events?.split(',').map((type) => type.trim()) ?? EVENT_TYPES;
 
-  async function whileSubscribed(fields: object, doing: string, work: (id: number) => Promise<unknown>): Promise<void> {
+  async function whileSubscribed(
+    fields: object,
+    activity: string,
+    work: (id: number) => Promise<unknown>,
+  ): Promise<void> {
     const { id } = await call<{ id: number }>('POST', SUBSCRIPTIONS_PATH, {
       name: 'zenith-bus listen',
       events,
       ...fields,
     });
-    console.log(`${doing} as subscription ${id}. Ctrl-C unsubscribes.`);
+    console.log(`${activity} as subscription ${id}. Ctrl-C unsubscribes.`);
     try {
       await work(id);
     } finally {
@@ -38,8 +43,8 @@ export async function listenCommand(flags: ListenFlags): Promise<void> {
 
   if (flags.pull) return whileSubscribed({ mode: 'pull' }, 'Pulling', (id) => printFeed(flags, id, stopped));
   const secret = newSecret();
-  const server = verifyingReceiver(secret, (arrival) => {
-    console.log(`${describeArrival(arrival)}\n${printable(arrival.body)}`);
+  const server = createVerifyingReceiver(secret, (delivery) => {
+    console.log(`${describeDelivery(delivery)}\n${printable(delivery.body)}`);
     return 200;
   });
   const url = await listenOn(server, '127.0.0.1', Number(flags.port ?? 0));
@@ -62,9 +67,35 @@ async function printFeed(flags: ClientFlags, id: number, stopped: Promise<unknow
       cursor = data.cursor;
     } catch (error) {
       if (stopping.signal.aborted) return;
-      if (error instanceof ApiRefusal && error.failure.code < 429) throw error;
+      if (error instanceof ApiError && error.failure.code < 429) throw error;
       console.error(`${messageOf(error)} Trying again.`);
       await sleep(RETRY_MS);
     }
   }
+}
+
+interface ReceivedDelivery {
+  event: WorkflowEvent;
+  body: string;
+  request: IncomingMessage;
+}
+
+/** A receiver that verifies each delivery. `onDelivery` returns the status to reply with. */
+export function createVerifyingReceiver(secret: string, onDelivery: (delivery: ReceivedDelivery) => number): Server {
+  return createServer(async (request, response) => {
+    if (request.method !== 'POST') return response.end();
+    try {
+      const body = await text(request);
+      const event = verifySignature({ body, header: request.headers['x-zenith-signature'], secret });
+      response.writeHead(onDelivery({ event, body, request })).end();
+    } catch (error) {
+      console.log(`✗ refused: ${messageOf(error)}`);
+      response.writeHead(401).end(messageOf(error));
+    }
+  });
+}
+
+export function describeDelivery({ event }: ReceivedDelivery): string {
+  const about = event.instance?.title ?? `instance ${event.instanceId}`;
+  return printable(`✓ signature verified  ${event.type.padEnd(18)} ${event.eventId}  ${about}`);
 }

@@ -13,7 +13,7 @@ import { importRecipientsCommand } from './recipients.ts';
 import { rekeyCommand } from './rekey.ts';
 import { endRecoveryCommand, restoreCommand } from './restore.ts';
 import { serveCommand } from './serve.ts';
-import { withStore } from './with-store.ts';
+import { withStore } from './store.ts';
 
 const program = new Command('zenith-bus').description('An event bus for approval workflows').version(VERSION);
 

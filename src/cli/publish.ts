@@ -1,13 +1,16 @@
 import { createReadStream, statSync } from 'node:fs';
 import type { Readable } from 'node:stream';
-import { messageOf } from '../base/errors.ts';
-import type { Published } from '../events/publish.ts';
+import { validate } from '../api/validate.ts';
+import { BusError, codeOf, messageOf } from '../base/errors.ts';
+import { eventTooLarge, MAX_EVENT_BYTES } from '../events/accept.ts';
+import { MAX_PUBLISH_EVENTS, type Published } from '../events/publish.ts';
 import { sampleEvent } from '../events/samples.ts';
+import { eventSchema } from '../events/schema.ts';
 import type { EventType } from '../events/types.ts';
-import type { Piece } from '../json/split.ts';
-import { ApiRefusal, apiClient, type CallApi, type ClientFlags } from './client.ts';
-import { readEventBatches } from './event-file.ts';
-import { progressReporter } from './progress.ts';
+import { MalformedJson, parseExact } from '../json/parse.ts';
+import { type JsonObjectText, ObjectSplitter, SplitError } from '../json/split.ts';
+import { ApiError, apiClient, type CallApi, type ClientFlags } from './client.ts';
+import { createProgressReporter } from './output.ts';
 
 const EVENTS_PATH = '/api/workflows/events';
 
@@ -28,10 +31,10 @@ export async function publishCommand(
 
 async function publishFile(call: CallApi, file: string): Promise<void> {
   const open = (): Readable => (file === '-' ? process.stdin : createReadStream(file, { highWaterMark: 2 ** 20 }));
-  const report = progressReporter();
+  const report = createProgressReporter();
   const done = { events: 0, duplicates: 0, lastLine: 0 };
   try {
-    // A file is checked whole first: publishing half of it, then all of it once mended, would repeat events.
+    // A file is validated whole first. Publishing half of it, and all of it once corrected, would repeat events.
     if (file !== '-' && statSync(file).isFile()) {
       for await (const batch of readEventBatches(open())) report(`Checked up to line ${batch.at(-1)?.line}`);
     }
@@ -47,7 +50,7 @@ async function publishFile(call: CallApi, file: string): Promise<void> {
     const sent = done.events
       ? `The first ${done.events} events, up to the one on line ${done.lastLine}, were accepted.`
       : 'No event was accepted.';
-    throw new Error(`${file === '-' ? 'standard input' : file}: ${messageOf(error)}\n${sent}`);
+    throw new Error(`${file === '-' ? 'standard input' : file}: ${messageOf(error)}\n${sent}`, { cause: error });
   }
   const fresh = done.events - done.duplicates;
   console.log(
@@ -55,13 +58,47 @@ async function publishFile(call: CallApi, file: string): Promise<void> {
   );
 }
 
-async function sendBatch(call: CallApi, batch: Piece[]): Promise<Published> {
+async function sendBatch(call: CallApi, batch: JsonObjectText[]): Promise<Published> {
   try {
     return await call<Published>('POST', EVENTS_PATH, `[${batch.map((piece) => piece.source).join(',')}]`);
   } catch (error) {
     const [first, last] = [batch[0]?.line, batch.at(-1)?.line];
     const lines = first === last ? `line ${first}` : `lines ${first} to ${last}`;
-    const refused = error instanceof ApiRefusal && error.failure.code < 500;
-    throw new Error(`${lines}${refused ? '' : ', which may or may not have been stored'}: ${messageOf(error)}`);
+    const refused = error instanceof ApiError && error.failure.code < 500;
+    throw new Error(`${lines}${refused ? '' : ', which may or may not have been stored'}: ${messageOf(error)}`, {
+      cause: error,
+    });
+  }
+}
+
+/** Reads and validates the events of a file or a pipe, in batches that each fit one request. */
+async function* readEventBatches(input: Readable): AsyncGenerator<JsonObjectText[]> {
+  const decoder = new TextDecoder('utf-8', { fatal: true });
+  const splitter = new ObjectSplitter(MAX_EVENT_BYTES);
+  try {
+    for await (const chunk of input) {
+      const pieces = splitter.push(decoder.decode(chunk, { stream: true }));
+      pieces.forEach(checkEvent);
+      while (pieces.length > 0) yield pieces.splice(0, MAX_PUBLISH_EVENTS);
+    }
+    decoder.decode();
+    splitter.end();
+  } catch (error) {
+    if (error instanceof SplitError) throw new Error(`line ${error.line}: ${error.message}`, { cause: error });
+    if (codeOf(error) === 'ERR_ENCODING_INVALID_ENCODED_DATA') {
+      throw new Error('the input is not UTF-8; save it as UTF-8', { cause: error });
+    }
+    throw error;
+  }
+}
+
+function checkEvent({ source, line }: JsonObjectText): void {
+  try {
+    if (Buffer.byteLength(source) > MAX_EVENT_BYTES) throw eventTooLarge();
+    validate(eventSchema, parseExact(source));
+  } catch (error) {
+    // The parser counts lines from the start of the event.
+    if (error instanceof MalformedJson) throw new SplitError(line + error.line - 1, `invalid JSON: ${error.problem}`);
+    throw error instanceof BusError ? new SplitError(line, error.message) : error;
   }
 }

@@ -2,8 +2,8 @@ import { readFile } from 'node:fs/promises';
 import type { z } from 'zod';
 import { messageOf } from '../base/errors.ts';
 import type { importResult } from '../built-in/recipients/import.ts';
-import { ApiRefusal, apiClient, type ClientFlags } from './client.ts';
-import { printable } from './printable.ts';
+import { ApiError, apiClient, type ClientFlags } from './client.ts';
+import { printable } from './output.ts';
 
 type Result = z.output<typeof importResult>;
 
@@ -26,19 +26,19 @@ export async function importRecipientsCommand(file: string, flags: ImportFlags):
   // A refusal names only the first rows, and a dry run names them all.
   const result = await send(flags.dryRun === true)
     .catch((error) =>
-      error instanceof ApiRefusal && error.failure.error === 'rows_refused' ? send(true) : Promise.reject(error),
+      error instanceof ApiError && error.failure.error === 'rows_refused' ? send(true) : Promise.reject(error),
     )
-    .catch((error) => Promise.reject(new Error(`${file}: ${printable(messageOf(error))}`)));
+    .catch((error) => Promise.reject(new Error(`${file}: ${printable(messageOf(error))}`, { cause: error })));
 
   const { applied, added, changed, unchanged, refused, encoding } = result;
   for (const { sheet, row, userId, action, fields, problem } of result.rows) {
     if (!flags.dryRun && action !== 'refuse') continue;
-    const what =
+    const detail =
       problem ??
       Object.entries(fields)
         .map(([field, value]) => `${field}=${value}`)
         .join(' ');
-    console.log(printable(`${sheet === null ? '' : `${sheet}, `}row ${row}: ${action} ${userId ?? ''}  ${what}`));
+    console.log(printable(`${sheet === null ? '' : `${sheet}, `}row ${row}: ${action} ${userId ?? ''}  ${detail}`));
   }
   if (encoding && !encoding.startsWith('utf') && !flags.encoding)
     console.error(`Read as ${encoding}. --encoding names another.`);

@@ -2,17 +2,19 @@ import { validate } from '../api/validate.ts';
 import { sql } from '../db/sql.ts';
 import { rekey } from '../maintenance/rekey.ts';
 import { Cipher } from '../secrets/cipher.ts';
-import { finishKeyChange, HOW_TO_MAKE_A_KEY, openCipher, opens } from '../secrets/key.ts';
+import { finishKeyChange, HOW_TO_MAKE_A_KEY, keyOpensDatabase, openCipher } from '../secrets/key.ts';
 import { KEY_FILE, keepOldKey, NEXT_KEY_FILE, newKey, readKeyFile, writeKeyFile } from '../secrets/key-file.ts';
 import { encryptionKey } from '../settings.ts';
 import type { Flags } from './environment.ts';
-import { progressReporter } from './progress.ts';
-import { withExistingStore } from './with-store.ts';
+import { createProgressReporter } from './output.ts';
+import { withExistingStore } from './store.ts';
 
-const NEW_KEY = 'ZENITH_NEW_ENCRYPTION_KEY';
+const NEW_KEY_VARIABLE = 'ZENITH_NEW_ENCRYPTION_KEY';
 
 export function rekeyCommand(flags: Flags & { newKey?: string; forget?: boolean }): Promise<void> {
-  const given = validate(encryptionKey.optional(), flags.newKey ?? (process.env[NEW_KEY] || undefined), [NEW_KEY]);
+  const given = validate(encryptionKey.optional(), flags.newKey ?? (process.env[NEW_KEY_VARIABLE] || undefined), [
+    NEW_KEY_VARIABLE,
+  ]);
   return withExistingStore(flags, async ({ db, dataDir }, { settings }) => {
     // A running process would go on sealing with the old key. The embedded store's lock already rules that out.
     const running =
@@ -30,17 +32,17 @@ export function rekeyCommand(flags: Flags & { newKey?: string; forget?: boolean 
     if (flags.forget) {
       if (keyFolder) await finishKeyChange(db, keyFolder);
       const inUse = keyFolder ? readKeyFile(keyFolder) : settings.encryptionKey;
-      if (inUse && (await opens(db, new Cipher(inUse)))) {
+      if (inUse && (await keyOpensDatabase(db, new Cipher(inUse)))) {
         throw new Error('The key opens this database, so it is not lost. Run rekey without --forget.');
       }
     }
 
-    // After a loss, the key that is set now is already the new one.
+    // With --forget, the key that is set now is already the new one.
     const next = given ?? (keyFolder ? newKey() : flags.forget ? settings.encryptionKey : undefined);
-    if (!next) throw new Error(`Set ${NEW_KEY} to the new key. ${HOW_TO_MAKE_A_KEY}`);
+    if (!next) throw new Error(`Set ${NEW_KEY_VARIABLE} to the new key. ${HOW_TO_MAKE_A_KEY}`);
     const oldKeyFile = keyFolder && keepOldKey(keyFolder);
     if (keyFolder) writeKeyFile(keyFolder, NEXT_KEY_FILE, next);
-    const report = progressReporter();
+    const report = createProgressReporter();
     await rekey(db, current, new Cipher(next), (count) => report(`Re-encrypted ${count} values`));
     if (keyFolder) await finishKeyChange(db, keyFolder);
 

@@ -8,11 +8,10 @@ import { endRecovery, RECOVERY_PATH } from '../maintenance/recovery.ts';
 import { restore } from '../maintenance/restore.ts';
 import { Cipher } from '../secrets/cipher.ts';
 import { KEY_FILE, readKeyFile } from '../secrets/key-file.ts';
-import type { ClientFlags } from './client.ts';
-import { apiClient } from './client.ts';
+import { apiClient, type ClientFlags } from './client.ts';
 import type { Flags } from './environment.ts';
-import { progressReporter } from './progress.ts';
-import { directlyOrByService, withExistingStore, withStore } from './with-store.ts';
+import { createProgressReporter } from './output.ts';
+import { withExistingStore, withStore, withStoreOrService } from './store.ts';
 
 export async function restoreCommand(
   file: string,
@@ -27,17 +26,17 @@ export async function restoreCommand(
       );
     }
 
-    const report = progressReporter();
+    const report = createProgressReporter();
     const options = {
       cipher: key && !flags.lostKey ? new Cipher(key) : undefined,
       moved: flags.moved === true,
       onProgress: (rows: number) => report(`Restored ${rows} rows`),
     };
-    const { rows, parked } = await restore(db, linesOf(file), options).catch((error) => {
-      const cause = codeOf(error)?.startsWith('Z_')
+    const { rows, parked } = await restore(db, readLines(file), options).catch((error) => {
+      const reason = codeOf(error)?.startsWith('Z_')
         ? `The backup is cut short or damaged (${messageOf(error)}).`
         : messageOf(error);
-      throw new Error(`${cause} Nothing was restored.`);
+      throw new Error(`${reason} Nothing was restored.`, { cause: error });
     });
     console.log(`Restored ${rows} rows.`);
     if (parked > 0) {
@@ -55,7 +54,7 @@ export async function restoreCommand(
 }
 
 export async function endRecoveryCommand(flags: Flags & ClientFlags): Promise<void> {
-  await directlyOrByService<unknown>(
+  await withStoreOrService<unknown>(
     flags,
     () => withExistingStore(flags, ({ db }) => endRecovery(db, COMMAND_LINE)),
     (service) => apiClient(service)('POST', `${RECOVERY_PATH}/end`),
@@ -63,10 +62,10 @@ export async function endRecoveryCommand(flags: Flags & ClientFlags): Promise<vo
   console.log('The recovery has ended. What it parked stays parked until somebody settles it.');
 }
 
-/** Not `readline`, which in later versions of Node also ends a line at U+2028, a character that JSON may hold. */
-async function* linesOf(file: string): AsyncGenerator<string> {
+/** `readline` is avoided: in later versions of Node it also ends a line at U+2028, which JSON may hold. */
+async function* readLines(file: string): AsyncGenerator<string> {
   const text = createGunzip().setEncoding('utf8');
-  // A failure ends the loop below, with its error.
+  // A failure also destroys `text`, so the loop below throws it.
   pipeline(createReadStream(file), text).catch(() => {});
   let rest = '';
   for await (const chunk of text) {

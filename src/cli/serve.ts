@@ -2,9 +2,9 @@ import { createFirstKey } from '../access/keys.ts';
 import { openParts } from '../bus.ts';
 import { type Flags, readConfiguration } from './environment.ts';
 import { exportTraces } from './export-traces.ts';
-import { createLog } from './log.ts';
+import { createLog } from './output.ts';
+import { untilStopped } from './server.ts';
 import { serveParts } from './service.ts';
-import { untilStopped } from './until-stopped.ts';
 
 export async function serveCommand(flags: Flags): Promise<void> {
   const { database, listen, port, input, settings } = readConfiguration(flags);
@@ -12,12 +12,12 @@ export async function serveCommand(flags: Flags): Promise<void> {
   const log = createLog('info');
   const flushTraces = await exportTraces(log);
   const parts = await openParts({ ...input, database, logger: log });
-  // Not sooner: a process that waits to upgrade the database has nothing to finish, and ends at the first signal.
+  // Signals are caught only from here on, so the first one ends a process that is waiting to upgrade the database.
   const stopped = untilStopped();
   const service = await serveParts(parts, listen, port, true);
 
   const firstKey = settings.adminKey || settings.role === 'worker' ? undefined : await createFirstKey(service.parts.db);
-  // Not through the log, which is usually kept.
+  // The key bypasses the log, because logs are usually stored.
   if (firstKey) {
     const command = `export ZENITH_API_KEY=${firstKey} ZENITH_URL=${service.url}`;
     console.error(`\nThis is your admin key. It is shown only once:\n\n  ${command}\n`);

@@ -4,33 +4,42 @@ import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { codeOf } from '../base/errors.ts';
 
-/** Starts listening, and gives the URL that reaches the server from this machine. */
-export async function listenOn(server: Server, host: string, port: number): Promise<string> {
+/** Starts listening, and returns the URL that reaches the server locally. */
+export async function listenOn(server: Server, hostname: string, port: number): Promise<string> {
   try {
-    await once(server.listen(port, host), 'listening');
+    await once(server.listen(port, hostname), 'listening');
   } catch (error) {
-    const cause = codeOf(error) === 'EADDRINUSE' ? 'the port is in use' : codeOf(error);
-    throw new Error(`Cannot listen on ${host}:${port}: ${cause}. Set another with --listen and --port.`);
+    const reason = codeOf(error) === 'EADDRINUSE' ? 'the port is in use' : codeOf(error);
+    throw new Error(`Cannot listen on ${hostname}:${port}: ${reason}. Set another with --listen and --port.`, {
+      cause: error,
+    });
   }
-  return localUrl(host, (server.address() as AddressInfo).port);
+  return localUrl(hostname, (server.address() as AddressInfo).port);
 }
 
-export function isEveryAddress(host: string): boolean {
-  return host === '0.0.0.0' || host === '::';
+export function isWildcardAddress(hostname: string): boolean {
+  return hostname === '0.0.0.0' || hostname === '::';
 }
 
-export function localUrl(host: string, port: number | string): string {
-  const reachable = isEveryAddress(host) ? '127.0.0.1' : host;
+export function localUrl(hostname: string, port: number | string): string {
+  const reachable = isWildcardAddress(hostname) ? '127.0.0.1' : hostname;
   return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`;
 }
 
-const CLOSE_PATIENCE_MS = 15_000;
+const CLOSE_TIMEOUT_MS = 15_000;
 
 /** Lets requests in progress finish. A connection is closed as soon as it is idle. */
 export async function closeServer(server: Server): Promise<void> {
   const sweep = setInterval(() => server.closeIdleConnections(), 20);
-  const patience = setTimeout(() => server.closeAllConnections(), CLOSE_PATIENCE_MS);
+  const timeout = setTimeout(() => server.closeAllConnections(), CLOSE_TIMEOUT_MS);
   await new Promise((resolve) => server.close(resolve));
   clearInterval(sweep);
-  clearTimeout(patience);
+  clearTimeout(timeout);
+}
+
+/** Resolves at SIGTERM or SIGINT. Repeats are ignored, since npm and a terminal both pass on one Ctrl-C. */
+export function untilStopped(...otherSignals: NodeJS.Signals[]): Promise<void> {
+  return new Promise((resolve) => {
+    for (const signal of ['SIGTERM', 'SIGINT', ...otherSignals]) process.on(signal, () => resolve());
+  });
 }

@@ -2,9 +2,9 @@ import { createServer } from 'node:http';
 import type { Parts } from '../assemble.ts';
 import { type Bus, type BusOptions, busOf, openParts } from '../bus.ts';
 import { saveHolderUrl } from '../db/embedded.ts';
-import { nodeHandler } from '../http/node-handler.ts';
+import { nodeHandler } from '../http/app.ts';
 import type { Settings } from '../settings.ts';
-import { closeServer, isEveryAddress, listenOn } from './server.ts';
+import { closeServer, isWildcardAddress, listenOn } from './server.ts';
 
 export interface Service {
   url: string;
@@ -14,11 +14,11 @@ export interface Service {
 }
 
 /** A started bus behind an HTTP server of its own. */
-export async function startService(options: BusOptions, host: string, port: number): Promise<Service> {
-  return serveParts(await openParts(options), host, port);
+export async function startService(options: BusOptions, hostname: string, port: number): Promise<Service> {
+  return serveParts(await openParts(options), hostname, port);
 }
 
-export async function serveParts(parts: Parts, host: string, port: number, ownsProcess = false): Promise<Service> {
+export async function serveParts(parts: Parts, hostname: string, port: number, ownsProcess = false): Promise<Service> {
   const bus = busOf(parts);
   const server = createServer({ keepAliveTimeout: 65_000 }, nodeHandler(parts.app, ownsProcess));
   if (parts.settings.role !== 'worker') bus.attach(server);
@@ -27,8 +27,8 @@ export async function serveParts(parts: Parts, host: string, port: number, ownsP
     await bus.stop();
   };
   try {
-    const url = await listenOn(server, host, port);
-    if (knowsPublicUrl(host, parts.settings.role)) parts.settings.publicUrl ??= url;
+    const url = await listenOn(server, hostname, port);
+    if (knowsPublicUrl(hostname, parts.settings.role)) parts.settings.publicUrl ??= url;
     if (parts.dataDir) saveHolderUrl(parts.dataDir, url);
     await bus.start();
     return { url, bus, parts, stop };
@@ -38,7 +38,10 @@ export async function serveParts(parts: Parts, host: string, port: number, ownsP
   }
 }
 
-/** A worker serves no verification page, and a server on every address cannot tell by which one people reach it. */
-export function knowsPublicUrl(host: string, role: Settings['role']): boolean {
-  return role !== 'worker' && !isEveryAddress(host);
+/**
+ * Whether the listen address can serve as the public URL. A worker serves no verification page, and a server on a
+ * wildcard address cannot tell by which address people reach it.
+ */
+export function knowsPublicUrl(hostname: string, role: Settings['role']): boolean {
+  return role !== 'worker' && !isWildcardAddress(hostname);
 }

@@ -1,18 +1,17 @@
-// Makes the configuration what a file says, through each resource's own checks and writes.
-import { isDeepStrictEqual } from 'node:util';
+// Applies a configuration file, through each resource's own checks and writes.
 import { z } from 'zod';
-import type { FieldChange } from '../access/changes.ts';
 import {
   auditAction,
   auditSave,
-  changesOf,
+  diffRows,
+  type Edit,
   lockResource,
   removeRow,
   type SlowCheck,
   writeRow,
 } from '../access/resource.ts';
 import { type Caller, checkAccess } from '../api/caller.ts';
-import { shownTenant } from '../api/shown.ts';
+import { shownTenant } from '../api/fields.ts';
 import { validate } from '../api/validate.ts';
 import { indexBy, unique } from '../base/collections.ts';
 import { invalidField } from '../base/errors.ts';
@@ -20,65 +19,79 @@ import { type Text, text } from '../base/text.ts';
 import type { Database, Writable } from '../db/database.ts';
 import { equals, raw, sql } from '../db/sql.ts';
 import { ConnectorCodes } from './connector-codes.ts';
-import { atPlace, type Listing } from './document.ts';
-import { type AnyResource, type Entry, type Resources, type Row, resourceOf } from './kinds.ts';
-import { forApi } from './masks.ts';
-import { readRows } from './rows.ts';
-import type { Path } from './secret-fields.ts';
+import { type EntryList, locateApiError, withErrorPath } from './document.ts';
+import { type AnyResource, type Entry, getResource, type Path, type Resources, type Row, readRows } from './kinds.ts';
+import { toApiMasks } from './masks.ts';
 
 export const configChange = z.object({
   action: z.enum(['create', 'update', 'delete']),
   kind: z.string(),
   tenantId: shownTenant,
-  /** Null for the policy. */
+  /** Null for the policy, which has no code. */
   code: z.string().nullable(),
-  /** Of an update. A secret's has no values. */
+  /** The fields that an update changes. A secret's change has no values. */
   fields: z.array(z.object({ field: z.string(), from: z.unknown().optional(), to: z.unknown().optional() })),
 });
 type Change = z.input<typeof configChange>;
 
-export interface Applied {
+interface ApplyResult {
   changes: Change[];
   warnings: { path: Path; text: Text }[];
 }
 
-export interface ApplyRequest {
+interface ApplyRequest {
   caller: Caller;
-  listings: Listing[];
+  entryLists: EntryList[];
   prune: boolean;
   dryRun: boolean;
 }
 
-/** It is rehearsed and rolled back first. That gives the plan, and the checks which must not wait in a transaction. */
-export async function applyConfig(db: Database, resources: Resources, request: ApplyRequest): Promise<Applied> {
-  const rehearsal = await db.transaction(async (tx) => {
+/**
+ * Applies the file twice. The first pass is a rehearsal that is rolled back. It gives the plan and the slow checks,
+ * which may wait on the network and so run between the two transactions.
+ */
+export async function applyConfig(db: Database, resources: Resources, request: ApplyRequest): Promise<ApplyResult> {
+  const { rehearsal, slowChecks } = await db.transaction(async (tx) => {
     await tx.query(raw('savepoint rehearsal'));
-    const run = await new Run(tx, resources, request).all();
+    const pass = await new ApplyPass(tx, resources, request).run();
+    // The checks are built before the rollback, because an entry may use a connector that the file creates.
+    const checks = await buildSlowChecks(tx, pass.saved);
     await tx.query(raw('rollback to rehearsal'));
-    return run;
+    return { rehearsal: pass, slowChecks: checks };
   });
-  const warnings: Applied['warnings'] = [];
-  for (const { path, check } of rehearsal.slowChecks) {
-    const found = await check().catch((error) => Promise.reject(atPlace(path, error)));
-    warnings.push(...found.map((why) => ({ path, text: why })));
+  const warnings: ApplyResult['warnings'] = [];
+  for (const { path, check } of slowChecks) {
+    const found = await check().catch((error) => Promise.reject(locateApiError(path, error)));
+    warnings.push(...found.map((reason) => ({ path, text: reason })));
   }
   const isDone = request.dryRun || rehearsal.changes.length === 0;
-  const run = isDone ? rehearsal : await db.transaction((tx) => new Run(tx, resources, request).all());
-  return { changes: run.changes, warnings: [...warnings, ...run.warnings] };
+  const result = isDone ? rehearsal : await db.transaction((tx) => new ApplyPass(tx, resources, request).run());
+  return { changes: result.changes, warnings: [...warnings, ...result.warnings] };
 }
 
-/** To the audit log, a null is the same as nothing. In a rule's fields it is not. */
-function differences(resource: AnyResource, before: Row, after: Row): FieldChange[] {
-  const changes = changesOf(resource, before, after);
-  if (changes.length > 0) return changes;
-  const [old, now] = [resource.export(before), resource.export(after)];
-  return Object.keys(now).flatMap((field) => (isDeepStrictEqual(old[field], now[field]) ? [] : [{ field }]));
+interface SavedEntry {
+  path: Path;
+  resource: AnyResource;
+  edit: Edit<Row, Entry>;
 }
 
-class Run implements Applied {
+async function buildSlowChecks(tx: Writable, saved: SavedEntry[]): Promise<{ path: Path; check: SlowCheck }[]> {
+  const checks = [];
+  for (const { path, resource, edit } of saved) {
+    try {
+      for (const check of (await resource.slowChecks?.(tx, edit)) ?? []) checks.push({ path, check });
+    } catch (error) {
+      throw locateApiError(path, error);
+    }
+  }
+  return checks;
+}
+
+/** One pass over a file, in one transaction. */
+class ApplyPass implements ApplyResult {
   readonly changes: Change[] = [];
-  readonly warnings: Applied['warnings'] = [];
-  readonly slowChecks: { path: Path; check: SlowCheck }[] = [];
+  readonly warnings: ApplyResult['warnings'] = [];
+  readonly saved: SavedEntry[] = [];
 
   constructor(
     private readonly tx: Writable,
@@ -86,48 +99,58 @@ class Run implements Applied {
     private readonly request: ApplyRequest,
   ) {}
 
-  async all(): Promise<this> {
-    const { listings, prune } = this.request;
-    const tenantIds = unique(listings.map(({ tenantId }) => tenantId));
-    for (const kind of unique(listings.map((listing) => listing.kind)))
-      await lockResource(this.tx, resourceOf(kind, this.resources), tenantIds);
+  async run(): Promise<this> {
+    const { entryLists, prune } = this.request;
+    const tenantIds = unique(entryLists.map(({ tenantId }) => tenantId));
+    for (const kind of unique(entryLists.map((entryList) => entryList.kind)))
+      await lockResource(this.tx, getResource(kind, this.resources), tenantIds);
 
-    // Connectors are made before what uses them, and deleted after. Other rows first make room for their successors.
-    const connectors = listings.filter(({ kind }) => kind.key === 'connectors');
-    const others = listings.slice(connectors.length);
-    for (const listing of prune ? others : []) await this.#prune(listing);
+    // Connectors are saved before the rows that use them, and deleted after. Other kinds are pruned first, so old rows
+    // free their limits and unique fields for the new ones.
+    const connectors = entryLists.filter(({ kind }) => kind.key === 'connectors');
+    const others = entryLists.slice(connectors.length);
+    for (const entryList of prune ? others : []) await this.#prune(entryList);
     for (const stage of [connectors, others]) {
       const codes = await ConnectorCodes.read(this.tx, tenantIds);
-      for (const listing of stage) await this.#saveAll(listing, codes);
+      for (const entryList of stage) await this.#saveEntries(entryList, codes);
     }
-    for (const listing of prune ? connectors : []) await this.#prune(listing);
+    for (const entryList of prune ? connectors : []) await this.#prune(entryList);
     return this;
   }
 
-  #read({ kind, tenantId }: Listing, codes?: string[]): Promise<Row[]> {
+  #read({ kind, tenantId }: EntryList, codes?: string[]): Promise<Row[]> {
     const hasCode = codes && sql`${raw(kind.codeColumn ?? 'code')} = any (${codes})`;
-    return readRows(this.tx, kind, resourceOf(kind, this.resources), equals('tenant_id', tenantId), hasCode);
+    return readRows(this.tx, kind, getResource(kind, this.resources), equals('tenant_id', tenantId), hasCode);
   }
 
-  async #saveAll(listing: Listing, codes: ConnectorCodes): Promise<void> {
-    const stored = indexBy(await this.#read(listing, [...listing.entries.keys()]), (row) => row.code);
-    for (const [code, { fields, path }] of listing.entries) {
-      try {
+  async #saveEntries(entryList: EntryList, codes: ConnectorCodes): Promise<void> {
+    const stored = indexBy(await this.#read(entryList, [...entryList.entries.keys()]), (row) => row.code);
+    for (const [code, { fields, path }] of entryList.entries) {
+      const apiFields = withErrorPath(path, () => {
         if ('tenantId' in fields) throw invalidField('tenantId', text('goes under tenants', '请写在 tenants 下'));
-        const change = validate(listing.kind.schema, codes.fromFile(listing.tenantId, fields));
-        await this.#save(listing, code, change, stored.get(code), path);
+        return codes.fromFile(entryList.tenantId, fields);
+      });
+      try {
+        const change = validate(entryList.kind.schema, apiFields);
+        await this.#saveEntry(entryList, code, change, stored.get(code), path);
       } catch (error) {
-        throw atPlace(path, error);
+        throw locateApiError(path, error);
       }
     }
   }
 
-  /** Only the resource knows what a change comes to. So it is made, and undone if that is nothing. */
-  async #save(listing: Listing, code: string, given: Entry, before: Row | undefined, path: Path): Promise<void> {
-    const [{ tx, request }, { kind, tenantId }] = [this, listing];
-    const resource = resourceOf(kind, this.resources);
+  /** Only the resource can tell whether an entry changes its row. So the entry is saved, and rolled back if not. */
+  async #saveEntry(
+    entryList: EntryList,
+    code: string,
+    given: Entry,
+    before: Row | undefined,
+    path: Path,
+  ): Promise<void> {
+    const [{ tx, request }, { kind, tenantId }] = [this, entryList];
+    const resource = getResource(kind, this.resources);
     if (!before) checkAccess(request.caller, kind.access.create);
-    const change = forApi(kind, resource, given, before);
+    const change = toApiMasks(kind, resource, given, before);
     const edit = {
       caller: request.caller,
       tenantId,
@@ -140,8 +163,8 @@ class Run implements Applied {
 
     await tx.query(raw('savepoint entry'));
     await writeRow(tx, resource, edit);
-    const [row] = (await this.#read(listing, [code])) as [Row];
-    const fields = before ? differences(resource, before, row) : [];
+    const [row] = (await this.#read(entryList, [code])) as [Row];
+    const fields = before ? diffRows(resource, before, row) : [];
     if (before && fields.length === 0) {
       await tx.query(raw('rollback to entry'));
       await tx.query(raw('release entry'));
@@ -149,8 +172,8 @@ class Run implements Applied {
     }
     await tx.query(raw('release entry'));
     await auditSave(tx, resource, edit, row);
-    for (const check of (await resource.slowChecks?.(tx, edit)) ?? []) this.slowChecks.push({ path, check });
-    this.warnings.push(...edit.warnings.map((why) => ({ path, text: why })));
+    this.saved.push({ path, resource, edit });
+    this.warnings.push(...edit.warnings.map((reason) => ({ path, text: reason })));
     this.changes.push({
       action: before ? 'update' : 'create',
       kind: kind.key,
@@ -160,16 +183,16 @@ class Run implements Applied {
     });
   }
 
-  async #prune(listing: Listing): Promise<void> {
-    const [{ tx, request }, { kind, tenantId, entries, path }] = [this, listing];
-    const resource = resourceOf(kind, this.resources);
-    for (const row of await this.#read(listing)) {
+  async #prune(entryList: EntryList): Promise<void> {
+    const [{ tx, request }, { kind, tenantId, entries, path }] = [this, entryList];
+    const resource = getResource(kind, this.resources);
+    for (const row of await this.#read(entryList)) {
       const code = String(row.code);
       if (entries.has(code)) continue;
       try {
         checkAccess(request.caller, kind.access.delete);
         if (kind.emptied) {
-          await this.#save(listing, code, kind.emptied, row, path);
+          await this.#saveEntry(entryList, code, kind.emptied, row, path);
           continue;
         }
         const key = kind.codeColumn ? { tenantId, name: code } : { id: Number(row.id) };
@@ -177,7 +200,7 @@ class Run implements Applied {
         await auditAction(tx, resource, request.caller, key, 'delete', row);
         this.changes.push({ action: 'delete', kind: kind.key, tenantId, code, fields: [] });
       } catch (error) {
-        throw atPlace([...path, code], error);
+        throw locateApiError([...path, code], error);
       }
     }
   }

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { NO_TENANT } from '../api/caller.ts';
 import { name } from '../api/fields.ts';
-import { type BusError, invalidField } from '../base/errors.ts';
+import { invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
@@ -10,11 +10,10 @@ import { isRecord } from '../json/raw.ts';
 import type { Entry } from './kinds.ts';
 
 export const ID_FIELD = /^(?:c|emailC|smsC|chatC)onnectorId$/;
-const ID_IN_FILE = 'id_in_file';
 
-/** The API complains of `connectorId` where a file has `connector`. */
-export function pathInFile(path: string, { code }: BusError): string {
-  return code === ID_IN_FILE ? path : path.replace(/(onnector)Id$/, '$1');
+/** Converts the path of an API error, which says `connectorId`, to the file's, which says `connector`. */
+export function toFilePath(path: string): string {
+  return path.replace(/(onnector)Id$/, '$1');
 }
 
 const code = z.union([name, z.int().transform(String)]);
@@ -28,7 +27,7 @@ interface ConnectorKey {
 
 type Replace = (field: string, value: unknown, path: string) => [string, unknown];
 
-/** Gives an entry with each of its fields, and of its actions' fields, as `replace` has it. */
+/** Applies `replace` to each field of an entry and of its actions. */
 function replaceFields(entry: Entry, replace: Replace, prefix = ''): Entry {
   const fields = Object.entries(entry).map(([field, value]) => {
     if (field !== 'actions' || !Array.isArray(value)) return replace(field, value, prefix + field);
@@ -41,7 +40,7 @@ export class ConnectorCodes {
   readonly #byId = new Map<unknown, ConnectorKey>();
   readonly #byCode = new Map<string, ConnectorKey>();
 
-  /** Those that these tenants may use. */
+  /** Reads the connectors that these tenants may use. */
   static async read(db: Queryable, tenantIds: string[]): Promise<ConnectorCodes> {
     const codes = new ConnectorCodes();
     const rows = await db.query<ConnectorKey>(
@@ -66,11 +65,11 @@ export class ConnectorCodes {
   fromFile(tenantId: string, entry: Entry): Entry {
     return replaceFields(entry, (field, value, path) => {
       if (ID_FIELD.test(field)) {
-        const meant = field.slice(0, -2);
+        const fileField = field.slice(0, -2);
         throw invalidField(
           path,
-          text(`write ${meant}, with the connector's code`, `请改用 ${meant}，填写连接器的编码`),
-          ID_IN_FILE,
+          text(`write ${fileField}, with the connector's code`, `请改用 ${fileField}，填写连接器的编码`),
+          'id_in_file',
         );
       }
       if (!ID_FIELD.test(`${field}Id`)) return [field, value];
@@ -83,10 +82,10 @@ export class ConnectorCodes {
     const key = typeof reference === 'object' ? [NO_TENANT, reference.platform] : [tenantId, reference];
     const connector = this.#byCode.get(JSON.stringify(key));
     if (connector) return connector.id;
-    const why = text(
+    const reason = text(
       'no connector has this code. One that the platform shares is written {platform: code}',
       '没有此编码的连接器。平台共享的连接器应写作 {platform: 编码}',
     );
-    throw invalidField(path, why);
+    throw invalidField(path, reason);
   }
 }

@@ -1,4 +1,4 @@
-// The shape of a file: for each tenant, a list of entries of each kind. What is in an entry is its kind's to check.
+// The shape of a file: for each tenant, a list of entries of each kind. Each kind's schema checks its entries later.
 import { z } from 'zod';
 import { type Caller, checkAccess, tenantFor } from '../api/caller.ts';
 import { name } from '../api/fields.ts';
@@ -7,15 +7,14 @@ import { validate } from '../api/validate.ts';
 import { BusError, invalidField, invalidInput, tooLarge } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { formatPath } from '../json/parse.ts';
-import { pathInFile } from './connector-codes.ts';
-import { type Entry, KINDS, type Kind } from './kinds.ts';
-import type { Path } from './secret-fields.ts';
+import { toFilePath } from './connector-codes.ts';
+import { type Entry, KINDS, type Kind, type Path } from './kinds.ts';
 
-/** One transaction holds them all, and the embedded store does nothing else meanwhile. */
+/** One transaction applies all entries, and the embedded store can do nothing else meanwhile. */
 export const MAX_ENTRIES = 1_000;
 
 /** A file's entries of one kind and tenant, by their codes. */
-export interface Listing {
+export interface EntryList {
   kind: Kind;
   tenantId: string;
   path: Path;
@@ -28,26 +27,26 @@ const section = z.strictObject(
 );
 const document = section.extend({ tenants: z.record(z.string(), section).optional() });
 
-/** In the order in which they are applied: by kind, and the caller's own first. */
-export function listingsOf(caller: Caller, given: unknown): Listing[] {
+/** Returns the lists in the order in which they are applied: by kind, and within a kind the caller's own first. */
+export function parseEntryLists(caller: Caller, given: unknown): EntryList[] {
   const { tenants = {}, ...own } = validate(document, given);
   const sections = [
     { tenantId: caller.tenantId, lists: own as Entry, path: [] as Path },
     ...Object.entries(tenants as Record<string, Entry>).map(([id, lists]) => {
       const path = ['tenants', id];
-      return { tenantId: placed(path, () => tenantFor(caller, validate(hostId, id))), lists, path };
+      return { tenantId: withErrorPath(path, () => tenantFor(caller, validate(hostId, id))), lists, path };
     }),
   ];
-  const listings = KINDS.flatMap((kind) => {
+  const entryLists = KINDS.flatMap((kind) => {
     const named = sections.filter(({ lists }) => lists[kind.key] !== undefined);
-    const again = named.find((each, index) => index > 0 && each.tenantId === named[0]?.tenantId);
-    if (again)
-      throw invalidField(formatPath([...again.path, kind.key]), text('is also at the top', '与顶层的配置重复'));
+    const duplicate = named.find((each, index) => index > 0 && each.tenantId === named[0]?.tenantId);
+    if (duplicate)
+      throw invalidField(formatPath([...duplicate.path, kind.key]), text('is also at the top', '与顶层的配置重复'));
     return named.map(({ tenantId, lists, path }) =>
-      listingOf(caller, kind, tenantId, lists[kind.key], [...path, kind.key]),
+      parseEntryList(caller, kind, tenantId, lists[kind.key], [...path, kind.key]),
     );
   });
-  if (listings.reduce((count, { entries }) => count + entries.size, 0) <= MAX_ENTRIES) return listings;
+  if (entryLists.reduce((count, { entries }) => count + entries.size, 0) <= MAX_ENTRIES) return entryLists;
   throw tooLarge(
     text(
       'A file may have at most 1,000 entries. Split it by tenant or by kind.',
@@ -56,10 +55,10 @@ export function listingsOf(caller: Caller, given: unknown): Listing[] {
   );
 }
 
-function listingOf(caller: Caller, kind: Kind, tenantId: string, given: unknown, path: Path): Listing {
-  // Also for a plan, which would otherwise tell a viewer whether a secret has been guessed.
-  placed(path, () => checkAccess(caller, kind.access.edit));
-  const entries: Listing['entries'] = new Map();
+function parseEntryList(caller: Caller, kind: Kind, tenantId: string, given: unknown, path: Path): EntryList {
+  // A plan needs the edit permission too. Otherwise it would tell a viewer whether they had guessed a secret.
+  withErrorPath(path, () => checkAccess(caller, kind.access.edit));
+  const entries: EntryList['entries'] = new Map();
   if (kind.isSingle) return { kind, tenantId, path, entries: entries.set(tenantId, { fields: given as Entry, path }) };
   for (const [index, { code: written, ...fields }] of (given as Entry[]).entries()) {
     const [at, codeAt] = [
@@ -74,21 +73,26 @@ function listingOf(caller: Caller, kind: Kind, tenantId: string, given: unknown,
   return { kind, tenantId, path, entries };
 }
 
-/** A refusal, with the place in the file that it is about. */
-export function atPlace(path: Path, error: unknown): unknown {
+/** Prefixes a refusal's issues with their `path` in the file. Any other error is returned as it is. */
+function locateError(path: Path, error: unknown, toFileField = (field: string) => field): unknown {
   if (!(error instanceof BusError) || error.status >= 500) return error;
   const own = error.issues.length > 0 ? error.issues : [{ path: '', text: error.text }];
   const issues = own.map((issue) => ({
-    path: [formatPath(path), pathInFile(issue.path, error)].filter(Boolean).join('.'),
+    path: [formatPath(path), toFileField(issue.path)].filter(Boolean).join('.'),
     text: issue.text,
   }));
   return new BusError(error.status, error.code, invalidInput(issues).text, issues);
 }
 
-function placed<Result>(path: Path, work: () => Result): Result {
+/** Like `locateError`, for an error from the API's schemas and resources, which use the API's field names. */
+export function locateApiError(path: Path, error: unknown): unknown {
+  return locateError(path, error, toFilePath);
+}
+
+export function withErrorPath<Result>(path: Path, work: () => Result): Result {
   try {
     return work();
   } catch (error) {
-    throw atPlace(path, error);
+    throw locateError(path, error);
   }
 }

@@ -7,7 +7,7 @@ import { KINDS, type Kind } from './kinds.ts';
 
 type Schema = Record<string, unknown>;
 
-function schemaOf(type: z.ZodType): Schema {
+function toDraft7(type: z.ZodType): Schema {
   const { $schema: _dialect, ...schema } = z.toJSONSchema(type, {
     io: 'input',
     target: 'draft-7',
@@ -17,29 +17,32 @@ function schemaOf(type: z.ZodType): Schema {
   return schema;
 }
 
-/** The API's schema, with connectors by their codes, and without what only replies have. */
-function forFile(schema: unknown): unknown {
-  if (Array.isArray(schema)) return schema.map(forFile);
+/** Rewrites an API schema for a file, which names connectors by their codes and has no `tenantId`. */
+function toFileSchema(schema: unknown): unknown {
+  if (Array.isArray(schema)) return schema.map(toFileSchema);
   if (!isRecord(schema)) return schema;
-  const inner = mapValues(schema, forFile);
+  const inner = mapValues(schema, toFileSchema);
   if (!isRecord(inner.properties)) return inner;
-  const inFile = (field: string): string => (ID_FIELD.test(field) ? field.slice(0, -2) : field);
+  const toFileField = (field: string): string => (ID_FIELD.test(field) ? field.slice(0, -2) : field);
   const properties = Object.entries(inner.properties)
     .filter(([field]) => field !== 'tenantId')
-    .map(([field, each]) => [inFile(field), ID_FIELD.test(field) ? schemaOf(connectorReference.nullable()) : each]);
+    .map(([field, each]) => [
+      toFileField(field),
+      ID_FIELD.test(field) ? toDraft7(connectorReference.nullable()) : each,
+    ]);
   return {
     ...inner,
     properties: Object.fromEntries(properties),
-    required: (inner.required as string[] | undefined)?.map(inFile),
+    required: (inner.required as string[] | undefined)?.map(toFileField),
   };
 }
 
-function listSchemaOf({ schema, isSingle }: Kind): unknown {
+function buildKindSchema({ schema, isSingle }: Kind): unknown {
   const writable = Object.entries(schema.shape as Record<string, z.ZodType>).filter(
     ([, field]) => !field.meta()?.readOnly,
   );
   const entry = z.strictObject(Object.fromEntries(writable));
-  return forFile(schemaOf(isSingle ? entry : z.array(entry.extend({ code: z.union([z.string(), z.int()]) }))));
+  return toFileSchema(toDraft7(isSingle ? entry : z.array(entry.extend({ code: z.union([z.string(), z.int()]) }))));
 }
 
 export function editorSchema(): Schema {
@@ -50,6 +53,6 @@ export function editorSchema(): Schema {
     title: 'zenith-bus configuration',
     ...section,
     properties: { ...lists, tenants: { type: 'object', additionalProperties: section } },
-    definitions: Object.fromEntries(KINDS.map((kind) => [kind.key, listSchemaOf(kind)])),
+    definitions: Object.fromEntries(KINDS.map((kind) => [kind.key, buildKindSchema(kind)])),
   };
 }

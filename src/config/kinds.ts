@@ -1,4 +1,5 @@
 // The kinds of configuration that a file holds, in the order in which they can refer to each other.
+
 import type { z } from 'zod';
 import type { PlainResource } from '../access/plain-resource.ts';
 import type { OwnedRow, Resource } from '../access/resource.ts';
@@ -11,12 +12,15 @@ import { policyChange } from '../built-in/notifications/policy-routes.ts';
 import { smsTemplateChange, smsTemplateResource } from '../built-in/notifications/sms-template-routes.ts';
 import { notificationTemplates } from '../built-in/notifications/template-routes.ts';
 import { newConnector } from '../connectors/schema.ts';
-import { type Sql, sql } from '../db/sql.ts';
+import type { Queryable } from '../db/database.ts';
+import { all, type Condition, raw, type Sql, sql, table } from '../db/sql.ts';
 import { definitionChange, definitionResource } from '../events/definitions.ts';
 import { newSubscription } from '../subscriptions/schema.ts';
 
-/** A row as a file has it. */
+/** A row as it is written in a file. */
 export type Entry = Record<string, unknown>;
+/** A position in a file, as keys and indexes. */
+export type Path = (string | number)[];
 export type Row = OwnedRow & Entry;
 export type AnyResource = Resource<Row, Entry>;
 
@@ -24,15 +28,15 @@ export type AnyResource = Resource<Row, Entry>;
 export type Resources = Record<'connectors' | 'policy' | 'subscriptions' | 'automations', object>;
 
 export interface Kind {
-  /** Its key in a file. */
+  /** The kind's key in a file. */
   key: string;
-  /** The API's own, for a new row. */
+  /** The API's schema for a new row. */
   schema: z.ZodObject;
   access: Record<'view' | 'create' | 'edit' | 'delete', Access>;
   resource?: object;
-  /** A tenant has one, so it is not in a list, and has no code. */
+  /** A tenant has only one row of this kind, so it is not in a list and has no code. */
   isSingle?: boolean;
-  /** The column whose value is its code, if that is not `code`. */
+  /** The column that holds a row's code, if that is not `code`. */
   codeColumn?: string;
   /** Leaves out rows that nobody has configured. */
   where?: Sql;
@@ -41,12 +45,12 @@ export interface Kind {
   emptied?: Entry;
 }
 
-function viewAndEdit(resource: 'definition' | 'notification'): Kind['access'] {
+function viewAndEditAccess(resource: 'definition' | 'notification'): Kind['access'] {
   const edit = `workflow:${resource}:edit` as const;
   return { view: `workflow:${resource}:view`, create: edit, edit, delete: edit };
 }
 
-function plain(key: string, { resource, access, create }: PlainResource): Kind {
+function plainKind(key: string, { resource, access, create }: PlainResource): Kind {
   return { key, resource, access, schema: create };
 }
 
@@ -55,7 +59,7 @@ export const KINDS: Kind[] = [
   {
     key: 'definitions',
     schema: definitionChange,
-    access: viewAndEdit('definition'),
+    access: viewAndEditAccess('definition'),
     resource: definitionResource,
     codeColumn: 'definition_id',
     where: sql`settings is not null or name is not null`,
@@ -64,20 +68,34 @@ export const KINDS: Kind[] = [
   {
     key: 'smsTemplates',
     schema: smsTemplateChange,
-    access: viewAndEdit('notification'),
+    access: viewAndEditAccess('notification'),
     resource: smsTemplateResource,
     codeColumn: 'id',
   },
-  { key: 'policy', schema: policyChange, access: viewAndEdit('notification'), isSingle: true, codeColumn: 'tenant_id' },
-  plain('notificationTemplates', notificationTemplates),
+  {
+    key: 'policy',
+    schema: policyChange,
+    access: viewAndEditAccess('notification'),
+    isSingle: true,
+    codeColumn: 'tenant_id',
+  },
+  plainKind('notificationTemplates', notificationTemplates),
   { key: 'subscriptions', schema: newSubscription, access: permissionsOf('event-subscription') },
-  // Rules with one `sort` run in the order in which they were made, and a file makes them in its own.
+  // Rules with the same `sort` run in the order of their creation, and a file creates them in the order it lists them.
   { key: 'automations', schema: newAutomation, access: permissionsOf('automation'), orderBy: sql`sort, id` },
-  plain('botRoutes', botRoutes),
-  plain('alerts', alertRules),
-  plain('roles', roles),
+  plainKind('botRoutes', botRoutes),
+  plainKind('alerts', alertRules),
+  plainKind('roles', roles),
 ];
 
-export function resourceOf(kind: Kind, resources: Resources): AnyResource {
+export function getResource(kind: Kind, resources: Resources): AnyResource {
   return (kind.resource ?? resources[kind.key as keyof Resources]) as AnyResource;
+}
+
+/** Each row gets a `code`, whichever column holds it. The "C" collation gives the same order on every server. */
+export function readRows(db: Queryable, kind: Kind, resource: AnyResource, ...where: Condition[]): Promise<Row[]> {
+  const code = raw(kind.codeColumn ?? 'code');
+  return db.query(sql`
+    select *, ${code} as code from ${table(resource.table)} where ${all(resource.exists, ...where)}
+    order by tenant_id collate "C", ${kind.orderBy ?? sql`${code} collate "C"`}`);
 }

@@ -6,7 +6,7 @@ import { takingTurns } from '../base/turns.ts';
 import type { Database } from '../db/database.ts';
 import { formatPath } from '../json/parse.ts';
 import { applyConfig, configChange } from './apply.ts';
-import { listingsOf } from './document.ts';
+import { parseEntryLists } from './document.ts';
 import { exportConfig } from './export.ts';
 import type { Resources } from './kinds.ts';
 
@@ -49,7 +49,7 @@ export function configRoutes(db: Database, resources: Resources): Route[] {
       body: z.strictObject({ config, prune: z.boolean().default(false), dryRun: z.boolean().default(false) }),
       reply: configResult,
       async handle({ caller, locale, body }) {
-        const request = { ...body, caller, listings: listingsOf(caller, body.config) };
+        const request = { ...body, caller, entryLists: parseEntryLists(caller, body.config) };
         const { changes, warnings } = await inTurn(caller.tenantId, () => applyConfig(db, resources, request));
         return {
           changes,

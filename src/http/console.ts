@@ -23,14 +23,14 @@ export function serveConsole(app: Hono): void {
       "form-action 'none'",
       "frame-ancestors 'self'",
     ];
-    return context.html(page(nonce), 200, {
+    return context.html(renderPage(nonce), 200, {
       'Content-Security-Policy': policy.join('; '),
       'Cache-Control': 'no-store',
       'Referrer-Policy': 'no-referrer',
     });
   });
 
-  // Not Hono's etag(): it clones the response, and Node 20 may empty a cloned response when it collects garbage.
+  // Hono's etag() is avoided: it clones the response, and Node 20 may empty a cloned response in garbage collection.
   app.get('/console.js', compress(), async (context) => {
     const script = await readFile(builtFile('console/console.js'));
     const headers = { ETag: `W/"${hash('sha256', script, 'base64url')}"`, 'Cache-Control': 'no-cache' };
@@ -39,8 +39,8 @@ export function serveConsole(app: Hono): void {
   });
 }
 
-/** Only the browser knows the prefix, and whether it was typed with its final slash. */
-function page(nonce: string): string {
+/** A script sets the URL, since only the browser knows the path prefix and whether it has its final slash. */
+function renderPage(nonce: string): string {
   return `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">

@@ -6,41 +6,46 @@ import { TLSSocket } from 'node:tls';
 
 type UpgradeListener = (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
 
-/** Newer versions of Node ask this before they emit `upgrade`, and cannot take a request back afterwards. */
-type AskingServer = Server & { shouldUpgradeCallback?(request: IncomingMessage): boolean };
+/** Newer versions of Node call this before they emit `upgrade`, and cannot take a request back afterwards. */
+type ServerWithUpgradeCallback = Server & { shouldUpgradeCallback?(request: IncomingMessage): boolean };
 
-const takersOn = new WeakMap<Server, Map<string, UpgradeListener>>();
+const listenersByServer = new WeakMap<Server, Map<string, UpgradeListener>>();
 
-/** Gives the WebSocket requests for `path` to `take`, and to no other listener of the server. */
-export function takeUpgrades(server: Server, path: string, take: UpgradeListener): void {
-  takersOn.set(server, (takersOn.get(server) ?? intercept(server)).set(path, take));
+/** Passes the WebSocket requests for `path` to `listener`, and to no other listener of the server. */
+export function takeUpgrades(server: Server, path: string, listener: UpgradeListener): void {
+  listenersByServer.set(server, (listenersByServer.get(server) ?? interceptUpgrades(server)).set(path, listener));
 }
 
-function intercept(server: AskingServer): Map<string, UpgradeListener> {
-  const takers = new Map<string, UpgradeListener>();
-  const takerOf = ({ url = '', headers }: IncomingMessage): UpgradeListener | undefined =>
-    headers.upgrade?.toLowerCase() === 'websocket' ? takers.get(url.replace(/\/?(\?.*)?$/, '')) : undefined;
+function interceptUpgrades(server: ServerWithUpgradeCallback): Map<string, UpgradeListener> {
+  const listenersByPath = new Map<string, UpgradeListener>();
+  const findListener = ({ url = '', headers }: IncomingMessage): UpgradeListener | undefined =>
+    headers.upgrade?.toLowerCase() === 'websocket' ? listenersByPath.get(url.replace(/\/?(\?.*)?$/, '')) : undefined;
 
-  // Not as a listener: a WebSocket server of the host's would answer the same request a second time.
+  // This wraps `emit`. With an ordinary listener, a WebSocket server of the host's would answer the request too.
   const emit = server.emit.bind(server);
   server.emit = (event: string, ...args: unknown[]): boolean => {
-    const take = event === 'upgrade' && takerOf(args[0] as IncomingMessage);
-    if (!take) return emit(event, ...args);
-    take(...(args as Parameters<UpgradeListener>));
+    const listener = event === 'upgrade' && findListener(args[0] as IncomingMessage);
+    if (!listener) return emit(event, ...args);
+    listener(...(args as Parameters<UpgradeListener>));
     return true;
   };
 
-  // Some clients, Java's among them, offer an HTTP/2 upgrade with every request.
-  // Unless the host listens for upgrades itself, those stay the ordinary requests that they were.
+  // Some clients, Java's among them, offer an HTTP/2 upgrade with every request. Unless the host listens for upgrades
+  // itself, those are served as ordinary requests.
   const hostListens = (): boolean => server.listenerCount('upgrade') > 1;
-  const asked = server.shouldUpgradeCallback?.bind(server);
-  if (asked) server.shouldUpgradeCallback = (request) => Boolean(takerOf(request)) || (hostListens() && asked(request));
-  server.on('upgrade', (...upgrade: Parameters<UpgradeListener>) => hostListens() || decline(server, ...upgrade));
-  return takers;
+  const shouldUpgrade = server.shouldUpgradeCallback?.bind(server);
+  if (shouldUpgrade)
+    server.shouldUpgradeCallback = (request) =>
+      Boolean(findListener(request)) || (hostListens() && shouldUpgrade(request));
+  server.on(
+    'upgrade',
+    (...upgrade: Parameters<UpgradeListener>) => hostListens() || declineUpgrade(server, ...upgrade),
+  );
+  return listenersByPath;
 }
 
-/** Gives the connection back to the server, with the request as it would be without its offer. */
-function decline(server: Server, request: IncomingMessage, socket: Duplex, head: Buffer): void {
+/** Hands the connection back to the server, and replays the request without its `Upgrade` header. */
+function declineUpgrade(server: Server, request: IncomingMessage, socket: Duplex, head: Buffer): void {
   const headers = Object.entries(request.headersDistinct).filter(([name]) => name !== 'upgrade');
   const lines = headers.flatMap(([name, values = []]) => values.map((value) => `${name}: ${value}\r\n`));
   const start = Buffer.from(`${request.method} ${request.url} HTTP/1.1\r\n${lines.join('')}\r\n`, 'latin1');

@@ -12,14 +12,14 @@ interface Level {
   keptAny: boolean;
 }
 
-/** Puts members at the start of an object that has others and lacks these. */
+/** Inserts members at the start of an object. The object must not be empty, or have any of these keys. */
 export function prependMembers(source: string, members: Record<string, unknown>): string {
   const added = JSON.stringify(members).slice(1, -1);
   return added ? `{${added},${source.slice(1)}` : source;
 }
 
-/** Removes from valid JSON the members whose path of keys `unwanted` accepts. It does not recurse, so any depth will do. */
-export function removeMembers(source: string, unwanted: (path: readonly string[]) => boolean): string {
+/** Removes from valid JSON each member whose path `shouldRemove` accepts. It does not recurse, so any depth is safe. */
+export function removeMembers(source: string, shouldRemove: (path: readonly string[]) => boolean): string {
   const levels: Level[] = [];
   const path: string[] = [];
   let [edited, copiedUpTo] = ['', 0];
@@ -38,11 +38,11 @@ export function removeMembers(source: string, unwanted: (path: readonly string[]
       if (!level?.isObject || level.hasKey) continue;
       path.push(JSON.parse(source.slice(keyStart, at + 1)));
       level.hasKey = true;
-      if (!unwanted(path)) {
+      if (!shouldRemove(path)) {
         level.keptAny = true;
         continue;
       }
-      // It goes with the comma before it. A leading member goes with the comma after it.
+      // A member is removed with the comma before it, or if it is the first, with the comma after it.
       const end = endOfItem(source, at + 1);
       edited += source.slice(copiedUpTo, level.keptAny ? level.memberStart : keyStart);
       copiedUpTo = !level.keptAny && source[end] === ',' ? end + 1 : end;

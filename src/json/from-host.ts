@@ -1,34 +1,34 @@
-// The host's JavaScript values as JSON text, refusing those that JSON would quietly empty or change.
+// Serialises the host's JavaScript values, and refuses those that JSON would silently empty or change.
 import { invalidField } from '../base/errors.ts';
 import { type Text, text } from '../base/text.ts';
 import { formatPath } from './parse.ts';
 import { stringifyExact } from './raw.ts';
 
 export function jsonOfHostValue(value: unknown): string {
-  check(value, [], new Set());
+  checkSerializable(value, [], new Set());
   return stringifyExact(value);
 }
 
-/** Made by `{}` or without a prototype, in this realm or another. */
+/** Whether the value is an object literal or has no prototype. It may come from another realm. */
 export function isPlainObject(value: unknown): boolean {
   return typeof value === 'object' && value !== null && !Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value);
 }
 
-function check(value: unknown, path: PropertyKey[], ancestors: Set<unknown>): void {
-  const problem = ancestors.has(value) ? text('refers to itself', '存在循环引用') : problemOf(value);
+function checkSerializable(value: unknown, path: PropertyKey[], ancestors: Set<unknown>): void {
+  const problem = ancestors.has(value) ? text('refers to itself', '存在循环引用') : findProblem(value);
   if (problem) throw invalidField(formatPath(path), problem);
   if (typeof value !== 'object' || value === null || 'toJSON' in value) return;
 
   ancestors.add(value);
   for (const [key, member] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
     path.push(key);
-    check(member, path, ancestors);
+    checkSerializable(member, path, ancestors);
     path.pop();
   }
   ancestors.delete(value);
 }
 
-function problemOf(value: unknown): Text | undefined {
+function findProblem(value: unknown): Text | undefined {
   if (typeof value === 'number' || value instanceof Date) {
     return Number.isFinite(Number(value))
       ? undefined

@@ -5,12 +5,12 @@ import { endOfString } from './plain.ts';
 export interface JsonItem {
   /** The item exactly as it was written. */
   source: string;
-  /** Its index, unless it is the whole text. */
+  /** The item's index in the array. It is empty if the text is not an array. */
   path: number[];
   parse(): unknown;
 }
 
-/** A text that is not an array is its own one item. */
+/** A text that is not an array yields one item: the whole text. */
 export function* itemsOf(source: string): Generator<JsonItem> {
   let cut = source.search(/[^ \t\n\r]/);
   if (source[cut] !== '[') return yield itemAt(source, 0, source.length, []);
@@ -21,9 +21,9 @@ export function* itemsOf(source: string): Generator<JsonItem> {
     const isEmptyArray = index === 0 && source[cut] === ']' && /^[ \t\n\r]*$/.test(source.slice(start, cut));
     if (!isEmptyArray) yield itemAt(source, start, cut, [index]);
   }
-  if (source[cut] !== ']') throw malformedAt(source, cut, new MalformedJson('close bracket expected', 1, 1));
+  if (source[cut] !== ']') throw relocateError(source, cut, new MalformedJson('close bracket expected', 1, 1));
   const more = source.slice(cut + 1).search(/[^ \t\n\r]/);
-  if (more >= 0) throw malformedAt(source, cut + 1 + more, new MalformedJson('end of file expected', 1, 1));
+  if (more >= 0) throw relocateError(source, cut + 1 + more, new MalformedJson('end of file expected', 1, 1));
 }
 
 /** The offset of the comma or bracket after an item or a member, or else the end of the text. */
@@ -45,14 +45,14 @@ function itemAt(source: string, start: number, end: number, path: number[]): Jso
     try {
       return parseExact(written, MAX_DEPTH, path);
     } catch (error) {
-      throw error instanceof MalformedJson ? malformedAt(source, start, error) : error;
+      throw error instanceof MalformedJson ? relocateError(source, start, error) : error;
     }
   }
   return { source: written.trim(), path, parse };
 }
 
-/** An error in the text from `offset` on, as an error in the whole. */
-function malformedAt(source: string, offset: number, { problem, line, column }: MalformedJson): MalformedJson {
+/** Converts an error's position from the text that starts at `offset` to the whole text. */
+function relocateError(source: string, offset: number, { problem, line, column }: MalformedJson): MalformedJson {
   let [linesBefore, lineStart] = [0, 0];
   for (let at = source.indexOf('\n'); at >= 0 && at < offset; at = source.indexOf('\n', at + 1)) {
     linesBefore += 1;

@@ -1,7 +1,7 @@
 import { printParseErrorCode, visit } from 'jsonc-parser';
 import { BusError, invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
-import { parsePlain } from './plain.ts';
+import { tryFastParse } from './plain.ts';
 import { RawJson } from './raw.ts';
 
 export const MAX_DEPTH = 64;
@@ -12,11 +12,11 @@ export class MalformedJson extends BusError {
     readonly line: number,
     readonly column: number,
   ) {
-    const why = text(
+    const reason = text(
       `Invalid JSON at line ${line}, column ${column}: ${problem}`,
       `JSON 格式有误：第 ${line} 行第 ${column} 列（${problem}）`,
     );
-    super(400, 'invalid_json', why, [{ path: '', text: why }]);
+    super(400, 'invalid_json', reason, [{ path: '', text: reason }]);
   }
 }
 
@@ -28,10 +28,10 @@ type Container = unknown[] | Record<string, unknown>;
  * `path` says where the text stands in a larger one, for errors.
  */
 export function parseExact(source: string, maxDepth = MAX_DEPTH, path: PropertyKey[] = []): unknown {
-  return parsePlain(source, maxDepth)?.value ?? walk(source, maxDepth, path);
+  return tryFastParse(source, maxDepth)?.value ?? parseByVisitor(source, maxDepth, path);
 }
 
-/** For text from outside that may well not be JSON. */
+/** For text from outside systems, which is often not JSON. */
 export function parseOrUndefined(source: string): unknown {
   try {
     return parseExact(source);
@@ -44,7 +44,7 @@ export function formatPath(path: readonly PropertyKey[]): string {
   return path.map((step, at) => (typeof step === 'number' ? `[${step}]` : `${at ? '.' : ''}${String(step)}`)).join('');
 }
 
-function walk(source: string, maxDepth: number, outerPath: PropertyKey[]): unknown {
+function parseByVisitor(source: string, maxDepth: number, outerPath: PropertyKey[]): unknown {
   const root: unknown[] = [];
   const open: Container[] = [];
   let current: Container = root;
@@ -96,8 +96,8 @@ function walk(source: string, maxDepth: number, outerPath: PropertyKey[]): unkno
 }
 
 function tooDeep(): BusError {
-  const why = text(`The JSON is nested more than ${MAX_DEPTH} levels deep`, `JSON 嵌套超过 ${MAX_DEPTH} 层`);
-  return invalidField('', why, 'too_deep');
+  const reason = text(`The JSON is nested more than ${MAX_DEPTH} levels deep`, `JSON 嵌套超过 ${MAX_DEPTH} 层`);
+  return invalidField('', reason, 'too_deep');
 }
 
 function duplicateKey(path: PropertyKey[]): BusError {

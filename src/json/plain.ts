@@ -1,25 +1,22 @@
-// Most JSON has no duplicate key and no number that a double would change. `JSON.parse` reads that exactly,
-// and four times as fast as parse.ts, which reads the rest and words the errors.
+// Most JSON has no duplicate key and no number that a double would change. `JSON.parse` reads such text exactly, and
+// four times as fast as parse.ts, which reads the rest and reports the errors.
 
 const NUMBER = /[\d.eE+-]+/y;
 
-export interface PlainJson {
-  value: unknown;
-}
-
-/** Undefined unless the text is valid and plain. */
-export function parsePlain(source: string, maxDepth: number): PlainJson | undefined {
+/** Returns undefined unless the text is valid and `JSON.parse` reads it exactly. */
+export function tryFastParse(source: string, maxDepth: number): { value: unknown } | undefined {
   const keys = countWrittenKeys(source, maxDepth);
   if (keys === undefined) return undefined;
   try {
     const value: unknown = JSON.parse(source);
+    // `JSON.parse` drops a duplicate key, which leaves fewer keys than the text has.
     return countKeys(value) === keys ? { value } : undefined;
   } catch {
     return undefined;
   }
 }
 
-/** Undefined if the text is too deep, or has a number that a double would change. */
+/** Returns undefined if the text is too deep, or has a number that a double would change. */
 function countWrittenKeys(source: string, maxDepth: number): number | undefined {
   let [keys, depth] = [0, 0];
   for (let at = 0; at < source.length; at += 1) {
@@ -43,7 +40,7 @@ function countWrittenKeys(source: string, maxDepth: number): number | undefined 
   return keys;
 }
 
-/** The first quote that has an even number of backslashes before it. */
+/** The offset of a string's closing quote, which is the first with an even number of backslashes before it. */
 export function endOfString(source: string, start: number): number {
   for (let at = source.indexOf('"', start + 1); at >= 0; at = source.indexOf('"', at + 1)) {
     let backslashes = 0;
@@ -61,7 +58,7 @@ function countKeys(value: unknown): number {
   return count;
 }
 
-/** About how much memory a JSON text takes once parsed. Each item of a list or an object costs far more than its text. */
+/** Estimates the memory that a JSON text takes once parsed. Each item or member costs far more than its text. */
 export function parsedBytesOf(source: string): number {
   let items = 0;
   for (let at = source.indexOf(','); at >= 0; at = source.indexOf(',', at + 1)) items += 1;

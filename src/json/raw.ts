@@ -15,27 +15,28 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 /** Like `JSON.stringify`, but a `RawJson` or a bigint keeps its digits. */
 export function stringifyExact(value: unknown): string {
-  // Looking through it first is still several times as fast as writing it here.
-  return mayHaveDigits(value) ? write(value) : (JSON.stringify(value) ?? 'null');
+  // Scanning the value and then calling `JSON.stringify` is several times as fast as writing it by hand.
+  return mayHaveExactNumbers(value) ? stringifyByHand(value) : (JSON.stringify(value) ?? 'null');
 }
 
-function mayHaveDigits(value: unknown): boolean {
+function mayHaveExactNumbers(value: unknown): boolean {
   if (typeof value !== 'object' || value === null) return typeof value === 'bigint';
   if (value instanceof RawJson || 'toJSON' in value) return true;
-  if (Array.isArray(value)) return value.some(mayHaveDigits);
-  for (const key in value) if (mayHaveDigits((value as Record<string, unknown>)[key])) return true;
+  if (Array.isArray(value)) return value.some(mayHaveExactNumbers);
+  for (const key in value) if (mayHaveExactNumbers((value as Record<string, unknown>)[key])) return true;
   return false;
 }
 
-function write(value: unknown): string {
+function stringifyByHand(value: unknown): string {
   if (value instanceof RawJson || typeof value === 'bigint') return value.toString();
-  if (Array.isArray(value)) return `[${Array.from(value, write).join(',')}]`;
+  if (Array.isArray(value)) return `[${Array.from(value, stringifyByHand).join(',')}]`;
   if (!isRecord(value)) return JSON.stringify(value) ?? 'null';
-  if (typeof value.toJSON === 'function') return write(value.toJSON());
+  if (typeof value.toJSON === 'function') return stringifyByHand(value.toJSON());
   let members = '';
   for (const key of Object.keys(value)) {
     const member = value[key];
-    if (member !== undefined && typeof member !== 'function') members += `,${JSON.stringify(key)}:${write(member)}`;
+    if (member !== undefined && typeof member !== 'function')
+      members += `,${JSON.stringify(key)}:${stringifyByHand(member)}`;
   }
   return `{${members.slice(1)}}`;
 }
@@ -55,7 +56,7 @@ export function toPlain(value: unknown): unknown {
   return isRecord(value) ? mapValues(value, toPlain) : value;
 }
 
-/** A value as people read it: text as it is, nothing for null, and JSON for the rest. */
+/** Formats a value for people: a string as it is, null as nothing, and anything else as JSON. */
 export function toText(value: unknown): string {
   return typeof value === 'string' ? value : value === null || value === undefined ? '' : stringifyExact(value);
 }

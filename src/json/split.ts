@@ -1,6 +1,6 @@
-export interface Piece {
+export interface JsonObjectText {
   source: string;
-  /** Where it starts, counted from 1. */
+  /** The line on which the object starts, counted from 1. */
   line: number;
 }
 
@@ -14,8 +14,8 @@ export class SplitError extends Error {
 }
 
 /**
- * Cuts a stream of text into the JSON objects that it holds, be it one object, an array of them, or JSON Lines.
- * It keeps one object in memory at a time, and leaves judging each to the parser.
+ * Cuts a stream of text into its JSON objects. The text may be one object, an array of them, or JSON Lines. The
+ * splitter keeps one object in memory at a time, and leaves validation to the parser.
  */
 export class ObjectSplitter {
   #line = 1;
@@ -23,12 +23,12 @@ export class ObjectSplitter {
   #inArray = false;
   #inString = false;
   #escaped = false;
-  #piece: Piece | undefined;
+  #piece: JsonObjectText | undefined;
 
   constructor(private readonly maxLength: number) {}
 
-  push(chunk: string): Piece[] {
-    const pieces: Piece[] = [];
+  push(chunk: string): JsonObjectText[] {
+    const pieces: JsonObjectText[] = [];
     let start = 0;
     for (let at = 0; at < chunk.length; at += 1) {
       const character = chunk.charAt(at);

@@ -17,26 +17,30 @@ export function countAttempt(metrics: Metrics, { job, outcome, durationMs }: Att
 
 type Readings = Record<string, [help: string, value: number | null]>;
 
-interface Trouble {
+interface ProblemCounts {
   unconfirmed: number;
   paused: number;
   overdueSec: number | null;
 }
 
-const TROUBLE = sql`
+/**
+ * Only a subscription's gate is `probed`, so connectors' open breakers are not counted as paused. A backlog's gate has
+ * the "C" collation of the claiming index, which the join must name.
+ */
+const PROBLEM_COUNTS = sql`
   select (select count(*) from zenith_bus.workflow_jobs job where ${all(hasDeadReason('unconfirmed'))}) as unconfirmed,
          (select count(*) from zenith_bus.gates where paused_until is not null and probed) as paused,
          (select extract(epoch from now() - min(head))::float8 from ${LINES} join zenith_bus.gates on key = line.gate collate "C"
       where not paused_by_hand and head < now()) as overdue_sec`;
 
-const DATABASE_UP = 'Whether this process can reach the database';
+const DATABASE_UP_HELP = 'Whether this process can reach the database';
 
-/** These describe the whole installation, so every process reports the same. */
-async function readDatabase(db: Queryable, caller: Caller): Promise<Readings> {
+/** These gauges describe the whole installation, so every process reports the same values. */
+async function readDatabaseGauges(db: Queryable, caller: Caller): Promise<Readings> {
   const status = await readRuntimeStatus(db, caller);
-  const { unconfirmed, paused, overdueSec } = await one<Trouble>(db, TROUBLE);
+  const { unconfirmed, paused, overdueSec } = await one<ProblemCounts>(db, PROBLEM_COUNTS);
   return {
-    zenith_database_up: [DATABASE_UP, 1],
+    zenith_database_up: [DATABASE_UP_HELP, 1],
     zenith_database_bytes: ['The size of the schema', status.databaseBytes],
     zenith_workers: ['Live processes that run jobs', status.liveWorkers],
     zenith_jobs_running: ['Jobs in flight', status.slotsInUse],
@@ -58,8 +62,8 @@ export function metricsRoute(db: Queryable, metrics: Metrics): Route {
     reply: z.never(),
     produces: 'text/plain',
     async handle({ caller }) {
-      const readings = await readDatabase(db, caller).catch((error): Readings => {
-        if (error instanceof DatabaseUnavailable) return { zenith_database_up: [DATABASE_UP, 0] };
+      const readings = await readDatabaseGauges(db, caller).catch((error): Readings => {
+        if (error instanceof DatabaseUnavailable) return { zenith_database_up: [DATABASE_UP_HELP, 0] };
         throw error;
       });
       readings.process_resident_memory_bytes = ['The memory of this process', process.memoryUsage.rss()];

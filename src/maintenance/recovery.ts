@@ -2,34 +2,33 @@
 // For as long as the recovery lasts, the outside writes of such events are parked: see events/first-send.ts.
 
 import { z } from 'zod';
-import { audit, THE_INSTALLATION } from '../access/audit.ts';
-import type { Caller } from '../api/caller.ts';
-import { can } from '../api/caller.ts';
+import { audit, INSTALLATION_TARGET } from '../access/audit.ts';
+import { type Caller, can } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
-import type { Route } from '../api/route.ts';
-import { route } from '../api/route.ts';
-import { shownTime } from '../api/shown.ts';
+import { shownTime } from '../api/fields.ts';
+import { type Route, route } from '../api/route.ts';
 import { conflict, forbidden } from '../base/errors.ts';
 import { text } from '../base/text.ts';
-import type { Queryable } from '../db/database.ts';
-import { type Database, one } from '../db/database.ts';
+import { type Database, one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
+import { endRunningAttempts } from '../jobs/repair.ts';
 
 export const RECOVERY_PATH = '/api/recovery';
 
-/** The first schema version whose operation keys are derived. */
-const DERIVES_KEYS = 15;
+/** From this schema version on, operation keys are derived from the event, and so survive a restore. */
+const FIRST_VERSION_WITH_DERIVED_KEYS = 15;
 
 export const recoveryView = z.object({ recovering: z.boolean(), restoredAt: shownTime.nullable() });
 nameSchemas({ Recovery: recoveryView });
 type Recovery = z.input<typeof recoveryView>;
 
 export async function startRecovery(tx: Queryable, backupVersion: number): Promise<void> {
-  // A backup that was made during a recovery may have targets that were made anew, and so have other keys.
+  // If the backup was made during a recovery, its targets may have been created again, with other operation keys.
   await tx.query(sql`
     update zenith_bus.installation
-    set recovering = true, restored_at = now(), keys_survived = ${backupVersion >= DERIVES_KEYS} and not recovering`);
-  // An unfinished job may since have led to others, such as a rule's next action or a dispatch's deliveries.
+    set recovering = true, restored_at = now(), keys_survived = ${backupVersion >= FIRST_VERSION_WITH_DERIVED_KEYS} and not recovering`);
+  // After the backup, an unfinished job may have created others, such as a rule's next action or a dispatch's
+  // deliveries. Marking its event parks those too. The value 'epoch' says that no target has kept its keys.
   await tx.query(sql`
     update zenith_bus.events
     set same_keys_before = least(same_keys_before, case when keys_survived then restored_at else 'epoch' end)
@@ -37,14 +36,14 @@ export async function startRecovery(tx: Queryable, backupVersion: number): Promi
     where seq in (select event_seq from zenith_bus.workflow_jobs where status not in ('success', 'skipped'))`);
 }
 
-/** What is parked stays parked. */
+/** Jobs that the recovery parked stay parked. */
 export function endRecovery(db: Database, caller: Caller): Promise<Recovery> {
   return db.transaction(async (tx) => {
     const [ended] = await tx.query<Recovery>(
       sql`update zenith_bus.installation set recovering = false where recovering returning *`,
     );
     if (!ended) throw conflict('not_recovering', text('No recovery is under way.', '当前没有进行中的恢复。'));
-    await audit(tx, caller, 'recovery.end', THE_INSTALLATION);
+    await audit(tx, caller, 'recovery.end', INSTALLATION_TARGET);
     return ended;
   });
 }
@@ -73,4 +72,37 @@ export function recoveryRoutes(db: Database): Route[] {
       },
     }),
   ];
+}
+
+/** Parks every unfinished job, and returns how many. Each may have run after the backup, so none may run by itself. */
+export async function parkUnfinished(tx: Queryable): Promise<number> {
+  const message = 'Restored from a backup: this may have been done after the backup was made';
+  await endRunningAttempts(tx, sql`true`, { status: 'failed', errorCode: 'restored', errorMessage: message });
+  // Somebody may have retried a dead or cancelled job after the backup, too.
+  await tx.query(
+    sql`update zenith_bus.workflow_jobs set may_have_arrived = true where status in ('dead', 'cancelled')`,
+  );
+
+  // A waiting job gets a failed attempt that says why it is parked. A running job's attempt was ended above. The
+  // self-join is there because `update … from` cannot left-join its own target.
+  const { count } = await one<{ count: number }>(
+    tx,
+    sql`
+    with new_attempts as (
+      insert into zenith_bus.attempts (job_id, subscription_id, generation, attempt, status, finished_at, error_code, error_message)
+      select id, subscription_id, generation, attempt + 1, 'failed', now(), 'restored', ${message}
+      from zenith_bus.workflow_jobs where status in ('pending', 'retrying') order by id
+      returning job_id, id
+    ), parked as (
+      update zenith_bus.workflow_jobs job
+      set status = 'dead', dead_reason = 'unconfirmed', may_have_arrived = true, held = false, finished_at = now(),
+          error_code = 'restored', lease_token = null, lease_until = null, execution_id = coalesce(new_attempts.id, job.execution_id),
+          attempt_count = job.attempt_count + (new_attempts.id is not null)::integer
+      from zenith_bus.workflow_jobs same left join new_attempts on new_attempts.job_id = same.id
+      where job.id = same.id and same.status in ('pending', 'retrying', 'running')
+      returning 1
+    )
+    select count(*) from parked`,
+  );
+  return count;
 }

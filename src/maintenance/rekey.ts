@@ -1,12 +1,11 @@
-import { audit, THE_INSTALLATION } from '../access/audit.ts';
+import { audit, INSTALLATION_TARGET } from '../access/audit.ts';
 import { COMMAND_LINE } from '../api/caller.ts';
 import { readInBatches } from '../db/batches.ts';
 import type { Database, Queryable } from '../db/database.ts';
 import { raw, sql, table } from '../db/sql.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { checkFor } from '../secrets/key.ts';
-import type { SealedColumn } from '../secrets/sealed-columns.ts';
-import { aadFor, SEALED_COLUMNS } from '../secrets/sealed-columns.ts';
+import { sealKeyCheck } from '../secrets/key.ts';
+import { aadFor, SEALED_COLUMNS, type SealedColumn } from '../secrets/sealed-columns.ts';
 
 const FETCH_ROWS = 500;
 
@@ -17,9 +16,8 @@ interface SealedValue {
 }
 
 /**
- * Puts the database under a new key, in one transaction, and gives how many values it sealed again.
- * Without the old key they stay as they are, unreadable: each is then refused where it is needed, until it is saved
- * again.
+ * Seals every secret with a new key, in one transaction, and returns how many values it sealed again. Without the old
+ * key the values stay unreadable, and each is refused where it is needed until it is saved again.
  */
 export function rekey(
   db: Database,
@@ -33,17 +31,18 @@ export function rekey(
       count += resealed;
       onProgress(count);
     }
-    await tx.query(sql`update zenith_bus.encryption_check set sealed = ${checkFor(to)}`);
-    await audit(tx, COMMAND_LINE, from ? 'encryptionKey.update' : 'encryptionKey.forget', THE_INSTALLATION);
+    await tx.query(sql`update zenith_bus.encryption_check set sealed = ${sealKeyCheck(to)}`);
+    await audit(tx, COMMAND_LINE, from ? 'encryptionKey.update' : 'encryptionKey.forget', INSTALLATION_TARGET);
     return count;
   });
 }
 
-/** Gives the size of each batch when it is done. */
+/** Yields the size of each batch when it is done. */
 async function* resealAll(tx: Queryable, from: Cipher, to: Cipher): AsyncGenerator<number> {
   for (const sealedColumn of Object.keys(SEALED_COLUMNS) as SealedColumn[]) {
     const [tableName = '', columnName = ''] = sealedColumn.split('.');
     const [stored, column, rowId] = [table(tableName), raw(columnName), raw(SEALED_COLUMNS[sealedColumn])];
+    // The lock keeps out writers, so each row's `ctid` stays valid. Using it saves knowing each table's primary key.
     await tx.query(sql`lock table ${stored} in exclusive mode`);
     const query = sql`
       select ctid::text as address, (${rowId})::text as row_id, ${column} as sealed
@@ -51,10 +50,11 @@ async function* resealAll(tx: Queryable, from: Cipher, to: Cipher): AsyncGenerat
 
     for await (const rows of readInBatches<SealedValue>(tx, query, FETCH_ROWS)) {
       const resealed = rows.map(({ rowId, sealed }) => {
-        const place = aadFor(sealedColumn, rowId);
-        const plain = from.open(sealed, place);
-        return plain === undefined ? sealed : to.seal(plain, place);
+        const aad = aadFor(sealedColumn, rowId);
+        const plain = from.open(sealed, aad);
+        return plain === undefined ? sealed : to.seal(plain, aad);
       });
+      // `ctid = any (…)` lets the planner fetch the rows by address. The join alone would scan the table per batch.
       const addresses = sql`${rows.map((row) => row.address)}::tid[]`;
       await tx.query(sql`
         update ${stored} stored set ${column} = fresh.value

@@ -4,18 +4,18 @@ import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { type Database, one, type Queryable } from '../db/database.ts';
 import { fn } from '../db/functions.ts';
-import type { Sql } from '../db/sql.ts';
-import { sql, table } from '../db/sql.ts';
+import { type Sql, sql, table } from '../db/sql.ts';
 import { IS_INSTANCE_NEEDED } from '../events/instance-at.ts';
 import { IS_OPEN_TASK } from '../events/task-copy.ts';
 import { keepPartsOfEvents } from '../history/store.ts';
 import { deleteEntries, isUnacknowledged } from '../subscriptions/feed/backlog.ts';
 
 // Each `offset 0` below keeps a subquery a look-up by index, where the planner might otherwise read a whole table.
-const BATCH = 200;
+const BATCH_SIZE = 200;
 const DAY_MS = 24 * 60 * 60 * 1000;
 const MAX_INTERVAL_MS = 60_000;
-const IS_OVER = sql`status in ('success', 'skipped', 'cancelled')`;
+/** A dead job is not finished: it waits for a person. */
+const IS_FINISHED = sql`status in ('success', 'skipped', 'cancelled')`;
 
 export class Retention {
   readonly #loop: Loop;
@@ -46,10 +46,11 @@ export class Retention {
       this.db,
       sql`select now() - ${this.days}::float8 * interval '24 hours' as cutoff`,
     );
+    // Events are walked in the order of `seq`, which follows their age, until a batch has no old event.
     for (let after = 0; !this.#stopping; ) {
       const next = await this.db.query<{ seq: number; old: boolean }>(
         sql`select seq, created_at < ${cutoff} as old from zenith_bus.events
-            where seq > ${after} order by seq limit ${BATCH}`,
+            where seq > ${after} order by seq limit ${BATCH_SIZE}`,
       );
       const old = next.filter((event) => event.old).map((event) => event.seq);
       if (old.length === 0) break;
@@ -61,12 +62,12 @@ export class Retention {
       await this.db.transaction((tx) => deleteEvents(tx, seqs, cutoff));
       after = next.at(-1)?.seq ?? after;
     }
-    // Alerts, digests, and what a card caused after its event had gone.
-    for (let count = BATCH; count === BATCH && !this.#stopping; ) {
+    // Some jobs have no event: alerts, digests, and those that a card caused after its event was deleted.
+    for (let count = BATCH_SIZE; count === BATCH_SIZE && !this.#stopping; ) {
       count = await this.db.transaction(async (tx) => {
         const jobs = await tx.query<{ id: number }>(sql`
           select id from zenith_bus.workflow_jobs
-          where event_seq is null and ${IS_OVER} and finished_at < ${cutoff} limit ${BATCH} for update skip locked`);
+          where event_seq is null and ${IS_FINISHED} and finished_at < ${cutoff} limit ${BATCH_SIZE} for update skip locked`);
         await deleteJobs(tx, jobs);
         return jobs.length;
       });
@@ -75,24 +76,29 @@ export class Retention {
   }
 }
 
-/** An event goes with all its jobs, and only when every one of them was over before the cutoff, every feed has been read past it,
- * and no reminder is left to come from it. */
+/**
+ * An event is deleted with all its jobs. Every job must have finished before the cutoff, every feed must have been read
+ * past the event, and no reminder or unfinished delivery may still need it.
+ */
 function isUnneeded(cutoff: Date): Sql {
   return sql`not exists (
     select from zenith_bus.workflow_jobs
-    where event_seq = seq and not (${IS_OVER} and finished_at < ${cutoff}) offset 0)
+    where event_seq = seq and not (${IS_FINISHED} and finished_at < ${cutoff}) offset 0)
     and not exists (select from zenith_bus.reminders where event_seq = seq offset 0)
     and not ${isUnacknowledged(sql`seq`)} and not ${IS_INSTANCE_NEEDED}`;
 }
 
 async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): Promise<void> {
+  // An event that is locked is in use, so it is left for a later sweep. Its jobs are locked in the order of their ids,
+  // to avoid deadlocks.
   const locked = await tx.query<{ seq: number }>(sql`
     select seq from zenith_bus.events where seq = any (${candidates}) and ${isUnneeded(cutoff)} for update skip locked`);
   const lockedSeqs = locked.map(({ seq }) => seq);
   const jobs = await tx.query<{ id: number; eventSeq: number }>(sql`
     select id, event_seq from zenith_bus.workflow_jobs where event_seq = any (${lockedSeqs}) order by id for update`);
 
-  // Asked again under the locks, since somebody may just have retried or redelivered one.
+  // The condition is checked again under the locks, since somebody may just have retried or redelivered a job. The
+  // hashes in `deleted_events` let a later publish of the same event be recognised as a duplicate.
   const deleted = await tx.query<{ seq: number; tenantId: string; instanceId: string }>(sql`
     with deleted as (
       delete from zenith_bus.events where seq = any (${lockedSeqs}) and ${isUnneeded(cutoff)}
@@ -117,12 +123,12 @@ async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): 
   await tx.query(
     sql`delete from zenith_bus.notifications where instance_id = any (${instanceIds}) and event_seq = any (${seqs})`,
   );
-  await deleteLeftovers(
+  await deleteEndedInstances(
     tx,
     instanceIds,
     deleted.map((event) => event.tenantId),
   );
-  // Last, since feeds cannot be written until the commit.
+  // This comes last, because it blocks writes to the feeds until the commit.
   await deleteEntries(tx, seqs);
 }
 
@@ -132,26 +138,26 @@ async function deleteJobs(tx: Queryable, jobs: { id: number }[]): Promise<void> 
   for (const name of ['attempts', 'confirmations', 'sent_bodies']) {
     await tx.query(sql`delete from ${table(name)} where job_id = any (${ids})`);
   }
-  // Those that stand for a card go with the card.
+  // A chat message that shows a card is deleted with the card.
   await tx.query(sql`delete from zenith_bus.chat_messages where job_id = any (${ids}) and card_id is null`);
   await tx.query(sql`delete from zenith_bus.workflow_jobs where id = any (${ids})`);
 }
 
 /**
- * With its last event goes what the bus kept of an instance, unless that is still running.
- * Its sheets always stay, and with them its history.
+ * Deletes the bus's copy of each instance that has ended and has no events left. An instance's sheets are never
+ * deleted, and an instance that has a sheet keeps its history.
  */
-async function deleteLeftovers(tx: Queryable, instanceIds: string[], tenantIds: string[]): Promise<void> {
-  const of = (name: string): Sql =>
+async function deleteEndedInstances(tx: Queryable, instanceIds: string[], tenantIds: string[]): Promise<void> {
+  const selectForInstance = (name: string): Sql =>
     sql`select from ${table(name)} where instance_id = wanted.id and tenant_id = wanted.tenant`;
-  // One that the bus was never told about counts as running while it has a task that has not ended.
-  const over = await tx.query<{ id: string; tenant: string }>(sql`
+  // An instance that the bus has no copy of counts as running while it has an open task.
+  const endedInstances = await tx.query<{ id: string; tenant: string }>(sql`
     select distinct id, tenant from unnest(${instanceIds}::text[], ${tenantIds}::text[]) as wanted (id, tenant)
-    where not exists (${of('events')} offset 0) and case
-      when exists (${of('instances')} offset 0) then exists (${of('instances')} and ended offset 0)
-      else not exists (${of('tasks')} and ${IS_OPEN_TASK} offset 0) end`);
-  if (over.length === 0) return;
-  const [ids, tenants] = [over.map(({ id }) => id), over.map(({ tenant }) => tenant)];
+    where not exists (${selectForInstance('events')} offset 0) and case
+      when exists (${selectForInstance('instances')} offset 0) then exists (${selectForInstance('instances')} and ended offset 0)
+      else not exists (${selectForInstance('tasks')} and ${IS_OPEN_TASK} offset 0) end`);
+  if (endedInstances.length === 0) return;
+  const [ids, tenants] = [endedInstances.map(({ id }) => id), endedInstances.map(({ tenant }) => tenant)];
   const hasNoSheet = sql`not exists (
     select from zenith_bus.archives where instance_id = own.instance_id and tenant_id = own.tenant_id offset 0)`;
   for (const name of ['cards', 'notifications', 'tasks', 'instances', 'history_parts']) {

@@ -1,14 +1,11 @@
 // The part of migration 016 that needs the encryption key. It runs once, before anything reads these rows.
 
-import type { FrozenRule } from '../automations/chain.ts';
-import { chainUrlsPlace } from '../automations/chain.ts';
-import type { AutomationRow } from '../automations/schema.ts';
-import { parseActions } from '../automations/schema.ts';
+import { chainUrlsPlace, type FrozenRule } from '../automations/chain.ts';
+import { type AutomationRow, parseActions } from '../automations/schema.ts';
 import { maskUrls, urlsPlace } from '../automations/urls.ts';
 import { readInBatches } from '../db/batches.ts';
 import type { Queryable } from '../db/database.ts';
-import type { Condition, Sql } from '../db/sql.ts';
-import { assignments, equals, sql, table } from '../db/sql.ts';
+import { assignments, type Condition, equals, type Sql, sql, table } from '../db/sql.ts';
 import { removeStoredListeners } from '../events/listeners.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
@@ -20,24 +17,25 @@ import { sealPreviousSecrets, sealUrls } from '../subscriptions/secrets.ts';
 const FETCH_ROWS = 50;
 
 export async function sealOldSecrets(tx: Queryable, cipher: Cipher): Promise<void> {
-  const [due] = await tx.query(
+  // The update's row lock makes a second process wait, and then find the work done.
+  const [claimed] = await tx.query(
     sql`update zenith_bus.installation set old_secrets_sealed = true where not old_secrets_sealed returning id`,
   );
-  if (!due) return;
-  async function each<Row>(query: Sql, rewrite: (row: Row) => Promise<unknown>): Promise<void> {
+  if (!claimed) return;
+  async function forEachRow<Row>(query: Sql, rewrite: (row: Row) => Promise<unknown>): Promise<void> {
     for await (const rows of readInBatches<Row>(tx, query, FETCH_ROWS)) for (const row of rows) await rewrite(row);
   }
   const update = (name: string, fields: object, where: Condition): Promise<unknown> =>
     tx.query(sql`update ${table(name)} set ${assignments(fields)} where ${where}`);
 
-  await each<SubscriptionRow>(sql`select * from zenith_bus.subscriptions where deleted_at is null`, (row) => {
+  await forEachRow<SubscriptionRow>(sql`select * from zenith_bus.subscriptions where deleted_at is null`, (row) => {
     const secret = cipher.open(row.previousSecret, aadFor('subscriptions.previous_secret', row.id));
     const previous = secret ? [{ secret, until: row.previousSecretUntil?.getTime() ?? 0 }] : [];
     const fields = { ...sealUrls(row.id, row, cipher), ...sealPreviousSecrets(row.id, previous, cipher) };
     return update('subscriptions', fields, equals('id', row.id));
   });
 
-  await each<AutomationRow>(sql`select * from zenith_bus.automations where strpos(actions, '?') > 0`, (row) => {
+  await forEachRow<AutomationRow>(sql`select * from zenith_bus.automations where strpos(actions, '?') > 0`, (row) => {
     const { actions, urls } = maskUrls(row.id, parseActions(row), cipher);
     const fields = {
       actions: stringifyExact(actions),
@@ -47,7 +45,7 @@ export async function sealOldSecrets(tx: Queryable, cipher: Cipher): Promise<voi
   });
 
   const chains = sql`select event_seq, rules from zenith_bus.automation_chains where strpos(rules, '?') > 0`;
-  await each<{ eventSeq: number; rules: string }>(chains, ({ eventSeq, rules }) => {
+  await forEachRow<{ eventSeq: number; rules: string }>(chains, ({ eventSeq, rules }) => {
     const masked = (parseExact(rules) as FrozenRule[]).map((rule) => ({
       ...rule,
       ...maskUrls(rule.id, rule.actions, cipher),
@@ -66,5 +64,5 @@ export async function sealOldSecrets(tx: Queryable, cipher: Cipher): Promise<voi
   const invalid = sql`
     select seq from zenith_bus.events where unchecked is not null
       and exists (select from zenith_bus.workflow_jobs where event_seq = seq and error_code = 'invalid_event')`;
-  await each<{ seq: number }>(invalid, ({ seq }) => removeStoredListeners(tx, seq));
+  await forEachRow<{ seq: number }>(invalid, ({ seq }) => removeStoredListeners(tx, seq));
 }

@@ -25,7 +25,7 @@ export function readKeyFile(dataDir: string, name = KEY_FILE): Buffer | undefine
   return key;
 }
 
-/** Whole or not at all, and on disk before anything is sealed with it. */
+/** Writes atomically and syncs, so the key is on disk before anything is sealed with it. */
 export function writeKeyFile(dataDir: string, name: string, key: Buffer): void {
   const file = path.join(dataDir, name);
   writeFileSync(`${file}.draft`, `${key.toString('hex')}\n`, { mode: 0o600, flush: true });
@@ -33,7 +33,9 @@ export function writeKeyFile(dataDir: string, name: string, key: Buffer): void {
   syncPath(dataDir);
 }
 
-/** Backups need the key of their time, and this may be its only copy. Gives the name that it is kept under. */
+/**
+ * Copies the current key to a dated file, and returns its name. Older backups need it, and it may have no other copy.
+ */
 export function keepOldKey(dataDir: string): string | undefined {
   const key = readKeyFile(dataDir);
   if (!key) return undefined;

@@ -22,7 +22,7 @@ const PARAMETER = /(?:\{\{[^{}]*\}\}|[^&])+/g;
 /** A bare token is all value, even if it ends in the padding of base64. */
 const NAME = /^[^=]*=(?!=*$)/;
 
-/** Gives the URL with each query value as `change` has it. A name includes its `=`. */
+/** Replaces each query value of the URL with the result of `change`. A name includes its `=`. */
 export function mapQuery(url: string, change: (value: string, name: string) => string): string {
   const queryAt = ([...url.matchAll(REFERENCE_OR_QUERY)].find(([found]) => found === '?')?.index ?? url.length) + 1;
   const query = url.slice(queryAt).replace(PARAMETER, (parameter) => {
@@ -41,7 +41,7 @@ export function queryOf(url: string): { name: string; value: string }[] {
   return parameters;
 }
 
-/** Nobody can tell which query parameter is the token, so all their values are hidden. */
+/** Any query parameter may be the token, so all their values are masked. */
 export function maskUrl(url: string): string {
   return mapQuery(url, () => MASK);
 }
@@ -57,23 +57,23 @@ export function urlSecrets(url: URL): string[] {
   return [...written.map((pair) => pair.slice(pair.indexOf('=') + 1)), ...url.searchParams.values()];
 }
 
-/** As it is, inside JSON (where some encoders also escape slashes), and inside a URL. */
-function spellingsOf(secret: string): string[] {
+/** The secret as it is, as escaped in JSON (where some encoders also escape slashes), and as escaped in a URL. */
+function listEncodings(secret: string): string[] {
   const inJson = JSON.stringify(secret).slice(1, -1);
   return [secret, inJson, inJson.replaceAll('/', '\\/'), encodeURIComponent(secret.toWellFormed())];
 }
 
-/** As when somebody types a new value after the mask that a form shows. */
+/** Whether a value contains the mask, as it does when somebody types after the mask that a form shows. */
 export function looksMasked(secret: string): boolean {
   return secret.includes(MASK);
 }
 
-/** Receivers echo requests in their error pages. This takes our secrets out of such text. */
+/** Masks our secrets in a receiver's text, since error pages often echo the request. */
 export function scrub(content: string, secrets: readonly string[]): string {
   return secrets
     .flatMap((secret) => [secret, secret.replace(/^\w+ /, '')]) // also the token of "Bearer <token>"
     .filter((secret) => secret.length >= MIN_LENGTH_TO_SCRUB)
-    .flatMap(spellingsOf)
+    .flatMap(listEncodings)
     .sort((a, b) => b.length - a.length)
     .reduce((scrubbed, secret) => scrubbed.replaceAll(secret, MASK), content);
 }

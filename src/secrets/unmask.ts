@@ -1,10 +1,9 @@
-// Requests may send back the masks that replies gave. When the target's origin has changed they are refused,
-// or anyone who may edit could read the values by pointing the URL at a server of their own.
+// A request may send back the masks that a reply showed, to keep the stored values. Masks are refused if the target's
+// origin has changed, or anyone who may edit could read the values by pointing the URL at a server of their own.
 
 import { groupBy, mapValues } from '../base/collections.ts';
 import { invalidField } from '../base/errors.ts';
-import type { Text } from '../base/text.ts';
-import { text } from '../base/text.ts';
+import { type Text, text } from '../base/text.ts';
 import { looksMasked, MASK, mapQuery, queryOf } from './mask.ts';
 
 export const ORIGIN_CHANGED: Text = text(
@@ -39,14 +38,14 @@ export function unmaskValues(
   });
 }
 
-/** A mask stands for the stored value of that name. Of several with one name, none may have been added or removed. */
+/** A mask stands for the stored value of that name. If a name repeats, it must occur as often as in the stored URL. */
 export function unmaskUrl(field: string, given: string, stored: string, originChanged: boolean): string {
   const [givenByName, storedByName] = [given, stored].map((url) => groupBy(queryOf(url), ({ name }) => name));
   const seen = new Map<string, number>();
   return mapQuery(given, (value, name) => {
     const position = seen.get(name) ?? 0;
     seen.set(name, position + 1);
-    const refuse = (why: Text): never => refuseQueryValue(field, name, why);
+    const refuse = (reason: Text): never => refuseQueryValue(field, name, reason);
     if (value !== MASK) return looksMasked(value) ? refuse(HAS_MASK) : value;
     const candidates = storedByName?.get(name);
     const kept = candidates?.length === givenByName?.get(name)?.length ? candidates?.[position]?.value : undefined;
@@ -55,9 +54,9 @@ export function unmaskUrl(field: string, given: string, stored: string, originCh
   });
 }
 
-export function refuseQueryValue(field: string, name: string, why: Text): never {
+export function refuseQueryValue(field: string, name: string, reason: Text): never {
   throw invalidField(
     field,
-    mapValues(why, (words) => `${name}${MASK}: ${words}`),
+    mapValues(reason, (message) => `${name}${MASK}: ${message}`),
   );
 }

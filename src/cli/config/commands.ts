@@ -3,10 +3,10 @@ import { buffer } from 'node:stream/consumers';
 import type { z } from 'zod';
 import { CONFIG_PATH, type configResult } from '../../config/routes.ts';
 import { stringifyExact } from '../../json/raw.ts';
-import { ApiRefusal, apiClient, type ClientFlags } from '../client.ts';
-import { printable } from '../printable.ts';
-import { withReferences, withValues } from './references.ts';
-import { type ConfigFile, FileFault, parseConfig, stringifyConfig } from './yaml.ts';
+import { ApiError, apiClient, type ClientFlags } from '../client.ts';
+import { printable } from '../output.ts';
+import { masksToReferences, resolveReferences } from './references.ts';
+import { type ConfigFile, ConfigFileError, parseConfig, stringifyConfig } from './yaml.ts';
 
 type Result = z.output<typeof configResult>;
 
@@ -19,38 +19,38 @@ export async function exportCommand(flags: ClientFlags & { tenant?: string }): P
   const query = new URLSearchParams({ tenantId: flags.tenant ?? '' });
   const config = await apiClient(flags)<Record<string, unknown>>('GET', `${CONFIG_PATH}?${query}`);
   if (Object.keys(config).length === 0) throw new Error('There is no configuration that this key may view.');
-  process.stdout.write(stringifyConfig(withReferences(config)));
+  process.stdout.write(stringifyConfig(masksToReferences(config)));
 }
 
 export async function planCommand(name: string, flags: ApplyFlags): Promise<void> {
-  const { length } = await send(name, flags, true);
+  const { length } = await sendFile(name, flags, true);
   console.log(length > 0 ? `Changes to make: ${length}.` : 'Nothing would change.');
   if (flags.check && length > 0) process.exitCode = 1;
 }
 
 export async function applyCommand(name: string, flags: ApplyFlags): Promise<void> {
-  const { length } = await send(name, flags, false);
+  const { length } = await sendFile(name, flags, false);
   console.log(length > 0 ? `Changes made: ${length}.` : 'Nothing changed.');
 }
 
-async function send(name: string, flags: ApplyFlags, dryRun: boolean): Promise<Result['changes']> {
-  const [call, file] = [apiClient(flags), await read(name)];
-  const { config, unset, faults } = withValues(file.config, process.env);
+async function sendFile(name: string, flags: ApplyFlags, dryRun: boolean): Promise<Result['changes']> {
+  const [call, file] = [apiClient(flags), await readConfigFile(name)];
+  const { config, unset, faults } = resolveReferences(file.config, process.env);
   function describe({ path, message }: { path: string; message: string }): string {
     const names = unset
       .filter((each) => each.path === path || each.path.startsWith(`${path}.`))
       .map((each) => each.name);
     const hint = names.length > 0 ? ` (not set: ${names.join(', ')})` : '';
-    return printable(`${name}, line ${file.lineOf(path)}: ${path}: ${message}${hint}`);
+    return printable(`${name}, line ${file.findLine(path)}: ${path}: ${message}${hint}`);
   }
-  const refusal = (issues: Result['warnings']): Error =>
+  const refusalError = (issues: Result['warnings']): Error =>
     new Error(`Nothing was changed.\n${issues.map(describe).join('\n')}`);
-  if (faults.length > 0) throw refusal(faults);
+  if (faults.length > 0) throw refusalError(faults);
 
   const body = stringifyExact({ config, dryRun, prune: flags.prune });
   const { changes, warnings } = await call<Result>('POST', `${CONFIG_PATH}/apply`, body).catch((error) => {
-    const issues = error instanceof ApiRefusal && error.failure.issues;
-    throw issues ? refusal(issues) : error;
+    const issues = error instanceof ApiError && error.failure.issues;
+    throw issues ? refusalError(issues) : error;
   });
   for (const { action, kind, tenantId, code, fields } of changes) {
     console.log(
@@ -65,11 +65,13 @@ async function send(name: string, flags: ApplyFlags, dryRun: boolean): Promise<R
   return changes;
 }
 
-async function read(name: string): Promise<ConfigFile> {
+async function readConfigFile(name: string): Promise<ConfigFile> {
   const bytes = await (name === '-' ? buffer(process.stdin) : readFile(name));
   try {
     return parseConfig(bytes);
   } catch (error) {
-    throw error instanceof FileFault ? new Error(printable(`${name}, line ${error.line}: ${error.message}`)) : error;
+    throw error instanceof ConfigFileError
+      ? new Error(printable(`${name}, line ${error.line}: ${error.message}`), { cause: error })
+      : error;
   }
 }

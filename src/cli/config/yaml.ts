@@ -1,6 +1,6 @@
 // A configuration file as YAML, with every number kept as it was written.
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Scalar, stringify, visit } from 'yaml';
-import type { Path } from '../../config/secret-fields.ts';
+import type { Path } from '../../config/kinds.ts';
 import { formatPath, parseExact } from '../../json/parse.ts';
 import { isRecord, RawJson } from '../../json/raw.ts';
 
@@ -8,11 +8,11 @@ const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 
 export interface ConfigFile {
   config: Record<string, unknown>;
-  /** Of the place that an issue's path names, or of the nearest around it that the file has. */
-  lineOf(path: string): number;
+  /** The line of an issue's path, or of its nearest parent that the file has. */
+  findLine(path: string): number;
 }
 
-export class FileFault extends Error {
+export class ConfigFileError extends Error {
   constructor(
     readonly line: number,
     message: string,
@@ -26,47 +26,47 @@ export function parseConfig(bytes: Uint8Array): ConfigFile {
   const lineAt = (offset = 0): number => Math.max(1, lineCounter.linePos(offset).line);
   const source = decode(bytes).replace(/\r\n?/g, '\n');
   const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false });
-  const [fault] = [...document.errors, ...document.warnings];
-  if (fault) {
-    const line = lineAt(fault.pos[0]);
-    const why = fault.code === 'MULTIPLE_DOCS' ? 'A file holds one YAML document' : fault.message;
-    throw new FileFault(line, why + hintFor(source.split('\n')[line - 1] ?? ''));
+  const [problem] = [...document.errors, ...document.warnings];
+  if (problem) {
+    const line = lineAt(problem.pos[0]);
+    const reason = problem.code === 'MULTIPLE_DOCS' ? 'A file holds one YAML document' : problem.message;
+    throw new ConfigFileError(line, reason + suggestFix(source.split('\n')[line - 1] ?? ''));
   }
 
   visit(document, {
-    // To YAML, 007 is seven, and +8613800138000 a number. Here they are the text that they look like.
+    // YAML reads 007 as seven, and +8613800138000 as a number. Anything that is not a JSON number stays text here.
     Scalar(role, node: Scalar) {
       const { value, source = '' } = node;
       if (role === 'key' && value === '__proto__')
-        throw new FileFault(lineAt(node.range?.[0]), '__proto__ cannot be a key');
+        throw new ConfigFileError(lineAt(node.range?.[0]), '__proto__ cannot be a key');
       if (typeof value === 'number')
         node.value = role !== 'key' && JSON_NUMBER.test(source) ? parseExact(source) : source;
     },
-    Alias(_role, node, around) {
+    Alias(_role, node, ancestors) {
       const target = node.resolve(document);
-      if (!target || around.includes(target))
-        throw new FileFault(lineAt(node.range?.[0]), `*${node.source} names no anchor that has ended`);
+      if (!target || ancestors.includes(target))
+        throw new ConfigFileError(lineAt(node.range?.[0]), `*${node.source} names no anchor that has ended`);
     },
   });
   const lines = new Map<string, number>();
-  function noteLines(node: unknown, path: Path, start = isNode(node) ? node.range?.[0] : 0): void {
+  function recordLines(node: unknown, path: Path, start = isNode(node) ? node.range?.[0] : 0): void {
     lines.set(formatPath(path), lineAt(start));
-    if (isSeq(node)) for (const [index, item] of node.items.entries()) noteLines(item, [...path, index]);
+    if (isSeq(node)) for (const [index, item] of node.items.entries()) recordLines(item, [...path, index]);
     for (const { key, value } of isMap(node) ? node.items : []) {
-      if (isScalar(key)) noteLines(value, [...path, String(key.value)], key.range?.[0]);
+      if (isScalar(key)) recordLines(value, [...path, String(key.value)], key.range?.[0]);
     }
   }
-  noteLines(document.contents, []);
+  recordLines(document.contents, []);
 
   const config = document.toJS({ maxAliasCount: 10_000 });
-  if (!isRecord(config)) throw new FileFault(1, 'It must have keys such as connectors: and subscriptions:');
-  const lineOf = (path: string): number =>
-    lines.get(path) ?? lineOf(path.slice(0, Math.max(0, path.search(/[.[][^.[]*$/))));
-  return { config, lineOf };
+  if (!isRecord(config)) throw new ConfigFileError(1, 'It must have keys such as connectors: and subscriptions:');
+  const findLine = (path: string): number =>
+    lines.get(path) ?? findLine(path.slice(0, Math.max(0, path.search(/[.[][^.[]*$/))));
+  return { config, findLine };
 }
 
-/** For what looks right to the person who typed or pasted it. */
-function hintFor(line: string): string {
+/** A hint for mistakes that are hard to see in typed or pasted text. */
+function suggestFix(line: string): string {
   if (line.startsWith('```')) return '. Remove the ``` lines';
   return /[\u00a0\u3000：]/.test(line) ? '. This line has a full-width colon, or a space that is not a plain one' : '';
 }
@@ -81,7 +81,7 @@ function decode(bytes: Uint8Array): string {
       .decode(bytes)
       .split('\n')
       .findIndex((each) => each.includes('\ufffd'));
-    throw new FileFault(line + 1, 'This is not UTF-8. Save the file as UTF-8');
+    throw new ConfigFileError(line + 1, 'This is not UTF-8. Save the file as UTF-8');
   }
 }
 

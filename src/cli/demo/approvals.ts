@@ -17,8 +17,8 @@ export const SETTINGS = {
   cardFields: ['金额', '用途'],
 };
 
-/** A task that either of two people may take, and of which they are soon reminded. */
-const FOR_THE_GROUP = { assigneeId: null, assigneeName: null, candidateIds: [APPROVER.userId, DEPUTY.userId] };
+/** Makes a task one that either of two candidates may take. */
+const GROUP_TASK_FIELDS = { assigneeId: null, assigneeName: null, candidateIds: [APPROVER.userId, DEPUTY.userId] };
 const REMIND = { afterSec: 2 };
 
 const NODE = { nodeKey: 'finance', nodeName: '财务审批' };
@@ -56,7 +56,7 @@ export class PretendApproval {
       status: 'pending',
       assigneeId: APPROVER.userId,
       assigneeName: APPROVER.name,
-      ...(isForGroup && FOR_THE_GROUP),
+      ...(isForGroup && GROUP_TASK_FIELDS),
     };
   }
 

@@ -1,9 +1,9 @@
-// Slack, played on loopback. It shows each card, and presses a button as a person would.
+// A stand-in for Slack on loopback. It prints each card, and presses a button as a person would.
 import { createHmac } from 'node:crypto';
 import { createServer, type Server } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { unixNow } from '../../outbound/signature.ts';
-import type { Say } from './outside.ts';
+import type { Print } from './outside.ts';
 
 interface Card {
   channel: string;
@@ -12,22 +12,22 @@ interface Card {
   blocks: { type: string; text?: { text: string }; elements?: { action_id: string; value: string }[] }[];
 }
 
-export class PretendChatApp {
+export class ChatAppStandIn {
   readonly server: Server;
   readonly cards: Card[] = [];
 
   constructor(
     private readonly signingSecret: string,
-    private readonly say: Say,
+    private readonly print: Print,
   ) {
     this.server = createServer(async (request, response) => {
       const card = (await json(request).catch(() => undefined)) as Card | undefined;
       if (card?.ts)
-        say('chat app', `${card.channel}'s card now ends "${card.blocks.at(-1)?.text?.text.split('\n').at(-1)}"`);
+        print('chat app', `${card.channel}'s card now ends "${card.blocks.at(-1)?.text?.text.split('\n').at(-1)}"`);
       else if (card)
-        say(
+        print(
           'chat app',
-          `to ${card.channel}: ${card.text} [${buttonsOf(card)
+          `to ${card.channel}: ${card.text} [${getButtons(card)
             .map((button) => button.action_id)
             .join('] [')}]`.replace(' []', ''),
         );
@@ -38,11 +38,11 @@ export class PretendChatApp {
   }
 
   async approve(card: Card, callbackUrl: string, comment: string): Promise<void> {
-    this.say('chat app', `${card.channel} presses Approve on ${card.text}`);
+    this.print('chat app', `${card.channel} presses Approve on ${card.text}`);
     const payload = {
       type: 'block_actions',
       user: { id: card.channel },
-      actions: [{ ...buttonsOf(card)[0], action_ts: String(Date.now()) }],
+      actions: [{ ...getButtons(card)[0], action_ts: String(Date.now()) }],
       state: { values: { comment: { comment: { value: comment } } } },
     };
     const [body, timestamp] = [new URLSearchParams({ payload: JSON.stringify(payload) }).toString(), String(unixNow())];
@@ -52,6 +52,6 @@ export class PretendChatApp {
   }
 }
 
-function buttonsOf({ blocks }: Card): { action_id: string; value: string }[] {
+function getButtons({ blocks }: Card): { action_id: string; value: string }[] {
   return blocks.find((block) => block.type === 'actions')?.elements ?? [];
 }

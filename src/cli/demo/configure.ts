@@ -2,12 +2,12 @@
 import { EVENT_TYPES } from '../../events/types.ts';
 import type { CallApi } from '../client.ts';
 import { APPROVER, DEFINITIONS, DEPUTY, INITIATOR, SETTINGS } from './approvals.ts';
-import type { Outside } from './outside.ts';
+import type { StandIns } from './outside.ts';
 
-/** Gives the chat app's callback URL. */
+/** Returns the chat app's callback URL. */
 export async function configure(
   call: CallApi,
-  { secret, receiverUrl, vendorUrl, smtpPort, chatUrl }: Outside,
+  { secret, receiverUrl, vendorUrl, smtpPort, chatUrl }: StandIns,
 ): Promise<string> {
   const create = async (resource: string, fields: object): Promise<number> =>
     (await call<{ id: number }>('POST', `/api/workflows/${resource}`, fields)).id;

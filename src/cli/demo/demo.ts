@@ -10,18 +10,23 @@ import type { Queryable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import type { Host } from '../../host/host.ts';
 import { apiClient } from '../client.ts';
-import { createLog } from '../log.ts';
-import { printable } from '../printable.ts';
+import { createLog, printable } from '../output.ts';
+import { untilStopped } from '../server.ts';
 import { startService } from '../service.ts';
-import { untilStopped } from '../until-stopped.ts';
 import { APPROVER, DEPUTY, type DefinitionId, PretendApproval, PURCHASE } from './approvals.ts';
 import { configure } from './configure.ts';
-import { SAMPLE_HISTORY } from './history.ts';
-import { type Outside, type Say, startOutside } from './outside.ts';
+import { type Print, type StandIns, startOutside } from './outside.ts';
+
+/** A week of sample statistics for the overview's charts, which a new bus could not fill. */
+const SAMPLE_HISTORY = sql`
+  insert into zenith_bus.delivery_stats (tenant_id, minute, succeeded, failed, total_ms)
+  select '', minute, sent, (random() < 0.04)::int * (1 + random() * 6)::int, sent * (40 + random() * 25)::int
+  from generate_series(date_trunc('minute', now()) - interval '7 days', now() - interval '1 minute', '1 minute') minute,
+  lateral (select (14 + 9 * sin(extract(epoch from minute) * 2 * pi() / 86400) + random() * 10)::int as sent) traffic`;
 
 const FIRST_INSTANCE_ID = 1001;
 
-const say: Say = (channel, what) => console.log(`${channel.padEnd(11)}${printable(what)}`);
+const print: Print = (channel, message) => console.log(`${channel.padEnd(11)}${printable(message)}`);
 
 export async function demoCommand(flags: { port: string }): Promise<void> {
   const stopped = untilStopped();
@@ -29,15 +34,15 @@ export async function demoCommand(flags: { port: string }): Promise<void> {
   process.on('exit', () => rmSync(dataDir, { recursive: true, force: true }));
   console.log('Starting zenith-bus on a throwaway store. Every outside system is played on this machine.');
 
-  const outside = await startOutside(say);
+  const standIns = await startOutside(print);
   try {
-    await run(outside, dataDir, Number(flags.port), stopped);
+    await runDemo(standIns, dataDir, Number(flags.port), stopped);
   } finally {
-    await outside.close();
+    await standIns.close();
   }
 }
 
-async function run(outside: Outside, dataDir: string, port: number, stopped: Promise<void>): Promise<void> {
+async function runDemo(standIns: StandIns, dataDir: string, port: number, stopped: Promise<void>): Promise<void> {
   const approvals = new Map<unknown, PretendApproval>();
   async function submit(
     definitionId: DefinitionId,
@@ -50,7 +55,7 @@ async function run(outside: Outside, dataDir: string, port: number, stopped: Pro
       definitionId,
       title,
       formData,
-      `${outside.vendorUrl}/listener`,
+      `${standIns.vendorUrl}/listener`,
       isForGroup,
     );
     approvals.set(approval.instanceId, approval);
@@ -69,7 +74,7 @@ async function run(outside: Outside, dataDir: string, port: number, stopped: Pro
           ) ?? [],
       ),
     startWorkflow: ({ title, formData }) => submit('payment', title, formData),
-    workflowResult: ({ bizType, bizId, result }) => say('write-back', `${bizType} ${bizId} is ${result}`),
+    workflowResult: ({ bizType, bizId, result }) => print('write-back', `${bizType} ${bizId} is ${result}`),
   };
 
   const [adminKey, jwtSecret] = [randomBytes(16).toString('hex'), randomBytes(32).toString('hex')];
@@ -83,7 +88,7 @@ async function run(outside: Outside, dataDir: string, port: number, stopped: Pro
   };
   const service = await startService(options, '127.0.0.1', port);
   try {
-    const callbackUrl = await configure(apiClient({ url: service.url, key: adminKey }), outside);
+    const callbackUrl = await configure(apiClient({ url: service.url, key: adminKey }), standIns);
     await service.parts.db.query(SAMPLE_HISTORY);
     const userToken = await new SignJWT({ sub: String(APPROVER.userId) })
       .setProtectedHeader({ alg: 'HS256' })
@@ -92,8 +97,8 @@ async function run(outside: Outside, dataDir: string, port: number, stopped: Pro
     await watchPushes(service.url, userToken);
 
     const purchase = await submit('purchase', '研发部办公设备', PURCHASE);
-    // A to-do whose task has ended is not sent.
-    await untilQuiet(service.parts.db);
+    // The to-do must be sent before the decision, since a to-do whose task has ended is skipped.
+    await waitUntilIdle(service.parts.db);
     await service.bus.publish(purchase.decide('approved', '同意，按预算执行。'));
     await service.bus.publish(
       (await submit('expense', '客户拜访差旅费', { 用途: '华东区客户拜访', 金额: 3860 })).decide(
@@ -102,16 +107,16 @@ async function run(outside: Outside, dataDir: string, port: number, stopped: Pro
       ),
     );
     await submit('expense', '年度技术大会门票', { 用途: '团队培训', 金额: 4800 });
-    await untilQuiet(service.parts.db);
+    await waitUntilIdle(service.parts.db);
 
-    say('group', '市场部展会费用 is offered to two candidates, and neither acts until they are reminded');
+    print('group', '市场部展会费用 is offered to two candidates, and neither acts until they are reminded');
     await submit('payment', '市场部展会费用', { 用途: '春季行业展会', 金额: 12600 }, true);
     const isReminder = ({ channel, text }: { channel: string; text: string }): boolean =>
       channel === 'UDEPUTY' && text.includes('提醒');
-    while (!outside.chatApp.cards.some(isReminder)) await sleep(100);
-    for (const card of outside.chatApp.cards.filter(isReminder))
-      await outside.chatApp.approve(card, callbackUrl, '同意。');
-    await untilQuiet(service.parts.db);
+    while (!standIns.chatApp.cards.some(isReminder)) await sleep(100);
+    for (const card of standIns.chatApp.cards.filter(isReminder))
+      await standIns.chatApp.approve(card, callbackUrl, '同意。');
+    await waitUntilIdle(service.parts.db);
 
     console.log(`
 The console        ${service.url}/#token=${adminKey}
@@ -134,15 +139,15 @@ async function watchPushes(url: string, token: string): Promise<void> {
   socket.on('message', (data) => {
     const { type, payload } = JSON.parse(String(data));
     const channel = { notification: 'inbox', 'chat:card': 'card' }[type as string];
-    say(
+    print(
       channel ?? 'WebSocket',
       channel ? `${payload.title} ${payload.state ?? ''}` : `${type} ${JSON.stringify(payload)}`,
     );
   });
 }
 
-/** So that the links come last, where they can be seen. */
-async function untilQuiet(db: Queryable): Promise<void> {
+/** Waits until no job can run, so each step's output is printed before the next, and the links come last. */
+async function waitUntilIdle(db: Queryable): Promise<void> {
   const busy = sql`
     select from zenith_bus.workflow_jobs join zenith_bus.gates on key = gate
     where status = 'running' or (status = 'pending' and not paused_by_hand) limit 1`;

@@ -1,48 +1,48 @@
-// Everything outside the bus, played on loopback: systems that subscribe, a chat bot and app, an SMS provider, a mail server.
+// Loopback stand-ins for the outside systems: receivers, a chat bot and app, an SMS provider and a mail server.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { SMTPServer } from 'smtp-server';
 import { newSecret } from '../../subscriptions/secrets.ts';
-import { describeArrival, verifyingReceiver } from '../receiver.ts';
+import { createVerifyingReceiver, describeDelivery } from '../listen.ts';
 import { closeServer, listenOn } from '../server.ts';
-import { PretendChatApp } from './chat-app.ts';
+import { ChatAppStandIn } from './chat-app.ts';
 
-export type Say = (channel: string, what: string) => void;
+export type Print = (channel: string, message: string) => void;
 
-export interface Outside {
+export interface StandIns {
   secret: string;
   /** A receiver at `/200` answers 200, and so on. */
   receiverUrl: string;
   vendorUrl: string;
   smtpPort: number;
-  chatApp: PretendChatApp;
+  chatApp: ChatAppStandIn;
   chatUrl: string;
   close(): Promise<void>;
 }
 
-const FATES: Record<number, string> = {
+const STATUS_NOTES: Record<number, string> = {
   422: ' → refused with 422, so it will be retried',
   500: ' → answered 500, so it is unconfirmed and waits for a person',
 };
 
-export async function startOutside(say: Say): Promise<Outside> {
+export async function startOutside(print: Print): Promise<StandIns> {
   const secret = newSecret();
-  const receiver = verifyingReceiver(secret, (arrival) => {
-    const status = Number(arrival.request.url?.slice(1));
-    say('webhook', describeArrival(arrival) + (FATES[status] ?? ''));
+  const receiver = createVerifyingReceiver(secret, (delivery) => {
+    const status = Number(delivery.request.url?.slice(1));
+    print('webhook', describeDelivery(delivery) + (STATUS_NOTES[status] ?? ''));
     return status;
   });
 
   const vendors = createServer(async (request, response) => {
     const { pathname, searchParams } = new URL(request.url ?? '', 'http://vendor');
     const body = JSON.parse((await text(request)) || '{}');
-    if (pathname === '/bot') say('group bot', body.card.header.title.content);
+    if (pathname === '/bot') print('group bot', body.card.header.title.content);
     else if (pathname === '/sms') {
-      say('SMS', `${searchParams.get('PhoneNumbers')} ${searchParams.get('TemplateParam')}`);
-    } else if (pathname === '/listener') say('listener', `${body.listenerEvent} of ${body.nodeKey}`);
-    else if (request.method !== 'HEAD') say('ERP', `${pathname} ${JSON.stringify(body)}`);
+      print('SMS', `${searchParams.get('PhoneNumbers')} ${searchParams.get('TemplateParam')}`);
+    } else if (pathname === '/listener') print('listener', `${body.listenerEvent} of ${body.nodeKey}`);
+    else if (request.method !== 'HEAD') print('ERP', `${pathname} ${JSON.stringify(body)}`);
     response.end('{"code":0,"Code":"OK"}');
   });
 
@@ -52,13 +52,13 @@ export async function startOutside(say: Say): Promise<Outside> {
     disableReverseLookup: true,
     closeTimeout: 1,
     onData(stream, { envelope }, done) {
-      say('email', `to ${envelope.rcptTo[0]?.address}`);
+      print('email', `to ${envelope.rcptTo[0]?.address}`);
       stream.on('end', done).on('error', done).resume();
     },
   });
   await once(smtp.listen(0, '127.0.0.1'), 'listening');
 
-  const chatApp = new PretendChatApp(secret, say);
+  const chatApp = new ChatAppStandIn(secret, print);
   return {
     secret,
     chatApp,

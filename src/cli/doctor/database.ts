@@ -4,11 +4,11 @@ import { one, type Queryable } from '../../db/database.ts';
 import { checkServer, readMigrations } from '../../db/migrate.ts';
 import { sql } from '../../db/sql.ts';
 import { Cipher } from '../../secrets/cipher.ts';
-import { HOW_TO_MAKE_A_KEY, opens } from '../../secrets/key.ts';
+import { HOW_TO_MAKE_A_KEY, keyOpensDatabase } from '../../secrets/key.ts';
 import { NEXT_KEY_FILE, readKeyFile } from '../../secrets/key-file.ts';
 import { type Finding, fault, ok, skipped, warning } from './finding.ts';
 
-/** The pool, and the one that listens. */
+/** The pool's connections, and the one that listens for notifications. */
 const CONNECTIONS_PER_PROCESS = 13;
 const CLOCK_WARNING_SEC = 5;
 const CLOCK_FAULT_SEC = 30;
@@ -20,6 +20,7 @@ interface ServerState {
   free: number;
 }
 
+/** `free` is the least that the server's, the role's and the database's limits leave. A limit of -1 means none. */
 const SERVER_STATE = sql`
   select array(select name from pg_settings
                where name in ('fsync', 'full_page_writes', 'autovacuum') and setting = 'off') as off,
@@ -31,25 +32,26 @@ const SERVER_STATE = sql`
        from pg_roles where rolname = session_user),
       (select nullif(datconnlimit, -1) - numbackends from pg_database join pg_stat_database using (datname)
        where datname = current_database())
-    )::integer + 1 as free -- The doctor's own is about to end.
+    )::integer + 1 as free -- The doctor's own connection is about to end.
 `;
 
 export async function checkSettings(db: Queryable): Promise<Finding[]> {
   const { off, isReadOnly, free } = await one<ServerState>(db, SERVER_STATE);
-  const turnOn = (name: string): string => `Set ${name} = on in postgresql.conf, and reload the server.`;
-  const unfit = await checkServer(db).catch(messageOf);
+  const turnOnRemedy = (name: string): string => `Set ${name} = on in postgresql.conf, and reload the server.`;
+  const serverError = await checkServer(db).catch(messageOf);
   const problems = [
-    unfit && fault(unfit, 'Use PostgreSQL 15 or later, and a database that was created with encoding UTF8.'),
+    serverError &&
+      fault(serverError, 'Use PostgreSQL 15 or later, and a database that was created with encoding UTF8.'),
     isReadOnly &&
       fault('It is read-only.', 'Point DATABASE_URL at the primary, and turn default_transaction_read_only off.'),
-    off.includes('fsync') && fault('fsync is off: a power cut can lose accepted events.', turnOn('fsync')),
+    off.includes('fsync') && fault('fsync is off: a power cut can lose accepted events.', turnOnRemedy('fsync')),
     off.includes('full_page_writes') &&
       warning(
         'full_page_writes is off: a power cut can damage the database.',
-        `${turnOn('full_page_writes')} It may stay off on a file system that never tears a page.`,
+        `${turnOnRemedy('full_page_writes')} It may stay off on a file system that never tears a page.`,
       ),
     off.includes('autovacuum') &&
-      warning('autovacuum is off: the ledger will grow and slow down.', turnOn('autovacuum')),
+      warning('autovacuum is off: the ledger will grow and slow down.', turnOnRemedy('autovacuum')),
     free < CONNECTIONS_PER_PROCESS &&
       warning(
         `Only ${free} connections are free, and each process may open ${CONNECTIONS_PER_PROCESS}.`,
@@ -62,7 +64,7 @@ export async function checkSettings(db: Queryable): Promise<Finding[]> {
 export async function checkClock(db: Queryable): Promise<Finding> {
   const askedAt = Date.now();
   const { at } = await one<{ at: Date }>(db, sql`select clock_timestamp() as at`);
-  // Only what the time of the round trip cannot explain.
+  // Only a difference that the round trip cannot explain counts.
   const [ahead, behind] = [askedAt - at.getTime(), at.getTime() - Date.now()];
   const seconds = Math.round(Math.max(ahead, behind, 0) / 1000);
   if (seconds < CLOCK_WARNING_SEC) return ok('This machine agrees with the database.');
@@ -110,7 +112,7 @@ export async function checkKey(
       ? skipped('Nothing is encrypted yet.')
       : fault('PostgreSQL needs one, and none is set.', `Set ZENITH_ENCRYPTION_KEY. ${HOW_TO_MAKE_A_KEY}`);
   }
-  for (const key of keys) if (await opens(db, new Cipher(key))) return ok('It opens this database.');
+  for (const key of keys) if (await keyOpensDatabase(db, new Cipher(key))) return ok('It opens this database.');
   return fault(
     keys.length > 0 ? 'It does not open this database.' : 'There is none.',
     `Set ZENITH_ENCRYPTION_KEY to the key that the database was made with${dataDir ? ', or put back encryption.key' : ''}. ` +

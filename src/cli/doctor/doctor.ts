@@ -8,20 +8,19 @@ import { sql } from '../../db/sql.ts';
 import { dataDirOf, openStoreAsIs, type Store } from '../../db/store.ts';
 import type { ClientFlags } from '../client.ts';
 import { type Configuration, type Flags, readConfiguration } from '../environment.ts';
-import { createLog } from '../log.ts';
-import { printable } from '../printable.ts';
-import { keyForService } from '../with-store.ts';
+import { createLog, printable } from '../output.ts';
+import { readServiceKey } from '../store.ts';
 import { checkClock, checkKey, checkSchema, checkSettings } from './database.ts';
 import { type Finding, failedCheck, fault, ok, type Report, skipped, warning } from './finding.ts';
 import { checkProxy, checkPublicUrl, checkReady } from './network.ts';
-import { checkWork, workInDatabase, workInService } from './work.ts';
+import { checkWork, databaseWorkSource, serviceWorkSource } from './work.ts';
 
 export async function doctorCommand(flags: Flags & ClientFlags): Promise<void> {
   const found: Finding[] = [];
-  await examine(flags, async (subject, check) => {
+  await runChecks(flags, async (subject, check) => {
     for (const finding of [await Promise.resolve().then(check).catch(failedCheck)].flat()) {
       found.push(finding);
-      console.log(`${finding.level.padEnd(9)}${subject.padEnd(16)}${printable(finding.says)}`);
+      console.log(`${finding.level.padEnd(9)}${subject.padEnd(16)}${printable(finding.message)}`);
       if (finding.remedy) console.log(`${' '.repeat(25)}→ ${printable(finding.remedy)}`);
     }
   });
@@ -30,22 +29,22 @@ export async function doctorCommand(flags: Flags & ClientFlags): Promise<void> {
   if (count('fault') > 0) process.exitCode = 1;
 }
 
-async function examine(flags: Flags & ClientFlags, report: Report): Promise<void> {
+async function runChecks(flags: Flags & ClientFlags, report: Report): Promise<void> {
   let configuration: Configuration;
   try {
     configuration = readConfiguration(flags);
   } catch (error) {
-    const complaints = messageOf(error).split('\n');
-    return report('Settings', () => complaints.map((says) => fault(says, 'Correct it: see docs/settings.md.')));
+    const problems = messageOf(error).split('\n');
+    return report('Settings', () => problems.map((message) => fault(message, 'Correct it: see docs/settings.md.')));
   }
   await report('Settings', () => ok('All are valid.'));
-  const isStopped = await examineStore(flags, configuration, report);
+  const isStopped = await checkStore(flags, configuration, report);
   await report('Public URL', () => checkPublicUrl(configuration, isStopped));
   await report('Proxy', () => checkProxy(configuration.settings));
 }
 
-/** Gives whether no service can be running, which is known only of the embedded store. */
-async function examineStore(flags: ClientFlags, configuration: Configuration, report: Report): Promise<boolean> {
+/** Returns true if no service can be running. That can be known only for the embedded store. */
+async function checkStore(flags: ClientFlags, configuration: Configuration, report: Report): Promise<boolean> {
   const { database, settings } = configuration;
   const dataDir = dataDirOf(database);
   if (dataDir !== undefined && !hasEmbeddedStore(dataDir)) {
@@ -56,10 +55,10 @@ async function examineStore(flags: ClientFlags, configuration: Configuration, re
   let store: Store | undefined;
   try {
     store = await openStoreAsIs(database, settings.leaseMs, createLog('warn', process.stderr));
-    await examineDatabase(store.db, configuration, report);
+    await checkDatabase(store.db, configuration, report);
   } catch (error) {
     if (error instanceof DataFolderInUse) {
-      await examineHolder(flags, error.dataDir, report);
+      await checkThroughService(flags, error.dataDir, report);
       return false;
     }
     const remedy = dataDir
@@ -72,7 +71,7 @@ async function examineStore(flags: ClientFlags, configuration: Configuration, re
   return dataDir !== undefined;
 }
 
-async function examineDatabase(db: Database, { database, settings }: Configuration, report: Report): Promise<void> {
+async function checkDatabase(db: Database, { database, settings }: Configuration, report: Report): Promise<void> {
   const dataDir = dataDirOf(database);
   const { server } = await one<{ server: string }>(db, sql`select current_setting('server_version') as server`);
   await report('Database', () =>
@@ -85,13 +84,13 @@ async function examineDatabase(db: Database, { database, settings }: Configurati
   const version = await schemaVersion(db);
   await report('Schema', () => checkSchema(db, version));
   await report('Encryption key', () => checkKey(db, version, settings.encryptionKey, dataDir));
-  if (version === readMigrations().length) return checkWork(workInDatabase(db), dataDir !== undefined, report);
+  if (version === readMigrations().length) return checkWork(databaseWorkSource(db), dataDir !== undefined, report);
   await skipWork(report, skipped("The schema is not this release's."));
 }
 
-/** The embedded store takes one process, so whatever can be known of it comes from the service that holds it. */
-async function examineHolder(flags: ClientFlags, dataDir: string, report: Report): Promise<void> {
-  const [url, key] = [flags.url ?? readHolderUrl(dataDir), keyForService(flags)];
+/** Only one process can open the embedded store, so these checks ask the service that holds it. */
+async function checkThroughService(flags: ClientFlags, dataDir: string, report: Report): Promise<void> {
+  const [url, key] = [flags.url ?? readHolderUrl(dataDir), readServiceKey(flags)];
   if (!url) {
     const remedy = 'Give the address of its API with --url, or stop it.';
     return report('Database', () => warning('A program holds the embedded store, and has left no address.', remedy));
@@ -104,11 +103,14 @@ async function examineHolder(flags: ClientFlags, dataDir: string, report: Report
   if (ready.level === 'fault') return skipWork(report, skipped('The service is not ready.'));
   const remedy = 'Set ZENITH_API_KEY to an admin key for it.';
   if (!key) return skipWork(report, skipped('Only the service can tell.', remedy));
-  const work = await workInService({ url, key }).catch(messageOf);
+  const work = await serviceWorkSource({ url, key }).catch(messageOf);
   if (typeof work === 'string') return report('API key', () => fault(work, remedy));
   await checkWork(work, false, report);
 }
 
-function skipWork(report: Report, why: Finding): Promise<void> {
-  return report('Workers', () => ({ ...why, says: `${why.says} Certificates and dead jobs are skipped too.` }));
+function skipWork(report: Report, finding: Finding): Promise<void> {
+  return report('Workers', () => ({
+    ...finding,
+    message: `${finding.message} Certificates and dead jobs are skipped too.`,
+  }));
 }

@@ -3,7 +3,7 @@ import { messageOf } from '../../base/errors.ts';
 /** A fault stops work or risks data. A warning needs a look. */
 export interface Finding {
   level: 'ok' | 'skipped' | 'warning' | 'fault';
-  says: string;
+  message: string;
   remedy?: string;
 }
 
@@ -13,10 +13,10 @@ export type Report = (
   check: () => Finding | Finding[] | Promise<Finding | Finding[]>,
 ) => Promise<void>;
 
-export const ok = (says: string): Finding => ({ level: 'ok', says });
-export const skipped = (says: string, remedy?: string): Finding => ({ level: 'skipped', says, remedy });
-export const warning = (says: string, remedy: string): Finding => ({ level: 'warning', says, remedy });
-export const fault = (says: string, remedy: string): Finding => ({ level: 'fault', says, remedy });
+export const ok = (message: string): Finding => ({ level: 'ok', message });
+export const skipped = (message: string, remedy?: string): Finding => ({ level: 'skipped', message, remedy });
+export const warning = (message: string, remedy: string): Finding => ({ level: 'warning', message, remedy });
+export const fault = (message: string, remedy: string): Finding => ({ level: 'fault', message, remedy });
 
 export function failedCheck(error: unknown): Finding {
   return fault(`Could not be checked: ${messageOf(error)}`, 'Remove that cause, and run the doctor again.');

@@ -16,13 +16,13 @@ import { checkExpiry } from './work.ts';
 
 const TIMEOUT_MS = 10_000;
 
-/** Without a login or a query, which may be secret. */
-function shown(url: string): string {
+/** Removes a URL's login and query, which may be secret. */
+function stripSecrets(url: string): string {
   const { origin, pathname } = new URL(url);
   return origin + pathname.replace(/\/+$/, '');
 }
 
-/** Throws unless a health route answers as ours does. Gives when the server's certificate expires. */
+/** Throws unless the health route answers as a bus does. Returns when the server's certificate expires. */
 async function probe(base: string, route: string, expected: string): Promise<Date | undefined> {
   const get = base.startsWith('https:') ? httpsGet : httpGet;
   const request = get(base + route, { agent: false, signal: AbortSignal.timeout(TIMEOUT_MS) });
@@ -36,8 +36,8 @@ async function probe(base: string, route: string, expected: string): Promise<Dat
 }
 
 export async function checkReady(url: string): Promise<Finding> {
-  const service = `The service at ${shown(url)} holds the embedded store`;
-  return probe(shown(url), '/readyz', 'ready').then(
+  const service = `The service at ${stripSecrets(url)} holds the embedded store`;
+  return probe(stripSecrets(url), '/readyz', 'ready').then(
     () => ok(`${service}, and is ready.`),
     (error) =>
       fault(`${service}, and is not ready: ${messageOf(error)}.`, 'Read its log, and check the free disk space.'),
@@ -50,7 +50,7 @@ export async function checkPublicUrl({ listen, settings }: Configuration, isStop
     return warning(`None is set, so ${effect}.`, 'Set ZENITH_PUBLIC_URL to the address at which people reach the bus.');
   }
   if (isStopped) return skipped('The service is stopped.');
-  const url = shown(settings.publicUrl);
+  const url = stripSecrets(settings.publicUrl);
   try {
     const expiresAt = await probe(url, '/healthz', 'alive');
     const expiring = expiresAt && checkExpiry(`The certificate of ${url}`, expiresAt, 'Renew it in the reverse proxy.');
@@ -68,18 +68,18 @@ export async function checkProxy({ proxyUrl }: Settings): Promise<Finding> {
   if (!proxyUrl) return ok('None is set.');
   const url = new URL(proxyUrl);
   try {
-    // A tunnel to the proxy itself tries the login, and troubles nobody else.
+    // A tunnel to the proxy itself tests the login without contacting any other server.
     const signal = AbortSignal.timeout(TIMEOUT_MS);
     (await new EgressProxy(proxyUrl, []).tunnel(NO_GUARD, hostOf(url), portOf(url), signal)).destroy();
     return ok(`${url.origin} opens tunnels.`);
   } catch (error) {
-    const says = `${url.origin}: ${messageOf(error)}.`;
+    const message = `${url.origin}: ${messageOf(error)}.`;
     if (codeOf(error) === 'proxy_403')
       return ok(`${url.origin} answers. Its rules refuse a test, so the login is untried.`);
     return /^proxy_40[17]$/.test(codeOf(error) ?? '')
-      ? fault(says, 'Correct the user and password in ZENITH_PROXY_URL.')
+      ? fault(message, 'Correct the user and password in ZENITH_PROXY_URL.')
       : codeOf(error) === 'proxy_unreachable'
-        ? fault(says, 'Check ZENITH_PROXY_URL, and that the proxy runs.')
-        : warning(says, 'Check that it is a proxy which allows CONNECT, and test a subscription.');
+        ? fault(message, 'Check ZENITH_PROXY_URL, and that the proxy runs.')
+        : warning(message, 'Check that it is a proxy which allows CONNECT, and test a subscription.');
   }
 }

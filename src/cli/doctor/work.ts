@@ -21,19 +21,19 @@ interface Connector {
   certExpiresAt: Date | string | null;
 }
 
-interface Work {
+interface WorkSource {
   status(): Promise<{ workers: { name: string }[]; dead: number }>;
   connectors(): Promise<Connector[]>;
 }
 
-export function workInDatabase(db: Queryable): Work {
+export function databaseWorkSource(db: Queryable): WorkSource {
   return {
     status: () => readRuntimeStatus(db, COMMAND_LINE),
     connectors: () => db.query(sql`select id, name, status, cert_expires_at from zenith_bus.connectors order by id`),
   };
 }
 
-export async function workInService(service: ClientFlags): Promise<Work> {
+export async function serviceWorkSource(service: ClientFlags): Promise<WorkSource> {
   const call = apiClient(service);
   const { platform } = await call<z.output<typeof whoAmI>>('GET', '/api/access/me');
   if (!platform) throw new Error("It is a tenant's, which does not see the whole installation.");
@@ -51,16 +51,16 @@ export async function workInService(service: ClientFlags): Promise<Work> {
 }
 
 /** With `isStopped`, a worker that is still listed was killed, and its lease has yet to lapse. */
-export async function checkWork(work: Work, isStopped: boolean, report: Report): Promise<void> {
-  const status = work.status();
-  // Each check that awaits it reports its failure.
+export async function checkWork(source: WorkSource, isStopped: boolean, report: Report): Promise<void> {
+  const status = source.status();
+  // This prevents an unhandled rejection. Each check that awaits the status reports the failure.
   status.catch(() => {});
   await report('Workers', async () =>
     isStopped
       ? warning('The service is stopped.', 'Start `zenith-bus serve`.')
       : checkWorkers((await status).workers.map(({ name }) => name)),
   );
-  await report('Certificates', async () => checkCertificates(await work.connectors()));
+  await report('Certificates', async () => checkCertificates(await source.connectors()));
   await report('Dead jobs', async () => {
     const { dead } = await status;
     const remedy = 'Retry, confirm or cancel them in the console: see docs/guarantees.md.';
@@ -91,9 +91,9 @@ function checkCertificates(connectors: Connector[]): Finding[] {
   return problems.length > 0 ? problems : [ok(`${inUse.length} in use, and none expires within ${WARNING_DAYS} days.`)];
 }
 
-/** Undefined while there is time. */
-export function checkExpiry(what: string, expiresAt: Date, remedy: string): Finding | undefined {
+/** Returns undefined unless the certificate has expired or expires soon. */
+export function checkExpiry(subject: string, expiresAt: Date, remedy: string): Finding | undefined {
   const [leftMs, when] = [expiresAt.getTime() - Date.now(), expiresAt.toISOString()];
-  if (leftMs <= 0) return fault(`${what} expired at ${when}.`, remedy);
-  return leftMs < WARNING_DAYS * DAY_MS ? warning(`${what} expires at ${when}.`, remedy) : undefined;
+  if (leftMs <= 0) return fault(`${subject} expired at ${when}.`, remedy);
+  return leftMs < WARNING_DAYS * DAY_MS ? warning(`${subject} expires at ${when}.`, remedy) : undefined;
 }
