@@ -1,40 +1,42 @@
-// A client certificate that is about to expire is an incident of its own, for every rule that watches its tenant.
+// Client certificates as targets of alerts. One that is about to expire is an incident for each rule that watches its
+// tenant.
 import { text } from '../base/text.ts';
 import { headline, type Message } from '../connectors/message.ts';
-import type { Queryable } from '../db/database.ts';
-import { type Sql, sql } from '../db/sql.ts';
-import { type AlertRule, isOfWatchedTenant } from './rules.ts';
+import { sql } from '../db/sql.ts';
+import { belongsToWatchedTenant } from './rules.ts';
+import type { TargetKind } from './targets.ts';
 
-export const CERTIFICATE = 'certificate:';
 export const WARNING_DAYS = 14;
 
-const WORDS = {
+/** A target's key is this, followed by the connector's id. */
+const PREFIX = 'certificate:';
+
+const LABELS = {
   firing: text('Certificate expires soon', '证书即将到期'),
   recovered: text('Certificate replaced or removed', '证书已更换或移除'),
   expiry: text('Expires at', '到期时间'),
   rule: text('Rule', '告警规则'),
 };
 
-export function expiringCertificates(rule: AlertRule): Sql {
-  return sql`
-    select ${CERTIFICATE} || id from zenith_bus.connectors
-    where cert_expires_at < now() + ${WARNING_DAYS} * interval '1 day'
-      and ${isOfWatchedTenant(rule)}`;
-}
+export const certificateTargets: TargetKind = {
+  prefix: PREFIX,
 
-/** Undefined once the connector has been deleted. */
-export async function certificateMessage(
-  db: Queryable,
-  { locale, to, name: ruleName }: AlertRule,
-  { id: incidentId, gate: target, firing }: { id: number; gate: string; firing: boolean },
-): Promise<Message | undefined> {
-  const [connector] = await db.query<{ name: string; certExpiresAt: Date | null }>(
-    sql`select name, cert_expires_at from zenith_bus.connectors where id = ${Number(target.slice(CERTIFICATE.length))}`,
-  );
-  if (!connector) return undefined;
-  const status = firing ? 'firing' : 'recovered';
-  const facts: Message['facts'] = [[WORDS.rule[locale], ruleName]];
-  if (connector.certExpiresAt) facts.unshift([WORDS.expiry[locale], connector.certExpiresAt.toISOString()]);
-  const title = headline(WORDS[status], connector.name, locale);
-  return { locale, to: to ?? undefined, title, facts, data: { incidentId, status, target, ...connector } };
-}
+  selectTroubled: (rule) => sql`
+    select ${PREFIX} || id from zenith_bus.connectors
+    where cert_expires_at < now() + ${WARNING_DAYS} * interval '1 day' and ${belongsToWatchedTenant(rule)}`,
+
+  // The incident ends as soon as the certificate is no longer about to expire.
+  selectEndStatus: () => sql`'recovered'`,
+
+  async buildMessage(db, { locale, to, name: ruleName }, { id: incidentId, target, status }) {
+    const [connector] = await db.query<{ name: string; certExpiresAt: Date | null }>(
+      sql`select name, cert_expires_at from zenith_bus.connectors where id = ${Number(target.slice(PREFIX.length))}`,
+    );
+    // No message is sent for a connector that has been deleted.
+    if (!connector) return undefined;
+    const facts: Message['facts'] = [[LABELS.rule[locale], ruleName]];
+    if (connector.certExpiresAt) facts.unshift([LABELS.expiry[locale], connector.certExpiresAt.toISOString()]);
+    const title = headline(status === 'firing' ? LABELS.firing : LABELS.recovered, connector.name, locale);
+    return { locale, to: to ?? undefined, title, facts, data: { incidentId, status, target, ...connector } };
+  },
+};

@@ -7,7 +7,7 @@ import { invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import type { ConnectorUser } from '../connectors/connector.ts';
 import { emailAddress } from '../connectors/email/type.ts';
-import { namedConnector } from '../connectors/types.ts';
+import { namedConnector, typeOf } from '../connectors/types.ts';
 import type { Queryable } from '../db/database.ts';
 import { type Sql, sql } from '../db/sql.ts';
 
@@ -44,7 +44,7 @@ export const alertRules = plainResource({
   codeWords: (rule) => rule.name,
   async validate(tx, rule, tenantId) {
     const connector = await namedConnector(tx, tenantId, rule.connectorId, ['email', 'bot', 'http']);
-    if (connector?.type === 'email' && !rule.to) {
+    if (connector && typeOf(connector).channel === 'email' && !rule.to) {
       throw invalidField('to', text('is required for an email connector', '使用邮件连接器时必填'));
     }
   },
@@ -56,7 +56,7 @@ export function alertsUsing(db: Queryable, connectorId: number): Promise<Connect
   );
 }
 
-/** For a row with a `tenant_id`. The platform's rules watch every tenant. */
-export function isOfWatchedTenant({ tenantId }: AlertRule): Sql {
+/** A condition on a row with a `tenant_id`. The platform's rules watch every tenant. */
+export function belongsToWatchedTenant({ tenantId }: AlertRule): Sql {
   return sql`(${tenantId === NO_TENANT} or tenant_id = ${tenantId})`;
 }

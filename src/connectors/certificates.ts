@@ -1,4 +1,4 @@
-// A connector's private authority, and the certificate by which it signs in.
+// PEM settings of a connector: its private certificate authority, and its client certificate and key.
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import type { z } from 'zod';
@@ -15,9 +15,9 @@ interface ClientCertificate {
   clientKey?: string;
 }
 
-/** The blocks of a PEM text, also after a paste that made its line breaks into spaces or `\n`. */
-function blocksOf(written: string, label: RegExp): string[] {
-  return [...written.matchAll(PEM_BLOCK)]
+/** Finds the PEM blocks whose label matches. It also repairs a paste that turned line breaks into spaces or `\n`. */
+function findPemBlocks(pem: string, label: RegExp): string[] {
+  return [...pem.matchAll(PEM_BLOCK)]
     .filter(([, name = '']) => label.test(name))
     .map(([, name, content = '']) => {
       const lines = content.replace(/\s|\\[rn]/g, '').replace(/.{1,64}/g, '$&\n');
@@ -25,8 +25,8 @@ function blocksOf(written: string, label: RegExp): string[] {
     });
 }
 
-function certificatesOf(pem: string): X509Certificate[] {
-  return blocksOf(pem, /^CERTIFICATE$/).map((block) => new X509Certificate(block));
+function parseCertificates(pem: string): X509Certificate[] {
+  return findPemBlocks(pem, /^CERTIFICATE$/).map((block) => new X509Certificate(block));
 }
 
 function isReadable(read: () => unknown): boolean {
@@ -37,11 +37,11 @@ function isReadable(read: () => unknown): boolean {
   }
 }
 
-/** Only the certificates are kept, so a key that was pasted with them is never shown. */
-export const certificates = storedText(MAX_PEM_LENGTH).transform((written, context) => {
-  const blocks = blocksOf(written, /^CERTIFICATE$/);
-  const isWhole = blocks.length === written.split('BEGIN CERTIFICATE-').length - 1;
-  if (isWhole && isReadable(() => certificatesOf(written).length)) return blocks.join('');
+/** Keeps only the certificates, so that a private key pasted along with them is never shown. */
+export const certificates = storedText(MAX_PEM_LENGTH).transform((pem, context) => {
+  const blocks = findPemBlocks(pem, /^CERTIFICATE$/);
+  const isComplete = blocks.length === pem.split('BEGIN CERTIFICATE-').length - 1;
+  if (isComplete && isReadable(() => parseCertificates(pem).length)) return blocks.join('');
   return addIssue(
     context,
     text(
@@ -51,22 +51,23 @@ export const certificates = storedText(MAX_PEM_LENGTH).transform((written, conte
   );
 });
 
-export const privateKey = storedText(MAX_PEM_LENGTH).transform((written, context) => {
-  if (/BEGIN ENCRYPTED|4,ENCRYPTED/.test(written)) {
+export const privateKey = storedText(MAX_PEM_LENGTH).transform((pem, context) => {
+  if (/BEGIN ENCRYPTED|4,ENCRYPTED/.test(pem)) {
     return addIssue(
       context,
       text('has a passphrase; remove it with: openssl pkey -in FILE', '带有口令，请先去除：openssl pkey -in 文件'),
     );
   }
-  const [block = ''] = blocksOf(written, /PRIVATE KEY$/);
+  const [block = ''] = findPemBlocks(pem, /PRIVATE KEY$/);
   if (isReadable(() => createPrivateKey(block))) return block;
   return addIssue(context, text('must be a whole PEM private key', '须为完整的 PEM 私钥'));
 });
 
 export function checkClientCertificate({ clientCert, clientKey }: ClientCertificate, context: z.RefinementCtx): void {
-  const refuse = (field: keyof ClientCertificate, why: Text): void => addIssue(context, why, ['credentials', field]);
+  const refuse = (field: keyof ClientCertificate, reason: Text): void =>
+    addIssue(context, reason, ['credentials', field]);
   if (clientCert && clientKey) {
-    if (!certificatesOf(clientCert)[0]?.checkPrivateKey(createPrivateKey(clientKey))) {
+    if (!parseCertificates(clientCert)[0]?.checkPrivateKey(createPrivateKey(clientKey))) {
       refuse(
         'clientKey',
         text('is not the key of the first certificate in clientCert', '与 clientCert 中的第一张证书不匹配'),
@@ -82,13 +83,13 @@ export function checkClientCertificate({ clientCert, clientKey }: ClientCertific
   else if (clientKey) refuse('clientCert', text('is required with clientKey', '填写了 clientKey 时必填'));
 }
 
-/** When the first of a chain's certificates runs out. */
-export function expiryOf(chain: string): Date {
-  return new Date(Math.min(...certificatesOf(chain).map(({ validTo }) => Date.parse(validTo))));
+/** The earliest expiry of any certificate in the chain. */
+export function findEarliestExpiry(chain: string): Date {
+  return new Date(Math.min(...parseCertificates(chain).map(({ validTo }) => Date.parse(validTo))));
 }
 
-/** The public authorities stay trusted, since a token server often has one where the system itself does not. */
-export function tlsOf(
+/** Public authorities stay trusted, because a token server often has a public certificate when the API does not. */
+export function buildTlsContext(
   caCert: string | null | undefined,
   { clientCert, clientKey }: ClientCertificate,
 ): SecureContext | undefined {

@@ -47,13 +47,13 @@ export interface Connector<Config = unknown, Credentials = unknown> {
   credentials: Credentials;
 }
 
-/** Something that sends through a connector, and would break if it went away. */
+/** Configuration that sends through a connector, and would break if the connector were deleted. */
 export interface ConnectorUser {
   kind: string;
   name: string;
   tenantId: string;
   url?: string;
-  /** It has headers or query values of its own, which go wherever the connector leads. */
+  /** The user has its own headers or query values, which are sent to whichever server the connector names. */
   hasSecrets?: boolean;
 }
 
@@ -63,14 +63,14 @@ export function connectorGate(id: number): string {
   return `connector:${id}`;
 }
 
-/** The same key in a statement. */
+/** `connectorGate`, as an SQL expression. */
 export function connectorGateSql(id: Sql): Sql {
   return sql`('connector:' || ${id})`;
 }
 
 export const CALLBACK_PATH = '/api/workflows/connectors/{id}/callback';
 
-export function credentialsPlace(id: number): string {
+export function credentialsAad(id: number): string {
   return aadFor('connectors.credentials', id);
 }
 
@@ -78,9 +78,9 @@ export function isUsableBy(row: Pick<ConnectorRow, 'tenantId' | 'shared'>, tenan
   return row.tenantId === tenantId || (row.tenantId === NO_TENANT && row.shared);
 }
 
-/** Undefined when its credentials cannot be decrypted. */
+/** Returns undefined if the credentials cannot be decrypted. */
 export function openConnector(row: ConnectorRow, cipher: Cipher): Connector | undefined {
-  const secrets = cipher.openJson<ConnectorSecrets>(row.credentials, credentialsPlace(row.id));
+  const secrets = cipher.openJson<ConnectorSecrets>(row.credentials, credentialsAad(row.id));
   return secrets && { ...row, config: { ...row.config, ...secrets.config }, credentials: secrets.credentials };
 }
 

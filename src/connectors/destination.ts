@@ -1,4 +1,4 @@
-// What a type of connector provides. Add one to `CONNECTOR_TYPES`, and the API knows it.
+// The interface of a connector type. Add a type to `CONNECTOR_TYPES`, and the API accepts it.
 
 import type { z } from 'zod';
 import { NeedsNewerRelease } from '../base/errors.ts';
@@ -12,7 +12,7 @@ import type { Message } from './message.ts';
 export type Channel = 'http' | 'broker' | 'email' | 'sms' | 'bot' | 'chat';
 
 export interface Address {
-  /** The setting that it comes from. */
+  /** The setting that the address comes from. */
   field: string;
   url: URL;
 }
@@ -21,39 +21,53 @@ export interface ConnectorType<Config = unknown, Credentials = unknown> {
   channel: Channel;
   /** The shape of `{config, credentials}`, checked together because one can depend on the other. */
   settings: z.ZodType<{ config: Config; credentials: Credentials }>;
-  /** For the OpenAPI document, if `settings` chooses among several shapes: each of them. */
+  /** If `settings` chooses among several shapes, this lists them for the OpenAPI document. */
   shapes?: SettingsShape[];
-  /** If a change of config turns it to another provider: what still holds of the stored config. No credential does. */
+  /**
+   * If a change of config switches to another provider, returns the part of the stored config that still applies. The
+   * stored credentials are then dropped. Returns undefined for any other change.
+   */
   carryOver?(stored: Record<string, unknown>, change: Record<string, unknown>): Record<string, unknown> | undefined;
-  /** Where it connects, for the address guard and to notice when credentials would go somewhere new. */
+  /** The addresses that it connects to, which the address guard checks. The first is the main one. */
   addresses(config: Config, credentials: Credentials): Address[];
-  /** For a type that needs an optional package. Without it, this rejects with the command that installs it. */
+  /**
+   * The config fields that decide who receives the credentials, besides the origin of the main address.
+   * After a change to one of them, the credentials must be given again.
+   */
+  trustFields?: string[];
+  /** The config fields that are maps with secret values. Those values are sealed, and shown masked. */
+  secretFields?: string[];
+  /** For a cluster: the servers that can direct a message to another server than the one in its resolved URL. */
+  clusterUrls?(config: Config): URL[];
+  /** When the client certificate expires, if the credentials hold one. */
+  certificateExpiry?(credentials: Credentials): Date | undefined;
+  /** For a type that needs an optional package. If that is missing, this rejects with the install command. */
   loadClient?(): Promise<unknown>;
   /** The vendor's own rate limit, which is on by default. */
   rateLimit?: { max: number; windowSec: number };
-  /** For how long the other side drops a repeat of a message. */
+  /** How long the vendor drops repeats of a message. */
   deduplicatesForMs?: number;
   chat?: ChatRules<Config, Credentials>;
   /**
-   * For a type that subscriptions may name: where their `url` leads. Throws a 400 for `field` if it may not.
-   * `isShared` says that the connector is the platform's and its user a tenant.
+   * For a type that subscriptions may use: turns their `url` into the full URL, or throws a 400 for `field` if it is
+   * not allowed. `isShared` means that a tenant is using the platform's connector.
    */
   resolve?(config: Config, written: string, use: { field: string; isShared: boolean }): URL;
-  /** It connects only when it is used. Every address that it dials passes `http.guard`. */
+  /** The destination must connect only when it is used, and pass every address through `http.guard`. */
   open(connector: Connector<Config, Credentials>, http: HttpClient): Destination;
 }
 
-/** A connector in use, with whatever it keeps between sends: connections, a token. Its methods never reject. */
+/** An opened connector, with what it keeps between sends, such as connections or a token. Its methods never reject. */
 export interface Destination {
-  /** Tells a person or a group something. */
-  tell?(message: Message, attempt: SendAttempt): Promise<Outcome>;
-  /** Rewrites a card. `receipt` is the `result` of the outcome that sent it. */
+  /** Sends a message to a person or a group. */
+  sendMessage?(message: Message, attempt: SendAttempt): Promise<Outcome>;
+  /** Updates a card. `receipt` is the `result` of the outcome that sent the card. */
   update?(message: Message, receipt: string, attempt: SendAttempt): Promise<Outcome>;
   /** Prepares what all requests to one address share. */
   target?(settings: TargetSettings): Target;
-  /** A test that sends nothing, where the other side allows one. */
+  /** Tests the connector without sending a message, if the outside system allows that. */
   check?(): Promise<Outcome>;
-  /** Ends its connections. It is never called during a send, and a later send connects again. */
+  /** Closes the connections. It is never called during a send, and a later send connects again. */
   close?(): Promise<void>;
 }
 
@@ -68,9 +82,9 @@ export interface SendAttempt {
 }
 
 export interface TargetSettings {
-  /** As `resolve` gave it. */
+  /** The URL that `resolve` returned. */
   url: URL;
-  /** The user's own, whose values are secret. */
+  /** The user's own headers, whose values are secret. */
   headers: HeaderMap;
   /** Other values to keep out of the record. */
   secrets: string[];
@@ -82,13 +96,13 @@ export interface TargetRequest extends HttpRequest {
 }
 
 export interface Target {
-  /** The request's headers are the bus's, and are kept in the record. */
+  /** The request's headers are set by the bus, so they are recorded unmasked. */
   send(request: TargetRequest): Promise<Outcome>;
-  /** Asks whether anybody is there, and changes nothing. */
+  /** Checks that the receiver responds, without changing anything. */
   probe(timeoutMs: number): Promise<Outcome>;
 }
 
 export function tell(destination: Destination, message: Message, attempt: SendAttempt): Promise<Outcome> {
-  if (!destination.tell) throw new NeedsNewerRelease('how to send a message through this connector');
-  return destination.tell(message, attempt);
+  if (!destination.sendMessage) throw new NeedsNewerRelease('how to send a message through this connector');
+  return destination.sendMessage(message, attempt);
 }

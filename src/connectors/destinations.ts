@@ -9,7 +9,7 @@ import type { Destination } from './destination.ts';
 import { typeOf } from './types.ts';
 
 const MAX_OPEN = 2_000;
-/** Nothing tells a process that a connector has been deleted, so its connections end by this. */
+/** A process is not told when a connector is deleted, so this timeout is what closes its connections. */
 const IDLE_MS = 60_000;
 
 type Work = (destination: Destination) => Promise<Outcome>;
@@ -37,25 +37,25 @@ export class Destinations {
     private readonly cipher: Cipher,
   ) {}
 
-  /** For a tenant's send. It checks that the tenant may still use the connector. */
+  /** Like `use`, for a tenant's send. It first checks that the tenant may still use the connector. */
   async useFor(tenantId: string, row: ConnectorRow, work: Work): Promise<Outcome> {
     if (row.status === 'disabled')
       return failure('released', 'connector_disabled', 'Not sent: the connector is disabled');
     if (!isUsableBy(row, tenantId)) {
-      const why = "Not sent: the connector is not this tenant's, and is not shared";
-      return failure('permanent', 'connector_not_shared', why);
+      const reason = "Not sent: the connector is not this tenant's, and is not shared";
+      return failure('permanent', 'connector_not_shared', reason);
     }
     const outcome = await this.use(row, work);
-    // A shared connector lends the platform's credentials, not the right to read what they unlock.
+    // A tenant may send with a shared connector's credentials, but may not read the responses.
     if (row.tenantId !== tenantId) outcome.responseBody = undefined;
     return outcome;
   }
 
   async use(row: ConnectorRow, work: Work): Promise<Outcome> {
-    const entry = this.#entryOf(row);
+    const entry = this.#getOrOpen(row);
     if (!entry) {
-      const why = "Not sent: the connector's credentials cannot be decrypted. Save them again, then retry.";
-      return failure('permanent', 'credentials_unreadable', why);
+      const reason = "Not sent: the connector's credentials cannot be decrypted. Save them again, then retry.";
+      return failure('permanent', 'credentials_unreadable', reason);
     }
     entry.sends += 1;
     try {
@@ -72,10 +72,10 @@ export class Destinations {
     await this.#closing.settled();
   }
 
-  #entryOf(row: ConnectorRow): Entry | undefined {
+  #getOrOpen(row: ConnectorRow): Entry | undefined {
     const { id, credentials, updatedAt } = row;
-    const known = this.#entries.get(id);
-    if (known?.credentials === credentials && known.updatedAt.getTime() === updatedAt.getTime()) return known;
+    const cached = this.#entries.get(id);
+    if (cached?.credentials === credentials && cached.updatedAt.getTime() === updatedAt.getTime()) return cached;
     const connector = openConnector(row, this.cipher);
     if (!connector) return undefined;
     const destination = typeOf(row).open(connector, this.http);
@@ -86,7 +86,7 @@ export class Destinations {
   }
 
   #closeIfIdle({ destination, sends }: Entry): void {
-    // A connection that fails to end politely has still ended.
+    // An error while closing does not matter, because the connection is gone either way.
     if (sends === 0 && destination.close) void this.#closing.track(destination.close().catch(() => {}));
   }
 }

@@ -7,12 +7,11 @@ import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { ConnectorRow } from './connector.ts';
 import type { Destination, Target } from './destination.ts';
 import type { Destinations } from './destinations.ts';
-import { httpTarget } from './http/target.ts';
-import { HAS_SCHEME } from './http/urls.ts';
+import { createHttpTarget, HAS_SCHEME } from './http/target.ts';
 import { typeOf } from './types.ts';
 
 export interface Endpoint {
-  /** Whose endpoint it is. */
+  /** The tenant that owns the endpoint. */
   tenantId: string;
   url: string;
   connector?: ConnectorRow;
@@ -23,7 +22,7 @@ const NEEDS_CONNECTOR = text(
   '须为完整的 http:// 或 https:// 地址；相对路径需要配合连接器使用',
 );
 
-/** Where a request goes. Throws a 400 for `field` if it may not go there. */
+/** Returns the full URL of a request, or throws a 400 for `field` if that URL is not allowed. */
 export function resolveUrl({ tenantId, url: written, connector }: Endpoint, field = 'url'): URL {
   if (connector) {
     const { resolve } = typeOf(connector);
@@ -41,7 +40,7 @@ export class EndpointClient {
     private readonly destinations: Destinations,
   ) {}
 
-  /** Checks the rules of saving again, against the connector as it is now. `headers` are the user's own. */
+  /** Validates the URL again, because the connector may have changed since it was saved. `headers` are the user's. */
   open(endpoint: Endpoint, headers: HeaderMap, secrets: string[] = []): Target {
     const { connector: row, tenantId } = endpoint;
     let url: URL;
@@ -52,7 +51,7 @@ export class EndpointClient {
       const refuse = async (): Promise<Outcome> => failure('permanent', 'invalid_url', `Not sent: ${error.message}`);
       return { send: refuse, probe: refuse };
     }
-    if (!row) return httpTarget(this.http, { url, headers, secrets });
+    if (!row) return createHttpTarget(this.http, { url, headers, secrets });
 
     const targets = new WeakMap<Destination, Target>();
     const use = async (work: (target: Target) => Promise<Outcome>): Promise<Outcome> => {
@@ -62,7 +61,7 @@ export class EndpointClient {
         targets.set(destination, target);
         return work(target);
       });
-      // Once the server has been reached, the fault may be this tenant's path alone.
+      // If the server was reached, only this tenant's path may be at fault, so the shared breaker does not count it.
       if (row.tenantId !== tenantId) outcome.sparesConnector = outcome.blamesReceiver && outcome.kind !== 'notSent';
       return outcome;
     };

@@ -1,4 +1,4 @@
-// A connector's call audit: the attempts of jobs and the test calls that went through it.
+// The calls made through a connector: attempts of jobs, and test calls.
 
 import { z } from 'zod';
 import { type Caller, visibleTo } from '../api/caller.ts';
@@ -42,7 +42,7 @@ export const dailyStats = z.object({
 });
 nameSchemas({ Invocation: invocation, DailyStats: dailyStats });
 
-export async function readStats(
+export async function readDailyStats(
   db: Queryable,
   caller: Caller,
   id: number,

@@ -1,6 +1,6 @@
 import { type Locale, type Text, text } from '../base/text.ts';
 
-/** Something to tell a person or a group. All of it is plain text, which each channel renders in its own way. */
+/** A message for a person or a group. All of it is plain text, which each channel renders in its own way. */
 export interface Message {
   locale: Locale;
   title: string;
@@ -10,24 +10,24 @@ export interface Message {
   /** For a digest. */
   items?: { title: string; detail: string; link?: string }[];
   link?: string;
-  /** For a chat app, when it is about a task. */
+  /** For a chat app, when the message is about a task. */
   card?: TaskCard;
   /** An email address, a phone number or a chat id. */
   to?: string;
   /** An SMS is a template that the provider has approved, with values for its variables, in order. */
   sms?: { template: string; params: [name: string, value: string][] };
-  /** For a machine to read, where the connector is an HTTP one. */
+  /** Machine-readable fields, which only an HTTP connector sends. */
   data?: object;
 }
 
 export interface TaskCard {
   /** The form fields that the definition shows on cards. */
   fields: [label: string, value: string][];
-  /** Whether it offers Approve and Reject. */
+  /** Whether the card offers Approve and Reject. */
   hasButtons: boolean;
-  /** What has become of the task, or of the last press. */
+  /** The state of the task, or the result of the last button press. */
   status?: string;
-  /** Nothing more will happen to it. */
+  /** The card will not be updated again. */
   isFinal?: boolean;
 }
 

@@ -1,10 +1,9 @@
 // Creating, changing and deleting connectors.
 
-import { isDeepStrictEqual } from 'node:util';
 import type { Edit, Resource } from '../access/resource.ts';
 import { NO_TENANT } from '../api/caller.ts';
 import { unique } from '../base/collections.ts';
-import { CANNOT_CHANGE, conflict, invalidField } from '../base/errors.ts';
+import { BusError, CANNOT_CHANGE, conflict, invalidField } from '../base/errors.ts';
 import { applyChange } from '../base/merge.ts';
 import { type Text, text } from '../base/text.ts';
 import { one, type Queryable } from '../db/database.ts';
@@ -14,13 +13,12 @@ import { deleteGate, saveGate } from '../jobs/gates.ts';
 import type { HttpClient } from '../outbound/http.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { ORIGIN_CHANGED } from '../secrets/unmask.ts';
-import { expiryOf } from './certificates.ts';
-import { checkMayConfigureApprovals, hasButtons } from './chat/buttons.ts';
+import { guardButtons } from './chat/buttons.ts';
 import {
   type ConnectorRow,
   type ConnectorUser,
   connectorGate,
-  credentialsPlace,
+  credentialsAad,
   type FindConnectorUsers,
   isUsableBy,
   openConnector,
@@ -29,12 +27,12 @@ import type { ConnectorType } from './destination.ts';
 import { resolveUrl } from './endpoint.ts';
 import { type ConnectorChange, type ConnectorRules, DEFAULT_RULES } from './schema.ts';
 import { type ConnectorSettings, mergeSettings, originOf } from './settings.ts';
-import { typeOf } from './types.ts';
+import { isKnownType, typeOf } from './types.ts';
 
-const USERS_NAMED = 10;
+const MAX_USERS_LISTED = 10;
 
 const CERTIFICATE_EXPIRED = text('The client certificate has expired.', '客户端证书已过期。');
-const notGivenAgain = (names: string): Text =>
+const credentialsRemoved = (names: string): Text =>
   text(
     `These credentials were for the earlier address, and have been removed: ${names}.`,
     `以下凭据属于原地址，已被移除：${names}。`,
@@ -48,35 +46,13 @@ export function connectorResource(
   http: HttpClient,
   userFinders: FindConnectorUsers[],
 ): ConnectorResource {
-  function settingsOf({ before, kept, change }: ConnectorEdit): ConnectorSettings {
+  function mergeEditSettings({ before, kept, change }: ConnectorEdit): ConnectorSettings {
     if (before && change.type && change.type !== before.type) throw invalidField('type', CANNOT_CHANGE);
-    const type = typeOfEdit({ before, change });
+    const type = getEditedType({ before, change });
     return mergeSettings(type, change, before?.config ?? {}, before && openConnector(before, cipher), !kept);
   }
 
-  function changedSetting(before: ConnectorRow, config: object, credentials: object): string | undefined {
-    const values = (settings: object): object =>
-      Object.fromEntries(Object.entries(settings).filter(([name, value]) => value && name !== 'approveButtons'));
-    if (!isDeepStrictEqual(values(config), values(before.config))) return 'config';
-    return isDeepStrictEqual(credentials, openConnector(before, cipher)?.credentials) ? undefined : 'credentials';
-  }
-
-  /** Anyone who may edit a connector may turn its buttons off. To change it then ends the buttons of earlier cards. */
-  async function guardButtons(tx: Queryable, edit: ConnectorEdit, config: object, credentials: object): Promise<void> {
-    const { caller, before } = edit;
-    const changed = before && changedSetting(before, config, credentials);
-    if (before && hasButtons(before)) {
-      if (changed) checkMayConfigureApprovals(caller, changed);
-    } else if (hasButtons({ config })) {
-      checkMayConfigureApprovals(caller, 'config.approveButtons');
-    } else if (changed) {
-      await tx.query(
-        sql`update zenith_bus.connectors set cards_valid_from = clock_timestamp() where id = ${before.id}`,
-      );
-    }
-  }
-
-  async function usersOf(tx: Queryable, id: number): Promise<ConnectorUser[]> {
+  async function findUsers(tx: Queryable, id: number): Promise<ConnectorUser[]> {
     const users: ConnectorUser[] = [];
     for (const find of userFinders) users.push(...(await find(tx, id)));
     return users;
@@ -91,14 +67,15 @@ export function connectorResource(
     export: (row) => ({ ...applyChange(DEFAULT_RULES, row), type: row.type, config: row.config }),
     secrets(row) {
       const { credentials, config } = openConnector(row, cipher) ?? {};
-      const { headers, query } = (config ?? {}) as Record<string, unknown>;
-      return { credentials, 'config.headers': headers, 'config.query': query };
+      const fields = (isKnownType(row.type) && typeOf(row).secretFields) || [];
+      const opened = (config ?? {}) as Record<string, unknown>;
+      return { credentials, ...Object.fromEntries(fields.map((field) => [`config.${field}`, opened[field]])) };
     },
 
     async slowChecks(_db, edit) {
-      const { addresses } = settingsOf(edit);
-      // A connector whose client is missing can still be switched off.
-      if (edit.change.status !== 'disabled') await typeOfEdit(edit).loadClient?.();
+      const { addresses } = mergeEditSettings(edit);
+      // A connector can be disabled even if its client package is missing.
+      if (edit.change.status !== 'disabled') await getEditedType(edit).loadClient?.();
       return addresses.map(
         ({ field, url }) =>
           () =>
@@ -107,25 +84,25 @@ export function connectorResource(
     },
 
     async apply(tx, edit) {
-      const { config, secrets, dropped } = settingsOf(edit);
-      await guardButtons(tx, edit, config, secrets.credentials);
-      const certExpiresAt = secrets.credentials.clientCert ? expiryOf(secrets.credentials.clientCert) : null;
-      // A file that lists a credential wants it kept.
+      const { config, secrets, dropped } = mergeEditSettings(edit);
+      await guardButtons(tx, cipher, edit, { config, credentials: secrets.credentials });
+      const certExpiresAt = getEditedType(edit).certificateExpiry?.(secrets.credentials) ?? null;
+      // In a configuration file, a null credential asks to keep the stored one, so dropping it is an error.
       const wanted = !edit.kept && dropped.find((name) => edit.change.credentials?.[name] === null);
       if (wanted) throw invalidField(`credentials.${wanted}`, ORIGIN_CHANGED);
-      if (dropped.length > 0) edit.warnings.push(notGivenAgain(dropped.join(', ')));
+      if (dropped.length > 0) edit.warnings.push(credentialsRemoved(dropped.join(', ')));
       if (certExpiresAt && certExpiresAt < new Date()) edit.warnings.push(CERTIFICATE_EXPIRED);
       const before = edit.before ?? (await insertConnector(tx, edit));
-      const row = { ...before, ...rulesOf(edit), config };
+      const row = { ...before, ...mergeRules(edit), config };
       if (row.shared && row.tenantId !== NO_TENANT) {
         throw invalidField('shared', text("only the platform's connectors can be shared", '只有平台的连接器可以共享'));
       }
-      if (edit.before) checkUsers(await usersOf(tx, row.id), before, row);
+      if (edit.before) checkUsers(await findUsers(tx, row.id), before, row);
 
       const fields = {
         ...applyChange(DEFAULT_RULES, row),
         config: toJson(config),
-        credentials: cipher.sealJson(secrets, credentialsPlace(row.id)),
+        credentials: cipher.sealJson(secrets, credentialsAad(row.id)),
         certExpiresAt,
         hasCredentials: Object.keys(secrets.credentials).length > 0,
       };
@@ -137,9 +114,9 @@ export function connectorResource(
     },
 
     async remove(tx, { id }) {
-      const users = await usersOf(tx, id);
+      const users = await findUsers(tx, id);
       if (users.length > 0) {
-        const names = nameUsers(users);
+        const names = formatUsers(users);
         throw conflict('connector_in_use', text(`It is still used by ${names}.`, `连接器仍被以下配置使用：${names}。`));
       }
       await tx.query(sql`delete from zenith_bus.connectors where id = ${id}`);
@@ -148,12 +125,12 @@ export function connectorResource(
   };
 }
 
-function typeOfEdit({ before, change }: Pick<ConnectorEdit, 'before' | 'change'>): ConnectorType {
+function getEditedType({ before, change }: Pick<ConnectorEdit, 'before' | 'change'>): ConnectorType {
   return typeOf(before ?? { type: change.type ?? '' });
 }
 
-function rulesOf(edit: ConnectorEdit): ConnectorRules {
-  const { rateLimit } = typeOfEdit(edit);
+function mergeRules(edit: ConnectorEdit): ConnectorRules {
+  const { rateLimit } = getEditedType(edit);
   const vendorLimit = rateLimit && {
     rateLimitEnabled: true,
     rateLimitMax: rateLimit.max,
@@ -162,18 +139,19 @@ function rulesOf(edit: ConnectorEdit): ConnectorRules {
   return applyChange(DEFAULT_RULES, vendorLimit ?? {}, edit.kept ?? {}, edit.change);
 }
 
-/** Without its settings, since sealing them needs its id. */
+/** Inserts the row without its settings, because sealing them needs the row's id. */
 function insertConnector(tx: Queryable, edit: ConnectorEdit): Promise<ConnectorRow> {
-  const fields = { ...rulesOf(edit), type: edit.change.type, tenantId: edit.tenantId, config: '{}' };
+  const fields = { ...mergeRules(edit), type: edit.change.type, tenantId: edit.tenantId, config: '{}' };
   return one(tx, sql`insert into zenith_bus.connectors ${values(fields)} returning *`);
 }
 
+/** Refuses a change that would break a user of the connector, or send that user's secrets to another server. */
 function checkUsers(users: ConnectorUser[], before: ConnectorRow, after: ConnectorRow): void {
   const broken = users.filter(
-    (user) => !canUse(user, after) || (user.hasSecrets && originFor(user, before) !== originFor(user, after)),
+    (user) => !canUse(user, after) || (user.hasSecrets && resolveOrigins(user, before) !== resolveOrigins(user, after)),
   );
   if (broken.length === 0) return;
-  const names = nameUsers(broken);
+  const names = formatUsers(broken);
   throw conflict(
     'connector_in_use',
     text(
@@ -198,25 +176,25 @@ async function saveConnectorGate(tx: Queryable, row: ConnectorRow): Promise<void
   await (row.circuitBreakerEnabled ? probeNow(tx, [key]) : resetBreaker(tx, key));
 }
 
-/** Undefined if the user's URL leads nowhere through this connector. */
-function originFor({ tenantId, url = '' }: ConnectorUser, connector: ConnectorRow): string | undefined {
+/** The origins that this user's requests can reach, as one text. Undefined if the connector refuses the user's URL. */
+function resolveOrigins({ tenantId, url = '' }: ConnectorUser, connector: ConnectorRow): string | undefined {
   try {
-    const type = typeOf(connector);
-    // Any of a cluster's addresses can say where a message goes.
-    const cluster = type.channel === 'broker' ? type.addresses(connector.config, {}).map((each) => each.url) : [];
-    return [resolveUrl({ tenantId, url, connector }), ...cluster].map(originOf).join();
-  } catch {
-    return undefined;
+    const clusterUrls = typeOf(connector).clusterUrls?.(connector.config) ?? [];
+    return [resolveUrl({ tenantId, url, connector }), ...clusterUrls].map(originOf).join();
+  } catch (error) {
+    if (error instanceof BusError) return undefined;
+    throw error;
   }
 }
 
 function canUse(user: ConnectorUser, connector: ConnectorRow): boolean {
-  return isUsableBy(connector, user.tenantId) && (!user.url || originFor(user, connector) !== undefined);
+  return isUsableBy(connector, user.tenantId) && (!user.url || resolveOrigins(user, connector) !== undefined);
 }
 
-function nameUsers(users: ConnectorUser[]): string {
+function formatUsers(users: ConnectorUser[]): string {
   const names = unique(users.map((user) => `${user.kind} "${user.name}"`));
   return (
-    names.slice(0, USERS_NAMED).join(', ') + (names.length > USERS_NAMED ? ` (+${names.length - USERS_NAMED})` : '')
+    names.slice(0, MAX_USERS_LISTED).join(', ') +
+    (names.length > MAX_USERS_LISTED ? ` (+${names.length - MAX_USERS_LISTED})` : '')
   );
 }

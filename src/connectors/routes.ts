@@ -5,24 +5,24 @@ import { pageOf, paging } from '../api/paging.ts';
 import { permissionsOf } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
 import type { Database } from '../db/database.ts';
-import { describeConnectors } from './described.ts';
-import { dailyStats, invocation, listInvocations, readStats } from './invocations.ts';
+import { dailyStats, invocation, listInvocations, readDailyStats } from './invocations.ts';
+import { describeConnectors } from './openapi.ts';
 import type { ConnectorResource } from './resource.ts';
 import { connectorChange, connectorQuery, connectorView, newConnector } from './schema.ts';
 import { testResult } from './test-call.ts';
-import { connectorTest, type TestDeps, testConnector } from './test-connector.ts';
-import { findOwnConnector, getConnector, listConnectors, showConnector } from './views.ts';
+import { type ConnectorTestDeps, connectorTest, testConnector } from './test-connector.ts';
+import { findOwnConnector, getConnector, listConnectors, toConnectorView } from './views.ts';
 
 const BASE = '/api/workflows/connectors';
 
 describeConnectors();
 
-interface ConnectorDeps extends TestDeps {
+interface ConnectorRouteDeps extends ConnectorTestDeps {
   db: Database;
   settings: { timeZone: string; publicUrl?: string };
 }
 
-export function connectorRoutes(deps: ConnectorDeps, resource: ConnectorResource): Route[] {
+export function connectorRoutes(deps: ConnectorRouteDeps, resource: ConnectorResource): Route[] {
   const { db, settings } = deps;
   return [
     ...resourceRoutes(db, resource, {
@@ -34,9 +34,9 @@ export function connectorRoutes(deps: ConnectorDeps, resource: ConnectorResource
       view: connectorView,
       async list(caller, query) {
         const page = await listConnectors(db, caller, query);
-        return { ...page, list: page.list.map((row) => showConnector(row, settings.publicUrl)) };
+        return { ...page, list: page.list.map((row) => toConnectorView(row, settings.publicUrl)) };
       },
-      get: async (caller, id) => showConnector(await getConnector(db, caller, id), settings.publicUrl),
+      get: async (caller, id) => toConnectorView(await getConnector(db, caller, id), settings.publicUrl),
     }),
     route({
       method: 'POST',
@@ -58,7 +58,7 @@ export function connectorRoutes(deps: ConnectorDeps, resource: ConnectorResource
       access: 'workflow:connector:view',
       params: byId,
       reply: z.array(dailyStats),
-      handle: ({ caller, params }) => readStats(db, caller, params.id, settings.timeZone),
+      handle: ({ caller, params }) => readDailyStats(db, caller, params.id, settings.timeZone),
     }),
     route({
       method: 'GET',

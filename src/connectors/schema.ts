@@ -43,11 +43,11 @@ export const connectorView = rules.extend({
   type: z.string(),
   config: z.record(z.string(), z.unknown()),
   hasCredentials: z.boolean(),
-  /** For a chat app that sends presses. It is only a path if the bus does not know its public URL. */
+  /** For a chat app that reports button presses. It is only a path if the bus does not know its public URL. */
   callbackUrl: z.string().nullable(),
   certExpiresAt: shownTime.nullable(),
   breakerState: z.enum(['closed', 'open', 'halfOpen']),
-  /** Its latest calls have failed, whether or not that has opened its breaker. */
+  /** The latest calls have failed, whether or not that has opened the breaker. */
   failing: z.boolean(),
   warnings: z.array(z.string()).optional(),
   createdAt: shownTime,

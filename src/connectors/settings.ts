@@ -1,4 +1,5 @@
-// Merges a change of a connector's config and credentials with what is stored, keeping secrets where they belong.
+// Merges a change of a connector's config and credentials with the stored ones. Stored secrets are never carried over
+// to a new server.
 
 import { validate } from '../api/validate.ts';
 import { mapValues } from '../base/collections.ts';
@@ -10,12 +11,6 @@ import type { Connector, ConnectorSecrets } from './connector.ts';
 import type { Address, ConnectorType } from './destination.ts';
 import type { ConnectorChange } from './schema.ts';
 
-/** The parts of any config whose values are secret. */
-const SECRET_CONFIG = ['headers', 'query'];
-
-/** The parts that say who gets the credentials, beside the origins of its addresses. */
-const TRUST_CONFIG = ['tokenUrl', 'endpoint', 'host', 'brokers', 'tls', 'caCert'];
-
 export interface ConnectorSettings {
   /** With secret values masked. */
   config: Record<string, unknown>;
@@ -26,19 +21,19 @@ export interface ConnectorSettings {
 }
 
 /**
- * `stored` is undefined for a new connector, and for one whose secrets do not decrypt.
- * A change that `isWhole` keeps nothing of the stored config, and if it lists credentials, only those.
+ * `stored` is undefined for a new connector, and for one whose secrets cannot be decrypted. With `replacesAll`, nothing
+ * of the stored config is kept, and if the change lists credentials, only those are kept.
  */
 export function mergeSettings(
   type: ConnectorType,
   change: ConnectorChange,
   storedConfig: Record<string, unknown>,
   stored: Connector | undefined,
-  isWhole = false,
+  replacesAll = false,
 ): ConnectorSettings {
   const carried = type.carryOver?.(storedConfig, change.config ?? {});
-  const [base, listed] = isWhole ? [{}, change.credentials] : [carried ?? storedConfig, undefined];
-  // A blank credential keeps the stored one. Null in place of them all removes them.
+  const [base, listed] = replacesAll ? [{}, change.credentials] : [carried ?? storedConfig, undefined];
+  // A blank credential keeps the stored one. `credentials: null` removes them all.
   const kept =
     change.credentials === null || change.replaceCredentials || carried
       ? {}
@@ -52,7 +47,8 @@ export function mergeSettings(
   const addresses = type.addresses(config, credentials);
   const originChanged =
     !!stored &&
-    trustOf(config, addresses) !== trustOf(stored.config, type.addresses(stored.config, stored.credentials));
+    serializeTrust(type, config, addresses) !==
+      serializeTrust(type, stored.config, type.addresses(stored.config, stored.credentials));
   if (originChanged && Object.keys(kept).length > 0) {
     if (Object.keys(given).length === 0) throw invalidField('credentials', ORIGIN_CHANGED);
     ({ config, credentials } = check(given));
@@ -60,7 +56,7 @@ export function mergeSettings(
 
   const storedValues = (stored?.config ?? {}) as Record<string, HeaderMap>;
   const secretConfig = Object.fromEntries(
-    SECRET_CONFIG.filter((part) => part in config).map((part) => [
+    (type.secretFields ?? []).map((part) => [
       part,
       unmaskValues(`config.${part}`, config[part] as HeaderMap, storedValues[part] ?? {}, originChanged),
     ]),
@@ -73,9 +69,10 @@ export function mergeSettings(
   };
 }
 
-function trustOf(config: unknown, [first]: Address[]): string {
-  const parts = TRUST_CONFIG.map((part) => (config as Record<string, unknown>)[part] || null);
-  return JSON.stringify([first && originOf(first.url), ...parts]);
+/** Everything that decides who receives the credentials, as a text that can be compared. */
+function serializeTrust({ trustFields = [] }: ConnectorType, config: unknown, [main]: Address[]): string {
+  const values = trustFields.map((field) => (config as Record<string, unknown>)[field] || null);
+  return JSON.stringify([main && originOf(main.url), ...values]);
 }
 
 /** `URL.origin` is "null" for smtp: and other schemes that browsers do not know. */

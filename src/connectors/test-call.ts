@@ -1,4 +1,4 @@
-// Test calls: what their routes answer, and their place in a connector's call audit.
+// Runs a test call, builds the reply of its route, and records it among the connector's invocations.
 import { z } from 'zod';
 import { nameSchemas } from '../api/components.ts';
 import type { Queryable } from '../db/database.ts';

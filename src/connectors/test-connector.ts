@@ -17,7 +17,7 @@ import type { TestResult } from './test-call.ts';
 import { runTest } from './test-call.ts';
 import { typeOf } from './types.ts';
 
-/** An email connector or a chat app sends a real message when given `to`. An SMS connector needs `to` and `template`. */
+/** With `to`, an email connector or a chat app sends a real message. An SMS connector needs `to` and `template`. */
 export const connectorTest = z.strictObject({
   to: storedText(254).optional(),
   template: storedText(1600).optional(),
@@ -29,7 +29,7 @@ const TITLE = text('A test message from zenith-bus', 'zenith-bus 测试消息');
 const RESULT = text('Result', '结果');
 const WORKS = text('This connector works', '连接器工作正常');
 
-export interface TestDeps {
+export interface ConnectorTestDeps {
   db: Queryable;
   destinations: Destinations;
   phoneRegionOf(tenantId: string): Promise<string>;
@@ -37,12 +37,12 @@ export interface TestDeps {
 
 /** A test that passes closes the breaker. */
 export async function testConnector(
-  { db, destinations, phoneRegionOf }: TestDeps,
+  { db, destinations, phoneRegionOf }: ConnectorTestDeps,
   row: ConnectorRow,
   input: ConnectorTest,
   locale: Locale,
 ): Promise<TestResult> {
-  const message = await testMessage(typeOf(row).channel, input, locale, await phoneRegionOf(row.tenantId));
+  const message = await buildTestMessage(typeOf(row).channel, input, locale, await phoneRegionOf(row.tenantId));
   const send = (destination: Destination): Promise<Outcome> =>
     (!message.to && destination.check?.()) || tell(destination, message, { operationKey: crypto.randomUUID() });
   const result = await runTest(db, { connectorId: row.id, tenantId: row.tenantId, source: 'connector_test' }, () =>
@@ -52,7 +52,7 @@ export async function testConnector(
   return result;
 }
 
-async function testMessage(
+async function buildTestMessage(
   channel: Channel,
   input: ConnectorTest,
   locale: Locale,

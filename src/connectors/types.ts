@@ -1,7 +1,13 @@
+import { mapValues } from '../base/collections.ts';
 import { invalidField, NeedsNewerRelease } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
-import { BOT_CONNECTORS } from './bots/vendors.ts';
+import { type BotVendor, botConnector } from './bots/bot.ts';
+import { dingtalk } from './bots/dingtalk.ts';
+import { feishu } from './bots/feishu.ts';
+import type { BotName } from './bots/names.ts';
+import { slack } from './bots/slack.ts';
+import { wecom } from './bots/wecom.ts';
 import { chatConnector } from './chat/app.ts';
 import { dingtalkApp } from './chat/dingtalk.ts';
 import { feishuApp } from './chat/feishu.ts';
@@ -15,12 +21,14 @@ import { kafkaConnector } from './kafka/type.ts';
 import { rabbitmqConnector } from './rabbitmq/type.ts';
 import { smsConnector } from './sms/type.ts';
 
-export const CONNECTOR_TYPES = {
+const BOT_VENDORS: Record<BotName, BotVendor> = { feishu, dingtalk, wecom, slack };
+
+const CONNECTOR_TYPES = {
   http: httpConnector,
   webhook: httpConnector,
   email: emailConnector,
   sms: smsConnector,
-  ...BOT_CONNECTORS,
+  ...mapValues(BOT_VENDORS, botConnector),
   feishuApp: chatConnector(feishuApp),
   wecomApp: chatConnector(wecomApp),
   dingtalkApp: chatConnector(dingtalkApp),
@@ -42,8 +50,8 @@ export function typeOf(connector: { type: string }): ConnectorType {
 }
 
 /**
- * The connector that a tenant names in `field` on saving something.
- * It must be theirs to use, and of a fitting type.
+ * Reads the connector that `field` refers to in something that a tenant is saving. Throws a 400 unless the tenant may
+ * use the connector and it is of one of these channels.
  */
 export async function namedConnector(
   db: Queryable,
@@ -56,6 +64,6 @@ export async function namedConnector(
   const row = (await readConnectors(db, [id])).get(id);
   if (!row || !isUsableBy(row, tenantId)) throw invalidField(field, text('no such connector', '连接器不存在'));
   if (channels.includes(typeOf(row).channel)) return row;
-  const fitting = CONNECTOR_TYPE_NAMES.filter((type) => channels.includes(typeOf({ type }).channel)).join(', ');
-  throw invalidField(field, text(`must be a connector of type ${fitting}`, `只能使用以下类型的连接器：${fitting}`));
+  const allowed = CONNECTOR_TYPE_NAMES.filter((type) => channels.includes(typeOf({ type }).channel)).join(', ');
+  throw invalidField(field, text(`must be a connector of type ${allowed}`, `只能使用以下类型的连接器：${allowed}`));
 }

@@ -10,14 +10,15 @@ import { CALLBACK_PATH, type ConnectorRow, connectorGateSql } from './connector.
 import type { ConnectorView, connectorQuery } from './schema.ts';
 import { isKnownType, typeOf } from './types.ts';
 
-type ShownRow = ConnectorRow & Pick<ConnectorView, 'breakerState' | 'failing'>;
+type RowWithBreaker = ConnectorRow & Pick<ConnectorView, 'breakerState' | 'failing'>;
 
-export function showConnector(row: ShownRow, publicUrl = ''): ConnectorView {
-  const takesPresses = isKnownType(row.type) && typeOf(row).chat?.readCallback;
+export function toConnectorView(row: RowWithBreaker, publicUrl = ''): ConnectorView {
+  const hasCallback = isKnownType(row.type) && typeOf(row).chat?.readCallback;
   const callbackUrl = publicUrl.replace(/\/+$/, '') + CALLBACK_PATH.replace('{id}', String(row.id));
-  return { ...row, callbackUrl: takesPresses ? callbackUrl : null };
+  return { ...row, callbackUrl: hasCallback ? callbackUrl : null };
 }
 
+/** The breaker's state is read from the connector's gate. Once a pause has run out, a trial call may start. */
 const COLUMNS = sql`
   connector.*, (
     select case when paused_until is null then 'closed' when paused_until > now() then 'open' else 'halfOpen' end
@@ -27,15 +28,15 @@ const COLUMNS = sql`
   ) as failing`;
 
 /** A tenant also sees the connectors that the platform shares. */
-function usableBy(caller: Caller, named?: string): Sql {
-  return sql`(${visibleTo(caller, 'tenant_id', named)} or (tenant_id = ${NO_TENANT} and shared))`;
+function usableBy(caller: Caller, tenantId?: string): Sql {
+  return sql`(${visibleTo(caller, 'tenant_id', tenantId)} or (tenant_id = ${NO_TENANT} and shared))`;
 }
 
 export function listConnectors(
   db: Queryable,
   caller: Caller,
   query: z.output<typeof connectorQuery>,
-): Promise<Page<ShownRow>> {
+): Promise<Page<RowWithBreaker>> {
   const where = [
     usableBy(caller, query.tenantId),
     contains(['name', 'code'], query.keyword),
@@ -45,15 +46,15 @@ export function listConnectors(
   return readPage(db, { select: COLUMNS, from: sql`zenith_bus.connectors connector`, where }, query);
 }
 
-export function getConnector(db: Queryable, caller: Caller, id: number): Promise<ShownRow> {
-  return find(db, id, usableBy(caller));
+export function getConnector(db: Queryable, caller: Caller, id: number): Promise<RowWithBreaker> {
+  return findConnector(db, id, usableBy(caller));
 }
 
 export function findOwnConnector(db: Queryable, caller: Caller, id: number): Promise<ConnectorRow> {
-  return find(db, id, visibleTo(caller, 'tenant_id'));
+  return findConnector(db, id, visibleTo(caller, 'tenant_id'));
 }
 
-function find(db: Queryable, id: number, allowed: Sql): Promise<ShownRow> {
+function findConnector(db: Queryable, id: number, allowed: Sql): Promise<RowWithBreaker> {
   return findOne(
     db,
     text('connector', '连接器'),

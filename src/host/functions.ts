@@ -1,16 +1,14 @@
 import { withDeadline } from '../base/deadline.ts';
 import { messageOf } from '../base/errors.ts';
 import { toPlain } from '../json/raw.ts';
-import type { Outcome } from '../outbound/outcome.ts';
-import { failure, leaseInDoubt } from '../outbound/outcome.ts';
-import type { CallTerms } from './host.ts';
-import { type Host, type HostCall, type HostPort, HostRefusal, notOffered } from './host.ts';
+import { failure, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
+import { type CallTerms, type Host, type HostCall, type HostPort, HostRefusal, notOffered } from './host.ts';
 
 export type HostFunction = (input: unknown, call: HostCall) => unknown;
 
 /** Calls one of the host's own functions, with plain values and a deadline. */
-export function callFunction(run: HostFunction, input: unknown, terms: CallTerms): Promise<unknown> {
-  const { tenantId, operationKey, timeoutMs } = terms;
+export function callFunction(run: HostFunction, input: unknown, options: CallTerms): Promise<unknown> {
+  const { tenantId, operationKey, timeoutMs } = options;
   return withDeadline(timeoutMs, (signal) =>
     run(toPlain(input), { tenantId: toPlain(tenantId) as HostCall['tenantId'], operationKey, signal }),
   );
@@ -21,15 +19,15 @@ export function functionPort(host: Host): HostPort {
   return {
     offers: (operation) => host[operation] !== undefined,
 
-    async call({ operation, input, ...terms }) {
+    async call({ operation, input, ...options }) {
       const run = host[operation] as HostFunction | undefined;
       if (!run) return { outcome: notOffered(operation) };
-      if (terms.mayStart?.() === false) return { outcome: leaseInDoubt() };
+      if (options.mayStart?.() === false) return { outcome: leaseInDoubt() };
       try {
-        const reply = await callFunction(run.bind(host), input, terms);
+        const reply = await callFunction(run.bind(host), input, options);
         return { outcome: { kind: 'delivered', blamesReceiver: false }, reply };
       } catch (error) {
-        return { outcome: outcomeOfThrow(error) };
+        return { outcome: outcomeOfHostError(error) };
       }
     },
 
@@ -37,7 +35,7 @@ export function functionPort(host: Host): HostPort {
   };
 }
 
-function outcomeOfThrow(error: unknown): Outcome {
+function outcomeOfHostError(error: unknown): Outcome {
   if (error instanceof HostRefusal) {
     return { ...failure('refused', 'host_refused', error.message), blamesReceiver: false };
   }

@@ -1,10 +1,10 @@
-// Jobs that call the host stand in one line for each operation. The line exists once some process has offered it.
+// Jobs that call the host have one gate for each operation. The gate exists once some process has offered that
+// operation.
 
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { breakerRules } from '../jobs/breaker.ts';
-import type { Gate } from '../jobs/gates.ts';
-import { saveGate } from '../jobs/gates.ts';
+import { type Gate, saveGate } from '../jobs/gates.ts';
 import type { HostOperation, HostPort } from './host.ts';
 
 const QUEUED_OPERATIONS = ['startWorkflow', 'updateField', 'workflowResult', 'actOnTask'] as const;
@@ -14,7 +14,7 @@ export function hostGate(operation: HostOperation): string {
   return `host:${operation}`;
 }
 
-/** The queues, among those of these operations, that this process can serve. */
+/** The queues of those of these operations that this process can serve. */
 export function hostQueues(host: HostPort, ...operations: HostOperation[]): string[] {
   return operations.filter((operation) => host.offers(operation)).map(hostGate);
 }
@@ -24,17 +24,18 @@ export interface HostRules {
   retryBaseMs: number;
 }
 
-/** A line of calls into the host's code, wherever that runs. */
+/** The gate for calls into the host's code, in this process or over HTTP. */
 export function gateOfCalls(key: string, { hostDeduplicates }: HostRules): Gate & { queue: string } {
   return { key, queue: key, repeat: hostDeduplicates ? 'deduplicated' : 'unsafe', ...IN_FLIGHT };
 }
 
 export function operationGate(operation: HostOperation, rules: HostRules): Gate & { queue: string } {
-  // A task's decision that is parked must not hold one from a later round.
+  // A parked decision on a task must not hold back a decision from a later round.
   const deadHoldsOrder = operation !== 'actOnTask';
   return { ...gateOfCalls(hostGate(operation), rules), ...breakerRules(rules.retryBaseMs), deadHoldsOrder };
 }
 
+/** Creates or updates the gates of the operations that this process offers. */
 export async function recordHost(db: Queryable, host: HostPort, rules: HostRules): Promise<void> {
   for (const operation of QUEUED_OPERATIONS) {
     if (host.offers(operation)) await saveGate(db, operationGate(operation, rules));

@@ -3,7 +3,7 @@ import type { Result } from '../events/endings.ts';
 import type { WorkflowEvent, WorkflowInstance } from '../events/schema.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 
-/** As the host published it. An integer beyond 2^53 is a bigint. */
+/** An id as the host published it. An integer beyond 2^53 is a bigint. */
 type Id = string | number | bigint;
 
 export type InstanceResult = 'created' | Result;
@@ -41,13 +41,13 @@ export const HOST_OPERATIONS: HostOperation[] = [
 
 export interface HostCall {
   tenantId: Id | null;
-  /** The same for every attempt at one piece of work. */
+  /** The same for every attempt of one job. */
   operationKey: string;
   /** Aborts at the deadline, when the bus stops waiting. */
   signal: AbortSignal;
 }
 
-/** The operations that the host offers, as functions. They run outside any transaction of the bus's. */
+/** The operations that the host offers, as functions. They run outside any of the bus's transactions. */
 export type Host = {
   [Operation in HostOperation]?: (
     input: HostOperations[Operation]['input'],
@@ -55,13 +55,13 @@ export type Host = {
   ) => HostOperations[Operation]['reply'] | Promise<HostOperations[Operation]['reply']>;
 };
 
-/** Throw this to say that nothing was done. After any other error, the bus cannot know that. */
+/** Throw this to say that the call had no effect. After any other error, the bus treats the outcome as unknown. */
 export class HostRefusal extends Error {
   override readonly name = 'HostRefusal';
 }
 
 export interface CallTerms {
-  /** As the host published it. */
+  /** The tenant's id as the host published it. */
   tenantId: unknown;
   operationKey: string;
   timeoutMs: number;
@@ -69,7 +69,7 @@ export interface CallTerms {
 
 export interface HostRequest extends CallTerms {
   operation: HostOperation;
-  /** May hold exact numbers. */
+  /** May hold `RawJson` numbers. */
   input: object;
   mayStart?(): boolean;
 }

@@ -7,7 +7,7 @@ import { SIGNATURE_HEADER, signatureOf } from '../outbound/signature.ts';
 import { withTraceparent } from '../outbound/traceparent.ts';
 import { type HostPort, notOffered } from './host.ts';
 
-/** The host port as signed POSTs. Which operations the host offers shows only when it answers 501. */
+/** The host port as signed POSTs. Every operation counts as offered, until the host answers a call with 501. */
 export function remotePort(hostUrl: string, secret: string): HostPort {
   const http = new HttpClient({ guard: NO_GUARD });
   return {
@@ -28,12 +28,12 @@ export function remotePort(hostUrl: string, secret: string): HostPort {
         timeoutMs,
         mayStart,
         secrets: [secret],
-        judge(status, answer) {
-          reply = answer === undefined ? undefined : parseOrUndefined(answer.trim() || '{}');
+        judge(status, responseBody) {
+          reply = responseBody === undefined ? undefined : parseOrUndefined(responseBody.trim() || '{}');
           if (status === 501) return { ...notOffered(operation), blamesReceiver: false };
           if (isSuccess(status)) return isRecord(reply) ? undefined : unreadableVerdict();
-          const words = status >= 400 && status < 500 && isRecord(reply) && reply.message;
-          return typeof words === 'string' ? { errorCode: 'host_refused', errorMessage: words } : undefined;
+          const message = status >= 400 && status < 500 && isRecord(reply) && reply.message;
+          return typeof message === 'string' ? { errorCode: 'host_refused', errorMessage: message } : undefined;
         },
       });
       return { outcome, reply };

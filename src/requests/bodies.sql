@@ -1,5 +1,7 @@
--- Stores what running attempts are about to send, and gives the ids of the jobs that these claims still hold.
--- The bodies come as one text: see `joinJson`. A body that is the same as its job's last is not stored again.
+-- Stores the bodies that running attempts are about to send, and returns the ids of the jobs that these claims still
+-- hold. The bodies come as one text, separated by chr(30): see `joinJson`. An empty one becomes null, which means the
+-- plain event. A body equal to its job's last one is not stored again; a first attempt has none to compare with.
+-- `ours` is materialized so that the insert and the result see the same jobs, from one look-up.
 create function keep_bodies(ids bigint[], tokens uuid[], bodies text) returns json
 language plpgsql set plans as $$
 declare

@@ -1,5 +1,5 @@
-// Rendered bodies. Each is committed before its first byte leaves, so that a job which may have arrived is only ever
-// sent again with the same bytes, and so that records show what was sent.
+// Stores rendered bodies. Each is committed before its first byte is sent. So a job that may have arrived is only ever
+// sent again with the same bytes, and records show what was sent.
 import { Batcher } from '../base/batcher.ts';
 import { MIB } from '../base/memory.ts';
 import { one, type Queryable } from '../db/database.ts';
@@ -14,12 +14,12 @@ const ROW_BYTES = 500;
 
 interface Body {
   job: ClaimedJob;
-  /** Null for the event itself. */
+  /** Null means that the job sends the plain event. */
   text: string | null;
 }
 
 export class SentBodies {
-  readonly #writing = new Batcher<Body, boolean>((bodies) => this.#write(bodies), {
+  readonly #batcher = new Batcher<Body, boolean>((bodies) => this.#write(bodies), {
     blamesItem: blamesJob,
     holderOf: ({ job }) => job.tenantId,
     weigh: ({ text }) => ROW_BYTES + (text?.length ?? 0),
@@ -28,7 +28,7 @@ export class SentBodies {
 
   constructor(private readonly db: Queryable) {}
 
-  /** By job, the size of what it last sent. Zero stands for the event itself, and so does no entry. */
+  /** The size in bytes of each job's last body. Zero, or no entry, means the plain event. */
   async measure(jobs: ClaimedJob[]): Promise<Map<number, number>> {
     const ids = jobs.filter((job) => job.attemptCount > 1 || job.mayHaveArrived).map(({ id }) => id);
     if (ids.length === 0) return new Map();
@@ -38,14 +38,14 @@ export class SentBodies {
     return new Map(rows.map(({ jobId, bytes }) => [jobId, bytes]));
   }
 
-  /** For a job that `measure` has found a body of. */
+  /** Call this only for a job for which `measure` has found a body. */
   async readLast({ id }: ClaimedJob): Promise<string> {
     return (await beforeSending(one<{ body: string }>(this.db, sql`select ${sentBody(sql`${id}`)} as body`))).body;
   }
 
   /** Commits what this attempt is about to send. */
   async keep(job: ClaimedJob, text: string | null): Promise<void> {
-    if (!(await beforeSending(this.#writing.add({ job, text })))) throw new LeaseLost();
+    if (!(await beforeSending(this.#batcher.add({ job, text })))) throw new LeaseLost();
   }
 
   async #write(bodies: Body[]): Promise<boolean[]> {
@@ -56,7 +56,10 @@ export class SentBodies {
   }
 }
 
-/** The body of one of a job's attempts, by default its last. Null for the event itself. */
+/**
+ * Selects the body of one of a job's attempts, by default the last. It is null for the plain event. A repeated body is
+ * stored once, so this takes the latest row at or before the attempt.
+ */
 export function sentBody(jobId: Sql, attemptId?: Sql): Sql {
   return sql`(
     select body from zenith_bus.sent_bodies
@@ -65,14 +68,17 @@ export function sentBody(jobId: Sql, attemptId?: Sql): Sql {
 }
 
 /**
- * For a gate whose jobs get a template. A job without one writes no row, so one is written here for each that may have
- * arrived as the plain event. The caller holds the gate's lock, which keeps more from starting.
+ * Call this when a gate's jobs are given a template. A job without a template writes no row, so this writes one for
+ * each job that may already have arrived as the plain event. The caller holds the gate's lock, so no more can start.
  */
 export async function keepPlainBodies(tx: Queryable, gate: string): Promise<void> {
+  // Attempt id 0 sorts before every real attempt. `held or not held` is always true, but pending jobs are in two
+  // partial indexes, and the planner uses them only if both halves are named.
   await tx.query(sql`
     insert into zenith_bus.sent_bodies (job_id, attempt_id)
     select id, 0 from zenith_bus.workflow_jobs job
     where gate = ${gate} and attempt_count > 0
-      and (status = 'running' or (status in ('retrying', 'dead', 'cancelled') or (status = 'pending' and (held or not held))) and may_have_arrived)
+      and (status = 'running' or (may_have_arrived and (
+        status in ('retrying', 'dead', 'cancelled') or (status = 'pending' and (held or not held)))))
     on conflict do nothing`);
 }

@@ -7,21 +7,21 @@ import type { HeaderMap } from '../outbound/fields.ts';
 import { isSuccess } from '../outbound/outcome.ts';
 import { SIGNATURE_HEADER, signatureOf } from '../outbound/signature.ts';
 
-export interface Confirming {
-  /** Where the request went. */
+export interface ConfirmOptions {
+  /** The endpoint that the request went to. */
   endpoint: Endpoint;
   confirmUrl: string;
-  /** The user's own, which go only to the server that they are for. */
+  /** The user's own headers. They are sent only if `confirmUrl` is on the server that they are for. */
   headers: HeaderMap;
-  /** Those that sign. */
+  /** The signing secrets. */
   secrets: string[];
   timeoutMs: number;
 }
 
-/** Undefined for anything but a plain yes or no. */
+/** Returns undefined unless the receiver clearly answers true or false. */
 export async function askIfApplied(
   client: EndpointClient,
-  { endpoint, confirmUrl, headers, secrets, timeoutMs }: Confirming,
+  { endpoint, confirmUrl, headers, secrets, timeoutMs }: ConfirmOptions,
   { eventId, operationKey }: Question,
 ): Promise<boolean | undefined> {
   const sameServer =
@@ -36,8 +36,8 @@ export async function askIfApplied(
       ...(secrets.length > 0 && { [SIGNATURE_HEADER]: signatureOf(body, secrets) }),
     },
     timeoutMs,
-    judge(status, answer = '') {
-      const reply = isSuccess(status) && parseOrUndefined(answer);
+    judge(status, responseBody = '') {
+      const reply = isSuccess(status) && parseOrUndefined(responseBody);
       if (isRecord(reply)) applied = reply.applied;
       return undefined;
     },

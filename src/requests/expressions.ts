@@ -12,8 +12,8 @@ import { isRecord, toPlain } from '../json/raw.ts';
 const MAX_LENGTH = 1_000;
 const DEADLINE_MS = 50;
 const TOO_SLOW = { missing: false, error: `it took longer than ${DEADLINE_MS} ms` };
-/** Without a loop, the work is at most the expression's length times the data's. Up to this, it needs no deadline. */
-const QUICK_WORK = 2_000_000;
+/** Without a loop, the work is at most the expression's length times the data's. Below this, no deadline is needed. */
+const MAX_UNTIMED_WORK = 2_000_000;
 /** `matches` can take seconds on thirty characters, and the other two can double a value at each step. */
 const FORBIDDEN = ['matches', 'map', 'bind'];
 const LOOPS = ['all', 'exists', 'exists_one', 'filter'];
@@ -28,7 +28,7 @@ export interface CelObject {
 }
 
 /** Expressions over a fixed set of variables, each of which is a JSON object. */
-class Language {
+class ExpressionLanguage {
   readonly #environment = new Environment();
   readonly #context = createContext();
 
@@ -39,13 +39,13 @@ class Language {
   get field(): z.ZodType<string | null, string | null> {
     return blankAsNull(
       storedText(MAX_LENGTH).superRefine((source, context) => {
-        const problem = this.#problemOf(source);
+        const problem = this.#findProblem(source);
         if (problem) addIssue(context, problem);
       }),
     );
   }
 
-  /** Compile for each batch. Once an expression has run out of time, it fails at once for the rest of that batch. */
+  /** Compile once for each batch. After an expression has timed out, it fails at once for the rest of that batch. */
   compile(source: string): Expression {
     const run = this.#environment.parse(source);
 
@@ -57,72 +57,77 @@ class Language {
       try {
         if (timedOut) return TOO_SLOW;
         const result =
-          loops || size * source.length > QUICK_WORK ? withinTime(() => run(values), this.#context) : run(values);
+          loops || size * source.length > MAX_UNTIMED_WORK
+            ? runWithDeadline(() => run(values), this.#context)
+            : run(values);
         return typeof result === 'boolean' ? result : { missing: false, error: 'the result is not true or false' };
       } catch (error) {
         timedOut = isTimeout(error);
         if (timedOut) return TOO_SLOW;
         return {
           missing: ['no_such_key', 'index_out_of_bounds'].includes(codeOf(error) ?? ''),
-          error: summaryOf(error),
+          error: summarizeError(error),
         };
       }
     };
   }
 
-  /** The fields that an expression names, each as its keys. */
+  /** The fields that an expression reads, each as a list of keys. */
   fieldsOf(source: string): string[][] {
-    return pathsIn(this.#environment.parse(source).ast).filter(([root = '']) => this.variables.includes(root));
+    return collectPaths(this.#environment.parse(source).ast).filter(([root = '']) => this.variables.includes(root));
   }
 
-  #problemOf(source: string): Text | undefined {
+  #findProblem(source: string): Text | undefined {
     const { valid, type, error } = this.#environment.check(source);
     if (!valid) {
-      return text(`is not a valid CEL expression: ${summaryOf(error)}`, `不是有效的 CEL 表达式：${summaryOf(error)}`);
+      return text(
+        `is not a valid CEL expression: ${summarizeError(error)}`,
+        `不是有效的 CEL 表达式：${summarizeError(error)}`,
+      );
     }
     if (type !== 'bool' && type !== 'dyn') return text('must be true or false', '结果须为 true 或 false');
-    return slowPartOf(this.#environment.parse(source).ast, false);
+    return findSlowPart(this.#environment.parse(source).ast, false);
   }
 }
 
-function summaryOf(error: unknown): string {
+function summarizeError(error: unknown): string {
   return (error as { summary?: string }).summary ?? (error as Error).message;
 }
 
-function slowPartOf(node: unknown, inLoop: boolean): Text | undefined {
-  if (Array.isArray(node)) return node.map((child) => slowPartOf(child, inLoop)).find(Boolean);
+function findSlowPart(node: unknown, inLoop: boolean): Text | undefined {
+  if (Array.isArray(node)) return node.map((child) => findSlowPart(child, inLoop)).find(Boolean);
   if (typeof node !== 'object' || node === null) return undefined;
   const { op, args } = node as ASTNode;
-  if (op !== 'rcall' && op !== 'call') return slowPartOf(args, inLoop);
+  if (op !== 'rcall' && op !== 'call') return findSlowPart(args, inLoop);
 
   const [name, ...operands] = args;
   if (FORBIDDEN.includes(name)) {
     return text(`may not use ${name}(), which could stall the service`, `不能使用 ${name}()，它可能使服务卡住`);
   }
-  if (!LOOPS.includes(name)) return slowPartOf(operands, inLoop);
+  if (!LOOPS.includes(name)) return findSlowPart(operands, inLoop);
   if (inLoop) return text('may not have one loop inside another', '不能嵌套循环');
-  return slowPartOf(operands[0], false) ?? slowPartOf(operands[1], true);
+  return findSlowPart(operands[0], false) ?? findSlowPart(operands[1], true);
 }
 
-function pathsIn(node: unknown): string[][] {
-  if (Array.isArray(node)) return node.flatMap(pathsIn);
+function collectPaths(node: unknown): string[][] {
+  if (Array.isArray(node)) return node.flatMap(collectPaths);
   if (typeof node !== 'object' || node === null || !('op' in node)) return [];
-  const path = pathOf(node as ASTNode);
-  return path ? [path] : pathsIn((node as ASTNode).args);
+  const path = toPath(node as ASTNode);
+  return path ? [path] : collectPaths((node as ASTNode).args);
 }
 
-/** Of `a.b` or `a['b']`. */
-function pathOf({ op, args }: ASTNode): string[] | undefined {
+/** The keys of a node such as `a.b` or `a['b']`. */
+function toPath({ op, args }: ASTNode): string[] | undefined {
   if (op === 'id') return [args];
   if (op !== '.' && op !== '[]') return undefined;
   const [parent, key] = [
-    pathOf(args[0]),
+    toPath(args[0]),
     typeof args[1] === 'string' ? args[1] : args[1].op === 'value' && args[1].args,
   ];
   return parent && typeof key === 'string' ? [...parent, key] : undefined;
 }
 
-/** Objects become Maps, without their nulls. */
+/** Converts JSON for expressions. Objects become Maps, without their null members. */
 export function celObject(object: object): CelObject {
   let size = 0;
   function convert(value: unknown): unknown {
@@ -141,16 +146,16 @@ export function celObject(object: object): CelObject {
   return { value, size };
 }
 
-/** Shared, since a Map takes 200 bytes and `{},` only three. */
+/** All empty objects share this Map, because a Map takes 200 bytes of memory and `{},` only three of input. */
 const EMPTY = new Map();
 
 const CALL = new Script('work()');
 
 /**
- * Ends synchronous work at a deadline, which only the engine itself can do.
- * It gets a second try, in case the process was stalled.
+ * Stops synchronous work at a deadline, which only V8 can do. After a timeout the work gets a second try, in case the
+ * whole process was stalled.
  */
-function withinTime(work: () => unknown, context: Context): unknown {
+function runWithDeadline(work: () => unknown, context: Context): unknown {
   context.work = work;
   try {
     return CALL.runInContext(context, { timeout: DEADLINE_MS });
@@ -164,5 +169,5 @@ function isTimeout(error: unknown): boolean {
   return (error as { code?: string }).code === 'ERR_SCRIPT_EXECUTION_TIMEOUT';
 }
 
-export const filterLanguage = new Language(['event', 'instance']);
-export const responseLanguage = new Language(['response']);
+export const filterLanguage = new ExpressionLanguage(['event', 'instance']);
+export const responseLanguage = new ExpressionLanguage(['response']);

@@ -5,8 +5,11 @@ import { BusError, invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import type { ConnectorRow } from '../connectors/connector.ts';
 import { typeOf } from '../connectors/types.ts';
-import { parseExact } from '../json/parse.ts';
+import { parseExact, parseOrUndefined } from '../json/parse.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
+import type { HttpRequest } from '../outbound/http.ts';
+import { failure, isSuccess, unreadableVerdict } from '../outbound/outcome.ts';
+import { celObject, responseLanguage } from './expressions.ts';
 
 export const URL_FIELDS = ['url', 'confirmUrl'] as const;
 export type UrlField = (typeof URL_FIELDS)[number];
@@ -16,7 +19,7 @@ interface RequestOptions {
   confirmUrl?: string | null;
 }
 
-/** JSON text, or for convenience the JSON itself. */
+/** Accepts JSON text or, for convenience, the JSON value itself. */
 export const bodyTemplate = z
   .custom<string | object>((value) => typeof value === 'string' || isRecord(value) || Array.isArray(value))
   .transform((given, context) => {
@@ -41,8 +44,8 @@ export const bodyTemplate = z
 export function checkOptions(options: RequestOptions, tenantId: string, connector?: ConnectorRow, prefix = ''): void {
   if (!connector) return;
   if (options.successWhen && connector.tenantId !== tenantId) {
-    const why = text('cannot read the replies of a shared connector', '不能读取共享连接器的响应');
-    throw invalidField(`${prefix}successWhen`, why);
+    const reason = text('cannot read the replies of a shared connector', '不能读取共享连接器的响应');
+    throw invalidField(`${prefix}successWhen`, reason);
   }
   const httpOnly = (['successWhen', 'confirmUrl'] as const).find((field) => options[field]);
   if (httpOnly && typeOf(connector).channel !== 'http') {
@@ -51,4 +54,23 @@ export function checkOptions(options: RequestOptions, tenantId: string, connecto
       text('is only for HTTP, and not for a broker', '仅适用于 HTTP，不适用于消息队列'),
     );
   }
+}
+
+/** Lets `successWhen` decide the outcome, for receivers that report failure inside a 2xx. */
+export function judgeBySuccessWhen(successWhen: string | null | undefined): HttpRequest['judge'] {
+  if (!successWhen) return undefined;
+  const evaluate = responseLanguage.compile(successWhen);
+  return (status, body) => {
+    if (!isSuccess(status)) return undefined;
+    const result =
+      body === undefined
+        ? undefined
+        : evaluate({ response: celObject({ status, body: parseOrUndefined(body) ?? body }) });
+    if (result === true) return undefined;
+    if (result === false) return failure('refused', 'success_when_false', 'The answer does not satisfy successWhen');
+    return {
+      ...unreadableVerdict(),
+      ...(result && { errorMessage: `Sent, but successWhen cannot judge the answer: ${result.error}` }),
+    };
+  };
 }

@@ -1,12 +1,12 @@
-// What can be known to be wrong with a template when it is saved.
+// Checks a template when it is saved.
 import { type Text, text } from '../base/text.ts';
 import { isRecord, toText } from '../json/raw.ts';
 import { parseReference, REFERENCE, WHOLE_REFERENCE } from './reference.ts';
 import { isEach } from './render.ts';
 import { NOTIFICATION_NAMES, ROW_NAMES, SYSTEM_NAMES } from './variables.ts';
 
-export interface Scope {
-  /** For an automation: the earlier startWorkflow actions. */
+interface Scope {
+  /** For an automation: the positions of the earlier startWorkflow actions. */
   startedBy?: number[];
   isInRow?: boolean;
   isNotification?: boolean;
@@ -17,34 +17,37 @@ const EACH_USAGE = text(
   '明细行的写法须为 {"$each": "{{formData.items}}", "$as": …}，不能有其他键',
 );
 
-/** What is wrong with a template, or with any string in a JSON one. */
+/** Returns the first problem in a text template, or in any string of a JSON template. */
 export function templateProblem(template: unknown, scope: Scope): Text | undefined {
   if (isEach(template)) {
     if (Object.keys(template).length > 2 || !WHOLE_REFERENCE.test(toText(template.$each))) return EACH_USAGE;
     return templateProblem(template.$each, scope) ?? templateProblem(template.$as, { ...scope, isInRow: true });
   }
   if (Array.isArray(template) || isRecord(template)) {
-    return firstOf(Object.values(template), (item) => templateProblem(item, scope));
+    return findFirstProblem(Object.values(template), (item) => templateProblem(item, scope));
   }
   if (typeof template !== 'string') return undefined;
   if (template.replace(REFERENCE, 'x').includes('{{')) return text('has a {{ that is never closed', '有未闭合的 {{');
 
-  return firstOf(template.matchAll(REFERENCE), ([written, source = '']) => {
+  return findFirstProblem(template.matchAll(REFERENCE), ([written, source = '']) => {
     const { path, problem } = parseReference(source);
     if (problem) return text(`${written}: ${problem.en}`, `${written}：${problem['zh-CN']}`);
-    return isKnown(path, scope) ? undefined : unknownVariable(written, scope);
+    return isKnownVariable(path, scope) ? undefined : unknownVariable(written, scope);
   });
 }
 
-function firstOf<Item>(items: Iterable<Item>, problemOf: (item: Item) => Text | undefined): Text | undefined {
+function findFirstProblem<Item>(
+  items: Iterable<Item>,
+  findProblem: (item: Item) => Text | undefined,
+): Text | undefined {
   for (const item of items) {
-    const problem = problemOf(item);
+    const problem = findProblem(item);
     if (problem) return problem;
   }
   return undefined;
 }
 
-function isKnown(
+function isKnownVariable(
   [root = '', ...rest]: string[],
   { startedBy = [], isInRow = false, isNotification = false }: Scope,
 ): boolean {
@@ -73,7 +76,10 @@ function unknownVariable(written: string, { startedBy, isNotification }: Scope):
   );
 }
 
-/** References may stand only in a URL's path and in its query's values. */
+/**
+ * References may appear only in a URL's path and query values. This substitutes different words, and checks that no
+ * other part of the URL changes.
+ */
 export function urlProblem(template: string): Text | undefined {
   const fixedParts = (word: string): string => {
     const url = URL.parse(template.replace(REFERENCE, word), 'http://host/');

@@ -1,9 +1,9 @@
-// Numbers as their digits, so that an amount never passes through a double.
+// Decimal arithmetic on digits, so that an amount never passes through a double.
 import { RawJson } from '../json/raw.ts';
 
 const MAX_DIGITS = 400;
 const DECIMAL = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,3}))?$/i;
-/** `1,234` alone is left out: half the world means a fraction by it. */
+/** A number with thousands separators. `1,234` alone is not matched, because in many countries it is a fraction. */
 const GROUPED = /^[+-]?[1-9]\d{0,2}(?:(?:,\d{3})+\.\d*|(?:,\d{3}){2,})$/;
 
 /** `units` divided by ten to the power of `scale`. */
@@ -12,7 +12,7 @@ export interface Decimal {
   scale: number;
 }
 
-/** A number, or a text that holds one. */
+/** Parses a number, or a string that holds one. */
 export function parseDecimal(value: unknown): Decimal | undefined {
   if (typeof value !== 'string' && typeof value !== 'number' && !(value instanceof RawJson)) return undefined;
   if (String(value).length > MAX_DIGITS) return undefined;
@@ -25,7 +25,7 @@ export function parseDecimal(value: unknown): Decimal | undefined {
   return { units: BigInt(`${sign}${whole}${fraction}`), scale: fraction.length - Number(exponent) };
 }
 
-/** Without zeros at the end of its fraction, so 19.99 times 100 is 1999. */
+/** Drops trailing zeros from the fraction, so 19.99 times 100 is 1999. */
 export function multiply(a: Decimal, b: Decimal): Decimal {
   const [units, scale] = [a.units * b.units, a.scale + b.scale];
   if (units === 0n) return { units, scale: 0 };
@@ -35,7 +35,7 @@ export function multiply(a: Decimal, b: Decimal): Decimal {
   return { units: BigInt(digits.slice(0, digits.length - zeros)), scale: scale - zeros };
 }
 
-export function decimalJson({ units, scale }: Decimal): RawJson {
+export function decimalToJson({ units, scale }: Decimal): RawJson {
   if (scale <= 0) return new RawJson(String(units * 10n ** BigInt(-scale)));
   const digits = String(units < 0n ? -units : units).padStart(scale + 1, '0');
   return new RawJson(`${units < 0n ? '-' : ''}${digits.slice(0, -scale)}.${digits.slice(-scale)}`);

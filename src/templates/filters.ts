@@ -1,94 +1,94 @@
-// What may follow a `|` in a reference.
+// The filters that may follow a `|` in a reference.
 import { DateTime } from 'luxon';
 import { parseTime } from '../api/time.ts';
 import { type Text, text } from '../base/text.ts';
 import { isRecord, RawJson, stringifyExact, toText } from '../json/raw.ts';
-import { decimalJson, multiply, parseDecimal } from './decimal.ts';
+import { decimalToJson, multiply, parseDecimal } from './decimal.ts';
 
 /** `'a'`, or `'a' = 'b'`. */
 export type Argument = [value: unknown, mapped?: unknown];
 
-/** Gives undefined for a value that it cannot take. */
-export type Apply = (value: unknown, zone: string) => unknown;
+/** Returns undefined for a value that the filter cannot take. */
+export type ApplyFilter = (value: unknown, zone: string) => unknown;
 
 export interface Filter {
-  /** Undefined for arguments that it cannot take. */
-  prepare(given: Argument[]): Apply | undefined;
+  /** Returns undefined for arguments that the filter cannot take. */
+  prepare(args: Argument[]): ApplyFilter | undefined;
   usage: Text;
-  /** What a value must be. */
+  /** What the value must be, for error messages. */
   needs: string;
-  /** In the steps that a rendering counts, of which a look-up is one. */
+  /** The cost in rendering steps. Looking up a key costs one. */
   cost: number;
-  /** A value that it cannot take counts as missing, so that a `??` after it applies. */
-  mayMiss?: boolean;
+  /** A value that the filter cannot take counts as missing, so that a later `??` applies. */
+  allowsFallback?: boolean;
 }
 
-/** As Java writes them, with Luxon's name for each. Luxon gives a meaning to most other letters, T too. */
+/** Java's date tokens, each with Luxon's equivalent. Only these pass, because Luxon interprets most other letters. */
 const DATE_TOKENS = new Map([
   ...'yyyy yy MM M dd d HH H mm ss SSS x'.split(' ').map((token) => [token, token] as const),
   ['XXX', 'ZZ'],
   ['T', "'T'"],
 ]);
 
-const withoutArguments = (name: string, needs: string, apply: Apply): Filter => ({
-  prepare: (given) => (given.length === 0 ? apply : undefined),
+const withoutArguments = (name: string, needs: string, apply: ApplyFilter): Filter => ({
+  prepare: (args) => (args.length === 0 ? apply : undefined),
   usage: text(`${name} takes no argument`, `${name} 不带参数`),
   needs,
   cost: 4,
 });
 
-const onlyArgument = (given: Argument[]): unknown =>
-  given.length === 1 && given[0]?.length === 1 ? given[0][0] : undefined;
+const onlyArgument = (args: Argument[]): unknown =>
+  args.length === 1 && args[0]?.length === 1 ? args[0][0] : undefined;
 
 /** An empty field of a form stays empty. */
-const keepingNull =
-  (apply: Apply): Apply =>
+const keepEmpty =
+  (apply: ApplyFilter): ApplyFilter =>
   (value, zone) =>
     value === null || value === '' ? null : apply(value, zone);
 
 function toNumber(value: unknown): unknown {
   if (typeof value === 'number' || value instanceof RawJson) return value;
   const decimal = parseDecimal(value);
-  return decimal && decimalJson(decimal);
+  return decimal && decimalToJson(decimal);
 }
 
-function times(given: Argument[]): Apply | undefined {
-  const factor = parseDecimal(onlyArgument(given));
+function times(args: Argument[]): ApplyFilter | undefined {
+  const factor = parseDecimal(onlyArgument(args));
   return (
     factor &&
-    keepingNull((value) => {
+    keepEmpty((value) => {
       const decimal = parseDecimal(value);
-      return decimal && decimalJson(multiply(decimal, factor));
+      return decimal && decimalToJson(multiply(decimal, factor));
     })
   );
 }
 
-function date(given: Argument[]): Apply | undefined {
-  const written = onlyArgument(given);
+function date(args: Argument[]): ApplyFilter | undefined {
+  const written = onlyArgument(args);
   if (typeof written !== 'string' || !/^.{1,64}$/.test(written)) return undefined;
   const letters = /([a-z])\1*/gi;
   const bare = written.replaceAll("'T'", 'T');
   if (bare.includes("'") || !bare.match(letters)?.every((token) => DATE_TOKENS.has(token))) return undefined;
   const format = bare.replace(letters, (token) => DATE_TOKENS.get(token) ?? '');
-  return keepingNull((value, zone) => {
-    const isWritten = typeof value === 'string' || typeof value === 'number' || value instanceof RawJson;
-    const time = isWritten ? parseTime(value, zone) : undefined;
+  return keepEmpty((value, zone) => {
+    const isTextOrNumber = typeof value === 'string' || typeof value === 'number' || value instanceof RawJson;
+    const time = isTextOrNumber ? parseTime(value, zone) : undefined;
     return time && DateTime.fromJSDate(time, { zone }).toFormat(format, { locale: 'en-US' });
   });
 }
 
-function map(given: Argument[]): Apply | undefined {
-  const mapped = new Map(given.map(([from, to]) => [toText(from), to]));
-  const isSound = mapped.size > 0 && mapped.size === given.length && given.every((pair) => pair.length === 2);
-  const isSingle = (value: unknown): boolean => !isRecord(value) && !Array.isArray(value);
-  return isSound ? (value) => (isSingle(value) ? mapped.get(toText(value)) : undefined) : undefined;
+function map(args: Argument[]): ApplyFilter | undefined {
+  const mapped = new Map(args.map(([from, to]) => [toText(from), to]));
+  const isValid = mapped.size > 0 && mapped.size === args.length && args.every((pair) => pair.length === 2);
+  const isScalar = (value: unknown): boolean => !isRecord(value) && !Array.isArray(value);
+  return isValid ? (value) => (isScalar(value) ? mapped.get(toText(value)) : undefined) : undefined;
 }
 
 export const FILTERS = new Map<string, Filter>(
   Object.entries({
     text: withoutArguments('text', 'anything', toText),
     json: withoutArguments('json', 'anything', stringifyExact),
-    number: withoutArguments('number', 'a number', keepingNull(toNumber)),
+    number: withoutArguments('number', 'a number', keepEmpty(toNumber)),
     times: {
       prepare: times,
       usage: text('write it as times: 100', '写法如 times: 100'),
@@ -112,7 +112,7 @@ export const FILTERS = new Map<string, Filter>(
       ),
       needs: 'in the map',
       cost: 2,
-      mayMiss: true,
+      allowsFallback: true,
     },
   }),
 );

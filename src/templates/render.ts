@@ -11,7 +11,10 @@ export function isEach(template: unknown): template is { $each: unknown; $as: un
   return isRecord(template) && Object.hasOwn(template, '$each') && Object.hasOwn(template, '$as');
 }
 
-/** Every string in it is a template. One that is a single reference becomes that value, type and digits kept. */
+/**
+ * Every string in the JSON is a template. A string that is a single reference becomes that value, with its type and
+ * digits kept.
+ */
 export class JsonTemplate {
   readsInstance = false;
   readonly #render: Render;
@@ -20,7 +23,7 @@ export class JsonTemplate {
     this.#render = this.#compile(template);
   }
 
-  /** Gives JSON text. */
+  /** Returns JSON text. */
   render(variables: Variables, options: RenderOptions): string {
     return this.#render(new Rendering(variables, options));
   }
@@ -70,26 +73,26 @@ export class JsonTemplate {
     const whole = WHOLE_REFERENCE.exec(template)?.[1];
     if (whole !== undefined) {
       const reference = this.#parse(whole);
-      return (rendering) => rendering.count(stringifyExact(rendering.valueOf(reference)));
+      return (rendering) => rendering.count(stringifyExact(rendering.resolve(reference)));
     }
     const content = compileText(template, (source) => this.#parse(source));
     return (rendering) => rendering.count(JSON.stringify(content(rendering)));
   }
 }
 
-/** The parts have been counted already. */
+/** Counts only the brackets and commas, because the parts have been counted already. */
 function enclose(rendering: Rendering, brackets: '[]' | '{}', parts: string[]): string {
   rendering.count(brackets.padEnd(parts.length + 1));
   return `${brackets[0]}${parts.join()}${brackets[1]}`;
 }
 
-/** `encode` gives what stands in the text for a value. */
+/** `encode` turns a value into the text that replaces its reference. */
 function compileText(template: string, parse = parseReference, encode = (value: string): string => value): Render {
   const parts = template.split(REFERENCE).map((part, index) => (index % 2 === 1 ? parse(part) : part));
   return (rendering) => {
     let content = '';
     for (const part of parts) {
-      content += typeof part === 'string' ? part : encode(toText(rendering.valueOf(part)));
+      content += typeof part === 'string' ? part : encode(toText(rendering.resolve(part)));
       rendering.checkLength(content.length);
     }
     return content;
@@ -105,7 +108,7 @@ export function renderText(template: string, variables: Variables, options: Rend
   return rendering.count(compileText(template)(rendering));
 }
 
-/** The URL with a plain word for each reference: what the checks on saving look at. */
+/** Replaces each reference with a plain word, so that the URL can be validated when it is saved. */
 export function urlSkeleton(template: string): string {
   return template.replace(REFERENCE, 'x');
 }
@@ -114,8 +117,8 @@ export function renderUrl(template: string, variables: Variables, options: Rende
   const render = compileText(template, parseReference, (value) => encodeURIComponent(value.toWellFormed()));
   const url = render(new Rendering(variables, options));
   // Encoding cannot make "..", "." or nothing into an ordinary segment.
-  const shapeOf = (written: string): string | undefined =>
+  const pathShape = (written: string): string | undefined =>
     URL.parse(written, 'http://host/a/b/')?.pathname.replace(/[^/]+/g, 'x');
-  if (shapeOf(url) === shapeOf(urlSkeleton(template))) return url;
+  if (pathShape(url) === pathShape(urlSkeleton(template))) return url;
   throw new RenderError('A value in the URL is empty, "." or "..", which would change its path');
 }

@@ -1,4 +1,4 @@
-// One run of a template: it works out references, and keeps to the limits.
+// One rendering of a template. It resolves references, and enforces the limits on size and work.
 import { MIB } from '../base/memory.ts';
 import { oneLine } from '../base/one-line.ts';
 import { isRecord, RawJson, toText } from '../json/raw.ts';
@@ -6,7 +6,7 @@ import type { Reference } from './reference.ts';
 import type { Variables } from './variables.ts';
 
 export const MAX_RENDERED_BYTES = 4 * MIB;
-/** Rows of empty values cost time and no bytes. */
+/** Work is limited as well as size, because rows of empty values take time but produce no bytes. */
 const MAX_STEPS = 1_000_000;
 const CHARACTERS_PER_STEP = 16;
 
@@ -16,9 +16,9 @@ export class RenderTooLarge extends RenderError {}
 
 export interface RenderOptions {
   zone: string;
-  /** Less than the limit, for a caller that tries first without setting memory aside. */
+  /** A lower limit, for a caller that first tries without reserving memory. */
   maxBytes?: number;
-  /** For previews and tests. A reference that fails is then null, and this is told of each field that is looked up. */
+  /** For previews and tests. It is called for each field that is looked up, and a reference that fails is then null. */
   onLookUp?(field: string, isFound: boolean): void;
 }
 
@@ -33,7 +33,7 @@ export class Rendering {
     private readonly options: RenderOptions,
   ) {}
 
-  /** Counts a piece of the result. */
+  /** Counts a piece of the result toward the limits, and returns it. */
   count(piece: string): string {
     this.#bytes += Buffer.byteLength(piece);
     this.checkLength(0);
@@ -41,36 +41,36 @@ export class Rendering {
     return piece;
   }
 
-  /** For a text that is being put together, and is counted once it is whole. */
+  /** Checks the length of a text that is still being built. The text is counted once it is complete. */
   checkLength(length: number): void {
     if (this.#bytes + length > (this.options.maxBytes ?? MAX_RENDERED_BYTES)) {
       throw new RenderTooLarge('The rendered template would be over the limit of 4 MiB');
     }
   }
 
-  valueOf(reference: Reference): unknown {
+  resolve(reference: Reference): unknown {
     const plain = reference.plainPath && this.#lookUp(reference.plainPath);
     if (plain !== undefined) return plain;
     let value = this.#lookUp(reference.path);
     this.options.onLookUp?.(reference.field, value !== undefined);
 
-    let why = 'is missing';
+    let reason = 'is missing';
     for (const step of reference.steps) {
-      this.#spend('filter' in step ? step.filter.cost + lengthOf(value) / CHARACTERS_PER_STEP : 1);
+      this.#spend('filter' in step ? step.filter.cost + measureLength(value) / CHARACTERS_PER_STEP : 1);
       if ('fallback' in step) value ??= step.fallback;
       else if (value !== undefined) {
         const result = step.apply(value, this.options.zone);
-        this.#spend(lengthOf(result) / CHARACTERS_PER_STEP);
-        if (result === undefined) why = `is ${this.#quote(value)}, which is not ${step.filter.needs}`;
+        this.#spend(measureLength(result) / CHARACTERS_PER_STEP);
+        if (result === undefined) reason = `is ${this.#quote(value)}, which is not ${step.filter.needs}`;
         value = result;
-        if (result === undefined && !step.filter.mayMiss) break;
+        if (result === undefined && !step.filter.allowsFallback) break;
       }
     }
-    return value === undefined ? this.#fail(reference, why) : value;
+    return value === undefined ? this.#fail(reference, reason) : value;
   }
 
   mapRows(list: Reference, renderRow: () => string): string[] {
-    const items = this.valueOf(list);
+    const items = this.resolve(list);
     if (!Array.isArray(items)) return this.#fail(list, `is ${this.#quote(items)}, which is not a list`) ?? [];
     const outer = this.#row;
     const rows = items.map((item, index) => {
@@ -86,7 +86,7 @@ export class Rendering {
     return this.#follow(scope, path, 0);
   }
 
-  /** A key may hold dots, so where the shortest key leads nowhere, the longer ones are tried. */
+  /** A key may hold dots, so if the shortest key finds nothing, longer ones are tried. */
   #follow(value: unknown, path: string[], start: number): unknown {
     if (start === path.length) return value;
     if (!isRecord(value) && !Array.isArray(value)) return undefined;
@@ -104,9 +104,9 @@ export class Rendering {
     return value === null ? 'null' : `"${oneLine(toText(value).slice(0, 100), 40)}"`;
   }
 
-  #fail({ field }: Reference, why: string): null {
+  #fail({ field }: Reference, reason: string): null {
     if (this.options.onLookUp) return null;
-    throw new RenderError(`The variable {{${field}}} ${why}`);
+    throw new RenderError(`The variable {{${field}}} ${reason}`);
   }
 
   #spend(steps: number): void {
@@ -115,7 +115,7 @@ export class Rendering {
   }
 }
 
-function lengthOf(value: unknown): number {
+function measureLength(value: unknown): number {
   // A number's digits cost more than a text's characters.
   if (value instanceof RawJson) return value.text.length * 4;
   return typeof value === 'string' ? value.length : 0;

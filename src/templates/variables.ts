@@ -1,4 +1,4 @@
-// What a template can read.
+// The variables that a template can read.
 
 import { hostIdText, showHostId, showTenant } from '../api/host-id.ts';
 import type { InstanceKey } from '../events/dispatched.ts';
@@ -9,14 +9,14 @@ import { isRecord } from '../json/raw.ts';
 const EVENT_NAMES = ['instanceId', 'eventId', 'tenantId'] as const;
 const INSTANCE_NAMES = ['title', 'status', 'initiator', 'initiatorId', 'serialNo', 'bizId'] as const;
 
-/** Short for `system.…`. */
+/** Each of these is short for `system.<name>`. */
 export const SYSTEM_NAMES = [...EVENT_NAMES, ...INSTANCE_NAMES];
-/** Under `notification`. One that does not apply is empty. */
+/** The names under `notification`. One that does not apply is empty. */
 export const NOTIFICATION_NAMES = ['label', 'node', 'assignee', 'actor', 'comment'] as const;
-/** Inside `$as`. */
+/** The names available inside `$as`. */
 export const ROW_NAMES = ['item', 'index', 'position'];
 
-/** What is undefined is missing. */
+/** A variable that is undefined counts as missing. */
 export interface Variables {
   system: Partial<Record<(typeof SYSTEM_NAMES)[number], unknown>>;
   event: object;
@@ -29,23 +29,23 @@ export interface Variables {
 
 /** `event` and `instance` are as the host wrote them. */
 export function variablesOf(ids: InstanceKey & { eventId: string }, event: object, instance: unknown): Variables {
-  const known = isRecord(instance) ? instance : undefined;
-  const initiatorId = known && showHostId(hostIdText(known.initiatorId) ?? '');
+  const record = isRecord(instance) ? instance : undefined;
+  const initiatorId = record && showHostId(hostIdText(record.initiatorId) ?? '');
   const system = {
     instanceId: showHostId(ids.instanceId),
     eventId: ids.eventId,
     tenantId: showTenant(ids.tenantId),
-    title: known?.title,
-    status: known?.status,
-    initiator: known?.initiatorName ?? initiatorId,
+    title: record?.title,
+    status: record?.status,
+    initiator: record?.initiatorName ?? initiatorId,
     initiatorId,
-    serialNo: known?.serialNo,
-    bizId: known?.bizId,
+    serialNo: record?.serialNo,
+    bizId: record?.bizId,
   };
-  return { system, event, instance: known, formData: known && (known.formData ?? {}) };
+  return { system, event, instance: record, formData: record && (record.formData ?? {}) };
 }
 
-/** `stored` is for an event that does not carry its instance. */
+/** `stored` is used if the event does not carry its instance. */
 export function parseVariables(
   ids: InstanceKey & { eventId: string },
   body: string,

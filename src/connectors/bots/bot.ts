@@ -1,4 +1,4 @@
-// What all group bots share. A vendor's own file says how its card looks and how it answers.
+// What all group bots share. Each vendor's file builds its card and parses its replies.
 
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
@@ -7,10 +7,10 @@ import { httpUrl } from '../../outbound/fields.ts';
 import { MASK } from '../../secrets/mask.ts';
 import type { ConnectorType } from '../destination.ts';
 import { factLine, type Message, OPEN_LINK } from '../message.ts';
-import { judgeBy, type Verdict } from '../verdict.ts';
+import { judgeByVendorReply, type VendorReply } from '../vendor-reply.ts';
 
 const settings = z.object({
-  /** A bot in keyword mode refuses a message that lacks it. */
+  /** A bot in keyword mode refuses any message that lacks the keyword. */
   config: z.strictObject({ keyword: storedText(64).nullish() }),
   credentials: z.strictObject({ webhookUrl: httpUrl, secret: storedText(256).optional() }),
 });
@@ -20,16 +20,16 @@ type Credentials = z.output<typeof settings>['credentials'];
 export interface BotCard {
   title: string;
   lines: string[];
-  /** An operator's word, which must go exactly as it is. */
+  /** Set by an operator. It must be sent unchanged, so it is never escaped. */
   keyword?: string;
   button?: { label: string; url: string };
 }
 
 export interface BotVendor {
   rateLimit: { max: number; windowSec: number };
-  /** May add to `url`. The card's text is on one line and short, but not yet safe in any markup. */
-  body(card: BotCard, call: { url: URL; secret: string | undefined; operationKey: string }): object;
-  read(body: string, status: number): Verdict | undefined;
+  /** May add query parameters to `url`. The card's texts are short single lines, not yet escaped for any markup. */
+  buildBody(card: BotCard, call: { url: URL; secret: string | undefined; operationKey: string }): object;
+  parseReply(body: string, status: number): VendorReply | undefined;
 }
 
 /** These keep a card within the smallest limit of any vendor, which is WeCom's 4,096 bytes. */
@@ -44,10 +44,13 @@ export function botConnector(vendor: BotVendor): ConnectorType<Config, Credentia
     addresses: (_config, { webhookUrl }) => [{ field: 'credentials.webhookUrl', url: new URL(webhookUrl) }],
 
     open: ({ config, credentials: { webhookUrl, secret }, timeoutMs }, http) => ({
-      async tell(message, { operationKey, mayStart }) {
+      async sendMessage(message, { operationKey, mayStart }) {
         const url = new URL(webhookUrl);
         const body = JSON.stringify(
-          vendor.body({ ...cardOf(message), keyword: config.keyword || undefined }, { url, secret, operationKey }),
+          vendor.buildBody(
+            { ...buildCard(message), keyword: config.keyword || undefined },
+            { url, secret, operationKey },
+          ),
         );
         const outcome = await http.send({
           url,
@@ -57,22 +60,22 @@ export function botConnector(vendor: BotVendor): ConnectorType<Config, Credentia
           timeoutMs,
           mayStart,
           secrets: [url.pathname, url.pathname.split('/').at(-1) ?? '', secret ?? ''],
-          judge: judgeBy(vendor.read),
+          judge: judgeByVendorReply(vendor.parseReply),
         });
-        // The path is as secret as the query.
+        // The path of a bot's URL holds its token, so the path is masked too.
         return { ...outcome, requestUrl: `${url.origin}/${MASK}` };
       },
     }),
   };
 }
 
-function cardOf({ title, facts, link, locale }: Message): BotCard {
+function buildCard({ title, facts, link, locale }: Message): BotCard {
   // Chat clients link a bare URL, and some act on "@all", even in plain text.
-  const inert = (content: string, length: number): string =>
+  const sanitize = (content: string, length: number): string =>
     oneLine(content, length).replaceAll('://', '：//').replaceAll('@', '＠');
   return {
-    title: inert(title, TITLE_LENGTH),
-    lines: facts.map((fact) => inert(factLine(fact, locale), LINE_LENGTH)),
+    title: sanitize(title, TITLE_LENGTH),
+    lines: facts.map((fact) => sanitize(factLine(fact, locale), LINE_LENGTH)),
     button: link ? { label: OPEN_LINK[locale], url: link } : undefined,
   };
 }

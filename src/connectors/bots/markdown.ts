@@ -1,20 +1,21 @@
-import type { Verdict } from '../verdict.ts';
+// What DingTalk and WeCom share: their Markdown, and the form of their replies.
+import type { VendorReply } from '../vendor-reply.ts';
 import type { BotCard } from './bot.ts';
 
 const FULL_WIDTH_OFFSET = 0xfee0;
 const SERVER_FAULT = -1;
 
-/** DingTalk and WeCom document no escape, so markup characters become their full-width twins. */
+/** DingTalk and WeCom document no way to escape markup, so its characters are replaced by full-width ones. */
 export function withoutMarkup(content: string): string {
   return content.replace(/[<>[\]()*_#`~&\\|!]/g, (mark) => String.fromCharCode(mark.charCodeAt(0) + FULL_WIDTH_OFFSET));
 }
 
-export function markdownOf({ title, lines, keyword }: BotCard): string[] {
+export function buildMarkdownLines({ title, lines, keyword }: BotCard): string[] {
   return [`### ${withoutMarkup(title)}`, ...lines.map(withoutMarkup), ...(keyword ? [keyword] : [])];
 }
 
-/** `{errcode, errmsg}`, which both vendors answer with. */
-export function readErrcode(body: string, blockingCodes: number[]): Verdict | undefined {
+/** Parses `{errcode, errmsg}`. */
+export function parseErrcodeReply(body: string, blockingCodes: number[]): VendorReply | undefined {
   const { errcode, errmsg: message } = JSON.parse(body);
   if (errcode === undefined || errcode === null) return undefined;
   return {

@@ -1,4 +1,4 @@
-// What people call each bot vendor, and whether it can ask for a signature or a keyword. The console reads this file too.
+// Each bot vendor's display name, and whether it can require a signature or a keyword. The console imports this.
 import { text } from '../../base/text.ts';
 
 export const BOT_NAMES = {

@@ -1,17 +1,17 @@
 import type { BotVendor } from './bot.ts';
-import { markdownOf, readErrcode } from './markdown.ts';
+import { buildMarkdownLines, parseErrcodeReply } from './markdown.ts';
 
 const THROTTLED = [45009, 45033];
 
 export const wecom: BotVendor = {
   rateLimit: { max: 20, windowSec: 60 },
 
-  // Markdown, because a template card cuts its title at 26 characters and cannot go without a link.
-  body(card) {
+  // This uses Markdown, because a template card cuts its title at 26 characters and requires a link.
+  buildBody(card) {
     const { button } = card;
     const link = button ? [`[${button.label}](${button.url.replaceAll('(', '%28').replaceAll(')', '%29')})`] : [];
-    return { msgtype: 'markdown', markdown: { content: [...markdownOf(card), ...link].join('\n') } };
+    return { msgtype: 'markdown', markdown: { content: [...buildMarkdownLines(card), ...link].join('\n') } };
   },
 
-  read: (body) => readErrcode(body, THROTTLED),
+  parseReply: (body) => parseErrcodeReply(body, THROTTLED),
 };

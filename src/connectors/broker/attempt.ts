@@ -6,7 +6,7 @@ export interface Attempt {
   /** Aborts when time has run out. */
   signal: AbortSignal;
   timeoutMs: number;
-  /** Call it in the same tick as the message's first byte is written. If it throws, write nothing. */
+  /** Call this in the same tick in which the message's first byte is written. If it throws, write nothing. */
   start(): void;
 }
 
@@ -17,7 +17,7 @@ export async function runAttempt(
   const controller = new AbortController();
   const { signal } = controller;
   const abortAfter = (ms: number): NodeJS.Timeout => setTimeout(() => controller.abort(new DeadlinePassed(ms)), ms);
-  // A message that is written just before the deadline would be parked, so half the time is kept for the answer.
+  // A message written just before the deadline would be parked, so half of the time is reserved for the reply.
   const [startTimer, endTimer] = [abortAfter(Math.ceil(timeoutMs / 2)), abortAfter(timeoutMs)];
   let started = false;
 
@@ -34,7 +34,7 @@ export async function runAttempt(
       work({ signal, timeoutMs, start }).then(resolve, reject);
     });
   } catch (error) {
-    // Whatever is left of the work must not start after "not sent" has been reported.
+    // The work may still be running, and must not start to write after "not sent" has been reported.
     controller.abort(error);
     return outcomeOfError(error, started);
   } finally {

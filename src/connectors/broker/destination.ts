@@ -1,4 +1,7 @@
-// Makes a `Destination` of a broker: the message's headers, and a record without secrets.
+// Wraps a broker as a `Destination`: loads its client, adds the message's headers, and keeps secrets out of records.
+import { conflict } from '../../base/errors.ts';
+import { optionalPackage } from '../../base/optional-package.ts';
+import { text } from '../../base/text.ts';
 import { type Outcome, outcomeOfError } from '../../outbound/outcome.ts';
 import { withTraceparent } from '../../outbound/traceparent.ts';
 import { maskValues, scrub } from '../../secrets/mask.ts';
@@ -6,7 +9,7 @@ import type { Connector } from '../connector.ts';
 import type { Destination } from '../destination.ts';
 import { type Attempt, runAttempt } from './attempt.ts';
 
-/** A part of it is the broker's own words. */
+/** Part of an error message comes from the broker, and could be of any length. */
 const MAX_ERROR_LENGTH = 1_000;
 
 export interface BrokerMessage {
@@ -24,29 +27,38 @@ export interface Broker {
   close(): Promise<void>;
 }
 
+/** A broker's client is an optional peer dependency, loaded at its first use. `installName` follows `npm install`. */
+export function optionalClient<Client>(installName: string, load: () => Promise<Client>): () => Promise<Client> {
+  const message = text(
+    `The client of this broker is not installed. Install it and restart: npm install ${installName}`,
+    `此类连接器需要的软件包尚未安装，请安装后重启：npm install ${installName}`,
+  );
+  return optionalPackage(load, () => conflict('broker_client_missing', message));
+}
+
 export function delivered(): Outcome {
   return { kind: 'delivered', blamesReceiver: false };
 }
 
-/** A target's URL: the broker's, with the routing key or the topic as the last part of its path. */
-export function targetUrl(broker: URL, ...path: string[]): URL {
+/** A target's URL is the broker's URL, with the routing key or topic as the last segment of its path. */
+export function buildTargetUrl(broker: URL, ...path: string[]): URL {
   return new URL(`/${path.map(encodeURIComponent).join('/')}`, broker);
 }
 
-export function brokerDestination(
+export function createBrokerDestination(
   { credentials, timeoutMs }: Connector<unknown, { password?: string }>,
   { url: brokerUrl, broker, loadClient }: { url: URL; broker: Broker; loadClient(): Promise<unknown> },
 ): Destination {
   async function run(url: URL, secrets: string[], attempt: () => Promise<Outcome>): Promise<Outcome> {
-    // Loading the client is slow once, and must not use up the time of that send.
+    // The first load of the client is slow, so it happens before the attempt's deadline starts.
     const outcome = await loadClient().then(attempt, (error) => outcomeOfError(error, false));
     const hidden = [credentials.password ?? '', ...secrets];
     outcome.errorMessage &&= scrub(outcome.errorMessage, hidden).slice(0, MAX_ERROR_LENGTH);
     return { ...outcome, requestUrl: url.href };
   }
 
-  const check = (url: URL, withinMs: number): Promise<Outcome> =>
-    run(url, [], () => runAttempt({ timeoutMs: withinMs }, (attempt) => broker.check(attempt)));
+  const check = (url: URL, limitMs: number): Promise<Outcome> =>
+    run(url, [], () => runAttempt({ timeoutMs: limitMs }, (attempt) => broker.check(attempt)));
 
   return {
     check: () => check(brokerUrl, timeoutMs),
@@ -56,15 +68,15 @@ export function brokerDestination(
       const name = decodeURIComponent(url.pathname.split('/').at(-1) ?? '');
       const hidden = [...Object.values(headers), ...secrets];
       return {
-        probe: (withinMs) => check(url, withinMs),
+        probe: (limitMs) => check(url, limitMs),
         async send(request) {
           const { key = '', body = '' } = request;
-          const own = withTraceparent(request.headers, headers);
-          const message = { name, key, body, headers: { ...headers, ...own } };
+          const busHeaders = withTraceparent(request.headers, headers);
+          const message = { name, key, body, headers: { ...headers, ...busHeaders } };
           const outcome = await run(url, hidden, () =>
             runAttempt(request, (attempt) => broker.publish(message, attempt)),
           );
-          return { ...outcome, requestHeaders: { ...maskValues(headers), ...own } };
+          return { ...outcome, requestHeaders: { ...maskValues(headers), ...busHeaders } };
         },
       };
     },

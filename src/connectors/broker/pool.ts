@@ -1,5 +1,5 @@
-// The connections to one broker. Each carries one message at a time, so that no message can spoil another's outcome,
-// none waits in a client's buffer, and one that runs out of time is stopped by ending its connection.
+// A pool of connections to one broker. Each carries one message at a time. So no message can affect another's outcome
+// or wait in a client's buffer, and a send that times out is stopped by closing its connection.
 
 import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
@@ -10,58 +10,58 @@ import { timed } from '../../base/event-loop.ts';
 import { hostOf, portOf } from '../../outbound/allow-list.ts';
 import type { Guard } from '../../outbound/guard.ts';
 import { SendError } from '../../outbound/outcome.ts';
-import { tlsOf } from '../certificates.ts';
+import { buildTlsContext } from '../certificates.ts';
 import type { BrokerConfig } from './settings.ts';
 
 const MAX_CONNECTIONS = 16;
-/** Less than a firewall takes to forget a connection. A message written to a forgotten one would be parked. */
+/** Shorter than a firewall's idle timeout. A message written to a silently dropped connection would be parked. */
 const IDLE_MS = 30_000;
-const GOODBYE_MS = 1_000;
+const CLOSE_TIMEOUT_MS = 1_000;
 
-/** What a broker's client has made of a socket. It reports a fatal error by destroying the socket with it. */
+/** A broker's protocol on one socket. A session reports a fatal error by destroying the socket with that error. */
 export interface Session {
   isExpired?(): boolean;
   /** Called when a send has run out of time, in place of destroying the socket. */
   abandon?(): void;
-  sayGoodbye?(): Promise<void>;
+  closeGracefully?(): Promise<void>;
 }
 
-/** Every socket is opened here and none by a client, so the guard sees every address. */
+/** Every socket is opened here, never by a client library, so the guard checks every address. */
 export type Dial = (server: URL) => Socket;
 
-export function brokerDialler(guard: Guard, { tls, caCert }: BrokerConfig): Dial {
-  const secureContext: SecureContext | false = tls && timed(() => tlsOf(caCert, {}) ?? createSecureContext());
+export function createBrokerDialer(guard: Guard, { tls, caCert }: BrokerConfig): Dial {
+  const secureContext: SecureContext | false = tls && timed(() => buildTlsContext(caCert, {}) ?? createSecureContext());
   return (server) => {
-    const host = hostOf(server);
-    const options = guard.connectOptions(host, portOf(server));
+    const hostname = hostOf(server);
+    const options = guard.connectOptions(hostname, portOf(server));
     if (!secureContext) return connect(options);
-    const servername = isIP(host) ? undefined : host;
+    const servername = isIP(hostname) ? undefined : hostname;
     return connectTls({ ...options, secureContext, servername, rejectUnauthorized: true });
   };
 }
 
-interface Connection<Open> {
+interface Connection<OpenSession> {
   socket: Socket;
-  session?: Open;
+  session?: OpenSession;
   idleTimer?: NodeJS.Timeout;
 }
 
-export class Pool<Open extends Session> {
+export class Pool<OpenSession extends Session> {
   readonly #limit = pLimit(MAX_CONNECTIONS);
-  readonly #all = new Set<Connection<Open>>();
-  readonly #idle = new Set<Connection<Open>>();
+  readonly #all = new Set<Connection<OpenSession>>();
+  readonly #idle = new Set<Connection<OpenSession>>();
 
   constructor(
     private readonly dial: () => Socket,
-    private readonly signIn: (socket: Socket) => Promise<Open>,
+    private readonly signIn: (socket: Socket) => Promise<OpenSession>,
   ) {}
 
   get isEmpty(): boolean {
     return this.#all.size + this.#limit.activeCount + this.#limit.pendingCount === 0;
   }
 
-  /** Lends a connection. If `work` rejects, the connection ends. */
-  use<Result>(signal: AbortSignal, work: (session: Open) => Promise<Result>): Promise<Result> {
+  /** Runs `work` on a connection. If `work` rejects, the connection is closed. */
+  use<Result>(signal: AbortSignal, work: (session: OpenSession) => Promise<Result>): Promise<Result> {
     return this.#limit(async () => {
       signal.throwIfAborted();
       const connection = this.#takeIdle() ?? this.#connect();
@@ -88,10 +88,10 @@ export class Pool<Open extends Session> {
     await Promise.all([...this.#all].map((connection) => this.#end(connection)));
   }
 
-  #connect(): Connection<Open> {
-    const connection: Connection<Open> = { socket: this.dial().setNoDelay() };
+  #connect(): Connection<OpenSession> {
+    const connection: Connection<OpenSession> = { socket: this.dial().setNoDelay() };
     this.#all.add(connection);
-    // An error matters only to the send that is under way, which listens for itself.
+    // An error matters only to the send in progress, which adds its own listener.
     connection.socket.on('error', () => {});
     connection.socket.once('close', () => {
       this.#removeIdle(connection);
@@ -100,13 +100,13 @@ export class Pool<Open extends Session> {
     return connection;
   }
 
-  async #open(socket: Socket): Promise<Open> {
+  async #open(socket: Socket): Promise<OpenSession> {
     await once(socket, socket instanceof TLSSocket ? 'secureConnect' : 'connect');
     return this.signIn(socket);
   }
 
-  /** The one that was used last, so that those which a burst has left over can end. */
-  #takeIdle(): Connection<Open> | undefined {
+  /** Takes the most recently used connection, so that the extra ones left by a burst can time out. */
+  #takeIdle(): Connection<OpenSession> | undefined {
     for (const connection of [...this.#idle].reverse()) {
       this.#removeIdle(connection);
       if (connection.socket.writable && !connection.session?.isExpired?.()) return connection;
@@ -115,25 +115,25 @@ export class Pool<Open extends Session> {
     return undefined;
   }
 
-  #keepIdle(connection: Connection<Open>): void {
+  #keepIdle(connection: Connection<OpenSession>): void {
     if (connection.socket.destroyed) return;
     this.#idle.add(connection);
     connection.idleTimer = setTimeout(() => this.#end(connection), IDLE_MS).unref();
   }
 
-  #removeIdle(connection: Connection<Open>): void {
+  #removeIdle(connection: Connection<OpenSession>): void {
     clearTimeout(connection.idleTimer);
     this.#idle.delete(connection);
   }
 
-  async #end(connection: Connection<Open>): Promise<void> {
+  async #end(connection: Connection<OpenSession>): Promise<void> {
     this.#removeIdle(connection);
-    await withDeadline(GOODBYE_MS, () => connection.session?.sayGoodbye?.()).catch(() => {});
+    await withDeadline(CLOSE_TIMEOUT_MS, () => connection.session?.closeGracefully?.()).catch(() => {});
     connection.socket.destroy();
   }
 }
 
-/** Rejects as soon as the socket fails or closes, whatever the client makes of that. */
+/** Rejects as soon as the socket fails or closes, even if the client library does not notice. */
 function whileOpen<Result>(socket: Socket, work: () => Promise<Result>): Promise<Result> {
   return new Promise((resolve, reject) => {
     const onClose = (): void => reject(new SendError('connection_closed', 'the broker closed the connection'));

@@ -9,7 +9,7 @@ import { certificates } from '../certificates.ts';
 export const brokerConfig = z.strictObject({
   tls: z.boolean().default(false),
   caCert: blankAsNull(certificates).optional(),
-  /** How the routing keys or topics that tenants name must begin, when the connector is shared. */
+  /** When the connector is shared, the routing keys or topics that tenants use must begin with this. */
   sharedPrefix: blankAsNull(storedText(200)).optional(),
 });
 export type BrokerConfig = z.output<typeof brokerConfig>;
@@ -19,19 +19,19 @@ export const brokerCredentials = z.strictObject({
   password: storedText(1024).min(1),
 });
 
-/** Somebody who gives an authority expects TLS, and must not get plain text. */
+/** A user who sets `caCert` expects TLS, and must not silently get plain text. */
 export function checkTls({ tls, caCert }: BrokerConfig, context: z.RefinementCtx): void {
   if (caCert && !tls) addIssue(context, text('must be true with caCert', '填写了 caCert 时须开启'), ['tls']);
 }
 
-/** The platform's credentials may reach every queue or topic, so a tenant gets only those set aside for tenants. */
+/** The platform's credentials may reach every queue or topic, so a tenant may use only names with `sharedPrefix`. */
 export function checkSharedName({ sharedPrefix }: BrokerConfig, name: string, field: string): void {
   if (!sharedPrefix) {
-    const why = text(
+    const reason = text(
       'tenants can use this shared connector only once the platform sets its sharedPrefix',
       '平台为该共享连接器设置 sharedPrefix 后，租户才能使用',
     );
-    throw invalidField(field, why);
+    throw invalidField(field, reason);
   }
   if (!name.startsWith(sharedPrefix)) {
     throw invalidField(field, text(`must begin with ${sharedPrefix}`, `须以 ${sharedPrefix} 开头`));

@@ -1,17 +1,17 @@
-// What all chat apps share: the token, and what an answer means. A vendor's own file has its requests and its card.
+// What all chat apps share: the token, and what a reply means. Each vendor's file builds its requests and its card.
 
 import { z } from 'zod';
 import { addIssue } from '../../api/validate.ts';
 import { oneLine } from '../../base/one-line.ts';
-import { text } from '../../base/text.ts';
+import { type Text, text } from '../../base/text.ts';
 import { httpUrl } from '../../outbound/fields.ts';
 import type { HttpClient } from '../../outbound/http.ts';
 import { failure, type Outcome } from '../../outbound/outcome.ts';
 import type { Connector } from '../connector.ts';
 import type { ConnectorType, Destination, SendAttempt } from '../destination.ts';
 import type { Message } from '../message.ts';
-import { type Granted, type Token, Tokens } from '../tokens.ts';
-import { judgeBy, type Verdict } from '../verdict.ts';
+import { type Token, TokenCache, type TokenResult } from '../token-cache.ts';
+import { judgeByVendorReply, type VendorReply } from '../vendor-reply.ts';
 import type { ChatRules } from './rules.ts';
 
 export interface VendorRequest {
@@ -22,12 +22,12 @@ export interface VendorRequest {
   body?: object;
 }
 
-export interface ChatVerdict extends Verdict {
+export interface ChatReply extends VendorReply {
   /** What a later update of the card needs. */
   receipt?: string;
   token?: Token;
   tokenRefused?: boolean;
-  /** Nobody whom this app may write to has that id. */
+  /** The id does not belong to anyone whom this app may message. */
   noSuchPerson?: boolean;
 }
 
@@ -38,123 +38,129 @@ export interface ChatApp<Config, Credentials> {
   rateLimit: { max: number; windowSec: number };
   deduplicatesForMs?: number;
   rules: ChatRules<Config, Credentials>;
-  /** The settings whose present values keep the bus from checking a press. */
-  unfitForPresses?(config: Config, credentials: Credentials): string[];
-  /** Asks for a token. For a vendor whose token is itself a credential, it only tests that. */
-  signIn(config: Config, credentials: Credentials): VendorRequest;
+  /** Lists the settings that must change before presses can be verified. Absent if the vendor never allows that. */
+  missingForButtons?(config: Config, credentials: Credentials): string[];
+  /** The request for a token. For a vendor with a `fixedToken`, it only tests that token. */
+  tokenRequest(config: Config, credentials: Credentials): VendorRequest;
   fixedToken?(credentials: Credentials): string;
   withToken(token: string): Pick<VendorRequest, 'query' | 'headers'>;
-  /** `key` is unguessable, and the same for each attempt. A press brings it back. */
-  send(message: Message, to: string, key: string, connector: Connector<Config, Credentials>): VendorRequest;
-  update(message: Message, receipt: string, key: string, connector: Connector<Config, Credentials>): VendorRequest;
-  read(body: string): ChatVerdict | undefined;
+  /** `key` is unguessable, and the same for each attempt. The vendor returns it with a button press. */
+  sendRequest(message: Message, to: string, key: string, connector: Connector<Config, Credentials>): VendorRequest;
+  updateRequest(
+    message: Message,
+    receipt: string,
+    key: string,
+    connector: Connector<Config, Credentials>,
+  ): VendorRequest;
+  parseReply(body: string): ChatReply | undefined;
 }
 
-const common = z.strictObject({ endpoint: httpUrl.nullish(), approveButtons: z.boolean().optional() });
-type Common = z.output<typeof common>;
+const commonConfig = z.strictObject({ endpoint: httpUrl.nullish(), approveButtons: z.boolean().optional() });
+type CommonConfig = z.output<typeof commonConfig>;
 
 export function chatConnector<Config, Credentials extends Record<string, string | undefined>>(
   app: ChatApp<Config, Credentials>,
-): ConnectorType<Config & Common, Credentials> {
-  const config = common.extend(app.config.shape) as z.ZodType as z.ZodType<Config & Common>;
+): ConnectorType<Config & CommonConfig, Credentials> {
+  const config = commonConfig.extend(app.config.shape) as z.ZodType as z.ZodType<Config & CommonConfig>;
   return {
     channel: 'chat',
     settings: z.object({ config, credentials: app.credentials }).superRefine(({ config, credentials }, context) => {
-      const why = config.approveButtons && whyNoButtons(app.unfitForPresses?.(config, credentials));
-      if (why) addIssue(context, why, ['config', 'approveButtons']);
+      const reason = config.approveButtons && findButtonsProblem(app.missingForButtons?.(config, credentials));
+      if (reason) addIssue(context, reason, ['config', 'approveButtons']);
     }),
     rateLimit: app.rateLimit,
     deduplicatesForMs: app.deduplicatesForMs,
     chat: app.rules,
     addresses: ({ endpoint }) => [{ field: 'config.endpoint', url: new URL(endpoint ?? app.endpoint) }],
+    trustFields: ['endpoint'],
     open: (connector, http) => new ChatDestination(app, connector, http),
   };
 }
 
-function whyNoButtons(unfit: string[] | undefined): ReturnType<typeof text> | undefined {
-  if (!unfit) {
+function findButtonsProblem(missing: string[] | undefined): Text | undefined {
+  if (!missing) {
     return text(
       "is not possible, since this vendor's signature does not cover a press",
       '该平台的回调签名不覆盖请求内容，无法使用审批按钮',
     );
   }
-  const names = unfit.join(', ');
+  const names = missing.join(', ');
   return names ? text(`needs ${names}, to check who presses`, `需要 ${names} 才能校验操作人`) : undefined;
 }
 
 class ChatDestination<Config, Credentials extends Record<string, string | undefined>> implements Destination {
-  readonly #tokens = new Tokens(() => this.#askForToken());
-  /** If one of these is refused, it has only expired. */
-  readonly #proven = new WeakSet<Token>();
+  readonly #tokens = new TokenCache(() => this.#requestToken());
+  /** Tokens that have worked. If one of them is refused later, it has only expired. */
+  readonly #workingTokens = new WeakSet<Token>();
 
   constructor(
     private readonly app: ChatApp<Config, Credentials>,
-    private readonly connector: Connector<Config & Common, Credentials>,
+    private readonly connector: Connector<Config & CommonConfig, Credentials>,
     private readonly http: HttpClient,
   ) {}
 
-  async tell(message: Message, attempt: SendAttempt): Promise<Outcome> {
+  async sendMessage(message: Message, attempt: SendAttempt): Promise<Outcome> {
     const { to = '' } = message;
     if (!this.app.rules.isOnePerson(to)) {
       return failure('permanent', 'chat_id_invalid', 'Not sent: the chat id is not that of one person at this vendor');
     }
-    const request = this.app.send(message, to, attempt.operationKey, this.connector);
-    const { outcome, verdict } = await this.#callWithToken(request, attempt);
-    if (verdict?.noSuchPerson) return { ...outcome, kind: 'permanent', errorCode: 'chat_id_unknown' };
-    return { ...outcome, result: verdict?.receipt };
+    const request = this.app.sendRequest(message, to, attempt.operationKey, this.connector);
+    const { outcome, reply } = await this.#callWithToken(request, attempt);
+    if (reply?.noSuchPerson) return { ...outcome, kind: 'permanent', errorCode: 'chat_id_unknown' };
+    return { ...outcome, result: reply?.receipt };
   }
 
   async update(message: Message, receipt: string, attempt: SendAttempt): Promise<Outcome> {
-    const request = this.app.update(message, receipt, attempt.operationKey, this.connector);
-    const { outcome, verdict } = await this.#callWithToken(request, attempt);
-    // The card is too old, or has been recalled. Nobody can mend that, and a press on it is still checked.
-    const isFixed = outcome.kind === 'refused' && verdict && !verdict.blocksAll && !verdict.tokenRefused;
-    return isFixed ? { ...outcome, kind: 'skipped', errorCode: 'card_not_updatable' } : outcome;
+    const request = this.app.updateRequest(message, receipt, attempt.operationKey, this.connector);
+    const { outcome, reply } = await this.#callWithToken(request, attempt);
+    // The card is too old, or has been recalled. No retry can fix that, and presses on it are still verified.
+    const isNotUpdatable = outcome.kind === 'refused' && reply && !reply.blocksAll && !reply.tokenRefused;
+    return isNotUpdatable ? { ...outcome, kind: 'skipped', errorCode: 'card_not_updatable' } : outcome;
   }
 
   async check(): Promise<Outcome> {
     return (await this.#signIn()).outcome;
   }
 
-  async #callWithToken(request: VendorRequest, attempt: SendAttempt): Promise<Answer> {
+  async #callWithToken(request: VendorRequest, attempt: SendAttempt): Promise<CallResult> {
     const token = await this.#tokens.get();
     if (!('value' in token)) return { outcome: token };
     const { query, headers } = this.app.withToken(token.value);
     const signed = { ...request, headers, query: { ...request.query, ...query } };
-    // Some vendors echo the card, and with it the key.
-    const { outcome, verdict } = await this.#call(signed, [token.value, attempt.operationKey], attempt.mayStart);
-    if (verdict?.ok) this.#proven.add(token);
-    if (!verdict?.tokenRefused) return { outcome, verdict };
+    // The operation key is masked because it is the card's key, and some vendors echo the card.
+    const { outcome, reply } = await this.#call(signed, [token.value, attempt.operationKey], attempt.mayStart);
+    if (reply?.ok) this.#workingTokens.add(token);
+    if (!reply?.tokenRefused) return { outcome, reply };
     this.#tokens.drop(token);
-    const hasExpired = this.#proven.has(token) && !this.app.fixedToken;
-    return { outcome: { ...outcome, retryAtOnce: hasExpired, blamesReceiver: !hasExpired }, verdict };
+    const hasExpired = this.#workingTokens.has(token) && !this.app.fixedToken;
+    return { outcome: { ...outcome, retryAtOnce: hasExpired, blamesReceiver: !hasExpired }, reply };
   }
 
-  async #askForToken(): Promise<Granted> {
+  async #requestToken(): Promise<TokenResult> {
     const value = this.app.fixedToken?.(this.connector.credentials);
     if (value) return { value, lifetimeMs: Number.POSITIVE_INFINITY };
-    const { outcome, verdict } = await this.#signIn();
-    if (verdict?.token && /^[!-~]+$/.test(verdict.token.value)) return verdict.token;
+    const { outcome, reply } = await this.#signIn();
+    if (reply?.token && /^[!-~]+$/.test(reply.token.value)) return reply.token;
     if (outcome.kind === 'permanent') return outcome;
-    const why = `Not sent: there is no access token (${oneLine(outcome.errorMessage ?? 'the answer held none', 300)})`;
-    return { ...failure('notSent', 'no_token', why), blamesReceiver: true, requestUrl: outcome.requestUrl };
+    const reason = `Not sent: there is no access token (${oneLine(outcome.errorMessage ?? 'the answer held none', 300)})`;
+    return { ...failure('notSent', 'no_token', reason), blamesReceiver: true, requestUrl: outcome.requestUrl };
   }
 
-  /** Its answer stays out of the record, since it holds the token. */
-  async #signIn(): Promise<Answer> {
-    const { outcome, verdict } = await this.#call(
-      this.app.signIn(this.connector.config, this.connector.credentials),
+  /** The response body stays out of the record, because it holds the token. */
+  async #signIn(): Promise<CallResult> {
+    const { outcome, reply } = await this.#call(
+      this.app.tokenRequest(this.connector.config, this.connector.credentials),
       [],
     );
-    return { outcome: { ...outcome, responseBody: undefined }, verdict };
+    return { outcome: { ...outcome, responseBody: undefined }, reply };
   }
 
-  async #call(request: VendorRequest, secrets: string[], mayStart?: () => boolean): Promise<Answer> {
+  async #call(request: VendorRequest, secrets: string[], mayStart?: () => boolean): Promise<CallResult> {
     const { config, credentials, timeoutMs } = this.connector;
     const url = new URL(config.endpoint ?? this.app.endpoint);
     url.pathname = url.pathname.replace(/\/$/, '') + request.path;
     url.search = new URLSearchParams(request.query).toString();
-    let verdict: ChatVerdict | undefined;
+    let reply: ChatReply | undefined;
     const outcome = await this.http.send({
       url,
       method: request.method ?? 'POST',
@@ -163,16 +169,16 @@ class ChatDestination<Config, Credentials extends Record<string, string | undefi
       timeoutMs,
       mayStart,
       secrets: [...secrets, ...Object.values(credentials).map(String)],
-      judge: judgeBy((body) => {
-        verdict = this.app.read(body);
-        return verdict;
+      judge: judgeByVendorReply((body) => {
+        reply = this.app.parseReply(body);
+        return reply;
       }),
     });
-    return { outcome, verdict };
+    return { outcome, reply };
   }
 }
 
-interface Answer {
+interface CallResult {
   outcome: Outcome;
-  verdict?: ChatVerdict;
+  reply?: ChatReply;
 }

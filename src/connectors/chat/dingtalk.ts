@@ -2,15 +2,15 @@
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
 import { oneLine } from '../../base/one-line.ts';
-import { markdownOf, withoutMarkup } from '../bots/markdown.ts';
+import { buildMarkdownLines, withoutMarkup } from '../bots/markdown.ts';
 import { type Message, OPEN_LINK } from '../message.ts';
-import type { ChatApp, ChatVerdict } from './app.ts';
-import { linesOf, within } from './lines.ts';
+import type { ChatApp, ChatReply } from './app.ts';
+import { buildLines, truncateMessage } from './lines.ts';
 import { mayBeOnePerson } from './rules.ts';
 
 const TOKEN_REFUSED = /^InvalidAuthentication|token\.(invalid|notExisted)/;
-/** Rate limits, the month's quota, a missing permission, and a robot that is not there. */
-const ABOUT_THE_APP = /^Forbidden|too\.?fast|robotCode/i;
+/** Rate limits, the monthly quota, a missing permission, and a robot that does not exist. */
+const APP_WIDE_ERRORS = /^Forbidden|too\.?fast|robotCode/i;
 const MAX_TEXT_BYTES = 4_000;
 
 const config = z.object({ clientId: storedText(128).min(1), cardTemplateId: storedText(128).nullish() });
@@ -23,15 +23,18 @@ export const dingtalkApp: ChatApp<z.output<typeof config>, z.output<typeof crede
   rateLimit: { max: 20, windowSec: 1 },
   rules: { isOnePerson: mayBeOnePerson, perPerson: [] },
 
-  signIn: ({ clientId }, { clientSecret }) => ({
+  tokenRequest: ({ clientId }, { clientSecret }) => ({
     path: '/v1.0/oauth2/accessToken',
     body: { appKey: clientId, appSecret: clientSecret },
   }),
   withToken: (token) => ({ headers: { 'x-acs-dingtalk-access-token': token } }),
 
-  send(message, to, key, { config: { clientId: robotCode, cardTemplateId } }) {
+  sendRequest(message, to, key, { config: { clientId: robotCode, cardTemplateId } }) {
     if (!cardTemplateId) {
-      return { path: '/v1.0/robot/oToMessages/batchSend', body: { robotCode, userIds: [to], ...plainCard(message) } };
+      return {
+        path: '/v1.0/robot/oToMessages/batchSend',
+        body: { robotCode, userIds: [to], ...buildPlainCard(message) },
+      };
     }
     const body = {
       cardTemplateId,
@@ -44,14 +47,14 @@ export const dingtalkApp: ChatApp<z.output<typeof config>, z.output<typeof crede
     };
     return { path: '/v1.0/card/instances/createAndDeliver', body };
   },
-  update: (message, _receipt, key) => ({
+  updateRequest: (message, _receipt, key) => ({
     method: 'PUT',
     path: '/v1.0/card/instances',
     body: { outTrackId: key, cardData: cardData(message) },
   }),
 
   // A request can succeed while its one recipient fails.
-  read(body): ChatVerdict | undefined {
+  parseReply(body): ChatReply | undefined {
     const reply = JSON.parse(body);
     const { code, message, accessToken: value, expireIn, result } = reply;
     if (code) {
@@ -62,7 +65,7 @@ export const dingtalkApp: ChatApp<z.output<typeof config>, z.output<typeof crede
         message,
         unknown,
         tokenRefused: TOKEN_REFUSED.test(code),
-        blocksAll: ABOUT_THE_APP.test(code),
+        blocksAll: APP_WIDE_ERRORS.test(code),
       };
     }
     if (value) return { ok: true, token: { value, lifetimeMs: expireIn * 1000 } };
@@ -77,14 +80,14 @@ export const dingtalkApp: ChatApp<z.output<typeof config>, z.output<typeof crede
   },
 };
 
-function plainCard(message: Message): { msgKey: string; msgParam: string } {
+function buildPlainCard(message: Message): { msgKey: string; msgParam: string } {
   const { link, locale } = message;
   const title = oneLine(message.title, 100);
-  const lines = linesOf(within(MAX_TEXT_BYTES, message)).flatMap((line) => line.split('\n'));
-  // Its clients would make a link of a bare URL.
+  const lines = buildLines(truncateMessage(MAX_TEXT_BYTES, message)).flatMap((line) => line.split('\n'));
+  // DingTalk's clients would turn a bare URL into a link.
   const content = {
     title: withoutMarkup(title),
-    text: markdownOf({ title, lines }).join('\n\n').replaceAll('://', '：//'),
+    text: buildMarkdownLines({ title, lines }).join('\n\n').replaceAll('://', '：//'),
   };
   return link
     ? {
@@ -94,10 +97,10 @@ function plainCard(message: Message): { msgKey: string; msgParam: string } {
     : { msgKey: 'sampleMarkdown', msgParam: JSON.stringify(content) };
 }
 
-/** A template may show a variable as Markdown. */
+/** The values are escaped because a card template may show a variable as Markdown. */
 function cardData(message: Message): object {
   const { title, card, link = '' } = message;
-  const content = linesOf(within(MAX_TEXT_BYTES, message)).join('\n');
+  const content = buildLines(truncateMessage(MAX_TEXT_BYTES, message)).join('\n');
   const [safeTitle, safeContent, status] = [title, content, card?.status ?? ''].map(withoutMarkup);
   return { cardParamMap: { title: safeTitle, content: safeContent, status, link } };
 }

@@ -4,26 +4,26 @@ import { storedText } from '../../api/fields.ts';
 import type { Connector } from '../connector.ts';
 import { type Message, OPEN_LINK } from '../message.ts';
 import type { ChatApp } from './app.ts';
-import { linesOf, within } from './lines.ts';
+import { buildLines, truncateMessage } from './lines.ts';
 import {
   BUTTONS,
   badSignature,
   type CallbackRequest,
   COMMENT_LABEL,
-  checkFresh,
   checkSignature,
-  choiceOf,
+  checkTimestamp,
   MAX_COMMENT_LENGTH,
   mayBeOnePerson,
   type Press,
+  parseChoice,
 } from './rules.ts';
 
 const TOKEN_REFUSED = [99991661, 99991663, 99991664, 99991668, 99991671];
-/** Two rate limits, a missing scope, and a bot that is off or lacks a permission. */
-const ABOUT_THE_APP = [99991400, 230020, 99991672, 230006, 230027];
+/** Two rate limits, a missing scope, and a bot that is disabled or lacks a permission. */
+const APP_WIDE_ERRORS = [99991400, 230020, 99991672, 230006, 230027];
 const NO_SUCH_PERSON = [230013, 230029, 230034, 230053];
 const STILL_BEING_SENT = 230049;
-/** A card may be 30 KB, after being written as JSON twice. */
+/** Feishu allows a card 30 KB, measured after it has been encoded as JSON twice. */
 const MAX_TEXT_BYTES = 6_000;
 
 const config = z.object({
@@ -42,35 +42,35 @@ export const feishuApp: ChatApp<Config, Credentials> = {
   endpoint: 'https://open.feishu.cn/',
   config,
   credentials,
-  // Keeps within both of its limits: 50 a second and 1,000 a minute.
+  // This keeps within both of Feishu's limits: 50 a second and 1,000 a minute.
   rateLimit: { max: 50, windowSec: 3 },
   deduplicatesForMs: 60 * 60 * 1000,
   rules: { isOnePerson: mayBeOnePerson, perPerson: [{ max: 5, windowMs: 1_200 }], readCallback },
 
-  unfitForPresses: ({ idType }, { encryptKey, verificationToken }) => [
+  missingForButtons: ({ idType }, { encryptKey, verificationToken }) => [
     ...(encryptKey ? [] : ['credentials.encryptKey']),
     ...(verificationToken ? [] : ['credentials.verificationToken']),
     ...(idType === 'email' ? ['config.idType user_id, open_id or union_id'] : []),
   ],
 
-  signIn: ({ appId }, { appSecret }) => ({
+  tokenRequest: ({ appId }, { appSecret }) => ({
     path: '/open-apis/auth/v3/tenant_access_token/internal',
     body: { app_id: appId, app_secret: appSecret },
   }),
   withToken: (token) => ({ headers: { Authorization: `Bearer ${token}` } }),
 
-  send: (message, to, key, { config }) => ({
+  sendRequest: (message, to, key, { config }) => ({
     path: '/open-apis/im/v1/messages',
     query: { receive_id_type: config.idType },
-    body: { receive_id: to, msg_type: 'interactive', content: cardOf(message, key), uuid: key },
+    body: { receive_id: to, msg_type: 'interactive', content: buildCard(message, key), uuid: key },
   }),
-  update: (message, messageId, key) => ({
+  updateRequest: (message, messageId, key) => ({
     method: 'PATCH',
     path: `/open-apis/im/v1/messages/${encodeURIComponent(messageId)}`,
-    body: { content: cardOf(message, key) },
+    body: { content: buildCard(message, key) },
   }),
 
-  read(body) {
+  parseReply(body) {
     const { code, msg: message, data, tenant_access_token: value, expire } = JSON.parse(body);
     if (typeof code !== 'number') return undefined;
     return {
@@ -80,27 +80,27 @@ export const feishuApp: ChatApp<Config, Credentials> = {
       receipt: data?.message_id,
       token: value && { value, lifetimeMs: expire * 1000 },
       tokenRefused: TOKEN_REFUSED.includes(code),
-      blocksAll: ABOUT_THE_APP.includes(code),
+      blocksAll: APP_WIDE_ERRORS.includes(code),
       noSuchPerson: NO_SUCH_PERSON.includes(code),
       unknown: code === STILL_BEING_SENT,
     };
   },
 };
 
-const plain = (content: string): object => ({ tag: 'plain_text', content });
+const plainText = (content: string): object => ({ tag: 'plain_text', content });
 
-function cardOf(whole: Message, key: string): string {
-  const message = within(MAX_TEXT_BYTES, whole);
+function buildCard(original: Message, key: string): string {
+  const message = truncateMessage(MAX_TEXT_BYTES, original);
   const { title, link, card, locale } = message;
-  const elements: object[] = linesOf(message).map((line) => ({ tag: 'div', text: plain(line) }));
-  if (card?.status) elements.push({ tag: 'hr' }, { tag: 'div', text: plain(card.status) });
+  const elements: object[] = buildLines(message).map((line) => ({ tag: 'div', text: plainText(line) }));
+  if (card?.status) elements.push({ tag: 'hr' }, { tag: 'div', text: plainText(card.status) });
   if (card?.hasButtons) {
     const columns = (['approve', 'reject'] as const).map((choice) => {
       const button = {
         tag: 'button',
         name: choice,
         type: choice === 'approve' ? 'primary' : 'danger',
-        text: plain(BUTTONS[choice][locale]),
+        text: plainText(BUTTONS[choice][locale]),
         form_action_type: 'submit',
         behaviors: [{ type: 'callback', value: { key, choice } }],
       };
@@ -110,21 +110,21 @@ function cardOf(whole: Message, key: string): string {
       tag: 'input',
       name: 'comment',
       max_length: MAX_COMMENT_LENGTH,
-      placeholder: plain(COMMENT_LABEL[locale]),
+      placeholder: plainText(COMMENT_LABEL[locale]),
     };
     elements.push({ tag: 'form', name: 'decision', elements: [comment, { tag: 'column_set', columns }] });
   }
   if (link)
     elements.push({
       tag: 'button',
-      text: plain(OPEN_LINK[locale]),
+      text: plainText(OPEN_LINK[locale]),
       behaviors: [{ type: 'open_url', default_url: link }],
     });
   return JSON.stringify({
     schema: '2.0',
     // Only a card with `update_multi` can be updated.
     config: { update_multi: true, enable_forward: false },
-    header: { title: plain(title), template: card?.isFinal ? 'grey' : 'blue' },
+    header: { title: plainText(title), template: card?.isFinal ? 'grey' : 'blue' },
     body: { elements },
   });
 }
@@ -135,7 +135,7 @@ async function readCallback(
 ): Promise<Press | Response> {
   if (!encryptKey || !verificationToken) throw badSignature();
   const { type, token, challenge, header, event } = decrypt(body, encryptKey);
-  // The one callback that it does not sign.
+  // This is the only callback that Feishu does not sign.
   if (type === 'url_verification') {
     checkSignature(token, verificationToken);
     return Response.json({ challenge });
@@ -144,10 +144,11 @@ async function readCallback(
   const [timestamp, nonce] = ['timestamp', 'nonce'].map((name) => headers.get(`x-lark-request-${name}`) ?? '');
   checkSignature(headers.get('x-lark-signature'), hash('sha256', `${timestamp}${nonce}${encryptKey}${body}`));
   checkSignature(header?.token, verificationToken);
-  // The header is not always a number. The body's time is in microseconds or milliseconds.
-  checkFresh(Number(String(/^\d+$/.test(timestamp ?? '') ? timestamp : header.create_time).slice(0, 10)) * 1000);
+  // The timestamp header is not always a number. The body's time is in microseconds or milliseconds, so both are cut to
+  // ten digits, which is seconds.
+  checkTimestamp(Number(String(/^\d+$/.test(timestamp ?? '') ? timestamp : header.create_time).slice(0, 10)) * 1000);
 
-  const choice = choiceOf(event?.action?.value?.choice);
+  const choice = parseChoice(event?.action?.value?.choice);
   if (header.event_type !== 'card.action.trigger' || header.app_id !== config.appId || !choice)
     return Response.json({});
   return {
@@ -161,7 +162,7 @@ async function readCallback(
   };
 }
 
-/** Every failure looks the same from outside, since the sender is not known yet. */
+/** Every failure gives the same error, because the sender has not been authenticated yet. */
 function decrypt(body: string, encryptKey: string): ReturnType<typeof JSON.parse> {
   try {
     const bytes = Buffer.from(JSON.parse(body).encrypt, 'base64');

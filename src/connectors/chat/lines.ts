@@ -1,4 +1,4 @@
-// A message as the lines of a card.
+// Turns a message into the lines of a card, and cuts it to a vendor's size.
 import { oneLine } from '../../base/one-line.ts';
 import { text } from '../../base/text.ts';
 import { factLine, type Message } from '../message.ts';
@@ -8,7 +8,7 @@ export const TOO_LONG = text(
   '内容较多，请打开审批详情处理。',
 );
 
-export function linesOf({ content, facts, card, locale }: Message): string[] {
+export function buildLines({ content, facts, card, locale }: Message): string[] {
   const lines = [...facts, ...(card?.fields ?? [])].map((fact) => factLine(fact, locale));
   return [...(content ? [content] : []), ...lines];
 }
@@ -17,19 +17,20 @@ export function withoutContent(message: Message): Message {
   return { ...message, content: undefined };
 }
 
-/** A template's words give way to the facts and fields. */
-export function withContentCut(message: Message, maxCharacters: number): Message {
+/** Only the template's content is cut, because the facts and fields matter more. */
+export function truncateContent(message: Message, maxCharacters: number): Message {
   if (!message.content || [...message.content].length <= maxCharacters) return message;
   return { ...message, content: maxCharacters > 0 ? oneLine(message.content, maxCharacters) : undefined };
 }
 
-/** The message cut to a size. If that cuts its fields it has no buttons, since nobody should approve what they cannot read. */
-export function within(maxBytes: number, message: Message): Message {
-  const bytesLeft = (some: Message): number => maxBytes - Buffer.byteLength(linesOf(some).join('\n'));
+/** If fields have to be cut, the card loses its buttons: nobody should approve what they cannot read in full. */
+export function truncateMessage(maxBytes: number, message: Message): Message {
+  const bytesLeft = (candidate: Message): number => maxBytes - Buffer.byteLength(buildLines(candidate).join('\n'));
   if (bytesLeft(message) >= 0) return message;
   const room = bytesLeft(withoutContent(message));
-  if (room >= 0) return withContentCut(message, Math.floor((room - 1) / 4));
-  const lines = linesOf(message);
+  // A character takes up to 4 bytes, and the line break after the content takes 1.
+  if (room >= 0) return truncateContent(message, Math.floor((room - 1) / 4));
+  const lines = buildLines(message);
   const length = Math.floor(maxBytes / 4 / lines.length);
   const { card, locale } = message;
   return {

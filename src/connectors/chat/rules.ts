@@ -1,4 +1,4 @@
-// What the rest of the bus needs to know of a chat app: whom it may write to, how often, and how a press arrives.
+// What the rest of the bus needs to know about a chat app: valid ids, limits per person, and button callbacks.
 import { hash, timingSafeEqual } from 'node:crypto';
 import { storedText } from '../../api/fields.ts';
 import { issueMessage } from '../../api/validate.ts';
@@ -11,9 +11,12 @@ export interface ChatRules<Config = unknown, Credentials = unknown> {
   idsIgnoreCase?: boolean;
   /** How many messages one person may be sent. */
   perPerson: { max: number; windowMs: number }[];
-  /** A receipt is good for one update, and each press brings another. */
+  /** A receipt allows only one update, and each press brings a new receipt. */
   updatesOnce?: boolean;
-  /** Throws a 401 unless the vendor has just sent it. Gives the answer itself for anything but a press. */
+  /**
+   * Throws a 401 unless the request is recent and signed by the vendor. For a callback that is not a button press,
+   * returns the response to send.
+   */
   readCallback?(request: CallbackRequest, connector: Connector<Config, Credentials>): Promise<Press | Response>;
 }
 
@@ -24,7 +27,7 @@ export interface CallbackRequest {
 }
 
 export interface Press {
-  /** The same in the vendor's retries. */
+  /** Stays the same when the vendor retries the callback. */
   id: string;
   /** The key that the card was sent with. */
   key: string;
@@ -32,15 +35,15 @@ export interface Press {
   choice: 'approve' | 'reject';
   comment?: string;
   receipt?: string;
-  /** The answer to the vendor, which may show the person these words. */
-  answer(words: string): Response;
+  /** Builds the response to the vendor, which may show `toast` to the person. */
+  answer(toast: string): Response;
 }
 
 export const BUTTONS = { approve: text('Approve', '同意'), reject: text('Reject', '驳回') };
 export const COMMENT_LABEL = text('Comment (needed to reject)', '审批意见（驳回时必填）');
 export const MAX_COMMENT_LENGTH = 1_000;
 
-export function choiceOf(written: unknown): Press['choice'] | undefined {
+export function parseChoice(written: unknown): Press['choice'] | undefined {
   return written === 'approve' || written === 'reject' ? written : undefined;
 }
 
@@ -60,17 +63,20 @@ export const chatId = storedText(128).refine(mayBeOnePerson, issueMessage(NOT_ON
 const MAX_AGE_MS = 5 * 60 * 1000;
 
 export function badSignature(): BusError {
-  const why = text("This is not signed with the connector's credentials.", '签名与连接器的凭据不符。');
-  return new BusError(401, 'bad_signature', why);
+  const reason = text("This is not signed with the connector's credentials.", '签名与连接器的凭据不符。');
+  return new BusError(401, 'bad_signature', reason);
 }
 
 export function checkSignature(given: unknown, expected: string): void {
-  const digestOf = (value: unknown): Buffer => hash('sha256', String(value), 'buffer');
-  if (!timingSafeEqual(digestOf(given), digestOf(expected))) throw badSignature();
+  const digest = (value: unknown): Buffer => hash('sha256', String(value), 'buffer');
+  if (!timingSafeEqual(digest(given), digest(expected))) throw badSignature();
 }
 
-export function checkFresh(sentAtMs: number): void {
+export function checkTimestamp(sentAtMs: number): void {
   if (Math.abs(Date.now() - sentAtMs) <= MAX_AGE_MS) return;
-  const why = text("Its timestamp is over five minutes from this server's clock.", '时间戳与本机时间相差超过五分钟。');
-  throw new BusError(401, 'stale_timestamp', why);
+  const reason = text(
+    "Its timestamp is over five minutes from this server's clock.",
+    '时间戳与本机时间相差超过五分钟。',
+  );
+  throw new BusError(401, 'stale_timestamp', reason);
 }

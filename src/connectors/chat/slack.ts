@@ -2,25 +2,25 @@ import { createHmac } from 'node:crypto';
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
 import { headerValue } from '../../outbound/fields.ts';
-import { slackBlocks, slackPlain } from '../bots/slack.ts';
+import { buildSlackBlocks, slackPlainText } from '../bots/slack.ts';
 import type { Connector } from '../connector.ts';
 import { type Message, OPEN_LINK } from '../message.ts';
 import type { ChatApp } from './app.ts';
-import { linesOf } from './lines.ts';
+import { buildLines } from './lines.ts';
 import {
   BUTTONS,
   badSignature,
   type CallbackRequest,
   COMMENT_LABEL,
-  checkFresh,
   checkSignature,
-  choiceOf,
+  checkTimestamp,
   MAX_COMMENT_LENGTH,
   type Press,
+  parseChoice,
 } from './rules.ts';
 
 const TOKEN_REFUSED = ['not_authed', 'invalid_auth', 'token_expired', 'token_revoked', 'account_inactive'];
-const ABOUT_THE_APP = [
+const APP_WIDE_ERRORS = [
   'ratelimited',
   'rate_limited',
   'missing_scope',
@@ -28,7 +28,7 @@ const ABOUT_THE_APP = [
   'message_limit_exceeded',
 ];
 const NO_SUCH_PERSON = ['channel_not_found', 'user_not_found', 'user_disabled', 'cannot_dm_bot'];
-const MAY_HAVE_GONE = ['fatal_error', 'internal_error', 'service_unavailable', 'request_timeout'];
+const MAY_HAVE_BEEN_SENT = ['fatal_error', 'internal_error', 'service_unavailable', 'request_timeout'];
 
 const credentials = z.strictObject({ botToken: headerValue, signingSecret: storedText(256).optional() });
 type Credentials = z.output<typeof credentials>;
@@ -42,44 +42,44 @@ export const slackApp: ChatApp<object, Credentials> = {
   config: z.object({}),
   credentials,
   rateLimit: { max: 5, windowSec: 1 },
-  // Any other `channel` is taken for a channel's id or name.
+  // Slack would take any other value of `channel` for a channel's id or name.
   rules: { isOnePerson: (id) => /^[UW][A-Z\d]+$/.test(id), perPerson: [{ max: 1, windowMs: 1_000 }], readCallback },
 
-  unfitForPresses: (_config, { signingSecret }) => (signingSecret ? [] : ['credentials.signingSecret']),
+  missingForButtons: (_config, { signingSecret }) => (signingSecret ? [] : ['credentials.signingSecret']),
 
-  signIn: (_config, { botToken }) => ({ path: '/api/auth.test', ...bearer(botToken) }),
+  tokenRequest: (_config, { botToken }) => ({ path: '/api/auth.test', ...bearer(botToken) }),
   fixedToken: ({ botToken }) => botToken,
   withToken: bearer,
 
-  send: (message, channel, key) => ({
+  sendRequest: (message, channel, key) => ({
     path: '/api/chat.postMessage',
-    body: { channel, ...cardOf(message, key), mrkdwn: false, unfurl_links: false },
+    body: { channel, ...buildCard(message, key), mrkdwn: false, unfurl_links: false },
   }),
-  update(message, receipt, key) {
+  updateRequest(message, receipt, key) {
     const [channel, ts] = receipt.split(' ');
-    return { path: '/api/chat.update', body: { channel, ts, ...cardOf(message, key), parse: 'none' } };
+    return { path: '/api/chat.update', body: { channel, ts, ...buildCard(message, key), parse: 'none' } };
   },
 
-  read(body) {
+  parseReply(body) {
     const { ok, error: code, channel, ts } = JSON.parse(body);
     if (typeof ok !== 'boolean') return undefined;
     return {
       ok,
       code,
-      // An update needs the conversation's id, and not the person's.
+      // An update needs the conversation's id, not the person's.
       receipt: ts && `${channel} ${ts}`,
       tokenRefused: TOKEN_REFUSED.includes(code),
-      blocksAll: ABOUT_THE_APP.includes(code),
+      blocksAll: APP_WIDE_ERRORS.includes(code),
       noSuchPerson: NO_SUCH_PERSON.includes(code),
-      unknown: MAY_HAVE_GONE.includes(code),
+      unknown: MAY_HAVE_BEEN_SENT.includes(code),
     };
   },
 };
 
-function cardOf(message: Message, key: string): object {
+function buildCard(message: Message, key: string): object {
   const { title, link, card, locale } = message;
-  const lines = [...linesOf(message), ...(card?.status ? [card.status] : [])];
-  const { text, blocks } = slackBlocks({
+  const lines = [...buildLines(message), ...(card?.status ? [card.status] : [])];
+  const { text, blocks } = buildSlackBlocks({
     title,
     lines,
     button: link ? { label: OPEN_LINK[locale], url: link } : undefined,
@@ -91,10 +91,10 @@ function cardOf(message: Message, key: string): object {
       action_id: choice,
       value: key,
       style: choice === 'approve' ? 'primary' : 'danger',
-      text: slackPlain(BUTTONS[choice][locale]),
+      text: slackPlainText(BUTTONS[choice][locale]),
     }));
     blocks.push(
-      { type: 'input', block_id: 'comment', optional: true, label: slackPlain(COMMENT_LABEL[locale]), element },
+      { type: 'input', block_id: 'comment', optional: true, label: slackPlainText(COMMENT_LABEL[locale]), element },
       { type: 'actions', elements },
     );
   }
@@ -106,16 +106,16 @@ async function readCallback(
   { credentials: { signingSecret } }: Connector<object, Credentials>,
 ): Promise<Press | Response> {
   const form = new URLSearchParams(body);
-  // Its check of our certificate, which it does not sign.
+  // Slack does not sign its check of our TLS certificate.
   if (form.has('ssl_check')) return new Response();
   if (!signingSecret) throw badSignature();
   const timestamp = headers.get('x-slack-request-timestamp');
   const signature = createHmac('sha256', signingSecret).update(`v0:${timestamp}:${body}`).digest('hex');
   checkSignature(headers.get('x-slack-signature'), `v0=${signature}`);
-  checkFresh(Number(timestamp) * 1000);
+  checkTimestamp(Number(timestamp) * 1000);
 
   const { type, user, actions, container, state } = JSON.parse(form.get('payload') ?? '{}');
-  const choice = choiceOf(actions?.[0]?.action_id);
+  const choice = parseChoice(actions?.[0]?.action_id);
   if (type !== 'block_actions' || !choice) return new Response();
   return {
     id: String(actions[0].action_ts),

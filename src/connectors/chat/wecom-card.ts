@@ -1,13 +1,13 @@
-// A message as WeCom shows it. Its cards are small, and have no box to type in.
+// Builds WeCom's messages. Its cards are small and have no text input, so a reason to reject is chosen from a list.
 import { hash } from 'node:crypto';
 import { oneLine } from '../../base/one-line.ts';
 import { LOCALES, text } from '../../base/text.ts';
 import { withoutMarkup } from '../bots/markdown.ts';
 import { type Message, OPEN_LINK } from '../message.ts';
-import { linesOf, TOO_LONG, withContentCut, within, withoutContent } from './lines.ts';
+import { buildLines, TOO_LONG, truncateContent, truncateMessage, withoutContent } from './lines.ts';
 import { BUTTONS } from './rules.ts';
 
-/** In characters, past which its clients cut a text short. */
+/** In characters. WeCom's clients cut off longer texts. */
 const LENGTHS = { title: 36, body: 160, label: 5, value: 30, status: 44 };
 const MAX_ROWS = 6;
 const MAX_TEXT_BYTES = 500;
@@ -21,41 +21,43 @@ const REASONS = {
 };
 
 /** The comment that an option's id stands for. */
-export function reasonOf(optionId: unknown): string | undefined {
-  const options = Object.entries(REASONS).flatMap(([name, words]) =>
-    LOCALES.map((locale) => [`${name}.${locale}`, words[locale]]),
+export function findRejectReason(optionId: unknown): string | undefined {
+  const options = Object.entries(REASONS).flatMap(([name, label]) =>
+    LOCALES.map((locale) => [`${name}.${locale}`, label[locale]]),
   );
   return options.find(([id]) => id === optionId)?.[1];
 }
 
-export function messageOf(message: Message, key: string, mayInteract: boolean): object {
+export function buildMessageBody(message: Message, key: string, mayInteract: boolean): object {
   const { card, link } = message;
   if (mayInteract && card && (card.hasButtons || link)) {
-    return { msgtype: 'template_card', template_card: interactiveCard(message, key) };
+    return { msgtype: 'template_card', template_card: buildInteractiveCard(message, key) };
   }
   if (link) {
     return { msgtype: 'template_card', template_card: { card_type: 'text_notice', ...layOut(message, key).content } };
   }
-  // The reference keeps its duplicate check from dropping a later message that has the same words.
-  const lines = [oneLine(message.title, 100), ...linesOf(within(MAX_TEXT_BYTES, message))].map(withoutMarkup);
+  // The last line, a hash of the key, keeps WeCom's duplicate check from dropping a later message with the same text.
+  const lines = [oneLine(message.title, 100), ...buildLines(truncateMessage(MAX_TEXT_BYTES, message))].map(
+    withoutMarkup,
+  );
   return { msgtype: 'text', text: { content: [...lines, `#${hash('sha256', key).slice(0, 8)}`].join('\n') } };
 }
 
-export function interactiveCard(message: Message, key: string): object {
+export function buildInteractiveCard(message: Message, key: string): object {
   const { card, link, locale } = message;
-  const { content, isWhole } = layOut(message, key);
-  const status = card?.status ?? (card?.hasButtons && !isWhole ? TOO_LONG[locale] : undefined);
+  const { content, showsAllFields } = layOut(message, key);
+  const status = card?.status ?? (card?.hasButtons && !showsAllFields ? TOO_LONG[locale] : undefined);
   const common = {
     card_type: 'button_interaction',
     ...content,
     main_title: { ...content.main_title, desc: status && oneLine(status, 2 * LENGTHS.status) },
   };
-  if (!card?.hasButtons || !isWhole) {
-    // It must have a button. `replace_text` greys that out.
+  if (!card?.hasButtons || !showsAllFields) {
+    // This kind of card must have a button. `replace_text` greys it out.
     const button = { text: OPEN_LINK[locale], ...(link ? { type: 1, url: link } : { key: 'open' }) };
     return { ...common, button_list: [button], replace_text: card?.isFinal ? oneLine(status ?? '', 20) : undefined };
   }
-  const options = Object.entries(REASONS).map(([name, words]) => ({ id: `${name}.${locale}`, text: words[locale] }));
+  const options = Object.entries(REASONS).map(([name, label]) => ({ id: `${name}.${locale}`, text: label[locale] }));
   return {
     ...common,
     button_selection: {
@@ -71,7 +73,7 @@ export function interactiveCard(message: Message, key: string): object {
 }
 
 /** Short fields become rows, and the rest lines of text. */
-function layOut(message: Message, key: string): { content: { main_title: object }; isWhole: boolean } {
+function layOut(message: Message, key: string): { content: { main_title: object }; showsAllFields: boolean } {
   const { title, card, link } = message;
   const fields = card?.fields ?? [];
   const rows = fields
@@ -79,8 +81,8 @@ function layOut(message: Message, key: string): { content: { main_title: object 
     .slice(0, MAX_ROWS);
   const others = fields.filter((field) => !rows.includes(field));
   const rest = { ...message, card: card && { ...card, fields: others } };
-  const charactersOf = (some: Message): string[] => [...linesOf(some).join('\n')];
-  const body = charactersOf(withContentCut(rest, LENGTHS.body - charactersOf(withoutContent(rest)).length - 1));
+  const toCharacters = (candidate: Message): string[] => [...buildLines(candidate).join('\n')];
+  const body = toCharacters(truncateContent(rest, LENGTHS.body - toCharacters(withoutContent(rest)).length - 1));
   const content = {
     task_id: key,
     main_title: { title: oneLine(title, LENGTHS.title) },
@@ -88,5 +90,5 @@ function layOut(message: Message, key: string): { content: { main_title: object 
     horizontal_content_list: rows.map(([keyname, value]) => ({ keyname, value })),
     card_action: link ? { type: 1, url: link } : undefined,
   };
-  return { content, isWhole: others.length === 0 || body.length <= LENGTHS.body };
+  return { content, showsAllFields: others.length === 0 || body.length <= LENGTHS.body };
 }

@@ -1,25 +1,25 @@
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
 import { issueMessage } from '../../api/validate.ts';
-import { readErrcode } from '../bots/markdown.ts';
+import { parseErrcodeReply } from '../bots/markdown.ts';
 import type { Connector } from '../connector.ts';
 import type { ChatApp } from './app.ts';
 import {
   badSignature,
   type CallbackRequest,
-  checkFresh,
   checkSignature,
-  choiceOf,
+  checkTimestamp,
   mayBeOnePerson,
   type Press,
+  parseChoice,
 } from './rules.ts';
-import { interactiveCard, messageOf, reasonOf } from './wecom-card.ts';
+import { buildInteractiveCard, buildMessageBody, findRejectReason } from './wecom-card.ts';
 
 const TOKEN_REFUSED = [40001, 40014, 42001];
-/** Two rate limits, an address that is not trusted, a wrong or disabled app, and one with no callback URL. */
-const ABOUT_THE_APP = [45009, 45033, 60020, 40056, 50003, 48002, 301002, 43012];
+/** Two rate limits, an untrusted IP address, a wrong or disabled app, and an app with no callback URL. */
+const APP_WIDE_ERRORS = [45009, 45033, 60020, 40056, 50003, 48002, 301002, 43012];
 const NO_SUCH_PERSON = 81013;
-/** Our task ids are all different, so an earlier attempt has used it. */
+/** Each message has its own task id, so this code means that an earlier attempt used it. */
 const TASK_ID_USED = 42014;
 const DUPLICATE_CHECK_SEC = 4 * 60 * 60;
 
@@ -46,7 +46,7 @@ export const wecomApp: ChatApp<Config, Credentials> = {
   rules: {
     isOnePerson: mayBeOnePerson,
     idsIgnoreCase: true,
-    // It drops the excess without a word, so each window has a margin for requests that are slow to arrive.
+    // WeCom silently drops messages over the limit, so each window has a margin for requests that arrive late.
     perPerson: [
       { max: 30, windowMs: 70_000 },
       { max: 1_000, windowMs: 3_660_000 },
@@ -55,42 +55,42 @@ export const wecomApp: ChatApp<Config, Credentials> = {
     readCallback,
   },
 
-  unfitForPresses: (_config, { token, encodingAesKey }) => [
+  missingForButtons: (_config, { token, encodingAesKey }) => [
     ...(token ? [] : ['credentials.token']),
     ...(encodingAesKey ? [] : ['credentials.encodingAesKey']),
   ],
 
-  signIn: ({ corpId }, { secret }) => ({
+  tokenRequest: ({ corpId }, { secret }) => ({
     method: 'GET',
     path: '/cgi-bin/gettoken',
     query: { corpid: corpId, corpsecret: secret },
   }),
   withToken: (token) => ({ query: { access_token: token } }),
 
-  send: (message, touser, key, { config, credentials }) => ({
+  sendRequest: (message, touser, key, { config, credentials }) => ({
     path: '/cgi-bin/message/send',
     body: {
       touser,
       agentid: config.agentId,
-      // It takes interactive cards only from an app that has a callback URL.
-      ...messageOf(message, key, Boolean(credentials.token)),
+      // WeCom accepts interactive cards only from an app that has a callback URL, and such an app has a `token`.
+      ...buildMessageBody(message, key, Boolean(credentials.token)),
       enable_duplicate_check: 1,
       duplicate_check_interval: DUPLICATE_CHECK_SEC,
     },
   }),
-  update: (message, code, key, { config }) => ({
+  updateRequest: (message, code, key, { config }) => ({
     path: '/cgi-bin/message/update_template_card',
     body: {
       userids: [message.to],
       agentid: config.agentId,
       response_code: code,
-      template_card: interactiveCard(message, key),
+      template_card: buildInteractiveCard(message, key),
     },
   }),
 
-  read(body) {
-    const verdict = readErrcode(body, ABOUT_THE_APP);
-    if (!verdict) return undefined;
+  parseReply(body) {
+    const reply = parseErrcodeReply(body, APP_WIDE_ERRORS);
+    if (!reply) return undefined;
     const {
       response_code: receipt,
       access_token: value,
@@ -98,17 +98,17 @@ export const wecomApp: ChatApp<Config, Credentials> = {
       invaliduser,
       unlicenseduser,
     } = JSON.parse(body);
-    const code = Number(verdict.code);
+    const code = Number(reply.code);
     // A request can succeed while its one recipient fails.
-    if (code === NO_SUCH_PERSON || (verdict.ok && (invaliduser?.length || unlicenseduser?.length))) {
+    if (code === NO_SUCH_PERSON || (reply.ok && (invaliduser?.length || unlicenseduser?.length))) {
       return { ok: false, code: NO_SUCH_PERSON, message: 'the app cannot write to this user', noSuchPerson: true };
     }
     return {
-      ...verdict,
+      ...reply,
       receipt,
       token: value && { value, lifetimeMs: seconds * 1000 },
       tokenRefused: TOKEN_REFUSED.includes(code),
-      unknown: verdict.unknown || code === TASK_ID_USED,
+      unknown: reply.unknown || code === TASK_ID_USED,
     };
   },
 };
@@ -127,7 +127,7 @@ async function readCallback(
   const encrypted = echo ?? /<Encrypt>\s*(?:<!\[CDATA\[)?([\w+/=]+)/.exec(body)?.[1] ?? '';
   const timestamp = query.get('timestamp') ?? '';
   checkSignature(query.get('msg_signature'), getSignature(token, timestamp, query.get('nonce') ?? '', encrypted));
-  checkFresh(Number(timestamp) * 1000);
+  checkTimestamp(Number(timestamp) * 1000);
   let opened: { message: string; id: string };
   try {
     opened = decrypt(encodingAesKey, encrypted);
@@ -138,17 +138,17 @@ async function readCallback(
   if (echo) return new Response(opened.message);
 
   const event = new XMLParser({ parseTagValue: false }).parse(opened.message).xml ?? {};
-  const choice = choiceOf(event.EventKey);
+  const choice = parseChoice(event.EventKey);
   if (event.Event !== 'template_card_event' || Number(event.AgentID) !== config.agentId || !choice)
     return new Response();
   const option = event.SelectedItems?.SelectedItem?.OptionIds?.OptionId;
   return {
-    // Its events have no id, and are told apart by their sender and time.
+    // WeCom's events have no id. They are told apart by their sender and time.
     id: `${event.CreateTime} ${choice} ${option}`,
     key: String(event.TaskId),
     chatId: String(event.FromUserName),
     choice,
-    comment: choice === 'reject' ? reasonOf(option) : undefined,
+    comment: choice === 'reject' ? findRejectReason(option) : undefined,
     receipt: event.ResponseCode,
     answer: () => new Response(),
   };

@@ -1,4 +1,4 @@
-// A message as the two parts of a mail. Mail readers drop style sheets, so the styles are inline.
+// Renders a message as the text and HTML parts of an email. Mail readers drop style sheets, so styles are inline.
 import { html } from 'hono/html';
 import { oneLine } from '../../base/one-line.ts';
 import { factLine, type Message, OPEN_LINK } from '../message.ts';
@@ -6,7 +6,7 @@ import { factLine, type Message, OPEN_LINK } from '../message.ts';
 const LINE_LENGTH = 1_000;
 const BLUE = '#0958d9';
 
-export async function mailBody(message: Message): Promise<{ text: string; html: string }> {
+export async function buildMailBody(message: Message): Promise<{ text: string; html: string }> {
   const { locale, link, content, items = [] } = message;
   const title = oneLine(message.title, LINE_LENGTH);
   const facts = message.facts.map(([label, value]): [string, string] => [label, oneLine(value, LINE_LENGTH)]);

@@ -8,8 +8,8 @@ import type { Mail } from '../../outbound/smtp.ts';
 import { type SmtpServer, sendMail } from '../../outbound/smtp.ts';
 import type { Connector } from '../connector.ts';
 import type { ConnectorType } from '../destination.ts';
-import { hostName, serverUrl } from '../host.ts';
-import { mailBody } from './body.ts';
+import { buildServerUrl, hostnameField } from '../hostname.ts';
+import { buildMailBody } from './body.ts';
 
 const ADDRESS = /^[^\s<>()[\],;:"@\\]+@[^\s<>()[\],;:"@\\]+$/u;
 
@@ -20,12 +20,12 @@ export const emailAddress = storedText(254).refine(
 
 const settings = z.object({
   config: z.strictObject({
-    host: hostName,
+    host: hostnameField,
     port: z.int().min(1).max(65_535),
-    /** TLS from the first byte. By default, on port 465. */
+    /** Use TLS from the first byte. The default is true on port 465. */
     secure: z.boolean().optional(),
     from: storedText(320).refine(
-      (from) => ADDRESS.test(senderOf(from).address),
+      (from) => ADDRESS.test(parseSender(from).address),
       issueMessage('must be an address, or Name <address>', '须为邮箱地址，或“名称 <邮箱地址>”'),
     ),
   }),
@@ -34,25 +34,25 @@ const settings = z.object({
 type Config = z.output<typeof settings>['config'];
 type Credentials = z.output<typeof settings>['credentials'];
 
-/** In two parts, because nodemailer would read a comma, a colon or brackets in the name as syntax. */
-function senderOf(from: string): Mail['from'] {
+/** Splits off the name, because nodemailer would read a comma, a colon or brackets in it as address syntax. */
+function parseSender(from: string): Mail['from'] {
   const [, name = '', address = from] = /^([^\r\n]*)<(.*)>$/.exec(from) ?? [];
   return { name: name.trim().replace(/^"(.*)"$/, '$1'), address: withAsciiDomain(address) };
 }
 
-/** Every server takes a domain as punycode. A mailbox has no such form. */
+/** Every server accepts a domain as punycode. The part before the @ has no ASCII form, and is left alone. */
 function withAsciiDomain(address: string): string {
   return address.replace(/(?<=@).*\P{ASCII}.*/u, (domain) => domainToASCII(domain) || domain);
 }
 
-function urlOf({ host, port }: Config): URL {
-  return serverUrl('smtp', host, port);
+function buildSmtpUrl({ host, port }: Config): URL {
+  return buildServerUrl('smtp', host, port);
 }
 
-function serverOf({ config, credentials, timeoutMs }: Connector<Config, Credentials>): SmtpServer {
+function toSmtpServer({ config, credentials, timeoutMs }: Connector<Config, Credentials>): SmtpServer {
   const auth = credentials.username ? { user: credentials.username, pass: credentials.password ?? '' } : undefined;
   return {
-    host: hostOf(urlOf(config)),
+    host: hostOf(buildSmtpUrl(config)),
     port: config.port,
     secure: config.secure ?? config.port === 465,
     auth,
@@ -63,21 +63,22 @@ function serverOf({ config, credentials, timeoutMs }: Connector<Config, Credenti
 export const emailConnector: ConnectorType<Config, Credentials> = {
   channel: 'email',
   settings,
-  addresses: (config) => [{ field: 'config.host', url: urlOf(config) }],
+  addresses: (config) => [{ field: 'config.host', url: buildSmtpUrl(config) }],
+  trustFields: ['host'],
   open: (connector, { guard }) => ({
-    check: () => sendMail(guard, serverOf(connector)),
+    check: () => sendMail(guard, toSmtpServer(connector)),
 
-    async tell(message, { operationKey, mayStart }) {
-      const from = senderOf(connector.config.from);
+    async sendMessage(message, { operationKey, mayStart }) {
+      const from = parseSender(connector.config.from);
       const mail = {
         from,
         to: withAsciiDomain(message.to ?? ''),
         // A mail reader would decode "=?…?=" in a subject, line breaks and all.
         subject: oneLine(message.title).replaceAll('=?', '= ?'),
-        ...(await mailBody(message)),
+        ...(await buildMailBody(message)),
         messageId: `<${operationKey}@${from.address.split('@')[1]}>`,
       };
-      return sendMail(guard, serverOf(connector), mail, mayStart);
+      return sendMail(guard, toSmtpServer(connector), mail, mayStart);
     },
   }),
 };

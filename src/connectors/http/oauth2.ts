@@ -7,16 +7,19 @@ import type { HttpClient } from '../../outbound/http.ts';
 import { failure, isSuccess, type Outcome } from '../../outbound/outcome.ts';
 import { scrub } from '../../secrets/mask.ts';
 import type { Target } from '../destination.ts';
-import { type Granted, type Token, Tokens } from '../tokens.ts';
+import { type Token, TokenCache, type TokenResult } from '../token-cache.ts';
 import type { HttpConnector } from './settings.ts';
 
-/** For a server that does not say. A 401 ends it sooner. */
+/** Used if the token server gives no `expires_in`. A 401 drops the token sooner. */
 const DEFAULT_LIFETIME_SEC = 3_600;
 const MAX_REMEMBERED_REFUSALS = 1_000;
 
-/** Gives the function that puts a target behind the connector's token. `open` makes the target for one token. */
-export function oauth2(http: HttpClient, connector: HttpConnector): (open: (token: string) => Target) => Target {
-  const tokens = new Tokens(() => askForToken(http, connector));
+/** Returns a function that makes a target use the connector's current token. `open` makes a target for one token. */
+export function createTokenWrapper(
+  http: HttpClient,
+  connector: HttpConnector,
+): (open: (token: string) => Target) => Target {
+  const tokens = new TokenCache(() => requestToken(http, connector));
   /** Operation keys whose last attempt got a 401. If a new token gets one too, the token is not the cause. */
   const refused = new LRUCache<string, true>({ maxSize: MAX_REMEMBERED_REFUSALS, sizeCalculation: () => 1 });
 
@@ -44,7 +47,7 @@ export function oauth2(http: HttpClient, connector: HttpConnector): (open: (toke
   };
 }
 
-async function askForToken(http: HttpClient, { config, credentials, timeoutMs }: HttpConnector): Promise<Granted> {
+async function requestToken(http: HttpClient, { config, credentials, timeoutMs }: HttpConnector): Promise<TokenResult> {
   const [clientId, clientSecret] = [config.clientId ?? '', credentials.clientSecret ?? ''];
   const isInBody = config.clientAuth === 'body';
   const basic = Buffer.from(`${formEncode(clientId)}:${formEncode(clientSecret)}`).toString('base64');
@@ -84,15 +87,15 @@ async function askForToken(http: HttpClient, { config, credentials, timeoutMs }:
   if (isSuccess(responseStatus ?? 0) && typeof value === 'string' && /^[!-~]+$/.test(value)) {
     return { value, lifetimeMs: (Number(toText(expiresIn)) || DEFAULT_LIFETIME_SEC) * 1000 };
   }
-  // The rest of the answer stays out of the record, since it may hold a token under some other name.
-  const said = [error, description].map(toText).filter(Boolean).join(': ') || 'with no usable access_token';
-  const why = responseStatus
-    ? `the token server answered HTTP ${responseStatus} ${oneLine(scrub(said, [clientSecret, formEncode(clientSecret), basic]), 300)}`
+  // The rest of the response stays out of the record, because it may hold a token under another name.
+  const detail = [error, description].map(toText).filter(Boolean).join(': ') || 'with no usable access_token';
+  const reason = responseStatus
+    ? `the token server answered HTTP ${responseStatus} ${oneLine(scrub(detail, [clientSecret, formEncode(clientSecret), basic]), 300)}`
     : `the token server did not answer (${errorMessage.replace(/^.*?: /, '')})`;
-  return { ...failure('notSent', 'no_token', `Not sent: ${why}`), blamesReceiver: true, retryAfterMs, requestUrl };
+  return { ...failure('notSent', 'no_token', `Not sent: ${reason}`), blamesReceiver: true, retryAfterMs, requestUrl };
 }
 
-/** Section 2.3.1 asks for this before Basic authentication. */
+/** Section 2.3.1 requires this encoding of the id and secret before Basic authentication. */
 function formEncode(value: string): string {
   return new URLSearchParams({ '': value }).toString().slice(1);
 }

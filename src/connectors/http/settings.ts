@@ -6,8 +6,8 @@ import { headerMap, headerName, headerValue, httpUrl } from '../../outbound/fiel
 import { certificates, checkClientCertificate, privateKey } from '../certificates.ts';
 import type { Connector } from '../connector.ts';
 
-/** The settings that each way of signing in needs. */
-export const NEEDED = {
+/** The settings that each `authType` requires. */
+export const REQUIRED_SETTINGS = {
   none: [],
   bearer: ['credentials.token'],
   basic: ['credentials.username'],
@@ -55,10 +55,10 @@ const shape = z.object({
 
 export const httpSettings = shape.transform((settings, context) => {
   const { config, credentials } = settings;
-  for (const needed of NEEDED[config.authType]) {
+  for (const needed of REQUIRED_SETTINGS[config.authType]) {
     const [part, field] = needed.split('.') as ['config' | 'credentials', string];
-    const why = text(`is required for authType ${config.authType}`, `鉴权方式为 ${config.authType} 时必填`);
-    if (!(settings[part] as Record<string, unknown>)[field]) addIssue(context, why, [part, field]);
+    const reason = text(`is required for authType ${config.authType}`, `鉴权方式为 ${config.authType} 时必填`);
+    if (!(settings[part] as Record<string, unknown>)[field]) addIssue(context, reason, [part, field]);
   }
   checkClientCertificate(credentials, context);
   if (credentials.clientCert && ![config.baseUrl, config.tokenUrl].some((url) => url?.startsWith('https:'))) {

@@ -1,12 +1,17 @@
 import { NeedsNewerRelease } from '../../base/errors.ts';
 import { timed } from '../../base/event-loop.ts';
 import type { HeaderMap } from '../../outbound/fields.ts';
-import { tlsOf } from '../certificates.ts';
+import { buildTlsContext, findEarliestExpiry } from '../certificates.ts';
 import type { ConnectorType, Target, TargetSettings } from '../destination.ts';
-import { oauth2 } from './oauth2.ts';
-import { type HttpConfig, type HttpConnector, type HttpCredentials, httpSettings, NEEDED } from './settings.ts';
-import { httpTarget } from './target.ts';
-import { resolveUnder } from './urls.ts';
+import { createTokenWrapper } from './oauth2.ts';
+import {
+  type HttpConfig,
+  type HttpConnector,
+  type HttpCredentials,
+  httpSettings,
+  REQUIRED_SETTINGS,
+} from './settings.ts';
+import { createHttpTarget, resolveUnderBaseUrl } from './target.ts';
 
 export const httpConnector: ConnectorType<HttpConfig, HttpCredentials> = {
   channel: 'http',
@@ -15,17 +20,21 @@ export const httpConnector: ConnectorType<HttpConfig, HttpCredentials> = {
     { field: 'config.baseUrl', url: new URL(baseUrl) },
     ...(authType === 'oauth2' && tokenUrl ? [{ field: 'config.tokenUrl', url: new URL(tokenUrl) }] : []),
   ],
-  resolve: ({ baseUrl }, written, { isShared, field }) => resolveUnder(baseUrl, written, isShared, field),
+  trustFields: ['tokenUrl', 'caCert'],
+  secretFields: ['headers', 'query'],
+  certificateExpiry: ({ clientCert }) => (clientCert ? findEarliestExpiry(clientCert) : undefined),
+  resolve: ({ baseUrl }, written, { isShared, field }) => resolveUnderBaseUrl(baseUrl, written, isShared, field),
 
-  open(connector, common) {
+  open(connector, sharedHttp) {
     const { config, credentials, timeoutMs } = connector;
-    if (!Object.hasOwn(NEEDED, config.authType)) throw new NeedsNewerRelease(`the authType ${config.authType}`);
-    const tls = timed(() => tlsOf(config.caCert, credentials));
-    const http = tls ? common.withTls(tls) : common;
-    const withToken = config.authType === 'oauth2' && oauth2(http, connector);
+    if (!Object.hasOwn(REQUIRED_SETTINGS, config.authType))
+      throw new NeedsNewerRelease(`the authType ${config.authType}`);
+    const tls = timed(() => buildTlsContext(config.caCert, credentials));
+    const http = tls ? sharedHttp.withTls(tls) : sharedHttp;
+    const withToken = config.authType === 'oauth2' && createTokenWrapper(http, connector);
 
-    function target(own: TargetSettings): Target {
-      const open = (token?: string): Target => httpTarget(http, authorise(connector, own, token));
+    function target(settings: TargetSettings): Target {
+      const open = (token?: string): Target => createHttpTarget(http, addConnectorSettings(connector, settings, token));
       return withToken ? withToken(open) : open();
     }
     const base = target({ url: new URL(config.baseUrl), headers: {}, secrets: [] });
@@ -33,7 +42,10 @@ export const httpConnector: ConnectorType<HttpConfig, HttpCredentials> = {
     return {
       target,
 
-      /** A HEAD of the base URL, which changes nothing. It passes unless the server fails or refuses the credentials. */
+      /**
+       * Sends HEAD to the base URL. The test passes unless the server fails or refuses the credentials. A 501 only
+       * means that the server does not support HEAD.
+       */
       async check() {
         const outcome = await base.probe(timeoutMs);
         const status = outcome.responseStatus ?? 500;
@@ -41,7 +53,7 @@ export const httpConnector: ConnectorType<HttpConfig, HttpCredentials> = {
         return passed ? { ...outcome, kind: 'delivered', errorCode: undefined, errorMessage: undefined } : outcome;
       },
 
-      tell: ({ title, facts, link, data }, { operationKey, mayStart }) =>
+      sendMessage: ({ title, facts, link, data }, { operationKey, mayStart }) =>
         base.send({
           method: 'POST',
           headers: { 'Content-Type': 'application/json', 'X-Idempotency-Key': operationKey },
@@ -55,13 +67,13 @@ export const httpConnector: ConnectorType<HttpConfig, HttpCredentials> = {
   },
 };
 
-/** Adds the connector's query, headers and authentication to a target. They win over the user's own. */
-function authorise(
+/** Adds the connector's query, headers and authentication to a target. They override the user's own. */
+function addConnectorSettings(
   { config, credentials }: HttpConnector,
-  own: TargetSettings,
+  settings: TargetSettings,
   token: string | undefined,
 ): TargetSettings {
-  const url = new URL(own.url);
+  const url = new URL(settings.url);
   if (Object.keys(config.query).length > 0) {
     // The user's own pairs stay as they were written, since decoding and encoding them could change their bytes.
     const isOverridden = (pair: string): boolean =>
@@ -82,9 +94,9 @@ function authorise(
     oauth2: { Authorization: `Bearer ${token}` },
   };
 
-  const entries = [own.headers, config.headers, authentication[config.authType]].flatMap((headers) =>
+  const entries = [settings.headers, config.headers, authentication[config.authType]].flatMap((headers) =>
     Object.entries(headers),
   );
   const headers = Object.fromEntries(new Map(entries.map((entry) => [entry[0].toLowerCase(), entry])).values());
-  return { url, headers, secrets: [...own.secrets, credentials.password ?? ''] };
+  return { url, headers, secrets: [...settings.secrets, credentials.password ?? ''] };
 }

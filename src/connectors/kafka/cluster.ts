@@ -6,28 +6,28 @@ import type { Attempt } from '../broker/attempt.ts';
 import { type Broker, type BrokerMessage, delivered } from '../broker/destination.ts';
 import { type Dial, Pool } from '../broker/pool.ts';
 import { type KafkaSession, signIn } from './session.ts';
-import { brokerUrlsOf, type KafkaSettings } from './settings.ts';
+import { type KafkaSettings, parseBrokerUrls } from './settings.ts';
 
 export class Cluster implements Broker {
   readonly #pools = new Map<string, Pool<KafkaSession>>();
-  /** The configured brokers. One that fails goes to the end. */
+  /** The configured brokers. One that fails is moved to the end. */
   #seeds: URL[];
 
   constructor(
     private readonly settings: KafkaSettings,
     private readonly dial: Dial,
   ) {
-    this.#seeds = brokerUrlsOf(settings.config);
+    this.#seeds = parseBrokerUrls(settings.config);
   }
 
   async publish(message: BrokerMessage, attempt: Attempt): Promise<Outcome> {
     const found = await this.#askSeeds(attempt, (session) => session.findLeader(message));
     if ('kind' in found) return found;
     const { leader, partition } = found;
-    return this.#poolOf(leader).use(attempt.signal, async (session) => {
-      // Metadata can be ahead of a broker or behind it. In answer to a message, "not the leader" would park the job,
-      // since it can also come after the message has been stored.
-      return (await session.checkLeads(message.name, partition)) ?? session.produce(message, partition, attempt);
+    return this.#getPool(leader).use(attempt.signal, async (session) => {
+      // Metadata can be ahead of a broker or behind it, so check first. A "not the leader" reply to the message itself
+      // would park the job, because that error can also come after the message has been stored.
+      return (await session.checkIsLeader(message.name, partition)) ?? session.produce(message, partition, attempt);
     });
   }
 
@@ -40,15 +40,15 @@ export class Cluster implements Broker {
     await Promise.all([...this.#pools.values()].map((pool) => pool.close()));
   }
 
-  async #askSeeds<Answer>(
+  async #askSeeds<Result>(
     { signal, timeoutMs }: Attempt,
-    ask: (session: KafkaSession) => Promise<Answer>,
-  ): Promise<Answer> {
+    ask: (session: KafkaSession) => Promise<Result>,
+  ): Promise<Result> {
     const seeds = this.#seeds;
     const errors: unknown[] = [];
     for (const seed of seeds) {
       signal.throwIfAborted();
-      const pool = this.#poolOf(seed);
+      const pool = this.#getPool(seed);
       try {
         if (seed === seeds.at(-1)) return await pool.use(signal, ask);
         // A broker that hangs must leave time for the next.
@@ -58,11 +58,11 @@ export class Cluster implements Broker {
         this.#seeds = [...this.#seeds.filter((other) => other !== seed), seed];
       }
     }
-    // The guard's refusal ends a job, which is right only if no broker is merely down.
+    // The guard's refusal ends a job for good, so it is reported only if every broker was refused.
     throw errors.find((error) => !(error instanceof AddressRefused)) ?? errors[0];
   }
 
-  #poolOf(broker: URL): Pool<KafkaSession> {
+  #getPool(broker: URL): Pool<KafkaSession> {
     const known = this.#pools.get(broker.host);
     if (known) return known;
     for (const [host, pool] of this.#pools) if (pool.isEmpty) this.#pools.delete(host);

@@ -7,8 +7,8 @@ export interface KafkaError {
   message: string;
 }
 
-/** A broker gives these before it appends, for a fault of one message or one topic. */
-const OWN_FAULTS = [
+/** A broker returns these before it appends the message, for a fault of one message or one topic. */
+const MESSAGE_FAULTS = [
   'CORRUPT_MESSAGE',
   'INVALID_RECORD',
   'INVALID_TIMESTAMP',
@@ -18,7 +18,7 @@ const OWN_FAULTS = [
   'TOPIC_AUTHORIZATION_FAILED',
   'UNSUPPORTED_FOR_MESSAGE_FORMAT',
 ];
-/** These too, but for the state of the cluster. */
+/** These also come before the append, but concern the whole cluster. */
 const CLUSTER_FAULTS = ['CLUSTER_AUTHORIZATION_FAILED', 'INVALID_REQUIRED_ACKS', 'NOT_ENOUGH_REPLICAS'];
 
 /**
@@ -26,23 +26,23 @@ const CLUSTER_FAULTS = ['CLUSTER_AUTHORIZATION_FAILED', 'INVALID_REQUIRED_ACKS',
  * NOT_LEADER_OR_FOLLOWER and UNKNOWN_TOPIC_OR_PARTITION.
  */
 export function outcomeOfProduceError(error: KafkaError): Outcome {
-  if (OWN_FAULTS.includes(error.name)) return outcomeOf('refused', 'The broker answered', error, false);
-  if (CLUSTER_FAULTS.includes(error.name)) return outcomeOf('refused', 'The broker answered', error, true);
-  return outcomeOf('unknown', 'Sent, but the broker answered', error, true);
+  if (MESSAGE_FAULTS.includes(error.name)) return buildOutcome('refused', 'The broker answered', error, false);
+  if (CLUSTER_FAULTS.includes(error.name)) return buildOutcome('refused', 'The broker answered', error, true);
+  return buildOutcome('unknown', 'Sent, but the broker answered', error, true);
 }
 
-/** For an error in the search for a partition's leader, when no message has been written. */
+/** For an error while looking up a partition's leader, before any message has been written. */
 export function outcomeOfMetadataError(error: KafkaError): Outcome {
-  return [...OWN_FAULTS, 'UNKNOWN_TOPIC_OR_PARTITION'].includes(error.name)
-    ? outcomeOf('refused', 'The broker answered', error, false)
-    : outcomeOf('notSent', 'Not sent: the broker answered', error, true);
+  return [...MESSAGE_FAULTS, 'UNKNOWN_TOPIC_OR_PARTITION'].includes(error.name)
+    ? buildOutcome('refused', 'The broker answered', error, false)
+    : buildOutcome('notSent', 'Not sent: the broker answered', error, true);
 }
 
-function outcomeOf(
+function buildOutcome(
   kind: Outcome['kind'],
-  lead: string,
+  prefix: string,
   { name, message }: KafkaError,
   blamesReceiver: boolean,
 ): Outcome {
-  return { ...failure(kind, `kafka_${name.toLowerCase()}`, `${lead} ${name}: ${message}`), blamesReceiver };
+  return { ...failure(kind, `kafka_${name.toLowerCase()}`, `${prefix} ${name}: ${message}`), blamesReceiver };
 }

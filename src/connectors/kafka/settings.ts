@@ -3,18 +3,18 @@ import { blankAsNull, storedText } from '../../api/fields.ts';
 import { addIssue, issueMessage } from '../../api/validate.ts';
 import { text } from '../../base/text.ts';
 import { brokerConfig, brokerCredentials, checkTls } from '../broker/settings.ts';
-import { isHost, serverUrl } from '../host.ts';
+import { buildServerUrl, isHostname } from '../hostname.ts';
 
 const MAX_BROKERS = 16;
 
-/** Undefined for what is no host and port. A broker's own list of addresses comes through here too. */
-export function kafkaUrl(host: string, port: number): URL | undefined {
-  return isHost(host) && port >= 1 && port <= 65_535 ? serverUrl('kafka', host, port) : undefined;
+/** Returns undefined for an invalid hostname or port. Addresses from a broker's metadata are checked here too. */
+export function buildKafkaUrl(hostname: string, port: number): URL | undefined {
+  return isHostname(hostname) && port >= 1 && port <= 65_535 ? buildServerUrl('kafka', hostname, port) : undefined;
 }
 
 function parseBroker(written: string): URL | undefined {
   const [, ipv6, name, port] = /^(?:\[(.+)\]|([^:]+)):(\d+)$/.exec(written) ?? [];
-  return kafkaUrl(ipv6 ?? name ?? '', Number(port));
+  return buildKafkaUrl(ipv6 ?? name ?? '', Number(port));
 }
 
 const broker = storedText(260).refine(
@@ -36,16 +36,16 @@ export type KafkaSettings = z.output<typeof shape>;
 
 export const kafkaSettings = shape.superRefine(({ config, credentials }, context) => {
   if (config.saslMechanism) {
-    const why = text('is required with saslMechanism', '填写了 saslMechanism 时必填');
+    const reason = text('is required with saslMechanism', '填写了 saslMechanism 时必填');
     for (const field of ['username', 'password'] as const) {
-      if (!credentials[field]) addIssue(context, why, ['credentials', field]);
+      if (!credentials[field]) addIssue(context, reason, ['credentials', field]);
     }
   } else if (credentials.username || credentials.password) {
     addIssue(context, text('is required with credentials', '填写了凭据时必填'), ['config', 'saslMechanism']);
   }
 });
 
-/** The settings have at least one. */
-export function brokerUrlsOf({ brokers }: KafkaSettings['config']): [URL, ...URL[]] {
+/** Validation guarantees at least one broker. */
+export function parseBrokerUrls({ brokers }: KafkaSettings['config']): [URL, ...URL[]] {
   return brokers.map(parseBroker) as [URL, ...URL[]];
 }

@@ -9,15 +9,14 @@ import type { ChannelModel, ConfirmChannel } from 'amqplib';
 import { messageOf } from '../../base/errors.ts';
 import { MIB } from '../../base/memory.ts';
 import { failure, type Outcome, SendError } from '../../outbound/outcome.ts';
-import { type BrokerMessage, delivered } from '../broker/destination.ts';
-import { optionalClient } from '../broker/optional-client.ts';
+import { type BrokerMessage, delivered, optionalClient } from '../broker/destination.ts';
 import type { Session } from '../broker/pool.ts';
 import type { RabbitmqSettings } from './settings.ts';
 
 const FRAME_BYTES = 131_072;
 const HEARTBEAT_SEC = 30;
-/** A broker sends little but the messages that it returns. amqplib would collect any amount. */
-const MAX_UNASKED_BYTES = MIB;
+/** A broker sends little besides returned messages. Without a limit, amqplib would buffer any amount. */
+const MAX_EXCESS_BYTES = MIB;
 const [ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED] = [403, 404, 406];
 /** amqplib gives these refusals no code. */
 const LOGIN_REFUSED = /^Handshake terminated by server: 403/;
@@ -36,6 +35,7 @@ const amqp = optionalClient('amqplib@2.4', async (): Promise<Amqp> => {
   return { ...require('./lib/connection.js'), ...require('./lib/channel_model.js') };
 });
 
+/** Hides the library's types, so that our declaration files do not need the optional package. */
 export const loadAmqp: () => Promise<unknown> = amqp;
 
 export interface RabbitmqSession extends Session {
@@ -43,14 +43,14 @@ export interface RabbitmqSession extends Session {
   check(): Promise<Outcome>;
 }
 
-/** A connector's sockets that the broker has stopped reading for want of memory or disk, each with its reason. */
+/** The sockets that the broker has stopped reading because it is low on memory or disk, each with the reason. */
 export type BlockedSockets = Map<Socket, string>;
 
 export function blockedOutcome(blocked: BlockedSockets): Outcome | undefined {
   const [reason] = blocked.values();
   if (reason === undefined) return undefined;
-  const why = `Not sent: the broker blocks publishers (${reason})`;
-  return { ...failure('notSent', 'rabbitmq_blocked', why), blamesReceiver: true };
+  const message = `Not sent: the broker blocks publishers (${reason})`;
+  return { ...failure('notSent', 'rabbitmq_blocked', message), blamesReceiver: true };
 }
 
 export async function signIn(
@@ -62,7 +62,7 @@ export async function signIn(
   model.on('blocked', (reason) => blocked.set(socket, reason)).on('unblocked', () => blocked.delete(socket));
   socket.once('close', () => blocked.delete(socket));
   const channel = await model.createConfirmChannel();
-  // The message under way reads the error. Once the channel has closed, the connection is of no more use.
+  // The publish in progress has its own error listener. Once the channel has closed, the connection is useless.
   let hasClosed = false;
   channel.on('error', () => {});
   channel.once('close', () => {
@@ -72,41 +72,42 @@ export async function signIn(
 
   return {
     isExpired: () => hasClosed,
-    sayGoodbye: () => model.close(),
+    closeGracefully: () => model.close(),
 
     abandon() {
-      // Only a connection that has published is told of a block. This one stays, to hold later messages back.
+      // The broker reports a block only to a connection that has published. Keep this one open to hold later messages
+      // back.
       if (blocked.has(socket)) model.once('unblocked', () => socket.destroy());
       else socket.destroy();
     },
 
     async check() {
       try {
-        // The default exchange cannot be asked about, so any question with an answer will do.
+        // The default exchange cannot be checked, so any request that gets a reply will do.
         await (exchange ? channel.checkExchange(exchange) : channel.prefetch(1));
         return delivered();
       } catch (error) {
-        return refusalOf(error) ?? Promise.reject(error);
+        return toRefusal(error) ?? Promise.reject(error);
       }
     },
 
     async publish(message, start) {
       const held = blockedOutcome(blocked);
       if (held) return held;
-      // amqplib writes in a later turn of the event loop. The cork holds its bytes until `start` has agreed.
+      // amqplib writes in a later turn of the event loop. The cork holds its bytes until `start` has passed.
       socket.cork();
-      const verdict = publishOn(channel, exchange, message);
-      if (!(verdict instanceof Promise)) {
+      const confirmation = publishToChannel(channel, exchange, message);
+      if (!(confirmation instanceof Promise)) {
         socket.uncork();
-        return verdict;
+        return confirmation;
       }
-      // amqplib's turn is booked after the first of these.
+      // amqplib schedules its write after the first of these turns, so two are needed.
       await nextTurn();
       await nextTurn();
       if (hasClosed || !socket.writable) throw new SendError('connection_closed', 'the broker closed the connection');
       start();
       socket.uncork();
-      const outcome = await verdict;
+      const outcome = await confirmation;
       return outcome instanceof Error ? Promise.reject(outcome) : outcome;
     },
   };
@@ -147,20 +148,20 @@ async function openConnection(socket: Socket, { config, credentials }: RabbitmqS
     throw new SendError('broker_login_refused', `the vhost ${config.vhost} does not exist, or is not this user's`);
   }
   socket.on('readable', () => {
-    if (socket.bytesRead > socket.bytesWritten + MAX_UNASKED_BYTES) fail(new Error('the broker sent too much'));
+    if (socket.bytesRead > socket.bytesWritten + MAX_EXCESS_BYTES) fail(new Error('the broker sent too much'));
   });
   return model;
 }
 
-/** Gives an outcome at once for a message that cannot be encoded. The promise never rejects. */
-function publishOn(
+/** Returns an outcome synchronously for a message that cannot be encoded. The promise never rejects. */
+function publishToChannel(
   channel: ConfirmChannel,
   exchange: string,
   { name, headers, body }: BrokerMessage,
 ): Outcome | Promise<Outcome | Error> {
-  let answer: (verdict: Outcome | Error) => void;
-  const verdict = new Promise<Outcome | Error>((resolve) => {
-    answer = resolve;
+  let settle: (confirmation: Outcome | Error) => void;
+  const confirmation = new Promise<Outcome | Error>((resolve) => {
+    settle = resolve;
   });
   const options = {
     persistent: true,
@@ -181,28 +182,30 @@ function publishOn(
   const onReturn = (): void => {
     isReturned = true;
   };
-  const onAck = (): void => answer(isReturned ? unroutable(name) : delivered());
-  const onNack = (): void => answer(nacked());
-  const onError = (error: Error): void => answer(refusalOf(error) ?? error);
+  const onAck = (): void => settle(isReturned ? unroutable(name) : delivered());
+  const onNack = (): void => settle(nacked());
+  const onError = (error: Error): void => settle(toRefusal(error) ?? error);
   channel.on('return', onReturn).on('ack', onAck).on('nack', onNack).on('error', onError);
-  return verdict.finally(() =>
+  return confirmation.finally(() =>
     channel.off('return', onReturn).off('ack', onAck).off('nack', onNack).off('error', onError),
   );
 }
 
 function unroutable(routingKey: string): Outcome {
-  const why = `The broker has no queue for the routing key ${routingKey}`;
-  return { ...failure('refused', 'rabbitmq_unroutable', why), blamesReceiver: false };
+  const reason = `The broker has no queue for the routing key ${routingKey}`;
+  return { ...failure('refused', 'rabbitmq_unroutable', reason), blamesReceiver: false };
 }
 
 /** One queue of several is enough for a nack, so the others may have the message. */
 function nacked(): Outcome {
-  const why = 'Sent, but a queue is full or has failed. Other queues may have taken the message';
-  return { ...failure('unknown', 'rabbitmq_nack', why), blamesReceiver: true };
+  const reason = 'Sent, but a queue is full or has failed. Other queues may have taken the message';
+  return { ...failure('unknown', 'rabbitmq_nack', reason), blamesReceiver: true };
 }
 
-/** The broker closes a channel with these codes before it routes a message: no right, no exchange, or too large. */
-function refusalOf(error: unknown): Outcome | undefined {
+/**
+ * The broker closes a channel with these codes before it routes a message: no permission, no exchange, or too large.
+ */
+function toRefusal(error: unknown): Outcome | undefined {
   const { code = 0 } = error as { code?: number };
   if (![ACCESS_REFUSED, NOT_FOUND, PRECONDITION_FAILED].includes(code)) return undefined;
   return { ...failure('refused', `rabbitmq_${code}`, messageOf(error)), blamesReceiver: code !== PRECONDITION_FAILED };

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
 import { issueMessage } from '../../api/validate.ts';
 import { brokerConfig, brokerCredentials, checkTls } from '../broker/settings.ts';
-import { hostName, serverUrl } from '../host.ts';
+import { buildServerUrl, hostnameField } from '../hostname.ts';
 
 /** AMQP gives the length of a name in one byte. */
 export const MAX_NAME_BYTES = 255;
@@ -15,7 +15,7 @@ const amqpName = storedText(MAX_NAME_BYTES).refine(
 export const rabbitmqSettings = z.object({
   config: brokerConfig
     .extend({
-      host: hostName,
+      host: hostnameField,
       /** By default 5672, or 5671 with TLS. */
       port: z.int().min(1).max(65_535).nullish(),
       vhost: amqpName.min(1).default('/'),
@@ -28,6 +28,6 @@ export const rabbitmqSettings = z.object({
 
 export type RabbitmqSettings = z.output<typeof rabbitmqSettings>;
 
-export function brokerUrlOf({ host, port, tls }: RabbitmqSettings['config']): URL {
-  return tls ? serverUrl('amqps', host, port ?? 5671) : serverUrl('amqp', host, port ?? 5672);
+export function buildBrokerUrl({ host, port, tls }: RabbitmqSettings['config']): URL {
+  return tls ? buildServerUrl('amqps', host, port ?? 5671) : buildServerUrl('amqp', host, port ?? 5672);
 }

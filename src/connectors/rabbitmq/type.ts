@@ -1,11 +1,11 @@
 import { invalidField } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
-import { type Broker, brokerDestination, targetUrl } from '../broker/destination.ts';
-import { brokerDialler, Pool } from '../broker/pool.ts';
+import { type Broker, buildTargetUrl, createBrokerDestination } from '../broker/destination.ts';
+import { createBrokerDialer, Pool } from '../broker/pool.ts';
 import { checkSharedName } from '../broker/settings.ts';
 import type { ConnectorType } from '../destination.ts';
 import { type BlockedSockets, blockedOutcome, loadAmqp, signIn } from './session.ts';
-import { brokerUrlOf, MAX_NAME_BYTES, type RabbitmqSettings, rabbitmqSettings } from './settings.ts';
+import { buildBrokerUrl, MAX_NAME_BYTES, type RabbitmqSettings, rabbitmqSettings } from './settings.ts';
 
 /** What follows a `?` would be masked as a query, and `.` or `..` would vanish from the target's URL. */
 const NOT_IN_ROUTING_KEY = /[?\p{Cc}]|:\/\/|^\.{0,2}$/u;
@@ -18,18 +18,19 @@ export const rabbitmqConnector: ConnectorType<RabbitmqSettings['config'], Rabbit
   channel: 'broker',
   settings: rabbitmqSettings,
   loadClient: loadAmqp,
-  addresses: (config) => [{ field: 'config.host', url: brokerUrlOf(config) }],
+  addresses: (config) => [{ field: 'config.host', url: buildBrokerUrl(config) }],
+  trustFields: ['host', 'tls', 'caCert'],
 
   resolve(config, routingKey, { field, isShared }) {
     if (NOT_IN_ROUTING_KEY.test(routingKey) || Buffer.byteLength(routingKey) > MAX_NAME_BYTES) {
       throw invalidField(field, NOT_A_ROUTING_KEY);
     }
     if (isShared) checkSharedName(config, routingKey, field);
-    return targetUrl(brokerUrlOf(config), config.vhost, config.exchange, routingKey);
+    return buildTargetUrl(buildBrokerUrl(config), config.vhost, config.exchange, routingKey);
   },
 
   open(connector, { guard }) {
-    const [url, dial] = [brokerUrlOf(connector.config), brokerDialler(guard, connector.config)];
+    const [url, dial] = [buildBrokerUrl(connector.config), createBrokerDialer(guard, connector.config)];
     const blocked: BlockedSockets = new Map();
     const pool = new Pool(
       () => dial(url),
@@ -41,6 +42,6 @@ export const rabbitmqConnector: ConnectorType<RabbitmqSettings['config'], Rabbit
       check: async ({ signal }) => blockedOutcome(blocked) ?? pool.use(signal, (session) => session.check()),
       close: () => pool.close(),
     };
-    return brokerDestination(connector, { url, broker, loadClient: loadAmqp });
+    return createBrokerDestination(connector, { url, broker, loadClient: loadAmqp });
   },
 };

@@ -2,12 +2,12 @@ import { hash } from 'node:crypto';
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
 import { headerValue } from '../../outbound/fields.ts';
-import { canonicalRequest, hmac, MAINLAND_MOBILE, type SmsProvider } from './provider.ts';
+import { hashCanonicalRequest, hmac, MAINLAND_MOBILE, type SmsProvider } from './provider.ts';
 
 const ALGORITHM = 'ACS3-HMAC-SHA256';
-const MAY_HAVE_GONE = /^isp\.(SYSTEM_ERROR|UNKNOWN|GATEWAY_ERROR)$/;
-/** The starts of the codes that are about the account, its keys or its signature, and not about one number. */
-const ABOUT_THE_ACCOUNT = [
+const MAY_HAVE_BEEN_SENT = /^isp\.(SYSTEM_ERROR|UNKNOWN|GATEWAY_ERROR)$/;
+/** Prefixes of the codes that concern the account, its keys or its signature, rather than one number. */
+const ACCOUNT_WIDE_ERRORS = [
   'Throttling',
   'InvalidAccessKeyId',
   'Forbidden',
@@ -39,10 +39,11 @@ export const aliyun: SmsProvider<z.infer<typeof config>, z.infer<typeof credenti
   config,
   credentials,
 
-  // It takes no plus, so +1 312 555 0123 would reach a stranger's mainland mobile.
-  numberFor: (to) => (to.startsWith('+') && MAINLAND_MOBILE.test(to.slice(1)) ? undefined : to.replace(/^\+(86)?/, '')),
+  // Aliyun takes numbers without a plus, so +1 312 555 0123 would reach a stranger's mainland mobile.
+  formatNumber: (to) =>
+    to.startsWith('+') && MAINLAND_MOBILE.test(to.slice(1)) ? undefined : to.replace(/^\+(86)?/, ''),
 
-  request(url, { signName }, { accessKeyId, accessKeySecret }, { to, template, params }) {
+  buildRequest(url, { signName }, { accessKeyId, accessKeySecret }, { to, template, params }) {
     // In alphabetical order, as the signature needs them.
     const query = {
       PhoneNumbers: to,
@@ -60,16 +61,16 @@ export const aliyun: SmsProvider<z.infer<typeof config>, z.infer<typeof credenti
       'x-acs-signature-nonce': crypto.randomUUID(),
       'x-acs-content-sha256': hash('sha256', ''),
     };
-    const { digest, signedHeaders } = canonicalRequest(url, headers, '');
+    const { digest, signedHeaders } = hashCanonicalRequest(url, headers, '');
     const signature = hmac(accessKeySecret, `${ALGORITHM}\n${digest}`).toString('hex');
     const authorization = `${ALGORITHM} Credential=${accessKeyId},SignedHeaders=${signedHeaders},Signature=${signature}`;
     return { headers: { ...headers, accept: 'application/json', authorization } };
   },
 
-  read(body) {
+  parseReply(body) {
     const { Code: code, Message: message } = JSON.parse(body);
     if (!code) return undefined;
-    const blocksAll = ABOUT_THE_ACCOUNT.some((start) => code.startsWith(start));
-    return { ok: code === 'OK', code, message, blocksAll, unknown: MAY_HAVE_GONE.test(code) };
+    const blocksAll = ACCOUNT_WIDE_ERRORS.some((start) => code.startsWith(start));
+    return { ok: code === 'OK', code, message, blocksAll, unknown: MAY_HAVE_BEEN_SENT.test(code) };
   },
 };

@@ -1,15 +1,15 @@
-// Phone numbers as people write them.
+// Parses phone numbers as people write them.
 import type { CountryCode } from 'libphonenumber-js';
 import { invalidField } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
 
-/** Such as 1 (312) 555-0123, whose digits are also those of a mainland mobile. */
+/** Matches numbers such as 1 (312) 555-0123, whose digits are also those of a mainland mobile. */
 const NORTH_AMERICAN = /^1[ .-]*(\(\d{3}\)|[ .-]\d{3}[ .-]) ?\d{3}[ .-]?\d{4}$/;
 
-/** Gives the number as +8613800138000, or throws a 400 for `field`. `region` places one without a country code. */
-export type ReadPhone = (written: string, region: string, field: string) => string;
+/** Returns the number as +8613800138000, or throws a 400 for `field`. `region` applies if it has no country code. */
+export type ParsePhone = (written: string, region: string, field: string) => string;
 
-export async function loadPhoneReader(): Promise<ReadPhone> {
+export async function loadPhoneReader(): Promise<ParsePhone> {
   const { parsePhoneNumberFromString } = await import('libphonenumber-js/max');
   return (written, region, field) => {
     const typed = written
@@ -19,11 +19,11 @@ export async function loadPhoneReader(): Promise<ReadPhone> {
       .trim()
       .replace(/^\(?(00|\+)/, (start) => (start.startsWith('(') ? '+(' : '+'));
     const number = parsePhoneNumberFromString(typed, { defaultCountry: region as CountryCode, extract: false });
-    // A number that says where it is may be from a range newer than the library's tables.
-    const isPlaced = typed.startsWith('+')
+    // A number with a country code only has to be possible, because its range may be newer than the library's tables.
+    const isAcceptable = typed.startsWith('+')
       ? number?.isPossible()
       : number?.isValid() && (number.countryCallingCode === '1' || !NORTH_AMERICAN.test(typed));
-    if (number && isPlaced && !number.ext) return number.number;
+    if (number && isAcceptable && !number.ext) return number.number;
     throw invalidField(
       field,
       text(

@@ -1,6 +1,6 @@
 import { createHmac, hash } from 'node:crypto';
 import type { z } from 'zod';
-import type { Verdict } from '../verdict.ts';
+import type { VendorReply } from '../vendor-reply.ts';
 
 export const MAINLAND_MOBILE = /^1[3-9]\d{9}$/;
 
@@ -14,16 +14,16 @@ export interface SmsProvider<Config = unknown, Credentials = unknown> {
   endpoint: string;
   config: z.ZodObject & z.ZodType<Config>;
   credentials: z.ZodType<Credentials>;
-  /** A number (digits, perhaps after a plus) as this provider writes it. Undefined if it could be misread. */
-  numberFor(to: string): string | undefined;
-  /** May add to `url`. */
-  request(
+  /** Formats a number (digits, perhaps after a plus) for this provider. Returns undefined if it could be misread. */
+  formatNumber(to: string): string | undefined;
+  /** May add to the path and query of `url`. */
+  buildRequest(
     url: URL,
     config: Config,
     credentials: Credentials,
     sms: Sms,
   ): { headers: Record<string, string>; body?: string };
-  read(body: string): Verdict | undefined;
+  parseReply(body: string): VendorReply | undefined;
 }
 
 export function hmac(key: string | Buffer, content: string): Buffer {
@@ -31,7 +31,7 @@ export function hmac(key: string | Buffer, content: string): Buffer {
 }
 
 /** The digest of a POST that Aliyun and Tencent both sign. Header names must be in lower case. */
-export function canonicalRequest(
+export function hashCanonicalRequest(
   url: URL,
   headers: Record<string, string>,
   body: string,

@@ -2,13 +2,13 @@ import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
 import { headerValue } from '../../outbound/fields.ts';
 import { unixNow } from '../../outbound/signature.ts';
-import { canonicalRequest, hmac, MAINLAND_MOBILE, type SmsProvider } from './provider.ts';
+import { hashCanonicalRequest, hmac, MAINLAND_MOBILE, type SmsProvider } from './provider.ts';
 
 const ALGORITHM = 'TC3-HMAC-SHA256';
-/** Any internal error but those that are about the request itself. */
-const MAY_HAVE_GONE = /^InternalError(?!\.(JsonParseFail|RequestTimeException|RestApiInterfaceNotExist|Sig))/;
-/** The starts of the codes that are about the account, its keys or its signature, and not about one number. */
-const ABOUT_THE_ACCOUNT = [
+/** Any internal error, except those that concern the request itself. */
+const MAY_HAVE_BEEN_SENT = /^InternalError(?!\.(JsonParseFail|RequestTimeException|RestApiInterfaceNotExist|Sig))/;
+/** Prefixes of the codes that concern the account, its keys or its signature, rather than one number. */
+const ACCOUNT_WIDE_ERRORS = [
   'RequestLimitExceeded',
   'AuthFailure',
   'UnauthorizedOperation',
@@ -33,9 +33,9 @@ export const tencent: SmsProvider<z.infer<typeof config>, z.infer<typeof credent
   config,
   credentials,
 
-  numberFor: (to) => (MAINLAND_MOBILE.test(to) ? `+86${to}` : to),
+  formatNumber: (to) => (MAINLAND_MOBILE.test(to) ? `+86${to}` : to),
 
-  request(url, { sdkAppId, signName, region }, { secretId, secretKey }, { to, template, params }) {
+  buildRequest(url, { sdkAppId, signName, region }, { secretId, secretKey }, { to, template, params }) {
     const body = JSON.stringify({
       PhoneNumberSet: [to],
       SmsSdkAppId: sdkAppId,
@@ -47,7 +47,7 @@ export const tencent: SmsProvider<z.infer<typeof config>, z.infer<typeof credent
     const scope = [new Date(timestamp * 1000).toISOString().slice(0, 10), 'sms', 'tc3_request'];
     const key = scope.reduce<string | Buffer>(hmac, `TC3${secretKey}`);
     const signed = { 'content-type': 'application/json' };
-    const { digest, signedHeaders } = canonicalRequest(url, signed, body);
+    const { digest, signedHeaders } = hashCanonicalRequest(url, signed, body);
     const signature = hmac(key, [ALGORITHM, timestamp, scope.join('/'), digest].join('\n')).toString('hex');
     const headers = {
       ...signed,
@@ -61,7 +61,7 @@ export const tencent: SmsProvider<z.infer<typeof config>, z.infer<typeof credent
   },
 
   // A request can succeed while its one number fails.
-  read(body) {
+  parseReply(body) {
     const { Response: response } = JSON.parse(body);
     const { Code: code, Message: message } = response.Error ?? response.SendStatusSet[0];
     if (!code) return undefined;
@@ -69,8 +69,8 @@ export const tencent: SmsProvider<z.infer<typeof config>, z.infer<typeof credent
       ok: code === 'Ok',
       code,
       message,
-      blocksAll: ABOUT_THE_ACCOUNT.some((start) => code.startsWith(start)),
-      unknown: MAY_HAVE_GONE.test(code),
+      blocksAll: ACCOUNT_WIDE_ERRORS.some((start) => code.startsWith(start)),
+      unknown: MAY_HAVE_BEEN_SENT.test(code),
     };
   },
 };

@@ -6,7 +6,7 @@ import type { SmsProvider } from './provider.ts';
 const CONTENT_SID = /^HX[\da-f]{32}$/i;
 const MESSAGING_SERVICE_SID = /^MG[\da-f]{32}$/i;
 /** A revoked token, an account that is suspended, and the daily cap. */
-const ABOUT_THE_ACCOUNT = [20003, 20005, 10001, 90010, 30002, 63038];
+const ACCOUNT_WIDE_ERRORS = [20003, 20005, 10001, 90010, 30002, 63038];
 
 const config = z.object({ from: storedText(64).min(1) });
 const credentials = z.strictObject({ accountSid: z.string().trim().regex(/^\w+$/), authToken: headerValue });
@@ -16,11 +16,11 @@ export const twilio: SmsProvider<z.infer<typeof config>, z.infer<typeof credenti
   config,
   credentials,
 
-  // Without a plus it would guess the country.
-  numberFor: (to) => (to.startsWith('+') ? to : undefined),
+  // Without a plus, Twilio would guess the country.
+  formatNumber: (to) => (to.startsWith('+') ? to : undefined),
 
   /** The template is a Content SID, or else the text itself. Either has its variables as `{{1}}`, `{{2}}`. */
-  request(url, { from }, { accountSid, authToken }, { to, template, params }) {
+  buildRequest(url, { from }, { accountSid, authToken }, { to, template, params }) {
     url.pathname = `${url.pathname.replace(/\/$/, '')}/2010-04-01/Accounts/${accountSid}/Messages.json`;
     const variables = Object.fromEntries(params.map(([, value], index) => [index + 1, value]));
     const content: Record<string, string> = CONTENT_SID.test(template)
@@ -36,10 +36,10 @@ export const twilio: SmsProvider<z.infer<typeof config>, z.infer<typeof credenti
     };
   },
 
-  read(body) {
+  parseReply(body) {
     const reply = JSON.parse(body);
     if (reply.sid) return { ok: reply.status !== 'failed', code: reply.error_code, message: reply.error_message };
     const { code, message } = reply;
-    return code ? { ok: false, code, message, blocksAll: ABOUT_THE_ACCOUNT.includes(code) } : undefined;
+    return code ? { ok: false, code, message, blocksAll: ACCOUNT_WIDE_ERRORS.includes(code) } : undefined;
   },
 };

@@ -5,12 +5,11 @@ import { oneLine } from '../../base/one-line.ts';
 import { httpUrl } from '../../outbound/fields.ts';
 import { failure } from '../../outbound/outcome.ts';
 import type { ConnectorType } from '../destination.ts';
-import { judgeBy } from '../verdict.ts';
+import { judgeByVendorReply } from '../vendor-reply.ts';
 import { aliyun } from './aliyun.ts';
 import type { SmsProvider } from './provider.ts';
 import { tencent } from './tencent.ts';
 import { twilio } from './twilio.ts';
-import { withoutWebAddresses } from './web-addresses.ts';
 
 const PROVIDERS = { aliyun, tencent, twilio } satisfies Record<string, SmsProvider>;
 const DEFAULT_PARAM_LENGTH = 35;
@@ -18,24 +17,40 @@ const DEFAULT_PARAM_LENGTH = 35;
 const common = z.object({
   provider: z.enum(Object.keys(PROVIDERS) as (keyof typeof PROVIDERS)[]),
   endpoint: httpUrl.nullish(),
-  /** Providers limit a variable's length, and some by account. */
+  /** Providers limit a variable's length, and for some the limit depends on the account. */
   maxParamLength: z.int().min(1).max(500).nullish(),
 });
 type Config = z.output<typeof common>;
 
-function providerOf(config: Config): SmsProvider {
+function getProvider(config: Config): SmsProvider {
   if (!Object.hasOwn(PROVIDERS, config.provider)) throw new NeedsNewerRelease(`the SMS provider ${config.provider}`);
   return PROVIDERS[config.provider];
 }
 
-function urlOf(config: Config): URL {
-  return new URL(config.endpoint ?? providerOf(config).endpoint);
+function getEndpointUrl(config: Config): URL {
+  return new URL(config.endpoint ?? getProvider(config).endpoint);
+}
+
+const WEB_ADDRESS = new RegExp(
+  [
+    /(https?:\/\/|(?<![\w.-])www\.)[!-~]*/,
+    /(?<![\w.-])[\w.-]+\.(com|cn|net|org)\b([.:/?#][!-~]*)?/,
+    /(?<![\d.])\d{1,3}(\.\d{1,3}){3}\b([:/][!-~]*)?/,
+  ]
+    .map((form) => form.source)
+    .join('|'),
+  'gi',
+);
+
+/** Providers refuse a whole message for a URL, a domain or an IP address in a variable. */
+export function withoutWebAddresses(variable: string): string {
+  return variable.replace(WEB_ADDRESS, '…');
 }
 
 export const smsConnector: ConnectorType<Config, Record<string, string>> = {
   channel: 'sms',
   settings: z.object({ config: common.loose(), credentials: z.unknown() }).transform((given) => {
-    const { config, credentials } = providerOf(given.config);
+    const { config, credentials } = getProvider(given.config);
     const exact = z.object({ config: common.extend(config.shape), credentials });
     return validate(exact, given) as { config: Config; credentials: Record<string, string> };
   }),
@@ -45,21 +60,22 @@ export const smsConnector: ConnectorType<Config, Record<string, string>> = {
   })),
   carryOver(stored, { provider }) {
     if (provider === stored.provider || !Object.hasOwn(PROVIDERS, String(provider))) return undefined;
-    const { shape } = providerOf({ provider } as Config).config;
+    const { shape } = getProvider({ provider } as Config).config;
     return Object.fromEntries(Object.entries(stored).filter(([name]) => name in shape || name === 'maxParamLength'));
   },
-  addresses: (config) => [{ field: 'config.endpoint', url: urlOf(config) }],
+  addresses: (config) => [{ field: 'config.endpoint', url: getEndpointUrl(config) }],
+  trustFields: ['endpoint'],
 
   open: ({ config, credentials, timeoutMs }, http) => ({
-    async tell({ to, sms }, { mayStart }) {
+    async sendMessage({ to, sms }, { mayStart }) {
       if (!to || !sms) return failure('permanent', 'sms_incomplete', 'Not sent: an SMS needs a number and a template');
       const params = sms.params.map(([name, value]): [string, string] => [
         name,
         oneLine(withoutWebAddresses(value), config.maxParamLength ?? DEFAULT_PARAM_LENGTH),
       ]);
-      const url = urlOf(config);
-      const provider = providerOf(config);
-      const number = provider.numberFor(to);
+      const url = getEndpointUrl(config);
+      const provider = getProvider(config);
+      const number = provider.formatNumber(to);
       if (!number) {
         return failure(
           'permanent',
@@ -67,7 +83,7 @@ export const smsConnector: ConnectorType<Config, Record<string, string>> = {
           `Not sent: ${config.provider} could take this number for another country's`,
         );
       }
-      const request = provider.request(url, config, credentials, { to: number, template: sms.template, params });
+      const request = provider.buildRequest(url, config, credentials, { to: number, template: sms.template, params });
       return http.send({
         ...request,
         url,
@@ -75,7 +91,7 @@ export const smsConnector: ConnectorType<Config, Record<string, string>> = {
         timeoutMs,
         mayStart,
         secrets: Object.values(credentials),
-        judge: judgeBy(provider.read),
+        judge: judgeByVendorReply(provider.parseReply),
       });
     },
   }),

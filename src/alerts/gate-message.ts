@@ -1,11 +1,10 @@
+// The message about an incident at a gate.
 import { text } from '../base/text.ts';
-import type { Message } from '../connectors/message.ts';
-import { headline } from '../connectors/message.ts';
+import { headline, type Message } from '../connectors/message.ts';
 import type { AlertRule } from './rules.ts';
+import type { IncidentChange } from './targets.ts';
 
-export type IncidentStatus = 'firing' | 'recovered' | 'disabled' | 'deleted';
-
-export interface TargetState {
+export interface GateState {
   target: string;
   name: string;
   connector: string | null;
@@ -15,7 +14,7 @@ export interface TargetState {
   backlog: number;
 }
 
-const WORDS = {
+const LABELS = {
   firing: text('Alert', '告警'),
   recovered: text('Recovered', '已恢复'),
   leftDead: text('Recovered, but jobs need a person', '已恢复，仍有作业待处理'),
@@ -30,18 +29,22 @@ const WORDS = {
   backlog: text('Jobs waiting', '等待中的作业'),
 };
 
-/** Names and counts only. An error's text or a URL could hold something that does not belong in a group chat. */
-export function alertMessage(rule: AlertRule, incidentId: number, status: IncidentStatus, state: TargetState): Message {
+/** Holds only names and counts. An error's text or a URL could hold something that does not belong in a group chat. */
+export function buildGateMessage(
+  rule: AlertRule,
+  { id: incidentId, status }: IncidentChange,
+  state: GateState,
+): Message {
   const { locale } = rule;
   const facts: Message['facts'] = [
-    [WORDS.dead[locale], String(state.dead)],
-    [WORDS.backlog[locale], String(state.backlog)],
-    [WORDS.rule[locale], rule.name],
+    [LABELS.dead[locale], String(state.dead)],
+    [LABELS.backlog[locale], String(state.backlog)],
+    [LABELS.rule[locale], rule.name],
   ];
-  if (state.connector) facts.unshift([WORDS.connector[locale], state.connector]);
-  const trouble = state.paused ? WORDS.paused : state.failing && WORDS.failing;
-  if (trouble && status === 'firing') facts.unshift([WORDS.state[locale], trouble[locale]]);
-  const heading = status === 'recovered' && state.dead > 0 ? WORDS.leftDead : WORDS[status];
+  if (state.connector) facts.unshift([LABELS.connector[locale], state.connector]);
+  const trouble = state.paused ? LABELS.paused : state.failing && LABELS.failing;
+  if (trouble && status === 'firing') facts.unshift([LABELS.state[locale], trouble[locale]]);
+  const heading = status === 'recovered' && state.dead > 0 ? LABELS.leftDead : LABELS[status];
   return {
     locale,
     to: rule.to ?? undefined,

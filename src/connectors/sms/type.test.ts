@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { withoutWebAddresses } from './web-addresses.ts';
+import { withoutWebAddresses } from './type.ts';
 
 it.each([
   ['见https://oa.example.io/a?b=1审批', '见…审批'],

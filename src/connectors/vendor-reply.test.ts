@@ -6,16 +6,16 @@ import { wecom } from './bots/wecom.ts';
 import { aliyun } from './sms/aliyun.ts';
 import { tencent } from './sms/tencent.ts';
 import { twilio } from './sms/twilio.ts';
-import { judgeBy } from './verdict.ts';
+import { judgeByVendorReply } from './vendor-reply.ts';
 
 const VENDORS = { aliyun, feishu, slack, tencent, twilio, wecom };
-const MAY_HAVE_GONE = { kind: 'unknown', blamesReceiver: true };
+const MAY_HAVE_BEEN_SENT = { kind: 'unknown', blamesReceiver: true };
 const BLOCKED = { kind: 'refused', blamesReceiver: true };
 const REFUSED = { kind: 'refused', blamesReceiver: false };
 const tencentError = (Code) => ({ Response: { Error: { Code } } });
 
 it.each([
-  ['aliyun', 200, { Code: 'isp.SYSTEM_ERROR' }, MAY_HAVE_GONE],
+  ['aliyun', 200, { Code: 'isp.SYSTEM_ERROR' }, MAY_HAVE_BEEN_SENT],
   ['aliyun', 200, { Code: 'isv.MOBILE_NUMBER_ILLEGAL' }, REFUSED],
   ...['isp.RAM_PERMISSION_DENY', 'isv.DAY_LIMIT_CONTROL', 'isv.MONTH_LIMIT_CONTROL'].map((Code) => [
     'aliyun',
@@ -29,18 +29,21 @@ it.each([
   ['twilio', 401, { code: 20003 }, BLOCKED],
   ['aliyun', 200, { Code: 'isv.OUT_OF_SERVICE' }, BLOCKED],
   ['aliyun', 400, { Code: 'Throttling.User' }, BLOCKED],
-  ['tencent', 200, tencentError('InternalError'), MAY_HAVE_GONE],
+  ['tencent', 200, tencentError('InternalError'), MAY_HAVE_BEEN_SENT],
   ['tencent', 200, tencentError('RequestLimitExceeded.UinLimitExceeded'), BLOCKED],
   ['tencent', 200, tencentError('FailedOperation.InsufficientBalanceInSmsPackage'), BLOCKED],
-  ['wecom', 200, { errcode: -1 }, MAY_HAVE_GONE],
+  ['wecom', 200, { errcode: -1 }, MAY_HAVE_BEEN_SENT],
   ['wecom', 200, { errcode: 45033 }, BLOCKED],
-  ['feishu', 200, { code: 19006 }, MAY_HAVE_GONE],
-  ['feishu', 400, { code: 19006 }, MAY_HAVE_GONE],
+  ['feishu', 200, { code: 19006 }, MAY_HAVE_BEEN_SENT],
+  ['feishu', 400, { code: 19006 }, MAY_HAVE_BEEN_SENT],
   ['feishu', 400, { code: 9499, msg: 'too many request' }, BLOCKED],
   ['feishu', 400, { code: 9499, msg: 'Bad Request' }, REFUSED],
-  ['slack', 200, 'message_sent', MAY_HAVE_GONE],
+  ['slack', 200, 'message_sent', MAY_HAVE_BEEN_SENT],
   ['slack', 404, 'channel_not_found', REFUSED],
 ])('%s answering %i with %j', (name, status, body, expected) => {
-  const judged = judgeBy(VENDORS[name].read)(status, typeof body === 'string' ? body : JSON.stringify(body));
+  const judged = judgeByVendorReply(VENDORS[name].parseReply)(
+    status,
+    typeof body === 'string' ? body : JSON.stringify(body),
+  );
   expect({ ...outcomeOfStatus(status, undefined), ...judged }).toMatchObject(expected);
 });

@@ -1,4 +1,4 @@
-// A connector as the OpenAPI document shows it: one shape for each type, with that type's config and credentials.
+// Describes connectors for the OpenAPI document: one schema for each type, with its config and credentials.
 import { z } from 'zod';
 import { COMPONENTS, describeAs, nameSchemas, pascalCase } from '../api/components.ts';
 import { mapValues } from '../base/collections.ts';
@@ -6,13 +6,13 @@ import type { SettingsShape } from './destination.ts';
 import { connectorChange, connectorView, newConnector } from './schema.ts';
 import { CONNECTOR_TYPE_NAMES, typeOf } from './types.ts';
 
-function shapesOf(type: string): SettingsShape[] {
+function listSettingsShapes(type: string): SettingsShape[] {
   const { shapes, settings } = typeOf({ type });
-  const written: unknown = settings instanceof z.ZodPipe ? settings.in : settings;
-  return shapes ?? [(written as { shape: SettingsShape }).shape];
+  const input: unknown = settings instanceof z.ZodPipe ? settings.in : settings;
+  return shapes ?? [(input as { shape: SettingsShape }).shape];
 }
 
-/** Always a new schema, since types that share their settings still have a name each. */
+/** Always returns a new schema, because types that share their settings each need their own name. */
 function anyOf(schemas: z.ZodObject[]): z.ZodType {
   const [first, ...others] = schemas.map((schema) => z.strictObject(schema.shape));
   return first && others.length === 0 ? first : z.union([first as z.ZodType, ...others]);
@@ -22,8 +22,8 @@ function optionalIfEmpty(schema: z.ZodType): z.ZodType {
   return schema.safeParse({}).success ? schema.optional() : schema;
 }
 
-function byType(name: (type: string) => string, variantOf: (type: string) => z.ZodType): z.ZodType {
-  const variants = Object.fromEntries(CONNECTOR_TYPE_NAMES.map((type) => [name(type), variantOf(type)]));
+function unionByType(name: (type: string) => string, buildVariant: (type: string) => z.ZodType): z.ZodType {
+  const variants = Object.fromEntries(CONNECTOR_TYPE_NAMES.map((type) => [name(type), buildVariant(type)]));
   nameSchemas(variants);
   const mapping = Object.fromEntries(CONNECTOR_TYPE_NAMES.map((type) => [type, COMPONENTS + name(type)]));
   return z.xor(Object.values(variants)).meta({ discriminator: { propertyName: 'type', mapping } });
@@ -32,10 +32,10 @@ function byType(name: (type: string) => string, variantOf: (type: string) => z.Z
 export function describeConnectors(): void {
   const settings = Object.fromEntries(
     CONNECTOR_TYPE_NAMES.map((type) => {
-      const [name, shapes] = [pascalCase(type), shapesOf(type)];
+      const [name, shapes] = [pascalCase(type), listSettingsShapes(type)];
       const config = anyOf(shapes.map((shape) => shape.config));
       const credentials = anyOf(shapes.map((shape) => shape.credentials));
-      // A change holds any of the fields. A null credential keeps the stored one.
+      // A change may hold any of the fields. A null credential keeps the stored one.
       const configChange = anyOf(shapes.map((shape) => z.object(shape.config.shape).partial()));
       const credentialsChange = anyOf(
         shapes.map((shape) => z.object(mapValues(shape.credentials.shape, () => z.string().nullish()))),
@@ -49,26 +49,29 @@ export function describeConnectors(): void {
       return [type, { config, credentials, configChange, credentialsChange }];
     }),
   );
-  const of = (type: string) => settings[type] as (typeof settings)[string];
+  const settingsFor = (type: string) => settings[type] as (typeof settings)[string];
 
-  // A reply's config is described as it is written, since it can be sent back as it is.
-  const shown = (type: string): z.ZodType =>
-    connectorView.extend({ type: z.literal(type), config: describeAs(z.object({}), of(type).config, 'input') });
-  const created = (type: string): z.ZodType =>
+  // A reply's config is described by the input schema, because a client can send it back unchanged.
+  const viewVariant = (type: string): z.ZodType =>
+    connectorView.extend({
+      type: z.literal(type),
+      config: describeAs(z.object({}), settingsFor(type).config, 'input'),
+    });
+  const createVariant = (type: string): z.ZodType =>
     newConnector.extend({
       type: z.literal(type),
-      config: optionalIfEmpty(of(type).config),
-      credentials: optionalIfEmpty(of(type).credentials),
+      config: optionalIfEmpty(settingsFor(type).config),
+      credentials: optionalIfEmpty(settingsFor(type).credentials),
     });
   describeAs(
     connectorView,
-    byType((type) => `${pascalCase(type)}Connector`, shown),
+    unionByType((type) => `${pascalCase(type)}Connector`, viewVariant),
   );
   describeAs(
     newConnector,
-    byType((type) => `New${pascalCase(type)}Connector`, created),
+    unionByType((type) => `New${pascalCase(type)}Connector`, createVariant),
   );
-  // A change need not say the type, so nothing tells its shapes apart.
+  // A change need not name the type, so this union has no discriminator.
   describeAs(
     connectorChange,
     connectorChange.extend({

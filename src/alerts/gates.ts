@@ -1,0 +1,128 @@
+// Gates as targets of alerts: which are in trouble, and how their trouble has ended. Only a gate that has jobs of its
+// own is a target, so a connector's trouble shows at the gates behind it.
+import { connectorGate, connectorGateSql } from '../connectors/connector.ts';
+import { one, type Queryable } from '../db/database.ts';
+import { all, milliseconds, type Sql, sql } from '../db/sql.ts';
+import { KEEPS_FAILING } from '../jobs/breaker.ts';
+import { countJobsAt, IS_IN_THAT_LINE, LINES } from '../jobs/conditions.ts';
+import { subscriptionGateSql, subscriptionOfGate, targetName } from '../jobs/gates.ts';
+import { countUnacknowledged, unacknowledgedSince } from '../subscriptions/feed/backlog.ts';
+import { buildGateMessage, type GateState } from './gate-message.ts';
+import { type AlertRule, belongsToWatchedTenant } from './rules.ts';
+import { ALERT_JOB_PREFIX, type AlertTiming, type TargetKind } from './targets.ts';
+
+export const gateTargets: TargetKind = {
+  // A target's key is the gate's own key.
+  prefix: '',
+  selectTroubled: selectTroubledGates,
+  selectEndStatus: (timing) =>
+    sql`(select ${selectGateEndStatus(sql`incident.opened_at`, timing)} from zenith_bus.gates gate where key = incident.gate)`,
+  buildMessage: async (db, rule, change) =>
+    buildGateMessage(rule, change, await readGateState(db, rule, change.target)),
+};
+
+/** A condition on a job. The jobs that send alerts are left out, so that a failed alert never raises another. */
+function isWatched(rule: AlertRule): Sql {
+  return sql`not starts_with(idempotency_key, ${ALERT_JOB_PREFIX}) and ${belongsToWatchedTenant(rule)}`;
+}
+
+// The SQL fragments below expect a row called `gate`.
+
+const CONNECTOR_IS_PAUSED = sql`exists (select from zenith_bus.gates where key = gate.parent and paused_until is not null)`;
+const CONNECTOR_IS_DISABLED = sql`exists (select from zenith_bus.gates where key = gate.parent and paused_by_hand)`;
+
+/** The id in a gate's key, such as 7 in `subscription:7`. Null for a gate of another kind. */
+const idInKey = (kind: string): Sql => sql`substring(gate.key from ${`^${kind}:(\\d+)`})::bigint`;
+const SUBSCRIPTION = sql`from zenith_bus.subscriptions where id = ${idInKey('subscription')}`;
+
+/**
+ * `disabled` or `deleted` if a person has done that to the target, and otherwise null. A gate of messages loses its
+ * parent when its connector is deleted.
+ */
+const REMOVED_STATUS = sql`case
+  when not gate.enabled then (select case when deleted_at is null then 'disabled' else 'deleted' end ${SUBSCRIPTION})
+  when ${idInKey('automation')} is not null then
+    nullif(coalesce((select status from zenith_bus.automations where id = ${idInKey('automation')}), 'deleted'), 'enabled')
+  when ${idInKey('(?:messages|chat-updates)')} is not null and gate.parent is null then 'deleted'
+  end`;
+
+/** For a gate that is no longer in trouble. Null until a job has succeeded, because a quiet spell is not a recovery. */
+function selectGateEndStatus(openedAt: Sql, { intervalMs }: AlertTiming): Sql {
+  return sql`coalesce(${REMOVED_STATUS}, case
+    when ${CONNECTOR_IS_DISABLED} then 'disabled'
+    -- Dispatch keeps no count on its gate, so look for a success among its jobs. The limit bounds that search.
+    when gate.key = 'event_dispatch' then (
+      select 'recovered' from (
+        select status, finished_at from zenith_bus.workflow_jobs where gate = 'event_dispatch' order by id desc limit 100) latest
+      where status = 'success' and finished_at > ${openedAt} limit 1)
+    when gate.failing_since is not null then null
+    -- The success may have come just before the incident was opened, so allow two checks and a second.
+    when gate.last_success_at > ${openedAt} - ${milliseconds(2 * intervalMs + 1_000)} then 'recovered'
+    -- A feed recovers when its consumer reads it, and no job records that.
+    when not gate.paused_by_hand and (select mode = 'pull' ${SUBSCRIPTION}) then 'recovered'
+    end)`;
+}
+
+function selectTroubledGates(rule: AlertRule, { failingMs, quietMs }: AlertTiming): Sql {
+  const { triggers, backlogAgeSec } = rule;
+  const isFailing = sql`(
+    gate.paused_until is not null or (${KEEPS_FAILING} and gate.failing_since < now() - ${milliseconds(failingMs)}))`;
+  const isOld = (time: Sql): Sql => sql`${time} < now() - ${backlogAgeSec} * interval '1 second'`;
+  // Gates with a waiting job that meets the condition. `order by run_at limit 1` reads the index of due jobs in order
+  // and stops at the first match. `collate "C"` is that of the gates' primary key.
+  const gatesWithJob = (condition: Sql): Sql => sql`
+    ${LINES} join zenith_bus.gates gate on key = line.gate collate "C", lateral (
+      select from zenith_bus.workflow_jobs where ${IS_IN_THAT_LINE} and ${condition} and ${isWatched(rule)}
+      order by run_at limit 1) job`;
+  const subscriptions = sql`zenith_bus.subscriptions join zenith_bus.gates gate on key = ${subscriptionGateSql(sql`id`)}`;
+
+  const failing = sql`
+    select key from ${subscriptions} where ${isFailing} and ${belongsToWatchedTenant(rule)}
+    union
+    select key from ${gatesWithJob(sql`(${isFailing} or ${CONNECTOR_IS_PAUSED})`)}
+    union
+    -- This finds a breaker that has just opened, even if all the jobs that opened it are dead. The rule's own connector
+    -- is left out, because an alert about it could not be sent.
+    select gate.key from zenith_bus.gates connector
+    join zenith_bus.connectors on connector.key = ${connectorGateSql(sql`id`)}
+    join zenith_bus.gates gate on gate.parent = connector.key
+    where connector.paused_until > now() - ${milliseconds(quietMs)} and gate.failures > 0
+      and connector.key <> ${connectorGate(rule.connectorId)} and ${belongsToWatchedTenant(rule)}`;
+  const dead = sql`
+    select gate from zenith_bus.workflow_jobs
+    where status = 'dead' and finished_at > now() - ${milliseconds(quietMs)} and ${isWatched(rule)}`;
+  const behind = sql`
+    select key from ${gatesWithJob(isOld(sql`run_at`))} where not paused_by_hand
+    union
+    select key from ${subscriptions}
+    where mode = 'pull' and not paused_by_hand and ${isOld(unacknowledgedSince(sql`id`))} and ${belongsToWatchedTenant(rule)}`;
+
+  // Jobs that wait for a disabled connector still count as a backlog. `limit 1` keeps the lateral subquery a look-up by
+  // key, instead of a join that reads every gate.
+  return sql`
+    select key as gate from (
+      select key, false as is_behind from (${failing}) failing where ${triggers.includes('paused')}
+      union select gate, false from (${dead}) dead where ${triggers.includes('dead')}
+      union select key, true from (${behind}) behind where ${triggers.includes('backlog')}
+    ) troubled (troubled_key, is_behind), lateral (select * from zenith_bus.gates where key = troubled_key limit 1) gate
+    where ${REMOVED_STATUS} is null and (is_behind or not ${CONNECTOR_IS_DISABLED})`;
+}
+
+function readGateState(db: Queryable, rule: AlertRule, gate: string): Promise<GateState> {
+  const key = sql`gate.key`;
+  const deadJobs = countJobsAt(key, all(sql`status = 'dead'`, isWatched(rule)));
+  // `offset 0` keeps the subquery from being flattened, so each backlog is read through the index of due jobs.
+  const waitingJobs = sql`(
+    select count(*) from ${LINES}, lateral (
+      select from zenith_bus.workflow_jobs where ${IS_IN_THAT_LINE} and ${isWatched(rule)} offset 0) jobs
+    where line.gate = ${gate})`;
+  return one(
+    db,
+    sql`
+      select key as target, coalesce(${targetName(key)}, key) as name, ${KEEPS_FAILING} as failing,
+        paused_until is not null or ${CONNECTOR_IS_PAUSED} as paused,
+        (select name from zenith_bus.gates where key = gate.parent) as connector, ${deadJobs} as dead,
+        ${waitingJobs} + ${countUnacknowledged(sql`${subscriptionOfGate(gate)}`)} as backlog
+      from zenith_bus.gates gate where key = ${gate}`,
+  );
+}
