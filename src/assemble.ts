@@ -263,7 +263,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     ...automationRoutes(apiDb, resources.automations),
     ...runRoutes(apiLedger),
     ...recipientRoutes(apiLedger),
-    ...policyRoutes(apiDb, notifying),
+    ...policyRoutes(apiDb, resources.policy),
     ...templateRoutes(apiDb, timeZone),
     ...smsTemplateRoutes(apiDb),
     ...botRoutes.routes(apiDb),

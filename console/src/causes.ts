@@ -1,4 +1,5 @@
 // A plain description for each error code. The attempt's own technical message is shown beside it.
+import { isCertificateRefusal } from '../../src/outbound/tls-alerts.ts';
 import { t } from './language.ts';
 
 const CONNECTION_LOST = t('The connection was cut', '连接中断');
@@ -101,7 +102,7 @@ export const CAUSES: Record<string, string> = {
 export function describeCause(code: string): string {
   const [, source, detail] = /^(http|smtp|vendor|proxy|rabbitmq|kafka)_(.*)$/.exec(code) ?? [];
   if (CAUSES[code]) return CAUSES[code];
-  if (/^ERR_SSL_.*_ALERT_.*(CERTIFICATE|UNKNOWN_CA)/.test(code)) return CERTIFICATE_REFUSED;
+  if (isCertificateRefusal(code)) return CERTIFICATE_REFUSED;
   if (source === 'proxy') return t(`The proxy answered ${detail}`, `代理返回 ${detail}`);
   if (source === 'rabbitmq' || source === 'kafka') return t(`The broker answered ${detail}`, `消息队列返回 ${detail}`);
   if (source === 'http') return t(`The receiver answered HTTP ${detail}`, `对方返回 HTTP ${detail}`);

@@ -1,6 +1,7 @@
 // What a send can mean, and which HTTP status or network error means what.
 import { codeOf, messageOf } from '../base/errors.ts';
 import { AddressRefused } from './guard.ts';
+import { isCertificateRefusal } from './tls-alerts.ts';
 
 export type OutcomeKind =
   /** The other side has it. */
@@ -86,15 +87,13 @@ export class SendError extends Error {
   }
 }
 
-/** Under TLS 1.3 this alert comes after the request has been written, but the server has then read none of it. */
-const CERTIFICATE_REFUSED = /^ERR_SSL_.*_ALERT_(CERTIFICATE_\w+|(BAD|UNSUPPORTED)_CERTIFICATE|UNKNOWN_CA)$/;
-
 /** Most error codes can come before or after writing, so `started` decides. */
 export function outcomeOfError(error: unknown, started: boolean): Outcome {
   if (error instanceof LeaseLost) return leaseInDoubt();
   if (error instanceof AddressRefused) return failure('permanent', 'address_refused', `Not sent: ${error.message}`);
   const code = codeOf(error) ?? 'network_error';
-  const outcome = CERTIFICATE_REFUSED.test(code)
+  // Under TLS 1.3 a certificate is refused after the request has been written, but the server has read none of it.
+  const outcome = isCertificateRefusal(code)
     ? failure('notSent', code, 'Not sent: the server refused the client certificate, or wants one')
     : started
       ? failure('unknown', code, `Sent, but no answer came: ${messageOf(error)}`)

@@ -25,7 +25,9 @@ export const policyChange = policyFields
   .extend({ kinds: perKind(kindRules.partial()).partial(), tenantId: hostId.nullable() })
   .partial();
 
-export const policyResource = (clock: Clock): Resource<Policy & OwnedRow, z.output<typeof policyChange>> => ({
+type PolicyResource = Resource<Policy & OwnedRow, z.output<typeof policyChange>>;
+
+export const policyResource = (clock: Clock): PolicyResource => ({
   name: 'notificationPolicy',
   noun: text('notification policy', '通知策略'),
   table: 'notification_policies',
@@ -59,7 +61,7 @@ export const policyResource = (clock: Clock): Resource<Policy & OwnedRow, z.outp
   },
 });
 
-export function policyRoutes(db: Database, clock: Clock): Route[] {
+export function policyRoutes(db: Database, resource: PolicyResource): Route[] {
   const path = '/api/workflows/notification-policy';
   return [
     route({
@@ -86,7 +88,7 @@ export function policyRoutes(db: Database, clock: Clock): Route[] {
       reply: policyView,
       async handle({ caller, query, body }) {
         const tenantId = tenantFor(caller, body.tenantId ?? query.tenantId);
-        return (await saveResource(db, policyResource(clock), caller, { tenantId, name: tenantId }, body)).row;
+        return (await saveResource(db, resource, caller, { tenantId, name: tenantId }, body)).row;
       },
     }),
   ];
