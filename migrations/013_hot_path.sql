@@ -10,6 +10,9 @@ drop type job_result;
 
 alter table migrations add column checksum text;
 
+-- A round is a submission of an approval. A job has generations.
+alter table workflow_jobs rename unknown_this_round to unknown_this_generation;
+
 alter table workflow_jobs
   -- Of the latest attempt.
   add column started_at timestamptz,

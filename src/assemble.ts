@@ -1,49 +1,45 @@
 // Builds a bus from its parts. This is the only file that knows every folder.
 
 import type { Hono } from 'hono';
-import { authenticator, type HostAuthenticate } from './access/authenticate.ts';
+import { createAuthenticator, type HostAuthenticate } from './access/authenticate.ts';
 import { deleteOldCreations } from './access/creations.ts';
 import { accessRoutes } from './access/routes.ts';
 import { deleteOldSessions } from './access/sessions.ts';
 import { signInRoutes } from './access/sign-in.ts';
-import { alertRules, alertsUsing } from './alerts/rules.ts';
-import { alertLoop } from './alerts/watch.ts';
+import { alertRules, findAlertRulesUsing } from './alerts/rules.ts';
+import { createAlertLoop } from './alerts/watch.ts';
 import { Chains } from './automations/chain.ts';
 import { automationJobType } from './automations/job-type.ts';
 import { automationResource } from './automations/resource.ts';
-import { automationRoutes } from './automations/routes.ts';
-import { runRoutes } from './automations/run-routes.ts';
-import { automationsUsing } from './automations/views.ts';
+import { automationRoutes, runRoutes } from './automations/routes.ts';
+import { findAutomationsUsing } from './automations/views.ts';
 import { BusError } from './base/errors.ts';
 import type { Log } from './base/log.ts';
 import { Loop } from './base/loop.ts';
 import { MemoryBudget } from './base/memory.ts';
 import { Metrics } from './base/metrics.ts';
 import { text } from './base/text.ts';
-import { archiveJobType } from './built-in/archive/job-type.ts';
+import { archiveJobType, archiveSubscriber } from './built-in/archive/job-type.ts';
 import { archiveRoutes } from './built-in/archive/routes.ts';
-import { archiveSubscriber } from './built-in/archive/subscriber.ts';
+import { botRoutes, botRoutesUsing } from './built-in/bots/bot-routes.ts';
 import { BridgeHandlers } from './built-in/bridge/handlers.ts';
-import { bridgeJobType } from './built-in/bridge/job-type.ts';
-import { bridgeSubscriber } from './built-in/bridge/subscriber.ts';
-import { botRoutes, botRoutesUsing } from './built-in/chat/bot-routes.ts';
-import { decisionJobType } from './built-in/chat/decision-job.ts';
-import { cardRoutes } from './built-in/chat/feed.ts';
-import { chatSubscriber } from './built-in/chat/subscriber.ts';
-import { callbackRoutes } from './built-in/chat-apps/callback.ts';
-import { chatUpdateJobType } from './built-in/chat-apps/updates.ts';
-import { EventHandlers } from './built-in/handlers.ts';
+import { bridgeJobType, bridgeSubscriber } from './built-in/bridge/job-type.ts';
+import { decisionJobType } from './built-in/cards/decision-job.ts';
+import { cardRoutes } from './built-in/cards/routes.ts';
+import { chatSubscriber } from './built-in/chat.ts';
+import { chatCallbackRoutes } from './built-in/direct-messages/callback.ts';
+import { chatUpdateJobType } from './built-in/direct-messages/updates.ts';
+import { EventHandlers } from './built-in/event-handlers.ts';
 import { nodeListenerSubscriber } from './built-in/node-listeners.ts';
-import { personalMessages } from './built-in/notifications/at-send.ts';
+import { recipientMessageHooks } from './built-in/notifications/before-send.ts';
 import { digestLoop } from './built-in/notifications/digests.ts';
-import { logRoute } from './built-in/notifications/log.ts';
+import { notificationLogRoute } from './built-in/notifications/log.ts';
 import { policiesUsing, readPolicy } from './built-in/notifications/policy.ts';
 import { policyResource, policyRoutes } from './built-in/notifications/policy-routes.ts';
 import { reminderLoop } from './built-in/notifications/reminders.ts';
-import { smsTemplateRoutes } from './built-in/notifications/sms-template-routes.ts';
-import { smsTemplatesUsing } from './built-in/notifications/sms-templates.ts';
+import { smsTemplateRoutes, smsTemplatesUsing } from './built-in/notifications/sms-templates.ts';
 import { notificationSubscriber } from './built-in/notifications/subscriber.ts';
-import { templateRoutes } from './built-in/notifications/template-routes.ts';
+import { notificationTemplateRoutes } from './built-in/notifications/template-routes.ts';
 import { preferenceRoutes } from './built-in/recipients/preference-routes.ts';
 import { recipientRoutes } from './built-in/recipients/routes.ts';
 import { websocketSubscriber } from './built-in/websocket.ts';
@@ -62,15 +58,15 @@ import { Publisher } from './events/publish.ts';
 import { RecentEvents } from './events/recent.ts';
 import { eventRoutes } from './events/routes.ts';
 import { traceAttempts } from './events/traces.ts';
-import { functionPort } from './host/functions.ts';
-import { recordHost } from './host/gates.ts';
+import { createFunctionPort } from './host/functions.ts';
+import { saveHostGates } from './host/gates.ts';
 import type { Host } from './host/host.ts';
-import { remotePort } from './host/remote.ts';
+import { createRemotePort } from './host/remote.ts';
 import { createApp } from './http/app.ts';
 import { instanceRoutes } from './instances/routes.ts';
 import { Confirmer } from './jobs/confirmer.ts';
+import { Heartbeat } from './jobs/heartbeat.ts';
 import { Ledger } from './jobs/ledger.ts';
-import { Presence } from './jobs/presence.ts';
 import { jobRoutes } from './jobs/routes.ts';
 import type { AroundJob } from './jobs/runner.ts';
 import { Worker } from './jobs/worker.ts';
@@ -89,8 +85,7 @@ import { SentBodies } from './requests/bodies.ts';
 import type { Cipher } from './secrets/cipher.ts';
 import type { Settings } from './settings.ts';
 import { deliveryRoutes } from './subscriptions/deliveries/routes.ts';
-import { seriesRoute } from './subscriptions/deliveries/series.ts';
-import { DeliveryTally, deleteOldStats } from './subscriptions/deliveries/tally.ts';
+import { DeliveryStats, deleteOldStats, overviewRoute } from './subscriptions/deliveries/stats.ts';
 import { deliveryJobType } from './subscriptions/delivery.ts';
 import { feedRoute } from './subscriptions/feed/route.ts';
 import { FeedWaiters } from './subscriptions/feed/waiters.ts';
@@ -102,7 +97,7 @@ import { subscriptionResource } from './subscriptions/resource.ts';
 import { Router } from './subscriptions/router.ts';
 import { subscriptionRoutes } from './subscriptions/routes.ts';
 import { Sender } from './subscriptions/sender.ts';
-import { subscriptionsUsing } from './subscriptions/views.ts';
+import { findSubscriptionsUsing } from './subscriptions/views.ts';
 
 const SWEEP_MS = 30_000;
 /** Background work that meets a lock gives its connection back, and tries again. */
@@ -150,16 +145,16 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
   const http = new HttpClient({ guard: new Guard(settings.allowedHosts, given.resolver), proxy });
   const unguardedHttp = new HttpClient({ guard: NO_GUARD, proxy });
   const fetch = unguardedHttp.fetcher(deliveryTimeoutMs);
-  const authenticate = authenticator(intakeDb, settings, { fetch, authenticate: given.authenticate, log });
+  const authenticate = createAuthenticator(intakeDb, settings, { fetch, authenticate: given.authenticate, log });
   const destinations = new Destinations(http, cipher);
   const endpoints = new EndpointClient(http, destinations);
-  const host = hostUrl && hostSecret ? remotePort(hostUrl, hostSecret) : functionPort(given.host ?? {});
+  const host = hostUrl && hostSecret ? createRemotePort(hostUrl, hostSecret) : createFunctionPort(given.host ?? {});
   const ledger = new Ledger(db, settings);
-  const tally = new DeliveryTally(db, log);
+  const deliveryStats = new DeliveryStats(db, log);
   const traced = traceAttempts(db);
   const aroundJob: AroundJob = async (job, attempt) => {
     const result = await traced(job, attempt);
-    tally.count(result);
+    deliveryStats.count(result);
     countAttempt(metrics, result);
     return result;
   };
@@ -201,7 +196,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
   );
   const actionParts = { ledger, cipher, endpoints, bodies, host, timeoutMs: deliveryTimeoutMs };
   ledger.register(automationJobType(actionParts, chains, memory.sends));
-  ledger.register(messageJobType(db, destinations, personalMessages(db, notifying)));
+  ledger.register(messageJobType(db, destinations, recipientMessageHooks(db, notifying)));
   ledger.register(chatUpdateJobType(db, destinations));
   ledger.register(bridgeJobType(recent, bridgeHandlers, host, deliveryTimeoutMs));
   ledger.register(decisionJobType(db, host, cards, deliveryTimeoutMs));
@@ -210,9 +205,9 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
 
   const work = [
     worker,
-    tally,
+    deliveryStats,
     new Confirmer(ledger, log),
-    alertLoop(ledger, log),
+    createAlertLoop(ledger, log),
     reminderLoop(db, notifying, log),
     digestLoop(db, notifying, log),
     ...(settings.retentionDays ? [new Retention(db, settings.retentionDays, timeZone, log)] : []),
@@ -221,19 +216,20 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
       for (const sweep of [deleteOldPushes, deleteOldStats, deleteOldCreations, deleteOldSessions]) await sweep(db);
     }),
   ];
-  const presence = new Presence(ledger, role === 'api' ? 0 : settings.concurrency, () => worker.slotsInUse, log);
+  const heartbeat = new Heartbeat(ledger, role === 'api' ? 0 : settings.concurrency, () => worker.slotsInUse, log);
   const decisionsOnly = { start: () => worker.startWithoutClaims(), stop: () => worker.stop() };
   const background = [...(role === 'api' ? [decisionsOnly] : work), sockets];
 
   const connectorUsers = [
-    subscriptionsUsing,
-    automationsUsing,
+    findSubscriptionsUsing,
+    findAutomationsUsing,
     policiesUsing,
     smsTemplatesUsing,
     botRoutesUsing,
-    alertsUsing,
+    findAlertRulesUsing,
   ];
-  const phoneRegionOf = async (tenantId: string): Promise<string> => (await readPolicy(apiDb, tenantId)).phoneRegion;
+  const readTenantPhoneRegion = async (tenantId: string): Promise<string> =>
+    (await readPolicy(apiDb, tenantId)).phoneRegion;
   const cardDeps = { db: apiDb, worker, settings: cards, hostRules: settings };
   const apiLedger = ledger.on(apiDb);
   const resources = {
@@ -248,7 +244,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     ...signInRoutes({ db: intakeDb, cipher, settings, fetch, log }),
     ...eventRoutes(apiDb, publisher, timeZone),
     ...jobRoutes(apiLedger),
-    ...connectorRoutes({ db: apiDb, destinations, settings, phoneRegionOf }, resources.connectors),
+    ...connectorRoutes({ db: apiDb, destinations, settings, readTenantPhoneRegion }, resources.connectors),
     ...subscriptionRoutes(
       apiLedger,
       cipher,
@@ -259,15 +255,15 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     previewRoute(apiDb, memory.histories, timeZone),
     feedRoute(apiDb, feedWaiters, memory.sends),
     ...deliveryRoutes(apiLedger, timeZone),
-    seriesRoute(apiDb),
+    overviewRoute(apiDb),
     ...automationRoutes(apiDb, resources.automations),
     ...runRoutes(apiLedger),
     ...recipientRoutes(apiLedger),
     ...policyRoutes(apiDb, resources.policy),
-    ...templateRoutes(apiDb, timeZone),
+    ...notificationTemplateRoutes(apiDb, timeZone),
     ...smsTemplateRoutes(apiDb),
     ...botRoutes.routes(apiDb),
-    logRoute(apiDb),
+    notificationLogRoute(apiDb),
     ...alertRules.routes(apiDb),
     backupRoute({ ...store, db: apiDb }),
     ...recoveryRoutes(apiDb),
@@ -275,7 +271,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     ...preferenceRoutes(apiDb, notifying),
     ...cardRoutes(cardDeps),
     // A vendor waits only seconds, so slow reports must not hold its connection.
-    ...callbackRoutes({ ...cardDeps, db: intakeDb }, cipher),
+    ...chatCallbackRoutes({ ...cardDeps, db: intakeDb }, cipher),
     ...archiveRoutes(apiDb, timeZone),
     ...instanceRoutes(apiDb, memory.histories, timeZone),
   ];
@@ -310,10 +306,10 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
       if (settings.oidcIssuer && !settings.publicUrl && role !== 'worker') {
         throw new Error('Single sign-on needs ZENITH_PUBLIC_URL (publicUrl), for the provider to send people back to.');
       }
-      await recordHost(store.db, host, settings);
+      await saveHostGates(store.db, host, settings);
       await bridgeHandlers.record(store.db);
       store.start();
-      presence.start();
+      heartbeat.start();
       for (const part of background) part.start();
     },
     drain,
@@ -321,7 +317,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
       await drain();
       await calls.stop();
       await Promise.all([destinations.close(), http.close(), unguardedHttp.close(), host.close()]);
-      await Promise.all([presence.stop(), publisher.settled()]);
+      await Promise.all([heartbeat.stop(), publisher.settled()]);
       await store.close();
     },
   };

@@ -10,18 +10,18 @@ import { checkBusOptions, transactionOf } from './arguments.ts';
 import { assemble, type Parts } from './assemble.ts';
 import type { Log } from './base/log.ts';
 import type { ResultHandlers } from './built-in/bridge/handlers.ts';
-import type { EventHandler } from './built-in/handlers.ts';
+import type { EventHandler } from './built-in/event-handlers.ts';
 import { type DatabaseSource, dataDirOf, openStore } from './db/store.ts';
 import type { HostTransaction, Published } from './events/publish.ts';
 import { type EventInput, eventType } from './events/schema.ts';
 import type { EventType } from './events/types.ts';
 import type { Host } from './host/host.ts';
-import { nodeHandler } from './http/node-handler.ts';
-import { takeUpgrades } from './http/upgrade.ts';
-import { jsonOfHostValue } from './json/from-host.ts';
+import { nodeHandler } from './http/app.ts';
+import { handleUpgrades } from './http/upgrade.ts';
+import { stringifyHostValue } from './json/from-host.ts';
 import { sealOldSecrets } from './maintenance/seal-old-secrets.ts';
 import type { Resolver } from './outbound/guard.ts';
-import { missingKey, openCipher } from './secrets/key.ts';
+import { missingKeyError, openCipher } from './secrets/key.ts';
 import { type SettingsInput, settingsSchema } from './settings.ts';
 
 export interface BusOptions extends SettingsInput {
@@ -91,7 +91,7 @@ export async function openParts({
   const log = logger ?? pino({ level: 'warn' }, process.stderr);
   checkBusOptions(database, host, log);
   if (host && settings.hostUrl) throw new Error('Give either host or hostUrl, not both.');
-  if (!settings.encryptionKey && dataDirOf(database) === undefined) throw missingKey();
+  if (!settings.encryptionKey && dataDirOf(database) === undefined) throw missingKeyError();
 
   const store = await openStore(database, settings.leaseMs, log);
   try {
@@ -123,7 +123,11 @@ export function busOf(parts: Parts): Bus {
       if (tx && parts.dataDir !== undefined) {
         throw new Error("Publishing in the host's transaction needs the bus on the host's PostgreSQL.");
       }
-      return parts.publisher.publishForHost(caller, typeof events === 'string' ? events : jsonOfHostValue(events), tx);
+      return parts.publisher.publishForHost(
+        caller,
+        typeof events === 'string' ? events : stringifyHostValue(events),
+        tx,
+      );
     },
     on: (type, handler) => parts.eventHandlers.add(validate(eventType, type, ['type']), handler as EventHandler),
     onWorkflowResult(bizType, handlers) {
@@ -134,7 +138,7 @@ export function busOf(parts: Parts): Bus {
     fetch: async (request) => parts.app.fetch(request),
     attach(server, prefix = '') {
       if (!(server instanceof Server)) throw new TypeError('attach needs the server that app.listen() gives.');
-      takeUpgrades(server, path.posix.join('/', prefix, 'api/ws'), (...upgrade) => parts.sockets.upgrade(...upgrade));
+      handleUpgrades(server, path.posix.join('/', prefix, 'api/ws'), (...upgrade) => parts.sockets.upgrade(...upgrade));
     },
     handler: nodeHandler(parts.app),
   };

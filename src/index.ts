@@ -1,7 +1,7 @@
-export type { Claims } from './access/claims.ts';
+export type { Claims } from './access/tokens.ts';
 export { AuthUnavailable, BusError } from './base/errors.ts';
 export type { ResultHandlers } from './built-in/bridge/handlers.ts';
-export type { EventHandler } from './built-in/handlers.ts';
+export type { EventHandler } from './built-in/event-handlers.ts';
 export { type Bus, type BusOptions, createBus } from './bus.ts';
 export type { HostTransaction, Published } from './events/publish.ts';
 export type { EventInput, WorkflowEvent, WorkflowInstance, WorkflowTask } from './events/schema.ts';

@@ -1,10 +1,10 @@
 import { type UseQueryResult, useQuery } from '@tanstack/react-query';
 import { MAX_DEPTH, parseExact } from '../../src/json/parse.ts';
 import { stringifyExact } from '../../src/json/raw.ts';
-import { chosenTenant, type Query, withQuery } from './address.ts';
 import { locale, t } from './language.ts';
 import { storedToken } from './session.ts';
 import type { Failure, Page } from './types.ts';
+import { chosenTenant, type Query, withQuery } from './url-state.ts';
 
 // The paths are relative, so that they work under any path prefix.
 export const PATHS = {

@@ -1,7 +1,7 @@
 // The console's labels for the API's codes. The types ensure that each table is complete.
 import { mapValues } from '../../src/base/collections.ts';
 import { BOT_NAMES } from '../../src/connectors/bots/names.ts';
-import { EVENT_WORDS } from '../../src/events/types.ts';
+import { EVENT_LABELS } from '../../src/events/types.ts';
 import { locale, t } from './language.ts';
 import type { AttemptStatus, ConnectorTypeName, DeadReason, JobStatus, RuleAction } from './types.ts';
 
@@ -14,7 +14,7 @@ export function getLabel(words: Record<string, string>, code: string): string {
   return (Object.hasOwn(words, code) && words[code]) || code;
 }
 
-export const EVENT_TYPES = mapValues(EVENT_WORDS, ({ name }) => name[locale]);
+export const EVENT_TYPES = mapValues(EVENT_LABELS, ({ name }) => name[locale]);
 
 export const ATTEMPT_STATUSES: Record<AttemptStatus, string> = {
   running: t('Sending', '执行中'),

@@ -1,6 +1,6 @@
 import { type Caller, platformCaller } from '../api/caller.ts';
 import { AuthUnavailable, BusError, forbidden, messageOf } from '../base/errors.ts';
-import type { Log } from '../base/log.ts';
+import { errorFields, type Log } from '../base/log.ts';
 import { type Text, text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
 import { findKeyCaller, hashKey } from './keys.ts';
@@ -32,7 +32,7 @@ interface AccessDeps {
   log: Log;
 }
 
-export function authenticator(
+export function createAuthenticator(
   db: Queryable,
   settings: AccessSettings,
   { fetch, authenticate, log }: AccessDeps,
@@ -68,7 +68,7 @@ export function authenticator(
       return claims ? claimsToCaller(claims) : undefined;
     } catch (error) {
       throwIfUnavailable(error);
-      if (!isTokenRefusal(error)) log.warn({ err: error }, 'Checking a token failed unexpectedly');
+      if (!isTokenRefusal(error)) log.warn(errorFields(error), 'Checking a token failed unexpectedly');
       const message = describeTokenError(error);
       throw unauthorized(text(`The token is not valid: ${message.en}`, `令牌无效：${message['zh-CN']}`));
     }

@@ -1,6 +1,6 @@
 import { hash, randomBytes } from 'node:crypto';
 import { z } from 'zod';
-import { type Caller, can, NO_TENANT, platformCaller, tenantFor, visibleTo } from '../api/caller.ts';
+import { type Caller, can, NO_TENANT, platformCaller, resolveTenant, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
 import { name, shownTenant, shownTime } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
@@ -80,7 +80,7 @@ async function insertKey(tx: Queryable, caller: Caller, input: NewApiKey): Promi
   const details = { name: input.name, permissions: input.permissions };
   const fields = {
     ...details,
-    tenantId: tenantFor(caller, input.tenantId),
+    tenantId: resolveTenant(caller, input.tenantId),
     hint: maskSecret(key),
     sha256: hashKey(key),
   };

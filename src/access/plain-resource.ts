@@ -2,13 +2,12 @@
 
 import type { z } from 'zod';
 import { visibleTo } from '../api/caller.ts';
-import { editable, givenCode } from '../api/fields.ts';
+import { editable, optionalCode } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { listQuery, readPage } from '../api/paging.ts';
 import type { Access } from '../api/permissions.ts';
 import type { Route } from '../api/route.ts';
-import { mapValues } from '../base/collections.ts';
-import { applyChange } from '../base/merge.ts';
+import { applyChange, mapValues } from '../base/collections.ts';
 import { type Database, one, type Queryable } from '../db/database.ts';
 import { assignments, type Sql, sql, table, values } from '../db/sql.ts';
 import { getRow, type OwnedRow, type Resource } from './resource.ts';
@@ -25,7 +24,7 @@ interface PlainResourceOptions<Schema extends z.ZodObject>
   fields: Schema;
   defaults: Partial<z.output<Schema>>;
   view: z.ZodObject;
-  codeWords(fields: z.output<Schema>): string;
+  codeSource(fields: z.output<Schema>): string;
   /** Throws if the row, as it would be saved, is not allowed. */
   validate(tx: Queryable, fields: z.output<Schema>, tenantId: string, id?: number): Promise<unknown>;
   /** Makes any other writes that must go with an update of the row. */
@@ -44,11 +43,11 @@ export function plainResource<Schema extends z.ZodObject>(options: PlainResource
   const [tableName, fields]: [Sql, z.ZodObject] = [table(options.table), options.fields];
   const blank: Record<string, unknown> = { ...mapValues(fields.shape, () => undefined), ...defaults };
   const optional = mapValues(defaults as Record<string, unknown>, () => true as const);
-  const common = { tenantId: hostId.nullish(), code: givenCode.optional() };
+  const common = { tenantId: hostId.nullish(), code: optionalCode.optional() };
 
   const resource: Resource<Row, Fields> = {
     ...options,
-    codeWords: (row) => options.codeWords(row as z.output<Schema>),
+    codeSource: (row) => options.codeSource(row as z.output<Schema>),
     export: (row) => applyChange(blank, row),
     async apply(tx, { tenantId, before, kept, change }) {
       const changed = applyChange(blank, kept ?? {}, change);

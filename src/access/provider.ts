@@ -1,7 +1,7 @@
 // The OpenID Connect client: builds the sign-in URL, and identifies the person who comes back.
 import type { Configuration, ServerMetadata } from 'openid-client';
 import { hostId } from '../api/host-id.ts';
-import { oneLine } from '../base/one-line.ts';
+import { oneLine } from '../base/text.ts';
 import { cleanText } from '../db/sql.ts';
 import { isRecord } from '../json/raw.ts';
 import type { Person } from './sessions.ts';

@@ -1,7 +1,7 @@
 // The REST routes of a resource.
 
 import { z } from 'zod';
-import { type Caller, tenantFor } from '../api/caller.ts';
+import { type Caller, resolveTenant } from '../api/caller.ts';
 import { nameSchemas, pascalCase } from '../api/components.ts';
 import { byId, shownTenant, shownTime } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
@@ -73,7 +73,7 @@ export function resourceRoutes<Row extends OwnedRow & { id: number }, Query exte
         save(
           caller,
           locale,
-          { tenantId: tenantFor(caller, body.tenantId) },
+          { tenantId: resolveTenant(caller, body.tenantId) },
           body,
           readCreation(caller, request, source),
         ),
@@ -131,7 +131,7 @@ export function namedResourceRoutes<Row extends OwnedRow, Fields extends Change>
   nameSchemas({ [kind]: view, [`${kind}Change`]: change });
   const common = { path: `${path}/{${parameter}}`, access: access.edit, params: z.object({ [parameter]: hostId }) };
   const toRowKey = (caller: Caller, params: Record<string, string>, namedTenant?: string): RowKey => ({
-    tenantId: namedTenant ?? tenantFor(caller, undefined),
+    tenantId: namedTenant ?? resolveTenant(caller, undefined),
     name: params[parameter],
   });
   return {
@@ -157,7 +157,7 @@ export function namedResourceRoutes<Row extends OwnedRow, Fields extends Change>
       body: change,
       reply: view as z.ZodType<unknown, object>,
       async handle({ caller, params, body, request, source }) {
-        const key = toRowKey(caller, params, tenantFor(caller, body.tenantId));
+        const key = toRowKey(caller, params, resolveTenant(caller, body.tenantId));
         const mustBeNew = request.headers.get('if-none-match') === '*';
         const creation = mustBeNew ? readCreation(caller, request, source) : undefined;
         return { ...(await saveResource(db, resource, caller, key, body, { mustBeNew, creation })).row, ...params };

@@ -50,7 +50,7 @@ export interface Resource<Row extends OwnedRow, Change> {
   exists?: Sql;
   maxPerTenant?: number;
   /** For rows that have a `code`: the text that a code is derived from when none is given. */
-  codeWords?(row: Row): string;
+  codeSource?(row: Row): string;
   /** Builds the slow checks. They run before the saving transaction, so the row may still change after them. */
   slowChecks?(db: Queryable, edit: Edit<Row, Change>): Promise<SlowCheck[]>;
   /** Makes every other check, and writes the row. */
@@ -134,12 +134,12 @@ export async function writeRow<Row extends OwnedRow, Change extends object>(
   edit: Edit<Row, Change>,
 ): Promise<Row> {
   const { tenantId, before } = edit;
-  const requestedCode = resource.codeWords && (edit.change as Partial<OwnedRow>).code;
+  const requestedCode = resource.codeSource && (edit.change as Partial<OwnedRow>).code;
   if (!before) await checkRowLimit(tx, resource, tenantId);
   if (requestedCode && requestedCode !== before?.code) await checkCodeIsFree(tx, resource, tenantId, requestedCode);
   const row = await resource.apply(tx, edit);
-  if (!resource.codeWords) return row;
-  const code = requestedCode ?? before?.code ?? (await generateCode(tx, resource, tenantId, resource.codeWords(row)));
+  if (!resource.codeSource) return row;
+  const code = requestedCode ?? before?.code ?? (await generateCode(tx, resource, tenantId, resource.codeSource(row)));
   if (code !== row.code) {
     await tx.query(sql`update ${table(resource.table)} set code = ${code} where id = ${toAuditTarget(row).id}`);
   }

@@ -28,7 +28,7 @@ export const roles = plainResource({
   fields,
   defaults: { permissions: [] },
   view: roleView,
-  codeWords: (role) => role.group,
+  codeSource: (role) => role.group,
   async validate(tx, { group }, tenantId, id = 0) {
     const [other] = await tx.query(
       sql`select from zenith_bus.roles where "group" = ${group} and tenant_id = ${tenantId} and id <> ${id}`,

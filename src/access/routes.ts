@@ -16,7 +16,7 @@ const TENANTS = sql`(
   select tenant_id from zenith_bus.definitions union select tenant_id from zenith_bus.api_keys
   union select tenant_id from zenith_bus.subscriptions union select tenant_id from zenith_bus.connectors) tenant`;
 
-export const whoAmI = z.object({
+export const callerView = z.object({
   name: z.string(),
   platform: z.boolean(),
   tenantId: shownTenant,
@@ -26,7 +26,7 @@ export const whoAmI = z.object({
   /** For a session, the tenants that it may switch to. */
   session: z.object({ tenantIds: z.array(shownTenant) }).optional(),
 });
-nameSchemas({ Caller: whoAmI });
+nameSchemas({ Caller: callerView });
 
 export function accessRoutes(db: Database, zone: string): Route[] {
   return [
@@ -37,7 +37,7 @@ export function accessRoutes(db: Database, zone: string): Route[] {
       name: 'getCaller',
       summary: 'Who the caller is, and what it may do',
       access: 'authenticated',
-      reply: whoAmI,
+      reply: callerView,
       handle: async ({ caller }) => caller,
     }),
     route({

@@ -77,7 +77,7 @@ function toCaller(session: SessionRow, roles: Pick<Role, 'tenantId' | 'permissio
 }
 
 /** Returns the callers whose session has ended, or has switched to another tenant. */
-export async function endedSessions(db: Queryable, callers: Caller[]): Promise<Caller[]> {
+export async function findEndedSessions(db: Queryable, callers: Caller[]): Promise<Caller[]> {
   const live = await db.query<Pick<SessionRow, 'sha256' | 'tenantId'>>(sql`
     select sha256, tenant_id from zenith_bus.sessions session
     where sha256 = any (${callers.map(({ session }) => session?.sha256)}) and ${IS_LIVE}`);

@@ -6,8 +6,7 @@ import { type Caller, NO_TENANT } from '../api/caller.ts';
 import { hostId } from '../api/host-id.ts';
 import { validate } from '../api/validate.ts';
 import { AuthUnavailable, BusError, messageOf } from '../base/errors.ts';
-import { oneLine } from '../base/one-line.ts';
-import { type Text, text } from '../base/text.ts';
+import { oneLine, type Text, text } from '../base/text.ts';
 import { parseExact } from '../json/parse.ts';
 
 const claimsSchema = z.object({

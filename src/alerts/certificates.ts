@@ -1,12 +1,12 @@
 // Client certificates as targets of alerts. One that is about to expire is an incident for each rule that watches its
 // tenant.
 import { text } from '../base/text.ts';
-import { headline, type Message } from '../connectors/message.ts';
+import { formatHeadline, type Message } from '../connectors/message.ts';
 import { sql } from '../db/sql.ts';
 import { belongsToWatchedTenant } from './rules.ts';
 import type { TargetKind } from './targets.ts';
 
-export const WARNING_DAYS = 14;
+export const CERTIFICATE_WARNING_DAYS = 14;
 
 /** A target's key is this, followed by the connector's id. */
 const PREFIX = 'certificate:';
@@ -23,7 +23,7 @@ export const certificateTargets: TargetKind = {
 
   selectTroubled: (rule) => sql`
     select ${PREFIX} || id from zenith_bus.connectors
-    where cert_expires_at < now() + ${WARNING_DAYS} * interval '1 day' and ${belongsToWatchedTenant(rule)}`,
+    where cert_expires_at < now() + ${CERTIFICATE_WARNING_DAYS} * interval '1 day' and ${belongsToWatchedTenant(rule)}`,
 
   // The incident ends as soon as the certificate is no longer about to expire.
   selectEndStatus: () => sql`'recovered'`,
@@ -36,7 +36,7 @@ export const certificateTargets: TargetKind = {
     if (!connector) return undefined;
     const facts: Message['facts'] = [[LABELS.rule[locale], ruleName]];
     if (connector.certExpiresAt) facts.unshift([LABELS.expiry[locale], connector.certExpiresAt.toISOString()]);
-    const title = headline(status === 'firing' ? LABELS.firing : LABELS.recovered, connector.name, locale);
+    const title = formatHeadline(status === 'firing' ? LABELS.firing : LABELS.recovered, connector.name, locale);
     return { locale, to: to ?? undefined, title, facts, data: { incidentId, status, target, ...connector } };
   },
 };

@@ -1,6 +1,6 @@
 // The message about an incident at a gate.
 import { text } from '../base/text.ts';
-import { headline, type Message } from '../connectors/message.ts';
+import { formatHeadline, type Message } from '../connectors/message.ts';
 import type { AlertRule } from './rules.ts';
 import type { IncidentChange } from './targets.ts';
 
@@ -48,7 +48,7 @@ export function buildGateMessage(
   return {
     locale,
     to: rule.to ?? undefined,
-    title: headline(heading, state.name, locale),
+    title: formatHeadline(heading, state.name, locale),
     facts,
     data: { incidentId, status, ...state },
   };

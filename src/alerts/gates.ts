@@ -4,9 +4,9 @@ import { connectorGate, connectorGateSql } from '../connectors/connector.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { all, milliseconds, type Sql, sql } from '../db/sql.ts';
 import { KEEPS_FAILING } from '../jobs/breaker.ts';
-import { countJobsAt, IS_IN_THAT_LINE, LINES } from '../jobs/conditions.ts';
+import { BACKLOGS, countJobsAt, IS_IN_THAT_BACKLOG } from '../jobs/conditions.ts';
 import { subscriptionGateSql, subscriptionOfGate, targetName } from '../jobs/gates.ts';
-import { countUnacknowledged, unacknowledgedSince } from '../subscriptions/feed/backlog.ts';
+import { countUnacknowledged, unacknowledgedSince } from '../subscriptions/feed/store.ts';
 import { buildGateMessage, type GateState } from './gate-message.ts';
 import { type AlertRule, belongsToWatchedTenant } from './rules.ts';
 import { ALERT_JOB_PREFIX, type AlertTiming, type TargetKind } from './targets.ts';
@@ -71,8 +71,8 @@ function selectTroubledGates(rule: AlertRule, { failingMs, quietMs }: AlertTimin
   // Gates with a waiting job that meets the condition. `order by run_at limit 1` reads the index of due jobs in order
   // and stops at the first match. `collate "C"` is that of the gates' primary key.
   const gatesWithJob = (condition: Sql): Sql => sql`
-    ${LINES} join zenith_bus.gates gate on key = line.gate collate "C", lateral (
-      select from zenith_bus.workflow_jobs where ${IS_IN_THAT_LINE} and ${condition} and ${isWatched(rule)}
+    ${BACKLOGS} join zenith_bus.gates gate on key = backlog.gate collate "C", lateral (
+      select from zenith_bus.workflow_jobs where ${IS_IN_THAT_BACKLOG} and ${condition} and ${isWatched(rule)}
       order by run_at limit 1) job`;
   const subscriptions = sql`zenith_bus.subscriptions join zenith_bus.gates gate on key = ${subscriptionGateSql(sql`id`)}`;
 
@@ -113,9 +113,9 @@ function readGateState(db: Queryable, rule: AlertRule, gate: string): Promise<Ga
   const deadJobs = countJobsAt(key, all(sql`status = 'dead'`, isWatched(rule)));
   // `offset 0` keeps the subquery from being flattened, so each backlog is read through the index of due jobs.
   const waitingJobs = sql`(
-    select count(*) from ${LINES}, lateral (
-      select from zenith_bus.workflow_jobs where ${IS_IN_THAT_LINE} and ${isWatched(rule)} offset 0) jobs
-    where line.gate = ${gate})`;
+    select count(*) from ${BACKLOGS}, lateral (
+      select from zenith_bus.workflow_jobs where ${IS_IN_THAT_BACKLOG} and ${isWatched(rule)} offset 0) jobs
+    where backlog.gate = ${gate})`;
   return one(
     db,
     sql`

@@ -7,7 +7,7 @@ import { invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import type { ConnectorUser } from '../connectors/connector.ts';
 import { emailAddress } from '../connectors/email/type.ts';
-import { namedConnector, typeOf } from '../connectors/types.ts';
+import { getConnectorType, readReferencedConnector } from '../connectors/types.ts';
 import type { Queryable } from '../db/database.ts';
 import { type Sql, sql } from '../db/sql.ts';
 
@@ -41,16 +41,16 @@ export const alertRules = plainResource({
   fields,
   defaults: { to: null, triggers: [...TRIGGERS], backlogAgeSec: 600, locale: 'zh-CN', enabled: true },
   view: alertView,
-  codeWords: (rule) => rule.name,
+  codeSource: (rule) => rule.name,
   async validate(tx, rule, tenantId) {
-    const connector = await namedConnector(tx, tenantId, rule.connectorId, ['email', 'bot', 'http']);
-    if (connector && typeOf(connector).channel === 'email' && !rule.to) {
+    const connector = await readReferencedConnector(tx, tenantId, rule.connectorId, ['email', 'bot', 'http']);
+    if (connector && getConnectorType(connector).channel === 'email' && !rule.to) {
       throw invalidField('to', text('is required for an email connector', '使用邮件连接器时必填'));
     }
   },
 });
 
-export function alertsUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {
+export function findAlertRulesUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {
   return db.query(
     sql`select 'alert rule' as kind, name, tenant_id from zenith_bus.alert_rules where connector_id = ${connectorId}`,
   );

@@ -15,7 +15,7 @@ import { ALERT_JOB_PREFIX, type AlertTiming, type IncidentChange } from './targe
 /** A target belongs to the first kind whose prefix its key has. Gates have no prefix, so they come last. */
 const TARGET_KINDS = [certificateTargets, gateTargets];
 
-export function alertLoop(ledger: Ledger, log: Log): Loop {
+export function createAlertLoop(ledger: Ledger, log: Log): Loop {
   const { retryBaseMs } = ledger.settings;
   const intervalMs = Math.min(Math.max(retryBaseMs / 2, 250), 15_000);
   const timing = { intervalMs, failingMs: 3 * retryBaseMs, quietMs: Math.max(10 * retryBaseMs, 8 * intervalMs) };

@@ -62,13 +62,13 @@ export function visibleTo(caller: Caller, column: string, namedTenant?: string):
  * The tenant in which to look up a host's id, which is unique only within a tenant. It is undefined if the caller named
  * a tenant that it cannot see.
  */
-export function tenantOfHostId(caller: Caller, namedTenant: string | undefined): string | undefined {
+export function resolveLookupTenant(caller: Caller, namedTenant: string | undefined): string | undefined {
   if (caller.platform) return namedTenant ?? NO_TENANT;
   return namedTenant === undefined || namedTenant === caller.tenantId ? caller.tenantId : undefined;
 }
 
 /** The tenant that a caller acts in: its own, or any that the platform names. */
-export function tenantFor(caller: Caller, namedTenant: string | null | undefined): string {
+export function resolveTenant(caller: Caller, namedTenant: string | null | undefined): string {
   if (caller.platform) return namedTenant ?? NO_TENANT;
   if (namedTenant === undefined || namedTenant === null || namedTenant === caller.tenantId) return caller.tenantId;
   throw forbidden(

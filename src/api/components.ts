@@ -17,7 +17,7 @@ export function nameSchemas(schemas: Record<string, z.ZodType>): void {
 }
 
 /** Makes the document show `documented` in place of a schema that leaves part of its checking to later code. */
-export function describeAs<Schema extends z.ZodType>(schema: Schema, documented: z.ZodType, io?: Io): Schema {
+export function documentAs<Schema extends z.ZodType>(schema: Schema, documented: z.ZodType, io?: Io): Schema {
   documentedAs.set(schema, { schema: documented, io });
   return schema;
 }

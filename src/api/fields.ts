@@ -5,7 +5,7 @@ import { LOCALES } from '../base/text.ts';
 import { cleanText } from '../db/sql.ts';
 import { RawJson } from '../json/raw.ts';
 import { nameSchemas } from './components.ts';
-import { showHostId, showTenant } from './host-id.ts';
+import { formatHostId, formatTenant } from './host-id.ts';
 import { issueMessage } from './validate.ts';
 
 const MAX_BATCH_IDS = 500;
@@ -42,15 +42,15 @@ export function blankAsNull<Schema extends z.ZodType>(
 }
 
 /** A row's code, which names it in a configuration file. If blank, the stored code is kept, or a new row gets one. */
-export const givenCode = blankAsNull(name).transform((code) => code ?? undefined);
+export const optionalCode = blankAsNull(name).transform((code) => code ?? undefined);
 
 /** One of our own ids, in a body. */
 export const id = z.int().positive();
 /** A whole number in a path or a query string. */
-export const numeral = z.coerce.number().int().positive();
+export const intParam = z.coerce.number().int().positive();
 export const flag = z.stringbool({ truthy: ['true', '1'], falsy: ['false', '0'] }).meta({ type: 'boolean' });
 
-export const byId = z.object({ id: numeral });
+export const byId = z.object({ id: intParam });
 export const idBatch = z.strictObject({ ids: z.array(id).min(1).max(MAX_BATCH_IDS) });
 export const batchResult = z.object({ count: z.int(), skipped: z.record(z.string(), z.int()) });
 nameSchemas({ IdBatch: idBatch, BatchResult: batchResult });
@@ -76,8 +76,8 @@ export function editable<Fields extends z.ZodRawShape>(
 
 // Each `shown…` schema turns a column into a field of a reply.
 const numberOrText = z.union([z.number(), z.string()]);
-export const shownHostId = z.string().transform(showHostId).pipe(numberOrText);
-export const shownTenant = z.string().transform(showTenant).pipe(numberOrText.nullable());
+export const shownHostId = z.string().transform(formatHostId).pipe(numberOrText);
+export const shownTenant = z.string().transform(formatTenant).pipe(numberOrText.nullable());
 export const shownTime = z
   .date()
   .transform((time) => time.toISOString())

@@ -36,10 +36,10 @@ export function hostIdText(value: unknown): string | undefined {
   return undefined;
 }
 
-export function showHostId(id: string): string | number {
+export function formatHostId(id: string): string | number {
   return Number.isSafeInteger(Number(id)) && String(Number(id)) === id ? Number(id) : id;
 }
 
-export function showTenant(id: string): string | number | null {
-  return id === NO_TENANT ? null : showHostId(id);
+export function formatTenant(id: string): string | number | null {
+  return id === NO_TENANT ? null : formatHostId(id);
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { unique } from '../base/collections.ts';
-import { VERSION } from '../base/version.ts';
+import { VERSION } from '../base/package.ts';
 import { Components, type JsonSchema } from './components.ts';
 import { failureReply, type Route, successReply } from './route.ts';
 
@@ -25,7 +25,7 @@ const ACCESS_DESCRIPTIONS: Partial<Record<Route['access'], string>> = {
 };
 
 /** Converts a schema to JSON Schema that has no reference to a component. */
-export function jsonSchemaOf(schema: z.ZodType, io: 'input' | 'output'): JsonSchema {
+export function toJsonSchema(schema: z.ZodType, io: 'input' | 'output'): JsonSchema {
   const { $schema: _dialect, ...jsonContent } = z.toJSONSchema(schema, { io, unrepresentable: 'any' });
   return jsonContent;
 }

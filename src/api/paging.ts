@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { one, type Queryable } from '../db/database.ts';
 import { all, type Condition, empty, type Sql, sql } from '../db/sql.ts';
-import { numeral } from './fields.ts';
+import { intParam } from './fields.ts';
 import { hostId } from './host-id.ts';
 
 export const MAX_PAGE_SIZE = 200;
@@ -10,8 +10,8 @@ const MAX_TOTAL = 10_000;
 export const COUNT_LIMIT = MAX_TOTAL + 1;
 
 export const paging = z.object({
-  page: numeral.max(1_000_000).default(1),
-  pageSize: numeral.max(MAX_PAGE_SIZE).default(10),
+  page: intParam.max(1_000_000).default(1),
+  pageSize: intParam.max(MAX_PAGE_SIZE).default(10),
 });
 export type Paging = z.output<typeof paging>;
 
@@ -51,11 +51,16 @@ export function readPage<Row>(db: Queryable, pageQuery: PageQuery, paging: Pagin
   const inOrder = sql`where ${all(...where)} order by ${orderBy}`;
   // The count is ordered too, or the planner may read the table from its oldest row for matches that are all new.
   const countQuery = sql`select count(*) from (select from ${from} ${inOrder} limit ${COUNT_LIMIT}) counted`;
-  return readCounted(db, sql`select ${select} from ${from} ${joins} ${inOrder}`, countQuery, paging);
+  return readPageWithCount(db, sql`select ${select} from ${from} ${joins} ${inOrder}`, countQuery, paging);
 }
 
 /** Reads a page of `rows`. `countQuery` selects their `count`, and may stop at `COUNT_LIMIT`. */
-export async function readCounted<Row>(db: Queryable, rows: Sql, countQuery: Sql, paging: Paging): Promise<Page<Row>> {
+export async function readPageWithCount<Row>(
+  db: Queryable,
+  rows: Sql,
+  countQuery: Sql,
+  paging: Paging,
+): Promise<Page<Row>> {
   const { page, pageSize } = paging;
   const offset = (page - 1) * pageSize;
   const list = await db.query<Row>(sql`${rows} limit ${pageSize} offset ${offset}`);

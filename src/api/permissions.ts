@@ -41,7 +41,7 @@ export type Permission = (typeof PERMISSIONS)[number];
 export const ALL_PERMISSIONS = '*';
 
 /** For a resource that has separate permissions to view, create, edit and delete. */
-export function permissionsOf(
+export function crudPermissions(
   resource: 'event-subscription' | 'connector' | 'automation',
 ): Record<'view' | 'create' | 'edit' | 'delete', Permission> {
   const base = `workflow:${resource}` as const;

@@ -70,7 +70,7 @@ function describeInvalidTime(input: TimeInput): Text {
   );
 }
 
-export const writtenTime = z
+export const timeInput = z
   .custom<string | number>()
   .superRefine((input: unknown, context) => {
     const mayBeTime = typeof input === 'string' || typeof input === 'number' || input instanceof RawJson;
@@ -85,7 +85,7 @@ export const timeZone = z
     issueMessage('must be a time zone such as Asia/Shanghai', '须为时区名，如 Asia/Shanghai'),
   );
 
-export const timeRange = { startAt: writtenTime.nullish(), endAt: writtenTime.nullish() };
+export const timeRange = { startAt: timeInput.nullish(), endAt: timeInput.nullish() };
 
 interface TimeRange {
   startAt?: Date;

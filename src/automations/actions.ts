@@ -4,15 +4,15 @@ import { hostId } from '../api/host-id.ts';
 import { inBatches } from '../base/collections.ts';
 import { NeedsNewerRelease } from '../base/errors.ts';
 import { MIB } from '../base/memory.ts';
-import { oneLine } from '../base/one-line.ts';
+import { oneLine } from '../base/text.ts';
 import type { EndpointClient } from '../connectors/endpoint.ts';
-import type { HostAnswer, HostPort } from '../host/host.ts';
+import type { HostCallResult, HostPort } from '../host/host.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
 import type { Ledger } from '../jobs/ledger.ts';
-import { parsedBytesOf } from '../json/plain.ts';
+import { estimateParsedBytes } from '../json/fast-parse.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
 import { addNotifications } from '../messages/inbox.ts';
-import { failure, type Outcome, unreadableVerdict } from '../outbound/outcome.ts';
+import { failure, type Outcome, unreadableAnswer } from '../outbound/outcome.ts';
 import type { SentBodies } from '../requests/bodies.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { renderText, renderUrl, renderValue } from '../templates/render.ts';
@@ -106,7 +106,7 @@ async function startWorkflow(action: ActionOf<'startWorkflow'>, context: ActionC
   const { outcome, reply } = await callHost('startWorkflow', input, context);
   if (outcome.kind !== 'delivered') return outcome;
   const started = hostId.safeParse(isRecord(reply) ? reply.instanceId : undefined);
-  return started.success ? { ...outcome, result: started.data } : { ...outcome, ...unreadableVerdict() };
+  return started.success ? { ...outcome, result: started.data } : { ...outcome, ...unreadableAnswer() };
 }
 
 async function updateField(action: ActionOf<'updateField'>, context: ActionContext): Promise<Outcome> {
@@ -123,8 +123,8 @@ function callHost(
   operation: 'startWorkflow' | 'updateField',
   input: object,
   { host, job, run, timeoutMs, mayStart, onRendered }: ActionContext,
-): Promise<HostAnswer> {
-  onRendered(parsedBytesOf(stringifyExact(input)));
+): Promise<HostCallResult> {
+  onRendered(estimateParsedBytes(stringifyExact(input)));
   return host.call({
     operation,
     input,

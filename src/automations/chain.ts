@@ -2,7 +2,7 @@
 // time, each as a job.
 
 import { hash } from 'node:crypto';
-import { showHostId } from '../api/host-id.ts';
+import { formatHostId } from '../api/host-id.ts';
 import { Cache } from '../base/cache.ts';
 import { groupBy } from '../base/collections.ts';
 import { MIB } from '../base/memory.ts';
@@ -11,10 +11,9 @@ import { sql, toJson, values } from '../db/sql.ts';
 import type { DefinitionKey } from '../events/definitions.ts';
 import { definitionKey } from '../events/definitions.ts';
 import type { OpenedEvent } from '../events/dispatched.ts';
-import type { Origin } from '../events/first-send.ts';
-import { firstSend } from '../events/first-send.ts';
 import { hostGate } from '../host/gates.ts';
-import { enqueueJobs } from '../jobs/enqueue.ts';
+import type { EventIdentity } from '../jobs/enqueue.ts';
+import { enqueueJobs, firstSend } from '../jobs/enqueue.ts';
 import { ensureGate } from '../jobs/gates.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
@@ -49,7 +48,7 @@ export interface FrozenRule {
   zone?: string;
 }
 
-export interface Chain extends Origin {
+export interface Chain extends EventIdentity {
   eventSeq: number;
   rules: FrozenRule[];
 }
@@ -58,7 +57,7 @@ export function chainHeadersAad(eventSeq: number): string {
   return aadFor('automation_chains.headers', eventSeq);
 }
 
-export function chainUrlsPlace(eventSeq: number): string {
+export function chainUrlsAad(eventSeq: number): string {
   return aadFor('automation_chains.urls', eventSeq);
 }
 
@@ -140,7 +139,7 @@ export class Chains {
         rows.map((row) => openHeaders(row, this.cipher)),
         chainHeadersAad(eventSeq),
       ),
-      urls: this.cipher.sealJson(urls, chainUrlsPlace(eventSeq)),
+      urls: this.cipher.sealJson(urls, chainUrlsAad(eventSeq)),
     };
     // If the dispatch runs again, the chain that it froze the first time stays.
     const frozen = await tx.query(
@@ -212,5 +211,7 @@ async function readStartedInstances(tx: Queryable, eventSeq: number, ruleIndex: 
   const started = await tx.query<{ actionIndex: number; targetInstanceId: string }>(sql`
     select action_index, target_instance_id from zenith_bus.automation_runs
     where event_seq = ${eventSeq} and rule_index = ${ruleIndex} and target_instance_id is not null`);
-  return Object.fromEntries(started.map((run) => [run.actionIndex, { instanceId: showHostId(run.targetInstanceId) }]));
+  return Object.fromEntries(
+    started.map((run) => [run.actionIndex, { instanceId: formatHostId(run.targetInstanceId) }]),
+  );
 }

@@ -6,8 +6,8 @@ import type { Queryable, Writable } from '../db/database.ts';
 import { one } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { hostQueues } from '../host/gates.ts';
+import { withMemory } from '../jobs/attempt.ts';
 import type { JobType, SettledJob } from '../jobs/job.ts';
-import { withRoom } from '../jobs/room.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import { beforeSending } from '../outbound/outcome.ts';
@@ -33,7 +33,7 @@ export function automationJobType(deps: ActionDeps, chains: Chains, sends: Budge
       );
       const sent = await deps.bodies.measure(jobs);
       return (job, mayStart) =>
-        withRoom(sends, job, sizes.get(job.id) ?? 0, async (shrinkTo) => {
+        withMemory(sends, job, sizes.get(job.id) ?? 0, async (shrinkTo) => {
           const run = await beforeSending(readRun(db, job.id, () => nextSlice(job.tenantId)));
           function onRendered(bytes: number): void {
             // Drop the parsed form before the send: it may take twenty times the memory of its text, and the receiver

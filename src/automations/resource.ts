@@ -2,23 +2,22 @@
 
 import type { Resource, SlowCheck } from '../access/resource.ts';
 import { validate } from '../api/validate.ts';
-import { groupBy } from '../base/collections.ts';
+import { applyChange, groupBy } from '../base/collections.ts';
 import { conflict, invalidField } from '../base/errors.ts';
 import { MIB } from '../base/memory.ts';
-import { applyChange } from '../base/merge.ts';
 import { text } from '../base/text.ts';
 import { resolveUrl } from '../connectors/endpoint.ts';
-import { namedConnector } from '../connectors/types.ts';
+import { readReferencedConnector } from '../connectors/types.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, values } from '../db/sql.ts';
 import { isOfferedAnywhere } from '../host/gates.ts';
 import type { HostPort } from '../host/host.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { HttpClient } from '../outbound/http.ts';
-import { checkOptions, URL_FIELDS, type UrlField } from '../requests/options.ts';
+import { checkRequestOptions, URL_FIELDS, type UrlField } from '../requests/options.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskValues } from '../secrets/mask.ts';
-import { urlSkeleton } from '../templates/render.ts';
+import { toUrlSkeleton } from '../templates/render.ts';
 import { updateWebhookGates } from './gates.ts';
 import { openHeaders, type ResolvedWebhook, sealHeaders, unmaskHeaders } from './headers.ts';
 import {
@@ -29,7 +28,7 @@ import {
   actionList,
   parseActions,
 } from './schema.ts';
-import { createUrlUnmasker, maskUrls, openUrls, urlsPlace } from './urls.ts';
+import { createUrlUnmasker, maskUrls, openUrls, ruleUrlsAad } from './urls.ts';
 
 type Settings = Pick<AutomationRow, 'definitionId' | 'name' | 'trigger' | 'sort' | 'status'>;
 const DEFAULTS: Settings = { definitionId: '', name: '', trigger: 'approved', sort: 0, status: 'enabled' };
@@ -48,7 +47,7 @@ export function automationResource(
     noun: text('automation', '自动化规则'),
     table: 'automations',
     maxPerTenant: 10_000,
-    codeWords: (row) => row.name,
+    codeSource: (row) => row.name,
     export: (row) => ({ ...applyChange(DEFAULTS, row), actions: parseActions(row) }),
     secrets: (row) => ({
       'actions.headers': openHeaders(row, cipher)?.flatMap(Object.values) ?? [],
@@ -143,7 +142,7 @@ function sealActions(id: number, given: Action[], cipher: Cipher): Pick<Automati
       actions.map((action) => (action.type === 'webhook' ? action.headers : {})),
       cipher,
     ),
-    urls: cipher.sealJson(urls, urlsPlace(id)),
+    urls: cipher.sealJson(urls, ruleUrlsAad(id)),
   };
 }
 
@@ -186,11 +185,11 @@ async function resolveWebhook(
   index: number,
 ): Promise<ResolvedWebhook> {
   const prefix = `actions[${index}].`;
-  const connector = await namedConnector(db, tenantId, action.connectorId, ['http'], `${prefix}connectorId`);
-  checkOptions(action, tenantId, connector, prefix);
+  const connector = await readReferencedConnector(db, tenantId, action.connectorId, ['http'], `${prefix}connectorId`);
+  checkRequestOptions(action, tenantId, connector, prefix);
   const resolve = (url: string, field: UrlField): URL => resolveUrl({ tenantId, url, connector }, prefix + field);
   const confirmUrl = action.confirmUrl ? resolve(action.confirmUrl, 'confirmUrl') : undefined;
-  return { index, action, url: resolve(urlSkeleton(action.url), 'url'), confirmUrl };
+  return { index, action, url: resolve(toUrlSkeleton(action.url), 'url'), confirmUrl };
 }
 
 /**

@@ -5,12 +5,11 @@ import type { Resource } from '../access/resource.ts';
 import { resourceRoutes } from '../access/resource-routes.ts';
 import { can, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
-import { byId, numeral } from '../api/fields.ts';
+import { byId, intParam, shownHostId, shownJson } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { listQuery, pageOf, readPage } from '../api/paging.ts';
-import { permissionsOf } from '../api/permissions.ts';
+import { crudPermissions } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
-import { shownHostId, shownJson } from '../api/shown.ts';
 import { text } from '../base/text.ts';
 import { type Database, findOne } from '../db/database.ts';
 import { equals, sql } from '../db/sql.ts';
@@ -20,7 +19,7 @@ import type { Ledger } from '../jobs/ledger.ts';
 import { onlyRepaired, type Refusal } from '../jobs/refusals.ts';
 import { type LockedJob, repairJobs, retry } from '../jobs/repair.ts';
 import { JOB_COLUMNS, JOB_JOINS, JOBS, jobView } from '../jobs/views.ts';
-import { sentBody } from '../requests/bodies.ts';
+import { sentBodySql } from '../requests/bodies.ts';
 import {
   type AutomationChange,
   type AutomationRow,
@@ -34,7 +33,7 @@ import { getAutomation, listAutomations } from './views.ts';
 export function automationRoutes(db: Database, resource: Resource<AutomationRow, AutomationChange>): Route[] {
   return resourceRoutes(db, resource, {
     path: '/api/workflows/automations',
-    access: permissionsOf('automation'),
+    access: crudPermissions('automation'),
     query: automationQuery,
     create: newAutomation,
     change: automationChange,
@@ -67,7 +66,7 @@ const RUN_COLUMNS = sql`${JOB_COLUMNS}, automation_id, automation_name, action_i
 const RUNS = sql`${JOBS} join zenith_bus.automation_runs run on run.job_id = job.id`;
 
 const runQuery = listQuery.extend({
-  automationId: numeral.optional(),
+  automationId: intParam.optional(),
   instanceId: hostId.optional(),
   status: z.enum(JOB_STATUSES).optional(),
 });
@@ -116,7 +115,7 @@ export function runRoutes(ledger: Ledger): Route[] {
           ledger.db,
           text('run', '执行记录'),
           sql`
-          select ${RUN_COLUMNS}, case when ${can(caller, 'workflow:event:view')} then ${sentBody(sql`job.id`)} end as request_body
+          select ${RUN_COLUMNS}, case when ${can(caller, 'workflow:event:view')} then ${sentBodySql(sql`job.id`)} end as request_body
           from ${RUNS} ${JOB_JOINS} where job.id = ${params.id} and ${visibleTo(caller, 'job.tenant_id')}`,
         ),
     }),

@@ -6,10 +6,10 @@ import { type ConnectorRow, readConnectors } from '../connectors/connector.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import type { WorkflowEvent } from '../events/schema.ts';
+import { estimateParsedBytes } from '../json/fast-parse.ts';
 import { parseExact } from '../json/parse.ts';
-import { parsedBytesOf } from '../json/plain.ts';
 import { MAX_RENDERED_BYTES } from '../templates/rendering.ts';
-import { type Variables, variablesOf } from '../templates/variables.ts';
+import { buildVariables, type Variables } from '../templates/variables.ts';
 import type { Chain, FrozenRule } from './chain.ts';
 import type { Action } from './schema.ts';
 
@@ -113,7 +113,7 @@ export async function readRun(db: Queryable, jobId: number, beforeLargeParse?: (
   if (eventBody.length + frozenFields.length + row.rules.length > LARGE_BYTES) await beforeLargeParse?.();
   const event = parseExact(eventBody) as WorkflowEvent<'instance.approved'>;
   const { instance } = event;
-  const variables = variablesOf({ ...position.chain, instanceId }, event, instance);
+  const variables = buildVariables({ ...position.chain, instanceId }, event, instance);
   return {
     ...position,
     zone: position.chain.rules[position.ruleIndex]?.zone ?? 'UTC',
@@ -121,7 +121,7 @@ export async function readRun(db: Queryable, jobId: number, beforeLargeParse?: (
     urls,
     connector,
     eventBody,
-    keptBytes: 2 * eventBody.length + parsedBytesOf(row.rules),
+    keptBytes: 2 * eventBody.length + estimateParsedBytes(row.rules),
     updatedBytes: Buffer.byteLength(frozenFields),
     instanceId,
     initiatorId: String(variables.system.initiatorId),

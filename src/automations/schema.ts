@@ -1,16 +1,25 @@
 import { z } from 'zod';
 import { nameSchemas } from '../api/components.ts';
-import { blankAsNull, editable, givenCode, id, name, storedText } from '../api/fields.ts';
-import { hostId, showHostId } from '../api/host-id.ts';
+import {
+  blankAsNull,
+  editable,
+  id,
+  name,
+  optionalCode,
+  shownHostId,
+  shownTenant,
+  shownTime,
+  storedText,
+} from '../api/fields.ts';
+import { formatHostId, hostId } from '../api/host-id.ts';
 import { listQuery } from '../api/paging.ts';
-import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
 import { addIssue, issueMessage } from '../api/validate.ts';
 import { parseExact } from '../json/parse.ts';
 import { headerMap, MAX_URL_LENGTH, NOT_AN_HTTP_URL, parseHttpUrl } from '../outbound/fields.ts';
 import { responseLanguage } from '../requests/expressions.ts';
 import { bodyTemplate } from '../requests/options.ts';
-import { templateProblem, urlProblem } from '../templates/check.ts';
-import { urlSkeleton } from '../templates/render.ts';
+import { findTemplateProblem, findUrlProblem } from '../templates/check.ts';
+import { toUrlSkeleton } from '../templates/render.ts';
 
 const MAX_ACTIONS = 20;
 export const MAX_MESSAGE_LENGTH = 4_000;
@@ -21,7 +30,7 @@ export const trigger = z.enum(TRIGGERS);
 const ruleStatus = z.enum(['enabled', 'disabled']);
 
 const urlTemplate = storedText(MAX_URL_LENGTH).superRefine((template, context) => {
-  const problem = urlProblem(template);
+  const problem = findUrlProblem(template);
   if (problem) addIssue(context, problem);
 });
 
@@ -59,7 +68,7 @@ export const action = z.discriminatedUnion('type', [
     recipients: z
       .union([
         z.literal('initiator'),
-        z.strictObject({ userIds: z.array(hostId.transform(showHostId)).min(1).max(MAX_RECIPIENTS) }),
+        z.strictObject({ userIds: z.array(hostId.transform(formatHostId)).min(1).max(MAX_RECIPIENTS) }),
       ])
       .default('initiator'),
     buttons: z
@@ -67,7 +76,7 @@ export const action = z.discriminatedUnion('type', [
         z.strictObject({
           text: storedText(64).min(1),
           url: urlTemplate.superRefine((template, context) => {
-            if (!parseHttpUrl(urlSkeleton(template))) addIssue(context, NOT_AN_HTTP_URL);
+            if (!parseHttpUrl(toUrlSkeleton(template))) addIssue(context, NOT_AN_HTTP_URL);
           }),
         }),
       )
@@ -77,7 +86,7 @@ export const action = z.discriminatedUnion('type', [
   }),
   z.strictObject({
     type: z.literal('startWorkflow'),
-    definitionId: hostId.transform(showHostId),
+    definitionId: hostId.transform(formatHostId),
     titleTemplate: storedText(256).nullish(),
     formMapping: fieldMap.default({}),
     onFailure,
@@ -110,7 +119,7 @@ export const actionList = z
     const startedBy: number[] = [];
     for (const [index, each] of list.entries()) {
       for (const [field, template] of Object.entries(pickTemplateFields(each))) {
-        const problem = templateProblem(template, { startedBy });
+        const problem = findTemplateProblem(template, { startedBy });
         if (problem) addIssue(context, problem, [index, field]);
       }
       if (each.type === 'startWorkflow') startedBy.push(index);
@@ -136,7 +145,7 @@ export type AutomationView = z.input<typeof automationView>;
 
 const fields = z.object({
   tenantId: hostId.nullable(),
-  code: givenCode,
+  code: optionalCode,
   definitionId: hostId,
   name,
   trigger,

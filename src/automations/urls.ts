@@ -6,7 +6,7 @@
 import { groupBy } from '../base/collections.ts';
 import { URL_FIELDS, type UrlField } from '../requests/options.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { looksMasked, MASK, mapQuery, queryOf } from '../secrets/mask.ts';
+import { looksMasked, MASK, mapQuery, parseQuery } from '../secrets/mask.ts';
 import { aadFor } from '../secrets/sealed-columns.ts';
 import { HAS_MASK, NOTHING_STORED, ORIGIN_CHANGED, refuseQueryValue } from '../secrets/unmask.ts';
 import type { ResolvedWebhook } from './headers.ts';
@@ -19,12 +19,12 @@ export type Urls = Partial<Record<UrlField, string>>;
 /** For each action, by its index, the unmasked text of the URLs that have a masked value. */
 export type SealedUrls = Urls[];
 
-export function urlsPlace(ruleId: number): string {
+export function ruleUrlsAad(ruleId: number): string {
   return aadFor('automations.urls', ruleId);
 }
 
 export function openUrls(row: AutomationRow, cipher: Cipher): SealedUrls | undefined {
-  return cipher.openJson(row.urls, urlsPlace(row.id));
+  return cipher.openJson(row.urls, ruleUrlsAad(row.id));
 }
 
 /** Applies `change` to each URL of an action. A URL for which it returns undefined is left out. */
@@ -38,14 +38,14 @@ function mapUrls(action: Action, change: (url: string, field: UrlField) => strin
 }
 
 export function maskUrls(ruleId: number, given: Action[], cipher: Cipher): { actions: Action[]; urls: SealedUrls } {
-  const findSecrets = (url: string): ReturnType<typeof queryOf> =>
-    queryOf(url).filter(({ value }) => !ONLY_REFERENCES.test(value));
+  const findSecrets = (url: string): ReturnType<typeof parseQuery> =>
+    parseQuery(url).filter(({ value }) => !ONLY_REFERENCES.test(value));
   const urls = given.map((action) => mapUrls(action, (url) => (findSecrets(url).length > 0 ? url : undefined)));
   const byName = groupBy(urls.flatMap(Object.values).flatMap(findSecrets), ({ name }) => name);
   function maskValue(value: string, name: string): string {
     if (ONLY_REFERENCES.test(value)) return value;
     const hasOneValue = byName.get(name)?.every((other) => other.value === value);
-    return hasOneValue ? MASK : MASK + cipher.fingerprint(value, urlsPlace(ruleId));
+    return hasOneValue ? MASK : MASK + cipher.fingerprint(value, ruleUrlsAad(ruleId));
   }
   return {
     actions: given.map((action) => ({ ...action, ...mapUrls(action, (url) => mapQuery(url, maskValue)) })),
@@ -60,8 +60,8 @@ export function maskUrls(ruleId: number, given: Action[], cipher: Cipher): { act
 export function createUrlUnmasker(stored: ResolvedWebhook[], urls: SealedUrls = []): (given: ResolvedWebhook) => Urls {
   const storedValues = stored.flatMap((webhook) =>
     URL_FIELDS.flatMap((field) => {
-      const masks = queryOf(webhook.action[field] ?? '');
-      return queryOf(urls[webhook.index]?.[field] ?? '').map(({ name, value }, index) => ({
+      const masks = parseQuery(webhook.action[field] ?? '');
+      return parseQuery(urls[webhook.index]?.[field] ?? '').map(({ name, value }, index) => ({
         maskedPair: name + masks[index]?.value,
         value,
         origin: webhook[field]?.origin,

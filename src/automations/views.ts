@@ -6,7 +6,7 @@ import type { ConnectorUser } from '../connectors/connector.ts';
 import { findOne, type Queryable } from '../db/database.ts';
 import { equals, sql } from '../db/sql.ts';
 import { hasMask } from '../secrets/mask.ts';
-import { urlSkeleton } from '../templates/render.ts';
+import { toUrlSkeleton } from '../templates/render.ts';
 import { type AutomationRow, type AutomationView, type automationQuery, parseActions } from './schema.ts';
 
 function showAutomation(row: AutomationRow): AutomationView {
@@ -21,7 +21,7 @@ function findAutomation(db: Queryable, caller: Caller, id: number): Promise<Auto
   );
 }
 
-export async function automationsUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {
+export async function findAutomationsUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {
   // `actions` is JSON text. The search only narrows the rows (1 also finds 12), and the exact test follows.
   const rows = await db.query<AutomationRow>(
     sql`select * from zenith_bus.automations where strpos(actions, ${`"connectorId":${connectorId}`}) > 0`,
@@ -35,7 +35,7 @@ export async function automationsUsing(db: Queryable, connectorId: number): Prom
         kind: 'automation',
         name: row.name,
         tenantId: row.tenantId,
-        url: urlSkeleton(url),
+        url: toUrlSkeleton(url),
         hasSecrets,
       }));
     }),

@@ -1,16 +1,16 @@
 // The webhook action.
-import { connectorDeleted } from '../connectors/connector.ts';
+import { connectorDeletedOutcome } from '../connectors/connector.ts';
 import type { Question } from '../jobs/job.ts';
 import { parseExact } from '../json/parse.ts';
 import type { HeaderMap } from '../outbound/fields.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import { askIfApplied } from '../requests/confirm.ts';
-import { judgeBySuccessWhen } from '../requests/success-when.ts';
+import { judgeBySuccessWhen } from '../requests/options.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { hasMask } from '../secrets/mask.ts';
-import { JsonTemplate, renderUrl, urlSkeleton } from '../templates/render.ts';
+import { JsonTemplate, renderUrl, toUrlSkeleton } from '../templates/render.ts';
 import type { ActionContext, ActionDeps } from './actions.ts';
-import { chainHeadersAad, chainUrlsPlace } from './chain.ts';
+import { chainHeadersAad, chainUrlsAad } from './chain.ts';
 import type { Run } from './run.ts';
 import type { ActionOf } from './schema.ts';
 import type { SealedUrls } from './urls.ts';
@@ -20,7 +20,7 @@ type WebhookAction = ActionOf<'webhook'>;
 export async function callWebhook(masked: WebhookAction, context: ActionContext): Promise<Outcome> {
   const { run, job, cipher, endpoints, bodies, timeoutMs, mayStart } = context;
   const { variables, chain, connector, zone } = run;
-  if (masked.connectorId && !connector) return connectorDeleted();
+  if (masked.connectorId && !connector) return connectorDeletedOutcome();
   const action = unmaskAction(masked, run, cipher);
   if (!action)
     return failure('permanent', 'secret_unusable', "Not sent: the action's headers or URL cannot be decrypted");
@@ -58,7 +58,7 @@ export async function confirmWebhook(
   const action = run.action.type === 'webhook' ? unmaskAction(run.action, run, cipher) : undefined;
   if (!action?.confirmUrl || (action.connectorId && !connector)) return undefined;
   const { url, confirmUrl, headers } = action;
-  const endpoint = { tenantId: chain.tenantId, url: urlSkeleton(url), connector };
+  const endpoint = { tenantId: chain.tenantId, url: toUrlSkeleton(url), connector };
   return askIfApplied(endpoints, { endpoint, confirmUrl, headers, secrets: [], timeoutMs }, question);
 }
 
@@ -69,6 +69,6 @@ function unmaskAction(action: WebhookAction, run: Run, cipher: Cipher): WebhookA
   const { eventSeq } = run.chain;
   const headers = Object.keys(action.headers).length > 0 ? open<HeaderMap>(run.headers, chainHeadersAad(eventSeq)) : {};
   const isMasked = hasMask(action.url) || hasMask(action.confirmUrl ?? '');
-  const urls = isMasked ? open<SealedUrls[number]>(run.urls, chainUrlsPlace(eventSeq)) : {};
+  const urls = isMasked ? open<SealedUrls[number]>(run.urls, chainUrlsAad(eventSeq)) : {};
   return headers && urls && { ...action, ...urls, headers };
 }

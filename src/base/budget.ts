@@ -131,22 +131,28 @@ export class Budget {
   }
 }
 
-const HEAVY_REQUEST_WAIT_MS = 10_000;
+const REQUEST_WAIT_MS = 10_000;
+
+/** `Budget.run` for a request. One that has waited too long gets a 429 with this message. */
+export function runOrRefuse<Result>(
+  budget: Budget,
+  holder: string,
+  bytes: number,
+  work: Work<Result>,
+  message: Text,
+): Promise<Result> {
+  return budget.run(holder, bytes, work, REQUEST_WAIT_MS).catch((error) => {
+    throw error instanceof BudgetBusy ? busy(429, message) : error;
+  });
+}
+
 /** A budget of these proportions runs two requests at once, and never two of one tenant. */
 const [ALL_HEAVY_REQUESTS, ONE_HEAVY_REQUEST] = [9, 4];
 
-export type InTurn = <Result>(tenantId: string, work: () => Promise<Result>) => Promise<Result>;
+export type HeavyRequestLimit = <Result>(tenantId: string, work: () => Promise<Result>) => Promise<Result>;
 
-/** Limits heavy requests, fairly between tenants. One that has waited too long gets a 429 with this message. */
-export function takingTurns(message: Text): InTurn {
+/** Limits one kind of heavy request, fairly between tenants. */
+export function limitHeavyRequests(message: Text): HeavyRequestLimit {
   const budget = new Budget(ALL_HEAVY_REQUESTS);
-  return (tenantId, work) =>
-    budget.run(tenantId, ONE_HEAVY_REQUEST, work, HEAVY_REQUEST_WAIT_MS).catch(asTooBusy(message));
-}
-
-/** For `.catch(…)` in a route: turns a wait for a budget that took too long into a 429. */
-export function asTooBusy(message: Text): (error: unknown) => never {
-  return (error) => {
-    throw error instanceof BudgetBusy ? busy(429, message) : error;
-  };
+  return (tenantId, work) => runOrRefuse(budget, tenantId, ONE_HEAVY_REQUEST, work, message);
 }

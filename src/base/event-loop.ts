@@ -10,7 +10,7 @@ export const LARGE_BYTES = 64 * 1024;
 
 const waiting = new Map<string, (() => void)[]>();
 let isServing = false;
-/** Spent in `timed` work, since the last rest and in this pass of the loop. */
+/** Spent in `countCpuTime` work, since the last rest and in this pass of the loop. */
 let [owedMs, thisPassMs] = [0, 0];
 
 /**
@@ -44,7 +44,7 @@ async function serve(): Promise<void> {
 }
 
 /** Runs work that cannot wait for a slice, and counts its time, so that the next rest between slices is as long. */
-export function timed<Result>(work: () => Result): Result {
+export function countCpuTime<Result>(work: () => Result): Result {
   const startedAt = performance.now();
   try {
     return work();
@@ -61,9 +61,9 @@ function endPass(): void {
 }
 
 /** For many small pieces of work: runs one at once, unless it is large or this pass of the loop has used a whole slice. */
-export async function paced<Result>(holder: string, bytes: number, work: () => Result): Promise<Result> {
+export async function runInSlice<Result>(holder: string, bytes: number, work: () => Result): Promise<Result> {
   if (bytes > LARGE_BYTES || thisPassMs > SLICE_MS) await nextSlice(holder);
-  return timed(work);
+  return countCpuTime(work);
 }
 
 /** For a loop whose steps are usually quick: `if (slice.isOver()) await slice.next(holder)` before each. */

@@ -1,6 +1,6 @@
 // The process's OpenTelemetry, and the W3C `traceparent` that carries a trace between processes.
 import { isSpanContextValid, type ProxyTracerProvider, type SpanContext, type Tracer, trace } from '@opentelemetry/api';
-import { VERSION } from './version.ts';
+import { VERSION } from './package.ts';
 
 /** Version 00 ends after its flags. A later one may have more fields, and ff is forbidden. */
 const TRACEPARENT = /^(?!ff|00.{54})[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})(?:-|$)/;

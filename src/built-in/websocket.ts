@@ -1,8 +1,8 @@
-import { showHostId } from '../api/host-id.ts';
+import { formatHostId } from '../api/host-id.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';
-import { resultOf } from '../events/endings.ts';
+import { resultOf } from '../events/types.ts';
 import { enqueuePushes, type Push } from '../messages/pushes.ts';
-import { formatTitle } from './facts.ts';
+import { formatTitle } from './subject.ts';
 import type { Subscriber } from './subscriber.ts';
 
 export const websocketSubscriber: Subscriber = {
@@ -15,12 +15,12 @@ function buildPushes(event: DispatchedEvent): Push[] {
   const { tenantId, instance } = event;
   const pushes: Push[] = [];
   const push = (userId: string, type: string, fields: { taskId?: string | number; [field: string]: unknown }): void => {
-    const payload = { instanceId: showHostId(event.instanceId), ...fields };
+    const payload = { instanceId: formatHostId(event.instanceId), ...fields };
     pushes.push({ tenantId, userId, type, payload, key: JSON.stringify([event.seq, type, userId, fields.taskId]) });
   };
 
   for (const change of event.changes) {
-    const taskId = showHostId(change.task.taskId);
+    const taskId = formatHostId(change.task.taskId);
     for (const userId of change.userIds) {
       if (change.kind === 'offered') {
         const nodeName = change.task.nodeName.slice(0, 1000);

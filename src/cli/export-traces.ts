@@ -2,8 +2,7 @@
 import { DiagLogLevel, diag } from '@opentelemetry/api';
 import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
-import { optionalPackage } from '../base/optional-package.ts';
-import { VERSION } from '../base/version.ts';
+import { optionalPackage, VERSION } from '../base/package.ts';
 import { NOT_AN_HTTP_URL, parseHttpUrl } from '../outbound/fields.ts';
 
 /** The last releases that run on Node 20. */

@@ -6,7 +6,7 @@ import { EVENT_TYPES } from '../events/types.ts';
 import { MAX_DEPTH, parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import { SUBSCRIPTIONS_PATH } from '../subscriptions/routes.ts';
-import { newSecret } from '../subscriptions/secrets.ts';
+import { generateSecret } from '../subscriptions/secrets.ts';
 import { verifySignature, type WorkflowEvent } from '../verify.ts';
 import { ApiError, apiClient, type ClientFlags, connect } from './client.ts';
 import { printable } from './output.ts';
@@ -42,7 +42,7 @@ export async function listenCommand(flags: ListenFlags): Promise<void> {
   }
 
   if (flags.pull) return whileSubscribed({ mode: 'pull' }, 'Pulling', (id) => printFeed(flags, id, stopped));
-  const secret = newSecret();
+  const secret = generateSecret();
   const server = createVerifyingReceiver(secret, (delivery) => {
     console.log(`${describeDelivery(delivery)}\n${printable(delivery.body)}`);
     return 200;

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, Option } from 'commander';
 import { messageOf } from '../base/errors.ts';
-import { VERSION } from '../base/version.ts';
+import { VERSION } from '../base/package.ts';
 import { schemaVersion } from '../db/migrate.ts';
 import { EVENT_TYPES } from '../events/types.ts';
 import { backupCommand } from './backup.ts';

@@ -1,6 +1,6 @@
 // The shape of a file: for each tenant, a list of entries of each kind. Each kind's schema checks its entries later.
 import { z } from 'zod';
-import { type Caller, checkAccess, tenantFor } from '../api/caller.ts';
+import { type Caller, checkAccess, resolveTenant } from '../api/caller.ts';
 import { name } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { validate } from '../api/validate.ts';
@@ -34,7 +34,7 @@ export function parseEntryLists(caller: Caller, given: unknown): EntryList[] {
     { tenantId: caller.tenantId, lists: own as Entry, path: [] as Path },
     ...Object.entries(tenants as Record<string, Entry>).map(([id, lists]) => {
       const path = ['tenants', id];
-      return { tenantId: withErrorPath(path, () => tenantFor(caller, validate(hostId, id))), lists, path };
+      return { tenantId: withErrorPath(path, () => resolveTenant(caller, validate(hostId, id))), lists, path };
     }),
   ];
   const entryLists = KINDS.flatMap((kind) => {

@@ -5,11 +5,11 @@ import type { PlainResource } from '../access/plain-resource.ts';
 import type { OwnedRow, Resource } from '../access/resource.ts';
 import { roles } from '../access/roles.ts';
 import { alertRules } from '../alerts/rules.ts';
-import { type Access, permissionsOf } from '../api/permissions.ts';
+import { type Access, crudPermissions } from '../api/permissions.ts';
 import { newAutomation } from '../automations/schema.ts';
-import { botRoutes } from '../built-in/chat/bot-routes.ts';
+import { botRoutes } from '../built-in/bots/bot-routes.ts';
 import { policyChange } from '../built-in/notifications/policy-routes.ts';
-import { smsTemplateChange, smsTemplateResource } from '../built-in/notifications/sms-template-routes.ts';
+import { smsTemplateChange, smsTemplateResource } from '../built-in/notifications/sms-templates.ts';
 import { notificationTemplates } from '../built-in/notifications/template-routes.ts';
 import { newConnector } from '../connectors/schema.ts';
 import type { Queryable } from '../db/database.ts';
@@ -55,7 +55,7 @@ function plainKind(key: string, { resource, access, create }: PlainResource): Ki
 }
 
 export const KINDS: Kind[] = [
-  { key: 'connectors', schema: newConnector, access: permissionsOf('connector') },
+  { key: 'connectors', schema: newConnector, access: crudPermissions('connector') },
   {
     key: 'definitions',
     schema: definitionChange,
@@ -80,9 +80,9 @@ export const KINDS: Kind[] = [
     codeColumn: 'tenant_id',
   },
   plainKind('notificationTemplates', notificationTemplates),
-  { key: 'subscriptions', schema: newSubscription, access: permissionsOf('event-subscription') },
+  { key: 'subscriptions', schema: newSubscription, access: crudPermissions('event-subscription') },
   // Rules with the same `sort` run in the order of their creation, and a file creates them in the order it lists them.
-  { key: 'automations', schema: newAutomation, access: permissionsOf('automation'), orderBy: sql`sort, id` },
+  { key: 'automations', schema: newAutomation, access: crudPermissions('automation'), orderBy: sql`sort, id` },
   plainKind('botRoutes', botRoutes),
   plainKind('alerts', alertRules),
   plainKind('roles', roles),

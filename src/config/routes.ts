@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { tenantQuery } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
+import { limitHeavyRequests } from '../base/budget.ts';
 import { text } from '../base/text.ts';
-import { takingTurns } from '../base/turns.ts';
 import type { Database } from '../db/database.ts';
 import { formatPath } from '../json/parse.ts';
 import { applyConfig, configChange } from './apply.ts';
@@ -20,7 +20,7 @@ export const configResult = z.object({
 });
 
 export function configRoutes(db: Database, resources: Resources): Route[] {
-  const inTurn = takingTurns(
+  const withinLimit = limitHeavyRequests(
     text(
       'Other configuration is being applied or exported. Try again shortly.',
       '正在应用或导出其他配置，请稍后重试。',
@@ -36,7 +36,7 @@ export function configRoutes(db: Database, resources: Resources): Route[] {
       query: tenantQuery,
       reply: config,
       handle: ({ caller, query }) =>
-        inTurn(caller.tenantId, () =>
+        withinLimit(caller.tenantId, () =>
           db.transaction((tx) => exportConfig(tx, resources, caller, query.tenantId), { snapshot: true }),
         ),
     }),
@@ -50,7 +50,7 @@ export function configRoutes(db: Database, resources: Resources): Route[] {
       reply: configResult,
       async handle({ caller, locale, body }) {
         const request = { ...body, caller, entryLists: parseEntryLists(caller, body.config) };
-        const { changes, warnings } = await inTurn(caller.tenantId, () => applyConfig(db, resources, request));
+        const { changes, warnings } = await withinLimit(caller.tenantId, () => applyConfig(db, resources, request));
         return {
           changes,
           warnings: warnings.map((each) => ({ path: formatPath(each.path), message: each.text[locale] })),

@@ -84,7 +84,7 @@ export function openConnector(row: ConnectorRow, cipher: Cipher): Connector | un
   return secrets && { ...row, config: { ...row.config, ...secrets.config }, credentials: secrets.credentials };
 }
 
-export function connectorDeleted(): Outcome {
+export function connectorDeletedOutcome(): Outcome {
   return failure('permanent', 'connector_deleted', 'Not sent: the connector has been deleted');
 }
 

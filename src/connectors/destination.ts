@@ -102,7 +102,7 @@ export interface Target {
   probe(timeoutMs: number): Promise<Outcome>;
 }
 
-export function tell(destination: Destination, message: Message, attempt: SendAttempt): Promise<Outcome> {
+export function sendMessage(destination: Destination, message: Message, attempt: SendAttempt): Promise<Outcome> {
   if (!destination.sendMessage) throw new NeedsNewerRelease('how to send a message through this connector');
   return destination.sendMessage(message, attempt);
 }

@@ -6,7 +6,7 @@ import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { type ConnectorRow, isUsableBy, openConnector } from './connector.ts';
 import type { Destination } from './destination.ts';
-import { typeOf } from './types.ts';
+import { getConnectorType } from './types.ts';
 
 const MAX_OPEN = 2_000;
 /** A process is not told when a connector is deleted, so this timeout is what closes its connections. */
@@ -78,7 +78,7 @@ export class Destinations {
     if (cached?.credentials === credentials && cached.updatedAt.getTime() === updatedAt.getTime()) return cached;
     const connector = openConnector(row, this.cipher);
     if (!connector) return undefined;
-    const destination = typeOf(row).open(connector, this.http);
+    const destination = getConnectorType(row).open(connector, this.http);
     const idleTimer = setTimeout(() => this.#closeIfIdle(entry), IDLE_MS).unref();
     const entry: Entry = { credentials, updatedAt, destination, idleTimer, sends: 0 };
     this.#entries.set(id, entry);

@@ -8,7 +8,7 @@ import type { ConnectorRow } from './connector.ts';
 import type { Destination, Target } from './destination.ts';
 import type { Destinations } from './destinations.ts';
 import { createHttpTarget, HAS_SCHEME } from './http/target.ts';
-import { typeOf } from './types.ts';
+import { getConnectorType } from './types.ts';
 
 export interface Endpoint {
   /** The tenant that owns the endpoint. */
@@ -25,7 +25,7 @@ const NEEDS_CONNECTOR = text(
 /** Returns the full URL of a request, or throws a 400 for `field` if that URL is not allowed. */
 export function resolveUrl({ tenantId, url: written, connector }: Endpoint, field = 'url'): URL {
   if (connector) {
-    const { resolve } = typeOf(connector);
+    const { resolve } = getConnectorType(connector);
     if (!resolve) throw new NeedsNewerRelease(`how to post through ${connector.type}`);
     return resolve(connector.config, written, { field, isShared: connector.tenantId !== tenantId });
   }

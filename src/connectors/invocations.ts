@@ -3,8 +3,8 @@
 import { z } from 'zod';
 import { type Caller, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
+import { shownTime } from '../api/fields.ts';
 import { type Page, type Paging, readPage } from '../api/paging.ts';
-import { shownTime } from '../api/shown.ts';
 import type { Queryable } from '../db/database.ts';
 import { equals, sql } from '../db/sql.ts';
 import { connectorGate } from './connector.ts';

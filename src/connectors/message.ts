@@ -33,10 +33,10 @@ export interface TaskCard {
 
 export const OPEN_LINK = text('Open', '查看详情');
 
-export function factLine([label, value]: [string, string], locale: Locale): string {
+export function formatFact([label, value]: [string, string], locale: Locale): string {
   return `${label}${locale === 'en' ? ': ' : '：'}${value}`;
 }
 
-export function headline(heading: Text, label: string, locale: Locale): string {
+export function formatHeadline(heading: Text, label: string, locale: Locale): string {
   return locale === 'en' ? `${heading.en}: ${label}` : `【${heading[locale]}】${label}`;
 }

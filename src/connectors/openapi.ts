@@ -1,13 +1,13 @@
 // Describes connectors for the OpenAPI document: one schema for each type, with its config and credentials.
 import { z } from 'zod';
-import { COMPONENTS, describeAs, nameSchemas, pascalCase } from '../api/components.ts';
+import { COMPONENTS, documentAs, nameSchemas, pascalCase } from '../api/components.ts';
 import { mapValues } from '../base/collections.ts';
 import type { SettingsShape } from './destination.ts';
 import { connectorChange, connectorView, newConnector } from './schema.ts';
-import { CONNECTOR_TYPE_NAMES, typeOf } from './types.ts';
+import { CONNECTOR_TYPE_NAMES, getConnectorType } from './types.ts';
 
 function listSettingsShapes(type: string): SettingsShape[] {
-  const { shapes, settings } = typeOf({ type });
+  const { shapes, settings } = getConnectorType({ type });
   const input: unknown = settings instanceof z.ZodPipe ? settings.in : settings;
   return shapes ?? [(input as { shape: SettingsShape }).shape];
 }
@@ -55,7 +55,7 @@ export function describeConnectors(): void {
   const viewVariant = (type: string): z.ZodType =>
     connectorView.extend({
       type: z.literal(type),
-      config: describeAs(z.object({}), settingsFor(type).config, 'input'),
+      config: documentAs(z.object({}), settingsFor(type).config, 'input'),
     });
   const createVariant = (type: string): z.ZodType =>
     newConnector.extend({
@@ -63,16 +63,16 @@ export function describeConnectors(): void {
       config: optionalIfEmpty(settingsFor(type).config),
       credentials: optionalIfEmpty(settingsFor(type).credentials),
     });
-  describeAs(
+  documentAs(
     connectorView,
     unionByType((type) => `${pascalCase(type)}Connector`, viewVariant),
   );
-  describeAs(
+  documentAs(
     newConnector,
     unionByType((type) => `New${pascalCase(type)}Connector`, createVariant),
   );
   // A change need not name the type, so this union has no discriminator.
-  describeAs(
+  documentAs(
     connectorChange,
     connectorChange.extend({
       config: z.union(Object.values(settings).map((each) => each.configChange)).optional(),

@@ -2,9 +2,8 @@
 
 import type { Edit, Resource } from '../access/resource.ts';
 import { NO_TENANT } from '../api/caller.ts';
-import { unique } from '../base/collections.ts';
+import { applyChange, unique } from '../base/collections.ts';
 import { BusError, CANNOT_CHANGE, conflict, invalidField } from '../base/errors.ts';
-import { applyChange } from '../base/merge.ts';
 import { type Text, text } from '../base/text.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, toJson, values } from '../db/sql.ts';
@@ -26,8 +25,8 @@ import {
 import type { ConnectorType } from './destination.ts';
 import { resolveUrl } from './endpoint.ts';
 import { type ConnectorChange, type ConnectorRules, DEFAULT_RULES } from './schema.ts';
-import { type ConnectorSettings, mergeSettings, originOf } from './settings.ts';
-import { isKnownType, typeOf } from './types.ts';
+import { type ConnectorSettings, formatOrigin, mergeSettings } from './settings.ts';
+import { getConnectorType, isKnownConnectorType } from './types.ts';
 
 const MAX_USERS_LISTED = 10;
 
@@ -63,11 +62,11 @@ export function connectorResource(
     noun: text('connector', '连接器'),
     table: 'connectors',
     maxPerTenant: 10_000,
-    codeWords: (row) => row.name,
+    codeSource: (row) => row.name,
     export: (row) => ({ ...applyChange(DEFAULT_RULES, row), type: row.type, config: row.config }),
     secrets(row) {
       const { credentials, config } = openConnector(row, cipher) ?? {};
-      const fields = (isKnownType(row.type) && typeOf(row).secretFields) || [];
+      const fields = (isKnownConnectorType(row.type) && getConnectorType(row).secretFields) || [];
       const opened = (config ?? {}) as Record<string, unknown>;
       return { credentials, ...Object.fromEntries(fields.map((field) => [`config.${field}`, opened[field]])) };
     },
@@ -126,7 +125,7 @@ export function connectorResource(
 }
 
 function getEditedType({ before, change }: Pick<ConnectorEdit, 'before' | 'change'>): ConnectorType {
-  return typeOf(before ?? { type: change.type ?? '' });
+  return getConnectorType(before ?? { type: change.type ?? '' });
 }
 
 function mergeRules(edit: ConnectorEdit): ConnectorRules {
@@ -179,8 +178,8 @@ async function saveConnectorGate(tx: Queryable, row: ConnectorRow): Promise<void
 /** The origins that this user's requests can reach, as one text. Undefined if the connector refuses the user's URL. */
 function resolveOrigins({ tenantId, url = '' }: ConnectorUser, connector: ConnectorRow): string | undefined {
   try {
-    const clusterUrls = typeOf(connector).clusterUrls?.(connector.config) ?? [];
-    return [resolveUrl({ tenantId, url, connector }), ...clusterUrls].map(originOf).join();
+    const clusterUrls = getConnectorType(connector).clusterUrls?.(connector.config) ?? [];
+    return [resolveUrl({ tenantId, url, connector }), ...clusterUrls].map(formatOrigin).join();
   } catch (error) {
     if (error instanceof BusError) return undefined;
     throw error;

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { resourceRoutes } from '../access/resource-routes.ts';
 import { byId } from '../api/fields.ts';
 import { pageOf, paging } from '../api/paging.ts';
-import { permissionsOf } from '../api/permissions.ts';
+import { crudPermissions } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
 import type { Database } from '../db/database.ts';
 import { dailyStats, invocation, listInvocations, readDailyStats } from './invocations.ts';
@@ -27,7 +27,7 @@ export function connectorRoutes(deps: ConnectorRouteDeps, resource: ConnectorRes
   return [
     ...resourceRoutes(db, resource, {
       path: BASE,
-      access: permissionsOf('connector'),
+      access: crudPermissions('connector'),
       query: connectorQuery,
       create: newConnector,
       change: connectorChange,

@@ -1,8 +1,7 @@
 import { z } from 'zod';
-import { editable, name, storedText } from '../api/fields.ts';
+import { editable, name, shownTenant, shownTime, storedText } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { listQuery } from '../api/paging.ts';
-import { shownTenant, shownTime } from '../api/shown.ts';
 import { CONNECTOR_TYPE_NAMES } from './types.ts';
 
 const type = z.enum(CONNECTOR_TYPE_NAMES);

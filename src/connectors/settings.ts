@@ -72,10 +72,10 @@ export function mergeSettings(
 /** Everything that decides who receives the credentials, as a text that can be compared. */
 function serializeTrust({ trustFields = [] }: ConnectorType, config: unknown, [main]: Address[]): string {
   const values = trustFields.map((field) => (config as Record<string, unknown>)[field] || null);
-  return JSON.stringify([main && originOf(main.url), ...values]);
+  return JSON.stringify([main && formatOrigin(main.url), ...values]);
 }
 
 /** `URL.origin` is "null" for smtp: and other schemes that browsers do not know. */
-export function originOf(url: URL): string {
+export function formatOrigin(url: URL): string {
   return `${url.protocol}//${url.host}`;
 }

@@ -23,7 +23,7 @@ interface TestCall {
   source: 'connector_test' | 'subscription_test' | 'probe';
 }
 
-export async function runTest(
+export async function runTestCall(
   db: Queryable,
   call: TestCall,
   send: () => Promise<Outcome>,

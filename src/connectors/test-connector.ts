@@ -8,14 +8,14 @@ import type { Outcome } from '../outbound/outcome.ts';
 import { chatId } from './chat/rules.ts';
 import type { ConnectorRow } from './connector.ts';
 import { connectorGate } from './connector.ts';
-import { type Channel, type Destination, tell } from './destination.ts';
+import { type Channel, type Destination, sendMessage } from './destination.ts';
 import type { Destinations } from './destinations.ts';
 import { emailAddress } from './email/type.ts';
 import type { Message } from './message.ts';
-import { loadPhoneReader } from './sms/phone.ts';
+import { loadPhoneParser } from './sms/phone.ts';
 import type { TestResult } from './test-call.ts';
-import { runTest } from './test-call.ts';
-import { typeOf } from './types.ts';
+import { runTestCall } from './test-call.ts';
+import { getConnectorType } from './types.ts';
 
 /** With `to`, an email connector or a chat app sends a real message. An SMS connector needs `to` and `template`. */
 export const connectorTest = z.strictObject({
@@ -32,20 +32,25 @@ const WORKS = text('This connector works', '连接器工作正常');
 export interface ConnectorTestDeps {
   db: Queryable;
   destinations: Destinations;
-  phoneRegionOf(tenantId: string): Promise<string>;
+  readTenantPhoneRegion(tenantId: string): Promise<string>;
 }
 
 /** A test that passes closes the breaker. */
 export async function testConnector(
-  { db, destinations, phoneRegionOf }: ConnectorTestDeps,
+  { db, destinations, readTenantPhoneRegion }: ConnectorTestDeps,
   row: ConnectorRow,
   input: ConnectorTest,
   locale: Locale,
 ): Promise<TestResult> {
-  const message = await buildTestMessage(typeOf(row).channel, input, locale, await phoneRegionOf(row.tenantId));
+  const message = await buildTestMessage(
+    getConnectorType(row).channel,
+    input,
+    locale,
+    await readTenantPhoneRegion(row.tenantId),
+  );
   const send = (destination: Destination): Promise<Outcome> =>
-    (!message.to && destination.check?.()) || tell(destination, message, { operationKey: crypto.randomUUID() });
-  const result = await runTest(db, { connectorId: row.id, tenantId: row.tenantId, source: 'connector_test' }, () =>
+    (!message.to && destination.check?.()) || sendMessage(destination, message, { operationKey: crypto.randomUUID() });
+  const result = await runTestCall(db, { connectorId: row.id, tenantId: row.tenantId, source: 'connector_test' }, () =>
     destinations.use(row, send),
   );
   if (result.ok) await resetBreaker(db, connectorGate(row.id));
@@ -63,6 +68,6 @@ async function buildTestMessage(
   if (channel === 'chat') return { ...message, to: validate(chatId.optional(), input.to, ['to']) };
   if (channel !== 'sms') return message;
   const { to, template } = validate(z.object({ to: z.string(), template: z.string().min(1) }), input);
-  const readPhone = await loadPhoneReader();
-  return { ...message, to: readPhone(to, phoneRegion, 'to'), sms: { template, params: Object.entries(input.params) } };
+  const parsePhone = await loadPhoneParser();
+  return { ...message, to: parsePhone(to, phoneRegion, 'to'), sms: { template, params: Object.entries(input.params) } };
 }

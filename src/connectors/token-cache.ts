@@ -1,5 +1,5 @@
 // Caches the access token that all of a connector's sends share.
-import { steadyNow } from '../base/clock.ts';
+import { steadyNow } from '../base/time.ts';
 import type { Outcome } from '../outbound/outcome.ts';
 
 const MAX_MARGIN_MS = 60_000;

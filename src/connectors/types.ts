@@ -40,12 +40,12 @@ const CONNECTOR_TYPES = {
 export type ConnectorTypeName = keyof typeof CONNECTOR_TYPES;
 export const CONNECTOR_TYPE_NAMES = Object.keys(CONNECTOR_TYPES) as ConnectorTypeName[];
 
-export function isKnownType(type: string): boolean {
+export function isKnownConnectorType(type: string): boolean {
   return Object.hasOwn(CONNECTOR_TYPES, type);
 }
 
-export function typeOf(connector: { type: string }): ConnectorType {
-  if (!isKnownType(connector.type)) throw new NeedsNewerRelease(`the connector type ${connector.type}`);
+export function getConnectorType(connector: { type: string }): ConnectorType {
+  if (!isKnownConnectorType(connector.type)) throw new NeedsNewerRelease(`the connector type ${connector.type}`);
   return CONNECTOR_TYPES[connector.type as ConnectorTypeName];
 }
 
@@ -53,7 +53,7 @@ export function typeOf(connector: { type: string }): ConnectorType {
  * Reads the connector that `field` refers to in something that a tenant is saving. Throws a 400 unless the tenant may
  * use the connector and it is of one of these channels.
  */
-export async function namedConnector(
+export async function readReferencedConnector(
   db: Queryable,
   tenantId: string,
   id: number | null | undefined,
@@ -63,7 +63,9 @@ export async function namedConnector(
   if (!id) return undefined;
   const row = (await readConnectors(db, [id])).get(id);
   if (!row || !isUsableBy(row, tenantId)) throw invalidField(field, text('no such connector', '连接器不存在'));
-  if (channels.includes(typeOf(row).channel)) return row;
-  const allowed = CONNECTOR_TYPE_NAMES.filter((type) => channels.includes(typeOf({ type }).channel)).join(', ');
+  if (channels.includes(getConnectorType(row).channel)) return row;
+  const allowed = CONNECTOR_TYPE_NAMES.filter((type) => channels.includes(getConnectorType({ type }).channel)).join(
+    ', ',
+  );
   throw invalidField(field, text(`must be a connector of type ${allowed}`, `只能使用以下类型的连接器：${allowed}`));
 }

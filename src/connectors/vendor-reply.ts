@@ -1,6 +1,6 @@
 // Bots, chat apps and SMS providers report failure inside an HTTP 200, so the body decides the outcome.
 import type { HttpRequest } from '../outbound/http.ts';
-import { failure, isSuccess, type Outcome, unreadableVerdict } from '../outbound/outcome.ts';
+import { failure, isSuccess, type Outcome, unreadableAnswer } from '../outbound/outcome.ts';
 
 export interface VendorReply {
   ok: boolean;
@@ -28,7 +28,7 @@ export function judgeByVendorReply(
     if (reply?.unknown) return { ...failure('unknown', errorCode, errorMessage), blamesReceiver: true };
     // Outside 2xx, the status decides the kind of outcome and the body only adds the cause.
     if (!isSuccess(status)) return reply?.ok === false ? { errorMessage, ...blame } : undefined;
-    if (!reply) return unreadableVerdict();
+    if (!reply) return unreadableAnswer();
     if (reply.ok) return undefined;
     return { ...failure('refused', errorCode, errorMessage), blamesReceiver: false, ...blame };
   };

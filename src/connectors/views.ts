@@ -8,12 +8,12 @@ import { contains, equals, type Sql, sql } from '../db/sql.ts';
 import { KEEPS_FAILING } from '../jobs/breaker.ts';
 import { CALLBACK_PATH, type ConnectorRow, connectorGateSql } from './connector.ts';
 import type { ConnectorView, connectorQuery } from './schema.ts';
-import { isKnownType, typeOf } from './types.ts';
+import { getConnectorType, isKnownConnectorType } from './types.ts';
 
 type RowWithBreaker = ConnectorRow & Pick<ConnectorView, 'breakerState' | 'failing'>;
 
 export function toConnectorView(row: RowWithBreaker, publicUrl = ''): ConnectorView {
-  const hasCallback = isKnownType(row.type) && typeOf(row).chat?.readCallback;
+  const hasCallback = isKnownConnectorType(row.type) && getConnectorType(row).chat?.readCallback;
   const callbackUrl = publicUrl.replace(/\/+$/, '') + CALLBACK_PATH.replace('{id}', String(row.id));
   return { ...row, callbackUrl: hasCallback ? callbackUrl : null };
 }

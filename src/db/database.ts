@@ -1,9 +1,9 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import type pg from 'pg';
-import { MAX_TIMER_MS } from '../base/deadline.ts';
 import { notFound } from '../base/errors.ts';
 import { InFlight } from '../base/in-flight.ts';
 import type { Text } from '../base/text.ts';
+import { MAX_TIMER_MS } from '../base/time.ts';
 import { Connection } from './connection.ts';
 import { DatabaseUnavailable } from './errors.ts';
 import { NO_TIMEOUTS, statementSetup, type Timeouts, transactionSetup } from './session.ts';

@@ -3,7 +3,7 @@ import { statfsSync } from 'node:fs';
 import path from 'node:path';
 import { Duplex } from 'node:stream';
 import type { Worker } from 'node:worker_threads';
-import { startThread } from '../base/built.ts';
+import { startThread } from '../base/package.ts';
 import { DISK_FULL_CODES } from './errors.ts';
 
 /** Two files of the write-ahead log. With less, it would only crash again. */

@@ -10,7 +10,7 @@ import { blamesJob } from '../jobs/attempt.ts';
 import type { Claim, SlotOffer } from '../jobs/claim.ts';
 import type { NewJob } from '../jobs/enqueue.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
-import { atPositions, claimsOf, type Ledger } from '../jobs/ledger.ts';
+import { atPositions, claimArguments, type Ledger } from '../jobs/ledger.ts';
 import type { Worker } from '../jobs/worker.ts';
 import { DELIVERY_JOB, type Router } from '../subscriptions/router.ts';
 import { IN_ORDER, type OpenedJob } from './open.ts';
@@ -106,7 +106,7 @@ export class FanOut {
       const { reply } = await one<{ reply: Reply }>(
         db,
         sql`select ${fn('fan_out')}(
-          ${claimsOf(items.map(({ job }) => job))}, ${toJson(deliveries)}, ${versions}, ${offer && toJson(offer)}) as reply`,
+          ${claimArguments(items.map(({ job }) => job))}, ${toJson(deliveries)}, ${versions}, ${offer && toJson(offer)}) as reply`,
       );
       return reply;
     };

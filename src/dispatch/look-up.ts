@@ -4,7 +4,7 @@ import { validate } from '../api/validate.ts';
 import { Batcher } from '../base/batcher.ts';
 import { Budget } from '../base/budget.ts';
 import { indexBy } from '../base/collections.ts';
-import { paced, timed } from '../base/event-loop.ts';
+import { countCpuTime, runInSlice } from '../base/event-loop.ts';
 import { errorFields, type Log } from '../base/log.ts';
 import type { Database } from '../db/database.ts';
 import { MAX_EVENT_BYTES } from '../events/accept.ts';
@@ -13,8 +13,8 @@ import { applyToInstances, findKnownInstances } from '../events/instances.ts';
 import { checkListeners, listenersOf } from '../events/listeners.ts';
 import { instanceSchema } from '../events/schema.ts';
 import { saveListedTasks } from '../events/tasks.ts';
-import { listedParts } from '../history/parts.ts';
-import { keepParts } from '../history/store.ts';
+import { reduceListedTasks } from '../history/parts.ts';
+import { storeHistoryParts } from '../history/store.ts';
 import type { HostPort } from '../host/host.ts';
 import { blamesJob } from '../jobs/attempt.ts';
 import { parseExact } from '../json/parse.ts';
@@ -81,10 +81,10 @@ export class LookUps {
   async #ask(event: OpenedEvent): Promise<void> {
     const { db, cipher, host, timeZone } = this.deps;
     // Through JSON, so that a function's answer is read just as a published one would be.
-    const written = await paced(event.tenantId, 0, () => askHost(host, event));
+    const written = await runInSlice(event.tenantId, 0, () => askHost(host, event));
     if (written === undefined) return;
     if (Buffer.byteLength(written) > MAX_EVENT_BYTES) throw new Error('An instance may be at most 1 MiB');
-    const [writtenInstance, instance] = await paced(event.tenantId, written.length, () => {
+    const [writtenInstance, instance] = await runInSlice(event.tenantId, written.length, () => {
       const value = parseExact(written);
       return [value, validate(instanceSchema, value, ['instance'])] as const;
     });
@@ -93,7 +93,7 @@ export class LookUps {
     await db.transaction(async (tx) => {
       await applyToInstances(tx, cipher, [whole]);
       await saveListedTasks(tx, whole);
-      await keepParts(tx, [[whole, listedParts(whole, instance.tasks ?? [], timeZone)]]);
+      await storeHistoryParts(tx, [[whole, reduceListedTasks(whole, instance.tasks ?? [], timeZone)]]);
     });
   }
 }
@@ -110,5 +110,5 @@ async function askHost(host: HostPort, event: OpenedEvent): Promise<string | und
   if (outcome.kind !== 'delivered') throw new Error(outcome.errorMessage);
   if (!isRecord(reply)) return undefined;
   if ('title' in reply) throw new Error('getInstance must answer {instance}, not the instance itself');
-  return reply.instance ? timed(() => stringifyExact(reply.instance)) : undefined;
+  return reply.instance ? countCpuTime(() => stringifyExact(reply.instance)) : undefined;
 }

@@ -8,17 +8,17 @@ import { Slice } from '../base/event-loop.ts';
 import { type Database, one } from '../db/database.ts';
 import { DatabaseUnavailable } from '../db/errors.ts';
 import { assignments, sql } from '../db/sql.ts';
-import { type AcceptedEvent, acceptEvent, eventTooLarge, listenersPlace, MAX_EVENT_BYTES } from '../events/accept.ts';
+import { type AcceptedEvent, acceptEvent, eventTooLarge, listenersAad, MAX_EVENT_BYTES } from '../events/accept.ts';
 import { type OpenedEvent, openedEvent } from '../events/dispatched.ts';
-import type { EventIdentity } from '../events/first-send.ts';
 import { removeStoredListeners } from '../events/listeners.ts';
 import type { RecentEvents } from '../events/recent.ts';
 import { eventSchema } from '../events/schema.ts';
-import { EVENT_WORDS } from '../events/types.ts';
+import { EVENT_LABELS } from '../events/types.ts';
 import { blamesJob } from '../jobs/attempt.ts';
+import type { EventIdentity } from '../jobs/enqueue.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
+import { estimateParsedBytes } from '../json/fast-parse.ts';
 import { parseExact } from '../json/parse.ts';
-import { parsedBytesOf } from '../json/plain.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 
@@ -138,14 +138,14 @@ async function checkEvent(
 }
 
 function parseStored(stored: StoredEvent, cipher: Cipher): OpenedEvent {
-  if (!Object.hasOwn(EVENT_WORDS, stored.type)) throw new NeedsNewerRelease(`the event type ${stored.type}`);
+  if (!Object.hasOwn(EVENT_LABELS, stored.type)) throw new NeedsNewerRelease(`the event type ${stored.type}`);
   const body = stored.body ?? '';
   const value = parseExact(body) as Record<string, unknown>;
   return openedEvent(stored.seq, stored, {
     bytes: Buffer.byteLength(body),
-    parsedBytes: parsedBytesOf(body),
+    parsedBytes: estimateParsedBytes(body),
     value,
     event: eventSchema.parse(value),
-    listeners: cipher.openJson(stored.listeners, listenersPlace(stored)),
+    listeners: cipher.openJson(stored.listeners, listenersAad(stored)),
   });
 }

@@ -2,11 +2,11 @@
 
 import { context } from '@opentelemetry/api';
 import { indexBy } from '../base/collections.ts';
-import { withDeadline } from '../base/deadline.ts';
 import { InFlight } from '../base/in-flight.ts';
 import { errorFields, type Log } from '../base/log.ts';
 import type { MemoryBudget } from '../base/memory.ts';
 import type { Metrics } from '../base/metrics.ts';
+import { withDeadline } from '../base/time.ts';
 import { LISTENER_DEADLINE_MS } from '../built-in/node-listeners.ts';
 import type { Call, Subscriber } from '../built-in/subscriber.ts';
 import type { DispatchedEvent } from '../events/dispatched.ts';

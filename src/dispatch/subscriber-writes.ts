@@ -4,7 +4,7 @@ import { Batcher } from '../base/batcher.ts';
 import { NeedsNewerRelease } from '../base/errors.ts';
 import { errorFields, type Log } from '../base/log.ts';
 import type { Metrics } from '../base/metrics.ts';
-import { briefInstanceOf } from '../built-in/facts.ts';
+import { summarizeInstance } from '../built-in/subject.ts';
 import type { Subscriber } from '../built-in/subscriber.ts';
 import type { Queryable, Writable } from '../db/database.ts';
 import { DatabaseUnavailable, metLock } from '../db/errors.ts';
@@ -171,7 +171,7 @@ async function enqueueWrites(tx: Writable, subscriber: Subscriber, events: Dispa
     const { tenantId, seq: eventSeq } = event;
     const payload: Payload = {
       subscriber: subscriber.name,
-      instance: briefInstanceOf(event),
+      instance: summarizeInstance(event),
       isBrief: true,
       comment: event.comment,
       bytes: event.bytes,

@@ -1,13 +1,13 @@
 // Turns an event as it was written into the row that is stored.
-import { showTenant } from '../api/host-id.ts';
+import { formatTenant } from '../api/host-id.ts';
 import { parseTime } from '../api/time.ts';
 import { validate } from '../api/validate.ts';
 import { type BusError, invalidField, tooLarge } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { prependMembers, removeMembers } from '../json/edit.ts';
+import { estimateParsedBytes } from '../json/fast-parse.ts';
 import type { JsonItem } from '../json/items.ts';
 import { parseExact } from '../json/parse.ts';
-import { parsedBytesOf } from '../json/plain.ts';
 import { isRecord } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { aadFor } from '../secrets/sealed-columns.ts';
@@ -49,7 +49,7 @@ export interface AcceptOptions {
   storedAs?: { eventId: string; occurredAt: Date; predatesLimits: boolean };
 }
 
-export function listenersPlace(event: { tenantId: string; eventId: string }): string {
+export function listenersAad(event: { tenantId: string; eventId: string }): string {
   return aadFor('events.listeners', `${event.tenantId} ${event.eventId}`);
 }
 
@@ -79,13 +79,13 @@ export function acceptEvent({ source, path, parse }: JsonItem, options: AcceptOp
     hasInstance: Boolean(event.instance),
     idSupplied: !event.eventId || undefined,
     timeSupplied: !event.occurredAt || undefined,
-    listeners: listeners ? options.cipher.sealJson(listeners, listenersPlace({ tenantId, eventId })) : null,
+    listeners: listeners ? options.cipher.sealJson(listeners, listenersAad({ tenantId, eventId })) : null,
   };
   const stripped = withoutListeners(source);
   const given = stripped === source ? value : (parseExact(stripped) as typeof value);
-  const defaults = { eventId, occurredAt: occurredAt.toISOString(), tenantId: showTenant(tenantId) };
+  const defaults = { eventId, occurredAt: occurredAt.toISOString(), tenantId: formatTenant(tenantId) };
   const body = addDefaults(stripped, given, defaults);
-  return { row, body, parsed: { value: given, event, parsedBytes: parsedBytesOf(source) } };
+  return { row, body, parsed: { value: given, event, parsedBytes: estimateParsedBytes(source) } };
 }
 
 /** Adds the defaults that `given` lacks, both to `given` and to its source text, and gives that text. */

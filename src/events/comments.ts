@@ -1,7 +1,7 @@
 // The comment that is shown with an event.
-import { oneLine } from '../base/one-line.ts';
+import { oneLine } from '../base/text.ts';
 import type { OpenedEvent } from './dispatched.ts';
-import { resultOf } from './endings.ts';
+import { resultOf } from './types.ts';
 
 const COMMENT_LENGTH = 500;
 

@@ -1,10 +1,9 @@
 import { z } from 'zod';
 import type { Resource } from '../access/resource.ts';
 import { type Caller, visibleTo } from '../api/caller.ts';
-import { editable, storedText } from '../api/fields.ts';
+import { editable, shownHostId, shownTenant, shownTime, storedText } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
-import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
 import { invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { one, type Queryable } from '../db/database.ts';

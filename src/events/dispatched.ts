@@ -1,4 +1,4 @@
-import type { EventIdentity } from './first-send.ts';
+import type { EventIdentity } from '../jobs/enqueue.ts';
 import type { ListenersByNode } from './listeners.ts';
 import type { CheckedEvent, CheckedInstance, DefinitionSettings } from './schema.ts';
 import type { TaskEffects } from './task-changes.ts';

@@ -1,10 +1,10 @@
 // The bus's copy of instances.
 
 import { indexBy } from '../base/collections.ts';
-import { timed } from '../base/event-loop.ts';
+import { countCpuTime } from '../base/event-loop.ts';
 import type { Queryable } from '../db/database.ts';
 import { replacing, type Sql, sql, toJson, valuesOfEach } from '../db/sql.ts';
-import { hashOfValue } from '../json/canonical.ts';
+import { hashJsonValue } from '../json/canonical.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
@@ -20,9 +20,9 @@ import {
   type Version,
   versionOf,
 } from './dispatched.ts';
-import { resultOf } from './endings.ts';
 import { FIRST_ROUND, isOutdated, isResubmission, type Rounds } from './rounds.ts';
 import { type CheckedInstance, instanceSchema } from './schema.ts';
+import { resultOf } from './types.ts';
 
 export interface InstanceCopy extends InstanceKey, Version, Rounds {
   definitionId: string | null;
@@ -121,7 +121,7 @@ export async function applyToInstances(
       listeners: event.listeners ?? (copy.listeners ? parsed(copy.listeners, openListeners) : undefined),
     };
   };
-  const applied = timed(() => events.map(apply));
+  const applied = countCpuTime(() => events.map(apply));
   if (changed.size > 0) await writeInstances(tx, [...changed.values()]);
   return applied;
 }
@@ -215,7 +215,7 @@ function mergeIntoCopy(
     settings,
     listeners,
     data: instanceJsonOf(event.writtenInstance),
-    formHash: instance.formData ? hashOfValue(instance.formData) : (known?.formHash ?? null),
+    formHash: instance.formData ? hashJsonValue(instance.formData) : (known?.formHash ?? null),
     title: instance.title,
     status: instance.status,
     ended: endsInstance(event) ?? known?.ended ?? false,
@@ -229,9 +229,9 @@ function withRounds(copy: InstanceCopy, event: OpenedEvent): InstanceCopy {
   if (result && copy.asOfSeq === event.seq)
     return { ...copy, stoppedBy: result, stoppedAt: copy.asOf, resumedAt: null };
   const { type, occurredAt, timeSupplied } = event;
-  const isCopy = 'task' in event.event && event.event.task.nodeType === 'ccNode';
+  const isCc = 'task' in event.event && event.event.task.nodeType === 'ccNode';
   if (
-    !isResubmission(copy, { type, occurredAt, timeSupplied, isCopy }) ||
+    !isResubmission(copy, { type, occurredAt, timeSupplied, isCc }) ||
     event.seq < Math.max(copy.resumedSeq, copy.asOfSeq)
   )
     return copy;

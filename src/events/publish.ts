@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { type Caller, tenantFor } from '../api/caller.ts';
+import { type Caller, resolveTenant } from '../api/caller.ts';
 import { Batcher } from '../base/batcher.ts';
 import type { Budget } from '../base/budget.ts';
 import { type BusError, busy, codeOf, conflict, tooLarge } from '../base/errors.ts';
@@ -16,7 +16,7 @@ import { empty, joinJson, sql, toJson } from '../db/sql.ts';
 import { blamesJob } from '../jobs/attempt.ts';
 import type { Claim, SlotOffer } from '../jobs/claim.ts';
 import type { Worker } from '../jobs/worker.ts';
-import { itemsOf } from '../json/items.ts';
+import { splitJsonItems } from '../json/items.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { type AcceptedEvent, acceptEvent, MAX_EVENT_BYTES } from './accept.ts';
 import type { RecentEvents } from './recent.ts';
@@ -143,11 +143,11 @@ export class Publisher {
     }
 
     const { cipher, timeZone } = this.deps;
-    const rules = { cipher, timeZone, tenantOf: (named: string | null | undefined) => tenantFor(caller, named) };
+    const rules = { cipher, timeZone, tenantOf: (named: string | null | undefined) => resolveTenant(caller, named) };
     const events: AcceptedEvent[] = [];
     const slice = new Slice();
     let parsedBytes = 0;
-    for (const item of itemsOf(source)) {
+    for (const item of splitJsonItems(source)) {
       if (events.length === MAX_PUBLISH_EVENTS) {
         throw tooLarge(
           text('One publish may hold at most 1,000 events. Split it.', '单次最多发布 1,000 个事件，请分批发送。'),

@@ -6,8 +6,8 @@ import { LARGE_BYTES } from '../base/event-loop.ts';
 import { MIB } from '../base/memory.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
+import { withMemory } from '../jobs/attempt.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
-import { withRoom } from '../jobs/room.ts';
 import type { Outcome } from '../outbound/outcome.ts';
 import { beforeSending } from '../outbound/outcome.ts';
 import type { AcceptedEvent } from './accept.ts';
@@ -83,8 +83,8 @@ export class RecentEvents {
       const found = all.get(job.eventSeq ?? 0);
       if (!found) return work(undefined);
       const bytes = found.bytes * bytesPerByte;
-      if (!hasBody(found)) return withRoom(this.sends, job, bytes, () => this.#withLarge(job, work));
-      return bytes > LARGE_BYTES ? withRoom(this.sends, job, bytes, () => work(found)) : work(found);
+      if (!hasBody(found)) return withMemory(this.sends, job, bytes, () => this.#withLarge(job, work));
+      return bytes > LARGE_BYTES ? withMemory(this.sends, job, bytes, () => work(found)) : work(found);
     };
   }
 

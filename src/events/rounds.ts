@@ -1,6 +1,5 @@
 // A result stops an instance, and a resubmission resumes it in a new round. Dispatch and the history both ask here.
-import type { Result } from './endings.ts';
-import type { EventType } from './types.ts';
+import type { EventType, Result } from './types.ts';
 
 /** An instance's latest result, and the resubmission that followed it. */
 export interface Rounds {
@@ -18,7 +17,7 @@ export interface RoundEvent {
   occurredAt: Date;
   timeSupplied: boolean;
   /** It is about a cc task. Engines create those after a result too, so it starts no round. */
-  isCopy?: boolean | null;
+  isCc?: boolean | null;
 }
 
 /** A time that ties with the result counts as before it, unless a resubmission has that time too. */
@@ -30,7 +29,7 @@ export function isOutdated({ stoppedAt, resumedAt }: Rounds, { occurredAt, timeS
 /** Some engines publish no second `instance.created`, and go straight on to the next task. */
 export function isResubmission(rounds: Rounds, event: RoundEvent): boolean {
   const { stoppedBy, stoppedAt, resumedAt } = rounds;
-  if (!stoppedAt || event.isCopy) return false;
+  if (!stoppedAt || event.isCc) return false;
   if (event.type === 'instance.created') return event.timeSupplied || event.occurredAt >= (resumedAt ?? stoppedAt);
   if (event.type !== 'task.created' || resumedAt || isOutdated(rounds, event)) return false;
   return stoppedBy === 'returned' || (stoppedBy === 'rejected' && !event.timeSupplied);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { namedResourceRoutes } from '../access/resource-routes.ts';
 import { storedText } from '../api/fields.ts';
-import { jsonSchemaOf } from '../api/openapi.ts';
+import { toJsonSchema } from '../api/openapi.ts';
 import { pageOf, tenantQuery } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
 import type { Database } from '../db/database.ts';
@@ -68,7 +68,7 @@ export function eventRoutes(db: Database, publisher: Publisher, zone: string): R
       access: 'authenticated',
       reply: z.array(z.object({ type: eventType, schema: z.unknown(), sample: z.unknown() })),
       handle: async () =>
-        EVENT_TYPES.map((type) => ({ type, schema: jsonSchemaOf(schemaOf(type), 'input'), sample: sampleEvent(type) })),
+        EVENT_TYPES.map((type) => ({ type, schema: toJsonSchema(schemaOf(type), 'input'), sample: sampleEvent(type) })),
     }),
     route({
       method: 'GET',

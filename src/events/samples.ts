@@ -1,6 +1,6 @@
-import { TASK_ENDINGS } from './endings.ts';
 import type { EventInput, WorkflowInstance } from './schema.ts';
 import type { EventType } from './types.ts';
+import { TASK_ENDINGS } from './types.ts';
 
 /** A plausible event of each type, from one purchase approval. */
 export function sampleEvent(type: EventType, instanceId = 1001): EventInput {

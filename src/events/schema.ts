@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { nameSchemas } from '../api/components.ts';
 import { listOf } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
-import { writtenTime } from '../api/time.ts';
+import { timeInput } from '../api/time.ts';
 import { issueMessage } from '../api/validate.ts';
 import { RawJson } from '../json/raw.ts';
 import { EVENT_TYPES, type EventType, typesOf } from './types.ts';
@@ -96,8 +96,8 @@ const task = z.looseObject({
   assigneeName: optionalText,
   candidateIds: ignoredIfInvalid(listOf(hostId)),
   comment: optionalText,
-  actionAt: writtenTime.nullish(),
-  dueAt: ignoredIfInvalid(writtenTime),
+  actionAt: timeInput.nullish(),
+  dueAt: ignoredIfInvalid(timeInput),
 });
 
 export const instanceSchema = z.looseObject({
@@ -123,7 +123,7 @@ const common = {
       issueMessage('must be 1 to 128 visible ASCII characters', '须为 1 至 128 个可见 ASCII 字符'),
     )
     .nullish(),
-  occurredAt: writtenTime.nullish(),
+  occurredAt: timeInput.nullish(),
   instanceId: hostId,
   definitionId: hostId,
   tenantId: hostId.nullish(),

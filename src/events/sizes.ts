@@ -3,8 +3,8 @@
 import type { Queryable } from '../db/database.ts';
 import { sql, toJson } from '../db/sql.ts';
 import { type InstanceKey, instanceKey, type OpenedEvent } from './dispatched.ts';
-import { resultOf } from './endings.ts';
 import { IS_OPEN_TASK, MAX_CANDIDATES } from './task-copy.ts';
+import { resultOf } from './types.ts';
 
 export interface CopyBytes {
   instance: number;

@@ -1,7 +1,6 @@
 // What an event does to tasks. Pushes, notifications and cards all read the answer, which is worked out only here.
 import type { EventWithInstance } from './dispatched.ts';
 import { versionOf } from './dispatched.ts';
-import { RESULTS, resultOf, TASK_ENDINGS } from './endings.ts';
 import {
   applyMention,
   candidatesOf,
@@ -15,6 +14,7 @@ import {
   type TaskOffer,
 } from './task-copy.ts';
 import type { EventType } from './types.ts';
+import { RESULTS, resultOf, TASK_ENDINGS } from './types.ts';
 
 const HANDOVERS: EventType[] = ['task.created', 'task.assigned', 'task.transferred', 'task.addSigned'];
 

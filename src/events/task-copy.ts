@@ -12,8 +12,8 @@ import {
   type Version,
   versionOf,
 } from './dispatched.ts';
-import { TASK_ENDINGS } from './endings.ts';
 import { type CheckedTask, nameOfNode } from './schema.ts';
+import { TASK_ENDINGS } from './types.ts';
 
 export const MAX_CANDIDATES = 500;
 

@@ -10,9 +10,9 @@ import {
   instanceKey,
   type OpenedEvent,
 } from './dispatched.ts';
-import { resultOf } from './endings.ts';
 import { changeTasks } from './task-changes.ts';
 import { IS_OPEN_TASK, mentionsIn, type TaskCopy } from './task-copy.ts';
+import { resultOf } from './types.ts';
 
 /** Applies events, in order, to the copies of the tasks that they carry. */
 export async function applyToTasks(tx: Queryable, events: EventWithInstance[]): Promise<DispatchedEvent[]> {

@@ -2,10 +2,9 @@
 import { z } from 'zod';
 import { type Caller, NO_TENANT, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
-import { storedText } from '../api/fields.ts';
+import { shownHostId, shownJson, shownTenant, shownTime, storedText } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
-import { shownHostId, shownJson, shownTenant, shownTime } from '../api/shown.ts';
 import { parseRange, timeRange } from '../api/time.ts';
 import { conflict, notFound } from '../base/errors.ts';
 import { text } from '../base/text.ts';

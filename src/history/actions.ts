@@ -21,6 +21,6 @@ export const ACTION_WORDS = {
 export type HistoryAction = keyof typeof ACTION_WORDS;
 export const HISTORY_ACTIONS = Object.keys(ACTION_WORDS) as [HistoryAction, ...HistoryAction[]];
 
-export function roundName(round: number): Text {
+export function formatRound(round: number): Text {
   return text(`Round ${round}`, `第 ${round} 轮`);
 }

@@ -1,7 +1,8 @@
 // Turns an instance's steps, given in the order they happened, into the entries of its history.
-import { type Result, resultOf, TASK_ENDINGS } from '../events/endings.ts';
+
 import { FIRST_ROUND, isResubmission, type Rounds } from '../events/rounds.ts';
 import type { Person } from '../events/task-changes.ts';
+import { type Result, resultOf, TASK_ENDINGS } from '../events/types.ts';
 import type { HistoryAction } from './actions.ts';
 import type { Step, StepTask } from './parts.ts';
 
@@ -70,7 +71,7 @@ export class EntryBuilder {
   addStep(step: Step): void {
     const { type, task, timeSupplied = false } = step;
     const occurredAt = new Date(step.at);
-    if (type !== 'listed' && isResubmission(this.#rounds, { type, occurredAt, timeSupplied, isCopy: task?.isCopy })) {
+    if (type !== 'listed' && isResubmission(this.#rounds, { type, occurredAt, timeSupplied, isCc: task?.isCc })) {
       this.#startNextRound(occurredAt);
     }
     this.#form = step.form ?? this.#form;
@@ -137,7 +138,7 @@ export class EntryBuilder {
     // A task's event may arrive after the result that it led to. Its entry then goes before the result's.
     const result = this.#result && !isSurelyAfter(step, this.#result.at.getTime()) ? this.#result : undefined;
 
-    if (task.isCopy) {
+    if (task.isCc) {
       state.latest ??= this.#addEntry(step, { action: 'copied', user: task.assignee ?? undefined });
     } else if (ending) {
       this.#addTaskEnding(step, ending, task.assignee ?? state.holder, state, result);

@@ -3,8 +3,8 @@ import { groupBy, unique } from '../base/collections.ts';
 import { Slice } from '../base/event-loop.ts';
 import type { Queryable } from '../db/database.ts';
 import type { InstanceKey } from '../events/dispatched.ts';
-import { resultOf, TASK_ENDINGS } from '../events/endings.ts';
-import { hashOfValue } from '../json/canonical.ts';
+import { resultOf, TASK_ENDINGS } from '../events/types.ts';
+import { hashJsonValue } from '../json/canonical.ts';
 import { parseExact } from '../json/parse.ts';
 import { type Entry, EntryBuilder } from './entries.ts';
 import { FORM_KEY_PREFIX, type Form, type Step } from './parts.ts';
@@ -24,7 +24,7 @@ export interface HistoryEntry extends Entry {
 
 export interface History {
   entries: HistoryEntry[];
-  formOf(entry: Entry): Form;
+  getForm(entry: Entry): Form;
 }
 
 export async function readHistory(db: Queryable, instance: InstanceKey, zone: string): Promise<History> {
@@ -41,13 +41,13 @@ export async function readHistory(db: Queryable, instance: InstanceKey, zone: st
     builder.addStep(step);
   }
 
-  const formOf = ({ form }: Entry): Form => JSON.parse(parts.get(form ?? '') ?? '[]');
+  const getForm = ({ form }: Entry): Form => JSON.parse(parts.get(form ?? '') ?? '[]');
   const entries: HistoryEntry[] = [];
   let [bytes, before]: [number, Entry | undefined] = [0, undefined];
   for (const entry of builder.entries) {
     if (slice.isOver()) await slice.next(instance.tenantId);
     const differs = before?.form && entry.form && entry.form !== before.form;
-    const changes = before && differs ? changesBetween(formOf(before), formOf(entry)) : [];
+    const changes = before && differs ? diffForms(getForm(before), getForm(entry)) : [];
     // Each distinct form is stored once, but a form that alternates is reported at every change. So the changes need a
     // size limit of their own.
     for (const { field, from, to } of changes) bytes += field.length + (from?.length ?? 0) + (to?.length ?? 0);
@@ -55,7 +55,7 @@ export async function readHistory(db: Queryable, instance: InstanceKey, zone: st
     entries.push({ ...entry, changes });
     if (entry.action !== 'copied') before = entry;
   }
-  return { entries, formOf };
+  return { entries, getForm };
 }
 
 /**
@@ -138,9 +138,9 @@ function sortSteps(steps: Step[]): Step[] {
     .sort((a, b) => a.at - b.at);
 }
 
-export function changesBetween(before: Form, after: Form): Change[] {
+export function diffForms(before: Form, after: Form): Change[] {
   const [old, current] = [new Map(before), new Map(after)];
-  const hashJson = (json: string | null): string => hashOfValue(parseExact(json ?? 'null'));
+  const hashJson = (json: string | null): string => hashJsonValue(parseExact(json ?? 'null'));
   return unique([...current.keys(), ...old.keys()])
     .map((field) => ({ field, from: old.get(field) ?? null, to: current.get(field) ?? null }))
     .filter(({ from, to }) => from !== to && hashJson(from) !== hashJson(to));

@@ -4,12 +4,12 @@
 
 import { parseTime } from '../api/time.ts';
 import type { OpenedEvent } from '../events/dispatched.ts';
-import { resultOf } from '../events/endings.ts';
 import { type CheckedTask, nameOfNode } from '../events/schema.ts';
 import type { Person } from '../events/task-changes.ts';
 import { hasEnded } from '../events/task-copy.ts';
 import type { EventType } from '../events/types.ts';
-import { hashOfValue } from '../json/canonical.ts';
+import { resultOf } from '../events/types.ts';
+import { hashJsonValue } from '../json/canonical.ts';
 import { stringifyExact } from '../json/raw.ts';
 
 export type HistoryEvent = Pick<OpenedEvent, 'seq' | 'eventId' | 'occurredAt' | 'timeSupplied' | 'event' | 'value'>;
@@ -34,7 +34,7 @@ export interface StepTask {
   id: string;
   nodeName: string;
   status: string;
-  isCopy?: boolean | null;
+  isCc?: boolean | null;
   hasCandidates?: boolean;
   /** Null if the event says that nobody holds the task. Absent if the event does not say. */
   assignee?: Person | null;
@@ -54,8 +54,8 @@ export function reduceToParts(source: HistoryEvent, zone: string): HistoryPart[]
   const { seq, eventId, event, value } = source;
   const { type, instance, actor } = event;
   const formData = instance?.formData;
-  const parts = listedParts(source, instance?.tasks ?? [], zone);
-  const form = formData ? FORM_KEY_PREFIX + hashOfValue(formData) : undefined;
+  const parts = reduceListedTasks(source, instance?.tasks ?? [], zone);
+  const form = formData ? FORM_KEY_PREFIX + hashJsonValue(formData) : undefined;
   if (form) {
     parts.push([
       form,
@@ -81,7 +81,7 @@ export function reduceToParts(source: HistoryEvent, zone: string): HistoryPart[]
 }
 
 /** Returns a step for each task that has ended. Some hosts report a task's end only in the instance's list of tasks. */
-export function listedParts(
+export function reduceListedTasks(
   { seq, occurredAt, timeSupplied, event }: HistoryEvent,
   tasks: CheckedTask[],
   zone: string,
@@ -103,7 +103,7 @@ export function listedParts(
         task: toStepTask(task, zone),
       });
       return [
-        `listed ${hashOfValue([id, status, assigneeId, actionAt, comment, resultSeq])}`,
+        `listed ${hashJsonValue([id, status, assigneeId, actionAt, comment, resultSeq])}`,
         () => JSON.stringify(step()),
       ];
     });
@@ -115,7 +115,7 @@ function toStepTask(task: CheckedTask, zone: string): StepTask {
     id,
     status,
     nodeName: nameOfNode(task),
-    isCopy: task.nodeType === 'ccNode' || undefined,
+    isCc: task.nodeType === 'ccNode' || undefined,
     hasCandidates: Boolean(task.candidateIds?.length) || undefined,
     assignee:
       typeof assigneeId === 'string'

@@ -127,11 +127,11 @@ export function historyTooLarge(): Error {
 }
 
 /** Stores the parts of events that retention is about to delete. */
-export async function keepPartsOfEvents(db: Queryable, seqs: number[], zone: string): Promise<void> {
-  for await (const page of readPartsOfEvents(db, sql`seq = any (${seqs})`, zone)) await keepParts(db, page);
+export async function storePartsOfEvents(db: Queryable, seqs: number[], zone: string): Promise<void> {
+  for await (const page of readPartsOfEvents(db, sql`seq = any (${seqs})`, zone)) await storeHistoryParts(db, page);
 }
 
-export async function keepParts(db: Queryable, instances: [InstanceKey, HistoryPart[]][]): Promise<void> {
+export async function storeHistoryParts(db: Queryable, instances: [InstanceKey, HistoryPart[]][]): Promise<void> {
   const rows = new Map<string, InstanceKey & { key: string; body: string }>();
   for (const [{ tenantId, instanceId }, parts] of instances) {
     for (const [key, body] of parts) {

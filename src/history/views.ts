@@ -1,7 +1,7 @@
 // History entries as the API and the export show them.
 import { z } from 'zod';
 import { nameSchemas } from '../api/components.ts';
-import { shownHostId, shownJson, shownTime } from '../api/shown.ts';
+import { shownHostId, shownJson, shownTime } from '../api/fields.ts';
 import { HISTORY_ACTIONS } from './actions.ts';
 import type { History } from './history.ts';
 

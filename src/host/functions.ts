@@ -1,13 +1,13 @@
-import { withDeadline } from '../base/deadline.ts';
 import { messageOf } from '../base/errors.ts';
+import { withDeadline } from '../base/time.ts';
 import { toPlain } from '../json/raw.ts';
 import { failure, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
-import { type CallTerms, type Host, type HostCall, type HostPort, HostRefusal, notOffered } from './host.ts';
+import { type Host, type HostCall, type HostCallOptions, type HostPort, HostRefusal, notOffered } from './host.ts';
 
 export type HostFunction = (input: unknown, call: HostCall) => unknown;
 
 /** Calls one of the host's own functions, with plain values and a deadline. */
-export function callFunction(run: HostFunction, input: unknown, options: CallTerms): Promise<unknown> {
+export function callHostFunction(run: HostFunction, input: unknown, options: HostCallOptions): Promise<unknown> {
   const { tenantId, operationKey, timeoutMs } = options;
   return withDeadline(timeoutMs, (signal) =>
     run(toPlain(input), { tenantId: toPlain(tenantId) as HostCall['tenantId'], operationKey, signal }),
@@ -15,7 +15,7 @@ export function callFunction(run: HostFunction, input: unknown, options: CallTer
 }
 
 /** The host port as functions in this process. */
-export function functionPort(host: Host): HostPort {
+export function createFunctionPort(host: Host): HostPort {
   return {
     offers: (operation) => host[operation] !== undefined,
 
@@ -24,7 +24,7 @@ export function functionPort(host: Host): HostPort {
       if (!run) return { outcome: notOffered(operation) };
       if (options.mayStart?.() === false) return { outcome: leaseInDoubt() };
       try {
-        const reply = await callFunction(run.bind(host), input, options);
+        const reply = await callHostFunction(run.bind(host), input, options);
         return { outcome: { kind: 'delivered', blamesReceiver: false }, reply };
       } catch (error) {
         return { outcome: outcomeOfHostError(error) };

@@ -19,26 +19,26 @@ export function hostQueues(host: HostPort, ...operations: HostOperation[]): stri
   return operations.filter((operation) => host.offers(operation)).map(hostGate);
 }
 
-export interface HostRules {
+export interface HostGateOptions {
   hostDeduplicates: boolean;
   retryBaseMs: number;
 }
 
 /** The gate for calls into the host's code, in this process or over HTTP. */
-export function gateOfCalls(key: string, { hostDeduplicates }: HostRules): Gate & { queue: string } {
+export function buildHostCallGate(key: string, { hostDeduplicates }: HostGateOptions): Gate & { queue: string } {
   return { key, queue: key, repeat: hostDeduplicates ? 'deduplicated' : 'unsafe', ...IN_FLIGHT };
 }
 
-export function operationGate(operation: HostOperation, rules: HostRules): Gate & { queue: string } {
+export function buildOperationGate(operation: HostOperation, rules: HostGateOptions): Gate & { queue: string } {
   // A parked decision on a task must not hold back a decision from a later round.
   const deadHoldsOrder = operation !== 'actOnTask';
-  return { ...gateOfCalls(hostGate(operation), rules), ...breakerRules(rules.retryBaseMs), deadHoldsOrder };
+  return { ...buildHostCallGate(hostGate(operation), rules), ...breakerRules(rules.retryBaseMs), deadHoldsOrder };
 }
 
 /** Creates or updates the gates of the operations that this process offers. */
-export async function recordHost(db: Queryable, host: HostPort, rules: HostRules): Promise<void> {
+export async function saveHostGates(db: Queryable, host: HostPort, rules: HostGateOptions): Promise<void> {
   for (const operation of QUEUED_OPERATIONS) {
-    if (host.offers(operation)) await saveGate(db, operationGate(operation, rules));
+    if (host.offers(operation)) await saveGate(db, buildOperationGate(operation, rules));
   }
 }
 

@@ -1,6 +1,7 @@
 // The host port: what the bus asks of the workflow engine.
-import type { Result } from '../events/endings.ts';
+
 import type { WorkflowEvent, WorkflowInstance } from '../events/schema.ts';
+import type { Result } from '../events/types.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 
 /** An id as the host published it. An integer beyond 2^53 is a bigint. */
@@ -60,28 +61,28 @@ export class HostRefusal extends Error {
   override readonly name = 'HostRefusal';
 }
 
-export interface CallTerms {
+export interface HostCallOptions {
   /** The tenant's id as the host published it. */
   tenantId: unknown;
   operationKey: string;
   timeoutMs: number;
 }
 
-export interface HostRequest extends CallTerms {
+export interface HostRequest extends HostCallOptions {
   operation: HostOperation;
   /** May hold `RawJson` numbers. */
   input: object;
   mayStart?(): boolean;
 }
 
-export interface HostAnswer {
+export interface HostCallResult {
   outcome: Outcome;
   reply?: unknown;
 }
 
 export interface HostPort {
   offers(operation: HostOperation): boolean;
-  call(request: HostRequest): Promise<HostAnswer>;
+  call(request: HostRequest): Promise<HostCallResult>;
   close(): Promise<void>;
 }
 

@@ -2,13 +2,13 @@ import { parseOrUndefined } from '../json/parse.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
 import { NO_GUARD } from '../outbound/guard.ts';
 import { HttpClient } from '../outbound/http.ts';
-import { isSuccess, unreadableVerdict } from '../outbound/outcome.ts';
+import { isSuccess, unreadableAnswer } from '../outbound/outcome.ts';
 import { SIGNATURE_HEADER, signatureOf } from '../outbound/signature.ts';
 import { withTraceparent } from '../outbound/traceparent.ts';
 import { type HostPort, notOffered } from './host.ts';
 
 /** The host port as signed POSTs. Every operation counts as offered, until the host answers a call with 501. */
-export function remotePort(hostUrl: string, secret: string): HostPort {
+export function createRemotePort(hostUrl: string, secret: string): HostPort {
   const http = new HttpClient({ guard: NO_GUARD });
   return {
     offers: () => true,
@@ -31,7 +31,7 @@ export function remotePort(hostUrl: string, secret: string): HostPort {
         judge(status, responseBody) {
           reply = responseBody === undefined ? undefined : parseOrUndefined(responseBody.trim() || '{}');
           if (status === 501) return { ...notOffered(operation), blamesReceiver: false };
-          if (isSuccess(status)) return isRecord(reply) ? undefined : unreadableVerdict();
+          if (isSuccess(status)) return isRecord(reply) ? undefined : unreadableAnswer();
           const message = status >= 400 && status < 500 && isRecord(reply) && reply.message;
           return typeof message === 'string' ? { errorCode: 'host_refused', errorMessage: message } : undefined;
         },

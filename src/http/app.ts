@@ -4,7 +4,7 @@ import { Hono } from 'hono';
 import { openApiDocument } from '../api/openapi.ts';
 import type { Route } from '../api/route.ts';
 import { BusError, busy, notFound } from '../base/errors.ts';
-import type { Log } from '../base/log.ts';
+import { errorFields, type Log } from '../base/log.ts';
 import { text } from '../base/text.ts';
 import { metLock, timedOut } from '../db/errors.ts';
 import { DELIVERY_WEBHOOKS } from '../subscriptions/webhooks.ts';
@@ -46,11 +46,11 @@ export function createApp({ routes, servesApi, checkReady, log, ...deps }: AppDe
   app.onError((error, { req }) => {
     if (error instanceof BusError) return failureResponse(error, readLocale(req.raw));
     if (metLock(error) || timedOut(error)) {
-      log.warn({ method: req.method, path: req.path, err: error }, 'A request was too slow');
+      log.warn({ method: req.method, path: req.path, ...errorFields(error) }, 'A request was too slow');
       const message = text('The database is busy. Try again shortly.', '数据库繁忙，请稍后重试。');
       return failureResponse(busy(503, message), readLocale(req.raw));
     }
-    log.error({ method: req.method, path: req.path, err: error }, 'A request failed');
+    log.error({ method: req.method, path: req.path, ...errorFields(error) }, 'A request failed');
     const message = text(
       'Something went wrong on the server. Its log has the cause.',
       '服务器内部错误，详情见服务日志。',

@@ -3,7 +3,7 @@ import { hash, randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import type { Hono } from 'hono';
 import { compress } from 'hono/compress';
-import { builtFile } from '../base/built.ts';
+import { builtFile } from '../base/package.ts';
 
 const ICON = encodeURIComponent(
   '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32"><rect width="32" height="32" rx="7" fill="#1558d6"/>' +

@@ -3,8 +3,7 @@ import type { Authenticate } from '../access/authenticate.ts';
 import { type Caller, checkAccess, NO_TENANT } from '../api/caller.ts';
 import type { Route } from '../api/route.ts';
 import { validate } from '../api/validate.ts';
-import { type Budget, BudgetBusy, type ShrinkTo } from '../base/budget.ts';
-import { busy } from '../base/errors.ts';
+import { type Budget, runOrRefuse, type ShrinkTo } from '../base/budget.ts';
 import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
 import { text } from '../base/text.ts';
 import { parseExact } from '../json/parse.ts';
@@ -17,7 +16,6 @@ const ANONYMOUS: Caller = { name: 'anonymous', platform: false, tenantId: NO_TEN
 const REQUEST_BYTES = 128 * 1024;
 const PUBLISH_BYTES = 4 * 1024;
 const WAITING_BYTES = 4 * 1024;
-const MAX_WAIT_MS = 10_000;
 const TOO_MANY_REQUESTS = text(
   'Too much is being sent at once, and none of this request was read. Send it again shortly.',
   '同时提交的请求过多，本次请求未被处理，请稍后重试。',
@@ -94,7 +92,5 @@ export async function serveRoute(
   }
   const bytes = estimateBytes(pending.bytes);
   const holder = requests.bySize(`${kind} ${caller.tenantId}`, bytes);
-  return requests.run(holder, bytes, handleRequest, MAX_WAIT_MS).catch((error) => {
-    throw error instanceof BudgetBusy ? busy(429, TOO_MANY_REQUESTS) : error;
-  });
+  return runOrRefuse(requests, holder, bytes, handleRequest, TOO_MANY_REQUESTS);
 }

@@ -12,7 +12,7 @@ type ServerWithUpgradeCallback = Server & { shouldUpgradeCallback?(request: Inco
 const listenersByServer = new WeakMap<Server, Map<string, UpgradeListener>>();
 
 /** Passes the WebSocket requests for `path` to `listener`, and to no other listener of the server. */
-export function takeUpgrades(server: Server, path: string, listener: UpgradeListener): void {
+export function handleUpgrades(server: Server, path: string, listener: UpgradeListener): void {
   listenersByServer.set(server, (listenersByServer.get(server) ?? interceptUpgrades(server)).set(path, listener));
 }
 

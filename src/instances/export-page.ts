@@ -2,9 +2,8 @@
 import { html } from 'hono/html';
 import { text } from '../base/text.ts';
 import type { Cell, Table } from '../built-in/archive/form-tables.ts';
-import { sectionsOf, type Wording } from '../built-in/archive/rounds.ts';
-import { formatTime, SHEET_WORDS } from '../built-in/archive/words.ts';
-import { statusWord } from '../built-in/words.ts';
+import { buildSheetSections, type SheetTextOptions } from '../built-in/archive/sections.ts';
+import { formatTime, SHEET_LABELS, statusLabel } from '../built-in/labels.ts';
 import type { History } from '../history/history.ts';
 import type { InstanceDetail } from './views.ts';
 
@@ -30,21 +29,28 @@ export function sheetFileName({ version }: { version: number }): string {
   return `sheets/${version}.pdf`;
 }
 
-export async function renderExportPage(instance: InstanceDetail, history: History, wording: Wording): Promise<string> {
+export async function renderExportPage(
+  instance: InstanceDetail,
+  history: History,
+  wording: SheetTextOptions,
+): Promise<string> {
   const { locale, zone } = wording;
   const title = instance.title ?? `#${instance.id}`;
   const summary = [
-    [SHEET_WORDS.number[locale], instance.serialNo || `#${instance.id}`],
-    [SHEET_WORDS.initiator[locale], instance.initiatorName ?? instance.initiatorId ?? ''],
-    [WORDS.status[locale], statusWord(instance.status ?? '', locale)],
+    [SHEET_LABELS.number[locale], instance.serialNo || `#${instance.id}`],
+    [SHEET_LABELS.initiator[locale], instance.initiatorName ?? instance.initiatorId ?? ''],
+    [WORDS.status[locale], statusLabel(instance.status ?? '', locale)],
     [WORDS.exportedAt[locale], formatTime(new Date(), zone)],
   ];
   const sheets = instance.sheets.map((sheet) => {
-    const details = [SHEET_WORDS.sheet[locale], statusWord(sheet.result, locale), formatTime(sheet.decidedAt, zone)];
+    const details = [SHEET_LABELS.sheet[locale], statusLabel(sheet.result, locale), formatTime(sheet.decidedAt, zone)];
     return [sheetFileName(sheet), [...details, ...(sheet.superseded ? [WORDS.superseded[locale]] : [])].join(' · ')];
   });
   const files = [...sheets, ...Object.entries(FILES).map(([name, description]) => [name, description[locale]])];
-  const sections = [...sectionsOf(history, wording), { heading: WORDS.files[locale], tables: [{ rows: files }] }];
+  const sections = [
+    ...buildSheetSections(history, wording),
+    { heading: WORDS.files[locale], tables: [{ rows: files }] },
+  ];
 
   const page = await html`<!doctype html>
 <html lang="${locale}">

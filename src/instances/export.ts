@@ -5,8 +5,8 @@ import type { z } from 'zod';
 import { type Caller, can } from '../api/caller.ts';
 import { groupBy } from '../base/collections.ts';
 import type { Locale } from '../base/text.ts';
-import { type Archive, readPdf } from '../built-in/archive/store.ts';
-import { logEntry, readLog } from '../built-in/notifications/log.ts';
+import { readPdf, type StoredSheet } from '../built-in/archive/store.ts';
+import { notificationLogEntry, readNotificationLog } from '../built-in/notifications/log.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import type { InstanceKey } from '../events/dispatched.ts';
@@ -27,7 +27,7 @@ export interface ExportSource {
   locale: Locale;
   page: string;
   history: string;
-  sheets: Archive[];
+  sheets: StoredSheet[];
 }
 
 export function streamExportZip(db: Queryable, source: ExportSource): ReadableStream<Uint8Array> {
@@ -48,13 +48,13 @@ async function* generateFiles(db: Queryable, source: ExportSource): AsyncGenerat
   yield [
     'notifications.json',
     streamJsonArray(async (after) => {
-      const entries = await readLog(
+      const entries = await readNotificationLog(
         db,
         source.instance,
         sql`id > ${after} order by id limit ${PAGE_ROWS}`,
         source.locale,
       );
-      return entries.map((entry) => logEntry.parse(entry));
+      return entries.map((entry) => notificationLogEntry.parse(entry));
     }),
   ];
   for (const sheet of source.sheets) yield [sheetFileName(sheet), [await readPdf(db, sheet)]];

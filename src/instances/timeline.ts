@@ -2,10 +2,10 @@
 import { z } from 'zod';
 import { type Caller, can } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
-import { shownTime } from '../api/shown.ts';
+import { shownTime } from '../api/fields.ts';
 import { groupBy } from '../base/collections.ts';
 import type { Locale } from '../base/text.ts';
-import { logEntry, readLog } from '../built-in/notifications/log.ts';
+import { notificationLogEntry, readNotificationLog } from '../built-in/notifications/log.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import type { InstanceKey } from '../events/dispatched.ts';
@@ -22,7 +22,7 @@ const timelineEvent = z.object({
   type: z.string(),
   occurredAt: shownTime,
   jobs: z.array(jobView),
-  notifications: z.array(logEntry),
+  notifications: z.array(notificationLogEntry),
 });
 
 const timelineEvents = z.object({
@@ -54,7 +54,12 @@ export async function readTimelineEvents(
     sql`order by job.id desc limit ${MAX_CAUSED_ROWS}`,
   );
   const notifications = can(caller, 'workflow:notification:view')
-    ? await readLog(db, instance, sql`event_seq = any (${seqs}) order by id desc limit ${MAX_CAUSED_ROWS}`, locale)
+    ? await readNotificationLog(
+        db,
+        instance,
+        sql`event_seq = any (${seqs}) order by id desc limit ${MAX_CAUSED_ROWS}`,
+        locale,
+      )
     : [];
 
   const jobsByEvent = groupBy(jobs.toReversed(), (job) => job.eventId);

@@ -1,11 +1,10 @@
 // Lists, finds and describes instances for the API.
 import { z } from 'zod';
-import { type Caller, can, tenantOfHostId, visibleTo } from '../api/caller.ts';
+import { type Caller, can, resolveLookupTenant, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
-import { storedText } from '../api/fields.ts';
+import { shownHostId, shownJson, shownTenant, shownTime, storedText } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
-import { shownHostId, shownJson, shownTenant, shownTime } from '../api/shown.ts';
 import { notFound } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { listSheets, sheetView } from '../built-in/archive/store.ts';
@@ -106,7 +105,7 @@ export async function findInstance(
   instanceId: string,
   givenTenantId: string | undefined,
 ): Promise<FoundInstance> {
-  const tenantId = tenantOfHostId(caller, givenTenantId);
+  const tenantId = resolveLookupTenant(caller, givenTenantId);
   const isInstance = tenantId === undefined ? sql`false` : isOfInstance({ tenantId, instanceId });
   for (const source of [
     sql`select ${COLUMNS}, data, settings from zenith_bus.instances instance where ${isInstance}`,
@@ -143,7 +142,8 @@ export async function describeInstance(
   const settings: DefinitionSettings = JSON.parse(found.settings ?? '{}');
   const submitter = history.entries.find(({ action }) => action === 'submitted')?.user;
   const last = history.entries.at(-1);
-  const lastForm = last?.form && `{${history.formOf(last).map(([field, json]) => `${JSON.stringify(field)}:${json}`)}}`;
+  const lastForm =
+    last?.form && `{${history.getForm(last).map(([field, json]) => `${JSON.stringify(field)}:${json}`)}}`;
   return {
     ...found,
     definitionName: instance?.definitionName ?? null,

@@ -34,7 +34,7 @@ export function waitsForLock({ attemptCount }: ClaimedJob, error: unknown): Outc
 }
 
 /** Runs a job's work once the budget has its bytes free. If that takes long, the job is released unsent. */
-export function withRoom(
+export function withMemory(
   budget: Budget,
   { tenantId }: ClaimedJob,
   wanted: number,

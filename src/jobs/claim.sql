@@ -14,7 +14,7 @@ language sql stable as $$
   select json_build_array(
     job.id, job.gate, job.job_type, job.tenant_id, job.event_seq, job.subscription_id, job.payload, job.operation_key,
     job.generation, job.attempt, job.attempt_count, job.step, job.order_key is not null,
-    job.may_have_arrived, job.unknown_this_round, job.crash is not null, job.doubt)
+    job.may_have_arrived, job.unknown_this_generation, job.crash is not null, job.doubt)
 $$;
 
 create function claim_reply(jobs json[], rules jsonb, waiting boolean, contended boolean, bookmarks jsonb) returns json

@@ -46,7 +46,7 @@ type JobArray = [
   step: number,
   isOrdered: boolean,
   mayHaveArrived: boolean,
-  unknownThisRound: boolean,
+  unknownThisGeneration: boolean,
   isSuspect: boolean,
   doubt: Doubt | null,
 ];
@@ -64,12 +64,21 @@ export interface Claim {
   gates: Record<string, [parent: string | null, maxAttempts: number, repeat: Repeat]>;
 }
 
-export function jobsOf({ jobs, gates, version }: Claim, leaseToken: string): ClaimedJob[] {
+export function readClaimedJobs({ jobs, gates, version }: Claim, leaseToken: string): ClaimedJob[] {
   const inOrder = jobs.toSorted(([a], [b]) => a - b);
   return inOrder.map((fields) => {
     const [id, gate, jobType, tenantId, eventSeq, subscriptionId, payload, operationKey, ...progress] = fields;
-    const [generation, attempt, attemptCount, step, isOrdered, mayHaveArrived, unknownThisRound, isSuspect, doubt] =
-      progress;
+    const [
+      generation,
+      attempt,
+      attemptCount,
+      step,
+      isOrdered,
+      mayHaveArrived,
+      unknownThisGeneration,
+      isSuspect,
+      doubt,
+    ] = progress;
     const [, maxAttempts, repeat] = gates[gate] as Claim['gates'][string];
     return {
       id,
@@ -86,7 +95,7 @@ export function jobsOf({ jobs, gates, version }: Claim, leaseToken: string): Cla
       step,
       isOrdered,
       mayHaveArrived,
-      unknownThisRound,
+      unknownThisGeneration,
       isSuspect,
       doubt,
       maxAttempts,

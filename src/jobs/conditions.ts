@@ -39,14 +39,14 @@ export const HAS_ARRIVED = sql`(job.status = 'cancelled' and exists (
   select from zenith_bus.attempts where id = job.execution_id and status = 'success'))`;
 
 /** The job is in this backlog: see backlogs.sql. Only with all three parts can the index of due jobs be used. */
-export function isInLine(jobType: Sql, tenantId: Sql, gate: Sql): Sql {
+export function isInBacklog(jobType: Sql, tenantId: Sql, gate: Sql): Sql {
   return sql`
     ${IS_QUEUED} and job_type collate "C" = ${jobType} and tenant_id collate "C" = ${tenantId} and gate = ${gate} collate "C"`;
 }
 
 /** Every backlog, as `backlog` with its `job_type`, `tenant_id`, `gate`, and the due time of its `head`. */
-export const LINES = sql`${fn('all_backlogs')}() backlog`;
-export const IS_IN_THAT_LINE = isInLine(sql`backlog.job_type`, sql`backlog.tenant_id`, sql`backlog.gate`);
+export const BACKLOGS = sql`${fn('all_backlogs')}() backlog`;
+export const IS_IN_THAT_BACKLOG = isInBacklog(sql`backlog.job_type`, sql`backlog.tenant_id`, sql`backlog.gate`);
 
 export function countJobsAt(gate: Sql, condition: Sql): Sql {
   return sql`(select count(*) from zenith_bus.workflow_jobs where gate = ${gate} and ${condition})`;

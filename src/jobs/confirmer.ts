@@ -1,6 +1,6 @@
 import { platformCaller } from '../api/caller.ts';
 import type { Log } from '../base/log.ts';
-import { Poller } from '../base/poller.ts';
+import { Poller } from '../base/loop.ts';
 import { POLL_MS } from '../db/signals.ts';
 import { milliseconds, sql } from '../db/sql.ts';
 import type { Question } from './job.ts';

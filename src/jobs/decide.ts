@@ -13,18 +13,21 @@ export interface Decision {
   /** The attempt does not count, and its number is used again. */
   refunded?: boolean;
   mayHaveArrived: boolean;
-  unknownThisRound: boolean;
+  unknownThisGeneration: boolean;
 }
 
 type Progress = Pick<
   ClaimedJob,
-  'generation' | 'attempt' | 'maxAttempts' | 'repeat' | 'mayHaveArrived' | 'unknownThisRound' | 'doubt'
+  'generation' | 'attempt' | 'maxAttempts' | 'repeat' | 'mayHaveArrived' | 'unknownThisGeneration' | 'doubt'
 >;
 
 /** What becomes of a job after an attempt. */
 export function decide(job: Progress, outcome: Outcome, retryBaseMs: number, isInteractive = false): Decision {
   const unknown = outcome.kind === 'unknown' && job.repeat !== 'harmless';
-  const doubt = { mayHaveArrived: job.mayHaveArrived || unknown, unknownThisRound: job.unknownThisRound || unknown };
+  const doubt = {
+    mayHaveArrived: job.mayHaveArrived || unknown,
+    unknownThisGeneration: job.unknownThisGeneration || unknown,
+  };
   const dead = (deadReason: DeadReason): Decision => ({
     ...doubt,
     status: 'dead',
@@ -33,7 +36,7 @@ export function decide(job: Progress, outcome: Outcome, retryBaseMs: number, isI
   });
 
   if (outcome.kind === 'delivered') {
-    return { status: 'success', attemptStatus: 'success', mayHaveArrived: false, unknownThisRound: false };
+    return { status: 'success', attemptStatus: 'success', mayHaveArrived: false, unknownThisGeneration: false };
   }
   if (outcome.kind === 'skipped') return { ...doubt, status: 'skipped', attemptStatus: 'skipped' };
   if (mustPark({ ...job, ...doubt }) || outcome.isUnsafeToRepeat) return dead('unconfirmed');
@@ -61,7 +64,7 @@ export function decide(job: Progress, outcome: Outcome, retryBaseMs: number, isI
 /** An attempt of this generation may have taken effect, and nothing makes a repeat safe. */
 export function mustPark(job: Progress): boolean {
   const keyIsNew = job.doubt === 'other_key' && job.generation === 1;
-  return job.unknownThisRound && (job.repeat === 'unsafe' || (job.repeat === 'deduplicated' && keyIsNew));
+  return job.unknownThisGeneration && (job.repeat === 'unsafe' || (job.repeat === 'deduplicated' && keyIsNew));
 }
 
 function retryDelayMs(attempt: number, baseMs: number, atLeastMs = 0): number {

@@ -68,7 +68,7 @@ begin
   with inserted as (
     insert into workflow_jobs as job (
       job_type, gate, tenant_id, event_seq, idempotency_key, subscription_id, order_key, payload, run_at,
-      operation_key, doubt, may_have_arrived, unknown_this_round,
+      operation_key, doubt, may_have_arrived, unknown_this_generation,
       status, attempt, attempt_count, execution_id, lease_token, lease_until, started_at, queue_wait_ms, parent_gate)
     select "jobType", gate, "tenantId", "eventSeq", "idempotencyKey", "subscriptionId", "orderKey", payload,
            clock_timestamp() + coalesce("delayMs", 0) * interval '1 millisecond',

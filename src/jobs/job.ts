@@ -45,7 +45,7 @@ export interface ClaimedJob extends Job {
   /** Some attempt had an unknown outcome. */
   mayHaveArrived: boolean;
   /** Some attempt of this generation had an unknown outcome. */
-  unknownThisRound: boolean;
+  unknownThisGeneration: boolean;
   /** Its worker was lost in an earlier attempt, and it may be the cause. */
   isSuspect: boolean;
   doubt: Doubt | null;

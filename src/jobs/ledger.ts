@@ -34,7 +34,7 @@ const WITH_RULES = sql`
   cross join lateral (select max_attempts, repeat from zenith_bus.gates where key = job.gate limit 1) rules`;
 
 /** The two arguments by which a statement knows these claims: their jobs' ids, and their lease tokens. */
-export function claimsOf(jobs: ClaimedJob[]): Sql {
+export function claimArguments(jobs: ClaimedJob[]): Sql {
   const array = (items: unknown[]): string => `{${items.join()}}`;
   return sql`${array(jobs.map((job) => job.id))}::bigint[], ${array(jobs.map((job) => job.leaseToken))}::uuid[]`;
 }
@@ -120,7 +120,7 @@ export class Ledger {
   async ready<Item extends { job: ClaimedJob }>(tx: Queryable, items: Item[]): Promise<Item[]> {
     const { positions } = await one<{ positions: number[] }>(
       tx,
-      sql`select to_json(${fn('ready_jobs')}(${claimsOf(items.map(({ job }) => job))})) as positions`,
+      sql`select to_json(${fn('ready_jobs')}(${claimArguments(items.map(({ job }) => job))})) as positions`,
     );
     return atPositions(items, positions);
   }
@@ -136,7 +136,7 @@ export class Ledger {
     // A cancelled job's lease is kept too: it is what says that its request may still be in flight.
     const rows = await this.db.query<{ position: number; status: JobStatus }>(sql`
       with ours as materialized (
-        select claim.id, position from unnest(${claimsOf(jobs)}) with ordinality as claim (id, token, position),
+        select claim.id, position from unnest(${claimArguments(jobs)}) with ordinality as claim (id, token, position),
         lateral (
           select lease_token, status from zenith_bus.workflow_jobs where id = claim.id
           limit 1 for no key update skip locked) job
@@ -179,7 +179,7 @@ export class Ledger {
       const isFromRestore = job.doubt !== null && job.generation === 1;
       const beforeExpiry = {
         mayHaveArrived: isFromRestore || job.generation > 1 || job.attempt > 1,
-        unknownThisRound: isFromRestore,
+        unknownThisGeneration: isFromRestore,
       };
       return { job: job.status === 'running' ? job : { ...job, ...beforeExpiry }, outcome: leaseInDoubt() };
     });
@@ -205,7 +205,7 @@ function toResultRow({ job, outcome, durationMs, leaseExpired }: AttemptResult, 
     refunded: decision.refunded,
     delayMs: decision.delayMs,
     mayHaveArrived: decision.mayHaveArrived || undefined,
-    unknownThisRound: decision.unknownThisRound || undefined,
+    unknownThisGeneration: decision.unknownThisGeneration || undefined,
     attemptStatus: decision.attemptStatus,
     blamesReceiver: outcome.blamesReceiver,
     sparesParent: outcome.sparesConnector || undefined,

@@ -60,7 +60,7 @@ export function retry(pace: Pace = { firstMs: 0, gapMs: 0 }, evenIfArrived = fal
       await tx.query(sql`
         update zenith_bus.workflow_jobs job
         set status = 'pending', generation = generation + 1, attempt = 0, dead_reason = null, finished_at = null,
-            unknown_this_round = false, lease_token = null, lease_until = null, scheduled_at = now(),
+            unknown_this_generation = false, lease_token = null, lease_until = null, scheduled_at = now(),
           run_at = now() + ${milliseconds(pace.firstMs)} + (turn - 1) * ${milliseconds(pace.gapMs)}
         from unnest(${idsOf(jobs)}::bigint[]) with ordinality as chosen (id, turn)
         where job.id = chosen.id`);

@@ -1,13 +1,13 @@
 import { setImmediate as nextLoopPass, setTimeout as sleep } from 'node:timers/promises';
 import { Batcher } from '../base/batcher.ts';
-import { steadyNow } from '../base/clock.ts';
 import { groupBy } from '../base/collections.ts';
 import { errorFields, type Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
+import { steadyNow } from '../base/time.ts';
 import { DatabaseUnavailable } from '../db/errors.ts';
 import type { Outcome } from '../outbound/outcome.ts';
 import { Attempts, blamesJob } from './attempt.ts';
-import { type Bookmarks, type Claim, jobsOf, type SlotOffer } from './claim.ts';
+import { type Bookmarks, type Claim, readClaimedJobs, type SlotOffer } from './claim.ts';
 import type { ClaimedJob, JobType, Pool, RunJob } from './job.ts';
 import type { AttemptResult, Ledger } from './ledger.ts';
 
@@ -156,7 +156,7 @@ export class Runner {
       .finally(() => {
         this.#offered -= 1;
       });
-    const job = jobsOf(claim, token)[0] as ClaimedJob;
+    const job = readClaimedJobs(claim, token)[0] as ClaimedJob;
     return { outcome: this.#runJob({ job, confirmedAt: askedAt }, this.#attempts.prepare(job.jobType, [job])) };
   }
 
@@ -198,7 +198,7 @@ export class Runner {
         slotsByTenant,
       });
       for (const job of ending) this.#leases.delete(job);
-      if (reply.claim) this.#startJobs(jobsOf(reply.claim, token), askedAt);
+      if (reply.claim) this.#startJobs(readClaimedJobs(reply.claim, token), askedAt);
       return reply;
     } catch (error) {
       this.#rememberLostOffer(token, error);

@@ -3,7 +3,7 @@
 create type job_result as (
   id bigint, "leaseToken" uuid, generation integer, "leaseExpired" boolean,
   status text, "deadReason" text, refunded boolean, "delayMs" integer,
-  "mayHaveArrived" boolean, "unknownThisRound" boolean,
+  "mayHaveArrived" boolean, "unknownThisGeneration" boolean,
   "attemptStatus" text, "blamesReceiver" boolean, "sparesParent" boolean,
   "durationMs" integer, "errorCode" text, "errorMessage" text,
   "requestUrl" text, "responseStatus" integer, "responseBody" text
@@ -30,7 +30,7 @@ begin
         dead_reason = case when job.status <> 'cancelled' then "deadReason" end,
         attempt = greatest(attempt - (job.status <> 'cancelled' and refunded is true)::integer, 0),
         may_have_arrived = case when job.status = 'cancelled' then may_have_arrived else "mayHaveArrived" is true end,
-        unknown_this_round = "unknownThisRound" is true, error_code = "errorCode",
+        unknown_this_generation = "unknownThisGeneration" is true, error_code = "errorCode",
         finished_at = case when job.status = 'cancelled' then finished_at
                            when result.status not in ('pending', 'retrying') then now() end,
         run_at = coalesce(now() + "delayMs" * interval '1 millisecond', run_at), held = false,

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Caller, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
-import { shownTime } from '../api/shown.ts';
+import { shownTime } from '../api/fields.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { IS_WAITING } from './conditions.ts';

@@ -3,10 +3,9 @@
 import { z } from 'zod';
 import { type Caller, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
-import { numeral, storedText } from '../api/fields.ts';
+import { intParam, shownHostId, shownTenant, shownTime, storedText } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
-import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
 import type { Queryable } from '../db/database.ts';
 import { equals, type Sql, sql } from '../db/sql.ts';
 import { HAS_ARRIVED, hasDeadReason, hasEvent, hasStatus } from './conditions.ts';
@@ -73,7 +72,7 @@ export const jobQuery = listQuery.extend({
   deadReason: z.enum(DEAD_REASONS).optional(),
   instanceId: hostId.optional(),
   eventId: storedText(128).optional(),
-  subscriptionId: numeral.optional(),
+  subscriptionId: intParam.optional(),
   target: storedText(512).optional(),
   errorCode: storedText(64).optional(),
 });

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { isRecord, RawJson } from './raw.ts';
 
 /** Values that differ only in the order of their keys, or in trailing zeros of a fraction, get the same hash. */
-export function hashOfValue(value: unknown): string {
+export function hashJsonValue(value: unknown): string {
   return hash('sha256', toCanonicalJson(value), 'base64url').slice(0, 22);
 }
 

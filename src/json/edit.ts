@@ -1,7 +1,7 @@
 // Edits to JSON text that leave every other byte as it was written.
 
+import { endOfString } from './fast-parse.ts';
 import { endOfItem } from './items.ts';
-import { endOfString } from './plain.ts';
 
 /** An object or array that is open at some point of the text. */
 interface Level {

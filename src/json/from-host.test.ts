@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { jsonOfHostValue } from './from-host.ts';
+import { stringifyHostValue } from './from-host.ts';
 
 const circle = { rows: [] };
 circle.rows.push(circle);
@@ -11,7 +11,7 @@ it.each([
   ['formData.rows[1]: JSON would turn this Map into {}', { formData: { rows: [1, new Map([['amount', 1]])] } }],
   ['rows[0]: refers to itself', circle],
 ])('says "%s"', (message, value) => {
-  expect(() => jsonOfHostValue(value)).toThrow(message);
+  expect(() => stringifyHostValue(value)).toThrow(message);
 });
 
 it('writes what JSON can hold, also an object that is used twice', () => {
@@ -20,7 +20,7 @@ it('writes what JSON can hold, also an object that is used twice', () => {
   }
   const row = new Row();
   const value = [row, row, new Date(0), { toJSON: () => '1.10' }, {}, Object.create(null), new Array(2)];
-  expect(jsonOfHostValue(value)).toBe(
+  expect(stringifyHostValue(value)).toBe(
     '[{"id":9223372036854775808},{"id":9223372036854775808},"1970-01-01T00:00:00.000Z","1.10",{},{},[null,null]]',
   );
 });

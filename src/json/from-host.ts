@@ -4,7 +4,7 @@ import { type Text, text } from '../base/text.ts';
 import { formatPath } from './parse.ts';
 import { stringifyExact } from './raw.ts';
 
-export function jsonOfHostValue(value: unknown): string {
+export function stringifyHostValue(value: unknown): string {
   checkSerializable(value, [], new Set());
   return stringifyExact(value);
 }

@@ -1,6 +1,7 @@
 // The items of a JSON array, cut out one at a time, so that a long array is never parsed or held as a whole.
+
+import { endOfString } from './fast-parse.ts';
 import { MAX_DEPTH, MalformedJson, parseExact } from './parse.ts';
-import { endOfString } from './plain.ts';
 
 export interface JsonItem {
   /** The item exactly as it was written. */
@@ -11,7 +12,7 @@ export interface JsonItem {
 }
 
 /** A text that is not an array yields one item: the whole text. */
-export function* itemsOf(source: string): Generator<JsonItem> {
+export function* splitJsonItems(source: string): Generator<JsonItem> {
   let cut = source.search(/[^ \t\n\r]/);
   if (source[cut] !== '[') return yield itemAt(source, 0, source.length, []);
 

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { removeMembers } from './edit.ts';
-import { itemsOf } from './items.ts';
+import { splitJsonItems } from './items.ts';
 import { parseExact } from './parse.ts';
 import { stringifyExact, toPlain } from './raw.ts';
 import { ObjectSplitter } from './split.ts';
 
 const seeded = { seed: 1, numRuns: 300 };
-const parseEach = (text) => [...itemsOf(text)].map((item) => item.parse());
+const parseEach = (text) => [...splitJsonItems(text)].map((item) => item.parse());
 const keys = fc.constantFrom('a', 'b', 'drop', '__proto__');
 const { tree } = fc.letrec((tie) => ({
   tree: fc.oneof(
@@ -58,7 +58,7 @@ it.each([
 it('gives the items of an array as they were written, whether or not a number needs its digits kept', () => {
   const written = fc.oneof(fc.json({ stringUnit: fc.constantFrom(...'"\\,:[]{}1 审') }), fc.constant('{ "n": 10.50 }'));
   const property = fc.property(fc.array(written), fc.constantFrom(',', ' ,\n'), (sources, comma) => {
-    const items = [...itemsOf(` [ ${sources.join(comma)}\n] `)].map(({ source, parse }) => ({
+    const items = [...splitJsonItems(` [ ${sources.join(comma)}\n] `)].map(({ source, parse }) => ({
       source,
       value: parse(),
     }));

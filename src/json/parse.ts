@@ -1,7 +1,7 @@
 import { printParseErrorCode, visit } from 'jsonc-parser';
 import { BusError, invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
-import { tryFastParse } from './plain.ts';
+import { tryFastParse } from './fast-parse.ts';
 import { RawJson } from './raw.ts';
 
 export const MAX_DEPTH = 64;

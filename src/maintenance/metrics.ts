@@ -6,7 +6,7 @@ import type { Metrics } from '../base/metrics.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { DatabaseUnavailable } from '../db/errors.ts';
 import { all, sql } from '../db/sql.ts';
-import { hasDeadReason, LINES } from '../jobs/conditions.ts';
+import { BACKLOGS, hasDeadReason } from '../jobs/conditions.ts';
 import type { AttemptResult } from '../jobs/ledger.ts';
 import { readRuntimeStatus } from '../jobs/statistics.ts';
 
@@ -30,7 +30,7 @@ interface ProblemCounts {
 const PROBLEM_COUNTS = sql`
   select (select count(*) from zenith_bus.workflow_jobs job where ${all(hasDeadReason('unconfirmed'))}) as unconfirmed,
          (select count(*) from zenith_bus.gates where paused_until is not null and probed) as paused,
-         (select extract(epoch from now() - min(head))::float8 from ${LINES} join zenith_bus.gates on key = line.gate collate "C"
+         (select extract(epoch from now() - min(head))::float8 from ${BACKLOGS} join zenith_bus.gates on key = backlog.gate collate "C"
       where not paused_by_hand and head < now()) as overdue_sec`;
 
 const DATABASE_UP_HELP = 'Whether this process can reach the database';

@@ -1,7 +1,7 @@
 import { audit, INSTALLATION_TARGET } from '../access/audit.ts';
 import { COMMAND_LINE } from '../api/caller.ts';
-import { readInBatches } from '../db/batches.ts';
 import type { Database, Queryable } from '../db/database.ts';
+import { readInBatches } from '../db/database.ts';
 import { raw, sql, table } from '../db/sql.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { sealKeyCheck } from '../secrets/key.ts';

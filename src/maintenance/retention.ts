@@ -7,8 +7,8 @@ import { fn } from '../db/functions.ts';
 import { type Sql, sql, table } from '../db/sql.ts';
 import { IS_INSTANCE_NEEDED } from '../events/instance-at.ts';
 import { IS_OPEN_TASK } from '../events/task-copy.ts';
-import { keepPartsOfEvents } from '../history/store.ts';
-import { deleteEntries, isUnacknowledged } from '../subscriptions/feed/backlog.ts';
+import { storePartsOfEvents } from '../history/store.ts';
+import { deleteFeedEntries, isUnacknowledged } from '../subscriptions/feed/store.ts';
 
 // Each `offset 0` below keeps a subquery a look-up by index, where the planner might otherwise read a whole table.
 const BATCH_SIZE = 200;
@@ -58,7 +58,7 @@ export class Retention {
         sql`select seq from zenith_bus.events where seq = any (${old}) and ${isUnneeded(cutoff)}`,
       );
       const seqs = due.map(({ seq }) => seq);
-      await keepPartsOfEvents(this.db, seqs, this.zone);
+      await storePartsOfEvents(this.db, seqs, this.zone);
       await this.db.transaction((tx) => deleteEvents(tx, seqs, cutoff));
       after = next.at(-1)?.seq ?? after;
     }
@@ -129,7 +129,7 @@ async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): 
     deleted.map((event) => event.tenantId),
   );
   // This comes last, because it blocks writes to the feeds until the commit.
-  await deleteEntries(tx, seqs);
+  await deleteFeedEntries(tx, seqs);
 }
 
 async function deleteJobs(tx: Queryable, jobs: { id: number }[]): Promise<void> {

@@ -1,10 +1,10 @@
 // The part of migration 016 that needs the encryption key. It runs once, before anything reads these rows.
 
-import { chainUrlsPlace, type FrozenRule } from '../automations/chain.ts';
+import { chainUrlsAad, type FrozenRule } from '../automations/chain.ts';
 import { type AutomationRow, parseActions } from '../automations/schema.ts';
-import { maskUrls, urlsPlace } from '../automations/urls.ts';
-import { readInBatches } from '../db/batches.ts';
+import { maskUrls, ruleUrlsAad } from '../automations/urls.ts';
 import type { Queryable } from '../db/database.ts';
+import { readInBatches } from '../db/database.ts';
 import { assignments, type Condition, equals, type Sql, sql, table } from '../db/sql.ts';
 import { removeStoredListeners } from '../events/listeners.ts';
 import { parseExact } from '../json/parse.ts';
@@ -39,7 +39,7 @@ export async function sealOldSecrets(tx: Queryable, cipher: Cipher): Promise<voi
     const { actions, urls } = maskUrls(row.id, parseActions(row), cipher);
     const fields = {
       actions: stringifyExact(actions),
-      urls: cipher.sealJson(urls, urlsPlace(row.id)),
+      urls: cipher.sealJson(urls, ruleUrlsAad(row.id)),
     };
     return update('automations', fields, equals('id', row.id));
   });
@@ -54,7 +54,7 @@ export async function sealOldSecrets(tx: Queryable, cipher: Cipher): Promise<voi
       rules: stringifyExact(masked.map((rule) => ({ ...rule, urls: undefined }))),
       urls: cipher.sealJson(
         masked.map((rule) => rule.urls),
-        chainUrlsPlace(eventSeq),
+        chainUrlsAad(eventSeq),
       ),
     };
     return update('automation_chains', fields, equals('event_seq', eventSeq));

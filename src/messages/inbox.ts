@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { nameSchemas } from '../api/components.ts';
-import { shownHostId, shownTime } from '../api/shown.ts';
+import { shownHostId, shownTime } from '../api/fields.ts';
 import type { Writable } from '../db/database.ts';
 import { sql, valuesOfEach } from '../db/sql.ts';
 import { enqueuePushes } from './pushes.ts';

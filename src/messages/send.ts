@@ -1,11 +1,11 @@
 // The message_send job: one email, SMS, direct message or bot card, through a connector.
 
 import { unique } from '../base/collections.ts';
-import { type ConnectorRow, connectorDeleted, connectorGate, readConnectors } from '../connectors/connector.ts';
-import { tell } from '../connectors/destination.ts';
+import { type ConnectorRow, connectorDeletedOutcome, connectorGate, readConnectors } from '../connectors/connector.ts';
+import { sendMessage } from '../connectors/destination.ts';
 import type { Destinations } from '../connectors/destinations.ts';
 import type { Message } from '../connectors/message.ts';
-import { isKnownType, typeOf } from '../connectors/types.ts';
+import { getConnectorType, isKnownConnectorType } from '../connectors/types.ts';
 import { one, type Queryable, type Writable } from '../db/database.ts';
 import { milliseconds, sql } from '../db/sql.ts';
 import { enqueueJobs, type NewJob } from '../jobs/enqueue.ts';
@@ -56,7 +56,7 @@ export async function enqueueMessages(tx: Writable, messages: NewMessage[]): Pro
       queue: MESSAGE_JOB,
       parent: connectorGate(id),
       maxConcurrency: MAX_IN_FLIGHT,
-      repeat: isKnownType(type) && typeOf({ type }).deduplicatesForMs ? 'deduplicated' : 'unsafe',
+      repeat: isKnownConnectorType(type) && getConnectorType({ type }).deduplicatesForMs ? 'deduplicated' : 'unsafe',
     });
   }
   await enqueueJobs(
@@ -74,7 +74,7 @@ export function messageJobType(db: Queryable, destinations: Destinations, hooks:
   const readPayload = (job: Job): MessagePayload => job.payload as MessagePayload;
 
   async function prepareMessage(job: ClaimedJob, connector: ConnectorRow): Promise<ReadyMessage | Outcome> {
-    if (job.unknownThisRound && !(await isStillDeduplicated(db, job, connector))) {
+    if (job.unknownThisGeneration && !(await isStillDeduplicated(db, job, connector))) {
       const reason = 'Not sent: an earlier attempt may have arrived, and the vendor would no longer drop a repeat';
       return { ...failure('permanent', 'earlier_attempt_unknown', reason), isUnsafeToRepeat: true };
     }
@@ -88,11 +88,13 @@ export function messageJobType(db: Queryable, destinations: Destinations, hooks:
       const rows = await readConnectors(db, unique(jobs.map((job) => readPayload(job).connectorId)));
       return async (job, mayStart) => {
         const row = rows.get(readPayload(job).connectorId);
-        if (!row) return connectorDeleted();
+        if (!row) return connectorDeletedOutcome();
         const ready = await beforeSending(prepareMessage(job, row));
         if ('kind' in ready) return ready;
         const attempt = { operationKey: ready.key ?? job.operationKey, mayStart };
-        return destinations.useFor(job.tenantId, row, (destination) => tell(destination, ready.message, attempt));
+        return destinations.useFor(job.tenantId, row, (destination) =>
+          sendMessage(destination, ready.message, attempt),
+        );
       };
     },
     onSettled: hooks.onSettled,
@@ -104,7 +106,7 @@ export function messageJobType(db: Queryable, destinations: Destinations, hooks:
  * attempt to measure from. `between` also rules out an attempt in the future, after the clock has been set back.
  */
 async function isStillDeduplicated(db: Queryable, job: ClaimedJob, connector: ConnectorRow): Promise<boolean> {
-  const windowMs = Math.floor((typeOf(connector).deduplicatesForMs ?? 0) * SAFE_WINDOW_FRACTION);
+  const windowMs = Math.floor((getConnectorType(connector).deduplicatesForMs ?? 0) * SAFE_WINDOW_FRACTION);
   const { isRecent } = await one<{ isRecent: boolean | null }>(
     db,
     sql`select min(started_at) between now() - ${milliseconds(windowMs)} and now() as is_recent from zenith_bus.attempts

@@ -26,7 +26,7 @@ it('logs a fault of the bus, and tells the client to try again instead of refusi
   const fault = new Error('permission denied for table pushes');
   expect(await sendFirstMessage('{"type":"auth","token":"valid"}', fault)).toEqual({
     code: 1013,
-    logged: [{ err: fault }],
+    logged: [{ error: fault.message, stack: fault.stack }],
   });
 });
 

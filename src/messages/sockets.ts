@@ -3,12 +3,12 @@ import type { Duplex } from 'node:stream';
 import { type WebSocket, WebSocketServer } from 'ws';
 import { z } from 'zod';
 import type { Authenticate } from '../access/authenticate.ts';
-import { endedSessions } from '../access/sessions.ts';
+import { findEndedSessions } from '../access/sessions.ts';
 import type { Caller } from '../api/caller.ts';
-import { MAX_TIMER_MS } from '../base/deadline.ts';
 import { BusError } from '../base/errors.ts';
-import type { Log } from '../base/log.ts';
+import { errorFields, type Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
+import { MAX_TIMER_MS } from '../base/time.ts';
 import type { Queryable } from '../db/database.ts';
 import type { Signals } from '../db/signals.ts';
 import { POLL_MS } from '../db/signals.ts';
@@ -64,7 +64,7 @@ export class Sockets {
         if (await this.#admit(socket, request, String(data))) clearTimeout(authTimer);
         else closeSocket(socket, CLOSE.unauthorized, 'not a valid user token');
       } catch (error) {
-        if (!(error instanceof BusError)) this.log.error({ err: error }, 'A WebSocket could not be authenticated');
+        if (!(error instanceof BusError)) this.log.error(errorFields(error), 'A WebSocket could not be authenticated');
         // 4401 tells the client that its token is bad, so a failure of the bus must not use that code.
         const isRefusal = error instanceof BusError && error.status < 500;
         if (isRefusal) closeSocket(socket, CLOSE.unauthorized, 'not a valid user token');
@@ -120,7 +120,7 @@ export class Sockets {
   /** Runs after the pushes are read, so that a push made after a session ended never reaches that session's socket. */
   async #closeEndedSessions(): Promise<void> {
     if (this.#bySession.size === 0) return;
-    for (const caller of await endedSessions(this.db, [...this.#bySession.keys()])) {
+    for (const caller of await findEndedSessions(this.db, [...this.#bySession.keys()])) {
       const socket = this.#bySession.get(caller);
       if (socket) closeSocket(socket, CLOSE.unauthorized, 'the session has ended');
     }

@@ -1,10 +1,10 @@
 import ipaddr from 'ipaddr.js';
 
-/** One entry of ZENITH_OUTBOUND_ALLOWED_HOSTS. `hostname` is in the form that `hostOf` gives. Without an address, only the name counts. */
+/** One entry of ZENITH_OUTBOUND_ALLOWED_HOSTS. `hostname` is in the form that `hostnameOf` gives. Without an address, only the name counts. */
 export type AllowRule = (hostname: string, port: number, address?: string) => boolean;
 
 /** A URL's hostname without IPv6 brackets or a final dot. The URL parser has already undone `127.1` and the like. */
-export function hostOf(url: URL): string {
+export function hostnameOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$|\.$/g, '');
 }
 
@@ -27,7 +27,7 @@ export function parseAllowRule(entry: string): AllowRule | undefined {
   const [, wildcard, name, port] = /^(\*\.)?(\[.+\]|[^:*@?#\s]+)(?::(\d+))?$/.exec(written) ?? [];
   const url = name && URL.parse(`http://${name}:${port ?? ''}`);
   if (!url) return undefined;
-  const allowed = hostOf(url);
+  const allowed = hostnameOf(url);
   return (hostname, actualPort, address) =>
     (port === undefined || Number(port) === actualPort) &&
     (wildcard

@@ -4,8 +4,8 @@ import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect as connectTls, type SecureContext } from 'node:tls';
-import { withDeadline } from '../base/deadline.ts';
-import { hostOf, portOf } from './allow-list.ts';
+import { withDeadline } from '../base/time.ts';
+import { hostnameOf, portOf } from './allow-list.ts';
 import type { Guard } from './guard.ts';
 import { skipInterimAnswers } from './interim-answers.ts';
 import { SendError } from './outcome.ts';
@@ -25,7 +25,7 @@ export interface Network {
 
 /** Gives the function that opens a connection to one origin. */
 export function dialler({ guard, proxy, tls }: Network, origin: URL, timeoutMs: number): () => Promise<Socket> {
-  const [hostname, port] = [hostOf(origin), portOf(origin)];
+  const [hostname, port] = [hostnameOf(origin), portOf(origin)];
   let session: Buffer | undefined;
 
   async function dial(signal: AbortSignal): Promise<Socket> {

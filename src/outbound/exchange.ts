@@ -1,5 +1,5 @@
 import type { Dispatcher } from 'undici';
-import { DeadlinePassed } from '../base/deadline.ts';
+import { DeadlinePassed } from '../base/time.ts';
 import { LeaseLost } from './outcome.ts';
 import { withoutInstrumentation } from './traceparent.ts';
 

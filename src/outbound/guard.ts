@@ -2,9 +2,9 @@ import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { isIP, type LookupFunction, type TcpNetConnectOpts } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import { withDeadline } from '../base/deadline.ts';
 import { invalidField } from '../base/errors.ts';
 import { type Text, text } from '../base/text.ts';
+import { withDeadline } from '../base/time.ts';
 import type { AllowRule } from './allow-list.ts';
 
 export type Resolver = (hostname: string) => Promise<LookupAddress[]>;

@@ -1,9 +1,9 @@
 import type { SecureContext } from 'node:tls';
 import { Agent, fetch, Pool } from 'undici';
-import { paced } from '../base/event-loop.ts';
+import { runInSlice } from '../base/event-loop.ts';
 import type { Text } from '../base/text.ts';
 import { maskUrl, scrub, urlSecrets } from '../secrets/mask.ts';
-import { hostOf, portOf } from './allow-list.ts';
+import { hostnameOf, portOf } from './allow-list.ts';
 import { decode, decompress } from './answer-body.ts';
 import { dialler, type Network } from './connect.ts';
 import { type Answer, type ExchangeRequest, exchange } from './exchange.ts';
@@ -59,7 +59,7 @@ export class HttpClient {
 
   /** The guard's check on saving. A name that is left to the proxy need not resolve here. */
   async checkOnSave(field: string, url: URL): Promise<Text[]> {
-    const [{ guard, proxy }, hostname, port] = [this.network, hostOf(url), portOf(url)];
+    const [{ guard, proxy }, hostname, port] = [this.network, hostnameOf(url), portOf(url)];
     const isLeftToProxy =
       /^https?:$/.test(url.protocol) && proxy?.carries(hostname, port) && guard.permitsByName(hostname, port);
     return isLeftToProxy ? [] : guard.checkOnSave(field, hostname, port);
@@ -96,7 +96,7 @@ export class HttpClient {
         'error' in result
           ? outcomeOfError(result.error, result.started)
           : judge
-            ? await paced(origin, result.answer.body.length, () => outcomeOfAnswer(result.answer, judge))
+            ? await runInSlice(origin, result.answer.body.length, () => outcomeOfAnswer(result.answer, judge))
             : outcomeOfAnswer(result.answer, judge);
       outcome.requestUrl = requestUrl;
       outcome.errorMessage &&= scrub(outcome.errorMessage, secrets);

@@ -52,7 +52,7 @@ export function leaseInDoubt(): Outcome {
 }
 
 /** For a 2xx whose body should say whether it succeeded, and could not be read. */
-export function unreadableVerdict(): Outcome {
+export function unreadableAnswer(): Outcome {
   return { ...failure('unknown', 'unreadable_reply', 'Sent, but the answer could not be read'), blamesReceiver: true };
 }
 

@@ -5,7 +5,7 @@ import { request as httpsRequest } from 'node:https';
 import { isIP, isIPv6, type Socket } from 'node:net';
 import { unescape as percentDecode } from 'node:querystring';
 import { messageOf } from '../base/errors.ts';
-import { type AllowRule, hostOf, parseAllowRule, portOf } from './allow-list.ts';
+import { type AllowRule, hostnameOf, parseAllowRule, portOf } from './allow-list.ts';
 import { AddressRefused, type Guard } from './guard.ts';
 import { isSuccess, SendError } from './outcome.ts';
 
@@ -48,7 +48,7 @@ export class EgressProxy {
 
   async #connect(authority: string, signal: AbortSignal): Promise<Socket> {
     const { protocol, username, password } = this.#url;
-    const hostname = hostOf(this.#url);
+    const hostname = hostnameOf(this.#url);
     const login = Buffer.from(`${percentDecode(username)}:${percentDecode(password)}`).toString('base64');
     const request = (protocol === 'https:' ? httpsRequest : httpRequest)({
       host: hostname,

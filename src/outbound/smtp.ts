@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import { Readable } from 'node:stream';
-import { withDeadline } from '../base/deadline.ts';
 import { messageOf } from '../base/errors.ts';
+import { withDeadline } from '../base/time.ts';
 import { scrub } from '../secrets/mask.ts';
 import { type Guard, isPublicAddress } from './guard.ts';
 import { failure, LeaseLost, type Outcome, outcomeOfError } from './outcome.ts';

@@ -7,7 +7,7 @@ import { fn } from '../db/functions.ts';
 import { joinJson, type Sql, sql } from '../db/sql.ts';
 import { blamesJob } from '../jobs/attempt.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
-import { claimsOf } from '../jobs/ledger.ts';
+import { claimArguments } from '../jobs/ledger.ts';
 import { beforeSending, LeaseLost } from '../outbound/outcome.ts';
 
 const ROW_BYTES = 500;
@@ -40,7 +40,7 @@ export class SentBodies {
 
   /** Call this only for a job for which `measure` has found a body. */
   async readLast({ id }: ClaimedJob): Promise<string> {
-    return (await beforeSending(one<{ body: string }>(this.db, sql`select ${sentBody(sql`${id}`)} as body`))).body;
+    return (await beforeSending(one<{ body: string }>(this.db, sql`select ${sentBodySql(sql`${id}`)} as body`))).body;
   }
 
   /** Commits what this attempt is about to send. */
@@ -49,7 +49,10 @@ export class SentBodies {
   }
 
   async #write(bodies: Body[]): Promise<boolean[]> {
-    const [claims, texts] = [claimsOf(bodies.map(({ job }) => job)), joinJson(bodies.map(({ text }) => text ?? ''))];
+    const [claims, texts] = [
+      claimArguments(bodies.map(({ job }) => job)),
+      joinJson(bodies.map(({ text }) => text ?? '')),
+    ];
     const { ids } = await one<{ ids: number[] }>(this.db, sql`select ${fn('keep_bodies')}(${claims}, ${texts}) as ids`);
     const kept = new Set(ids);
     return bodies.map(({ job }) => kept.has(job.id));
@@ -60,7 +63,7 @@ export class SentBodies {
  * Selects the body of one of a job's attempts, by default the last. It is null for the plain event. A repeated body is
  * stored once, so this takes the latest row at or before the attempt.
  */
-export function sentBody(jobId: Sql, attemptId?: Sql): Sql {
+export function sentBodySql(jobId: Sql, attemptId?: Sql): Sql {
   return sql`(
     select body from zenith_bus.sent_bodies
     where job_id = ${jobId} and ${attemptId ? sql`attempt_id <= ${attemptId}` : sql`true`}
@@ -71,7 +74,7 @@ export function sentBody(jobId: Sql, attemptId?: Sql): Sql {
  * Call this when a gate's jobs are given a template. A job without a template writes no row, so this writes one for
  * each job that may already have arrived as the plain event. The caller holds the gate's lock, so no more can start.
  */
-export async function keepPlainBodies(tx: Queryable, gate: string): Promise<void> {
+export async function recordPlainBodies(tx: Queryable, gate: string): Promise<void> {
   // Attempt id 0 sorts before every real attempt. `held or not held` is always true, but pending jobs are in two
   // partial indexes, and the planner uses them only if both halves are named.
   await tx.query(sql`

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { parseExact } from '../json/parse.ts';
-import { celObject, filterLanguage } from './expressions.ts';
+import { filterLanguage, toCelObject } from './expressions.ts';
 
 it.each([
   ['1e16', 'event.n * 1.5 > 1.0'],
@@ -8,5 +8,5 @@ it.each([
   ['9007199254740993', 'event.n == 9007199254740993 && event.n != 9007199254740992'],
   ['9007199254740993.00', 'event.n == 9007199254740993 && event.n != 9007199254740992'],
 ])('with the number %s, %s holds', (written, source) => {
-  expect(filterLanguage.compile(source)({ event: celObject(parseExact(`{"n":${written}}`)) })).toBe(true);
+  expect(filterLanguage.compile(source)({ event: toCelObject(parseExact(`{"n":${written}}`)) })).toBe(true);
 });

@@ -73,7 +73,7 @@ class ExpressionLanguage {
   }
 
   /** The fields that an expression reads, each as a list of keys. */
-  fieldsOf(source: string): string[][] {
+  listFields(source: string): string[][] {
     return collectPaths(this.#environment.parse(source).ast).filter(([root = '']) => this.variables.includes(root));
   }
 
@@ -128,7 +128,7 @@ function toPath({ op, args }: ASTNode): string[] | undefined {
 }
 
 /** Converts JSON for expressions. Objects become Maps, without their null members. */
-export function celObject(object: object): CelObject {
+export function toCelObject(object: object): CelObject {
   let size = 0;
   function convert(value: unknown): unknown {
     size += typeof value === 'string' ? value.length : 8;

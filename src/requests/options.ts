@@ -4,12 +4,12 @@ import { addIssue } from '../api/validate.ts';
 import { BusError, invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import type { ConnectorRow } from '../connectors/connector.ts';
-import { typeOf } from '../connectors/types.ts';
+import { getConnectorType } from '../connectors/types.ts';
 import { parseExact, parseOrUndefined } from '../json/parse.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
 import type { HttpRequest } from '../outbound/http.ts';
-import { failure, isSuccess, unreadableVerdict } from '../outbound/outcome.ts';
-import { celObject, responseLanguage } from './expressions.ts';
+import { failure, isSuccess, unreadableAnswer } from '../outbound/outcome.ts';
+import { responseLanguage, toCelObject } from './expressions.ts';
 
 export const URL_FIELDS = ['url', 'confirmUrl'] as const;
 export type UrlField = (typeof URL_FIELDS)[number];
@@ -41,14 +41,19 @@ export const bodyTemplate = z
   });
 
 /** Refuses the options that cannot work through this connector. `prefix` goes before a field's name. */
-export function checkOptions(options: RequestOptions, tenantId: string, connector?: ConnectorRow, prefix = ''): void {
+export function checkRequestOptions(
+  options: RequestOptions,
+  tenantId: string,
+  connector?: ConnectorRow,
+  prefix = '',
+): void {
   if (!connector) return;
   if (options.successWhen && connector.tenantId !== tenantId) {
     const reason = text('cannot read the replies of a shared connector', '不能读取共享连接器的响应');
     throw invalidField(`${prefix}successWhen`, reason);
   }
   const httpOnly = (['successWhen', 'confirmUrl'] as const).find((field) => options[field]);
-  if (httpOnly && typeOf(connector).channel !== 'http') {
+  if (httpOnly && getConnectorType(connector).channel !== 'http') {
     throw invalidField(
       prefix + httpOnly,
       text('is only for HTTP, and not for a broker', '仅适用于 HTTP，不适用于消息队列'),
@@ -65,11 +70,11 @@ export function judgeBySuccessWhen(successWhen: string | null | undefined): Http
     const result =
       body === undefined
         ? undefined
-        : evaluate({ response: celObject({ status, body: parseOrUndefined(body) ?? body }) });
+        : evaluate({ response: toCelObject({ status, body: parseOrUndefined(body) ?? body }) });
     if (result === true) return undefined;
     if (result === false) return failure('refused', 'success_when_false', 'The answer does not satisfy successWhen');
     return {
-      ...unreadableVerdict(),
+      ...unreadableAnswer(),
       ...(result && { errorMessage: `Sent, but successWhen cannot judge the answer: ${result.error}` }),
     };
   };

@@ -9,7 +9,7 @@ import { aadFor } from './sealed-columns.ts';
 const KEY_CHECK_AAD = aadFor('encryption_check.sealed', 1);
 export const HOW_TO_MAKE_A_KEY = 'Make one with: openssl rand -hex 32';
 
-export function missingKey(): Error {
+export function missingKeyError(): Error {
   return new Error(
     `With PostgreSQL, ZENITH_ENCRYPTION_KEY (the library's encryptionKey) must be set. ${HOW_TO_MAKE_A_KEY}`,
   );
@@ -20,7 +20,7 @@ export async function openCipher(db: Queryable, key: Buffer | undefined, dataDir
   const isNew = (await readKeyCheck(db)) === null;
   if (dataDir !== undefined) await finishKeyChange(db, dataDir);
   const found = key ?? (dataDir === undefined ? undefined : loadKeyFile(dataDir, isNew));
-  if (!found) throw isNew ? missingKey() : wrongKeyError();
+  if (!found) throw isNew ? missingKeyError() : wrongKeyError();
 
   const cipher = new Cipher(found);
   if (isNew) {

@@ -32,7 +32,7 @@ export function mapQuery(url: string, change: (value: string, name: string) => s
   return url.slice(0, queryAt) + query;
 }
 
-export function queryOf(url: string): { name: string; value: string }[] {
+export function parseQuery(url: string): { name: string; value: string }[] {
   const parameters: { name: string; value: string }[] = [];
   mapQuery(url, (value, name) => {
     parameters.push({ name, value });
@@ -47,7 +47,7 @@ export function maskUrl(url: string): string {
 }
 
 export function hasMask(url: string): boolean {
-  return queryOf(url).some(({ value }) => value.startsWith(MASK));
+  return parseQuery(url).some(({ value }) => value.startsWith(MASK));
 }
 
 /** What `maskUrl` hides, as written and as decoded. */

@@ -4,7 +4,7 @@
 import { groupBy, mapValues } from '../base/collections.ts';
 import { invalidField } from '../base/errors.ts';
 import { type Text, text } from '../base/text.ts';
-import { looksMasked, MASK, mapQuery, queryOf } from './mask.ts';
+import { looksMasked, MASK, mapQuery, parseQuery } from './mask.ts';
 
 export const ORIGIN_CHANGED: Text = text(
   'the address now leads to another server, so enter this value again or remove it',
@@ -40,7 +40,7 @@ export function unmaskValues(
 
 /** A mask stands for the stored value of that name. If a name repeats, it must occur as often as in the stored URL. */
 export function unmaskUrl(field: string, given: string, stored: string, originChanged: boolean): string {
-  const [givenByName, storedByName] = [given, stored].map((url) => groupBy(queryOf(url), ({ name }) => name));
+  const [givenByName, storedByName] = [given, stored].map((url) => groupBy(parseQuery(url), ({ name }) => name));
   const seen = new Map<string, number>();
   return mapQuery(given, (value, name) => {
     const position = seen.get(name) ?? 0;

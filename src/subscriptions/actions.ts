@@ -10,7 +10,7 @@ import { aadFor } from '../secrets/sealed-columns.ts';
 import { updateSubscription } from './resource.ts';
 import { DELIVERY_JOB } from './router.ts';
 import type { SubscriptionRow } from './schema.ts';
-import { newSecret, openPreviousSecrets, openSecrets, sealPreviousSecrets } from './secrets.ts';
+import { generateSecret, openPreviousSecrets, openSecrets, sealPreviousSecrets } from './secrets.ts';
 
 /** Each previous secret adds a signature to every request. */
 const MAX_PREVIOUS_SECRETS = 10;
@@ -48,7 +48,7 @@ export async function rotateSecret(
     );
   }
   await updateSubscription(tx, row.id, {
-    secret: cipher.seal(newSecret(), aadFor('subscriptions.secret', row.id)),
+    secret: cipher.seal(generateSecret(), aadFor('subscriptions.secret', row.id)),
     ...sealPreviousSecrets(row.id, previous, cipher),
   });
 }

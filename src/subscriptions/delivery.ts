@@ -4,13 +4,13 @@ import { PARSED_PER_BYTE } from '../base/memory.ts';
 import type { Queryable } from '../db/database.ts';
 import { MAX_EVENT_BYTES } from '../events/accept.ts';
 import type { FoundEvent, RecentEvents } from '../events/recent.ts';
+import { withMemory } from '../jobs/attempt.ts';
 import type { ClaimedJob, JobType, RunJob } from '../jobs/job.ts';
-import { withRoom } from '../jobs/room.ts';
 import { beforeSending, failure, type Outcome } from '../outbound/outcome.ts';
 import type { SentBodies } from '../requests/bodies.ts';
 import type { FeedWriter } from './feed/writer.ts';
-import { type FilterResult, filterStoredEvent, UNDECIDED } from './filter.ts';
-import type { Renderer, Templated } from './renderer.ts';
+import { FILTER_UNDECIDED, type FilterResult, filterStoredEvent } from './filter.ts';
+import type { Renderer, TemplatedDelivery } from './renderer.ts';
 import { DELIVERY_JOB } from './router.ts';
 import type { Receiver, Sender } from './sender.ts';
 
@@ -31,7 +31,7 @@ export function deliveryJobType({ db, recent, sends, sender, renderer, bodies, f
       sender.cachedReceivers(jobs[0]?.cacheVersion ?? '', ids),
       recent.find(jobs),
     ]);
-    const templated = new Map<ClaimedJob, Templated>();
+    const templated = new Map<ClaimedJob, TemplatedDelivery>();
     for (const job of jobs) {
       const [template, event] = [receivers.get(job.subscriptionId ?? 0)?.template, events.get(job.eventSeq ?? 0)];
       if (template && event) templated.set(job, { job, event, template });
@@ -49,14 +49,14 @@ export function deliveryJobType({ db, recent, sends, sender, renderer, bodies, f
         return failure('skipped', 'subscription_disabled', 'Not sent: the subscription is disabled');
       }
       if (!event) return eventMissing();
-      const dropped = job.payload === UNDECIDED && (await filterAgain(job, receiver));
+      const dropped = job.payload === FILTER_UNDECIDED && (await filterAgain(job, receiver));
       if (dropped) return dropped;
 
       const deliver = (body: Buffer): Promise<Outcome> => sendOrAppend(job, receiver, event, body, mayStart);
       const [sentBytes, toRender] = [sent.get(job.id), templated.get(job)];
       const mustRepeat = job.mayHaveArrived && sentBytes !== undefined;
       if (mustRepeat && sentBytes > 0) {
-        return withRoom(sends, job, 3 * sentBytes, async () => deliver(Buffer.from(await bodies.readLast(job))));
+        return withMemory(sends, job, 3 * sentBytes, async () => deliver(Buffer.from(await bodies.readLast(job))));
       }
       if (!mustRepeat && toRender) {
         return withRendered(toRender, (body) => bodies.keep(job, body).then(() => deliver(Buffer.from(body))));
@@ -80,7 +80,7 @@ export function deliveryJobType({ db, recent, sends, sender, renderer, bodies, f
 
   /** Gives the outcome that ends the job, unless its event now passes. */
   async function filterAgain(job: ClaimedJob, { subscription }: Receiver): Promise<Outcome | undefined> {
-    const outcome = await withRoom(sends, job, PARSED_PER_BYTE * MAX_EVENT_BYTES, async () =>
+    const outcome = await withMemory(sends, job, PARSED_PER_BYTE * MAX_EVENT_BYTES, async () =>
       outcomeOfFilter(await beforeSending(filterStoredEvent(db, subscription, job.eventSeq ?? 0))),
     );
     return outcome.kind === 'delivered' ? undefined : outcome;

@@ -1,19 +1,19 @@
 // Evaluates subscription filters. A missing field means no match. Any other error must be shown to a person.
 
-import { LARGE_BYTES, nextSlice, paced } from '../base/event-loop.ts';
+import { LARGE_BYTES, nextSlice, runInSlice } from '../base/event-loop.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { type InstanceKey, instanceKey } from '../events/dispatched.ts';
 import { readLatestInstances } from '../events/instances.ts';
 import { parseExact } from '../json/parse.ts';
 import type { CelObject, Expression } from '../requests/expressions.ts';
-import { celObject, filterLanguage } from '../requests/expressions.ts';
+import { filterLanguage, toCelObject } from '../requests/expressions.ts';
 
 /**
  * The payload of a delivery whose filter failed at fan-out. The job evaluates the filter again, and goes dead if it
  * still fails.
  */
-export const UNDECIDED = 'undecided';
+export const FILTER_UNDECIDED = 'undecided';
 
 export type FilterResult = boolean | { error: string };
 
@@ -36,7 +36,7 @@ export class Filters {
 
   #convert(value: object, omittedKey?: string): CelObject {
     const converted =
-      this.#converted.get(value) ?? celObject(omittedKey ? { ...value, [omittedKey]: undefined } : value);
+      this.#converted.get(value) ?? toCelObject(omittedKey ? { ...value, [omittedKey]: undefined } : value);
     this.#converted.set(value, converted);
     return converted;
   }
@@ -59,5 +59,5 @@ export async function filterStoredEvent(
   if (body.length > LARGE_BYTES) await nextSlice(key.tenantId);
   const event = parseExact(body) as { instance?: object };
   const instance = event.instance ?? (await readLatestInstances(db, [key])).get(instanceKey(key))?.written;
-  return paced(key.tenantId, body.length, () => new Filters().check(filter, event, instance));
+  return runInSlice(key.tenantId, body.length, () => new Filters().check(filter, event, instance));
 }

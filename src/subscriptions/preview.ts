@@ -2,14 +2,13 @@
 import { z } from 'zod';
 import { type Caller, can, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
-import { blankAsNull } from '../api/fields.ts';
+import { blankAsNull, shownJson } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
-import { permissionsOf } from '../api/permissions.ts';
+import { crudPermissions } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
-import { shownJson } from '../api/shown.ts';
 import type { Budget } from '../base/budget.ts';
 import { forbidden } from '../base/errors.ts';
-import { paced } from '../base/event-loop.ts';
+import { runInSlice } from '../base/event-loop.ts';
 import { MIB } from '../base/memory.ts';
 import { text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
@@ -68,7 +67,7 @@ export function previewRoute(db: Queryable, memory: Budget, zone: string): Route
     body: draft,
     reply: previewResult,
     handle({ caller, body }) {
-      const { view, create, edit } = permissionsOf('event-subscription');
+      const { view, create, edit } = crudPermissions('event-subscription');
       if (![view, create, edit].some((permission) => can(caller, permission))) {
         throw forbidden(text(`This needs the permission ${view}.`, `此操作需要 ${view} 权限。`));
       }
@@ -81,7 +80,7 @@ async function previewDraft(db: Queryable, caller: Caller, given: Draft, zone: s
   const builder = new PreviewBuilder(given, zone);
   for (const event of await readLatestEvents(db, caller, given)) {
     const stored = (await readInstancesAt(db, event.hasInstance ? [] : [event])).get(event.seq);
-    await paced(caller.tenantId, event.body.length + (stored?.json?.length ?? 0), () =>
+    await runInSlice(caller.tenantId, event.body.length + (stored?.json?.length ?? 0), () =>
       builder.add(event, parseVariables(event, event.body, stored)),
     );
   }
@@ -127,7 +126,7 @@ class PreviewBuilder {
     private readonly given: Draft,
     private readonly zone: string,
   ) {
-    this.#filterFields = given.filter ? filterLanguage.fieldsOf(given.filter) : [];
+    this.#filterFields = given.filter ? filterLanguage.listFields(given.filter) : [];
     this.#template = given.bodyTemplate ? new JsonTemplate(parseExact(given.bodyTemplate)) : undefined;
   }
 

@@ -1,6 +1,6 @@
 import type { Log } from '../base/log.ts';
-import { Poller } from '../base/poller.ts';
-import { runTest } from '../connectors/test-call.ts';
+import { Poller } from '../base/loop.ts';
+import { runTestCall } from '../connectors/test-call.ts';
 import { POLL_MS } from '../db/signals.ts';
 import { claimProbes, type Probe, resetBreaker, settleProbe } from '../jobs/breaker.ts';
 import { subscriptionOfGate } from '../jobs/gates.ts';
@@ -43,7 +43,8 @@ export class Prober extends Poller<Probe> {
 
     const { connectorId, tenantId } = receiver.subscription;
     const call = { connectorId, tenantId, source: 'probe' as const };
-    const passed = probe.overdue || (await runTest(this.ledger.db, call, () => this.sender.probe(receiver), isBack)).ok;
+    const passed =
+      probe.overdue || (await runTestCall(this.ledger.db, call, () => this.sender.probe(receiver), isBack)).ok;
     await settleProbe(this.ledger.db, probe, passed);
     if (passed) this.ledger.db.signal('webhook_delivery');
   }

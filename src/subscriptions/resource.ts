@@ -1,19 +1,19 @@
 import type { Edit, Resource } from '../access/resource.ts';
+import { applyChange } from '../base/collections.ts';
 import { CANNOT_CHANGE, IS_REQUIRED, invalidField } from '../base/errors.ts';
-import { applyChange } from '../base/merge.ts';
 import { text } from '../base/text.ts';
 import { type ConnectorRow, connectorGate } from '../connectors/connector.ts';
 import type { Channel } from '../connectors/destination.ts';
 import { resolveUrl } from '../connectors/endpoint.ts';
-import { originOf } from '../connectors/settings.ts';
-import { namedConnector } from '../connectors/types.ts';
+import { formatOrigin } from '../connectors/settings.ts';
+import { readReferencedConnector } from '../connectors/types.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, values } from '../db/sql.ts';
 import { breakerRules, probeNow, resetBreaker } from '../jobs/breaker.ts';
 import { saveGate, subscriptionGate } from '../jobs/gates.ts';
 import type { HttpClient } from '../outbound/http.ts';
-import { keepPlainBodies } from '../requests/bodies.ts';
-import { checkOptions } from '../requests/options.ts';
+import { recordPlainBodies } from '../requests/bodies.ts';
+import { checkRequestOptions } from '../requests/options.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { looksMasked, maskSecret, maskValues } from '../secrets/mask.ts';
 import { unmaskUrl, unmaskValues } from '../secrets/unmask.ts';
@@ -25,7 +25,14 @@ import {
   type SubscriptionSettings,
 } from './schema.ts';
 import type { Urls } from './secrets.ts';
-import { maskSubscriptionUrls, newSecret, openSecrets, sealPreviousSecrets, sealSecrets, sealUrls } from './secrets.ts';
+import {
+  generateSecret,
+  maskSubscriptionUrls,
+  openSecrets,
+  sealPreviousSecrets,
+  sealSecrets,
+  sealUrls,
+} from './secrets.ts';
 
 type SubscriptionEdit = Edit<SubscriptionRow, SubscriptionChange>;
 export type SubscriptionResource = Resource<SubscriptionRow, SubscriptionChange>;
@@ -56,7 +63,7 @@ export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBase
     table: 'subscriptions',
     exists: sql`deleted_at is null`,
     maxPerTenant: 10_000,
-    codeWords: (row) => row.name,
+    codeSource: (row) => row.name,
     export: (row) => ({ ...applyChange(DEFAULT_SETTINGS, row) }),
     secrets(row) {
       const { secret, headers, urls } = openSecrets(row, cipher);
@@ -73,7 +80,7 @@ export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBase
       const { tenantId, before, kept, change } = edit;
       const settings = mergeSettings(edit);
       const connector = await findConnector(tx, tenantId, settings);
-      checkOptions(settings, tenantId, connector);
+      checkRequestOptions(settings, tenantId, connector);
       checkSignMode(settings);
       const stored = before ? openSecrets(before, cipher) : { secret: undefined, headers: {}, urls: undefined };
       const targets = resolveUrls(tenantId, settings, connector);
@@ -81,7 +88,7 @@ export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBase
       const previousConnector =
         previous.connectorId === settings.connectorId ? connector : await findConnector(tx, tenantId, previous);
       const previousTargets = resolveUrls(tenantId, previous, previousConnector);
-      const origin = (url: URL | undefined): string | undefined => url && originOf(url);
+      const origin = (url: URL | undefined): string | undefined => url && formatOrigin(url);
       const hasNewOrigin = (field: keyof Urls): boolean => origin(targets[field]) !== origin(previousTargets[field]);
       const unmask = (field: keyof Urls, url: string): string =>
         unmaskUrl(field, url, stored.urls?.[field] ?? '', hasNewOrigin(field));
@@ -113,7 +120,7 @@ export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBase
       });
       await saveSubscriptionGate(tx, row, retryBaseMs);
       // A delivery that may have arrived must be repeated with the same body, not with the new template's.
-      if (before && !before.bodyTemplate && row.bodyTemplate) await keepPlainBodies(tx, subscriptionGate(id));
+      if (before && !before.bodyTemplate && row.bodyTemplate) await recordPlainBodies(tx, subscriptionGate(id));
       if (!before && row.mode === 'pull')
         await tx.query(sql`insert into zenith_bus.feeds (subscription_id) values (${id})`);
       return row;
@@ -171,7 +178,7 @@ function findConnector(
   tenantId: string,
   { connectorId }: SubscriptionSettings,
 ): Promise<ConnectorRow | undefined> {
-  return namedConnector(db, tenantId, connectorId, TARGET_CHANNELS);
+  return readReferencedConnector(db, tenantId, connectorId, TARGET_CHANNELS);
 }
 
 /** Resolves a subscription's URLs against its connector. */
@@ -199,7 +206,7 @@ function chooseSecret(
   stored: string | undefined,
 ): string | undefined {
   const isKept = !given || (stored && (given === stored || given === maskSecret(stored)));
-  if (isKept) return stored ?? (signMode === 'hmacSha256' ? newSecret() : undefined);
+  if (isKept) return stored ?? (signMode === 'hmacSha256' ? generateSecret() : undefined);
   if (!looksMasked(given)) return given;
   throw invalidField(
     'secret',

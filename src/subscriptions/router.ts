@@ -8,13 +8,12 @@ import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { definitionKey } from '../events/definitions.ts';
 import { type InstanceKey, instanceKey, isNewer, type OpenedEvent, versionOf } from '../events/dispatched.ts';
-import type { EventIdentity } from '../events/first-send.ts';
-import { firstSend } from '../events/first-send.ts';
 import { readLatestInstances } from '../events/instances.ts';
 import { measureCopies } from '../events/sizes.ts';
-import type { NewJob } from '../jobs/enqueue.ts';
+import type { EventIdentity, NewJob } from '../jobs/enqueue.ts';
+import { firstSend } from '../jobs/enqueue.ts';
 import { subscriptionGate } from '../jobs/gates.ts';
-import { type FilterResult, Filters, UNDECIDED } from './filter.ts';
+import { FILTER_UNDECIDED, type FilterResult, Filters } from './filter.ts';
 import type { SubscriptionRow } from './schema.ts';
 
 export const DELIVERY_JOB = 'webhook_delivery';
@@ -126,6 +125,6 @@ export function firstDelivery(
   passes: FilterResult,
 ): NewJob {
   const job = deliveryJob(subscription, event.seq);
-  if (passes !== true) job.payload = UNDECIDED;
+  if (passes !== true) job.payload = FILTER_UNDECIDED;
   return Object.assign(job, firstSend(event, job.gate, subscription.createdAt.getTime()));
 }

@@ -5,7 +5,7 @@ import { resourceRoutes } from '../access/resource-routes.ts';
 import type { Caller } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
 import { byId } from '../api/fields.ts';
-import { permissionsOf } from '../api/permissions.ts';
+import { crudPermissions } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
 import { testResult } from '../connectors/test-call.ts';
 import type { Writable } from '../db/database.ts';
@@ -62,7 +62,7 @@ export function subscriptionRoutes(
   return [
     ...resourceRoutes(db, resource, {
       path: SUBSCRIPTIONS_PATH,
-      access: permissionsOf('event-subscription'),
+      access: crudPermissions('event-subscription'),
       query: subscriptionQuery,
       create: newSubscription,
       change: subscriptionChange,

@@ -1,9 +1,19 @@
 import { z } from 'zod';
 import { nameSchemas } from '../api/components.ts';
-import { blankAsNull, editable, flag, givenCode, id, name, storedText } from '../api/fields.ts';
+import {
+  blankAsNull,
+  editable,
+  flag,
+  id,
+  name,
+  optionalCode,
+  shownHostId,
+  shownTenant,
+  shownTime,
+  storedText,
+} from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { listQuery } from '../api/paging.ts';
-import { shownHostId, shownTenant, shownTime } from '../api/shown.ts';
 import { addIssue } from '../api/validate.ts';
 import { unique } from '../base/collections.ts';
 import { text } from '../base/text.ts';
@@ -13,7 +23,7 @@ import { parseExact } from '../json/parse.ts';
 import { headerMap, MAX_URL_LENGTH, parseHttpUrl } from '../outbound/fields.ts';
 import { filterLanguage, responseLanguage } from '../requests/expressions.ts';
 import { bodyTemplate } from '../requests/options.ts';
-import { templateProblem } from '../templates/check.ts';
+import { findTemplateProblem } from '../templates/check.ts';
 
 const ordering = z.enum(['none', 'instance']);
 const url = storedText(MAX_URL_LENGTH)
@@ -27,7 +37,7 @@ export const templateField = bodyTemplate.nullable().transform((template, contex
   if (template.length > MAX_TEMPLATE_LENGTH) {
     return addIssue(context, text('may have at most 65,536 characters', '最多 65,536 个字符'));
   }
-  const problem = templateProblem(parseExact(template), {});
+  const problem = findTemplateProblem(parseExact(template), {});
   return problem ? addIssue(context, problem) : template;
 });
 const signMode = z.enum(['hmacSha256', 'none']);
@@ -78,7 +88,7 @@ export type SubscriptionView = z.input<typeof subscriptionView>;
 
 const fields = z.object({
   tenantId: hostId.nullable(),
-  code: givenCode,
+  code: optionalCode,
   name,
   description: storedText(256).nullable(),
   definitionId: blankAsNull(hostId),
@@ -194,7 +204,7 @@ const KNOWN_COLUMNS = new Set([...Object.keys(DEFAULT_SETTINGS), ...OTHER_COLUMN
  * Returns the name of an option that only a newer release knows, if the row sets one. Ignoring it could send the wrong
  * request.
  */
-export function unknownOption(row: SubscriptionRow): string | undefined {
+export function findUnknownOption(row: SubscriptionRow): string | undefined {
   if (!signMode.safeParse(row.signMode).success) return `signMode ${row.signMode}`;
   if (!mode.safeParse(row.mode).success) return `mode ${row.mode}`;
   return Object.entries(row).find(

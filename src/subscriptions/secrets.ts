@@ -21,7 +21,7 @@ export interface SigningSecret {
   until: number;
 }
 
-export function newSecret(): string {
+export function generateSecret(): string {
   return randomBytes(32).toString('hex');
 }
 
@@ -84,7 +84,7 @@ export function sealPreviousSecrets(
  * Returns every secret that may sign, the newest first. Returns undefined if the subscription signs but has no usable
  * secret.
  */
-export function signingSecrets(
+export function openSigningSecrets(
   row: SubscriptionRow,
   secret: string | undefined,
   cipher: Cipher,
@@ -97,6 +97,6 @@ export function signingSecrets(
  * Returns the secrets that sign at this moment. Call it for each send, since a grace period can end while the list is
  * cached.
  */
-export function signingNow(secrets: SigningSecret[]): string[] {
+export function selectActiveSecrets(secrets: SigningSecret[]): string[] {
   return secrets.filter(({ until }) => until > Date.now()).map(({ secret }) => secret);
 }

@@ -14,11 +14,17 @@ import type { HeaderMap } from '../outbound/fields.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import { SIGNATURE_HEADER, signatureOf, standardHeaders } from '../outbound/signature.ts';
 import { askIfApplied } from '../requests/confirm.ts';
-import { judgeBySuccessWhen } from '../requests/success-when.ts';
+import { judgeBySuccessWhen } from '../requests/options.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { JsonTemplate } from '../templates/render.ts';
-import { type SubscriptionRow, unknownOption } from './schema.ts';
-import { openSecrets, type SigningSecret, type SubscriptionSecrets, signingNow, signingSecrets } from './secrets.ts';
+import { findUnknownOption, type SubscriptionRow } from './schema.ts';
+import {
+  openSecrets,
+  openSigningSecrets,
+  type SigningSecret,
+  type SubscriptionSecrets,
+  selectActiveSecrets,
+} from './secrets.ts';
 
 const MAX_CACHED_BYTES = 16 * 2 ** 20;
 /** What a cached subscription takes in memory, beside its stored text. */
@@ -83,7 +89,7 @@ export class Sender {
         template,
         headers,
         urls,
-        secrets: signingSecrets(subscription, secret, this.cipher),
+        secrets: openSigningSecrets(subscription, secret, this.cipher),
       };
     });
     return indexBy(receivers, (receiver) => receiver.subscription.id);
@@ -96,9 +102,9 @@ export class Sender {
   ): Promise<Outcome> {
     const { subscription } = receiver;
     if (!receiver.secrets || !receiver.headers || !receiver.urls) return secretUnusable();
-    receiver.target ??= this.#open(receiver, receiver.headers, signingNow(receiver.secrets));
+    receiver.target ??= this.#open(receiver, receiver.headers, selectActiveSecrets(receiver.secrets));
 
-    const secrets = signingNow(receiver.secrets);
+    const secrets = selectActiveSecrets(receiver.secrets);
     const headers: Record<string, string> = {
       'Content-Type': 'application/json',
       'X-Zenith-Event': event.type,
@@ -122,7 +128,7 @@ export class Sender {
   }
 
   #open({ subscription, endpoint }: Receiver, headers: HeaderMap, secrets: string[]): Target {
-    const option = unknownOption(subscription);
+    const option = findUnknownOption(subscription);
     if (option) throw new NeedsNewerRelease(`the subscription option ${option}`);
     return this.client.open(endpoint, headers, secrets);
   }
@@ -131,7 +137,7 @@ export class Sender {
     const [receiver] = (await this.readReceivers([question.subscriptionId ?? 0])).values();
     if (!receiver?.urls?.confirmUrl || !receiver.secrets) return undefined;
     const { endpoint, headers = {} } = receiver;
-    const [confirmUrl, secrets] = [receiver.urls.confirmUrl, signingNow(receiver.secrets)];
+    const [confirmUrl, secrets] = [receiver.urls.confirmUrl, selectActiveSecrets(receiver.secrets)];
     return askIfApplied(this.client, { endpoint, confirmUrl, headers, secrets, timeoutMs: this.timeoutMs }, question);
   }
 

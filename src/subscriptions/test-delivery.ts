@@ -1,14 +1,14 @@
 import type { Caller } from '../api/caller.ts';
-import { showHostId, showTenant } from '../api/host-id.ts';
+import { formatHostId, formatTenant } from '../api/host-id.ts';
 import { conflict } from '../base/errors.ts';
 import { text } from '../base/text.ts';
-import { runTest, type TestResult } from '../connectors/test-call.ts';
+import { runTestCall, type TestResult } from '../connectors/test-call.ts';
 import { sampleEvent } from '../events/samples.ts';
 import type { EventType } from '../events/types.ts';
 import { resetBreaker } from '../jobs/breaker.ts';
 import { subscriptionGate } from '../jobs/gates.ts';
 import type { Ledger } from '../jobs/ledger.ts';
-import { variablesOf } from '../templates/variables.ts';
+import { buildVariables } from '../templates/variables.ts';
 import { DELIVERY_JOB } from './router.ts';
 import type { Receiver, Sender } from './sender.ts';
 import { findSubscription } from './views.ts';
@@ -36,21 +36,21 @@ export async function sendTestDelivery(
     test: true,
     eventId,
     occurredAt: new Date().toISOString(),
-    tenantId: showTenant(tenantId),
+    tenantId: formatTenant(tenantId),
     ...sampleEvent(type),
-    ...(definitionId !== null && { definitionId: showHostId(definitionId) }),
+    ...(definitionId !== null && { definitionId: formatHostId(definitionId) }),
   };
   const ids = { tenantId, instanceId: String(event.instanceId), eventId, type };
   // A template drops the `test` field, so the body must not look like a real payment. The form is emptied, and its
   // fields render as null.
   const instance = { ...event.instance, serialNo: 'TEST', formData: {} };
-  const rendered = receiver.template?.render(variablesOf(ids, { ...event, instance }, instance), {
+  const rendered = receiver.template?.render(buildVariables(ids, { ...event, instance }, instance), {
     zone,
     onLookUp() {},
   });
   const body = Buffer.from(rendered ?? JSON.stringify(event));
 
-  const result = await runTest(ledger.db, { connectorId, tenantId, source: 'subscription_test' }, () =>
+  const result = await runTestCall(ledger.db, { connectorId, tenantId, source: 'subscription_test' }, () =>
     sender.deliver(receiver, ids, { body, jobId: 0, attempt: 1, operationKey: crypto.randomUUID() }),
   );
   if (result.ok) {

@@ -7,7 +7,7 @@ import type { Queryable } from '../db/database.ts';
 import { findOne } from '../db/database.ts';
 import { contains, equals, type Sql, sql } from '../db/sql.ts';
 import { KEEPS_FAILING } from '../jobs/breaker.ts';
-import { countJobsAt, isInLine } from '../jobs/conditions.ts';
+import { countJobsAt, isInBacklog } from '../jobs/conditions.ts';
 import { subscriptionGateSql } from '../jobs/gates.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskSecret, maskValues } from '../secrets/mask.ts';
@@ -28,7 +28,7 @@ const countJobs = (condition: Sql): Sql => countJobsAt(sql`gate.key`, condition)
 const COLUMNS = sql`
   subscription.*, ${STATE} as state, gate.paused_by_hand, gate.last_success_at,
   case when not gate.paused_by_hand then gate.paused_until end as paused_until,
-  ${countJobs(isInLine(sql`'webhook_delivery'`, sql`subscription.tenant_id`, sql`gate.key`))} + ${countJobs(sql`held`)}
+  ${countJobs(isInBacklog(sql`'webhook_delivery'`, sql`subscription.tenant_id`, sql`gate.key`))} + ${countJobs(sql`held`)}
     + ${countUnacknowledged(sql`subscription.id`)} as backlog,
   ${countJobs(sql`status = 'dead'`)} as dead`;
 const TABLES = sql`
@@ -89,7 +89,7 @@ function findVisible<Row>(db: Queryable, caller: Caller, id: number, select: Sql
   );
 }
 
-export function subscriptionsUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {
+export function findSubscriptionsUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {
   return db.query(
     sql`select 'subscription' as kind, name, tenant_id, used.url, headers is not null or urls is not null as has_secrets
         from zenith_bus.subscriptions, unnest(array[subscriptions.url, confirm_url]) as used (url)

@@ -3,15 +3,15 @@ import { z } from 'zod';
 import { nameSchemas, pascalCase } from '../api/components.ts';
 import { hostId } from '../api/host-id.ts';
 import type { Webhook } from '../api/openapi.ts';
-import { writtenTime } from '../api/time.ts';
+import { timeInput } from '../api/time.ts';
 import { mapValues } from '../base/collections.ts';
 import { schemaOf } from '../events/schema.ts';
-import { EVENT_WORDS } from '../events/types.ts';
+import { EVENT_LABELS } from '../events/types.ts';
 import { SIGNATURE_HEADER } from '../outbound/signature.ts';
 
 const filledIn = {
   eventId: z.string(),
-  occurredAt: writtenTime,
+  occurredAt: timeInput,
   tenantId: hostId.nullable(),
   test: z.boolean().optional().describe('True for a sample'),
 };
@@ -28,7 +28,7 @@ const headers = z.object({
     .describe('`t=<Unix seconds>,v1=<hex HMAC-SHA256 of "<t>.<body>">`, if the subscription signs'),
 });
 
-export const DELIVERY_WEBHOOKS = mapValues(EVENT_WORDS, ({ name }, type): Webhook => {
+export const DELIVERY_WEBHOOKS = mapValues(EVENT_LABELS, ({ name }, type): Webhook => {
   const body = schemaOf(type).extend(filledIn);
   nameSchemas({ [`${pascalCase(type)}Delivery`]: body });
   return {

@@ -18,13 +18,13 @@ const EACH_USAGE = text(
 );
 
 /** Returns the first problem in a text template, or in any string of a JSON template. */
-export function templateProblem(template: unknown, scope: Scope): Text | undefined {
+export function findTemplateProblem(template: unknown, scope: Scope): Text | undefined {
   if (isEach(template)) {
     if (Object.keys(template).length > 2 || !WHOLE_REFERENCE.test(toText(template.$each))) return EACH_USAGE;
-    return templateProblem(template.$each, scope) ?? templateProblem(template.$as, { ...scope, isInRow: true });
+    return findTemplateProblem(template.$each, scope) ?? findTemplateProblem(template.$as, { ...scope, isInRow: true });
   }
   if (Array.isArray(template) || isRecord(template)) {
-    return findFirstProblem(Object.values(template), (item) => templateProblem(item, scope));
+    return findFirstProblem(Object.values(template), (item) => findTemplateProblem(item, scope));
   }
   if (typeof template !== 'string') return undefined;
   if (template.replace(REFERENCE, 'x').includes('{{')) return text('has a {{ that is never closed', '有未闭合的 {{');
@@ -80,7 +80,7 @@ function unknownVariable(written: string, { startedBy, isNotification }: Scope):
  * References may appear only in a URL's path and query values. This substitutes different words, and checks that no
  * other part of the URL changes.
  */
-export function urlProblem(template: string): Text | undefined {
+export function findUrlProblem(template: string): Text | undefined {
   const fixedParts = (word: string): string => {
     const url = URL.parse(template.replace(REFERENCE, word), 'http://host/');
     return JSON.stringify(url && [url.protocol, url.username, url.password, url.host, [...url.searchParams.keys()]]);

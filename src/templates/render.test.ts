@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
-import { templateProblem, urlProblem } from './check.ts';
+import { findTemplateProblem, findUrlProblem } from './check.ts';
 import { JsonTemplate, renderUrl, renderValue } from './render.ts';
 import { RenderError } from './rendering.ts';
 
@@ -88,7 +88,7 @@ it.each([
   { $each: 'rows', $as: 1 },
   { $each: '{{formData.rows}}', $as: 1, other: 2 },
 ])('refuses %s', (template) => {
-  expect(templateProblem({ nested: [template] }, { startedBy: [0] })).toBeDefined();
+  expect(findTemplateProblem({ nested: [template] }, { startedBy: [0] })).toBeDefined();
 });
 
 it.each([
@@ -99,7 +99,7 @@ it.each([
   'https://erp.example/?a=1&{{title}}',
   '//{{title}}/',
 ])('refuses the URL %s', (template) => {
-  expect(urlProblem(template)).toBeDefined();
+  expect(findUrlProblem(template)).toBeDefined();
 });
 
 const render = (template, form) => new JsonTemplate(template).render(withForm(parseExact(form)), OPTIONS);
@@ -165,7 +165,7 @@ it.each([
     '[[["7@0","8@1"],1],[[],2]]',
   ],
 ])('renders %j of %s as %s', (template, a, expected) => {
-  expect(templateProblem(template, {})).toBeUndefined();
+  expect(findTemplateProblem(template, {})).toBeUndefined();
   expect(render(template, `{"a": ${a}}`)).toBe(expected);
 });
 

@@ -109,7 +109,7 @@ export function renderText(template: string, variables: Variables, options: Rend
 }
 
 /** Replaces each reference with a plain word, so that the URL can be validated when it is saved. */
-export function urlSkeleton(template: string): string {
+export function toUrlSkeleton(template: string): string {
   return template.replace(REFERENCE, 'x');
 }
 
@@ -119,6 +119,6 @@ export function renderUrl(template: string, variables: Variables, options: Rende
   // Encoding cannot make "..", "." or nothing into an ordinary segment.
   const pathShape = (written: string): string | undefined =>
     URL.parse(written, 'http://host/a/b/')?.pathname.replace(/[^/]+/g, 'x');
-  if (pathShape(url) === pathShape(urlSkeleton(template))) return url;
+  if (pathShape(url) === pathShape(toUrlSkeleton(template))) return url;
   throw new RenderError('A value in the URL is empty, "." or "..", which would change its path');
 }

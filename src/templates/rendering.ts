@@ -1,6 +1,6 @@
 // One rendering of a template. It resolves references, and enforces the limits on size and work.
 import { MIB } from '../base/memory.ts';
-import { oneLine } from '../base/one-line.ts';
+import { oneLine } from '../base/text.ts';
 import { isRecord, RawJson, toText } from '../json/raw.ts';
 import type { Reference } from './reference.ts';
 import type { Variables } from './variables.ts';

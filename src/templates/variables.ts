@@ -1,6 +1,6 @@
 // The variables that a template can read.
 
-import { hostIdText, showHostId, showTenant } from '../api/host-id.ts';
+import { formatHostId, formatTenant, hostIdText } from '../api/host-id.ts';
 import type { InstanceKey } from '../events/dispatched.ts';
 import { parseInstance, type StoredInstance } from '../events/instance-at.ts';
 import { parseExact } from '../json/parse.ts';
@@ -28,13 +28,13 @@ export interface Variables {
 }
 
 /** `event` and `instance` are as the host wrote them. */
-export function variablesOf(ids: InstanceKey & { eventId: string }, event: object, instance: unknown): Variables {
+export function buildVariables(ids: InstanceKey & { eventId: string }, event: object, instance: unknown): Variables {
   const record = isRecord(instance) ? instance : undefined;
-  const initiatorId = record && showHostId(hostIdText(record.initiatorId) ?? '');
+  const initiatorId = record && formatHostId(hostIdText(record.initiatorId) ?? '');
   const system = {
-    instanceId: showHostId(ids.instanceId),
+    instanceId: formatHostId(ids.instanceId),
     eventId: ids.eventId,
-    tenantId: showTenant(ids.tenantId),
+    tenantId: formatTenant(ids.tenantId),
     title: record?.title,
     status: record?.status,
     initiator: record?.initiatorName ?? initiatorId,
@@ -52,7 +52,7 @@ export function parseVariables(
   stored: StoredInstance | undefined,
 ): Variables {
   const event = parseExact(body) as { instance?: unknown };
-  return variablesOf(ids, event, event.instance ?? parseInstance(stored));
+  return buildVariables(ids, event, event.instance ?? parseInstance(stored));
 }
 
 export function readsInstance([root, name]: string[]): boolean {

@@ -53,7 +53,7 @@ describeStore('a backlog', () => {
     expect(second.pages).toBeLessThan(first.pages / 3);
   });
 
-  it('of thousands of lines that are not yet due is walked once, and not by each claim', async () => {
+  it('of thousands of backlogs that are not yet due is walked once, and not by each claim', async () => {
     const ledger = await openLedger();
     const { db } = ledger;
     await db.query(

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { jobsOf } from '../../src/jobs/claim.ts';
+import { readClaimedJobs } from '../../src/jobs/claim.ts';
 import { ownBus, receiver, subscribed, useBus } from '../support/bus.js';
 import { DELIVERIES, EVENTS, JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
@@ -173,7 +173,7 @@ describeStore('dispatch jobs of one instance that start in the wrong order', () 
 
     const offer = offerOf('event_dispatch', 100);
     const { claim } = await parts.ledger.settle([], offer);
-    const jobs = jobsOf(claim, offer.token).toReversed();
+    const jobs = readClaimedJobs(claim, offer.token).toReversed();
     const run = await parts.ledger.types.get('event_dispatch').prepare(jobs);
     await Promise.all(jobs.map((job) => run(job)));
 

@@ -5,7 +5,7 @@ import { platformCaller } from '../../src/api/caller.ts';
 import { fn } from '../../src/db/functions.ts';
 import { raw, sql, toJson } from '../../src/db/sql.ts';
 import { openStore } from '../../src/db/store.ts';
-import { jobsOf } from '../../src/jobs/claim.ts';
+import { readClaimedJobs } from '../../src/jobs/claim.ts';
 import { enqueueJobs } from '../../src/jobs/enqueue.ts';
 import { saveGate } from '../../src/jobs/gates.ts';
 import { Ledger } from '../../src/jobs/ledger.ts';
@@ -57,7 +57,7 @@ const STEPS = {
     const mayStart = model.free(gate)[0] === job && model.room(gate) > 0 && model.parentRoom() > 0;
     const takesTurns =
       model.rules.rateMax || [gate, model.parent].some((key) => model.breakers.get(key).state !== 'closed');
-    const [born] = jobsOf(claim, offer.token);
+    const [born] = readClaimedJobs(claim, offer.token);
 
     // Behind a job that no claim has yet marked as held, it may be born either way.
     if (!mayStart || takesTurns || model.waiting(gate).length === 1)
@@ -72,7 +72,7 @@ const STEPS = {
     const offer = { ...offerTo(model), bookmarks };
     const { claim } = await ledger.settle([], offer);
     run.bookmarks = claim.bookmarks;
-    const claimed = jobsOf(claim, offer.token);
+    const claimed = readClaimedJobs(claim, offer.token);
     let wanted = 0;
     for (const gate of model.gates) {
       const free = model.free(gate).map((job) => job.id);

@@ -1,7 +1,7 @@
 // What both brokers must do, beyond the contract of every destination.
 
 import { afterEach, describe, expect, it, onTestFinished } from 'vitest';
-import { typeOf } from '../../src/connectors/types.ts';
+import { getConnectorType } from '../../src/connectors/types.ts';
 import { parseAllowRule } from '../../src/outbound/allow-list.ts';
 import { Guard } from '../../src/outbound/guard.ts';
 import { verifySignature } from '../../src/verify.ts';
@@ -26,7 +26,7 @@ export const newName = () => `approvals.${++lastName}`;
 /** Sends through a connector without a bus, for the current test. Every name leads to `names.address`. */
 export function openBroker({ type, config, credentials = {} }, names) {
   const guard = new Guard([parseAllowRule('127.0.0.1')], async () => [{ address: names.address, family: 4 }]);
-  const connectorType = typeOf({ type });
+  const connectorType = getConnectorType({ type });
   const settings = connectorType.settings.parse({ config, credentials });
   const destination = connectorType.open({ ...settings, timeoutMs: 20_000 }, { guard });
   onTestFinished(() => destination.close());

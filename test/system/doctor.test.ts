@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { VERSION } from '../../src/base/version.ts';
+import { VERSION } from '../../src/base/package.ts';
 import { ownBus, receiver } from '../support/bus.js';
 import { newAuthority } from '../support/certificates.js';
 import { cli, databaseEnv, launch, succeed } from '../support/cli.js';

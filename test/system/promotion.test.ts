@@ -3,9 +3,9 @@ import { expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { apiClient } from '../../src/cli/client.ts';
-import { PretendApproval, PURCHASE } from '../../src/cli/demo/approvals.ts';
+import { PURCHASE, SampleApproval } from '../../src/cli/demo/approvals.ts';
 import { configure } from '../../src/cli/demo/configure.ts';
-import { startOutside } from '../../src/cli/demo/outside.ts';
+import { startStandIns } from '../../src/cli/demo/stand-ins.ts';
 import { ownBus } from '../support/bus.js';
 import { cli, ROOT } from '../support/cli.js';
 import { ADMIN_KEY, JOBS, SUBSCRIPTIONS } from '../support/client.js';
@@ -14,7 +14,7 @@ import { RECIPIENTS } from '../support/with-chat.js';
 
 it("the demo's configuration, applied to an empty installation, gives the same file and the same deliveries", async () => {
   const heard = [];
-  const outside = await startOutside((channel, what) => heard.push(`${channel} ${what.replace(/[\da-f-]{36}/, '')}`));
+  const outside = await startStandIns((channel, what) => heard.push(`${channel} ${what.replace(/[\da-f-]{36}/, '')}`));
   onTestFinished(outside.close);
   const options = { retryBaseMs: 600_000, host: { startWorkflow: () => ({ instanceId: 2 }) } };
   const [staging, production] = [await ownBus(options), await ownBus(options)];
@@ -49,7 +49,7 @@ it("the demo's configuration, applied to an empty installation, gives the same f
   for (const { id } of await staging.admin.list(SUBSCRIPTIONS))
     await staging.admin.post(`${SUBSCRIPTIONS}/${id}/resume`);
   async function deliveriesOf({ admin }) {
-    const purchase = new PretendApproval(1, 'purchase', '办公设备', PURCHASE, `${outside.vendorUrl}/listener`, false);
+    const purchase = new SampleApproval(1, 'purchase', '办公设备', PURCHASE, `${outside.vendorUrl}/listener`, false);
     for (const events of [purchase.submit(), purchase.decide('approved', '同意')]) {
       await admin.publish(events);
       await until(async () =>

@@ -1,8 +1,8 @@
 import { Button } from 'antd';
 import { type ReactNode, useContext, useEffect } from 'react';
 import { call, PATHS, useApi } from '../api.ts';
+import { usePerform } from '../components/actions.tsx';
 import { applyUserLanguage, otherLocale, switchLanguage } from '../language.ts';
-import { usePerform } from '../parts/actions.tsx';
 import { SessionContext } from '../session.ts';
 import type { Preferences } from '../types.ts';
 

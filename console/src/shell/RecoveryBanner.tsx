@@ -1,9 +1,9 @@
 import { Alert } from 'antd';
 import type { ReactNode } from 'react';
 import { call, PATHS, useApi } from '../api.ts';
+import { ActionButton } from '../components/actions.tsx';
 import { formatTime } from '../format.ts';
 import { t } from '../language.ts';
-import { ActionButton } from '../parts/actions.tsx';
 import { useCan, useMe } from '../session.ts';
 import type { Recovery } from '../types.ts';
 

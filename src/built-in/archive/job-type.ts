@@ -4,15 +4,15 @@
 import { hash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import type { Budget } from '../../base/budget.ts';
-import { startThread } from '../../base/built.ts';
 import { BusError, codeOf } from '../../base/errors.ts';
 import { nextSlice } from '../../base/event-loop.ts';
+import { startThread } from '../../base/package.ts';
 import { one, type Queryable } from '../../db/database.ts';
 import { cleanText, sql, values } from '../../db/sql.ts';
 import type { InstanceKey } from '../../events/dispatched.ts';
-import { type Result, resultOf } from '../../events/endings.ts';
 import type { DefinitionSettings } from '../../events/schema.ts';
 import { instanceEvent } from '../../events/schema.ts';
+import { type Result, resultOf } from '../../events/types.ts';
 import { type History, type HistoryEntry, readHistory } from '../../history/history.ts';
 import { withRoomForHistory } from '../../history/store.ts';
 import { enqueueJobs } from '../../jobs/enqueue.ts';
@@ -151,13 +151,13 @@ async function archiveEnding(
  * Cuts the history after one ending. It keeps the CC entries that follow the ending, and the round's task entries that
  * were published before it with a later time. Returns undefined if the ending only repeats the one before.
  */
-function cutHistoryAt({ entries, formOf }: History, eventSeq: number): History | undefined {
+function cutHistoryAt({ entries, getForm }: History, eventSeq: number): History | undefined {
   const at = entries.findIndex(({ action, seq }) => action === 'finished' && seq === eventSeq);
   if (at < 0) return undefined;
   const belongs = ({ action, round, seq, taskId }: HistoryEntry): boolean =>
     action === 'copied' || (taskId !== undefined && round === entries[at]?.round && seq < eventSeq);
   const next = entries.findIndex((entry, index) => index > at && !belongs(entry));
-  return { entries: next < 0 ? entries : entries.slice(0, next), formOf };
+  return { entries: next < 0 ? entries : entries.slice(0, next), getForm };
 }
 
 async function renderOnThread(sheet: Sheet): Promise<Buffer> {

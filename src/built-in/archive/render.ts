@@ -4,11 +4,11 @@ import { buffer } from 'node:stream/consumers';
 import { parentPort, workerData } from 'node:worker_threads';
 import PDFDocument from 'pdfkit';
 import QRCode from 'qrcode';
-import { oneLine } from '../../base/one-line.ts';
+import { oneLine } from '../../base/text.ts';
 import { MAX_PAGES, TOO_MANY_PAGES } from './limits.ts';
 import { Pictures } from './pictures.ts';
 import type { Sheet } from './sheet.ts';
-import { INK, TablePainter } from './tables.ts';
+import { INK, TablePainter } from './table-painter.ts';
 import { Typesetter } from './typeset.ts';
 
 const QR_SIZE = 72;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { tenantOfHostId } from '../../api/caller.ts';
-import { numeral, storedText } from '../../api/fields.ts';
+import { resolveLookupTenant } from '../../api/caller.ts';
+import { intParam, storedText } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
 import { tenantQuery } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
@@ -22,11 +22,11 @@ export function archiveRoutes(db: Queryable, zone: string): Route[] {
       summary: "An instance's current approval sheet, or an earlier version, after checking its hash",
       access: 'workflow:archive:view',
       params: z.object({ id: hostId }),
-      query: tenantQuery.extend({ version: numeral.optional() }),
+      query: tenantQuery.extend({ version: intParam.optional() }),
       reply: z.never(),
       produces: 'application/pdf',
       async handle({ caller, params, query }) {
-        const tenantId = tenantOfHostId(caller, query.tenantId);
+        const tenantId = resolveLookupTenant(caller, query.tenantId);
         const sheets = tenantId === undefined ? [] : await listSheets(db, { tenantId, instanceId: params.id });
         const sheet = query.version ? sheets.find(({ version }) => version === query.version) : sheets.at(-1);
         if (!sheet) throw notFound(text('approval sheet', '审批单归档'));

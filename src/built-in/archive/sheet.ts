@@ -2,9 +2,9 @@
 import { type Locale, text } from '../../base/text.ts';
 import type { CheckedInstance } from '../../events/schema.ts';
 import type { History } from '../../history/history.ts';
-import { formatTime, SHEET_WORDS, statusWord } from '../words.ts';
+import { formatTime, SHEET_LABELS, statusLabel } from '../labels.ts';
 import type { Table } from './form-tables.ts';
-import { type Section, sectionsOf, type Wording } from './rounds.ts';
+import { buildSheetSections, type Section, type SheetTextOptions } from './sections.ts';
 
 export interface Sheet {
   locale: Locale;
@@ -18,7 +18,7 @@ export interface Sheet {
   verifyHint: string;
 }
 
-interface SheetInput extends Wording {
+interface SheetInput extends SheetTextOptions {
   instanceId: string;
   instance: CheckedInstance;
   result: string;
@@ -33,9 +33,9 @@ interface SheetInput extends Wording {
 
 export function composeSheet(input: SheetInput): Sheet {
   const { instance, supersedes, locale, zone } = input;
-  const label = (key: keyof typeof SHEET_WORDS): string => SHEET_WORDS[key][locale];
+  const label = (key: keyof typeof SHEET_LABELS): string => SHEET_LABELS[key][locale];
   const number = instance.serialNo || `#${input.instanceId}`;
-  const resultLabel = statusWord(input.result, locale);
+  const resultLabel = statusLabel(input.result, locale);
   const rows = [
     [label('title'), instance.title],
     [label('number'), number, label('initiator'), instance.initiatorName ?? `#${instance.initiatorId}`],
@@ -43,7 +43,7 @@ export function composeSheet(input: SheetInput): Sheet {
     [label('archivedAt'), formatTime(input.archivedAt, zone)],
   ];
   if (supersedes) {
-    const [time, result] = [formatTime(supersedes.decidedAt, zone), statusWord(supersedes.result, locale)];
+    const [time, result] = [formatTime(supersedes.decidedAt, zone), statusLabel(supersedes.result, locale)];
     rows.push([
       label('supersedes'),
       text(`The sheet decided ${time} (${result})`, `${time} 的审批单（${result}）`)[locale],
@@ -57,7 +57,7 @@ export function composeSheet(input: SheetInput): Sheet {
     number,
     result: { approved: input.result === 'approved', label: resultLabel },
     summary: { rows },
-    sections: sectionsOf(input.history, input),
+    sections: buildSheetSections(input.history, input),
     verifyUrl: input.verifyUrl,
     verifyHint: label('scan'),
   };

@@ -2,7 +2,7 @@
 import { hash } from 'node:crypto';
 import { z } from 'zod';
 import { nameSchemas } from '../../api/components.ts';
-import { shownTime } from '../../api/shown.ts';
+import { shownTime } from '../../api/fields.ts';
 import { conflict } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
 import { one, type Queryable } from '../../db/database.ts';
@@ -21,7 +21,7 @@ export const sheetView = z.object({
 });
 nameSchemas({ Sheet: sheetView });
 
-export interface Archive extends z.input<typeof sheetView>, InstanceKey {
+export interface StoredSheet extends z.input<typeof sheetView>, InstanceKey {
   eventSeq: number | null;
   token: string;
   title: string;
@@ -29,14 +29,14 @@ export interface Archive extends z.input<typeof sheetView>, InstanceKey {
 }
 
 /** Lists an instance's sheets in the order of their endings, so the current one is last. */
-export async function listSheets(db: Queryable, instance: InstanceKey): Promise<Archive[]> {
-  const rows = await db.query<Archive>(sql`
+export async function listSheets(db: Queryable, instance: InstanceKey): Promise<StoredSheet[]> {
+  const rows = await db.query<StoredSheet>(sql`
     select tenant_id, instance_id, version, event_seq, token, title, serial_no, result, decided_at, created_at, sha256
     from zenith_bus.archives where ${isOfInstance(instance)} order by decided_at, event_seq nulls first`);
   return rows.map((row, index) => ({ ...row, superseded: index < rows.length - 1 }));
 }
 
-export async function readPdf(db: Queryable, { token, sha256 }: Archive): Promise<Buffer<ArrayBuffer>> {
+export async function readPdf(db: Queryable, { token, sha256 }: StoredSheet): Promise<Buffer<ArrayBuffer>> {
   const { pdf } = await one<{ pdf: Buffer<ArrayBuffer> }>(
     db,
     sql`select pdf from zenith_bus.archives where token = ${token}`,

@@ -1,8 +1,8 @@
 // The public page that a sheet's QR code leads to.
 import { html } from 'hono/html';
 import { type Locale, text } from '../../base/text.ts';
-import { formatTime, SHEET_WORDS, statusWord } from '../words.ts';
-import type { Archive } from './store.ts';
+import { formatTime, SHEET_LABELS, statusLabel } from '../labels.ts';
+import type { StoredSheet } from './store.ts';
 
 const PAGE_TEXTS = {
   found: text('This approval sheet is on file', '审批单存证记录'),
@@ -16,19 +16,19 @@ const PAGE_TEXTS = {
 };
 
 export async function renderVerificationPage(
-  sheet: Archive | undefined,
-  current: Archive | undefined,
+  sheet: StoredSheet | undefined,
+  current: StoredSheet | undefined,
   locale: Locale,
   zone: string,
 ): Promise<string> {
   const heading = PAGE_TEXTS[sheet ? (sheet.superseded ? 'superseded' : 'found') : 'missing'][locale];
   const facts = sheet && [
     ...(sheet.superseded && current ? [[PAGE_TEXTS.current[locale], formatTime(current.decidedAt, zone)]] : []),
-    [SHEET_WORDS.title[locale], sheet.title],
-    [SHEET_WORDS.number[locale], sheet.serialNo || `#${sheet.instanceId}`],
-    [SHEET_WORDS.result[locale], statusWord(sheet.result, locale)],
-    [SHEET_WORDS.decidedAt[locale], formatTime(sheet.decidedAt, zone)],
-    [SHEET_WORDS.archivedAt[locale], formatTime(sheet.createdAt, zone)],
+    [SHEET_LABELS.title[locale], sheet.title],
+    [SHEET_LABELS.number[locale], sheet.serialNo || `#${sheet.instanceId}`],
+    [SHEET_LABELS.result[locale], statusLabel(sheet.result, locale)],
+    [SHEET_LABELS.decidedAt[locale], formatTime(sheet.decidedAt, zone)],
+    [SHEET_LABELS.archivedAt[locale], formatTime(sheet.createdAt, zone)],
     ['SHA-256', sheet.sha256],
   ];
   const page = await html`<!doctype html>

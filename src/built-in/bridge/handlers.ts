@@ -1,15 +1,15 @@
 // The functions given to `bus.onWorkflowResult`.
 
-import { DeadlinePassed } from '../../base/deadline.ts';
 import { messageOf } from '../../base/errors.ts';
+import { DeadlinePassed } from '../../base/time.ts';
 import type { Queryable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import type { WorkflowEvent } from '../../events/schema.ts';
 import type { HostFunction } from '../../host/functions.ts';
-import { callFunction } from '../../host/functions.ts';
-import type { HostRules } from '../../host/gates.ts';
-import { gateOfCalls } from '../../host/gates.ts';
-import type { CallTerms, HostCall, InstanceResult } from '../../host/host.ts';
+import { callHostFunction } from '../../host/functions.ts';
+import type { HostGateOptions } from '../../host/gates.ts';
+import { buildHostCallGate } from '../../host/gates.ts';
+import type { HostCall, HostCallOptions, InstanceResult } from '../../host/host.ts';
 import { saveGate } from '../../jobs/gates.ts';
 import type { Outcome } from '../../outbound/outcome.ts';
 import { failure } from '../../outbound/outcome.ts';
@@ -82,7 +82,7 @@ export class BridgeHandlers {
    */
   readonly #busy = new Set<string>();
 
-  constructor(private readonly rules: HostRules) {}
+  constructor(private readonly rules: HostGateOptions) {}
 
   get queues(): string[] {
     return [...this.#byBizType.keys()].map(handlerGate);
@@ -102,13 +102,13 @@ export class BridgeHandlers {
     for (const [bizType, handlers] of this.#byBizType) {
       const key = handlerGate(bizType);
       const results = Object.entries(HANDLER_NAMES).flatMap(([result, name]) => (handlers[name] ? [result] : []));
-      await saveGate(db, { ...gateOfCalls(key, this.rules), name: bizType });
+      await saveGate(db, { ...buildHostCallGate(key, this.rules), name: bizType });
       await db.query(sql`
         insert into zenith_bus.bridge_handlers select ${bizType}, unnest(${results}::text[]) on conflict do nothing`);
     }
   }
 
-  async call({ bizType, result, instance }: BridgePayload, event: unknown, request: CallTerms): Promise<Outcome> {
+  async call({ bizType, result, instance }: BridgePayload, event: unknown, request: HostCallOptions): Promise<Outcome> {
     const name = HANDLER_NAMES[result];
     const handler = this.#byBizType.get(bizType)?.[name] as HostFunction | undefined;
     if (!handler) return this.#retryLater('handler_missing', `This process has no ${name} for ${bizType}`);
@@ -125,7 +125,7 @@ export class BridgeHandlers {
       }
     };
     try {
-      await callFunction(run, event, request);
+      await callHostFunction(run, event, request);
       return { kind: 'delivered' };
     } catch (error) {
       const kind = error instanceof DeadlinePassed ? 'unknown' : 'refused';

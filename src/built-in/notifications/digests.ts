@@ -3,13 +3,13 @@ import { inBatches } from '../../base/collections.ts';
 import type { Log } from '../../base/log.ts';
 import { Loop } from '../../base/loop.ts';
 import { type Locale, text } from '../../base/text.ts';
-import { factLine, type Message } from '../../connectors/message.ts';
+import { formatFact, type Message } from '../../connectors/message.ts';
 import type { Database, Queryable, Writable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import { enqueueMessages } from '../../messages/send.ts';
 import type { UserKey } from '../../messages/user.ts';
-import type { CardRow } from '../chat/card.ts';
-import { buildCardFacts } from '../words.ts';
+import type { CardRow } from '../cards/card.ts';
+import { buildCardFacts } from '../labels.ts';
 import type { Addressee } from './notice.ts';
 import { type Policy, readPolicy } from './policy.ts';
 import { type Clock, localTime, nextDigestAt, RECOVERING_SINCE } from './schedule.ts';
@@ -112,7 +112,7 @@ export async function readDigest(
     items: cards.map((card) => ({
       title: card.title,
       detail: buildCardFacts(card, locale)
-        .map((fact) => factLine(fact, locale))
+        .map((fact) => formatFact(fact, locale))
         .join(' · '),
       link: card.link ?? undefined,
     })),

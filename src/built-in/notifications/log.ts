@@ -3,11 +3,10 @@
 import { z } from 'zod';
 import { visibleTo } from '../../api/caller.ts';
 import { nameSchemas } from '../../api/components.ts';
-import { storedText } from '../../api/fields.ts';
+import { shownHostId, shownTenant, shownTime, storedText } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
 import { listQuery, pageOf, readPage } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
-import { shownHostId, shownTenant, shownTime } from '../../api/shown.ts';
 import { mapValues } from '../../base/collections.ts';
 import type { Locale } from '../../base/text.ts';
 import type { Queryable } from '../../db/database.ts';
@@ -27,7 +26,7 @@ const channelEntry = z.object({
 });
 type ChannelEntry = z.infer<typeof channelEntry>;
 
-export const logEntry = z.object({
+export const notificationLogEntry = z.object({
   id: z.int(),
   tenantId: shownTenant,
   userId: shownHostId.nullable(),
@@ -45,11 +44,11 @@ export const logEntry = z.object({
   templateError: z.string().nullable(),
   createdAt: shownTime,
 });
-nameSchemas({ NotificationLogEntry: logEntry });
+nameSchemas({ NotificationLogEntry: notificationLogEntry });
 
 type MessageJob = NonNullable<ChannelEntry['job']> & { errorCode: string | null };
 
-type LogRow = z.input<typeof logEntry> & {
+type LogRow = z.input<typeof notificationLogEntry> & {
   inAppReason: Reason | null;
   reasons: Partial<Record<Channel, Reason>> | null;
   jobs: Record<Channel, MessageJob | null>;
@@ -81,7 +80,7 @@ function buildChannelEntry(
   return { decision, reason, reasonText: reason && REASONS[reason][locale], job };
 }
 
-function showEntry(row: LogRow, locale: Locale): z.input<typeof logEntry> {
+function showEntry(row: LogRow, locale: Locale): z.input<typeof notificationLogEntry> {
   const channels = mapValues(row.jobs, (job, channel) =>
     buildChannelEntry(row.reasons ? row.reasons[channel] : 'in_app_only', job, locale),
   );
@@ -94,19 +93,19 @@ function showEntry(row: LogRow, locale: Locale): z.input<typeof logEntry> {
 }
 
 /** Reads an instance's entries. `rest` is a further condition, followed by the order and limit. */
-export async function readLog(
+export async function readNotificationLog(
   db: Queryable,
   key: InstanceKey,
   rest: Sql,
   locale: Locale,
-): Promise<z.input<typeof logEntry>[]> {
+): Promise<z.input<typeof notificationLogEntry>[]> {
   const rows = await db.query<LogRow>(sql`
     select ${COLUMNS} from zenith_bus.notifications notification
     where instance_id = ${key.instanceId} and tenant_id = ${key.tenantId} and ${rest}`);
   return rows.map((row) => showEntry(row, locale));
 }
 
-export function logRoute(db: Queryable): Route {
+export function notificationLogRoute(db: Queryable): Route {
   return route({
     method: 'GET',
     path: '/api/workflows/notifications',
@@ -118,7 +117,7 @@ export function logRoute(db: Queryable): Route {
       instanceId: hostId.optional(),
       kind: storedText(32).optional(),
     }),
-    reply: pageOf(logEntry),
+    reply: pageOf(notificationLogEntry),
     async handle({ caller, query, locale }) {
       const where = [
         visibleTo(caller, 'tenant_id', query.tenantId),

@@ -1,6 +1,6 @@
 // What the files of this folder share: a notice, its addressee in a job, and the key that links the two.
 import type { UserKey } from '../../messages/user.ts';
-import type { Subject } from '../facts.ts';
+import type { Subject } from '../subject.ts';
 import type { Channel, Kind } from './kinds.ts';
 import type { Clock } from './schedule.ts';
 

@@ -3,21 +3,21 @@ import { indexBy, unique } from '../../base/collections.ts';
 import type { Locale } from '../../base/text.ts';
 import type { Message } from '../../connectors/message.ts';
 import type { Writable } from '../../db/database.ts';
-import { resultOf } from '../../events/endings.ts';
-import { firstSend } from '../../events/first-send.ts';
+import { resultOf } from '../../events/types.ts';
+import { firstSend } from '../../jobs/enqueue.ts';
 import { addNotifications, type NewNotification } from '../../messages/inbox.ts';
 import { enqueueMessages, type NewMessage } from '../../messages/send.ts';
 import { userKey } from '../../messages/user.ts';
-import { formatTitle, type Subject } from '../facts.ts';
+import { findNodeName, statusLabel } from '../labels.ts';
 import { readRecipients } from '../recipients/recipients.ts';
-import { findNodeName, statusWord } from '../words.ts';
+import { formatTitle, type Subject } from '../subject.ts';
 import { type ChannelContext, chooseChannel, isSilenced, type Reason } from './channels.ts';
+import { type ComposedMessage, formatContent, loadComposer } from './compose.ts';
 import { CHANNELS, type Channel } from './kinds.ts';
 import { type Addressee, messageKey, type Notice, type NotifyDeps } from './notice.ts';
 import { readPolicies } from './policy.ts';
 import { type Clock, quietMsLeft } from './schedule.ts';
 import { readSmsTemplates, type SmsTemplate } from './sms-templates.ts';
-import { type ComposedMessage, formatContent, loadComposer } from './wording.ts';
 
 interface Draft {
   notification: NewNotification;
@@ -119,7 +119,7 @@ function buildSms(template: SmsTemplate, subject: Subject, locale: Locale): Mess
   const values = {
     title: formatTitle(subject),
     node: findNodeName(subject),
-    status: statusWord(resultOf(subject) ?? 'pending', locale),
+    status: statusLabel(resultOf(subject) ?? 'pending', locale),
     initiator: subject.instance?.initiatorName,
     comment: subject.comment,
   };

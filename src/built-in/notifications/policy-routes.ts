@@ -2,20 +2,19 @@ import { isDeepStrictEqual } from 'node:util';
 import type { z } from 'zod';
 import type { OwnedRow, Resource } from '../../access/resource.ts';
 import { saveResource } from '../../access/resource.ts';
-import { tenantFor } from '../../api/caller.ts';
+import { resolveTenant } from '../../api/caller.ts';
 import { hostId } from '../../api/host-id.ts';
 import { tenantQuery } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
-import { mapValues } from '../../base/collections.ts';
+import { applyChange, mapValues } from '../../base/collections.ts';
 import { invalidField } from '../../base/errors.ts';
-import { applyChange } from '../../base/merge.ts';
 import { text } from '../../base/text.ts';
 import { checkMayConfigureApprovals, hasButtons } from '../../connectors/chat/buttons.ts';
 import { isPhoneRegion } from '../../connectors/sms/phone.ts';
-import { namedConnector } from '../../connectors/types.ts';
+import { readReferencedConnector } from '../../connectors/types.ts';
 import type { Database } from '../../db/database.ts';
 import { assignments, sql, values } from '../../db/sql.ts';
-import { releaseHeldMessages } from './at-send.ts';
+import { releaseHeldMessages } from './before-send.ts';
 import { rescheduleDigests } from './digests.ts';
 import type { Policy } from './policy.ts';
 import { areButtonsOn, DEFAULT_POLICY, kindRules, perKind, policyFields, policyView, readPolicy } from './policy.ts';
@@ -37,9 +36,9 @@ export const policyResource = (clock: Clock): PolicyResource => ({
     const previous = applyChange(DEFAULT_POLICY, before ?? {});
     const policy = applyChange(DEFAULT_POLICY, kept ?? {}, change);
     policy.kinds = mapValues(policy.kinds, (rules, kind) => applyChange(rules, kinds[kind] ?? {}));
-    await namedConnector(tx, tenantId, policy.emailConnectorId, ['email'], 'emailConnectorId');
-    await namedConnector(tx, tenantId, policy.smsConnectorId, ['sms'], 'smsConnectorId');
-    const chat = await namedConnector(tx, tenantId, policy.chatConnectorId, ['chat'], 'chatConnectorId');
+    await readReferencedConnector(tx, tenantId, policy.emailConnectorId, ['email'], 'emailConnectorId');
+    await readReferencedConnector(tx, tenantId, policy.smsConnectorId, ['sms'], 'smsConnectorId');
+    const chat = await readReferencedConnector(tx, tenantId, policy.chatConnectorId, ['chat'], 'chatConnectorId');
     if (
       policy.chatConnectorId !== previous.chatConnectorId &&
       (hasButtons(chat) || (await areButtonsOn(tx, tenantId)))
@@ -73,7 +72,7 @@ export function policyRoutes(db: Database, resource: PolicyResource): Route[] {
       query: tenantQuery,
       reply: policyView,
       async handle({ caller, query }) {
-        const tenantId = tenantFor(caller, query.tenantId);
+        const tenantId = resolveTenant(caller, query.tenantId);
         return { ...(await readPolicy(db, tenantId)), tenantId };
       },
     }),
@@ -87,7 +86,7 @@ export function policyRoutes(db: Database, resource: PolicyResource): Route[] {
       body: policyChange,
       reply: policyView,
       async handle({ caller, query, body }) {
-        const tenantId = tenantFor(caller, body.tenantId ?? query.tenantId);
+        const tenantId = resolveTenant(caller, body.tenantId ?? query.tenantId);
         return (await saveResource(db, resource, caller, { tenantId, name: tenantId }, body)).row;
       },
     }),

@@ -1,9 +1,8 @@
 // A tenant's notification policy: its connectors, the channels that each kind may use, and its quiet hours.
 import { z } from 'zod';
 import { nameSchemas } from '../../api/components.ts';
-import { id, locale } from '../../api/fields.ts';
+import { id, locale, shownTenant } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
-import { shownTenant } from '../../api/shown.ts';
 import { timeZone } from '../../api/time.ts';
 import { indexBy } from '../../base/collections.ts';
 import type { ConnectorUser } from '../../connectors/connector.ts';

@@ -1,7 +1,7 @@
 // Reminders wait in their own table, and become notifications and jobs only when they are due.
 import { parseTime } from '../../api/time.ts';
 import { countWithin, indexBy } from '../../base/collections.ts';
-import type { Log } from '../../base/log.ts';
+import { errorFields, type Log } from '../../base/log.ts';
 import { Loop } from '../../base/loop.ts';
 import { MIB } from '../../base/memory.ts';
 import type { Database, Queryable, Writable } from '../../db/database.ts';
@@ -13,7 +13,7 @@ import type { RemindRule } from '../../events/schema.ts';
 import { PERSON_BYTES } from '../../events/sizes.ts';
 import type { TaskCopy } from '../../events/task-copy.ts';
 import { readCopies } from '../../events/tasks.ts';
-import { buildTaskSubject, isCcTask } from '../facts.ts';
+import { buildTaskSubject, isCcTask } from '../subject.ts';
 import type { Notice, NotifyDeps } from './notice.ts';
 import { notify } from './notify.ts';
 import { type Clock, RECOVERING_SINCE } from './schedule.ts';
@@ -119,7 +119,7 @@ export function reminderLoop(db: Database, deps: NotifyDeps, log: Log): Loop {
         if ((await db.transaction((tx) => sendDueReminders(tx, tenantId, deps))) > 0) loop.wake();
       } catch (error) {
         if (error instanceof DatabaseUnavailable) throw error;
-        log.warn({ tenantId, err: error }, "A tenant's reminders failed, and will be tried again");
+        log.warn({ tenantId, ...errorFields(error) }, "A tenant's reminders failed, and will be tried again");
       }
     }
   });

@@ -4,16 +4,15 @@ import { z } from 'zod';
 import type { Resource } from '../../access/resource.ts';
 import { namedResourceRoutes } from '../../access/resource-routes.ts';
 import { visibleTo } from '../../api/caller.ts';
-import { editable, id, storedText } from '../../api/fields.ts';
+import { editable, id, shownHostId, shownTenant, shownTime, storedText } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
 import { listQuery, pageOf, readPage } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
-import { shownHostId, shownTenant, shownTime } from '../../api/shown.ts';
+import { applyChange } from '../../base/collections.ts';
 import { IS_REQUIRED, invalidField } from '../../base/errors.ts';
-import { applyChange } from '../../base/merge.ts';
 import { text } from '../../base/text.ts';
 import type { ConnectorUser } from '../../connectors/connector.ts';
-import { namedConnector } from '../../connectors/types.ts';
+import { readReferencedConnector } from '../../connectors/types.ts';
 import { type Database, one, type Queryable } from '../../db/database.ts';
 import { assignments, sql, values } from '../../db/sql.ts';
 
@@ -61,7 +60,7 @@ export const smsTemplateResource: Resource<SmsTemplate, z.output<typeof smsTempl
   async apply(tx, { tenantId, name: id, kept, change }) {
     const template = applyChange(DEFAULTS, kept ?? {}, change);
     if (!template.providerTemplate) throw invalidField('providerTemplate', IS_REQUIRED);
-    await namedConnector(tx, tenantId, template.connectorId, ['sms']);
+    await readReferencedConnector(tx, tenantId, template.connectorId, ['sms']);
     return one(
       tx,
       sql`insert into zenith_bus.sms_templates ${values({ ...template, tenantId, id })}

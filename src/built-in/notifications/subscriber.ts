@@ -1,8 +1,8 @@
 // The notifications subscriber works out who is notified of each event.
 import type { DispatchedEvent } from '../../events/dispatched.ts';
-import { resultOf } from '../../events/endings.ts';
 import type { EventType } from '../../events/types.ts';
-import { isCcTask } from '../facts.ts';
+import { resultOf } from '../../events/types.ts';
+import { isCcTask } from '../subject.ts';
 import type { Subscriber } from '../subscriber.ts';
 import type { Kind } from './kinds.ts';
 import { NOBODY, type Notice, type NotifyDeps } from './notice.ts';

@@ -4,10 +4,9 @@ import { plainResource } from '../../access/plain-resource.ts';
 import { resourceView } from '../../access/resource-routes.ts';
 import { NO_TENANT } from '../../api/caller.ts';
 import { nameSchemas } from '../../api/components.ts';
-import { blankAsNull, locale, storedText } from '../../api/fields.ts';
+import { blankAsNull, locale, shownHostId, storedText } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
 import { type Route, route } from '../../api/route.ts';
-import { shownHostId } from '../../api/shown.ts';
 import { addIssue } from '../../api/validate.ts';
 import { BusError, invalidField } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
@@ -16,18 +15,18 @@ import { sql } from '../../db/sql.ts';
 import { sampleEvent } from '../../events/samples.ts';
 import { eventSchema } from '../../events/schema.ts';
 import type { EventType } from '../../events/types.ts';
-import { templateProblem } from '../../templates/check.ts';
+import { findTemplateProblem } from '../../templates/check.ts';
 import { RenderError } from '../../templates/rendering.ts';
-import type { Subject } from '../facts.ts';
+import type { Subject } from '../subject.ts';
+import { applyTemplate, buildDefaultMessage, formatContent } from './compose.ts';
 import { KINDS, type Kind } from './kinds.ts';
-import { applyTemplate, buildDefaultMessage, formatContent } from './wording.ts';
 
 const PATH = '/api/workflows/notification-templates';
 
 const templateField = (maxLength: number): z.ZodType<string | null, string | null> =>
   blankAsNull(
     storedText(maxLength).superRefine((template, context) => {
-      const problem = templateProblem(template, { isNotification: true });
+      const problem = findTemplateProblem(template, { isNotification: true });
       if (problem) addIssue(context, problem);
     }),
   );
@@ -73,7 +72,7 @@ export const notificationTemplates = plainResource({
   fields,
   defaults: { definitionId: null, title: null, content: null },
   view: templateView,
-  codeWords: ({ kind, locale, definitionId }) => `${kind} ${locale} ${definitionId ?? ''}`.trim(),
+  codeSource: ({ kind, locale, definitionId }) => `${kind} ${locale} ${definitionId ?? ''}`.trim(),
   async validate(tx, { kind, locale, definitionId, title, content }, tenantId, id = 0) {
     if (!title && !content)
       throw invalidField('title', text('is required, unless there is content', '标题和正文至少填写一项'));
@@ -89,7 +88,7 @@ export const notificationTemplates = plainResource({
   },
 });
 
-export function templateRoutes(db: Database, zone: string): Route[] {
+export function notificationTemplateRoutes(db: Database, zone: string): Route[] {
   return [
     ...notificationTemplates.routes(db),
     route({

@@ -8,7 +8,7 @@ import type { Ledger } from '../../jobs/ledger.ts';
 import { cancel, lockJobs } from '../../jobs/repair.ts';
 import { MESSAGE_JOB } from '../../messages/send.ts';
 import type { UserKey } from '../../messages/user.ts';
-import { DECISION_JOB } from '../chat/decision.ts';
+import { DECISION_JOB } from '../cards/decision.ts';
 import { CHANNELS } from '../notifications/kinds.ts';
 import { messageKey, NOBODY } from '../notifications/notice.ts';
 

@@ -5,7 +5,7 @@
 import { z } from 'zod';
 import { audit } from '../../access/audit.ts';
 import { lockResource } from '../../access/resource.ts';
-import { type Caller, tenantFor } from '../../api/caller.ts';
+import { type Caller, resolveTenant } from '../../api/caller.ts';
 import { hostId } from '../../api/host-id.ts';
 import { type Route, route } from '../../api/route.ts';
 import { inBatches } from '../../base/collections.ts';
@@ -64,7 +64,7 @@ export function eraseRoute(ledger: Ledger): Route {
     body: z.strictObject({ dryRun: z.boolean().default(false), tenantId: hostId.nullish() }),
     reply: erasureResult,
     async handle({ caller, params: { userId }, body: { dryRun, tenantId } }) {
-      const user = { tenantId: tenantFor(caller, tenantId), userId };
+      const user = { tenantId: resolveTenant(caller, tenantId), userId };
       const counts = await countErasable(ledger.db, user);
       if (!dryRun) await erasePerson(ledger, caller, user, counts);
       return { dryRun, ...counts, kept: await countMentions(ledger.db, user) };

@@ -3,7 +3,7 @@ import { colToLetter } from 'hucre/xlsx';
 import { groupBy } from '../../base/collections.ts';
 import { invalidField } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
-import { type Field, type FieldMatch, FOREIGN_REMARK, matchField, OWN_REMARK, splitHeading } from './heading-words.ts';
+import { type Field, type FieldMatch, FOREIGN_REMARK, matchField, OWN_REMARK, splitHeading } from './heading-fields.ts';
 import { type Cell, cellText, type Row, type Table } from './table.ts';
 
 const MAX_HEADING_SEARCH_ROWS = 100;

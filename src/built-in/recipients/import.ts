@@ -4,21 +4,20 @@ import { once } from 'node:events';
 import { z } from 'zod';
 import { audit } from '../../access/audit.ts';
 import { lockResource } from '../../access/resource.ts';
-import { type Caller, tenantFor } from '../../api/caller.ts';
+import { type Caller, resolveTenant } from '../../api/caller.ts';
 import { nameSchemas } from '../../api/components.ts';
 import { flag, storedText } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
 import { tenantQuery } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
 import { validate } from '../../api/validate.ts';
-import { startThread } from '../../base/built.ts';
+import { limitHeavyRequests } from '../../base/budget.ts';
 import { inBatches } from '../../base/collections.ts';
 import { BusError, codeOf, invalidField, invalidInput, tooLarge } from '../../base/errors.ts';
 import { Slice } from '../../base/event-loop.ts';
 import { MIB } from '../../base/memory.ts';
-import { oneLine } from '../../base/one-line.ts';
-import { type Text, text } from '../../base/text.ts';
-import { takingTurns } from '../../base/turns.ts';
+import { startThread } from '../../base/package.ts';
+import { oneLine, type Text, text } from '../../base/text.ts';
 import type { Database, Queryable, Writable } from '../../db/database.ts';
 import {
   type Comparison,
@@ -72,7 +71,7 @@ type Accepted = StaffRow & { change: Contact & { userId: string } };
 type Refused = StaffRow & { reason: Text };
 
 export function importRoute(db: Database): Route {
-  const inTurn = takingTurns(READERS_BUSY);
+  const withinLimit = limitHeavyRequests(READERS_BUSY);
   return route({
     method: 'POST',
     path: '/api/workflows/recipients/import',
@@ -84,8 +83,8 @@ export function importRoute(db: Database): Route {
     consumes: 'application/octet-stream',
     reply: importResult,
     async handle({ caller, query, bytes, locale }) {
-      const tenantId = tenantFor(caller, query.tenantId);
-      const { rows, encoding, columns } = await inTurn(tenantId, () => readOnThread(bytes, query.encoding));
+      const tenantId = resolveTenant(caller, query.tenantId);
+      const { rows, encoding, columns } = await withinLimit(tenantId, () => readOnThread(bytes, query.encoding));
       const { accepted, refused } = await checkRows(db, tenantId, rows);
       if (refused.length > 0 && !query.dryRun) throw rowsRefusedError(refused);
       const comparisons = query.dryRun

@@ -15,9 +15,9 @@ import type { Clock } from '../notifications/schedule.ts';
 import { preferences, type Recipient } from './recipients.ts';
 
 /** With a `locale` of null, messages use the policy's language and the inbox uses the browser's. */
-export const ownSettings = preferences.extend({ locale: locale.nullish() });
-nameSchemas({ Preferences: ownSettings });
-type MyPreferences = z.infer<typeof ownSettings>;
+export const myPreferences = preferences.extend({ locale: locale.nullish() });
+nameSchemas({ Preferences: myPreferences });
+type MyPreferences = z.infer<typeof myPreferences>;
 
 function withDefaults(stored: Recipient['preferences'] = {}, change: MyPreferences = {}): Recipient['preferences'] {
   const switches = mapValues(DEFAULT_POLICY.kinds, (_rules, kind) => ({
@@ -63,7 +63,7 @@ export function preferenceRoutes(db: Database, clock: Clock): Route[] {
       name: 'getMyPreferences',
       summary: "The signed-in user's channels, digest and language",
       access: 'user',
-      reply: ownSettings,
+      reply: myPreferences,
       handle: async ({ caller }) =>
         showPreferences(
           (await db.query<Recipient>(sql`select * from zenith_bus.recipients where ${ownedBy(caller)}`))[0],
@@ -75,8 +75,8 @@ export function preferenceRoutes(db: Database, clock: Clock): Route[] {
       name: 'updateMyPreferences',
       summary: 'Change the preferences that are sent',
       access: 'user',
-      body: ownSettings,
-      reply: ownSettings,
+      body: myPreferences,
+      reply: myPreferences,
       async handle({ caller, body }) {
         const key = { tenantId: caller.tenantId, name: caller.userId };
         return showPreferences((await saveResource(db, resource, caller, key, body)).row);

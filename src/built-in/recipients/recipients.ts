@@ -1,8 +1,7 @@
 // Recipients are the host's users, with their addresses and preferences.
 
 import { z } from 'zod';
-import { locale } from '../../api/fields.ts';
-import { shownHostId, shownTenant, shownTime } from '../../api/shown.ts';
+import { locale, shownHostId, shownTenant, shownTime } from '../../api/fields.ts';
 import { indexBy } from '../../base/collections.ts';
 import type { Queryable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { audit } from '../../access/audit.ts';
 import { lockResource } from '../../access/resource.ts';
 import { namedResourceRoutes } from '../../access/resource-routes.ts';
-import { type Caller, tenantFor, visibleTo } from '../../api/caller.ts';
+import { type Caller, resolveTenant, visibleTo } from '../../api/caller.ts';
 import { editable, storedText } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
 import { listQuery, pageOf, readPage } from '../../api/paging.ts';
@@ -35,7 +35,7 @@ const bulkEntry = recipientChange.extend({ userId: hostId });
  * seconds.
  */
 function saveInBulk(db: Database, caller: Caller, entries: z.output<typeof bulkEntry>[]): Promise<number> {
-  const byTenant = groupBy(entries.entries(), ([, entry]) => tenantFor(caller, entry.tenantId));
+  const byTenant = groupBy(entries.entries(), ([, entry]) => resolveTenant(caller, entry.tenantId));
   return db.transaction(async (tx) => {
     await lockResource(tx, recipientResource, [...byTenant.keys()]);
     let count = 0;

@@ -9,12 +9,12 @@ import { checkMayConfigureApprovals } from '../../connectors/chat/buttons.ts';
 import { chatId, NOT_ONE_PERSON } from '../../connectors/chat/rules.ts';
 import { readConnectors } from '../../connectors/connector.ts';
 import { emailAddress } from '../../connectors/email/type.ts';
-import { loadPhoneReader } from '../../connectors/sms/phone.ts';
-import { typeOf } from '../../connectors/types.ts';
+import { loadPhoneParser } from '../../connectors/sms/phone.ts';
+import { getConnectorType } from '../../connectors/types.ts';
 import type { Queryable, Writable } from '../../db/database.ts';
 import { replacing, sql, valuesOfEach } from '../../db/sql.ts';
 import { type UserKey, userKey } from '../../messages/user.ts';
-import { voidChatMessages } from '../chat-apps/updates.ts';
+import { voidChatMessages } from '../direct-messages/updates.ts';
 import { areButtonsOn, readPolicy } from '../notifications/policy.ts';
 import { type Recipient, readRecipients } from './recipients.ts';
 
@@ -59,11 +59,11 @@ export async function loadContactChecker(
 ): Promise<<Given extends Contact>(given: Given, pathPrefix?: string) => Given> {
   const { phoneRegion, chatConnectorId } = await readPolicy(db, tenantId);
   const [chatApp] = (await readConnectors(db, [chatConnectorId])).values();
-  const readPhone = await loadPhoneReader();
+  const parsePhone = await loadPhoneParser();
   return (given, pathPrefix = '') => {
-    if (given.chatId && chatApp && !typeOf(chatApp).chat?.isOnePerson(given.chatId))
+    if (given.chatId && chatApp && !getConnectorType(chatApp).chat?.isOnePerson(given.chatId))
       throw invalidField(`${pathPrefix}chatId`, NOT_ONE_PERSON);
-    return given.phone ? { ...given, phone: readPhone(given.phone, phoneRegion, `${pathPrefix}phone`) } : given;
+    return given.phone ? { ...given, phone: parsePhone(given.phone, phoneRegion, `${pathPrefix}phone`) } : given;
   };
 }
 

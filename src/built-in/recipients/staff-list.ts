@@ -2,7 +2,7 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { BusError, type Issue, invalidField, tooLarge } from '../../base/errors.ts';
 import { type Text, text } from '../../base/text.ts';
-import type { Field } from './heading-words.ts';
+import type { Field } from './heading-fields.ts';
 import { findHeading, hasIdHeading, looksLikeStaff } from './headings.ts';
 import { readSpreadsheet } from './spreadsheet.ts';
 import { type Cell, cellText, type Table } from './table.ts';

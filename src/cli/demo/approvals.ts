@@ -23,7 +23,7 @@ const REMIND = { afterSec: 2 };
 
 const NODE = { nodeKey: 'finance', nodeName: '财务审批' };
 
-export class PretendApproval {
+export class SampleApproval {
   readonly #instance: WorkflowInstance;
   readonly #task: WorkflowTask;
 

@@ -3,7 +3,7 @@ import { createHmac } from 'node:crypto';
 import { createServer, type Server } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { unixNow } from '../../outbound/signature.ts';
-import type { Print } from './outside.ts';
+import type { Print } from './stand-ins.ts';
 
 interface Card {
   channel: string;

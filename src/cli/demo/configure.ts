@@ -2,7 +2,7 @@
 import { EVENT_TYPES } from '../../events/types.ts';
 import type { CallApi } from '../client.ts';
 import { APPROVER, DEFINITIONS, DEPUTY, INITIATOR, SETTINGS } from './approvals.ts';
-import type { StandIns } from './outside.ts';
+import type { StandIns } from './stand-ins.ts';
 
 /** Returns the chat app's callback URL. */
 export async function configure(

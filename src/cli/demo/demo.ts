@@ -13,9 +13,9 @@ import { apiClient } from '../client.ts';
 import { createLog, printable } from '../output.ts';
 import { untilStopped } from '../server.ts';
 import { startService } from '../service.ts';
-import { APPROVER, DEPUTY, type DefinitionId, PretendApproval, PURCHASE } from './approvals.ts';
+import { APPROVER, DEPUTY, type DefinitionId, PURCHASE, SampleApproval } from './approvals.ts';
 import { configure } from './configure.ts';
-import { type Print, type StandIns, startOutside } from './outside.ts';
+import { type Print, type StandIns, startStandIns } from './stand-ins.ts';
 
 /** A week of sample statistics for the overview's charts, which a new bus could not fill. */
 const SAMPLE_HISTORY = sql`
@@ -34,7 +34,7 @@ export async function demoCommand(flags: { port: string }): Promise<void> {
   process.on('exit', () => rmSync(dataDir, { recursive: true, force: true }));
   console.log('Starting zenith-bus on a throwaway store. Every outside system is played on this machine.');
 
-  const standIns = await startOutside(print);
+  const standIns = await startStandIns(print);
   try {
     await runDemo(standIns, dataDir, Number(flags.port), stopped);
   } finally {
@@ -43,14 +43,14 @@ export async function demoCommand(flags: { port: string }): Promise<void> {
 }
 
 async function runDemo(standIns: StandIns, dataDir: string, port: number, stopped: Promise<void>): Promise<void> {
-  const approvals = new Map<unknown, PretendApproval>();
+  const approvals = new Map<unknown, SampleApproval>();
   async function submit(
     definitionId: DefinitionId,
     title: string,
     formData: Record<string, unknown>,
     isForGroup = false,
-  ): Promise<PretendApproval> {
-    const approval = new PretendApproval(
+  ): Promise<SampleApproval> {
+    const approval = new SampleApproval(
       FIRST_INSTANCE_ID + approvals.size,
       definitionId,
       title,

@@ -5,7 +5,7 @@ import { get as httpsGet } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { TLSSocket } from 'node:tls';
 import { codeOf, messageOf } from '../../base/errors.ts';
-import { hostOf, portOf } from '../../outbound/allow-list.ts';
+import { hostnameOf, portOf } from '../../outbound/allow-list.ts';
 import { NO_GUARD } from '../../outbound/guard.ts';
 import { EgressProxy } from '../../outbound/proxy.ts';
 import type { Settings } from '../../settings.ts';
@@ -70,7 +70,7 @@ export async function checkProxy({ proxyUrl }: Settings): Promise<Finding> {
   try {
     // A tunnel to the proxy itself tests the login without contacting any other server.
     const signal = AbortSignal.timeout(TIMEOUT_MS);
-    (await new EgressProxy(proxyUrl, []).tunnel(NO_GUARD, hostOf(url), portOf(url), signal)).destroy();
+    (await new EgressProxy(proxyUrl, []).tunnel(NO_GUARD, hostnameOf(url), portOf(url), signal)).destroy();
     return ok(`${url.origin} opens tunnels.`);
   } catch (error) {
     const message = `${url.origin}: ${messageOf(error)}.`;

@@ -1,13 +1,13 @@
 // The doctor's checks of workers, certificates and dead jobs, which it reads from the database or asks of a service.
 import type { z } from 'zod';
-import type { whoAmI } from '../../access/routes.ts';
-import { WARNING_DAYS } from '../../alerts/certificates.ts';
+import type { callerView } from '../../access/routes.ts';
+import { CERTIFICATE_WARNING_DAYS } from '../../alerts/certificates.ts';
 import { COMMAND_LINE } from '../../api/caller.ts';
 import type { Page } from '../../api/paging.ts';
-import { VERSION } from '../../base/version.ts';
+import { VERSION } from '../../base/package.ts';
 import type { Queryable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
-import { releaseOf } from '../../jobs/presence.ts';
+import { releaseOf } from '../../jobs/heartbeat.ts';
 import { readRuntimeStatus } from '../../jobs/statistics.ts';
 import { apiClient, type ClientFlags } from '../client.ts';
 import { type Finding, fault, ok, type Report, warning } from './finding.ts';
@@ -35,7 +35,7 @@ export function databaseWorkSource(db: Queryable): WorkSource {
 
 export async function serviceWorkSource(service: ClientFlags): Promise<WorkSource> {
   const call = apiClient(service);
-  const { platform } = await call<z.output<typeof whoAmI>>('GET', '/api/access/me');
+  const { platform } = await call<z.output<typeof callerView>>('GET', '/api/access/me');
   if (!platform) throw new Error("It is a tenant's, which does not see the whole installation.");
   return {
     status: () => call('GET', '/api/workflows/engine/jobs/runtime-status'),
@@ -88,12 +88,14 @@ function checkCertificates(connectors: Connector[]): Finding[] {
         'Save a new certificate and its key in the connector.',
       ) ?? [],
   );
-  return problems.length > 0 ? problems : [ok(`${inUse.length} in use, and none expires within ${WARNING_DAYS} days.`)];
+  return problems.length > 0
+    ? problems
+    : [ok(`${inUse.length} in use, and none expires within ${CERTIFICATE_WARNING_DAYS} days.`)];
 }
 
 /** Returns undefined unless the certificate has expired or expires soon. */
 export function checkExpiry(subject: string, expiresAt: Date, remedy: string): Finding | undefined {
   const [leftMs, when] = [expiresAt.getTime() - Date.now(), expiresAt.toISOString()];
   if (leftMs <= 0) return fault(`${subject} expired at ${when}.`, remedy);
-  return leftMs < WARNING_DAYS * DAY_MS ? warning(`${subject} expires at ${when}.`, remedy) : undefined;
+  return leftMs < CERTIFICATE_WARNING_DAYS * DAY_MS ? warning(`${subject} expires at ${when}.`, remedy) : undefined;
 }

@@ -2,11 +2,11 @@
 
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
-import { oneLine } from '../../base/one-line.ts';
+import { oneLine } from '../../base/text.ts';
 import { httpUrl } from '../../outbound/fields.ts';
 import { MASK } from '../../secrets/mask.ts';
 import type { ConnectorType } from '../destination.ts';
-import { factLine, type Message, OPEN_LINK } from '../message.ts';
+import { formatFact, type Message, OPEN_LINK } from '../message.ts';
 import { judgeByVendorReply, type VendorReply } from '../vendor-reply.ts';
 
 const settings = z.object({
@@ -75,7 +75,7 @@ function buildCard({ title, facts, link, locale }: Message): BotCard {
     oneLine(content, length).replaceAll('://', '：//').replaceAll('@', '＠');
   return {
     title: sanitize(title, TITLE_LENGTH),
-    lines: facts.map((fact) => sanitize(factLine(fact, locale), LINE_LENGTH)),
+    lines: facts.map((fact) => sanitize(formatFact(fact, locale), LINE_LENGTH)),
     button: link ? { label: OPEN_LINK[locale], url: link } : undefined,
   };
 }

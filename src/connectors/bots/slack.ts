@@ -1,4 +1,4 @@
-import { oneLine } from '../../base/one-line.ts';
+import { oneLine } from '../../base/text.ts';
 import { isSuccess } from '../../outbound/outcome.ts';
 import type { BotCard, BotVendor } from './bot.ts';
 

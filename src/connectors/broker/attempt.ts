@@ -1,5 +1,5 @@
 // One attempt at a broker: its deadlines, and what a failure means before and after the message is written.
-import { DeadlinePassed } from '../../base/deadline.ts';
+import { DeadlinePassed } from '../../base/time.ts';
 import { LeaseLost, type Outcome, outcomeOfError } from '../../outbound/outcome.ts';
 
 export interface Attempt {

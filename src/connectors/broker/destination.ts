@@ -1,6 +1,6 @@
 // Wraps a broker as a `Destination`: loads its client, adds the message's headers, and keeps secrets out of records.
 import { conflict } from '../../base/errors.ts';
-import { optionalPackage } from '../../base/optional-package.ts';
+import { optionalPackage } from '../../base/package.ts';
 import { text } from '../../base/text.ts';
 import { type Outcome, outcomeOfError } from '../../outbound/outcome.ts';
 import { withTraceparent } from '../../outbound/traceparent.ts';

@@ -5,9 +5,9 @@ import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls, createSecureContext, type SecureContext, TLSSocket } from 'node:tls';
 import pLimit from 'p-limit';
-import { withDeadline } from '../../base/deadline.ts';
-import { timed } from '../../base/event-loop.ts';
-import { hostOf, portOf } from '../../outbound/allow-list.ts';
+import { countCpuTime } from '../../base/event-loop.ts';
+import { withDeadline } from '../../base/time.ts';
+import { hostnameOf, portOf } from '../../outbound/allow-list.ts';
 import type { Guard } from '../../outbound/guard.ts';
 import { SendError } from '../../outbound/outcome.ts';
 import { buildTlsContext } from '../certificates.ts';
@@ -30,9 +30,10 @@ export interface Session {
 export type Dial = (server: URL) => Socket;
 
 export function createBrokerDialer(guard: Guard, { tls, caCert }: BrokerConfig): Dial {
-  const secureContext: SecureContext | false = tls && timed(() => buildTlsContext(caCert, {}) ?? createSecureContext());
+  const secureContext: SecureContext | false =
+    tls && countCpuTime(() => buildTlsContext(caCert, {}) ?? createSecureContext());
   return (server) => {
-    const hostname = hostOf(server);
+    const hostname = hostnameOf(server);
     const options = guard.connectOptions(hostname, portOf(server));
     if (!secureContext) return connect(options);
     const servername = isIP(hostname) ? undefined : hostname;

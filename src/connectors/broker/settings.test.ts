@@ -1,13 +1,13 @@
 import { describe, expect, it } from 'vitest';
-import { typeOf } from '../types.ts';
+import { getConnectorType } from '../types.ts';
 
 const LOGIN = { username: 'bus', password: 'secret' };
 const CONFIG = { rabbitmq: { host: 'mq.example' }, kafka: { brokers: ['k.example:9092'], saslMechanism: 'PLAIN' } };
 
 const parse = (type, config, credentials = LOGIN) =>
-  typeOf({ type }).settings.safeParse({ config: { ...CONFIG[type], ...config }, credentials });
+  getConnectorType({ type }).settings.safeParse({ config: { ...CONFIG[type], ...config }, credentials });
 const resolve = (type, name, config) =>
-  typeOf({ type }).resolve(parse(type, config).data.config, name, { field: 'url', isShared: false }).href;
+  getConnectorType({ type }).resolve(parse(type, config).data.config, name, { field: 'url', isShared: false }).href;
 
 describe("a broker's settings", () => {
   it.each([

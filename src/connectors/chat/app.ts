@@ -2,8 +2,7 @@
 
 import { z } from 'zod';
 import { addIssue } from '../../api/validate.ts';
-import { oneLine } from '../../base/one-line.ts';
-import { type Text, text } from '../../base/text.ts';
+import { oneLine, type Text, text } from '../../base/text.ts';
 import { httpUrl } from '../../outbound/fields.ts';
 import type { HttpClient } from '../../outbound/http.ts';
 import { failure, type Outcome } from '../../outbound/outcome.ts';

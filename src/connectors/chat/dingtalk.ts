@@ -1,7 +1,7 @@
 // DingTalk can update only a card whose template was built on its card platform. Without one, this sends a plain card.
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
-import { oneLine } from '../../base/one-line.ts';
+import { oneLine } from '../../base/text.ts';
 import { buildMarkdownLines, withoutMarkup } from '../bots/markdown.ts';
 import { type Message, OPEN_LINK } from '../message.ts';
 import type { ChatApp, ChatReply } from './app.ts';

@@ -7,7 +7,7 @@ import type { ChatApp } from './app.ts';
 import { buildLines, truncateMessage } from './lines.ts';
 import {
   BUTTONS,
-  badSignature,
+  badSignatureError,
   type CallbackRequest,
   COMMENT_LABEL,
   checkSignature,
@@ -133,7 +133,7 @@ async function readCallback(
   { headers, body }: CallbackRequest,
   { config, credentials: { encryptKey, verificationToken } }: Connector<Config, Credentials>,
 ): Promise<Press | Response> {
-  if (!encryptKey || !verificationToken) throw badSignature();
+  if (!encryptKey || !verificationToken) throw badSignatureError();
   const { type, token, challenge, header, event } = decrypt(body, encryptKey);
   // This is the only callback that Feishu does not sign.
   if (type === 'url_verification') {
@@ -169,6 +169,6 @@ function decrypt(body: string, encryptKey: string): ReturnType<typeof JSON.parse
     const decipher = createDecipheriv('aes-256-cbc', hash('sha256', encryptKey, 'buffer'), bytes.subarray(0, 16));
     return { ...JSON.parse(Buffer.concat([decipher.update(bytes.subarray(16)), decipher.final()]).toString()) };
   } catch {
-    throw badSignature();
+    throw badSignatureError();
   }
 }

@@ -1,15 +1,14 @@
 // Turns a message into the lines of a card, and cuts it to a vendor's size.
-import { oneLine } from '../../base/one-line.ts';
-import { text } from '../../base/text.ts';
-import { factLine, type Message } from '../message.ts';
+import { oneLine, text } from '../../base/text.ts';
+import { formatFact, type Message } from '../message.ts';
 
-export const TOO_LONG = text(
+export const TOO_LONG_FOR_CARD = text(
   'There is more than a card can show. Open the approval to decide.',
   '内容较多，请打开审批详情处理。',
 );
 
 export function buildLines({ content, facts, card, locale }: Message): string[] {
-  const lines = [...facts, ...(card?.fields ?? [])].map((fact) => factLine(fact, locale));
+  const lines = [...facts, ...(card?.fields ?? [])].map((fact) => formatFact(fact, locale));
   return [...(content ? [content] : []), ...lines];
 }
 
@@ -41,7 +40,7 @@ export function truncateMessage(maxBytes: number, message: Message): Message {
       ...card,
       fields: [],
       hasButtons: false,
-      status: card.status ?? (card.hasButtons ? TOO_LONG[locale] : undefined),
+      status: card.status ?? (card.hasButtons ? TOO_LONG_FOR_CARD[locale] : undefined),
     },
   };
 }

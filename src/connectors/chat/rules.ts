@@ -62,14 +62,14 @@ export const chatId = storedText(128).refine(mayBeOnePerson, issueMessage(NOT_ON
 
 const MAX_AGE_MS = 5 * 60 * 1000;
 
-export function badSignature(): BusError {
+export function badSignatureError(): BusError {
   const reason = text("This is not signed with the connector's credentials.", '签名与连接器的凭据不符。');
   return new BusError(401, 'bad_signature', reason);
 }
 
 export function checkSignature(given: unknown, expected: string): void {
   const digest = (value: unknown): Buffer => hash('sha256', String(value), 'buffer');
-  if (!timingSafeEqual(digest(given), digest(expected))) throw badSignature();
+  if (!timingSafeEqual(digest(given), digest(expected))) throw badSignatureError();
 }
 
 export function checkTimestamp(sentAtMs: number): void {

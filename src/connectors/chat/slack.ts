@@ -9,7 +9,7 @@ import type { ChatApp } from './app.ts';
 import { buildLines } from './lines.ts';
 import {
   BUTTONS,
-  badSignature,
+  badSignatureError,
   type CallbackRequest,
   COMMENT_LABEL,
   checkSignature,
@@ -108,7 +108,7 @@ async function readCallback(
   const form = new URLSearchParams(body);
   // Slack does not sign its check of our TLS certificate.
   if (form.has('ssl_check')) return new Response();
-  if (!signingSecret) throw badSignature();
+  if (!signingSecret) throw badSignatureError();
   const timestamp = headers.get('x-slack-request-timestamp');
   const signature = createHmac('sha256', signingSecret).update(`v0:${timestamp}:${body}`).digest('hex');
   checkSignature(headers.get('x-slack-signature'), `v0=${signature}`);

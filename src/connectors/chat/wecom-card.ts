@@ -1,10 +1,9 @@
 // Builds WeCom's messages. Its cards are small and have no text input, so a reason to reject is chosen from a list.
 import { hash } from 'node:crypto';
-import { oneLine } from '../../base/one-line.ts';
-import { LOCALES, text } from '../../base/text.ts';
+import { LOCALES, oneLine, text } from '../../base/text.ts';
 import { withoutMarkup } from '../bots/markdown.ts';
 import { type Message, OPEN_LINK } from '../message.ts';
-import { buildLines, TOO_LONG, truncateContent, truncateMessage, withoutContent } from './lines.ts';
+import { buildLines, TOO_LONG_FOR_CARD, truncateContent, truncateMessage, withoutContent } from './lines.ts';
 import { BUTTONS } from './rules.ts';
 
 /** In characters. WeCom's clients cut off longer texts. */
@@ -46,7 +45,7 @@ export function buildMessageBody(message: Message, key: string, mayInteract: boo
 export function buildInteractiveCard(message: Message, key: string): object {
   const { card, link, locale } = message;
   const { content, showsAllFields } = layOut(message, key);
-  const status = card?.status ?? (card?.hasButtons && !showsAllFields ? TOO_LONG[locale] : undefined);
+  const status = card?.status ?? (card?.hasButtons && !showsAllFields ? TOO_LONG_FOR_CARD[locale] : undefined);
   const common = {
     card_type: 'button_interaction',
     ...content,

@@ -5,7 +5,7 @@ import { parseErrcodeReply } from '../bots/markdown.ts';
 import type { Connector } from '../connector.ts';
 import type { ChatApp } from './app.ts';
 import {
-  badSignature,
+  badSignatureError,
   type CallbackRequest,
   checkSignature,
   checkTimestamp,
@@ -117,7 +117,7 @@ async function readCallback(
   { query, body }: CallbackRequest,
   { config, credentials: { token, encodingAesKey } }: Connector<Config, Credentials>,
 ): Promise<Press | Response> {
-  if (!token || !encodingAesKey) throw badSignature();
+  if (!token || !encodingAesKey) throw badSignatureError();
   const [{ decrypt, getSignature }, { XMLParser }] = await Promise.all([
     import('@wecom/crypto'),
     import('fast-xml-parser'),
@@ -132,9 +132,9 @@ async function readCallback(
   try {
     opened = decrypt(encodingAesKey, encrypted);
   } catch {
-    throw badSignature();
+    throw badSignatureError();
   }
-  if (opened.id !== config.corpId) throw badSignature();
+  if (opened.id !== config.corpId) throw badSignatureError();
   if (echo) return new Response(opened.message);
 
   const event = new XMLParser({ parseTagValue: false }).parse(opened.message).xml ?? {};

@@ -1,7 +1,7 @@
 // Renders a message as the text and HTML parts of an email. Mail readers drop style sheets, so styles are inline.
 import { html } from 'hono/html';
-import { oneLine } from '../../base/one-line.ts';
-import { factLine, type Message, OPEN_LINK } from '../message.ts';
+import { oneLine } from '../../base/text.ts';
+import { formatFact, type Message, OPEN_LINK } from '../message.ts';
 
 const LINE_LENGTH = 1_000;
 const BLUE = '#0958d9';
@@ -12,7 +12,7 @@ export async function buildMailBody(message: Message): Promise<{ text: string; h
   const facts = message.facts.map(([label, value]): [string, string] => [label, oneLine(value, LINE_LENGTH)]);
   const lines = [
     ...(content ? [content] : []),
-    ...facts.map((fact) => factLine(fact, locale)),
+    ...facts.map((fact) => formatFact(fact, locale)),
     ...items.map((item) => [`- ${item.title}`, item.detail, item.link].filter(Boolean).join('\n  ')),
   ];
 

@@ -2,8 +2,8 @@ import { domainToASCII } from 'node:url';
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
 import { issueMessage } from '../../api/validate.ts';
-import { oneLine } from '../../base/one-line.ts';
-import { hostOf } from '../../outbound/allow-list.ts';
+import { oneLine } from '../../base/text.ts';
+import { hostnameOf } from '../../outbound/allow-list.ts';
 import type { Mail } from '../../outbound/smtp.ts';
 import { type SmtpServer, sendMail } from '../../outbound/smtp.ts';
 import type { Connector } from '../connector.ts';
@@ -52,7 +52,7 @@ function buildSmtpUrl({ host, port }: Config): URL {
 function toSmtpServer({ config, credentials, timeoutMs }: Connector<Config, Credentials>): SmtpServer {
   const auth = credentials.username ? { user: credentials.username, pass: credentials.password ?? '' } : undefined;
   return {
-    host: hostOf(buildSmtpUrl(config)),
+    host: hostnameOf(buildSmtpUrl(config)),
     port: config.port,
     secure: config.secure ?? config.port === 465,
     auth,

@@ -1,6 +1,6 @@
 // The client credentials grant of RFC 6749, section 4.4.
 import { LRUCache } from 'lru-cache';
-import { oneLine } from '../../base/one-line.ts';
+import { oneLine } from '../../base/text.ts';
 import { parseOrUndefined } from '../../json/parse.ts';
 import { isRecord, toText } from '../../json/raw.ts';
 import type { HttpClient } from '../../outbound/http.ts';

@@ -1,5 +1,5 @@
 import { NeedsNewerRelease } from '../../base/errors.ts';
-import { timed } from '../../base/event-loop.ts';
+import { countCpuTime } from '../../base/event-loop.ts';
 import type { HeaderMap } from '../../outbound/fields.ts';
 import { buildTlsContext, findEarliestExpiry } from '../certificates.ts';
 import type { ConnectorType, Target, TargetSettings } from '../destination.ts';
@@ -29,7 +29,7 @@ export const httpConnector: ConnectorType<HttpConfig, HttpCredentials> = {
     const { config, credentials, timeoutMs } = connector;
     if (!Object.hasOwn(REQUIRED_SETTINGS, config.authType))
       throw new NeedsNewerRelease(`the authType ${config.authType}`);
-    const tls = timed(() => buildTlsContext(config.caCert, credentials));
+    const tls = countCpuTime(() => buildTlsContext(config.caCert, credentials));
     const http = tls ? sharedHttp.withTls(tls) : sharedHttp;
     const withToken = config.authType === 'oauth2' && createTokenWrapper(http, connector);
 

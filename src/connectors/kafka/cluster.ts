@@ -1,5 +1,5 @@
 // Finds the broker that leads a message's partition, and sends the message there once.
-import { withDeadline } from '../../base/deadline.ts';
+import { withDeadline } from '../../base/time.ts';
 import { AddressRefused } from '../../outbound/guard.ts';
 import type { Outcome } from '../../outbound/outcome.ts';
 import type { Attempt } from '../broker/attempt.ts';

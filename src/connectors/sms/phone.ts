@@ -9,7 +9,7 @@ const NORTH_AMERICAN = /^1[ .-]*(\(\d{3}\)|[ .-]\d{3}[ .-]) ?\d{3}[ .-]?\d{4}$/;
 /** Returns the number as +8613800138000, or throws a 400 for `field`. `region` applies if it has no country code. */
 export type ParsePhone = (written: string, region: string, field: string) => string;
 
-export async function loadPhoneReader(): Promise<ParsePhone> {
+export async function loadPhoneParser(): Promise<ParsePhone> {
   const { parsePhoneNumberFromString } = await import('libphonenumber-js/max');
   return (written, region, field) => {
     const typed = written

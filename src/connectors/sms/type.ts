@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { validate } from '../../api/validate.ts';
 import { NeedsNewerRelease } from '../../base/errors.ts';
-import { oneLine } from '../../base/one-line.ts';
+import { oneLine } from '../../base/text.ts';
 import { httpUrl } from '../../outbound/fields.ts';
 import { failure } from '../../outbound/outcome.ts';
 import type { ConnectorType } from '../destination.ts';

@@ -3,10 +3,10 @@
 import { z } from 'zod';
 import { audit } from '../../access/audit.ts';
 import { type Caller, NO_TENANT } from '../../api/caller.ts';
-import { parseRange, writtenTime } from '../../api/time.ts';
+import { parseRange, timeInput } from '../../api/time.ts';
 import { countBy } from '../../base/collections.ts';
 import { all, between, equals, sql } from '../../db/sql.ts';
-import type { Origin } from '../../events/first-send.ts';
+import type { EventIdentity } from '../../jobs/enqueue.ts';
 import { enqueueJobs, type NewJob } from '../../jobs/enqueue.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
 import { refusalError } from '../../jobs/refusals.ts';
@@ -18,13 +18,13 @@ import { computePace, cursorField, formatNextCursor, PAGE_SIZE, readFirstCursor 
 import { successorKey } from './resend.ts';
 
 export const backfillRequest = z.strictObject({
-  startAt: writtenTime,
-  endAt: writtenTime,
+  startAt: timeInput,
+  endAt: timeInput,
   dryRun: z.boolean().nullish(),
   cursor: cursorField,
 });
 
-interface MissedEvent extends Origin {
+interface MissedEvent extends EventIdentity {
   seq: number;
   instanceId: string;
   /** The delivery that was skipped because the subscription was disabled while it waited, if there is one. */

@@ -3,10 +3,9 @@
 import { z } from 'zod';
 import { type Caller, visibleTo } from '../../api/caller.ts';
 import { nameSchemas } from '../../api/components.ts';
-import { numeral, storedText } from '../../api/fields.ts';
+import { intParam, shownHostId, shownJson, shownTenant, shownTime, storedText } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
-import { COUNT_LIMIT, listQuery, type Page, readCounted } from '../../api/paging.ts';
-import { shownHostId, shownJson, shownTenant, shownTime } from '../../api/shown.ts';
+import { COUNT_LIMIT, listQuery, type Page, readPageWithCount } from '../../api/paging.ts';
 import { parseRange, timeRange } from '../../api/time.ts';
 import { type BusError, notFound } from '../../base/errors.ts';
 import { type Locale, text } from '../../base/text.ts';
@@ -19,7 +18,7 @@ import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES, type JobStatus } from '..
 import { REFUSALS, type Refusal } from '../../jobs/refusals.ts';
 import { type JobState, retry } from '../../jobs/repair.ts';
 import { attemptView, JOBS, NEXT_RETRY_AT } from '../../jobs/views.ts';
-import { sentBody } from '../../requests/bodies.ts';
+import { sentBodySql } from '../../requests/bodies.ts';
 
 export const deliveryRecord = attemptView.extend({
   jobId: z.int(),
@@ -51,7 +50,7 @@ export const deliveryDetail = deliveryRecord.extend({
 nameSchemas({ DeliveryRecord: deliveryRecord, DeliveryDetail: deliveryDetail });
 
 export const deliveryQuery = listQuery.extend({
-  subscriptionId: numeral.optional(),
+  subscriptionId: intParam.optional(),
   instanceId: hostId.optional(),
   eventId: storedText(128).optional(),
   eventType: eventType.optional(),
@@ -155,7 +154,7 @@ export async function listRecords(
   const countQuery = filtersJobs
     ? countByJobs(query, jobConditions)
     : sql`select count(*) from ${selectFromHalves(empty, sql`order by started_at desc`, COUNT_LIMIT)}`;
-  const found = await readCounted<RecordRow>(db, rows, countQuery, query);
+  const found = await readPageWithCount<RecordRow>(db, rows, countQuery, query);
   return { ...found, list: found.list.map((row) => showRecord(row, locale)) };
 }
 
@@ -182,7 +181,7 @@ export async function getRecord(
   locale: Locale,
 ): Promise<z.input<typeof deliveryDetail>> {
   const [row] = await db.query<RecordRow & { payload: string; requestHeaders: Record<string, string> | null }>(sql`
-    select ${COLUMNS}, coalesce(${sentBody(sql`job.id`, sql`record.id`)}, event.body) as payload
+    select ${COLUMNS}, coalesce(${sentBodySql(sql`job.id`, sql`record.id`)}, event.body) as payload
     from ${RECORDS} ${JOINS}
     where record.id = ${id} and ${IS_DELIVERY} and ${visibleTo(caller, 'job.tenant_id')}`);
   if (!row) throw noSuchRecord();

@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { nameSchemas } from '../../api/components.ts';
-import { byId } from '../../api/fields.ts';
+import { byId, shownJson } from '../../api/fields.ts';
 import { type Route, route } from '../../api/route.ts';
-import { shownJson } from '../../api/shown.ts';
 import type { Budget } from '../../base/budget.ts';
 import type { Queryable } from '../../db/database.ts';
 import { SUBSCRIPTIONS_PATH } from '../routes.ts';

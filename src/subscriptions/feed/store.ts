@@ -9,7 +9,7 @@ import { MIB } from '../../base/memory.ts';
 import { text } from '../../base/text.ts';
 import type { Queryable } from '../../db/database.ts';
 import { type Sql, sql } from '../../db/sql.ts';
-import { sentBody } from '../../requests/bodies.ts';
+import { sentBodySql } from '../../requests/bodies.ts';
 
 /** A page ends with the body that takes its size past this limit. */
 export const MAX_PAGE_BYTES = 4 * MIB;
@@ -86,7 +86,7 @@ export async function readFeedPage(
   const { subscriptionId, position } = after;
   const rows = await db.query<{ position: number; tag: number; body: string }>(sql`
     select position, tag,
-      coalesce(${sentBody(sql`entry.job_id`)}, (select body from zenith_bus.events where seq = event_seq)) as body
+      coalesce(${sentBodySql(sql`entry.job_id`)}, (select body from zenith_bus.events where seq = event_seq)) as body
     from (
       select *, sum(bytes) over (order by position) - bytes as bytes_before from zenith_bus.feed_entries
       where subscription_id = ${subscriptionId} and position between ${position + 1} and ${position + limit}
@@ -125,7 +125,7 @@ export function isUnacknowledged(eventSeq: Sql): Sql {
  * Deletes the entries of events that retention deletes, and records the newest deleted position of each feed. Cursors
  * from before that position then expire.
  */
-export async function deleteEntries(tx: Queryable, eventSeqs: number[]): Promise<void> {
+export async function deleteFeedEntries(tx: Queryable, eventSeqs: number[]): Promise<void> {
   await tx.query(sql`
     with deleted as (
       delete from zenith_bus.feed_entries where event_seq = any (${eventSeqs}) returning subscription_id, position, tag

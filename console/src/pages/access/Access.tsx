@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
+import { Heading } from '../../components/display.tsx';
+import { PageTabs } from '../../components/PageTabs.tsx';
 import { t } from '../../language.ts';
-import { Heading } from '../../parts/display.tsx';
-import { PageTabs } from '../../parts/PageTabs.tsx';
 import { useCan, useMe } from '../../session.ts';
 import { AuditLog } from './AuditLog.tsx';
 import { Keys } from './Keys.tsx';

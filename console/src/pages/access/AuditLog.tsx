@@ -1,18 +1,18 @@
 import { Modal } from 'antd';
 import type { ReactNode } from 'react';
-import type { FieldChange } from '../../../../src/access/changes.ts';
+import type { FieldChange } from '../../../../src/access/audit.ts';
 import { toText } from '../../../../src/json/raw.ts';
-import { useFilters } from '../../address.ts';
 import { PATHS } from '../../api.ts';
+import { ACTIONS_TITLE, ActionButton } from '../../components/actions.tsx';
+import { Json } from '../../components/code.tsx';
+import { useDialog } from '../../components/dialogs.tsx';
+import { DetailList, Time } from '../../components/display.tsx';
+import { RangeFilter, TextFilter } from '../../components/filters.tsx';
+import { ListTable } from '../../components/ListTable.tsx';
 import { EMPTY_VALUE } from '../../format.ts';
 import { t } from '../../language.ts';
-import { ACTIONS_TITLE, ActionButton } from '../../parts/actions.tsx';
-import { Json } from '../../parts/code.tsx';
-import { useDialog } from '../../parts/dialogs.tsx';
-import { DetailList, Time } from '../../parts/display.tsx';
-import { RangeFilter, TextFilter } from '../../parts/filters.tsx';
-import { ListTable } from '../../parts/ListTable.tsx';
 import type { AuditEntry } from '../../types.ts';
+import { useFilters } from '../../url-state.ts';
 import { getLabel } from '../../words.ts';
 import { RESOURCES, VERBS } from './words.ts';
 

@@ -2,9 +2,9 @@ import { Checkbox } from 'antd';
 import type { ReactNode } from 'react';
 import { PERMISSIONS } from '../../../../src/api/permissions.ts';
 import { groupBy } from '../../../../src/base/collections.ts';
+import { Field } from '../../components/fields.tsx';
+import { CheckboxGroups, type ControlProps } from '../../components/inputs.tsx';
 import { t } from '../../language.ts';
-import { Field } from '../../parts/fields.tsx';
-import { CheckboxGroups, type ControlProps } from '../../parts/inputs.tsx';
 import { useCan, useMe } from '../../session.ts';
 import { ALL_PERMISSIONS, getResourceLabel, getVerbLabel } from './words.ts';
 

@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
+import { Field } from '../../components/fields.tsx';
+import { SettingsTable } from '../../components/SettingsTable.tsx';
 import { t } from '../../language.ts';
-import { Field } from '../../parts/fields.tsx';
-import { SettingsTable } from '../../parts/SettingsTable.tsx';
 import type { Role } from '../../types.ts';
 import { PermissionsField, summarisePermissions } from './PermissionsField.tsx';
 

@@ -1,8 +1,8 @@
 // A cluster is the dead jobs that share a target and a cause.
 import type { ReactNode } from 'react';
+import { TwoLines } from '../../components/display.tsx';
+import { Cause, JobStatusTag } from '../../components/statuses.tsx';
 import { formatCount } from '../../format.ts';
-import { TwoLines } from '../../parts/display.tsx';
-import { Cause, JobStatusTag } from '../../parts/statuses.tsx';
 import type { FailureCluster } from '../../types.ts';
 import { describeTarget } from '../jobs/words.ts';
 

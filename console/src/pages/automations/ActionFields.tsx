@@ -3,12 +3,12 @@ import { Button, Input, Select } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { parseOrUndefined } from '../../../../src/json/parse.ts';
 import { isRecord, stringifyExact } from '../../../../src/json/raw.ts';
+import { ConnectorSelect, HTTP_CONNECTORS } from '../../components/connectors.tsx';
+import { DefinitionField } from '../../components/definitions.tsx';
+import { Field } from '../../components/fields.tsx';
+import { Choice, type ControlProps, KeyValueInput } from '../../components/inputs.tsx';
+import { OutcomeFields, TemplateHelp } from '../../components/requests.tsx';
 import { t } from '../../language.ts';
-import { ConnectorSelect, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
-import { DefinitionField } from '../../parts/definitions.tsx';
-import { Field } from '../../parts/fields.tsx';
-import { Choice, type ControlProps, KeyValueInput } from '../../parts/inputs.tsx';
-import { OutcomeFields, TemplateHelp } from '../../parts/requests.tsx';
 import type { RuleAction } from '../../types.ts';
 import { HEADERS } from '../../words.ts';
 

@@ -2,12 +2,12 @@ import { ArrowDownOutlined, ArrowUpOutlined, DeleteOutlined, PlusOutlined } from
 import { Button, Form, type FormListOperation, InputNumber } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
+import { Copyable } from '../../components/code.tsx';
+import { DefinitionField } from '../../components/definitions.tsx';
+import { Field, StatusField } from '../../components/fields.tsx';
+import { Choice } from '../../components/inputs.tsx';
+import { RowDrawer } from '../../components/saving.tsx';
 import { t } from '../../language.ts';
-import { Copyable } from '../../parts/code.tsx';
-import { DefinitionField } from '../../parts/definitions.tsx';
-import { Field, StatusField } from '../../parts/fields.tsx';
-import { Choice } from '../../parts/inputs.tsx';
-import { RowDrawer } from '../../parts/saving.tsx';
 import type { Automation, RuleAction } from '../../types.ts';
 import { ACTION_TYPES, toOptions } from '../../words.ts';
 import { ActionFields } from './ActionFields.tsx';

@@ -1,15 +1,15 @@
 import { Table } from 'antd';
 import type { ReactNode } from 'react';
-import { useFilters } from '../../address.ts';
 import { PATHS, useApi } from '../../api.ts';
+import { SideDrawer } from '../../components/dialogs.tsx';
+import { Time, TwoLines } from '../../components/display.tsx';
+import { ListTable } from '../../components/ListTable.tsx';
+import { Loaded } from '../../components/Loaded.tsx';
+import { AttemptStatusTag } from '../../components/statuses.tsx';
 import { formatCount, formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
-import { SideDrawer } from '../../parts/dialogs.tsx';
-import { Time, TwoLines } from '../../parts/display.tsx';
-import { ListTable } from '../../parts/ListTable.tsx';
-import { Loaded } from '../../parts/Loaded.tsx';
-import { AttemptStatusTag } from '../../parts/statuses.tsx';
 import type { Connector, DailyStats, Invocation } from '../../types.ts';
+import { useFilters } from '../../url-state.ts';
 import { getLabel, JOB_TYPES } from '../../words.ts';
 import { JobLink } from '../jobs/JobLink.tsx';
 

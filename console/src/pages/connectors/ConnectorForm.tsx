@@ -1,11 +1,11 @@
 import { Form, InputNumber } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
+import { Field, StatusField, SwitchField } from '../../components/fields.tsx';
+import { Section } from '../../components/forms.tsx';
+import { Choice, type ControlProps } from '../../components/inputs.tsx';
+import { RowDrawer } from '../../components/saving.tsx';
 import { t } from '../../language.ts';
-import { Field, StatusField, SwitchField } from '../../parts/fields.tsx';
-import { Section } from '../../parts/forms.tsx';
-import { Choice, type ControlProps } from '../../parts/inputs.tsx';
-import { RowDrawer } from '../../parts/saving.tsx';
 import { useMe } from '../../session.ts';
 import type { Connector } from '../../types.ts';
 import { CONNECTOR_TYPES } from '../../words.ts';

@@ -1,10 +1,10 @@
 import type { ReactNode } from 'react';
 import { call, PATHS } from '../../api.ts';
+import { BOT_CONNECTORS, BROKER_CONNECTORS, CHAT_CONNECTORS, HTTP_CONNECTORS } from '../../components/connectors.tsx';
+import { Field } from '../../components/fields.tsx';
+import { KeyValueInput } from '../../components/inputs.tsx';
+import { TestModal } from '../../components/TestModal.tsx';
 import { t } from '../../language.ts';
-import { BOT_CONNECTORS, BROKER_CONNECTORS, CHAT_CONNECTORS, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
-import { Field } from '../../parts/fields.tsx';
-import { KeyValueInput } from '../../parts/inputs.tsx';
-import { TestModal } from '../../parts/TestModal.tsx';
 import type { Connector, TestResult } from '../../types.ts';
 
 export function ConnectorTestModal({

@@ -2,10 +2,10 @@
 import { Form, Input, InputNumber, Select, Typography } from 'antd';
 import type { ReactElement, ReactNode } from 'react';
 import { BOT_NAMES } from '../../../../src/connectors/bots/names.ts';
+import { Field, SwitchField } from '../../components/fields.tsx';
+import { Section } from '../../components/forms.tsx';
+import { Choice, KeyValueInput, OptionalSelect, SecretInput } from '../../components/inputs.tsx';
 import { t } from '../../language.ts';
-import { Field, SwitchField } from '../../parts/fields.tsx';
-import { Section } from '../../parts/forms.tsx';
-import { Choice, KeyValueInput, OptionalSelect, SecretInput } from '../../parts/inputs.tsx';
 import type { Connector, ConnectorTypeName } from '../../types.ts';
 import { HEADERS } from '../../words.ts';
 

@@ -1,13 +1,13 @@
 import type { ReactNode } from 'react';
-import { useFilters } from '../../address.ts';
 import { PATHS } from '../../api.ts';
+import { ACTIONS_TITLE, ActionButton } from '../../components/actions.tsx';
+import { DefinitionName } from '../../components/definitions.tsx';
+import { Heading, Time, TwoLines } from '../../components/display.tsx';
+import { ChoiceFilter, TextFilter } from '../../components/filters.tsx';
+import { ListTable } from '../../components/ListTable.tsx';
 import { t } from '../../language.ts';
-import { ACTIONS_TITLE, ActionButton } from '../../parts/actions.tsx';
-import { DefinitionName } from '../../parts/definitions.tsx';
-import { Heading, Time, TwoLines } from '../../parts/display.tsx';
-import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
-import { ListTable } from '../../parts/ListTable.tsx';
 import type { Instance } from '../../types.ts';
+import { useFilters } from '../../url-state.ts';
 import { getLabel, INSTANCE_STATUSES } from '../../words.ts';
 import { TIMELINE_FILTERS, TimelineDrawer } from './TimelineDrawer.tsx';
 

@@ -2,20 +2,20 @@ import { Timeline as AntTimeline, Empty } from 'antd';
 import type { ReactNode } from 'react';
 import { groupBy } from '../../../../src/base/collections.ts';
 import { FormText } from '../../../../src/built-in/form-text.ts';
-import { roundName } from '../../../../src/history/actions.ts';
-import { useFilters } from '../../address.ts';
+import { formatRound } from '../../../../src/history/actions.ts';
 import { download, PATHS, useApi } from '../../api.ts';
+import { ActionButton } from '../../components/actions.tsx';
+import { SideDrawer } from '../../components/dialogs.tsx';
+import { DetailList, Time } from '../../components/display.tsx';
+import { Loaded } from '../../components/Loaded.tsx';
 import { formatTime } from '../../format.ts';
 import { locale, t } from '../../language.ts';
-import { ActionButton } from '../../parts/actions.tsx';
-import { SideDrawer } from '../../parts/dialogs.tsx';
-import { DetailList, Time } from '../../parts/display.tsx';
-import { Loaded } from '../../parts/Loaded.tsx';
 import { useCan } from '../../session.ts';
 import type { Timeline } from '../../types.ts';
+import { useFilters } from '../../url-state.ts';
 import { EVENT_TYPES, getLabel, INSTANCE_STATUSES } from '../../words.ts';
-import { EventEffects } from './Caused.tsx';
-import { buildTimelineItems, describeEntry, type TimelineItem } from './story.ts';
+import { EventEffects } from './EventEffects.tsx';
+import { buildTimelineItems, describeEntry, type TimelineItem } from './timeline-items.ts';
 
 export const TIMELINE_FILTERS = 'timeline.';
 
@@ -98,7 +98,7 @@ function Rounds({ timeline }: { timeline: Timeline }): ReactNode {
       )}
       {rounds.map(([round, items]) => (
         <section key={round}>
-          {rounds.length > 1 && <h3>{roundName(round)[locale]}</h3>}
+          {rounds.length > 1 && <h3>{formatRound(round)[locale]}</h3>}
           <AntTimeline
             items={items.map((item) => ({
               color: item.entry ? 'blue' : 'gray',

@@ -1,13 +1,13 @@
 import { Alert, Button, Input } from 'antd';
 import type { ReactNode } from 'react';
-import { ENDING_WORDS } from '../../../../src/built-in/chat/endings.ts';
+import { CARD_ENDING_LABELS } from '../../../../src/built-in/cards/endings.ts';
 import { call, PATHS } from '../../api.ts';
+import type { OpenDialog } from '../../components/dialogs.tsx';
+import { DetailList, Time } from '../../components/display.tsx';
+import { Field } from '../../components/fields.tsx';
+import { FormModal } from '../../components/forms.tsx';
+import { Status, type Tone } from '../../components/statuses.tsx';
 import { locale, t } from '../../language.ts';
-import type { OpenDialog } from '../../parts/dialogs.tsx';
-import { DetailList, Time } from '../../parts/display.tsx';
-import { Field } from '../../parts/fields.tsx';
-import { FormModal } from '../../parts/forms.tsx';
-import { Status, type Tone } from '../../parts/statuses.tsx';
 import type { Card } from '../../types.ts';
 
 const DECISIONS = { approve: t('Approve', '同意'), reject: t('Reject', '驳回') };
@@ -22,7 +22,7 @@ const TONES: Partial<Record<NonNullable<Card['ending']>, Tone>> = {
 
 export function ApprovalCard({ card, open }: { card: Card; open: OpenDialog }): ReactNode {
   const [tone, statusText] = card.ending
-    ? [TONES[card.ending] ?? 'quiet', ENDING_WORDS[card.ending][locale]]
+    ? [TONES[card.ending] ?? 'quiet', CARD_ENDING_LABELS[card.ending][locale]]
     : (['busy', t('Waiting for you', '待你审批')] as const);
   const decide = (decision: keyof typeof DECISIONS): void =>
     open((close) => (

@@ -1,17 +1,17 @@
 import { useQueryClient } from '@tanstack/react-query';
 import { Empty, Pagination } from 'antd';
 import { type ReactNode, useEffect } from 'react';
-import { type Query, useFilters } from '../../address.ts';
 import { call, PAGE_SIZE, PATHS, useApi } from '../../api.ts';
+import { ActionButton } from '../../components/actions.tsx';
+import { useDialog } from '../../components/dialogs.tsx';
+import { Time } from '../../components/display.tsx';
+import { Loaded } from '../../components/Loaded.tsx';
+import { PageTabs } from '../../components/PageTabs.tsx';
+import { Status } from '../../components/statuses.tsx';
 import { t } from '../../language.ts';
-import { ActionButton } from '../../parts/actions.tsx';
-import { useDialog } from '../../parts/dialogs.tsx';
-import { Time } from '../../parts/display.tsx';
-import { Loaded } from '../../parts/Loaded.tsx';
-import { PageTabs } from '../../parts/PageTabs.tsx';
-import { Status } from '../../parts/statuses.tsx';
 import { storedToken } from '../../session.ts';
 import type { Card, InboxItem, Page } from '../../types.ts';
+import { type Query, useFilters } from '../../url-state.ts';
 import { ApprovalCard } from './ApprovalCard.tsx';
 import { PreferenceSwitches } from './PreferenceSwitches.tsx';
 

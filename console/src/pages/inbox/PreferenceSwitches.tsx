@@ -1,10 +1,10 @@
 import { Select, Switch } from 'antd';
 import type { ReactNode } from 'react';
 import { call, PATHS, useApi } from '../../api.ts';
+import { usePerform } from '../../components/actions.tsx';
+import { ChannelTable } from '../../components/ChannelTable.tsx';
+import { Loaded } from '../../components/Loaded.tsx';
 import { t } from '../../language.ts';
-import { usePerform } from '../../parts/actions.tsx';
-import { ChannelTable } from '../../parts/ChannelTable.tsx';
-import { Loaded } from '../../parts/Loaded.tsx';
 import type { Preferences } from '../../types.ts';
 
 const LANGUAGES = [

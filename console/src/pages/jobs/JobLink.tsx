@@ -1,7 +1,7 @@
 import { Button } from 'antd';
 import type { ReactNode } from 'react';
-import { useFilters } from '../../address.ts';
 import { useCan } from '../../session.ts';
+import { useFilters } from '../../url-state.ts';
 
 /** Opens the job's drawer over whichever page is showing. */
 export function JobLink({ id, children = id }: { id: number; children?: ReactNode }): ReactNode {

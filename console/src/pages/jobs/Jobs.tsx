@@ -1,11 +1,11 @@
 import { type ReactNode, useState } from 'react';
-import { type Filters, useFilters } from '../../address.ts';
 import { PATHS, useApi } from '../../api.ts';
+import { Heading } from '../../components/display.tsx';
+import { ChoiceFilter, TextFilter } from '../../components/filters.tsx';
+import { ListTable } from '../../components/ListTable.tsx';
 import { t } from '../../language.ts';
-import { Heading } from '../../parts/display.tsx';
-import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
-import { ListTable } from '../../parts/ListTable.tsx';
 import type { Job, JobCount } from '../../types.ts';
+import { type Filters, useFilters } from '../../url-state.ts';
 import { DEAD_REASONS, getLabel, JOB_STATUSES, JOB_TYPES } from '../../words.ts';
 import { JOB_COLUMNS } from './columns.tsx';
 import { useRepairs } from './repairs.tsx';

@@ -1,8 +1,8 @@
+import { Time, TwoLines } from '../../components/display.tsx';
+import type { Column } from '../../components/ListTable.tsx';
+import { Cause, JobStatusCell } from '../../components/statuses.tsx';
 import { EMPTY_VALUE } from '../../format.ts';
 import { t } from '../../language.ts';
-import { Time, TwoLines } from '../../parts/display.tsx';
-import type { Column } from '../../parts/ListTable.tsx';
-import { Cause, JobStatusCell } from '../../parts/statuses.tsx';
 import type { Job } from '../../types.ts';
 import { EVENT_TYPES, getLabel } from '../../words.ts';
 import { JobLink } from './JobLink.tsx';

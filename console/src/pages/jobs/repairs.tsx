@@ -1,13 +1,13 @@
 // The repairs that a person can make to one job or to several: resolve, retry, send now and cancel.
 import type { ReactNode } from 'react';
 import { call, PATHS } from '../../api.ts';
+import { type Action, ActionButton } from '../../components/actions.tsx';
+import { SELECT_ROWS, summariseBatch } from '../../components/batches.ts';
+import { useDialog } from '../../components/dialogs.tsx';
+import type { Notice } from '../../components/feedback.ts';
+import { Field } from '../../components/fields.tsx';
+import { FormModal } from '../../components/forms.tsx';
 import { t } from '../../language.ts';
-import { type Action, ActionButton } from '../../parts/actions.tsx';
-import { SELECT_ROWS, summariseBatch } from '../../parts/batches.ts';
-import { useDialog } from '../../parts/dialogs.tsx';
-import type { Notice } from '../../parts/feedback.ts';
-import { Field } from '../../parts/fields.tsx';
-import { FormModal } from '../../parts/forms.tsx';
 import { useCan } from '../../session.ts';
 import type { BatchResult, Job } from '../../types.ts';
 import { FROZEN_RULE_WARNING, resendWarning } from './words.ts';

@@ -1,6 +1,7 @@
 // The texts for jobs and their repairs, which several pages share.
+
+import type { Action } from '../../components/actions.tsx';
 import { t } from '../../language.ts';
-import type { Action } from '../../parts/actions.tsx';
 import type { Job } from '../../types.ts';
 import { getLabel, JOB_TYPES } from '../../words.ts';
 

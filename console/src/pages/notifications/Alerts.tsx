@@ -1,13 +1,13 @@
 import { Checkbox, InputNumber } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
+import { BOT_CONNECTORS, ConnectorName, ConnectorSelect, HTTP_CONNECTORS } from '../../components/connectors.tsx';
+import { TwoLines } from '../../components/display.tsx';
+import { Field, SwitchField } from '../../components/fields.tsx';
+import { Choice } from '../../components/inputs.tsx';
+import { SettingsTable } from '../../components/SettingsTable.tsx';
+import { OnOff } from '../../components/statuses.tsx';
 import { t } from '../../language.ts';
-import { BOT_CONNECTORS, ConnectorName, ConnectorSelect, HTTP_CONNECTORS } from '../../parts/connectors.tsx';
-import { TwoLines } from '../../parts/display.tsx';
-import { Field, SwitchField } from '../../parts/fields.tsx';
-import { Choice } from '../../parts/inputs.tsx';
-import { SettingsTable } from '../../parts/SettingsTable.tsx';
-import { OnOff } from '../../parts/statuses.tsx';
 import type { AlertRule } from '../../types.ts';
 import { LOCALES, toOptions } from '../../words.ts';
 

@@ -1,13 +1,13 @@
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
+import { BOT_CONNECTORS, ConnectorName, ConnectorSelect } from '../../components/connectors.tsx';
+import { DefinitionField } from '../../components/definitions.tsx';
+import { EventPicker, LISTENS_TO_COLUMN } from '../../components/events.tsx';
+import { Field, SwitchField } from '../../components/fields.tsx';
+import { Choice } from '../../components/inputs.tsx';
+import { SettingsTable } from '../../components/SettingsTable.tsx';
+import { OnOff } from '../../components/statuses.tsx';
 import { t } from '../../language.ts';
-import { BOT_CONNECTORS, ConnectorName, ConnectorSelect } from '../../parts/connectors.tsx';
-import { DefinitionField } from '../../parts/definitions.tsx';
-import { EventPicker, LISTENS_TO_COLUMN } from '../../parts/events.tsx';
-import { Field, SwitchField } from '../../parts/fields.tsx';
-import { Choice } from '../../parts/inputs.tsx';
-import { SettingsTable } from '../../parts/SettingsTable.tsx';
-import { OnOff } from '../../parts/statuses.tsx';
 import type { BotRoute } from '../../types.ts';
 import { LOCALES } from '../../words.ts';
 

@@ -1,15 +1,15 @@
 import { useQuery } from '@tanstack/react-query';
 import { Descriptions, Input, Modal } from 'antd';
 import { type ReactNode, useState } from 'react';
-import { chosenTenant } from '../../address.ts';
 import { call, PATHS } from '../../api.ts';
+import { ActionButton } from '../../components/actions.tsx';
+import { Loaded } from '../../components/Loaded.tsx';
+import { buildRowUrl } from '../../components/saving.tsx';
+import { describeOwner } from '../../components/tenants.tsx';
 import { t } from '../../language.ts';
-import { ActionButton } from '../../parts/actions.tsx';
-import { Loaded } from '../../parts/Loaded.tsx';
-import { buildRowUrl } from '../../parts/saving.tsx';
-import { describeOwner } from '../../parts/tenants.tsx';
 import { useMe } from '../../session.ts';
 import type { Erasure, Recipient } from '../../types.ts';
+import { chosenTenant } from '../../url-state.ts';
 import { RECIPIENT_FIELDS } from '../../words.ts';
 
 /** Without `row`, it asks for a user id, since a person whose recipient was deleted may still have messages. */

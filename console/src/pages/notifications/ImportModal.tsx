@@ -1,14 +1,14 @@
 import { useQuery } from '@tanstack/react-query';
 import { Alert, Modal, Skeleton, Table } from 'antd';
 import { type ReactNode, useState } from 'react';
-import { chosenTenant, withQuery } from '../../address.ts';
 import { call, PATHS } from '../../api.ts';
+import { ActionButton } from '../../components/actions.tsx';
+import { Status } from '../../components/statuses.tsx';
+import { describeOwner } from '../../components/tenants.tsx';
 import { t } from '../../language.ts';
-import { ActionButton } from '../../parts/actions.tsx';
-import { Status } from '../../parts/statuses.tsx';
-import { describeOwner } from '../../parts/tenants.tsx';
 import { useMe } from '../../session.ts';
 import type { ImportResult } from '../../types.ts';
+import { chosenTenant, withQuery } from '../../url-state.ts';
 import { getLabel, RECIPIENT_FIELDS } from '../../words.ts';
 
 const ROW_ACTIONS = {

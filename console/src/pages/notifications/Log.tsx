@@ -1,12 +1,12 @@
 import type { ReactNode } from 'react';
-import { useFilters } from '../../address.ts';
 import { PATHS } from '../../api.ts';
+import { Time, TwoLines } from '../../components/display.tsx';
+import { ChoiceFilter, TextFilter } from '../../components/filters.tsx';
+import { ListTable } from '../../components/ListTable.tsx';
+import { JobStatusTag, Status } from '../../components/statuses.tsx';
 import { t } from '../../language.ts';
-import { Time, TwoLines } from '../../parts/display.tsx';
-import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
-import { ListTable } from '../../parts/ListTable.tsx';
-import { JobStatusTag, Status } from '../../parts/statuses.tsx';
 import type { LogEntry } from '../../types.ts';
+import { useFilters } from '../../url-state.ts';
 import { CHANNELS, NOTIFICATION_KINDS } from '../../words.ts';
 import { JobLink } from '../jobs/JobLink.tsx';
 

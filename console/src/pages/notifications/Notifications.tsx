@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
+import { Heading } from '../../components/display.tsx';
+import { PageTabs } from '../../components/PageTabs.tsx';
 import { t } from '../../language.ts';
-import { Heading } from '../../parts/display.tsx';
-import { PageTabs } from '../../parts/PageTabs.tsx';
 import { useCan } from '../../session.ts';
 import { Alerts } from './Alerts.tsx';
 import { BotRoutes } from './BotRoutes.tsx';

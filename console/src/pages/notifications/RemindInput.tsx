@@ -1,8 +1,8 @@
 import { InputNumber, Select, Switch } from 'antd';
 import { type ReactNode, useState } from 'react';
 import type { RemindRule } from '../../../../src/events/schema.ts';
+import type { ControlProps } from '../../components/inputs.tsx';
 import { t } from '../../language.ts';
-import type { ControlProps } from '../../parts/inputs.tsx';
 
 const UNITS = [
   { value: 86_400, label: t('days', '天') },

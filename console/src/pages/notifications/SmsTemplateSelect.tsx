@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react';
 import { PATHS, useAllRows } from '../../api.ts';
+import { type ControlProps, RowSelect } from '../../components/inputs.tsx';
+import { useFormTenant } from '../../components/tenants.tsx';
 import { t } from '../../language.ts';
-import { type ControlProps, RowSelect } from '../../parts/inputs.tsx';
-import { useFormTenant } from '../../parts/tenants.tsx';
 import { useCan, useMe } from '../../session.ts';
 import type { SmsTemplate } from '../../types.ts';
 

@@ -1,11 +1,11 @@
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
+import { ConnectorName, ConnectorSelect } from '../../components/connectors.tsx';
+import { TwoLines } from '../../components/display.tsx';
+import { Field } from '../../components/fields.tsx';
+import { Choice } from '../../components/inputs.tsx';
+import { SettingsTable } from '../../components/SettingsTable.tsx';
 import { t } from '../../language.ts';
-import { ConnectorName, ConnectorSelect } from '../../parts/connectors.tsx';
-import { TwoLines } from '../../parts/display.tsx';
-import { Field } from '../../parts/fields.tsx';
-import { Choice } from '../../parts/inputs.tsx';
-import { SettingsTable } from '../../parts/SettingsTable.tsx';
 import type { SmsTemplate } from '../../types.ts';
 
 const POLICY_CONNECTOR = t("The policy's", '通知策略中的连接器');

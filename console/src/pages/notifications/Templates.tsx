@@ -3,12 +3,12 @@ import { Alert, Form, Input } from 'antd';
 import { type ReactNode, useDeferredValue } from 'react';
 import { KINDS } from '../../../../src/built-in/notifications/kinds.ts';
 import { call, PATHS } from '../../api.ts';
+import { DefinitionField, DefinitionName } from '../../components/definitions.tsx';
+import { Field } from '../../components/fields.tsx';
+import { Choice } from '../../components/inputs.tsx';
+import { SettingsTable } from '../../components/SettingsTable.tsx';
 import { EMPTY_VALUE } from '../../format.ts';
 import { t } from '../../language.ts';
-import { DefinitionField, DefinitionName } from '../../parts/definitions.tsx';
-import { Field } from '../../parts/fields.tsx';
-import { Choice } from '../../parts/inputs.tsx';
-import { SettingsTable } from '../../parts/SettingsTable.tsx';
 import type { Template, TemplatePreview } from '../../types.ts';
 import { LOCALES, NOTIFICATION_KINDS } from '../../words.ts';
 

@@ -1,16 +1,16 @@
 import { Segmented } from 'antd';
 import type { ReactNode } from 'react';
-import { useFilters } from '../../address.ts';
 import { PATHS, useApi } from '../../api.ts';
+import { Code } from '../../components/code.tsx';
+import { Heading } from '../../components/display.tsx';
+import { Loaded } from '../../components/Loaded.tsx';
 import { t } from '../../language.ts';
-import { Code } from '../../parts/code.tsx';
-import { Heading } from '../../parts/display.tsx';
-import { Loaded } from '../../parts/Loaded.tsx';
 import { useCan } from '../../session.ts';
 import type { Page, RuntimeStatus, SeriesPoint } from '../../types.ts';
+import { useFilters } from '../../url-state.ts';
 import { toOptions } from '../../words.ts';
 import { DeliveryChart, LatencyChart } from './charts.tsx';
-import { NeedsPerson, Panel, Paused } from './Panel.tsx';
+import { NeedsPerson, Panel, Paused } from './panels.tsx';
 import { Tiles } from './Tiles.tsx';
 
 const RANGES = { hour: t('1 hour', '1 小时'), day: t('24 hours', '24 小时'), week: t('7 days', '7 天') };

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
+import type { Tone } from '../../components/statuses.tsx';
 import { EMPTY_VALUE, formatCount, formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
-import type { Tone } from '../../parts/statuses.tsx';
 import type { RuntimeStatus, SeriesPoint } from '../../types.ts';
 
 function Tile({

@@ -1,9 +1,9 @@
 import dayjs from 'dayjs';
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
+import { Field } from '../../components/fields.tsx';
+import { type Range, RangePicker } from '../../components/RangePicker.tsx';
 import { t } from '../../language.ts';
-import { Field } from '../../parts/fields.tsx';
-import { type Range, RangePicker } from '../../parts/RangePicker.tsx';
 import type { Subscription } from '../../types.ts';
 import { BulkSendModal } from './BulkSendModal.tsx';
 

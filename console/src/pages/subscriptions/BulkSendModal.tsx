@@ -2,10 +2,10 @@
 import { Alert, Progress } from 'antd';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { call } from '../../api.ts';
+import { summariseSkipped } from '../../components/batches.ts';
+import { FormModal } from '../../components/forms.tsx';
 import { formatCount, formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
-import { summariseSkipped } from '../../parts/batches.ts';
-import { FormModal } from '../../parts/forms.tsx';
 import type { BatchResult, PagedResult } from '../../types.ts';
 
 /** The rate at which the server schedules a bulk send. */

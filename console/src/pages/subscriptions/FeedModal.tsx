@@ -1,8 +1,8 @@
 import { Modal } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
+import { Code } from '../../components/code.tsx';
 import { t } from '../../language.ts';
-import { Code } from '../../parts/code.tsx';
 import type { Subscription } from '../../types.ts';
 
 export function FeedModal({

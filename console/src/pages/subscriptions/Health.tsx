@@ -1,8 +1,8 @@
 import type { ReactNode } from 'react';
+import { TwoLines } from '../../components/display.tsx';
+import { OnOff, Status } from '../../components/statuses.tsx';
 import { formatCount, formatTime } from '../../format.ts';
 import { t } from '../../language.ts';
-import { TwoLines } from '../../parts/display.tsx';
-import { OnOff, Status } from '../../parts/statuses.tsx';
 import type { Subscription } from '../../types.ts';
 
 export const HEALTH_STATES = { failing: t('Failing', '投递异常'), paused: t('Paused', '已暂停') };

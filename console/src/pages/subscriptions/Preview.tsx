@@ -3,9 +3,9 @@ import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { Alert, Form } from 'antd';
 import { type ReactNode, useEffect, useState } from 'react';
 import { call, PATHS } from '../../api.ts';
+import { Json } from '../../components/code.tsx';
+import { useFormTenant } from '../../components/tenants.tsx';
 import { t } from '../../language.ts';
-import { Json } from '../../parts/code.tsx';
-import { useFormTenant } from '../../parts/tenants.tsx';
 import { useCan } from '../../session.ts';
 import type { Preview as Result } from '../../types.ts';
 

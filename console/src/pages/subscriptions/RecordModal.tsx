@@ -1,11 +1,11 @@
 import { Modal } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS, useApi } from '../../api.ts';
+import { Code, Copyable, Json } from '../../components/code.tsx';
+import { DetailList, Time } from '../../components/display.tsx';
+import { Loaded } from '../../components/Loaded.tsx';
+import { AttemptStatusTag, Cause } from '../../components/statuses.tsx';
 import { t } from '../../language.ts';
-import { Code, Copyable, Json } from '../../parts/code.tsx';
-import { DetailList, Time } from '../../parts/display.tsx';
-import { Loaded } from '../../parts/Loaded.tsx';
-import { AttemptStatusTag, Cause } from '../../parts/statuses.tsx';
 import type { DeliveryDetail } from '../../types.ts';
 
 export function RecordModal({ id, onClose }: { id: number; onClose(): void }): ReactNode {

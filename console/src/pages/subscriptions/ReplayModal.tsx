@@ -1,10 +1,10 @@
 import type { ReactNode } from 'react';
-import { chosenTenant, type Query } from '../../address.ts';
 import { PATHS } from '../../api.ts';
+import { Field, SwitchField } from '../../components/fields.tsx';
+import { Choice } from '../../components/inputs.tsx';
+import { type Range, RangePicker } from '../../components/RangePicker.tsx';
 import { t } from '../../language.ts';
-import { Field, SwitchField } from '../../parts/fields.tsx';
-import { Choice } from '../../parts/inputs.tsx';
-import { type Range, RangePicker } from '../../parts/RangePicker.tsx';
+import { chosenTenant, type Query } from '../../url-state.ts';
 import { ATTEMPT_STATUSES, EVENT_TYPES } from '../../words.ts';
 import { BulkSendModal } from './BulkSendModal.tsx';
 

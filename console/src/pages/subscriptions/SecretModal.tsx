@@ -1,11 +1,11 @@
 import { Modal, Tabs } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { call, PATHS } from '../../api.ts';
+import { ActionButton } from '../../components/actions.tsx';
+import { Code, Copyable } from '../../components/code.tsx';
+import { DetailList } from '../../components/display.tsx';
 import { formatTime } from '../../format.ts';
 import { t } from '../../language.ts';
-import { ActionButton } from '../../parts/actions.tsx';
-import { Code, Copyable } from '../../parts/code.tsx';
-import { DetailList } from '../../parts/display.tsx';
 import type { RevealedSecret, Subscription } from '../../types.ts';
 
 const SNIPPETS = {

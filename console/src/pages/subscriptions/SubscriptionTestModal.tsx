@@ -1,9 +1,9 @@
 import type { ReactNode } from 'react';
 import { call, PATHS } from '../../api.ts';
+import { Field } from '../../components/fields.tsx';
+import { Choice } from '../../components/inputs.tsx';
+import { TestModal } from '../../components/TestModal.tsx';
 import { t } from '../../language.ts';
-import { Field } from '../../parts/fields.tsx';
-import { Choice } from '../../parts/inputs.tsx';
-import { TestModal } from '../../parts/TestModal.tsx';
 import type { Subscription, TestResult } from '../../types.ts';
 import { EVENT_TYPES } from '../../words.ts';
 

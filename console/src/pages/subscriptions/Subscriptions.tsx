@@ -1,9 +1,7 @@
 import { PlusOutlined } from '@ant-design/icons';
 import { Switch } from 'antd';
 import type { ReactNode } from 'react';
-import { useFilters } from '../../address.ts';
 import { call, PATHS } from '../../api.ts';
-import { t } from '../../language.ts';
 import {
   ACTIONS_TITLE,
   type Action,
@@ -11,15 +9,17 @@ import {
   deleteAction,
   RowActions,
   useBusyPerform,
-} from '../../parts/actions.tsx';
-import { useDialog } from '../../parts/dialogs.tsx';
-import { Heading, TwoLines } from '../../parts/display.tsx';
-import { LISTENS_TO_COLUMN } from '../../parts/events.tsx';
-import { ChoiceFilter, TextFilter } from '../../parts/filters.tsx';
-import { ListTable } from '../../parts/ListTable.tsx';
-import { OnOff } from '../../parts/statuses.tsx';
+} from '../../components/actions.tsx';
+import { useDialog } from '../../components/dialogs.tsx';
+import { Heading, TwoLines } from '../../components/display.tsx';
+import { LISTENS_TO_COLUMN } from '../../components/events.tsx';
+import { ChoiceFilter, TextFilter } from '../../components/filters.tsx';
+import { ListTable } from '../../components/ListTable.tsx';
+import { OnOff } from '../../components/statuses.tsx';
+import { t } from '../../language.ts';
 import { useCan } from '../../session.ts';
 import type { Subscription } from '../../types.ts';
+import { useFilters } from '../../url-state.ts';
 import { BackfillModal } from './BackfillModal.tsx';
 import { DELIVERY_FILTERS, DeliveryDrawer } from './DeliveryDrawer.tsx';
 import { FeedModal } from './FeedModal.tsx';

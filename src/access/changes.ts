@@ -1,1 +1,0 @@
-export type { FieldChange } from './audit.ts';

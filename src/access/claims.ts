@@ -1,1 +1,0 @@
-export type { Claims } from './tokens.ts';

@@ -1,1 +1,0 @@
-export { shownHostId, shownJson, shownTenant, shownTime } from './fields.ts';

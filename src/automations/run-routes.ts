@@ -1,1 +1,0 @@
-export { runDetail, runRoutes, runView } from './routes.ts';

@@ -1,1 +1,0 @@
-export { archiveSubscriber } from './job-type.ts';

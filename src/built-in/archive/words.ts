@@ -1,1 +1,0 @@
-export { formatTime, SHEET_WORDS } from '../words.ts';

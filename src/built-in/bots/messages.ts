@@ -1,0 +1,56 @@
+// Sends events to group chats, through the bots that bot routes name.
+
+import { NO_TENANT } from '../../api/caller.ts';
+import { formatHeadline } from '../../connectors/message.ts';
+import type { Queryable, Writable } from '../../db/database.ts';
+import { sql } from '../../db/sql.ts';
+import type { DispatchedEvent, OpenedEvent } from '../../events/dispatched.ts';
+import { couldMatch, matches } from '../../events/matching.ts';
+import { EVENT_LABELS } from '../../events/types.ts';
+import { firstSend } from '../../jobs/enqueue.ts';
+import { enqueueMessages } from '../../messages/send.ts';
+import { buildEventFacts } from '../labels.ts';
+import { buildAppLink, formatTitleWithSerial } from '../subject.ts';
+import type { BotRoute } from './bot-routes.ts';
+
+/** Roughly the size of one bot message's job. */
+const MESSAGE_BYTES = 500;
+
+export async function estimateBotMessageBytes(
+  db: Queryable,
+  events: OpenedEvent[],
+): Promise<(event: OpenedEvent) => number> {
+  const rows = await db.query<{ tenantId: string; count: number }>(
+    sql`select tenant_id, count(*) from zenith_bus.bot_routes where ${couldMatch(events)} group by 1`,
+  );
+  const routes = new Map(rows.map(({ tenantId, count }) => [tenantId, count]));
+  return ({ tenantId }) => MESSAGE_BYTES * ((routes.get(NO_TENANT) ?? 0) + (routes.get(tenantId) ?? 0));
+}
+
+export async function enqueueBotMessages(
+  tx: Writable,
+  events: DispatchedEvent[],
+  appLink: string | undefined,
+): Promise<void> {
+  const routes = await tx.query<BotRoute>(
+    sql`select * from zenith_bus.bot_routes where ${couldMatch(events)} order by id`,
+  );
+  const messages = events.flatMap((event) =>
+    routes
+      .filter((route) => matches(route, event))
+      .map((route) => ({
+        tenantId: route.tenantId,
+        eventSeq: event.seq,
+        idempotencyKey: `bot:${route.id}`,
+        ...firstSend(event, `bot route ${route.id}`, route.createdAt.getTime()),
+        connectorId: route.connectorId,
+        message: {
+          locale: route.locale,
+          title: formatHeadline(EVENT_LABELS[event.type].heading, formatTitleWithSerial(event), route.locale),
+          facts: buildEventFacts(event, route.locale),
+          link: buildAppLink(appLink, event),
+        },
+      })),
+  );
+  await enqueueMessages(tx, messages);
+}

@@ -1,1 +1,0 @@
-export { bridgeSubscriber } from './job-type.ts';

@@ -1,1 +1,0 @@
-export { smsTemplateChange, smsTemplateResource, smsTemplateRoutes } from './sms-templates.ts';

@@ -1,1 +1,0 @@
-export { nodeHandler } from './app.ts';

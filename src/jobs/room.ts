@@ -1,1 +1,0 @@
-export { withRoom } from './attempt.ts';

@@ -1,1 +1,0 @@
-export { judgeBySuccessWhen } from './options.ts';

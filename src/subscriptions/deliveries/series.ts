@@ -1,1 +1,0 @@
-export { seriesPoint, seriesRoute } from './tally.ts';

@@ -1,1 +1,0 @@
-export { countUnacknowledged, deleteEntries, isUnacknowledged, unacknowledgedSince } from './store.ts';
