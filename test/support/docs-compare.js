@@ -17,6 +17,7 @@ const RANDOM_FORMS = [
 const MEASURED_FIELD = /^(durationMs|p95\w*|\w+P95Ms|\w*AgeSec|databaseBytes)$/;
 
 const isObject = (value) => typeof value === 'object' && value !== null;
+const timesIn = (text) => (text.match(/\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)/g) ?? []).map(Date.parse);
 
 function fits(printed, real, field, { supplied, realValues }) {
   if (typeof printed !== typeof real) return false;
@@ -25,7 +26,7 @@ function fits(printed, real, field, { supplied, realValues }) {
   // One printed value stands for one real value throughout a page: a key that is shown twice did stay the same.
   if (realValues.has(printed)) return realValues.get(printed) === real;
   if (printed === real) return true;
-  if (TIME.test(printed)) return TIME.test(real) && !supplied.includes(real.slice(0, 19));
+  if (TIME.test(printed)) return TIME.test(real) && !timesIn(supplied).includes(Date.parse(real));
   if (!RANDOM_FORMS.some((form) => form.test(printed) && form.test(real)) || supplied.includes(real)) return false;
   if ([...realValues.values()].includes(real)) return false;
   realValues.set(printed, real);

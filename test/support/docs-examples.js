@@ -77,11 +77,11 @@ async function startScene(markdown, options) {
   const servers = new Map();
   const hostnames = new Set(markdown.match(/(?<=https:\/\/)[\w.-]+\.example\.com/g));
   for (const hostname of hostnames) servers.set(hostname, await receiver());
-  const scene = { servers, isSavingConnector: false, tenantKeys: new Map(), realValues: new Map() };
+  const scene = { servers, isCreating: false, tenantKeys: new Map(), realValues: new Map() };
 
-  // A broker or a mail server has no receiver here. Its name resolves while it is saved, and never for a send.
+  // A broker or a mail server has no receiver here. Its hostname resolves only for the check on saving.
   async function resolver(hostname) {
-    if (!servers.has(hostname) && !scene.isSavingConnector) throw new Error(`No receiver stands for ${hostname}`);
+    if (!servers.has(hostname) && !scene.isCreating) throw new Error(`No receiver stands for ${hostname}`);
     return [{ address: '127.0.0.1', family: 4 }];
   }
   const defaults = { host: HOST, retryBaseMs: 30_000, publicUrl: 'https://bus.example.com' };
@@ -124,9 +124,9 @@ async function untilQuiet({ bus }) {
 async function callBus(scene, { startLine, headers, body }) {
   const [method, path] = startLine.split(' ');
   const sent = { ...headers, Authorization: await authorizationFor(scene, headers.Authorization) };
-  scene.isSavingConnector = method !== 'GET' && /\/connectors(\/\d+)?$/.test(path);
+  scene.isCreating = method === 'POST' && /\/(connectors|event-subscriptions)$/.test(path);
   const reply = await scene.bus.admin.request(method, scene.toReal(path), body && scene.toReal(body), sent);
-  scene.isSavingConnector = false;
+  scene.isCreating = false;
   return {
     startLine: `HTTP/1.1 ${reply.status} ${STATUS_CODES[reply.status]}`,
     headers: {},

@@ -7,8 +7,15 @@ export function snippets(page, language) {
   return [...blocks].map(([, code]) => code.trim());
 }
 
+/** The bodies of the requests to the bus that a page prints. */
+function requestBodies(page) {
+  return snippets(page, 'http').flatMap((message) => /^\w+ \/[\s\S]*?\n\n([\s\S]*)/.exec(message)?.[1] ?? []);
+}
+
+/** The first block that contains a text. The body of a printed request counts as a JSON block. */
 export function snippet(page, language, containing) {
-  const found = snippets(page, language).find((code) => code.includes(containing));
+  const blocks = [...snippets(page, language), ...(language === 'json' ? requestBodies(page) : [])];
+  const found = blocks.find((code) => code.includes(containing));
   if (!found) throw new Error(`${page} has no ${language} block with "${containing}"`);
   return found;
 }

@@ -119,6 +119,17 @@ describe('the manual', () => {
     expect(broken).toEqual([]);
   });
 
+  it('has no table cell of more than 120 characters', () => {
+    const visible = (cell) => cell.replace(/\]\([^)]*\)|[[`*\\]/g, '').trim();
+    const crowded = PAGES.flatMap((page) =>
+      (read(page).match(/^ *\|.*/gm) ?? [])
+        .flatMap((row) => row.split(/(?<!\\)\|/).map(visible))
+        .filter((cell) => cell.length > 120 && !/^[-:]+$/.test(cell))
+        .map((cell) => `${page}: ${cell}`),
+    );
+    expect(crowded).toEqual([]);
+  });
+
   it('gives the same commands in both READMEs', () => {
     const commandsOf = (page) => snippets(page, 'sh').map((code) => code.replace(/ *#.*/g, ''));
     expect(commandsOf('README.zh-CN.md')).toEqual(commandsOf('README.md'));
@@ -127,7 +138,7 @@ describe('the manual', () => {
   describeWith(['bash', 'curl'], 'has shell snippets that', () => {
     it('publish and subscribe, and a receiver that verifies the result', async () => {
       const { api, server } = await subscribed(bus, undefined, { secret: 's' });
-      for (const page of ['docs/events.md', 'docs/subscriptions.md']) {
+      for (const page of ['docs/events.md', 'docs/api.md']) {
         expect(
           JSON.parse(await shell(snippet(page, 'sh', 'curl'), ROOT, { ZENITH_URL: bus.url, ZENITH_API_KEY: api.key }))
             .code,

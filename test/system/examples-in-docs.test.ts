@@ -59,6 +59,7 @@ describe('the check of those replies', () => {
   });
 
   it('compares a time exactly when a request supplied it', () => {
-    expect(differences({ at: EARLY }, { at: LATE }, { supplied: LATE, realValues: new Map() })).toHaveLength(1);
+    const context = { supplied: '{"occurredAt": "2027-01-01T08:00:00+08:00"}', realValues: new Map() };
+    expect(differences({ at: EARLY }, { at: LATE }, context)).toHaveLength(1);
   });
 });
