@@ -1,5 +1,5 @@
 // After a restore, the host publishes again what came after the backup, and the bus cannot know what it has delivered.
-// For as long as the recovery lasts, the outside writes of such events are parked: see events/first-send.ts.
+// For as long as the recovery lasts, the outside writes of such events are parked: see `firstSend` in jobs/enqueue.ts.
 
 import { z } from 'zod';
 import { audit, INSTALLATION_TARGET } from '../access/audit.ts';
