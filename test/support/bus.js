@@ -27,9 +27,14 @@ async function startBus(options = {}) {
     retryBaseMs: 20,
     logger: { info: keep('info'), warn: keep('warn'), error: keep('error') },
     ...options,
-    database: options.database ?? (await newDatabase()),
+    database: options.database ?? (await newDatabase(process.env.TEST_STORE, 'migrated')),
   };
   const service = await startService(settings, '127.0.0.1', 0);
+  // Operation keys are derived from this id, which copies of one template would otherwise share.
+  if (!options.database)
+    await service.parts.db.transaction((tx) =>
+      tx.query({ text: 'update zenith_bus.installation set id = gen_random_uuid()' }),
+    );
   const admin = apiClient(service.url, ADMIN_KEY);
   return {
     ...service,

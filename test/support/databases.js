@@ -7,13 +7,13 @@ export function scratchFolder() {
   return mkdtempSync(path.join(inject('scratch'), 'folder-'));
 }
 
-/** An embedded store that is initialised, but has none of our schema yet. */
-export function newDataDir() {
+/** An embedded store that is initialised, but has none of our schema yet unless `template` is 'migrated'. */
+export function newDataDir(template = 'empty') {
   const dataDir = scratchFolder();
-  cpSync(path.join(inject('scratch'), 'template'), dataDir, { recursive: true });
+  cpSync(path.join(inject('scratch'), template), dataDir, { recursive: true });
   return dataDir;
 }
 
-export async function newDatabase(store = process.env.TEST_STORE) {
-  return store === 'postgres' ? createDatabase(inject('postgresUrl')) : { dataDir: newDataDir() };
+export async function newDatabase(store = process.env.TEST_STORE, template = 'empty') {
+  return store === 'postgres' ? createDatabase(inject('postgresUrl')) : { dataDir: newDataDir(template) };
 }
