@@ -1,12 +1,15 @@
 import { expect, it } from 'vitest';
 import { PERMISSIONS } from '../../src/api/permissions.ts';
 import { useBus } from '../support/bus.js';
+import { SUBSCRIPTIONS, taskEvent } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
 import { createOneOfEverything, MARK } from '../support/one-of-everything.js';
 
 const CALLBACK = '/api/workflows/connectors/{id}/callback';
 const SSO = ['', '/start', '/callback'].map((step) => `/api/access/sso${step}`);
 const PUBLIC = [...SSO, CALLBACK, CALLBACK, '/api/workflows/print-verify/{token}'];
+/** What these give a tenant does not come from its rows. */
+const SAME_FOR_EVERY_TENANT = ['/api/access/me', '/api/recovery', '/api/workflows/event-types'];
 
 describeStore('every route in the OpenAPI document', () => {
   const bus = useBus();
@@ -103,6 +106,51 @@ describeStore('every route in the OpenAPI document', () => {
     )) {
       const reply = await ownUser.request(method, url, body);
       expect([200, 409], `${name}: ${reply.text}`).toContain(reply.status);
+    }
+  });
+
+  it('shows another tenant nothing in any list, summary, export or statistic, when that names no tenant', async () => {
+    const [owner, strangerKey] = [await bus.tenant(), await bus.tenant()];
+    const userOf = ({ tenantId }) => bus.asUser({ sub: MARK, tenantId, permissions: ['*'] });
+    const [ownUser, strangerUser] = [await userOf(owner), await userOf(strangerKey)];
+    const reads = (await operations()).filter(({ method }) => method === 'GET');
+    const lists = reads.filter(({ path }) => !path.includes('{'));
+    async function readLists(caller) {
+      const replies = {};
+      for (const { path } of lists) {
+        const { status, text } = await caller.request('GET', path);
+        // The times of a series move with the clock.
+        replies[path] = `${status} ${text.replace(/"at":"[^"]+"/g, '')}`;
+      }
+      const preview = await caller.request('POST', `${SUBSCRIPTIONS}/preview`, { events: ['task.approved'] });
+      return { ...replies, preview: `${preview.status} ${preview.text}` };
+    }
+    // A count carries no mark, so each reply is compared with what it was before the owner had any rows.
+    const readAsStrangers = async () => [await readLists(strangerKey), await readLists(strangerUser)];
+    const [ownBefore, before] = [await readLists(ownUser), await readAsStrangers()];
+
+    const { ids } = await createOneOfEverything(owner, ownUser);
+    await owner.put('/api/workflows/notification-policy', { digestAt: '07:07' });
+    await ownUser.put('/api/me/preferences', { locale: 'en' });
+    await owner.post(`${SUBSCRIPTIONS}/${ids['event-subscriptions']}/pause`);
+    await owner.publish(taskEvent({ instanceId: MARK, definitionId: MARK }));
+    await owner.untilDispatched();
+
+    // Every list that a tenant may read shows its owner something new, so each has something to leak.
+    const unchanged = async () =>
+      Object.entries(await readLists(ownUser))
+        .filter(([path, reply]) => reply === ownBefore[path])
+        .map(([path]) => path);
+    const notForTenants = lists.filter(({ access }) => ['platform', 'admin'].includes(access)).map(({ path }) => path);
+    await expect
+      .poll(async () => new Set(await unchanged()), { interval: 200 })
+      .toEqual(new Set([...notForTenants, ...SAME_FOR_EVERY_TENANT]));
+    expect(await readAsStrangers()).toEqual(before);
+
+    for (const { name, path } of reads.filter((read) => !lists.includes(read) && read.access !== 'admin')) {
+      const url = path.replace(/([\w-]+)\/\{\w+\}/g, (_match, kind) => `${kind}/${ids[kind]}`);
+      const { status, text } = await strangerUser.request('GET', url);
+      expect([status, text.includes(MARK)], name).toEqual([404, false]);
     }
   });
 
