@@ -1,6 +1,7 @@
 import { SignJWT } from 'jose';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
-import { startService } from '../../src/cli/service.ts';
+import { busOf, openParts } from '../../src/bus.ts';
+import { serveParts } from '../../src/cli/service.ts';
 import { ADMIN_KEY, apiClient, ENCRYPTION_KEY } from './client.js';
 import { newDatabase } from './databases.js';
 import { startServer } from './server.js';
@@ -15,7 +16,7 @@ export function signToken(claims, secret = JWT_SECRET) {
 let nextTenant = 1;
 
 /** A running bus in this process, behind a loopback port. */
-async function startBus(options = {}) {
+async function startBus(options = {}, beforeStart = () => {}) {
   const logs = [];
   const keep = (level) => (fields, message) => logs.push({ level, message, ...fields });
   const settings = {
@@ -29,12 +30,12 @@ async function startBus(options = {}) {
     ...options,
     database: options.database ?? (await newDatabase(process.env.TEST_STORE, 'migrated')),
   };
-  const service = await startService(settings, '127.0.0.1', 0);
+  const parts = await openParts(settings);
   // Operation keys are derived from this id, which copies of one template would otherwise share.
-  if (!options.database)
-    await service.parts.db.transaction((tx) =>
-      tx.query({ text: 'update zenith_bus.installation set id = gen_random_uuid()' }),
-    );
+  const text = 'update zenith_bus.installation set id = gen_random_uuid()';
+  if (!options.database) await parts.db.transaction((tx) => tx.query({ text }));
+  beforeStart(busOf(parts));
+  const service = await serveParts(parts, '127.0.0.1', 0);
   const admin = apiClient(service.url, ADMIN_KEY);
   return {
     ...service,
@@ -64,8 +65,8 @@ export function useBus(options) {
 }
 
 /** A bus for the current test alone. */
-export async function ownBus(options) {
-  const bus = await startBus(options);
+export async function ownBus(options, beforeStart) {
+  const bus = await startBus(options, beforeStart);
   onTestFinished(() => bus.stop());
   return bus;
 }

@@ -13,13 +13,20 @@ const ANSWERS = {
 /** The receiver's answer for an event that `populate` publishes. The one called "running" gets none. */
 export const answerByName = ({ json }) => ANSWERS[json.eventId];
 
+const JOBS_LEFT = { dead: 3, retrying: 1, skipped: 1, pending: 1, running: 1 };
+
 export async function populate(api, receiverUrl) {
+  const wanted = [];
+  for (const [status, count] of Object.entries(JOBS_LEFT))
+    wanted.push([status, count + (await api.total(JOBS, { status }))]);
   const config = { baseUrl: receiverUrl, authType: 'bearer', headers: { Team: 'connector-header' } };
   const { id: connectorId } = await api.post(CONNECTORS, {
     name: 'ERP',
     code: 'erp',
     type: 'http',
     config,
+    // The send called "running" must outlast the rest.
+    timeoutMs: 60_000,
     credentials: { token: 'connector-token' },
   });
   const subscribe = (definitionId, fields) =>
@@ -84,8 +91,7 @@ export async function populate(api, receiverUrl) {
   await api.post(`${JOBS}/${(await api.jobs({ eventId: 'cancelled' }))[0].id}/cancel`);
   await api.patch(`${SUBSCRIPTIONS}/${disabled.id}/toggle`, { enabled: false });
   await api.post(`${SUBSCRIPTIONS}/${disabled.id}/resume`);
-  for (const [status, count] of Object.entries({ dead: 3, retrying: 1, skipped: 1, pending: 1, running: 1 }))
-    await api.untilJobs({ status }, count);
+  for (const [status, count] of wanted) await api.untilJobs({ status }, count);
 }
 
 /** What `populate` stored, as the API gives it, secrets and the PDF's hash included. */
@@ -116,9 +122,13 @@ export async function readEverything(api, baseUrl) {
   };
 }
 
+const revive = (field, value) => (field.startsWith('whyNo') ? value !== null : value);
+
+/** A reply with only whether it gives advice, which later versions may reword. */
+export const withoutAdvice = (data) => JSON.parse(JSON.stringify(data), revive);
+
 /** Later versions may add fields to a reply, and reword its advice, so its text is compared as the values that it held. */
 export function asValues({ events, records, secrets, ...rest }) {
-  const revive = (field, value) => (field.startsWith('whyNo') ? value !== null : value);
   const parsed = (texts) => texts.map((text) => JSON.parse(text.replace(/\d{16,}(?=\s*[,}])/g, '"$&"'), revive).data);
   return { events: parsed(events), records: parsed(records), secrets: parsed(secrets), ...rest };
 }
