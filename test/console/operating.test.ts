@@ -1,10 +1,9 @@
 import { expect, it } from 'vitest';
 import { approval, PEOPLE, twoRounds } from '../support/approval.js';
 import { goTo, settled } from '../support/browser.js';
-import { receiver, signToken, subscribed, useBus } from '../support/bus.js';
+import { receiver, signToken, subscribed } from '../support/bus.js';
 import { CONNECTORS, SUBSCRIPTIONS, taskEvent } from '../support/client.js';
-import { button, choose, dialog, rows, seriousViolations, useConsole } from '../support/console.js';
-import { describeWith } from '../support/needs.js';
+import { button, choose, describeConsole, dialog, rows, seriousViolations } from '../support/console.js';
 
 const MARKUP = '<img src=x onerror=alert(1)>';
 const byEventId = ({ json }) => ({
@@ -13,16 +12,10 @@ const byEventId = ({ json }) => ({
 });
 const eventsNamed = (...ids) => ids.map((eventId) => taskEvent({ eventId, instanceId: eventId }));
 
-describeWith(['chromium'], 'working in the console', () => {
-  const decisions = [];
-  const bus = useBus({ host: { actOnTask: (input) => decisions.push(input) } });
-  const open = useConsole();
-  async function openAs({ key }, route, options) {
-    const page = await open(`${bus.url}/#token=${key}`, options);
-    await goTo(page, route);
-    return page;
-  }
+const decisions = [];
+const host = { actOnTask: (input) => decisions.push(input) };
 
+describeConsole('working in the console', { host }, (bus, openAs, open) => {
   it('shows a recovery on every page, until an operator ends it', async () => {
     await bus.sql('update zenith_bus.installation set recovering = true, restored_at = now()');
     const page = await openAs(bus.admin, '/jobs');

@@ -1,48 +1,31 @@
 import { expect, it } from 'vitest';
 import { goTo } from '../support/browser.js';
-import { receiver, useBus } from '../support/bus.js';
+import { receiver } from '../support/bus.js';
 import { newAuthority } from '../support/certificates.js';
 import { CONNECTORS, SUBSCRIPTIONS } from '../support/client.js';
-import { button, choose, dialog, seriousViolations, useConsole } from '../support/console.js';
-import { describeWith } from '../support/needs.js';
+import { button, choose, describeConsole, dialog, fill, save, seriousViolations } from '../support/console.js';
 import { CLIENT, startProvider } from '../support/oauth.js';
 
 const instance = { title: '采购', status: 'approved', initiatorId: 7, formData: { amount: 19.99 } };
 const APPROVED = { type: 'instance.approved', instanceId: 1, definitionId: 1, instance };
 
-describeWith(['chromium', 'openssl'], 'setting up systems in the console', () => {
-  const bus = useBus();
-  const open = useConsole();
-  async function openAt(route) {
-    const api = await bus.tenant();
-    const page = await open(`${bus.url}/#token=${api.key}`);
-    await goTo(page, route);
-    async function fill(values) {
-      for (const [label, value] of Object.entries(values))
-        await dialog(page).getByLabel(label, { exact: true }).fill(value);
-    }
-    const save = () =>
-      button(page, 'Save')
-        .click()
-        .then(() => dialog(page).waitFor({ state: 'detached' }));
-    return { api, page, fill, save };
-  }
-
+describeConsole('setting up systems in the console', { needs: ['openssl'] }, (bus, openAs) => {
   it('shows a misspelt field before a template is saved, and makes a feed', async () => {
-    const { api, page, fill, save } = await openAt('/subscriptions');
+    const api = await bus.tenant();
+    const page = await openAs(api, '/subscriptions');
     await api.publish(APPROVED);
     await button(page, 'New subscription').click();
-    await fill({ Name: 'Warehouse', URL: 'http://127.0.0.1:9/' });
+    await fill(page, { Name: 'Warehouse', URL: 'http://127.0.0.1:9/' });
     await choose(page, dialog(page), 'Delivery', 'The receiver pulls them');
     await page.getByTitle('instance.approved').click();
     await page.getByText('Filter and body').click();
     const preview = page.getByRole('region', { name: 'Preview' });
-    await fill({ 'Body template': '{"fen": "{{formData.amout | times: 100}}"}' });
+    await fill(page, { 'Body template': '{"fen": "{{formData.amout | times: 100}}"}' });
     await preview.getByText('None of them has formData.amout').waitFor();
     expect(await seriousViolations(page)).toEqual([]);
-    await fill({ 'Body template': '{"fen": "{{formData.amount | times: 100}}"}' });
+    await fill(page, { 'Body template': '{"fen": "{{formData.amount | times: 100}}"}' });
     await preview.getByText('"fen": 1999').waitFor();
-    await save();
+    await save(page);
 
     await button(page, 'How to pull').click();
     const [{ id, mode }] = await api.list(SUBSCRIPTIONS);
@@ -51,61 +34,64 @@ describeWith(['chromium', 'openssl'], 'setting up systems in the console', () =>
   });
 
   it('sets up OAuth2 and mutual TLS, and removes the certificate again', async () => {
-    const { api, page, fill, save } = await openAt('/connectors');
+    const api = await bus.tenant();
+    const page = await openAs(api, '/connectors');
     const [provider, authority] = [await startProvider(), newAuthority()];
     const bank = await receiver(undefined, { ...authority.issue('bank'), ca: authority.cert, requestCert: true });
     const { cert, key } = authority.issue('bus');
     await button(page, 'New connector').click();
     await choose(page, dialog(page), '* Authentication', 'OAuth2');
     await page.getByText('Private authority and client certificate').click();
-    await fill({
+    await fill(page, {
       ...{ Name: 'Bank', Code: 'bank', 'Base URL': `https://127.0.0.1:${bank.port}` },
       ...{ 'Token URL': provider.tokenUrl, 'Client ID': CLIENT.id, 'Client Secret': CLIENT.secret },
       ...{ "A private authority's certificate": authority.cert, 'Client certificate': cert, 'Its private key': key },
     });
-    await save();
+    await save(page);
     await page.getByText('Certificate until').waitFor();
     const [{ id }] = await api.list(CONNECTORS);
     expect(await api.post(`${CONNECTORS}/${id}/test`)).toMatchObject({ ok: true });
 
     await button(page, 'Edit').click();
-    await fill({ 'Client Secret': CLIENT.secret });
+    await fill(page, { 'Client Secret': CLIENT.secret });
     await page.getByLabel('Remove the stored credentials').click();
-    await save();
+    await save(page);
     expect(await api.get(`${CONNECTORS}/${id}`)).toMatchObject({ certExpiresAt: null, hasCredentials: true });
   });
 
   it('sets up both brokers, and a subscription to a topic', async () => {
-    const { api, page, fill, save } = await openAt('/connectors');
+    const api = await bus.tenant();
+    const page = await openAs(api, '/connectors');
     await button(page, 'New connector').click();
     await choose(page, dialog(page), 'Type', 'Email');
     await choose(page, dialog(page), 'Type', 'RabbitMQ');
-    await fill({ Name: 'Rabbit', Code: 'r', Host: '127.0.0.1', 'User name': 'bus', Password: 'word' });
-    await save();
+    await fill(page, { Name: 'Rabbit', Code: 'r', Host: '127.0.0.1', 'User name': 'bus', Password: 'word' });
+    await save(page);
     await button(page, 'New connector').click();
     await choose(page, dialog(page), 'Type', 'Kafka');
-    await fill({ Brokers: '127.0.0.1:9,', Name: 'Stream', Code: 'k' });
-    await save();
+    await fill(page, { Brokers: '127.0.0.1:9,', Name: 'Stream', Code: 'k' });
+    await save(page);
     const [kafka, rabbit] = await api.list(CONNECTORS);
     expect([kafka.config.brokers, rabbit.config.port ?? 5672]).toEqual([['127.0.0.1:9'], 5672]);
 
     await goTo(page, '/subscriptions');
     await button(page, 'New subscription').click();
     await choose(page, dialog(page), 'Connector', 'Stream · Kafka');
-    await fill({ Name: 'Data', Topic: 'approvals' });
+    await fill(page, { Name: 'Data', Topic: 'approvals' });
     await page.getByTitle('instance.approved').click();
-    await save();
+    await save(page);
     expect(await api.list(SUBSCRIPTIONS)).toMatchObject([{ connectorId: kafka.id, url: 'approvals' }]);
   });
 
   it("gives an automation a condition of success, and shows its run's body", async () => {
-    const { api, page, fill, save } = await openAt('/automations');
+    const api = await bus.tenant();
+    const page = await openAs(api, '/automations');
     const erp = await receiver(() => ({ body: { code: 0 } }));
     const actions = [{ type: 'webhook', url: erp.url, bodyTemplate: { fen: '{{formData.amount | times: 100}}' } }];
     await api.post('/api/workflows/automations', { name: 'ERP', definitionId: 1, trigger: 'approved', actions });
     await button(page, 'Edit').click();
-    await fill({ 'It succeeded only when': 'response.body.code == 0' });
-    await save();
+    await fill(page, { 'It succeeded only when': 'response.body.code == 0' });
+    await save(page);
     expect((await api.list('/api/workflows/automations'))[0].actions).toMatchObject([
       { successWhen: 'response.body.code == 0' },
     ]);

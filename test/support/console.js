@@ -25,8 +25,11 @@ export function useConsole() {
   };
 }
 
-/** A suite that runs on each store. It is given its bus, and the function that opens a route as a caller. */
-export function describeConsole(name, options, suite) {
+/**
+ * A suite of the console, which under each-store/ runs on each store. It is given its bus, and the function that opens
+ * a route as a caller. `needs` are programs besides the browser.
+ */
+export function describeConsole(name, { needs = [], ...options }, suite) {
   const run = () => {
     const [bus, open] = [useBus(options), useConsole()];
     async function openAs({ key }, route, pageOptions) {
@@ -36,7 +39,7 @@ export function describeConsole(name, options, suite) {
     }
     suite(bus, openAs, open);
   };
-  describeStore(name, run, ['chromium']);
+  describeStore(name, run, ['chromium', ...needs]);
 }
 
 export const PHONE = { viewport: { width: 390, height: 844 }, isMobile: true, hasTouch: true };
@@ -47,6 +50,16 @@ export const dialog = (page) => page.getByRole('dialog').last();
 
 export const field = (page, label) => dialog(page).getByLabel(label, { exact: true }).last();
 export const untilClosed = (page) => expect.poll(() => page.getByRole('dialog').count()).toBe(0);
+
+export async function fill(page, values) {
+  for (const [label, value] of Object.entries(values))
+    await dialog(page).getByLabel(label, { exact: true }).fill(value);
+}
+
+export async function save(page) {
+  await button(page, 'Save').click();
+  await untilClosed(page);
+}
 
 /** From the menu of a row's further actions. */
 export async function chooseMore(page, scope, name) {
