@@ -158,7 +158,8 @@ async function expectWorkToRun(database, outside, jobs) {
   ]);
   const { id: subscriptionId } = (await admin.list(SUBSCRIPTIONS, { keyword: 'templated' }))[0];
   const { secret } = await admin.get(`${SUBSCRIPTIONS}/${subscriptionId}/secret`);
-  expect(verifySignature({ body, header: headers['x-zenith-signature'], secret })).toBeTruthy();
+  for (const each of [secret, 'older-secret'])
+    expect(verifySignature({ body, header: headers['x-zenith-signature'], secret: each })).toBeTruthy();
   expect(sentTo('/ok/action?key=action-url-secret')).toMatchObject([{ headers: { token: 'action-header' } }]);
   await until(() => sentTo('/ok/listener').some((request) => request.headers.token === 'waiting-listener-header'));
 
