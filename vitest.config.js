@@ -4,7 +4,7 @@ import { defineConfig } from 'vitest/config';
 import { BaseSequencer } from 'vitest/node';
 
 /** The system tests of `npm test`. */
-const QUICK_SYSTEM = 'test/system/{cli,docs,host-transactions,stored-format}.test.ts';
+const QUICK_SYSTEM = 'test/system/{docs,host-transactions,stored-format}.test.ts';
 /** These start first in their projects, so that a run does not end with one of them alone. */
 const LONGEST = ['package', 'flowable', 'schemathesis', 'chaos', 'kafka', 'neighbours', 'config', 'process'];
 
