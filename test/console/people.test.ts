@@ -1,31 +1,30 @@
 import { expect, it } from 'vitest';
 import { approval, PEOPLE } from '../support/approval.js';
 import { goTo, settled } from '../support/browser.js';
-import { signToken, useBus } from '../support/bus.js';
+import { signToken } from '../support/bus.js';
 import { withChannels } from '../support/channels.js';
 import { startChatApp } from '../support/chat-apps.js';
 import { CONNECTORS } from '../support/client.js';
-import { button, choose, dialog, rows, seriousViolations, untilClosed, useConsole } from '../support/console.js';
-import { describeWith } from '../support/needs.js';
+import {
+  button,
+  choose,
+  describeConsole,
+  dialog,
+  field,
+  fill,
+  rows,
+  save,
+  seriousViolations,
+  untilClosed,
+} from '../support/console.js';
 import { LOG, POLICY, RECIPIENTS } from '../support/with-chat.js';
 
-describeWith(['chromium'], 'reaching people, in the console', () => {
-  const bus = useBus({ appLink: 'https://oa.example.com/{instanceId}' });
-  const open = useConsole();
-  async function openAt(route) {
-    const api = await bus.tenant();
-    const page = await open(`${bus.url}/#token=${api.key}`);
-    await goTo(page, route);
-    const field = (label) => dialog(page).getByLabel(label, { exact: true });
-    const save = () =>
-      button(page, 'Save')
-        .click()
-        .then(() => dialog(page).waitFor({ state: 'detached' }));
-    return { api, page, field, save };
-  }
+const appLink = 'https://oa.example.com/{instanceId}';
 
+describeConsole('reaching people, in the console', { appLink }, (bus, openAs, open) => {
   it('sets up a chat app with buttons, and shows its callback URL', async () => {
-    const { api, page, field, save } = await openAt('/connectors');
+    const api = await bus.tenant();
+    const page = await openAs(api, '/connectors');
     const app = await startChatApp('wecomApp');
     const { secret, token, encodingAesKey } = app.connector.credentials;
     await button(page, 'New connector').click();
@@ -40,9 +39,9 @@ describeWith(['chromium'], 'reaching people, in the console', () => {
       EncodingAESKey: encodingAesKey,
       "API address, if not the vendor's usual": app.url,
     };
-    for (const [label, value] of Object.entries(values)) await field(label).fill(value);
-    await field('Approve and Reject buttons on cards').click();
-    await save();
+    await fill(page, values);
+    await field(page, 'Approve and Reject buttons on cards').click();
+    await save(page);
     const [{ id, config, callbackUrl }] = await api.list(CONNECTORS);
     expect([config, (await api.post(`${CONNECTORS}/${id}/test`)).ok]).toMatchObject([
       { agentId: 1000002, approveButtons: true },
@@ -50,7 +49,7 @@ describeWith(['chromium'], 'reaching people, in the console', () => {
     ]);
     await button(page, 'Edit').click();
     await dialog(page).getByText(callbackUrl).waitFor();
-    await save();
+    await save(page);
 
     await goTo(page, '/notifications?tab=policy');
     await choose(page, page, 'Send direct messages through', 'OA · WeCom app');
@@ -59,16 +58,17 @@ describeWith(['chromium'], 'reaching people, in the console', () => {
   });
 
   it('sets reminders, and previews a template', async () => {
-    const { api, page, field, save } = await openAt('/notifications?tab=definitions');
+    const api = await bus.tenant();
+    const page = await openAs(api, '/notifications?tab=definitions');
     await button(page, 'Add a definition').click();
-    await field('Definition id').fill('leave');
-    await field('Remind whoever holds a task').click();
-    await field('Then every').fill('4');
+    await field(page, 'Definition id').fill('leave');
+    await field(page, 'Remind whoever holds a task').click();
+    await field(page, 'Then every').fill('4');
     await choose(page, dialog(page), 'Then every unit', 'hours');
-    await field('At most this many times').fill('3');
-    await field('Then tell these user ids').fill('21,');
+    await field(page, 'At most this many times').fill('3');
+    await field(page, 'Then tell these user ids').fill('21,');
     expect(await seriousViolations(page)).toEqual([]);
-    await save();
+    await save(page);
     expect((await api.list('/api/workflows/definitions'))[0].settings.remind).toEqual({
       afterSec: 86_400,
       everySec: 14_400,
@@ -78,16 +78,17 @@ describeWith(['chromium'], 'reaching people, in the console', () => {
 
     await goTo(page, '/notifications?tab=wording');
     await button(page, 'Add a template').click();
-    await field('Title').fill('请批 {{formData.金额}} 元');
+    await field(page, 'Title').fill('请批 {{formData.金额}} 元');
     await page.getByRole('region', { name: 'Preview' }).getByText('请批 25800 元').waitFor();
-    await save();
+    await save(page);
     await rows(page).getByText('请批 {{formData.金额}} 元').waitFor();
   });
 
   it('shows what an import would do, and applies it only once no row is refused', async () => {
-    const { api, page, field } = await openAt('/notifications?tab=recipients');
+    const api = await bus.tenant();
+    const page = await openAs(api, '/notifications?tab=recipients');
     const upload = (phone) =>
-      field('File').setInputFiles({
+      field(page, 'File').setInputFiles({
         name: 'staff.csv',
         mimeType: 'text/csv',
         buffer: Buffer.from(`工号,姓名,手机号\n007,财务经理,${phone}`),
@@ -115,7 +116,8 @@ describeWith(['chromium'], 'reaching people, in the console', () => {
   });
 
   it('shows what an erasure would remove before it does, also for a recipient that was deleted', async () => {
-    const { api, page } = await openAt('/notifications?tab=recipients');
+    const api = await bus.tenant();
+    const page = await openAs(api, '/notifications?tab=recipients');
     await api.put(RECIPIENTS, [{ userId: PEOPLE.finance, name: '财务经理' }]);
     await api.publish(approval().task('created', 1, null, { candidateIds: [PEOPLE.manager, PEOPLE.finance] }));
     await api.untilIdle();
