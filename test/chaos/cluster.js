@@ -10,8 +10,13 @@ import { mountDisk, SMALL_DISK } from '../support/disk.js';
 import { queryOnce, startPostgres } from '../support/postgres.js';
 import { startDatabaseProxy } from '../support/proxy.js';
 import { until } from '../support/wait.js';
+import { JWT_SECRET } from './callers.js';
 
-export const SLOTS = 32;
+const SLOTS = 32;
+/** The bus has these for decisions, apart from its slots for sends. */
+const DECISION_SLOTS = 64;
+/** A primary and its standby, each with the ledger of some millions of deliveries. Only what is used takes memory. */
+const DISK_MEGABYTES = 16_000;
 const LEASE_MS = 2_000;
 /** Long enough for a lease to expire and be found. */
 const PAST_THE_LEASE_MS = LEASE_MS * 1.5;
@@ -21,18 +26,22 @@ const SETTINGS = {
   ZENITH_LEASE_MS: LEASE_MS,
   ZENITH_RETRY_BASE_MS: 50,
   ZENITH_DELIVERY_TIMEOUT_MS: 2_500,
+  ZENITH_JWT_SECRET: JWT_SECRET,
 };
 
-export async function startCluster(store) {
-  const disk = SMALL_DISK.isMet() ? mountDisk() : undefined;
+/** A fault may park only what the workers that it hits have in flight. */
+const slotsOf = (workerCount) => ({ sends: workerCount * SLOTS, decisions: workerCount * DECISION_SLOTS });
+
+export async function startCluster(store, settings) {
+  const disk = SMALL_DISK.isMet() ? mountDisk(DISK_MEGABYTES) : undefined;
   const cluster = store === 'postgres' ? await onPostgres(disk?.folder) : onEmbedded(disk?.folder);
   const { workers, reachedBy, faults } = cluster;
   const startWorker = async (index) => {
-    workers[index] = await serve(reachedBy, SETTINGS);
+    workers[index] = await serve(reachedBy, { ...SETTINGS, ...settings });
   };
 
   faults.SIGKILL = {
-    workersHit: 1,
+    mayPark: slotsOf(1),
     async inflict(index) {
       await workers[index].kill('SIGKILL');
       await Promise.all([startWorker(index), sleep(PAST_THE_LEASE_MS)]);
@@ -40,7 +49,7 @@ export async function startCluster(store) {
   };
   if (disk) {
     faults['full disk'] = {
-      workersHit: workers.length,
+      mayPark: slotsOf(workers.length),
       async inflict() {
         disk.leave(64 * 1024);
         // Events of no subscription, until one is refused, so that the fault cannot pass unfelt.
@@ -52,9 +61,13 @@ export async function startCluster(store) {
       },
     };
   }
+  const removeStore = cluster.remove;
+  cluster.remove = async () => {
+    await Promise.all(workers.map((worker) => worker?.kill()));
+    await removeStore().finally(() => disk?.remove());
+  };
   await Promise.all(workers.map((_worker, index) => startWorker(index)));
-  const { remove } = cluster;
-  return Object.assign(cluster, { remove: () => remove().finally(() => disk?.remove()) });
+  return cluster;
 }
 
 function onEmbedded(parent = tmpdir()) {
@@ -75,7 +88,7 @@ async function onPostgres(parent) {
   const workers = [undefined, undefined, undefined];
   const faults = {
     'SIGSTOP past the lease': {
-      workersHit: 1,
+      mayPark: slotsOf(1),
       async inflict(index) {
         workers[index].child.kill('SIGSTOP');
         await sleep(PAST_THE_LEASE_MS);
@@ -83,7 +96,7 @@ async function onPostgres(parent) {
       },
     },
     'database crash': {
-      workersHit: workers.length,
+      mayPark: slotsOf(workers.length),
       async inflict() {
         await server.stop('immediate');
         await sleep(LEASE_MS);
@@ -91,7 +104,7 @@ async function onPostgres(parent) {
       },
     },
     failover: {
-      workersHit: workers.length,
+      mayPark: slotsOf(workers.length),
       async inflict() {
         const failed = server;
         await failed.stop('immediate');
@@ -102,8 +115,8 @@ async function onPostgres(parent) {
         [standby] = await Promise.all([startStandby(), failed.remove()]);
       },
     },
-    'cut connections': {
-      workersHit: workers.length,
+    'database connections cut': {
+      mayPark: slotsOf(workers.length),
       async inflict() {
         for (let cuts = 0; cuts < 5; cuts += 1) {
           proxy.cut();

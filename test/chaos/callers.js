@@ -1,0 +1,39 @@
+// What the host, consumers and people share as callers of a bus whose workers come and go.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SignJWT } from 'jose';
+
+export const JWT_SECRET = 'jwt-secret-for-campaigns-0123456789';
+
+export function tokenOf(userId) {
+  return new SignJWT({ sub: String(userId) })
+    .setProtectedHeader({ alg: 'HS256' })
+    .setExpirationTime('1d')
+    .sign(Buffer.from(JWT_SECRET));
+}
+
+/** Gives undefined if the call fails or takes long, as it does at a frozen worker. */
+export function unlessLost(call, timeoutMs = 1500) {
+  return Promise.race([call.catch(() => undefined), sleep(timeoutMs, undefined, { ref: false })]);
+}
+
+/** Runs `step` again and again. Gives the function that stops it, which throws what a step threw. */
+export function keepDoing(step, pauseMs) {
+  let isStopped = false;
+  const loop = async () => {
+    while (!isStopped) await step().then(() => sleep(pauseMs));
+  };
+  const ended = Promise.allSettled([loop()]);
+  return async () => {
+    isStopped = true;
+    const [{ status, reason }] = await ended;
+    if (status === 'rejected') throw reason;
+  };
+}
+
+export async function listAll(api, path, filters) {
+  const [all, pageSize] = [[], 200];
+  for (let page = 1; ; page += 1) {
+    all.push(...(await api.list(path, { ...filters, page, pageSize })));
+    if (all.length < page * pageSize) return all;
+  }
+}

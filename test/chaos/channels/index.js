@@ -1,0 +1,35 @@
+// A channel is one way out of the bus, with an observer at its far end. It has:
+//
+//   name, observer
+//   start(anyWorker)    configures the bus, and begins to observe
+//   expected(accepted)  `{key, after}` for all that should arrive, once that many events are accepted
+//
+// and where it needs them:
+//
+//   settings            for the workers' environment
+//   faults, latestEvent faults of its own, and the number of the newest event that has arrived
+//   isBusy()            whether it will yet give the bus more work
+//   finish()            observes the rest, once the bus has drained
+//   jobs()              which of the ledger's jobs are its own: see ledger.js
+//   rules               how it differs from a plain webhook: see check.js
+//   close()
+import { openAutomation } from './automation.js';
+import { openBroker } from './broker.js';
+import { openDecisions } from './decisions.js';
+import { openFeed } from './feed.js';
+import { openInbox } from './inbox.js';
+import { openMail } from './mail.js';
+import { openWebhook, WEBHOOKS } from './webhooks.js';
+
+/** The first is the steady webhook. */
+export function channelOpeners({ broker }) {
+  return [
+    ...WEBHOOKS.map((profile) => (seed) => openWebhook(profile, seed)),
+    ...(broker ? [openBroker] : []),
+    openFeed,
+    openAutomation,
+    openInbox,
+    openMail,
+    openDecisions,
+  ];
+}
