@@ -16,17 +16,16 @@ export function unlessLost(call, timeoutMs = 1500) {
   return Promise.race([call.catch(() => undefined), sleep(timeoutMs, undefined, { ref: false })]);
 }
 
-/** Runs `step` again and again. Gives the function that stops it, which throws what a step threw. */
+/** Runs `step` again and again. Gives the function that stops it. A step that throws is printed, and is the last. */
 export function keepDoing(step, pauseMs) {
   let isStopped = false;
   const loop = async () => {
     while (!isStopped) await step().then(() => sleep(pauseMs));
   };
-  const ended = Promise.allSettled([loop()]);
-  return async () => {
+  const ended = loop().catch(console.error);
+  return () => {
     isStopped = true;
-    const [{ status, reason }] = await ended;
-    if (status === 'rejected') throw reason;
+    return ended;
   };
 }
 

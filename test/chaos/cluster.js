@@ -12,7 +12,6 @@ import { startDatabaseProxy } from '../support/proxy.js';
 import { until } from '../support/wait.js';
 import { JWT_SECRET } from './callers.js';
 
-const SLOTS = 32;
 /** The bus has these for decisions, apart from its slots for sends. */
 const DECISION_SLOTS = 64;
 /** A primary and its standby, each with the ledger of some millions of deliveries. Only what is used takes memory. */
@@ -22,26 +21,22 @@ const LEASE_MS = 2_000;
 const PAST_THE_LEASE_MS = LEASE_MS * 1.5;
 
 const SETTINGS = {
-  ZENITH_CONCURRENCY: SLOTS,
   ZENITH_LEASE_MS: LEASE_MS,
   ZENITH_RETRY_BASE_MS: 50,
   ZENITH_DELIVERY_TIMEOUT_MS: 2_500,
   ZENITH_JWT_SECRET: JWT_SECRET,
 };
 
-/** A fault may park only what the workers that it hits have in flight. */
-const slotsOf = (workerCount) => ({ sends: workerCount * SLOTS, decisions: workerCount * DECISION_SLOTS });
-
-export async function startCluster(store, settings) {
+export async function startCluster(store, slots, settings) {
   const disk = SMALL_DISK.isMet() ? mountDisk(DISK_MEGABYTES) : undefined;
   const cluster = store === 'postgres' ? await onPostgres(disk?.folder) : onEmbedded(disk?.folder);
   const { workers, reachedBy, faults } = cluster;
   const startWorker = async (index) => {
-    workers[index] = await serve(reachedBy, { ...SETTINGS, ...settings });
+    workers[index] = await serve(reachedBy, { ...SETTINGS, ZENITH_CONCURRENCY: slots, ...settings });
   };
 
   faults.SIGKILL = {
-    mayPark: slotsOf(1),
+    workersHit: 1,
     async inflict(index) {
       await workers[index].kill('SIGKILL');
       await Promise.all([startWorker(index), sleep(PAST_THE_LEASE_MS)]);
@@ -49,7 +44,7 @@ export async function startCluster(store, settings) {
   };
   if (disk) {
     faults['full disk'] = {
-      mayPark: slotsOf(workers.length),
+      workersHit: workers.length,
       async inflict() {
         disk.leave(64 * 1024);
         // Events of no subscription, until one is refused, so that the fault cannot pass unfelt.
@@ -60,6 +55,10 @@ export async function startCluster(store, settings) {
         await cluster.revive();
       },
     };
+  }
+  // A fault may park only what the workers that it hits have in flight.
+  for (const fault of Object.values(faults)) {
+    fault.mayPark = { sends: fault.workersHit * slots, decisions: fault.workersHit * DECISION_SLOTS };
   }
   const removeStore = cluster.remove;
   cluster.remove = async () => {
@@ -88,7 +87,7 @@ async function onPostgres(parent) {
   const workers = [undefined, undefined, undefined];
   const faults = {
     'SIGSTOP past the lease': {
-      mayPark: slotsOf(1),
+      workersHit: 1,
       async inflict(index) {
         workers[index].child.kill('SIGSTOP');
         await sleep(PAST_THE_LEASE_MS);
@@ -96,7 +95,7 @@ async function onPostgres(parent) {
       },
     },
     'database crash': {
-      mayPark: slotsOf(workers.length),
+      workersHit: workers.length,
       async inflict() {
         await server.stop('immediate');
         await sleep(LEASE_MS);
@@ -104,7 +103,7 @@ async function onPostgres(parent) {
       },
     },
     failover: {
-      mayPark: slotsOf(workers.length),
+      workersHit: workers.length,
       async inflict() {
         const failed = server;
         await failed.stop('immediate');
@@ -116,7 +115,7 @@ async function onPostgres(parent) {
       },
     },
     'database connections cut': {
-      mayPark: slotsOf(workers.length),
+      workersHit: workers.length,
       async inflict() {
         for (let cuts = 0; cuts < 5; cuts += 1) {
           proxy.cut();

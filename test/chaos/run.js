@@ -1,5 +1,5 @@
 // npm run chaos -- [--store postgres|embedded] [--deliveries N] [--faults N] [--per-second N] [--seed N]
-//                  [--without-broker] [--break-rule]
+//                  [--slots N] [--steady-webhooks N] [--without-broker] [--break-rule]
 import { parseArgs } from 'node:util';
 import { runCampaign } from './campaign.js';
 import { check, FINDINGS } from './check.js';
@@ -10,11 +10,17 @@ const { values: flags } = parseArgs({
     deliveries: { type: 'string', default: '200000' },
     faults: { type: 'string', default: '30' },
     'per-second': { type: 'string', default: '800' },
+    slots: { type: 'string', default: '32' },
+    'steady-webhooks': { type: 'string', default: '1' },
     seed: { type: 'string', default: '1' },
     'without-broker': { type: 'boolean', default: false },
     'break-rule': { type: 'boolean', default: false },
   },
 });
+
+// The databases, the broker and the disk would outlive this process.
+const interruption = new AbortController();
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interruption.abort());
 
 for (const store of flags.store) {
   console.log(`\n${store}: at least ${flags.deliveries} deliveries and ${flags.faults} faults, seed ${flags.seed}`);
@@ -25,7 +31,10 @@ for (const store of flags.store) {
     deliveries: Number(flags.deliveries),
     faults: Number(flags.faults),
     perSecond: Number(flags['per-second']),
+    slots: Number(flags.slots),
+    steadyWebhooks: Number(flags['steady-webhooks']),
     seed: flags.seed,
+    signal: interruption.signal,
     broker: !flags['without-broker'],
     breakRule: flags['break-rule'],
     say: (news) => console.log(`${seconds()} s:`, news),

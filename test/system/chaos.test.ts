@@ -15,7 +15,7 @@ const NOTHING_WRONG = {
   parkedWithoutCause: [],
   overParked: [],
 };
-const WEBHOOKS = ['steady webhook', 'unreliable webhook', 'ordered webhook', 'confirming webhook'];
+const WEBHOOKS = ['steady 1 webhook', 'unreliable webhook', 'ordered webhook', 'confirming webhook'];
 const WITHOUT_BROKER = [...WEBHOOKS, 'feed', 'automation', 'inbox', 'mail', 'decisions'];
 const IN_ORDER = ['ordered webhook', 'confirming webhook', 'broker', 'feed', 'automation'];
 
@@ -128,7 +128,7 @@ describe('a short fault campaign on the embedded store, without a broker', () =>
 
   it('finds a fault that parks more than its workers can have had in flight', () => {
     const [fault] = observed.faults;
-    const { report } = checkSpoiled('steady webhook', ({ jobs }) => {
+    const { report } = checkSpoiled('steady 1 webhook', ({ jobs }) => {
       for (const job of jobs.slice(0, fault.mayPark.sends + 1))
         Object.assign(job, { status: 'dead', deadReason: 'unconfirmed', startedAt: fault.from, finishedAt: fault.to });
     });

@@ -2,7 +2,7 @@
 import { pullSubscription } from '../../support/feed.js';
 import { until } from '../../support/wait.js';
 import { keepDoing, unlessLost } from '../callers.js';
-import { EVENT_TYPES, everyEvent } from '../events.js';
+import { EVENT_TYPES, everyEvent, numberOf } from '../events.js';
 import { deliveriesTo } from '../ledger.js';
 import { Observer } from '../observer.js';
 
@@ -18,14 +18,18 @@ export function openFeed() {
     const reply = await unlessLost(feed.request({ cursor, limit: 1000 }, anyWorker().api));
     if (reply?.status === 410) throw new Error(`The feed gave up a cursor: ${reply.text}`);
     if (reply?.status !== 200) return undefined;
-    for (const { eventId } of reply.data.list) observer.receive(eventId);
+    for (const { eventId } of reply.data.list) {
+      observer.receive(eventId);
+      channel.latestEvent = Math.max(channel.latestEvent, numberOf(eventId));
+    }
     cursor = reply.data.cursor;
     return reply.data.list.length;
   }
 
-  return {
+  const channel = {
     name: 'feed',
     observer,
+    latestEvent: 0,
     rules: { neverParks: true },
     async start(given) {
       anyWorker = given;
@@ -40,4 +44,5 @@ export function openFeed() {
     jobs: () => deliveriesTo(feed),
     close: () => stopReading?.(),
   };
+  return channel;
 }

@@ -7,7 +7,8 @@
 // and where it needs them:
 //
 //   settings            for the workers' environment
-//   faults, latestEvent faults of its own, and the number of the newest event that has arrived
+//   faults              that befall it alone
+//   latestEvent         the number of the newest event that has arrived, which publishing stays close to
 //   isBusy()            whether it will yet give the bus more work
 //   finish()            observes the rest, once the bus has drained
 //   jobs()              which of the ledger's jobs are its own: see ledger.js
@@ -19,12 +20,12 @@ import { openDecisions } from './decisions.js';
 import { openFeed } from './feed.js';
 import { openInbox } from './inbox.js';
 import { openMail } from './mail.js';
-import { openWebhook, WEBHOOKS } from './webhooks.js';
+import { openWebhook, webhookProfiles } from './webhooks.js';
 
-/** The first is the steady webhook. */
-export function channelOpeners({ broker }) {
+/** The first is a steady webhook. */
+export function channelOpeners({ broker, steadyWebhooks = 1 }) {
   return [
-    ...WEBHOOKS.map((profile) => (seed) => openWebhook(profile, seed)),
+    ...webhookProfiles(steadyWebhooks).map((profile) => (seed) => openWebhook(profile, seed)),
     ...(broker ? [openBroker] : []),
     openFeed,
     openAutomation,

@@ -1,4 +1,4 @@
-// Subscriptions to loopback receivers, of which all but one are built to be unreliable.
+// Subscriptions to loopback receivers, of which three are built to be unreliable.
 import { JOBS } from '../../support/client.js';
 import { startServer } from '../../support/server.js';
 import { listAll } from '../callers.js';
@@ -6,8 +6,8 @@ import { EVENT_TYPES, everyEvent, numberOf } from '../events.js';
 import { deliveriesTo } from '../ledger.js';
 import { answerOverHttp, Observer, UNRELIABLE } from '../observer.js';
 
-export const WEBHOOKS = [
-  { name: 'steady', odds: {} },
+export const webhookProfiles = (steadyCount) => [
+  ...Array.from({ length: steadyCount }, (_item, index) => ({ name: `steady ${index + 1}`, odds: {} })),
   { name: 'unreliable', odds: UNRELIABLE },
   { name: 'ordered', odds: UNRELIABLE, ordering: 'instance' },
   // It answers from its log whether it acted.
