@@ -10,25 +10,29 @@ import { mountDisk, SMALL_DISK } from '../support/disk.js';
 import { queryOnce, startPostgres } from '../support/postgres.js';
 import { startDatabaseProxy } from '../support/proxy.js';
 import { until } from '../support/wait.js';
+import { JWT_SECRET } from './callers.js';
 
-export const SLOTS = 32;
+/** The bus has these for decisions, apart from its slots for sends. */
+const DECISION_SLOTS = 64;
+/** A primary and its standby, each with the ledger of some millions of deliveries. Only what is used takes memory. */
+const DISK_MEGABYTES = 16_000;
 const LEASE_MS = 2_000;
 /** Long enough for a lease to expire and be found. */
 const PAST_THE_LEASE_MS = LEASE_MS * 1.5;
 
 const SETTINGS = {
-  ZENITH_CONCURRENCY: SLOTS,
   ZENITH_LEASE_MS: LEASE_MS,
   ZENITH_RETRY_BASE_MS: 50,
   ZENITH_DELIVERY_TIMEOUT_MS: 2_500,
+  ZENITH_JWT_SECRET: JWT_SECRET,
 };
 
-export async function startCluster(store) {
-  const disk = SMALL_DISK.isMet() ? mountDisk() : undefined;
+export async function startCluster(store, slots, settings) {
+  const disk = SMALL_DISK.isMet() ? mountDisk(DISK_MEGABYTES) : undefined;
   const cluster = store === 'postgres' ? await onPostgres(disk?.folder) : onEmbedded(disk?.folder);
   const { workers, reachedBy, faults } = cluster;
   const startWorker = async (index) => {
-    workers[index] = await serve(reachedBy, SETTINGS);
+    workers[index] = await serve(reachedBy, { ...SETTINGS, ZENITH_CONCURRENCY: slots, ...settings });
   };
 
   faults.SIGKILL = {
@@ -52,9 +56,17 @@ export async function startCluster(store) {
       },
     };
   }
+  // A fault may park only what the workers that it hits have in flight.
+  for (const fault of Object.values(faults)) {
+    fault.mayPark = { sends: fault.workersHit * slots, decisions: fault.workersHit * DECISION_SLOTS };
+  }
+  const removeStore = cluster.remove;
+  cluster.remove = async () => {
+    await Promise.all(workers.map((worker) => worker?.kill()));
+    await removeStore().finally(() => disk?.remove());
+  };
   await Promise.all(workers.map((_worker, index) => startWorker(index)));
-  const { remove } = cluster;
-  return Object.assign(cluster, { remove: () => remove().finally(() => disk?.remove()) });
+  return cluster;
 }
 
 function onEmbedded(parent = tmpdir()) {
@@ -102,7 +114,7 @@ async function onPostgres(parent) {
         [standby] = await Promise.all([startStandby(), failed.remove()]);
       },
     },
-    'cut connections': {
+    'database connections cut': {
       workersHit: workers.length,
       async inflict() {
         for (let cuts = 0; cuts < 5; cuts += 1) {
