@@ -12,7 +12,6 @@ import { publishCommand } from './publish.ts';
 import { importRecipientsCommand } from './recipients.ts';
 import { rekeyCommand } from './rekey.ts';
 import { endRecoveryCommand, restoreCommand } from './restore.ts';
-import { serveCommand } from './serve.ts';
 import { withStore } from './store.ts';
 
 const program = new Command('zenith-bus').description('An event bus for approval workflows').version(VERSION);
@@ -44,7 +43,8 @@ storeCommand(program, 'serve', 'run the service')
   .option('--port <port>', 'port to listen on (ZENITH_PORT, default 7400)')
   .option('--role <role>', 'api, worker or all (ZENITH_ROLE, default all)')
   .option('--allow <hosts...>', 'private targets to allow (ZENITH_OUTBOUND_ALLOWED_HOSTS)')
-  .action(serveCommand);
+  // Loaded only when it is used, which halves the start of the commands that only call the API.
+  .action(async (flags) => (await import('./serve.ts')).serveCommand(flags));
 
 program
   .command('demo')
