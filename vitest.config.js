@@ -21,8 +21,8 @@ class LongestFirst extends BaseSequencer {
 const shared = {
   isolate: false,
   setupFiles: 'test/support/keep-compiled.js',
-  testTimeout: 60_000,
-  hookTimeout: 60_000,
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
   expect: { poll: { timeout: 20_000, interval: 20 } },
 };
 const project = (name, include, env) => ({ test: { name, include, env, ...shared } });

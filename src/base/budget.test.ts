@@ -4,9 +4,9 @@ import { Budget, BudgetBusy } from './budget.ts';
 
 function holding(budget) {
   const started = [];
-  function hold(holder, bytes, patienceMs) {
+  function hold(holder, bytes, maxWaitMs) {
     const { promise, resolve } = deferred();
-    const done = budget.run(holder, bytes, () => started.push(holder) && promise, patienceMs);
+    const done = budget.run(holder, bytes, () => started.push(holder) && promise, maxWaitMs);
     return { done, end: () => resolve() ?? done };
   }
   return { started, hold };

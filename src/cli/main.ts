@@ -5,7 +5,6 @@ import { VERSION } from '../base/package.ts';
 import { schemaVersion } from '../db/migrate.ts';
 import { EVENT_TYPES } from '../events/types.ts';
 import { backupCommand } from './backup.ts';
-import { doctorCommand } from './doctor/doctor.ts';
 import { createKeyCommand, listKeysCommand, revokeKeyCommand } from './keys.ts';
 import { listenCommand } from './listen.ts';
 import { publishCommand } from './publish.ts';
@@ -14,6 +13,7 @@ import { rekeyCommand } from './rekey.ts';
 import { endRecoveryCommand, restoreCommand } from './restore.ts';
 import { withStore } from './store.ts';
 
+// The commands that load the whole bus are imported when they run, so that the others start sooner.
 const program = new Command('zenith-bus').description('An event bus for approval workflows').version(VERSION);
 
 function storeCommand(parent: Command, usage: string, description: string): Command {
@@ -43,7 +43,6 @@ storeCommand(program, 'serve', 'run the service')
   .option('--port <port>', 'port to listen on (ZENITH_PORT, default 7400)')
   .option('--role <role>', 'api, worker or all (ZENITH_ROLE, default all)')
   .option('--allow <hosts...>', 'private targets to allow (ZENITH_OUTBOUND_ALLOWED_HOSTS)')
-  // Loaded only when it is used, which halves the start of the commands that only call the API.
   .action(async (flags) => (await import('./serve.ts')).serveCommand(flags));
 
 program
@@ -93,7 +92,7 @@ storeOrServiceCommand(keys, 'list', 'list the keys').action(listKeysCommand);
 storeOrServiceCommand(keys, 'revoke <id>', 'revoke a key').action(revokeKeyCommand);
 
 storeOrServiceCommand(program, 'doctor', 'check the installation, and name each remedy; it changes nothing').action(
-  doctorCommand,
+  async (flags) => (await import('./doctor/doctor.ts')).doctorCommand(flags),
 );
 
 storeCommand(program, 'migrate', 'bring the database schema up to date, as serve does').action((flags) =>

@@ -12,7 +12,7 @@ import { chance, pick } from './random.js';
 const BATCH = 10 * EVENTS_PER_INSTANCE;
 /** How far publishing may run ahead of any observer, so that the work is done among the faults, not after them. */
 const MAX_EVENTS_AHEAD = 3000;
-const PATIENCE_MS = 300_000;
+const MAX_WAIT_MS = 300_000;
 
 /**
  * Goes on until the observers have had `deliveries`, and there have been `faults`, with one of every kind.
@@ -31,7 +31,7 @@ export async function runCampaign(options) {
     const { accepted, faults } = await publishAmongFaults({ cluster, channels, anyWorker }, { ...options, say });
     say('draining');
     // If it never drains, the check names what is stuck.
-    const drain = () => until(() => isDrained(anyWorker().api, channels), PATIENCE_MS, 500).catch(say);
+    const drain = () => until(() => isDrained(anyWorker().api, channels), MAX_WAIT_MS, 500).catch(say);
     await drain();
     if (breakRule) {
       await channels.find(({ name }) => name === 'unreliable webhook').repeatOneSend();
@@ -64,13 +64,13 @@ async function publishAmongFaults({ cluster, channels, anyWorker }, options) {
   let isOver = false;
   const delivered = () => channels.reduce((sum, { observer }) => sum + observer.deliveries, 0);
   const isEnough = () => delivered() >= least.deliveries && faults.length >= least.faults;
-  const waitFor = (condition) => until(() => isOver || condition(), PATIENCE_MS);
+  const waitFor = (condition) => until(() => isOver || condition(), MAX_WAIT_MS);
 
   /** As a host should: a batch whose reply is lost is published again, with the same ids. */
   async function publish() {
     while (!isOver) {
       const batch = Array.from({ length: BATCH }, (_item, offset) => eventNumbered(accepted + offset));
-      const published = until(() => unlessLost(anyWorker().api.publish(batch)), PATIENCE_MS);
+      const published = until(() => unlessLost(anyWorker().api.publish(batch)), MAX_WAIT_MS);
       await Promise.all([published, sleep((1000 * BATCH) / perSecond)]);
       accepted += BATCH;
       await waitFor(() => followers.every(({ latestEvent }) => accepted - latestEvent < MAX_EVENTS_AHEAD));

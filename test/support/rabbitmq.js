@@ -2,33 +2,34 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { connect } from 'amqplib';
-import { newAuthority } from './certificates.js';
 import { launch, succeed } from './cli.js';
 import { serverFolder, unprivileged } from './postgres.js';
 import { findProgram } from './programs.js';
 import { startTcpProxy } from './proxy.js';
 import { freePort, until } from './wait.js';
 
-export const RABBITMQ_PROGRAMS = ['rabbitmq-server', 'rabbitmqctl', 'epmd', 'openssl'];
+export const RABBITMQ_PROGRAMS = ['rabbitmq-server', 'rabbitmqctl', 'epmd'];
 export const RABBITMQ_LOGIN = { username: 'bus', password: 'rabbit-password-for-tests' };
 export const MAX_MESSAGE_BYTES = 100_000;
 
-export async function startRabbitmq() {
+/** Given `{key, cert}`, it also listens for TLS. */
+export async function startRabbitmq(certificate) {
   const folder = serverFolder('zenith-rabbitmq-');
   const [port, tlsPort, epmdPort, nodePort] = [await freePort(), await freePort(), await freePort(), await freePort()];
-  const authority = newAuthority();
-  const { key, cert } = authority.issue('rabbitmq');
+  const tlsConfig = [
+    `listeners.ssl.1 = 127.0.0.1:${tlsPort}`,
+    `ssl_options.certfile = ${folder}/cert`,
+    `ssl_options.keyfile = ${folder}/key`,
+  ];
   const config = [
     `listeners.tcp.1 = 127.0.0.1:${port}`,
-    `listeners.ssl.1 = 127.0.0.1:${tlsPort}`,
-    `ssl_options.certfile = ${folder}/cert.pem`,
-    `ssl_options.keyfile = ${folder}/key.pem`,
+    ...(certificate ? tlsConfig : []),
     `default_user = ${RABBITMQ_LOGIN.username}`,
     `default_pass = ${RABBITMQ_LOGIN.password}`,
     `max_message_size = ${MAX_MESSAGE_BYTES}`,
     'disk_free_limit.absolute = 1MB',
   ];
-  const files = { 'rabbitmq.conf': `${config.join('\n')}\n`, plugins: '[].', 'cert.pem': cert, 'key.pem': key };
+  const files = { 'rabbitmq.conf': `${config.join('\n')}\n`, plugins: '[].', ...certificate };
   for (const [name, content] of Object.entries(files)) writeFileSync(path.join(folder, name), content);
 
   const env = {
@@ -55,7 +56,6 @@ export async function startRabbitmq() {
   const rabbitmq = {
     port,
     tlsPort,
-    caCert: authority.cert,
     proxy: await startTcpProxy(port),
     async start() {
       server = run('rabbitmq-server');
@@ -63,11 +63,10 @@ export async function startRabbitmq() {
       rabbitmq.model = await until(() => connect({ hostname: '127.0.0.1', port, ...RABBITMQ_LOGIN }));
       rabbitmq.channel = await rabbitmq.model.on('error', () => {}).createChannel();
     },
-    async kill() {
-      // A queue's declaration reaches the disk only after a while, and a broker that is killed sooner forgets the queue.
-      await rabbitmq.control('eval', 'mnesia:sync_log().');
-      await server.kill();
-    },
+    /** A queue's declaration reaches the disk only after a while, and a broker that is killed sooner forgets the queue. */
+    saveQueues: () => rabbitmq.control('eval', 'mnesia:sync_log().'),
+    kill: () => rabbitmq.saveQueues().then(rabbitmq.killAtOnce),
+    killAtOnce: () => server.kill(),
     control: (...args) => succeed(run('rabbitmqctl', ...args)),
     async stop() {
       await Promise.all([server.kill(), epmd.kill(), rabbitmq.proxy.close()]);

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { brokerContract, newName, openBroker } from '../support/broker-contract.js';
+import { newAuthority } from '../support/certificates.js';
 import { PEER_HOST, useContractBus } from '../support/destination-contract.js';
 import { times } from '../support/heavy.js';
 import { describeWith } from '../support/needs.js';
@@ -12,7 +13,7 @@ const EXCHANGE = 'approvals';
 /** The class and method of `connection.open-ok`. */
 const OPEN_OK = Buffer.from([0, 10, 0, 41]);
 
-describeWith(RABBITMQ_PROGRAMS, 'RabbitMQ', () => {
+describeWith([...RABBITMQ_PROGRAMS, 'openssl'], 'RabbitMQ', () => {
   const bus = useContractBus();
   const connector = (config) => ({
     name: 'mq',
@@ -53,7 +54,10 @@ describeWith(RABBITMQ_PROGRAMS, 'RabbitMQ', () => {
       }),
   };
   beforeAll(async () => {
-    broker.server = await startRabbitmq();
+    const authority = newAuthority();
+    const { key, cert } = authority.issue('rabbitmq');
+    broker.server = await startRabbitmq({ key, cert });
+    broker.caCert = authority.cert;
     await broker.server.channel.assertExchange(EXCHANGE, 'direct');
   }, 180_000);
   afterAll(() => broker.server?.stop());
@@ -135,7 +139,7 @@ describeWith(RABBITMQ_PROGRAMS, 'RabbitMQ', () => {
   it('verifies the authority and the host name under TLS', async () => {
     const name = newName();
     await broker.create(name);
-    const tls = { host: 'localhost', port: broker.server.tlsPort, tls: true, caCert: broker.server.caCert };
+    const tls = { host: 'localhost', port: broker.server.tlsPort, tls: true, caCert: broker.caCert };
     expect(await open(tls).send(name)).toMatchObject({ kind: 'delivered' });
     expect(await open({ ...tls, caCert: null }).send(name)).toMatchObject({ kind: 'notSent' });
     expect(await open({ ...tls, host: PEER_HOST }).send(name)).toMatchObject({

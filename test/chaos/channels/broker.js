@@ -1,10 +1,11 @@
 // An ordered subscription to a real RabbitMQ, observed by a consumer of its durable queue.
 import { CONNECTORS } from '../../support/client.js';
+import { findProgram } from '../../support/programs.js';
+import { RABBITMQ_LOGIN, RABBITMQ_PROGRAMS, startRabbitmq } from '../../support/rabbitmq.js';
 import { deferred } from '../../support/wait.js';
 import { EVENT_TYPES, everyEvent, numberOf } from '../events.js';
 import { deliveriesTo } from '../ledger.js';
 import { Observer } from '../observer.js';
-import { RABBITMQ_LOGIN, startRabbitmq } from '../rabbitmq.js';
 
 const QUEUE = 'approvals';
 const MAX_CONCURRENCY = 32;
@@ -12,6 +13,7 @@ const MAX_CONCURRENCY = 32;
 const MAY_PARK = { sends: MAX_CONCURRENCY + 5 };
 
 export async function openBroker() {
+  if (!RABBITMQ_PROGRAMS.every(findProgram)) throw new Error('Install RabbitMQ, or pass --without-broker.');
   const observer = new Observer();
   const rabbitmq = await startRabbitmq();
   const emptied = deferred();
@@ -43,11 +45,12 @@ export async function openBroker() {
     observer,
     latestEvent: 0,
     faults: {
-      'broker killed': { mayPark: MAY_PARK, inflict: () => rabbitmq.kill().then(rabbitmq.start).then(consume) },
+      'broker killed': { mayPark: MAY_PARK, inflict: () => rabbitmq.killAtOnce().then(rabbitmq.start).then(consume) },
       'broker connections cut': { mayPark: MAY_PARK, inflict: () => rabbitmq.proxy.cut() },
     },
     async start(anyWorker) {
-      await rabbitmq.declareQueue(QUEUE);
+      await rabbitmq.channel.assertQueue(QUEUE, { durable: true });
+      await rabbitmq.saveQueues();
       await consume();
       const { api } = anyWorker();
       const { id: connectorId } = await api.post(CONNECTORS, {

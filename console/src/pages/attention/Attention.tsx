@@ -21,11 +21,11 @@ const ADVICE: Record<DeadReason, string> = {
     '请求已经发出，但没有收到明确答复，可能生效了，也可能没有。请把事件 ID、操作键和时间提供给接收方核实，再选择“已送达”或“再次发送”。',
   ),
   exhausted: t(
-    'Every attempt failed. Mend the cause, then send them again.',
+    'Every attempt failed. Fix the cause, then send them again.',
     '所有尝试都失败了。排除故障后再次发送即可。',
   ),
   permanent: t(
-    'Trying again cannot help until something is changed. Mend the cause, then send them again.',
+    'Trying again cannot help until something is changed. Fix the cause, then send them again.',
     '在修改配置之前，重试不会成功。请先处理下面的原因，再次发送即可。',
   ),
 };

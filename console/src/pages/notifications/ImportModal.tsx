@@ -53,7 +53,7 @@ export function ImportModal({ onClose }: { onClose(): void }): ReactNode {
   const disabledReason = !plan
     ? t('Choose a file first.', '请先选择文件。')
     : plan.refused > 0
-      ? t('Mend the refused rows, and choose the file again.', '请先修正有误的行，再重新选择文件。')
+      ? t('Fix the refused rows, and choose the file again.', '请先修正有误的行，再重新选择文件。')
       : plan.added + plan.changed === 0 && t('Nothing would change.', '没有需要变更的内容。');
 
   return (
