@@ -1,5 +1,5 @@
 import { type Caller, platformCaller } from '../api/caller.ts';
-import { AuthUnavailable, BusError, forbidden } from '../base/errors.ts';
+import { AuthUnavailable, BusError, forbidden, messageOf } from '../base/errors.ts';
 import { errorFields, type Log } from '../base/log.ts';
 import { type Text, text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
@@ -56,7 +56,8 @@ export function createAuthenticator(
     } catch (error) {
       throwIfUnavailable(error);
       // The message goes only to the log. It may name the host's own servers, and the caller is not authenticated.
-      log.warn(errorFields(error), "The host's authenticate failed");
+      // Its causes are left out, since one may quote the token.
+      log.warn({ error: messageOf(error) }, "The host's authenticate failed");
       throw unauthorized(text('The host did not accept the token.', '宿主系统未接受该令牌。'));
     }
   }

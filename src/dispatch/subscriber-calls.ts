@@ -2,8 +2,9 @@
 
 import { context } from '@opentelemetry/api';
 import { indexBy } from '../base/collections.ts';
+import { messageOf } from '../base/errors.ts';
 import { InFlight } from '../base/in-flight.ts';
-import { errorFields, type Log } from '../base/log.ts';
+import type { Log } from '../base/log.ts';
 import type { MemoryBudget } from '../base/memory.ts';
 import type { Metrics } from '../base/metrics.ts';
 import { withDeadline } from '../base/time.ts';
@@ -55,7 +56,8 @@ export class SubscriberCalls {
     const holder = `${subscriber} ${tenantId}`;
     const report = (error: unknown, count = 1): void => {
       this.metrics.subscriberFailures.inc({ subscriber }, count);
-      this.log.warn({ subscriber, eventId, ...errorFields(error) }, 'A subscriber failed');
+      // The fault is the host's or a listener's, and its causes may hold their secrets.
+      this.log.warn({ subscriber, eventId, error: messageOf(error) }, 'A subscriber failed');
     };
     for (const [index, { waitingBytes, runningBytes, run }] of calls.entries()) {
       const started = waitingCalls.tryRun(holder, Math.max(waitingBytes, MIN_WAITING_BYTES), () =>

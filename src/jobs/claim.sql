@@ -75,7 +75,7 @@ begin
       where count > 0 and not busy_tenants ? (of_type || ' ' || tenant) limit 128
     ) found;
 
-  -- If a tenant had 16 or more backlogs due at the last claim, assume that it still has, and skip the search.
+  -- If a tenant had 16 to 127 backlogs due at a recent claim, assume that it still has, and skip the search.
   if busy_tenants <> '{}' then
     known := array(select own from jsonb_each(busy_tenants), jsonb_populate_recordset(null::job_backlog, value) own);
   end if;

@@ -1,5 +1,5 @@
--- A wait that began in the future means that the clock went back. This restarts each such wait from now, for jobs,
--- leases and paused gates, and gives the number of waiting jobs that it moved. See clock-watch.ts.
+-- A wait that began in the future means that the clock went back. This restarts such waits and leases from now,
+-- ends such cooldowns of gates, and gives the number of waiting jobs that it moved. See clock-watch.ts.
 create function restart_waits(lease_ms integer) returns bigint
 language plpgsql set plans as $$
 declare

@@ -28,7 +28,7 @@ declare
   started json[];
 begin
   -- A new job may start only if no due job is ahead of it in its backlog.
-  -- At a paused or rate-limited gate none starts here, because only a claim shares those few starts fairly.
+  -- None starts at a paused gate, or under a paused or rate-limited parent: only a claim shares those starts fairly.
   select array_agg(("jobType", "tenantId", key, count, null)::job_backlog), coalesce(array_agg(key) filter (where batched), '{}')
   into backlogs, batched_keys
   from (
@@ -48,7 +48,8 @@ begin
     granted := (select jsonb_object_agg(gate || chr(30) || tenant_id, jobs) from unnest(admission.granted));
   end if;
 
-  -- Number each backlog's jobs that could start: those with no delay, and no unfinished job ahead on their order key.
+  -- Number each backlog's jobs that could start: those with no delay, and no job ahead on their order key that has yet
+  -- to finish its first step.
   -- The insert starts a job if its number is within what its backlog was granted.
   if granted is not null then
     ranks := array(

@@ -79,7 +79,7 @@ begin
     from generate_subscripts(locked, 1) n, lateral (select (locked[n]).*) own, lateral (
       select count(*) as running, count(*) filter (where tenant_id collate "C" = (requests[n]).tenant_id) as tenant_running
       from workflow_jobs
-      -- A gate with no cap needs no count.
+      -- A gate with no cap and no pause needs no count.
       where gate = own.key and status = 'running' and (own.max_concurrency is not null or own.paused_until is not null)
     ) counts
   ), by_gate as (
@@ -107,7 +107,7 @@ begin
     where free_before > free - slots
       -- The worker's last free slots are reserved, so that receivers which hang cannot take them all. Within `reserve`,
       -- a gate may have in flight an eighth of what is left. Within `tenant_reserve`, a tenant may hold a quarter.
-      -- `greatest(1, …)` lets a gate or tenant with nothing in flight always start one job.
+      -- `greatest(1, …)` keeps each of those limits from falling to zero.
       and (free_before > reserve or load <= greatest(1, (free_before - tenant_reserve) / 8))
       and (free_before > tenant_reserve or share <= greatest(1, free_before / 4))
     group by n
