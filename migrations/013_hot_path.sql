@@ -1,6 +1,6 @@
 -- Older processes: must stop. They write a row for each running attempt, which the job's own row now stands for.
 
--- In the order of `publish`, which hosts go on calling meanwhile, so that the two do not deadlock.
+-- Lock in the same order as `publish`, which hosts go on calling meanwhile, so that the two do not deadlock.
 lock table events, workflow_jobs;
 
 -- Functions are no longer part of migrations: see src/db/functions.ts. `publish` stays, so that it keeps its grants.
@@ -14,12 +14,12 @@ alter table migrations add column checksum text;
 alter table workflow_jobs rename unknown_this_round to unknown_this_generation;
 
 alter table workflow_jobs
-  -- Of the latest attempt.
+  -- When the latest attempt started, how long it had waited, and its gate's parent.
   add column started_at timestamptz,
   add column queue_wait_ms integer,
   add column parent_gate text collate "C",
   add column error_code text,
-  -- Of all generations, with those that were given back. Most jobs have had one, which spares rewriting them.
+  -- The attempts of all generations, including released ones. The default is what most rows need.
   add column attempt_count integer not null default 1,
   -- How many of its steps are committed. A job waits only for the earlier ones that are no further along.
   add column step smallint not null default 0;
@@ -36,7 +36,7 @@ where job.id = counted.id and counted.count <> 1;
 
 drop index workflow_jobs_held;
 create index workflow_jobs_held on workflow_jobs (gate, order_key, id) where held;
--- Merged entries can be marked dead only all together, so counting running jobs would visit each that has ended.
+-- Deduplicated index entries can only be marked dead together, so a count of running jobs would visit ended ones.
 alter index workflow_jobs_running set (deduplicate_items = off);
 create index workflow_jobs_in_flight_by_parent on workflow_jobs (parent_gate)
   where parent_gate is not null and lease_until is not null;
@@ -76,7 +76,7 @@ drop index workflow_jobs_unsuccessful;
 create index workflow_jobs_unsuccessful on workflow_jobs (status, gate, id, dead_reason)
   include (job_type, tenant_id, subscription_id, error_code, attempt_count, finished_at)
   where status in ('retrying', 'dead', 'skipped', 'cancelled');
--- Or the planner takes the two for independent, and expects a hundredth of the dead jobs that there are.
+-- Without this the planner takes the two columns for independent, and expects a hundredth of the dead jobs that there are.
 create statistics workflow_jobs_endings (mcv) on status, dead_reason from workflow_jobs;
 
 -- Every attempt: those that have ended, and one for each running job, with the id that it will keep.

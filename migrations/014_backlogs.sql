@@ -1,6 +1,6 @@
 -- Older processes: must stop. Their claims need the index that this replaces.
 
--- In the order of `publish`, which hosts go on calling meanwhile, so that the two do not deadlock.
+-- Lock in the same order as `publish`, which hosts go on calling meanwhile, so that the two do not deadlock.
 lock table events, workflow_jobs;
 
 -- A backlog is one tenant's waiting jobs at one gate. Claims step from tenant to tenant, and then from gate to gate.
@@ -14,7 +14,7 @@ alter table gates add column max_per_tenant integer;
 alter table workflow_jobs
   -- When `run_at` was last set, if later than `created_at`. It shows that the clock has gone back since.
   add column scheduled_at timestamptz,
-  -- 'suspect' once its worker was lost with it in hand; 'alone' while it is the one suspect that its worker runs.
+  -- 'suspect' once its worker was lost while running it; 'alone' while its worker runs no other suspect.
   add column crash text;
 
 -- So that a page of dead jobs does not sort them all.

@@ -4,7 +4,7 @@ create table installation (
   one boolean primary key default true check (one),
   -- Operation keys are derived from it, so it travels with backups.
   id uuid not null default gen_random_uuid(),
-  -- Of the latest restore that was not a move. Its recovery lasts until an operator ends it.
+  -- The time of the latest restore that was not a move. Its recovery lasts until an operator ends it.
   restored_at timestamptz,
   recovering boolean not null default false,
   -- Whether the backup's source derived its operation keys.

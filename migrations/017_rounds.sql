@@ -1,6 +1,6 @@
 -- Older processes: must stop. They would offer a task to one person, and delete events without keeping their history.
 
--- In the order of `publish`, which hosts go on calling meanwhile, so that the two do not deadlock.
+-- Lock in the same order as `publish`, which hosts go on calling meanwhile, so that the two do not deadlock.
 lock table events;
 
 -- The event came without an occurredAt, so its time is the bus's. Not known for earlier events.
@@ -90,7 +90,7 @@ create index tasks_open on tasks (instance_id, tenant_id) where status in ('pend
 alter table cards
   -- The event that offered the task to this user.
   add offer_seq bigint not null default 0,
-  -- Of the form that its fields are known to agree with.
+  -- The hash of the form that its fields are known to agree with.
   add form_hash text,
   add taken_by_id text,
   add taken_by_name text,

@@ -33,13 +33,13 @@ alter table recipients add chat_id text;
 -- When its settings last changed while its buttons were off. Chat cards from before that decide nothing.
 alter table connectors add cards_valid_from timestamptz;
 
--- The latest rejection of a task in this round says why, for a result that does not.
+-- The comment of this round's latest task rejection, for a result that has no comment.
 alter table instances add rejection_comment text;
 
 alter table cards
   -- It has been sent to a chat app, where its changes must follow.
   add in_chat boolean not null default false,
-  -- Its definition opens email, so a digest may list it.
+  -- Its definition has email switched on, so a digest may list it.
   add by_email boolean not null default false;
 update cards set by_email = true from instances
 where state <> 'closed' and (instances.instance_id, instances.tenant_id) = (cards.instance_id, cards.tenant_id)
@@ -92,7 +92,7 @@ create table chat_messages (
   card_id bigint references cards on delete cascade deferrable,
   message json not null,
   addressee json not null,
-  -- Of the form data, if a template may have quoted that.
+  -- The hash of the form data, if a template may have quoted that.
   form_hash text,
   is_void boolean not null default false,
   receipts text[] not null default '{}',

@@ -41,7 +41,7 @@ create table roles (
 );
 
 create table sessions (
-  -- Of the cookie's value.
+  -- The hash of the cookie's value.
   sha256 text primary key,
   tenant_id text not null,
   user_id text not null,

@@ -19,6 +19,16 @@ const RELEASED_CHECKSUMS = {
   '010_automations.sql': '3c55370d9f67358de45202e4e7383b4ffb882fdc4abff5b9373fefa2cebfd07c',
   '011_delivery_stats.sql': 'b930c1a84084b7861b64a22eceba1aa300fbb84214efd5bf229e9238a201e5e9',
   '012_alerts.sql': 'b224022bb3f4c616e72c68846171f34bf3cbe4276fa45a9a337d20cb418b64d6',
+  '013_hot_path.sql': '354eecfb9c8ba6be91789b85b4e39296f564713d08f26a04e8a2e715db9b8adf',
+  '014_backlogs.sql': '3b34a209965648151e9bd1e957b4aa968d5ad606e34948bc156b5cc4b1638116',
+  '015_restores.sql': '5a73ab9f1bed8fba6292fa03dba2fe24ab08c113ecd66864805134aafa243107',
+  '016_sealed_urls.sql': '01437aed5aa063f8ca2397ac2145b5596b9988f98b2fedfa2fbaab5280f1b5d4',
+  '017_rounds.sql': 'be90425d6ba71498e6cfa0bd879bccf4323103d45c8d48141790f9a15032b0e9',
+  '018_systems.sql': '0257823d5471064a54ea87874b9116c65a2b2355a7e66a5cf8128662bedbcbcf',
+  '019_people.sql': '41682a4eea476cbb8acb5f015292c5ea1c28523c55033806da1785ade0f40fc8',
+  '020_health.sql': 'e3171339c94d107b13aef8ae9dcbdb265d3c2b028582dcde22854c88c1220592',
+  '021_traces.sql': '927e9465fe785b9d60b137dc9c84d9836a5d1f7395b39dc44c23fc7e189d78ad',
+  '022_access.sql': '96d4c4ae9c148b0458cdb97d6bc0404ee578a3b005136aaaaf3f409c429202f2',
 };
 const QUIET = { info() {} };
 
@@ -33,11 +43,11 @@ describeStore('the schema', () => {
     await expect(await dumpSchema(await openNew())).toMatchFileSnapshot('../schema.txt');
   });
 
-  it('has its released migrations unchanged, and each later one says whether older processes may go on', () => {
+  it('has its released migrations unchanged, and each since format 12 says whether older processes may go on', () => {
     const [migrations, released] = [readMigrations(), Object.keys(RELEASED_CHECKSUMS).length];
     const checksums = migrations.slice(0, released).map(({ file, checksum }) => [file, checksum]);
     expect(Object.fromEntries(checksums)).toEqual(RELEASED_CHECKSUMS);
-    for (const { script } of migrations.slice(released))
+    for (const { script } of migrations.slice(12))
       expect(script).toMatch(/^-- Older processes: (must stop|may go on)\./);
   });
 
