@@ -65,7 +65,7 @@ describeConsole('setting up systems in the console', { needs: ['openssl'] }, (bu
     await button(page, 'New connector').click();
     await choose(page, dialog(page), 'Type', 'Email');
     await choose(page, dialog(page), 'Type', 'RabbitMQ');
-    await fill(page, { Name: 'Rabbit', Code: 'r', Host: '127.0.0.1', 'User name': 'bus', Password: 'word' });
+    await fill(page, { Name: 'Rabbit', Code: 'r', Hostname: '127.0.0.1', 'User name': 'bus', Password: 'word' });
     await save(page);
     await button(page, 'New connector').click();
     await choose(page, dialog(page), 'Type', 'Kafka');
