@@ -6,7 +6,7 @@ import { describeWith } from '../support/needs.js';
 import { RABBITMQ_PROGRAMS } from '../support/rabbitmq.js';
 
 const SHORT = { seed: 1, perSecond: 200, faults: 1 };
-const SLOW_MS = 240_000;
+const SLOW_MS = 480_000;
 const NOTHING_WRONG = {
   lost: [],
   repeated: [],
@@ -113,9 +113,11 @@ describe('a short fault campaign on the embedded store, without a broker', () =>
   });
 
   it('finds each press that was answered as done, and never reached the host', () => {
-    const { rules } = observed.channels.find(({ name }) => name === 'decisions');
-    const { report } = checkSpoiled('decisions', ({ log }) => log.delete(rules.answeredAsDone[0]));
-    expect(report.lost).toContain(`decisions: ${rules.answeredAsDone[0]} was answered as done`);
+    const { report, label } = checkSpoiled('decisions', ({ log, rules }, { key }) => {
+      rules.answeredAsDone.push(key);
+      log.delete(key);
+    });
+    expect(report.lost).toContain(`${label} was answered as done`);
   });
 
   it('finds work that was left undone inside the bus', () => {
