@@ -193,6 +193,8 @@ describeWith(['chromium'], 'single sign-on under a prefix in a host', () => {
     await admin.post(ROLES, { group: 'keys', tenantId: 'b', permissions: ['workflow:key:view'] });
     const page = await open(url);
     await signIn(page, signOn, { ...OPERATOR, groups: ['ops', 'keys'] });
+    // The list of jobs may refresh between the switch and the reload, and b's role may not read it.
+    page.provoked = 403;
     await choose(page, page, 'Signed in to', 'b');
     await page.getByRole('link', { name: 'Access' }).waitFor();
 
