@@ -8,6 +8,9 @@ import { deleteOldSessions } from './access/sessions.ts';
 import { signInRoutes } from './access/sign-in.ts';
 import { alertRules, findAlertRulesUsing } from './alerts/rules.ts';
 import { createAlertLoop } from './alerts/watch.ts';
+import type { News } from './approvals/news.ts';
+import { Reader } from './approvals/reader.ts';
+import { deleteOldReadingJobs, readingJobType, readingLoop } from './approvals/reading-job.ts';
 import { Chains } from './automations/chain.ts';
 import { automationJobType } from './automations/job-type.ts';
 import { automationResource } from './automations/resource.ts';
@@ -48,7 +51,7 @@ import { Destinations } from './connectors/destinations.ts';
 import { EndpointClient } from './connectors/endpoint.ts';
 import { connectorResource } from './connectors/resource.ts';
 import { connectorRoutes } from './connectors/routes.ts';
-import type { Database } from './db/database.ts';
+import type { Database, Writable } from './db/database.ts';
 import { sql } from './db/sql.ts';
 import type { Store } from './db/store.ts';
 import { dispatchJobType } from './dispatch/dispatcher.ts';
@@ -71,9 +74,11 @@ import { jobRoutes } from './jobs/routes.ts';
 import type { AroundJob } from './jobs/runner.ts';
 import { Worker } from './jobs/worker.ts';
 import { backupRoute } from './maintenance/backup.ts';
+import { deriveFacts } from './maintenance/derive-facts.ts';
 import { countAttempt, metricsRoute } from './maintenance/metrics.ts';
 import { recoveryRoutes } from './maintenance/recovery.ts';
 import { Retention } from './maintenance/retention.ts';
+import { sealOldSecrets } from './maintenance/seal-old-secrets.ts';
 import { inboxRoutes } from './messages/inbox-routes.ts';
 import { deleteOldPushes } from './messages/pushes.ts';
 import { messageJobType } from './messages/send.ts';
@@ -125,6 +130,8 @@ export interface Parts {
   eventHandlers: EventHandlers;
   bridgeHandlers: BridgeHandlers;
   sockets: Sockets;
+  /** Completes the migrations. Call it first. */
+  upgrade(): Promise<void>;
   start(): Promise<void>;
   /** Takes no more work, and finishes what is in flight. The API still answers. */
   drain(): Promise<void>;
@@ -138,7 +145,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
   // Publishing and signing in have a third of their own, which slow reports cannot take.
   const [intakeDb, apiDb] = [store.db.withShare(1 / 3), store.db.withShare(1 / 3)];
   const memory = new MemoryBudget();
-  const { timeZone, role, hostUrl, hostSecret, deliveryTimeoutMs } = settings;
+  const { timeZone, isZoneGuessed, role, hostUrl, hostSecret, deliveryTimeoutMs } = settings;
 
   const metrics = new Metrics();
   const proxy = settings.proxyUrl ? new EgressProxy(settings.proxyUrl, settings.noProxy) : undefined;
@@ -160,7 +167,10 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
   };
   const worker = new Worker(ledger, signals, settings.concurrency, aroundJob, log);
   const recent = new RecentEvents(db, memory.sends);
-  const deps = { db, ledger, worker, recent, cipher, timeZone, host, memory, metrics, log };
+  const deps = { db, ledger, worker, recent, cipher, timeZone, isZoneGuessed, host, memory, metrics, log };
+  const tell = (tx: Writable, news: News[]): Promise<unknown> => writes.write(tx, news);
+  const reader = new Reader({ ...deps, tell });
+  const waitRules = { retryBaseMs: settings.retryBaseMs, isReadable: () => reader.isReadable() };
   const publisher = new Publisher({
     ...deps,
     db: intakeDb,
@@ -168,7 +178,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     recent: role === 'api' ? undefined : recent,
   });
   const sender = new Sender(db, cipher, endpoints, deliveryTimeoutMs);
-  const renderer = new Renderer(db, recent, memory.sends, timeZone);
+  const renderer = new Renderer(db, recent, memory.sends, timeZone, waitRules);
   const bodies = new SentBodies(db);
   const feedWaiters = new FeedWaiters(intakeDb, signals, log);
   const sockets = new Sockets(intakeDb, signals, authenticate, log);
@@ -181,7 +191,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     websocketSubscriber,
     notificationSubscriber(notifying),
     chatSubscriber(cards),
-    nodeListenerSubscriber(http),
+    nodeListenerSubscriber(db, http),
     bridgeSubscriber,
     archiveSubscriber,
     eventHandlers,
@@ -190,16 +200,26 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
   const calls = new SubscriberCalls(subscribers, memory, metrics, log);
   const chains = new Chains(db, cipher, settings.retryBaseMs, timeZone);
 
-  ledger.register(dispatchJobType({ ...deps, router: new Router(db), chains, writes, calls }));
+  ledger.register(dispatchJobType({ ...deps, router: new Router(db, waitRules), reader, chains, writes, calls }));
   ledger.register(
-    deliveryJobType({ db, recent, sends: memory.sends, sender, renderer, bodies, feeds: new FeedWriter(ledger) }),
+    deliveryJobType({
+      db,
+      recent,
+      sends: memory.sends,
+      sender,
+      renderer,
+      bodies,
+      feeds: new FeedWriter(ledger),
+      waitRules,
+    }),
   );
   const actionParts = { ledger, cipher, endpoints, bodies, host, timeoutMs: deliveryTimeoutMs };
   ledger.register(automationJobType(actionParts, chains, memory.sends));
   ledger.register(messageJobType(db, destinations, recipientMessageHooks(db, notifying)));
   ledger.register(chatUpdateJobType(db, destinations));
   ledger.register(bridgeJobType(recent, bridgeHandlers, host, deliveryTimeoutMs));
-  ledger.register(decisionJobType(db, host, cards, deliveryTimeoutMs));
+  ledger.register(decisionJobType(db, host, reader, cards, deliveryTimeoutMs));
+  ledger.register(readingJobType(reader, host, deliveryTimeoutMs));
   ledger.register(archiveJobType(db, memory.histories, settings));
   ledger.register(writes.jobType);
 
@@ -209,11 +229,19 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     new Confirmer(ledger, log),
     createAlertLoop(ledger, log),
     reminderLoop(db, notifying, log),
+    readingLoop(db, reader, log),
     digestLoop(db, notifying, log),
-    ...(settings.retentionDays ? [new Retention(db, settings.retentionDays, timeZone, log)] : []),
+    ...(settings.retentionDays ? [new Retention(db, settings.retentionDays, log)] : []),
     new Prober(ledger, sender, log),
     new Loop('Deleting short-lived rows', SWEEP_MS, log, async () => {
-      for (const sweep of [deleteOldPushes, deleteOldStats, deleteOldCreations, deleteOldSessions]) await sweep(db);
+      for (const sweep of [
+        deleteOldPushes,
+        deleteOldStats,
+        deleteOldCreations,
+        deleteOldSessions,
+        deleteOldReadingJobs,
+      ])
+        await sweep(db);
     }),
   ];
   const heartbeat = new Heartbeat(ledger, role === 'api' ? 0 : settings.concurrency, () => worker.slotsInUse, log);
@@ -272,7 +300,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     ...cardRoutes(cardDeps),
     // A vendor waits only seconds, so slow reports must not hold its connection.
     ...chatCallbackRoutes({ ...cardDeps, db: intakeDb }, cipher),
-    ...archiveRoutes(apiDb, timeZone),
+    ...archiveRoutes(apiDb, memory.histories, settings),
     ...instanceRoutes(apiDb, memory.histories, timeZone),
   ];
   const app = createApp({
@@ -302,6 +330,11 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     eventHandlers,
     bridgeHandlers,
     sockets,
+    upgrade: () =>
+      store.db.withoutTimeouts.transaction(async (tx) => {
+        await sealOldSecrets(tx, cipher);
+        await deriveFacts(tx, { cipher, timeZone, tell, isReadable: () => false });
+      }),
     async start() {
       if (settings.oidcIssuer && !settings.publicUrl && role !== 'worker') {
         throw new Error('Single sign-on needs ZENITH_PUBLIC_URL (publicUrl), for the provider to send people back to.');

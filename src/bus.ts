@@ -19,7 +19,6 @@ import type { Host } from './host/host.ts';
 import { nodeHandler } from './http/app.ts';
 import { handleUpgrades } from './http/upgrade.ts';
 import { stringifyHostValue } from './json/from-host.ts';
-import { sealOldSecrets } from './maintenance/seal-old-secrets.ts';
 import type { Resolver } from './outbound/guard.ts';
 import { missingKeyError, openCipher } from './secrets/key.ts';
 import { type SettingsInput, settingsSchema } from './settings.ts';
@@ -96,8 +95,9 @@ export async function openParts({
   const store = await openStore(database, settings.leaseMs, log);
   try {
     const cipher = await openCipher(store.db, settings.encryptionKey, store.dataDir);
-    await store.db.withoutTimeouts.transaction((tx) => sealOldSecrets(tx, cipher));
-    return assemble({ store, cipher, settings, log, authenticate, host, resolver, now });
+    const parts = assemble({ store, cipher, settings, log, authenticate, host, resolver, now });
+    await parts.upgrade();
+    return parts;
   } catch (error) {
     await store.close();
     throw error;

@@ -75,7 +75,7 @@ export const settingsSchema = z
     allowedHosts: z.array(hostRule(parseAllowRule)).default([]),
     proxyUrl: proxyUrl.optional(),
     noProxy: z.array(hostRule(parseNoProxyRule)).default([]),
-    timeZone: timeZone.default(() => Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC'),
+    timeZone: timeZone.optional(),
     concurrency: count(1, 10_000).default(256),
     deliveryTimeoutMs: count(1, HOUR_MS).default(10_000),
     retryBaseMs: count(1, 6 * HOUR_MS).default(30_000),
@@ -110,7 +110,12 @@ export const settingsSchema = z
     for (const field of ['jwtIssuer', 'jwtAudience'] as const) {
       if (!settings[field]) addIssue(context, text('is required with a JWKS URL', '使用 JWKS 时必填'), [field]);
     }
-  });
+  })
+  .transform(({ timeZone: zone, ...settings }) => ({
+    ...settings,
+    timeZone: zone ?? Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC',
+    isZoneGuessed: zone === undefined,
+  }));
 
 export type SettingsInput = z.input<typeof settingsSchema>;
 export type Settings = z.output<typeof settingsSchema>;

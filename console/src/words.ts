@@ -49,6 +49,7 @@ export const JOB_TYPES = {
   chat_update: t('Chat card update', '聊天卡片更新'),
   bridge_call: t('Write-back', '业务回写'),
   task_decision: t('Decision from a card', '卡片审批'),
+  instance_read: t('Reading of the engine', '读取流程引擎'),
   print_archive: t('Approval sheet', '审批单归档'),
 };
 
@@ -98,6 +99,8 @@ export const INSTANCE_STATUSES = {
   rejected: t('Rejected', '已驳回'),
   returned: t('Returned', '已退回'),
   withdrawn: t('Withdrawn', '已撤回'),
+  suspended: t('Suspended', '已挂起'),
+  cancelled: t('Cancelled', '已取消'),
 };
 
 export const LOCALES = { 'zh-CN': t('Chinese', '中文'), en: t('English', '英文') };

@@ -30,6 +30,9 @@ export const hostId = z
   .meta({ type: ['integer', 'string'] });
 nameSchemas({ HostId: hostId });
 
+/** People type it into rules and filters, where spaces around it cannot be seen. */
+export const definitionId = z.preprocess((value: HostId) => (typeof value === 'string' ? value.trim() : value), hostId);
+
 export function hostIdText(value: unknown): string | undefined {
   if (typeof value === 'string' || typeof value === 'bigint' || Number.isSafeInteger(value)) return String(value);
   if (value instanceof RawJson || typeof value === 'number') return integerDigits(value);

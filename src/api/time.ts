@@ -40,6 +40,10 @@ export function parseTime(input: TimeInput, zone: string): Date | undefined {
   return time.isValid ? new Date(Math.min(Math.max(time.toMillis(), EARLIEST_MS), LATEST_MS)) : undefined;
 }
 
+export function dependsOnZone(input: TimeInput): boolean {
+  return parseTime(input, 'UTC')?.getTime() !== parseTime(input, 'UTC+1')?.getTime();
+}
+
 const knownZones = new Set<string>();
 
 /** Luxon caches a large formatter forever for each spelling of a zone, so it gets only valid, lower-case names. */

@@ -10,7 +10,7 @@ import type { Queryable, Writable } from '../db/database.ts';
 import { sql, toJson, values } from '../db/sql.ts';
 import type { DefinitionKey } from '../events/definitions.ts';
 import { definitionKey } from '../events/definitions.ts';
-import type { OpenedEvent } from '../events/dispatched.ts';
+import type { OpenedEvent } from '../events/opened.ts';
 import { hostGate } from '../host/gates.ts';
 import type { EventIdentity } from '../jobs/enqueue.ts';
 import { enqueueJobs, firstSend } from '../jobs/enqueue.ts';

@@ -1,5 +1,6 @@
 // Reads a run: one action of a chain, with its frozen input.
 
+import { findVersionsAt, readVersion } from '../approvals/instances.ts';
 import { LARGE_BYTES } from '../base/event-loop.ts';
 import { PARSED_PER_BYTE } from '../base/memory.ts';
 import { type ConnectorRow, readConnectors } from '../connectors/connector.ts';
@@ -61,7 +62,9 @@ export async function measureRuns(db: Queryable, jobIds: number[]): Promise<Map<
     references: number;
     hasRows: boolean;
   }>(sql`
-    select job_id, octet_length(event.body) + octet_length(run.updated_fields) as input, octet_length(rules) as rules,
+    select job_id, octet_length(event.body) + octet_length(run.updated_fields) + coalesce((
+        select bytes from zenith_bus.instances where (instance_id, tenant_id) = (event.instance_id, event.tenant_id)
+          and bytes > octet_length(event.body)), 0) as input, octet_length(rules) as rules,
       regexp_count(rules, '[{][{]') as references, strpos(rules, '$each') > 0 as has_rows
     from ${TABLES} where job_id = any (${jobIds})`);
   return new Map(
@@ -112,7 +115,8 @@ export async function readRun(db: Queryable, jobId: number, beforeLargeParse?: (
   const { headers, urls, eventBody, instanceId, frozenFields, steps } = row;
   if (eventBody.length + frozenFields.length + row.rules.length > LARGE_BYTES) await beforeLargeParse?.();
   const event = parseExact(eventBody) as WorkflowEvent<'instance.approved'>;
-  const { instance } = event;
+  const version = (await findVersionsAt(db, [{ ...row, seq: row.eventSeq }])).get(row.eventSeq);
+  const instance = (version && (await readVersion(db, version, row.eventSeq))) ?? event.instance;
   const variables = buildVariables({ ...position.chain, instanceId }, event, instance);
   return {
     ...position,
@@ -130,6 +134,6 @@ export async function readRun(db: Queryable, jobId: number, beforeLargeParse?: (
       instanceId: event.instanceId,
       initiatorId: event.instance.initiatorId,
     },
-    variables: { ...variables, formData: { ...instance.formData, ...(parseExact(frozenFields) as object) }, steps },
+    variables: { ...variables, formData: { ...variables.formData, ...(parseExact(frozenFields) as object) }, steps },
   };
 }

@@ -11,7 +11,7 @@ import {
   shownTime,
   storedText,
 } from '../api/fields.ts';
-import { formatHostId, hostId } from '../api/host-id.ts';
+import { definitionId, formatHostId, hostId } from '../api/host-id.ts';
 import { listQuery } from '../api/paging.ts';
 import { addIssue, issueMessage } from '../api/validate.ts';
 import { parseExact } from '../json/parse.ts';
@@ -146,7 +146,7 @@ export type AutomationView = z.input<typeof automationView>;
 const fields = z.object({
   tenantId: hostId.nullable(),
   code: optionalCode,
-  definitionId: hostId,
+  definitionId,
   name,
   trigger,
   sort: z.int32(),
@@ -172,7 +172,7 @@ export function parseActions(row: Pick<AutomationRow, 'actions'>): Action[] {
 }
 
 export const automationQuery = listQuery.extend({
-  definitionId: hostId.optional(),
+  definitionId: definitionId.optional(),
   trigger: trigger.optional(),
   status: ruleStatus.optional(),
 });

@@ -1,11 +1,10 @@
 import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
-import type { DispatchedEvent } from '../events/dispatched.ts';
 import type { RecentEvents } from '../events/recent.ts';
 import type { WorkflowEvent } from '../events/schema.ts';
 import type { EventType } from '../events/types.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact, toPlain } from '../json/raw.ts';
-import type { Call, Subscriber } from './subscriber.ts';
+import type { Call, DispatchedEvent, Subscriber } from './subscriber.ts';
 
 export type EventHandler<Type extends EventType = EventType> = (event: WorkflowEvent<Type>) => unknown;
 
@@ -23,15 +22,12 @@ export class EventHandlers implements Subscriber {
     return () => handlers.delete(handler);
   }
 
-  wants(event: DispatchedEvent): boolean {
-    return this.#handlers.has(event.type);
-  }
-
   /**
    * Each handler gets its own copy of the event. To save memory, a large event is not kept while the call waits, and is
    * read again when the handler runs.
    */
   calls({ type, tenantId, seq, value, bytes, parsedBytes }: DispatchedEvent): Call[] {
+    if (!this.#handlers.has(type)) return [];
     const keptJson = bytes > LARGE_BYTES ? undefined : stringifyExact(value);
     const memoryUse = { waitingBytes: keptJson ? bytes : 0, runningBytes: 2 * parsedBytes };
     return [...(this.#handlers.get(type) ?? [])].map((handler) => ({

@@ -1,9 +1,9 @@
 // The labels that messages, cards and sheets use, in both languages.
+
 import { DateTime } from 'luxon';
+import type { Subject } from '../approvals/news.ts';
 import { type Locale, oneLine, type Text, text } from '../base/text.ts';
 import type { Message } from '../connectors/message.ts';
-import { nameOfNode } from '../events/schema.ts';
-import type { Subject } from './subject.ts';
 
 const STATUS_LABELS: Record<string, Text> = {
   pending: text('Pending', '待审批'),
@@ -13,6 +13,7 @@ const STATUS_LABELS: Record<string, Text> = {
   skipped: text('Skipped', '已跳过'),
   withdrawn: text('Withdrawn', '已撤回'),
   returned: text('Returned', '已退回'),
+  cancelled: text('Cancelled', '已取消'),
 };
 
 export function statusLabel(status: string, locale: Locale): string {
@@ -25,19 +26,20 @@ export const FACT_LABELS = {
   assignee: text('Assignee', '处理人'),
   actor: text('By', '操作人'),
   comment: text('Comment', '意见'),
+  changed: text('Changed', '已变更'),
 };
 
-export function findNodeName({ event, task }: Subject): string | undefined {
-  return 'nodeKey' in event ? nameOfNode(event) : task?.nodeName;
+export function findNodeName({ nodeName, task }: Subject): string | undefined {
+  return nodeName ?? task?.nodeName;
 }
 
 /** The labelled lines of a message: the event's node and people. Form data is never included. */
 export function buildEventFacts(event: Subject, locale: Locale): Message['facts'] {
   return labelFacts(locale, [
     [FACT_LABELS.node, findNodeName(event)],
-    [FACT_LABELS.initiator, event.instance?.initiatorName],
+    [FACT_LABELS.initiator, event.approval.initiatorName],
     [FACT_LABELS.assignee, event.task?.assigneeName],
-    [FACT_LABELS.actor, event.event.actor?.name],
+    [FACT_LABELS.actor, event.actor?.name],
   ]);
 }
 
@@ -65,6 +67,10 @@ export const SHEET_LABELS = {
   archivedAt: text('Archived', '归档时间'),
   form: text('Form', '表单内容'),
   changedFields: text('Fields as changed', '变更后的字段'),
+  formInDoubt: text(
+    'the form changed around these steps, so which version they saw is not known',
+    '表单在以下环节前后有变更，无法确定当时所见版本',
+  ),
   supersedes: text('Supersedes', '取代'),
   history: text('Approval history', '审批记录'),
   step: text('Step', '节点'),

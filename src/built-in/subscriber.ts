@@ -1,5 +1,9 @@
+import type { Applied } from '../approvals/cache.ts';
+import type { News } from '../approvals/news.ts';
 import type { Queryable, Writable } from '../db/database.ts';
-import type { DispatchedEvent, OpenedEvent } from '../events/dispatched.ts';
+import type { OpenedEvent } from '../events/opened.ts';
+
+export type DispatchedEvent = Applied['events'][number];
 
 /** Work that runs after the commit. A call may wait for a long time, so it must not hold a reference to the event. */
 export interface Call {
@@ -13,9 +17,10 @@ export interface Call {
 /** A consumer of events inside the bus. A subscriber that fails stops no other, and does not fail the dispatch. */
 export interface Subscriber {
   name: string;
-  wants(event: DispatchedEvent): boolean;
-  /** Writes rows, once for each event and in each instance's order. If it throws, a separate job retries the write. */
-  write?(tx: Writable, events: DispatchedEvent[]): Promise<void>;
+  /** Which news it writes for. */
+  wants?(news: News): boolean;
+  /** Writes rows, once for each fact and in each instance's order. If it throws, a separate job retries the write. */
+  write?(tx: Writable, news: News[]): Promise<void>;
   /**
    * For a subscriber whose write can be far larger than the event. Returns a function that estimates the write's bytes.
    */

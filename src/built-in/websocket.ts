@@ -1,5 +1,5 @@
 import { formatHostId } from '../api/host-id.ts';
-import type { DispatchedEvent } from '../events/dispatched.ts';
+import type { News } from '../approvals/news.ts';
 import { resultOf } from '../events/types.ts';
 import { enqueuePushes, type Push } from '../messages/pushes.ts';
 import { formatTitle } from './subject.ts';
@@ -11,8 +11,8 @@ export const websocketSubscriber: Subscriber = {
   write: (tx, events) => enqueuePushes(tx, events.flatMap(buildPushes)),
 };
 
-function buildPushes(event: DispatchedEvent): Push[] {
-  const { tenantId, instance } = event;
+function buildPushes(event: News): Push[] {
+  const { tenantId, approval } = event;
   const pushes: Push[] = [];
   const push = (userId: string, type: string, fields: { taskId?: string | number; [field: string]: unknown }): void => {
     const payload = { instanceId: formatHostId(event.instanceId), ...fields };
@@ -23,7 +23,7 @@ function buildPushes(event: DispatchedEvent): Push[] {
     const taskId = formatHostId(change.task.taskId);
     for (const userId of change.userIds) {
       if (change.kind === 'offered') {
-        const nodeName = change.task.nodeName.slice(0, 1000);
+        const { nodeName } = change.task;
         push(userId, 'workflow:taskCreated', { taskId, instanceTitle: formatTitle(event), nodeName });
       } else if (change.task.status !== 'stopped') {
         push(userId, 'workflow:taskFinished', { taskId, decision: change.ending });
@@ -31,7 +31,7 @@ function buildPushes(event: DispatchedEvent): Push[] {
     }
   }
   const status = resultOf(event);
-  if (instance && status)
-    push(instance.initiatorId, 'workflow:instanceFinished', { status, title: formatTitle(event) });
+  if (approval.initiatorId && status)
+    push(approval.initiatorId, 'workflow:instanceFinished', { status, title: formatTitle(event) });
   return pushes;
 }

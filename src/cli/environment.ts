@@ -32,7 +32,7 @@ const SETTING_VARIABLES = {
   hostSecret: 'ZENITH_HOST_SECRET',
   hostDeduplicates: 'ZENITH_HOST_DEDUPLICATES',
   appLink: 'ZENITH_APP_LINK',
-} satisfies Record<keyof Settings, string>;
+} satisfies Record<keyof SettingsInput, string>;
 
 const PROCESS_VARIABLES = {
   databaseUrl: 'DATABASE_URL',

@@ -1,43 +1,48 @@
 // The event_dispatch job. It has two commits, so a crash loses neither and repeats neither: the fan-out, and then
 // the subscribers' writes, which end the job. The fan-out is first, so that no subscriber can delay a delivery.
+
 import { context } from '@opentelemetry/api';
+import { applyUpdates, groupUpdates } from '../approvals/cache.ts';
+import type { Reader } from '../approvals/reader.ts';
+import type { Reading } from '../approvals/readings.ts';
+import { weighEvents } from '../approvals/rows.ts';
 import { Batcher } from '../base/batcher.ts';
 import { countWithin } from '../base/collections.ts';
 import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
-import { type MemoryBudget, MIB, PARSED_PER_BYTE } from '../base/memory.ts';
-import { applyToInstances } from '../events/instances.ts';
+import { type MemoryBudget, PARSED_PER_BYTE } from '../base/memory.ts';
+import { instanceKey, type OpenedEvent } from '../events/opened.ts';
 import { DISPATCH_JOB } from '../events/publish.ts';
-import { type CopyBytes, measureCopies, weighCopies, weighPeople } from '../events/sizes.ts';
-import { applyToTasks } from '../events/tasks.ts';
 import { blamesJob } from '../jobs/attempt.ts';
 import type { ClaimedJob, JobType, RunJob } from '../jobs/job.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import { FanOut, type FanOutDeps } from './fan-out.ts';
-import { type LookUpDeps, LookUps } from './look-up.ts';
 import { BATCH_BYTES, IN_ORDER, isOpened, type OpenDeps, type OpenedJob, openEvents } from './open.ts';
 import type { SubscriberCalls } from './subscriber-calls.ts';
 import { LOCK_TIMEOUT_MS, type SubscriberWrites } from './subscriber-writes.ts';
 
-/** The most that one event may load of the bus's copies. Only tasks with enormous names or very many candidates come near it. */
-const MAX_LOADED_BYTES = 32 * MIB;
 /** Under load, events gather for this long and share the subscribers' many statements, which spares the processor. */
 const SUBSCRIBERS_GAP_MS = 100;
 /** An instance's last event is often about to end in another process, and waiting for that spares a second attempt. */
 const FINISH_TRIES = 4;
 
-export interface DispatchDeps extends OpenDeps, LookUpDeps, FanOutDeps {
+export interface DispatchDeps extends OpenDeps, FanOutDeps {
+  reader: Reader;
   writes: SubscriberWrites;
   calls: SubscriberCalls;
   memory: MemoryBudget;
 }
 
 export function dispatchJobType(deps: DispatchDeps): JobType {
-  const [fanOut, lookUps] = [new FanOut(deps), new LookUps(deps)];
+  const fanOut = new FanOut(deps);
   const rules = { ...IN_ORDER, holderOf: ({ job }: OpenedJob) => job.tenantId };
   const finishing = new Batcher((items) => finish(deps, items), { ...rules, gapMs: SUBSCRIBERS_GAP_MS });
 
+  const turns = new Turns();
+
   async function runSteps(item: OpenedJob): Promise<Outcome> {
     if (item.job.step === 0 && !(await fanOut.add(item))) return waitsForEarlierEvent();
+    const turn = turns.take(item.event, deps.reader.after(item.event));
+    if (turn) item.reading = await turn;
     for (let tries = 0; tries < FINISH_TRIES; tries += 1) {
       // After a crash, jobs run one at a time, so they skip the batcher and its gap.
       const outcome = item.job.isSuspect && tries === 0 ? (await finish(deps, [item]))[0] : await finishing.add(item);
@@ -53,18 +58,34 @@ export function dispatchJobType(deps: DispatchDeps): JobType {
       holderOf: (job) => job.tenantId,
       maxWeight: BATCH_BYTES,
     });
-    const lookUp = lookUps.forOneClaim();
     return (job) => {
       const startedAt = performance.now();
       return deps.memory.dispatch.run(job.tenantId, bytesOf(job) * PARSED_PER_BYTE, async () => {
         const event = await opening.add(job);
         if (!isOpened(event)) return event;
-        if (lookUp) await lookUp(event);
         return runSteps({ job, event, startedAt, traceContext: context.active() });
       });
     };
   }
   return { name: DISPATCH_JOB, pool: 'dispatch', isolatesCrashes: true, prepare };
+}
+
+/** Keeps an instance's events behind one that waits for a reading, so that they reach the second step in order. */
+class Turns {
+  readonly #last = new Map<string, Promise<Reading | undefined>>();
+
+  take(
+    event: OpenedEvent,
+    reading: Promise<Reading | undefined> | undefined,
+  ): Promise<Reading | undefined> | undefined {
+    if (!reading && this.#last.size === 0) return undefined;
+    const key = instanceKey(event);
+    const earlier = this.#last.get(key);
+    if (!reading) return earlier?.then(() => undefined);
+    const turn = Promise.resolve(earlier).then(() => reading);
+    this.#last.set(key, turn);
+    return turn.finally(() => this.#last.get(key) === turn && this.#last.delete(key));
+  }
 }
 
 /** The size of a job's event, which publish.sql gives it. */
@@ -82,32 +103,26 @@ function waitsForEarlierEvent(): Outcome {
  */
 async function finish(deps: DispatchDeps, items: OpenedJob[]): Promise<(Outcome | undefined)[]> {
   const events = items.map(({ event }) => event);
-  const sizes = await measureCopies(deps.db, events);
-  const loaded = weighCopies(events, sizes);
-  if ((loaded[0] ?? 0) > MAX_LOADED_BYTES) {
-    return [failure('permanent', 'too_large', "The bus's copies of the tasks that this event names are over 32 MiB")];
-  }
-  const made = await deps.writes.weigh(events);
-  const weights = events.map(
-    (event, index) => event.bytes + (loaded[index] ?? 0) + made(event) + weighPeople(event, sizes[index] as CopyBytes),
+  const [loaded, made] = [await weighEvents(deps.db, events), await deps.writes.weigh(events)];
+  const weights = items.map(
+    ({ event, reading }, index) =>
+      event.bytes + (loaded[index] ?? 0) + made(event) + (reading?.description?.instance?.bytes ?? 0) / 8,
   );
   const count = countWithin(weights, BATCH_BYTES, (weight) => weight);
   const heavy = events.slice(0, count).find((_event, index) => (weights[index] ?? 0) > LARGE_BYTES);
   if (heavy) await nextSlice(heavy.tenantId);
-  // If the last item is over the limit, leave it for the next batch, where it is first and is refused above.
-  return writeAll(deps, items.slice(0, (loaded[count - 1] ?? 0) > MAX_LOADED_BYTES ? count - 1 : count));
+  return writeAll(deps, items.slice(0, count));
 }
 
 async function writeAll(
-  { ledger, cipher, writes, calls }: DispatchDeps,
+  { ledger, reader, writes, calls }: DispatchDeps,
   items: OpenedJob[],
 ): Promise<(Outcome | undefined)[]> {
   const { events, results } = await ledger.db.transaction(
     async (tx) => {
       const ready = await ledger.ready(tx, items);
-      const opened = ready.map(({ event }) => event);
-      const events = await applyToTasks(tx, await applyToInstances(tx, cipher, opened));
-      const failures = await writes.write(tx, events);
+      const { news, events } = await applyUpdates(tx, reader, groupUpdates(ready));
+      const failures = await writes.write(tx, news);
 
       const results = ready.map(({ job, event, startedAt }) => ({
         job,

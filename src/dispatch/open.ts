@@ -1,18 +1,20 @@
 // Reads the events of jobs, and validates those that were published by SQL.
+
 import type { Context } from '@opentelemetry/api';
 import { NO_TENANT } from '../api/caller.ts';
+import type { Reading } from '../approvals/readings.ts';
 import type { BatchRules } from '../base/batcher.ts';
 import { indexBy } from '../base/collections.ts';
 import { BusError, NeedsNewerRelease } from '../base/errors.ts';
 import { Slice } from '../base/event-loop.ts';
 import { type Database, one } from '../db/database.ts';
 import { DatabaseUnavailable } from '../db/errors.ts';
-import { assignments, sql } from '../db/sql.ts';
+import { assignments, sql, values } from '../db/sql.ts';
 import { type AcceptedEvent, acceptEvent, eventTooLarge, listenersAad, MAX_EVENT_BYTES } from '../events/accept.ts';
-import { type OpenedEvent, openedEvent } from '../events/dispatched.ts';
+import { parseFact } from '../events/facts.ts';
 import { removeStoredListeners } from '../events/listeners.ts';
+import { type OpenedEvent, openedEvent } from '../events/opened.ts';
 import type { RecentEvents } from '../events/recent.ts';
-import { eventSchema } from '../events/schema.ts';
 import { EVENT_LABELS } from '../events/types.ts';
 import { blamesJob } from '../jobs/attempt.ts';
 import type { EventIdentity } from '../jobs/enqueue.ts';
@@ -30,12 +32,15 @@ export interface OpenDeps {
   recent: RecentEvents;
   cipher: Cipher;
   timeZone: string;
+  isZoneGuessed: boolean;
 }
 
 /** A job on its way through dispatch. */
 export interface OpenedJob {
   job: ClaimedJob;
   event: OpenedEvent;
+  /** What the engine answered after this event, if it was asked. */
+  reading?: Reading;
   startedAt: number;
   /** Kept with the job, since a batch runs in the context of whichever job started it. */
   traceContext: Context;
@@ -57,7 +62,7 @@ interface StoredEvent {
   instanceId: string;
   definitionId: string;
   occurredAt: Date;
-  timeSupplied: boolean;
+  fact: string | null;
   sameKeysBefore: Date | null;
   body: string | null;
   /** Cut short if it is over the limit, which 0.1.0 did not enforce. */
@@ -74,8 +79,8 @@ export async function openEvents(deps: OpenDeps, jobs: ClaimedJob[]): Promise<(O
   const rows =
     missing.length > 0
       ? await deps.db.query<StoredEvent>(sql`
-          select seq, tenant_id, event_id, type, instance_id, definition_id, occurred_at, time_supplied, same_keys_before,
-            body, listeners,
+          select seq, tenant_id, event_id, type, instance_id, definition_id, occurred_at, same_keys_before, body, listeners,
+            (select body from zenith_bus.facts where (instance_id, tenant_id, id) = (events.instance_id, events.tenant_id, events.seq)) as fact,
             left(unchecked, ${MAX_EVENT_BYTES}) as unchecked, octet_length(unchecked) > ${MAX_EVENT_BYTES} as is_too_large,
             created_at < (select applied_at from zenith_bus.migrations where version = 14) as predates_limits
           from zenith_bus.events where seq = any (${missing})`)
@@ -109,7 +114,7 @@ async function openStored(deps: OpenDeps, stored: StoredEvent | undefined): Prom
 
 /** Gives an event from `zenith_bus.publish` the checks that the others had. Throws a `BusError` if it fails them. */
 async function checkEvent(
-  { db, cipher, timeZone }: OpenDeps,
+  { db, cipher, timeZone, isZoneGuessed }: OpenDeps,
   stored: StoredEvent,
   source: string,
 ): Promise<StoredEvent> {
@@ -118,34 +123,37 @@ async function checkEvent(
     if (stored.isTooLarge) throw eventTooLarge();
     accepted = acceptEvent(
       { source, path: [], parse: () => parseExact(source) },
-      { cipher, timeZone, tenantOf: (named) => named ?? NO_TENANT, storedAs: stored },
+      { cipher, timeZone, isZoneGuessed, tenantOf: (named) => named ?? NO_TENANT, storedAs: stored },
     );
   } catch (error) {
     if (error instanceof BusError) await removeStoredListeners(db, stored.seq);
     throw error;
   }
-  const { idSupplied: _idSupplied, timeSupplied = false, ...row } = accepted.row;
+  const { idSupplied: _idSupplied, carries, timeSupplied = false, ...row } = accepted.row;
   const checked = { ...row, timeSupplied, body: accepted.body, unchecked: null };
+  const { tenantId, instanceId, occurredAt: at } = row;
+  const fact = { tenantId, instanceId, id: stored.seq, seq: stored.seq, at, carries, body: accepted.fact };
   // In a recovery it was stored as maybe delivered, since its own time was not yet known. That is decided now.
   const { sameKeysBefore } = await one<EventIdentity>(
     db,
     sql`
+      with noted as (insert into zenith_bus.facts ${values(fact)} on conflict do nothing)
       update zenith_bus.events set ${assignments(checked)}, same_keys_before = case
         when ${timeSupplied} or ${row.occurredAt} < (select restored_at from zenith_bus.installation) then same_keys_before end
       where seq = ${stored.seq} returning same_keys_before`,
   );
-  return { ...stored, ...checked, sameKeysBefore };
+  return { ...stored, ...checked, sameKeysBefore, fact: accepted.fact };
 }
 
 function parseStored(stored: StoredEvent, cipher: Cipher): OpenedEvent {
   if (!Object.hasOwn(EVENT_LABELS, stored.type)) throw new NeedsNewerRelease(`the event type ${stored.type}`);
   const body = stored.body ?? '';
   const value = parseExact(body) as Record<string, unknown>;
-  return openedEvent(stored.seq, stored, {
+  return openedEvent(stored, {
     bytes: Buffer.byteLength(body),
     parsedBytes: estimateParsedBytes(body),
     value,
-    event: eventSchema.parse(value),
+    fact: parseFact({ id: stored.seq, seq: stored.seq, at: stored.occurredAt, body: stored.fact ?? '' }),
     listeners: cipher.openJson(stored.listeners, listenersAad(stored)),
   });
 }

@@ -9,8 +9,7 @@ import type { MemoryBudget } from '../base/memory.ts';
 import type { Metrics } from '../base/metrics.ts';
 import { withDeadline } from '../base/time.ts';
 import { LISTENER_DEADLINE_MS } from '../built-in/node-listeners.ts';
-import type { Call, Subscriber } from '../built-in/subscriber.ts';
-import type { DispatchedEvent } from '../events/dispatched.ts';
+import type { Call, DispatchedEvent, Subscriber } from '../built-in/subscriber.ts';
 import type { OpenedJob } from './open.ts';
 
 /** A little longer than a listener's own deadline, which gives the better message. */
@@ -34,10 +33,12 @@ export class SubscriberCalls {
   start(events: DispatchedEvent[], jobs: OpenedJob[]): void {
     let jobsBySeq: Map<number, OpenedJob> | undefined;
     for (const subscriber of this.subscribers) {
-      for (const event of subscriber.calls ? events.filter((candidate) => subscriber.wants(candidate)) : []) {
+      for (const event of subscriber.calls ? events : []) {
+        const calls = subscriber.calls?.(event) ?? [];
+        if (calls.length === 0) continue;
         jobsBySeq ??= indexBy(jobs, (job) => job.event.seq);
         context.with((jobsBySeq.get(event.seq) as OpenedJob).traceContext, () =>
-          this.#startAll(subscriber.name, event.tenantId, event.eventId, subscriber.calls?.(event) ?? []),
+          this.#startAll(subscriber.name, event.tenantId, event.eventId, calls),
         );
       }
     }

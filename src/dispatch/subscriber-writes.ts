@@ -1,22 +1,24 @@
 // Subscribers' writes. They join the dispatch's transaction, each under a savepoint so that it can harm no other.
 // One that fails there becomes a subscriber_write job, which retries it and keeps its instance's order.
+
+import { bytesOf } from '../approvals/instances.ts';
+import type { News } from '../approvals/news.ts';
 import { Batcher } from '../base/batcher.ts';
 import { NeedsNewerRelease } from '../base/errors.ts';
 import { errorFields, type Log } from '../base/log.ts';
 import type { Metrics } from '../base/metrics.ts';
-import { summarizeInstance } from '../built-in/subject.ts';
 import type { Subscriber } from '../built-in/subscriber.ts';
 import type { Queryable, Writable } from '../db/database.ts';
 import { DatabaseUnavailable, metLock } from '../db/errors.ts';
 import { sql } from '../db/sql.ts';
-import { type DispatchedEvent, instanceKey, type OpenedEvent } from '../events/dispatched.ts';
+import { instanceKey, type OpenedEvent } from '../events/opened.ts';
 import { blamesJob, waitsForLock } from '../jobs/attempt.ts';
 import { enqueueJobs, type NewJob } from '../jobs/enqueue.ts';
 import { ensureGate } from '../jobs/gates.ts';
 import type { ClaimedJob, JobType } from '../jobs/job.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import type { Outcome } from '../outbound/outcome.ts';
-import { BATCH_BYTES, isOpened, type OpenDeps, openEvents } from './open.ts';
+import { BATCH_BYTES } from './open.ts';
 
 /** Short, because other events wait meanwhile, and a write that gives up loses nothing. */
 export const LOCK_TIMEOUT_MS = 250;
@@ -33,13 +35,13 @@ const GATE_RULES = {
 } as const;
 const IS_UNFINISHED = sql`status in ('pending', 'running', 'retrying', 'dead')`;
 
-/** What dispatch knew at the event. The job reads the event itself from its row. */
-interface Payload extends Omit<DispatchedEvent, keyof OpenedEvent> {
+interface Payload {
   subscriber: string;
-  bytes: number;
+  news: News;
 }
 
-export interface WritesDeps extends OpenDeps {
+export interface WritesDeps {
+  db: Queryable;
   ledger: Ledger;
   metrics: Metrics;
   log: Log;
@@ -62,12 +64,12 @@ export class SubscriberWrites {
   }
 
   /** Gives the names of the subscribers whose write failed, by the `seq` of the event. */
-  async write(tx: Writable, events: DispatchedEvent[]): Promise<Map<number, string[]>> {
+  async write(tx: Writable, events: News[]): Promise<Map<number, string[]>> {
     const failures = new Map<number, string[]>();
     const behind = await this.#readBlockedKeys(tx, events);
     for (const subscriber of this.#writers) {
-      const wanted = events.filter((event) => subscriber.wants(event));
-      const isBehind = (event: DispatchedEvent): boolean => behind.size > 0 && behind.has(orderKey(subscriber, event));
+      const wanted = events.filter((event) => subscriber.wants?.(event));
+      const isBehind = (event: News): boolean => behind.size > 0 && behind.has(orderKey(subscriber, event));
       const now = wanted.filter((event) => !isBehind(event));
       const failed = now.length > 0 && !(await this.#tryWrite(tx, subscriber, now));
       for (const { seq } of failed ? now : []) failures.set(seq, [...(failures.get(seq) ?? []), subscriber.name]);
@@ -79,7 +81,7 @@ export class SubscriberWrites {
   get jobType(): JobType {
     const rules = {
       blamesItem: blamesJob,
-      weigh: (job: ClaimedJob) => payloadOf(job).bytes,
+      weigh: (job: ClaimedJob) => 1_000 + bytesOf(payloadOf(job).news.approval),
       maxWeight: BATCH_BYTES,
       holderOf: (job: ClaimedJob) => job.tenantId,
     };
@@ -100,7 +102,7 @@ export class SubscriberWrites {
   }
 
   /** The order keys, among those of these events, that still have a job. Later writes must queue behind it. */
-  async #readBlockedKeys(tx: Queryable, events: DispatchedEvent[]): Promise<Set<string>> {
+  async #readBlockedKeys(tx: Queryable, events: News[]): Promise<Set<string>> {
     // Usually there is no such job at all. ';' is the character after ':', so this is a prefix search by index.
     const any = await tx.query(sql`
       select order_key from zenith_bus.workflow_jobs
@@ -113,7 +115,7 @@ export class SubscriberWrites {
     return new Set(rows.map((row) => row.key));
   }
 
-  async #tryWrite(tx: Writable, subscriber: Subscriber, events: DispatchedEvent[]): Promise<boolean> {
+  async #tryWrite(tx: Writable, subscriber: Subscriber, events: News[]): Promise<boolean> {
     await tx.query(sql`savepoint subscriber`);
     try {
       await subscriber.write?.(tx, events);
@@ -131,71 +133,55 @@ export class SubscriberWrites {
   async #retryWrite(subscriber: Subscriber, jobs: ClaimedJob[]): Promise<Outcome[]> {
     const { ledger } = this.deps;
     const startedAt = performance.now();
-    const opened = await openEvents(this.deps, jobs);
-    const items = jobs.flatMap((job, index) => {
-      const event = opened[index];
-      return event && isOpened(event) ? [{ job, event: { ...event, ...payloadOf(job) } }] : [];
-    });
+    const news = jobs.map((job) => payloadOf(job).news);
     const outcome: Outcome = { kind: 'delivered', recorded: true, blamesReceiver: false };
     await ledger.db.transaction(
       async (tx) => {
-        await subscriber.write?.(
-          tx,
-          items.map(({ event }) => event),
-        );
+        await subscriber.write?.(tx, await withDoubts(tx, news));
         const durationMs = Math.round(performance.now() - startedAt);
         await ledger.finishWithin(
           tx,
-          items.map(({ job }) => ({ job, outcome, durationMs })),
+          jobs.map((job) => ({ job, outcome, durationMs })),
         );
       },
       { lockTimeoutMs: LOCK_TIMEOUT_MS },
     );
-    return opened.map((result) => (isOpened(result) ? outcome : result));
+    return jobs.map(() => outcome);
   }
+}
+
+/** Whether a write may have been made before a restore is not in its payload, which may be older than the restore. */
+async function withDoubts(tx: Queryable, news: News[]): Promise<News[]> {
+  const rows = await tx.query<Pick<News, 'sameKeysBefore'>>(sql`
+    select coalesce((select same_keys_before from zenith_bus.events where seq = id),
+      (select 'epoch'::timestamptz from zenith_bus.installation where recovering and not exists (select from zenith_bus.events where seq = id))) as same_keys_before
+    from unnest(${news.map(({ seq }) => seq)}::bigint[]) with ordinality as given (id, position) order by position`);
+  return news.map((each, index) => ({ ...each, ...rows[index] }));
 }
 
 function gateOf({ name }: Subscriber): string {
   return `subscriber:${name}`;
 }
 
-function orderKey(subscriber: Subscriber, event: DispatchedEvent): string {
+function orderKey(subscriber: Subscriber, event: News): string {
   return `${gateOf(subscriber)} ${instanceKey(event)}`;
 }
 
-async function enqueueWrites(tx: Writable, subscriber: Subscriber, events: DispatchedEvent[]): Promise<void> {
+async function enqueueWrites(tx: Writable, subscriber: Subscriber, events: News[]): Promise<void> {
   if (events.length === 0) return;
   const gate = gateOf(subscriber);
   await ensureGate(tx, { key: gate, name: subscriber.name, ...GATE_RULES });
-  const jobs = events.map((event): NewJob => {
-    const { tenantId, seq: eventSeq } = event;
-    const payload: Payload = {
-      subscriber: subscriber.name,
-      instance: summarizeInstance(event),
-      isBrief: true,
-      comment: event.comment,
-      bytes: event.bytes,
-      settings: event.settings,
-      outdated: event.outdated,
-      tiesWithReturn: event.tiesWithReturn,
-      roundSeq: event.roundSeq,
-      formHash: event.formHash,
-      formChanged: event.formChanged,
-      task: event.task,
-      holders: event.holders,
-      unoffered: event.unoffered,
-      changes: event.changes,
-    };
-    return {
+  const jobs = events.map(
+    (news): NewJob => ({
       jobType: WRITE_JOB,
       gate,
-      tenantId,
-      eventSeq,
-      idempotencyKey: gate,
-      orderKey: orderKey(subscriber, event),
-      payload,
-    };
-  });
+      tenantId: news.tenantId,
+      eventSeq: news.eventSeq,
+      idempotencyKey: news.eventSeq === news.seq && news.type !== 'listed' ? gate : `${gate} ${news.type} ${news.seq}`,
+      orderKey: orderKey(subscriber, news),
+      payload: { subscriber: subscriber.name, news } satisfies Payload,
+    }),
+  );
   await enqueueJobs(tx, jobs);
 }
 

@@ -1,20 +1,24 @@
 // Turns an event as it was written into the row that is stored.
+
 import { formatTenant } from '../api/host-id.ts';
-import { parseTime } from '../api/time.ts';
+import { dependsOnZone, parseTime, type TimeInput } from '../api/time.ts';
 import { validate } from '../api/validate.ts';
 import { type BusError, invalidField, tooLarge } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { prependMembers, removeMembers } from '../json/edit.ts';
 import { estimateParsedBytes } from '../json/fast-parse.ts';
 import type { JsonItem } from '../json/items.ts';
-import { parseExact } from '../json/parse.ts';
+import { formatPath, parseExact } from '../json/parse.ts';
 import { isRecord } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { aadFor } from '../secrets/sealed-columns.ts';
+import { type Statement, statementOf } from './facts.ts';
 import { checkListeners, listenersOf, withoutListeners } from './listeners.ts';
-import { type CheckedEvent, eventSchema } from './schema.ts';
+import type { OpenedEvent } from './opened.ts';
+import { eventSchema } from './schema.ts';
 
 export const MAX_EVENT_BYTES = 2 ** 20;
+const MAX_AHEAD_MS = 30 * 60 * 1000;
 
 /** The columns of its row. */
 export interface EventRow {
@@ -25,7 +29,8 @@ export interface EventRow {
   definitionId: string;
   taskId: string | null;
   occurredAt: Date;
-  hasInstance: boolean;
+  /** The parts of the instance that it carries, as bits. */
+  carries: number;
   /** The bus supplied these, so they would differ if it were published again. */
   idSupplied?: true;
   timeSupplied?: true;
@@ -36,13 +41,17 @@ export interface EventRow {
 export interface AcceptedEvent {
   row: EventRow;
   body: string;
+  /** The JSON of what it says of its approval. */
+  fact: string;
   /** Kept so that dispatch need not parse it again. */
-  parsed?: { value: Record<string, unknown>; event: CheckedEvent; parsedBytes: number };
+  parsed?: Pick<OpenedEvent, 'value' | 'listeners' | 'parsedBytes'> & { statement: Statement };
 }
 
 export interface AcceptOptions {
   cipher: Cipher;
   timeZone: string;
+  /** `timeZone` is only this machine's, since none was set. */
+  isZoneGuessed: boolean;
   /** The tenant of an event that names this one, or none. */
   tenantOf(named: string | null | undefined): string;
   /** For an event from `zenith_bus.publish`, which was stored before it was validated and so has its id and time. */
@@ -65,6 +74,7 @@ export function acceptEvent({ source, path, parse }: JsonItem, options: AcceptOp
   const eventId = event.eventId ?? options.storedAs?.eventId ?? crypto.randomUUID();
   const occurredAt =
     (event.occurredAt && parseTime(event.occurredAt, options.timeZone)) || (options.storedAs?.occurredAt ?? new Date());
+  if (event.occurredAt && options.isZoneGuessed) checkZone(event.occurredAt, occurredAt, options.timeZone, path);
   if (!options.storedAs?.predatesLimits) checkListeners(event.instance, [...path, 'instance']);
   const listeners = listenersOf(event.instance);
 
@@ -76,7 +86,7 @@ export function acceptEvent({ source, path, parse }: JsonItem, options: AcceptOp
     definitionId: event.definitionId,
     taskId: 'task' in event ? event.task.id : null,
     occurredAt,
-    hasInstance: Boolean(event.instance),
+    carries: 0,
     idSupplied: !event.eventId || undefined,
     timeSupplied: !event.occurredAt || undefined,
     listeners: listeners ? options.cipher.sealJson(listeners, listenersAad({ tenantId, eventId })) : null,
@@ -85,7 +95,23 @@ export function acceptEvent({ source, path, parse }: JsonItem, options: AcceptOp
   const given = stripped === source ? value : (parseExact(stripped) as typeof value);
   const defaults = { eventId, occurredAt: occurredAt.toISOString(), tenantId: formatTenant(tenantId) };
   const body = addDefaults(stripped, given, defaults);
-  return { row, body, parsed: { value: given, event, parsedBytes: estimateParsedBytes(source) } };
+  const statement = statementOf(event, given, body.length, options.timeZone);
+  statement.timeSupplied = row.timeSupplied;
+  row.carries = statement.instance?.carries ?? 0;
+  const parsed = { value: given, listeners, statement, parsedBytes: estimateParsedBytes(source) };
+  return { row, body, fact: JSON.stringify(statement), parsed };
+}
+
+/** Nothing has happened in the future, so such a time shows that the engine's zone is not this machine's. */
+function checkZone(given: TimeInput, time: Date, zone: string, path: number[]): void {
+  if (time.getTime() <= Date.now() + MAX_AHEAD_MS || !dependsOnZone(given)) return;
+  throw invalidField(
+    formatPath([...path, 'occurredAt']),
+    text(
+      `has no offset, and in this machine's zone (${zone}) it is in the future. Set ZENITH_TIMEZONE (timeZone) to the engine's zone`,
+      `没有时区偏移，按本机时区（${zone}）是未来的时间。请将 ZENITH_TIMEZONE（timeZone）设为流程引擎的时区`,
+    ),
+  );
 }
 
 /** Adds the defaults that `given` lacks, both to `given` and to its source text, and gives that text. */

@@ -9,9 +9,9 @@ language sql stable as $$
   select ('x' || left(encode(sha256(convert_to(type || ' ' || instance_id, 'UTF8')), 'hex'), 8))::bit(32)::integer
 $$;
 
--- Stores events with their dispatch jobs. `seqs` gives each event's place in the order, or null for a duplicate.
--- The bodies come apart from the rest: see `joinJson`.
-create function store_events(batch json, bodies text, offer jsonb) returns json
+-- Stores events with their facts and dispatch jobs. `seqs` gives each event's place in the order, or null for a duplicate.
+-- The bodies and facts come apart from the rest: see `joinJson`.
+create function store_events(batch json, bodies text, statements text, offer jsonb) returns json
 language plpgsql set plans as $$
 declare
   seqs bigint[];
@@ -35,17 +35,17 @@ begin
     select nextval('events_seq_seq') as seq, * from rows from (
       json_to_recordset(batch) as (
         "tenantId" text, "eventId" text, type text, "instanceId" text, "definitionId" text, "taskId" text,
-        "occurredAt" timestamptz, "hasInstance" boolean, unchecked text, listeners text, "idSupplied" boolean,
+        "occurredAt" timestamptz, carries smallint, unchecked text, listeners text, "idSupplied" boolean,
         "timeSupplied" boolean, traceparent text),
-      string_to_table(bodies, chr(30))
+      string_to_table(bodies, chr(30)), string_to_table(statements, chr(30))
     ) as event ("tenantId", "eventId", type, "instanceId", "definitionId", "taskId",
-                "occurredAt", "hasInstance", unchecked, listeners, "idSupplied", "timeSupplied", traceparent, body)
+                "occurredAt", carries, unchecked, listeners, "idSupplied", "timeSupplied", traceparent, body, statement)
   ), stored as (
     -- In key order, so that overlapping batches wait for each other and cannot deadlock.
     insert into events (
-      seq, tenant_id, event_id, type, instance_id, definition_id, task_id, occurred_at, has_instance, unchecked,
+      seq, tenant_id, event_id, type, instance_id, definition_id, task_id, occurred_at, unchecked,
       listeners, traceparent, body, time_supplied, same_keys_before)
-    select seq, "tenantId", "eventId", type, "instanceId", "definitionId", "taskId", "occurredAt", "hasInstance", unchecked,
+    select seq, "tenantId", "eventId", type, "instanceId", "definitionId", "taskId", "occurredAt", unchecked,
       listeners, traceparent, body, "timeSupplied" is true,
       -- During a recovery, marks an event that may have been delivered before the restore: see 015_restores.sql.
       case when install.recovering and ("timeSupplied" or "occurredAt" < install.restored_at) then
@@ -53,6 +53,10 @@ begin
     from given order by "eventId" collate "C", "tenantId" collate "C", seq
     on conflict (event_id, tenant_id) do nothing
     returning seq, tenant_id, instance_id, octet_length(coalesce(body, unchecked)) as bytes
+  ), noted as (
+    insert into facts (id, seq, at, carries, tenant_id, instance_id, body)
+    select seq, seq, "occurredAt", carries, "tenantId", "instanceId", statement from given
+    where statement is not null and seq in (select seq from stored)
   )
   select array(select case when seq in (select seq from stored) then seq end from given order by given.seq),
          array(
@@ -67,7 +71,9 @@ begin
     with undone as (
       delete from events event where seq = any (seqs)
         and exists (select from deleted_events where id_hash = id_hash_of(event.tenant_id, event.event_id) offset 0)
-      returning seq
+      returning seq, tenant_id, instance_id
+    ), unnoted as (
+      delete from facts using undone where (facts.instance_id, facts.tenant_id, id) = (undone.instance_id, undone.tenant_id, undone.seq)
     )
     select array_agg(seq) into deleted_before from undone;
   end if;
@@ -127,12 +133,12 @@ begin
            left(coalesce(copy ->> 'type', ''), 129) as type,
            left(coalesce(copy ->> 'instanceId', ''), 129) as "instanceId",
            left(coalesce(copy ->> 'definitionId', ''), 129) as "definitionId",
-           clock_timestamp() as "occurredAt", false as "hasInstance", original as unchecked, position,
+           clock_timestamp() as "occurredAt", original as unchecked, position,
       copy ->> 'eventId' is null as "idSupplied", true as "timeSupplied"
     from item
   )
   select json_agg(parsed order by position), array_agg("eventId" order by position) into batch, event_ids from parsed;
 
-  perform store_events(batch, null, null);
+  perform store_events(batch, null, null, null);
   return coalesce(event_ids, '{}');
 end $$;

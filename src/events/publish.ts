@@ -45,6 +45,7 @@ export interface PublisherDeps {
   recent: RecentEvents | undefined;
   cipher: Cipher;
   timeZone: string;
+  isZoneGuessed: boolean;
   metrics: Metrics;
   requests: Budget;
 }
@@ -142,8 +143,13 @@ export class Publisher {
       throw tooLarge(text('One publish may be at most 16 MiB. Split it.', '单次发布不能超过 16 MiB，请分批发送。'));
     }
 
-    const { cipher, timeZone } = this.deps;
-    const rules = { cipher, timeZone, tenantOf: (named: string | null | undefined) => resolveTenant(caller, named) };
+    const { cipher, timeZone, isZoneGuessed } = this.deps;
+    const rules = {
+      cipher,
+      timeZone,
+      isZoneGuessed,
+      tenantOf: (named: string | null | undefined) => resolveTenant(caller, named),
+    };
     const events: AcceptedEvent[] = [];
     const slice = new Slice();
     let parsedBytes = 0;
@@ -181,12 +187,13 @@ async function storeEvents(
 ): Promise<{ seqs: Seqs; claim: Claim | null; version: string; recovering: boolean }> {
   const rows = toJson(events.map((event) => event.row));
   const bodies = joinJson(events.map((event) => event.body));
+  const facts = joinJson(events.map((event) => event.fact));
   try {
     // Text in and text out, so that it does not matter how the host's driver converts types.
     const { stored } = await one<{ stored: string }>(
       db,
       sql`select ${setting} ${fn('store_events')}(
-            ${rows}::text::json, ${bodies}::text, ${offer ? sql`${toJson(offer)}` : sql`null`})::text as stored`,
+            ${rows}::text::json, ${bodies}::text, ${facts}::text, ${offer ? sql`${toJson(offer)}` : sql`null`})::text as stored`,
     );
     return JSON.parse(stored);
   } catch (error) {

@@ -11,8 +11,7 @@ import type { ClaimedJob } from '../jobs/job.ts';
 import type { Outcome } from '../outbound/outcome.ts';
 import { beforeSending } from '../outbound/outcome.ts';
 import type { AcceptedEvent } from './accept.ts';
-import { type InstanceKey, type OpenedEvent, openedEvent } from './dispatched.ts';
-import { listenersOf } from './listeners.ts';
+import { type InstanceKey, type OpenedEvent, openedEvent } from './opened.ts';
 
 const MAX_BODY_BYTES = 16 * MIB;
 const MAX_OPENED_BYTES = 24 * MIB;
@@ -21,7 +20,8 @@ const MAX_OPENED_BYTES = 24 * MIB;
 export interface FoundEvent extends InstanceKey {
   eventId: string;
   type: string;
-  hasInstance: boolean;
+  /** The parts of the instance that it carries, as bits. */
+  carries: number;
   bytes: number;
   /** Encoded once, however many receivers get it. */
   body?: Buffer;
@@ -51,12 +51,12 @@ export class RecentEvents {
   remember(version: string, seq: number, { row, body: text, parsed }: AcceptedEvent): void {
     if (text.length > LARGE_BYTES) return;
     const body = Buffer.from(text);
-    const { tenantId, instanceId, eventId, type, hasInstance } = row;
-    this.#bodies.set(version, seq, { tenantId, instanceId, eventId, type, hasInstance, bytes: body.length, body });
+    const { tenantId, instanceId, eventId, type, carries } = row;
+    this.#bodies.set(version, seq, { tenantId, instanceId, eventId, type, carries, bytes: body.length, body });
     if (!parsed) return;
-    const { value, event, parsedBytes } = parsed;
-    const listeners = listenersOf(event.instance);
-    this.#opened.set(version, seq, openedEvent(seq, row, { bytes: body.length, parsedBytes, value, event, listeners }));
+    const { value, listeners, statement, parsedBytes } = parsed;
+    const fact = Object.assign(statement, { id: seq, seq, at: row.occurredAt.getTime() });
+    this.#opened.set(version, seq, openedEvent(row, { bytes: body.length, parsedBytes, value, fact, listeners }));
   }
 
   /** A job's event as it was parsed at its publish. It is given out once. */
@@ -107,7 +107,8 @@ export class RecentEvents {
 
   async #read(seqs: number[], maxBytes: number | null): Promise<Map<number, FoundEvent>> {
     const rows = await this.db.query<Omit<FoundEvent, 'body'> & { seq: number; body: string | null }>(sql`
-      select seq, tenant_id, instance_id, event_id, type, has_instance, octet_length(body) as bytes,
+      select seq, tenant_id, instance_id, event_id, type, octet_length(body) as bytes,
+        (select carries from zenith_bus.facts where (instance_id, tenant_id, id) = (events.instance_id, events.tenant_id, events.seq)),
         case when octet_length(body) > ${maxBytes} then null else body end as body
       from zenith_bus.events where seq = any (${seqs}) and body is not null`);
     return new Map(

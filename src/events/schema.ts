@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { nameSchemas } from '../api/components.ts';
 import { listOf } from '../api/fields.ts';
-import { hostId } from '../api/host-id.ts';
+import { definitionId, hostId } from '../api/host-id.ts';
 import { timeInput } from '../api/time.ts';
 import { issueMessage } from '../api/validate.ts';
 import { RawJson } from '../json/raw.ts';
@@ -21,15 +21,10 @@ const reference = z
   .transform(String)
   .meta({ type: ['string', 'number'] });
 
-/** For a field added after 0.1.0. A host may already use its name for something else, so a wrong value is ignored. */
-function ignoredIfInvalid<Schema extends z.ZodType>(schema: Schema): z.ZodOptional<z.ZodCatch<z.ZodNullable<Schema>>> {
-  return schema.nullable().catch(null).optional();
-}
-
 const channels = {
   email: z.boolean().nullish(),
   sms: z.boolean().nullish(),
-  chat: ignoredIfInvalid(z.boolean()),
+  chat: z.boolean().nullish(),
   smsTemplateId: reference.nullish(),
 };
 const print = { autoArchive: z.boolean().nullish() };
@@ -47,22 +42,33 @@ const remind = z.object({
 });
 export type RemindRule = z.output<typeof remind>;
 
-/** In a snapshot, where the host has settings of its own beside these. */
-export const definitionSettings = z.object({
+const settings = {
   notifyChannels: z.object(channels).nullish(),
   notifyInitiator: z.boolean().nullish(),
   print: z.object(print).nullish(),
   cardFields: listOf(z.string()).nullish(),
-  fieldLabels: ignoredIfInvalid(fieldLabels),
-  remind: ignoredIfInvalid(remind),
+  summaryFields: listOf(z.string()).nullish(),
+  fieldLabels: fieldLabels.nullish(),
+  remind: remind.nullish(),
+};
+
+/** For a field that the bus can do without: one of the host's own, or one that is read long after it was accepted. */
+function unlessMalformed<Schema extends z.ZodType>(schema: Schema): z.ZodOptional<z.ZodCatch<z.ZodNullable<Schema>>> {
+  return schema.nullable().catch(null).optional();
+}
+
+/** In a snapshot, where the host has settings of its own beside these. */
+export const definitionSettings = z.object({
+  ...settings,
+  notifyChannels: z.object({ ...channels, chat: unlessMalformed(z.boolean()) }).nullish(),
+  summaryFields: unlessMalformed(listOf(z.string())),
 });
 
 /** As they are stored for a definition, where any other key is a mistake. */
 export const storedSettings = z.strictObject({
-  ...definitionSettings.shape,
-  notifyChannels: z.strictObject({ ...channels, chat: z.boolean().nullish() }).nullish(),
+  ...settings,
+  notifyChannels: z.strictObject(channels).nullish(),
   print: z.strictObject(print).nullish(),
-  fieldLabels: fieldLabels.nullish(),
   remind: remind.strict().nullish(),
 });
 
@@ -79,12 +85,20 @@ const nodeListener = z.looseObject({
 });
 
 const flowNode = z.looseObject({
-  data: z.looseObject({ key: optionalText, nodeListeners: listOf(nodeListener).nullish() }).nullish(),
+  data: z
+    .looseObject({
+      key: optionalText,
+      nodeListeners: listOf(nodeListener).nullish(),
+      fieldPermissions: unlessMalformed(z.record(z.string(), z.unknown())),
+    })
+    .nullish(),
 });
 
-const definitionSnapshot = z.looseObject({
-  flowData: z.looseObject({ settings: definitionSettings.nullish(), nodes: listOf(flowNode).nullish() }).nullish(),
-});
+function snapshotWith<Settings extends z.ZodType>(own: Settings) {
+  return z.looseObject({
+    flowData: z.looseObject({ settings: own.nullish(), nodes: listOf(flowNode).nullish() }).nullish(),
+  });
+}
 
 const task = z.looseObject({
   id: hostId,
@@ -94,10 +108,10 @@ const task = z.looseObject({
   nodeType: optionalText,
   assigneeId: hostId.nullish(),
   assigneeName: optionalText,
-  candidateIds: ignoredIfInvalid(listOf(hostId)),
+  candidateIds: listOf(hostId).nullish(),
   comment: optionalText,
   actionAt: timeInput.nullish(),
-  dueAt: ignoredIfInvalid(timeInput),
+  dueAt: timeInput.nullish(),
 });
 
 export const instanceSchema = z.looseObject({
@@ -112,7 +126,8 @@ export const instanceSchema = z.looseObject({
   bizType: optionalText,
   bizId: reference.nullish(),
   tasks: listOf(task).nullish(),
-  definitionSnapshot: definitionSnapshot.nullish(),
+  formSnapshot: z.unknown().optional(),
+  definitionSnapshot: snapshotWith(definitionSettings).nullish(),
 });
 
 const common = {
@@ -125,7 +140,7 @@ const common = {
     .nullish(),
   occurredAt: timeInput.nullish(),
   instanceId: hostId,
-  definitionId: hostId,
+  definitionId,
   tenantId: hostId.nullish(),
   actor: z.looseObject({ userId: hostId, name: optionalText }).nullish(),
   instance: instanceSchema.nullish(),
@@ -151,6 +166,21 @@ nameSchemas({
   EventInstance: instanceSchema,
   EventTask: task,
 });
+
+const storedTask = task.extend({ candidateIds: unlessMalformed(listOf(hostId)), dueAt: unlessMalformed(timeInput) });
+
+/** For a reading or a stored event, which nobody can be asked to correct. */
+export const storedInstance = instanceSchema.extend({
+  tasks: listOf(storedTask).nullish(),
+  definitionSnapshot: snapshotWith(
+    definitionSettings.extend({ fieldLabels: unlessMalformed(fieldLabels), remind: unlessMalformed(remind) }),
+  ).nullish(),
+});
+export const storedEvent = z.discriminatedUnion('type', [
+  instanceEvent.extend({ instance: storedInstance }),
+  nodeEvent.extend({ instance: storedInstance.nullish() }),
+  taskEvent.extend({ instance: storedInstance.nullish(), task: storedTask }),
+]);
 
 export function nameOfNode({ nodeName, nodeKey }: { nodeName?: string | null; nodeKey: string }): string {
   return nodeName?.trim() ? nodeName : nodeKey;

@@ -35,8 +35,10 @@ export function typesOf<Family extends string>(family: Family): Extract<EventTyp
 export const RESULTS = ['approved', 'rejected', 'withdrawn', 'returned'] as const;
 export type Result = (typeof RESULTS)[number];
 
-export function resultOf({ type }: { type: EventType }): Result | undefined {
-  return RESULTS.find((result) => type === `instance.${result}`);
+const RESULT_OF_TYPE = new Map(RESULTS.map((result) => [`instance.${result}`, result]));
+
+export function resultOf({ type }: { type: string }): Result | undefined {
+  return RESULT_OF_TYPE.get(type);
 }
 
 export const TASK_ENDINGS: Partial<Record<EventType, 'approved' | 'rejected' | 'skipped'>> = {

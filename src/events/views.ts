@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { type Caller, NO_TENANT, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
 import { shownHostId, shownJson, shownTenant, shownTime, storedText } from '../api/fields.ts';
-import { hostId } from '../api/host-id.ts';
+import { definitionId, hostId } from '../api/host-id.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
 import { parseRange, timeRange } from '../api/time.ts';
 import { conflict, notFound } from '../base/errors.ts';
@@ -36,7 +36,7 @@ export const eventQuery = listQuery.extend({
   instanceId: hostId.optional(),
   serialNo: storedText(256).optional(),
   bizId: storedText(256).optional(),
-  definitionId: hostId.optional(),
+  definitionId: definitionId.optional(),
   type: eventType.optional(),
   ...timeRange,
 });

@@ -7,7 +7,7 @@ import { breakerRules } from '../jobs/breaker.ts';
 import { type Gate, saveGate } from '../jobs/gates.ts';
 import type { HostOperation, HostPort } from './host.ts';
 
-const QUEUED_OPERATIONS = ['startWorkflow', 'updateField', 'workflowResult', 'actOnTask'] as const;
+const QUEUED_OPERATIONS = ['getInstance', 'startWorkflow', 'updateField', 'workflowResult', 'actOnTask'] as const;
 const IN_FLIGHT = { maxConcurrency: 48, maxPerTenant: 16 };
 
 export function hostGate(operation: HostOperation): string {
@@ -32,7 +32,8 @@ export function buildHostCallGate(key: string, { hostDeduplicates }: HostGateOpt
 export function buildOperationGate(operation: HostOperation, rules: HostGateOptions): Gate & { queue: string } {
   // A parked decision on a task must not hold back a decision from a later round.
   const deadHoldsOrder = operation !== 'actOnTask';
-  return { ...buildHostCallGate(hostGate(operation), rules), ...breakerRules(rules.retryBaseMs), deadHoldsOrder };
+  const gate = { ...buildHostCallGate(hostGate(operation), rules), ...breakerRules(rules.retryBaseMs), deadHoldsOrder };
+  return operation === 'getInstance' ? { ...gate, repeat: 'harmless', maxConcurrency: 16, maxPerTenant: 8 } : gate;
 }
 
 /** Creates or updates the gates of the operations that this process offers. */

@@ -27,7 +27,15 @@ export interface HostOperations {
     reply: unknown;
   };
   actOnTask: {
-    input: { instanceId: Id; taskId: Id; userId: Id; decision: 'approve' | 'reject'; comment: string | null };
+    input: {
+      instanceId: Id;
+      taskId: Id;
+      userId: Id;
+      decision: 'approve' | 'reject';
+      comment: string | null;
+      /** The form that the user decided on, or null if the bus knows none. Refuse if it is no longer the instance's. */
+      formData: Record<string, unknown> | null;
+    };
     reply: unknown;
   };
 }

@@ -1,10 +1,10 @@
 // Renders an export's index.html: the sections of a sheet for the whole history, and a list of the files.
 import { html } from 'hono/html';
+import type { History } from '../approvals/read-history.ts';
 import { text } from '../base/text.ts';
 import type { Cell, Table } from '../built-in/archive/form-tables.ts';
 import { buildSheetSections, type SheetTextOptions } from '../built-in/archive/sections.ts';
 import { formatTime, SHEET_LABELS, statusLabel } from '../built-in/labels.ts';
-import type { History } from '../history/history.ts';
 import type { InstanceDetail } from './views.ts';
 
 const WORDS = {

@@ -5,13 +5,13 @@ import { hostId } from '../api/host-id.ts';
 import { pageOf, tenantQuery } from '../api/paging.ts';
 import type { Permission } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
+import { type History, readHistory } from '../approvals/read-history.ts';
+import { withRoomForHistory } from '../approvals/store.ts';
 import type { Budget } from '../base/budget.ts';
 import { forbidden } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { downloadHeaders, listSheets, readPdf } from '../built-in/archive/store.ts';
 import type { Queryable } from '../db/database.ts';
-import { type History, readHistory } from '../history/history.ts';
-import { withRoomForHistory } from '../history/store.ts';
 import { stringifyExact } from '../json/raw.ts';
 import { streamExportZip } from './export.ts';
 import { renderExportPage } from './export-page.ts';
@@ -48,7 +48,7 @@ export function instanceRoutes(db: Queryable, budget: Budget, zone: string): Rou
   ): Promise<Reply> {
     const found = await findInstance(db, caller, params.id, query.tenantId);
     return withRoomForHistory(db, budget, found, async () => {
-      const history = await readHistory(db, found, zone);
+      const history = await readHistory(db, found);
       return buildReply(await describeInstance(db, caller, found, history), found, history);
     });
   }
@@ -62,7 +62,7 @@ export function instanceRoutes(db: Queryable, budget: Budget, zone: string): Rou
       access: 'workflow:event:view',
       query: instanceQuery,
       reply: pageOf(instanceView),
-      handle: ({ caller, query }) => listInstances(db, caller, query),
+      handle: ({ caller, query }) => listInstances(db, caller, query, zone),
     }),
     route({
       ...singleInstanceRoute,
@@ -100,8 +100,8 @@ export function instanceRoutes(db: Queryable, budget: Budget, zone: string): Rou
           // Check every sheet before the reply begins, since an error in mid-stream could not be reported to the
           // caller.
           for (const sheet of sheets) await readPdf(db, sheet);
-          const page = await renderExportPage(detail, history, { labels: detail.fieldLabels, locale, zone });
-          await audit(db, caller, 'instance.export', instance);
+          const page = await renderExportPage(detail, history, { labels: detail, locale, zone });
+          await audit(db, caller, 'instance.export', { id: instance.instanceId, tenantId: instance.tenantId });
           const zip = streamExportZip(db, {
             caller,
             instance,

@@ -8,8 +8,7 @@ import type { Locale } from '../base/text.ts';
 import { notificationLogEntry, readNotificationLog } from '../built-in/notifications/log.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
-import type { InstanceKey } from '../events/dispatched.ts';
-import { isOfInstance } from '../history/store.ts';
+import { type InstanceKey, isOfInstance } from '../events/opened.ts';
 import { jobView, readJobs } from '../jobs/views.ts';
 import { instanceDetail } from './views.ts';
 

@@ -1,13 +1,13 @@
 // Deletes finished history that is older than ZENITH_RETENTION_DAYS, in small batches.
 
+import { keepInstancesOfEvents } from '../approvals/instances.ts';
+import { IS_OPEN_TASK } from '../approvals/rows.ts';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { type Database, one, type Queryable } from '../db/database.ts';
 import { fn } from '../db/functions.ts';
 import { type Sql, sql, table } from '../db/sql.ts';
-import { IS_INSTANCE_NEEDED } from '../events/instance-at.ts';
-import { IS_OPEN_TASK } from '../events/task-copy.ts';
-import { storePartsOfEvents } from '../history/store.ts';
+import { deleteJobs } from '../jobs/delete.ts';
 import { deleteFeedEntries, isUnacknowledged } from '../subscriptions/feed/store.ts';
 
 // Each `offset 0` below keeps a subquery a look-up by index, where the planner might otherwise read a whole table.
@@ -24,7 +24,6 @@ export class Retention {
   constructor(
     private readonly db: Database,
     private readonly days: number,
-    private readonly zone: string,
     log: Log,
   ) {
     this.#loop = new Loop('Deleting old history', Math.min((days * DAY_MS) / 10, MAX_INTERVAL_MS), log, () =>
@@ -58,7 +57,7 @@ export class Retention {
         sql`select seq from zenith_bus.events where seq = any (${old}) and ${isUnneeded(cutoff)}`,
       );
       const seqs = due.map(({ seq }) => seq);
-      await storePartsOfEvents(this.db, seqs, this.zone);
+      await keepInstancesOfEvents(this.db, seqs);
       await this.db.transaction((tx) => deleteEvents(tx, seqs, cutoff));
       after = next.at(-1)?.seq ?? after;
     }
@@ -68,7 +67,7 @@ export class Retention {
         const jobs = await tx.query<{ id: number }>(sql`
           select id from zenith_bus.workflow_jobs
           where event_seq is null and ${IS_FINISHED} and finished_at < ${cutoff} limit ${BATCH_SIZE} for update skip locked`);
-        await deleteJobs(tx, jobs);
+        await deleteJobsWithMessages(tx, jobs);
         return jobs.length;
       });
     }
@@ -78,14 +77,14 @@ export class Retention {
 
 /**
  * An event is deleted with all its jobs. Every job must have finished before the cutoff, every feed must have been read
- * past the event, and no reminder or unfinished delivery may still need it.
+ * past the event, and no reminder may still need it.
  */
 function isUnneeded(cutoff: Date): Sql {
   return sql`not exists (
     select from zenith_bus.workflow_jobs
     where event_seq = seq and not (${IS_FINISHED} and finished_at < ${cutoff}) offset 0)
     and not exists (select from zenith_bus.reminders where event_seq = seq offset 0)
-    and not ${isUnacknowledged(sql`seq`)} and not ${IS_INSTANCE_NEEDED}`;
+    and not ${isUnacknowledged(sql`seq`)}`;
 }
 
 async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): Promise<void> {
@@ -111,7 +110,7 @@ async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): 
     select seq, tenant_id, instance_id from deleted`);
   const seqs = deleted.map(({ seq }) => seq);
   const isDeleted = new Set(seqs);
-  await deleteJobs(
+  await deleteJobsWithMessages(
     tx,
     jobs.filter((job) => isDeleted.has(job.eventSeq)),
   );
@@ -132,38 +131,36 @@ async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): 
   await deleteFeedEntries(tx, seqs);
 }
 
-async function deleteJobs(tx: Queryable, jobs: { id: number }[]): Promise<void> {
+async function deleteJobsWithMessages(tx: Queryable, jobs: { id: number }[]): Promise<void> {
   if (jobs.length === 0) return;
   const ids = jobs.map(({ id }) => id);
-  for (const name of ['attempts', 'confirmations', 'sent_bodies']) {
-    await tx.query(sql`delete from ${table(name)} where job_id = any (${ids})`);
-  }
+  await tx.query(sql`delete from zenith_bus.sent_bodies where job_id = any (${ids})`);
   // A chat message that shows a card is deleted with the card.
   await tx.query(sql`delete from zenith_bus.chat_messages where job_id = any (${ids}) and card_id is null`);
-  await tx.query(sql`delete from zenith_bus.workflow_jobs where id = any (${ids})`);
+  await deleteJobs(tx, ids);
 }
 
 /**
- * Deletes the bus's copy of each instance that has ended and has no events left. An instance's sheets are never
- * deleted, and an instance that has a sheet keeps its history.
+ * Deletes the rows of each instance that has ended, and has no events or open tasks left. An instance's sheets are never
+ * deleted, and an instance that has a sheet keeps its facts.
  */
 async function deleteEndedInstances(tx: Queryable, instanceIds: string[], tenantIds: string[]): Promise<void> {
   const selectForInstance = (name: string): Sql =>
     sql`select from ${table(name)} where instance_id = wanted.id and tenant_id = wanted.tenant`;
-  // An instance that the bus has no copy of counts as running while it has an open task.
+  // An instance that no event has described counts as running only while it has an open task.
   const endedInstances = await tx.query<{ id: string; tenant: string }>(sql`
     select distinct id, tenant from unnest(${instanceIds}::text[], ${tenantIds}::text[]) as wanted (id, tenant)
-    where not exists (${selectForInstance('events')} offset 0) and case
-      when exists (${selectForInstance('instances')} offset 0) then exists (${selectForInstance('instances')} and ended offset 0)
-      else not exists (${selectForInstance('tasks')} and ${IS_OPEN_TASK} offset 0) end`);
+    where not exists (${selectForInstance('events')} offset 0)
+      and not exists (${selectForInstance('instances')} and not ended and title is not null offset 0)
+      and not exists (${selectForInstance('tasks')} and since is not null and ${IS_OPEN_TASK} offset 0)`);
   if (endedInstances.length === 0) return;
   const [ids, tenants] = [endedInstances.map(({ id }) => id), endedInstances.map(({ tenant }) => tenant)];
   const hasNoSheet = sql`not exists (
     select from zenith_bus.archives where instance_id = own.instance_id and tenant_id = own.tenant_id offset 0)`;
-  for (const name of ['cards', 'notifications', 'tasks', 'instances', 'history_parts']) {
+  for (const name of ['cards', 'notifications', 'tasks', 'instances', 'facts', 'forms']) {
     await tx.query(sql`
       delete from ${table(name)} own
-      where instance_id = any (${ids}) and ${name === 'history_parts' ? hasNoSheet : sql`true`}
+      where instance_id = any (${ids}) and ${name === 'facts' || name === 'forms' ? hasNoSheet : sql`true`}
         and (instance_id, tenant_id) in (select * from unnest(${ids}::text[], ${tenants}::text[]))`);
   }
 }

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { nameSchemas } from '../api/components.ts';
 import { shownHostId, shownTime } from '../api/fields.ts';
 import type { Writable } from '../db/database.ts';
-import { sql, valuesOfEach } from '../db/sql.ts';
+import { sql, toJson, valuesOfEach } from '../db/sql.ts';
 import { enqueuePushes } from './pushes.ts';
 import type { UserKey } from './user.ts';
 
@@ -69,8 +69,42 @@ export async function addNotifications(tx: Writable, notifications: NewNotificat
   if (notifications.length === 0) return [];
   const added = await tx.query<StoredNotification>(sql`
     insert into zenith_bus.notifications ${valuesOfEach(notifications, COLUMN_TYPES)} on conflict do nothing returning *`);
-  const shown = added.filter((row) => row.inAppReason === null);
-  await enqueuePushes(
+  await pushNotifications(tx, added);
+  return added;
+}
+
+/** `opened` are the channels that had the reason which no longer holds. `keptEventSeq` is null if its event is gone. */
+export type RewordedNotification = StoredNotification & { opened: string[]; keptEventSeq: number | null };
+
+/** Replaces the text of stored notifications, and of their channels' reasons those that equal `reason`. */
+export async function rewordNotifications(
+  tx: Writable,
+  notifications: NewNotification[],
+  reason: string,
+): Promise<RewordedNotification[]> {
+  if (notifications.length === 0) return [];
+  const rows = await tx.query<RewordedNotification & { isReworded: boolean }>(sql`
+    update zenith_bus.notifications own set title = given.title, content = given.content, template_error = "templateError",
+      reasons = (own.reasons - opened) || (select coalesce(jsonb_object_agg(key, value), '{}') from jsonb_each(given.reasons) where key = any (opened))
+    from json_to_recordset(${toJson(notifications)}) as given (
+      "tenantId" text, "instanceId" text, "userId" text, key text, title text, content text, reasons jsonb, "templateError" text),
+    lateral (
+      select id, (title, content) <> (given.title, given.content) as is_reworded,
+        array(select channel from jsonb_each_text(reasons) as each (channel, why) where why = ${reason}) as opened
+      from zenith_bus.notifications
+      where (instance_id, tenant_id, user_id, key) = ("instanceId", "tenantId", "userId", given.key) and kind <> 'transfer' limit 1) before
+    where own.id = before.id
+    returning own.*, is_reworded, to_json(opened) as opened, (select seq from zenith_bus.events where seq = own.event_seq for key share) as kept_event_seq`);
+  await pushNotifications(
+    tx,
+    rows.filter(({ isReworded }) => isReworded),
+  );
+  return rows;
+}
+
+function pushNotifications(tx: Writable, rows: StoredNotification[]): Promise<void> {
+  const shown = rows.filter((row) => row.inAppReason === null);
+  return enqueuePushes(
     tx,
     shown.map((row) => ({
       tenantId: row.tenantId,
@@ -79,5 +113,4 @@ export async function addNotifications(tx: Writable, notifications: NewNotificat
       payload: inboxItem.parse(row),
     })),
   );
-  return added;
 }

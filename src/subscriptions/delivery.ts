@@ -1,4 +1,5 @@
 // The webhook_delivery job: one event to one subscription, by a request or into its feed.
+import { type WaitRules, waitsForInstance } from '../approvals/waiting.ts';
 import type { Budget } from '../base/budget.ts';
 import { PARSED_PER_BYTE } from '../base/memory.ts';
 import type { Queryable } from '../db/database.ts';
@@ -22,9 +23,19 @@ export interface DeliveryDeps {
   renderer: Renderer;
   bodies: SentBodies;
   feeds: FeedWriter;
+  waitRules: WaitRules;
 }
 
-export function deliveryJobType({ db, recent, sends, sender, renderer, bodies, feeds }: DeliveryDeps): JobType {
+export function deliveryJobType({
+  db,
+  recent,
+  sends,
+  sender,
+  renderer,
+  bodies,
+  feeds,
+  waitRules,
+}: DeliveryDeps): JobType {
   async function prepare(jobs: ClaimedJob[]): Promise<RunJob> {
     const ids = jobs.map((job) => job.subscriptionId ?? 0);
     const [receivers, events] = await Promise.all([
@@ -81,7 +92,7 @@ export function deliveryJobType({ db, recent, sends, sender, renderer, bodies, f
   /** Gives the outcome that ends the job, unless its event now passes. */
   async function filterAgain(job: ClaimedJob, { subscription }: Receiver): Promise<Outcome | undefined> {
     const outcome = await withMemory(sends, job, PARSED_PER_BYTE * MAX_EVENT_BYTES, async () =>
-      outcomeOfFilter(await beforeSending(filterStoredEvent(db, subscription, job.eventSeq ?? 0))),
+      outcomeOfFilter(await beforeSending(filterStoredEvent(db, subscription, job.eventSeq ?? 0, waitRules))),
     );
     return outcome.kind === 'delivered' ? undefined : outcome;
   }
@@ -97,5 +108,6 @@ function eventMissing(): Outcome {
 function outcomeOfFilter(passes: FilterResult): Outcome {
   if (passes === true) return { kind: 'delivered' };
   if (passes === false) return failure('skipped', 'filtered_out', 'Not sent: the event does not pass the filter');
+  if ('waitMs' in passes) return waitsForInstance(passes.waitMs);
   return failure('permanent', 'filter_failed', `Not sent: the filter failed: ${passes.error}`);
 }

@@ -1,21 +1,28 @@
 // Evaluates subscription filters. A missing field means no match. Any other error must be shown to a person.
 
+import { findVersionsAt, readVersion } from '../approvals/instances.ts';
+import { msToWait, type WaitRules } from '../approvals/waiting.ts';
 import { LARGE_BYTES, nextSlice, runInSlice } from '../base/event-loop.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
-import { type InstanceKey, instanceKey } from '../events/dispatched.ts';
-import { readLatestInstances } from '../events/instances.ts';
+import type { InstanceKey } from '../events/opened.ts';
 import { parseExact } from '../json/parse.ts';
 import type { CelObject, Expression } from '../requests/expressions.ts';
 import { filterLanguage, toCelObject } from '../requests/expressions.ts';
+import { partsOfVariable } from '../templates/variables.ts';
 
 /**
- * The payload of a delivery whose filter failed at fan-out. The job evaluates the filter again, and goes dead if it
- * still fails.
+ * The payload of a delivery whose filter failed at fan-out, or had to wait for its instance. The job evaluates the filter
+ * again, and goes dead if it fails.
  */
 export const FILTER_UNDECIDED = 'undecided';
 
-export type FilterResult = boolean | { error: string };
+export type FilterResult = boolean | { error: string } | { waitMs: number };
+
+/** The parts of the instance that a filter reads, as bits. */
+export function partsOfFilter(filter: string | null): number {
+  return filter ? filterLanguage.listFields(filter).reduce((parts, path) => parts | partsOfVariable(path), 0) : 0;
+}
 
 /** Checks the filters of one batch. Each is compiled once, and each event and instance is converted once. */
 export class Filters {
@@ -23,7 +30,7 @@ export class Filters {
   readonly #converted = new WeakMap<object, CelObject>();
 
   /** `instance` must be the JSON that the host published. */
-  check(filter: string | null, event: object, instance: unknown): FilterResult {
+  check(filter: string | null, event: object, instance: unknown): boolean | { error: string } {
     if (!filter) return true;
     const evaluate = this.#compiled.get(filter) ?? filterLanguage.compile(filter);
     this.#compiled.set(filter, evaluate);
@@ -42,14 +49,12 @@ export class Filters {
   }
 }
 
-/**
- * Evaluates a filter after the event's dispatch. Like dispatch, it uses the event's own instance, or else the latest
- * copy.
- */
+/** Evaluates a filter after the event's dispatch. Without `rules`, it does not wait for the instance. */
 export async function filterStoredEvent(
   db: Queryable,
   { filter }: { filter: string | null },
   seq: number,
+  rules?: WaitRules,
 ): Promise<FilterResult> {
   if (!filter) return true;
   const { body, ...key } = await one<InstanceKey & { seq: number; body: string }>(
@@ -58,6 +63,10 @@ export async function filterStoredEvent(
   );
   if (body.length > LARGE_BYTES) await nextSlice(key.tenantId);
   const event = parseExact(body) as { instance?: object };
-  const instance = event.instance ?? (await readLatestInstances(db, [key])).get(instanceKey(key))?.written;
+  const parts = partsOfFilter(filter);
+  const version = (await findVersionsAt(db, parts ? [key] : [])).get(seq);
+  const waitMs = rules ? msToWait(version, parts, rules) : 0;
+  if (waitMs > 0) return { waitMs };
+  const instance = version ? await readVersion(db, version) : event.instance;
   return runInSlice(key.tenantId, body.length, () => new Filters().check(filter, event, instance));
 }

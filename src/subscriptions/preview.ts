@@ -1,11 +1,13 @@
 // Tries a draft's filter and template on the latest events, so that a misspelt field shows before it is saved.
+
 import { z } from 'zod';
 import { type Caller, can, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
 import { blankAsNull, shownJson } from '../api/fields.ts';
-import { hostId } from '../api/host-id.ts';
+import { definitionId, hostId } from '../api/host-id.ts';
 import { crudPermissions } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
+import { bytesOf, findVersionsAt, loadVersions } from '../approvals/instances.ts';
 import type { Budget } from '../base/budget.ts';
 import { forbidden } from '../base/errors.ts';
 import { runInSlice } from '../base/event-loop.ts';
@@ -13,15 +15,14 @@ import { MIB } from '../base/memory.ts';
 import { text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
 import { all, equals, sql } from '../db/sql.ts';
-import type { InstanceKey } from '../events/dispatched.ts';
-import { readInstancesAt } from '../events/instance-at.ts';
+import type { InstanceKey } from '../events/opened.ts';
 import { eventType } from '../events/schema.ts';
 import { parseExact } from '../json/parse.ts';
 import { isRecord } from '../json/raw.ts';
 import { filterLanguage } from '../requests/expressions.ts';
 import { JsonTemplate } from '../templates/render.ts';
 import { RenderError } from '../templates/rendering.ts';
-import { parseVariables, type Variables } from '../templates/variables.ts';
+import { buildVariables, type Variables } from '../templates/variables.ts';
 import { Filters } from './filter.ts';
 import { SUBSCRIPTIONS_PATH } from './routes.ts';
 import { templateField } from './schema.ts';
@@ -34,7 +35,7 @@ const MEMORY_WAIT_MS = 10_000;
 const draft = z.strictObject({
   tenantId: hostId.nullish(),
   events: z.array(eventType).min(1).max(100),
-  definitionId: blankAsNull(hostId).optional(),
+  definitionId: blankAsNull(definitionId).optional(),
   filter: filterLanguage.field.optional(),
   bodyTemplate: templateField.optional(),
 });
@@ -55,7 +56,7 @@ export const previewResult = z.object({
 nameSchemas({ SubscriptionPreview: previewResult });
 type PreviewResult = z.input<typeof previewResult>;
 
-type StoredEvent = InstanceKey & { seq: number; eventId: string; body: string; hasInstance: boolean };
+type StoredEvent = InstanceKey & { seq: number; eventId: string; body: string };
 
 export function previewRoute(db: Queryable, memory: Budget, zone: string): Route {
   return route({
@@ -78,10 +79,13 @@ export function previewRoute(db: Queryable, memory: Budget, zone: string): Route
 
 async function previewDraft(db: Queryable, caller: Caller, given: Draft, zone: string): Promise<PreviewResult> {
   const builder = new PreviewBuilder(given, zone);
-  for (const event of await readLatestEvents(db, caller, given)) {
-    const stored = (await readInstancesAt(db, event.hasInstance ? [] : [event])).get(event.seq);
-    await runInSlice(caller.tenantId, event.body.length + (stored?.json?.length ?? 0), () =>
-      builder.add(event, parseVariables(event, event.body, stored)),
+  const events = await readLatestEvents(db, caller, given);
+  const versions = await findVersionsAt(db, events);
+  for (const event of events) {
+    const version = versions.get(event.seq) ?? { ...event, sources: {} };
+    const parse = await loadVersions(db, [version]);
+    await runInSlice(caller.tenantId, event.body.length + bytesOf(version), () =>
+      builder.add(event, buildVariables(event, parseExact(event.body) as object, parse(version, event.seq))),
     );
   }
   return builder.result;
@@ -99,7 +103,7 @@ function readLatestEvents(
     sql`type = any (${events}) and body is not null`,
   );
   return db.query(sql`
-    select seq, tenant_id, instance_id, event_id, has_instance, body
+    select seq, tenant_id, instance_id, event_id, body
     from (
       select *, sum(octet_length(body)) over (order by seq desc) as bytes
       from (select * from zenith_bus.events where ${where} order by seq desc limit ${MAX_EVENTS}) latest

@@ -1,5 +1,8 @@
 // Which subscriptions an event goes to.
+
 import { NO_TENANT } from '../api/caller.ts';
+import { bytesOf, findVersionsAt, loadVersions } from '../approvals/instances.ts';
+import { FIRST_WAIT_MS, msToWait, type WaitRules } from '../approvals/waiting.ts';
 import { Cache } from '../base/cache.ts';
 import { countWithin, groupBy, unique } from '../base/collections.ts';
 import { Slice } from '../base/event-loop.ts';
@@ -7,13 +10,13 @@ import { MIB } from '../base/memory.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { definitionKey } from '../events/definitions.ts';
-import { type InstanceKey, instanceKey, isNewer, type OpenedEvent, versionOf } from '../events/dispatched.ts';
-import { readLatestInstances } from '../events/instances.ts';
-import { measureCopies } from '../events/sizes.ts';
+import { type InstanceKey, instanceKey, type OpenedEvent } from '../events/opened.ts';
 import type { EventIdentity, NewJob } from '../jobs/enqueue.ts';
 import { firstSend } from '../jobs/enqueue.ts';
 import { subscriptionGate } from '../jobs/gates.ts';
-import { FILTER_UNDECIDED, type FilterResult, Filters } from './filter.ts';
+import { parseExact } from '../json/parse.ts';
+import { JsonTemplate } from '../templates/render.ts';
+import { FILTER_UNDECIDED, type FilterResult, Filters, partsOfFilter } from './filter.ts';
 import type { SubscriptionRow } from './schema.ts';
 
 export const DELIVERY_JOB = 'webhook_delivery';
@@ -21,7 +24,14 @@ export const DELIVERY_JOB = 'webhook_delivery';
 const MAX_CACHED_BYTES = 16 * MIB;
 const ROUTE_BYTES = 300;
 
-type Route = Pick<SubscriptionRow, 'id' | 'tenantId' | 'definitionId' | 'events' | 'ordering' | 'filter' | 'createdAt'>;
+type Route = Pick<
+  SubscriptionRow,
+  'id' | 'tenantId' | 'definitionId' | 'events' | 'ordering' | 'filter' | 'createdAt'
+> & {
+  /** The parts of the instance that its filter and its template read, as bits. */
+  filterParts: number;
+  templateParts: number;
+};
 
 /** One tenant's enabled subscriptions, by their `definitionId`. */
 type Routes = Map<string | null, Route[]>;
@@ -31,7 +41,10 @@ export class Router {
     [...routes.values()].flat().reduce((bytes, { filter }) => bytes + ROUTE_BYTES + (filter?.length ?? 0), 0),
   );
 
-  constructor(private readonly db: Queryable) {}
+  constructor(
+    private readonly db: Queryable,
+    private readonly waitRules: WaitRules,
+  ) {}
 
   /**
    * One delivery job for each subscription that an event matches, by the configuration at `version` or later.
@@ -44,12 +57,22 @@ export class Router {
     maxJobs: number,
   ): Promise<{ count: number; deliveries: NewJob[] }> {
     const routesOf = await this.#readRoutes(given, version);
-    const needsCopy = (event: OpenedEvent): boolean =>
-      !event.writtenInstance && routesOf(event).some(({ filter }) => filter);
+    const lacks = ({ fact }: OpenedEvent, parts: number): boolean => (parts & ~(fact.instance?.carries ?? 0)) !== 0;
     // Filters may drop most of them, but each still takes its time.
-    const fitting = countWithin(given, 10 * maxJobs, (event) => routesOf(event).length);
-    const events = await this.#withinLoad(given.slice(0, fitting), needsCopy);
-    const latest = await readLatestInstances(this.db, events.filter(needsCopy));
+    const fitting = given.slice(
+      0,
+      countWithin(given, 10 * maxJobs, (event) => routesOf(event).length),
+    );
+    const versions = await findVersionsAt(
+      this.db,
+      fitting.filter((event) => routesOf(event).some(({ filterParts }) => lacks(event, filterParts))),
+    );
+    const bytesAt = ({ seq }: OpenedEvent): number => bytesOf(versions.get(seq) ?? { sources: {} });
+    const events = versions.size > 0 ? fitting.slice(0, countWithin(fitting, MIB, bytesAt)) : fitting;
+    const parse = await loadVersions(
+      this.db,
+      events.flatMap(({ seq }) => versions.get(seq) ?? []),
+    );
 
     const [filters, slice] = [new Filters(), new Slice()];
     const deliveries: NewJob[] = [];
@@ -57,37 +80,38 @@ export class Router {
     for (const event of events) {
       if (deliveries.length >= maxJobs) break;
       count += 1;
-      const [key, written] = [instanceKey(event), event.writtenInstance];
-      const known = latest.get(key);
-      if (written && (!known || isNewer(versionOf(event), known))) latest.set(key, { written, ...versionOf(event) });
-
+      const version = versions.get(event.seq);
+      if (version && slice.isOver(bytesAt(event))) await slice.next(event.tenantId);
+      const instance = version ? parse(version) : event.value.instance;
       for (const route of routesOf(event)) {
         if (route.filter && slice.isOver()) await slice.next(event.tenantId);
-        const result = filters.check(route.filter, event.value, written ?? known?.written);
+        const waitMs = msToWait(version, route.filterParts, this.waitRules);
+        const result = waitMs > 0 ? { waitMs } : filters.check(route.filter, event.value, instance);
         if (!result) continue;
         const job = firstDelivery(route, event, result);
         if (route.ordering === 'instance') job.orderKey = orderKeyOf(job, event);
+        // Spares the attempt that would only find that it must wait.
+        const awaitsReading = route.templateParts && !event.fact.instance && this.waitRules.isReadable();
+        if (waitMs > 0 || awaitsReading) job.delayMs = Math.min(FIRST_WAIT_MS, this.waitRules.retryBaseMs);
         deliveries.push(job);
       }
     }
     return { count, deliveries };
   }
 
-  async #withinLoad(events: OpenedEvent[], needsCopy: (event: OpenedEvent) => boolean): Promise<OpenedEvent[]> {
-    const needing = [...groupBy(events.filter(needsCopy), instanceKey).values()].map(([first]) => first as OpenedEvent);
-    if (needing.length < 2) return events;
-    const next = needing[countWithin(await measureCopies(this.db, needing), MIB, ({ instance }) => instance)];
-    return next ? events.slice(0, events.indexOf(next)) : events;
-  }
-
   /** Gives the function that finds an event's subscriptions, the oldest first. */
   async #readRoutes(events: OpenedEvent[], version: string): Promise<(event: OpenedEvent) => Route[]> {
     const tenantIds = [NO_TENANT, ...events.map((event) => event.tenantId)];
     const byTenant = await this.#routes.read(version, tenantIds, async (missing) => {
-      const rows = await this.db.query<Route>(sql`
-        select id, tenant_id, definition_id, events, ordering, filter, created_at from zenith_bus.subscriptions
+      const rows = await this.db.query<Route & Pick<SubscriptionRow, 'bodyTemplate'>>(sql`
+        select id, tenant_id, definition_id, events, ordering, filter, body_template, created_at from zenith_bus.subscriptions
         where enabled and tenant_id = any (${missing})`);
-      const own = groupBy(rows, (row) => row.tenantId);
+      const routes = rows.map(({ bodyTemplate, ...row }) => ({
+        ...row,
+        filterParts: partsOfFilter(row.filter),
+        templateParts: bodyTemplate ? new JsonTemplate(parseExact(bodyTemplate)).parts : 0,
+      }));
+      const own = groupBy(routes, (row) => row.tenantId);
       return new Map(missing.map((id) => [id, groupBy(own.get(id) ?? [], (row) => row.definitionId)]));
     });
 

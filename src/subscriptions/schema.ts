@@ -12,7 +12,7 @@ import {
   shownTime,
   storedText,
 } from '../api/fields.ts';
-import { hostId } from '../api/host-id.ts';
+import { definitionId, hostId } from '../api/host-id.ts';
 import { listQuery } from '../api/paging.ts';
 import { addIssue } from '../api/validate.ts';
 import { unique } from '../base/collections.ts';
@@ -91,7 +91,7 @@ const fields = z.object({
   code: optionalCode,
   name,
   description: storedText(256).nullable(),
-  definitionId: blankAsNull(hostId),
+  definitionId: blankAsNull(definitionId),
   events: z.array(eventType).min(1).transform(unique),
   mode,
   url: blankAsNull(url).transform((given) => given ?? ''),
@@ -120,7 +120,7 @@ export type SubscriptionChange = z.output<typeof subscriptionChange>;
 
 export const subscriptionQuery = listQuery.extend({
   keyword: storedText(256).optional(),
-  definitionId: hostId.optional(),
+  definitionId: definitionId.optional(),
   enabled: flag.optional(),
   state: z.enum(['failing', 'paused']).optional(),
 });

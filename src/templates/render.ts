@@ -3,7 +3,7 @@ import { MAX_DEPTH, parseExact } from '../json/parse.ts';
 import { isRecord, stringifyExact, toText } from '../json/raw.ts';
 import { parseReference, REFERENCE, type Reference, WHOLE_REFERENCE } from './reference.ts';
 import { RenderError, Rendering, type RenderOptions } from './rendering.ts';
-import { readsInstance, type Variables } from './variables.ts';
+import { partsOfVariable, type Variables } from './variables.ts';
 
 type Render = (rendering: Rendering) => string;
 
@@ -16,7 +16,8 @@ export function isEach(template: unknown): template is { $each: unknown; $as: un
  * digits kept.
  */
 export class JsonTemplate {
-  readsInstance = false;
+  /** The parts of the instance that it reads, as bits. */
+  parts = 0;
   readonly #render: Render;
 
   constructor(template: unknown) {
@@ -30,7 +31,7 @@ export class JsonTemplate {
 
   #parse(source: string): Reference {
     const reference = parseReference(source);
-    this.readsInstance ||= readsInstance(reference.path);
+    this.parts |= partsOfVariable(reference.path);
     return reference;
   }
 

@@ -1,9 +1,8 @@
 // The variables that a template can read.
 
 import { formatHostId, formatTenant, hostIdText } from '../api/host-id.ts';
-import type { InstanceKey } from '../events/dispatched.ts';
-import { parseInstance, type StoredInstance } from '../events/instance-at.ts';
-import { parseExact } from '../json/parse.ts';
+import { partsRead } from '../approvals/instances.ts';
+import type { InstanceKey } from '../events/opened.ts';
 import { isRecord } from '../json/raw.ts';
 
 const EVENT_NAMES = ['instanceId', 'eventId', 'tenantId'] as const;
@@ -45,17 +44,10 @@ export function buildVariables(ids: InstanceKey & { eventId: string }, event: ob
   return { system, event, instance: record, formData: record && (record.formData ?? {}) };
 }
 
-/** `stored` is used if the event does not carry its instance. */
-export function parseVariables(
-  ids: InstanceKey & { eventId: string },
-  body: string,
-  stored: StoredInstance | undefined,
-): Variables {
-  const event = parseExact(body) as { instance?: unknown };
-  return buildVariables(ids, event, event.instance ?? parseInstance(stored));
-}
-
-export function readsInstance([root, name]: string[]): boolean {
-  if (root === 'system') return INSTANCE_NAMES.some((each) => each === name);
-  return root === 'instance' || root === 'formData';
+/** The parts of the instance that a variable reads, as bits. */
+export function partsOfVariable([root, name]: string[]): number {
+  if (root === 'instance') return partsRead(name);
+  if (root === 'formData') return partsRead(root);
+  if (root !== 'system' || !INSTANCE_NAMES.some((each) => each === name)) return 0;
+  return name === 'initiator' ? partsRead('initiatorName') | partsRead('initiatorId') : partsRead(name);
 }

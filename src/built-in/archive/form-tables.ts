@@ -45,11 +45,11 @@ export class FormTables {
   buildTables(fields: Map<string, unknown>): Table[] {
     const tables: Table[] = [];
     for (const name of this.form.inOrder([...fields.keys()]))
-      this.#addField(tables, this.form.label(name), fields.get(name));
+      this.#addField(tables, name, this.form.label(name), fields.get(name));
     return tables;
   }
 
-  #addField(tables: Table[], label: string, value: unknown): void {
+  #addField(tables: Table[], key: string, label: string, value: unknown): void {
     const { form } = this;
     const list = Array.isArray(value) && value.length > 0 ? value : undefined;
     const records = list?.every(isRecord) ? list : undefined;
@@ -61,23 +61,24 @@ export class FormTables {
       this.countCells(records.length * (columns.length + 1));
       const rows = records.map((record, index) => [
         String(index + 1),
-        ...columns.map((column) => (Object.hasOwn(record, column) ? this.#cell(record[column]) : '')),
+        ...columns.map((column) => (Object.hasOwn(record, column) ? this.#cell(record[column], column) : '')),
       ]);
       tables.push({ caption: label, header: [this.rowLabel, ...columns.map((column) => form.label(column))], rows });
     } else if (list && (records || holdsPictures(list))) {
-      for (const [index, item] of list.entries()) this.#addField(tables, nestedLabel(label, String(index + 1)), item);
+      for (const [index, item] of list.entries())
+        this.#addField(tables, key, nestedLabel(label, String(index + 1)), item);
     } else if (isRecord(value) && Object.keys(value).length > 0) {
       for (const name of form.inOrder(Object.keys(value)))
-        this.#addField(tables, nestedLabel(label, form.label(name)), value[name]);
+        this.#addField(tables, name, nestedLabel(label, form.label(name)), value[name]);
     } else {
       this.countCells(2);
       if (tables.length === 0 || tables.at(-1)?.header) tables.push({ rows: [] });
-      tables.at(-1)?.rows.push([label, this.#cell(value)]);
+      tables.at(-1)?.rows.push([label, this.#cell(value, key)]);
     }
   }
 
-  #cell(value: unknown): Cell {
-    const [shown, base64] = [this.form.value(value), readPicture(value)];
+  #cell(value: unknown, key: string): Cell {
+    const [shown, base64] = [this.form.value(value, key), readPicture(value)];
     return base64 ? { base64, text: shown } : shown;
   }
 }

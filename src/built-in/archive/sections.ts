@@ -1,8 +1,10 @@
 // Builds a sheet's sections from a history. Each decision is printed under the form data on which it was made.
-import { type Locale, oneLine, text } from '../../base/text.ts';
-import type { Person } from '../../events/task-changes.ts';
-import { ACTION_WORDS, formatRound } from '../../history/actions.ts';
-import { type Change, diffForms, type History, type HistoryEntry } from '../../history/history.ts';
+
+import { ACTION_WORDS, describeAutomatic, describeBetween, formatRound } from '../../approvals/actions.ts';
+import { type Change, diffForms, type History, type HistoryEntry } from '../../approvals/read-history.ts';
+import { SYSTEM_USER } from '../../approvals/task.ts';
+import { type Locale, oneLine, type Text, text } from '../../base/text.ts';
+import type { Person } from '../../events/facts.ts';
 import { parseExact } from '../../json/parse.ts';
 import { FormText, type Labels } from '../form-text.ts';
 import { formatTime, SHEET_LABELS, statusLabel } from '../labels.ts';
@@ -25,9 +27,10 @@ export interface SheetTextOptions {
 }
 
 export function buildSheetSections(
-  { entries, getForm }: History,
+  { entries: all, getForm }: Pick<History, 'entries' | 'getForm'>,
   { labels, locale, zone }: SheetTextOptions,
 ): Section[] {
+  const entries = all.filter(({ action }) => action !== 'stopped');
   const form = new FormText(labels, locale);
   const tables = new FormTables(form, SHEET_LABELS.row[locale]);
   const header = (['row', 'step', 'assignee', 'outcome', 'time', 'comment'] as const).map(
@@ -40,8 +43,13 @@ export function buildSheetSections(
   for (const group of groupEntries(entries)) {
     // Some hosts send the form only with the result.
     const decided = group.find((entry) => isDecision(entry) && entry.form) ?? (group.at(-1) as HistoryEntry);
+    const doubt = group.some(isInDoubt) && SHEET_LABELS.formInDoubt[locale];
     const addSection = (label: keyof typeof SHEET_LABELS, content: Table[]): void => {
-      const heading = [hasRounds && formatRound(decided.round)[locale], SHEET_LABELS[label][locale]]
+      const heading = [
+        hasRounds && formatRound(decided.round)[locale],
+        SHEET_LABELS[label][locale],
+        label === 'history' && doubt,
+      ]
         .filter(Boolean)
         .join(' · ');
       if (content.length > 0) sections.push({ heading, tables: content });
@@ -50,11 +58,11 @@ export function buildSheetSections(
       tables.buildTables(new Map(fields.map(([field, json]) => [field, parseExact(json ?? 'null')])));
 
     if (!shown?.form || (shown.form !== decided.form && shown.round !== decided.round))
-      addSection('form', buildFieldTables(getForm(decided)));
+      addSection('form', buildFieldTables(getForm(decided.form)));
     else if (shown.form !== decided.form) {
       addSection(
         'changedFields',
-        buildFieldTables(diffForms(getForm(shown), getForm(decided)).map(({ field, to }) => [field, to])),
+        buildFieldTables(diffForms(getForm(shown.form), getForm(decided.form)).map(({ field, to }) => [field, to])),
       );
     }
     shown = decided;
@@ -66,12 +74,26 @@ export function buildSheetSections(
       formatActor(entry, locale),
       formatAction(entry, locale),
       formatTime(entry.at, zone, false),
-      [entry.comment, ...formatChanges(entry.changes, form)].filter(Boolean).join('\n'),
+      [
+        entry.comment,
+        entry.between && formatBetween(entry.between, zone)[locale],
+        ...formatChanges(entry.changes, form),
+      ]
+        .filter(Boolean)
+        .join('\n'),
     ]);
     rowCount += rows.length;
     addSection('history', [{ header, rows }]);
   }
   return sections;
+}
+
+function isInDoubt(entry: HistoryEntry): boolean {
+  return isDecision(entry) && Boolean(entry.isFormInDoubt);
+}
+
+function formatBetween([from, to]: [Date, Date], zone: string): Text {
+  return describeBetween(formatTime(from, zone, false), formatTime(to, zone, false));
 }
 
 function isDecision({ action }: HistoryEntry): boolean {
@@ -84,7 +106,9 @@ function groupEntries(entries: HistoryEntry[]): HistoryEntry[][] {
   let decided: HistoryEntry | undefined;
   for (const entry of entries) {
     const isNewRound = entry.round !== groups.at(-1)?.[0]?.round;
-    if (isNewRound || (decided?.form && entry.form !== decided.form && entry.action !== 'copied')) {
+    const isOtherForm =
+      decided?.form && (entry.form !== decided.form || (isDecision(entry) && isInDoubt(entry) !== isInDoubt(decided)));
+    if (isNewRound || (isOtherForm && entry.action !== 'copied')) {
       groups.push([]);
       decided = undefined;
     }
@@ -98,7 +122,9 @@ function formatPerson({ id, name }: Person): string {
   return name || `#${id}`;
 }
 
-function formatActor({ user, onBehalfOf }: HistoryEntry, locale: Locale): string {
+function formatActor({ user, onBehalfOf, automatic, setOffBy }: HistoryEntry, locale: Locale): string {
+  if (automatic)
+    return describeAutomatic(setOffBy && setOffBy.id !== SYSTEM_USER ? formatPerson(setOffBy) : undefined)[locale];
   if (!user || !onBehalfOf) return user ? formatPerson(user) : '';
   return text(
     `${formatPerson(user)} (for ${formatPerson(onBehalfOf)})`,
@@ -107,20 +133,20 @@ function formatActor({ user, onBehalfOf }: HistoryEntry, locale: Locale): string
 }
 
 function formatAction({ action, result, to }: HistoryEntry, locale: Locale): string {
-  if (action === 'copied') return SHEET_LABELS.copied[locale];
+  if (action === 'copied' || action === 'stopped') return SHEET_LABELS.copied[locale];
   const label = ACTION_WORDS[action][locale];
   if (result) return `${label} · ${statusLabel(result, locale)}`;
   return to ? `${label} → ${formatPerson(to)}` : label;
 }
 
 function formatChanges(changes: Change[], form: FormText): string[] {
-  const formatValue = (json: string | null): string =>
-    oneLine(form.value(parseExact(json ?? 'null'), true), MAX_CHANGE_LENGTH) || '—';
+  const formatValue = (json: string | null, field: string): string =>
+    oneLine(form.value(parseExact(json ?? 'null'), field, true), MAX_CHANGE_LENGTH) || '—';
   const lines = changes
     .slice(0, MAX_CHANGES)
     .map(
       ({ field, from, to }) =>
-        `${oneLine(form.label(field), MAX_CHANGE_LENGTH)}: ${formatValue(from)} → ${formatValue(to)}`,
+        `${oneLine(form.label(field), MAX_CHANGE_LENGTH)}: ${formatValue(from, field)} → ${formatValue(to, field)}`,
     );
   return changes.length > MAX_CHANGES ? [...lines, `+${changes.length - MAX_CHANGES}`] : lines;
 }

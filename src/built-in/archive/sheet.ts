@@ -1,7 +1,7 @@
 // Composes the content of a sheet. render.ts draws it.
+
+import type { History } from '../../approvals/read-history.ts';
 import { type Locale, text } from '../../base/text.ts';
-import type { CheckedInstance } from '../../events/schema.ts';
-import type { History } from '../../history/history.ts';
 import { formatTime, SHEET_LABELS, statusLabel } from '../labels.ts';
 import type { Table } from './form-tables.ts';
 import { buildSheetSections, type Section, type SheetTextOptions } from './sections.ts';
@@ -19,28 +19,29 @@ export interface Sheet {
 }
 
 interface SheetInput extends SheetTextOptions {
-  instanceId: string;
-  instance: CheckedInstance;
+  title: string;
+  number: string;
+  definitionName: string | undefined;
+  initiator: string;
   result: string;
   decidedAt: Date;
-  archivedAt: Date;
+  createdAt: Date;
   /** The history up to this ending. */
   history: History;
-  /** The sheet of the previous ending, if there is one. */
+  /** The sheet that this one corrects, or that of the previous ending, if there is one. */
   supersedes: { result: string; decidedAt: Date } | undefined;
   verifyUrl: string;
 }
 
 export function composeSheet(input: SheetInput): Sheet {
-  const { instance, supersedes, locale, zone } = input;
+  const { title, number, supersedes, locale, zone } = input;
   const label = (key: keyof typeof SHEET_LABELS): string => SHEET_LABELS[key][locale];
-  const number = instance.serialNo || `#${input.instanceId}`;
   const resultLabel = statusLabel(input.result, locale);
   const rows = [
-    [label('title'), instance.title],
-    [label('number'), number, label('initiator'), instance.initiatorName ?? `#${instance.initiatorId}`],
+    [label('title'), title],
+    [label('number'), number, label('initiator'), input.initiator],
     [label('result'), resultLabel, label('decidedAt'), formatTime(input.decidedAt, zone)],
-    [label('archivedAt'), formatTime(input.archivedAt, zone)],
+    [label('archivedAt'), formatTime(input.createdAt, zone)],
   ];
   if (supersedes) {
     const [time, result] = [formatTime(supersedes.decidedAt, zone), statusLabel(supersedes.result, locale)];
@@ -52,8 +53,8 @@ export function composeSheet(input: SheetInput): Sheet {
 
   return {
     locale,
-    heading: instance.definitionName || label('sheet'),
-    title: instance.title,
+    heading: input.definitionName || label('sheet'),
+    title,
     number,
     result: { approved: input.result === 'approved', label: resultLabel },
     summary: { rows },

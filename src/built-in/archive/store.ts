@@ -7,8 +7,7 @@ import { conflict } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
 import { one, type Queryable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
-import type { InstanceKey } from '../../events/dispatched.ts';
-import { isOfInstance } from '../../history/store.ts';
+import { type InstanceKey, isOfInstance } from '../../events/opened.ts';
 
 export const sheetView = z.object({
   version: z.int(),
@@ -16,13 +15,14 @@ export const sheetView = z.object({
   decidedAt: shownTime,
   createdAt: shownTime,
   sha256: z.string(),
-  /** The instance has ended again, and has a later sheet. */
+  /** The instance has a later sheet, since it has ended again or this one has been corrected. */
   superseded: z.boolean(),
 });
 nameSchemas({ Sheet: sheetView });
 
 export interface StoredSheet extends z.input<typeof sheetView>, InstanceKey {
   eventSeq: number | null;
+  digest: string | null;
   token: string;
   title: string;
   serialNo: string | null;
@@ -31,8 +31,9 @@ export interface StoredSheet extends z.input<typeof sheetView>, InstanceKey {
 /** Lists an instance's sheets in the order of their endings, so the current one is last. */
 export async function listSheets(db: Queryable, instance: InstanceKey): Promise<StoredSheet[]> {
   const rows = await db.query<StoredSheet>(sql`
-    select tenant_id, instance_id, version, event_seq, token, title, serial_no, result, decided_at, created_at, sha256
-    from zenith_bus.archives where ${isOfInstance(instance)} order by decided_at, event_seq nulls first`);
+    select tenant_id, instance_id, version, event_seq, digest, token, title, serial_no, result, decided_at, created_at, sha256
+    from zenith_bus.archives where ${isOfInstance(instance)} 
+    order by min(decided_at) over (partition by coalesce(event_seq, -version)), event_seq nulls first, version`);
   return rows.map((row, index) => ({ ...row, superseded: index < rows.length - 1 }));
 }
 

@@ -1,5 +1,7 @@
 // The public page that a sheet's QR code leads to.
+
 import { html } from 'hono/html';
+import type { Entry } from '../../approvals/history.ts';
 import { type Locale, text } from '../../base/text.ts';
 import { formatTime, SHEET_LABELS, statusLabel } from '../labels.ts';
 import type { StoredSheet } from './store.ts';
@@ -7,6 +9,8 @@ import type { StoredSheet } from './store.ts';
 const PAGE_TEXTS = {
   found: text('This approval sheet is on file', '审批单存证记录'),
   superseded: text('This approval sheet is superseded', '该审批单已被取代（已失效）'),
+  reversed: text('This approval no longer stands', '该审批结果已失效'),
+  later: text('Since then', '此后状态'),
   current: text('Superseded by the sheet decided', '已被取代，新审批单的完成时间'),
   missing: text('No approval sheet has this code', '未找到对应的审批单存证'),
   how: text(
@@ -18,12 +22,17 @@ const PAGE_TEXTS = {
 export async function renderVerificationPage(
   sheet: StoredSheet | undefined,
   current: StoredSheet | undefined,
+  reversal: Entry | undefined,
   locale: Locale,
   zone: string,
 ): Promise<string> {
-  const heading = PAGE_TEXTS[sheet ? (sheet.superseded ? 'superseded' : 'found') : 'missing'][locale];
+  const heading =
+    PAGE_TEXTS[sheet ? (sheet.superseded ? 'superseded' : reversal ? 'reversed' : 'found') : 'missing'][locale];
   const facts = sheet && [
     ...(sheet.superseded && current ? [[PAGE_TEXTS.current[locale], formatTime(current.decidedAt, zone)]] : []),
+    ...(reversal
+      ? [[PAGE_TEXTS.later[locale], `${statusLabel(reversal.action, locale)} · ${formatTime(reversal.at, zone)}`]]
+      : []),
     [SHEET_LABELS.title[locale], sheet.title],
     [SHEET_LABELS.number[locale], sheet.serialNo || `#${sheet.instanceId}`],
     [SHEET_LABELS.result[locale], statusLabel(sheet.result, locale)],

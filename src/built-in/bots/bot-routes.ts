@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { plainResource } from '../../access/plain-resource.ts';
 import { resourceView } from '../../access/resource-routes.ts';
 import { blankAsNull, id, locale, name, shownHostId } from '../../api/fields.ts';
-import { hostId } from '../../api/host-id.ts';
+import { definitionId } from '../../api/host-id.ts';
 import { unique } from '../../base/collections.ts';
 import { text } from '../../base/text.ts';
 import type { ConnectorUser } from '../../connectors/connector.ts';
@@ -16,7 +16,7 @@ import { eventType } from '../../events/schema.ts';
 const fields = z.object({
   name,
   connectorId: id,
-  definitionId: blankAsNull(hostId),
+  definitionId: blankAsNull(definitionId),
   events: z.array(eventType).min(1).transform(unique),
   locale,
   enabled: z.boolean(),

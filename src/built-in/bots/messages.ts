@@ -1,16 +1,18 @@
 // Sends events to group chats, through the bots that bot routes name.
 
 import { NO_TENANT } from '../../api/caller.ts';
+import type { News } from '../../approvals/news.ts';
 import { formatHeadline } from '../../connectors/message.ts';
 import type { Queryable, Writable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
-import type { DispatchedEvent, OpenedEvent } from '../../events/dispatched.ts';
 import { couldMatch, matches } from '../../events/matching.ts';
-import { EVENT_LABELS } from '../../events/types.ts';
+import type { OpenedEvent } from '../../events/opened.ts';
+import { EVENT_LABELS, type EventType } from '../../events/types.ts';
 import { firstSend } from '../../jobs/enqueue.ts';
 import { enqueueMessages } from '../../messages/send.ts';
 import { buildEventFacts } from '../labels.ts';
-import { buildAppLink, formatTitleWithSerial } from '../subject.ts';
+import { readRecipients } from '../recipients/recipients.ts';
+import { buildAppLink, formatTitleWithSerial, peopleOf, withNames } from '../subject.ts';
 import type { BotRoute } from './bot-routes.ts';
 
 /** Roughly the size of one bot message's job. */
@@ -27,14 +29,12 @@ export async function estimateBotMessageBytes(
   return ({ tenantId }) => MESSAGE_BYTES * ((routes.get(NO_TENANT) ?? 0) + (routes.get(tenantId) ?? 0));
 }
 
-export async function enqueueBotMessages(
-  tx: Writable,
-  events: DispatchedEvent[],
-  appLink: string | undefined,
-): Promise<void> {
+export async function enqueueBotMessages(tx: Writable, events: News[], appLink: string | undefined): Promise<void> {
   const routes = await tx.query<BotRoute>(
     sql`select * from zenith_bus.bot_routes where ${couldMatch(events)} order by id`,
   );
+  if (routes.length === 0) return;
+  const recipients = await readRecipients(tx, events.flatMap(peopleOf));
   const messages = events.flatMap((event) =>
     routes
       .filter((route) => matches(route, event))
@@ -46,8 +46,12 @@ export async function enqueueBotMessages(
         connectorId: route.connectorId,
         message: {
           locale: route.locale,
-          title: formatHeadline(EVENT_LABELS[event.type].heading, formatTitleWithSerial(event), route.locale),
-          facts: buildEventFacts(event, route.locale),
+          title: formatHeadline(
+            EVENT_LABELS[event.type as EventType].heading,
+            formatTitleWithSerial(event),
+            route.locale,
+          ),
+          facts: buildEventFacts(withNames(event, recipients), route.locale),
           link: buildAppLink(appLink, event),
         },
       })),

@@ -33,6 +33,7 @@ export type ResultHandlers = {
 /** The payload of a `bridge_call` job. */
 export interface BridgePayload {
   bizType: string;
+  bizId?: string;
   result: InstanceResult;
   toHost: boolean;
   /** No handler and no host served this result when it was dispatched. */

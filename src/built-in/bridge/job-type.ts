@@ -1,10 +1,11 @@
 // The business bridge reports the results of an instance with a bizType to the module that owns that business. Each
 // result is one bridge_call job, which calls a handler or else the host port.
 
+import type { News } from '../../approvals/news.ts';
 import { LARGE_BYTES, nextSlice } from '../../base/event-loop.ts';
 import { PARSED_PER_BYTE } from '../../base/memory.ts';
 import { cleanText } from '../../db/sql.ts';
-import { type DispatchedEvent, instanceKey } from '../../events/dispatched.ts';
+import { instanceKey } from '../../events/opened.ts';
 import type { RecentEvents } from '../../events/recent.ts';
 import type { WorkflowEvent } from '../../events/schema.ts';
 import { resultOf } from '../../events/types.ts';
@@ -20,19 +21,22 @@ import { BRIDGE_JOB, loadBridgeRouter, reroute } from './routing.ts';
 
 export const bridgeSubscriber: Subscriber = {
   name: 'bridge',
-  wants: (event) => Boolean(findReportedResult(event) && event.instance?.bizType),
+  wants: (event) => Boolean(findReportedResult(event) && event.approval.bizType),
 
   async write(tx, events) {
     const findRoute = await loadBridgeRouter(tx, events.map(readBizType));
     const jobs = events.map((event) => {
       const [bizType, result] = [readBizType(event), findReportedResult(event) as InstanceResult];
       const route = findRoute({ bizType, result, instance: instanceKey(event) });
+      // A result may leave out what an earlier event has said.
+      const payload = { ...route.payload, bizId: event.approval.bizId };
       return {
         jobType: BRIDGE_JOB,
         tenantId: event.tenantId,
         eventSeq: event.seq,
         idempotencyKey: 'bridge',
         ...route,
+        payload,
         ...firstSend(event, `result ${bizType}`),
       };
     });
@@ -40,12 +44,12 @@ export const bridgeSubscriber: Subscriber = {
   },
 };
 
-function findReportedResult(event: DispatchedEvent): InstanceResult | undefined {
+function findReportedResult(event: News): InstanceResult | undefined {
   return event.type === 'instance.created' ? 'created' : resultOf(event);
 }
 
-function readBizType({ instance }: DispatchedEvent): string {
-  return cleanText(instance?.bizType ?? '');
+function readBizType({ approval }: News): string {
+  return cleanText(approval.bizType ?? '');
 }
 
 export function bridgeJobType(
@@ -74,6 +78,8 @@ export function bridgeJobType(
           if (stored.body.length > LARGE_BYTES) await nextSlice(tenantId);
           if (!mayStart()) return leaseInDoubt();
           const event = parseExact(stored.body.toString()) as WorkflowEvent<'instance.approved'>;
+          if (payload.bizId)
+            Object.assign(event.instance, { bizType: payload.bizType, bizId: event.instance.bizId ?? payload.bizId });
           const terms = { tenantId: event.tenantId, operationKey, timeoutMs };
           if (!payload.toHost) return handlers.call(payload, event, terms);
 

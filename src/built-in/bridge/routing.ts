@@ -24,11 +24,11 @@ export async function loadBridgeRouter(
 ): Promise<(result: Omit<BridgePayload, 'toHost' | 'unhandled'>) => BridgeRoute> {
   const handled = await readHandledResults(db, unique(bizTypes));
   const hostServes = await isOfferedAnywhere(db, 'workflowResult');
-  return ({ bizType, result, instance }) => {
+  return ({ bizType, bizId, result, instance }) => {
     // All results of one bizType take the same route, so that they stay in order.
     const typeHandlers = handled.filter((row) => row.bizType === bizType);
     const toHost = typeHandlers.length === 0;
-    const payload = { bizType, result, instance, toHost };
+    const payload = { bizType, bizId, result, instance, toHost };
     if (toHost ? !hostServes : !typeHandlers.some((row) => row.result === result)) {
       return { gate: UNHANDLED_GATE, payload: { ...payload, unhandled: true } };
     }
@@ -58,9 +58,9 @@ export async function reroute(tx: Queryable, job: Job): Promise<Refusal | undefi
       and job.gate <> ${UNHANDLED_GATE}
     union all
     -- If retention has deleted a later event, its jobs are gone too, so assume that its result was sent.
-    select as_of_seq from zenith_bus.events own join zenith_bus.instances using (instance_id, tenant_id)
-    where own.seq = ${job.eventSeq} and as_of_seq > own.seq
-      and not exists (select from zenith_bus.events where seq = as_of_seq)
+    select id from zenith_bus.events own join zenith_bus.facts using (instance_id, tenant_id)
+    where own.seq = ${job.eventSeq} and id > own.seq and carries > 0 and facts.body ~ '"type" ?: ?"instance[.]'
+      and not exists (select from zenith_bus.events where seq = id)
     limit 1`);
   if (later.length > 0) return 'laterResultSent';
 

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { nameSchemas } from '../../api/components.ts';
 import { shownHostId, shownTime } from '../../api/fields.ts';
-import { ENDINGS } from '../../events/task-changes.ts';
+import { ENDINGS } from '../../approvals/offers.ts';
 import type { UserKey } from '../../messages/user.ts';
 
 export const cardView = z.object({
@@ -14,10 +14,12 @@ export const cardView = z.object({
   nodeName: z.string().nullable(),
   initiatorName: z.string().nullable(),
   fields: z.array(z.object({ name: z.string(), value: z.string() })),
+  /** The labels of the fields that have changed since the card that this one replaces. */
+  changedFields: z.array(z.string()),
   link: z.string().nullable(),
   /** `unconfirmed`: a decision was sent to the host, and whether it took effect is not known. */
   state: z.enum(['open', 'unconfirmed', 'closed']),
-  /** `revised`: the fields on the card have changed, and a new card has replaced it. */
+  /** `revised`: the title or the form has changed, and a new card has replaced it. */
   ending: z.enum([...ENDINGS, 'revised']).nullable(),
   /** Another user who claimed the task or decided it. */
   takenById: shownHostId.nullable(),

@@ -1,4 +1,8 @@
 // The task_decision job, which sends one press of Approve or Reject to the host's actOnTask.
+import type { State } from '../../approvals/approval.ts';
+import { readVersion } from '../../approvals/instances.ts';
+import type { Reader } from '../../approvals/reader.ts';
+import { readInstanceRows } from '../../approvals/rows.ts';
 import { oneLine } from '../../base/text.ts';
 import { formatHeadline } from '../../connectors/message.ts';
 import type { Queryable, Writable } from '../../db/database.ts';
@@ -24,16 +28,34 @@ import {
 } from './decision.ts';
 import { pushCards } from './update-cards.ts';
 
-export function decisionJobType(db: Queryable, host: HostPort, options: CardOptions, timeoutMs: number): JobType {
+export function decisionJobType(
+  db: Queryable,
+  host: HostPort,
+  reader: Reader,
+  options: CardOptions,
+  timeoutMs: number,
+): JobType {
   return {
     name: DECISION_JOB,
     pool: 'decisions',
     isInteractive: true,
     queues: () => hostQueues(host, 'actOnTask'),
     prepare: async () => async (job, mayStart) => {
+      const decision = readDecision(job);
+      const key = { tenantId: decision.tenantId, instanceId: decision.instanceId };
+      // A repeat that the host will drop must not be taken for stale because the first attempt has acted.
+      const isRepeat = job.mayHaveArrived && job.repeat === 'deduplicated';
+      const reading =
+        reader.isReadable() && !isRepeat ? await beforeSending(reader.readNow(key, timeoutMs)) : undefined;
+      if (reading && reading.kind !== 'delivered') {
+        const message = `Not sent: the host did not say how the instance stands: ${reading.errorMessage}`;
+        return { ...failure('notSent', 'host_unavailable', message), blamesReceiver: reading.blamesReceiver };
+      }
+      const formData = await beforeSending(readDecidedForm(db, decision));
       const skipped = await beforeSending(skipIfStale(db, job));
       if (skipped) return skipped;
-      const call = parseExact(readDecision(job).call) as { tenantId: unknown; input: object };
+      const { tenantId, input } = parseExact(decision.call) as { tenantId: unknown; input: object };
+      const call = { tenantId, input: { ...input, formData } };
       const terms = { operationKey: job.operationKey, timeoutMs, mayStart };
       return (await host.call({ operation: 'actOnTask', ...call, ...terms })).outcome;
     },
@@ -45,6 +67,13 @@ export function decisionJobType(db: Queryable, host: HostPort, options: CardOpti
 
 function readDecision(job: Job): Decision {
   return job.payload as Decision;
+}
+
+async function readDecidedForm(db: Queryable, { tenantId, instanceId, formHash }: Decision): Promise<unknown> {
+  const [row] = (await readInstanceRows(db, [{ tenantId, instanceId }])).values();
+  const { sources, formHash: current } = JSON.parse(row?.state ?? '{}') as Partial<State>;
+  if (!sources?.formData || current !== formHash) return null;
+  return (await readVersion(db, { tenantId, instanceId, sources: { formData: sources.formData } }))?.formData;
 }
 
 async function skipIfStale(db: Queryable, job: Job): Promise<Outcome | undefined> {

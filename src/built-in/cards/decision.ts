@@ -2,7 +2,7 @@
 import { type Text, text } from '../../base/text.ts';
 import { one, type Queryable } from '../../db/database.ts';
 import { type Sql, sql } from '../../db/sql.ts';
-import { type InstanceKey, instanceKey } from '../../events/dispatched.ts';
+import { type InstanceKey, instanceKey } from '../../events/opened.ts';
 import type { Outcome } from '../../outbound/outcome.ts';
 
 export const DECISION_JOB = 'task_decision';

@@ -13,6 +13,7 @@ export const CARD_ENDING_LABELS: Record<NonNullable<CardRow['ending']>, Text> = 
   'instance.approved': text('The request was approved', '审批已通过'),
   'instance.rejected': text('The request was rejected', '审批被驳回'),
   'instance.withdrawn': text('Withdrawn', '已撤回'),
+  'instance.cancelled': text('The request was cancelled', '审批已取消'),
   'instance.returned': text('Returned for changes', '已退回'),
 };
 

@@ -1,13 +1,15 @@
 // Handles a press of Approve or Reject: stores a task_decision job, and starts its first attempt at once.
+
 import { audit } from '../../access/audit.ts';
 import type { Caller } from '../../api/caller.ts';
-import { formatHostId, formatTenant, hostIdText } from '../../api/host-id.ts';
+import { formatHostId, hostIdText } from '../../api/host-id.ts';
+import { readTask } from '../../approvals/rows.ts';
+import type { Task } from '../../approvals/task.ts';
 import { BusError, conflict } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
 import { type Database, findOne, type Queryable, type Writable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
-import type { PublishedIds, TaskCopy } from '../../events/task-copy.ts';
-import { readCopies } from '../../events/tasks.ts';
+import type { PublishedIds } from '../../events/facts.ts';
 import { buildOperationGate, type HostGateOptions, hostGate } from '../../host/gates.ts';
 import { enqueueJobs } from '../../jobs/enqueue.ts';
 import { ensureGate } from '../../jobs/gates.ts';
@@ -88,10 +90,10 @@ async function storeDecision(tx: Writable, caller: Caller, { card, choice, comme
     where id = ${id} and state = 'open' returning form_hash`);
   if (!pressed) throw notActionableError(await findCard(tx, caller, id));
   const { isOffered, hasOtherDecision, formHash } = await readDecisionState(tx, offer);
-  const [task] = await readCopies(tx, [offer]);
+  const task = (await readTask(tx, offer))?.task;
   if (!task || !isOffered) throw conflict('card_closed', NO_LONGER_YOURS);
-  // The form has changed, and the subscriber has not yet replaced or confirmed this card.
-  if (pressed.formHash !== null && pressed.formHash !== formHash) throw conflict('card_closed', REVISED);
+  // The form has changed, and the subscriber has not yet replaced this card.
+  if (pressed.formHash !== formHash) throw conflict('card_closed', REVISED);
   if (hasOtherDecision) throw conflict('decision_in_progress', IN_PROGRESS);
 
   // The job refers to the event that made the card, or to none if retention has deleted it. The lock stops retention
@@ -116,13 +118,10 @@ async function storeDecision(tx: Writable, caller: Caller, { card, choice, comme
 }
 
 function readPublishedIds(
-  task: TaskCopy,
+  task: Task,
   userId: string,
 ): Record<'tenantId' | 'instanceId' | 'taskId' | 'userId', unknown> {
-  // A task stored by an earlier release has no `publishedIds`, only the ids as text.
-  const [tenantId, instanceId, taskId, assigneeId] = task.publishedIds
-    ? (parseExact(task.publishedIds) as PublishedIds)
-    : [formatTenant(task.tenantId), formatHostId(task.instanceId), formatHostId(task.taskId)];
+  const [tenantId, instanceId, taskId, assigneeId] = parseExact(task.publishedIds ?? '') as PublishedIds;
   const users = [assigneeId, ...(parseExact(task.candidates ?? '[]') as unknown[])];
   return {
     tenantId,

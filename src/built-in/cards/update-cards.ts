@@ -1,79 +1,132 @@
 // Opens, closes and revises users' cards as events arrive, and pushes the changes.
 
-import { indexBy, unique } from '../../base/collections.ts';
-import { oneLine } from '../../base/text.ts';
+import type { News } from '../../approvals/news.ts';
+import { IS_WANTED, wantedRows } from '../../approvals/store.ts';
+import { groupBy, unique } from '../../base/collections.ts';
+import { type Locale, oneLine } from '../../base/text.ts';
 import type { Queryable, Writable } from '../../db/database.ts';
-import { sql, toJson, valuesOfEach } from '../../db/sql.ts';
-import { type DispatchedEvent, instanceKey } from '../../events/dispatched.ts';
+import { type Sql, sql, toJson, valuesOfEach } from '../../db/sql.ts';
+import { type InstanceKey, instanceKey } from '../../events/opened.ts';
 import { resultOf } from '../../events/types.ts';
 import { enqueuePushes } from '../../messages/pushes.ts';
+import { type UserKey, userKey } from '../../messages/user.ts';
 import { syncChatMessages } from '../direct-messages/updates.ts';
-import { DEFAULT_POLICY, readPolicies } from '../notifications/policy.ts';
-import { buildAppLink, buildCardFields, formatTitleWithSerial, isCcTask, isTruncated } from '../subject.ts';
+import { readPolicies } from '../notifications/policy.ts';
+import { readRecipients } from '../recipients/recipients.ts';
+import { buildCardFields, labelChangedFields, loadInstances } from '../shown-form.ts';
+import { buildAppLink, formatTitleWithSerial, peopleOf, withNames } from '../subject.ts';
 import { type CardOptions, type CardRow, cardView, showCard } from './card.ts';
 
-export async function updateCards(tx: Writable, events: DispatchedEvent[], options: CardOptions): Promise<void> {
-  const withFields = events.filter((event) => event.settings.cardFields?.length);
-  const findPolicy =
-    withFields.length > 0
-      ? await readPolicies(tx, unique(withFields.map((event) => event.tenantId)))
-      : () => DEFAULT_POLICY;
-  const buildFields: BuildFields = (event) => buildCardFields(event, findPolicy(event.tenantId).locale);
+/** A card that is to be made, or brought up to date, from this news. */
+interface Draft {
+  news: News;
+  userId: string;
+  nodeKey?: string;
+  row: object;
+}
 
+/** Without `offerSeqs`, it corrects the ending of the task's latest cards. */
+type Closing = InstanceKey & { offerSeqs?: number[] };
+
+type Content = Pick<CardRow, 'title' | 'initiatorName' | 'fields' | 'formHash' | 'changedFields'> & {
+  byEmail: boolean;
+};
+
+export async function updateCards(tx: Writable, news: News[], options: CardOptions): Promise<void> {
+  const drafts = news.flatMap((each) => draftCards(each, options));
+  const contents = await buildContents(tx, drafts);
   const opened = await openCards(
     tx,
-    events.flatMap((event) => buildCards(event, buildFields, options)),
+    drafts.map(({ row, userId }, n) => ({ ...row, ...contents[n], userId, changedFields: [] })),
   );
-  const closed = await closeCards(tx, events.flatMap(listClosings));
+  const closed = await closeCards(tx, news.flatMap(listClosings));
   const revised = await reviseCards(
     tx,
-    events.filter((event) => event.formChanged),
-    buildFields,
+    news.filter(({ revision }) => revision),
   );
   await pushCards(tx, [...opened, ...closed, ...revised], options);
 }
 
-type BuildFields = (event: DispatchedEvent) => CardRow['fields'];
-
 /**
- * Builds a card for each user to whom the event offers a task, and one for the initiator if the event is a result. A
- * task that is offered again gets a new card, so that a page which still shows the old card cannot decide it.
+ * A card for each user to whom a task is offered, and one for the initiator at a result. A task that is offered again
+ * gets a new card, so that a page which still shows the old card cannot decide it.
  */
-function buildCards(event: DispatchedEvent, buildFields: BuildFields, { appLink }: CardOptions): object[] {
-  const { tenantId, instanceId, instance, settings, seq: eventSeq } = event;
-  const perUser: object[] = [];
-  for (const { kind, task, userIds } of event.changes) {
-    if (kind !== 'offered' || isCcTask({ task })) continue;
-    const { taskId } = task;
-    const card = {
+function draftCards(news: News, { appLink }: CardOptions): Draft[] {
+  const { tenantId, instanceId, approval, settings, seq } = news;
+  const common = { tenantId, instanceId, eventSeq: seq, offerSeq: seq };
+  const drafts = news.changes.flatMap(({ kind, task, userIds }): Draft[] => {
+    if (kind !== 'offered' || task.isCc) return [];
+    const { taskId, nodeKey, nodeName } = task;
+    const link = buildAppLink(appLink, { instanceId, task });
+    const row = {
+      ...common,
       kind: 'approval',
       state: 'open',
-      key: `task ${taskId}\n${eventSeq}`,
+      key: `task ${taskId}\n${seq}`,
       taskId,
-      nodeName: oneLine(task.nodeName),
-      link: buildAppLink(appLink, { instanceId, task }),
+      nodeName: oneLine(nodeName),
+      link,
     };
-    perUser.push(...userIds.map((userId) => ({ ...card, userId })));
-  }
-  if (instance && resultOf(event) && settings.notifyInitiator !== false) {
-    const [userId, link] = [instance.initiatorId, buildAppLink(appLink, event)];
-    perUser.push({ kind: 'result', state: 'closed', key: `result ${eventSeq}`, ending: event.type, userId, link });
-  }
-  if (perUser.length === 0) return [];
-
-  const initiatorName = instance?.initiatorName && oneLine(instance.initiatorName);
-  const card = {
-    tenantId,
-    instanceId,
-    eventSeq,
-    offerSeq: eventSeq,
-    title: formatTitleWithSerial(event),
-    initiatorName,
-    fields: buildFields(event),
-    formHash: event.formHash,
-    byEmail: settings.notifyChannels?.email === true,
+    return userIds.map((userId) => ({ news, userId, nodeKey, row }));
+  });
+  if (!approval.initiatorId || !resultOf(news) || settings.notifyInitiator === false) return drafts;
+  const row = {
+    ...common,
+    kind: 'result',
+    state: 'closed',
+    key: `result ${seq}`,
+    ending: news.type,
+    link: buildAppLink(appLink, news),
   };
-  return perUser.map((userPart) => ({ ...card, ...userPart }));
+  return [...drafts, { news, userId: approval.initiatorId, row }];
+}
+
+/** What each card shows, in its reader's language. */
+async function buildContents(tx: Queryable, drafts: Omit<Draft, 'row'>[]): Promise<Content[]> {
+  const all = unique(drafts.map(({ news }) => news));
+  const withFields = new Set(all.filter(({ settings }) => settings.cardFields?.length));
+  const edited = new Set(
+    all.filter(({ approval, revision }) => revision?.before.formHash && revision.before.formHash !== approval.formHash),
+  );
+  const before = (news: News): News => ({
+    ...news,
+    approval: { ...news.approval, sources: news.revision?.before.sources ?? {} },
+  });
+  const instanceOf = await loadInstances(tx, [...withFields, ...edited, ...[...edited].map(before)]);
+
+  const readers = drafts.flatMap(({ news, userId }): UserKey[] =>
+    withFields.has(news) ? [{ tenantId: news.tenantId, userId }] : [],
+  );
+  const unnamed = all.filter(({ approval }) => !approval.initiatorName).flatMap(peopleOf);
+  const recipients = await readRecipients(tx, [...readers, ...unnamed]);
+  const findPolicy =
+    readers.length > 0 ? await readPolicies(tx, unique(readers.map(({ tenantId }) => tenantId))) : undefined;
+
+  const build = (news: News, nodeKey: string | undefined, locale: Locale | undefined): Content => {
+    const { approval, settings } = withNames(news, recipients);
+    return {
+      title: formatTitleWithSerial(news),
+      initiatorName: approval.initiatorName ? oneLine(approval.initiatorName) : null,
+      fields: locale ? buildCardFields(news, instanceOf(news, nodeKey), locale) : [],
+      changedFields: edited.has(news)
+        ? labelChangedFields(news, instanceOf(before(news), nodeKey), instanceOf(news, nodeKey))
+        : [],
+      formHash: approval.formHash ?? null,
+      byEmail: settings.notifyChannels?.email === true,
+    };
+  };
+  // A task's candidates share their content.
+  const built = new Map<string, Content>();
+  return drafts.map(({ news, userId, nodeKey }) => {
+    const { tenantId, seq } = news;
+    const locale = withFields.has(news)
+      ? (recipients.get(userKey({ tenantId, userId }))?.locale ?? findPolicy?.(tenantId).locale)
+      : undefined;
+    const key = `${seq} ${news.type} ${locale} ${nodeKey}`;
+    const content = built.get(key) ?? build(news, nodeKey, locale);
+    built.set(key, content);
+    return content;
+  });
 }
 
 const COLUMN_TYPES = {
@@ -89,6 +142,7 @@ const COLUMN_TYPES = {
   nodeName: 'text',
   initiatorName: 'text',
   fields: 'json',
+  changedFields: 'json',
   formHash: 'text',
   byEmail: 'boolean',
   link: 'text',
@@ -103,87 +157,96 @@ async function openCards(tx: Queryable, cards: object[]): Promise<CardRow[]> {
   );
 }
 
-function listClosings({ tenantId, instanceId, seq, changes }: DispatchedEvent): object[] {
+function listClosings({ tenantId, instanceId, changes }: News): Closing[] {
   return changes.flatMap((change) => {
-    if (change.kind !== 'withdrawn') return [];
+    if (change.kind === 'offered') return [];
     const { task, userIds, ending, takenBy } = change;
+    const offerSeqs = change.kind === 'withdrawn' ? change.offerSeqs : undefined;
     const taker = { takerId: takenBy?.id, takerName: takenBy?.name && oneLine(takenBy.name) };
-    return [{ tenantId, instanceId, seq, taskId: task.taskId, userIds, ending, ...taker }];
+    return [{ tenantId, instanceId, taskId: task.taskId, offerSeqs, userIds, ending, ...taker }];
   });
 }
 
 /**
- * A batch may close one card several times, so each card takes the earliest ending after its offer. `offset 0` stops
- * the planner from flattening the subquery into a join, which keeps it one look-up in cards_open for each closing. The
+ * `offset 0` stops the planner from flattening a subquery into a join, which keeps it one look-up for each closing. The
  * last `state` test is checked again if a decision closes the card while this statement waits for the row.
  */
-async function closeCards(tx: Queryable, closings: object[]): Promise<CardRow[]> {
-  if (closings.length === 0) return [];
-  return tx.query(sql`
-    update zenith_bus.cards set state = 'closed', ending = first.ending, refusal = null, updated_at = now(),
-      taken_by_id = nullif("takerId", user_id), taken_by_name = case when "takerId" <> user_id then "takerName" end
+async function closeCards(tx: Queryable, closings: Closing[]): Promise<CardRow[]> {
+  const update = (given: Closing[], isCard: Sql, isStill: Sql): Promise<CardRow[]> | [] =>
+    given.length === 0
+      ? []
+      : tx.query(sql`
+    update zenith_bus.cards set state = 'closed', ending = closing.ending, refusal = null, updated_at = now(),
+      taken_by_id = nullif("takerId", user_id), taken_by_name = case when "takerId" <> user_id then coalesce("takerName", (
+        select name from zenith_bus.recipients where tenant_id = cards.tenant_id and user_id = "takerId")) end
     from (
-      select distinct on (card.id) card.id, closing.ending, "takerId", "takerName"
-      from json_to_recordset(${toJson(closings)}) as closing (
-        "tenantId" text, "instanceId" text, seq bigint, "taskId" text, "userIds" text[], ending text,
-        "takerId" text, "takerName" text),
-        lateral (
-          select * from zenith_bus.cards
-          where instance_id = "instanceId" and tenant_id = "tenantId" and task_id = "taskId" and state <> 'closed' offset 0
-        ) card
-      where card.offer_seq < closing.seq and card.user_id = any ("userIds")
-      order by card.id, closing.seq
-    ) first
-    where cards.id = first.id and state <> 'closed'
+      select card.id, wanted.ending, "takerId", "takerName"
+      from ${wantedRows(given, (closing) => closing, sql`, "taskId" text, "offerSeqs" bigint[], "userIds" text[], ending text, "takerId" text, "takerName" text`)},
+        lateral (select * from zenith_bus.cards where ${IS_WANTED} and task_id = "taskId" and ${isCard} and ${isStill} offset 0) card
+    ) closing
+    where cards.id = closing.id and ${isStill}
     returning cards.*`);
+  const isWithdrawn = sql`offer_seq = any ("offerSeqs") and user_id = any ("userIds")`;
+  const isLatest = sql`offer_seq = (select max(offer_seq) from zenith_bus.cards where ${IS_WANTED} and task_id = "taskId")`;
+  const wasInferred = sql`(cards.ending = 'skipped' or starts_with(cards.ending, 'instance.'))`;
+  return [
+    ...(await update(
+      closings.filter(({ offerSeqs }) => offerSeqs?.length),
+      isWithdrawn,
+      sql`cards.state <> 'closed'`,
+    )),
+    ...(await update(
+      closings.filter(({ offerSeqs }) => !offerSeqs),
+      isLatest,
+      wasInferred,
+    )),
+  ];
 }
 
 /**
- * Replaces each unclosed card whose fields or title have changed, so that nobody approves an amount that they have not
- * seen. A truncated card is always replaced, because the change may be in the part that it omits. Any other card only
- * takes the new form hash. The cards are locked first, so that a replacement copies the state left by a concurrent
- * decision.
+ * A card stands for one title and one version of the whole form, so after any change of them a new card replaces it. If
+ * only its labels or settings have changed, it is mended in place. The cards are locked first, so that a replacement
+ * copies the state left by a concurrent decision.
  */
-async function reviseCards(tx: Queryable, events: DispatchedEvent[], buildFields: BuildFields): Promise<CardRow[]> {
-  if (events.length === 0) return [];
-  const forms = [...indexBy(events, instanceKey).values()].map((event) => {
-    const { tenantId, instanceId, seq, formHash } = event;
-    const shown = buildFields(event);
-    return {
-      tenantId,
-      instanceId,
-      seq,
-      hash: formHash,
-      label: formatTitleWithSerial(event),
-      shown,
-      isCut: isTruncated(shown),
-    };
-  });
-  return tx.query(sql`
-    with live as (
-      select card.*, seq, hash, label, shown, fields::jsonb <> shown::jsonb or title <> label or "isCut" as is_stale
-      from json_to_recordset(${toJson(forms)}) as form (
-        "tenantId" text, "instanceId" text, seq bigint, hash text, label text, shown json, "isCut" boolean),
-        lateral (
-          select * from zenith_bus.cards
-          where instance_id = "instanceId" and tenant_id = "tenantId" and state <> 'closed' and event_seq < seq for update
-        ) card
-    ), stale as (
-      select * from live where is_stale
-    ), confirmed as (
-      update zenith_bus.cards set form_hash = hash from live where cards.id = live.id and not is_stale
-    ), closed as (
+async function reviseCards(tx: Queryable, revisions: News[]): Promise<CardRow[]> {
+  if (revisions.length === 0) return [];
+  const latest = [...groupBy(revisions, instanceKey).values()].map((own) => ({
+    ...(own.at(-1) as News),
+    revision: own[0]?.revision,
+  }));
+  const live = await tx.query<CardRow & { n: number; task: string; byEmail: boolean }>(sql`
+    select n, card.*, (select state from zenith_bus.tasks where ${IS_WANTED} and task_id = card.task_id collate "C") as task
+    from ${wantedRows(latest)}, lateral (select * from zenith_bus.cards where ${IS_WANTED} and state <> 'closed' order by id for update) card`);
+  const drafts = live.map(({ n, userId, task }) => ({
+    news: latest[n] as News,
+    userId,
+    nodeKey: JSON.parse(task)?.nodeKey,
+  }));
+  const contents = await buildContents(tx, drafts);
+
+  const [stale, mended]: [(CardRow & Content)[], object[]] = [[], []];
+  for (const [index, card] of live.entries()) {
+    const [content, { seq }] = [contents[index] as Content, latest[card.n] as News];
+    const shown = ({ fields, initiatorName, byEmail }: Content): string => toJson([fields, initiatorName, byEmail]);
+    // The key also has the card that it replaces, since one fact may both offer a task and change the form.
+    const replacement = { ...card, ...content, eventSeq: seq, key: `task ${card.taskId}\n${seq}\n${card.id}` };
+    if (card.formHash !== content.formHash || card.title !== content.title) stale.push(replacement);
+    else if (shown(card) !== shown(content)) mended.push({ ...content, id: card.id });
+  }
+  const changed =
+    stale.length + mended.length === 0
+      ? []
+      : await tx.query<CardRow>(sql`
+    with closed as (
       update zenith_bus.cards set state = 'closed', ending = 'revised', refusal = null, updated_at = now()
-      where id = any (array(select id from stale)) returning *
-    ), opened as (
-      insert into zenith_bus.cards (
-        event_seq, offer_seq, tenant_id, user_id, instance_id, key, kind, task_id, title, node_name, initiator_name,
-        fields, form_hash, link, state, by_email)
-      select seq, offer_seq, tenant_id, user_id, instance_id, 'task ' || task_id || chr(10) || seq, kind, task_id, label,
-        node_name, initiator_name, shown, hash, link, state, by_email
-      from stale on conflict do nothing returning *
+      where id = any (${stale.map(({ id }) => id)}::bigint[]) returning *
+    ), mended as (
+      update zenith_bus.cards set fields = given.fields, initiator_name = "initiatorName", by_email = "byEmail", updated_at = now()
+      from json_to_recordset(${toJson(mended)}) as given (id bigint, fields json, "initiatorName" text, "byEmail" boolean)
+      where cards.id = given.id returning cards.*
     )
-    select * from closed union all select * from opened`);
+    select * from closed union all select * from mended`);
+  return [...changed, ...(await openCards(tx, stale))];
 }
 
 /** Sends new and changed cards to their users' open pages and chat apps. */

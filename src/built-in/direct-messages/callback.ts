@@ -28,7 +28,7 @@ import { DECIDE_IN_HOST, REVISED } from '../cards/decision.ts';
 import { type CardDeps, startDecision } from '../cards/press.ts';
 import { readPolicy } from '../notifications/policy.ts';
 import { readRecipients } from '../recipients/recipients.ts';
-import { isTruncated } from '../subject.ts';
+import { isTruncated } from '../shown-form.ts';
 import { CARD_VOID, type ChatMessage, describeCardStatus, isStillTrusted } from './chat-message.ts';
 import { enqueueUpdates, resendChatMessages } from './updates.ts';
 

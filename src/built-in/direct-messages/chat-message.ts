@@ -1,4 +1,5 @@
 // A direct message's row, and the message to show for it now. migrations/019_people.sql describes the columns.
+
 import { type Text, text } from '../../base/text.ts';
 import { hasButtons } from '../../connectors/chat/buttons.ts';
 import { TOO_LONG_FOR_CARD } from '../../connectors/chat/lines.ts';
@@ -7,8 +8,9 @@ import type { Message } from '../../connectors/message.ts';
 import type { UserKey } from '../../messages/user.ts';
 import type { CardRow } from '../cards/card.ts';
 import { describeEnding } from '../cards/endings.ts';
+import { FACT_LABELS } from '../labels.ts';
 import type { Addressee } from '../notifications/notice.ts';
-import { isTruncated } from '../subject.ts';
+import { isTruncated } from '../shown-form.ts';
 
 export interface ChatMessage extends UserKey {
   id: number;
@@ -70,13 +72,17 @@ export function renderChatMessage(
       card: { fields: [], hasButtons: false, isFinal: true, status },
     };
   }
+  const changed = card.changedFields.length > 0 && {
+    name: FACT_LABELS.changed[locale],
+    value: card.changedFields.join(', '),
+  };
   const isOpen = card.state === 'open';
   const canDecide = isOpen && hasButtons(connector) && isStillTrusted(stored, connector);
   const isTooLong = canDecide && isTruncated(card.fields);
   return {
     ...message,
     card: {
-      fields: card.fields.map(({ name, value }) => [name, value]),
+      fields: [...card.fields, ...(changed ? [changed] : [])].map(({ name, value }) => [name, value]),
       hasButtons: canDecide && !isTooLong,
       status: (isOpen && notice?.[locale]) || status || (isTooLong ? TOO_LONG_FOR_CARD[locale] : undefined),
       isFinal: card.state === 'closed',

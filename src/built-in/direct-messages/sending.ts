@@ -1,10 +1,9 @@
 // Stores a direct message's row before it is sent, and the vendor's receipt afterwards.
+import { readInstanceRows, readTask } from '../../approvals/rows.ts';
 import type { ConnectorRow } from '../../connectors/connector.ts';
 import { getConnectorType } from '../../connectors/types.ts';
 import { one, type Queryable, type Writable } from '../../db/database.ts';
 import { milliseconds, sql, toJson, values } from '../../db/sql.ts';
-import { readInstances } from '../../events/instances.ts';
-import { readCopies } from '../../events/tasks.ts';
 import type { ClaimedJob, SettledJob } from '../../jobs/job.ts';
 import type { MessagePayload, ReadyMessage } from '../../messages/send.ts';
 import { failure, type Outcome } from '../../outbound/outcome.ts';
@@ -97,7 +96,7 @@ async function findOrInsertMessage(
   if (existing) return existing;
 
   const payload = job.payload as Payload;
-  const isOutdated = card !== undefined && card.formHash !== payload.addressee.formHash;
+  const isOutdated = card !== undefined && card.formHash !== (payload.addressee.formHash ?? null);
   const { message, addressee } = isOutdated ? await composeFromCurrentForm(tx, payload, card, deps) : payload;
   const row = {
     jobId,
@@ -124,15 +123,19 @@ async function composeFromCurrentForm(
   deps: NotifyDeps,
 ): Promise<Payload> {
   const { tenantId, userId, instanceId, offerSeq: seq } = card;
-  const [copy] = (await readInstances(tx, [card])).values();
-  const [task] = await readCopies(tx, [{ tenantId, instanceId, taskId: String(card.taskId) }]);
+  const [copy] = (await readInstanceRows(tx, [{ tenantId, instanceId: String(instanceId) }])).values();
+  const task = (await readTask(tx, { tenantId, instanceId, taskId: String(card.taskId) }))?.task;
   if (!copy || !task) throw new Error('An open card has no task');
   const [event] = await tx.query<{ eventId: string }>(sql`select event_id from zenith_bus.events where seq = ${seq}`);
-  const subject = buildTaskSubject({ eventId: event?.eventId ?? '', seq, sameKeysBefore: null }, task, copy);
+  const subject = buildTaskSubject(
+    { eventId: event?.eventId ?? '', seq, eventSeq: null, sameKeysBefore: null },
+    task,
+    copy,
+  );
   const notice = { subject, kind: 'todo', tenantId, userId, key: '' } as const;
   const compose = await loadComposer(tx, [notice], deps);
   const { message, isReworded } = await compose(notice, payload.message.locale);
-  return { ...payload, message, addressee: { ...payload.addressee, formHash: copy.formHash, isReworded } };
+  return { ...payload, message, addressee: { ...payload.addressee, formHash: subject.approval.formHash, isReworded } };
 }
 
 /**

@@ -1,10 +1,10 @@
 // A message to a recipient may wait for hours, so it is checked against the current task, recipient and policy just
 // before each attempt.
+import { isHeldBy } from '../../approvals/offers.ts';
+import { readTask } from '../../approvals/rows.ts';
 import type { ConnectorRow } from '../../connectors/connector.ts';
 import type { Database, Writable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
-import { isHeldBy } from '../../events/task-changes.ts';
-import { readCopies } from '../../events/tasks.ts';
 import { BACKLOGS, IS_IN_THAT_BACKLOG } from '../../jobs/conditions.ts';
 import type { ClaimedJob } from '../../jobs/job.ts';
 import {
@@ -40,7 +40,7 @@ async function checkBeforeSend(
   const { userId, kind, channel, offer } = addressee;
   const user = { tenantId: job.tenantId, userId };
   if (offer) {
-    const [task] = await readCopies(db, [{ ...offer, tenantId: job.tenantId }]);
+    const task = await readTask(db, { ...offer, tenantId: job.tenantId });
     if (!isHeldBy(task, offer.userId, offer.seq)) return skip('task_moved');
   }
 

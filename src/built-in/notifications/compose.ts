@@ -1,16 +1,21 @@
 // Composes the text of a notification: the default, or a tenant's template.
+
+import { formatHostId } from '../../api/host-id.ts';
+import type { Written } from '../../approvals/instances.ts';
+import type { Subject } from '../../approvals/news.ts';
 import { unique } from '../../base/collections.ts';
 import { type Locale, oneLine, type Text, text } from '../../base/text.ts';
 import { formatFact, formatHeadline, type Message } from '../../connectors/message.ts';
 import type { Queryable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
-import { parseInstance, readInstancesAt } from '../../events/instance-at.ts';
-import { EVENT_LABELS } from '../../events/types.ts';
+import { EVENT_LABELS, type EventType } from '../../events/types.ts';
+import { parseExact } from '../../json/parse.ts';
 import { renderText } from '../../templates/render.ts';
 import { RenderError, type RenderOptions, RenderTooLarge } from '../../templates/rendering.ts';
 import { buildVariables } from '../../templates/variables.ts';
 import { buildEventFacts, FACT_LABELS, findNodeName } from '../labels.ts';
-import { buildAppLink, formatTitleWithSerial, type Subject } from '../subject.ts';
+import { hideFields, loadInstances } from '../shown-form.ts';
+import { buildAppLink, formatTitleWithSerial } from '../subject.ts';
 import type { Kind } from './kinds.ts';
 import type { Notice } from './notice.ts';
 
@@ -44,7 +49,7 @@ export function buildDefaultMessage(
   locale: Locale,
   appLink: string | undefined,
 ): Message {
-  const heading = (HEADINGS as Partial<Record<Kind, Text>>)[kind] ?? EVENT_LABELS[subject.type].heading;
+  const heading = (HEADINGS as Partial<Record<Kind, Text>>)[kind] ?? EVENT_LABELS[subject.type as EventType].heading;
   const facts = buildEventFacts(subject, locale);
   if (subject.comment && KINDS_WITH_COMMENT.includes(kind)) facts.push([FACT_LABELS.comment[locale], subject.comment]);
   return {
@@ -65,17 +70,17 @@ export function applyTemplate(
   defaults: Message,
   template: Template,
   subject: Subject,
-  instance: unknown,
+  { event, instance }: { event: object; instance: unknown },
   options: RenderOptions,
 ): Message {
   const notification = {
     label: formatTitleWithSerial(subject),
     node: findNodeName(subject) ?? '',
     assignee: subject.task?.assigneeName ?? '',
-    actor: subject.event.actor?.name ?? '',
+    actor: subject.actor?.name ?? '',
     comment: subject.comment ?? '',
   };
-  const variables = { ...buildVariables(subject, subject.value, instance), notification };
+  const variables = { ...buildVariables(subject, event, instance), notification };
   const render = (part: string | null): string =>
     renderText(part ?? '', variables, { ...options, maxBytes: MAX_RENDERED_BYTES });
   const lines = render(template.content)
@@ -118,10 +123,10 @@ export async function loadComposer(
         (candidate.definitionId === null || candidate.definitionId === subject.definitionId),
     );
     if (!template) return { message };
-    const stored = subject.isBrief ? (await readInstancesAt(db, [subject])).get(subject.seq) : undefined;
-    const instance = subject.isBrief ? (subject.value.instance ?? parseInstance(stored)) : subject.instance;
+    const instance = (await loadInstances(db, [subject]))(subject, subject.task?.nodeKey);
+    const event = await readEvent(db, subject);
     try {
-      return { message: applyTemplate(message, template, subject, instance, { zone }), isReworded: true };
+      return { message: applyTemplate(message, template, subject, { event, instance }, { zone }), isReworded: true };
     } catch (error) {
       if (!(error instanceof RenderError)) throw error;
       return {
@@ -140,5 +145,26 @@ export async function loadComposer(
     const composed = cache.get(key) ?? compose(notice, locale);
     cache.set(key, composed);
     return composed;
+  };
+}
+
+/** The event as the subject's people may see it. A reminder or a reading stands for a `task.created`. */
+async function readEvent(
+  db: Queryable,
+  { type, seq, eventId, instanceId, definitionId, approval, task }: Subject,
+): Promise<object> {
+  const [stored] = await db.query<{ body: string }>(
+    sql`select body from zenith_bus.events where seq = ${seq} and type = ${type}`,
+  );
+  if (stored) {
+    const event = parseExact(stored.body) as { instance?: Written };
+    return { ...event, instance: hideFields(event.instance, approval, task?.nodeKey) };
+  }
+  return {
+    type: 'task.created',
+    eventId,
+    instanceId: formatHostId(instanceId),
+    definitionId,
+    task: task && { ...task, id: task.taskId },
   };
 }

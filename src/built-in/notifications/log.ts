@@ -11,7 +11,7 @@ import { mapValues } from '../../base/collections.ts';
 import type { Locale } from '../../base/text.ts';
 import type { Queryable } from '../../db/database.ts';
 import { equals, join, raw, type Sql, sql } from '../../db/sql.ts';
-import type { InstanceKey } from '../../events/dispatched.ts';
+import type { InstanceKey } from '../../events/opened.ts';
 import { JOB_STATUSES } from '../../jobs/job.ts';
 import { REASONS, type Reason } from './channels.ts';
 import { CHANNELS, type Channel } from './kinds.ts';

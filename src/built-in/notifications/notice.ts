@@ -1,6 +1,7 @@
 // What the files of this folder share: a notice, its addressee in a job, and the key that links the two.
+
+import type { Subject } from '../../approvals/news.ts';
 import type { UserKey } from '../../messages/user.ts';
-import type { Subject } from '../subject.ts';
 import type { Channel, Kind } from './kinds.ts';
 import type { Clock } from './schedule.ts';
 
@@ -23,6 +24,10 @@ export interface Notice extends UserKey {
   noRecipientReason?: 'nobody_to_tell' | 'too_many_candidates';
   /** Distinguishes the notice from the user's others of the same kind and event. It stays the same after a restore. */
   detail?: string;
+  /** The notification with this key is worded again, and sent by the channels that its definition had not yet opened. */
+  isRepair?: boolean;
+  /** It announces a new card, which reaches the user's chat app by itself. */
+  isForNewCard?: boolean;
 }
 
 /** Stored in a message's job instead of an address. */

@@ -1,16 +1,23 @@
 // Turns notices into notifications in the inbox, and into a job for each channel that is open.
+import type { Subject } from '../../approvals/news.ts';
 import { indexBy, unique } from '../../base/collections.ts';
 import type { Locale } from '../../base/text.ts';
 import type { Message } from '../../connectors/message.ts';
 import type { Writable } from '../../db/database.ts';
 import { resultOf } from '../../events/types.ts';
 import { firstSend } from '../../jobs/enqueue.ts';
-import { addNotifications, type NewNotification } from '../../messages/inbox.ts';
+import {
+  addNotifications,
+  type NewNotification,
+  type RewordedNotification,
+  rewordNotifications,
+  type StoredNotification,
+} from '../../messages/inbox.ts';
 import { enqueueMessages, type NewMessage } from '../../messages/send.ts';
 import { userKey } from '../../messages/user.ts';
 import { findNodeName, statusLabel } from '../labels.ts';
 import { readRecipients } from '../recipients/recipients.ts';
-import { formatTitle, type Subject } from '../subject.ts';
+import { formatTitle, peopleOf, withNames } from '../subject.ts';
 import { type ChannelContext, chooseChannel, isSilenced, type Reason } from './channels.ts';
 import { type ComposedMessage, formatContent, loadComposer } from './compose.ts';
 import { CHANNELS, type Channel } from './kinds.ts';
@@ -20,15 +27,19 @@ import { type Clock, quietMsLeft } from './schedule.ts';
 import { readSmsTemplates, type SmsTemplate } from './sms-templates.ts';
 
 interface Draft {
+  isRepair?: boolean;
   notification: NewNotification;
   sends: (Omit<NewMessage, 'idempotencyKey'> & { addressee: Addressee })[];
 }
 
-export async function notify(tx: Writable, notices: Notice[], deps: NotifyDeps): Promise<void> {
-  if (notices.length === 0) return;
-  const tenantIds = unique(notices.map((notice) => notice.tenantId));
+export async function notify(tx: Writable, given: Notice[], deps: NotifyDeps): Promise<void> {
+  if (given.length === 0) return;
+  const tenantIds = unique(given.map((notice) => notice.tenantId));
   const findPolicy = await readPolicies(tx, tenantIds);
-  const recipients = await readRecipients(tx, notices);
+  const subjects = unique(given.map(({ subject }) => subject));
+  const recipients = await readRecipients(tx, [...given, ...subjects.flatMap(peopleOf)]);
+  const named = new Map(subjects.map((subject) => [subject, withNames(subject, recipients)]));
+  const notices = given.map((notice) => ({ ...notice, subject: named.get(notice.subject) as Subject }));
   const smsNotices = notices.filter(
     ({ kind, subject }) => subject.settings.notifyChannels?.sms || kind === 'urge' || kind === 'transfer',
   );
@@ -48,22 +59,29 @@ export async function notify(tx: Writable, notices: Notice[], deps: NotifyDeps):
   }
 
   // Only a newly stored notification gets jobs, so that each message is sent once.
-  const draftsByKey = indexBy(drafts, ({ notification }) => draftKey(notification));
-  const added = await addNotifications(
-    tx,
-    drafts.map(({ notification }) => notification),
-  );
-  const messages = added.flatMap((row) =>
-    (draftsByKey.get(draftKey(row))?.sends ?? []).map((send) => ({
-      ...send,
-      idempotencyKey: messageKey(send.addressee.channel, row.id),
-    })),
+  const draftsByKey = indexBy(drafts.toReversed(), ({ notification }) => draftKey(notification));
+  const notificationsOf = (isRepair: boolean): NewNotification[] =>
+    drafts.filter((draft) => Boolean(draft.isRepair) === isRepair).map(({ notification }) => notification);
+  const added = await addNotifications(tx, notificationsOf(false));
+  const repaired = await rewordNotifications(tx, notificationsOf(true), 'closed_by_definition');
+  const messages = [...added, ...repaired].flatMap((row: StoredNotification | RewordedNotification) =>
+    (draftsByKey.get(draftKey(row))?.sends ?? []).flatMap((send) => {
+      const { channel } = send.addressee;
+      const job = { ...send, idempotencyKey: messageKey(channel, row.id) };
+      if (!('opened' in row)) return [job];
+      return row.opened.includes(channel) ? [{ ...job, eventSeq: row.keptEventSeq }] : [];
+    }),
   );
   await enqueueMessages(tx, messages);
 }
 
-function draftKey(notification: Pick<NewNotification, 'eventSeq' | 'userId' | 'key'>): string {
-  return JSON.stringify([notification.eventSeq, notification.userId, notification.key]);
+function draftKey({
+  tenantId,
+  instanceId,
+  userId,
+  key,
+}: Pick<NewNotification, 'tenantId' | 'userId' | 'key'> & { instanceId: unknown }): string {
+  return JSON.stringify([tenantId, instanceId, userId, key]);
 }
 
 function buildDraft(
@@ -73,12 +91,13 @@ function buildDraft(
   clock: Clock,
 ): Draft {
   const { subject, kind, tenantId, userId, key, heldBy, noRecipientReason, detail } = notice;
-  const { instanceId, task, formHash, seq: eventSeq } = subject;
+  const { instanceId, task, eventSeq, approval } = subject;
   const { locale, title, link } = message;
   const reasons: Partial<Record<Channel, Reason>> = {};
   const sends: Draft['sends'] = [];
   for (const channel of CHANNELS) {
-    const choice = noRecipientReason ?? chooseChannel(channel, context);
+    const chosen = noRecipientReason ?? chooseChannel(channel, context);
+    const choice = notice.isForNewCard && channel === 'chat' && typeof chosen !== 'string' ? 'card_replaced' : chosen;
     if (typeof choice === 'string') {
       reasons[channel] = choice;
       continue;
@@ -91,9 +110,12 @@ function buildDraft(
       eventSeq,
       delayMs,
       connectorId: choice.connectorId,
-      ...firstSend(subject, `${channel} ${kind} ${userId}${detail ? ` ${detail}` : ''}`),
+      ...firstSend(
+        subject,
+        `${channel} ${kind} ${userId}${detail ? ` ${detail}` : ''}${subject.eventId ? '' : ` ${instanceId}`}`,
+      ),
       message: { ...message, sms: choice.smsTemplate && buildSms(choice.smsTemplate, subject, locale) },
-      addressee: { userId, kind, channel, offer, formHash, isReworded },
+      addressee: { userId, kind, channel, offer, formHash: approval.formHash, isReworded },
     });
   }
 
@@ -102,7 +124,7 @@ function buildDraft(
     userId,
     key,
     kind,
-    eventSeq,
+    eventSeq: eventSeq ?? subject.seq,
     instanceId,
     taskId: task?.taskId,
     title,
@@ -112,7 +134,7 @@ function buildDraft(
     reasons,
     templateError,
   };
-  return { notification, sends };
+  return { notification, sends, isRepair: notice.isRepair };
 }
 
 function buildSms(template: SmsTemplate, subject: Subject, locale: Locale): Message['sms'] {
@@ -120,7 +142,7 @@ function buildSms(template: SmsTemplate, subject: Subject, locale: Locale): Mess
     title: formatTitle(subject),
     node: findNodeName(subject),
     status: statusLabel(resultOf(subject) ?? 'pending', locale),
-    initiator: subject.instance?.initiatorName,
+    initiator: subject.approval.initiatorName,
     comment: subject.comment,
   };
   // Providers refuse an empty variable.

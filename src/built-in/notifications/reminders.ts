@@ -1,19 +1,17 @@
 // Reminders wait in their own table, and become notifications and jobs only when they are due.
-import { parseTime } from '../../api/time.ts';
-import { countWithin, indexBy } from '../../base/collections.ts';
+import type { News } from '../../approvals/news.ts';
+import type { OfferedTask, TaskBrief } from '../../approvals/offers.ts';
+import { type InstanceRow, PERSON_BYTES, readInstanceRows, readTasks } from '../../approvals/rows.ts';
+import { countWithin, indexBy, unique } from '../../base/collections.ts';
 import { errorFields, type Log } from '../../base/log.ts';
 import { Loop } from '../../base/loop.ts';
 import { MIB } from '../../base/memory.ts';
 import type { Database, Queryable, Writable } from '../../db/database.ts';
 import { DatabaseUnavailable } from '../../db/errors.ts';
 import { type Sql, sql, toJson, valuesOfEach } from '../../db/sql.ts';
-import { type DispatchedEvent, instanceKey } from '../../events/dispatched.ts';
-import { type InstanceCopy, readInstances } from '../../events/instances.ts';
+import { instanceKey } from '../../events/opened.ts';
 import type { RemindRule } from '../../events/schema.ts';
-import { PERSON_BYTES } from '../../events/sizes.ts';
-import type { TaskCopy } from '../../events/task-copy.ts';
-import { readCopies } from '../../events/tasks.ts';
-import { buildTaskSubject, isCcTask } from '../subject.ts';
+import { buildTaskSubject } from '../subject.ts';
 import type { Notice, NotifyDeps } from './notice.ts';
 import { notify } from './notify.ts';
 import { type Clock, RECOVERING_SINCE } from './schedule.ts';
@@ -26,10 +24,11 @@ const BATCH_BYTES = 2 * MIB;
  * read JSON's spelling of a later year.
  */
 const LATEST_DUE_MS = Date.parse('9999-12-31');
-/** Other hosts write a zero date for such a task, such as 0001-01-01 or 1970-01-01. */
-const EARLIEST_DUE_MS = Date.parse('1971-01-01');
+/** How often a suspended instance's reminder looks whether it may go on. */
+const SUSPENDED_MS = 60_000;
 
 interface Reminder {
+  /** The number of the offer that it is for. */
   eventSeq: number;
   tenantId: string;
   instanceId: string;
@@ -40,7 +39,9 @@ interface Reminder {
 }
 
 interface DueReminder extends Reminder {
-  eventId: string;
+  /** Of the event that made the offer or, if a reading did, of the last one before it. */
+  eventId: string | null;
+  causeSeq: number | null;
   bytes: number;
   /** The reminder fell due before a restore, and so may have been sent already. */
   isInDoubt: boolean;
@@ -55,32 +56,30 @@ const COLUMN_TYPES = {
   rule: 'jsonb',
 };
 
-export async function scheduleReminders(tx: Queryable, events: DispatchedEvent[], clock: Clock): Promise<void> {
+export async function scheduleReminders(tx: Queryable, all: News[], clock: Clock): Promise<void> {
   const [offered, rescheduled, withdrawn]: [object[], object[], object[]] = [[], [], []];
-  for (const event of events) {
-    const { tenantId, instanceId, seq: eventSeq, settings, changes } = event;
+  for (const { tenantId, instanceId, seq, settings, changes, task, holders, repair, revision } of all) {
     const rule = settings.remind;
     if (!rule) continue;
-    const eventTask = 'task' in event.event ? event.event.task : undefined;
-    const findDueAt = (taskId: string): Date | undefined => {
-      const published =
-        eventTask?.id === taskId && eventTask.dueAt
-          ? eventTask
-          : event.event.instance?.tasks?.find((task) => task.id === taskId);
-      const dueAt = published?.dueAt ? parseTime(published.dueAt, clock.timeZone) : undefined;
-      return dueAt && dueAt.getTime() >= EARLIEST_DUE_MS ? dueAt : undefined;
+    const rowOf = ({ taskId, dueAt = clock.now().getTime() }: TaskBrief, eventSeq?: number): object => {
+      return {
+        tenantId,
+        instanceId,
+        taskId,
+        eventSeq,
+        rule,
+        dueAt: new Date(Math.min(dueAt + rule.afterSec * 1000, LATEST_DUE_MS)),
+      };
     };
-    const firstReminderAt = (from: Date): Date =>
-      new Date(Math.min(from.getTime() + rule.afterSec * 1000, LATEST_DUE_MS));
-
-    for (const { kind, task } of changes) {
-      const key = { tenantId, instanceId, taskId: task.taskId };
-      if (kind === 'withdrawn') withdrawn.push(key);
-      else if (!isCcTask({ task }))
-        offered.push({ ...key, eventSeq, rule, dueAt: firstReminderAt(findDueAt(task.taskId) ?? clock.now()) });
+    for (const change of changes) {
+      if (change.kind === 'withdrawn') withdrawn.push(rowOf(change.task));
+      else if (change.kind === 'offered' && !change.task.isCc) offered.push(rowOf(change.task, seq));
     }
-    const dueAt = eventTask && event.holders.length > 0 && findDueAt(eventTask.id);
-    if (dueAt) rescheduled.push({ tenantId, instanceId, taskId: eventTask.id, dueAt: firstReminderAt(dueAt) });
+    for (const earlier of repair ? (revision?.offered ?? []) : []) {
+      const seqs = earlier.task.isCc ? [] : unique(earlier.offers.map(([, offerSeq]) => offerSeq));
+      offered.push(...seqs.map((offerSeq) => rowOf(earlier.task, offerSeq)));
+    }
+    if (task?.dueAt && holders.length > 0) rescheduled.push(rowOf(task));
   }
 
   const matchesGiven = sql`instance_id = "instanceId" and task_id = "taskId" and tenant_id = "tenantId"`;
@@ -133,36 +132,44 @@ async function sendDueReminders(tx: Writable, tenantId: string, deps: NotifyDeps
   // `skip locked` lets several processes share the work. `bytes` estimates what each reminder will load, so that the
   // batch can be cut first. `limit 1` keeps the join with events one index look-up for each reminder.
   const locked = await tx.query<DueReminder>(sql`
-    select due.*, event_id, coalesce(due_at < ${RECOVERING_SINCE}, false) as is_in_doubt,
-      coalesce((select octet_length(data) + octet_length(settings) from zenith_bus.instances where ${isOfInstance}), 0)
+    select due.*, event_id, event.seq as cause_seq, coalesce(due_at < ${RECOVERING_SINCE}, false) as is_in_doubt,
+      coalesce((select bytes + octet_length(state) + octet_length(settings) from zenith_bus.instances where ${isOfInstance}), 0)
       + coalesce((select ${PERSON_BYTES} * jsonb_array_length(offers) from zenith_bus.tasks where ${isOfInstance} and task_id = due.task_id), 0) as bytes
     from (
       select * from zenith_bus.reminders where tenant_id = ${tenantId} and due_at <= ${now}
       order by due_at limit ${BATCH_SIZE} for update skip locked
-    ) due left join lateral (select event_id from zenith_bus.events where seq = event_seq limit 1) event on true
+    ) due left join lateral (
+      select event_id, seq from zenith_bus.events where ${isOfInstance} and seq <= event_seq order by instance_id desc, seq desc limit 1 for key share) event on true
     order by due_at`);
   const due = locked.slice(
     0,
     countWithin(locked, BATCH_BYTES, ({ bytes }) => bytes),
   );
   if (due.length === 0) return 0;
-  const taskKey = (task: TaskCopy | Reminder): string => JSON.stringify([task.instanceId, task.taskId]);
-  const tasks = indexBy(await readCopies(tx, due), taskKey);
-  const instances = await readInstances(tx, due);
+  const tasks = await readTasks(
+    tx,
+    due.map((reminder) => ({ ...reminder, taskIds: [reminder.taskId] })),
+  );
+  const instances = await readInstanceRows(tx, due);
 
-  const plans = due.map((reminder) =>
-    planReminder(reminder, tasks.get(taskKey(reminder)), instances.get(instanceKey(reminder)), now),
+  const plans = due.map((reminder, n) =>
+    planReminder(reminder, tasks[n]?.[0], instances.get(instanceKey(reminder)), now),
   );
   await notify(
     tx,
     plans.flatMap(({ notices }) => notices),
     deps,
   );
-  const rows = due.map(({ eventSeq, taskId }, index) => ({ eventSeq, taskId, next: plans[index]?.nextAt }));
+  const rows = due.map(({ eventSeq, taskId }, index) => ({
+    eventSeq,
+    taskId,
+    next: plans[index]?.nextAt,
+    isHeld: plans[index]?.isHeld,
+  }));
   await tx.query(sql`
-    with step as (select * from json_to_recordset(${toJson(rows)}) as step ("eventSeq" bigint, "taskId" text, next timestamptz)),
+    with step as (select * from json_to_recordset(${toJson(rows)}) as step ("eventSeq" bigint, "taskId" text, next timestamptz, "isHeld" boolean)),
     ended as (delete from zenith_bus.reminders using step where event_seq = "eventSeq" and task_id = "taskId" and next is null)
-    update zenith_bus.reminders set sent = sent + 1, due_at = next from step
+    update zenith_bus.reminders set sent = sent + case when "isHeld" then 0 else 1 end, due_at = next from step
     where event_seq = "eventSeq" and task_id = "taskId" and next is not null`);
   return due.length;
 }
@@ -170,10 +177,10 @@ async function sendDueReminders(tx: Writable, tenantId: string, deps: NotifyDeps
 /** The notices to send for a due reminder, and its next due time if it has one. */
 function planReminder(
   reminder: DueReminder,
-  task: TaskCopy | undefined,
-  instance: InstanceCopy | undefined,
+  task: OfferedTask | undefined,
+  instance: InstanceRow | undefined,
   now: Date,
-): { notices: Notice[]; nextAt?: Date } {
+): { notices: Notice[]; nextAt?: Date; isHeld?: boolean } {
   const { tenantId, taskId, eventSeq: seq, sent, rule } = reminder;
   const offers = task?.offers ?? [];
   const holders = offers.filter((offer) => offer[1] === seq).map(([userId]) => userId);
@@ -181,7 +188,18 @@ function planReminder(
   if (!task || !instance || holder === undefined) return { notices: [] };
 
   const sameKeysBefore = reminder.isInDoubt ? new Date(0) : null;
-  const subject = buildTaskSubject({ eventId: reminder.eventId, seq, sameKeysBefore }, task, instance);
+  const subject = buildTaskSubject(
+    { eventId: reminder.eventId ?? '', seq, eventSeq: reminder.causeSeq, sameKeysBefore },
+    task.task,
+    instance,
+  );
+  if (subject.approval.status === 'suspended') {
+    return {
+      notices: [],
+      isHeld: true,
+      nextAt: new Date(now.getTime() + Math.min(SUSPENDED_MS, (rule.everySec ?? rule.afterSec) * 1000)),
+    };
+  }
   const notice = (kind: Notice['kind'], userId: string, heldBy: string): Notice => {
     const detail = `${taskId}\n${sent}`;
     return {
@@ -190,7 +208,7 @@ function planReminder(
       tenantId,
       userId,
       key: `${kind} ${seq} ${detail}`,
-      detail,
+      detail: seq === reminder.causeSeq ? detail : `${detail}\n${seq}`,
       heldBy: { userId: heldBy, seq },
     };
   };

@@ -1,23 +1,27 @@
 // Notification templates, which replace the default text of one kind of notification for a tenant.
+
 import { z } from 'zod';
 import { plainResource } from '../../access/plain-resource.ts';
 import { resourceView } from '../../access/resource-routes.ts';
 import { NO_TENANT } from '../../api/caller.ts';
 import { nameSchemas } from '../../api/components.ts';
 import { blankAsNull, locale, shownHostId, storedText } from '../../api/fields.ts';
-import { hostId } from '../../api/host-id.ts';
+import { definitionId } from '../../api/host-id.ts';
 import { type Route, route } from '../../api/route.ts';
 import { addIssue } from '../../api/validate.ts';
+import { approvalOf } from '../../approvals/approval.ts';
+import type { Subject } from '../../approvals/news.ts';
+import { briefOfApproval } from '../../approvals/news.ts';
 import { BusError, invalidField } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
 import type { Database } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
+import { statementOf } from '../../events/facts.ts';
 import { sampleEvent } from '../../events/samples.ts';
 import { eventSchema } from '../../events/schema.ts';
 import type { EventType } from '../../events/types.ts';
 import { findTemplateProblem } from '../../templates/check.ts';
 import { RenderError } from '../../templates/rendering.ts';
-import type { Subject } from '../subject.ts';
 import { applyTemplate, buildDefaultMessage, formatContent } from './compose.ts';
 import { KINDS, type Kind } from './kinds.ts';
 
@@ -34,7 +38,7 @@ const templateField = (maxLength: number): z.ZodType<string | null, string | nul
 const fields = z.object({
   kind: z.enum(KINDS),
   locale,
-  definitionId: blankAsNull(hostId),
+  definitionId: blankAsNull(definitionId),
   title: templateField(256),
   content: templateField(2_000),
 });
@@ -102,7 +106,9 @@ export function notificationTemplateRoutes(db: Database, zone: string): Route[] 
         .extend({ formData: z.record(z.string(), z.unknown()).optional() }),
       reply: templatePreview,
       async handle({ body: { kind, locale, title = null, content = null, formData } }) {
-        const subject = buildSampleSubject(kind, SAMPLE_COMMENT[locale], formData);
+        const event = sampleEvent(SAMPLE_TYPES[kind] ?? 'task.created');
+        const subject = buildSampleSubject(event, kind, SAMPLE_COMMENT[locale]);
+        const instance = { ...(event.instance as object), ...(formData && { formData }) };
         const missing = new Set<string>();
         const onLookUp = (field: string, isFound: boolean): unknown => isFound || missing.add(field);
         try {
@@ -110,7 +116,7 @@ export function notificationTemplateRoutes(db: Database, zone: string): Route[] 
             buildDefaultMessage(subject, kind, locale, undefined),
             { title, content },
             subject,
-            subject.instance,
+            { event, instance },
             { zone, onLookUp },
           );
           return { title: message.title, content: formatContent(message), missing: [...missing] };
@@ -124,32 +130,15 @@ export function notificationTemplateRoutes(db: Database, zone: string): Route[] 
   ];
 }
 
-function buildSampleSubject(kind: Kind, comment: string, formData: Record<string, unknown> | undefined): Subject {
-  const value = sampleEvent(SAMPLE_TYPES[kind] ?? 'task.created');
-  const event = eventSchema.parse(value);
-  const { type, instanceId, definitionId, instance } = event;
-  const task = 'task' in event ? event.task : undefined;
+function buildSampleSubject(written: Record<string, unknown>, kind: Kind, comment: string): Subject {
+  const event = eventSchema.parse(written);
+  const fact = { ...statementOf(event, written, 0, 'UTC'), id: 1, seq: 1, at: 0 };
+  const { type, actor, task } = fact;
   return {
-    tenantId: NO_TENANT,
-    instanceId,
-    definitionId,
-    eventId: 'sample',
-    seq: 0,
-    sameKeysBefore: null,
-    type,
-    event,
-    value,
-    instance: instance ? { ...instance, formData: formData ?? instance.formData } : undefined,
+    ...{ tenantId: NO_TENANT, instanceId: event.instanceId, definitionId: event.definitionId },
+    ...{ eventId: 'sample', seq: 0, eventSeq: null, sameKeysBefore: null, type, actor, task },
+    approval: briefOfApproval(approvalOf([fact]).state),
     settings: {},
-    task: task && {
-      taskId: task.id,
-      nodeName: task.nodeName ?? '',
-      nodeType: null,
-      status: task.status,
-      assigneeId: null,
-      assigneeName: task.assigneeName ?? null,
-    },
-    formHash: null,
-    comment: SAMPLE_TYPES[kind] ? comment : null,
+    comment: SAMPLE_TYPES[kind] ? comment : undefined,
   };
 }

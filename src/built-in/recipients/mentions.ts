@@ -55,9 +55,9 @@ async function countEvents(db: Queryable, { tenantId, userId }: UserKey): Promis
   return total;
 }
 
-/** A sheet is made from its instance's events, or from the parts that retention kept of them. */
+/** A sheet is made from its instance's facts. */
 async function countSheets(db: Queryable, { tenantId, userId }: UserKey): Promise<number> {
-  const partPattern = String.raw`"(?:actor|initiator|assignee)":\{"id":${buildIdPattern(userId)}[,}]`;
+  const factPattern = String.raw`(?:"actor": ?\{"id"|"initiatorId"|"assigneeId"): ?${buildIdPattern(userId)}[,}]`;
   const isOfInstance = sql`instance_id = page.instance_id and tenant_id = ${tenantId}`;
   let total = 0;
   for (let after: string | null = ''; after !== null; ) {
@@ -67,8 +67,7 @@ async function countSheets(db: Queryable, { tenantId, userId }: UserKey): Promis
       db,
       sql`
         select max(instance_id) as last, coalesce(sum(sheets) filter (where sheets > 0 and (
-          exists (select from zenith_bus.events where ${isOfInstance} and body ~ ${buildEventPattern(userId)} offset 0)
-          or exists (select from zenith_bus.history_parts where ${isOfInstance} and body ~ ${partPattern} offset 0)
+          exists (select from zenith_bus.facts where ${isOfInstance} and body ~ ${factPattern} offset 0)
         )), 0)::integer as count
         from (
           select instance_id, count(*) filter (where tenant_id = ${tenantId}) as sheets from zenith_bus.archives

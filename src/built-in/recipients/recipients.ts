@@ -24,6 +24,7 @@ export const recipientView = z.object({
 export type Recipient = z.input<typeof recipientView>;
 
 export async function readRecipients(db: Queryable, users: UserKey[]): Promise<Map<string, Recipient>> {
+  if (users.length === 0) return new Map();
   // `limit 1` stops the planner from flattening the subquery into a join, which keeps it one index look-up for each
   // user.
   const rows = await db.query<Recipient>(sql`

@@ -27,7 +27,7 @@ export const backfillRequest = z.strictObject({
 interface MissedEvent extends EventIdentity {
   seq: number;
   instanceId: string;
-  /** The delivery that was skipped because the subscription was disabled while it waited, if there is one. */
+  /** The delivery that was skipped while it waited, by the filter or because the subscription was disabled, if there is one. */
   skippedJobId: number | null;
   mayHaveArrived: boolean;
 }
@@ -53,7 +53,7 @@ export async function backfill(
     equals('definition_id', subscription.definitionId),
     between('occurred_at', parseRange(request, zone)),
     sql`body is not null and exists (${jobsOfEvent} and job_type = 'event_dispatch' and status = 'success')`,
-    sql`not exists (${deliveriesOfEvent} and not (status = 'skipped' and error_code = 'subscription_disabled'))`,
+    sql`not exists (${deliveriesOfEvent} and not (status = 'skipped' and error_code in ('subscription_disabled', 'filtered_out')))`,
   );
   const found = await db.query<MissedEvent>(sql`
     select seq, tenant_id, instance_id, event_id, same_keys_before, exists (${deliveriesOfEvent} and may_have_arrived) as may_have_arrived,

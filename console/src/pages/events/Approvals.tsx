@@ -3,21 +3,23 @@ import { PATHS } from '../../api.ts';
 import { ACTIONS_TITLE, ActionButton } from '../../components/actions.tsx';
 import { DefinitionName } from '../../components/definitions.tsx';
 import { Heading, Time, TwoLines } from '../../components/display.tsx';
-import { ChoiceFilter, TextFilter } from '../../components/filters.tsx';
+import { ChoiceFilter, RangeFilter, TextFilter } from '../../components/filters.tsx';
 import { ListTable } from '../../components/ListTable.tsx';
 import { t } from '../../language.ts';
 import type { Instance } from '../../types.ts';
 import { useFilters } from '../../url-state.ts';
 import { getLabel, INSTANCE_STATUSES } from '../../words.ts';
+import { OpenTasks } from './OpenTasks.tsx';
 import { TIMELINE_FILTERS, TimelineDrawer } from './TimelineDrawer.tsx';
 
-const IDLE_TIMES = {
-  3600: t('Idle for an hour', '停滞超过 1 小时'),
-  86400: t('Idle for a day', '停滞超过 1 天'),
-  259200: t('Idle for 3 days', '停滞超过 3 天'),
-  604800: t('Idle for a week', '停滞超过 1 周'),
-  2592000: t('Idle for 30 days', '停滞超过 30 天'),
+const WAITING_TIMES = {
+  3600: t('Waiting for an hour', '等待超过 1 小时'),
+  86400: t('Waiting for a day', '等待超过 1 天'),
+  259200: t('Waiting for 3 days', '等待超过 3 天'),
+  604800: t('Waiting for a week', '等待超过 1 周'),
+  2592000: t('Waiting for 30 days', '等待超过 30 天'),
 };
+const OVERDUE = { true: t('Overdue', '已超期'), false: t('Not overdue', '未超期') };
 
 export function Approvals(): ReactNode {
   const filters = useFilters();
@@ -32,7 +34,16 @@ export function Approvals(): ReactNode {
         <ListTable<Instance>
           path={PATHS.instances}
           filters={filters}
-          query={filters.pick('keyword', 'status', 'definitionId', 'idleForSec')}
+          query={filters.pick(
+            'keyword',
+            'status',
+            'definitionId',
+            'holderId',
+            'waitingForSec',
+            'overdue',
+            'startAt',
+            'endAt',
+          )}
           empty={t('Approvals appear here as their events arrive.', '收到事件后，对应的审批单会出现在这里。')}
           toolbar={
             <>
@@ -44,7 +55,10 @@ export function Approvals(): ReactNode {
               />
               <ChoiceFilter filters={filters} name="status" label={t('Status', '状态')} words={INSTANCE_STATUSES} />
               <TextFilter filters={filters} name="definitionId" label={t('Definition id', '流程定义 ID')} width={140} />
-              <ChoiceFilter filters={filters} name="idleForSec" label={t('Stuck', '停滞')} words={IDLE_TIMES} />
+              <TextFilter filters={filters} name="holderId" label={t("Holder's user id", '处理人 ID')} width={140} />
+              <ChoiceFilter filters={filters} name="waitingForSec" label={t('Stuck', '停滞')} words={WAITING_TIMES} />
+              <ChoiceFilter filters={filters} name="overdue" label={t('Due time', '时限')} words={OVERDUE} />
+              <RangeFilter filters={filters} />
             </>
           }
           columns={[
@@ -57,6 +71,7 @@ export function Approvals(): ReactNode {
               ),
             ],
             [t('Status', '状态'), ({ status }) => getLabel(INSTANCE_STATUSES, status ?? '')],
+            [t('Waiting for', '当前处理人'), ({ openTasks }) => <OpenTasks tasks={openTasks} limit={2} />],
             [
               t('Definition', '流程定义'),
               ({ definitionId, tenantId }) =>

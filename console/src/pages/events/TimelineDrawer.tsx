@@ -1,8 +1,8 @@
 import { Timeline as AntTimeline, Empty } from 'antd';
 import type { ReactNode } from 'react';
+import { describeBetween, formatRound } from '../../../../src/approvals/actions.ts';
 import { groupBy } from '../../../../src/base/collections.ts';
 import { FormText } from '../../../../src/built-in/form-text.ts';
-import { formatRound } from '../../../../src/history/actions.ts';
 import { download, PATHS, useApi } from '../../api.ts';
 import { ActionButton } from '../../components/actions.tsx';
 import { SideDrawer } from '../../components/dialogs.tsx';
@@ -15,6 +15,7 @@ import type { Timeline } from '../../types.ts';
 import { useFilters } from '../../url-state.ts';
 import { EVENT_TYPES, getLabel, INSTANCE_STATUSES } from '../../words.ts';
 import { EventEffects } from './EventEffects.tsx';
+import { OpenTasks } from './OpenTasks.tsx';
 import { buildTimelineItems, describeEntry, type TimelineItem } from './timeline-items.ts';
 
 export const TIMELINE_FILTERS = 'timeline.';
@@ -56,6 +57,10 @@ export function TimelineDrawer(): ReactNode {
                 [t('Status', '状态'), timeline.status && getLabel(INSTANCE_STATUSES, timeline.status)],
                 [t('Initiator', '发起人'), timeline.initiatorName ?? timeline.initiatorId],
                 [
+                  t('Waiting for', '当前处理人'),
+                  timeline.openTasks.length > 0 && <OpenTasks tasks={timeline.openTasks} />,
+                ],
+                [
                   t('Approval sheet', '审批单归档'),
                   timeline.sheets.length > 0 && (
                     <Sheets sheets={timeline.sheets} save={(version) => save('archive', version)} />
@@ -63,6 +68,7 @@ export function TimelineDrawer(): ReactNode {
                 ],
               ]}
             />
+            <Form timeline={timeline} />
             <Rounds timeline={timeline} />
           </div>
         )}
@@ -82,8 +88,27 @@ function Sheets({ sheets, save }: { sheets: Timeline['sheets']; save(version: nu
   ));
 }
 
+function Form({ timeline }: { timeline: Timeline }): ReactNode {
+  const form = new FormText(timeline, locale);
+  const fields = new Map(Object.entries(timeline.formData ?? {}));
+  const items = form.inOrder([...fields.keys()]).map((name): [string, ReactNode] => [
+    form.label(name),
+    <span key={name} className="wrap" style={{ whiteSpace: 'pre-wrap' }}>
+      {form.value(fields.get(name), name) || '—'}
+    </span>,
+  ]);
+  return (
+    items.length > 0 && (
+      <section>
+        <h3>{t('Form', '表单内容')}</h3>
+        <DetailList items={items} />
+      </section>
+    )
+  );
+}
+
 function Rounds({ timeline }: { timeline: Timeline }): ReactNode {
-  const form = new FormText(timeline.fieldLabels, locale);
+  const form = new FormText(timeline, locale);
   const rounds = [...groupBy(buildTimelineItems(timeline), (item) => item.round)];
   if (rounds.length === 0) return <Empty description={t('Nothing is stored of what happened.', '没有留存的记录。')} />;
   return (
@@ -98,7 +123,7 @@ function Rounds({ timeline }: { timeline: Timeline }): ReactNode {
       )}
       {rounds.map(([round, items]) => (
         <section key={round}>
-          {rounds.length > 1 && <h3>{formatRound(round)[locale]}</h3>}
+          <h3>{rounds.length > 1 ? formatRound(round)[locale] : t('History', '审批记录')}</h3>
           <AntTimeline
             items={items.map((item) => ({
               color: item.entry ? 'blue' : 'gray',
@@ -120,7 +145,7 @@ function TimelineRow({
   form: FormText;
   tenantId: Timeline['tenantId'];
 }): ReactNode {
-  const formatValue = (value: unknown): string => form.value(value, true) || '—';
+  const formatValue = (value: unknown, field: string): string => form.value(value, field, true) || '—';
   return (
     <div className="stack" style={{ gap: 4 }}>
       <div className="row">
@@ -134,8 +159,19 @@ function TimelineRow({
         </span>
       </div>
       {entry?.changes.map(({ field, from, to }) => (
-        <div key={field} className="wrap">{`${form.label(field)}: ${formatValue(from)} → ${formatValue(to)}`}</div>
+        <div
+          key={field}
+          className="wrap"
+        >{`${form.label(field)}: ${formatValue(from, field)} → ${formatValue(to, field)}`}</div>
       ))}
+      {entry?.between && (
+        <div className="faint">
+          {describeBetween(formatTime(entry.between.from), formatTime(entry.between.to))[locale]}
+        </div>
+      )}
+      {entry?.formInDoubt && (
+        <div className="faint">{t('Which version of the form this was is not known', '无法确定当时的表单版本')}</div>
+      )}
       {event && <EventEffects event={event} tenantId={tenantId} />}
     </div>
   );

@@ -1,6 +1,7 @@
 // Merges an instance's history with its other events into one list, and describes each entry in a sentence.
+import { describeAutomatic } from '../../../../src/approvals/actions.ts';
 import { indexBy } from '../../../../src/base/collections.ts';
-import { t } from '../../language.ts';
+import { locale, t } from '../../language.ts';
 import type { Timeline } from '../../types.ts';
 
 type Entry = Timeline['history'][number];
@@ -27,8 +28,11 @@ export function buildTimelineItems({ history, events }: Timeline): TimelineItem[
   const itemsAfter = (eventId: string | null | undefined, round: number): TimelineItem[] =>
     (following.get(eventId) ?? []).map((event) => ({ round, at: event.occurredAt, event }));
 
+  // An event that made several entries, such as a result that ends tasks, is shown with the last.
+  const lastEntries = indexBy(history, (entry) => entry.eventId);
   const items = history.flatMap((entry): TimelineItem[] => {
     const { round, at, eventId } = entry;
+    if (lastEntries.get(eventId) !== entry) return [{ round, at, entry }];
     return [{ round, at, entry, event: byId.get(eventId) }, ...itemsAfter(eventId, round)];
   });
   // The first entries may have lost their events, to retention or to the limit. Leading events go after those entries.
@@ -41,13 +45,15 @@ export function describeEntry(entry: Entry): string {
   const displayName = (userName: string | null, id: Entry['userId']): string =>
     userName || (id === null ? '' : `#${id}`);
   const [user, holder] = [displayName(entry.userName, entry.userId), displayName(entry.forUserName, entry.forUserId)];
-  const who = holder ? t(`${user} (for ${holder})`, `${user}（代 ${holder}）`) : user;
+  const who = holder && user ? t(`${user} (for ${holder})`, `${user}（代 ${holder}）`) : user;
   const to = displayName(entry.toUserName, entry.toUserId);
   const by = who && ` by ${who}`;
   const [en, zh] = (
     {
       submitted: [`submitted${by}`, '发起申请'],
       resubmitted: [`resubmitted${by}`, '重新提交'],
+      formChanged: [`form changed${by}`, who ? '修改表单' : '表单变更'],
+      cancelled: ['cancelled', '已取消'],
       claimed: [`claimed${by}`, '认领'],
       released: [`given back${by}`, '取消认领'],
       approved: [`approved${by}`, '通过'],
@@ -66,5 +72,7 @@ export function describeEntry(entry: Entry): string {
     entry.nodeName ? en : en.charAt(0).toUpperCase() + en.slice(1),
     `${entry.action === 'finished' ? '' : who} ${zh}`.trim(),
   );
-  return [entry.nodeName, sentence, entry.comment].filter(Boolean).join(t(': ', '：'));
+  const setOffBy = entry.setOffByUserId === 0 ? '' : displayName(entry.setOffByUserName, entry.setOffByUserId);
+  const how = entry.automatic ? ` · ${describeAutomatic(setOffBy || undefined)[locale]}` : '';
+  return [entry.nodeName, sentence + how, entry.comment].filter(Boolean).join(t(': ', '：'));
 }

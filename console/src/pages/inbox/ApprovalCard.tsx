@@ -55,6 +55,16 @@ export function ApprovalCard({ card, open }: { card: Card; open: OpenDialog }): 
           ...card.fields.map(({ name, value }): [string, string] => [name, value]),
         ]}
       />
+      {card.changedFields.length > 0 && card.state !== 'closed' && (
+        <Alert
+          type="warning"
+          showIcon
+          title={t(
+            `Changed since the last card: ${card.changedFields.join(', ')}`,
+            `较上一张卡片已变更：${card.changedFields.join('、')}`,
+          )}
+        />
+      )}
       {card.refusal && (
         <Alert
           type="error"

@@ -4,6 +4,7 @@ import { type Text, text } from '../base/text.ts';
 export const ACTION_WORDS = {
   submitted: text('Submitted', '发起'),
   resubmitted: text('Resubmitted', '重新提交'),
+  formChanged: text('Form changed', '表单变更'),
   claimed: text('Claimed', '认领'),
   released: text('Given back', '取消认领'),
   approved: text('Approved', '已通过'),
@@ -15,6 +16,7 @@ export const ACTION_WORDS = {
   urged: text('Urged', '催办'),
   returned: text('Returned', '退回'),
   withdrawn: text('Withdrawn', '撤回'),
+  cancelled: text('Cancelled', '已取消'),
   finished: text('Finished', '结束'),
 } satisfies Record<string, Text>;
 
@@ -23,4 +25,14 @@ export const HISTORY_ACTIONS = Object.keys(ACTION_WORDS) as [HistoryAction, ...H
 
 export function formatRound(round: number): Text {
   return text(`Round ${round}`, `第 ${round} 轮`);
+}
+
+export function describeAutomatic(setOffBy: string | undefined): Text {
+  return setOffBy
+    ? text(`Automatic (set off by ${setOffBy})`, `系统自动（由 ${setOffBy} 触发）`)
+    : text('Automatic', '系统自动');
+}
+
+export function describeBetween(from: string, to: string): Text {
+  return text(`Between ${from} and ${to}, by whom is not known`, `发生于 ${from} 至 ${to} 之间，修改人不详`);
 }

@@ -1,0 +1,273 @@
+// The one model of an approval: `approvalOf` turns facts, in any order, into what is true of it. Nothing here is async.
+import { bitOf, type Description, type Fact, isOpen, type Mention, PARTS, type Part } from '../events/facts.ts';
+import { resultOf } from '../events/types.ts';
+import { applyMention, end, isSurelyAfter, type Mark, markOf, type Stop, type Task } from './task.ts';
+
+/** Hosts that never publish `node.left` leave every visit open. */
+const MAX_VISITS = 20;
+const FINAL_STATUSES: Stop[] = ['approved', 'rejected', 'withdrawn', 'cancelled'];
+
+/** An approval without its tasks. The newest fact that gives a field decides it. */
+export interface State extends Omit<Description, 'carries' | 'bytes'> {
+  status?: string;
+  /** For each part of the instance, the fact that has it, and the size of that fact's JSON. */
+  sources: Partial<Record<Part, [id: number, bytes: number]>>;
+  /** The latest time, and the latest place in the order of publishing, of its facts. */
+  at: number;
+  seq: number;
+  /** The times of its first fact and of its latest event. */
+  startedAt?: number;
+  eventAt?: number;
+  /** The newest event that had a snapshot. */
+  snapshotId?: number;
+  round: number;
+  roundStart?: Mark;
+  /** This round has had its `instance.created`. */
+  isSubmitted?: boolean;
+  /** The result that ended this round. */
+  stop?: Mark & { result: Stop; comment?: string };
+  /** The comment of the rejection that a result would now be due to. */
+  rejection?: string;
+  /** The nodes that it is in, and since when. `isLeft` marks one that it left before it was seen to enter. */
+  visits: { nodeKey?: string; at: number; isLeft?: boolean }[];
+}
+
+/** Is told of each step, to keep a history. */
+export interface Witness {
+  resubmitted(fact: Fact): void;
+  /** Called for every fact, before what the fact does. */
+  saw(fact: Fact, before: State): void;
+  mentioned(fact: Fact, mention: Mention | undefined, before: Task | undefined, after: Task): void;
+  stopped(fact: Fact, result: Stop): void;
+}
+
+export function approvalOf(facts: Fact[], witness?: Witness): Approval {
+  const approval = new Approval(undefined, [], witness);
+  for (const fact of inOrder(facts)) approval.apply(fact);
+  return approval;
+}
+
+/** The approval as it was just after one fact. A result that was published before it, at its time, counts too. */
+export function approvalAt(facts: Fact[], id: number): Approval {
+  const [ordered, approval] = [inOrder(facts), new Approval()];
+  const own = ordered.find((fact) => fact.id === id) as Fact;
+  const last = ordered.findLastIndex((fact) => fact.seq <= own.seq && (own.timeSupplied || fact.at === own.at));
+  for (const fact of ordered.slice(0, last + 1)) approval.apply(fact);
+  return approval;
+}
+
+/** By the host's time, and then in the order of publishing, unless that would make no sense. */
+export function inOrder(facts: Fact[]): Fact[] {
+  let latest = -Infinity;
+  const byTime = facts
+    .toSorted((a, b) => a.seq - b.seq || a.id - b.id)
+    .map((fact) => {
+      latest = Math.max(latest, fact.at);
+      return notBefore(latest, fact);
+    })
+    .sort((a, b) => a.at - b.at);
+
+  const trial = new Approval();
+  const places = new Map<number, Fact[]>();
+  for (const fact of byTime) {
+    const successor = trial.findSuccessor(fact);
+    if (successor) places.get(successor.id)?.push(fact);
+    else places.set(fact.id, [fact]);
+    if (!successor) trial.apply(fact);
+    else if (fact.type === 'instance.created') trial.state.isSubmitted = true;
+  }
+  return [...places.values()].flatMap(([fact, ...earlier]) => [
+    ...earlier.sort((a, b) => rankOf(a) - rankOf(b)),
+    fact as Fact,
+  ]);
+}
+
+/** A time that the bus supplied, or a whole second, stays after what was published before it in that second. */
+function notBefore(latest: number, fact: Fact): Fact {
+  const isImprecise = fact.timeSupplied || fact.at === latest - (latest % 1000);
+  return isImprecise && fact.at < latest ? { ...fact, at: latest } : fact;
+}
+
+function rankOf({ type, task }: Fact): number {
+  if (!task) return 0;
+  return type === 'task.created' ? 1 : isOpen(task) ? 2 : 3;
+}
+
+export function hasEnded({ stop }: State): boolean {
+  return stop !== undefined && stop.result !== 'returned';
+}
+
+export class Approval {
+  readonly tasks = new Map<string, Task>();
+  readonly #open = new Set<string>();
+  /** The ids of the tasks that have changed since somebody last cleared this. */
+  readonly changed = new Set<string>();
+
+  /** To go on from a stored state, it needs the tasks that the next facts name, and for `endsTasks` the open ones. */
+  constructor(
+    public state: State = { sources: {}, visits: [], at: Number.MIN_SAFE_INTEGER, seq: 0, round: 1 },
+    tasks: Task[] = [],
+    private readonly witness?: Witness,
+  ) {
+    for (const task of tasks) this.#set(task);
+    this.changed.clear();
+  }
+
+  get openTasks(): Task[] {
+    return [...this.#open].map((taskId) => this.tasks.get(taskId) as Task);
+  }
+
+  /** Applies a new fact if it belongs after all the others, and says whether it did. */
+  append(given: Fact): boolean {
+    const fact = notBefore(this.state.at, given);
+    const isRepeat = fact.id <= this.state.seq;
+    if (isRepeat || fact.seq < this.state.seq || fact.at < this.state.at || this.findSuccessor(fact)) return false;
+    this.apply(fact);
+    return true;
+  }
+
+  /** The fact that this one must come before, though no time says so. */
+  findSuccessor(fact: Fact): Mark | undefined {
+    const { stop, round, roundStart, isSubmitted } = this.state;
+    const ifTied = (mark?: Mark): Mark | undefined => (fact.timeSupplied || mark?.at === fact.at ? mark : undefined);
+    if (fact.type === 'instance.created') {
+      return isSubmitted || (stop && fact.timeSupplied) ? undefined : ifTied(roundStart);
+    }
+    if (!fact.task || fact.task.isCc || this.#isResubmission(fact)) return undefined;
+
+    const known = this.tasks.get(fact.task.taskId);
+    const { uncreated, ending } = known?.round === round ? known : ({} as Partial<Task>);
+    return (
+      (fact.type === 'task.created' ? ifTied(uncreated) : undefined) ??
+      (isOpen(fact.task) || ending?.source !== 'event' ? ifTied(ending) : undefined) ??
+      (isOpen(fact.task) && fact.timeSupplied ? undefined : ifTied(stop))
+    );
+  }
+
+  /** One step. It replaces `state` and tasks, and changes neither, so that a caller can keep the earlier ones. */
+  apply(fact: Fact): void {
+    const before = this.state;
+    const state = { ...before, at: Math.max(before.at, fact.at), seq: Math.max(before.seq, fact.seq) };
+    if (this.#isResubmission(fact)) {
+      Object.assign(state, { round: state.round + 1, status: 'running', isSubmitted: false });
+      state.stop = state.roundStart = state.rejection = undefined;
+      this.witness?.resubmitted(fact);
+    }
+    this.state = state;
+    this.witness?.saw(fact, before);
+    if (fact.type !== 'reading') state.eventAt = fact.at;
+    if (fact.type !== 'reading' && (fact.instance?.settings || fact.instance?.hiddenFields)) state.snapshotId = fact.id;
+    state.startedAt ??= fact.at;
+    state.roundStart ??= markOf(fact);
+    if (fact.type === 'instance.created') state.isSubmitted = true;
+
+    const result = stopOf(fact);
+    if (fact.instance) this.#describe(fact.id, fact.instance);
+    if (fact.type !== 'reading' || result || !state.stop) state.status = fact.status ?? state.status;
+    for (const mention of mentionsIn(fact)) this.#mention(fact, mention);
+    if (fact.type === 'node.entered') this.#enter(fact.node?.key, fact);
+    if (fact.type === 'node.left') this.#leave(fact.node?.key, fact);
+    if (result) this.#stop(fact, result);
+  }
+
+  /** Some engines publish no second `instance.created`, and go straight on to the next task. */
+  #isResubmission(fact: Fact): boolean {
+    const { stop } = this.state;
+    if (!stop) return false;
+    const isNew = (task: Mention): boolean => isOpen(task) && !task.isCc && !this.tasks.has(task.taskId);
+    if (fact.type === 'reading') return stop.result === 'returned' && Boolean(fact.listed?.some(isNew));
+    if (fact.type !== 'task.created' || !fact.task || fact.task.isCc) return fact.type === 'instance.created';
+    const isLater = !fact.timeSupplied && fact.at > stop.at;
+    // An engine may return an instance and make its next task, such as the initiator's revision, in one second.
+    if (stop.result === 'returned') return isLater || fact.timeSupplied || isNew(fact.task);
+    return stop.result === 'rejected' && (isLater || (Boolean(fact.timeSupplied) && isNew(fact.task)));
+  }
+
+  #describe(id: number, { carries, bytes, ...fields }: Description): void {
+    const sources = { ...this.state.sources };
+    for (const part of PARTS) if (carries & bitOf(part)) sources[part] = [id, bytes];
+    this.state.sources = sources;
+    for (const [field, value] of Object.entries(fields))
+      if (value != null) Object.assign(this.state, { [field]: value });
+  }
+
+  #mention(fact: Fact, mention: Mention): void {
+    const { state } = this;
+    const known = this.tasks.get(mention.taskId);
+    let task = applyMention(known, mention, fact, state.round);
+    if (task === known) return;
+    this.witness?.mentioned(fact, mention, known, task);
+
+    if (isOpen(task) && !(known && isOpen(known)) && !task.isCc) {
+      const isLeft = state.visits.some(
+        (visit) => visit.isLeft && visit.nodeKey === task.nodeKey && visit.at === fact.at,
+      );
+      if (isLeft) task = end(task, 'skipped', { ...markOf(fact), source: 'inferred' });
+      else this.#enter(task.nodeKey, fact);
+    }
+    if (task.status === 'approved') state.rejection = undefined;
+    if (task.status === 'rejected') state.rejection = (mention === fact.task && fact.comment) || mention.comment;
+    this.#set(task);
+  }
+
+  #enter(nodeKey: string | undefined, { at }: Fact): void {
+    const { visits } = this.state;
+    if (visits.some((visit) => visit.nodeKey === nodeKey && (!visit.isLeft || visit.at === at))) return;
+    this.state.visits = [...visits.filter((visit) => visit.nodeKey !== nodeKey).slice(1 - MAX_VISITS), { nodeKey, at }];
+  }
+
+  #leave(nodeKey: string | undefined, fact: Fact): void {
+    const visit = this.state.visits.find((each) => each.nodeKey === nodeKey && !each.isLeft);
+    const others = this.state.visits.filter((each) => each.nodeKey !== nodeKey).slice(1 - MAX_VISITS);
+    this.state.visits = visit || fact.timeSupplied ? others : [...others, { nodeKey, at: fact.at, isLeft: true }];
+    for (const task of this.openTasks.filter((open) => open.nodeKey === nodeKey && !open.isCc)) {
+      // A loop leaves a node and enters it again in one second, and the new visit's tasks may be published first.
+      const isOfNextVisit = visit && isSurelyAfter(fact, { ...visit, id: 0 }) && task.createdAt === fact.at;
+      if (isOfNextVisit) this.#enter(nodeKey, fact);
+      else this.#infer(fact, task);
+    }
+  }
+
+  #stop(fact: Fact, result: Stop): void {
+    for (const task of this.openTasks) this.#infer(fact, task, result);
+    const { state } = this;
+    if (fact.type === 'reading' && state.stop?.result === result) return;
+    const isRefusal = result === 'rejected' || result === 'returned';
+    state.stop = { ...markOf(fact), result, comment: fact.comment ?? (isRefusal ? state.rejection : undefined) };
+    state.visits = [];
+    this.witness?.stopped(fact, result);
+  }
+
+  #infer(fact: Fact, open: Task, stoppedBy?: Stop): void {
+    const task = end(open, stoppedBy ? 'stopped' : 'skipped', { ...markOf(fact), source: 'inferred', stoppedBy });
+    this.witness?.mentioned(fact, undefined, open, task);
+    this.#set(task);
+  }
+
+  #set(task: Task): void {
+    this.tasks.set(task.taskId, task);
+    this.changed.add(task.taskId);
+    if (isOpen(task)) this.#open.add(task.taskId);
+    else this.#open.delete(task.taskId);
+  }
+}
+
+function stopOf(fact: Fact): Stop | undefined {
+  if (fact.type !== 'reading') return resultOf(fact);
+  return fact.instance ? undefined : FINAL_STATUSES.find((status) => status === fact.status);
+}
+
+/** Whether a fact can end tasks that it does not name. */
+export function endsTasks(fact: Fact): boolean {
+  return fact.type === 'node.left' || stopOf(fact) !== undefined;
+}
+
+/** The tasks that a fact lists, in the order in which they ended, and then its own. */
+function mentionsIn({ listed = [], task }: Fact): Mention[] {
+  if (listed.length === 0) return task ? [task] : [];
+  // A task that has come back may be listed twice, once as it ended in an earlier round.
+  const openIds = new Set(listed.filter(isOpen).map(({ taskId }) => taskId));
+  const others = listed.filter((each) => (isOpen(each) || !openIds.has(each.taskId)) && each.taskId !== task?.taskId);
+  const ended = others.filter((each) => !isOpen(each)).sort((a, b) => (a.actionAt ?? 0) - (b.actionAt ?? 0));
+  return [...ended, ...others.filter(isOpen), ...(task ? [task] : [])];
+}

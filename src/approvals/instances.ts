@@ -1,0 +1,168 @@
+// The instance as the host wrote it. Each of its parts stays in the event that carried it, and is kept apart only for a
+// reading, or when retention deletes that event.
+import { hash } from 'node:crypto';
+import { groupBy, unique } from '../base/collections.ts';
+import { Slice } from '../base/event-loop.ts';
+import type { Queryable } from '../db/database.ts';
+import { sql, valuesOfEach } from '../db/sql.ts';
+import { bitOf, PARTS, type Part, parseFact, type StoredFact } from '../events/facts.ts';
+import { type InstanceKey, instanceKey } from '../events/opened.ts';
+import { parseExact } from '../json/parse.ts';
+import { stringifyExact } from '../json/raw.ts';
+import { approvalAt, type State } from './approval.ts';
+import { IS_WANTED, readEvents, wantedRows } from './store.ts';
+
+export type Written = Record<string, unknown>;
+
+/** Says which facts have the parts of one version of an instance. */
+export interface Version extends InstanceKey, Pick<State, 'sources' | 'status'> {}
+
+export interface VersionAtEvent extends Version {
+  /** The event's own `seq`, and the parts that it carries itself. */
+  seq: number;
+  carries: number;
+  isSubmitted: boolean;
+  /** The engine has been read since the event. */
+  isRead: boolean;
+  ageMs: number;
+}
+
+export function bytesOf({ sources }: Pick<Version, 'sources'>): number {
+  return [...new Map(Object.values(sources)).values()].reduce((sum, bytes) => sum + bytes, 0);
+}
+
+/** The parts that a path below `instance` reads, as bits. */
+export function partsRead(field: string | undefined): number {
+  if (field === undefined) return 2 ** PARTS.length - 1;
+  return bitOf(PARTS.includes(field as Part) ? (field as Part) : 'rest');
+}
+
+/**
+ * By `seq`, the instance as it was at each event. The model decides, from the few facts that can matter: for each set of
+ * parts the newest that is no later than the event, and its neighbours in the order of publishing.
+ */
+export async function findVersionsAt(
+  db: Queryable,
+  events: (InstanceKey & { seq: number })[],
+): Promise<Map<number, VersionAtEvent>> {
+  if (events.length === 0) return new Map();
+  const carriers = sql`select id, seq, at, body from zenith_bus.facts where ${IS_WANTED} and carries > 0`;
+  const rows = await db.query<StoredFact & { n: number; isRead: boolean; ageMs: number }>(sql`
+    select n, fact.*, extract(epoch from now() - created_at)::float8 * 1000 as age_ms,
+      coalesce((select read_seq >= own.id from zenith_bus.instances where ${IS_WANTED}), false) as is_read
+    from ${wantedRows(events, ({ seq }) => ({ event: seq }), sql`, event bigint`)},
+    lateral (select id, seq, at, body from zenith_bus.facts where ${IS_WANTED} and id = event limit 1) own,
+    lateral (select created_at, time_supplied from zenith_bus.events where seq = event limit 1) published,
+    lateral (
+      -- Skips through the index from one set of parts to the next.
+      with recursive kind (bits) as (
+        select 0::smallint union all
+        select (select min(carries) from zenith_bus.facts where ${IS_WANTED} and carries > 0 and carries > bits)
+        from kind where bits is not null
+      )
+      select own.* union
+      select near.* from kind, lateral (
+        (${carriers} and carries = bits and (at, seq) <= (own.at, own.seq) order by at desc, seq desc, id desc limit 1)
+        union all (${carriers} and carries = bits and (at, seq) > (own.at, own.seq) order by at, seq, id limit 1)
+        union all (${carriers} and carries = bits and seq < own.seq and at > own.at
+          and at < case when time_supplied then 'infinity' else own.at + interval '1 second' end order by at desc, seq desc limit 1)
+      ) near where bits > 0
+    ) fact`);
+
+  const versions = new Map<number, VersionAtEvent>();
+  for (const [n, found] of groupBy(rows, (row) => row.n)) {
+    const { tenantId, instanceId, seq } = events[n] as (typeof events)[number];
+    const facts = found.map(parseFact);
+    const { sources, status, isSubmitted = false } = approvalAt(facts, seq).state;
+    const { isRead, ageMs } = found[0] as (typeof found)[number];
+    const carries = facts.find(({ id }) => id === seq)?.instance?.carries ?? 0;
+    versions.set(seq, { tenantId, instanceId, seq, carries, sources, status, isSubmitted, isRead, ageMs });
+  }
+  return versions;
+}
+
+/**
+ * Loads the JSON that these versions are made of, and gives the function that parses one. That gives undefined for an
+ * instance that no fact has described. Only an event's own instance, which `ownId` names, has its snapshot.
+ */
+export async function loadVersions(
+  db: Queryable,
+  versions: Version[],
+): Promise<(version: Version, ownId?: number) => Written | undefined> {
+  const keyOf = (version: InstanceKey, id: number): string => `${id} ${instanceKey(version)}`;
+  const wanted = versions.flatMap((version) => Object.values(version.sources).map(([id]) => ({ ...version, id })));
+  const distinct = [...new Map(wanted.map((each) => [keyOf(each, each.id), each]))];
+  type Row = { n: number; event: string | null; instance: string | null; form: string | null };
+  const rows =
+    distinct.length === 0
+      ? []
+      : await db.query<Row>(sql`
+    select n, instance, (select body from zenith_bus.forms where ${IS_WANTED} and key = form_key) as form,
+      (select body from zenith_bus.events where seq = wanted.id and ${IS_WANTED}) as event
+    from ${wantedRows(
+      distinct.map(([, each]) => each),
+      ({ id }) => ({ id }),
+      sql`, id bigint`,
+    )},
+    lateral (select instance, form_key from zenith_bus.facts where ${IS_WANTED} and id = wanted.id limit 1) fact`);
+  const stored = new Map(rows.map((row) => [distinct[row.n]?.[0], row]));
+
+  return (version, ownId) => {
+    const { rest, ...parts } = version.sources;
+    const parsed = new Map(
+      unique(Object.values(version.sources).map(([id]) => id)).map((id): [number, Written] => {
+        const { event, instance, form } = stored.get(keyOf(version, id)) ?? {};
+        if (event) return [id, (parseExact(event) as { instance: Written }).instance];
+        const kept = parseExact(instance ?? '{}') as Written;
+        return [id, form ? { ...kept, formData: parseExact(form) } : kept];
+      }),
+    );
+    if (parsed.size === 0) return undefined;
+    const instance: Written = { ...(rest && parsed.get(rest[0])), status: version.status };
+    if (rest?.[0] !== ownId) delete instance.definitionSnapshot;
+    for (const [part, [id]] of Object.entries(parts)) instance[part] = parsed.get(id)?.[part];
+    return instance;
+  };
+}
+
+export async function readVersion(db: Queryable, version: Version, ownId?: number): Promise<Written | undefined> {
+  return (await loadVersions(db, [version]))(version, ownId);
+}
+
+/** Keeps the instances of these facts apart from any event. Many facts repeat a form, which is stored once. */
+export async function keepInstances(
+  db: Queryable,
+  kept: (InstanceKey & { id: number; instance: Written })[],
+): Promise<void> {
+  if (kept.length === 0) return;
+  const forms: (InstanceKey & { key: string; body: string })[] = [];
+  const rows = kept.map(({ tenantId, instanceId, id, instance }) => {
+    const body = instance.formData ? stringifyExact(instance.formData) : undefined;
+    const key = body && hash('sha256', body, 'base64url');
+    if (body && key) forms.push({ tenantId, instanceId, key, body });
+    // The form's place is kept, so that the keys come back in their order.
+    const json = stringifyExact({ ...instance, ...(body && { formData: null }), definitionSnapshot: undefined });
+    return { tenantId, instanceId, id, key, json };
+  });
+  if (forms.length > 0) {
+    const values = valuesOfEach(forms, { tenantId: 'text', instanceId: 'text', key: 'text' }, 'body');
+    await db.query(sql`insert into zenith_bus.forms ${values} on conflict do nothing`);
+  }
+  await db.query(sql`
+    update zenith_bus.facts set instance = json, form_key = key
+    from ${wantedRows(rows, (row) => row, sql`, id bigint, key text, json text`)} where ${IS_WANTED} and facts.id = wanted.id`);
+}
+
+/** For retention, before it deletes these events. */
+export async function keepInstancesOfEvents(db: Queryable, seqs: number[]): Promise<void> {
+  for await (const events of readEvents(db, sql`seq = any (${seqs})`)) {
+    const slice = new Slice();
+    const kept: Parameters<typeof keepInstances>[1] = [];
+    for (const { tenantId, instanceId, seq: id, body } of events) {
+      if (slice.isOver(body.length)) await slice.next(tenantId);
+      const { instance } = parseExact(body) as { instance?: Written };
+      if (instance) kept.push({ tenantId, instanceId, id, instance });
+    }
+    await keepInstances(db, kept);
+  }
+}

@@ -1,0 +1,88 @@
+// The instance_read job. An instance's row says when it is due, and the job gives it the gate's limits and breaker. One
+// that fails is not retried: its instance falls due again.
+
+import type { Log } from '../base/log.ts';
+import { Loop } from '../base/loop.ts';
+import type { Database, Queryable, Writable } from '../db/database.ts';
+import { sql } from '../db/sql.ts';
+import { hostGate, hostQueues } from '../host/gates.ts';
+import type { HostPort } from '../host/host.ts';
+import { deleteFinishedJobs } from '../jobs/delete.ts';
+import { enqueueJobs } from '../jobs/enqueue.ts';
+import type { JobType } from '../jobs/job.ts';
+import type { Reader } from './reader.ts';
+import { MAX_GAP_MS, QUIET_GAP_MS } from './readings.ts';
+
+export const READING_JOB = 'instance_read';
+
+const POLL_MS = 1_000;
+/** For each tenant. Instances beyond these wait in their own table, where they slow nothing. */
+const MAX_QUEUED = 100;
+/** Long enough for an operator to see why readings fail. */
+const KEPT_MS = 10 * 60 * 1000;
+
+export function readingJobType(reader: Reader, host: HostPort, timeoutMs: number): JobType {
+  return {
+    name: READING_JOB,
+    pool: 'sends',
+    isInteractive: true,
+    queues: () => hostQueues(host, 'getInstance'),
+    prepare: async () => (job) =>
+      reader.readNow(
+        { tenantId: job.tenantId, instanceId: (job.payload as { instanceId: string }).instanceId },
+        timeoutMs,
+      ),
+  };
+}
+
+export function deleteOldReadingJobs(db: Database): Promise<void> {
+  return deleteFinishedJobs(db, READING_JOB, KEPT_MS);
+}
+
+export function readingLoop(db: Database, reader: Reader, log: Log): Loop {
+  let _hasScheduled = false;
+  return new Loop('Scheduling readings', POLL_MS, log, async () => {
+    if (!reader.isReadable()) return;
+    _hasScheduled ||= await scheduleUnscheduled(db);
+    // The recursion skips through the index from tenant to tenant, and reads only each tenant's earliest instance.
+    const tenants = await db.query<{ tenantId: string }>(sql`
+      with recursive earliest as (
+        (select tenant_id, read_at from zenith_bus.instances where read_at is not null order by 1, 2 limit 1)
+        union all
+        select next.* from earliest, lateral (
+          select tenant_id, read_at from zenith_bus.instances
+          where read_at is not null and tenant_id > earliest.tenant_id order by 1, 2 limit 1) next
+      )
+      select tenant_id from earliest where read_at <= now()`);
+    for (const { tenantId } of tenants) await db.transaction((tx) => enqueueDue(tx, tenantId));
+  });
+}
+
+/** Takes in some of the open instances from before the host could be read, and says whether that was all of them. */
+async function scheduleUnscheduled(db: Queryable): Promise<boolean> {
+  const scheduled = await db.query(sql`
+    update zenith_bus.instances set read_at = now() + random() * ${QUIET_GAP_MS} * interval '1 ms', read_gap_ms = ${2 * QUIET_GAP_MS}
+    where ctid = any (array(select ctid from zenith_bus.instances where read_at is null and not ended limit 1000 for no key update skip locked))
+    returning 1`);
+  return scheduled.length === 0;
+}
+
+async function enqueueDue(tx: Writable, tenantId: string): Promise<void> {
+  const gate = hostGate('getInstance');
+  const due = await tx.query<{ instanceId: string }>(sql`
+    update zenith_bus.instances
+    set read_at = now() + read_gap_ms * interval '1 ms', read_gap_ms = least(2 * read_gap_ms, ${MAX_GAP_MS})
+    where ctid = any (array(
+      select ctid from zenith_bus.instances where tenant_id = ${tenantId} and read_at <= now() order by read_at
+      limit (
+        select greatest(0, ${MAX_QUEUED} - count(*)) from zenith_bus.workflow_jobs
+        where job_type collate "C" = ${READING_JOB} and tenant_id collate "C" = ${tenantId} and gate = ${gate}
+          and status in ('pending', 'retrying') and not held)
+      for no key update skip locked))
+    returning instance_id`);
+  const job = { jobType: READING_JOB, gate, tenantId, eventSeq: null };
+  await enqueueJobs(
+    tx,
+    due.map((payload) => ({ ...job, payload, idempotencyKey: `reading ${crypto.randomUUID()}` })),
+  );
+}

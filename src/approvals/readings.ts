@@ -1,0 +1,148 @@
+// Turns the engine's answer to `getInstance` into facts. It makes two, since the form that it shows counts from the
+// events that prompted it, while the statuses that it shows hold only after them.
+import { parseTime } from '../api/time.ts';
+import { validate } from '../api/validate.ts';
+import { bitOf, describe, type Fact, isOpen, listTasks, PARTS, type Position } from '../events/facts.ts';
+import type { OpenedEvent } from '../events/opened.ts';
+import { storedInstance } from '../events/schema.ts';
+import { Approval, hasEnded } from './approval.ts';
+import type { CachedApproval, Cause } from './cached-approval.ts';
+import type { Written } from './instances.ts';
+import { showsOtherwise } from './news.ts';
+
+/** The events of one action may straddle two seconds. */
+const ACTION_MS = 2_000;
+const RETRY_GAP_MS = 1_000;
+export const QUIET_GAP_MS = 60_000;
+export const MAX_GAP_MS = 24 * 60 * 60 * 1000;
+
+/** What was stored of an instance just before its engine was asked. */
+export interface Question {
+  /** Two numbers for the facts that the answer may make. */
+  ids: [number, number];
+  /** The latest time and the latest `seq` of its facts. */
+  last: Omit<Position, 'id'>;
+  /** The newest fact that carried a form. */
+  lastForm: Fact | undefined;
+  /** The events since the last reading that carried no instance, in the order of publishing. */
+  prompts: Fact[];
+  cause: Cause;
+}
+
+/** Without `written`, the host could not say. */
+export interface Reading extends Question {
+  written?: Written;
+  description?: Fact;
+  tasks?: Fact;
+  /** The latest time that the answer gives for anything. */
+  movedAt?: number;
+}
+
+export function isPrompt({ type, instance }: Fact): boolean {
+  return !instance && (type.startsWith('task.') || type.startsWith('node.'));
+}
+
+/** `answer` has the `tenantId`, `instanceId` and `instance` as the host writes them. Throws if that is not valid. */
+export function toReading(question: Question, answer: Written, bytes: number, zone: string): Reading {
+  const instance = validate(storedInstance, answer.instance, ['instance']);
+  const written = answer.instance as Written;
+  const listed = listTasks(instance, answer, zone);
+  const times = [written.updatedAt, ...(instance.tasks ?? []).flatMap((task) => [task.actionAt, task.createdAt])]
+    .map((time) =>
+      typeof time === 'string' || typeof time === 'number' ? parseTime(time, zone)?.getTime() : undefined,
+    )
+    .filter((time) => time !== undefined);
+  const { ids, last } = question;
+  const movedAt = times.length > 0 ? times.reduce((a, b) => Math.max(a, b)) : undefined;
+  // A time in the future, as from a wrong zone, would put every later event before this reading.
+  const at = last.timeSupplied ? last.at : Math.max(last.at, Math.min(movedAt ?? last.at, Date.now()));
+  const position = {
+    type: 'reading',
+    seq: last.seq,
+    at,
+    timeSupplied: last.timeSupplied,
+    status: instance.status,
+  } as const;
+  return {
+    ...question,
+    written,
+    movedAt,
+    description: { ...position, id: ids[0], instance: describe(instance, bytes) },
+    tasks: { ...position, id: ids[1], listed },
+  };
+}
+
+/** The fact that describes the instance, unless it would change nothing. */
+export function describeChanges(reading: Reading, cached: CachedApproval): Fact | undefined {
+  const { description } = reading;
+  const { state } = cached.approval;
+  if (!description?.instance || cached.row.readSeq > reading.last.seq) return undefined;
+  const trial = new Approval(state);
+  trial.apply(description);
+  const { carries } = description.instance;
+  const addsPart = PARTS.some((part) => carries & bitOf(part) && !state.sources[part]);
+  if (!addsPart && !showsOtherwise(state, trial.state) && state.bizId === trial.state.bizId) return undefined;
+
+  const first = findFirstCovered(reading, cached);
+  const position = first
+    ? { seq: first.seq - 1, at: first.at, timeSupplied: first.timeSupplied }
+    : { readAt: Date.now() };
+  // While it is ahead of the events that it covers, its status would be too.
+  return {
+    ...description,
+    ...position,
+    status: state.status ? undefined : description.status,
+    sameUntilSeq: cached.row.readSeq,
+  };
+}
+
+/** The first event since which, for all that anything shows, the instance has not moved on. */
+function findFirstCovered(
+  { prompts, last, lastForm, movedAt, description, tasks }: Reading,
+  { approval }: CachedApproval,
+): Fact | undefined {
+  const isDecision = ({ status }: { status: string }): boolean => status === 'approved' || status === 'rejected';
+  const lastDecision = prompts.findLast(({ task }) => task && isDecision(task));
+  const decided = new Set(tasks?.listed?.filter(isDecision).map(({ taskId }) => taskId));
+  for (const { task } of prompts) if (task && !isOpen(task)) decided.delete(task.taskId);
+  const hasUntoldDecision = [...decided].some((taskId) => !approval.tasks.get(taskId)?.ending);
+  if (hasUntoldDecision && (movedAt === undefined || last.timeSupplied)) return undefined;
+
+  const isOtherForm = lastForm?.instance?.formHash !== description?.instance?.formHash;
+  const isCovered = ({ seq, at, timeSupplied }: Fact): boolean =>
+    at > last.at - ACTION_MS &&
+    (timeSupplied ? seq >= (lastDecision?.seq ?? 0) : at >= Math.max(movedAt ?? at, lastDecision?.at ?? at)) &&
+    (!lastForm || (at >= lastForm.at && !(isOtherForm && at === lastForm.at && seq <= lastForm.seq)));
+  return prompts.filter(isCovered).sort((a, b) => a.at - b.at)[0];
+}
+
+/** The fact that gives the status and the tasks, with only those that it changes. Undefined if it changes nothing. */
+export function listChanges({ tasks: fact, last }: Reading, { approval, row }: CachedApproval): Fact | undefined {
+  if (!fact || row.readSeq > last.seq) return undefined;
+  const trial = new Approval(approval.state, [...approval.tasks.values()]);
+  trial.apply(fact);
+  const isChanged = (taskId: string): boolean =>
+    JSON.stringify(trial.tasks.get(taskId)) !== JSON.stringify(approval.tasks.get(taskId));
+  const isSame = trial.state.status === approval.state.status && trial.state.stop === approval.state.stop;
+  if (isSame && ![...trial.changed].some(isChanged)) return undefined;
+  return { ...fact, listed: fact.listed?.filter(({ taskId }) => isChanged(taskId)) };
+}
+
+/** A reading that is owed is due at once, and before all others. A quiet instance is read ever more rarely. */
+export function scheduleReading(
+  { row, approval, readings }: CachedApproval,
+  { events, reading }: { events: OpenedEvent[]; reading?: Reading },
+  isReadable: boolean,
+): void {
+  if (!isReadable) return;
+  const isOwed = events.some(({ fact }) => isPrompt(fact) && fact.seq > row.readSeq);
+  // An earlier batch may owe one still.
+  const isRetrying = row.readAt !== null && row.readGapMs < QUIET_GAP_MS;
+  const isActive = events.length > 0 || readings.length > 0;
+  if (isOwed) Object.assign(row, { readAt: new Date(0), readGapMs: RETRY_GAP_MS });
+  else if (isRetrying && !reading) return;
+  else if (hasEnded(approval.state)) row.readAt = null;
+  else if (isActive || isRetrying) {
+    Object.assign(row, { readAt: new Date(Date.now() + QUIET_GAP_MS), readGapMs: 2 * QUIET_GAP_MS });
+  }
+}

@@ -1,0 +1,126 @@
+// One task of an approval, and what a mention of it changes.
+import { candidatesOf, type Fact, isOpen, MAX_CANDIDATES, type Mention, type Person } from '../events/facts.ts';
+import type { Result } from '../events/types.ts';
+
+/** The fact at which something happened. */
+export type Mark = Pick<Fact, 'id' | 'at' | 'timeSupplied'>;
+
+/** Only a reading can say that an instance was cancelled. */
+export type Stop = Result | 'cancelled';
+
+export interface Task extends Omit<Mention, 'comment' | 'actionAt'> {
+  /** As in events, or `stopped` if its instance reached a result first. */
+  status: string;
+  round: number;
+  createdAt: number;
+  /** Its id had ended before, and the host's clock says when it came back. */
+  hasComeBack?: boolean;
+  /** Since when its present holders have had it. */
+  since: number;
+  /** Its holders are to be told. A task that an event only lists waits for its own. */
+  isAnnounced?: boolean;
+  /** A fact has said who holds it, or that nobody does. A `task.created` after that is a repeat. */
+  wasAssigned?: boolean;
+  /** Its first event, unless that was its `task.created`. */
+  uncreated?: Mark;
+  ending?: TaskEnding;
+}
+
+export interface TaskEnding extends Mark {
+  /** What says that it has ended: its own event, a list of tasks, or only that its node or instance has. */
+  source: 'event' | 'list' | 'inferred';
+  stoppedBy?: Stop;
+  decider?: Person;
+}
+
+const HANDOVERS: Fact['type'][] = ['task.created', 'task.assigned', 'task.transferred', 'task.addSigned'];
+/** Engines act under this id when no person does. */
+export const SYSTEM_USER = '0';
+
+export function markOf({ id, at, timeSupplied }: Mark): Mark {
+  return { id, at, timeSupplied };
+}
+
+/** By the host's own clock. A time that the bus supplied says only when the event arrived. */
+export function isSurelyAfter(fact: Mark, mark: Mark): boolean {
+  return !fact.timeSupplied && !mark.timeSupplied && fact.at > mark.at;
+}
+
+export function usersWhoMayAct(task: Task): string[] {
+  if (task.status !== 'pending') return [];
+  if (task.assigneeId) return [task.assigneeId];
+  const candidates = candidatesOf(task);
+  return candidates.length > MAX_CANDIDATES ? [] : candidates;
+}
+
+/** The task after a mention, or `known` itself if the mention cannot change it. */
+export function applyMention(known: Task | undefined, mention: Mention, fact: Fact, round: number): Task {
+  const isOwn = mention === fact.task;
+  const blank: Task = { taskId: mention.taskId, nodeName: '', status: '', round, createdAt: fact.at, since: fact.at };
+  if (!isOpen(mention)) {
+    if (known && !isOwn && !isNewEnding(known, mention)) return known;
+    const task = merge(known ?? blank, mention, fact);
+    const actor = isOwn && fact.actor?.id !== SYSTEM_USER ? fact.actor : undefined;
+    const isHolder = task.assigneeId && (!actor || actor.id === task.assigneeId);
+    const decider = isHolder ? { id: task.assigneeId as string, name: task.assigneeName ?? actor?.name } : actor;
+    return end({ ...task, round }, mention.status, { ...markOf(fact), source: isOwn ? 'event' : 'list', decider });
+  }
+
+  if (known?.ending && !reopens(known, known.ending, fact, round)) return known;
+  const isNew = !known || known.ending;
+  const before = isNew ? blank : known;
+  const isRepeat = isOwn && fact.type === 'task.created' && before.wasAssigned;
+  const task = isRepeat ? { ...merge(before, mention, fact), ...holderOf(before) } : merge(before, mention, fact);
+  if (known?.ending && !fact.timeSupplied) task.hasComeBack = true;
+  if (isRepeat && before.status === 'pending') task.status = 'pending';
+  if (task.status !== before.status || task.assigneeId !== before.assigneeId) task.since = fact.at;
+  if (isOwn ? HANDOVERS.includes(fact.type) : fact.type === 'reading' && !task.isCc) task.isAnnounced = true;
+  if (isOwn && fact.type === 'task.created') task.uncreated = undefined;
+  else if (isOwn && isNew) task.uncreated = markOf(fact);
+  return task;
+}
+
+export function end(task: Task, status: string, ending: TaskEnding): Task {
+  return { ...task, status, ending, publishedIds: undefined };
+}
+
+/** Instances list their ended tasks again and again, also those of earlier rounds whose ids have come back. */
+function isNewEnding({ ending, hasComeBack, createdAt }: Task, { actionAt = Infinity }: Mention): boolean {
+  return ending ? ending.source === 'inferred' : !(hasComeBack && actionAt < createdAt);
+}
+
+function reopens(task: Task, ending: Mark, fact: Fact, round: number): boolean {
+  return fact.type !== 'reading' && (task.round < round || isSurelyAfter(fact, ending));
+}
+
+/** One mention of a task often says less than another. */
+function merge(task: Task, mention: Mention, { type, task: own }: Fact): Task {
+  const isOwn = mention === own;
+  const isReleased = isOwn && type === 'task.assigned' && mention.assigneeId === null;
+  const isSame = !mention.assigneeId || mention.assigneeId === task.assigneeId;
+  const assigneeId = isReleased ? undefined : (mention.assigneeId ?? task.assigneeId ?? undefined);
+  const isHandover = isOwn ? type === 'task.assigned' || type === 'task.transferred' : type === 'reading';
+  return {
+    taskId: task.taskId,
+    status: mention.status,
+    round: task.round,
+    createdAt: task.createdAt,
+    hasComeBack: task.hasComeBack,
+    since: task.since,
+    nodeKey: mention.nodeKey ?? task.nodeKey,
+    nodeName: mention.nodeName === mention.nodeKey ? task.nodeName || mention.nodeName : mention.nodeName,
+    isCc: mention.isCc ?? task.isCc,
+    assigneeId,
+    assigneeName: isReleased ? undefined : (mention.assigneeName ?? (isSame ? task.assigneeName : undefined)),
+    candidates: mention.candidates ?? task.candidates,
+    publishedIds: assigneeId && !mention.assigneeId ? task.publishedIds : mention.publishedIds,
+    dueAt: mention.dueAt ?? task.dueAt,
+    isAnnounced: task.isAnnounced,
+    wasAssigned: task.wasAssigned || isReleased || (isHandover && Boolean(mention.assigneeId)) || undefined,
+    uncreated: task.uncreated,
+  };
+}
+
+function holderOf({ assigneeId, assigneeName, publishedIds }: Task): Partial<Task> {
+  return { assigneeId, assigneeName, publishedIds };
+}
