@@ -1,7 +1,7 @@
 // The one model of an approval: `approvalOf` turns facts, in any order, into what is true of it. Nothing here is async.
 import { bitOf, type Description, type Fact, isOpen, type Mention, PARTS, type Part } from '../events/facts.ts';
 import { resultOf } from '../events/types.ts';
-import { applyMention, end, isSurelyAfter, type Mark, markOf, type Stop, type Task } from './task.ts';
+import { applyMention, end, isEndingGuessed, isSurelyAfter, type Mark, markOf, type Stop, type Task } from './task.ts';
 
 /** Hosts that never publish `node.left` leave every visit open. */
 const MAX_VISITS = 20;
@@ -22,6 +22,8 @@ export interface State extends Omit<Description, 'carries' | 'bytes'> {
   snapshotId?: number;
   round: number;
   roundStart?: Mark;
+  /** While it is stopped, the first of the facts that have the latest time. */
+  firstAtTime?: Mark;
   /** This round has had its `instance.created`. */
   isSubmitted?: boolean;
   /** The result that ended this round. */
@@ -71,12 +73,13 @@ export function inOrder(facts: Fact[]): Fact[] {
   const places = new Map<number, Fact[]>();
   for (const fact of byTime) {
     const successor = trial.findSuccessor(fact);
-    if (successor) places.get(successor.id)?.push(fact);
-    else places.set(fact.id, [fact]);
-    if (!successor) trial.apply(fact);
+    const place = (successor && places.get(successor.id)) ?? [];
+    place.push(fact);
+    places.set(fact.id, place);
+    if (!successor || trial.isLaterResubmission(fact)) trial.apply(fact);
     else if (fact.type === 'instance.created') trial.state.isSubmitted = true;
   }
-  return [...places.values()].flatMap(([fact, ...earlier]) => [
+  return [...new Set(places.values())].flatMap(([fact, ...earlier]) => [
     ...earlier.sort((a, b) => rankOf(a) - rankOf(b)),
     fact as Fact,
   ]);
@@ -89,7 +92,7 @@ function notBefore(latest: number, fact: Fact): Fact {
 }
 
 function rankOf({ type, task }: Fact): number {
-  if (!task) return 0;
+  if (!task) return type === 'node.left' ? 4 : 0;
   return type === 'task.created' ? 1 : isOpen(task) ? 2 : 3;
 }
 
@@ -128,11 +131,13 @@ export class Approval {
 
   /** The fact that this one must come before, though no time says so. */
   findSuccessor(fact: Fact): Mark | undefined {
-    const { stop, round, roundStart, isSubmitted } = this.state;
+    const { stop, round, roundStart, firstAtTime, isSubmitted } = this.state;
     const ifTied = (mark?: Mark): Mark | undefined => (fact.timeSupplied || mark?.at === fact.at ? mark : undefined);
+    if (this.isLaterResubmission(fact)) return ifTied(firstAtTime);
     if (fact.type === 'instance.created') {
       return isSubmitted || (stop && fact.timeSupplied) ? undefined : ifTied(roundStart);
     }
+    if (fact.type === 'node.left' && !fact.timeSupplied) return ifTied(stop);
     if (!fact.task || fact.task.isCc || this.#isResubmission(fact)) return undefined;
 
     const known = this.tasks.get(fact.task.taskId);
@@ -157,6 +162,7 @@ export class Approval {
     this.witness?.saw(fact, before);
     if (fact.type !== 'reading') state.eventAt = fact.at;
     if (fact.type !== 'reading' && (fact.instance?.settings || fact.instance?.hiddenFields)) state.snapshotId = fact.id;
+    if (!state.stop || fact.at > before.at) state.firstAtTime = state.stop && markOf(fact);
     state.startedAt ??= fact.at;
     state.roundStart ??= markOf(fact);
     if (fact.type === 'instance.created') state.isSubmitted = true;
@@ -170,12 +176,28 @@ export class Approval {
     if (result) this.#stop(fact, result);
   }
 
+  /** It begins a round at a later time than the result's, and so comes before all else of that time. */
+  isLaterResubmission(fact: Fact): boolean {
+    const { stop } = this.state;
+    return (
+      stop !== undefined &&
+      fact.at > stop.at &&
+      !fact.timeSupplied &&
+      fact.type !== 'reading' &&
+      this.#isResubmission(fact)
+    );
+  }
+
   /** Some engines publish no second `instance.created`, and go straight on to the next task. */
   #isResubmission(fact: Fact): boolean {
     const { stop } = this.state;
     if (!stop) return false;
     const isNew = (task: Mention): boolean => isOpen(task) && !task.isCc && !this.tasks.has(task.taskId);
-    if (fact.type === 'reading') return stop.result === 'returned' && Boolean(fact.listed?.some(isNew));
+    if (fact.type === 'reading') {
+      const isBack = (task: Mention, known = this.tasks.get(task.taskId)): boolean =>
+        isOpen(task) && Boolean(known && isEndingGuessed(known));
+      return stop.result === 'returned' && Boolean(fact.listed?.some((task) => isNew(task) || isBack(task)));
+    }
     if (fact.type !== 'task.created' || !fact.task || fact.task.isCc) return fact.type === 'instance.created';
     const isLater = !fact.timeSupplied && fact.at > stop.at;
     // An engine may return an instance and make its next task, such as the initiator's revision, in one second.
@@ -202,7 +224,7 @@ export class Approval {
       const isLeft = state.visits.some(
         (visit) => visit.isLeft && visit.nodeKey === task.nodeKey && visit.at === fact.at,
       );
-      if (isLeft) task = end(task, 'skipped', { ...markOf(fact), source: 'inferred' });
+      if (isLeft && fact.type !== 'reading') task = end(task, 'skipped', { ...markOf(fact), source: 'inferred' });
       else this.#enter(task.nodeKey, fact);
     }
     if (task.status === 'approved') state.rejection = undefined;

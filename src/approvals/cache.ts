@@ -68,7 +68,14 @@ export async function applyUpdates(tx: Queryable, deps: CacheDeps, updates: Upda
   const events = works.flatMap((work) => applyListeners(deps.cipher, work));
   for (const work of works) scheduleReading(work.cached, work, deps.isReadable());
   await save(tx, works);
-  return { news: works.flatMap(({ cached }) => cached.news), events };
+  return { news: works.flatMap(({ cached }) => withFirstDescription(cached.news)), events };
+}
+
+/** A task that is applied together with its late instance need not first be shown without it. */
+function withFirstDescription(news: News[]): News[] {
+  const first = news.findIndex(({ approval }) => approval.title !== undefined);
+  const { approval, settings } = news[first] ?? {};
+  return approval && settings ? news.map((each, n) => (n < first ? { ...each, approval, settings } : each)) : news;
 }
 
 export function groupUpdates(items: { event: OpenedEvent; reading?: Reading }[]): Update[] {

@@ -4,7 +4,7 @@ import { isOpen } from '../events/facts.ts';
 import { resultOf } from '../events/types.ts';
 import type { HistoryAction } from './actions.ts';
 import { type Approval, approvalOf, type State, type Witness } from './approval.ts';
-import { type Stop, SYSTEM_USER, type Task } from './task.ts';
+import { ACTION_MS, type Stop, SYSTEM_USER, type Task } from './task.ts';
 
 export interface Entry {
   round: number;
@@ -76,14 +76,10 @@ class Recorder implements Witness {
   }
 
   resubmitted(fact: Fact): void {
-    // The reading that shows a resubmission's form comes just before its events.
-    const last = this.entries.at(-1);
-    const edit = last?.between && last.at.getTime() === fact.at ? this.entries.pop() : undefined;
     [this.#round, this.#roundStart, this.#result] = [this.#round + 1, this.entries.length, undefined];
     // The actor of a new task may be whoever returned the instance.
     const user = fact.actor?.id === this.#initiatorId ? fact.actor : undefined;
     this.#submission = this.#add(fact, { action: 'resubmitted', user, comment: undefined });
-    if (edit) this.entries.push({ ...edit, round: this.#round });
   }
 
   saw(fact: Fact, before: State): void {
@@ -91,8 +87,9 @@ class Recorder implements Witness {
     const formBefore = form && form !== before.formHash ? before.formHash : undefined;
     const isSubmission = fact.type === 'instance.created' && (!before.isSubmitted || before.stop !== undefined);
     const isDecision = fact.type === 'task.approved' || fact.type === 'task.rejected';
-    const unshown = this.#unshown.filter(({ seq }) => form && seq > (fact.sameUntilSeq ?? 0));
-    // While an instance is stopped nobody decides, so a new form is its resubmission's.
+    const { sameUntilSeq = 0 } = fact;
+    const isCovered = ({ seq }: Fact): boolean => seq <= sameUntilSeq || (fact.type === 'reading' && seq > fact.seq);
+    const unshown = formBefore ? this.#unshown.filter((each) => !isCovered(each)) : [];
     if (formBefore && !isSubmission) this.#doubt(new Set(unshown.map(({ id }) => id)));
     this.#form = form ?? this.#form;
     this.#formBefore = isDecision ? formBefore : undefined;
@@ -100,7 +97,7 @@ class Recorder implements Witness {
     if (isSubmission) this.#submit(fact, formBefore);
     else if (formBefore && !isDecision) {
       const isNoticed = fact.type === 'reading' || (resultOf(fact) && unshown.some(({ task }) => task));
-      const from = new Date(this.#unshown[this.#unshown.length - unshown.length - 1]?.at ?? this.#shownAt);
+      const from = new Date(this.#unshown.findLast(({ seq }) => seq <= sameUntilSeq)?.at ?? this.#shownAt);
       const at = new Date(fact.readAt ?? fact.at);
       const origin = isNoticed ? { at, between: [from, at] as [Date, Date] } : { user: fact.actor };
       this.#add(fact, { action: 'formChanged', formBefore, comment: undefined, ...origin });
@@ -166,7 +163,9 @@ class Recorder implements Witness {
     const [holder, action] = [holderOf(task), task.status as Entry['action']];
     if (!mention) return { action, user: holder, isInferred: true };
     const actor = mention === fact.task && fact.type !== 'task.created' ? fact.actor : undefined;
-    const at = new Date(mention.actionAt ?? fact.at);
+    const [actionAt, submittedAt] = [mention.actionAt ?? fact.at, this.#submission?.at.getTime() ?? 0];
+    // An engine may date an automatic step just before it dates the submission.
+    const at = new Date(submittedAt - actionAt < ACTION_MS ? Math.max(actionAt, submittedAt) : actionAt);
     // A list says only that the task ended since the form was last shown.
     const common = { action, at, isInferred: false, isFormInDoubt: mention !== fact.task && this.#hasJustChanged(at) };
     if (actor && fact.type === 'task.reduceSigned')
@@ -187,9 +186,16 @@ class Recorder implements Witness {
     const isFinal = result === 'approved' || result === 'rejected';
     const initiator =
       result === 'withdrawn' && fact.instance?.initiatorId ? { id: fact.instance.initiatorId } : undefined;
-    const decision = this.entries.findLast(({ action }) => action === 'approved' || action === 'rejected');
-    const isSetOff = isFinal && decision?.automatic && decision.setOffBy?.id === fact.actor?.id;
-    const who = isSetOff ? { automatic: true, setOffBy: fact.actor } : { user: fact.actor ?? initiator };
+    const recent = this.entries.slice(this.entries.findLastIndex(({ at }) => at.getTime() < fact.at - ACTION_MS) + 1);
+    const decisions = recent.filter(({ action }) => action === 'approved' || action === 'rejected');
+    const isBy = (person?: Person): boolean => person !== undefined && person.id === fact.actor?.id;
+    const isSetOff =
+      isFinal && decisions.some(({ setOffBy }) => isBy(setOffBy)) && !decisions.some(({ user }) => isBy(user));
+    // Nobody is named beside a form that they may not have seen.
+    const isUnseen = isFinal && recent.some(({ id, between }) => between && id === fact.id);
+    const who = isSetOff
+      ? { automatic: true, setOffBy: fact.actor }
+      : { user: isUnseen ? undefined : (fact.actor ?? initiator) };
     const entry = this.#entry(fact, isFinal ? { action: 'finished', result, ...who } : { action: result, ...who });
 
     const known = this.#result;

@@ -1,5 +1,6 @@
 // Turns the engine's answer to `getInstance` into facts. It makes two, since the form that it shows counts from the
 // events that prompted it, while the statuses that it shows hold only after them.
+
 import { parseTime } from '../api/time.ts';
 import { validate } from '../api/validate.ts';
 import { bitOf, describe, type Fact, isOpen, listTasks, PARTS, type Position } from '../events/facts.ts';
@@ -9,9 +10,8 @@ import { Approval, hasEnded } from './approval.ts';
 import type { CachedApproval, Cause } from './cached-approval.ts';
 import type { Written } from './instances.ts';
 import { showsOtherwise } from './news.ts';
+import { ACTION_MS } from './task.ts';
 
-/** The events of one action may straddle two seconds. */
-const ACTION_MS = 2_000;
 const RETRY_GAP_MS = 1_000;
 export const QUIET_GAP_MS = 60_000;
 export const MAX_GAP_MS = 24 * 60 * 60 * 1000;

@@ -34,6 +34,8 @@ export interface TaskEnding extends Mark {
 }
 
 const HANDOVERS: Fact['type'][] = ['task.created', 'task.assigned', 'task.transferred', 'task.addSigned'];
+/** The events of one action may straddle two seconds. */
+export const ACTION_MS = 2_000;
 /** Engines act under this id when no person does. */
 export const SYSTEM_USER = '0';
 
@@ -63,7 +65,8 @@ export function applyMention(known: Task | undefined, mention: Mention, fact: Fa
     const actor = isOwn && fact.actor?.id !== SYSTEM_USER ? fact.actor : undefined;
     const isHolder = task.assigneeId && (!actor || actor.id === task.assigneeId);
     const decider = isHolder ? { id: task.assigneeId as string, name: task.assigneeName ?? actor?.name } : actor;
-    return end({ ...task, round }, mention.status, { ...markOf(fact), source: isOwn ? 'event' : 'list', decider });
+    if (!known?.ending || fact.timeSupplied || fact.at > known.ending.at) task.round = round;
+    return end(task, mention.status, { ...markOf(fact), source: isOwn ? 'event' : 'list', decider });
   }
 
   if (known?.ending && !reopens(known, known.ending, fact, round)) return known;
@@ -90,7 +93,12 @@ function isNewEnding({ ending, hasComeBack, createdAt }: Task, { actionAt = Infi
 }
 
 function reopens(task: Task, ending: Mark, fact: Fact, round: number): boolean {
-  return fact.type !== 'reading' && (task.round < round || isSurelyAfter(fact, ending));
+  return fact.type === 'reading' ? isEndingGuessed(task) : task.round < round || isSurelyAfter(fact, ending);
+}
+
+/** It was made in the second in which its node or round ended, so it may as well belong to the next. */
+export function isEndingGuessed({ ending, createdAt }: Task): boolean {
+  return ending?.source === 'inferred' && !ending.timeSupplied && ending.at === createdAt;
 }
 
 /** One mention of a task often says less than another. */

@@ -153,9 +153,11 @@ export class SubscriberWrites {
 /** Whether a write may have been made before a restore is not in its payload, which may be older than the restore. */
 async function withDoubts(tx: Queryable, news: News[]): Promise<News[]> {
   const rows = await tx.query<Pick<News, 'sameKeysBefore'>>(sql`
-    select coalesce((select same_keys_before from zenith_bus.events where seq = id),
-      (select 'epoch'::timestamptz from zenith_bus.installation where recovering and not exists (select from zenith_bus.events where seq = id))) as same_keys_before
-    from unnest(${news.map(({ seq }) => seq)}::bigint[]) with ordinality as given (id, position) order by position`);
+    select case when event.seq is not null then same_keys_before
+      else (select 'epoch'::timestamptz from zenith_bus.installation where recovering) end as same_keys_before
+    from unnest(${news.map(({ seq }) => seq)}::bigint[]) with ordinality as given (fact_id, position)
+      left join lateral (select seq, same_keys_before from zenith_bus.events where seq = fact_id limit 1) event on true
+    order by position`);
   return news.map((each, index) => ({ ...each, ...rows[index] }));
 }
 

@@ -2,7 +2,7 @@
 
 import pLimit from 'p-limit';
 import { type Budget, BudgetBusy, type ShrinkTo } from '../base/budget.ts';
-import { messageOf, NeedsNewerRelease } from '../base/errors.ts';
+import { BusError, messageOf, NeedsNewerRelease } from '../base/errors.ts';
 import { errorFields, type Log } from '../base/log.ts';
 import { DatabaseUnavailable, metLock, timedOut } from '../db/errors.ts';
 import { failure, LeaseLost, leaseInDoubt, NotStarted, type Outcome } from '../outbound/outcome.ts';
@@ -93,6 +93,8 @@ export class Attempts {
       return { ...failure('released', error.code, error.message), retryAfterMs: this.ledger.settings.retryBaseMs };
     }
     if (!mayHaveSent && error instanceof DatabaseUnavailable) return failure('released', error.code, error.message);
+    if (!mayHaveSent && error instanceof BusError && error.code === 'too_large')
+      return failure('permanent', error.code, error.message);
     if (!mayHaveSent && metLock(error)) return waitsForLock(job, error);
     const fields = { jobId: job.id, jobType: job.jobType, ...errorFields(error) };
     if (!mayHaveSent && timedOut(error)) {

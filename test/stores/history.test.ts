@@ -178,7 +178,7 @@ describeStore('history', () => {
       formData: { amount: 19800 },
     });
     expect((await admin.request('GET', `${INSTANCES}/${gone.instanceId}`)).status).toBe(404);
-    expect(await sql('select distinct instance_id from zenith_bus.history_parts')).toEqual([
+    expect(await sql('select distinct instance_id from zenith_bus.facts')).toEqual([
       { instanceId: String(kept.instanceId) },
     ]);
   });

@@ -239,8 +239,9 @@ describeStore('past a limit, the refusal names it', () => {
 
   it('for a sheet with too long a history', async () => {
     const [{ admin }, flow] = [await ownBus(), approval(ARCHIVED)];
+    await admin.publish(flow.created());
     for (let id = 0; id < 34; id += 1) await admin.publish(flow.task('approved', id, 2, { comment: 'x'.repeat(1e6) }));
-    await admin.publish([flow.created(), flow.ended('approved')]);
+    await admin.publish(flow.ended('approved'));
     const [dead] = await admin.untilJobs({ status: 'dead' });
     expect(dead).toMatchObject({ errorCode: 'too_large', errorMessage: expect.stringContaining('32 MiB') });
   });

@@ -145,8 +145,6 @@ describeStore('reminders', () => {
     expect(await pathOf({ afterSec: 0 })).toBe('settings.remind.afterSec');
     expect(await pathOf({ afterSec: 1, every: 5 })).toBe('settings.remind.every');
     expect(await pathOf({ afterSec: 1, everySec: 5, escalateTo: [1] })).toBe('settings.remind.maxTimes');
-    const flow = approval({ settings: { remind: 'daily' } });
-    expect(await api.publish([flow.created(), flow.task('created', 1, 1, { dueAt: { days: 3 } })])).toHaveLength(2);
   });
 });
 

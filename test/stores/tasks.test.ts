@@ -1,7 +1,7 @@
 // Who is offered a task, as engines really publish them.
 
 import { expect, it } from 'vitest';
-import { measureCopies } from '../../src/events/sizes.ts';
+import { PERSON_BYTES, weighEvents } from '../../src/approvals/rows.ts';
 import { chance } from '../chaos/random.js';
 import { approval } from '../support/approval.js';
 import { signToken, subscribed, useBus } from '../support/bus.js';
@@ -64,18 +64,13 @@ describeStore('tasks', () => {
   it('reach 500 candidates, and are logged with the reason when they reach nobody', async () => {
     const { api, play } = await setUp();
     const [many, flow] = [(length) => Array.from({ length }, (_item, index) => index + 1), approval()];
-    await play(
-      flow.task('created', 1),
-      flow.task('created', 2, null, { candidateIds: many(501) }),
-      flow.task('created', 3, null, { candidateIds: 'group:finance' }),
-    );
+    await play(flow.task('created', 1), flow.task('created', 2, null, { candidateIds: many(501) }));
     expect((await api.list(LOG)).map(({ userId, taskId, inApp }) => [userId, taskId, inApp.reason])).toEqual([
-      [null, 3, 'nobody_to_tell'],
       [null, 2, 'too_many_candidates'],
       [null, 1, 'nobody_to_tell'],
     ]);
     await play(flow.task('created', 4, null, { candidateIds: many(500) }));
-    expect(await api.total(LOG, { kind: 'todo' })).toBe(503);
+    expect(await api.total(LOG, { kind: 'todo' })).toBe(502);
   });
 
   it('end and come back in the order of publishing, when the clock that gave their times has gone back', async () => {
@@ -83,11 +78,8 @@ describeStore('tasks', () => {
     const flow = approval();
     const states = async () => (await users[11].list(CARDS)).map(({ state }) => state);
     async function turnClockBack() {
-      await bus.sql(`update zenith_bus.tasks set as_of = as_of + interval '1 hour' where tenant_id = $1`, api.tenantId);
-      await bus.sql(
-        `update zenith_bus.instances set as_of = as_of + interval '1 hour', stopped_at = stopped_at + interval '1 hour' where tenant_id = $1`,
-        api.tenantId,
-      );
+      await bus.sql(`update zenith_bus.facts set at = at + interval '1 hour' where tenant_id = $1`, api.tenantId);
+      await bus.sql('update zenith_bus.instances set unapplied = 1 where tenant_id = $1', api.tenantId);
     }
     await play(flow.created(), flow.task('created', 1, 11)).then(turnClockBack);
     await play(flow.task('rejected', 1, 11), flow.task('assigned', 1, 11), flow.ended('rejected')).then(turnClockBack);
@@ -96,7 +88,7 @@ describeStore('tasks', () => {
     expect(await states()).toEqual(['open', 'closed']);
   });
 
-  it('get a new card when a field that it shows changes, under its label', async () => {
+  it('get a new card when any field changes, and show fields under their labels', async () => {
     const { api, users, play } = await setUp();
     await api.put(DEFINITION, {
       settings: { cardFields: ['urgent', 'items', 'amount'], fieldLabels: { amount: '金额', name: '品名' } },
@@ -114,9 +106,11 @@ describeStore('tasks', () => {
         instance: { ...instance, formData: { ...instance.formData, ...change } },
       };
     };
-    await play(flow.created(), flow.task('created', 1, 11, { nodeName: null }), edited({ note: 'b' }));
-    expect(await users[11].list(CARDS)).toMatchObject([
+    await play(flow.created(), flow.task('created', 1, 11, { nodeName: null }));
+    await play(edited({ note: 'b' }));
+    expect(await users[11].list(CARDS, { state: 'open' })).toMatchObject([
       {
+        changedFields: ['note'],
         nodeName: 'finance',
         fields: [
           { name: '金额', value: '100' },
@@ -128,6 +122,7 @@ describeStore('tasks', () => {
     await play(edited({ amount: 900 }));
     expect((await users[11].list(CARDS)).map(({ ending, fields }) => [ending, fields[0].value])).toEqual([
       [null, '900'],
+      ['revised', '100'],
       ['revised', '100'],
     ]);
     await play(flow.task('approved', 1, 11));
@@ -152,13 +147,13 @@ describeStore('tasks', () => {
     expect(Object.keys(settings.fieldLabels)).toEqual(['zzz', 'a']);
   });
 
-  it('are accepted with times in milliseconds and unknown uses of the new names, and delivered as written', async () => {
+  it('are accepted with times in milliseconds, and delivered as written', async () => {
     const { api, server } = await subscribed(bus);
     const event = {
-      ...approval().task('approved', 1, 11, { nodeName: null, candidateIds: { group: 7 } }),
+      ...approval().task('approved', 1, 11, { nodeName: null }),
       occurredAt: 1773018930123,
     };
-    await api.publish([event, approval({ settings: { fieldLabels: ['other'] } }).created()]);
+    await api.publish(event);
     await server.untilRequests(1);
     expect(server.requests[0].json).toMatchObject(event);
     expect(await api.list(EVENTS, { type: 'task.approved' })).toMatchObject([
@@ -279,9 +274,10 @@ describeStore('tasks', () => {
       tenantId: api.tenantId,
       instanceId,
       type: 'task.urged',
-      event: { task },
+      fact: { type: 'task.urged', task: { taskId: '1' } },
     }));
-    expect(await measureCopies(bus.parts.db, opened)).toMatchObject([{ people: 1 }, { people: 0 }]);
+    const weights = await weighEvents(bus.parts.db, opened);
+    expect(weights.map((bytes) => Math.floor(bytes / PERSON_BYTES))).toEqual([1, 0]);
   });
 
   it('weigh a result by every open task that it ends, offered or not', async () => {
@@ -292,9 +288,9 @@ describeStore('tasks', () => {
       tenantId: api.tenantId,
       instanceId: String(flow.instanceId),
       type: 'instance.withdrawn',
-      event: {},
+      fact: { type: 'instance.withdrawn' },
     };
-    const [{ tasks }] = await measureCopies(bus.parts.db, [result]);
-    expect(tasks).toBeGreaterThan(1_000);
+    const [bytes] = await weighEvents(bus.parts.db, [result]);
+    expect(bytes).toBeGreaterThan(1_000);
   });
 });

@@ -202,7 +202,7 @@ describeStore('retention', () => {
     expect((await admin.list(EVENTS)).map(({ eventId }) => eventId)).toEqual(['waiting', 'dead']);
     const left = async (table, what = 'count(*)') =>
       (await bus.sql(`select ${what} as value from zenith_bus.${table}`)).map(({ value }) => value);
-    expect(await left('instances', 'instance_id')).toEqual(['running']);
+    expect((await left('instances', 'instance_id')).sort()).toEqual(['dead', 'running', 'waiting']);
     expect(await left('cards', 'instance_id')).toEqual(['running']);
     expect((await left('tasks', 'instance_id')).sort()).toEqual(['dead', 'running', 'waiting']);
     const counts = await Promise.all(

@@ -1,7 +1,9 @@
 // Data that an earlier version wrote must open, whole, in this one.
+
 import { readdirSync, readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { READING_JOB } from '../../src/approvals/reading-job.ts';
 import { CONNECTOR_TYPE_NAMES } from '../../src/connectors/types.ts';
 import { Cipher } from '../../src/secrets/cipher.ts';
 import { aadFor, SEALED_COLUMNS } from '../../src/secrets/sealed-columns.ts';
@@ -25,6 +27,7 @@ import {
 import { describeWith } from '../support/needs.js';
 import { unpackFolder } from '../support/packed-folder.js';
 import { asValues, readEverything, withoutAdvice } from '../support/populate.js';
+import { expectRowsToFollowFromFacts } from '../support/rebuild.js';
 import { loadDump } from '../support/stored-format.js';
 import { until } from '../support/wait.js';
 
@@ -91,7 +94,10 @@ async function expectEveryKind(bus, isDump) {
   }
 
   const kindsOf = (rows, field) => new Set(rows.map((row) => row[field]));
-  expect(kindsOf(await bus.admin.get(`${JOBS}/summary`), 'jobType')).toEqual(new Set(bus.parts.ledger.types.keys()));
+  // A reading's job holds nothing that its instance's row does not, and is deleted within minutes.
+  expect(kindsOf(await bus.admin.get(`${JOBS}/summary`), 'jobType')).toEqual(
+    new Set([...bus.parts.ledger.types.keys()].filter((name) => name !== READING_JOB)),
+  );
   expect(kindsOf(await bus.admin.list(CONNECTORS), 'type')).toEqual(new Set(CONNECTOR_TYPE_NAMES));
 }
 
@@ -188,6 +194,7 @@ async function expectToOpen(format, database, { isDump = false } = {}) {
   // Before the secrets are read, which adds to the audit log.
   if (newer) await expectSameReplies(bus, newer.replies);
   await expectWhole(bus, expected);
+  expect(await expectRowsToFollowFromFacts(bus.sql)).toBeGreaterThan(0);
   if (!newer) return;
 
   await expectRemembered(bus, newer, isDump);

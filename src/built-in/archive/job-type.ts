@@ -4,7 +4,7 @@
 import type { News } from '../../approvals/news.ts';
 import { withRoomForHistory } from '../../approvals/store.ts';
 import type { Budget } from '../../base/budget.ts';
-import { BusError, codeOf } from '../../base/errors.ts';
+import { codeOf } from '../../base/errors.ts';
 import type { Queryable } from '../../db/database.ts';
 import { enqueueJobs } from '../../jobs/enqueue.ts';
 import type { JobType } from '../../jobs/job.ts';
@@ -18,10 +18,12 @@ const ARCHIVE_JOB = 'print_archive';
 const LATE_DECISION_MS = 2_000;
 
 /** The `seq` of the result that is due a sheet: the news' own, or one that the news may correct or was first asked for by. */
-function findEnding({ type, seq, settings, approval, repair }: News): number | undefined {
+function findEnding({ type, seq, settings, approval, repair, changes }: News): number | undefined {
   if (settings.print?.autoArchive !== true) return undefined;
   if (type === 'instance.approved' || type === 'instance.rejected') return seq;
-  return repair || type === 'task.approved' || type === 'task.rejected' ? approval.finishedSeq : undefined;
+  return repair || (changes.length > 0 && (type === 'task.approved' || type === 'task.rejected'))
+    ? approval.finishedSeq
+    : undefined;
 }
 
 export const archiveSubscriber: Subscriber = {
@@ -63,6 +65,5 @@ function failIfTooLarge(error: unknown): Outcome {
       `An approval sheet may have at most ${MAX_PAGES.toLocaleString('en')} pages`,
     );
   }
-  if (error instanceof BusError && error.code === 'too_large') return failure('permanent', error.code, error.message);
   throw error;
 }

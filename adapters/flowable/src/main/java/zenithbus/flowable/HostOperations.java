@@ -60,6 +60,10 @@ final class HostOperations {
     if (assignee == null && !approval.candidatesOf(task).contains(userId)) {
       throw new Refusal(403, "You are not a candidate for this task.");
     }
+    Object decidedOn = input.members().get("formData");
+    if (decidedOn != null && !Hashes.ofForm(decidedOn).equals(Hashes.ofForm(approval.formData()))) {
+      throw new Refusal(409, "The form has changed since you saw it.");
+    }
 
     TaskService tasks = engine.getTaskService();
     return as(userId, () -> {

@@ -1,0 +1,138 @@
+// What the bus learns from the host's getInstance.
+import { expect, it } from 'vitest';
+import { approval, PEOPLE } from '../support/approval.js';
+import { ownBus, receiver } from '../support/bus.js';
+import { INSTANCES } from '../support/client.js';
+import { describeStore } from '../support/needs.js';
+import { deferred, until } from '../support/wait.js';
+
+const { manager, finance } = PEOPLE;
+const [CARDS, INBOX] = ['/api/me/cards', '/api/me/notifications'];
+
+describeStore('a reading', () => {
+  /** The manager has task 1, and finance waits with task 2. `engine` is what the host answers. */
+  async function setUp(settings = { cardFields: ['amount'] }, options = {}) {
+    const flow = approval({ formData: { amount: 25800 }, settings });
+    const created = [flow.task('created', 1, manager), flow.task('created', 2, finance, { status: 'waiting' })];
+    const engine = { ...flow.created().instance, tasks: created.map(({ task }) => ({ ...task })) };
+    const host = { decisions: [], answer: () => ({ instance: engine }) };
+    const bus = await ownBus({
+      host: { getInstance: () => host.answer(), actOnTask: (input) => void host.decisions.push(input) },
+      ...options,
+    });
+    const play = (...events) => bus.admin.publish(events).then(bus.admin.untilIdle);
+    await play(flow.created(), ...created);
+    const listOf = async (sub, path) => (await bus.asUser({ sub })).list(path);
+    const press = async (sub, card) => (await bus.asUser({ sub })).request('POST', `${CARDS}/${card.id}/approve`, {});
+    async function readWhenQuiet() {
+      await bus.sql('update zenith_bus.instances set read_at = now()');
+      await until(async () => (await bus.sql('select from zenith_bus.instances where read_at <= now()')).length === 0);
+      await bus.admin.untilIdle();
+    }
+    const detail = () => bus.admin.get(`${INSTANCES}/${flow.instanceId}`);
+    return { bus, flow, engine, host, play, listOf, press, readWhenQuiet, detail };
+  }
+  function approveAndEdit({ engine, flow }) {
+    [engine.tasks[0].status, engine.tasks[1].status, engine.formData] = ['approved', 'pending', { amount: 88000 }];
+    return flow.task('approved', 1, manager);
+  }
+
+  it('offers the next signer their task, with the form as the last one left it', async () => {
+    const world = await setUp(undefined, { retryBaseMs: 10_000 });
+    const server = await receiver();
+    await world.bus.admin.subscribe(server.url, { bodyTemplate: { amount: '{{formData.amount}}' } });
+    await world.play(approveAndEdit(world));
+    expect(await world.listOf(finance, CARDS)).toMatchObject([{ state: 'open', fields: [{ value: '88000' }] }]);
+    expect(await world.listOf(finance, INBOX)).toMatchObject([{ kind: 'todo' }]);
+    expect(await world.listOf(manager, INBOX)).toHaveLength(1);
+    expect(server.requests.map(({ json }) => json)).toEqual([{ amount: 88000 }]);
+    expect((await world.detail()).history.slice(1)).toMatchObject([
+      { action: 'formChanged', userId: null, changes: [{ from: 25800, to: 88000 }] },
+      { action: 'approved', userId: manager, formInDoubt: false },
+    ]);
+  });
+
+  it('comes before each decision, which it stops if any of the form has changed', async () => {
+    const { engine, host, listOf, press } = await setUp({});
+    const [card] = await listOf(manager, CARDS);
+    engine.formData = { amount: 88000 };
+    expect([await press(manager, card), host.decisions]).toMatchObject([{ status: 409, error: 'form_changed' }, []]);
+    const [next] = await listOf(manager, CARDS);
+    expect(next).toMatchObject({ state: 'open', changedFields: ['amount'] });
+    expect((await listOf(manager, INBOX)).filter(({ kind }) => kind === 'todo')).toHaveLength(1);
+    expect([await press(manager, card), await press(manager, next)]).toMatchObject([{ status: 409 }, { status: 200 }]);
+    expect(host.decisions).toMatchObject([{ formData: { amount: 88000 } }]);
+  });
+
+  it('that fails refuses a decision, delays no delivery, and is tried again', async () => {
+    const world = await setUp();
+    const { bus, host, listOf, press } = world;
+    const [answer, server, stuck] = [host.answer, await receiver(), deferred()];
+    await bus.admin.subscribe(server.url);
+    host.answer = () => Promise.reject(new Error('down'));
+    expect(await press(manager, (await listOf(manager, CARDS))[0])).toMatchObject({
+      status: 502,
+      error: 'host_unavailable',
+    });
+    expect([host.decisions, await bus.admin.jobs({ status: 'dead' })]).toEqual([[], []]);
+
+    host.answer = () => stuck.promise.then(answer);
+    await bus.admin.publish(approveAndEdit(world));
+    await server.untilRequests(1);
+    await bus.admin.untilDispatched();
+    expect(await listOf(finance, CARDS)).toEqual([]);
+    stuck.resolve();
+    await expect.poll(() => listOf(finance, CARDS)).toMatchObject([{ fields: [{ value: '88000' }] }]);
+  });
+
+  it('of a quiet instance comes ever more rarely, stores only a change, and can end it', async () => {
+    const { bus, engine, listOf, readWhenQuiet, detail } = await setUp();
+    const stored = async () =>
+      (
+        await bus.sql(
+          'select read_gap_ms as gap, (select count(*) from zenith_bus.facts) as facts from zenith_bus.instances',
+        )
+      )[0];
+    const before = await stored();
+    await readWhenQuiet();
+    expect(await stored()).toEqual({ gap: 2 * before.gap, facts: before.facts });
+
+    Object.assign(engine, { status: 'cancelled', tasks: null });
+    await readWhenQuiet();
+    expect(await detail()).toMatchObject({
+      status: 'cancelled',
+      ended: true,
+      openTasks: [],
+      history: [{}, { action: 'cancelled' }],
+    });
+    expect(await listOf(manager, CARDS)).toMatchObject([{ ending: 'instance.cancelled' }]);
+    expect(await bus.sql('select read_at from zenith_bus.instances')).toEqual([{ readAt: null }]);
+  });
+
+  it('reopens no ended task, ends none that it leaves out, and may say nothing', async () => {
+    const { flow, engine, host, play, detail } = await setUp();
+    await play(flow.task('approved', 1, manager), flow.task('created', 3, finance));
+    for (const instance of [engine, null, {}]) {
+      host.answer = () => ({ instance });
+      await play(flow.task('urged', 3, finance));
+      expect((await detail()).openTasks).toMatchObject([{ taskId: 3 }]);
+    }
+  });
+
+  it('holds the reminders of a suspended instance', async () => {
+    const { bus, engine, listOf, readWhenQuiet } = await setUp({ remind: { afterSec: 3600 } });
+    const remindNow = async () => {
+      await bus.sql('update zenith_bus.reminders set due_at = now()');
+      await until(async () => (await bus.sql('select from zenith_bus.reminders where due_at <= now()')).length === 0);
+      return (await listOf(manager, INBOX)).map(({ kind }) => kind);
+    };
+    for (const [status, kinds] of [
+      ['suspended', ['todo']],
+      ['running', ['reminder', 'todo']],
+    ]) {
+      engine.status = status;
+      await readWhenQuiet();
+      expect(await remindNow()).toEqual(kinds);
+    }
+  });
+});
