@@ -73,7 +73,7 @@ export async function applyUpdates(tx: Queryable, deps: CacheDeps, updates: Upda
 
 /** A task that is applied together with its late instance need not first be shown without it. */
 function withFirstDescription(news: News[]): News[] {
-  const first = news.findIndex(({ approval }) => approval.title !== undefined);
+  const first = news.findIndex(({ approval }) => approval.sources.rest);
   const { approval, settings } = news[first] ?? {};
   return approval && settings ? news.map((each, n) => (n < first ? { ...each, approval, settings } : each)) : news;
 }

@@ -107,13 +107,16 @@ export class CachedApproval {
   #moveOffers(task: Task, fact: Fact): TaskChange[] {
     const known = this.tasks.get(task.taskId);
     if (known && JSON.stringify(known.task) === JSON.stringify(task)) return [];
-    const { ahead } = this;
-    const listed = ahead?.listed?.findLast(({ taskId }) => taskId === task.taskId);
-    const isAboutToEnd = ahead && listed && !isOpen(applyMention(task, listed, ahead, task.round));
-    const { offers, changes } = moveOffers(known, task, fact, !isAboutToEnd);
+    const { offers, changes } = moveOffers(known, task, fact, !this.#isAboutToEnd(task));
     this.tasks.set(task.taskId, { task, offers });
     this.changedTasks.add(task.taskId);
     return changes;
+  }
+
+  #isAboutToEnd(task: Task): boolean {
+    const { ahead } = this;
+    const listed = ahead?.listed?.findLast(({ taskId }) => taskId === task.taskId);
+    return Boolean(ahead && listed && !isOpen(applyMention(task, listed, ahead, task.round)));
   }
 
   #findHolders({ id, task: mention }: Fact): Pick<News, 'holders' | 'unoffered'> {
@@ -121,6 +124,7 @@ export class CachedApproval {
     if (!mention || known?.task.status !== 'pending') return { holders: [] };
     const { task, offers } = known;
     if ((mention.assigneeId ?? task.assigneeId) !== task.assigneeId) return { holders: [] };
+    if (offers.length === 0 && this.#isAboutToEnd(task)) return { holders: [] };
     const holders = offers.length > 0 ? offers : usersWhoMayAct(task).map((userId): Offer => [userId, id]);
     if (holders.length > 0) return { holders };
     return { holders, unoffered: candidatesOf(task).length > 0 ? 'too_many_candidates' : 'nobody_to_tell' };
@@ -129,7 +133,7 @@ export class CachedApproval {
   #listOffersBefore({ id }: Fact): NonNullable<News['revision']>['offered'] {
     return this.approval.openTasks.flatMap((task) => {
       const offers = this.tasks.get(task.taskId)?.offers.filter(([, seq]) => seq !== id) ?? [];
-      return offers.length > 0 ? [{ task: briefOf(task), offers }] : [];
+      return offers.length > 0 && !this.#isAboutToEnd(task) ? [{ task: briefOf(task), offers }] : [];
     });
   }
 }

@@ -31,7 +31,7 @@ async function play(seed, { isLate, count = 10, turns = 9 }) {
   );
   const wrong = { cards: [], presses: [], entries: [], bodies: [] };
   const seen = { presses: 0, refusals: 0, decisions: 0 };
-  let pressed;
+  let pressed = null;
   const host = {
     getInstance: ({ instanceId }) => ({ instance: engines[instanceId - 1].read() }),
     actOnTask({ instanceId, taskId, userId, decision, formData }) {
@@ -144,7 +144,7 @@ async function deliverAgain({ admin, sql, parts }, amountsOf) {
     'update zenith_bus.gates set max_attempts = 1, failure_threshold = null where key = $1',
     `subscription:${id}`,
   );
-  for (let cursor; cursor !== null; ) {
+  for (let cursor = undefined; cursor !== null; ) {
     ({ cursor } = await admin.post(`${SUBSCRIPTIONS}/${id}/backfill`, {
       startAt: '2020-01-01',
       endAt: '2099-01-01',

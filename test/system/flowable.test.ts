@@ -649,6 +649,18 @@ function hostPort(world) {
     expect(await host.post(body, signatureOf(body, ['old', HOST_SECRET]))).toMatchObject({ status: 200 });
   });
 
+  it('refuses a decision on a form that is no longer the instance’s', async () => {
+    const { host } = world;
+    const { instanceId, taskId } = await host.purchaseAtFinance();
+    const readForm = async () => (await host.call('getInstance', { instanceId })).instance.formData;
+    const act = (formData) =>
+      host.call('actOnTask', { instanceId, taskId, userId: 'fay', decision: 'approve', formData });
+    const seen = await readForm();
+    await host.step('set', { id: instanceId, variables: { amount: 88000 } });
+    expect(await act(seen)).toMatchObject({ status: 409, message: 'The form has changed since you saw it.' });
+    expect(await act(await readForm())).toMatchObject({ status: 200 });
+  });
+
   it('lets only the holder or a candidate act, in their own tenant', async () => {
     const { host } = world;
     const { instanceId, taskId } = await host.purchaseAtFinance();

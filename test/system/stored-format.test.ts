@@ -101,10 +101,18 @@ async function expectEveryKind(bus, isDump) {
   expect(kindsOf(await bus.admin.list(CONNECTORS), 'type')).toEqual(new Set(CONNECTOR_TYPE_NAMES));
 }
 
+/** A history now also takes names from the recipients. */
+function withoutUnknownNames(reply) {
+  const isUnknown = (key, value) => value === null && /^(user|toUser|forUser|initiator)Name$/.test(key);
+  return reply.history
+    ? JSON.parse(JSON.stringify(reply, (key, value) => (isUnknown(key, value) ? undefined : value)))
+    : reply;
+}
+
 async function expectSameReplies(bus, replies) {
   for (const [sub, path, data] of replies) {
     const caller = sub ? await bus.asUser({ sub, tenantId: TENANT }) : bus.admin;
-    expect(withoutAdvice(await caller.get(path)), path).toMatchObject(withoutAdvice(data));
+    expect(withoutAdvice(await caller.get(path)), path).toMatchObject(withoutAdvice(withoutUnknownNames(data)));
   }
 }
 

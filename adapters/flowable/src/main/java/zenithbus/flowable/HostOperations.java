@@ -60,6 +60,8 @@ final class HostOperations {
     if (assignee == null && !approval.candidatesOf(task).contains(userId)) {
       throw new Refusal(403, "You are not a candidate for this task.");
     }
+    // Locks the instance's row, so that no change of its form can commit between this check and the decision.
+    Store.queries(context).advanceInstance(approval.id(), 0, 0);
     Object decidedOn = input.members().get("formData");
     if (decidedOn != null && !Hashes.ofForm(decidedOn).equals(Hashes.ofForm(approval.formData()))) {
       throw new Refusal(409, "The form has changed since you saw it.");
