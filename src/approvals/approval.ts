@@ -1,10 +1,32 @@
 // The one model of an approval: `approvalOf` turns facts, in any order, into what is true of it. Nothing here is async.
 import { bitOf, type Description, type Fact, isOpen, type Mention, PARTS, type Part } from '../events/facts.ts';
 import { resultOf } from '../events/types.ts';
-import { applyMention, end, isEndingGuessed, isSurelyAfter, type Mark, markOf, type Stop, type Task } from './task.ts';
+import {
+  applyMention,
+  end,
+  endingAt,
+  isEndingGuessed,
+  isSurelyAfter,
+  type Mark,
+  markOf,
+  type Stop,
+  type Task,
+} from './task.ts';
 
 /** Hosts that never publish `node.left` leave every visit open. */
 const MAX_VISITS = 20;
+const DESCRIBED = [
+  'title',
+  'initiatorId',
+  'initiatorName',
+  'definitionName',
+  'serialNo',
+  'bizType',
+  'bizId',
+  'formHash',
+  'settings',
+  'hiddenFields',
+] as const;
 const FINAL_STATUSES: Stop[] = ['approved', 'rejected', 'withdrawn', 'cancelled'];
 
 /** An approval without its tasks. The newest fact that gives a field decides it. */
@@ -96,6 +118,28 @@ function rankOf({ type, task }: Fact): number {
   return type === 'task.created' ? 1 : isOpen(task) ? 2 : 3;
 }
 
+/** It names the fields that every approval comes to have, so that all states share a shape. That makes a step much faster. */
+function blankState(): State {
+  return {
+    sources: {},
+    visits: [],
+    at: Number.MIN_SAFE_INTEGER,
+    seq: 0,
+    round: 1,
+    startedAt: undefined,
+    eventAt: undefined,
+    firstAtTime: undefined,
+    roundStart: undefined,
+    status: undefined,
+    rejection: undefined,
+    title: undefined,
+    initiatorId: undefined,
+    initiatorName: undefined,
+    serialNo: undefined,
+    formHash: undefined,
+  };
+}
+
 export function hasEnded({ stop }: State): boolean {
   return stop !== undefined && stop.result !== 'returned';
 }
@@ -108,7 +152,7 @@ export class Approval {
 
   /** To go on from a stored state, it needs the tasks that the next facts name, and for `endsTasks` the open ones. */
   constructor(
-    public state: State = { sources: {}, visits: [], at: Number.MIN_SAFE_INTEGER, seq: 0, round: 1 },
+    public state = blankState(),
     tasks: Task[] = [],
     private readonly witness?: Witness,
   ) {
@@ -152,7 +196,8 @@ export class Approval {
   /** One step. It replaces `state` and tasks, and changes neither, so that a caller can keep the earlier ones. */
   apply(fact: Fact): void {
     const before = this.state;
-    const state = { ...before, at: Math.max(before.at, fact.at), seq: Math.max(before.seq, fact.seq) };
+    const state = Object.assign(blankState(), before);
+    [state.at, state.seq] = [Math.max(before.at, fact.at), Math.max(before.seq, fact.seq)];
     if (this.#isResubmission(fact)) {
       Object.assign(state, { round: state.round + 1, status: 'running', isSubmitted: false });
       state.stop = state.roundStart = state.rejection = undefined;
@@ -205,12 +250,12 @@ export class Approval {
     return stop.result === 'rejected' && (isLater || (Boolean(fact.timeSupplied) && isNew(fact.task)));
   }
 
-  #describe(id: number, { carries, bytes, ...fields }: Description): void {
-    const sources = { ...this.state.sources };
-    for (const part of PARTS) if (carries & bitOf(part)) sources[part] = [id, bytes];
-    this.state.sources = sources;
-    for (const [field, value] of Object.entries(fields))
-      if (value != null) Object.assign(this.state, { [field]: value });
+  #describe(id: number, given: Description): void {
+    const { state } = this;
+    const source: [number, number] = [id, given.bytes];
+    state.sources = Object.assign({}, state.sources);
+    for (const part of PARTS) if (given.carries & bitOf(part)) state.sources[part] = source;
+    for (const field of DESCRIBED) if (given[field] != null) (state[field] as unknown) = given[field];
   }
 
   #mention(fact: Fact, mention: Mention): void {
@@ -224,7 +269,7 @@ export class Approval {
       const isLeft = state.visits.some(
         (visit) => visit.isLeft && visit.nodeKey === task.nodeKey && visit.at === fact.at,
       );
-      if (isLeft && fact.type !== 'reading') task = end(task, 'skipped', { ...markOf(fact), source: 'inferred' });
+      if (isLeft && fact.type !== 'reading') task = end(task, 'skipped', endingAt(fact, 'inferred'));
       else this.#enter(task.nodeKey, fact);
     }
     if (task.status === 'approved') state.rejection = undefined;
@@ -261,7 +306,7 @@ export class Approval {
   }
 
   #infer(fact: Fact, open: Task, stoppedBy?: Stop): void {
-    const task = end(open, stoppedBy ? 'stopped' : 'skipped', { ...markOf(fact), source: 'inferred', stoppedBy });
+    const task = end(open, stoppedBy ? 'stopped' : 'skipped', endingAt(fact, 'inferred', undefined, stoppedBy));
     this.witness?.mentioned(fact, undefined, open, task);
     this.#set(task);
   }

@@ -45,7 +45,8 @@ interface Work extends Update {
 export async function applyUpdates(tx: Queryable, deps: CacheDeps, updates: Update[]): Promise<Applied> {
   if (updates.length === 0) return { news: [], events: [] };
   // Rows are locked in one order, since readings change them beside dispatch.
-  const keys = updates.toSorted((a, b) => (instanceKey(a) < instanceKey(b) ? -1 : 1));
+  const byKey = indexBy(updates, instanceKey);
+  const keys = [...byKey.keys()].sort().map((key) => byKey.get(key) as Update);
   const rows = await readInstanceRows(tx, keys, sql`for no key update`);
   const fresh = updates.filter((update) => !rows.has(instanceKey(update)) && update.events.length > 0);
   for (const row of await makeRows(tx, fresh)) rows.set(instanceKey(row), row);
@@ -58,7 +59,8 @@ export async function applyUpdates(tx: Queryable, deps: CacheDeps, updates: Upda
   );
   const works = known.map((update, n): Work => {
     const cached = new CachedApproval(rowOf(update), tasks[n] ?? []);
-    return { ...update, cached, steps: applyUpdate(cached, update) };
+    const { tenantId, instanceId, events, reading } = update;
+    return { tenantId, instanceId, events, reading, cached, steps: applyUpdate(cached, update) };
   });
 
   const paused = countCpuTime(() => works.filter(({ steps }) => !steps.next().done));
@@ -109,10 +111,10 @@ function* applyUpdate(cached: CachedApproval, { events, reading }: Update): Gene
 }
 
 function findNeededTasks(
-  { events, reading, ...key }: Update,
+  { tenantId, instanceId, events, reading }: Update,
   row: InstanceRow,
 ): Parameters<typeof readTasks>[1][number] {
-  if (row.state === null) return { ...key, taskIds: [] };
+  if (row.state === null) return { tenantId, instanceId, taskIds: [] };
   const facts = [...events.map(({ fact }) => fact), ...(reading?.tasks ? [reading.tasks] : [])];
   const trial = new Approval(JSON.parse(row.state));
   const revises = (fact: Fact): boolean => {
@@ -121,7 +123,7 @@ function findNeededTasks(
     return showsOtherwise(before, trial.state) || findRepair(before, trial.state) !== undefined;
   };
   const needsOpen = reading || facts.some((fact) => endsTasks(fact) || (fact.instance && revises(fact)));
-  return { ...key, taskIds: unique(facts.flatMap(taskIdsIn)), also: needsOpen ? 'open' : undefined };
+  return { tenantId, instanceId, taskIds: unique(facts.flatMap(taskIdsIn)), also: needsOpen ? 'open' : undefined };
 }
 
 async function makeRows(tx: Queryable, updates: Update[]): Promise<InstanceRow[]> {

@@ -84,11 +84,14 @@ export class CachedApproval {
 
     const { tenantId, instanceId, definitionId } = this.row;
     const task = fact.task && (this.tasks.get(fact.task.taskId)?.task ?? fact.task);
+    const { holders, unoffered } = this.#findHolders(fact);
     this.news.push({
       tenantId,
       instanceId,
       definitionId: definitionId ?? '',
-      ...cause,
+      eventId: cause.eventId,
+      eventSeq: cause.eventSeq,
+      sameKeysBefore: cause.sameKeysBefore,
       type: fact.type,
       seq: fact.id,
       approval: briefOfApproval(state, fact),
@@ -98,7 +101,8 @@ export class CachedApproval {
       task: task && briefOf(task),
       comment: commentOf(fact, state),
       changes,
-      ...this.#findHolders(fact),
+      holders,
+      unoffered,
       revision: isRevised ? { before: briefOfApproval(before), offered: this.#listOffersBefore(fact) } : undefined,
       repair: isRevised ? repair : undefined,
     });

@@ -1,4 +1,5 @@
 // Who has been told that a task is theirs, and what they must be told when the model's task changes.
+import { unique } from '../base/collections.ts';
 import type { Fact, Person } from '../events/facts.ts';
 import { RESULTS } from '../events/types.ts';
 import { type Task, usersWhoMayAct } from './task.ts';
@@ -32,10 +33,11 @@ export type TaskBrief = Pick<
 
 export type TaskChange = { task: TaskBrief; userIds: string[] } & (
   | { kind: 'offered' }
-  /** These users no longer have it to do, by the offers with these numbers. `takenBy` has it now, or has decided it. */
-  | { kind: 'withdrawn'; offerSeqs: number[]; ending: Ending; takenBy?: Person }
-  /** It had been taken for skipped or stopped, and now its real ending is known. */
-  | { kind: 'corrected'; ending: Ending; takenBy?: Person }
+  /**
+   * These users no longer have it to do, by the offers with these numbers. `takenBy` has it now, or has decided it. If
+   * `corrected`, it had been taken for skipped or stopped, and now its real ending is known.
+   */
+  | { kind: 'withdrawn' | 'corrected'; offerSeqs: number[]; ending: Ending; takenBy?: Person }
 );
 
 export function briefOf({
@@ -84,14 +86,16 @@ export function moveOffers(
   const changes: TaskChange[] = [];
   const isCorrected = before?.ending?.source === 'inferred' && task.ending?.decider && task.status !== 'skipped';
   if (userIds.size > 0 || isCorrected) {
-    const reason = {
-      task: briefOf(task),
+    const [ending, takenBy, brief] = [endingOf(before, task, fact), takerOf(task), briefOf(task)];
+    const offerSeqs = unique(dropped.map(([, seq]) => seq));
+    changes.push({
+      kind: isCorrected ? 'corrected' : 'withdrawn',
+      task: brief,
       userIds: [...userIds],
-      ending: endingOf(before, task, fact),
-      takenBy: takerOf(task),
-    };
-    const offerSeqs = [...new Set(dropped.map(([, seq]) => seq))];
-    changes.push(isCorrected ? { kind: 'corrected', ...reason } : { kind: 'withdrawn', offerSeqs, ...reason });
+      offerSeqs,
+      ending,
+      takenBy,
+    });
   }
   if (added.length > 0) changes.push({ kind: 'offered', task: briefOf(task), userIds: added });
   return { offers: [...kept, ...added.map((userId): Offer => [userId, fact.id])], changes };

@@ -97,16 +97,29 @@ const INSTANCE_TYPES = {
 };
 
 export async function writeInstanceRows(tx: Queryable, instances: [InstanceRow, State][]): Promise<void> {
+  // Spreading `row` into a literal with more fields would take as long as the whole step of the model.
   const rows = instances.map(([row, state]) => ({
-    ...row,
+    tenantId: row.tenantId,
+    instanceId: row.instanceId,
+    definitionId: row.definitionId,
+    firstSeq: row.firstSeq,
+    settings: row.settings,
+    listeners: row.listeners ?? undefined,
+    hostIds: row.hostIds,
+    eventSeq: row.eventSeq,
+    factCount: row.factCount,
+    unapplied: row.unapplied,
+    readSeq: row.readSeq,
+    readAt: row.readAt ?? undefined,
+    readGapMs: row.readGapMs,
     title: state.title,
     status: state.status,
     ended: hasEnded(state),
     serialNo: state.serialNo?.slice(0, INDEXED_LENGTH),
     bizId: state.bizId?.slice(0, INDEXED_LENGTH),
     formHash: state.formHash,
-    startedAt: state.startedAt && new Date(state.startedAt),
-    lastEventAt: new Date(state.eventAt ?? state.startedAt ?? 0),
+    startedAt: new Date(state.startedAt ?? 0).toISOString(),
+    lastEventAt: new Date(state.eventAt ?? state.startedAt ?? 0).toISOString(),
     bytes: state.sources.formData?.[1] ?? 0,
     state: JSON.stringify(state),
   }));
@@ -120,21 +133,21 @@ const TASK_TYPES = { status: 'text', holderIds: 'text[]', since: 'timestamptz', 
 
 export async function writeTasks(tx: Queryable, tasks: [InstanceKey, OfferedTask][]): Promise<void> {
   if (tasks.length === 0) return;
-  const rows = tasks.map(([{ tenantId, instanceId }, { task, offers }]) => ({
-    tenantId,
-    instanceId,
-    taskId: task.taskId,
-    status: task.status,
-    offers: offers.length > 0 ? offers : undefined,
-    state: JSON.stringify(task),
-    // What lists search by. Only a task that waits for a decision has them.
-    ...(task.status === 'pending' &&
-      !task.isCc && {
-        holderIds: usersWhoMayAct(task),
-        since: new Date(task.since),
-        dueAt: task.dueAt && new Date(task.dueAt),
-      }),
-  }));
+  const rows = tasks.map(([{ tenantId, instanceId }, { task, offers }]) => {
+    // Only a task that waits for a decision has what lists search by.
+    const isListed = task.status === 'pending' && !task.isCc;
+    return {
+      tenantId,
+      instanceId,
+      taskId: task.taskId,
+      status: task.status,
+      offers: offers.length > 0 ? offers : undefined,
+      state: JSON.stringify(task),
+      holderIds: isListed ? usersWhoMayAct(task) : undefined,
+      since: isListed ? new Date(task.since) : undefined,
+      dueAt: isListed && task.dueAt ? new Date(task.dueAt) : undefined,
+    };
+  });
   const types = { tenantId: 'text', instanceId: 'text', taskId: 'text', ...TASK_TYPES };
   await tx.query(sql`
     insert into zenith_bus.tasks ${valuesOfEach(rows, types, 'state')}

@@ -19,7 +19,9 @@ export const IS_WANTED = sql`instance_id = wanted."instanceId" and tenant_id = w
 
 /** A list of instances as a table. `columns` declares the other fields that it needs. Its `n` is the index. */
 export function wantedRows<Row extends InstanceKey>(rows: Row[], more?: (row: Row) => object, columns = sql``): Sql {
-  const given = rows.map((row, n) => ({ n, tenantId: row.tenantId, instanceId: row.instanceId, ...more?.(row) }));
+  const given = rows.map((row, n) =>
+    Object.assign({ n, tenantId: row.tenantId, instanceId: row.instanceId }, more?.(row)),
+  );
   return sql`json_to_recordset(${toJson(given)}) as wanted (n integer, "tenantId" text, "instanceId" text ${columns})`;
 }
 

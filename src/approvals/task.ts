@@ -66,7 +66,7 @@ export function applyMention(known: Task | undefined, mention: Mention, fact: Fa
     const isHolder = task.assigneeId && (!actor || actor.id === task.assigneeId);
     const decider = isHolder ? { id: task.assigneeId as string, name: task.assigneeName ?? actor?.name } : actor;
     if (!known?.ending || fact.timeSupplied || fact.at > known.ending.at) task.round = round;
-    return end(task, mention.status, { ...markOf(fact), source: isOwn ? 'event' : 'list', decider });
+    return end(task, mention.status, endingAt(fact, isOwn ? 'event' : 'list', decider));
   }
 
   if (known?.ending && !reopens(known, known.ending, fact, round)) return known;
@@ -81,6 +81,15 @@ export function applyMention(known: Task | undefined, mention: Mention, fact: Fa
   if (isOwn && fact.type === 'task.created') task.uncreated = undefined;
   else if (isOwn && isNew) task.uncreated = markOf(fact);
   return task;
+}
+
+export function endingAt(
+  { id, at, timeSupplied }: Mark,
+  source: TaskEnding['source'],
+  decider?: Person,
+  stoppedBy?: Stop,
+): TaskEnding {
+  return { id, at, timeSupplied, source, decider, stoppedBy };
 }
 
 export function end(task: Task, status: string, ending: TaskEnding): Task {
@@ -126,6 +135,7 @@ function merge(task: Task, mention: Mention, { type, task: own }: Fact): Task {
     isAnnounced: task.isAnnounced,
     wasAssigned: task.wasAssigned || isReleased || (isHandover && Boolean(mention.assigneeId)) || undefined,
     uncreated: task.uncreated,
+    ending: undefined,
   };
 }
 

@@ -131,7 +131,14 @@ export function statementOf(event: CheckedEvent, written: Written, bytes: number
   const task = 'task' in event ? event.task : undefined;
   const listed = instance ? listTasks(instance, written, zone) : undefined;
   const status = task && ((isOpen(task) && TASK_ENDINGS[type]) || task.status);
-  const own = task && mention({ ...task, status } as CheckedTask, written.task as Written, written, zone);
+  const own =
+    task &&
+    mention(
+      status === task.status ? task : ({ ...task, status } as CheckedTask),
+      written.task as Written,
+      written,
+      zone,
+    );
   const inList = own && listed?.findLast(({ taskId }) => taskId === own.taskId);
   return {
     type,
@@ -228,5 +235,5 @@ export interface StoredFact {
 }
 
 export function parseFact({ id, seq, at, body }: StoredFact): Fact {
-  return Object.assign(JSON.parse(body), { id, seq, at: at.getTime() });
+  return Object.assign({ id, seq, at: at.getTime() }, JSON.parse(body));
 }

@@ -56,7 +56,8 @@ begin
   ), noted as (
     insert into facts (id, seq, at, carries, tenant_id, instance_id, body)
     select seq, seq, "occurredAt", carries, "tenantId", "instanceId", statement from given
-    where statement is not null and seq in (select seq from stored)
+    -- `is true` makes it a look-up in a hash, where a join would compare every pair.
+    where statement is not null and (seq in (select seq from stored)) is true
   )
   select array(select case when seq in (select seq from stored) then seq end from given order by given.seq),
          array(
