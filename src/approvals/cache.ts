@@ -176,8 +176,9 @@ async function loadHistories(tx: Queryable, works: Work[]): Promise<void> {
     // "between" keeps the planner on the index of order keys, as in jobs/order.sql.
     const waiting = await tx.query<{ n: number }>(sql`
       select n from ${wantedRows(long, describe, sql`, key text, last bigint`)} where exists (
-        select from zenith_bus.workflow_jobs job join zenith_bus.facts on ${IS_WANTED} and facts.id = event_seq
-        where order_key between key and key and status in ('pending', 'running', 'retrying') and event_seq > last offset 0)`);
+        select from zenith_bus.workflow_jobs
+        where order_key between key and key and status in ('pending', 'running', 'retrying') and event_seq > last
+          and exists (select from zenith_bus.facts where ${IS_WANTED} and id = event_seq offset 0) offset 0)`);
     for (const { n } of waiting) (long[n] as Work).cached.history = null;
   }
 

@@ -306,8 +306,10 @@ describeStore('an approval', () => {
     const events = [flow.created(), ...tasks.flat().slice(0, -1), flow.task('created', 'last', finance)].map(
       (event, second) => at(second, event),
     );
-    await play(events.reverse());
-    expect(await listOf(manager, CARDS)).toMatchObject([{ taskId: 299, state: 'open' }]);
+    // The last are so large that they are dispatched in several batches.
+    const late = events.splice(0, 100).map((event) => ({ ...event, padding: 'x'.repeat(50_000) }));
+    await play(events.reverse(), late.reverse());
+    expect(await listOf(manager, CARDS)).toMatchObject([{ taskId: 299, state: 'open' }, { ending: 'revised' }]);
     expect(await expectRowsToFollowFromFacts(bus.sql)).toBeGreaterThan(0);
   });
 
