@@ -22,7 +22,8 @@ create table facts (
   form_key text collate "C",
   primary key (instance_id, tenant_id, id)
 );
-create index facts_with_instance on facts (instance_id, tenant_id, carries, at, seq) where carries > 0;
+-- A look-up in this collation cannot use the primary key, by which the planner would read all of a long history.
+create index facts_with_instance on facts (instance_id collate "POSIX", tenant_id, carries, at, seq, id) where carries > 0;
 
 create table forms (
   tenant_id text not null,

@@ -46,7 +46,9 @@ export async function findVersionsAt(
   events: (InstanceKey & { seq: number })[],
 ): Promise<Map<number, VersionAtEvent>> {
   if (events.length === 0) return new Map();
-  const carriers = sql`select id, seq, at, body from zenith_bus.facts where ${IS_WANTED} and carries > 0`;
+  // The collation is that of the index facts_with_instance.
+  const ofCarriers = sql`from zenith_bus.facts where instance_id collate "POSIX" = "instanceId" and tenant_id = "tenantId" and carries > 0`;
+  const carriers = sql`select id, seq, at, body ${ofCarriers}`;
   const rows = await db.query<StoredFact & { n: number; isRead: boolean; ageMs: number }>(sql`
     select n, fact.*, extract(epoch from now() - created_at)::float8 * 1000 as age_ms,
       coalesce((select read_seq >= own.id from zenith_bus.instances where ${IS_WANTED}), false) as is_read
@@ -57,7 +59,7 @@ export async function findVersionsAt(
       -- Skips through the index from one set of parts to the next.
       with recursive kind (bits) as (
         select 0::smallint union all
-        select (select min(carries) from zenith_bus.facts where ${IS_WANTED} and carries > 0 and carries > bits)
+        select (select carries ${ofCarriers} and carries > bits order by carries limit 1)
         from kind where bits is not null
       )
       select own.* union

@@ -29,6 +29,8 @@ function selectSettings({ statementMs, lockMs }: Timeouts, ...more: string[]): s
   const settings = [
     set('datestyle', 'ISO'),
     set('array_nulls', 'on'),
+    // The planner guesses that a batch of look-ups is costly, and compiling it takes twenty times as long as running it.
+    set('jit', 'off'),
     set('lock_timeout', lockMs),
     `case when not ${isShorter} then ${set('statement_timeout', statementMs)} end`,
     `case when current_setting('synchronous_commit') <> 'remote_apply' then ${set('synchronous_commit', 'on')} end`,
