@@ -25,8 +25,8 @@ it.each(['README.md', 'README.zh-CN.md'])('%s lists every page, and Concepts fir
   );
 });
 
-it("the changelog starts with the package's version", () => {
-  expect(/^## (.*)/m.exec(read('CHANGELOG.md'))[1]).toBe(JSON.parse(read('package.json')).version);
+it("the changelog's newest release is the package's version", () => {
+  expect(/^## (\d.*)/m.exec(read('CHANGELOG.md'))[1]).toBe(JSON.parse(read('package.json')).version);
 });
 
 it("Concepts gives each state of a job in the console's words", () => {
