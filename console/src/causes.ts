@@ -69,6 +69,11 @@ export const CAUSES: Record<string, string> = {
   subscriber_failed: t('A built-in subscriber failed', '内置订阅者执行失败'),
   unreadable_reply: t('The answer could not be understood', '无法识别对方的响应'),
   sms_incomplete: t('The SMS lacks a number or a template', '短信缺少号码或模板'),
+  tls_failed: t(
+    "TLS failed; check the connector's authority and its STARTTLS setting",
+    'TLS 握手失败，请检查连接器的 CA 证书和 STARTTLS 设置',
+  ),
+  tls_needed: t('A password goes to a public address only over TLS', '向公网地址发送密码必须使用 TLS'),
   smtputf8_needed: t('The mail server takes only ASCII mailboxes', '邮件服务器不支持含非 ASCII 字符的邮箱'),
   chat_id_invalid: t("The chat id is not one person's", '聊天账号不是单个用户'),
   chat_id_unknown: t('The chat app cannot write to this person', '聊天应用找不到此人，或此人不在可见范围内'),

@@ -4,7 +4,7 @@ create type job_result as (
   id bigint, "leaseToken" uuid, generation integer, "leaseExpired" boolean,
   status text, "deadReason" text, refunded boolean, "delayMs" integer,
   "mayHaveArrived" boolean, "unknownThisGeneration" boolean,
-  "attemptStatus" text, "blamesReceiver" boolean, "sparesParent" boolean,
+  "attemptStatus" text, "blamesReceiver" boolean, "sparesParent" boolean, "concernsAddressee" boolean,
   "durationMs" integer, "errorCode" text, "errorMessage" text,
   "requestUrl" text, "responseStatus" integer, "responseBody" text
 );
@@ -21,6 +21,8 @@ declare
   parent_keys text[];
   blamed boolean[];
   succeeded boolean[];
+  parent_blamed boolean[];
+  parent_succeeded boolean[];
   freed boolean := false;
 begin
   with changed as (
@@ -48,7 +50,10 @@ begin
     where job.id = result.id and job.lease_token = result."leaseToken" and job.generation = result.generation
       and ("leaseExpired" is not true or (job.status = 'running' and job.lease_until < now()))
     returning result.*, job.status = 'cancelled' as cancelled, execution_id, subscription_id, attempt, started_at,
-              queue_wait_ms, gate, parent_gate, order_key is not null as is_ordered
+              queue_wait_ms, gate, parent_gate, order_key is not null as is_ordered,
+              -- Dispatch has no target whose health to record, and a write would lock the gate that every publish needs.
+              case when "attemptStatus" <> 'skipped' and gate <> 'event_dispatch' and "concernsAddressee" is not true
+                and (result.status <> 'skipped' or "blamesReceiver") then result.status = 'success' end as success
   ), recorded as (
     -- `string_to_table` is the column of request headers, which is named after the function that made it.
     insert into attempts (
@@ -59,13 +64,12 @@ begin
            "requestUrl", string_to_table::json, "responseStatus", "responseBody", "errorCode", "errorMessage"
     from changed
   )
-  select coalesce(array_agg(ordinality), '{}'), array_agg(id) filter (where is_ordered), array_agg(gate),
-         array_agg(case when "sparesParent" is not true then parent_gate end),
-         array_agg("blamesReceiver"),
-         -- Dispatch has no target whose health to record, and a write would lock the gate that every publish needs.
-         array_agg(case when "attemptStatus" <> 'skipped' and gate <> 'event_dispatch'
-           and (status <> 'skipped' or "blamesReceiver") then status = 'success' end)
-  into counted, ordered, gate_keys, parent_keys, blamed, succeeded
+  select coalesce(array_agg(ordinality), '{}'), array_agg(id) filter (where is_ordered),
+         array_agg(gate), array_agg("blamesReceiver"), array_agg(success), array_agg(parent_gate),
+         -- A parent that is spared hears only the good news: that the receiver answered.
+         array_agg(case when "sparesParent" then nullif("blamesReceiver", true) else "blamesReceiver" end),
+         array_agg(case when "sparesParent" then nullif(success, false) else success end)
+  into counted, ordered, gate_keys, blamed, succeeded, parent_keys, parent_blamed, parent_succeeded
   from changed where not cancelled;
 
   if ordered is not null then
@@ -73,7 +77,7 @@ begin
   end if;
   -- That is, if any value is not null.
   if true = any (blamed || succeeded) or false = any (blamed || succeeded) then
-    perform update_breakers(gate_keys || parent_keys, blamed || blamed, succeeded || succeeded);
+    perform update_breakers(gate_keys || parent_keys, blamed || parent_blamed, succeeded || parent_succeeded);
   end if;
   return json_build_object('counted', counted, 'freed', freed);
 end $$;

@@ -31,8 +31,10 @@ export interface Outcome {
   isUnsafeToRepeat?: boolean;
   /** Whether this suggests that the receiver as a whole is down. Unset when it says nothing of the receiver. */
   blamesReceiver?: boolean;
-  /** It says nothing of the connector that the request went through. */
+  /** The failure counts against its own target, but not against the connector that the request went through. */
   sparesConnector?: boolean;
+  /** The failure concerns only the person or mailbox addressed, so it counts against the health of nothing. */
+  concernsAddressee?: boolean;
   requestUrl?: string;
   requestHeaders?: Record<string, string>;
   responseStatus?: number;
@@ -45,6 +47,11 @@ export interface Outcome {
 
 export function failure(kind: OutcomeKind, errorCode: string, errorMessage: string): Outcome {
   return { kind, errorCode, errorMessage };
+}
+
+/** The other side works, but has no such person, number or mailbox. That is final for this addressee alone. */
+export function badAddressee(errorCode: string, errorMessage: string): Outcome {
+  return { ...failure('permanent', errorCode, errorMessage), blamesReceiver: false, concernsAddressee: true };
 }
 
 export function leaseInDoubt(): Outcome {

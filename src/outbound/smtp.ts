@@ -1,24 +1,30 @@
 import { isIP } from 'node:net';
 import { Readable } from 'node:stream';
-import { messageOf } from '../base/errors.ts';
+import type { SecureContext } from 'node:tls';
+import { codeOf, messageOf } from '../base/errors.ts';
 import { withDeadline } from '../base/time.ts';
 import { scrub } from '../secrets/mask.ts';
 import { type Guard, isPublicAddress } from './guard.ts';
-import { failure, LeaseLost, type Outcome, outcomeOfError } from './outcome.ts';
+import { badAddressee, failure, LeaseLost, type Outcome, outcomeOfError, SendError } from './outcome.ts';
+import { outcomeOfRefusal, TLS_ADVICE } from './smtp-replies.ts';
 
-const SHUTTING_DOWN = 421;
-const SIGN_IN_FIRST = 530;
-/** Servers use the same reply codes for a sender that may not relay, or is over its quota, so match the text. */
-const ABOUT_THE_SENDER =
-  /\brelay(ing)? (access )?(denied|not (permitted|allowed))|(unable|not permitted) to relay|authentication (is )?required|\b5\.(4\.5|2\.25\d|7\.(54|57|64))\b|SubmissionQuotaExceeded|daily .{0,30}(limit|quota)|sending (limit|quota)|frequency limited|MI:S(TC|FQ)/i;
 const NOT_ASCII = /\P{ASCII}/u;
 
-class NeedsUtf8 extends Error {}
+class CannotSend extends Error {
+  constructor(readonly outcome: Outcome) {
+    super(outcome.errorMessage);
+  }
+}
 
 export interface SmtpServer {
   host: string;
   port: number;
+  /** TLS from the first byte. Otherwise `tls` says whether to use STARTTLS. */
   secure: boolean;
+  tls: 'auto' | 'required' | 'off';
+  secureContext?: SecureContext;
+  /** The name to greet with. */
+  clientName: string;
   auth?: { user: string; pass: string };
   timeoutMs: number;
 }
@@ -54,37 +60,44 @@ export async function sendMail(
         try {
           return await smtpSession(withShorterTimeout, address, mail, start, signal);
         } catch (error) {
-          if (started || outcomeOfRefusal(error)) throw error;
+          if (started || outcomeOfVerdict(error)) throw error;
         }
       }
       return smtpSession(server, addresses.at(-1) ?? '', mail, start, signal);
     });
     outcome = { kind: 'delivered', blamesReceiver: false, responseBody };
   } catch (error) {
-    outcome = outcomeOfRefusal(error) ?? outcomeOfError(error, started);
+    outcome = outcomeOfVerdict(error) ?? outcomeOfError(error, started);
   }
   outcome.errorMessage &&= scrub(outcome.errorMessage, [server.auth?.pass ?? '']);
   return { ...outcome, requestUrl: `smtp://${server.host}:${server.port}` };
 }
 
-function outcomeOfRefusal(error: unknown): Outcome | undefined {
-  if (error instanceof NeedsUtf8) return failure('permanent', 'smtputf8_needed', `Not sent: ${error.message}`);
-  const code = replyCodeOf(error);
-  if (!code) return undefined;
-  // A refused recipient or content concerns one mail. A refusal at an earlier step would hit every mail.
-  const { command } = error as { command?: string };
-  const isOfThisMail = (command === 'RCPT TO' && code !== SHUTTING_DOWN) || (command === 'DATA' && code >= 550);
-  const isMailSpecific = isOfThisMail && code !== SIGN_IN_FIRST && !ABOUT_THE_SENDER.test(messageOf(error));
-  return {
-    ...failure('refused', `smtp_${code}`, messageOf(error)),
-    blamesReceiver: !isMailSpecific,
-    responseStatus: code,
-  };
+/** For a failure that another of the server's addresses would give too. */
+function outcomeOfVerdict(error: unknown): Outcome | undefined {
+  return error instanceof CannotSend ? error.outcome : outcomeOfRefusal(error);
 }
 
-function replyCodeOf(error: unknown): number | undefined {
-  const { responseCode } = error as { responseCode?: number };
-  return responseCode && responseCode >= 400 ? responseCode : undefined;
+/** A password never crosses the internet in the clear, even if the offer of STARTTLS has been stripped. */
+export function chooseStartTls(
+  { tls, auth }: Pick<SmtpServer, 'tls' | 'auth'>,
+  address: string,
+): { requireTLS: boolean; ignoreTLS: boolean } {
+  const exposesPassword = auth !== undefined && isPublicAddress(address);
+  if (exposesPassword && tls === 'off') {
+    const reason = 'Not sent: tls is off, and a password never goes to a public address without TLS';
+    throw new CannotSend(failure('permanent', 'tls_needed', reason));
+  }
+  return { requireTLS: exposesPassword || tls === 'required', ignoreTLS: tls === 'off' };
+}
+
+/** For a server that does not offer SMTPUTF8. */
+function refuseNonAscii({ from, to }: Mail): CannotSend | undefined {
+  const reason = (mailbox: string): string =>
+    `Not sent: the mailbox ${mailbox} is not ASCII, and this server does not offer SMTPUTF8`;
+  if (NOT_ASCII.test(from.address))
+    return new CannotSend(failure('permanent', 'smtputf8_needed', reason(from.address)));
+  return NOT_ASCII.test(to) ? new CannotSend(badAddressee('smtputf8_needed', reason(to))) : undefined;
 }
 
 /**
@@ -92,7 +105,7 @@ function replyCodeOf(error: unknown): number | undefined {
  * `start` is called when the server asks for the message itself; until then nothing can take effect.
  */
 async function smtpSession(
-  { host, port, secure, auth, timeoutMs }: SmtpServer,
+  { host, port, secure, tls, secureContext, clientName, auth, timeoutMs }: SmtpServer,
   address: string,
   mail: Mail | undefined,
   start: () => void,
@@ -111,8 +124,9 @@ async function smtpSession(
     servername: isIP(host) ? undefined : host,
     port,
     secure,
-    // A password never crosses the internet in the clear, even if the offer of STARTTLS has been stripped.
-    requireTLS: auth !== undefined && isPublicAddress(address),
+    name: clientName,
+    tls: { secureContext },
+    ...chooseStartTls({ tls, auth }, address),
     // An address that hangs must leave time for the next.
     connectionTimeout: timeoutMs,
     greetingTimeout: timeoutMs,
@@ -131,13 +145,21 @@ async function smtpSession(
         connection.send(envelope, message, (error, info) => (error ? reject(error) : resolve(info?.response ?? '')));
       };
       signal.addEventListener('abort', () => reject(signal.reason));
-      connection.on('error', reject);
+      connection.on('error', (error) => {
+        // nodemailer replaces the code of a TLS error. What is left to know it by is that no system call failed.
+        const isOfFirstHandshake =
+          secure && !connection.lastServerResponse && codeOf(error) === 'ESOCKET' && !('syscall' in error);
+        const hasTlsFailed = (connection.upgrading || isOfFirstHandshake) && !outcomeOfRefusal(error);
+        reject(
+          hasTlsFailed ? new SendError('tls_failed', `TLS failed: ${messageOf(error).trim()}. ${TLS_ADVICE}`) : error,
+        );
+      });
       const signedIn = (): void => (composed ? send(composed.getEnvelope()) : resolve(''));
       const greeted = (): void => {
-        const nonAscii = [mail?.from.address, mail?.to].find((address = '') => NOT_ASCII.test(address));
-        if (nonAscii && !/^250[ -]SMTPUTF8\b/im.test(String(connection.lastServerResponse))) {
-          reject(new NeedsUtf8(`the mailbox ${nonAscii} is not ASCII, and this server does not offer SMTPUTF8`));
-        } else if (auth) connection.login(auth, unlessFailed(signedIn));
+        const offersUtf8 = /^250[ -]SMTPUTF8\b/im.test(String(connection.lastServerResponse));
+        const refusal = mail && !offersUtf8 && refuseNonAscii(mail);
+        if (refusal) reject(refusal);
+        else if (auth) connection.login(auth, unlessFailed(signedIn));
         else signedIn();
       };
       connection.connect(unlessFailed(greeted));

@@ -170,19 +170,44 @@ describeStore('channels', () => {
 
   it.each([
     ['onRecipient', 450, 'busy', 'closed'],
-    ['onRecipient', 550, '5.1.1 User unknown in relay recipient table', 'closed'],
-    ['onRecipient', 421, 'bye', 'open'],
-    ['onRecipient', 530, 'no', 'open'],
     ['onRecipient', 554, '5.7.1 <a@example.com>: Relay access denied', 'open'],
     ['onSender', 550, 'no', 'open'],
     ['onMail', 554, 'spam', 'closed'],
-    ['onMail', 550, '5.4.5 Daily user sending limit exceeded', 'open'],
   ])('a mail server that answers %s with %i %s leaves the breaker %s', async (step, code, words, breakerState) => {
     const { api, emailConnectorId } = await sendTodo('email', 'aliyun', ({ api, smtp, emailConnectorId }) => {
       smtp[step] = (done) => done(smtpError(code, words));
       return api.put(`${CONNECTORS}/${emailConnectorId}`, { failureThreshold: 1 });
     });
     expect(await api.get(`${CONNECTORS}/${emailConnectorId}`)).toMatchObject({ breakerState });
+  });
+
+  const refuseMailbox = (code, words) => (peers) => {
+    peers.smtp.onRecipient = (done) => done(smtpError(code, words));
+  };
+  const refuseNumber = (status, body) => (peers) => {
+    peers.sms.answer = () => ({ status, body });
+  };
+  const tencentStatus = (Code) => refuseNumber(200, { Response: { SendStatusSet: [{ Code }] } });
+
+  it.each([
+    ['email', 'aliyun', 'dead', false, refuseMailbox(550, 'no such user')],
+    ['email', 'aliyun', 'retrying', false, refuseMailbox(452, '4.2.2 Mailbox full')],
+    ['email', 'aliyun', 'retrying', true, refuseMailbox(550, '5.7.1 Refused by policy')],
+    ['sms', 'aliyun', 'dead', false, refuseNumber(200, { Code: 'isv.MOBILE_NUMBER_ILLEGAL' })],
+    ['sms', 'aliyun', 'retrying', true, refuseNumber(200, { Code: 'isv.SMS_TEMPLATE_ILLEGAL' })],
+    ['sms', 'tencent', 'dead', false, tencentStatus('FailedOperation.PhoneNumberInBlacklist')],
+    ['sms', 'tencent', 'retrying', false, tencentStatus('LimitExceeded.PhoneNumberDailyLimit')],
+    ['sms', 'twilio', 'dead', false, refuseNumber(400, { code: 21211 })],
+  ])('refusal %#, by %s (%s), leaves the job %s; counts against health: %s', async (...row) => {
+    const [channel, provider, status, counts, refuse] = row;
+    const { job, emailConnectorId, smsConnectorId } = await sendTodo(channel, provider, refuse);
+    expect(job).toMatchObject({ status, mayHaveArrived: false });
+    const id = channel === 'email' ? emailConnectorId : smsConnectorId;
+    const failing = await bus.sql('select key from zenith_bus.gates where key = any ($1) and failed_attempts > 0', [
+      `connector:${id}`,
+      `messages:${id}`,
+    ]);
+    expect(failing).toHaveLength(counts ? 2 : 0);
   });
 
   it.each([
@@ -235,7 +260,7 @@ describeStore('channels', () => {
     [
       'refuses the recipient',
       { onRecipient: (done) => done(smtpError(550, 'no such user')) },
-      { status: 'retrying', errorCode: 'smtp_550' },
+      { deadReason: 'permanent', errorCode: 'smtp_550' },
     ],
     [
       'refuses the message',

@@ -1,11 +1,12 @@
 import { domainToASCII } from 'node:url';
 import { z } from 'zod';
-import { storedText } from '../../api/fields.ts';
+import { blankAsNull, storedText } from '../../api/fields.ts';
 import { issueMessage } from '../../api/validate.ts';
+import { countCpuTime } from '../../base/event-loop.ts';
 import { oneLine } from '../../base/text.ts';
 import { hostnameOf } from '../../outbound/allow-list.ts';
-import type { Mail } from '../../outbound/smtp.ts';
-import { type SmtpServer, sendMail } from '../../outbound/smtp.ts';
+import { type Mail, type SmtpServer, sendMail } from '../../outbound/smtp.ts';
+import { buildTlsContext, certificates } from '../certificates.ts';
 import type { Connector } from '../connector.ts';
 import type { ConnectorType } from '../destination.ts';
 import { buildServerUrl, hostnameField } from '../hostname.ts';
@@ -18,17 +19,33 @@ export const emailAddress = storedText(254).refine(
   issueMessage('must be one email address', '须为一个邮箱地址'),
 );
 
+/** What RFC 5321 allows after EHLO: a domain, or an address in brackets. */
+const clientName = storedText(253).refine(
+  (name) => /^([a-z\d-]+(\.[a-z\d-]+)*|\[(IPv6:)?[\da-f:.]+\])$/i.test(name),
+  issueMessage('must be a host name, such as bus.example.com', '须为主机名，例如 bus.example.com'),
+);
+
 const settings = z.object({
-  config: z.strictObject({
-    host: hostnameField,
-    port: z.int().min(1).max(65_535),
-    /** Use TLS from the first byte. The default is true on port 465. */
-    secure: z.boolean().optional(),
-    from: storedText(320).refine(
-      (from) => ADDRESS.test(parseSender(from).address),
-      issueMessage('must be an address, or Name <address>', '须为邮箱地址，或“名称 <邮箱地址>”'),
-    ),
-  }),
+  config: z
+    .strictObject({
+      host: hostnameField,
+      port: z.int().min(1).max(65_535),
+      /** Use TLS from the first byte. The default is true on port 465. */
+      secure: z.boolean().optional(),
+      from: storedText(320).refine(
+        (from) => ADDRESS.test(parseSender(from).address),
+        issueMessage('must be an address, or Name <address>', '须为邮箱地址，或“名称 <邮箱地址>”'),
+      ),
+      /** The default is the domain of `from`. */
+      clientName: blankAsNull(clientName).optional(),
+      /** Whether to use STARTTLS. The default, `auto`, does if the server offers it. */
+      tls: z.enum(['auto', 'required', 'off']).nullish(),
+      caCert: blankAsNull(certificates).optional(),
+    })
+    .refine(({ secure, tls }) => !(secure && tls === 'off'), {
+      path: ['tls'],
+      ...issueMessage('cannot be off while secure is true', '已选择直接使用 TLS（secure）时不能为 off'),
+    }),
   credentials: z.strictObject({ username: storedText(256), password: storedText(1024) }).partial(),
 });
 type Config = z.output<typeof settings>['config'];
@@ -45,6 +62,10 @@ function withAsciiDomain(address: string): string {
   return address.replace(/(?<=@).*\P{ASCII}.*/u, (domain) => domainToASCII(domain) || domain);
 }
 
+function domainOf({ address }: Mail['from']): string {
+  return address.slice(address.indexOf('@') + 1);
+}
+
 function buildSmtpUrl({ host, port }: Config): URL {
   return buildServerUrl('smtp', host, port);
 }
@@ -54,7 +75,10 @@ function toSmtpServer({ config, credentials, timeoutMs }: Connector<Config, Cred
   return {
     host: hostnameOf(buildSmtpUrl(config)),
     port: config.port,
-    secure: config.secure ?? config.port === 465,
+    secure: config.secure ?? (config.port === 465 && config.tls !== 'off'),
+    tls: config.tls ?? 'auto',
+    secureContext: countCpuTime(() => buildTlsContext(config.caCert, {})),
+    clientName: config.clientName ?? domainOf(parseSender(config.from)),
     auth,
     timeoutMs,
   };
@@ -64,21 +88,25 @@ export const emailConnector: ConnectorType<Config, Credentials> = {
   channel: 'email',
   settings,
   addresses: (config) => [{ field: 'config.host', url: buildSmtpUrl(config) }],
-  trustFields: ['host'],
-  open: (connector, { guard }) => ({
-    check: () => sendMail(guard, toSmtpServer(connector)),
+  trustFields: ['host', 'tls', 'caCert'],
 
-    async sendMessage(message, { operationKey, mayStart }) {
-      const from = parseSender(connector.config.from);
-      const mail = {
-        from,
-        to: withAsciiDomain(message.to ?? ''),
-        // A mail reader would decode "=?…?=" in a subject, line breaks and all.
-        subject: oneLine(message.title).replaceAll('=?', '= ?'),
-        ...(await buildMailBody(message)),
-        messageId: `<${operationKey}@${from.address.split('@')[1]}>`,
-      };
-      return sendMail(guard, toSmtpServer(connector), mail, mayStart);
-    },
-  }),
+  open(connector, { guard }) {
+    const server = toSmtpServer(connector);
+    return {
+      check: () => sendMail(guard, server),
+
+      async sendMessage(message, { operationKey, mayStart }) {
+        const from = parseSender(connector.config.from);
+        const mail = {
+          from,
+          to: withAsciiDomain(message.to ?? ''),
+          // A mail reader would decode "=?…?=" in a subject, line breaks and all.
+          subject: oneLine(message.title).replaceAll('=?', '= ?'),
+          ...(await buildMailBody(message)),
+          messageId: `<${operationKey}@${domainOf(from)}>`,
+        };
+        return sendMail(guard, server, mail, mayStart);
+      },
+    };
+  },
 };

@@ -38,6 +38,8 @@ export const aliyun: SmsProvider<z.infer<typeof config>, z.infer<typeof credenti
   endpoint: 'https://dysmsapi.aliyuncs.com/',
   config,
   credentials,
+  badNumber: /^isv\.MOBILE_NUMBER_ILLEGAL$/,
+  limitedNumber: /^isv\.BUSINESS_LIMIT_CONTROL$/,
 
   // Aliyun takes numbers without a plus, so +1 312 555 0123 would reach a stranger's mainland mobile.
   formatNumber: (to) =>

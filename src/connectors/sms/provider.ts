@@ -24,6 +24,10 @@ export interface SmsProvider<Config = unknown, Credentials = unknown> {
     sms: Sms,
   ): { headers: Record<string, string>; body?: string };
   parseReply(body: string): VendorReply | undefined;
+  /** Matches the codes of a number that is not valid, or that takes no messages from this sender. */
+  badNumber: RegExp;
+  /** Matches the codes of a number that has had too many messages for now. */
+  limitedNumber?: RegExp;
 }
 
 export function hmac(key: string | Buffer, content: string): Buffer {

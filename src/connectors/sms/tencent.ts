@@ -32,6 +32,8 @@ export const tencent: SmsProvider<z.infer<typeof config>, z.infer<typeof credent
   endpoint: 'https://sms.tencentcloudapi.com/',
   config,
   credentials,
+  badNumber: /\.(IncorrectPhoneNumber|PhoneNumberParseFail|PhoneNumberInBlacklist)$/,
+  limitedNumber: /^LimitExceeded\.PhoneNumber/,
 
   formatNumber: (to) => (MAINLAND_MOBILE.test(to) ? `+86${to}` : to),
 

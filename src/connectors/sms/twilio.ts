@@ -15,6 +15,8 @@ export const twilio: SmsProvider<z.infer<typeof config>, z.infer<typeof credenti
   endpoint: 'https://api.twilio.com/',
   config,
   credentials,
+  // Not a valid number, opted out, and not a mobile.
+  badNumber: /^(21211|21610|21614)$/,
 
   // Without a plus, Twilio would guess the country.
   formatNumber: (to) => (to.startsWith('+') ? to : undefined),

@@ -3,7 +3,7 @@ import { validate } from '../../api/validate.ts';
 import { NeedsNewerRelease } from '../../base/errors.ts';
 import { oneLine } from '../../base/text.ts';
 import { httpUrl } from '../../outbound/fields.ts';
-import { failure } from '../../outbound/outcome.ts';
+import { badAddressee, failure, type Outcome } from '../../outbound/outcome.ts';
 import type { ConnectorType } from '../destination.ts';
 import { judgeByVendorReply } from '../vendor-reply.ts';
 import { aliyun } from './aliyun.ts';
@@ -47,6 +47,18 @@ export function withoutWebAddresses(variable: string): string {
   return variable.replace(WEB_ADDRESS, '…');
 }
 
+function judgeReply(provider: SmsProvider, status: number, body: string | undefined): Partial<Outcome> | undefined {
+  let code = '';
+  const judged = judgeByVendorReply((text) => {
+    const reply = provider.parseReply(text);
+    code = String(reply?.code);
+    return reply;
+  })?.(status, body);
+  if (!judged?.errorMessage || status >= 500) return judged;
+  if (provider.badNumber.test(code)) return badAddressee(`vendor_${code}`, judged.errorMessage);
+  return provider.limitedNumber?.test(code) ? { ...judged, concernsAddressee: true } : judged;
+}
+
 export const smsConnector: ConnectorType<Config, Record<string, string>> = {
   channel: 'sms',
   settings: z.object({ config: common.loose(), credentials: z.unknown() }).transform((given) => {
@@ -77,11 +89,8 @@ export const smsConnector: ConnectorType<Config, Record<string, string>> = {
       const provider = getProvider(config);
       const number = provider.formatNumber(to);
       if (!number) {
-        return failure(
-          'permanent',
-          'ambiguous_number',
-          `Not sent: ${config.provider} could take this number for another country's`,
-        );
+        const reason = `Not sent: ${config.provider} could take this number for another country's`;
+        return { ...failure('permanent', 'ambiguous_number', reason), concernsAddressee: true };
       }
       const request = provider.buildRequest(url, config, credentials, { to: number, template: sms.template, params });
       return http.send({
@@ -91,7 +100,7 @@ export const smsConnector: ConnectorType<Config, Record<string, string>> = {
         timeoutMs,
         mayStart,
         secrets: Object.values(credentials),
-        judge: judgeByVendorReply(provider.parseReply),
+        judge: (status, body) => judgeReply(provider, status, body),
       });
     },
   }),
