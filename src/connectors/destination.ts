@@ -88,6 +88,8 @@ export interface TargetSettings {
   headers: HeaderMap;
   /** Other values to keep out of the record. */
   secrets: string[];
+  /** The tenant that chose the URL, if the connector is the platform's. */
+  sharedWith?: string;
 }
 
 export interface TargetRequest extends HttpRequest {

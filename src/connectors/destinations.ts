@@ -46,8 +46,12 @@ export class Destinations {
       return failure('permanent', 'connector_not_shared', reason);
     }
     const outcome = await this.use(row, work);
+    if (row.tenantId === tenantId) return outcome;
     // A tenant may send with a shared connector's credentials, but may not read the responses.
-    if (row.tenantId !== tenantId) outcome.responseBody = undefined;
+    outcome.responseBody = undefined;
+    if (outcome.errorCode === 'no_token') {
+      outcome.errorMessage = 'Not sent: the shared connector has no token. The platform can test it to see why';
+    }
     return outcome;
   }
 

@@ -53,16 +53,17 @@ export class EndpointClient {
     }
     if (!row) return createHttpTarget(this.http, { url, headers, secrets });
 
+    const sharedWith = row.tenantId === tenantId ? undefined : tenantId;
     const targets = new WeakMap<Destination, Target>();
     const use = async (work: (target: Target) => Promise<Outcome>): Promise<Outcome> => {
       const outcome = await this.destinations.useFor(tenantId, row, (destination) => {
-        const target = targets.get(destination) ?? destination.target?.({ url, headers, secrets });
+        const target = targets.get(destination) ?? destination.target?.({ url, headers, secrets, sharedWith });
         if (!target) throw new NeedsNewerRelease(`how to post through ${row.type}`);
         targets.set(destination, target);
         return work(target);
       });
-      // If the server was reached, only this tenant's path may be at fault, so the shared breaker does not count it.
-      if (row.tenantId !== tenantId) outcome.sparesConnector = outcome.blamesReceiver && outcome.kind !== 'notSent';
+      // If the server was reached, only this tenant's path may be at fault, so it does not count against the connector.
+      if (sharedWith !== undefined) outcome.sparesConnector = !['delivered', 'notSent'].includes(outcome.kind);
       return outcome;
     };
     return {

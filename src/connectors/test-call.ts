@@ -10,6 +10,7 @@ export const testResult = z.object({
   httpStatus: z.int().nullable(),
   durationMs: z.int(),
   responseSnippet: z.string().nullable(),
+  /** With `ok`, an answer that passes but proves little, such as a 404. */
   error: z.string().nullable(),
   errorCode: z.string().nullable(),
   requestUrl: z.string().nullable(),

@@ -21,20 +21,29 @@ export class TokenCache {
   /** Sends that need a new token at the same moment wait for one request. */
   async get(): Promise<TokenResult> {
     if (this.#current && steadyNow() < this.#current.renewAt) return this.#current.token;
-    this.#renewing ??= this.#renew().finally(() => {
-      this.#renewing = undefined;
-    });
-    const result = await this.#renewing;
+    const result = await this.renew();
     // Each send gets its own copy of a failure, because callers change outcomes in place.
     return 'value' in result ? result : { ...result };
   }
 
-  /** Drops the token only if it is still current, so that a late refusal of an old token keeps the new one. */
-  drop(token: Token): void {
-    if (this.#current?.token === token) this.#current = undefined;
+  /** The current token stays in use until a new one has come, and also if none does. */
+  renew(): Promise<TokenResult> {
+    this.#renewing ??= this.#requestAndKeep().finally(() => {
+      this.#renewing = undefined;
+    });
+    return this.#renewing;
   }
 
-  async #renew(): Promise<TokenResult> {
+  isCurrent(token: Token): boolean {
+    return this.#current?.token === token;
+  }
+
+  /** Drops the token only if it is still current, so that a late refusal of an old token keeps the new one. */
+  drop(token: Token): void {
+    if (this.isCurrent(token)) this.#current = undefined;
+  }
+
+  async #requestAndKeep(): Promise<TokenResult> {
     const requestedAt = steadyNow();
     const result = await this.request();
     if ('value' in result) {

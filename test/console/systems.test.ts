@@ -45,11 +45,13 @@ describeConsole('setting up systems in the console', { needs: ['openssl'] }, (bu
     await fill(page, {
       ...{ Name: 'Bank', Code: 'bank', 'Base URL': `https://127.0.0.1:${bank.port}` },
       ...{ 'Token URL': provider.tokenUrl, 'Client ID': CLIENT.id, 'Client Secret': CLIENT.secret },
+      ...{ Resource: 'urn:example:bank' },
       ...{ "A private authority's certificate": authority.cert, 'Client certificate': cert, 'Its private key': key },
     });
     await save(page);
     await page.getByText('Certificate until').waitFor();
-    const [{ id }] = await api.list(CONNECTORS);
+    const [{ id, config }] = await api.list(CONNECTORS);
+    expect(config.resource).toBe('urn:example:bank');
     expect(await api.post(`${CONNECTORS}/${id}/test`)).toMatchObject({ ok: true });
 
     await button(page, 'Edit').click();
@@ -57,6 +59,33 @@ describeConsole('setting up systems in the console', { needs: ['openssl'] }, (bu
     await page.getByLabel('Remove the stored credentials').click();
     await save(page);
     expect(await api.get(`${CONNECTORS}/${id}`)).toMatchObject({ certExpiresAt: null, hasCredentials: true });
+  });
+
+  it('warns of a test that got a 404', async () => {
+    const [api, erp] = [await bus.tenant(), await receiver()];
+    erp.answerProbe = () => 404;
+    await api.post(CONNECTORS, { name: 'ERP', code: 'erp', type: 'http', config: { baseUrl: erp.url } });
+    const page = await openAs(api, '/connectors');
+    await button(page, 'Test').click();
+    await button(page, 'Run the test').click();
+    await dialog(page).locator('.ant-alert-warning').getByText('The receiver answered HTTP 404').waitFor();
+  });
+
+  it("sets up a relay's TLS and greeting", async () => {
+    const [api, { cert }] = [await bus.tenant(), newAuthority()];
+    const page = await openAs(api, '/connectors');
+    await button(page, 'New connector').click();
+    await choose(page, dialog(page), 'Type', 'Email');
+    await page.getByText('TLS and greeting').click();
+    await choose(page, dialog(page), 'STARTTLS', 'Required');
+    await fill(page, {
+      ...{ Name: 'Relay', Code: 'relay', 'SMTP hostname': '127.0.0.1', 'From address': 'bus@corp.test' },
+      ...{ 'Name to greet with (EHLO)': 'bus.corp.test', "A private authority's certificate": cert },
+    });
+    await save(page);
+    expect(await api.list(CONNECTORS)).toMatchObject([
+      { config: { tls: 'required', clientName: 'bus.corp.test', caCert: cert } },
+    ]);
   });
 
   it('sets up both brokers, and a subscription to a topic', async () => {

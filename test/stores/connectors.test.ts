@@ -193,7 +193,11 @@ describeStore('HTTP connectors', () => {
     await api.untilIdle();
     await api.post(`${SUBSCRIPTIONS}/${id}/test`);
     server.answerProbe = () => 404;
-    expect((await api.post(`${path}/test`)).ok).toBe(true);
+    expect(await api.post(`${path}/test`)).toMatchObject({
+      ok: true,
+      errorCode: 'http_404',
+      error: expect.stringContaining('answered HTTP 404'),
+    });
     server.answerProbe = () => 401;
     expect(await api.post(`${path}/test`)).toMatchObject({ ok: false, httpStatus: 401 });
 

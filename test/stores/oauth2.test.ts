@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { receiver, useBus } from '../support/bus.js';
 import { CONNECTORS, DELIVERIES, SUBSCRIPTIONS, taskEvents } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
@@ -88,8 +88,81 @@ describeStore('OAuth2 client credentials', () => {
   it('gives the reason of a refusal, without the secret', async () => {
     const { api, expectNoSecret } = await setUp({}, 'the-wrong-secret');
     await api.publish();
-    expect((await api.untilRecords())[0].errorMessage).toMatch(/^Not sent: .*HTTP 401 invalid_client/);
+    expect((await api.untilRecords())[0].errorMessage).toMatch(
+      /^Not sent: .*HTTP 401 invalid_client.*clientAuth to body/,
+    );
     await expectNoSecret();
+  });
+
+  it('asks for a token for its resource', async () => {
+    const { api, provider, erp, path } = await setUp();
+    await api.put(path, { config: { resource: 'urn:example:erp' } });
+    await api.publish();
+    await api.untilRecords({ status: 'success' });
+    expect(await provider.tokenOf(erp.requests[0])).toMatchObject({ aud: 'urn:example:erp' });
+  });
+
+  /** Two tenants on one connector of the platform's. The receiver refuses `wrong` whatever its token. */
+  async function share(clientSecret = CLIENT.secret) {
+    const [wrong, right, provider] = [await bus.tenant(), await bus.tenant(), await startProvider()];
+    const erp = await receiver(async (request) =>
+      request.url === '/right' && (await provider.tokenOf(request)) ? 200 : 401,
+    );
+    const { id: connectorId } = await bus.admin.post(CONNECTORS, {
+      ...{ name: 'erp', code: `erp-${wrong.tenantId}`, type: 'http', shared: true, failureThreshold: 2 },
+      config: { baseUrl: erp.url, authType: 'oauth2', tokenUrl: provider.tokenUrl, clientId: CLIENT.id },
+      credentials: { clientSecret },
+    });
+    await wrong.subscribe('/wrong', { connectorId });
+    await right.subscribe('/right', { connectorId });
+    return { wrong, right, provider, path: `${CONNECTORS}/${connectorId}` };
+  }
+
+  async function untilRefused(api, count = 1) {
+    for (let sent = 0; sent < count; sent++) {
+      const [eventId] = await api.publish();
+      await until(async () => (await api.records({ eventId, status: 'failed' })).length);
+    }
+  }
+
+  it("shared, is renewed once a minute for a tenant's 401, and at once for another's if revoked", async () => {
+    const { wrong, right, provider, path } = await share();
+    await untilRefused(wrong, 6);
+    expect(provider.issued).toHaveLength(2);
+    expect(await bus.admin.get(path)).toMatchObject({ breakerState: 'closed', failing: false });
+
+    await provider.revoke(provider.issued[1]);
+    await right.publish(taskEvents(5));
+    await right.untilRecords({ status: 'success' }, 5);
+    expect(provider.issued).toHaveLength(3);
+
+    const now = Date.now;
+    const later = vi.spyOn(Date, 'now').mockImplementation(() => now() + 60_000);
+    onTestFinished(() => later.mockRestore());
+    await untilRefused(wrong, 2);
+    expect(provider.issued).toHaveLength(4);
+  });
+
+  it("shared, keeps its token if the renewal for a tenant's 401 fails", async () => {
+    const { wrong, right, provider, path } = await share();
+    await right.publish();
+    await right.untilRecords({ status: 'success' });
+    await provider.stop();
+    await untilRefused(wrong, 3);
+    await right.publish();
+    await right.untilRecords({ status: 'success' }, 2);
+    expect((await wrong.records()).map(({ errorCode }) => errorCode)).toEqual(Array(3).fill('http_401'));
+    expect(await bus.admin.get(path)).toMatchObject({ breakerState: 'closed' });
+  });
+
+  it("shared, shows the token server's error only to the platform", async () => {
+    const { right, path } = await share('the-wrong-secret');
+    await right.publish();
+    const records = await right.untilRecords();
+    expect(records).toMatchObject([{ errorCode: 'no_token' }]);
+    expect((await bus.admin.post(`${path}/test`)).error).toContain('invalid_client');
+    const shown = [records, await right.jobs(), await right.get(`${path}/invocations`)];
+    expect(JSON.stringify(shown)).not.toContain('invalid_client');
   });
 
   it('needs the secret again for another tokenUrl, which passes the guard, and drops the token', async () => {

@@ -79,7 +79,11 @@ export async function startProvider({ lifetimeSec = 600, clientAuth = 'basic' } 
     ],
     jwks: { keys: [privateKey.export({ format: 'jwk' })] },
     scopes: ['vouchers'],
-    features: { clientCredentials: { enabled: true }, devInteractions: { enabled: false } },
+    features: {
+      clientCredentials: { enabled: true },
+      devInteractions: { enabled: false },
+      resourceIndicators: { getResourceServerInfo: (_context, audience) => ({ scope: 'vouchers', audience }) },
+    },
     ttl: { ClientCredentials: lifetimeSec },
   });
   const issued = [];

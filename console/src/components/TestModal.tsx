@@ -33,17 +33,28 @@ function TestOutcome({ result }: { result: TestResult | undefined }): ReactNode 
   const { ok, errorCode, error, requestUrl, httpStatus, durationMs, responseSnippet } = result;
   return (
     <div className="stack">
-      <Alert
-        type={ok ? 'success' : 'error'}
-        showIcon
-        title={ok ? t('The test succeeded', '测试成功') : describeCause(errorCode ?? 'network_error')}
-      />
+      {ok && !errorCode ? (
+        <Alert type="success" showIcon title={t('The test succeeded', '测试成功')} />
+      ) : (
+        <Alert
+          type={ok ? 'warning' : 'error'}
+          showIcon
+          title={describeCause(errorCode ?? 'network_error')}
+          description={
+            ok &&
+            t(
+              'A server is there, but this does not show that the base URL and the credentials are right.',
+              '服务器可以连通，但无法据此确认基础地址和凭据是否正确。',
+            )
+          }
+        />
+      )}
       <DetailList
         items={[
           [t('Address', '请求地址'), requestUrl],
           [t('Status code', '响应码'), httpStatus],
           [t('Took', '耗时'), formatDuration(durationMs)],
-          [t('Technical detail', '技术细节'), error],
+          [t('Technical detail', '技术细节'), ok ? null : error],
         ]}
       />
       {responseSnippet && <Code>{responseSnippet}</Code>}

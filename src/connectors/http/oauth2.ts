@@ -1,6 +1,7 @@
 // The client credentials grant of RFC 6749, section 4.4.
 import { LRUCache } from 'lru-cache';
 import { oneLine } from '../../base/text.ts';
+import { steadyNow } from '../../base/time.ts';
 import { parseOrUndefined } from '../../json/parse.ts';
 import { isRecord, toText } from '../../json/raw.ts';
 import type { HttpClient } from '../../outbound/http.ts';
@@ -12,35 +13,56 @@ import type { HttpConnector } from './settings.ts';
 
 /** Used if the token server gives no `expires_in`. A 401 drops the token sooner. */
 const DEFAULT_LIFETIME_SEC = 3_600;
-const MAX_REMEMBERED_REFUSALS = 1_000;
+const MAX_REMEMBERED = 10_000;
+const TENANT_RENEWAL_MS = 60_000;
 
-/** Returns a function that makes a target use the connector's current token. `open` makes a target for one token. */
+/**
+ * Returns a function that makes a target use the connector's current token. `open` makes a target for one token, and
+ * `sharedWith` is as in `TargetSettings`.
+ */
 export function createTokenWrapper(
   http: HttpClient,
   connector: HttpConnector,
-): (open: (token: string) => Target) => Target {
+): (open: (token: string) => Target, sharedWith?: string) => Target {
   const tokens = new TokenCache(() => requestToken(http, connector));
+  const bounded = { maxSize: MAX_REMEMBERED, sizeCalculation: () => 1 };
   /** Operation keys whose last attempt got a 401. If a new token gets one too, the token is not the cause. */
-  const refused = new LRUCache<string, true>({ maxSize: MAX_REMEMBERED_REFUSALS, sizeCalculation: () => 1 });
+  const refused = new LRUCache<string, true>(bounded);
+  /** By the tenant whose 401 caused it. */
+  const renewals = new LRUCache<string, { at: number; ended: Promise<unknown> }>(bounded);
 
-  return (open) => {
+  /**
+   * A 401 to a tenant may mean a revoked token, or only that its path is wrong. So each tenant may cause one renewal a
+   * minute, and the others keep the old token until that has succeeded.
+   */
+  async function renewFor(tenantId: string): Promise<void> {
+    let renewal = renewals.get(tenantId);
+    if (!renewal || steadyNow() >= renewal.at + TENANT_RENEWAL_MS) {
+      renewal = { at: steadyNow(), ended: tokens.renew() };
+      renewals.set(tenantId, renewal);
+    }
+    await renewal.ended;
+  }
+
+  return (open, sharedWith) => {
     let latest: { token: Token; target: Target } | undefined;
     async function use(work: (target: Target) => Promise<Outcome>): Promise<Outcome> {
       const token = await tokens.get();
       if (!('value' in token)) return token;
       if (latest?.token !== token) latest = { token, target: open(token.value) };
       const outcome = await work(latest.target);
-      if (outcome.responseStatus === 401) tokens.drop(token);
-      return outcome;
+      if (outcome.responseStatus !== 401) return outcome;
+      if (sharedWith === undefined) tokens.drop(token);
+      else if (tokens.isCurrent(token)) await renewFor(sharedWith);
+      return { ...outcome, retryAtOnce: !tokens.isCurrent(token) };
     }
     return {
       async send(request) {
         const outcome = await use((target) => target.send(request));
         const key = request.headers?.['X-Idempotency-Key'] ?? '';
-        const wasRefused = refused.delete(key);
-        if (outcome.responseStatus !== 401) return outcome;
-        refused.set(key, true);
-        return { ...outcome, retryAtOnce: !wasRefused };
+        if (refused.delete(key)) outcome.retryAtOnce = false;
+        if (outcome.responseStatus === 401) refused.set(key, true);
+        return outcome;
       },
       probe: (timeoutMs) => use((target) => target.probe(timeoutMs)),
     };
@@ -55,6 +77,7 @@ async function requestToken(http: HttpClient, { config, credentials, timeoutMs }
     grant_type: 'client_credentials',
     ...(config.scope && { scope: config.scope }),
     ...(config.audience && { audience: config.audience }),
+    ...(config.resource && { resource: config.resource }),
     ...(isInBody && { client_id: clientId, client_secret: clientSecret }),
   });
   let reply: Record<string, unknown> = {};
@@ -92,7 +115,17 @@ async function requestToken(http: HttpClient, { config, credentials, timeoutMs }
   const reason = responseStatus
     ? `the token server answered HTTP ${responseStatus} ${oneLine(scrub(detail, [clientSecret, formEncode(clientSecret), basic]), 300)}`
     : `the token server did not answer (${errorMessage.replace(/^.*?: /, '')})`;
-  return { ...failure('notSent', 'no_token', `Not sent: ${reason}`), blamesReceiver: true, retryAfterMs, requestUrl };
+  // Some servers take the secret in only one of the two places, and some do not decode it in a Basic header.
+  const isClientRefused = responseStatus === 401 || error === 'invalid_client' || error === 'invalid_request';
+  const advice = isClientRefused
+    ? `. If the id and the secret are right, set clientAuth to ${isInBody ? 'basic' : 'body'}`
+    : '';
+  return {
+    ...failure('notSent', 'no_token', `Not sent: ${reason}${advice}`),
+    blamesReceiver: true,
+    retryAfterMs,
+    requestUrl,
+  };
 }
 
 /** Section 2.3.1 requires this encoding of the id and secret before Basic authentication. */

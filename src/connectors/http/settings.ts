@@ -37,6 +37,7 @@ const shape = z.object({
     clientId: blankAsNull(storedText(256)).optional(),
     scope: blankAsNull(storedText(2048)).optional(),
     audience: blankAsNull(storedText(2048)).optional(),
+    resource: blankAsNull(storedText(2048)).optional(),
     clientAuth: z.enum(['basic', 'body']).nullish(),
     caCert: blankAsNull(certificates).optional(),
   }),

@@ -1,6 +1,7 @@
 import { NeedsNewerRelease } from '../../base/errors.ts';
 import { countCpuTime } from '../../base/event-loop.ts';
 import type { HeaderMap } from '../../outbound/fields.ts';
+import type { Outcome } from '../../outbound/outcome.ts';
 import { buildTlsContext, findEarliestExpiry } from '../certificates.ts';
 import type { ConnectorType, Target, TargetSettings } from '../destination.ts';
 import { createTokenWrapper } from './oauth2.ts';
@@ -35,23 +36,14 @@ export const httpConnector: ConnectorType<HttpConfig, HttpCredentials> = {
 
     function target(settings: TargetSettings): Target {
       const open = (token?: string): Target => createHttpTarget(http, addConnectorSettings(connector, settings, token));
-      return withToken ? withToken(open) : open();
+      return withToken ? withToken(open, settings.sharedWith) : open();
     }
     const base = target({ url: new URL(config.baseUrl), headers: {}, secrets: [] });
 
     return {
       target,
 
-      /**
-       * Sends HEAD to the base URL. The test passes unless the server fails or refuses the credentials. A 501 only
-       * means that the server does not support HEAD.
-       */
-      async check() {
-        const outcome = await base.probe(timeoutMs);
-        const status = outcome.responseStatus ?? 500;
-        const passed = status === 501 || (status < 500 && status !== 401 && status !== 403);
-        return passed ? { ...outcome, kind: 'delivered', errorCode: undefined, errorMessage: undefined } : outcome;
-      },
+      check: async () => judgeTest(await base.probe(timeoutMs)),
 
       sendMessage: ({ title, facts, link, data }, { operationKey, mayStart }) =>
         base.send({
@@ -66,6 +58,18 @@ export const httpConnector: ConnectorType<HttpConfig, HttpCredentials> = {
     };
   },
 };
+
+/**
+ * The test's HEAD fails only if the server fails or refuses the credentials. Many APIs have nothing at their base URL,
+ * or no HEAD (501), so another answer passes. It keeps its error, because it proves only that a server is there.
+ */
+function judgeTest(outcome: Outcome): Outcome {
+  const status = outcome.responseStatus ?? 500;
+  const hasFailed = status === 401 || status === 403 || (status >= 500 && status !== 501);
+  if (hasFailed || outcome.kind === 'delivered') return outcome;
+  const errorMessage = `${outcome.errorMessage}. A server is there, but the base URL and the credentials may be wrong`;
+  return { ...outcome, kind: 'delivered', errorMessage };
+}
 
 /** Adds the connector's query, headers and authentication to a target. They override the user's own. */
 function addConnectorSettings(

@@ -63,11 +63,12 @@ export function ConnectorForm({ connector, onClose }: { connector?: Connector; o
   );
 }
 
-/** Resets the port when the type changes, since mail and RabbitMQ share that field. */
+/** Resets the port and `tls` when the type changes, since mail and brokers share those fields. */
 function TypeChoice({ onChange, ...select }: ControlProps<string> & { disabled: boolean }): ReactNode {
   const form = Form.useFormInstance();
   function choose(type: string): void {
     form.setFieldValue(['config', 'port'], type === 'email' ? 465 : undefined);
+    form.setFieldValue(['config', 'tls'], undefined);
     onChange?.(type);
   }
   return <Choice words={CONNECTOR_TYPES} {...select} onChange={choose} />;

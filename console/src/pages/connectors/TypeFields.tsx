@@ -11,6 +11,11 @@ import { HEADERS } from '../../words.ts';
 
 const AUTH_TYPES = { none: t('None', '无'), bearer: 'Bearer', basic: 'Basic', apiKey: 'API Key', oauth2: 'OAuth2' };
 const CLIENT_AUTHS = { basic: t('In a Basic header', 'Basic 请求头'), body: t('In the body', '请求体') };
+const STARTTLS = {
+  auto: t('If the server offers it', '服务器支持时使用'),
+  required: t('Required', '必须使用'),
+  off: t('Off', '不使用'),
+};
 const PROVIDERS = { aliyun: t('Aliyun', '阿里云'), tencent: t('Tencent Cloud', '腾讯云'), twilio: 'Twilio' };
 const SASL_MECHANISMS = ['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512'].map((value) => ({ value }));
 const ID_TYPES = { user_id: 'user_id', open_id: 'open_id', union_id: 'union_id', email: 'email' };
@@ -61,6 +66,7 @@ export function TypeFields({ connector }: { connector: Connector | undefined }):
             credential('clientSecret', 'Client Secret'),
             setting('scope', 'Scope', undefined, false),
             setting('audience', 'Audience', undefined, false),
+            setting('resource', 'Resource', undefined, false),
             setting(
               'clientAuth',
               t('Send the secret', '密钥传递方式'),
@@ -133,13 +139,27 @@ export function TypeFields({ connector }: { connector: Connector | undefined }):
   }
   if (type === 'email') {
     return (
-      <div className="columns">
-        {setting('host', t('SMTP hostname', 'SMTP 服务器'))}
-        {setting('port', t('Port', '端口'), <InputNumber min={1} max={65_535} />)}
-        {setting('from', t('From address', '发件人'))}
-        {credential('username', USER_NAME)}
-        {credential('password', PASSWORD)}
-      </div>
+      <>
+        <div className="columns">
+          {setting('host', t('SMTP hostname', 'SMTP 服务器'))}
+          {setting('port', t('Port', '端口'), <InputNumber min={1} max={65_535} />)}
+          {setting('from', t('From address', '发件人'))}
+          {credential('username', USER_NAME)}
+          {credential('password', PASSWORD)}
+        </div>
+        <Section title={t('TLS and greeting', 'TLS 与 EHLO 名称')}>
+          <div className="columns">
+            {setting('tls', 'STARTTLS', <Choice words={STARTTLS} placeholder={STARTTLS.auto} />, false)}
+            {setting(
+              'clientName',
+              t('Name to greet with (EHLO)', 'EHLO 名称'),
+              <Input placeholder={t("The From address's domain", '默认为发件人的域名')} />,
+              false,
+            )}
+          </div>
+          {setting('caCert', AUTHORITY, pemInput(CERTIFICATE), false)}
+        </Section>
+      </>
     );
   }
   if (type === 'sms') {
