@@ -70,6 +70,7 @@ export const settingsSchema = z
       .optional(),
     oidcClientId: z.string().optional(),
     oidcClientSecret: z.string().optional(),
+    oidcScopes: z.string().default('openid profile email'),
     oidcUserClaim: z.string().default('sub'),
     oidcGroupsClaim: z.string().default('groups'),
     allowedHosts: z.array(hostRule(parseAllowRule)).default([]),

@@ -16,6 +16,10 @@ export const CAUSES: Record<string, string> = {
   UND_ERR_CONNECT_TIMEOUT: TIMED_OUT,
   connection_closed: CONNECTION_LOST,
   broker_client_missing: t("The broker's client is not installed", '未安装消息队列的客户端'),
+  broker_client_unsupported: t(
+    "The broker's client is of a version that does not work",
+    '消息队列客户端的版本不受支持',
+  ),
   broker_login_refused: t('The broker refused the sign-in', '消息队列拒绝登录'),
   rabbitmq_blocked: t('RabbitMQ is short of memory or disk', 'RabbitMQ 内存或磁盘不足'),
   rabbitmq_unroutable: t('No queue is bound to the routing key', '没有队列绑定该路由键'),

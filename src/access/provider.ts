@@ -1,15 +1,18 @@
 // The OpenID Connect client: builds the sign-in URL, and identifies the person who comes back.
 import type { Configuration, ServerMetadata } from 'openid-client';
 import { hostId } from '../api/host-id.ts';
+import { unique } from '../base/collections.ts';
 import { oneLine } from '../base/text.ts';
 import { cleanText } from '../db/sql.ts';
 import { isRecord } from '../json/raw.ts';
+import { isClientRefused } from './provider-errors.ts';
 import type { Person } from './sessions.ts';
 
 export interface ProviderSettings {
   oidcIssuer?: string;
   oidcClientId?: string;
   oidcClientSecret?: string;
+  oidcScopes: string;
   oidcUserClaim: string;
   oidcGroupsClaim: string;
 }
@@ -41,10 +44,10 @@ export class Provider {
 
   async signInUrl(redirectUri: string, { state, nonce, verifier }: SignInChecks): Promise<URL> {
     const [client, configuration] = await Promise.all([import('openid-client'), this.#discover()]);
-    const hasGroupsScope = configuration.serverMetadata().scopes_supported?.includes('groups');
+    const scopes = unique(['openid', ...(this.settings.oidcScopes.match(/[^\s,]+/g) ?? [])]);
     return client.buildAuthorizationUrl(configuration, {
       redirect_uri: redirectUri,
-      scope: hasGroupsScope ? 'openid profile email groups' : 'openid profile email',
+      scope: scopes.join(' '),
       state,
       nonce,
       code_challenge: await client.calculatePKCECodeChallenge(verifier),
@@ -55,7 +58,12 @@ export class Provider {
   async fetchPerson(callback: URL, { state, nonce, verifier }: SignInChecks): Promise<Person> {
     const [client, configuration] = await Promise.all([import('openid-client'), this.#discover()]);
     const checks = { expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier, idTokenExpected: true };
-    const tokens = await client.authorizationCodeGrant(configuration, callback, checks);
+    const tokens = await client.authorizationCodeGrant(configuration, callback, checks).catch(async (error) => {
+      // A provider lists the methods of all its clients, and ours may be registered for Basic only. The code is still
+      // unused, because a provider authenticates the client first.
+      if (!isClientRefused(error) || !offersSecretInBody(configuration.serverMetadata())) throw error;
+      return client.authorizationCodeGrant(await this.#fetchConfiguration({ onlyBasic: true }), callback, checks);
+    });
     const idClaims = tokens.claims() ?? { sub: '' };
     const { oidcUserClaim, oidcGroupsClaim } = this.settings;
     // Some providers put only `sub` in the ID token.
@@ -63,6 +71,10 @@ export class Provider {
     const needsUserInfo = lacksClaims && configuration.serverMetadata().userinfo_endpoint;
     const userInfo = needsUserInfo ? await client.fetchUserInfo(configuration, tokens.access_token, idClaims.sub) : {};
     return toPerson([idClaims, userInfo], this.settings);
+  }
+
+  async readMetadata(): Promise<ServerMetadata> {
+    return (await this.#discover()).serverMetadata();
   }
 
   /**
@@ -75,21 +87,18 @@ export class Provider {
     return this.#discovery;
   }
 
-  async #fetchConfiguration(): Promise<Configuration> {
+  async #fetchConfiguration({ onlyBasic = false } = {}): Promise<Configuration> {
     const client = await import('openid-client');
     const { oidcIssuer = '', oidcClientId = '', oidcClientSecret } = this.settings;
     const issuer = new URL(oidcIssuer);
-    const acceptsSecretInBody = (server: Pick<ServerMetadata, 'token_endpoint_auth_methods_supported'>): boolean =>
-      server.token_endpoint_auth_methods_supported?.includes('client_secret_post') === true;
     return client.discovery(
       issuer,
       oidcClientId,
       undefined,
       (server, ...rest) =>
-        (acceptsSecretInBody(server) ? client.ClientSecretPost : client.ClientSecretBasic)(oidcClientSecret)(
-          server,
-          ...rest,
-        ),
+        (!onlyBasic && offersSecretInBody(server) ? client.ClientSecretPost : client.ClientSecretBasic)(
+          oidcClientSecret,
+        )(server, ...rest),
       {
         [client.customFetch]: (url, options) => this.fetch(url, options as RequestInit),
         timeout: 10,
@@ -100,6 +109,18 @@ export class Provider {
       },
     );
   }
+}
+
+/** The body is preferred, because some providers do not decode the id and the secret in a Basic header. */
+function offersSecretInBody(server: Pick<ServerMetadata, 'token_endpoint_auth_methods_supported'>): boolean {
+  return server.token_endpoint_auth_methods_supported?.includes('client_secret_post') === true;
+}
+
+/** A claim gives groups as one name, as a list, or as the keys of an object, where `false` is no membership. */
+function toGroups(claim: unknown): string[] {
+  const namesIn = (entry: unknown): string[] =>
+    isRecord(entry) ? Object.keys(entry).filter((name) => entry[name]) : [String(entry)];
+  return [claim ?? []].flat().flatMap(namesIn).map(cleanText);
 }
 
 /** Tries `name` whole first, because a claim named by a URL has dots. Otherwise the dots separate a path. */
@@ -123,6 +144,5 @@ function toPerson(sources: Record<string, unknown>[], { oidcUserClaim, oidcGroup
     throw new UnusableClaims('email_unverified', 'The claim email_verified is not true');
   }
   const name = ['name', 'preferred_username', 'email'].map(read).find((each) => typeof each === 'string');
-  const groups = [read(oidcGroupsClaim) ?? []].flat().map((group) => cleanText(String(group)));
-  return { userId, name: oneLine(name ?? '', 64), groups };
+  return { userId, name: oneLine(name ?? '', 64), groups: toGroups(read(oidcGroupsClaim)) };
 }

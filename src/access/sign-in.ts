@@ -4,12 +4,13 @@ import { z } from 'zod';
 import { NO_TENANT } from '../api/caller.ts';
 import { hostId } from '../api/host-id.ts';
 import { type Route, route } from '../api/route.ts';
-import { forbidden, messageOf, notFound } from '../base/errors.ts';
+import { forbidden, notFound } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { text } from '../base/text.ts';
 import type { Database } from '../db/database.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { Provider, type ProviderSettings, type SignInChecks, UnusableClaims } from './provider.ts';
+import { explainProviderError } from './provider-errors.ts';
 import {
   cookieHeader,
   endSession,
@@ -25,6 +26,8 @@ const SIGN_IN_SEC = 15 * 60;
 const COOKIE_AAD = 'sign-in';
 /** The page to return to travels in a cookie, and cookies are limited in size. */
 const MAX_PAGE_LENGTH = 1_500;
+const NO_GROUPS_REMEDY =
+  'The provider named no groups. Check ZENITH_OIDC_GROUPS_CLAIM, and whether ZENITH_OIDC_SCOPES needs the scope "groups".';
 
 /** Why a sign-in failed. The console gets it in its URL, as `signInFault`. */
 export type SignInFault = 'provider_down' | 'expired' | 'refused' | 'no_role' | UnusableClaims['code'];
@@ -73,8 +76,12 @@ export function signInRoutes({ db, cipher, settings, fetch, log }: SignInDeps): 
         cookieHeader(baseUrl, pendingCookieName(state), cipher.sealJson(pending, COOKIE_AAD), SIGN_IN_SEC),
       );
     } catch (error) {
-      log.error({ error: describeErrorChain(error) }, 'The sign-on provider cannot be reached');
-      return redirect(consoleUrl(baseUrl, page, 'provider_down'));
+      const problem = explainProviderError(error);
+      log.error(
+        problem,
+        problem.remedy ? 'Single sign-on is set up wrongly' : 'The sign-on provider cannot be reached',
+      );
+      return redirect(consoleUrl(baseUrl, page, problem.remedy ? 'refused' : 'provider_down'));
     }
   }
 
@@ -92,9 +99,13 @@ export function signInRoutes({ db, cipher, settings, fetch, log }: SignInDeps): 
       return redirect(consoleUrl(baseUrl, pending?.page ?? '', fault), clearCookie);
     }
     const person = await provider.fetchPerson(callback, pending).catch((error: Error) => error);
-    if (person instanceof Error) return refuse(classifyError(person), { error: describeErrorChain(person) });
+    if (person instanceof Error) return refuse(classifyError(person), explainProviderError(person));
     const token = await startSession(db, person);
-    if (!token) return refuse('no_role', { userId: person.userId, groups: person.groups.slice(0, 20) });
+    if (!token) {
+      const { userId, groups } = person;
+      const remedy = groups.length === 0 ? NO_GROUPS_REMEDY : undefined;
+      return refuse('no_role', { userId, groups: groups.slice(0, 20), remedy });
+    }
     return redirect(
       consoleUrl(baseUrl, pending.page),
       clearCookie,
@@ -191,15 +202,6 @@ function classifyError(error: Error): SignInFault {
   const hadNoAnswer =
     !code?.startsWith('OAUTH_') || code === 'OAUTH_TIMEOUT' || code === 'OAUTH_RESPONSE_IS_NOT_CONFORM';
   return hadNoAnswer || status >= 500 ? 'provider_down' : 'refused';
-}
-
-/**
- * The OpenID client's own message is general, and the provider's code or the network error is in its cause. Only
- * messages are logged, because a cause may hold the provider's response with its tokens.
- */
-function describeErrorChain(error: unknown): string {
-  const { cause, error: code } = error as { cause?: unknown; error?: unknown };
-  return [messageOf(error), code, cause instanceof Error && describeErrorChain(cause)].filter(Boolean).join(': ');
 }
 
 function redirect(to: URL, ...cookies: [string, string][]): Response {

@@ -94,5 +94,11 @@ export function describeTokenError(error: unknown): Text {
   }
   if (error instanceof errors.JWSInvalid || error instanceof errors.JWTInvalid)
     return text('it is not a whole JWT', '不是完整的 JWT');
+  if (error instanceof errors.JOSEAlgNotAllowed || error instanceof errors.JOSENotSupported) {
+    return text(
+      "its algorithm does not fit: a JWT secret takes HS256, and a JWKS URL takes a key pair's, such as RS256",
+      '签名算法不匹配：JWT 密钥只接受 HS256，JWKS 地址只接受 RS256 等非对称算法',
+    );
+  }
   return text('its signature is not by a key that this service trusts', '签名不是由受信任的密钥生成的');
 }

@@ -17,6 +17,7 @@ const SETTING_VARIABLES = {
   oidcIssuer: 'ZENITH_OIDC_ISSUER',
   oidcClientId: 'ZENITH_OIDC_CLIENT_ID',
   oidcClientSecret: 'ZENITH_OIDC_CLIENT_SECRET',
+  oidcScopes: 'ZENITH_OIDC_SCOPES',
   oidcUserClaim: 'ZENITH_OIDC_USER_CLAIM',
   oidcGroupsClaim: 'ZENITH_OIDC_GROUPS_CLAIM',
   allowedHosts: 'ZENITH_OUTBOUND_ALLOWED_HOSTS',

@@ -11,6 +11,8 @@ import { getConnectorType } from './types.ts';
 const MAX_OPEN = 2_000;
 /** A process is not told when a connector is deleted, so this timeout is what closes its connections. */
 const IDLE_MS = 60_000;
+/** Their messages quote what a server said of the connector's own account. */
+const SIGN_IN_FAILURES = ['no_token', 'smtp_534', 'smtp_535'];
 
 type Work = (destination: Destination) => Promise<Outcome>;
 
@@ -49,8 +51,8 @@ export class Destinations {
     if (row.tenantId === tenantId) return outcome;
     // A tenant may send with a shared connector's credentials, but may not read the responses.
     outcome.responseBody = undefined;
-    if (outcome.errorCode === 'no_token') {
-      outcome.errorMessage = 'Not sent: the shared connector has no token. The platform can test it to see why';
+    if (SIGN_IN_FAILURES.includes(outcome.errorCode ?? '')) {
+      outcome.errorMessage = 'Not sent: the shared connector could not sign in. The platform can test it to see why';
     }
     return outcome;
   }

@@ -78,13 +78,14 @@ describeWith(['chromium', 'initdb'], 'single sign-on across two API processes', 
       }),
     );
     const [signOn, database] = [await startSignOn(url), await newDatabase('postgres')];
-    const { oidcIssuer, oidcClientId, oidcClientSecret } = signOn.settings;
+    const { oidcIssuer, oidcClientId, oidcClientSecret, oidcScopes } = signOn.settings;
     const env = {
       ZENITH_ROLE: 'api',
       ZENITH_PUBLIC_URL: url,
       ZENITH_OIDC_ISSUER: oidcIssuer,
       ZENITH_OIDC_CLIENT_ID: oidcClientId,
       ZENITH_OIDC_CLIENT_SECRET: oidcClientSecret,
+      ZENITH_OIDC_SCOPES: oidcScopes,
     };
     processes.push(await ownServe(database, env), await ownServe(database, env));
     const { api } = processes[0];
@@ -185,6 +186,58 @@ describeWith(['chromium'], 'single sign-on under a prefix in a host', () => {
     });
     await inside.reload();
     await inside.getByRole('heading', { name: 'Jobs' }).waitFor();
+  });
+
+  /** One sign-in as a member of `ops`, without the console. Gives where it ended, and what was logged. */
+  async function trySignIn(options, provided, person = OPERATOR) {
+    const { url, signOn, admin, logs } = await startMounted(options, provided);
+    await admin.post(ROLES, { group: 'ops' });
+    signOn.person = person;
+    const { request: browser } = await open(url);
+    let address = `${url}/api/access/sso/start`;
+    while (!address.includes('#')) {
+      const method = address.includes('/interaction/') ? 'POST' : 'GET';
+      address = new URL((await browser.fetch(address, { method, maxRedirects: 0 })).headers().location, address).href;
+    }
+    return { fault: /signInFault=(\w+)/.exec(address)?.[1], logs };
+  }
+
+  const ROLE_KEYS = 'urn:zitadel:iam:org:project:roles';
+  const WITHOUT_GROUPS = { client: { scope: 'openid profile email' } };
+
+  it.each([
+    [
+      'roles as the keys of an object',
+      { oidcGroupsClaim: ROLE_KEYS },
+      {},
+      { sub: '1', [ROLE_KEYS]: { ops: { 7: 'a' } } },
+    ],
+    ['a client for Basic only', {}, { client: { token_endpoint_auth_method: 'client_secret_basic' } }, OPERATOR],
+    ['a client for the body only', {}, { client: { token_endpoint_auth_method: 'client_secret_post' } }, OPERATOR],
+    [
+      "a groups scope that is another client's",
+      { oidcScopes: undefined, oidcGroupsClaim: 'realm_access.roles' },
+      WITHOUT_GROUPS,
+      { sub: '1', realm_access: { roles: ['ops'] } },
+    ],
+  ])('signs in with %s', async (_name, options, provided, person) => {
+    expect(await trySignIn(options, provided, person)).toEqual({ fault: undefined, logs: [] });
+  });
+
+  it.each([
+    ['a scope that is refused', {}, WITHOUT_GROUPS, 'refused', /invalid_scope.*ZENITH_OIDC_SCOPES/],
+    ['a scope that is missing', { oidcScopes: 'profile' }, {}, 'no_role', /no groups.*ZENITH_OIDC_SCOPES/],
+    ['a wrong secret', { oidcClientSecret: 'wrong' }, {}, 'refused', /ZENITH_OIDC_CLIENT_SECRET/],
+    ['HS256', {}, { algorithms: ['HS256', 'RS256'] }, 'refused', /HS256.*RS256/],
+    ['an issuer without its slash', {}, { issuerPath: '/realm/' }, 'refused', /\/realm\\".*\/realm\/\\"/],
+  ])('logs the cause of %s', async (_name, options, provided, fault, logged) => {
+    const result = await trySignIn(options, provided);
+    expect([result.fault, JSON.stringify(result.logs)]).toEqual([fault, expect.stringMatching(logged)]);
+  });
+
+  it('gives no role for a key that is false, or for a group of the same name under another parent', async () => {
+    for (const groups of [{ ops: false }, ['/subsidiary/ops']])
+      expect((await trySignIn({}, {}, { sub: '1', groups })).fault).toBe('no_role');
   });
 
   it("keeps a session to one tenant at a time, to the bus's own pages, and to 12 hours", async () => {

@@ -20,19 +20,30 @@ async function listen() {
   return { server, url: `http://127.0.0.1:${port}`, stop, start };
 }
 
-/** Signs in whoever `person` has the claims of, with one press of a button. */
-export async function startSignOn(publicUrl, { inIdToken = true } = {}) {
+/**
+ * Signs in whoever `person` has the claims of, with one press of a button. `client` adds to the client's registration,
+ * and `algorithms` are those that the provider signs with. `settings` leave out the slash that ends `issuerPath`.
+ */
+export async function startSignOn(publicUrl, options = {}) {
+  const { inIdToken = true, issuerPath = '', client = {}, algorithms = ['RS256'] } = options;
   const { server, url, ...control } = await listen();
   const signOn = { ...control, url, person: undefined };
-  const provider = new Provider(url, {
+  const provider = new Provider(url + issuerPath, {
     clients: [
-      { client_id: CLIENT.id, client_secret: CLIENT.secret, redirect_uris: [`${publicUrl}/api/access/sso/callback`] },
+      {
+        client_id: CLIENT.id,
+        client_secret: CLIENT.secret,
+        redirect_uris: [`${publicUrl}/api/access/sso/callback`],
+        id_token_signed_response_alg: algorithms[0],
+        ...client,
+      },
     ],
+    enabledJWA: { idTokenSigningAlgValues: algorithms },
     jwks: { keys: [privateKey.export({ format: 'jwk' })] },
     cookies: { keys: ['for tests'] },
     claims: {
       openid: ['sub'],
-      profile: ['name', 'realm_access'],
+      profile: ['name', 'realm_access', 'urn:zitadel:iam:org:project:roles'],
       email: ['email', 'email_verified'],
       groups: ['groups'],
     },
@@ -44,6 +55,12 @@ export async function startSignOn(publicUrl, { inIdToken = true } = {}) {
   });
   const serve = provider.callback();
   server.on('request', async (request, response) => {
+    if (issuerPath) [request.originalUrl, request.url] = [request.url, request.url.replace(issuerPath, '/')];
+    // oidc-provider takes a secret either way, whichever is registered. Stricter providers do not.
+    const method = request.headers.authorization ? 'client_secret_basic' : 'client_secret_post';
+    if (request.url === '/token' && (client.token_endpoint_auth_method ?? method) !== method) {
+      return response.writeHead(401, { 'Content-Type': 'application/json' }).end('{"error":"invalid_client"}');
+    }
     if (!request.url.startsWith('/interaction/')) return serve(request, response);
     if (request.method === 'GET') {
       return response
@@ -60,7 +77,13 @@ export async function startSignOn(publicUrl, { inIdToken = true } = {}) {
     });
   });
   return Object.assign(signOn, {
-    settings: { publicUrl, oidcIssuer: url, oidcClientId: CLIENT.id, oidcClientSecret: CLIENT.secret },
+    settings: {
+      publicUrl,
+      oidcIssuer: url + issuerPath.replace(/\/$/, ''),
+      oidcClientId: CLIENT.id,
+      oidcClientSecret: CLIENT.secret,
+      oidcScopes: 'openid profile email groups',
+    },
   });
 }
 

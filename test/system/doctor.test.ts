@@ -9,6 +9,7 @@ import { ADMIN_KEY, CONNECTORS, ENCRYPTION_KEY } from '../support/client.js';
 import { newDatabase, scratchFolder } from '../support/databases.js';
 import { PASSWORD as PROXY_PASSWORD, startProxy } from '../support/egress-proxy.js';
 import { describeWith } from '../support/needs.js';
+import { startSignOn } from '../support/oauth.js';
 import { queryOnce, startPostgres } from '../support/postgres.js';
 import { ownServe } from '../support/processes.js';
 import { findProgram } from '../support/programs.js';
@@ -210,5 +211,21 @@ describeWith(['openssl'], 'the doctor, on the embedded store', () => {
     const bus = await ownBus({ database: await newDatabase('embedded') });
     await bus.parts.drain();
     expect(await doctor(bus.database)).toMatch(/^fault +Database .*is not ready: HTTP 503/m);
+  });
+});
+
+describe('the doctor, with single sign-on', () => {
+  it.each([
+    [{}, /^ok +Sign-on/m],
+    [{ issuerPath: '/realm/' }, /^fault +Sign-on .*\/realm".*\/realm\/".*\n.*ZENITH_OIDC_ISSUER/m],
+    [{ algorithms: ['HS256'] }, /^fault +Sign-on .*HS256.*\n.*RS256/m],
+  ])('checks a provider with %j', async (provided, expected) => {
+    const { oidcIssuer, oidcClientId, oidcClientSecret } = (await startSignOn('http://127.0.0.1', provided)).settings;
+    const env = {
+      ZENITH_OIDC_ISSUER: oidcIssuer,
+      ZENITH_OIDC_CLIENT_ID: oidcClientId,
+      ZENITH_OIDC_CLIENT_SECRET: oidcClientSecret,
+    };
+    expect(await doctor({ dataDir: scratchFolder() }, env)).toMatch(expected);
   });
 });

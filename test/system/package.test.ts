@@ -1,11 +1,12 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { beforeAll, expect, it } from 'vitest';
 import { launch, ROOT } from '../support/cli.js';
+import { CONNECTORS } from '../support/client.js';
 import { scratchFolder } from '../support/databases.js';
 import { snippet } from '../support/docs.js';
 import { cleanCopy, emptyProject, shell } from '../support/install.js';
 import { describeWith } from '../support/needs.js';
-import { owned } from '../support/processes.js';
+import { owned, ownServe } from '../support/processes.js';
 import { freePort } from '../support/wait.js';
 
 const SLOW = 300_000;
@@ -49,6 +50,23 @@ describeWith(['git', 'bash'], 'the installed package', () => {
       'express 审批 workflow:taskCreated',
       'hono 审批 workflow:taskCreated',
     ]);
+  });
+
+  it("beside a host's own broker clients, installs, and checks their versions at use", { timeout: SLOW }, async () => {
+    const project = emptyProject();
+    await shell('npm install amqplib@0.10 @platformatic/kafka@2', project, FROM_CACHE);
+    await shell(`npm install ${packed.copy}/zenith-bus-*.tgz`, project, FROM_CACHE);
+    const main = `${project}/node_modules/zenith-bus/dist/cli/main.js`;
+    const { api } = await ownServe({ dataDir: `${project}/data` }, {}, { main });
+    const save = (type, config, credentials) =>
+      api.post(CONNECTORS, { name: type, code: type, type, config, credentials });
+    const port = await freePort();
+    await expect(save('rabbitmq', { host: '127.0.0.1', port }, { username: 'bus', password: 'word' })).rejects.toThrow(
+      /amqplib 0\.10\.\d+ is installed.*npm install amqplib@2\.4/,
+    );
+    await expect(save('kafka', { brokers: [`127.0.0.1:${port}`] })).rejects.toThrow(
+      /kafka 2\.[\d.]+ is installed.*npm install @platformatic\/kafka@1/,
+    );
   });
 
   it("by the Dockerfile's steps, has its optional peers and passes its health check", { timeout: SLOW }, async () => {

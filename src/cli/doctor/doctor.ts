@@ -13,6 +13,7 @@ import { readServiceKey } from '../store.ts';
 import { checkClock, checkKey, checkSchema, checkSettings } from './database.ts';
 import { type Finding, failedCheck, fault, ok, type Report, skipped, warning } from './finding.ts';
 import { checkProxy, checkPublicUrl, checkReady } from './network.ts';
+import { checkSignOn } from './sign-on.ts';
 import { checkWork, databaseWorkSource, serviceWorkSource } from './work.ts';
 
 export async function doctorCommand(flags: Flags & ClientFlags): Promise<void> {
@@ -41,6 +42,7 @@ async function runChecks(flags: Flags & ClientFlags, report: Report): Promise<vo
   const isStopped = await checkStore(flags, configuration, report);
   await report('Public URL', () => checkPublicUrl(configuration, isStopped));
   await report('Proxy', () => checkProxy(configuration.settings));
+  if (configuration.settings.oidcIssuer) await report('Sign-on', () => checkSignOn(configuration.settings));
 }
 
 /** Returns true if no service can be running. That can be known only for the embedded store. */

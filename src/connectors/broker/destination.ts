@@ -1,7 +1,4 @@
 // Wraps a broker as a `Destination`: loads its client, adds the message's headers, and keeps secrets out of records.
-import { conflict } from '../../base/errors.ts';
-import { optionalPackage } from '../../base/package.ts';
-import { text } from '../../base/text.ts';
 import { type Outcome, outcomeOfError } from '../../outbound/outcome.ts';
 import { withTraceparent } from '../../outbound/traceparent.ts';
 import { maskValues, scrub } from '../../secrets/mask.ts';
@@ -25,15 +22,6 @@ export interface Broker {
   /** Signs in, and sends nothing. */
   check(attempt: Attempt): Promise<Outcome>;
   close(): Promise<void>;
-}
-
-/** A broker's client is an optional peer dependency, loaded at its first use. `installName` follows `npm install`. */
-export function optionalClient<Client>(installName: string, load: () => Promise<Client>): () => Promise<Client> {
-  const message = text(
-    `The client of this broker is not installed. Install it and restart: npm install ${installName}`,
-    `此类连接器需要的软件包尚未安装，请安装后重启：npm install ${installName}`,
-  );
-  return optionalPackage(load, () => conflict('broker_client_missing', message));
 }
 
 export function delivered(): Outcome {

@@ -4,7 +4,8 @@ import type * as Kafka from '@platformatic/kafka';
 import { messageOf } from '../../base/errors.ts';
 import { type Outcome, SendError } from '../../outbound/outcome.ts';
 import type { Attempt } from '../broker/attempt.ts';
-import { type BrokerMessage, delivered, optionalClient } from '../broker/destination.ts';
+import { optionalClient } from '../broker/client.ts';
+import { type BrokerMessage, delivered } from '../broker/destination.ts';
 import type { Session } from '../broker/pool.ts';
 import { CLIENT_ID, createConnectionFactory, type KafkaLibrary, notKafkaError } from './connection.ts';
 import { type KafkaError, outcomeOfMetadataError, outcomeOfProduceError } from './errors.ts';
@@ -16,7 +17,8 @@ const EARLIEST_OFFSET = { currentLeaderEpoch: -1, timestamp: -2n };
 /** This is Kafka's own limit. More iterations would tie up one of Node's few pool threads. */
 const MAX_SCRAM_ITERATIONS = 16_384;
 
-const client = optionalClient('@platformatic/kafka@1', () => import('@platformatic/kafka'));
+const PACKAGE = { name: '@platformatic/kafka', series: '1', oldest: '1.35.0', manifest: '../package.json' };
+const client = optionalClient(PACKAGE, () => import('@platformatic/kafka'));
 
 /** Hides the library's types, so that our declaration files do not need the optional package. */
 export const loadKafka: () => Promise<unknown> = client;

@@ -1,7 +1,6 @@
 // AMQP on one socket, with one channel in confirm mode.
 
 import type { EventEmitter } from 'node:events';
-import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -9,7 +8,8 @@ import type { ChannelModel, ConfirmChannel } from 'amqplib';
 import { messageOf } from '../../base/errors.ts';
 import { MIB } from '../../base/memory.ts';
 import { failure, type Outcome, SendError } from '../../outbound/outcome.ts';
-import { type BrokerMessage, delivered, optionalClient } from '../broker/destination.ts';
+import { optionalClient } from '../broker/client.ts';
+import { type BrokerMessage, delivered } from '../broker/destination.ts';
 import type { Session } from '../broker/pool.ts';
 import type { RabbitmqSettings } from './settings.ts';
 
@@ -27,13 +27,15 @@ interface Amqp {
   ChannelModel: new (connection: EventEmitter) => ChannelModel;
 }
 
+const PACKAGE = { name: 'amqplib', series: '2.4', oldest: '2.4.4', manifest: './package.json' };
+
 // amqplib's `connect` takes no socket, and reads frames before a listener for 'error' can be added, so a broker that
 // fails just after the handshake would crash the process. These are the two classes behind it. They are not among
-// its exports, which is why package.json allows only one minor version.
-const amqp = optionalClient('amqplib@2.4', async (): Promise<Amqp> => {
-  const require = createRequire(createRequire(import.meta.url).resolve('amqplib'));
-  return { ...require('./lib/connection.js'), ...require('./lib/channel_model.js') };
-});
+// its exports, which is why only one minor version is accepted.
+const amqp = optionalClient(
+  PACKAGE,
+  async (require): Promise<Amqp> => ({ ...require('./lib/connection.js'), ...require('./lib/channel_model.js') }),
+);
 
 /** Hides the library's types, so that our declaration files do not need the optional package. */
 export const loadAmqp: () => Promise<unknown> = amqp;
