@@ -19,7 +19,8 @@ describeStore('approval sheets', () => {
     const response = await fetch(`${bus.url}/api/workflows/instances/${instanceId}/archive${query}`, {
       headers: { Authorization: `Bearer ${api.key}` },
     });
-    return { status: response.status, bytes: Buffer.from(await response.arrayBuffer()) };
+    const disposition = response.headers.get('content-disposition');
+    return { status: response.status, disposition, bytes: Buffer.from(await response.arrayBuffer()) };
   }
 
   /** Gives the function that runs a program in a folder that holds the PDF. */
@@ -81,6 +82,8 @@ describeStore('approval sheets', () => {
         'Łukasz Żółć',
         'Şule Ğ ıİ',
         'Nguyễn Ștefan',
+        'Trịnh Thị Thọ Mẹ Dụng',
+        'Ọlúṣẹgun Smith',
         'Ελένη',
         'Ґалина Їжак',
         '김민준',
@@ -209,6 +212,16 @@ describeStore('approval sheets', () => {
       status: 409,
       error: 'archive_corrupt',
     });
+  });
+
+  it.each([
+    ['CG-1', 'filename="approval-CG-1.pdf"'],
+    ['采购/"1"', `filename="approval-__1_.pdf"; filename*=UTF-8''${encodeURIComponent('approval-采购_1_.pdf')}`],
+  ])('are named after the number %s', async (serialNo, names) => {
+    const [api, flow] = [await bus.tenant(), approval({ serialNo, settings: ARCHIVED })];
+    await api.publish([flow.created(), flow.ended('approved')]);
+    await api.untilIdle();
+    expect((await download(api, flow)).disposition).toBe(`attachment; ${names}`);
   });
 
   it('are not made unless the definition asks, nor for a withdrawal', async () => {

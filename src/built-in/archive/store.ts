@@ -54,10 +54,20 @@ export async function readPdf(db: Queryable, { token, sha256 }: StoredSheet): Pr
 
 export const NO_CACHE_HEADERS = { 'Cache-Control': 'no-store', 'X-Content-Type-Options': 'nosniff' };
 
+const MAX_NAME_LENGTH = 64;
+
 export function downloadHeaders(
   { serialNo, instanceId }: { serialNo: string | null; instanceId: string },
   type: `application/${'pdf' | 'zip'}`,
 ): Record<string, string> {
-  const name = `approval-${(serialNo ?? instanceId).replace(/[^\w-]+/g, '_').slice(0, 64)}.${type.split('/')[1]}`;
-  return { ...NO_CACHE_HEADERS, 'Content-Type': type, 'Content-Disposition': `attachment; filename="${name}"` };
+  const stem = (serialNo ?? instanceId).replace(/[^\p{L}\p{M}\p{N}_-]+/gu, '_');
+  const name = `approval-${[...stem].slice(0, MAX_NAME_LENGTH).join('')}.${type.split('/')[1]}`;
+  // RFC 6266: `filename` is ASCII, for clients that do not know `filename*`.
+  const ascii = name.replace(/[^ -~]+/g, '_');
+  const unicode = ascii === name ? '' : `; filename*=UTF-8''${encodeURIComponent(name)}`;
+  return {
+    ...NO_CACHE_HEADERS,
+    'Content-Type': type,
+    'Content-Disposition': `attachment; filename="${ascii}"${unicode}`,
+  };
 }

@@ -67,7 +67,10 @@ export class Typesetter {
     let left = x;
     for (const [name, run] of this.#splitByFont(line)) {
       doc.registerFont(name, this.#loadFace(name).file).font(name).fontSize(size);
-      doc.text(run, left, y + ASCENT * size, { lineBreak: false, baseline: 'alphabetic' });
+      // Noto Sans's `ccmp` splits letters such as ị into two glyphs, from which a search reads only the i. fontkit takes
+      // an object that turns features off, which pdfkit's types lack.
+      const features = NEEDS_ALPHABETIC_FONT.test(run) ? ({ ccmp: false } as never) : undefined;
+      doc.text(run, left, y + ASCENT * size, { lineBreak: false, baseline: 'alphabetic', features });
       left = doc.x;
     }
   }
