@@ -67,6 +67,7 @@ describeStore('erasure', () => {
     const plan = await erase(api, { dryRun: true });
     expect(plan).toEqual({
       dryRun: true,
+      found: true,
       // Three messages, the decision, and the update of the chat card.
       erased: { recipients: state === 'stored' ? 1 : 0, notifications: 1, cards: 1, chatMessages: 1, jobs: 5 },
       cancelled: 1,
@@ -193,6 +194,28 @@ describeStore('erasure', () => {
     await bus.stop();
     const later = await ownBus({ database: bus.database, retentionDays: 1e-6 });
     await expect.poll(() => kept(later, userId)).toEqual({ events: 0, sheets: 1 });
+  });
+
+  it("finds nothing under an address or another tenant's id, and logs neither", async () => {
+    const { bus, api } = await setUp();
+    const neighbour = await bus.tenant();
+    await neighbour.put(`${RECIPIENTS}/theirs`, { name: 'Ann' });
+    for (const id of [CONTACT.email, 'theirs']) expect(await erase(api, {}, id)).toMatchObject({ found: false });
+    expect(await bus.admin.list('/api/access/audit', { action: 'recipient.erase' })).toEqual([]);
+    expect(JSON.stringify(bus.logs)).not.toContain('markmail');
+    expect(await erase(neighbour, {}, 'theirs')).toMatchObject({ found: true });
+    expect(await erase(neighbour, {}, 'theirs')).toMatchObject({ found: false });
+  });
+
+  it("takes their address out of a shared connector's test", async () => {
+    const { bus, api } = await setUp();
+    const { smtp, emailConnectorId } = await withChannels(bus.admin);
+    await bus.admin.put(`${CONNECTORS}/${emailConnectorId}`, { shared: true });
+    smtp.onRecipient = refuse;
+    await bus.admin.post(`${CONNECTORS}/${emailConnectorId}/test`, { to: CONTACT.email });
+    expect(await placesWith(bus, MARKERS)).toContain('connector_tests markmail');
+    await erase(api);
+    expect(await placesWith(bus, MARKERS)).toEqual([]);
   });
 
   it('refuses a misspelt dryRun', async () => {

@@ -10,7 +10,7 @@ import { hostId } from '../../api/host-id.ts';
 import { type Route, route } from '../../api/route.ts';
 import { inBatches } from '../../base/collections.ts';
 import { one, type Queryable, type Writable } from '../../db/database.ts';
-import { sql, table } from '../../db/sql.ts';
+import { type Sql, sql, table } from '../../db/sql.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
 import { ownedBy, type UserKey } from '../../messages/user.ts';
 import {
@@ -26,6 +26,7 @@ import type { Recipient } from './recipients.ts';
 import { recipientResource } from './save.ts';
 
 const BATCH_SIZE = 200;
+const PHONE_DIGITS = 8;
 /**
  * Chat messages come before cards, because deleting a card also deletes its messages, whose jobs could then not be
  * found.
@@ -44,6 +45,8 @@ const erasedCounts = z.object({
 
 export const erasureResult = z.object({
   dryRun: z.boolean(),
+  /** False if this tenant has nothing under this id. Then nothing is done, and the id is not logged. */
+  found: z.boolean(),
   erased: erasedCounts,
   /** How many of the jobs were waiting, running or dead. */
   cancelled: z.int(),
@@ -65,9 +68,14 @@ export function eraseRoute(ledger: Ledger): Route {
     reply: erasureResult,
     async handle({ caller, params: { userId }, body: { dryRun, tenantId } }) {
       const user = { tenantId: resolveTenant(caller, tenantId), userId };
-      const counts = await countErasable(ledger.db, user);
-      if (!dryRun) await erasePerson(ledger, caller, user, counts);
-      return { dryRun, ...counts, kept: await countMentions(ledger.db, user) };
+      const { db } = ledger;
+      const counts = await countErasable(db, user);
+      const hasData = Object.values(counts.erased).some(Boolean) || (await hasTraces(db, user));
+      // Counting the records is slow, so it comes last unless it has to decide whether the id is anybody's.
+      const mentions = hasData ? undefined : await countMentions(db, user);
+      const found = !mentions || mentions.events + mentions.sheets > 0;
+      if (found && !dryRun) await erasePerson(ledger, caller, user, counts);
+      return { dryRun, found, ...counts, kept: mentions ?? (await countMentions(db, user)) };
     },
   });
 }
@@ -102,6 +110,20 @@ async function countErasable(db: Queryable, user: UserKey): Promise<Counts> {
   };
 }
 
+/** What an erasure removes without counting it. */
+async function hasTraces(db: Queryable, user: UserKey): Promise<boolean> {
+  const traces = await db.query(sql`
+    select from zenith_bus.sessions where ${ownedBy(user)}
+    union all select from zenith_bus.pushes where ${ownedBy(user)}
+    union all select from zenith_bus.audit_log where ${isAuditOfSave(user)} and details - 'fields' <> '{}'
+    limit 1`);
+  return traces.length > 0;
+}
+
+function isAuditOfSave({ tenantId, userId }: UserKey): Sql {
+  return sql`target_type = 'recipient' and target_id = ${userId} and tenant_id = ${tenantId} and action = 'recipient.save'`;
+}
+
 async function erasePerson(ledger: Ledger, caller: Caller, user: UserKey, counts: Counts): Promise<void> {
   const { db } = ledger;
   // The recipient is deleted in the first commit. Only jobs that exist by then can have read an address, and the loops
@@ -127,7 +149,7 @@ async function erasePerson(ledger: Ledger, caller: Caller, user: UserKey, counts
 }
 
 async function eraseRecipient(tx: Writable, user: UserKey): Promise<void> {
-  const { tenantId, userId } = user;
+  const { tenantId } = user;
   await lockResource(tx, recipientResource, [tenantId]);
   const [deleted] = await tx.query<Recipient>(
     sql`delete from zenith_bus.recipients where ${ownedBy(user)} returning *`,
@@ -136,13 +158,14 @@ async function eraseRecipient(tx: Writable, user: UserKey): Promise<void> {
   // The audit entry of a save holds the person's language.
   await tx.query(sql`
     update zenith_bus.audit_log set details = jsonb_strip_nulls(jsonb_build_object('fields', details -> 'fields'))
-    where target_type = 'recipient' and target_id = ${userId} and tenant_id = ${tenantId} and action = 'recipient.save'`);
+    where ${isAuditOfSave(user)}`);
   if (!deleted) return;
-  // A connector's test message has no user, so its error can only be matched by the address that it quotes.
-  const addresses = [deleted.email, deleted.phone, deleted.chatId].filter(Boolean);
+  // A connector's test message has no user, so its error can only be matched by the address that it quotes. A
+  // provider may quote a number without its country code.
+  const addresses = [deleted.email, deleted.phone?.slice(-PHONE_DIGITS), deleted.chatId].filter(Boolean);
   await tx.query(sql`
     update zenith_bus.connector_tests set error_message = null
-    where connector_id = any (array(select id from zenith_bus.connectors where tenant_id = ${tenantId}))
+    where connector_id = any (array(select id from zenith_bus.connectors where tenant_id = ${tenantId} or shared))
       and exists (select from unnest(${addresses}::text[]) address where strpos(lower(error_message), lower(address)) > 0)`);
 }
 

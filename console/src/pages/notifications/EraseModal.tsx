@@ -1,5 +1,5 @@
 import { useQuery } from '@tanstack/react-query';
-import { Descriptions, Input, Modal } from 'antd';
+import { Alert, Descriptions, Input, Modal } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { call, PATHS } from '../../api.ts';
 import { ActionButton } from '../../components/actions.tsx';
@@ -11,6 +11,11 @@ import { useMe } from '../../session.ts';
 import type { Erasure, Recipient } from '../../types.ts';
 import { chosenTenant } from '../../url-state.ts';
 import { RECIPIENT_FIELDS } from '../../words.ts';
+
+const NOTHING_FOUND = t(
+  'Nothing was found for this user id in this tenant. An email address or a phone number is not a user id.',
+  '该租户下未找到此用户 ID 的任何数据。邮箱和手机号不是用户 ID。',
+);
 
 /** Without `row`, it asks for a user id, since a person whose recipient was deleted may still have messages. */
 export function EraseModal({ row, onClose }: { row?: Recipient; onClose(): void }): ReactNode {
@@ -28,9 +33,9 @@ export function EraseModal({ row, onClose }: { row?: Recipient; onClose(): void 
   });
 
   async function erase(): Promise<string> {
-    await request(false);
+    const { found } = await request(false);
     onClose();
-    return t(`The data of ${userId} has been erased.`, `已清除 ${userId} 的个人数据。`);
+    return found ? t(`The data of ${userId} has been erased.`, `已清除 ${userId} 的个人数据。`) : NOTHING_FOUND;
   }
 
   return (
@@ -43,7 +48,9 @@ export function EraseModal({ row, onClose }: { row?: Recipient; onClose(): void 
       }
       onCancel={onClose}
       footer={
-        plan.data ? <ActionButton type="primary" danger label={t('Erase for good', '永久清除')} run={erase} /> : null
+        plan.data?.found ? (
+          <ActionButton type="primary" danger label={t('Erase for good', '永久清除')} run={erase} />
+        ) : null
       }
     >
       <div className="stack">
@@ -64,7 +71,8 @@ export function EraseModal({ row, onClose }: { row?: Recipient; onClose(): void 
   );
 }
 
-function Plan({ plan: { erased, cancelled, kept } }: { plan: Erasure }): ReactNode {
+function Plan({ plan: { found, erased, cancelled, kept } }: { plan: Erasure }): ReactNode {
+  if (!found) return <Alert type="warning" showIcon title={NOTHING_FOUND} />;
   const items = [
     { label: t('Contact details and preferences', '联系方式与偏好设置'), children: erased.recipients },
     { label: t('Notifications', '通知'), children: erased.notifications },
