@@ -13,6 +13,10 @@ interface ImportFlags extends ClientFlags {
   encoding?: string;
 }
 
+function isRefusal(error: unknown, code: string): boolean {
+  return error instanceof ApiError && error.failure.error === code;
+}
+
 export async function importRecipientsCommand(file: string, flags: ImportFlags): Promise<void> {
   const [call, bytes] = [apiClient(flags), await readFile(file)];
   function send(dryRun: boolean): Promise<Result> {
@@ -25,12 +29,13 @@ export async function importRecipientsCommand(file: string, flags: ImportFlags):
   }
   // A refusal names only the first rows, and a dry run names them all.
   const result = await send(flags.dryRun === true)
-    .catch((error) =>
-      error instanceof ApiError && error.failure.error === 'rows_refused' ? send(true) : Promise.reject(error),
-    )
-    .catch((error) => Promise.reject(new Error(`${file}: ${printable(messageOf(error))}`, { cause: error })));
+    .catch((error) => (isRefusal(error, 'rows_refused') ? send(true) : Promise.reject(error)))
+    .catch((error) => {
+      const hint = isRefusal(error, 'encoding_needed') ? ' --encoding names it.' : '';
+      throw new Error(`${file}: ${printable(messageOf(error))}${hint}`, { cause: error });
+    });
 
-  const { applied, added, changed, unchanged, refused, encoding } = result;
+  const { applied, added, changed, unchanged, refused, unusedColumns } = result;
   for (const { sheet, row, userId, action, fields, problem } of result.rows) {
     if (!flags.dryRun && action !== 'refuse') continue;
     const detail =
@@ -40,8 +45,7 @@ export async function importRecipientsCommand(file: string, flags: ImportFlags):
         .join(' ');
     console.log(printable(`${sheet === null ? '' : `${sheet}, `}row ${row}: ${action} ${userId ?? ''}  ${detail}`));
   }
-  if (encoding && !encoding.startsWith('utf') && !flags.encoding)
-    console.error(`Read as ${encoding}. --encoding names another.`);
+  if (unusedColumns.length > 0) console.error(printable(`Columns not used: ${unusedColumns.join(', ')}`));
   console.log(
     applied
       ? `Added ${added}, changed ${changed}, unchanged ${unchanged}.`

@@ -1,3 +1,4 @@
+import iconv from 'iconv-lite';
 import { expect, it } from 'vitest';
 import { approval, PEOPLE } from '../support/approval.js';
 import { goTo, settled } from '../support/browser.js';
@@ -104,6 +105,22 @@ describeConsole('reaching people, in the console', { appLink }, (bus, openAs, op
     await rows(page.locator('main')).getByText('ID 007').waitFor();
   });
 
+  it('asks for the encoding of a file that does not show it', async () => {
+    const api = await bus.tenant();
+    const page = await openAs(api, '/notifications?tab=recipients');
+    await button(page, 'Import').click();
+    page.provoked = 400;
+    const buffer = iconv.encode('userId,name,Team\n1,財務經理,A', 'big5');
+    await field(page, 'File').setInputFiles({ name: 'staff.csv', mimeType: 'text/csv', buffer });
+    await dialog(page).getByText('The file is not Unicode').waitFor();
+    await choose(page, dialog(page), 'Encoding', 'Traditional Chinese (big5)');
+    await dialog(page).getByText('Columns not used: Team').waitFor();
+    await settled(page);
+    expect(await seriousViolations(page)).toEqual([]);
+    await button(page, 'Apply').click();
+    await rows(page.locator('main')).getByText('財務經理').waitFor();
+  });
+
   it("follows a user's browser until they choose a language, and then that on every device", async () => {
     const api = await bus.tenant();
     const link = `${bus.url}/#token=${await signToken({ sub: '7', tenantId: api.tenantId })}`;
@@ -134,6 +151,10 @@ describeConsole('reaching people, in the console', { appLink }, (bus, openAs, op
     expect(await api.list(RECIPIENTS)).toEqual([]);
 
     await button(page, 'Erase a person').click();
+    await dialog(page).getByLabel('User id').fill('manager@example.com');
+    await button(page, 'Show what would be erased').click();
+    await dialog(page).getByText('Nothing was found').waitFor();
+    expect(await button(page, 'Erase for good').count()).toBe(0);
     await dialog(page).getByLabel('User id').fill(String(PEOPLE.manager));
     expect(await button(page, 'Erase for good').count()).toBe(0);
     await button(page, 'Show what would be erased').click();

@@ -192,7 +192,12 @@ const secondSheet = (rows) =>
   });
 const withRow = (row, cells) => withXml(workbook([ROWS[0]]), '</sheetData>', `<row r="${row}">${cells}</row>$&`);
 
+const HTML = '\r\n<html><body><table><tr><td>工号</td><td>姓名</td></tr></table>';
+
 const REFUSALS = [
+  ['a web page named .xls', () => iconv.encode(HTML, 'gbk'), 'save it as xlsx.'],
+  ['one in UTF-16', () => iconv.encode(HTML, 'utf-16'), 'save it as xlsx.'],
+  ["Excel 2003's XML", () => '<?xml version="1.0"?><Workbook/>', 'save it as xlsx.'],
   ['two emails', () => csv(withColumn('邮箱', OTHER_EMAIL)), '"Work Email" (C), "邮箱" (E)'],
   ['a surer heading with a remark', () => csv(withColumn('手机号（备用）', OTHER_PHONE)), '"手机号（备用）" (E)'],
   ['an only email with a remark', () => `userId,Email (Mentor)\n1,${OTHER_EMAIL}`, '"Email (Mentor)" (B) may not'],
@@ -278,11 +283,50 @@ describeStore('importing staff', () => {
     await Promise.all(queue);
   });
 
-  it('reads a Western code page, and another that is named', async () => {
+  it.each([
+    ['big5', '工號,姓名', '財務經理'],
+    ['big5', 'userId,name', '財務經理'],
+    ['gbk', 'userId,name', '财务经理'],
+    ['windows-1251', 'userId,name', 'Иван Петров'],
+    ['windows-1250', 'userId,name', 'Łukasz Dvořák'],
+    ['windows-1252', 'userId,name', 'Müller'],
+  ])('asks for the encoding of a file in %s with the headings %s', async (encoding, headings, name) => {
+    const [api, file] = [await bus.tenant(), iconv.encode(`${headings}\n1,${name}`, encoding)];
+    expect(await upload(api, file)).toMatchObject({ status: 400, error: 'encoding_needed' });
+    await upload(api, file, `encoding=${encoding}`);
+    expect(await api.list(RECIPIENTS)).toMatchObject([{ name }]);
+  });
+
+  it('refuses an unknown encoding, and trusts a byte order mark over a named one', async () => {
     const api = await bus.tenant();
-    await upload(api, iconv.encode('userId,name\n1,Müller Tomáš', 'windows-1252'));
-    await upload(api, iconv.encode('userId,name\n2,財務經理', 'big5'), 'encoding=big5');
-    expect((await api.list(RECIPIENTS)).map(({ name }) => name)).toEqual(['財務經理', 'Müller Tomáš']);
+    expect((await upload(api, csv(), 'encoding=ansi')).message).toContain('encoding: is not a known');
+    expect((await upload(api, `\ufeff${csv()}`, 'encoding=big5')).data).toMatchObject({ encoding: 'utf-8', added: 2 });
+  });
+
+  it.each([
+    ['Last Name,First Name', ['Lee,Ann', '王,小明', 'Na,Li', ',Cher'], ['Ann Lee', '王小明', 'Li Na', 'Cher']],
+    ['Name,Surname', ['Ann,Lee', '"Lee, Ann",Lee', 'Lin,Li'], ['Ann Lee', 'Lee, Ann', 'Lin Li']],
+    ['姓氏,名字', ['王,小明', '王,王小明'], ['王小明', '王小明']],
+    ['Name,First Name,First Name,Last Name', ['Dr Lee,Ann,Bob,Lee'], ['Dr Lee']],
+  ])('makes one name of %s', async (headings, rows, names) => {
+    const file = [`userId,${headings}`, ...rows.map((row, id) => `${id},${row}`)].join('\n');
+    expect((await added(file)).map(({ name }) => name)).toEqual(names);
+  });
+
+  it('says which columns it has used, and which not', async () => {
+    const api = await bus.tenant();
+    const layoutOf = async (file) => {
+      const { columns, unusedColumns } = (await upload(api, await file, 'dryRun=true')).data;
+      return [columns, unusedColumns];
+    };
+    expect(await layoutOf('ID,First Name,Last Name,Team,,Email (Manager)\n1,Ann,Lee')).toEqual([
+      { userId: 'ID', name: 'First Name + Last Name' },
+      ['Team', 'Email (Manager)'],
+    ]);
+    expect(await layoutOf(workbook([['ID', 'First Name', 'Email']]))).toEqual([
+      { userId: 'ID', email: 'Email' },
+      ['First Name'],
+    ]);
   });
 
   it('writes only what changes, keeps what a blank cell has, and is one audit entry', async () => {
@@ -329,6 +373,12 @@ describeStore('importing staff', () => {
     expect(refused.stdout).toMatch(
       /row 4.*1\.38E\+10.*\nrow 5.*region CN.*\nrow 6.*also in row 2.*\nrow 7.*userId.*\nrow 8.*more cells.*\nrow 9.*note.*\nNothing was changed/,
     );
+    writeFileSync(file, iconv.encode('userId,name,Отдел\n1,Иван', 'windows-1251'));
+    expect(await run()).toMatchObject({ code: 1, stderr: expect.stringContaining('--encoding names it') });
+    expect(await run('--dry-run', '--encoding', 'windows-1251')).toMatchObject({
+      stdout: expect.stringContaining('name=Иван'),
+      stderr: 'Columns not used: Отдел\n',
+    });
     writeFileSync(file, csv());
     expect(await run('--dry-run')).toMatchObject({ code: 0, stdout: expect.stringContaining('row 2: add 007') });
     expect(await api.list(RECIPIENTS)).toEqual([]);

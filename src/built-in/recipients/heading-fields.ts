@@ -7,18 +7,20 @@
 const HEADINGS = {
   userId: [
     'userid 用户id',
-    '工号 员工工号 员工编号 员工代码 员工编码 员工号 员工id 职工号 职工编号 人员编号 人员编码 用户编号 employeeid employeeno employeenumber employeecode staffid staffno staffnumber empid empno',
+    '工号 员工工号 员工编号 员工代码 员工编码 员工号 员工id 职工号 职工编号 人员编号 人员编码 用户编号 employeeid employeeno employeenumber employeecode staffid staffno staffnumber empid empno 工號 員工編號 員工代號',
     '账号',
     'id',
     '编号',
   ],
   name: ['name 姓名 员工姓名 人员姓名 fullname employeename', 'displayname 名字', '名称'],
+  firstName: ['firstname givenname forename 名'],
+  lastName: ['lastname surname familyname 姓 姓氏'],
   email: [
-    'email 邮箱 企业邮箱 工作邮箱 公司邮箱 电子邮箱 电子邮件 邮箱地址 邮件地址 workemail emailaddress',
+    'email 邮箱 企业邮箱 工作邮箱 公司邮箱 电子邮箱 电子邮件 邮箱地址 邮件地址 workemail emailaddress 郵箱 電子郵件 電子信箱',
     '邮件 mail',
   ],
   phone: [
-    'mobile 手机号 手机号码 手机 移动电话 mobilephone mobilenumber cellphone',
+    'mobile 手机号 手机号码 手机 移动电话 mobilephone mobilenumber cellphone 手機 手機號碼 行動電話',
     'phone phonenumber 联系电话',
     '电话 电话号码 telephone tel',
   ],
@@ -39,7 +41,7 @@ const MATCHES = new Map(
   ),
 );
 
-const MAX_HEADING_LENGTH = 64;
+export const MAX_HEADING_LENGTH = 64;
 const BRACKETS = /[()[\]【】]/;
 
 /** A remark or group label that still means the employee's own data. */
@@ -70,4 +72,8 @@ export function matchField(heading: string): FieldMatch | undefined {
     (best, remark) => (best && remark?.field === best.field && remark.rank < best.rank ? remark : best),
     match,
   );
+}
+
+export function isChineseHeading(heading: string): boolean {
+  return splitHeading(heading).some((word) => /\p{sc=Han}/u.test(word) && MATCHES.has(word));
 }

@@ -2,8 +2,16 @@
 import { colToLetter } from 'hucre/xlsx';
 import { groupBy } from '../../base/collections.ts';
 import { invalidField } from '../../base/errors.ts';
-import { text } from '../../base/text.ts';
-import { type Field, type FieldMatch, FOREIGN_REMARK, matchField, OWN_REMARK, splitHeading } from './heading-fields.ts';
+import { oneLine, text } from '../../base/text.ts';
+import {
+  type Field,
+  type FieldMatch,
+  FOREIGN_REMARK,
+  MAX_HEADING_LENGTH,
+  matchField,
+  OWN_REMARK,
+  splitHeading,
+} from './heading-fields.ts';
 import { type Cell, cellText, type Row, type Table } from './table.ts';
 
 const MAX_HEADING_SEARCH_ROWS = 100;
@@ -23,6 +31,8 @@ export interface Heading {
   /** How many of the table's rows come before the staff. */
   end: number;
   columns: Column[];
+  /** The headings of the other columns. */
+  unused: string[];
 }
 
 interface Label {
@@ -69,10 +79,31 @@ export function findHeading(table: Table): Heading | undefined {
     const rows = above && isGroupLabelRow(table, above, row) ? [above, ...headingRows] : headingRows;
     const byField = groupBy(listCandidates(table, rows), ({ field }) => field);
     if (!byField.has('userId')) continue;
+    dropNeedlessNameParts(byField);
     const columns = [...byField].map(([field, candidates]) => chooseColumn(table, row, field, candidates));
-    return { rows, end: position + headingRows.length, columns };
+    return { rows, end: position + headingRows.length, columns, unused: listUnused(headingRows, columns) };
   }
   return undefined;
+}
+
+/**
+ * A name is joined from a first and a last name. Beside a last name alone, "Name" or 名字 may be the first name. Any other
+ * part of a name is not used.
+ */
+function dropNeedlessNameParts(byField: Map<Field, Column[]>): void {
+  if (byField.has('lastName') && byField.has('name') !== byField.has('firstName')) return;
+  byField.delete('firstName');
+  byField.delete('lastName');
+}
+
+function listUnused(rows: Row[], used: Column[]): string[] {
+  const titles: string[] = [];
+  for (const { cells } of rows) {
+    cells.forEach((cell, column) => {
+      titles[column] = oneLine(cellText(cell), MAX_HEADING_LENGTH) || (titles[column] ?? '');
+    });
+  }
+  return titles.filter((title, index) => title && !used.some(({ column }) => column === index));
 }
 
 /** A row continues the heading if it names a field and has no person's id. */

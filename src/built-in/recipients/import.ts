@@ -62,6 +62,8 @@ export const importResult = z.object({
   encoding: z.string().nullable(),
   /** The heading that was taken for each field. */
   columns: z.record(z.string(), z.string()),
+  /** The headings of the columns that were not read, up to 100. */
+  unusedColumns: z.array(z.string()),
   /** Refused rows come first. Unchanged rows are left out. */
   rows: z.array(importedRow),
 });
@@ -84,7 +86,7 @@ export function importRoute(db: Database): Route {
     reply: importResult,
     async handle({ caller, query, bytes, locale }) {
       const tenantId = resolveTenant(caller, query.tenantId);
-      const { rows, encoding, columns } = await withinLimit(tenantId, () => readOnThread(bytes, query.encoding));
+      const { rows, ...layout } = await withinLimit(tenantId, () => readOnThread(bytes, query.encoding));
       const { accepted, refused } = await checkRows(db, tenantId, rows);
       if (refused.length > 0 && !query.dryRun) throw rowsRefusedError(refused);
       const comparisons = query.dryRun
@@ -113,8 +115,7 @@ export function importRoute(db: Database): Route {
         applied: !query.dryRun,
         ...countChanges(comparisons),
         refused: refused.length,
-        encoding,
-        columns,
+        ...layout,
         rows: [...refusals, ...changes],
       };
     },

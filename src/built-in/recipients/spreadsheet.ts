@@ -1,13 +1,13 @@
 // Reads a CSV file or an Excel workbook into rows of the text that its cells display.
-import { isUtf8 } from 'node:buffer';
+
 import { parse } from 'csv-parse/sync';
 import { unzipSync, zipSync } from 'fflate';
 import { readXlsx } from 'hucre/xlsx';
-import iconv from 'iconv-lite';
 import { BusError, invalidField, messageOf, tooLarge } from '../../base/errors.ts';
 import { MIB } from '../../base/memory.ts';
 import { text } from '../../base/text.ts';
 import { closeGaps } from './close-gaps.ts';
+import { decodeCsv } from './decode.ts';
 import { type Table, toTable } from './table.ts';
 import { readVisibleXls } from './xls.ts';
 
@@ -34,8 +34,8 @@ export async function readSpreadsheet(
     if (start.equals(ZIP)) return { encoding: null, tables: await readVisibleXlsx(file) };
     if (start.equals(COMPOUND_FILE))
       return { encoding: null, tables: (await readVisibleXls(file)).map((sheet) => toTable(sheet)) };
-    const encoding = namedEncoding ?? detectEncoding(file);
-    const rows = readCsv(iconv.decode(file, encoding), isHeading).flatMap((cells, index) =>
+    const { content, encoding } = decodeCsv(file, namedEncoding);
+    const rows = readCsv(content, isHeading).flatMap((cells, index) =>
       cells.some((cell) => cell.trim()) ? [{ index, cells }] : [],
     );
     return { encoding, tables: [{ sheet: null, rows, merges: [], columns: [] }] };
@@ -48,16 +48,6 @@ export async function readSpreadsheet(
       'unreadable_file',
     );
   }
-}
-
-/**
- * Excel marks its Unicode files. Its other files are in the system's code page, where only Chinese has long runs of
- * high bytes.
- */
-function detectEncoding(file: Buffer): string {
-  if (file.subarray(0, 8).includes(0) || /^(fffe|feff)/.test(file.toString('hex', 0, 2))) return 'utf-16';
-  if (isUtf8(file)) return 'utf-8';
-  return /[\x80-\xff]{3}/.test(file.toString('latin1')) ? 'gb18030' : 'windows-1252';
 }
 
 function readCsv(content: string, isHeading: (cells: string[]) => boolean): string[][] {

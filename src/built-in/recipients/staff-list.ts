@@ -1,5 +1,7 @@
 // Finds the staff in a spreadsheet. This file runs on its own thread, because a large spreadsheet takes seconds.
+
 import { parentPort, workerData } from 'node:worker_threads';
+import { unique } from '../../base/collections.ts';
 import { BusError, type Issue, invalidField, tooLarge } from '../../base/errors.ts';
 import { type Text, text } from '../../base/text.ts';
 import type { Field } from './heading-fields.ts';
@@ -8,6 +10,11 @@ import { readSpreadsheet } from './spreadsheet.ts';
 import { type Cell, cellText, type Table } from './table.ts';
 
 const MAX_ROWS = 100_000;
+const MAX_UNUSED_COLUMNS = 100;
+
+const NAME_FIELDS: (Field | undefined)[] = ['name', 'firstName', 'lastName'];
+/** These names are written family name first, with no space. */
+const EAST_ASIAN = /^[\p{scx=Han}\p{scx=Hangul}\p{scx=Hiragana}\p{scx=Katakana}]+$/u;
 
 const TOTALS = /^((grand |sub)?totals?|合\s*计|总\s*计|小\s*计)\s*[:：]?$/i;
 const SUM = /^sum\s*[:：]?$/i;
@@ -35,6 +42,7 @@ export interface StaffList {
   encoding: string | null;
   /** The heading that was taken for each field. */
   columns: Partial<Record<Field, string>>;
+  unusedColumns: string[];
 }
 
 export type ThreadReply = StaffList | { refusal: [status: number, code: string, reason: Text] };
@@ -49,7 +57,7 @@ function cleanCell(cell: Cell | undefined, field?: Field): string {
     .trim()
     .replace(/^="(.*)"$|^'(?=[\d+])/s, '$1')
     .trim();
-  return PLACEHOLDER.test(shown) && !(field === 'name' && REAL_NAMES.test(shown)) ? '' : shown;
+  return PLACEHOLDER.test(shown) && !(NAME_FIELDS.includes(field) && REAL_NAMES.test(shown)) ? '' : shown;
 }
 
 /**
@@ -63,22 +71,49 @@ function isTotalsRow(row: Cell[], cells: StaffRow['cells']): boolean {
   return isLabel && Object.values(cells).every((cell) => cell === label || COUNT.test(cell));
 }
 
+/** Replaces the parts of a name by the whole. */
+function withOneName(
+  { firstName, lastName, ...others }: StaffRow['cells'],
+  join: (first: string, last: string) => string,
+): StaffRow['cells'] {
+  const first = firstName ?? others.name;
+  const name = first && lastName ? join(first, lastName) : (first ?? lastName);
+  return name ? { ...others, name } : others;
+}
+
+function joinName(first: string, last: string): string {
+  return EAST_ASIAN.test(first + last) ? last + first : `${first} ${last}`;
+}
+
+/** A "Name" column beside a last name has either the first name or the whole. */
+function completeName(name: string, last: string): string {
+  const words = (written: string): string => ` ${written.toLowerCase().replace(/[\s,]+/g, ' ')} `;
+  const isWhole = EAST_ASIAN.test(last) ? name.startsWith(last) : words(name).includes(words(last));
+  return isWhole ? name : joinName(name, last);
+}
+
 /** Adds a table's staff to the list. Returns false if the table has no headings. */
 function addStaff(table: Table, list: StaffList): boolean {
   const heading = findHeading(table);
   if (!heading) return false;
   const { sheet, rows } = table;
   const { columns } = heading;
-  for (const { field, title } of columns) list.columns[field] = title;
+  const titles: StaffList['columns'] = Object.fromEntries(columns.map(({ field, title }) => [field, title]));
+  Object.assign(
+    list.columns,
+    withOneName(titles, (first, last) => `${first} + ${last}`),
+  );
+  list.unusedColumns = unique([...list.unusedColumns, ...heading.unused]).slice(0, MAX_UNUSED_COLUMNS);
   const width = Math.max(...heading.rows.map(({ cells }) => cells.length));
   for (const { index, cells: row } of rows.slice(heading.end)) {
-    const cells: StaffRow['cells'] = {};
+    const read: StaffRow['cells'] = {};
     let problem: Issue | undefined;
     for (const { field, column } of columns) {
       const [cell, shown] = [row[column], cleanCell(row[column], field)];
       if (typeof cell === 'object') problem ??= { path: field, text: cell };
-      if (shown) cells[field] = shown;
+      if (shown) read[field] = shown;
     }
+    const cells = withOneName(read, read.firstName ? joinName : completeName);
     const isBlank = !problem && Object.keys(cells).length === 0;
     const isRepeatedHeading = heading.rows.some((headingRow) =>
       columns.every(({ column }) => row[column] === headingRow.cells[column]),
@@ -93,7 +128,7 @@ function addStaff(table: Table, list: StaffList): boolean {
 
 async function readStaff(file: Buffer, namedEncoding: string | undefined): Promise<StaffList> {
   const { tables, encoding } = await readSpreadsheet(file, namedEncoding, hasIdHeading);
-  const list: StaffList = { rows: [], encoding, columns: {} };
+  const list: StaffList = { rows: [], encoding, columns: {}, unusedColumns: [] };
   const skipped: Table[] = [];
   for (const table of tables) if (!addStaff(table, list)) skipped.push(table);
   if (!list.columns.userId) {
