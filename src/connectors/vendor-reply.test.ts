@@ -3,6 +3,8 @@ import { outcomeOfStatus } from '../outbound/outcome.ts';
 import { feishu } from './bots/feishu.ts';
 import { slack } from './bots/slack.ts';
 import { wecom } from './bots/wecom.ts';
+import { dingtalkApp } from './chat/dingtalk.ts';
+import { feishuApp } from './chat/feishu.ts';
 import { aliyun } from './sms/aliyun.ts';
 import { tencent } from './sms/tencent.ts';
 import { twilio } from './sms/twilio.ts';
@@ -34,6 +36,7 @@ it.each([
   ['tencent', 200, tencentError('FailedOperation.InsufficientBalanceInSmsPackage'), BLOCKED],
   ['wecom', 200, { errcode: -1 }, MAY_HAVE_BEEN_SENT],
   ['wecom', 200, { errcode: 45033 }, BLOCKED],
+  ['feishu', 200, { code: 11233 }, BLOCKED],
   ['feishu', 200, { code: 19006 }, MAY_HAVE_BEEN_SENT],
   ['feishu', 400, { code: 19006 }, MAY_HAVE_BEEN_SENT],
   ['feishu', 400, { code: 9499, msg: 'too many request' }, BLOCKED],
@@ -46,4 +49,18 @@ it.each([
     typeof body === 'string' ? body : JSON.stringify(body),
   );
   expect({ ...outcomeOfStatus(status, undefined), ...judged }).toMatchObject(expected);
+});
+
+it.each([
+  ['Feishu', 'blocksAll', feishuApp, [11232, 11233, 11247, 99991401, 99991403, 99991662]],
+  ['Feishu', 'tokenRefused', feishuApp, [99991665]],
+  ['Feishu', 'noSuchPerson', feishuApp, [99992351, 99992360, 99992361, 99992363, 99992364]],
+  ['Feishu', 'cardIsGone', feishuApp, [230011, 230031]],
+  ['DingTalk', 'blocksAll', dingtalkApp, ['too.many.people', 'send.forbidden', 'ip.not.match', 'template.stopped']],
+  ['DingTalk', 'noSuchPerson', dingtalkApp, ['staffId.notExisted']],
+])("knows the codes of %s's app that mean only %s", (_vendor, meaning, app, codes) => {
+  for (const code of codes) {
+    const reply = app.parseReply(JSON.stringify({ code }));
+    expect([code, Object.keys(reply).filter((key) => reply[key] === true)]).toEqual([code, [meaning]]);
+  }
 });

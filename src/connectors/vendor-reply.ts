@@ -13,12 +13,14 @@ export interface VendorReply {
   unknown?: boolean;
 }
 
+export type ReplyHeaders = Record<string, string | string[] | undefined>;
+
 /** `parseReply` may throw, or return undefined, for a body that it does not understand. */
 export function judgeByVendorReply(
-  parseReply: (body: string, status: number) => VendorReply | undefined,
+  parseReply: (body: string, status: number, headers?: ReplyHeaders) => VendorReply | undefined,
 ): HttpRequest['judge'] {
-  return (status, body): Partial<Outcome> | undefined => {
-    const reply = body === undefined ? undefined : tryOrUndefined(() => parseReply(body, status));
+  return (status, body, headers?: ReplyHeaders): Partial<Outcome> | undefined => {
+    const reply = body === undefined ? undefined : tryOrUndefined(() => parseReply(body, status, headers));
     const errorMessage = `The vendor answered ${reply?.code}: ${reply?.message ?? ''}`;
     const blame = reply?.blocksAll && {
       blamesReceiver: true,

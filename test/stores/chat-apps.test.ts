@@ -9,6 +9,12 @@ import { deferred, until } from '../support/wait.js';
 import { IN_CHAT, LOG, POLICY, RECIPIENTS, withChat } from '../support/with-chat.js';
 
 const MESSAGES = { jobType: 'message_send' };
+const PASSING_REFUSALS = {
+  feishuApp: { status: 400, body: { code: 230099, msg: 'no' } },
+  wecomApp: { body: { errcode: 45036, errmsg: 'no' } },
+  slackApp: { body: { ok: false, error: 'team_added_to_org' } },
+  dingtalkApp: { status: 400, body: { code: 'param.invalid', message: 'no' } },
+};
 const isSend = ({ url }) => /messages\?|message\/send|postMessage|createAndDeliver/.test(url);
 
 describeStore('direct messages', () => {
@@ -64,6 +70,29 @@ describeStore('direct messages', () => {
       expect(await api.untilJobs({ jobType: 'chat_update', status: 'skipped' })).toMatchObject([
         { errorCode: 'card_not_updatable' },
       ]);
+    });
+
+    it('has an update tried again after a refusal that is not known to be final', async () => {
+      const { api, app, offer } = await setUp(type);
+      const { flow, card } = await offer();
+      const { answer } = app;
+      const refusals = [PASSING_REFUSALS[type], { ...PASSING_REFUSALS[type], status: 429 }];
+      app.answer = (request) => refusals.shift() ?? answer(request);
+      await api.publish(flow.task('rejected', 1, PEOPLE.finance));
+      expect(await api.untilJobs({ jobType: 'chat_update', status: 'success' })).toMatchObject([{ attempt: 3 }]);
+      expect(card.text()).toContain('已驳回');
+    });
+
+    it('says at once that it knows no such person, which is no fault of the connector', async () => {
+      const { api, connector } = await setUp(type);
+      await api.put(`${RECIPIENTS}/${PEOPLE.finance}`, { chatId: 'UNOBODY' });
+      const flow = approval({ settings: IN_CHAT });
+      await api.publish([flow.created(), flow.task('created', 1, PEOPLE.finance)]);
+      expect(await api.untilJobs({ status: 'dead' })).toMatchObject([{ attempt: 1, errorCode: 'chat_id_unknown' }]);
+      for (let more = 0; more < 5; more++)
+        await api.post(`${JOBS}/${(await api.untilJobs({ status: 'dead' }))[0].id}/retry`);
+      await api.untilJobs({ status: 'dead' });
+      expect(await api.get(`${CONNECTORS}/${connector.id}`)).toMatchObject({ failing: false, breakerState: 'closed' });
     });
 
     it('shows the longest card, as text, within its limits', async () => {
@@ -161,12 +190,20 @@ describeStore('direct messages', () => {
     expect(app.excess).toBe(0);
   });
 
-  it.each(['feishuApp', 'wecomApp', 'slackApp'])('%s says at once that it knows no such person', async (type) => {
-    const { api } = await setUp(type);
-    await api.put(`${RECIPIENTS}/${PEOPLE.finance}`, { chatId: 'UNOBODY' });
-    const flow = approval({ settings: IN_CHAT });
-    await api.publish([flow.created(), flow.task('created', 1, PEOPLE.finance)]);
-    expect(await api.untilJobs({ status: 'dead' })).toMatchObject([{ attempt: 1, errorCode: 'chat_id_unknown' }]);
+  it('has DingTalk deliver a card that an earlier attempt only made, unless that may have arrived', async () => {
+    const { api, app, offer } = await setUp('dingtalkApp');
+    app.deliveryErrors.push('flow control');
+    const { flow, card } = await offer({ title: '[]'.repeat(100), formData: { amount: '*'.repeat(450) } });
+    expect([app.requests.at(-1).url, card.content.content]).toEqual([
+      '/v1.0/card/instances/deliver',
+      expect.stringMatching(/金额.＊+…$/),
+    ]);
+    await api.publish(flow.task('rejected', 1, PEOPLE.finance));
+    await expect.poll(card.text).toContain('已驳回');
+
+    app.deliveryErrors.push('SYSTEM_ERROR');
+    await api.publish(flow.task('created', 2, PEOPLE.finance));
+    expect(await api.untilJobs({ status: 'dead' })).toMatchObject([{ deadReason: 'unconfirmed' }]);
   });
 
   it('refuses an id that means several people', async () => {

@@ -120,7 +120,8 @@ export const CHAT_APPS = {
         return reply(41016);
       if (path === '/cgi-bin/message/update_template_card') {
         const card = app.codes.get(code);
-        if (!app.codes.delete(code) || (card.isOld && code === `sent-${card.id}`)) return reply(42022);
+        if (!app.codes.delete(code)) return reply(42022);
+        if (card.isOld && code === `sent-${card.id}`) return reply(60140);
         card.update(content);
         return reply(0);
       }
@@ -226,17 +227,24 @@ export const CHAT_APPS = {
         return { body: { processQueryKey: 'key', invalidStaffIdList, flowControlledStaffIdList: [] } };
       }
       const { outTrackId, cardData, openSpaceId } = json;
-      if (Object.values(cardData.cardParamMap).some((value) => typeof value !== 'string')) return fail('param.error');
+      const isValue = (value) => typeof value === 'string' && Buffer.byteLength(value) <= 1024;
+      if (cardData && !Object.values(cardData.cardParamMap).every(isValue)) return fail('param.invalid');
       if (method === 'PUT') {
         const card = app.cards.find(({ key }) => key === outTrackId);
         if (!card || card.isOld) return fail('param.cardNotExist');
         card.update(cardData.cardParamMap);
         return { body: { success: true, result: true } };
       }
-      app.take(openSpaceId.replace('dtv1.card//IM_ROBOT.', ''), cardData.cardParamMap, outTrackId);
-      return {
-        body: { success: true, result: { outTrackId, deliverResults: [{ success: true, spaceType: 'IM_ROBOT' }] } },
-      };
+      const to = openSpaceId.replace('dtv1.card//IM_ROBOT.', '');
+      if (to === 'UNOBODY') return fail('param.userIdNotExist');
+      const isCreating = url === '/v1.0/card/instances/createAndDeliver';
+      if (isCreating === app.created.has(outTrackId))
+        return fail(isCreating ? 'param.cardAlreadyExist' : 'param.cardNotExist');
+      if (isCreating) app.created.set(outTrackId, cardData.cardParamMap);
+      const errorMsg = app.deliveryErrors.shift();
+      if (!errorMsg) app.take(to, app.created.get(outTrackId), outTrackId);
+      const deliverResults = [{ success: !errorMsg, spaceType: 'IM_ROBOT', errorMsg }];
+      return { body: { success: true, result: isCreating ? { outTrackId, deliverResults } : deliverResults } };
     },
   },
 };
@@ -257,6 +265,9 @@ export async function startChatApp(type, config = {}) {
     cards: [],
     tokens: new Set(),
     codes: new Map(),
+    /** DingTalk's cards, delivered or not, and why its next deliveries fail. */
+    created: new Map(),
+    deliveryErrors: [],
     /** Messages that came too fast for one person. */
     excess: 0,
 

@@ -11,9 +11,10 @@ const require = createRequire(import.meta.url);
 const bus = useBus({ appLink: 'https://oa.example.com/{instanceId}' });
 
 /** `ours` are the bus's requests to send a card and to update it. The SDK's then collect in `app.requests`. */
-async function sendAndClose(type, config) {
+async function sendAndClose(type, config, deliveryErrors = []) {
   const api = await bus.tenant();
   const { app, offer } = await withChat(api, type, config);
+  app.deliveryErrors = deliveryErrors;
   const { flow, card } = await offer();
   await api.publish(flow.task('approved', 1, PEOPLE.finance));
   await api.untilIdle();
@@ -90,7 +91,9 @@ it("Slack's SDK sends the same arguments, and accepts the callback", async () =>
 it.each([['template.schema'], [null]])(
   "DingTalk's SDK makes the same requests, with the card template %s",
   async (cardTemplateId) => {
-    const { app, card, ours } = await sendAndClose('dingtalkApp', { cardTemplateId });
+    const { app, card, ours } = await sendAndClose('dingtalkApp', { cardTemplateId }, ['flow control']);
+    app.created.clear();
+    app.deliveryErrors.push('flow control');
     async function call(api, name, fields, xAcsDingtalkAccessToken) {
       const sdk = require(`@alicloud/dingtalk/dist/${api}_1_0/client.js`);
       const client = new sdk.default({ protocol: 'http', endpoint: `127.0.0.1:${app.port}` });
@@ -101,9 +104,13 @@ it.each([['template.schema'], [null]])(
     }
     const { accessToken } = await call('oauth2', 'GetAccessToken', { appKey: 'ding_app', appSecret: VENDOR_SECRET });
     // Its models drop any field that DingTalk does not have.
-    const names = cardTemplateId ? ['CreateAndDeliver', 'UpdateCard'] : ['BatchSendOTO'];
+    const names = cardTemplateId
+      ? ['CreateAndDeliver', 'CreateAndDeliver', 'DeliverCard', 'UpdateCard']
+      : ['BatchSendOTO'];
     for (const [index, name] of names.entries())
-      await call(cardTemplateId ? 'card' : 'robot', name, ours[index + 1].json, accessToken);
+      await call(cardTemplateId ? 'card' : 'robot', name, ours[index + 1].json, accessToken).catch(({ code }) =>
+        expect(code).toBe('param.cardAlreadyExist'),
+      );
     const shape = shapeOf('x-acs-dingtalk-access-token');
     expect(ours.map(shape)).toEqual(app.requests.map(shape));
     expect(app.cards[1].first).toEqual(card.first);

@@ -7,7 +7,7 @@ import { httpUrl } from '../../outbound/fields.ts';
 import { MASK } from '../../secrets/mask.ts';
 import type { ConnectorType } from '../destination.ts';
 import { formatFact, type Message, OPEN_LINK } from '../message.ts';
-import { judgeByVendorReply, type VendorReply } from '../vendor-reply.ts';
+import { judgeByVendorReply, type ReplyHeaders, type VendorReply } from '../vendor-reply.ts';
 
 const settings = z.object({
   /** A bot in keyword mode refuses any message that lacks the keyword. */
@@ -29,7 +29,7 @@ export interface BotVendor {
   rateLimit: { max: number; windowSec: number };
   /** May add query parameters to `url`. The card's texts are short single lines, not yet escaped for any markup. */
   buildBody(card: BotCard, call: { url: URL; secret: string | undefined; operationKey: string }): object;
-  parseReply(body: string, status: number): VendorReply | undefined;
+  parseReply(body: string, status: number, headers?: ReplyHeaders): VendorReply | undefined;
 }
 
 /** These keep a card within the smallest limit of any vendor, which is WeCom's 4,096 bytes. */

@@ -1,8 +1,9 @@
 import { createHmac } from 'node:crypto';
 import { unixNow } from '../../outbound/signature.ts';
+import type { ReplyHeaders } from '../vendor-reply.ts';
 import type { BotVendor } from './bot.ts';
 
-const THROTTLED = 11232;
+export const THROTTLED = [11232, 11233, 11247, 99991400];
 /** Feishu also uses this code for a malformed request, so only the message tells them apart. */
 const THROTTLED_OR_MALFORMED = 9499;
 const SERVER_FAULT = 19006;
@@ -12,6 +13,11 @@ const plainText = (content: string): object => ({ tag: 'plain_text', content });
 export function signFeishuRequest(secret: string, timestamp: string): string {
   // The secret is part of the key, and the message is empty.
   return createHmac('sha256', `${timestamp}\n${secret}`).digest('base64');
+}
+
+/** Feishu sends no Retry-After. This header has the seconds until its rate limit is reset. */
+export function readResetMs(headers: ReplyHeaders | undefined): number | undefined {
+  return Number(headers?.['x-ogw-ratelimit-reset']) * 1000 || undefined;
 }
 
 export const feishu: BotVendor = {
@@ -35,10 +41,17 @@ export const feishu: BotVendor = {
     };
   },
 
-  parseReply(body) {
+  parseReply(body, _status, headers) {
     const { code, msg: message } = JSON.parse(body);
     if (typeof code !== 'number') return undefined;
-    const blocksAll = code === THROTTLED || (code === THROTTLED_OR_MALFORMED && /too many/i.test(message));
-    return { ok: code === 0, code, message, blocksAll, unknown: code === SERVER_FAULT };
+    const blocksAll = THROTTLED.includes(code) || (code === THROTTLED_OR_MALFORMED && /too many/i.test(message));
+    return {
+      ok: code === 0,
+      code,
+      message,
+      blocksAll,
+      retryAfterMs: readResetMs(headers),
+      unknown: code === SERVER_FAULT,
+    };
   },
 };

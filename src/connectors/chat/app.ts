@@ -5,12 +5,12 @@ import { addIssue } from '../../api/validate.ts';
 import { oneLine, type Text, text } from '../../base/text.ts';
 import { httpUrl } from '../../outbound/fields.ts';
 import type { HttpClient } from '../../outbound/http.ts';
-import { failure, type Outcome } from '../../outbound/outcome.ts';
+import { badAddressee, failure, type Outcome } from '../../outbound/outcome.ts';
 import type { Connector } from '../connector.ts';
 import type { ConnectorType, Destination, SendAttempt } from '../destination.ts';
 import type { Message } from '../message.ts';
 import { type Token, TokenCache, type TokenResult } from '../token-cache.ts';
-import { judgeByVendorReply, type VendorReply } from '../vendor-reply.ts';
+import { judgeByVendorReply, type ReplyHeaders, type VendorReply } from '../vendor-reply.ts';
 import type { ChatRules } from './rules.ts';
 
 export interface VendorRequest {
@@ -28,6 +28,10 @@ export interface ChatReply extends VendorReply {
   tokenRefused?: boolean;
   /** The id does not belong to anyone whom this app may message. */
   noSuchPerson?: boolean;
+  /** The card is too old to update, or has been recalled. */
+  cardIsGone?: boolean;
+  /** An earlier attempt made the card, but could not deliver it. */
+  cardExists?: boolean;
 }
 
 export interface ChatApp<Config, Credentials> {
@@ -45,13 +49,15 @@ export interface ChatApp<Config, Credentials> {
   withToken(token: string): Pick<VendorRequest, 'query' | 'headers'>;
   /** `key` is unguessable, and the same for each attempt. The vendor returns it with a button press. */
   sendRequest(message: Message, to: string, key: string, connector: Connector<Config, Credentials>): VendorRequest;
+  /** Follows a reply with `cardExists`. */
+  deliverRequest?(to: string, key: string, config: Config): VendorRequest;
   updateRequest(
     message: Message,
     receipt: string,
     key: string,
     connector: Connector<Config, Credentials>,
   ): VendorRequest;
-  parseReply(body: string): ChatReply | undefined;
+  parseReply(body: string, headers?: ReplyHeaders): ChatReply | undefined;
 }
 
 const commonConfig = z.strictObject({ endpoint: httpUrl.nullish(), approveButtons: z.boolean().optional() });
@@ -104,16 +110,19 @@ class ChatDestination<Config, Credentials extends Record<string, string | undefi
       return failure('permanent', 'chat_id_invalid', 'Not sent: the chat id is not that of one person at this vendor');
     }
     const request = this.app.sendRequest(message, to, attempt.operationKey, this.connector);
-    const { outcome, reply } = await this.#callWithToken(request, attempt);
-    if (reply?.noSuchPerson) return { ...outcome, kind: 'permanent', errorCode: 'chat_id_unknown' };
+    const first = await this.#callWithToken(request, attempt);
+    const delivery =
+      first.reply?.cardExists && this.app.deliverRequest?.(to, attempt.operationKey, this.connector.config);
+    const { outcome, reply } = delivery ? await this.#callWithToken(delivery, attempt) : first;
+    if (reply?.noSuchPerson) return { ...outcome, ...badAddressee('chat_id_unknown', outcome.errorMessage ?? '') };
     return { ...outcome, result: reply?.receipt };
   }
 
   async update(message: Message, receipt: string, attempt: SendAttempt): Promise<Outcome> {
     const request = this.app.updateRequest(message, receipt, attempt.operationKey, this.connector);
     const { outcome, reply } = await this.#callWithToken(request, attempt);
-    // The card is too old, or has been recalled. No retry can fix that, and presses on it are still verified.
-    const isNotUpdatable = outcome.kind === 'refused' && reply && !reply.blocksAll && !reply.tokenRefused;
+    // No retry can fix these, and presses on the card are still verified.
+    const isNotUpdatable = reply?.cardIsGone || reply?.noSuchPerson;
     return isNotUpdatable ? { ...outcome, kind: 'skipped', errorCode: 'card_not_updatable' } : outcome;
   }
 
@@ -168,8 +177,8 @@ class ChatDestination<Config, Credentials extends Record<string, string | undefi
       timeoutMs,
       mayStart,
       secrets: [...secrets, ...Object.values(credentials).map(String)],
-      judge: judgeByVendorReply((body) => {
-        reply = this.app.parseReply(body);
+      judge: judgeByVendorReply((body, _status, headers) => {
+        reply = this.app.parseReply(body, headers);
         return reply;
       }),
     });

@@ -9,9 +9,18 @@ import { buildLines, truncateMessage } from './lines.ts';
 import { mayBeOnePerson } from './rules.ts';
 
 const TOKEN_REFUSED = /^InvalidAuthentication|token\.(invalid|notExisted)/;
-/** Rate limits, the monthly quota, a missing permission, and a robot that does not exist. */
-const APP_WIDE_ERRORS = /^Forbidden|too\.?fast|robotCode/i;
+const APP_WIDE_ERRORS = [
+  /^Forbidden/i, // Rate limits, the monthly quota and a missing permission.
+  /too\.?fast|^too\.many\./i, // The robot's rate limits.
+  /robotCode|^template\.|^send\.forbidden|^bot\.forbidden|^chatbotId\.notAllow/i, // A missing or stopped robot.
+  /^ip\.not\.match/,
+  /^param\.template/, // A card template that is missing or not published.
+];
+const NO_SUCH_PERSON = ['staffId.notExisted', 'param.userIdNotExist'];
+const SERVER_FAULT = /^system[._ ]?error/i;
 const MAX_TEXT_BYTES = 4_000;
+/** For each variable of a card template. */
+const MAX_VALUE_BYTES = 1_000;
 
 const config = z.object({ clientId: storedText(128).min(1), cardTemplateId: storedText(128).nullish() });
 const credentials = z.strictObject({ clientSecret: storedText(256) });
@@ -38,15 +47,16 @@ export const dingtalkApp: ChatApp<z.output<typeof config>, z.output<typeof crede
     }
     const body = {
       cardTemplateId,
-      outTrackId: key,
       cardData: cardData(message),
-      userIdType: 1,
-      openSpaceId: `dtv1.card//IM_ROBOT.${to}`,
       imRobotOpenSpaceModel: { supportForward: false },
-      imRobotOpenDeliverModel: { spaceType: 'IM_ROBOT', robotCode },
+      ...buildDelivery(to, key, robotCode),
     };
     return { path: '/v1.0/card/instances/createAndDeliver', body };
   },
+  deliverRequest: (to, key, { clientId }) => ({
+    path: '/v1.0/card/instances/deliver',
+    body: buildDelivery(to, key, clientId),
+  }),
   updateRequest: (message, _receipt, key) => ({
     method: 'PUT',
     path: '/v1.0/card/instances',
@@ -58,14 +68,16 @@ export const dingtalkApp: ChatApp<z.output<typeof config>, z.output<typeof crede
     const reply = JSON.parse(body);
     const { code, message, accessToken: value, expireIn, result } = reply;
     if (code) {
-      const unknown = /^system\.?error/i.test(code);
       return {
         ok: false,
         code,
         message,
-        unknown,
+        unknown: SERVER_FAULT.test(code),
         tokenRefused: TOKEN_REFUSED.test(code),
-        blocksAll: APP_WIDE_ERRORS.test(code),
+        blocksAll: APP_WIDE_ERRORS.some((pattern) => pattern.test(code)),
+        noSuchPerson: NO_SUCH_PERSON.includes(code),
+        cardIsGone: code === 'param.cardNotExist',
+        cardExists: code === 'param.cardAlreadyExist',
       };
     }
     if (value) return { ok: true, token: { value, lifetimeMs: expireIn * 1000 } };
@@ -73,12 +85,23 @@ export const dingtalkApp: ChatApp<z.output<typeof config>, z.output<typeof crede
     if (reply.flowControlledStaffIdList?.length) return { ok: false, code: 'flowControlled' };
     if (reply.processQueryKey) return { ok: true };
     if (typeof reply.success !== 'boolean') return undefined;
-    const [delivery = reply] = result?.deliverResults ?? [];
-    return delivery.success
-      ? { ok: true, receipt: result?.outTrackId && 'card' }
-      : { ok: false, code: 'notDelivered', message: delivery.errorMsg };
+    // `result` is the list of deliveries, or has it, or for an update is a boolean.
+    const [delivery = reply] = Array.isArray(result) ? result : (result?.deliverResults ?? []);
+    const { success, errorMsg } = delivery;
+    return success
+      ? { ok: true, receipt: 'card' }
+      : { ok: false, code: 'notDelivered', message: errorMsg, unknown: SERVER_FAULT.test(errorMsg) };
   },
 };
+
+function buildDelivery(to: string, outTrackId: string, robotCode: string): object {
+  return {
+    outTrackId,
+    userIdType: 1,
+    openSpaceId: `dtv1.card//IM_ROBOT.${to}`,
+    imRobotOpenDeliverModel: { spaceType: 'IM_ROBOT', robotCode },
+  };
+}
 
 function buildPlainCard(message: Message): { msgKey: string; msgParam: string } {
   const { link, locale } = message;
@@ -97,10 +120,24 @@ function buildPlainCard(message: Message): { msgKey: string; msgParam: string } 
     : { msgKey: 'sampleMarkdown', msgParam: JSON.stringify(content) };
 }
 
-/** The values are escaped because a card template may show a variable as Markdown. */
 function cardData(message: Message): object {
   const { title, card, link = '' } = message;
-  const content = buildLines(truncateMessage(MAX_TEXT_BYTES, message)).join('\n');
-  const [safeTitle, safeContent, status] = [title, content, card?.status ?? ''].map(withoutMarkup);
-  return { cardParamMap: { title: safeTitle, content: safeContent, status, link } };
+  const content = buildLines(truncateMessage(MAX_VALUE_BYTES, message)).join('\n');
+  return {
+    cardParamMap: {
+      title: toValue(title),
+      content: toValue(content),
+      status: toValue(card?.status ?? ''),
+      // A link that was cut would lead somewhere else.
+      link: Buffer.byteLength(link) <= MAX_VALUE_BYTES ? link : '',
+    },
+  };
+}
+
+/** A template may show a variable as Markdown, so it is escaped. That adds bytes, so it is cut afterwards. */
+function toValue(content: string): string {
+  const escaped = withoutMarkup(content);
+  if (Buffer.byteLength(escaped) <= MAX_VALUE_BYTES) return escaped;
+  const { read } = new TextEncoder().encodeInto(escaped, new Uint8Array(MAX_VALUE_BYTES - Buffer.byteLength('…')));
+  return `${escaped.slice(0, read)}…`;
 }

@@ -1,6 +1,7 @@
 import { createDecipheriv, hash } from 'node:crypto';
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
+import { readResetMs, THROTTLED } from '../bots/feishu.ts';
 import type { Connector } from '../connector.ts';
 import { type Message, OPEN_LINK } from '../message.ts';
 import type { ChatApp } from './app.ts';
@@ -18,10 +19,20 @@ import {
   parseChoice,
 } from './rules.ts';
 
-const TOKEN_REFUSED = [99991661, 99991663, 99991664, 99991668, 99991671];
-/** Two rate limits, a missing scope, and a bot that is disabled or lacks a permission. */
-const APP_WIDE_ERRORS = [99991400, 230020, 99991672, 230006, 230027];
-const NO_SUCH_PERSON = [230013, 230029, 230034, 230053];
+const TOKEN_REFUSED = [99991661, 99991663, 99991664, 99991665, 99991668, 99991671];
+const APP_WIDE_ERRORS = [
+  ...THROTTLED,
+  230020, // A rate limit of messages.
+  99991403, // The monthly quota.
+  99991401, // An address that is not on the app's list.
+  99991662, // A disabled app.
+  99991672, // A missing scope.
+  230006, // No bot.
+  230027, // A bot that lacks a permission.
+];
+const NO_SUCH_PERSON = [230013, 230029, 230034, 230053, 99992351, 99992360, 99992361, 99992363, 99992364];
+/** Recalled, and over 14 days old. */
+const CARD_IS_GONE = [230011, 230031];
 const STILL_BEING_SENT = 230049;
 /** Feishu allows a card 30 KB, measured after it has been encoded as JSON twice. */
 const MAX_TEXT_BYTES = 6_000;
@@ -70,7 +81,7 @@ export const feishuApp: ChatApp<Config, Credentials> = {
     body: { content: buildCard(message, key) },
   }),
 
-  parseReply(body) {
+  parseReply(body, headers) {
     const { code, msg: message, data, tenant_access_token: value, expire } = JSON.parse(body);
     if (typeof code !== 'number') return undefined;
     return {
@@ -81,7 +92,9 @@ export const feishuApp: ChatApp<Config, Credentials> = {
       token: value && { value, lifetimeMs: expire * 1000 },
       tokenRefused: TOKEN_REFUSED.includes(code),
       blocksAll: APP_WIDE_ERRORS.includes(code),
+      retryAfterMs: readResetMs(headers),
       noSuchPerson: NO_SUCH_PERSON.includes(code),
+      cardIsGone: CARD_IS_GONE.includes(code),
       unknown: code === STILL_BEING_SENT,
     };
   },

@@ -28,6 +28,7 @@ const APP_WIDE_ERRORS = [
   'message_limit_exceeded',
 ];
 const NO_SUCH_PERSON = ['channel_not_found', 'user_not_found', 'user_disabled', 'cannot_dm_bot'];
+const CARD_IS_GONE = ['message_not_found', 'cant_update_message', 'edit_window_closed'];
 const MAY_HAVE_BEEN_SENT = ['fatal_error', 'internal_error', 'service_unavailable', 'request_timeout'];
 
 const credentials = z.strictObject({ botToken: headerValue, signingSecret: storedText(256).optional() });
@@ -71,6 +72,7 @@ export const slackApp: ChatApp<object, Credentials> = {
       tokenRefused: TOKEN_REFUSED.includes(code),
       blocksAll: APP_WIDE_ERRORS.includes(code),
       noSuchPerson: NO_SUCH_PERSON.includes(code),
+      cardIsGone: CARD_IS_GONE.includes(code),
       unknown: MAY_HAVE_BEEN_SENT.includes(code),
     };
   },

@@ -19,6 +19,8 @@ const TOKEN_REFUSED = [40001, 40014, 42001];
 /** Two rate limits, an untrusted IP address, a wrong or disabled app, and an app with no callback URL. */
 const APP_WIDE_ERRORS = [45009, 45033, 60020, 40056, 50003, 48002, 301002, 43012];
 const NO_SUCH_PERSON = 81013;
+/** The card's `response_code` has expired, or has been used. */
+const CARD_IS_GONE = [60140, 42022];
 /** Each message has its own task id, so this code means that an earlier attempt used it. */
 const TASK_ID_USED = 42014;
 const DUPLICATE_CHECK_SEC = 4 * 60 * 60;
@@ -108,6 +110,7 @@ export const wecomApp: ChatApp<Config, Credentials> = {
       receipt,
       token: value && { value, lifetimeMs: seconds * 1000 },
       tokenRefused: TOKEN_REFUSED.includes(code),
+      cardIsGone: CARD_IS_GONE.includes(code),
       unknown: reply.unknown || code === TASK_ID_USED,
     };
   },
