@@ -77,5 +77,6 @@ describeStore('sessions, roles and tokens', () => {
     const keys = [await exportJWK(publicKey)];
     keyServer.answer = () => ({ body: { keys } });
     expect(await statusOf(token)).toBe(200);
+    expect((await (await own.asUser({ sub: 7 })).request('GET', ME)).message).toMatch(/algorithm.*RS256/);
   });
 });
