@@ -169,8 +169,11 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
   const recent = new RecentEvents(db, memory.sends);
   const deps = { db, ledger, worker, recent, cipher, timeZone, isZoneGuessed, host, memory, metrics, log };
   const tell = (tx: Writable, news: News[]): Promise<unknown> => writes.write(tx, news);
-  const reader = new Reader({ ...deps, tell });
-  const waitRules = { retryBaseMs: settings.retryBaseMs, isReadable: () => reader.isReadable() };
+  const reader = new Reader({ ...deps, retryBaseMs: settings.retryBaseMs, tell });
+  const waitRules = {
+    retryBaseMs: settings.retryBaseMs,
+    isReadable: (tenantId: string) => reader.isReadable(tenantId),
+  };
   const publisher = new Publisher({
     ...deps,
     db: intakeDb,

@@ -1,6 +1,17 @@
 // The one model of an approval: `approvalOf` turns facts, in any order, into what is true of it. Nothing here is async.
-import { bitOf, type Description, type Fact, isOpen, type Mention, PARTS, type Part } from '../events/facts.ts';
+
+import {
+  bitOf,
+  type Description,
+  type Fact,
+  isOpen,
+  type Mention,
+  PARTS,
+  type Part,
+  type Person,
+} from '../events/facts.ts';
 import { resultOf } from '../events/types.ts';
+import { placeReadings } from './foretold.ts';
 import {
   applyMention,
   end,
@@ -27,7 +38,7 @@ const DESCRIBED = [
   'settings',
   'hiddenFields',
 ] as const;
-const FINAL_STATUSES: Stop[] = ['approved', 'rejected', 'withdrawn', 'cancelled'];
+export const FINAL_STATUSES: Stop[] = ['approved', 'rejected', 'withdrawn', 'cancelled'];
 
 /** An approval without its tasks. The newest fact that gives a field decides it. */
 export interface State extends Omit<Description, 'carries' | 'bytes'> {
@@ -50,6 +61,10 @@ export interface State extends Omit<Description, 'carries' | 'bytes'> {
   isSubmitted?: boolean;
   /** The result that ended this round. */
   stop?: Mark & { result: Stop; comment?: string };
+  /** A reading has ended a round, and may have been ahead of its events. */
+  wasStoppedByReading?: boolean;
+  /** Who held the task of the last decision published. A result's event often has only their login. */
+  decider?: Person & { factId: number };
   /** The comment of the rejection that a result would now be due to. */
   rejection?: string;
   /** The nodes that it is in, and since when. `isLeft` marks one that it left before it was seen to enter. */
@@ -93,7 +108,7 @@ export function inOrder(facts: Fact[]): Fact[] {
 
   const trial = new Approval();
   const places = new Map<number, Fact[]>();
-  for (const fact of byTime) {
+  for (const fact of placeReadings(byTime)) {
     const successor = trial.findSuccessor(fact);
     const place = (successor && places.get(successor.id)) ?? [];
     place.push(fact);
@@ -132,6 +147,7 @@ function blankState(): State {
     roundStart: undefined,
     status: undefined,
     rejection: undefined,
+    decider: undefined,
     title: undefined,
     initiatorId: undefined,
     initiatorName: undefined,
@@ -169,8 +185,14 @@ export class Approval {
     const fact = notBefore(this.state.at, given);
     const isRepeat = fact.id <= this.state.seq;
     if (isRepeat || fact.seq < this.state.seq || fact.at < this.state.at || this.findSuccessor(fact)) return false;
+    if (this.#mayBeForetold(fact)) return false;
     this.apply(fact);
     return true;
+  }
+
+  #mayBeForetold(fact: Fact): boolean {
+    if (fact.task) return fact.type !== 'task.urged' && this.tasks.get(fact.task.taskId)?.wasRead === true;
+    return this.state.wasStoppedByReading === true && resultOf(fact) !== undefined;
   }
 
   /** The fact that this one must come before, though no time says so. */
@@ -261,6 +283,7 @@ export class Approval {
   #mention(fact: Fact, mention: Mention): void {
     const { state } = this;
     const known = this.tasks.get(mention.taskId);
+    if (fact.type === 'reading' && isOpen(mention) && hasEnded(state)) return;
     let task = applyMention(known, mention, fact, state.round);
     if (task === known) return;
     this.witness?.mentioned(fact, mention, known, task);
@@ -272,6 +295,9 @@ export class Approval {
       if (isLeft && fact.type !== 'reading') task = end(task, 'skipped', endingAt(fact, 'inferred'));
       else this.#enter(task.nodeKey, fact);
     }
+    const isDecision = mention === fact.task && (mention.status === 'approved' || mention.status === 'rejected');
+    if (isDecision && mention.assigneeId && mention.assigneeName && fact.id > (state.decider?.factId ?? 0))
+      state.decider = { id: mention.assigneeId, name: mention.assigneeName, factId: fact.id };
     if (task.status === 'approved') state.rejection = undefined;
     if (task.status === 'rejected') state.rejection = (mention === fact.task && fact.comment) || mention.comment;
     this.#set(task);
@@ -299,6 +325,7 @@ export class Approval {
     for (const task of this.openTasks) this.#infer(fact, task, result);
     const { state } = this;
     if (fact.type === 'reading' && state.stop?.result === result) return;
+    if (fact.type === 'reading') state.wasStoppedByReading = true;
     const isRefusal = result === 'rejected' || result === 'returned';
     state.stop = { ...markOf(fact), result, comment: fact.comment ?? (isRefusal ? state.rejection : undefined) };
     state.visits = [];

@@ -27,7 +27,7 @@ export interface Update extends InstanceKey {
 export interface CacheDeps {
   cipher: Cipher;
   /** Whether instances are to be given a time for their next reading. */
-  isReadable(): boolean;
+  isReadable(tenantId: string): boolean;
 }
 
 export interface Applied {
@@ -68,7 +68,7 @@ export async function applyUpdates(tx: Queryable, deps: CacheDeps, updates: Upda
   countCpuTime(() => paused.map(({ steps }) => steps.next()));
 
   const events = works.flatMap((work) => applyListeners(deps.cipher, work));
-  for (const work of works) scheduleReading(work.cached, work, deps.isReadable());
+  for (const work of works) scheduleReading(work.cached, work, deps.isReadable(work.tenantId));
   await save(tx, works);
   return { news: works.flatMap(({ cached }) => withFirstDescription(cached.news)), events };
 }
@@ -233,6 +233,11 @@ async function save(tx: Queryable, works: Work[]): Promise<void> {
   );
   const read = works.flatMap((work) => work.cached.readings.map((fact): [Work, Fact] => [work, fact]));
   await storeFacts(tx, read);
+  const named = read.flatMap(([{ tenantId, cached }, { instance }]) => {
+    const { definitionId } = cached.row;
+    return definitionId && instance?.definitionName ? [{ tenantId, definitionId, name: instance.definitionName }] : [];
+  });
+  if (named.length > 0) await recordDefinitions(tx, [...indexBy(named, definitionKey).values()]);
   await keepInstances(
     tx,
     read.flatMap(([{ tenantId, instanceId, reading }, { id, instance }]) =>

@@ -1,6 +1,6 @@
 // One instance's rows while new facts are applied to them. A fact that comes in order costs one step of the model. After
 // a late one, the model runs again from the first fact.
-import { candidatesOf, type Fact, isOpen } from '../events/facts.ts';
+import { candidatesOf, type Fact, isOpen, type Person } from '../events/facts.ts';
 import type { DefinitionSettings } from '../events/schema.ts';
 import { Approval, approvalOf, type State } from './approval.ts';
 import { briefOfApproval, commentOf, findRepair, type News, settingsOf, showsOtherwise } from './news.ts';
@@ -96,7 +96,7 @@ export class CachedApproval {
       seq: fact.id,
       approval: briefOfApproval(state, fact),
       settings: settingsOf(this.#stored, state),
-      actor: fact.actor,
+      actor: fact.actor && this.#withBestName(fact.actor, changes),
       nodeName: fact.node?.name,
       task: task && briefOf(task),
       comment: commentOf(fact, state),
@@ -104,8 +104,15 @@ export class CachedApproval {
       holders,
       unoffered,
       revision: isRevised ? { before: briefOfApproval(before), offered: this.#listOffersBefore(fact) } : undefined,
-      repair: isRevised ? repair : undefined,
+      repair:
+        isRevised && repair ? { ...repair, hadReminders: Boolean(settingsOf(this.#stored, before).remind) } : undefined,
     });
+  }
+
+  #withBestName(actor: Person, changes: TaskChange[]): Person {
+    const { decider } = this.approval.state;
+    const held = changes.find(({ task }) => task.assigneeId === actor.id)?.task.assigneeName;
+    return { id: actor.id, name: (decider?.id === actor.id && decider.name) || held || actor.name };
   }
 
   #moveOffers(task: Task, fact: Fact): TaskChange[] {

@@ -64,6 +64,7 @@ class Recorder implements Witness {
   /** The last fact that showed the form, and those after it that did not. */
   #shownAt = 0;
   #unshown: Fact[] = [];
+  #doubtUntilSeq = 0;
 
   constructor(facts: Fact[]) {
     for (const { task, listed = [], instance } of facts) {
@@ -91,6 +92,7 @@ class Recorder implements Witness {
     const isCovered = ({ seq }: Fact): boolean => seq <= sameUntilSeq || (fact.type === 'reading' && seq > fact.seq);
     const unshown = formBefore ? this.#unshown.filter((each) => !isCovered(each)) : [];
     if (formBefore && !isSubmission) this.#doubt(new Set(unshown.map(({ id }) => id)));
+    if (formBefore) this.#doubtUntilSeq = fact.doubtUntilSeq ?? 0;
     this.#form = form ?? this.#form;
     this.#formBefore = isDecision ? formBefore : undefined;
 
@@ -167,7 +169,8 @@ class Recorder implements Witness {
     // An engine may date an automatic step just before it dates the submission.
     const at = new Date(submittedAt - actionAt < ACTION_MS ? Math.max(actionAt, submittedAt) : actionAt);
     // A list says only that the task ended since the form was last shown.
-    const common = { action, at, isInferred: false, isFormInDoubt: mention !== fact.task && this.#hasJustChanged(at) };
+    const isFormInDoubt = mention === fact.task ? fact.seq <= this.#doubtUntilSeq : this.#hasJustChanged(at);
+    const common = { action, at, isInferred: false, isFormInDoubt };
     if (actor && fact.type === 'task.reduceSigned')
       return { ...common, action: 'reduceSigned', user: actor, to: holder };
     if (fact.type === 'task.reduceSigned' && mention === fact.task)

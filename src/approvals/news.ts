@@ -55,7 +55,7 @@ export interface News extends Subject {
   /** Set if what cards show may have changed. `offered` has the tasks that had been offered before. */
   revision?: { before: ApprovalBrief; offered: { task: TaskBrief; offers: Offer[] }[] };
   /** Something has arrived that should have come first, so what was said without it is to be said again. */
-  repair?: { result?: Pick<Subject, 'type' | 'seq' | 'comment'> };
+  repair?: { result?: Pick<Subject, 'type' | 'seq' | 'comment'>; hadReminders?: boolean };
 }
 
 /** A `fact` that waits to be applied may know what the state does not yet. */

@@ -2,12 +2,14 @@
 // instance has been quiet.
 
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
 import { formatHostId, formatTenant } from '../api/host-id.ts';
 import { Batcher } from '../base/batcher.ts';
 import { Budget } from '../base/budget.ts';
 import { messageOf } from '../base/errors.ts';
 import { countCpuTime, runInSlice } from '../base/event-loop.ts';
 import { errorFields, type Log } from '../base/log.ts';
+import { MIB, PARSED_PER_BYTE } from '../base/memory.ts';
 import { withDeadline } from '../base/time.ts';
 import type { Database, Queryable, Writable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
@@ -23,7 +25,7 @@ import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { applyUpdates } from './cache.ts';
 import type { News } from './news.ts';
-import { isPrompt, type Question, type Reading, toReading } from './readings.ts';
+import { isPrompt, type Question, type Reading, type ReadingRules, toReading } from './readings.ts';
 import { IS_WANTED, wantedRows } from './store.ts';
 
 /** How long a new offer waits for a reading. */
@@ -32,17 +34,20 @@ export const OFFER_WAIT_MS = 2_000;
 const BURST_MS = 25;
 /** Each answer may be 1 MiB. One tenant gets three quarters of these. */
 const MAX_IN_FLIGHT = 16;
-/** Events wait in slots of dispatch, of which these are under half. The rest go on, and leave the reading to a job. */
+/**
+ * Events that wait hold slots and memory of dispatch, so they may have only a part of each. The rest go on, and leave
+ * the reading to a job.
+ */
 const MAX_WAITING_EVENTS = 400;
+const MAX_WAITING_BYTES = 32 * MIB;
 const MAX_PROMPTS = 200;
-/** How long a host that has answered 501 is not asked again. */
+/** How long a host that has answered 501 is asked about that tenant only before decisions. */
 const NOT_OFFERED_MS = 60_000;
 
-export interface ReaderDeps {
+export interface ReaderDeps extends ReadingRules {
   db: Database;
   cipher: Cipher;
   host: HostPort;
-  timeZone: string;
   log: Log;
   /** Runs the subscribers' writes. */
   tell(tx: Writable, news: News[]): Promise<unknown>;
@@ -63,11 +68,13 @@ class ReadingFailed extends Error {
 
 export class Reader {
   readonly #inFlight = new Budget(MAX_IN_FLIGHT);
-  readonly #waiting = new Budget(MAX_WAITING_EVENTS);
+  readonly #waiting = new Budget(MAX_WAITING_BYTES);
   /** By instance, the reading that has not begun yet, and so is new enough for any event that comes now. */
   readonly #next = new Map<string, Promise<Reading | undefined>>();
   readonly #questions: Batcher<InstanceKey, StoredQuestion | undefined>;
-  #notOfferedUntil = 0;
+  /** By instance, the turn of its last event that waits. */
+  readonly #turns = new Map<string, Promise<Reading | undefined>>();
+  readonly #notOffered = new LRUCache<string, true>({ max: 10_000, ttl: NOT_OFFERED_MS });
 
   constructor(private readonly deps: ReaderDeps) {
     this.#questions = new Batcher((keys) => readQuestions(deps.db, keys), {
@@ -80,19 +87,35 @@ export class Reader {
     return this.deps.cipher;
   }
 
-  isReadable(): boolean {
-    return this.deps.host.offers('getInstance') && performance.now() >= this.#notOfferedUntil;
+  get isOffered(): boolean {
+    return this.deps.host.offers('getInstance');
   }
 
-  /** Gives the reading that dispatch is to apply with an event, if it needs one and that comes in time. */
-  after(event: OpenedEvent): Promise<Reading | undefined> | undefined {
-    if (!isPrompt(event.fact) || !this.isReadable()) return undefined;
-    return this.#waiting.tryRun(event.tenantId, 1, () => {
-      const key = instanceKey(event);
-      const reading = this.#next.get(key) ?? this.#readBurst(key, event);
-      this.#next.set(key, reading);
+  isReadable(tenantId: string): boolean {
+    return this.isOffered && !this.#notOffered.has(tenantId);
+  }
+
+  /**
+   * Gives the reading that dispatch is to apply with an event, if it needs one and that comes in time. An instance's
+   * events stay behind one that waits, so that they keep their order. For one that cannot, it gives `later`.
+   */
+  after(event: OpenedEvent): Promise<Reading | undefined> | 'later' | undefined {
+    const needsReading = isPrompt(event.fact) && this.isReadable(event.tenantId);
+    if (!needsReading && this.#turns.size === 0) return undefined;
+    const key = instanceKey(event);
+    const earlier = this.#turns.get(key);
+    if (!needsReading && !earlier) return undefined;
+
+    const bytes = Math.max(PARSED_PER_BYTE * event.bytes, MAX_WAITING_BYTES / MAX_WAITING_EVENTS);
+    const turn = this.#waiting.tryRun(event.tenantId, bytes, async () => {
+      const reading = needsReading ? (this.#next.get(key) ?? this.#readBurst(key, event)) : undefined;
+      if (reading) this.#next.set(key, reading);
+      await earlier;
       return reading;
     });
+    if (!turn) return earlier && 'later';
+    this.#turns.set(key, turn);
+    return turn.finally(() => this.#turns.get(key) === turn && this.#turns.delete(key));
   }
 
   async #readBurst(key: string, { tenantId, instanceId, value }: OpenedEvent): Promise<Reading | undefined> {
@@ -142,12 +165,12 @@ export class Reader {
     question: Question,
     timeoutMs: number,
   ): Promise<Reading> {
-    const { host, timeZone } = this.deps;
+    const { host } = this.deps;
     const call = { operationKey: crypto.randomUUID(), tenantId, timeoutMs };
     const { outcome, reply } = await runInSlice(holder, 0, () =>
       host.call({ operation: 'getInstance', input: { instanceId }, ...call }),
     );
-    if (outcome.errorCode === 'host_not_offered') this.#notOfferedUntil = performance.now() + NOT_OFFERED_MS;
+    if (outcome.errorCode === 'host_not_offered') this.#notOffered.set(holder, true);
     else if (outcome.kind !== 'delivered') throw new ReadingFailed(outcome);
     if (outcome.kind !== 'delivered' || !isRecord(reply)) return question;
     if ('title' in reply) throw new Error('getInstance must answer {instance}, not the instance itself');
@@ -161,15 +184,17 @@ export class Reader {
         question,
         { tenantId, instanceId, instance: parseExact(withoutListeners(json)) },
         json.length,
-        timeZone,
+        this.deps,
       ),
     );
   }
 }
 
 async function readQuestions(db: Queryable, keys: InstanceKey[]): Promise<(StoredQuestion | undefined)[]> {
-  type Brief = [id: number, seq: number, at: number, body: string];
-  const brief = sql`json_build_array(id, seq, floor(extract(epoch from at) * 1000), body)`;
+  type Brief = [id: number, seq: number, at: number, body: string, ageMs?: number | null];
+  const fields = sql`id, seq, floor(extract(epoch from at) * 1000), body`;
+  const brief = sql`json_build_array(${fields})`;
+  const ageMs = sql`(select extract(epoch from now() - created_at) * 1000 from zenith_bus.events where seq = facts.id)`;
   const own = sql`from zenith_bus.facts where ${IS_WANTED}`;
   const rows = await db.query<
     Question['cause'] & {
@@ -190,7 +215,7 @@ async function readQuestions(db: Queryable, keys: InstanceKey[]): Promise<(Store
       (select 'epoch'::timestamptz from zenith_bus.installation where recovering) as same_keys_before,
       (select ${brief} ${own} order by at desc, seq desc limit 1) as last,
       (select ${brief} ${own} and carries > 0 and carries & ${bitOf('formData')} > 0 order by at desc, seq desc, id desc limit 1) as form,
-      to_json(array(select ${brief} ${own} and id > read_seq and carries = 0 order by id desc limit ${MAX_PROMPTS})) as since
+      to_json(array(select json_build_array(${fields}, ${ageMs}) ${own} and id > read_seq and carries = 0 order by id desc limit ${MAX_PROMPTS})) as since
     from ${wantedRows(keys)},
       lateral (select coalesce((select read_seq from zenith_bus.instances where ${IS_WANTED}), 0) as read_seq) known
       left join lateral (select seq, event_id from zenith_bus.events where ${IS_WANTED} order by seq + 0 desc limit 1) event on true
@@ -208,7 +233,10 @@ async function readQuestions(db: Queryable, keys: InstanceKey[]): Promise<(Store
       isPaused,
       last: { seq: row.seq, at, timeSupplied },
       lastForm: row.form ? toFact(row.form) : undefined,
-      prompts: row.since.map(toFact).filter(isPrompt).reverse(),
+      prompts: row.since
+        .map((each) => ({ ...toFact(each), ageMs: each[4] ?? Number.MAX_VALUE }))
+        .filter(isPrompt)
+        .reverse(),
       cause: { eventId: eventId ?? '', eventSeq, sameKeysBefore },
     };
   });

@@ -40,10 +40,10 @@ export function deleteOldReadingJobs(db: Database): Promise<void> {
 }
 
 export function readingLoop(db: Database, reader: Reader, log: Log): Loop {
-  let _hasScheduled = false;
+  let hasScheduled = false;
   return new Loop('Scheduling readings', POLL_MS, log, async () => {
-    if (!reader.isReadable()) return;
-    _hasScheduled ||= await scheduleUnscheduled(db);
+    if (!reader.isOffered) return;
+    if (!hasScheduled) hasScheduled = await scheduleUnscheduled(db);
     // The recursion skips through the index from tenant to tenant, and reads only each tenant's earliest instance.
     const tenants = await db.query<{ tenantId: string }>(sql`
       with recursive earliest as (
@@ -54,7 +54,8 @@ export function readingLoop(db: Database, reader: Reader, log: Log): Loop {
           where read_at is not null and tenant_id > earliest.tenant_id order by 1, 2 limit 1) next
       )
       select tenant_id from earliest where read_at <= now()`);
-    for (const { tenantId } of tenants) await db.transaction((tx) => enqueueDue(tx, tenantId));
+    for (const { tenantId } of tenants)
+      if (reader.isReadable(tenantId)) await db.transaction((tx) => enqueueDue(tx, tenantId));
   });
 }
 

@@ -1,16 +1,22 @@
 // Turns the engine's answer to `getInstance` into facts. It makes two, since the form that it shows counts from the
 // events that prompted it, while the statuses that it shows hold only after them.
 
+import { hostIdText } from '../api/host-id.ts';
 import { parseTime } from '../api/time.ts';
 import { validate } from '../api/validate.ts';
-import { bitOf, describe, type Fact, isOpen, listTasks, PARTS, type Position } from '../events/facts.ts';
+import { bitOf, describe, type Fact, isOpen, listTasks, type Mention, PARTS, type Position } from '../events/facts.ts';
 import type { OpenedEvent } from '../events/opened.ts';
-import { storedInstance } from '../events/schema.ts';
-import { Approval, hasEnded } from './approval.ts';
+import { storedInstance, storedTask } from '../events/schema.ts';
+import { Approval, FINAL_STATUSES, hasEnded } from './approval.ts';
 import type { CachedApproval, Cause } from './cached-approval.ts';
 import type { Written } from './instances.ts';
 import { showsOtherwise } from './news.ts';
-import { ACTION_MS } from './task.ts';
+import { ACTION_MS, type Task } from './task.ts';
+
+export interface ReadingRules {
+  timeZone: string;
+  retryBaseMs: number;
+}
 
 const RETRY_GAP_MS = 1_000;
 export const QUIET_GAP_MS = 60_000;
@@ -25,9 +31,12 @@ export interface Question {
   /** The newest fact that carried a form. */
   lastForm: Fact | undefined;
   /** The events since the last reading that carried no instance, in the order of publishing. */
-  prompts: Fact[];
+  prompts: Prompt[];
   cause: Cause;
 }
+
+/** `ageMs` is how long ago it was published. */
+export type Prompt = Fact & { ageMs: number };
 
 /** Without `written`, the host could not say. */
 export interface Reading extends Question {
@@ -36,6 +45,8 @@ export interface Reading extends Question {
   tasks?: Fact;
   /** The latest time that the answer gives for anything. */
   movedAt?: number;
+  /** How old an event may be for the reading to count for it. */
+  maxAgeMs?: number;
 }
 
 export function isPrompt({ type, instance }: Fact): boolean {
@@ -43,9 +54,14 @@ export function isPrompt({ type, instance }: Fact): boolean {
 }
 
 /** `answer` has the `tenantId`, `instanceId` and `instance` as the host writes them. Throws if that is not valid. */
-export function toReading(question: Question, answer: Written, bytes: number, zone: string): Reading {
-  const instance = validate(storedInstance, answer.instance, ['instance']);
+export function toReading(question: Question, answer: Written, bytes: number, rules: ReadingRules): Reading {
+  const { timeZone: zone, retryBaseMs } = rules;
   const written = answer.instance as Written;
+  // A task that cannot be read is left out, which ends none.
+  if (Array.isArray(written.tasks)) written.tasks = written.tasks.filter((task) => storedTask.safeParse(task).success);
+  const instance = validate(storedInstance, written, ['instance']);
+  if (instance.id && instance.id !== hostIdText(answer.instanceId))
+    throw new Error(`The answer is instance ${instance.id}`);
   const listed = listTasks(instance, answer, zone);
   const times = [written.updatedAt, ...(instance.tasks ?? []).flatMap((task) => [task.actionAt, task.createdAt])]
     .map((time) =>
@@ -63,13 +79,20 @@ export function toReading(question: Question, answer: Written, bytes: number, zo
     timeSupplied: last.timeSupplied,
     status: instance.status,
   } as const;
-  return {
-    ...question,
-    written,
-    movedAt,
-    description: { ...position, id: ids[0], instance: describe(instance, bytes) },
-    tasks: { ...position, id: ids[1], listed },
-  };
+  const description = { ...position, id: ids[0], instance: describe(instance, bytes) };
+  if (written.updatedAt && isStale(description, movedAt, question.lastForm))
+    throw new Error("The answer's updatedAt is older than an event that it contradicts");
+  // Without `updatedAt`, nothing shows whether the form changed after an event. Deliveries wait no longer than this.
+  const maxAgeMs = written.updatedAt ? Infinity : Math.max(ACTION_MS, 2 * retryBaseMs);
+  return { ...question, written, movedAt, maxAgeMs, description, tasks: { ...position, id: ids[1], listed } };
+}
+
+/** A replica or a cache may answer with what was true before the last event that carried the form. */
+function isStale({ instance, status }: Fact, movedAt: number | undefined, lastForm: Fact | undefined): boolean {
+  if (!lastForm || lastForm.type === 'reading' || lastForm.timeSupplied) return false;
+  const isOtherForm = instance?.formHash !== undefined && instance.formHash !== lastForm.instance?.formHash;
+  const isOtherEnding = status !== lastForm.status && FINAL_STATUSES.some((final) => final === status);
+  return (isOtherForm || isOtherEnding) && (movedAt ?? Infinity) < lastForm.at - ACTION_MS;
 }
 
 /** The fact that describes the instance, unless it would change nothing. */
@@ -84,8 +107,10 @@ export function describeChanges(reading: Reading, cached: CachedApproval): Fact 
   if (!addsPart && !showsOtherwise(state, trial.state) && state.bizId === trial.state.bizId) return undefined;
 
   const first = findFirstCovered(reading, cached);
+  const isLate = first && first.ageMs > ACTION_MS && !reading.written?.updatedAt;
+  const doubt = isLate && { readAt: Date.now(), doubtUntilSeq: reading.last.seq };
   const position = first
-    ? { seq: first.seq - 1, at: first.at, timeSupplied: first.timeSupplied }
+    ? { seq: first.seq - 1, at: first.at, timeSupplied: first.timeSupplied, ...doubt }
     : { readAt: Date.now() };
   // While it is ahead of the events that it covers, its status would be too.
   return {
@@ -98,9 +123,9 @@ export function describeChanges(reading: Reading, cached: CachedApproval): Fact 
 
 /** The first event since which, for all that anything shows, the instance has not moved on. */
 function findFirstCovered(
-  { prompts, last, lastForm, movedAt, description, tasks }: Reading,
+  { prompts, last, lastForm, movedAt, maxAgeMs = 0, description, tasks }: Reading,
   { approval }: CachedApproval,
-): Fact | undefined {
+): Prompt | undefined {
   const isDecision = ({ status }: { status: string }): boolean => status === 'approved' || status === 'rejected';
   const lastDecision = prompts.findLast(({ task }) => task && isDecision(task));
   const decided = new Set(tasks?.listed?.filter(isDecision).map(({ taskId }) => taskId));
@@ -109,20 +134,34 @@ function findFirstCovered(
   if (hasUntoldDecision && (movedAt === undefined || last.timeSupplied)) return undefined;
 
   const isOtherForm = lastForm?.instance?.formHash !== description?.instance?.formHash;
-  const isCovered = ({ seq, at, timeSupplied }: Fact): boolean =>
-    at > last.at - ACTION_MS &&
-    (timeSupplied ? seq >= (lastDecision?.seq ?? 0) : at >= Math.max(movedAt ?? at, lastDecision?.at ?? at)) &&
-    (!lastForm || (at >= lastForm.at && !(isOtherForm && at === lastForm.at && seq <= lastForm.seq)));
+  const isOfLastAction = ({ at, ageMs }: Prompt): boolean => at > last.at - ACTION_MS && ageMs <= maxAgeMs;
+  const isAfterLastMove = ({ seq, at, timeSupplied }: Fact): boolean =>
+    timeSupplied ? seq >= (lastDecision?.seq ?? 0) : at >= Math.max(movedAt ?? at, lastDecision?.at ?? at);
+  const isAfterLastForm = ({ seq, at }: Fact): boolean =>
+    !lastForm || (at >= lastForm.at && !(isOtherForm && at === lastForm.at && seq <= lastForm.seq));
+  const isCovered = (prompt: Prompt): boolean =>
+    isOfLastAction(prompt) && isAfterLastMove(prompt) && isAfterLastForm(prompt);
   return prompts.filter(isCovered).sort((a, b) => a.at - b.at)[0];
 }
 
 /** The fact that gives the status and the tasks, with only those that it changes. Undefined if it changes nothing. */
-export function listChanges({ tasks: fact, last }: Reading, { approval, row }: CachedApproval): Fact | undefined {
-  if (!fact || row.readSeq > last.seq) return undefined;
+export function listChanges({ tasks, last, prompts }: Reading, { approval, row }: CachedApproval): Fact | undefined {
+  if (!tasks || row.readSeq > last.seq) return undefined;
+  // The answer may be from just before a handover that prompted it. If it is not, the next reading says so.
+  const handedOver = new Set(
+    prompts.flatMap(({ type, task }) =>
+      type === 'task.transferred' || type === 'task.assigned' ? [task?.taskId] : [],
+    ),
+  );
+  const undoesHandover = (task: Mention): boolean =>
+    isOpen(task) &&
+    handedOver.has(task.taskId) &&
+    (task.assigneeId ?? undefined) !== approval.tasks.get(task.taskId)?.assigneeId;
+  const fact = { ...tasks, listed: tasks.listed?.filter((task) => !undoesHandover(task)) };
   const trial = new Approval(approval.state, [...approval.tasks.values()]);
   trial.apply(fact);
-  const isChanged = (taskId: string): boolean =>
-    JSON.stringify(trial.tasks.get(taskId)) !== JSON.stringify(approval.tasks.get(taskId));
+  const show = (task: Task | undefined): string => JSON.stringify({ ...task, wasRead: undefined });
+  const isChanged = (taskId: string): boolean => show(trial.tasks.get(taskId)) !== show(approval.tasks.get(taskId));
   const isSame = trial.state.status === approval.state.status && trial.state.stop === approval.state.stop;
   if (isSame && ![...trial.changed].some(isChanged)) return undefined;
   return { ...fact, listed: fact.listed?.filter(({ taskId }) => isChanged(taskId)) };

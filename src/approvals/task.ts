@@ -21,6 +21,8 @@ export interface Task extends Omit<Mention, 'comment' | 'actionAt'> {
   isAnnounced?: boolean;
   /** A fact has said who holds it, or that nobody does. A `task.created` after that is a repeat. */
   wasAssigned?: boolean;
+  /** A reading has changed it, and may have been ahead of its events. */
+  wasRead?: boolean;
   /** Its first event, unless that was its `task.created`. */
   uncreated?: Mark;
   ending?: TaskEnding;
@@ -33,7 +35,7 @@ export interface TaskEnding extends Mark {
   decider?: Person;
 }
 
-const HANDOVERS: Fact['type'][] = ['task.created', 'task.assigned', 'task.transferred', 'task.addSigned'];
+export const HANDOVERS: Fact['type'][] = ['task.created', 'task.assigned', 'task.transferred', 'task.addSigned'];
 /** The events of one action may straddle two seconds. */
 export const ACTION_MS = 2_000;
 /** Engines act under this id when no person does. */
@@ -134,6 +136,7 @@ function merge(task: Task, mention: Mention, { type, task: own }: Fact): Task {
     dueAt: mention.dueAt ?? task.dueAt,
     isAnnounced: task.isAnnounced,
     wasAssigned: task.wasAssigned || isReleased || (isHandover && Boolean(mention.assigneeId)) || undefined,
+    wasRead: task.wasRead || type === 'reading' || undefined,
     uncreated: task.uncreated,
     ending: undefined,
   };

@@ -4,13 +4,11 @@
 import { context } from '@opentelemetry/api';
 import { applyUpdates, groupUpdates } from '../approvals/cache.ts';
 import type { Reader } from '../approvals/reader.ts';
-import type { Reading } from '../approvals/readings.ts';
 import { weighEvents } from '../approvals/rows.ts';
 import { Batcher } from '../base/batcher.ts';
 import { countWithin } from '../base/collections.ts';
 import { LARGE_BYTES, nextSlice } from '../base/event-loop.ts';
 import { type MemoryBudget, PARSED_PER_BYTE } from '../base/memory.ts';
-import { instanceKey, type OpenedEvent } from '../events/opened.ts';
 import { DISPATCH_JOB } from '../events/publish.ts';
 import { blamesJob } from '../jobs/attempt.ts';
 import type { ClaimedJob, JobType, RunJob } from '../jobs/job.ts';
@@ -37,11 +35,10 @@ export function dispatchJobType(deps: DispatchDeps): JobType {
   const rules = { ...IN_ORDER, holderOf: ({ job }: OpenedJob) => job.tenantId };
   const finishing = new Batcher((items) => finish(deps, items), { ...rules, gapMs: SUBSCRIBERS_GAP_MS });
 
-  const turns = new Turns();
-
   async function runSteps(item: OpenedJob): Promise<Outcome> {
     if (item.job.step === 0 && !(await fanOut.add(item))) return waitsForEarlierEvent();
-    const turn = turns.take(item.event, deps.reader.after(item.event));
+    const turn = deps.reader.after(item.event);
+    if (turn === 'later') return waitsForEarlierEvent();
     if (turn) item.reading = await turn;
     for (let tries = 0; tries < FINISH_TRIES; tries += 1) {
       // After a crash, jobs run one at a time, so they skip the batcher and its gap.
@@ -68,24 +65,6 @@ export function dispatchJobType(deps: DispatchDeps): JobType {
     };
   }
   return { name: DISPATCH_JOB, pool: 'dispatch', isolatesCrashes: true, prepare };
-}
-
-/** Keeps an instance's events behind one that waits for a reading, so that they reach the second step in order. */
-class Turns {
-  readonly #last = new Map<string, Promise<Reading | undefined>>();
-
-  take(
-    event: OpenedEvent,
-    reading: Promise<Reading | undefined> | undefined,
-  ): Promise<Reading | undefined> | undefined {
-    if (!reading && this.#last.size === 0) return undefined;
-    const key = instanceKey(event);
-    const earlier = this.#last.get(key);
-    if (!reading) return earlier?.then(() => undefined);
-    const turn = Promise.resolve(earlier).then(() => reading);
-    this.#last.set(key, turn);
-    return turn.finally(() => this.#last.get(key) === turn && this.#last.delete(key));
-  }
 }
 
 /** The size of a job's event, which publish.sql gives it. */

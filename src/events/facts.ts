@@ -66,8 +66,10 @@ export interface Statement {
   /** The instance's status, as the host names it. */
   status?: string;
   instance?: Description;
-  /** For a reading that no event prompted: when it was made. */
+  /** For a reading that was not made just after the events that it counts for: when it was made. */
   readAt?: number;
+  /** For a reading that came late: the last event for which it counts, though the form may have changed after it. */
+  doubtUntilSeq?: number;
   /** For a reading: the last event after which an earlier reading still showed the old form. */
   sameUntilSeq?: number;
 }

@@ -167,7 +167,10 @@ nameSchemas({
   EventTask: task,
 });
 
-const storedTask = task.extend({ candidateIds: unlessMalformed(listOf(hostId)), dueAt: unlessMalformed(timeInput) });
+export const storedTask = task.extend({
+  candidateIds: unlessMalformed(listOf(hostId)),
+  dueAt: unlessMalformed(timeInput),
+});
 
 /** For a reading or a stored event, which nobody can be asked to correct. */
 export const storedInstance = instanceSchema.extend({

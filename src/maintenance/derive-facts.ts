@@ -89,7 +89,8 @@ async function rebuildRows(tx: Writable, deps: DeriveDeps): Promise<void> {
       where cards.instance_id = any (${keys.map(({ instanceId }) => instanceId)}) and cards.state <> 'closed' and cards.form_hash is null
         and (cards.instance_id, cards.tenant_id) = (instance.instance_id, instance.tenant_id)`);
     const told = news.flatMap((each) => {
-      const revision = each.revision?.offered.length ? { before: each.approval, offered: [] } : undefined;
+      const revision =
+        each.revision && each.approval.finishedSeq === undefined ? { before: each.approval, offered: [] } : undefined;
       return revision || each.changes.length > 0 ? [{ ...each, revision, repair: undefined }] : [];
     });
     await deps.tell(tx, told);

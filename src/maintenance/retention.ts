@@ -7,6 +7,7 @@ import { Loop } from '../base/loop.ts';
 import { type Database, one, type Queryable } from '../db/database.ts';
 import { fn } from '../db/functions.ts';
 import { type Sql, sql, table } from '../db/sql.ts';
+import type { InstanceKey } from '../events/opened.ts';
 import { deleteJobs } from '../jobs/delete.ts';
 import { deleteFeedEntries, isUnacknowledged } from '../subscriptions/feed/store.ts';
 
@@ -46,7 +47,8 @@ export class Retention {
       sql`select now() - ${this.days}::float8 * interval '24 hours' as cutoff`,
     );
     // Events are walked in the order of `seq`, which follows their age, until a batch has no old event.
-    for (let after = 0; !this.#stopping; ) {
+    let after = 0;
+    while (!this.#stopping) {
       const next = await this.db.query<{ seq: number; old: boolean }>(
         sql`select seq, created_at < ${cutoff} as old from zenith_bus.events
             where seq > ${after} order by seq limit ${BATCH_SIZE}`,
@@ -61,6 +63,13 @@ export class Retention {
       await this.db.transaction((tx) => deleteEvents(tx, seqs, cutoff));
       after = next.at(-1)?.seq ?? after;
     }
+    // A reading may end an instance long after its last event was deleted.
+    const ended = await this.db.query<InstanceKey>(sql`
+      select instance_id, tenant_id from zenith_bus.instances own
+      where first_seq < coalesce((select min(seq) from zenith_bus.events where seq > ${after}), ${Number.MAX_SAFE_INTEGER}) and ended
+        and not exists (select from zenith_bus.events where instance_id = own.instance_id and tenant_id = own.tenant_id offset 0)
+      limit ${10 * BATCH_SIZE}`);
+    if (ended.length > 0) await this.db.transaction((tx) => deleteEndedInstances(tx, ended));
     // Some jobs have no event: alerts, digests, and those that a card caused after its event was deleted.
     for (let count = BATCH_SIZE; count === BATCH_SIZE && !this.#stopping; ) {
       count = await this.db.transaction(async (tx) => {
@@ -122,11 +131,7 @@ async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): 
   await tx.query(
     sql`delete from zenith_bus.notifications where instance_id = any (${instanceIds}) and event_seq = any (${seqs})`,
   );
-  await deleteEndedInstances(
-    tx,
-    instanceIds,
-    deleted.map((event) => event.tenantId),
-  );
+  await deleteEndedInstances(tx, deleted);
   // This comes last, because it blocks writes to the feeds until the commit.
   await deleteFeedEntries(tx, seqs);
 }
@@ -144,7 +149,8 @@ async function deleteJobsWithMessages(tx: Queryable, jobs: { id: number }[]): Pr
  * Deletes the rows of each instance that has ended, and has no events or open tasks left. An instance's sheets are never
  * deleted, and an instance that has a sheet keeps its facts.
  */
-async function deleteEndedInstances(tx: Queryable, instanceIds: string[], tenantIds: string[]): Promise<void> {
+async function deleteEndedInstances(tx: Queryable, keys: InstanceKey[]): Promise<void> {
+  const [instanceIds, tenantIds] = [keys.map((key) => key.instanceId), keys.map((key) => key.tenantId)];
   const selectForInstance = (name: string): Sql =>
     sql`select from ${table(name)} where instance_id = wanted.id and tenant_id = wanted.tenant`;
   // An instance that no event has described counts as running only while it has an open task.

@@ -91,7 +91,7 @@ export class Router {
         const job = firstDelivery(route, event, result);
         if (route.ordering === 'instance') job.orderKey = orderKeyOf(job, event);
         // Spares the attempt that would only find that it must wait.
-        const awaitsReading = route.templateParts && !event.fact.instance && this.waitRules.isReadable();
+        const awaitsReading = route.templateParts && !event.fact.instance && this.waitRules.isReadable(event.tenantId);
         if (waitMs > 0 || awaitsReading) job.delayMs = Math.min(FIRST_WAIT_MS, this.waitRules.retryBaseMs);
         deliveries.push(job);
       }

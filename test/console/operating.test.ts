@@ -349,7 +349,14 @@ describeConsole('working in the console', { host }, (bus, openAs, open) => {
     await button(dialog(page), '同意').click();
     await page.getByText('已同意').waitFor();
     expect(decisions).toEqual([
-      { instanceId: flow.instanceId, taskId: 1, userId: PEOPLE.manager, decision: 'approve', comment: '可以' },
+      {
+        instanceId: flow.instanceId,
+        taskId: 1,
+        userId: PEOPLE.manager,
+        decision: 'approve',
+        comment: '可以',
+        formData: { 金额: 25800 },
+      },
     ]);
   });
 

@@ -1,9 +1,11 @@
 // What the bus learns from the host's getInstance.
+
 import { expect, it } from 'vitest';
 import { approval, PEOPLE } from '../support/approval.js';
 import { ownBus, receiver } from '../support/bus.js';
 import { INSTANCES } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
+import { expectRowsToFollowFromFacts } from '../support/rebuild.js';
 import { deferred, until } from '../support/wait.js';
 
 const { manager, finance } = PEOPLE;
@@ -117,6 +119,102 @@ describeStore('a reading', () => {
       await play(flow.task('urged', 3, finance));
       expect((await detail()).openTasks).toMatchObject([{ taskId: 3 }]);
     }
+  });
+
+  it('that comes late does not say that a decision was made on its form', async () => {
+    const world = await setUp(undefined, { retryBaseMs: 10_000 });
+    const { answer } = world.host;
+    world.host.answer = () => Promise.reject(new Error('down'));
+    await world.play(approveAndEdit(world));
+    await world.bus.sql(`update zenith_bus.events set created_at = created_at - interval '5 seconds'`);
+    world.host.answer = answer;
+    await world.readWhenQuiet();
+    await expect
+      .poll(async () => (await world.detail()).history.at(-1))
+      .toMatchObject({ action: 'approved', formInDoubt: true });
+  });
+
+  it('that is ahead of the events takes its place after them', async () => {
+    const { flow, engine, play, detail, bus } = await setUp();
+    const again = approval({ instanceId: flow.instanceId, formData: { amount: 50 } });
+    const [rejected, approved] = [flow.task('rejected', 1, manager), flow.task('approved', 3, finance)];
+    Object.assign(engine, { status: 'approved', formData: { amount: 50 }, tasks: [rejected.task, approved.task] });
+    const rest = [
+      flow.ended('returned'),
+      again.created(),
+      flow.task('created', 3, finance),
+      approved,
+      again.ended('approved'),
+    ];
+    for (const event of [rejected, ...rest]) await play(event);
+    expect((await detail()).history.map(({ round, action }) => `${round} ${action}`)).toEqual([
+      ...['1 submitted', '1 rejected', '1 returned'],
+      ...['2 resubmitted', '2 approved', '2 finished'],
+    ]);
+    await expectRowsToFollowFromFacts(bus.sql);
+  });
+
+  it('leaves a handover that it saw first to its event', async () => {
+    const { flow, engine, play, detail, readWhenQuiet } = await setUp();
+    engine.tasks[0].assigneeId = finance;
+    await readWhenQuiet();
+    await play({ ...flow.task('assigned', 1, finance), actor: { userId: manager } });
+    expect((await detail()).history.at(-1)).toMatchObject({
+      action: 'transferred',
+      userId: manager,
+      toUserId: finance,
+    });
+  });
+
+  it('that is stale undoes no transfer, withdrawal or resubmission', async () => {
+    const { flow, engine, play, detail, bus } = await setUp();
+    await play(flow.task('transferred', 1, finance));
+    expect((await detail()).openTasks).toMatchObject([{ holderId: finance }]);
+
+    engine.tasks.push(flow.task('created', 3, manager).task);
+    await play(flow.ended('withdrawn'), flow.task('skipped', 1, finance));
+    expect(await detail()).toMatchObject({ status: 'withdrawn', openTasks: [] });
+
+    Object.assign(engine, { status: 'withdrawn', updatedAt: new Date() });
+    const occurredAt = new Date(Date.now() + 10_000);
+    const created = approval({ instanceId: flow.instanceId, formData: { amount: 90000 } }).created();
+    await bus.admin.publish([created, flow.task('created', 4, manager)].map((event) => ({ ...event, occurredAt })));
+    await bus.admin.untilDispatched();
+    expect(await detail()).toMatchObject({ ended: false, formData: { amount: 90000 }, openTasks: [{ taskId: 4 }] });
+  });
+
+  it('passes over a task that it cannot read, and refuses another instance', async () => {
+    const { engine, press, listOf } = await setUp();
+    const [card] = await listOf(manager, CARDS);
+    engine.tasks.push({ id: 9, nodeKey: 'n', status: 'cancelled' });
+    engine.id = 'another';
+    expect((await press(manager, card)).status).toBe(502);
+    engine.id = undefined;
+    expect((await press(manager, card)).status).toBe(200);
+  });
+
+  it('that ends an instance whose events are gone leaves it to retention', async () => {
+    const { bus, engine, readWhenQuiet } = await setUp(undefined, { retentionDays: 1 / 86_400 });
+    const count = async (table) => (await bus.sql(`select from zenith_bus.${table}`)).length;
+    await expect.poll(() => count('events')).toBe(0);
+    expect(await count('cards')).toBe(1);
+    engine.status = 'cancelled';
+    await readWhenQuiet();
+    await expect
+      .poll(async () => [await count('instances'), await count('cards'), await count('facts')])
+      .toEqual([0, 0, 0]);
+  });
+
+  it("is still made for one tenant when the host cannot say for another's", async () => {
+    const instance = { ...approval({ formData: { amount: 88000 } }).created().instance, definitionSnapshot: undefined };
+    const host = await receiver(({ json }) => (json.tenantId === 'other' ? 501 : { body: { instance } }));
+    const { admin } = await ownBus({ hostUrl: host.url, hostSecret: 's' });
+    const flow = approval({ formData: { amount: 100 } });
+    for (const tenantId of ['other', null]) {
+      await admin.publish([flow.created(), flow.task('created', 1, manager)].map((event) => ({ ...event, tenantId })));
+      await admin.untilDispatched();
+    }
+    expect((await admin.get(`${INSTANCES}/${flow.instanceId}`)).formData).toEqual({ amount: 88000 });
   });
 
   it('holds the reminders of a suspended instance', async () => {

@@ -273,7 +273,7 @@ describeStore('the built-in subscribers', () => {
     [
       'a return that is published after the resubmission',
       (flow) => [at(4, flow.task('created', 1, manager)), at(2, flow.ended('returned'))],
-      ['open', 'closed'],
+      ['open'],
       ['todo'],
     ],
     [

@@ -51,7 +51,8 @@ describeWith(['initdb'], 'faults in the middle of dispatch', () => {
 
     const { api } = await ownServe(database, env);
     await api.untilIdle();
-    expect(host.requests.map(({ json }) => json.input.result)).toEqual(['created', 'approved']);
+    const results = host.requests.filter(({ json }) => json.operation === 'workflowResult');
+    expect(results.map(({ json }) => json.input.result)).toEqual(['created', 'approved']);
     expect((await api.list(NOTIFICATIONS)).map(({ kind }) => kind)).toEqual(['result', 'todo']);
     expect((await api.request('GET', `/api/workflows/instances/${flow.instanceId}/archive`)).status).toBe(200);
   });

@@ -345,8 +345,10 @@ function changedForms(world) {
       ]);
       expect(await world.pressCard(user, old[index], 'approve')).toMatchObject({ status: 409 });
     }
-    expect(await world.history(id)).toEqual(history);
-    expect(await world.notifications(id)).toEqual(notifications);
+    const changes = expect.arrayContaining([{ field: 'amount', from: 25800, to: 99000 }]);
+    expect(await world.history(id)).toEqual([...history, expect.objectContaining({ action: 'formChanged', changes })]);
+    // The cards show the amount, so each holder gets one more to-do.
+    expect(await world.notifications(id)).toHaveLength(notifications.length + users.length);
     expect(await world.press(users[0], id, 'approve')).toMatchObject({ status: 200 });
     return events[0];
   }
@@ -387,7 +389,7 @@ function changedForms(world) {
     expect(await world.history(id)).toEqual(history);
   });
 
-  it('does not notify the holder of a transferred task again', async () => {
+  it('does not tell the holder of a transferred task of the transfer again', async () => {
     const id = await transferredPurchase();
     await expectNewCards(id, ['tia'], () => run(set(id, { amount: 99000 })));
   });

@@ -93,7 +93,7 @@ function isInDoubt(entry: HistoryEntry): boolean {
 }
 
 function formatBetween([from, to]: [Date, Date], zone: string): Text {
-  return describeBetween(formatTime(from, zone, false), formatTime(to, zone, false));
+  return describeBetween(formatTime(from, zone), formatTime(to, zone));
 }
 
 function isDecision({ action }: HistoryEntry): boolean {

@@ -45,8 +45,7 @@ export function decisionJobType(
       const key = { tenantId: decision.tenantId, instanceId: decision.instanceId };
       // A repeat that the host will drop must not be taken for stale because the first attempt has acted.
       const isRepeat = job.mayHaveArrived && job.repeat === 'deduplicated';
-      const reading =
-        reader.isReadable() && !isRepeat ? await beforeSending(reader.readNow(key, timeoutMs)) : undefined;
+      const reading = reader.isOffered && !isRepeat ? await beforeSending(reader.readNow(key, timeoutMs)) : undefined;
       if (reading && reading.kind !== 'delivered') {
         const message = `Not sent: the host did not say how the instance stands: ${reading.errorMessage}`;
         return { ...failure('notSent', 'host_unavailable', message), blamesReceiver: reading.blamesReceiver };

@@ -75,7 +75,7 @@ export async function scheduleReminders(tx: Queryable, all: News[], clock: Clock
       if (change.kind === 'withdrawn') withdrawn.push(rowOf(change.task));
       else if (change.kind === 'offered' && !change.task.isCc) offered.push(rowOf(change.task, seq));
     }
-    for (const earlier of repair ? (revision?.offered ?? []) : []) {
+    for (const earlier of repair && !repair.hadReminders ? (revision?.offered ?? []) : []) {
       const seqs = earlier.task.isCc ? [] : unique(earlier.offers.map(([, offerSeq]) => offerSeq));
       offered.push(...seqs.map((offerSeq) => rowOf(earlier.task, offerSeq)));
     }

@@ -1,6 +1,6 @@
 // Merges an instance's history with its other events into one list, and describes each entry in a sentence.
 import { describeAutomatic } from '../../../../src/approvals/actions.ts';
-import { indexBy } from '../../../../src/base/collections.ts';
+import { groupBy, indexBy } from '../../../../src/base/collections.ts';
 import { locale, t } from '../../language.ts';
 import type { Timeline } from '../../types.ts';
 
@@ -17,28 +17,20 @@ export interface TimelineItem {
 
 export function buildTimelineItems({ history, events }: Timeline): TimelineItem[] {
   const byId = indexBy(events, (event): string | null => event.eventId);
-  const eventIdsWithEntry = new Set(history.map((entry) => entry.eventId));
-  // An event without an entry is placed after the last event before it that has one.
-  const following = new Map<string | null | undefined, TimelineEvent[]>();
-  let previous: string | undefined;
-  for (const event of events) {
-    if (eventIdsWithEntry.has(event.eventId)) previous = event.eventId;
-    else following.set(previous, [...(following.get(previous) ?? []), event]);
-  }
-  const itemsAfter = (eventId: string | null | undefined, round: number): TimelineItem[] =>
-    (following.get(eventId) ?? []).map((event) => ({ round, at: event.occurredAt, event }));
-
   // An event that made several entries, such as a result that ends tasks, is shown with the last.
   const lastEntries = indexBy(history, (entry) => entry.eventId);
-  const items = history.flatMap((entry): TimelineItem[] => {
+  const others = events
+    .filter(({ eventId }) => !lastEntries.has(eventId))
+    .sort((a, b) => a.occurredAt.localeCompare(b.occurredAt));
+  const byPlace = groupBy(others, ({ occurredAt }) => history.findLastIndex(({ at }) => at <= occurredAt));
+  const itemsAfter = (place: number): TimelineItem[] =>
+    (byPlace.get(place) ?? []).map((event) => ({ round: history[place]?.round ?? 1, at: event.occurredAt, event }));
+  const items = history.flatMap((entry, place): TimelineItem[] => {
     const { round, at, eventId } = entry;
-    if (lastEntries.get(eventId) !== entry) return [{ round, at, entry }];
-    return [{ round, at, entry, event: byId.get(eventId) }, ...itemsAfter(eventId, round)];
+    const event = lastEntries.get(eventId) === entry ? byId.get(eventId) : undefined;
+    return [{ round, at, entry, event }, ...itemsAfter(place)];
   });
-  // The first entries may have lost their events, to retention or to the limit. Leading events go after those entries.
-  const first = items.findIndex((item) => item.event);
-  const at = first < 0 ? items.length : first;
-  return items.toSpliced(at, 0, ...itemsAfter(undefined, items[at - 1]?.round ?? 1));
+  return [...itemsAfter(-1), ...items];
 }
 
 export function describeEntry(entry: Entry): string {
