@@ -15,7 +15,7 @@ import type { AnyResource, Entry, Kind, Path, Row } from './kinds.ts';
  * The fields of a file that hold secrets. Only these are exported as references, and only in these are references read.
  * A `*` stands for each key or item. In a field that ends in "url", the secrets are the query's values.
  */
-const SECRET_FIELDS: Record<string, string[]> = {
+export const SECRET_FIELDS: Record<string, string[]> = {
   connectors: ['credentials.*', 'config.headers.*', 'config.query.*'],
   subscriptions: ['secret', 'headers.*', 'url', 'confirmUrl'],
   automations: ['actions.*.headers.*', 'actions.*.url', 'actions.*.confirmUrl'],

@@ -1,8 +1,8 @@
 // A file's secrets are references to the environment, as in ${NAME}. The service sees only values and masks.
 import { hash } from 'node:crypto';
-import { mapValues } from '../../base/collections.ts';
+import { groupBy, mapValues } from '../../base/collections.ts';
 import type { Entry, Path } from '../../config/kinds.ts';
-import { mapSecretFields } from '../../config/masks.ts';
+import { mapSecretFields, SECRET_FIELDS } from '../../config/masks.ts';
 import { formatPath } from '../../json/parse.ts';
 import { isRecord, RawJson } from '../../json/raw.ts';
 import { MASK, mapQuery } from '../../secrets/mask.ts';
@@ -12,48 +12,47 @@ const REFERENCE = /\$\{(\w+)\}/g;
 interface Secret {
   /** The secret's position in the file. */
   path: Path;
-  /** The parts of the secret's variable name, which are the same in every installation. */
-  nameParts: unknown[];
+  tenantId: string | undefined;
+  kind: string;
+  code: string;
+  /** The secret's position in its entry. */
+  fieldPath: Path;
   isInUrl: boolean;
 }
 
 /** Applies `change` to each secret. Anything with the wrong shape is left for the service to refuse. */
 function mapSecrets(config: Entry, change: (value: string, secret: Secret) => string): Entry {
-  function mapEntry(entry: Entry, kind: string, at: Path, tenant: Path): Entry {
+  function mapEntry(entry: Entry, kind: string, at: Path, tenantId: string | undefined): Entry {
     return mapSecretFields(kind, entry, (value, path, isUrl) => {
-      const nameParts = [
-        ...tenant,
-        kind.slice(0, -1),
-        entry.code,
-        ...path.filter((key) => key !== 'credentials' && key !== 'config'),
-      ];
-      const secret = { path: [...at, ...path], nameParts, isInUrl: isUrl };
+      const fieldPath = path.filter((key) => key !== 'credentials' && key !== 'config');
+      const secret = { path: [...at, ...path], tenantId, kind, code: String(entry.code), fieldPath, isInUrl: isUrl };
       if (typeof value === 'number' || value instanceof RawJson) return String(value);
       if (typeof value !== 'string') return value;
       return isUrl
-        ? mapQuery(value, (each, name) => change(each, { ...secret, nameParts: [...nameParts, name.slice(0, -1)] }))
+        ? mapQuery(value, (each, name) => change(each, { ...secret, fieldPath: [...fieldPath, name.slice(0, -1)] }))
         : change(value, secret);
     });
   }
-  const mapSection = (section: Entry, at: Path): Entry =>
+  const mapSection = (section: Entry, at: Path, tenantId?: string): Entry =>
     mapValues(section, (list, kind) =>
       Array.isArray(list)
-        ? list.map((each, index) => (isRecord(each) ? mapEntry(each, kind, [...at, kind, index], at.slice(1)) : each))
+        ? list.map((each, index) => (isRecord(each) ? mapEntry(each, kind, [...at, kind, index], tenantId) : each))
         : list,
     );
   const own = mapSection(config, []);
   if (!isRecord(config.tenants)) return own;
   return {
     ...own,
-    tenants: mapValues(config.tenants, (each, id) => (isRecord(each) ? mapSection(each, ['tenants', id]) : each)),
+    tenants: mapValues(config.tenants, (each, id) => (isRecord(each) ? mapSection(each, ['tenants', id], id) : each)),
   };
 }
 
 export function masksToReferences(config: Entry): Entry {
   const taken = new Set<string>();
-  return mapSecrets(config, (value, { nameParts }) => {
+  return mapSecrets(config, (value, secret) => {
     if (value !== MASK) return value;
-    const wanted = nameParts.map(String).filter(Boolean).map(toVariablePart).join('_').replace(/^\d/, '_$&');
+    const wanted = readableName(secret) + distinctSuffix(secret);
+    // Only secrets of one entry can want the same name.
     let name = wanted;
     for (let number = 2; taken.has(name); number += 1) name = `${wanted}_${number}`;
     taken.add(name);
@@ -61,10 +60,47 @@ export function masksToReferences(config: Entry): Entry {
   });
 }
 
+function readableName({ tenantId, kind, code, fieldPath }: Secret): string {
+  const parts = [tenantId ?? '', kind.slice(0, -1), code, ...fieldPath].map(String).map(toVariablePart);
+  return parts.filter(Boolean).join('_').replace(/^\d/, '_$&');
+}
+
 /** A shell takes only ASCII in a variable's name, so any other word becomes a hash. */
 function toVariablePart(word: string): string {
-  const ascii = /^[ -~]+$/.test(word) ? word.replace(/([a-z])([A-Z])/g, '$1_$2') : hash('sha256', word).slice(0, 6);
-  return ascii.replace(/\W+/g, '_').toUpperCase();
+  const ascii = /^[ -~]*$/.test(word) ? word.replace(/([a-z])([A-Z])/g, '$1_$2') : hash('sha256', word).slice(0, 6);
+  return (ascii.match(/[a-z\d]+/gi) ?? []).join('_').toUpperCase();
+}
+
+/**
+ * `acme_cn` and `acme-cn` read the same in a name. So unless the tenant and the code can be read back from it, a name
+ * ends in their hash, after the only `__` in it.
+ */
+function distinctSuffix({ tenantId, kind, code }: Secret): string {
+  const isOneWord = (part: string): boolean => /^[a-z\d]+$/.test(part);
+  const isPlainTenant =
+    tenantId === undefined || (isOneWord(tenantId) && !Object.hasOwn(SECRET_FIELDS, `${tenantId}s`));
+  if (isPlainTenant && isOneWord(code)) return '';
+  return `__${hash('sha256', JSON.stringify([tenantId, kind, code]))
+    .slice(0, 12)
+    .toUpperCase()}`;
+}
+
+/**
+ * Finds the references that were told apart only by a number, as in `TOKEN` and `TOKEN_2`, across entries. Which entry
+ * got which depended on their order, so either variable may hold the other's secret.
+ */
+function findNumberedReferences(config: Entry): ResolvedConfig['faults'] {
+  const uses: { name: string; owner: string; path: string; value: string }[] = [];
+  mapSecrets(config, (value, secret) => {
+    const [name, owner] = [readableName(secret), JSON.stringify([secret.tenantId, secret.kind, secret.code])];
+    if (value.replace(/_\d+\}$/, '}') === `\${${name}}`)
+      uses.push({ name, owner, value, path: formatPath(secret.path) });
+    return value;
+  });
+  return [...groupBy(uses, ({ name }) => name).values()]
+    .filter((alike) => alike.some(({ owner }) => owner !== alike[0]?.owner))
+    .flat()
+    .map(({ path, value }) => ({ path, message: `${value} could be another entry's. Rename it, or export again` }));
 }
 
 interface ResolvedConfig {
@@ -75,7 +111,7 @@ interface ResolvedConfig {
 }
 
 export function resolveReferences(given: Entry, env: NodeJS.ProcessEnv): ResolvedConfig {
-  const { unset, faults }: Omit<ResolvedConfig, 'config'> = { unset: [], faults: [] };
+  const { unset, faults }: Omit<ResolvedConfig, 'config'> = { unset: [], faults: findNumberedReferences(given) };
   const read = (name: string): string => (Object.hasOwn(env, name) && env[name]?.trim()) || '';
   const config = mapSecrets(given, (value, secret) => {
     const path = formatPath(secret.path);
