@@ -1,8 +1,14 @@
 // Formats form data for people, on cards, sheets and the export. The console imports this file too.
-import { type Locale, text } from '../base/text.ts';
+import { type Locale, oneLine, text } from '../base/text.ts';
 import { isRecord, toText } from '../json/raw.ts';
 
 const [YES, NO] = [text('Yes', '是'), text('No', '否')];
+/** A label, a unit or an option's name is repeated in every row, so it is cut to this length. */
+const MAX_LABEL_LENGTH = 200;
+const SEPARATORS = {
+  en: { records: '; ', items: ', ', fields: ', ', colon: ': ' },
+  'zh-CN': { records: '；', items: '、', fields: '，', colon: '：' },
+};
 const DATA_URL = /^data:([\w.+-]+\/[\w.+-]+)?(?:;[\w.+-]+=[^;,]*){0,8};base64,/i;
 
 export interface FieldFormat {
@@ -27,7 +33,7 @@ export class FormText {
   }
 
   label(name: string): string {
-    return (this.#positions.has(name) && this.labels.fieldLabels[name]) || name;
+    return shorten((this.#positions.has(name) && this.labels.fieldLabels[name]) || name);
   }
 
   /** Fields that have a label come first, in the order of the labels. */
@@ -36,27 +42,52 @@ export class FormText {
     return names.toSorted((a, b) => position(a) - position(b));
   }
 
-  /** `name` is that of its field. With `oneLine`, records and their fields are separated by punctuation instead of line breaks. */
-  value(value: unknown, name: string, oneLine = false): string {
-    const isChinese = this.locale !== 'en';
-    if (typeof value === 'boolean') return (value ? YES : NO)[this.locale];
-    if (Array.isArray(value)) {
-      const recordSeparator = oneLine ? (isChinese ? '；' : '; ') : '\n';
-      const separator = value.some(isRecord) ? recordSeparator : isChinese ? '、' : ', ';
-      return value.map((item) => this.value(item, name, true)).join(separator);
+  /** A field's value on one line. Only as much of it is made as is shown. */
+  line(value: unknown, name: string, maxCharacters: number): string {
+    return oneLine(this.#join(this.#pieces(value, name, true), 2 * maxCharacters + 2), maxCharacters);
+  }
+
+  /** A field's value, with a line for each record or each field of one. It stops soon after `maxLength`. */
+  lines(value: unknown, name: string, maxLength: number): string {
+    return this.#join(this.#pieces(value, name, false), maxLength);
+  }
+
+  #join(pieces: Iterable<string>, maxLength: number): string {
+    let joined = '';
+    for (const piece of pieces) {
+      if (joined.length > maxLength) return `${joined}…`;
+      joined += piece;
     }
-    if (!isRecord(value)) return describeBinary(value) ?? this.#format(toText(value), name);
-    return this.inOrder(Object.keys(value))
-      .map((key) => `${this.label(key)}${isChinese ? '：' : ': '}${this.value(value[key], key, true)}`)
-      .join(oneLine ? (isChinese ? '，' : ', ') : '\n');
+    return joined;
+  }
+
+  *#pieces(value: unknown, name: string, isInline: boolean): Generator<string> {
+    const { records, items, fields, colon } = SEPARATORS[this.locale];
+    if (typeof value === 'boolean') yield (value ? YES : NO)[this.locale];
+    else if (Array.isArray(value)) {
+      const separator = value.some(isRecord) ? (isInline ? records : '\n') : items;
+      for (const [index, item] of value.entries()) {
+        if (index > 0) yield separator;
+        yield* this.#pieces(item, name, true);
+      }
+    } else if (isRecord(value)) {
+      for (const [index, key] of this.inOrder(Object.keys(value)).entries()) {
+        yield (index === 0 ? '' : isInline ? fields : '\n') + this.label(key) + colon;
+        yield* this.#pieces(value[key], key, true);
+      }
+    } else yield describeBinary(value) ?? this.#format(toText(value), name);
   }
 
   #format(value: string, name: string): string {
     const { fieldFormats } = this.labels;
     const { unit, options = {} } = (Object.hasOwn(fieldFormats, name) && fieldFormats[name]) || {};
-    if (Object.hasOwn(options, value)) return options[value] as string;
-    return unit && value ? `${value} ${unit}` : value;
+    if (Object.hasOwn(options, value)) return shorten(options[value] as string);
+    return unit && value ? `${value} ${shorten(unit)}` : value;
   }
+}
+
+function shorten(label: string): string {
+  return label.length > MAX_LABEL_LENGTH ? `${label.slice(0, MAX_LABEL_LENGTH - 1).toWellFormed()}…` : label;
 }
 
 /** Splits a base64 `data:` URL. Returns undefined for any other value. */

@@ -60,7 +60,7 @@ export function buildCardFields(subject: Subject, instance: Written | undefined,
   const names = unique(subject.settings.cardFields ?? []).filter((name) => Object.hasOwn(formData, name));
   const fields = form.inOrder(names.slice(0, MAX_FIELDS)).map((name) => ({
     name: oneLine(form.label(name)),
-    value: oneLine(form.value(formData[name], name, true), MAX_FIELD_LENGTH),
+    value: form.line(formData[name], name, MAX_FIELD_LENGTH),
   }));
   return names.length > MAX_FIELDS ? [...fields, { name: '…', value: MORE_FIELDS[locale] }] : fields;
 }

@@ -8,6 +8,8 @@ import { type FormText, readDataUrl } from '../form-text.ts';
 /** A wider table would have columns too narrow to read, so its rows are listed field by field. */
 const MAX_COLUMNS = 9;
 const MAX_CELLS = 200_000;
+/** More than a form and its labels can fairly come to, and than the pages of a sheet hold. */
+const MAX_CHARACTERS = 10_000_000;
 const MAX_PARENT_LENGTH = 40;
 const PICTURE_TYPES = ['image/png', 'image/jpeg', 'image/jpg'];
 
@@ -29,6 +31,7 @@ export interface Table {
 /** Use one instance for each sheet, because it counts the sheet's cells against the limit. */
 export class FormTables {
   #cells = 0;
+  #charactersLeft = MAX_CHARACTERS;
 
   constructor(
     private readonly form: FormText,
@@ -78,7 +81,10 @@ export class FormTables {
   }
 
   #cell(value: unknown, key: string): Cell {
-    const [shown, base64] = [this.form.value(value, key), readPicture(value)];
+    const [shown, base64] = [this.form.lines(value, key, this.#charactersLeft), readPicture(value)];
+    this.#charactersLeft -= shown.length;
+    if (this.#charactersLeft < 0)
+      throw tooLarge(text('An approval sheet may have at most 10,000,000 characters', '审批单最多 10,000,000 个字符'));
     return base64 ? { base64, text: shown } : shown;
   }
 }

@@ -141,7 +141,7 @@ function formatAction({ action, result, to }: HistoryEntry, locale: Locale): str
 
 function formatChanges(changes: Change[], form: FormText): string[] {
   const formatValue = (json: string | null, field: string): string =>
-    oneLine(form.value(parseExact(json ?? 'null'), field, true), MAX_CHANGE_LENGTH) || '—';
+    form.line(parseExact(json ?? 'null'), field, MAX_CHANGE_LENGTH) || '—';
   const lines = changes
     .slice(0, MAX_CHANGES)
     .map(

@@ -18,6 +18,8 @@ import { EventEffects } from './EventEffects.tsx';
 import { OpenTasks } from './OpenTasks.tsx';
 import { buildTimelineItems, describeEntry, type TimelineItem } from './timeline-items.ts';
 
+const MAX_VALUE_LENGTH = 20_000;
+
 export const TIMELINE_FILTERS = 'timeline.';
 
 const EXPORT_PERMISSIONS = [
@@ -94,7 +96,7 @@ function Form({ timeline }: { timeline: Timeline }): ReactNode {
   const items = form.inOrder([...fields.keys()]).map((name): [string, ReactNode] => [
     form.label(name),
     <span key={name} className="wrap" style={{ whiteSpace: 'pre-wrap' }}>
-      {form.value(fields.get(name), name) || '—'}
+      {form.lines(fields.get(name), name, MAX_VALUE_LENGTH) || '—'}
     </span>,
   ]);
   return (
@@ -145,7 +147,7 @@ function TimelineRow({
   form: FormText;
   tenantId: Timeline['tenantId'];
 }): ReactNode {
-  const formatValue = (value: unknown, field: string): string => form.value(value, field, true) || '—';
+  const formatValue = (value: unknown, field: string): string => form.line(value, field, MAX_VALUE_LENGTH) || '—';
   return (
     <div className="stack" style={{ gap: 4 }}>
       <div className="row">
