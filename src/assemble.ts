@@ -31,6 +31,7 @@ import { decisionJobType } from './built-in/cards/decision-job.ts';
 import { cardRoutes } from './built-in/cards/routes.ts';
 import { chatSubscriber } from './built-in/chat.ts';
 import { chatCallbackRoutes } from './built-in/direct-messages/callback.ts';
+import { renewalLoop } from './built-in/direct-messages/renewal.ts';
 import { chatUpdateJobType } from './built-in/direct-messages/updates.ts';
 import { EventHandlers } from './built-in/event-handlers.ts';
 import { nodeListenerSubscriber } from './built-in/node-listeners.ts';
@@ -234,6 +235,7 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     reminderLoop(db, notifying, log),
     readingLoop(db, reader, log),
     digestLoop(db, notifying, log),
+    renewalLoop(db, log),
     ...(settings.retentionDays ? [new Retention(db, settings.retentionDays, log)] : []),
     new Prober(ledger, sender, log),
     new Loop('Deleting short-lived rows', SWEEP_MS, log, async () => {

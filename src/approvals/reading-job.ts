@@ -81,7 +81,7 @@ async function enqueueDue(tx: Writable, tenantId: string): Promise<void> {
           and status in ('pending', 'retrying') and not held)
       for no key update skip locked))
     returning instance_id`);
-  const job = { jobType: READING_JOB, gate, tenantId, eventSeq: null };
+  const job = { jobType: READING_JOB, gate, tenantId, eventSeq: null, doubt: undefined };
   await enqueueJobs(
     tx,
     due.map((payload) => ({ ...job, payload, idempotencyKey: `reading ${crypto.randomUUID()}` })),

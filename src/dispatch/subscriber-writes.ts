@@ -180,6 +180,7 @@ async function enqueueWrites(tx: Writable, subscriber: Subscriber, events: News[
       tenantId: news.tenantId,
       eventSeq: news.eventSeq,
       idempotencyKey: news.eventSeq === news.seq && news.type !== 'listed' ? gate : `${gate} ${news.type} ${news.seq}`,
+      doubt: undefined,
       orderKey: orderKey(subscriber, news),
       payload: { subscriber: subscriber.name, news } satisfies Payload,
     }),

@@ -20,7 +20,11 @@ export interface NewJob {
   delayMs?: number;
   /** What its operation key is derived from, beside the installation's id. Without it, the key is random. */
   keySource?: string;
-  doubt?: Doubt;
+  /**
+   * Whether its write may have been made before a restore. Every maker of jobs must say, mostly by `firstSend`. It is
+   * undefined for a job that is harmless to repeat, or that a person has just asked for.
+   */
+  doubt: Doubt | undefined;
 }
 
 /** Adds the jobs that do not exist yet, in order, and gives their ids. They wait for a claim. */
@@ -51,6 +55,6 @@ export function firstSend(
 ): Pick<NewJob, 'keySource' | 'doubt'> {
   const { tenantId, eventId, sameKeysBefore } = event;
   const keySource = `${tenantId.length} ${tenantId}${eventId} ${target} ${targetCreatedAt}`;
-  if (!sameKeysBefore) return { keySource };
+  if (!sameKeysBefore) return { keySource, doubt: undefined };
   return { keySource, doubt: targetCreatedAt < sameKeysBefore.getTime() ? 'same_key' : 'other_key' };
 }

@@ -1,13 +1,16 @@
 // After a restore, the host publishes again what came after the backup.
+
 import { expect, it } from 'vitest';
-import { approval } from '../support/approval.js';
+import { approval, PEOPLE } from '../support/approval.js';
 import { ownBus, receiver } from '../support/bus.js';
+import { withChannels } from '../support/channels.js';
 import { cli, databaseEnv, ROOT } from '../support/cli.js';
 import { CONNECTORS, DELIVERIES, JOBS, SUBSCRIPTIONS, taskEvent } from '../support/client.js';
 import { newDatabase, scratchFolder } from '../support/databases.js';
 import { listenersTo } from '../support/heavy.js';
 import { describeWith } from '../support/needs.js';
 import { until } from '../support/wait.js';
+import { IN_CHAT, withChat } from '../support/with-chat.js';
 
 const AUTOMATIONS = '/api/workflows/automations';
 const run = (args, database) => cli(args, { env: databaseEnv(database) }).exited;
@@ -21,14 +24,71 @@ async function backUp({ database }) {
   return file;
 }
 
-async function restore(file, ...flags) {
+async function restore(file, flags = [], options = {}) {
   const database = await newDatabase('postgres');
   const { code, stdout } = await run(['restore', file, ...flags], database);
   expect(code).toBe(0);
-  return Object.assign(await ownBus({ database }), { stdout });
+  return Object.assign(await ownBus({ database, ...options }), { stdout });
 }
 
+/** Every other type of job must be parked in the first test, so a new type fails it until it is in one or the other. */
+const NEVER_PARKED = {
+  event_dispatch: 'writes only to the database',
+  subscriber_write: 'writes only to the database',
+  print_archive: 'writes only to the database',
+  instance_read: 'only reads',
+  chat_update: 'sets a message to what its card now says',
+  task_decision: 'is made by a press, and never by an event',
+};
+
 describeWith(['initdb'], 'after a restore', () => {
+  it('nothing that an event or a reminder causes is written outside again', async () => {
+    const calls = [];
+    const note = (input) => void calls.push(input);
+    const options = { host: { updateField: note, workflowResult: note } };
+    const [source, server] = [await ownBus({ database: await newDatabase('postgres'), ...options }), await receiver()];
+    const { admin } = source;
+    const [{ smtp, sms }, { app }] = [await withChannels(admin), await withChat(admin, 'slackApp')];
+    await admin.subscribe(server.url, { events: ['instance.approved'] });
+    const actions = [{ type: 'updateField', fields: { a: 1 } }];
+    await admin.post(AUTOMATIONS, { name: 'n', definitionId: 'purchase', trigger: 'approved', actions });
+    const remind = { afterSec: 3, everySec: 1, maxTimes: 2, escalateTo: [PEOPLE.copied] };
+    const notifyChannels = { chat: true, email: true, sms: true, smsTemplateId: 7 };
+    const settings = { ...IN_CHAT, notifyChannels, remind };
+    const dated = (events) =>
+      events.map((event) => ({ ...event, eventId: crypto.randomUUID(), occurredAt: new Date() }));
+    const start = (flow) => dated([flow.created(), flow.task('created', 1, PEOPLE.finance)]);
+    const [early, late] = [1, 2].map(() => approval({ settings, formData: { amount: 1 } }));
+    await admin.publish(start(early));
+    await admin.untilIdle();
+    const file = await backUp(source);
+    const changed = { ...early.created().instance, formData: { amount: 2 } };
+    const events = [
+      ...dated([{ ...early.task('assigned', 1, PEOPLE.finance), instance: changed }]),
+      ...start(late),
+      ...dated([approval({ settings, bizType: 'order' }).ended('approved')]),
+    ];
+    const untilAllSent = async (bus) => {
+      await bus.admin.publish(events);
+      await bus.admin.untilIdle();
+      await until(async () => (await bus.sql('select from zenith_bus.reminders')).length === 0);
+      await bus.admin.untilIdle();
+    };
+    await untilAllSent(source);
+    await source.stop();
+    const countWrites = () => [calls, server.requests, smtp.mails, sms.requests, app.cards].map(({ length }) => length);
+    const before = countWrites();
+    expect(Math.min(...before)).toBeGreaterThan(0);
+
+    const restored = await restore(file, [], options);
+    await untilAllSent(restored);
+    expect(countWrites()).toEqual(before);
+    const parked = new Set((await restored.admin.jobs({ deadReason: 'unconfirmed' })).map(({ jobType }) => jobType));
+    expect([...restored.parts.ledger.types.keys()].filter((type) => !parked.has(type)).sort()).toEqual(
+      Object.keys(NEVER_PARKED).sort(),
+    );
+  });
+
   it('writes keep their keys, and only receivers that can tell a repeat get it without a person', async () => {
     const source = await ownBus({ database: await newDatabase('postgres') });
     const server = await receiver(({ url }) => (url === '/confirm' ? { body: { applied: true } } : 200));
@@ -69,7 +129,7 @@ describeWith(['initdb'], 'after a restore', () => {
     await admin.untilJobs({ subscriptionId: 3, status: 'success' });
     const parked = await admin.untilJobs({ deadReason: 'unconfirmed', errorCode: 'restored' }, 3);
     await admin.untilIdle();
-    expect(parked.map(({ targetName }) => targetName).sort()).toEqual(['/late', '/plain', 'rule']);
+    expect(parked.map(({ targetName }) => targetName).sort()).toEqual(['/late', '/plain', 'rule #2']);
     expect(pathsOf(server.requests)).toEqual(['/confirm', '/deduplicates']);
 
     for (let dead = parked; dead.length > 0; dead = await admin.jobs({ status: 'dead' })) {
@@ -167,7 +227,7 @@ describeWith(['initdb'], 'after a restore', () => {
     const [dead] = await owner.untilJobs({ errorCode: 'connector_deleted' });
     await source.sql(`select setval('zenith_bus.connectors_id_seq', 5000000)`);
 
-    const moved = await restore(await backUp(source), '--moved');
+    const moved = await restore(await backUp(source), ['--moved']);
     expect(await moved.admin.get('/api/recovery')).toMatchObject({ recovering: false });
     const stranger = await addBot(await moved.tenant());
     expect(stranger.id).toBeGreaterThan(6_000_000);

@@ -36,6 +36,7 @@ export const archiveSubscriber: Subscriber = {
       tenantId: news.tenantId,
       eventSeq: news.eventSeq,
       idempotencyKey: 'archive',
+      doubt: undefined,
       payload: { instanceId: news.instanceId, seq: findEnding(news) },
     }));
     await enqueueJobs(tx, jobs);

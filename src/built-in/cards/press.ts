@@ -112,7 +112,9 @@ async function storeDecision(tx: Writable, caller: Caller, { card, choice, comme
     orderKey,
     payload,
   };
-  const [jobId] = (await enqueueJobs(tx, [{ ...job, idempotencyKey: `decision ${crypto.randomUUID()}` }])) as [number];
+  const [jobId] = (await enqueueJobs(tx, [
+    { ...job, idempotencyKey: `decision ${crypto.randomUUID()}`, doubt: undefined },
+  ])) as [number];
   await audit(tx, caller, `card.${choice}`, { id, tenantId }, { jobId, instanceId, taskId: offer.taskId, userId });
   return jobId;
 }

@@ -8,9 +8,10 @@ import type { Queryable, Writable } from '../../db/database.ts';
 import { type Sql, sql, toJson, valuesOfEach } from '../../db/sql.ts';
 import { type InstanceKey, instanceKey } from '../../events/opened.ts';
 import { resultOf } from '../../events/types.ts';
+import { IS_NOT_ERASED } from '../../messages/erasures.ts';
 import { enqueuePushes } from '../../messages/pushes.ts';
 import { type UserKey, userKey } from '../../messages/user.ts';
-import { syncChatMessages } from '../direct-messages/updates.ts';
+import { replaceChatMessages, updateChatMessages } from '../direct-messages/updates.ts';
 import { readPolicies } from '../notifications/policy.ts';
 import { readRecipients } from '../recipients/recipients.ts';
 import { buildCardFields, labelChangedFields, loadInstances } from '../shown-form.ts';
@@ -40,11 +41,16 @@ export async function updateCards(tx: Writable, news: News[], options: CardOptio
     drafts.map(({ row, userId }, n) => ({ ...row, ...contents[n], userId, changedFields: [] })),
   );
   const closed = await closeCards(tx, news.flatMap(listClosings));
-  const revised = await reviseCards(
-    tx,
+  const revisions = groupBy(
     news.filter(({ revision }) => revision),
+    instanceKey,
   );
+  const revised = await reviseCards(tx, [...revisions.values()]);
   await pushCards(tx, [...opened, ...closed, ...revised], options);
+
+  const replaced = revised.filter(({ ending, inChat }) => ending === 'revised' && inChat);
+  for (const [key, cards] of groupBy(replaced, (card) => instanceKey({ ...card, instanceId: String(card.instanceId) })))
+    await replaceChatMessages(tx, cards, revisions.get(key)?.at(-1) as News);
 }
 
 /**
@@ -153,7 +159,7 @@ const COLUMN_TYPES = {
 async function openCards(tx: Queryable, cards: object[]): Promise<CardRow[]> {
   if (cards.length === 0) return [];
   return tx.query(
-    sql`insert into zenith_bus.cards ${valuesOfEach(cards, COLUMN_TYPES)} on conflict do nothing returning *`,
+    sql`insert into zenith_bus.cards ${valuesOfEach(cards, COLUMN_TYPES)} where ${IS_NOT_ERASED} on conflict do nothing returning *`,
   );
 }
 
@@ -208,9 +214,9 @@ async function closeCards(tx: Queryable, closings: Closing[]): Promise<CardRow[]
  * only its labels or settings have changed, it is mended in place. The cards are locked first, so that a replacement
  * copies the state left by a concurrent decision.
  */
-async function reviseCards(tx: Queryable, revisions: News[]): Promise<CardRow[]> {
-  if (revisions.length === 0) return [];
-  const latest = [...groupBy(revisions, instanceKey).values()].map((own) => ({
+async function reviseCards(tx: Queryable, byInstance: News[][]): Promise<CardRow[]> {
+  if (byInstance.length === 0) return [];
+  const latest = byInstance.map((own) => ({
     ...(own.at(-1) as News),
     revision: own[0]?.revision,
   }));
@@ -258,7 +264,7 @@ export async function pushCards(tx: Writable, cards: CardRow[], options: CardOpt
     payload: cardView.parse(showCard(card, options)),
   }));
   await enqueuePushes(tx, pushes);
-  await syncChatMessages(
+  await updateChatMessages(
     tx,
     cards.filter((card) => card.inChat),
   );

@@ -102,7 +102,7 @@ async function handleCallback(
       if (error.code === 'card_void' || error.code === 'form_changed') {
         await tx.query(sql`update zenith_bus.chat_messages set is_void = true where ${isThisMessage}`);
       }
-      if (error.code === 'form_changed') await resendChatMessages(tx, isThisMessage);
+      if (error.code === 'form_changed') await resendChatMessages(tx, isThisMessage, undefined);
       await enqueueUpdates(tx, isThisMessage, error.text);
     });
     const current = (await readCard(db, stored)) ?? card;

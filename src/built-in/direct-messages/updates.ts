@@ -7,9 +7,9 @@ import type { Destinations } from '../../connectors/destinations.ts';
 import { getConnectorType } from '../../connectors/types.ts';
 import type { Queryable, Writable } from '../../db/database.ts';
 import { type Sql, sql } from '../../db/sql.ts';
-import { enqueueJobs } from '../../jobs/enqueue.ts';
+import { type EventIdentity, enqueueJobs } from '../../jobs/enqueue.ts';
 import { ensureGate } from '../../jobs/gates.ts';
-import type { JobType, RunJob } from '../../jobs/job.ts';
+import type { Doubt, JobType, RunJob } from '../../jobs/job.ts';
 import { enqueueMessages, MAX_IN_FLIGHT } from '../../messages/send.ts';
 import { failure } from '../../outbound/outcome.ts';
 import type { CardRow } from '../cards/card.ts';
@@ -29,15 +29,16 @@ interface Payload {
   notice?: Text;
 }
 
-/**
- * Updates the direct messages of cards that have changed. For a revised card, it also sends the card that replaces it.
- */
-export async function syncChatMessages(tx: Writable, cards: CardRow[]): Promise<void> {
-  if (cards.length === 0) return;
-  const isForCards = (wanted: CardRow[]): Sql => sql`card_id = any (${wanted.map(({ id }) => id)}) and not is_void`;
-  await enqueueUpdates(tx, isForCards(cards));
-  const revised = cards.filter((card) => card.ending === 'revised');
-  if (revised.length > 0) await resendChatMessages(tx, sql`${isForCards(revised)} and sent_at is not null`);
+const isForCards = (cards: CardRow[]): Sql => sql`card_id = any (${cards.map(({ id }) => id)}) and not is_void`;
+
+export async function updateChatMessages(tx: Writable, cards: CardRow[]): Promise<void> {
+  if (cards.length > 0) await enqueueUpdates(tx, isForCards(cards));
+}
+
+/** Sends the cards that replace these. `cause` is the event that changed their form. */
+export async function replaceChatMessages(tx: Writable, cards: CardRow[], cause: EventIdentity): Promise<void> {
+  const doubt = cause.sameKeysBefore ? 'other_key' : undefined;
+  await resendChatMessages(tx, sql`${isForCards(cards)} and sent_at is not null`, doubt);
 }
 
 export async function enqueueUpdates(tx: Writable, condition: Sql, notice?: Text): Promise<void> {
@@ -55,6 +56,7 @@ export async function enqueueUpdates(tx: Writable, condition: Sql, notice?: Text
     eventSeq,
     idempotencyKey: `chat update ${crypto.randomUUID()}`,
     orderKey: `chat message ${id}`,
+    doubt: undefined,
     delayMs: presses.length > 0 ? DELAY_AFTER_PRESS_MS : 0,
     payload: { messageId: id, notice } satisfies Payload,
   }));
@@ -64,13 +66,13 @@ export async function enqueueUpdates(tx: Writable, condition: Sql, notice?: Text
 /**
  * Sends one new message for each card. The message is checked, and its text made again, when it is about to be sent.
  */
-export async function resendChatMessages(tx: Writable, condition: Sql): Promise<void> {
+export async function resendChatMessages(tx: Writable, condition: Sql, doubt: Doubt | undefined): Promise<void> {
   const messages = await tx.query<ChatMessage>(sql`
     select id, tenant_id, connector_id, message, addressee, ${EVENT_IF_KEPT} from zenith_bus.chat_messages
     where id = any (array(select min(id) from zenith_bus.chat_messages where ${condition} group by card_id))`);
   await enqueueMessages(
     tx,
-    messages.map(({ id, ...message }) => ({ ...message, idempotencyKey: `chat again ${id}` })),
+    messages.map(({ id, ...message }) => ({ ...message, idempotencyKey: `chat again ${id}`, doubt })),
   );
 }
 

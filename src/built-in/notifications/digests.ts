@@ -12,7 +12,7 @@ import type { CardRow } from '../cards/card.ts';
 import { buildCardFacts } from '../labels.ts';
 import type { Addressee } from './notice.ts';
 import { type Policy, readPolicy } from './policy.ts';
-import { type Clock, localTime, nextDigestAt, RECOVERING_SINCE } from './schedule.ts';
+import { type Clock, localTime, nextDigestAt } from './schedule.ts';
 
 const POLL_MS = 1_000;
 const JOB_BATCH_SIZE = 1_000;
@@ -50,7 +50,7 @@ export function digestLoop(db: Database, clock: Clock, log: Log): Loop {
 async function enqueueDigests(tx: Writable, tenantId: string, clock: Clock): Promise<void> {
   // Every process runs this loop. The one that locks the row makes the jobs, and the others skip it.
   const [due] = await tx.query<{ dueAt: Date; isInDoubt: boolean | null }>(sql`
-    select due_at, due_at < ${RECOVERING_SINCE} as is_in_doubt from zenith_bus.digests
+    select due_at, due_at < (select restored_at from zenith_bus.installation) as is_in_doubt from zenith_bus.digests
     where tenant_id = ${tenantId} and due_at <= ${clock.now()} for update skip locked`);
   if (!due) return;
   const policy = await readPolicy(tx, tenantId);

@@ -14,7 +14,7 @@ import type { RemindRule } from '../../events/schema.ts';
 import { buildTaskSubject } from '../subject.ts';
 import type { Notice, NotifyDeps } from './notice.ts';
 import { notify } from './notify.ts';
-import { type Clock, RECOVERING_SINCE } from './schedule.ts';
+import type { Clock } from './schedule.ts';
 
 const POLL_MS = 500;
 const BATCH_SIZE = 200;
@@ -26,6 +26,19 @@ const BATCH_BYTES = 2 * MIB;
 const LATEST_DUE_MS = Date.parse('9999-12-31');
 /** How often a suspended instance's reminder looks whether it may go on. */
 const SUSPENDED_MS = 60_000;
+/** Later reminders are at least `MIN_REPEAT_MS` apart, and each replaces the one before it if that is unread. */
+const KEPT_REMINDERS = 5;
+const MIN_REPEAT_MS = 60_000;
+
+/**
+ * For a row called `event`. If it was published again after the restore, its reminders fall due later than they first
+ * did, by as long as it is late. Nobody knows how late an event is that came with no time.
+ */
+const DOUBTFUL_UNTIL = sql`(
+  select case when event.same_keys_before is null then restored_at
+    when not event.time_supplied then restored_at + greatest(event.lag, '0')
+    when recovering then now() end
+  from zenith_bus.installation)`;
 
 interface Reminder {
   /** The number of the offer that it is for. */
@@ -43,8 +56,8 @@ interface DueReminder extends Reminder {
   eventId: string | null;
   causeSeq: number | null;
   bytes: number;
-  /** The reminder fell due before a restore, and so may have been sent already. */
-  isInDoubt: boolean;
+  /** What falls due before this time may have been sent before a restore. */
+  doubtfulUntil: Date | null;
 }
 
 const COLUMN_TYPES = {
@@ -132,14 +145,15 @@ async function sendDueReminders(tx: Writable, tenantId: string, deps: NotifyDeps
   // `skip locked` lets several processes share the work. `bytes` estimates what each reminder will load, so that the
   // batch can be cut first. `limit 1` keeps the join with events one index look-up for each reminder.
   const locked = await tx.query<DueReminder>(sql`
-    select due.*, event_id, event.seq as cause_seq, coalesce(due_at < ${RECOVERING_SINCE}, false) as is_in_doubt,
+    select due.*, event_id, event.seq as cause_seq, ${DOUBTFUL_UNTIL} as doubtful_until,
       coalesce((select bytes + octet_length(state) + octet_length(settings) from zenith_bus.instances where ${isOfInstance}), 0)
       + coalesce((select ${PERSON_BYTES} * jsonb_array_length(offers) from zenith_bus.tasks where ${isOfInstance} and task_id = due.task_id), 0) as bytes
     from (
       select * from zenith_bus.reminders where tenant_id = ${tenantId} and due_at <= ${now}
       order by due_at limit ${BATCH_SIZE} for update skip locked
     ) due left join lateral (
-      select event_id, seq from zenith_bus.events where ${isOfInstance} and seq <= event_seq order by instance_id desc, seq desc limit 1 for key share) event on true
+      select event_id, seq, same_keys_before, time_supplied, created_at - occurred_at as lag
+      from zenith_bus.events where ${isOfInstance} and seq <= event_seq order by instance_id desc, seq desc limit 1 for key share) event on true
     order by due_at`);
   const due = locked.slice(
     0,
@@ -160,48 +174,61 @@ async function sendDueReminders(tx: Writable, tenantId: string, deps: NotifyDeps
     plans.flatMap(({ notices }) => notices),
     deps,
   );
-  const rows = due.map(({ eventSeq, taskId }, index) => ({
-    eventSeq,
-    taskId,
-    next: plans[index]?.nextAt,
-    isHeld: plans[index]?.isHeld,
-  }));
+  await deleteUnread(
+    tx,
+    plans.flatMap(({ replaced = [] }) => replaced),
+  );
+  const rows = due.map(({ eventSeq, taskId }, index) => ({ eventSeq, taskId, ...plans[index]?.next }));
   await tx.query(sql`
-    with step as (select * from json_to_recordset(${toJson(rows)}) as step ("eventSeq" bigint, "taskId" text, next timestamptz, "isHeld" boolean)),
-    ended as (delete from zenith_bus.reminders using step where event_seq = "eventSeq" and task_id = "taskId" and next is null)
-    update zenith_bus.reminders set sent = sent + case when "isHeld" then 0 else 1 end, due_at = next from step
-    where event_seq = "eventSeq" and task_id = "taskId" and next is not null`);
+    with step as (select * from json_to_recordset(${toJson(rows)}) as step ("eventSeq" bigint, "taskId" text, "dueAt" timestamptz, sent integer)),
+    ended as (delete from zenith_bus.reminders using step where event_seq = "eventSeq" and task_id = "taskId" and "dueAt" is null)
+    update zenith_bus.reminders set sent = step.sent, due_at = "dueAt" from step
+    where event_seq = "eventSeq" and task_id = "taskId" and "dueAt" is not null`);
   return due.length;
 }
 
-/** The notices to send for a due reminder, and its next due time if it has one. */
+async function deleteUnread(tx: Queryable, notices: Notice[]): Promise<void> {
+  if (notices.length === 0) return;
+  const keys = notices.map(({ subject: { instanceId }, tenantId, userId, key }) => ({
+    instanceId,
+    tenantId,
+    userId,
+    key,
+  }));
+  await tx.query(sql`
+    delete from zenith_bus.notifications where id = any (array(
+      select id from json_to_recordset(${toJson(keys)}) as given ("instanceId" text, "tenantId" text, "userId" text, key text),
+      lateral (
+        select id from zenith_bus.notifications own
+        where (instance_id, tenant_id, user_id, own.key) = ("instanceId", "tenantId", "userId", given.key) and read_at is null limit 1) unread))`);
+}
+
+/** The notices to send for a due reminder, those that they replace, and its next turn if it has one. */
 function planReminder(
   reminder: DueReminder,
   task: OfferedTask | undefined,
   instance: InstanceRow | undefined,
   now: Date,
-): { notices: Notice[]; nextAt?: Date; isHeld?: boolean } {
-  const { tenantId, taskId, eventSeq: seq, sent, rule } = reminder;
+): { notices: Notice[]; replaced?: Notice[]; next?: Pick<Reminder, 'dueAt' | 'sent'> } {
+  const { tenantId, taskId, eventSeq: seq, sent, rule, dueAt, doubtfulUntil } = reminder;
   const offers = task?.offers ?? [];
   const holders = offers.filter((offer) => offer[1] === seq).map(([userId]) => userId);
   const [holder] = holders;
   if (!task || !instance || holder === undefined) return { notices: [] };
 
-  const sameKeysBefore = reminder.isInDoubt ? new Date(0) : null;
+  const doubtfulMs = (doubtfulUntil?.getTime() ?? 0) - dueAt.getTime();
+  const sameKeysBefore = doubtfulMs > 0 ? new Date(0) : null;
   const subject = buildTaskSubject(
     { eventId: reminder.eventId ?? '', seq, eventSeq: reminder.causeSeq, sameKeysBefore },
     task.task,
     instance,
   );
+  const intervalMs = (rule.everySec ?? rule.afterSec) * 1000;
   if (subject.approval.status === 'suspended') {
-    return {
-      notices: [],
-      isHeld: true,
-      nextAt: new Date(now.getTime() + Math.min(SUSPENDED_MS, (rule.everySec ?? rule.afterSec) * 1000)),
-    };
+    return { notices: [], next: { sent, dueAt: new Date(now.getTime() + Math.min(SUSPENDED_MS, intervalMs)) } };
   }
-  const notice = (kind: Notice['kind'], userId: string, heldBy: string): Notice => {
-    const detail = `${taskId}\n${sent}`;
+  const notice = (kind: Notice['kind'], userId: string, heldBy: string, turn = sent): Notice => {
+    const detail = `${taskId}\n${turn}`;
     return {
       subject,
       kind,
@@ -219,12 +246,17 @@ function planReminder(
   if (sent >= maxTimes) return { notices: escalations };
 
   const notices = holders.map((userId) => notice('reminder', userId, userId));
+  const replaced = sent < KEPT_REMINDERS ? [] : holders.map((userId) => notice('reminder', userId, userId, sent - 1));
   // With a repeat interval, the escalation comes one interval after the last reminder. Without one, they are sent
   // together.
-  if (sent + 1 === maxTimes && !(rule.everySec && escalations.length > 0))
-    return { notices: [...notices, ...escalations] };
-  const everyMs = (rule.everySec ?? rule.afterSec) * 1000;
+  const escalatesLater = Boolean(rule.everySec) && escalations.length > 0;
+  if (sent + 1 === maxTimes && !escalatesLater) return { notices: [...notices, ...escalations], replaced };
+
+  const everyMs = sent + 1 < KEPT_REMINDERS ? intervalMs : Math.max(intervalMs, MIN_REPEAT_MS);
+  // This reminder is parked, and stands for the repeats that also fell due before the restore. The last turn is kept.
+  const turns = Math.max(1, Math.min(Math.ceil(doubtfulMs / everyMs), maxTimes - sent - (escalatesLater ? 0 : 1)));
   // After an outage the interval counts from now, so that missed reminders are not sent in a burst.
-  const isLate = now.getTime() - reminder.dueAt.getTime() > Math.max(everyMs / 2, 2 * POLL_MS);
-  return { notices, nextAt: new Date((isLate ? now : reminder.dueAt).getTime() + everyMs) };
+  const isLate = doubtfulMs <= 0 && now.getTime() - dueAt.getTime() > Math.max(everyMs / 2, 2 * POLL_MS);
+  const next = { sent: sent + turns, dueAt: new Date((isLate ? now : dueAt).getTime() + turns * everyMs) };
+  return { notices, replaced, next };
 }

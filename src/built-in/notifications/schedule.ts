@@ -1,6 +1,5 @@
 // Works out when quiet hours end and when digests are due, from a policy and the bus's clock.
 import { DateTime } from 'luxon';
-import { sql } from '../../db/sql.ts';
 import type { Channel } from './kinds.ts';
 import type { Policy } from './policy.ts';
 
@@ -9,12 +8,6 @@ export interface Clock {
   /** For a policy that names no zone. */
   timeZone: string;
 }
-
-/**
- * The time of the last restore, or null once its recovery has ended. Anything due before then may have been sent
- * already.
- */
-export const RECOVERING_SINCE = sql`(select restored_at from zenith_bus.installation where recovering)`;
 
 /** The first time after `from` at which the local time is `timeOfDay` (`HH:mm`). */
 function nextOccurrence(from: DateTime, timeOfDay: string): DateTime {
