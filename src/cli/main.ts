@@ -8,7 +8,7 @@ import { backupCommand } from './backup.ts';
 import { createKeyCommand, listKeysCommand, revokeKeyCommand } from './keys.ts';
 import { listenCommand } from './listen.ts';
 import { publishCommand } from './publish.ts';
-import { importRecipientsCommand } from './recipients.ts';
+import { eraseRecipientCommand, importRecipientsCommand } from './recipients.ts';
 import { rekeyCommand } from './rekey.ts';
 import { endRecoveryCommand, restoreCommand } from './restore.ts';
 import { withStore } from './store.ts';
@@ -65,8 +65,12 @@ const recipients = program.command('recipients').description('manage the people 
 clientCommand('import <file>', 'create or change those that a CSV or Excel file lists, all or none', recipients)
   .option('--dry-run', 'only show what would be added, changed and refused')
   .option('--tenant <id>', "the tenant, with a platform's key")
-  .option('--encoding <name>', 'of a CSV file that is not Unicode, GBK or Western, such as big5')
+  .option('--encoding <name>', 'of a CSV file that is not Unicode, such as gbk, big5 or windows-1252')
   .action(importRecipientsCommand);
+clientCommand('erase <userId>', "erase a person's contact details, preferences and messages", recipients)
+  .option('--dry-run', 'only count what would be erased')
+  .option('--tenant <id>', "the tenant, with a platform's key")
+  .action(eraseRecipientCommand);
 
 const config = program.command('config').description('keep the configuration in a YAML file');
 const configCommands = (): Promise<typeof import('./config/commands.ts')> => import('./config/commands.ts');

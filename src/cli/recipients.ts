@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { z } from 'zod';
 import { messageOf } from '../base/errors.ts';
+import type { erasureResult } from '../built-in/recipients/erase.ts';
 import type { importResult } from '../built-in/recipients/import.ts';
 import { ApiError, apiClient, type ClientFlags } from './client.ts';
 import { printable } from './output.ts';
@@ -52,4 +53,18 @@ export async function importRecipientsCommand(file: string, flags: ImportFlags):
       : `Nothing was changed. To add ${added}, to change ${changed}, unchanged ${unchanged}, refused ${refused}.`,
   );
   if (refused > 0) process.exitCode = 1;
+}
+
+export async function eraseRecipientCommand(userId: string, flags: Omit<ImportFlags, 'encoding'>): Promise<void> {
+  const { dryRun, found, erased, kept } = await apiClient(flags)<z.output<typeof erasureResult>>(
+    'POST',
+    `/api/workflows/recipients/${encodeURIComponent(userId)}/erase`,
+    { dryRun: flags.dryRun, tenantId: flags.tenant },
+  );
+  if (!found) throw new Error('Nothing was found for this user id in this tenant. An address is not a user id.');
+  const list = (counts: object): string =>
+    Object.entries(counts)
+      .map(([name, count]) => `${name} ${count}`)
+      .join(', ');
+  console.log(`${dryRun ? 'Nothing was changed. To erase' : 'Erased'}: ${list(erased)}. Kept: ${list(kept)}.`);
 }

@@ -5,6 +5,7 @@ import { type Locale, text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
 import { resetBreaker } from '../jobs/breaker.ts';
 import type { Outcome } from '../outbound/outcome.ts';
+import { scrub } from '../secrets/mask.ts';
 import { chatId } from './chat/rules.ts';
 import type { ConnectorRow } from './connector.ts';
 import { connectorGate } from './connector.ts';
@@ -50,9 +51,13 @@ export async function testConnector(
   );
   const send = (destination: Destination): Promise<Outcome> =>
     (!message.to && destination.check?.()) || sendMessage(destination, message, { operationKey: crypto.randomUUID() });
-  const result = await runTestCall(db, { connectorId: row.id, tenantId: row.tenantId, source: 'connector_test' }, () =>
-    destinations.use(row, send),
-  );
+  const call = { connectorId: row.id, tenantId: row.tenantId, source: 'connector_test' } as const;
+  const result = await runTestCall(db, call, async () => {
+    const outcome = await destinations.use(row, send);
+    // A test belongs to no user, so an erasure could not be sure to find an address in its record.
+    const addresses = message.to ? [message.to, input.to ?? ''] : [];
+    return { ...outcome, errorMessage: outcome.errorMessage && scrub(outcome.errorMessage, addresses) };
+  });
   if (result.ok) await resetBreaker(db, connectorGate(row.id));
   return result;
 }

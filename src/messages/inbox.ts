@@ -5,6 +5,7 @@ import { nameSchemas } from '../api/components.ts';
 import { shownHostId, shownTime } from '../api/fields.ts';
 import type { Writable } from '../db/database.ts';
 import { sql, toJson, valuesOfEach } from '../db/sql.ts';
+import { IS_NOT_ERASED } from './erasures.ts';
 import { enqueuePushes } from './pushes.ts';
 import type { UserKey } from './user.ts';
 
@@ -68,7 +69,8 @@ export type StoredNotification = z.input<typeof inboxItem> &
 export async function addNotifications(tx: Writable, notifications: NewNotification[]): Promise<StoredNotification[]> {
   if (notifications.length === 0) return [];
   const added = await tx.query<StoredNotification>(sql`
-    insert into zenith_bus.notifications ${valuesOfEach(notifications, COLUMN_TYPES)} on conflict do nothing returning *`);
+    insert into zenith_bus.notifications ${valuesOfEach(notifications, COLUMN_TYPES)} where ${IS_NOT_ERASED}
+    on conflict do nothing returning *`);
   await pushNotifications(tx, added);
   return added;
 }

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { approval, PEOPLE } from '../support/approval.js';
-import { useBus } from '../support/bus.js';
+import { ownBus, useBus } from '../support/bus.js';
 import { CHAT_APPS } from '../support/chat-apps.js';
 import { CONNECTORS, JOBS } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
@@ -162,6 +162,37 @@ describeStore('direct messages', () => {
       await expect.poll(() => app.cards).toHaveLength(3);
     },
   );
+
+  it("waits until Feishu's rate limit is reset", async () => {
+    const { api, app, offer } = await setUp('feishuApp');
+    const { flow } = await offer();
+    app.answer = () => ({ status: 400, headers: { 'x-ogw-ratelimit-reset': '600' }, body: { code: 11232 } });
+    await api.publish(flow.task('created', 2, PEOPLE.finance));
+    const [{ id }] = await api.untilJobs({ status: 'retrying' });
+    expect(
+      await bus.sql(`select from zenith_bus.workflow_jobs where id = $1 and run_at > created_at + '9 minutes'`, id),
+    ).toHaveLength(1);
+  });
+
+  it("sends an open card again, once, when Feishu's buttons have expired", async () => {
+    const options = { host: { actOnTask() {} } };
+    const first = await ownBus(options);
+    const { app, offer, untilCards } = await withChat(first.admin, 'feishuApp', { approveButtons: true });
+    await first.admin.publish((await offer({ title: '已办' })).flow.task('approved', 1, PEOPLE.finance));
+    await offer({ title: '久候' });
+    await first.sql(`update zenith_bus.chat_messages set sent_at = sent_at - interval '14 days 1 hour'`);
+    await offer({ title: '新到' });
+    await first.stop();
+    // The loop makes a pass at each start, and a stop waits for it.
+    const restart = () => ownBus({ ...options, database: first.database });
+    const second = await restart();
+    const renewed = (await untilCards(4))[3];
+    expect([renewed.text(), renewed.hasButtons()]).toEqual([expect.stringContaining('久候'), true]);
+    await second.admin.untilIdle();
+    await second.stop();
+    await (await restart()).stop();
+    expect([await (await restart()).admin.jobs(MESSAGES), app.cards].map(({ length }) => length)).toEqual([4, 4]);
+  });
 
   it('sends DingTalk a plain card when there is no template', async () => {
     const { api, offer } = await setUp('dingtalkApp', { cardTemplateId: null });

@@ -2,6 +2,7 @@ import { expect, it } from 'vitest';
 import { ALL_CHANNELS, approval, PEOPLE } from '../support/approval.js';
 import { ownBus } from '../support/bus.js';
 import { withChannels } from '../support/channels.js';
+import { cli } from '../support/cli.js';
 import { CONNECTORS, JOBS } from '../support/client.js';
 import { placesWith } from '../support/dump.js';
 import { describeStore } from '../support/needs.js';
@@ -52,15 +53,15 @@ describeStore('erasure', () => {
     await api.untilIdle();
     await api.delete(`/api/workflows/notification-templates/${template.id}`);
     await bus.sql(`delete from zenith_bus.audit_log where target_type = 'notificationTemplate'`);
-    if (state === 'stored') await api.post(`${CONNECTORS}/${emailConnectorId}/test`, { to: CONTACT.email });
-    else await api.delete(`${RECIPIENTS}/${USER}`);
+    await api.post(`${CONNECTORS}/${emailConnectorId}/test`, { to: CONTACT.email });
+    if (state === 'deleted') await api.delete(`${RECIPIENTS}/${USER}`);
 
     const planted = await placesWith(bus, MARKERS);
     expect(planted).toEqual(
       expect.arrayContaining([
         ...['attempts markmail', 'cards MARKNAME', 'pushes MARKNAME', 'pushes MARKTEXT', 'notifications MARKTEXT'],
         ...['chat_messages UMARKCHAT', 'chat_messages MARKTEXT', 'workflow_jobs MARKTEXT', 'workflow_jobs MARKCOMMENT'],
-        ...(state === 'stored' ? ['recipients 13912345678', 'connector_tests markmail'] : []),
+        ...(state === 'stored' ? ['recipients 13912345678'] : []),
         ...(typeof bus.database === 'string' ? ['pg_dump markmail'] : []),
       ]),
     );
@@ -207,13 +208,47 @@ describeStore('erasure', () => {
     expect(await erase(neighbour, {}, 'theirs')).toMatchObject({ found: false });
   });
 
+  it('tells them no more of earlier tasks and approvals, but of a task that is offered later', async () => {
+    const clock = { now: new Date() };
+    const { api, user } = await setUp({ now: () => clock.now });
+    const settings = { remind: { afterSec: 3600, escalateTo: [USER, PEOPLE.initiator] } };
+    const shared = await offer(api, settings, null, { candidateIds: [PEOPLE.manager, USER] });
+    const own = approval({ initiatorId: USER });
+    await api.publish(own.created());
+    await api.untilIdle();
+    await erase(api);
+
+    clock.now = new Date(Date.now() + 2 * 60 * 60 * 1000);
+    const kindsOf = async (userId) => (await api.list(LOG, { userId })).map(({ kind }) => kind).sort();
+    await expect.poll(() => kindsOf(PEOPLE.initiator)).toEqual(['escalation']);
+    await api.publish([shared.task('urged', 1, null, { candidateIds: [PEOPLE.manager, USER] }), own.ended('approved')]);
+    await api.untilIdle();
+    expect(await kindsOf(PEOPLE.manager)).toEqual(['reminder', 'todo', 'urge']);
+    expect([await kindsOf(USER), await user.list('/api/me/cards')]).toEqual([[], []]);
+
+    await api.publish(shared.task('created', 2, USER));
+    await api.untilIdle();
+    expect([await kindsOf(USER), await user.list('/api/me/cards')]).toMatchObject([['todo'], [{ taskId: 2 }]]);
+  });
+
+  it('is a command too, which fails if it finds nothing', async () => {
+    const { bus, api } = await setUp();
+    const run = (...args) =>
+      cli(['recipients', 'erase', ...args], { env: { ZENITH_URL: bus.url, ZENITH_API_KEY: api.key } }).exited;
+    expect(await run(CONTACT.email)).toMatchObject({ code: 1, stderr: expect.stringContaining('Nothing was found') });
+    expect((await run(`${USER}`, '--dry-run')).stdout).toContain('To erase: recipients 1,');
+    expect((await run(`${USER}`)).stdout).toContain('Erased: recipients 1,');
+  });
+
   it("takes their address out of a shared connector's test", async () => {
     const { bus, api } = await setUp();
     const { smtp, emailConnectorId } = await withChannels(bus.admin);
     await bus.admin.put(`${CONNECTORS}/${emailConnectorId}`, { shared: true });
     smtp.onRecipient = refuse;
     await bus.admin.post(`${CONNECTORS}/${emailConnectorId}/test`, { to: CONTACT.email });
-    expect(await placesWith(bus, MARKERS)).toContain('connector_tests markmail');
+    expect(await placesWith(bus, MARKERS)).not.toContain('connector_tests markmail');
+    // As 0.2.0 stored it.
+    await bus.sql('update zenith_bus.connector_tests set error_message = $1', `<${CONTACT.email}> is unknown`);
     await erase(api);
     expect(await placesWith(bus, MARKERS)).toEqual([]);
   });

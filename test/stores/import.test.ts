@@ -403,8 +403,16 @@ describeStore('importing staff', () => {
     };
     for (const same of ['１３８－００１３－８０００', '8613800138000', '0086 138 0013 8000', '(+86) 13800138000'])
       expect(await phoneOf(same)).toBe('+8613800138000');
-    for (const bad of ['1 (312) 555-0123', '1-312-555-0123', '12345', '+86 138', '13800138000 ext. 5'])
+    for (const bad of [
+      '(415) 555-2671',
+      '1 (312) 555-0123',
+      '1-312-555-0123',
+      '12345',
+      '+86 138',
+      '13800138000 ext. 5',
+    ])
       expect(await phoneOf(bad)).toBe('phone');
+    expect(await phoneOf('+86 10 6552 9988')).toBe('+861065529988');
     expect((await api.request('PUT', POLICY, { phoneRegion: 'XX' })).status).toBe(400);
     await api.put(POLICY, { phoneRegion: 'us' });
     expect(await phoneOf('1 (312) 555-0123')).toBe('+13125550123');

@@ -12,6 +12,7 @@ import { inBatches } from '../../base/collections.ts';
 import { one, type Queryable, type Writable } from '../../db/database.ts';
 import { type Sql, sql, table } from '../../db/sql.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
+import { recordErasure } from '../../messages/erasures.ts';
 import { ownedBy, type UserKey } from '../../messages/user.ts';
 import {
   eraseJobs,
@@ -130,6 +131,7 @@ async function erasePerson(ledger: Ledger, caller: Caller, user: UserKey, counts
   // below find all of those.
   await db.transaction(async (tx) => {
     await eraseRecipient(tx, user);
+    await recordErasure(tx, user);
     const target = { id: user.userId, tenantId: user.tenantId };
     await audit(tx, caller, 'recipient.erase', target, { ...counts.erased, cancelled: counts.cancelled });
   });

@@ -56,7 +56,12 @@ export const feishuApp: ChatApp<Config, Credentials> = {
   // This keeps within both of Feishu's limits: 50 a second and 1,000 a minute.
   rateLimit: { max: 50, windowSec: 3 },
   deduplicatesForMs: 60 * 60 * 1000,
-  rules: { isOnePerson: mayBeOnePerson, perPerson: [{ max: 5, windowMs: 1_200 }], readCallback },
+  rules: {
+    isOnePerson: mayBeOnePerson,
+    perPerson: [{ max: 5, windowMs: 1_200 }],
+    buttonsLastMs: 14 * 24 * 60 * 60 * 1000,
+    readCallback,
+  },
 
   missingForButtons: ({ idType }, { encryptKey, verificationToken }) => [
     ...(encryptKey ? [] : ['credentials.encryptKey']),

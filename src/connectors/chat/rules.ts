@@ -13,6 +13,8 @@ export interface ChatRules<Config = unknown, Credentials = unknown> {
   perPerson: { max: number; windowMs: number }[];
   /** A receipt allows only one update, and each press brings a new receipt. */
   updatesOnce?: boolean;
+  /** How long after its send a card's buttons work. */
+  buttonsLastMs?: number;
   /**
    * Throws a 401 unless the request is recent and signed by the vendor. For a callback that is not a button press,
    * returns the response to send.

@@ -20,15 +20,16 @@ export async function loadPhoneParser(): Promise<ParsePhone> {
       .replace(/^\(?(00|\+)/, (start) => (start.startsWith('(') ? '+(' : '+'));
     const number = parsePhoneNumberFromString(typed, { defaultCountry: region as CountryCode, extract: false });
     // A number with a country code only has to be possible, because its range may be newer than the library's tables.
+    // One without must be a mobile, because many foreign numbers, such as (415) 555-2671, are also a landline here.
     const isAcceptable = typed.startsWith('+')
       ? number?.isPossible()
-      : number?.isValid() && (number.countryCallingCode === '1' || !NORTH_AMERICAN.test(typed));
+      : number?.getType()?.endsWith('MOBILE') && (number.countryCallingCode === '1' || !NORTH_AMERICAN.test(typed));
     if (number && isAcceptable && !number.ext) return number.number;
     throw invalidField(
       field,
       text(
-        `"${written}" is not one phone number of the region ${region}. For another, start with + and the country code`,
-        `“${written}”不是 ${region} 地区的一个有效号码；其他地区的号码请以 + 和国家代码开头`,
+        `"${written}" is not one mobile number of the region ${region}. For any other number, start with + and the country code`,
+        `“${written}”不是 ${region} 地区的一个手机号；其他号码请以 + 和国家代码开头`,
       ),
     );
   };
