@@ -10,10 +10,25 @@ import type { Access, Permission } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
 import type { Locale } from '../base/text.ts';
 import type { Database } from '../db/database.ts';
-import { type Creation, creationHeaders, namedCreationHeaders, readCreation } from './creations.ts';
-import { deleteResource, getRow, type OwnedRow, type Resource, type RowKey, saveResource } from './resource.ts';
+import { creationHeaders, namedCreationHeaders, readCreation } from './creations.ts';
+import {
+  deleteResource,
+  getRow,
+  type OwnedRow,
+  type Resource,
+  type RowKey,
+  type SaveOptions,
+  saveResource,
+} from './resource.ts';
+import { readIfMatch, versionHeaders } from './versions.ts';
 
-export const resourceView = z.object({ id: z.int(), code: z.string(), tenantId: shownTenant, createdAt: shownTime });
+export const resourceView = z.object({
+  id: z.int(),
+  code: z.string(),
+  version: z.string(),
+  tenantId: shownTenant,
+  createdAt: shownTime,
+});
 
 type Change = { tenantId?: string | null };
 
@@ -43,9 +58,9 @@ export function resourceRoutes<Row extends OwnedRow & { id: number }, Query exte
     locale: Locale,
     key: RowKey,
     change: Fields,
-    creation?: Creation,
+    options: SaveOptions,
   ): Promise<object> {
-    const { row, warnings } = await saveResource(db, resource, caller, key, change, { creation });
+    const { row, warnings } = await saveResource(db, resource, caller, key, change, options);
     const messages = warnings.length > 0 ? warnings.map((warning) => warning[locale]) : undefined;
     return { ...(await api.get(caller, row.id)), warnings: messages };
   }
@@ -70,13 +85,9 @@ export function resourceRoutes<Row extends OwnedRow & { id: number }, Query exte
       body: api.create,
       reply: view,
       handle: ({ caller, locale, body, request, source }) =>
-        save(
-          caller,
-          locale,
-          { tenantId: resolveTenant(caller, body.tenantId) },
-          body,
-          readCreation(caller, request, source),
-        ),
+        save(caller, locale, { tenantId: resolveTenant(caller, body.tenantId) }, body, {
+          creation: readCreation(caller, request, source),
+        }),
     }),
     route({
       method: 'GET',
@@ -95,9 +106,11 @@ export function resourceRoutes<Row extends OwnedRow & { id: number }, Query exte
       summary: `Change the fields of one ${noun} that are sent`,
       access: access.edit,
       params: byId,
+      headers: versionHeaders,
       body: api.change,
       reply: view,
-      handle: ({ caller, locale, params, body }) => save(caller, locale, params, body),
+      handle: ({ caller, locale, params, body, request }) =>
+        save(caller, locale, params, body, { ifMatch: readIfMatch(request) }),
     }),
     route({
       method: 'DELETE',
@@ -106,8 +119,10 @@ export function resourceRoutes<Row extends OwnedRow & { id: number }, Query exte
       summary: `Delete one ${noun}`,
       access: access.delete,
       params: byId,
+      headers: versionHeaders,
       reply: z.null(),
-      handle: ({ caller, params }) => deleteResource(db, resource, caller, params).then(() => null),
+      handle: ({ caller, params, request }) =>
+        deleteResource(db, resource, caller, params, readIfMatch(request)).then(() => null),
     }),
   ];
 }
@@ -153,14 +168,15 @@ export function namedResourceRoutes<Row extends OwnedRow, Fields extends Change>
       method: 'PUT',
       name: `save${kind}`,
       summary: `Create one ${resource.noun.en}, or change the fields that are sent`,
-      headers: namedCreationHeaders,
+      headers: namedCreationHeaders.extend(versionHeaders.shape),
       body: change,
       reply: view as z.ZodType<unknown, object>,
       async handle({ caller, params, body, request, source }) {
         const key = toRowKey(caller, params, resolveTenant(caller, body.tenantId));
         const mustBeNew = request.headers.get('if-none-match') === '*';
         const creation = mustBeNew ? readCreation(caller, request, source) : undefined;
-        return { ...(await saveResource(db, resource, caller, key, body, { mustBeNew, creation })).row, ...params };
+        const options = { mustBeNew, creation, ifMatch: readIfMatch(request) };
+        return { ...(await saveResource(db, resource, caller, key, body, options)).row, ...params };
       },
     }),
     remove: route({
@@ -169,9 +185,10 @@ export function namedResourceRoutes<Row extends OwnedRow, Fields extends Change>
       name: `delete${kind}`,
       summary: `Delete one ${resource.noun.en}`,
       query: tenantQuery,
+      headers: versionHeaders,
       reply: z.null(),
-      async handle({ caller, params, query }) {
-        await deleteResource(db, resource, caller, toRowKey(caller, params, query.tenantId));
+      async handle({ caller, params, query, request }) {
+        await deleteResource(db, resource, caller, toRowKey(caller, params, query.tenantId), readIfMatch(request));
         return null;
       },
     }),

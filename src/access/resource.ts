@@ -9,11 +9,13 @@ import { type Database, findOne, one, type Queryable, type Writable } from '../d
 import { all, empty, equals, type Sql, sql, table } from '../db/sql.ts';
 import { audit, diffValues, type FieldChange, fitsAuditLog, listSetFields } from './audit.ts';
 import { type Creation, findCreated, recordCreation } from './creations.ts';
+import { checkVersion } from './versions.ts';
 
 export interface OwnedRow {
   tenantId: string;
   /** The row's name in a configuration file. Unlike its id, it is the same in every installation. */
   code?: string;
+  version?: string;
 }
 
 /** Identifies a row by its generated id, or by its name in a tenant. With neither, the row is yet to be created. */
@@ -79,10 +81,11 @@ export interface Saved<Row> {
   warnings: Text[];
 }
 
-interface SaveOptions {
+export interface SaveOptions {
   /** For a named row: if it exists, leave it alone and answer 409. */
   mustBeNew?: boolean;
   creation?: Creation;
+  ifMatch?: string;
 }
 
 /** Creates a row, or changes the fields that are given. */
@@ -92,7 +95,7 @@ export async function saveResource<Row extends OwnedRow, Change extends object>(
   caller: Caller,
   key: RowKey,
   change: Change,
-  { mustBeNew, creation }: SaveOptions = {},
+  { mustBeNew, creation, ifMatch }: SaveOptions = {},
 ): Promise<Saved<Row>> {
   const current = await findRow<Row>(db, resource, caller, key);
   if (current) checkSameTenant(current, (change as Partial<OwnedRow>).tenantId);
@@ -113,6 +116,7 @@ export async function saveResource<Row extends OwnedRow, Change extends object>(
     const createdKey = await findCreated<RowKey>(tx, creation);
     if (createdKey) return { row: await getRow<Row>(tx, resource, caller, createdKey), warnings: edit.warnings };
     const before = await findRow<Row>(tx, resource, caller, key, sql`for update`);
+    checkVersion(before, ifMatch);
     if (before && mustBeNew) {
       const { en, 'zh-CN': zh } = resource.noun;
       throw conflict(
@@ -219,8 +223,12 @@ export function deleteResource<Row extends OwnedRow>(
   resource: Resource<Row, never>,
   caller: Caller,
   key: RowKey,
+  ifMatch?: string,
 ): Promise<void> {
-  return actOnResource(db, resource, caller, key, 'delete', (tx, row) => removeRow(tx, resource, caller, key, row));
+  return actOnResource(db, resource, caller, key, 'delete', (tx, row) => {
+    checkVersion(row, ifMatch);
+    return removeRow(tx, resource, caller, key, row);
+  });
 }
 
 export async function removeRow<Row extends OwnedRow>(

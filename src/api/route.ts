@@ -46,7 +46,7 @@ export interface Route<
   rawBodyBytes?: number;
   /** With `rawBodyBytes`, the media type of a body that is not text. */
   consumes?: string;
-  /** Fields that this schema lacks are dropped, so a column cannot leak by accident. */
+  /** Fields that this schema lacks are dropped, so a column cannot leak by accident. A `version` is the ETag. */
   reply: Reply;
   /** The media type of a route that answers with a `Response` of its own, without the envelope. */
   produces?: string;

@@ -16,6 +16,7 @@ export const definitionView = z.object({
   name: z.string().nullable(),
   /** Null for a definition that has only been seen in events. */
   settings: z.record(z.string(), z.unknown()).nullable(),
+  version: z.string(),
   createdAt: shownTime,
 });
 type DefinitionRow = z.input<typeof definitionView>;

@@ -83,6 +83,8 @@ export async function serveRoute(
       const result = await route.handle(input);
       if (result instanceof Response) return result;
       const response = successResponse(route.reply.parse(result), onSent);
+      const { version } = (result ?? {}) as { version?: unknown };
+      if (typeof version === 'string') response.headers.set('ETag', `"${version}"`);
       for (const [name, value] of replyHeaders) response.headers.append(name, value);
       return response;
     } catch (error) {

@@ -154,6 +154,44 @@ describeStore('every route in the OpenAPI document', () => {
     }
   });
 
+  it('refuses a stale edit of anything that can be read and put, and takes one with no version', async () => {
+    const owner = await bus.tenant();
+    const user = await bus.asUser({ sub: MARK, tenantId: owner.tenantId, permissions: ['*'] });
+    const { ids } = await createOneOfEverything(owner, user);
+    ids.roles = (await bus.admin.post('/api/access/roles', { group: 'stale' })).id;
+    const changes = {
+      '/api/me/preferences': [{ locale: 'en' }, { locale: 'zh-CN' }],
+      '/api/workflows/notification-policy': [{ digestAt: '07:00' }, { digestAt: '08:00' }],
+      '/api/workflows/notification-templates/{id}': [{ title: 'a' }, { title: 'b' }],
+      '/api/access/roles/{id}': [{ group: 'a' }, { group: 'b' }],
+      // Both replies show the same mask.
+      [`${SUBSCRIPTIONS}/{id}`]: [{ headers: { A: 'first' } }, { headers: { A: 'second' } }],
+    };
+    const all = await operations();
+    // The list of recipients is put in bulk, by a program that owns it.
+    const isRow = (path) => path !== '/api/workflows/recipients' && all.some(({ name }) => name === `GET ${path}`);
+    const paths = all.filter(({ method, path }) => method === 'PUT' && isRow(path)).map(({ path }) => path);
+    expect(paths).toHaveLength(12);
+
+    for (const path of paths) {
+      const api = path.includes('/roles/') ? bus.admin : user;
+      const url = path.replace(/([\w-]+)\/\{\w+\}/g, (_match, kind) => `${kind}/${ids[kind]}`);
+      const readTag = async () =>
+        (await fetch(bus.url + url, { headers: { Authorization: `Bearer ${api.key}` } })).headers.get('etag');
+      const put = async (change, tag) => (await api.request('PUT', url, change, tag && { 'If-Match': tag })).status;
+      const [[first, second], read] = [changes[path] ?? [{ name: 'a' }, { name: 'b' }], await readTag()];
+      const atOnce = await Promise.all([put(first, read), put(second, read)]);
+      expect(atOnce.toSorted(), path).toEqual([200, 412]);
+      const current = await readTag();
+      expect([await put(second, read), await readTag()], path).toEqual([412, current]);
+      if (path.includes('{'))
+        expect((await api.request('DELETE', url, undefined, { 'If-Match': read })).status, path).toBe(
+          path.includes('definitions') ? 404 : 412,
+        );
+      expect([await put(first, `W/${current}`), await put(second)], path).toEqual([200, 200]);
+    }
+  });
+
   it('refuses a query parameter that it does not know, even an empty one, unless that starts with _', async () => {
     const api = await bus.asUser({ sub: 1, platform: true, permissions: ['*'] });
     for (const { name, method, path } of await operations()) {

@@ -61,8 +61,17 @@ describeStore('subscriptions', () => {
     });
     const secrets = await api.get(pathOf(subscription, '/secret'));
     const changed = await api.put(pathOf(subscription), { name: '新名称' });
-    expect(changed).toEqual({ ...subscription, name: '新名称', updatedAt: expect.any(String) });
-    expect(await api.put(pathOf(subscription), changed)).toEqual({ ...changed, updatedAt: expect.any(String) });
+    expect(changed).toEqual({
+      ...subscription,
+      name: '新名称',
+      version: changed.version,
+      updatedAt: expect.any(String),
+    });
+    expect(await api.put(pathOf(subscription), changed)).toEqual({
+      ...changed,
+      version: expect.any(String),
+      updatedAt: expect.any(String),
+    });
     expect(await api.get(pathOf(subscription, '/secret'))).toEqual(secrets);
   });
 

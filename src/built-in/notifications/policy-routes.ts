@@ -2,7 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import type { z } from 'zod';
 import type { OwnedRow, Resource } from '../../access/resource.ts';
 import { saveResource } from '../../access/resource.ts';
+import { readIfMatch, UNSAVED, versionHeaders } from '../../access/versions.ts';
 import { resolveTenant } from '../../api/caller.ts';
+import { editable } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
 import { tenantQuery } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
@@ -12,7 +14,7 @@ import { text } from '../../base/text.ts';
 import { checkMayConfigureApprovals, hasButtons } from '../../connectors/chat/buttons.ts';
 import { isPhoneRegion } from '../../connectors/sms/phone.ts';
 import { readReferencedConnector } from '../../connectors/types.ts';
-import type { Database } from '../../db/database.ts';
+import { type Database, one } from '../../db/database.ts';
 import { assignments, sql, values } from '../../db/sql.ts';
 import { releaseHeldMessages } from './before-send.ts';
 import { rescheduleDigests } from './digests.ts';
@@ -24,7 +26,7 @@ export const policyChange = policyFields
   .extend({ kinds: perKind(kindRules.partial()).partial(), tenantId: hostId.nullable() })
   .partial();
 
-type PolicyResource = Resource<Policy & OwnedRow, z.output<typeof policyChange>>;
+type PolicyResource = Resource<Policy & OwnedRow & { version: string }, z.output<typeof policyChange>>;
 
 export const policyResource = (clock: Clock): PolicyResource => ({
   name: 'notificationPolicy',
@@ -49,14 +51,17 @@ export const policyResource = (clock: Clock): PolicyResource => ({
       throw invalidField('phoneRegion', text('must be a region such as CN, HK or US', '须为地区代码，如 CN、HK、US'));
     }
 
-    await tx.query(sql`
+    const { version } = await one<{ version: string }>(
+      tx,
+      sql`
       insert into zenith_bus.notification_policies ${values({ ...policy, tenantId })}
-      on conflict (tenant_id) do update set ${assignments(policy)}`);
+      on conflict (tenant_id) do update set ${assignments(policy)} returning version`,
+    );
     const hasZoneChanged = policy.timeZone !== previous.timeZone;
     if (hasZoneChanged || !isDeepStrictEqual(policy.quietHours, previous.quietHours))
       await releaseHeldMessages(tx, tenantId);
     if (hasZoneChanged || policy.digestAt !== previous.digestAt) await rescheduleDigests(tx, tenantId, policy, clock);
-    return { ...policy, tenantId };
+    return { ...policy, tenantId, version };
   },
 });
 
@@ -73,7 +78,7 @@ export function policyRoutes(db: Database, resource: PolicyResource): Route[] {
       reply: policyView,
       async handle({ caller, query }) {
         const tenantId = resolveTenant(caller, query.tenantId);
-        return { ...(await readPolicy(db, tenantId)), tenantId };
+        return { version: UNSAVED, ...(await readPolicy(db, tenantId)), tenantId };
       },
     }),
     route({
@@ -83,11 +88,16 @@ export function policyRoutes(db: Database, resource: PolicyResource): Route[] {
       summary: 'Change the parts of the policy that are sent',
       access: 'workflow:notification:edit',
       query: tenantQuery,
-      body: policyChange,
+      headers: versionHeaders,
+      body: editable(policyChange, policyView),
       reply: policyView,
-      async handle({ caller, query, body }) {
+      async handle({ caller, query, body, request }) {
         const tenantId = resolveTenant(caller, body.tenantId ?? query.tenantId);
-        return (await saveResource(db, resource, caller, { tenantId, name: tenantId }, body)).row;
+        return (
+          await saveResource(db, resource, caller, { tenantId, name: tenantId }, body, {
+            ifMatch: readIfMatch(request),
+          })
+        ).row;
       },
     }),
   ];

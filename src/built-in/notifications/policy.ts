@@ -39,7 +39,7 @@ export const policyFields = z.strictObject({
 });
 export type Policy = z.output<typeof policyFields>;
 
-export const policyView = policyFields.extend({ tenantId: shownTenant });
+export const policyView = policyFields.extend({ tenantId: shownTenant, version: z.string() });
 nameSchemas({ NotificationPolicy: policyView });
 
 const OPEN = { email: true, sms: true, chat: true, smsTemplateId: null };

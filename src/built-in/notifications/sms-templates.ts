@@ -27,6 +27,7 @@ const smsTemplateFields = z.object({
 export const smsTemplateView = smsTemplateFields.extend({
   id: shownHostId,
   tenantId: shownTenant,
+  version: z.string(),
   updatedAt: shownTime,
 });
 export type SmsTemplate = z.input<typeof smsTemplateView>;

@@ -1,6 +1,8 @@
 // The routes by which users choose their own channels, daily digest and language.
+
 import type { z } from 'zod';
 import { type Resource, saveResource } from '../../access/resource.ts';
+import { readIfMatch, UNSAVED, versionHeaders } from '../../access/versions.ts';
 import { nameSchemas } from '../../api/components.ts';
 import { locale } from '../../api/fields.ts';
 import { type Route, route } from '../../api/route.ts';
@@ -34,6 +36,15 @@ function showPreferences(recipient: Recipient | undefined): MyPreferences {
   return { ...withDefaults(recipient?.preferences), locale: recipient?.locale ?? null };
 }
 
+/** The reply can be sent back as a change, so the version is only in a header. */
+function showWithVersion(
+  recipient: Recipient | undefined,
+  addHeader: (name: string, value: string) => void,
+): MyPreferences {
+  addHeader('ETag', `"${recipient?.version ?? UNSAVED}"`);
+  return showPreferences(recipient);
+}
+
 export function preferenceRoutes(db: Database, clock: Clock): Route[] {
   const resource: Resource<Recipient, MyPreferences> = {
     name: 'preferences',
@@ -64,9 +75,10 @@ export function preferenceRoutes(db: Database, clock: Clock): Route[] {
       summary: "The signed-in user's channels, digest and language",
       access: 'user',
       reply: myPreferences,
-      handle: async ({ caller }) =>
-        showPreferences(
+      handle: async ({ caller, addReplyHeader }) =>
+        showWithVersion(
           (await db.query<Recipient>(sql`select * from zenith_bus.recipients where ${ownedBy(caller)}`))[0],
+          addReplyHeader,
         ),
     }),
     route({
@@ -75,11 +87,13 @@ export function preferenceRoutes(db: Database, clock: Clock): Route[] {
       name: 'updateMyPreferences',
       summary: 'Change the preferences that are sent',
       access: 'user',
+      headers: versionHeaders,
       body: myPreferences,
       reply: myPreferences,
-      async handle({ caller, body }) {
+      async handle({ caller, body, request, addReplyHeader }) {
         const key = { tenantId: caller.tenantId, name: caller.userId };
-        return showPreferences((await saveResource(db, resource, caller, key, body)).row);
+        const { row } = await saveResource(db, resource, caller, key, body, { ifMatch: readIfMatch(request) });
+        return showWithVersion(row, addReplyHeader);
       },
     }),
   ];

@@ -19,6 +19,7 @@ export const recipientView = z.object({
   chatId: z.string().nullable(),
   locale: locale.nullable(),
   preferences,
+  version: z.string(),
   updatedAt: shownTime,
 });
 export type Recipient = z.input<typeof recipientView>;
