@@ -5,7 +5,7 @@ import type { Resource } from '../access/resource.ts';
 import { resourceRoutes } from '../access/resource-routes.ts';
 import { can, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
-import { byId, intParam, shownHostId, shownJson } from '../api/fields.ts';
+import { byId, intParam, shownHostId } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { listQuery, pageOf, readPage } from '../api/paging.ts';
 import { crudPermissions } from '../api/permissions.ts';
@@ -20,6 +20,7 @@ import { onlyRepaired, type Refusal } from '../jobs/refusals.ts';
 import { type LockedJob, repairJobs, retry } from '../jobs/repair.ts';
 import { JOB_COLUMNS, JOB_JOINS, JOBS, jobView } from '../jobs/views.ts';
 import { sentBodySql } from '../requests/bodies.ts';
+import { shownBody } from '../requests/options.ts';
 import {
   type AutomationChange,
   type AutomationRow,
@@ -58,7 +59,7 @@ export const runDetail = runView.extend({
   /**
    * The body that the action's template last rendered. Null if it has no template, or the caller may not view events.
    */
-  requestBody: shownJson.nullable(),
+  requestBody: shownBody.nullable(),
 });
 nameSchemas({ AutomationRun: runView, AutomationRunDetail: runDetail });
 

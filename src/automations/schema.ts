@@ -17,7 +17,8 @@ import { addIssue, issueMessage } from '../api/validate.ts';
 import { parseExact } from '../json/parse.ts';
 import { headerMap, MAX_URL_LENGTH, NOT_AN_HTTP_URL, parseHttpUrl } from '../outbound/fields.ts';
 import { responseLanguage } from '../requests/expressions.ts';
-import { bodyTemplate } from '../requests/options.ts';
+import { bodyFormat, bodyTemplate } from '../requests/options.ts';
+import { findBodyProblem } from '../templates/body.ts';
 import { findTemplateProblem, findUrlProblem } from '../templates/check.ts';
 import { toUrlSkeleton } from '../templates/render.ts';
 
@@ -53,6 +54,11 @@ export const action = z.discriminatedUnion('type', [
     url: urlTemplate.min(1),
     method: z.enum(['GET', 'POST', 'PUT']).default('POST'),
     headers: fixedHeaders.default({}),
+    // The default is left out, so that saving a rule again does not change its operation keys.
+    bodyFormat: bodyFormat
+      .nullable()
+      .transform((given) => (given === 'json' ? undefined : (given ?? undefined)))
+      .optional(),
     bodyTemplate: bodyTemplate.nullish(),
     successWhen: responseLanguage.field.optional(),
     confirmUrl: blankAsNull(fixedUrl).optional(),
@@ -97,11 +103,11 @@ nameSchemas({ AutomationAction: action });
 export type Action = z.output<typeof action>;
 export type ActionOf<Type extends Action['type']> = Extract<Action, { type: Type }>;
 
-/** The fields of an action that are templates. */
+/** The fields of an action that are templates, but for a webhook's body. */
 function pickTemplateFields(given: Action): Record<string, unknown> {
   switch (given.type) {
     case 'webhook':
-      return { url: given.url, bodyTemplate: given.bodyTemplate && parseExact(given.bodyTemplate) };
+      return { url: given.url };
     case 'sendMessage':
       return { title: given.title, content: given.content, buttons: given.buttons };
     case 'startWorkflow':
@@ -122,6 +128,8 @@ export const actionList = z
         const problem = findTemplateProblem(template, { startedBy });
         if (problem) addIssue(context, problem, [index, field]);
       }
+      const bodyProblem = each.type === 'webhook' && findBodyProblem(each, { startedBy });
+      if (bodyProblem) addIssue(context, bodyProblem, [index, 'bodyTemplate']);
       if (each.type === 'startWorkflow') startedBy.push(index);
     }
     return list;
@@ -130,6 +138,7 @@ export const actionList = z
 export const automationView = z.object({
   id: z.int(),
   code: z.string(),
+  version: z.string(),
   tenantId: shownTenant,
   definitionId: shownHostId,
   name: z.string(),

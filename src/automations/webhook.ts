@@ -1,14 +1,16 @@
 // The webhook action.
+
+import { NeedsNewerRelease } from '../base/errors.ts';
 import { connectorDeletedOutcome } from '../connectors/connector.ts';
 import type { Question } from '../jobs/job.ts';
-import { parseExact } from '../json/parse.ts';
 import type { HeaderMap } from '../outbound/fields.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import { askIfApplied } from '../requests/confirm.ts';
-import { judgeBySuccessWhen } from '../requests/options.ts';
+import { judgeAnswer } from '../requests/judge.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { hasMask } from '../secrets/mask.ts';
-import { JsonTemplate, renderUrl, toUrlSkeleton } from '../templates/render.ts';
+import { compileBody, contentTypeOf } from '../templates/body.ts';
+import { renderUrl, toUrlSkeleton } from '../templates/render.ts';
 import type { ActionContext, ActionDeps } from './actions.ts';
 import { chainHeadersAad, chainUrlsAad } from './chain.ts';
 import type { Run } from './run.ts';
@@ -33,20 +35,20 @@ export async function callWebhook(masked: WebhookAction, context: ActionContext)
   // release might render them differently.
   const isRepeated = job.mayHaveArrived && context.hasSentBody;
   if (isTemplated) {
-    body = isRepeated
-      ? await bodies.readLast(job)
-      : new JsonTemplate(parseExact(bodyTemplate)).render(variables, { zone });
+    const template = compileBody(action);
+    if (!template) throw new NeedsNewerRelease(`the bodyFormat ${action.bodyFormat}`);
+    body = isRepeated ? await bodies.readLast(job) : template.render(variables, { zone });
   }
   context.onRendered(url.length + (body?.length ?? 0));
   if (isTemplated && !isRepeated) await bodies.keep(job, body ?? null);
 
   const headers = {
-    ...(body && { 'Content-Type': 'application/json' }),
+    ...(body && { 'Content-Type': contentTypeOf(body) }),
     'X-Zenith-Event-Id': chain.eventId,
     'X-Idempotency-Key': job.operationKey,
   };
   const target = endpoints.open({ tenantId: chain.tenantId, url, connector }, action.headers);
-  return target.send({ method, body, headers, judge: judgeBySuccessWhen(action.successWhen), timeoutMs, mayStart });
+  return target.send({ method, body, headers, ...judgeAnswer(action.successWhen), timeoutMs, mayStart });
 }
 
 export async function confirmWebhook(

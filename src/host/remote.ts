@@ -3,6 +3,7 @@ import { isRecord, stringifyExact } from '../json/raw.ts';
 import { NO_GUARD } from '../outbound/guard.ts';
 import { HttpClient } from '../outbound/http.ts';
 import { isSuccess, unreadableAnswer } from '../outbound/outcome.ts';
+import { findReportedFailure } from '../outbound/reported-failure.ts';
 import { SIGNATURE_HEADER, signatureOf } from '../outbound/signature.ts';
 import { withTraceparent } from '../outbound/traceparent.ts';
 import { type HostPort, notOffered } from './host.ts';
@@ -31,7 +32,7 @@ export function createRemotePort(hostUrl: string, secret: string): HostPort {
         judge(status, responseBody) {
           reply = responseBody === undefined ? undefined : parseOrUndefined(responseBody.trim() || '{}');
           if (status === 501) return { ...notOffered(operation), blamesReceiver: false };
-          if (isSuccess(status)) return isRecord(reply) ? undefined : unreadableAnswer();
+          if (isSuccess(status)) return isRecord(reply) ? findReportedFailure(responseBody ?? '') : unreadableAnswer();
           const message = status >= 400 && status < 500 && isRecord(reply) && reply.message;
           return typeof message === 'string' ? { errorCode: 'host_refused', errorMessage: message } : undefined;
         },

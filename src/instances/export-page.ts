@@ -16,7 +16,14 @@ const WORDS = {
 
 const FILES = {
   'history.json': text('The instance and its history', '实例及其审批记录'),
-  'events/': text('Each stored event, byte for byte as it was delivered', '仍保存的每个事件，与投递内容逐字节一致'),
+  'events/': text(
+    'Each stored event, byte for byte as it is delivered without a template',
+    '仍保存的每个事件；未使用模板时，与投递内容逐字节一致',
+  ),
+  'sent/': text(
+    'Each body that a template made, by the ids of its job and attempt',
+    '由模板生成的实际请求体，以作业 ID 和尝试 ID 命名',
+  ),
   'deliveries.json': text('What the events caused, with attempts and repairs', '事件引发的投递，含每次尝试和人工处理'),
   'notifications.json': text('Who was told, and if not, why', '通知了谁，以及未通知的原因'),
   SHA256SUMS: text(

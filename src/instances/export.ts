@@ -1,18 +1,21 @@
 // Builds the export of an instance, a zip for an auditor. It is streamed, so its size is not limited by memory.
+
 import { createHash } from 'node:crypto';
 import { makeZip } from 'client-zip';
 import type { z } from 'zod';
-import { type Caller, can } from '../api/caller.ts';
+import { type Caller, can, visibleTo } from '../api/caller.ts';
 import { readEvents } from '../approvals/store.ts';
 import { groupBy } from '../base/collections.ts';
 import type { Locale } from '../base/text.ts';
 import { readPdf, type StoredSheet } from '../built-in/archive/store.ts';
 import { notificationLogEntry, readNotificationLog } from '../built-in/notifications/log.ts';
 import type { Queryable } from '../db/database.ts';
-import { sql } from '../db/sql.ts';
+import { type Sql, sql } from '../db/sql.ts';
 import { type InstanceKey, isOfInstance } from '../events/opened.ts';
 import { type attemptView, jobDetail, readJobs } from '../jobs/views.ts';
 import { stringifyExact } from '../json/raw.ts';
+import { sentBodySql } from '../requests/bodies.ts';
+import { formatOfBody } from '../templates/body.ts';
 import { sheetFileName } from './export-page.ts';
 
 const PAGE_ROWS = 200;
@@ -45,6 +48,7 @@ async function* generateFiles(db: Queryable, source: ExportSource): AsyncGenerat
     }
   }
   yield ['deliveries.json', streamJsonArray((after) => readDeliveries(db, source, after))];
+  yield* generateSentBodies(db, source);
   yield [
     'notifications.json',
     streamJsonArray(async (after) => {
@@ -60,15 +64,28 @@ async function* generateFiles(db: Queryable, source: ExportSource): AsyncGenerat
   for (const sheet of source.sheets) yield [sheetFileName(sheet), [await readPdf(db, sheet)]];
 }
 
-async function readDeliveries(
-  db: Queryable,
-  { caller, instance }: ExportSource,
-  after: number,
-): Promise<{ id: number }[]> {
-  const condition = sql`job.id + 0 > ${after} and (${can(caller, 'workflow:job:view')} or job.job_type = any (${SEND_JOB_TYPES}))
+/** Each body that a template made, named by its job and by the first attempt that sent it. */
+async function* generateSentBodies(db: Queryable, source: ExportSource): AsyncGenerator<[string, Chunks]> {
+  const sent = await db.query<{ jobId: number; attemptId: number }>(sql`
+    select job_id, attempt_id from zenith_bus.workflow_jobs job join zenith_bus.sent_bodies on job_id = job.id
+    where ${isExported(source)} and ${visibleTo(source.caller, 'job.tenant_id')} and body is not null order by job_id + 0, attempt_id`);
+  for (const { jobId, attemptId } of sent) {
+    const [{ body } = {}] = await db.query<{ body: string | null }>(
+      sql`select ${sentBodySql(sql`${jobId}`, sql`${attemptId}`)} as body`,
+    );
+    if (body) yield [`sent/${jobId}-${attemptId}.${formatOfBody(body).replace('form', 'txt')}`, [body]];
+  }
+}
+
+function isExported({ caller, instance }: ExportSource): Sql {
+  return sql`(${can(caller, 'workflow:job:view')} or job.job_type = any (${SEND_JOB_TYPES}))
     and job.event_seq in (select seq from zenith_bus.events where ${isOfInstance(instance)})`;
+}
+
+async function readDeliveries(db: Queryable, source: ExportSource, after: number): Promise<{ id: number }[]> {
+  const condition = sql`job.id + 0 > ${after} and ${isExported(source)}`;
   // `+ 0` stops the planner from walking the primary key of all jobs, so that it starts from the instance's events.
-  const jobs = await readJobs(db, caller, condition, sql`order by job.id + 0 limit ${PAGE_ROWS}`);
+  const jobs = await readJobs(db, source.caller, condition, sql`order by job.id + 0 limit ${PAGE_ROWS}`);
   const attempts = await db.query<z.input<typeof attemptView> & { jobId: number }>(sql`
     select * from zenith_bus.workflow_job_executions where job_id = any (${jobs.map(({ id }) => id)}) order by id`);
   const attemptsByJob = groupBy(attempts, ({ jobId }) => jobId);

@@ -38,7 +38,9 @@ export interface HttpRequest extends Pick<ExchangeRequest, 'method' | 'body' | '
    * For services that report failure in the body. It may overrule what the status alone would mean.
    * `body` is undefined when it could not be read whole.
    */
-  judge?(status: number, body: string | undefined): Partial<Outcome> | undefined;
+  judge?(status: number, body: string | undefined, headers?: Answer['headers']): Partial<Outcome> | undefined;
+  /** A cheaper judge, for a 2xx only, which gets as much of the body as is read for the record. */
+  judgeExcerpt?(excerpt: string): Outcome | undefined;
 }
 
 /** The only way out over HTTP. Every connection goes to an address that the guard has just checked. */
@@ -81,7 +83,7 @@ export class HttpClient {
     const sharedHeaders = Object.entries(withUserAgent(given)).flat();
     const secrets = [...givenSecrets, ...urlSecrets(url)];
 
-    return async ({ method, headers: own, body, timeoutMs, mayStart, judge }) => {
+    return async ({ method, headers: own, body, timeoutMs, mayStart, judge, judgeExcerpt }) => {
       const headers = sharedHeaders.slice();
       for (const name in own) headers.push(name, own[name] as string);
       const maxBodyBytes = judge ? MAX_JUDGED_BYTES : READ_BYTES;
@@ -98,6 +100,8 @@ export class HttpClient {
           : judge
             ? await runInSlice(origin, result.answer.body.length, () => outcomeOfAnswer(result.answer, judge))
             : outcomeOfAnswer(result.answer, judge);
+      if (outcome.kind === 'delivered' && outcome.responseBody)
+        Object.assign(outcome, judgeExcerpt?.(outcome.responseBody));
       outcome.requestUrl = requestUrl;
       outcome.errorMessage &&= scrub(outcome.errorMessage, secrets);
       outcome.responseBody &&= excerptOf(scrub(outcome.responseBody, secrets));
@@ -138,7 +142,10 @@ export class HttpClient {
 function outcomeOfAnswer(answer: Answer, judge: HttpRequest['judge']): Outcome {
   const outcome = outcomeOfStatus(answer.status, answer.headers['retry-after']?.toString());
   if (judge)
-    Object.assign(outcome, judge(answer.status, answer.complete ? decode(answer, MAX_JUDGED_BYTES) : undefined));
+    Object.assign(
+      outcome,
+      judge(answer.status, answer.complete ? decode(answer, MAX_JUDGED_BYTES) : undefined, answer.headers),
+    );
   outcome.responseStatus = answer.status;
   outcome.responseBody = decode(answer, READ_BYTES);
   return outcome;

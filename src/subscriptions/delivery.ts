@@ -63,14 +63,14 @@ export function deliveryJobType({
       const dropped = job.payload === FILTER_UNDECIDED && (await filterAgain(job, receiver));
       if (dropped) return dropped;
 
-      const deliver = (body: Buffer): Promise<Outcome> => sendOrAppend(job, receiver, event, body, mayStart);
+      const deliver = (body: Buffer | string): Promise<Outcome> => sendOrAppend(job, receiver, event, body, mayStart);
       const [sentBytes, toRender] = [sent.get(job.id), templated.get(job)];
       const mustRepeat = job.mayHaveArrived && sentBytes !== undefined;
       if (mustRepeat && sentBytes > 0) {
-        return withMemory(sends, job, 3 * sentBytes, async () => deliver(Buffer.from(await bodies.readLast(job))));
+        return withMemory(sends, job, 3 * sentBytes, async () => deliver(await bodies.readLast(job)));
       }
       if (!mustRepeat && toRender) {
-        return withRendered(toRender, (body) => bodies.keep(job, body).then(() => deliver(Buffer.from(body))));
+        return withRendered(toRender, (body) => bodies.keep(job, body).then(() => deliver(body)));
       }
       if (sentBytes) await bodies.keep(job, null);
       return withBody(job, async (whole) => (whole ? deliver(whole.body) : eventMissing()));
@@ -81,10 +81,10 @@ export function deliveryJobType({
     job: ClaimedJob,
     receiver: Receiver,
     event: FoundEvent,
-    body: Buffer,
+    body: Buffer | string,
     mayStart: () => boolean,
   ): Promise<Outcome> {
-    if (receiver.subscription.mode === 'pull') return feeds.append(job, body.length);
+    if (receiver.subscription.mode === 'pull') return feeds.append(job, Buffer.byteLength(body));
     const { id: jobId, attempt, operationKey } = job;
     return sender.deliver(receiver, event, { body, jobId, attempt, operationKey, mayStart });
   }
@@ -97,7 +97,13 @@ export function deliveryJobType({
     return outcome.kind === 'delivered' ? undefined : outcome;
   }
 
-  return { name: DELIVERY_JOB, pool: 'sends', prepare, askIfApplied: (question) => sender.askIfApplied(question) };
+  return {
+    name: DELIVERY_JOB,
+    pool: 'sends',
+    contentPermission: 'workflow:event-delivery:view',
+    prepare,
+    askIfApplied: (question) => sender.askIfApplied(question),
+  };
 }
 
 function eventMissing(): Outcome {

@@ -3,7 +3,7 @@
 import { z } from 'zod';
 import { type Caller, can, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
-import { blankAsNull, shownJson } from '../api/fields.ts';
+import { blankAsNull } from '../api/fields.ts';
 import { definitionId, hostId } from '../api/host-id.ts';
 import { crudPermissions } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
@@ -20,7 +20,8 @@ import { eventType } from '../events/schema.ts';
 import { parseExact } from '../json/parse.ts';
 import { isRecord } from '../json/raw.ts';
 import { filterLanguage } from '../requests/expressions.ts';
-import { JsonTemplate } from '../templates/render.ts';
+import { bodyFormat, checkBody, shownBody } from '../requests/options.ts';
+import { type BodyTemplate, compileBody } from '../templates/body.ts';
 import { RenderError } from '../templates/rendering.ts';
 import { buildVariables, type Variables } from '../templates/variables.ts';
 import { Filters } from './filter.ts';
@@ -37,6 +38,7 @@ const draft = z.strictObject({
   events: z.array(eventType).min(1).max(100),
   definitionId: blankAsNull(definitionId).optional(),
   filter: filterLanguage.field.optional(),
+  bodyFormat: bodyFormat.nullish(),
   bodyTemplate: templateField.optional(),
 });
 type Draft = z.output<typeof draft>;
@@ -51,7 +53,7 @@ export const previewResult = z.object({
   error: z.string().nullable(),
   /** `eventId` and `body` are those of the newest event that matches and renders. */
   eventId: z.string().nullable(),
-  body: shownJson.nullable(),
+  body: shownBody.nullable(),
 });
 nameSchemas({ SubscriptionPreview: previewResult });
 type PreviewResult = z.input<typeof previewResult>;
@@ -72,6 +74,7 @@ export function previewRoute(db: Queryable, memory: Budget, zone: string): Route
       if (![view, create, edit].some((permission) => can(caller, permission))) {
         throw forbidden(text(`This needs the permission ${view}.`, `此操作需要 ${view} 权限。`));
       }
+      checkBody(body);
       return memory.run(caller.tenantId, MEMORY_BYTES, () => previewDraft(db, caller, body, zone), MEMORY_WAIT_MS);
     },
   });
@@ -124,14 +127,14 @@ class PreviewBuilder {
   readonly #isFieldFound = new Map<string, boolean>();
   readonly #filters = new Filters();
   readonly #filterFields: string[][];
-  readonly #template: JsonTemplate | undefined;
+  readonly #template: BodyTemplate | undefined;
 
   constructor(
     private readonly given: Draft,
     private readonly zone: string,
   ) {
     this.#filterFields = given.filter ? filterLanguage.listFields(given.filter) : [];
-    this.#template = given.bodyTemplate ? new JsonTemplate(parseExact(given.bodyTemplate)) : undefined;
+    this.#template = compileBody(given);
   }
 
   get result(): PreviewResult {
@@ -165,7 +168,7 @@ class PreviewBuilder {
     onLookUp?: (field: string, isFound: boolean) => void,
   ): string | { error: string } | undefined {
     try {
-      return this.#template?.render(variables, { zone: this.zone, onLookUp });
+      return this.#template?.render(variables, { zone: this.zone, quotesValues: true, onLookUp });
     } catch (error) {
       if (error instanceof RenderError) return { error: error.message };
       throw error;

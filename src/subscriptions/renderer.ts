@@ -10,7 +10,7 @@ import { withMemory } from '../jobs/attempt.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
 import { parseExact } from '../json/parse.ts';
 import { beforeSending, failure, type Outcome } from '../outbound/outcome.ts';
-import type { JsonTemplate } from '../templates/render.ts';
+import type { BodyTemplate } from '../templates/body.ts';
 import { MAX_RENDERED_BYTES, RenderError, RenderTooLarge } from '../templates/rendering.ts';
 import { buildVariables, type Variables } from '../templates/variables.ts';
 
@@ -23,7 +23,7 @@ const MAX_RENDER_MEMORY_BYTES = 2 * MAX_EVENT_BYTES + 2 * MAX_RENDERED_BYTES;
 export interface TemplatedDelivery {
   job: ClaimedJob;
   event: FoundEvent;
-  template: JsonTemplate;
+  template: BodyTemplate;
 }
 
 export type WithRendered = (delivery: TemplatedDelivery, work: (body: string) => Promise<Outcome>) => Promise<Outcome>;
@@ -82,7 +82,7 @@ export class Renderer {
   }
 
   #render(
-    template: JsonTemplate,
+    template: BodyTemplate,
     event: EventBody,
     version: VersionAtEvent | undefined,
     parse: ParseVersion,

@@ -13,7 +13,7 @@ import { breakerRules, probeNow, resetBreaker } from '../jobs/breaker.ts';
 import { saveGate, subscriptionGate } from '../jobs/gates.ts';
 import type { HttpClient } from '../outbound/http.ts';
 import { recordPlainBodies } from '../requests/bodies.ts';
-import { checkRequestOptions } from '../requests/options.ts';
+import { checkBody, checkRequestOptions } from '../requests/options.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { looksMasked, maskSecret, maskValues } from '../secrets/mask.ts';
 import { unmaskUrl, unmaskValues } from '../secrets/unmask.ts';
@@ -47,6 +47,7 @@ const PUSH_FIELDS = [
   'successWhen',
   'confirmUrl',
   'standardWebhooks',
+  'bodyFormat',
 ] as const;
 /** Writing to a feed has no outside effect, so it is safe to repeat. It is also cheaper in large batches. */
 const PULL_GATE_SETTINGS = { repeat: 'harmless', maxConcurrency: 256 } as const;
@@ -82,6 +83,7 @@ export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBase
       const connector = await findConnector(tx, tenantId, settings);
       checkRequestOptions(settings, tenantId, connector);
       checkSignMode(settings);
+      checkBody(settings);
       const stored = before ? openSecrets(before, cipher) : { secret: undefined, headers: {}, urls: undefined };
       const targets = resolveUrls(tenantId, settings, connector);
       const previous = before ?? settings;
@@ -167,7 +169,12 @@ function mergeSettings({ before, kept, change }: SubscriptionEdit): Subscription
     if (!settings.url) throw invalidField('url', IS_REQUIRED);
     return settings;
   }
-  const given = { ...settings, secret: change.secret, headers: Object.keys(change.headers ?? {}).length };
+  const given = {
+    ...settings,
+    bodyFormat: settings.bodyFormat !== 'json',
+    secret: change.secret,
+    headers: Object.keys(change.headers ?? {}).length,
+  };
   const pushField = PUSH_FIELDS.find((field) => given[field]);
   if (pushField) throw invalidField(pushField, text('is not for a pull subscription', '不适用于拉取式订阅'));
   return { ...settings, signMode: 'none', ordering: 'instance' };

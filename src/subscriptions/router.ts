@@ -14,8 +14,7 @@ import { type InstanceKey, instanceKey, type OpenedEvent } from '../events/opene
 import type { EventIdentity, NewJob } from '../jobs/enqueue.ts';
 import { firstSend } from '../jobs/enqueue.ts';
 import { subscriptionGate } from '../jobs/gates.ts';
-import { parseExact } from '../json/parse.ts';
-import { JsonTemplate } from '../templates/render.ts';
+import { compileBody } from '../templates/body.ts';
 import { FILTER_UNDECIDED, type FilterResult, Filters, partsOfFilter } from './filter.ts';
 import type { SubscriptionRow } from './schema.ts';
 
@@ -103,13 +102,13 @@ export class Router {
   async #readRoutes(events: OpenedEvent[], version: string): Promise<(event: OpenedEvent) => Route[]> {
     const tenantIds = [NO_TENANT, ...events.map((event) => event.tenantId)];
     const byTenant = await this.#routes.read(version, tenantIds, async (missing) => {
-      const rows = await this.db.query<Route & Pick<SubscriptionRow, 'bodyTemplate'>>(sql`
-        select id, tenant_id, definition_id, events, ordering, filter, body_template, created_at from zenith_bus.subscriptions
+      const rows = await this.db.query<Route & Pick<SubscriptionRow, 'bodyFormat' | 'bodyTemplate'>>(sql`
+        select id, tenant_id, definition_id, events, ordering, filter, body_format, body_template, created_at from zenith_bus.subscriptions
         where enabled and tenant_id = any (${missing})`);
-      const routes = rows.map(({ bodyTemplate, ...row }) => ({
+      const routes = rows.map(({ bodyFormat, bodyTemplate, ...row }) => ({
         ...row,
         filterParts: partsOfFilter(row.filter),
-        templateParts: bodyTemplate ? new JsonTemplate(parseExact(bodyTemplate)).parts : 0,
+        templateParts: compileBody({ bodyFormat, bodyTemplate })?.parts ?? 0,
       }));
       const own = groupBy(routes, (row) => row.tenantId);
       return new Map(missing.map((id) => [id, groupBy(own.get(id) ?? [], (row) => row.definitionId)]));
@@ -140,7 +139,7 @@ export function deliveryJob(
   eventSeq: number,
 ): NewJob {
   const gate = subscriptionGate(subscriptionId);
-  return { jobType: DELIVERY_JOB, gate, tenantId, eventSeq, subscriptionId, idempotencyKey: gate };
+  return { jobType: DELIVERY_JOB, gate, tenantId, eventSeq, subscriptionId, idempotencyKey: gate, doubt: undefined };
 }
 
 export function firstDelivery(

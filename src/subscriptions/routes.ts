@@ -12,6 +12,7 @@ import type { Writable } from '../db/database.ts';
 import { eventType } from '../events/schema.ts';
 import type { Ledger } from '../jobs/ledger.ts';
 import { standardSecretOf } from '../outbound/signature.ts';
+import { shownBody } from '../requests/options.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { rotateSecret, setEnabled, setPaused } from './actions.ts';
 import type { SubscriptionResource } from './resource.ts';
@@ -25,7 +26,7 @@ import {
 } from './schema.ts';
 import { openSecrets } from './secrets.ts';
 import type { Sender } from './sender.ts';
-import { sendTestDelivery } from './test-delivery.ts';
+import { buildTest, sendTest } from './test-delivery.ts';
 import { findSubscription, getSubscription, listSubscriptions } from './views.ts';
 
 export const SUBSCRIPTIONS_PATH = '/api/workflows/event-subscriptions';
@@ -138,7 +139,21 @@ export function subscriptionRoutes(
       params: byId,
       body: z.strictObject({ eventType: eventType.optional() }),
       reply: testResult.extend({ eventType }),
-      handle: ({ caller, params, body }) => sendTestDelivery(ledger, sender, caller, params.id, body.eventType, zone),
+      async handle({ caller, params, body }) {
+        const test = await buildTest(db, sender, { caller, ...params, ...body }, zone);
+        return { ...(await sendTest(ledger, sender, test)), eventType: test.event.type };
+      },
+    }),
+    route({
+      method: 'GET',
+      path: `${SUBSCRIPTIONS_PATH}/{id}/test-body`,
+      name: 'getSubscriptionTestBody',
+      summary: 'The body that a test would send',
+      access: 'workflow:event-subscription:edit',
+      params: byId,
+      query: z.object({ eventType: eventType.optional() }),
+      reply: z.object({ body: shownBody }),
+      handle: ({ caller, params, query }) => buildTest(db, sender, { caller, ...params, ...query }, zone),
     }),
   ];
 }

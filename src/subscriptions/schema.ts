@@ -19,11 +19,10 @@ import { unique } from '../base/collections.ts';
 import { text } from '../base/text.ts';
 import { eventType } from '../events/schema.ts';
 import type { EventType } from '../events/types.ts';
-import { parseExact } from '../json/parse.ts';
 import { headerMap, MAX_URL_LENGTH, parseHttpUrl } from '../outbound/fields.ts';
 import { filterLanguage, responseLanguage } from '../requests/expressions.ts';
-import { bodyTemplate } from '../requests/options.ts';
-import { findTemplateProblem } from '../templates/check.ts';
+import { bodyFormat, bodyTemplate } from '../requests/options.ts';
+import type { BodyFormat } from '../templates/body.ts';
 
 const ordering = z.enum(['none', 'instance']);
 const url = storedText(MAX_URL_LENGTH)
@@ -33,12 +32,8 @@ const mode = z.enum(['push', 'pull']);
 const MAX_TEMPLATE_LENGTH = 64 * 1024;
 
 export const templateField = bodyTemplate.nullable().transform((template, context) => {
-  if (!template) return null;
-  if (template.length > MAX_TEMPLATE_LENGTH) {
-    return addIssue(context, text('may have at most 65,536 characters', '最多 65,536 个字符'));
-  }
-  const problem = findTemplateProblem(parseExact(template), {});
-  return problem ? addIssue(context, problem) : template;
+  if (!template || template.length <= MAX_TEMPLATE_LENGTH) return template ?? null;
+  return addIssue(context, text('may have at most 65,536 characters', '最多 65,536 个字符'));
 });
 const signMode = z.enum(['hmacSha256', 'none']);
 
@@ -55,6 +50,7 @@ nameSchemas({ SubscriptionHealth: subscriptionHealth });
 export const subscriptionView = z.object({
   id: z.int(),
   code: z.string(),
+  version: z.string(),
   tenantId: shownTenant,
   name: z.string(),
   description: z.string().nullable(),
@@ -73,6 +69,7 @@ export const subscriptionView = z.object({
   maxConcurrency: z.int(),
   ordering,
   filter: z.string().nullable(),
+  bodyFormat,
   bodyTemplate: z.string().nullable(),
   successWhen: z.string().nullable(),
   confirmUrl: z.string().nullable(),
@@ -105,6 +102,7 @@ const fields = z.object({
   maxConcurrency: z.int().min(1).max(256),
   ordering: ordering.nullable().transform((given) => given ?? 'none'),
   filter: filterLanguage.field,
+  bodyFormat: bodyFormat.nullable().transform((given) => given ?? 'json'),
   bodyTemplate: templateField,
   successWhen: responseLanguage.field,
   confirmUrl: blankAsNull(url),
@@ -142,6 +140,7 @@ export interface SubscriptionSettings {
   maxConcurrency: number;
   ordering: z.infer<typeof ordering>;
   filter: string | null;
+  bodyFormat: BodyFormat;
   bodyTemplate: string | null;
   successWhen: string | null;
   confirmUrl: string | null;
@@ -163,6 +162,7 @@ export const DEFAULT_SETTINGS: SubscriptionSettings = {
   maxConcurrency: 32,
   ordering: 'none',
   filter: null,
+  bodyFormat: 'json',
   bodyTemplate: null,
   successWhen: null,
   confirmUrl: null,
@@ -172,6 +172,7 @@ export const DEFAULT_SETTINGS: SubscriptionSettings = {
 export interface SubscriptionRow extends SubscriptionSettings {
   id: number;
   code: string;
+  version: string;
   tenantId: string;
   /** `secret`, `headers`, `urls` and `previousSecret` are sealed. */
   secret: string | null;
@@ -188,6 +189,7 @@ export interface SubscriptionRow extends SubscriptionSettings {
 const OTHER_COLUMNS: Exclude<keyof SubscriptionRow, keyof SubscriptionSettings>[] = [
   'id',
   'code',
+  'version',
   'tenantId',
   'secret',
   'headers',
@@ -206,6 +208,7 @@ const KNOWN_COLUMNS = new Set([...Object.keys(DEFAULT_SETTINGS), ...OTHER_COLUMN
  */
 export function findUnknownOption(row: SubscriptionRow): string | undefined {
   if (!signMode.safeParse(row.signMode).success) return `signMode ${row.signMode}`;
+  if (!bodyFormat.safeParse(row.bodyFormat).success) return `bodyFormat ${row.bodyFormat}`;
   if (!mode.safeParse(row.mode).success) return `mode ${row.mode}`;
   return Object.entries(row).find(
     ([name, value]) => !KNOWN_COLUMNS.has(name) && value !== null && value !== false,

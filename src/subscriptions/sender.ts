@@ -9,14 +9,13 @@ import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import type { FoundEvent } from '../events/recent.ts';
 import type { Question } from '../jobs/job.ts';
-import { parseExact } from '../json/parse.ts';
 import type { HeaderMap } from '../outbound/fields.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import { SIGNATURE_HEADER, signatureOf, standardHeaders } from '../outbound/signature.ts';
 import { askIfApplied } from '../requests/confirm.ts';
-import { judgeBySuccessWhen } from '../requests/options.ts';
+import { judgeAnswer } from '../requests/judge.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { JsonTemplate } from '../templates/render.ts';
+import { type BodyTemplate, compileBody, contentTypeOf } from '../templates/body.ts';
 import { findUnknownOption, type SubscriptionRow } from './schema.ts';
 import {
   openSecrets,
@@ -35,13 +34,15 @@ export interface Receiver extends Pick<SubscriptionSecrets, 'headers' | 'urls'> 
   secrets: SigningSecret[] | undefined;
   subscription: SubscriptionRow;
   endpoint: Endpoint;
-  template: JsonTemplate | undefined;
+  template: BodyTemplate | undefined;
   /** Opened at the first send. */
   target?: Target;
 }
 
 export interface Delivery {
-  body: Buffer;
+  /** The event's bytes, or a rendered text. */
+  body: Buffer | string;
+  isTest?: boolean;
   jobId: number;
   attempt: number;
   operationKey: string;
@@ -82,7 +83,7 @@ export class Sender {
       const { secret, headers, urls } = openSecrets(subscription, this.cipher);
       const { tenantId, connectorId } = subscription;
       const endpoint = { tenantId, url: (urls ?? subscription).url, connector: connectors.get(connectorId ?? 0) };
-      const template = subscription.bodyTemplate ? new JsonTemplate(parseExact(subscription.bodyTemplate)) : undefined;
+      const template = compileBody(subscription);
       return {
         subscription,
         endpoint,
@@ -98,30 +99,34 @@ export class Sender {
   async deliver(
     receiver: Receiver,
     event: Pick<FoundEvent, 'tenantId' | 'instanceId' | 'eventId' | 'type'>,
-    { body, jobId, attempt, operationKey, mayStart }: Delivery,
+    { body: given, isTest, jobId, attempt, operationKey, mayStart }: Delivery,
   ): Promise<Outcome> {
     const { subscription } = receiver;
     if (!receiver.secrets || !receiver.headers || !receiver.urls) return secretUnusable();
     receiver.target ??= this.#open(receiver, receiver.headers, selectActiveSecrets(receiver.secrets));
 
     const secrets = selectActiveSecrets(receiver.secrets);
+    const isRendered = typeof given === 'string';
+    const body = isRendered ? Buffer.from(given) : given;
     const headers: Record<string, string> = {
-      'Content-Type': 'application/json',
+      'Content-Type': isRendered ? contentTypeOf(given) : 'application/json',
       'X-Zenith-Event': event.type,
       'X-Zenith-Event-Id': event.eventId,
       'X-Zenith-Delivery-Job': String(jobId),
       'X-Zenith-Attempt': String(attempt),
       'X-Idempotency-Key': operationKey,
     };
+    if (isTest) headers['X-Zenith-Test'] = '1';
     if (secrets.length > 0) headers[SIGNATURE_HEADER] = signatureOf(body, secrets);
     if (subscription.standardWebhooks) Object.assign(headers, standardHeaders(operationKey, body, secrets));
-    const judge = judgeBySuccessWhen(subscription.successWhen);
+    const { judge, judgeExcerpt } = judgeAnswer(subscription.successWhen);
     return receiver.target.send({
       method: 'POST',
       key: `${event.tenantId}:${event.instanceId}`,
       body,
       headers,
       judge,
+      judgeExcerpt,
       timeoutMs: this.timeoutMs,
       mayStart,
     });

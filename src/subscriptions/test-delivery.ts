@@ -3,7 +3,9 @@ import { formatHostId, formatTenant } from '../api/host-id.ts';
 import { conflict } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { runTestCall, type TestResult } from '../connectors/test-call.ts';
+import type { Queryable } from '../db/database.ts';
 import { sampleEvent } from '../events/samples.ts';
+import type { EventInput } from '../events/schema.ts';
 import type { EventType } from '../events/types.ts';
 import { resetBreaker } from '../jobs/breaker.ts';
 import { subscriptionGate } from '../jobs/gates.ts';
@@ -13,16 +15,25 @@ import { DELIVERY_JOB } from './router.ts';
 import type { Receiver, Sender } from './sender.ts';
 import { findSubscription } from './views.ts';
 
-/** Sends a sample event through the real sender, but without a job. If it arrives, the breaker's pause ends. */
-export async function sendTestDelivery(
-  ledger: Ledger,
+export interface TestRequest {
+  caller: Caller;
+  id: number;
+  eventType?: EventType;
+}
+
+interface Test {
+  receiver: Receiver;
+  event: Parameters<Sender['deliver']>[1] & { type: EventType };
+  body: string;
+}
+
+export async function buildTest(
+  db: Queryable,
   sender: Sender,
-  caller: Caller,
-  id: number,
-  chosenType: EventType | undefined,
+  { caller, id, eventType }: TestRequest,
   zone: string,
-): Promise<TestResult & { eventType: EventType }> {
-  const { tenantId, definitionId, events, connectorId, mode } = await findSubscription(ledger.db, caller, id);
+): Promise<Test> {
+  const { tenantId, definitionId, events, mode } = await findSubscription(db, caller, id);
   if (mode === 'pull') {
     throw conflict(
       'nothing_to_test',
@@ -30,32 +41,43 @@ export async function sendTestDelivery(
     );
   }
   const receiver = (await sender.readReceivers([id])).get(id) as Receiver;
-  const type = chosenType ?? events[0] ?? 'instance.created';
-  const eventId = `test-${crypto.randomUUID()}`;
   const event = {
+    tenantId,
+    instanceId: '0',
+    eventId: `test-${crypto.randomUUID()}`,
+    type: eventType ?? events[0] ?? 'instance.created',
+  };
+  const sample = testEvent(event.type);
+  const whole = {
     test: true,
-    eventId,
+    eventId: event.eventId,
     occurredAt: new Date().toISOString(),
     tenantId: formatTenant(tenantId),
-    ...sampleEvent(type),
+    ...sample,
     ...(definitionId !== null && { definitionId: formatHostId(definitionId) }),
   };
-  const ids = { tenantId, instanceId: String(event.instanceId), eventId, type };
-  // A template drops the `test` field, so the body must not look like a real payment. The form is emptied, and its
-  // fields render as null.
-  const instance = { ...event.instance, serialNo: 'TEST', formData: {} };
-  const rendered = receiver.template?.render(buildVariables(ids, { ...event, instance }, instance), {
-    zone,
-    onLookUp() {},
-  });
-  const body = Buffer.from(rendered ?? JSON.stringify(event));
+  // With `onLookUp`, the fields of the empty form render as null.
+  const rendered = receiver.template?.render(buildVariables(event, whole, sample.instance), { zone, onLookUp() {} });
+  return { receiver, event, body: rendered ?? JSON.stringify(whole) };
+}
 
-  const result = await runTestCall(ledger.db, { connectorId, tenantId, source: 'subscription_test' }, () =>
-    sender.deliver(receiver, ids, { body, jobId: 0, attempt: 1, operationKey: crypto.randomUUID() }),
+/** A receiver may overlook the marks of a test, so the event names no real instance, task or person, and no amount. */
+function testEvent(type: EventType): EventInput {
+  return JSON.parse(JSON.stringify(sampleEvent(type)), (key, value) => {
+    if (key === 'id' || key.endsWith('Id')) return 0;
+    return { title: 'TEST 测试', serialNo: 'TEST', formData: {} }[key] ?? value;
+  });
+}
+
+/** Sends through the real sender, but without a job. If the test arrives, the breaker's pause ends. */
+export async function sendTest({ db }: Ledger, sender: Sender, { receiver, event, body }: Test): Promise<TestResult> {
+  const { id, tenantId, connectorId } = receiver.subscription;
+  const result = await runTestCall(db, { connectorId, tenantId, source: 'subscription_test' }, () =>
+    sender.deliver(receiver, event, { body, isTest: true, jobId: 0, attempt: 1, operationKey: crypto.randomUUID() }),
   );
   if (result.ok) {
-    await resetBreaker(ledger.db, subscriptionGate(id));
-    ledger.db.signal(DELIVERY_JOB);
+    await resetBreaker(db, subscriptionGate(id));
+    db.signal(DELIVERY_JOB);
   }
-  return { ...result, eventType: type };
+  return result;
 }

@@ -5,7 +5,7 @@ import { parseReference, REFERENCE, WHOLE_REFERENCE } from './reference.ts';
 import { isEach } from './render.ts';
 import { NOTIFICATION_NAMES, ROW_NAMES, SYSTEM_NAMES } from './variables.ts';
 
-interface Scope {
+export interface Scope {
   /** For an automation: the positions of the earlier startWorkflow actions. */
   startedBy?: number[];
   isInRow?: boolean;

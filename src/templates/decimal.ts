@@ -40,3 +40,10 @@ export function decimalToJson({ units, scale }: Decimal): RawJson {
   const digits = String(units < 0n ? -units : units).padStart(scale + 1, '0');
   return new RawJson(`${units < 0n ? '-' : ''}${digits.slice(0, -scale)}.${digits.slice(-scale)}`);
 }
+
+/** Gives exactly `places` decimal places. Halves go away from zero. */
+export function round({ units, scale }: Decimal, places: number): Decimal {
+  if (scale <= places) return { units: units * 10n ** BigInt(places - scale), scale: places };
+  const step = 10n ** BigInt(scale - places);
+  return { units: (units + (units < 0n ? -step : step) / 2n) / step, scale: places };
+}

@@ -3,7 +3,7 @@ import { DateTime } from 'luxon';
 import { parseTime } from '../api/time.ts';
 import { type Text, text } from '../base/text.ts';
 import { isRecord, RawJson, stringifyExact, toText } from '../json/raw.ts';
-import { decimalToJson, multiply, parseDecimal } from './decimal.ts';
+import { decimalToJson, multiply, parseDecimal, round } from './decimal.ts';
 
 /** `'a'`, or `'a' = 'b'`. */
 export type Argument = [value: unknown, mapped?: unknown];
@@ -29,6 +29,8 @@ const DATE_TOKENS = new Map([
   ['XXX', 'ZZ'],
   ['T', "'T'"],
 ]);
+
+const MAX_PLACES = 20;
 
 const withoutArguments = (name: string, needs: string, apply: ApplyFilter): Filter => ({
   prepare: (args) => (args.length === 0 ? apply : undefined),
@@ -63,6 +65,15 @@ function times(args: Argument[]): ApplyFilter | undefined {
   );
 }
 
+function rounded(args: Argument[]): ApplyFilter | undefined {
+  const places = args.length === 0 ? 0 : onlyArgument(args);
+  if (typeof places !== 'number' || !Number.isInteger(places) || places < 0 || places > MAX_PLACES) return undefined;
+  return keepEmpty((value) => {
+    const decimal = parseDecimal(value);
+    return decimal && decimalToJson(round(decimal, places));
+  });
+}
+
 function date(args: Argument[]): ApplyFilter | undefined {
   const written = onlyArgument(args);
   if (typeof written !== 'string' || !/^.{1,64}$/.test(written)) return undefined;
@@ -92,6 +103,15 @@ export const FILTERS = new Map<string, Filter>(
     times: {
       prepare: times,
       usage: text('write it as times: 100', '写法如 times: 100'),
+      needs: 'a number',
+      cost: 8,
+    },
+    round: {
+      prepare: rounded,
+      usage: text(
+        'write it as round, or as round: 2, with up to 20 places',
+        '写法如 round 或 round: 2，最多 20 位小数',
+      ),
       needs: 'a number',
       cost: 8,
     },

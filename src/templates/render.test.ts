@@ -6,7 +6,7 @@ import { findTemplateProblem, findUrlProblem } from './check.ts';
 import { JsonTemplate, renderUrl, renderValue } from './render.ts';
 import { RenderError } from './rendering.ts';
 
-const OPTIONS = { zone: 'Asia/Shanghai' };
+const OPTIONS = { zone: 'Asia/Shanghai', quotesValues: true };
 const seeded = { seed: 5, numRuns: 2000 };
 const withForm = (formData) => ({ system: { title: '标题', instanceId: 1 }, formData, steps: {} });
 const hostile = fc.string({
@@ -193,4 +193,19 @@ it('stops at its limits, however the input would multiply', () => {
   }
   const wide = Object.fromEntries(Array.from({ length: 20 }, (_, at) => [`field${at}`, '{{item}}']));
   expect(JSON.parse(render(rows({ ...wide, day: "{{item | date: 'yyyy-MM-dd'}}" }), form))).toHaveLength(3000);
+});
+
+it.each([
+  ['times: 100 | round', '151.20000000000002', '15120'],
+  ['round', '2.5', '3'],
+  ['round', '-2.5', '-3'],
+  ['round', '-0.4', '0'],
+  ['round: 2', '1.005', '1.01'],
+  ['round: 2', '"7"', '7.00'],
+  ['round: 2', '1e3', '1000.00'],
+  ['round: 1', '12345678901234567890.25', '12345678901234567890.3'],
+  ['round', 'null', 'null'],
+])('%s makes %s into %s', (filters, given, expected) => {
+  const template = new JsonTemplate(`{{formData.a | ${filters}}}`);
+  expect(template.render(withForm({ a: parseExact(given) }), OPTIONS)).toBe(expected);
 });

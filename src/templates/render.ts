@@ -5,7 +5,7 @@ import { parseReference, REFERENCE, type Reference, WHOLE_REFERENCE } from './re
 import { RenderError, Rendering, type RenderOptions } from './rendering.ts';
 import { partsOfVariable, type Variables } from './variables.ts';
 
-type Render = (rendering: Rendering) => string;
+export type Render = (rendering: Rendering) => string;
 
 export function isEach(template: unknown): template is { $each: unknown; $as: unknown } {
   return isRecord(template) && Object.hasOwn(template, '$each') && Object.hasOwn(template, '$as');
@@ -87,13 +87,17 @@ function enclose(rendering: Rendering, brackets: '[]' | '{}', parts: string[]): 
   return `${brackets[0]}${parts.join()}${brackets[1]}`;
 }
 
-/** `encode` turns a value into the text that replaces its reference. */
-function compileText(template: string, parse = parseReference, encode = (value: string): string => value): Render {
+/** `encode` turns a value into the text that replaces its reference. `position` counts the references from 0. */
+export function compileText(
+  template: string,
+  parse = parseReference,
+  encode = (value: string, _position: number): string => value,
+): Render {
   const parts = template.split(REFERENCE).map((part, index) => (index % 2 === 1 ? parse(part) : part));
   return (rendering) => {
     let content = '';
-    for (const part of parts) {
-      content += typeof part === 'string' ? part : encode(toText(rendering.resolve(part)));
+    for (const [index, part] of parts.entries()) {
+      content += typeof part === 'string' ? part : encode(toText(rendering.resolve(part)), (index - 1) / 2);
       rendering.checkLength(content.length);
     }
     return content;

@@ -18,6 +18,8 @@ export interface RenderOptions {
   zone: string;
   /** A lower limit, for a caller that first tries without reserving memory. */
   maxBytes?: number;
+  /** An error may quote the value at fault. A job's may not, since people who cannot see the form read it. */
+  quotesValues?: boolean;
   /** For previews and tests. It is called for each field that is looked up, and a reference that fails is then null. */
   onLookUp?(field: string, isFound: boolean): void;
 }
@@ -61,7 +63,7 @@ export class Rendering {
       else if (value !== undefined) {
         const result = step.apply(value, this.options.zone);
         this.#spend(measureLength(result) / CHARACTERS_PER_STEP);
-        if (result === undefined) reason = `is ${this.#quote(value)}, which is not ${step.filter.needs}`;
+        if (result === undefined) reason = this.#describeMisfit(value, step.filter.needs);
         value = result;
         if (result === undefined && !step.filter.allowsFallback) break;
       }
@@ -71,7 +73,7 @@ export class Rendering {
 
   mapRows(list: Reference, renderRow: () => string): string[] {
     const items = this.resolve(list);
-    if (!Array.isArray(items)) return this.#fail(list, `is ${this.#quote(items)}, which is not a list`) ?? [];
+    if (!Array.isArray(items)) return this.#fail(list, this.#describeMisfit(items, 'a list')) ?? [];
     const outer = this.#row;
     const rows = items.map((item, index) => {
       this.#row = { item, index, position: index + 1 };
@@ -99,9 +101,10 @@ export class Rendering {
     return undefined;
   }
 
-  #quote(value: unknown): string {
-    if (isRecord(value) || Array.isArray(value)) return isRecord(value) ? 'an object' : 'a list';
-    return value === null ? 'null' : `"${oneLine(toText(value).slice(0, 100), 40)}"`;
+  #describeMisfit(value: unknown, needs: string): string {
+    const kind = isRecord(value) ? 'an object' : Array.isArray(value) ? 'a list' : value === null && 'null';
+    const shown = kind || (this.options.quotesValues && `"${oneLine(toText(value).slice(0, 100), 40)}"`);
+    return shown ? `is ${shown}, which is not ${needs}` : `is not ${needs}`;
   }
 
   #fail({ field }: Reference, reason: string): null {

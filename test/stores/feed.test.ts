@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { ownBus, receiver, useBus } from '../support/bus.js';
-import { CONNECTORS, DELIVERIES, EVENTS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
+import { CONNECTORS, DELIVERIES, EVENTS, JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
 import { pullSubscription } from '../support/feed.js';
 import { describeStore } from '../support/needs.js';
 import { until } from '../support/wait.js';
@@ -157,5 +157,24 @@ describeStore('a feed', () => {
     expect((await feed.request({}, await bus.tenant(['workflow:event-subscription:view'], api.tenantId))).status).toBe(
       403,
     );
+  });
+});
+
+describeStore('the overview', () => {
+  const bus = useBus();
+
+  it('counts an entry of a feed as waiting until its receiver acknowledges it', async () => {
+    const api = await bus.tenant();
+    const { id } = await api.subscribe(undefined, { mode: 'pull' });
+    await api.publish(taskEvents(3));
+    await api.untilIdle();
+    const figures = async () => [
+      (await api.get(`${JOBS}/runtime-status`)).unreadInFeeds,
+      (await api.get('/api/workflows/overview')).reduce((sum, { succeeded }) => sum + succeeded, 0),
+    ];
+    const { cursor } = await api.get(`${SUBSCRIPTIONS}/${id}/feed?limit=2`);
+    expect(await figures()).toEqual([3, 0]);
+    await Promise.all([1, 2].map(() => api.get(`${SUBSCRIPTIONS}/${id}/feed?cursor=${cursor}`)));
+    expect(await figures()).toEqual([1, 2]);
   });
 });

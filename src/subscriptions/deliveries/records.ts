@@ -3,7 +3,7 @@
 import { z } from 'zod';
 import { type Caller, visibleTo } from '../../api/caller.ts';
 import { nameSchemas } from '../../api/components.ts';
-import { intParam, shownHostId, shownJson, shownTenant, shownTime, storedText } from '../../api/fields.ts';
+import { intParam, shownHostId, shownTenant, shownTime, storedText } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
 import { COUNT_LIMIT, listQuery, type Page, readPageWithCount } from '../../api/paging.ts';
 import { parseRange, timeRange } from '../../api/time.ts';
@@ -19,6 +19,7 @@ import { REFUSALS, type Refusal } from '../../jobs/refusals.ts';
 import { type JobState, retry } from '../../jobs/repair.ts';
 import { attemptView, JOBS, NEXT_RETRY_AT } from '../../jobs/views.ts';
 import { sentBodySql } from '../../requests/bodies.ts';
+import { shownBody } from '../../requests/options.ts';
 
 export const deliveryRecord = attemptView.extend({
   jobId: z.int(),
@@ -44,7 +45,7 @@ export const deliveryRecord = attemptView.extend({
 type DeliveryRecord = z.input<typeof deliveryRecord>;
 
 export const deliveryDetail = deliveryRecord.extend({
-  payload: shownJson,
+  payload: shownBody,
   requestHeaders: z.record(z.string(), z.string()).nullable(),
 });
 nameSchemas({ DeliveryRecord: deliveryRecord, DeliveryDetail: deliveryDetail });

@@ -33,8 +33,9 @@ export class DeliveryStats {
     this.#flushLoop = new Loop('Saving delivery statistics', FLUSH_MS, log, () => this.#flush());
   }
 
-  count({ job: { jobType, tenantId }, outcome: { kind }, durationMs = 0 }: AttemptResult): void {
-    if (jobType !== DELIVERY_JOB || kind === 'skipped' || kind === 'released') return;
+  count({ job: { jobType, tenantId }, outcome: { kind, recorded }, durationMs = 0 }: AttemptResult): void {
+    // Only a write to a feed records itself, and that counts when its receiver acknowledges it.
+    if (jobType !== DELIVERY_JOB || recorded || kind === 'skipped' || kind === 'released') return;
     const counts = this.#countsByTenant.get(tenantId) ?? { tenantId, succeeded: 0, failed: 0, totalMs: 0 };
     counts[kind === 'delivered' ? 'succeeded' : 'failed'] += 1;
     counts.totalMs += durationMs;

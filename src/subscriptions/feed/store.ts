@@ -71,9 +71,16 @@ export async function openFeed(
   if (position < feed.trimmed) throw new BusError(410, 'cursor_expired', CURSOR_EXPIRED);
   if (tag === null || (given && given.tag !== tag)) throw new BusError(410, 'cursor_restored', CURSOR_RESTORED);
   if (position > feed.acknowledged) {
+    // The overview counts an entry as delivered only now. The locked read gives the value that the update replaces.
     await db.query(sql`
-      update zenith_bus.feeds set acknowledged = ${position}
-      where subscription_id = ${subscriptionId} and acknowledged < ${position}`);
+      with before as (
+        select acknowledged as was from zenith_bus.feeds where subscription_id = ${subscriptionId} and acknowledged < ${position} for no key update
+      ), moved as (
+        update zenith_bus.feeds set acknowledged = ${position} from before where subscription_id = ${subscriptionId} returning was
+      )
+      insert into zenith_bus.delivery_stats as saved (minute, tenant_id, succeeded, failed, total_ms)
+      select date_trunc('minute', now()), tenant_id, ${position} - was, 0, 0 from moved, zenith_bus.subscriptions where id = ${subscriptionId}
+      on conflict (minute, tenant_id) do update set succeeded = saved.succeeded + excluded.succeeded`);
   }
   return { cursor: { subscriptionId, position, tag }, bytes };
 }
