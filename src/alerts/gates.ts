@@ -1,5 +1,6 @@
 // Gates as targets of alerts: which are in trouble, and how their trouble has ended. Only a gate that has jobs of its
 // own is a target, so a connector's trouble shows at the gates behind it.
+import { NO_TENANT } from '../api/caller.ts';
 import { connectorGate, connectorGateSql } from '../connectors/connector.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { all, milliseconds, type Sql, sql } from '../db/sql.ts';
@@ -15,8 +16,8 @@ export const gateTargets: TargetKind = {
   // A target's key is the gate's own key.
   prefix: '',
   selectTroubled: selectTroubledGates,
-  selectEndStatus: (timing) =>
-    sql`(select ${selectGateEndStatus(sql`incident.opened_at`, timing)} from zenith_bus.gates gate where key = incident.gate)`,
+  selectEndStatus: (rule, timing) =>
+    sql`(select ${selectGateEndStatus(rule, timing)} from zenith_bus.gates gate where key = incident.gate)`,
   buildMessage: async (db, rule, change) =>
     buildGateMessage(rule, change, await readGateState(db, rule, change.target)),
 };
@@ -47,17 +48,22 @@ const REMOVED_STATUS = sql`case
   end`;
 
 /** For a gate that is no longer in trouble. Null until a job has succeeded, because a quiet spell is not a recovery. */
-function selectGateEndStatus(openedAt: Sql, { intervalMs }: AlertTiming): Sql {
+function selectGateEndStatus(rule: AlertRule, { intervalMs }: AlertTiming): Sql {
+  // The success may have come just before the incident was opened, so allow two checks and a second.
+  const justBefore = sql`incident.opened_at - ${milliseconds(2 * intervalMs + 1_000)}`;
+  // The limit bounds the search. `<>` names the partial index of gates, which dispatch is not in.
+  const ifOwnJobSucceeded = (isAtGate: Sql): Sql => sql`(
+    select 'recovered' from (
+      select status, finished_at from zenith_bus.workflow_jobs where ${isAtGate} and ${belongsToWatchedTenant(rule)} order by id desc limit 100) latest
+    having max(finished_at) filter (where status = 'success') > greatest(${justBefore}, max(finished_at) filter (where status = 'dead')))`;
+  const isShared = sql`${rule.tenantId !== NO_TENANT} and ${idInKey('(?:subscription|automation)')} is null`;
   return sql`coalesce(${REMOVED_STATUS}, case
     when ${CONNECTOR_IS_DISABLED} then 'disabled'
-    -- Dispatch keeps no count on its gate, so look for a success among its jobs. The limit bounds that search.
-    when gate.key = 'event_dispatch' then (
-      select 'recovered' from (
-        select status, finished_at from zenith_bus.workflow_jobs where gate = 'event_dispatch' order by id desc limit 100) latest
-      where status = 'success' and finished_at > ${openedAt} limit 1)
+    -- Dispatch keeps no count on its gate, and the count of a gate that tenants share has the others' successes too.
+    when gate.key = 'event_dispatch' then ${ifOwnJobSucceeded(sql`gate = 'event_dispatch'`)}
+    when ${isShared} then ${ifOwnJobSucceeded(sql`gate = gate.key and gate <> 'event_dispatch'`)}
     when gate.failing_since is not null then null
-    -- The success may have come just before the incident was opened, so allow two checks and a second.
-    when gate.last_success_at > ${openedAt} - ${milliseconds(2 * intervalMs + 1_000)} then 'recovered'
+    when gate.last_success_at > ${justBefore} then 'recovered'
     -- A feed recovers when its consumer reads it, and no job records that.
     when not gate.paused_by_hand and (select mode = 'pull' ${SUBSCRIPTION}) then 'recovered'
     end)`;

@@ -33,7 +33,7 @@ export interface TargetKind {
    * An expression on a row called `incident`, whose target is no longer in trouble.
    * Its value is the status that closes the incident, or null to keep the incident open.
    */
-  selectEndStatus(timing: AlertTiming): Sql;
+  selectEndStatus(rule: AlertRule, timing: AlertTiming): Sql;
   /** Returns undefined if there is nothing to report. */
   buildMessage(db: Queryable, rule: AlertRule, change: IncidentChange): Promise<Message | undefined>;
 }

@@ -40,7 +40,9 @@ async function updateIncidents(tx: Writable, rule: AlertRule, timing: AlertTimin
     const message = await kind?.buildMessage(tx, rule, change);
     if (!message) continue;
     const idempotencyKey = `${ALERT_JOB_PREFIX}${change.id}:${change.status === 'firing'}`;
-    messages.push({ tenantId: rule.tenantId, connectorId: rule.connectorId, eventSeq: null, idempotencyKey, message });
+    // An alert says how things stand now, so a restore does not put it in doubt.
+    const { tenantId, connectorId } = rule;
+    messages.push({ tenantId, connectorId, eventSeq: null, idempotencyKey, message, doubt: undefined });
   }
   await enqueueMessages(tx, messages);
 }
@@ -49,7 +51,7 @@ async function updateIncidents(tx: Writable, rule: AlertRule, timing: AlertTimin
 function openAndCloseIncidents(rule: AlertRule, timing: AlertTiming): Sql {
   const troubled = TARGET_KINDS.map((kind) => kind.selectTroubled(rule, timing));
   const endStatuses = TARGET_KINDS.map(
-    (kind) => sql`when starts_with(incident.gate, ${kind.prefix}) then ${kind.selectEndStatus(timing)}`,
+    (kind) => sql`when starts_with(incident.gate, ${kind.prefix}) then ${kind.selectEndStatus(rule, timing)}`,
   );
 
   // `materialized` has each of the costly parts computed once, although its result is used twice.

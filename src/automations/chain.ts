@@ -11,15 +11,13 @@ import { sql, toJson, values } from '../db/sql.ts';
 import type { DefinitionKey } from '../events/definitions.ts';
 import { definitionKey } from '../events/definitions.ts';
 import type { OpenedEvent } from '../events/opened.ts';
-import { hostGate } from '../host/gates.ts';
 import type { EventIdentity } from '../jobs/enqueue.ts';
 import { enqueueJobs, firstSend } from '../jobs/enqueue.ts';
-import { ensureGate } from '../jobs/gates.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { aadFor } from '../secrets/sealed-columns.ts';
 import type { Variables } from '../templates/variables.ts';
-import { ensureWebhookGate } from './gates.ts';
+import { ensureActionGate } from './gates.ts';
 import { openHeaders } from './headers.ts';
 import { type Action, type AutomationRow, parseActions } from './schema.ts';
 import type { SealedUrls } from './urls.ts';
@@ -154,13 +152,14 @@ export class Chains {
     const rule = rules[ruleIndex];
     const action = rule?.actions[actionIndex];
     if (!rule || !action) return;
-    const gate = await this.#ensureActionGate(tx, tenantId, rule, action);
+    const gate = await ensureActionGate(tx, { ...rule, tenantId }, actionIndex, this.retryBaseMs);
     const idempotencyKey = `automation:${ruleIndex}:${actionIndex}`;
     const target = rule.targets?.[actionIndex];
-    const randomKey = chain.sameKeysBefore ? ({ doubt: 'other_key' } as const) : {};
+    const isOutside = action.type !== 'sendMessage';
     const key =
-      action.type !== 'sendMessage' &&
-      (target ? firstSend(chain, `rule ${rule.id} ${target}`, rule.createdAt) : randomKey);
+      isOutside && target
+        ? firstSend(chain, `rule ${rule.id} ${target}`, rule.createdAt)
+        : { doubt: isOutside && chain.sameKeysBefore ? ('other_key' as const) : undefined };
     const payload = { holdsBack: action.onFailure === 'continue' ? 0 : rule.actions.length - actionIndex - 1 };
     const [jobId] = await enqueueJobs(tx, [
       { jobType: 'automation_action', gate, tenantId, eventSeq, idempotencyKey, payload, ...key },
@@ -172,18 +171,6 @@ export class Chains {
     const run = { jobId, eventSeq, ruleIndex, actionIndex, updatedFields, steps };
     const names = { automationId: rule.id, automationName: rule.name, actionType: action.type };
     await tx.query(sql`insert into zenith_bus.automation_runs ${values({ ...run, ...names })}`);
-  }
-
-  async #ensureActionGate(tx: Queryable, tenantId: string, rule: FrozenRule, action: Action): Promise<string> {
-    if (action.type === 'sendMessage') return 'automation:messages';
-    if (action.type === 'startWorkflow' || action.type === 'updateField') return hostGate(action.type);
-    if (action.type !== 'webhook') {
-      // A newer release saved this action. Its job waits at this gate for a process of that release.
-      await ensureGate(tx, { key: 'automation:other', queue: 'automation_action' });
-      return 'automation:other';
-    }
-
-    return ensureWebhookGate(tx, { id: rule.id, name: rule.name, tenantId }, action, this.retryBaseMs);
   }
 }
 

@@ -1,51 +1,69 @@
-// The gates of a rule's webhook actions. Actions share a gate if they go to the same server, and agree on whether the
-// receiver deduplicates and whether it has a `confirmUrl`.
+// Each action of a rule has a gate of its own, so that its health and its incidents are its own.
 import { connectorGate, readConnectors } from '../connectors/connector.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
+import { ensureCallerGate } from '../host/gates.ts';
 import { breakerRules } from '../jobs/breaker.ts';
 import { ensureGate } from '../jobs/gates.ts';
-import type { Action, ActionOf } from './schema.ts';
+import type { Action } from './schema.ts';
 
 const MAX_WEBHOOKS_IN_FLIGHT = 16;
-const DEDUPLICATED_SUFFIX = ' deduplicated';
+const DEDUPLICATED = ' deduplicated';
 
-function gateKey(ruleId: number, { connectorId, url, confirmUrl, receiverDeduplicates }: ActionOf<'webhook'>): string {
-  const suffix = (confirmUrl ? ' confirms' : '') + (receiverDeduplicates ? DEDUPLICATED_SUFFIX : '');
+interface Rule {
+  id: number;
+  name: string;
+  tenantId: string;
+  actions: Action[];
+}
+
+/** A gate's key without the action's position. It has whatever decides the gate's rules. */
+function keyStem(ruleId: number, action: Action): string {
+  if (action.type !== 'webhook') return `automation:${ruleId}:${action.type}`;
+  const { connectorId, url, confirmUrl, receiverDeduplicates } = action;
+  const suffix = (confirmUrl ? ' confirms' : '') + (receiverDeduplicates ? DEDUPLICATED : '');
   return `automation:${ruleId}:${connectorId ?? URL.parse(url)?.host}${suffix}`;
 }
 
-export async function ensureWebhookGate(
-  tx: Queryable,
-  rule: { id: number; name: string; tenantId: string },
-  action: ActionOf<'webhook'>,
-  retryBaseMs: number,
-): Promise<string> {
-  const [key, connectorId] = [gateKey(rule.id, action), action.connectorId ?? null];
-  // A shared connector's breaker ignores a tenant's failures, so only with the tenant's own connector can this gate do
-  // without a breaker.
-  const hasOwnConnector = (await readConnectors(tx, [connectorId])).get(connectorId ?? 0)?.tenantId === rule.tenantId;
-  await ensureGate(tx, {
-    key,
-    name: rule.name,
-    queue: 'automation_action',
-    maxConcurrency: MAX_WEBHOOKS_IN_FLIGHT,
-    parent: connectorId ? connectorGate(connectorId) : undefined,
-    repeat: action.receiverDeduplicates ? 'deduplicated' : 'unsafe',
-    confirms: Boolean(action.confirmUrl),
-    ...(!hasOwnConnector && breakerRules(retryBaseMs)),
-  });
-  return key;
+function nameGate({ id, name, actions }: Rule, index: number): { key: string; name: string } {
+  const position = ` #${index + 1}`;
+  return { key: keyStem(id, actions[index] as Action) + position, name: actions.length > 1 ? name + position : name };
+}
+
+export async function ensureActionGate(tx: Queryable, rule: Rule, index: number, retryBaseMs: number): Promise<string> {
+  const [action, named] = [rule.actions[index] as Action, nameGate(rule, index)];
+  const gate = { ...named, queue: 'automation_action' };
+  if (action.type === 'startWorkflow' || action.type === 'updateField') await ensureCallerGate(tx, action.type, named);
+  else if (action.type === 'sendMessage') await ensureGate(tx, { ...gate, repeat: 'harmless' });
+  // A newer release saved this action. Its job waits for a process of that release.
+  else if (action.type !== 'webhook') await ensureGate(tx, gate);
+  else {
+    const connectorId = action.connectorId ?? null;
+    // A shared connector's breaker ignores a tenant's failures, so only with the tenant's own connector can this gate
+    // do without a breaker.
+    const hasOwnConnector = (await readConnectors(tx, [connectorId])).get(connectorId ?? 0)?.tenantId === rule.tenantId;
+    await ensureGate(tx, {
+      ...gate,
+      maxConcurrency: MAX_WEBHOOKS_IN_FLIGHT,
+      parent: connectorId ? connectorGate(connectorId) : undefined,
+      repeat: action.receiverDeduplicates ? 'deduplicated' : 'unsafe',
+      confirms: Boolean(action.confirmUrl),
+      ...(!hasOwnConnector && breakerRules(retryBaseMs)),
+    });
+  }
+  return gate.key;
 }
 
 /**
- * Turns automatic repeats off at the gates that the rule no longer says are deduplicated, and on at those that it does.
- * Waiting runs keep their frozen rule, so this is how a user who learns that a receiver does not deduplicate stops the
- * repeats.
+ * Renames a rule's gates, and turns automatic repeats off at those that it no longer says are deduplicated. Waiting
+ * runs keep their frozen rule, so this is how a user who learns that a receiver does not deduplicate stops the repeats.
  */
-export async function updateWebhookGates(tx: Queryable, ruleId: number, actions: Action[]): Promise<void> {
-  const keys = actions.flatMap((action) => (action.type === 'webhook' ? gateKey(ruleId, action) : []));
+export async function updateActionGates(tx: Queryable, rule: Rule): Promise<void> {
+  const stems = rule.actions.map((action) => keyStem(rule.id, action));
+  const names = Object.fromEntries(rule.actions.map((_, index) => Object.values(nameGate(rule, index))));
   await tx.query(sql`
-    update zenith_bus.gates set repeat = case when key = any (${keys}) then 'deduplicated' else 'unsafe' end
-    where key like ${`automation:${ruleId}:%${DEDUPLICATED_SUFFIX}`}`);
+    update zenith_bus.gates set name = coalesce(${JSON.stringify(names)}::json ->> key, name), repeat = case
+      when strpos(key, ${DEDUPLICATED}) = 0 then repeat
+      when split_part(key, ' #', 1) = any (${stems}) then 'deduplicated' else 'unsafe' end
+    where key like ${`automation:${rule.id}:%`}`);
 }

@@ -18,7 +18,7 @@ import { checkRequestOptions, URL_FIELDS, type UrlField } from '../requests/opti
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskValues } from '../secrets/mask.ts';
 import { toUrlSkeleton } from '../templates/render.ts';
-import { updateWebhookGates } from './gates.ts';
+import { updateActionGates } from './gates.ts';
 import { openHeaders, type ResolvedWebhook, sealHeaders, unmaskHeaders } from './headers.ts';
 import {
   type Action,
@@ -96,7 +96,7 @@ export function automationResource(
       );
       await checkChainSize(tx, row, before);
       await checkNoCycle(tx, tenantId, row.definitionId);
-      await updateWebhookGates(tx, row.id, parseActions(row));
+      await updateActionGates(tx, { ...row, actions: parseActions(row) });
       return row;
     },
   };

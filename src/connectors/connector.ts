@@ -28,6 +28,7 @@ export interface ConnectorRow {
   failureThreshold: number;
   cooldownSec: number;
   createdAt: Date;
+  version: string;
   updatedAt: Date;
 }
 

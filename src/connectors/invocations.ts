@@ -1,12 +1,13 @@
 // The calls made through a connector: attempts of jobs, and test calls.
 
 import { z } from 'zod';
-import { type Caller, visibleTo } from '../api/caller.ts';
+import { type Caller, can, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
 import { shownTime } from '../api/fields.ts';
 import { type Page, type Paging, readPage } from '../api/paging.ts';
 import type { Queryable } from '../db/database.ts';
 import { equals, sql } from '../db/sql.ts';
+import { withoutPath } from '../jobs/views.ts';
 import { connectorGate } from './connector.ts';
 import { getConnector } from './views.ts';
 
@@ -31,7 +32,9 @@ export async function listInvocations(
 ): Promise<Page<z.input<typeof invocation>>> {
   await getConnector(db, caller, id);
   const where = [equals('gate', connectorGate(id)), visibleTo(caller, 'tenant_id')];
-  return readPage(db, { from: sql`zenith_bus.connector_invocations`, where, orderBy: sql`finished_at desc` }, paging);
+  const listing = { from: sql`zenith_bus.connector_invocations`, where, orderBy: sql`finished_at desc` };
+  const page = await readPage<z.input<typeof invocation>>(db, listing, paging);
+  return can(caller, 'workflow:event:view') ? page : { ...page, list: page.list.map(withoutPath) };
 }
 
 export const dailyStats = z.object({

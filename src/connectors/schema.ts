@@ -38,6 +38,7 @@ export const DEFAULT_RULES: ConnectorRules = {
 
 export const connectorView = rules.extend({
   id: z.int(),
+  version: z.string(),
   tenantId: shownTenant,
   type: z.string(),
   config: z.record(z.string(), z.unknown()),

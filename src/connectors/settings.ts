@@ -50,7 +50,11 @@ export function mergeSettings(
     serializeTrust(type, config, addresses) !==
       serializeTrust(type, stored.config, type.addresses(stored.config, stored.credentials));
   if (originChanged && Object.keys(kept).length > 0) {
-    if (Object.keys(given).length === 0) throw invalidField('credentials', ORIGIN_CHANGED);
+    if (Object.keys(given).length === 0)
+      throw invalidField(
+        'credentials',
+        mapValues(ORIGIN_CHANGED, (message) => `${Object.keys(kept).join(', ')}: ${message}`),
+      );
     ({ config, credentials } = check(given));
   }
 

@@ -4,7 +4,7 @@
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { breakerRules } from '../jobs/breaker.ts';
-import { type Gate, saveGate } from '../jobs/gates.ts';
+import { ensureGate, type Gate, saveGate } from '../jobs/gates.ts';
 import type { HostOperation, HostPort } from './host.ts';
 
 const QUEUED_OPERATIONS = ['getInstance', 'startWorkflow', 'updateField', 'workflowResult', 'actOnTask'] as const;
@@ -39,8 +39,20 @@ export function buildOperationGate(operation: HostOperation, rules: HostGateOpti
 /** Creates or updates the gates of the operations that this process offers. */
 export async function saveHostGates(db: Queryable, host: HostPort, rules: HostGateOptions): Promise<void> {
   for (const operation of QUEUED_OPERATIONS) {
-    if (host.offers(operation)) await saveGate(db, buildOperationGate(operation, rules));
+    if (!host.offers(operation)) continue;
+    const gate = buildOperationGate(operation, rules);
+    await saveGate(db, gate);
+    await db.query(sql`update zenith_bus.gates set repeat = ${gate.repeat} where parent = ${gate.key}`);
   }
+}
+
+/** Creates a gate behind the operation's, for one of its callers. */
+export async function ensureCallerGate(tx: Queryable, operation: HostOperation, { key, name }: Gate): Promise<void> {
+  const parent = hostGate(operation);
+  const [{ repeat = 'unsafe' } = {}] = await tx.query<Gate>(
+    sql`select repeat from zenith_bus.gates where key = ${parent}`,
+  );
+  await ensureGate(tx, { key, name, parent, queue: parent, repeat, maxConcurrency: IN_FLIGHT.maxConcurrency });
 }
 
 /** Whether any process, here or elsewhere, has ever offered the operation. */

@@ -73,6 +73,11 @@ begin
   with each_backlog as materialized (
     select n, key, parent, served_at, running, free_at(locked[n], running) as room,
       least((requests[n]).jobs, max_per_tenant - tenant_running) as jobs, tenant_running,
+      -- A parent's cap for one tenant holds across the gates behind it.
+      (select max_per_tenant - (
+        select count(*) from workflow_jobs
+        where parent_gate = above.key and lease_until is not null and tenant_id collate "C" = (requests[n]).tenant_id)
+      from unnest(parents) above where above.key = own.parent and above.max_per_tenant is not null) as tenant_room,
       (requests[n]).tenant_id as tenant, coalesce((offer -> 'slotsByTenant' -> (requests[n]).tenant_id)::integer, 0) as tenant_slots,
       -- Breaks ties between tenants at random, differently for each offer.
       hashtext((requests[n]).tenant_id || (offer ->> 'token')) as tiebreak
@@ -84,13 +89,15 @@ begin
     ) counts
   ), by_gate as (
     -- One row for each job that could start. `load` is what its gate would then have in flight.
-    select n, parent, served_at, tenant, tenant_slots, tiebreak, running + room as max_load,
+    select n, parent, served_at, tenant, tenant_room, tenant_slots, tiebreak, running + room as max_load,
       running + row_number() over (partition by key order by tenant_running + turn, tiebreak) as load
     from each_backlog, generate_series(1, least(jobs, slots, room)) turn
+  ), within_caps as (
+    select *, row_number() over (partition by parent, tenant order by load, n) as tenant_turn from by_gate where load <= max_load
   ), by_parent as (
     -- The least loaded gate always goes next, which shares a parent's room evenly.
     select *, row_number() over (partition by parent order by load, served_at nulls first, n) as turn
-    from by_gate where load <= max_load
+    from within_caps where tenant_room is null or tenant_turn <= tenant_room
   ), by_tenant as (
     -- A tenant's gates share its slots in the same way. `share` is how many of the worker's slots the tenant would then hold.
     select n, load, tiebreak, tenant_slots + row_number() over (partition by tenant order by load, served_at nulls first, n) as share

@@ -35,6 +35,14 @@ export const REFUSALS = {
     'This is not the latest record of its job. Use the latest one.',
     '这不是该作业的最新记录，请在最新记录上操作。',
   ),
+  triedSince: text(
+    'The job has been tried again since you saw it. Look at its latest attempt first.',
+    '你查看之后该作业又被执行过，请先查看最新一次尝试。',
+  ),
+  paused: text(
+    'Its subscription is paused, or its connector disabled, so nothing can go until that ends.',
+    '订阅已暂停或连接器已停用，恢复之前不会发送。',
+  ),
   superseded: text(
     'This event has since been redelivered to this subscription. Use the record of that newer job.',
     '该事件已向此订阅重新投递过，请在较新作业的记录上操作。',

@@ -22,11 +22,13 @@ export interface JobState {
   targetDeleted: boolean;
   hasArrived: boolean;
   inFlight: boolean;
+  isPausedByHand?: boolean;
   isInteractive?: boolean;
 }
 
 export interface LockedJob extends Job, JobState {
   gate: string;
+  attemptCount: number;
   generation: number;
   executionId: number | null;
   mayHaveArrived: boolean;
@@ -73,9 +75,10 @@ export function retry(pace: Pace = { firstMs: 0, gapMs: 0 }, evenIfArrived = fal
 
 /** Cuts short a back-off, and the pause of any breaker in the way. It is the same attempt, only sooner. */
 export const sendNow: Repair = {
-  refusal({ status, targetEnabled, targetDeleted }) {
+  refusal({ status, targetEnabled, targetDeleted, isPausedByHand }) {
     if (!targetEnabled) return targetDeleted ? 'deleted' : 'disabled';
-    return status === 'retrying' ? undefined : 'notBackingOff';
+    if (status !== 'retrying') return 'notBackingOff';
+    return isPausedByHand ? 'paused' : undefined;
   },
   async apply(_ledger, tx, caller, jobs) {
     await tx.query(sql`
@@ -157,9 +160,11 @@ export async function endRunningAttempts(tx: Queryable, condition: Sql, ending: 
  */
 export function lockJobs(tx: Queryable, caller: Caller, ids: number[]): Promise<LockedJob[]> {
   return tx.query(sql`
-    select job.id, job_type, tenant_id, event_seq, subscription_id, payload, gate, generation, execution_id,
+    select job.id, job_type, tenant_id, event_seq, subscription_id, payload, gate, generation, execution_id, attempt_count,
            may_have_arrived, status, dead_reason, ${IS_IN_FLIGHT} as in_flight, ${HAS_ARRIVED} as has_arrived,
            exists (select from zenith_bus.subscriptions where id = subscription_id and deleted_at is not null) as target_deleted,
+           (select paused_by_hand or exists (select from zenith_bus.gates where key = own.parent and paused_by_hand)
+             from zenith_bus.gates own where key = job.gate) as is_paused_by_hand,
            (select enabled from zenith_bus.gates where key = job.gate) as target_enabled
     from zenith_bus.workflow_jobs job
     where id = any (${ids}) and ${visibleTo(caller, 'tenant_id')}

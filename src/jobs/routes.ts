@@ -4,8 +4,8 @@ import { pageOf, tenantQuery } from '../api/paging.ts';
 import type { Permission } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
 import type { Ledger } from './ledger.ts';
-import { onlyRepaired } from './refusals.ts';
-import { cancel, type Repair, repairJobs, resolve, retry, sendNow, summarise } from './repair.ts';
+import { onlyRepaired, type Refusal } from './refusals.ts';
+import { cancel, type LockedJob, type Repair, repairJobs, resolve, retry, sendNow, summarise } from './repair.ts';
 import {
   clusterFailures,
   countJobs,
@@ -69,7 +69,7 @@ export function jobRoutes(ledger: Ledger): Route[] {
       access: 'workflow:job:view',
       params: byId,
       reply: jobDetail,
-      handle: ({ caller, params }) => getJob(db, caller, params.id),
+      handle: ({ caller, params }) => getJob(ledger, caller, params.id),
     }),
     ...repairRoutes(
       ledger,
@@ -90,6 +90,18 @@ export function jobRoutes(ledger: Ledger): Route[] {
   ];
 }
 
+const attemptCount = z
+  .int()
+  .min(0)
+  .describe("The job's attemptCount as it was seen. A job that has had another is refused");
+
+/** For each job's id, the `attemptCount` that its user saw. */
+type Seen = Record<string, number | undefined>;
+
+function unlessTriedSince(seen: Seen): (job: LockedJob) => Refusal | undefined {
+  return ({ id, attemptCount }) => ((seen[id] ?? attemptCount) === attemptCount ? undefined : 'triedSince');
+}
+
 /** Each repair has a route for one job and a route for a batch. */
 function repairRoutes<Body extends z.ZodObject>(
   ledger: Ledger,
@@ -107,12 +119,12 @@ function repairRoutes<Body extends z.ZodObject>(
       name: name.replace('Job', 'Jobs'),
       summary: `${summary}, for each of a batch`,
       access,
-      body: idBatch.extend(body.shape),
+      body: idBatch.extend({ ...body.shape, attemptCounts: z.record(z.string(), attemptCount).optional() }),
       reply: batchResult,
       async handle({ caller, body: batch }) {
-        return summarise(
-          await repairJobs(ledger, caller, batch.ids as number[], repairFor(batch as z.output<Body>, false)),
-        );
+        const { ids, attemptCounts = {} } = batch as { ids: number[]; attemptCounts?: Seen };
+        const repair = repairFor(batch as z.output<Body>, false);
+        return summarise(await repairJobs(ledger, caller, ids, repair, unlessTriedSince(attemptCounts)));
       },
     }),
     route({
@@ -122,11 +134,13 @@ function repairRoutes<Body extends z.ZodObject>(
       summary,
       access,
       params: byId,
-      body,
+      body: body.extend({ attemptCount: attemptCount.optional() }),
       reply: jobDetail,
       async handle({ caller, params, body: input }) {
-        const job = onlyRepaired(await repairJobs(ledger, caller, [params.id], repairFor(input, true)));
-        return getJob(ledger.db, caller, job.id);
+        const seen = { [params.id]: (input as { attemptCount?: number }).attemptCount };
+        const repair = repairFor(input as z.output<Body>, true);
+        const job = onlyRepaired(await repairJobs(ledger, caller, [params.id], repair, unlessTriedSince(seen)));
+        return getJob(ledger, caller, job.id);
       },
     }),
   ];

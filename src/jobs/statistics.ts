@@ -34,6 +34,8 @@ export const runtimeStatus = z.object({
   workers: z.array(workerView),
   slotsInUse: z.int(),
   backlog: z.int(),
+  /** Events in the feeds of pull subscriptions that their receivers have not acknowledged. */
+  unreadInFeeds: z.int(),
   oldestAgeSec: z.number().nullable(),
   dead: z.int(),
   queueWaitP95Ms: z.number().nullable(),
@@ -53,6 +55,8 @@ export async function readRuntimeStatus(db: Queryable, caller: Caller, tenantId?
       select waiting.*, recent.*,
         (select count(*) from zenith_bus.workflow_jobs where status = 'running' and ${mine}) as slots_in_use,
         (select count(*) from zenith_bus.workflow_jobs where status = 'dead' and ${mine}) as dead,
+        (select coalesce(sum(last - acknowledged), 0)::bigint
+          from zenith_bus.feeds join zenith_bus.subscriptions on id = subscription_id where ${mine}) as unread_in_feeds,
         case when ${caller.platform} then (
           select sum(pg_total_relation_size(oid))::bigint from pg_class
           where relnamespace = 'zenith_bus'::regnamespace and relkind = 'r') end as database_bytes

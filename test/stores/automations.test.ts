@@ -325,3 +325,30 @@ describeStore('automations', () => {
     expect(pathsOf(server)).toEqual(['a1', 'a2', 'killed', 'b1', 'a4']);
   });
 });
+
+describeStore("a tenant's actions", () => {
+  it("share its part of the host's slots, however many they are", async () => {
+    const [held, calls] = [deferred(), []];
+    const bus = await ownBus({
+      host: {
+        updateField: ({ fields }) => (calls.push(fields.by) && fields.by !== 'other' ? held.promise : undefined),
+      },
+    });
+    const [api, other] = [await bus.tenant(), await bus.tenant()];
+    async function run(caller, by, count) {
+      const actions = [{ type: 'updateField', fields: { by } }];
+      await caller.post('/api/workflows/automations', { name: by, definitionId: by, trigger: 'approved', actions });
+      await caller.publish(
+        Array.from({ length: count }, () => ({ ...approval().ended('approved'), definitionId: by })),
+      );
+      await caller.untilDispatched();
+    }
+    for (const by of ['a', 'b', 'c', 'd']) await run(api, by, 15);
+    await run(other, 'other', 1);
+    await other.untilIdle();
+    await expect.poll(() => calls.length).toBe(17);
+    expect(await api.total('/api/workflows/engine/jobs', { status: 'running' })).toBe(16);
+    held.resolve();
+    await api.untilIdle();
+  });
+});

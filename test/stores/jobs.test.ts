@@ -134,3 +134,34 @@ describeStore('operating jobs', () => {
     expect(await api.get(`${JOBS}?_t=1`)).toMatchObject({ total: 0 });
   });
 });
+
+describeStore('a repair', () => {
+  const bus = useBus({ retryBaseMs: 60_000 });
+
+  it('that names the attempt which its user saw is refused after another', async () => {
+    const { api, server } = await subscribed(bus, () => 500);
+    await api.publish();
+    const [{ id, attemptCount }] = await api.untilJobs({ deadReason: 'unconfirmed' });
+    await api.post(`${JOBS}/${id}/retry`, { attemptCount });
+    await api.untilIdle();
+    const stale = await api.request('POST', `${JOBS}/${id}/retry`, { attemptCount });
+    const batch = await api.post(`${JOBS}/batch-resolve`, {
+      ids: [id],
+      note: 'n',
+      attemptCounts: { [id]: attemptCount },
+    });
+    expect([stale.error, batch, server.requests.length]).toEqual([
+      'job_tried_since',
+      { count: 0, skipped: { triedSince: 1 } },
+      2,
+    ]);
+  });
+
+  it('that sends a job now says so if its subscription is paused', async () => {
+    const { api, subscription } = await subscribed(bus, () => 400);
+    await api.publish();
+    const [{ id }] = await api.untilJobs({ status: 'retrying' });
+    await api.post(`${SUBSCRIPTIONS}/${subscription.id}/pause`);
+    expect((await api.request('POST', `${JOBS}/${id}/send-now`, {})).error).toBe('job_paused');
+  });
+});

@@ -10,7 +10,15 @@ const ALERTS = '/api/workflows/alerts';
 const RULES = '/api/workflows/automations';
 
 describeStore('alerts and metrics', () => {
-  const bus = useBus({ retryBaseMs: 100 });
+  const bus = useBus({
+    retryBaseMs: 100,
+    host: {
+      updateField() {},
+      startWorkflow: () => ({ instanceId: 1 }),
+      workflowResult: (input) =>
+        JSON.stringify(input).includes('refused') ? Promise.reject(new Error('down')) : undefined,
+    },
+  });
 
   async function alertsTo(api, fields) {
     const pager = await receiver();
@@ -82,20 +90,79 @@ describeStore('alerts and metrics', () => {
       await approve();
       await api.untilIdle();
       await pager.untilRequests(1);
-      // The dead job is now too old to count, and another target's alert shows that the watch has been round since.
-      await bus.sql(
-        `update zenith_bus.workflow_jobs set finished_at = now() - interval '1 hour' where status = 'dead'`,
-      );
-      const other = await subscribed(bus, () => 400, { maxAttempts: 1 });
-      const othersPager = await alertsTo(other.api);
-      await other.api.publish();
-      await othersPager.untilRequests(1);
+      await untilWatched();
     }
     expect(statusesAt(pager)).toEqual(['firing']);
     server.answer = () => 200;
     await approve();
     await pager.untilRequests(2);
     expect(statusesAt(pager)).toEqual(['firing', 'recovered']);
+  });
+
+  /** A last target's alert shows that the watch has been round since the dead jobs became too old to count. */
+  async function untilWatched() {
+    await bus.sql(
+      `update zenith_bus.workflow_jobs set finished_at = finished_at - interval '1 hour' where status = 'dead'`,
+    );
+    const other = await subscribed(bus, () => 400, { maxAttempts: 1 });
+    const pager = await alertsTo(other.api);
+    await other.api.publish();
+    await pager.untilRequests(1);
+  }
+  const approve = (api, formData) => api.publish(approval({ formData }).ended('approved'));
+  const ruleOf = (api, name, actions) =>
+    api.post(RULES, { name, definitionId: 'purchase', trigger: 'approved', actions });
+  const needsAmount = '{{formData.amount}}';
+  const twoActions = (action) => (api) =>
+    ruleOf(api, 'Broken', [{ ...action(needsAmount), onFailure: 'continue' }, action('fixed')]);
+
+  /** Each sets up a target that fails until the form has an amount, beside a like one that never does. */
+  const TARGETS = {
+    subscriptions: async (api, url) => {
+      await api.subscribe(url, { name: 'Broken', events: ['instance.approved'], bodyTemplate: { a: needsAmount } });
+      await api.subscribe(url, { events: ['instance.approved'] });
+    },
+    'webhooks to one server': (api, url) => twoActions((a) => ({ type: 'webhook', url, bodyTemplate: { a } }))(api),
+    'webhooks through one connector': async (api, baseUrl) => {
+      const { id } = await api.post(CONNECTORS, { name: 'ERP', code: 'erp', type: 'http', config: { baseUrl } });
+      await twoActions((a) => ({ type: 'webhook', connectorId: id, url: `/${a}` }))(api);
+    },
+    "rules' messages": async (api) => {
+      await ruleOf(api, 'Broken', [{ type: 'sendMessage', title: needsAmount }]);
+      await ruleOf(api, 'Other', [{ type: 'sendMessage', title: 'fixed' }]);
+    },
+    'updates of fields': twoActions((a) => ({ type: 'updateField', fields: { a } })),
+    'starts of workflows': twoActions((a) => ({ type: 'startWorkflow', definitionId: 2, formMapping: { a } })),
+  };
+  it.each(Object.keys(TARGETS))(
+    'of two %s, an incident is of the one that fails, and only its success ends it',
+    async (kind) => {
+      const [api, server] = [await bus.tenant(), await receiver()];
+      const pager = await alertsTo(api);
+      await TARGETS[kind](api, server.url);
+      await approve(api, {});
+      expect((await pager.untilRequests(1))[0].json.title).toMatch(/^Alert: Broken/);
+      await approve(api, {});
+      await api.untilIdle();
+      await untilWatched();
+      expect(statusesAt(pager)).toEqual(['firing']);
+      await approve(api, { amount: 1 });
+      await expect.poll(() => statusesAt(pager)).toEqual(['firing', 'recovered']);
+    },
+  );
+
+  it("a tenant's incident at a gate that tenants share is not ended by another tenant's success", async () => {
+    const [api, other] = [await bus.tenant(), await bus.tenant()];
+    const pager = await alertsTo(api);
+    const finish = (caller, title) => caller.publish(approval({ bizType: 'order', title }).ended('approved'));
+    await finish(api, 'refused');
+    await pager.untilRequests(1);
+    await finish(other, 'taken');
+    await other.untilIdle();
+    await untilWatched();
+    expect(statusesAt(pager)).toEqual(['firing']);
+    await finish(api, 'taken');
+    await expect.poll(() => statusesAt(pager)).toEqual(['firing', 'recovered']);
   });
 
   it("a connector's open breaker is an alert, and deleting the rule is said as that", async () => {
