@@ -40,7 +40,7 @@ export const PATHS = {
 
 export const PAGE_SIZE = 20;
 export const MAX_PAGE_SIZE = 200;
-const REFRESH_MS = 3_000;
+export const REFRESH_MS = 3_000;
 
 /** These routes take one of the host's ids, which identifies a row only together with its tenant. */
 const BY_HOST_ID = [PATHS.events, PATHS.instances, PATHS.definitions, PATHS.recipients, PATHS.smsTemplates];
@@ -98,7 +98,9 @@ export async function call<Data>(method: string, path: string, body?: unknown, h
 export async function download(path: string, query: Query): Promise<void> {
   const response = await send('GET', withQuery(path, query));
   const href = URL.createObjectURL(await response.blob());
-  const name = /filename="(.*)"/.exec(response.headers.get('Content-Disposition') ?? '')?.[1];
+  const disposition = response.headers.get('Content-Disposition') ?? '';
+  const [, plain, encoded] = /filename="(.*?)"(?:; filename\*=UTF-8''(.*))?/.exec(disposition) ?? [];
+  const name = encoded ? decodeURIComponent(encoded) : plain;
   Object.assign(document.createElement('a'), { href, download: name ?? '' }).click();
   URL.revokeObjectURL(href);
 }

@@ -92,6 +92,7 @@ export const CAUSES: Record<string, string> = {
   no_phone_number: t('No phone number', '接收人没有手机号'),
   no_chat_id: t('No chat id', '接收人没有聊天账号'),
   connector_changed: t('The policy now names another chat app', '通知策略已改用其他聊天应用'),
+  failure_in_body: t('The answer was a 2xx, but its body reports a failure', '响应码为成功，但响应体报告了失败'),
   template_failed: t(
     'A variable is missing or unusable, or the result is too large',
     '模板变量缺失、不可用，或渲染结果过大',

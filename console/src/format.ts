@@ -7,6 +7,13 @@ export function formatTime(time: string): string {
   return dayjs(time).format('YYYY-MM-DD HH:mm:ss');
 }
 
+/** The browser's zone, in which every time is shown, such as UTC+8. */
+export function formatZone(time?: string): string {
+  return `UTC${dayjs(time)
+    .format('Z')
+    .replace(/(?<=[+-])0|:00$/g, '')}`;
+}
+
 export function formatCount(count: number): string {
   return count.toLocaleString(locale);
 }

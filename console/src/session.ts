@@ -10,7 +10,7 @@ export function storedToken(): string | null {
 }
 
 export function storeToken(token: string, isFromLink = false): void {
-  sessionStorage.setItem(FROM_LINK_KEY, String(isFromLink));
+  sessionStorage.setItem(FROM_LINK_KEY, String(isFromLink && !token.startsWith('zbk_')));
   sessionStorage.setItem(TOKEN_KEY, token);
 }
 
@@ -34,7 +34,7 @@ export function takeTokenFromLink(): boolean {
 
 /** True if the caller came by a link with a user's token. Such a person has no API key to type. */
 export function isFromUserLink(): boolean {
-  return sessionStorage.getItem(FROM_LINK_KEY) === 'true' && storedToken()?.startsWith('zbk_') === false;
+  return sessionStorage.getItem(FROM_LINK_KEY) === 'true';
 }
 
 export function forgetToken(): void {

@@ -170,8 +170,8 @@ describeConsole('working in the console', { host }, (bus, openAs, open) => {
     expect(server.requests).toHaveLength(3);
     await button(dialog(page), 'Send again').click();
     await row('unknown-again').waitFor({ state: 'detached' });
-    await button(row('unknown-cancel'), 'Cancel').click();
-    await button(dialog(page), 'Cancel').click();
+    await button(row('unknown-cancel'), 'Give up').click();
+    await button(dialog(page), 'Give up').click();
 
     await page.getByText('Nothing needs you').waitFor();
     await api.untilIdle();

@@ -96,7 +96,7 @@ describeConsole('reaching people, in the console', { appLink }, (bus, openAs, op
       });
     await button(page, 'Import').click();
     await upload('12345');
-    await dialog(page).getByText('"12345" is not one phone number').waitFor();
+    await dialog(page).getByText('"12345" is not one mobile number').waitFor();
     expect(await button(page, 'Apply').getAttribute('aria-disabled')).toBe('true');
     await upload('13800138000');
     await dialog(page).getByText('Phone: +8613800138000').waitFor();

@@ -1,12 +1,14 @@
-import { Empty, Table, type TableColumnType } from 'antd';
+import { useQueries } from '@tanstack/react-query';
+import { Empty, Grid, Table, type TableColumnType } from 'antd';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { indexBy } from '../../../src/base/collections.ts';
-import { MAX_PAGE_SIZE, PAGE_SIZE, useApi } from '../api.ts';
+import { call, MAX_PAGE_SIZE, PAGE_SIZE, REFRESH_MS, useApi } from '../api.ts';
 import { formatCount } from '../format.ts';
 import { t } from '../language.ts';
 import { useMe } from '../session.ts';
 import type { Page } from '../types.ts';
 import type { Filters, Query } from '../url-state.ts';
+import { ACTIONS_TITLE } from './actions.tsx';
 import { useRefreshCount } from './feedback.ts';
 import { LoadError } from './Loaded.tsx';
 
@@ -55,6 +57,27 @@ function useStableRows<Row extends object>(fresh: Row[], view: string, hold: key
   return last.current.rows;
 }
 
+/** Reads by itself each ticked row that the page no longer has, since its state may be why it left. */
+function useCurrentRows<Row extends object>(path: string, rows: Row[], hasLeft: (row: Row) => boolean): Row[] {
+  const left = rows.filter(hasLeft);
+  const results = useQueries({
+    queries: left.map((row) => {
+      const url = `${path.replace(/\/list$/, '')}/${(row as { id?: number }).id}`;
+      return { queryKey: [url], queryFn: () => call<Row>('GET', url), refetchInterval: REFRESH_MS, gcTime: 0 };
+    }),
+  });
+  return rows.map((row) => results[left.indexOf(row)]?.data ?? row);
+}
+
+/** The last page disappears when its rows are deleted or settled. `pages` is false unless the page shown is empty. */
+export function useLastPageIfPast(filters: Filters, pages: number | false): void {
+  const lastPage = Math.max(1, Math.ceil(pages || 0));
+  const isPastEnd = pages !== false && (filters.number('page') ?? 1) > lastPage;
+  useEffect(() => {
+    if (isPastEnd) filters.set({ page: lastPage }, { replace: true });
+  }, [isPastEnd, lastPage, filters]);
+}
+
 /** One page of a list from the API, with its loading, error and empty states. It refreshes by itself. */
 export function ListTable<Row extends object>({
   path,
@@ -77,22 +100,27 @@ export function ListTable<Row extends object>({
   const [isUnderPointer, setIsUnderPointer] = useState(false);
   const { list: fresh = [], total = 0, totalCapped } = result.data ?? {};
   const hold = selectedKeys.length > 0 ? 'selection' : isUnderPointer && 'pointer';
-  const list = useStableRows(fresh, `${view} ${result.isPlaceholderData}`, hold);
+  const held = useStableRows(fresh, `${view} ${result.isPlaceholderData}`, hold);
+  const list = useCurrentRows(path, held, (row) => selectedKeys.includes(getRowKey(row)) && !fresh.includes(row));
   const isStale = list.map(getRowKey).join() !== fresh.map(getRowKey).join();
 
-  // The last page disappears when its rows are deleted or settled, so move to the new last page.
-  const lastPage = Math.max(1, Math.ceil(total / pageSize));
-  const isPastEnd = result.isSuccess && !result.isFetching && list.length === 0 && page > lastPage;
-  useEffect(() => {
-    if (isPastEnd) filters.set({ page: lastPage }, { replace: true });
-  }, [isPastEnd, lastPage, filters]);
+  useLastPageIfPast(filters, result.isSuccess && !result.isFetching && list.length === 0 && total / pageSize);
 
   const getTenant = (row: Row): string => String((row as { tenantId?: unknown }).tenantId ?? '');
   const tenantColumn: Column<Row> | false = useMe().platform &&
     list.some(getTenant) && [t('Tenant', '租户'), getTenant];
+  // A row's actions stay in sight when its other cells scroll, except on a phone, where they would cover those.
+  const isWide = Grid.useBreakpoint().md;
   const tableColumns = [tenantColumn, ...columns]
     .filter((column) => column !== false)
-    .map(([title, render]): TableColumnType<Row> => ({ key: title, title, render: (_value, row) => render(row) }));
+    .map(
+      ([title, render]): TableColumnType<Row> => ({
+        key: title,
+        title,
+        render: (_value, row) => render(row),
+        fixed: title === ACTIONS_TITLE && isWide && 'end',
+      }),
+    );
   const isFiltered = Object.keys(query).some((name) => filters.get(name));
   const shownTotal = formatCount(total) + (totalCapped ? '+' : '');
 
@@ -124,6 +152,8 @@ export function ListTable<Row extends object>({
         )}
         <Table<Row>
           size="small"
+          tableLayout="auto"
+          showHeader={list.length > 0 || isWide}
           rowKey={getRowKey}
           columns={tableColumns}
           dataSource={list}

@@ -11,7 +11,7 @@ import { useDialog } from './dialogs.tsx';
 import { Field } from './fields.tsx';
 import { TextFilter } from './filters.tsx';
 import { type Column, ListTable } from './ListTable.tsx';
-import { buildRowUrl, type Row, RowDrawer } from './saving.tsx';
+import { buildRowUrl, openLabel, type Row, RowDrawer } from './saving.tsx';
 import type { PlatformScope } from './tenants.tsx';
 
 interface Props<Setting extends Row> {
@@ -55,6 +55,7 @@ export function SettingsTable<Setting extends Row & { name?: string | null }>({
         row={row}
         blank={props.initial}
         idField={idField}
+        needsToEdit={needs}
         platformScope={props.platformScope}
         onClose={close}
       >
@@ -72,7 +73,7 @@ export function SettingsTable<Setting extends Row & { name?: string | null }>({
   const rowActions = (row: Setting): ReactNode => (
     <RowActions
       actions={[
-        { label: t('Edit', '编辑'), run: () => edit(row) },
+        { label: openLabel(!needs || can(needs)), run: () => edit(row) },
         !props.permanent &&
           deleteAction(
             needs,
@@ -80,7 +81,7 @@ export function SettingsTable<Setting extends Row & { name?: string | null }>({
             props.onDelete ?? t('This cannot be undone.', '删除后无法恢复。'),
             () => remove(row),
           ),
-        ...(props.moreActions?.(row) ?? []),
+        ...(props.moreActions?.(row) ?? []).map((action) => ({ needs, ...action })),
       ]}
     />
   );
@@ -91,7 +92,7 @@ export function SettingsTable<Setting extends Row & { name?: string | null }>({
         filters={filters}
         query={props.searchable ? filters.pick('keyword') : {}}
         empty={props.empty}
-        columns={[...props.columns, (!needs || can(needs)) && [ACTIONS_TITLE, rowActions]]}
+        columns={[...props.columns, [ACTIONS_TITLE, rowActions]]}
         toolbar={
           <>
             {props.searchable && (

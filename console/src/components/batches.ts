@@ -19,6 +19,8 @@ const SKIP_REASONS: Record<Refusal | 'changed' | 'filteredOut', string> = {
   inFlight: t('may still be in flight', '可能仍在途中'),
   notUnconfirmed: t('not unconfirmed', '不是待确认状态'),
   notLatest: t('not the latest record', '不是最新记录'),
+  triedSince: t('tried again meanwhile', '其间已再次执行'),
+  paused: t('paused', '已暂停'),
   superseded: t('already redelivered', '已重新投递'),
   unconfirmed: t('may already have arrived', '可能已送达'),
   noHandler: t('still without a handler', '仍没有处理程序'),

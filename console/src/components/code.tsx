@@ -31,3 +31,8 @@ export function Json({ value }: { value: unknown }): ReactNode {
     </Code>
   );
 }
+
+/** The API gives a body that is not JSON as text. */
+export function Body({ value }: { value: unknown }): ReactNode {
+  return typeof value === 'string' ? <Code>{value}</Code> : <Json value={value} />;
+}

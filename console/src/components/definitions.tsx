@@ -1,11 +1,14 @@
 // Shows a definition's name from its id, and lets a form choose a definition.
+
 import { AutoComplete, type FormItemProps } from 'antd';
 import { type ReactNode, useContext } from 'react';
 import { PATHS, useAllRows } from '../api.ts';
 import { t } from '../language.ts';
 import { useCan, useMe } from '../session.ts';
 import type { Definition } from '../types.ts';
+import type { Filters } from '../url-state.ts';
 import { Field } from './fields.tsx';
+import { ChoiceFilter, TextFilter } from './filters.tsx';
 import { type ControlProps, filterOptions } from './inputs.tsx';
 import { Status } from './statuses.tsx';
 import { PlatformScopeContext, useFormTenant } from './tenants.tsx';
@@ -32,6 +35,15 @@ export function DefinitionName({ id, tenantId, coversAll }: NameProps): ReactNod
       {id} <Status tone="warn">{t('No event has had this id', '尚无事件使用此 ID')}</Status>
     </>
   );
+}
+
+/** A caller who may not list definitions sees their ids in lists, and so types one. */
+export function DefinitionFilter({ filters }: { filters: Filters }): ReactNode {
+  const definitions = useAllRows<Definition>(useCan()(VIEW_PERMISSION) && PATHS.definitions);
+  const common = { filters, name: 'definitionId' };
+  if (definitions.length === 0) return <TextFilter {...common} label={t('Definition id', '流程定义 ID')} />;
+  const words = Object.fromEntries(definitions.map(({ id, name }) => [id, name ? `${name} (${id})` : String(id)]));
+  return <ChoiceFilter {...common} label={t('Definition', '流程定义')} words={words} isSearchable />;
 }
 
 /**

@@ -1,9 +1,9 @@
 import { Fragment, type ReactNode } from 'react';
-import { EMPTY_VALUE, formatTime } from '../format.ts';
+import { EMPTY_VALUE, formatTime, formatZone } from '../format.ts';
 
 export function Time({ at }: { at: string | null }): ReactNode {
   return at ? (
-    <time className="nowrap" dateTime={at}>
+    <time className="nowrap" dateTime={at} title={formatZone(at)}>
       {formatTime(at)}
     </time>
   ) : (

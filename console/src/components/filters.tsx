@@ -38,13 +38,19 @@ export function ChoiceFilter({
   label,
   words,
   width = 160,
+  isSearchable,
   onOpenChange,
-}: FilterProps & { words: Record<string, string>; onOpenChange?(open: boolean): void }): ReactNode {
+}: FilterProps & {
+  words: Record<string, string>;
+  isSearchable?: boolean;
+  onOpenChange?(open: boolean): void;
+}): ReactNode {
   return (
     <Choice
       aria-label={label}
       placeholder={label}
       allowClear
+      showSearch={isSearchable && { optionFilterProp: 'label' }}
       popupMatchSelectWidth={false}
       words={words}
       onOpenChange={onOpenChange}

@@ -24,12 +24,15 @@ function Footer({
 }): ReactNode {
   return (
     <div className="stack" style={{ textAlign: 'start' }}>
+      {form.warningText && <Alert className="wrap" type="warning" showIcon title={form.warningText} />}
       {form.errorText && <Alert className="wrap" type="error" showIcon title={form.errorText} />}
       <div className="row" style={{ justifyContent: onClose && 'end' }}>
         {onClose && <Button onClick={onClose}>{t('Close', '关闭')}</Button>}
-        <Button type="primary" htmlType="submit" form={form.id} loading={form.isBusy}>
-          {submitLabel}
-        </Button>
+        {!form.isReadOnly && (
+          <Button type="primary" htmlType="submit" form={form.id} loading={form.isBusy}>
+            {submitLabel}
+          </Button>
+        )}
       </div>
     </div>
   );
@@ -102,7 +105,7 @@ export function PageForm<Values>(props: ApiFormProps<Values>): ReactNode {
   return (
     <>
       {form.element}
-      {!props.disabled && <Footer form={form} />}
+      <Footer form={form} />
     </>
   );
 }

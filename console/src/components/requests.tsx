@@ -1,9 +1,11 @@
 // The options of a request, which subscriptions and webhook actions share.
+
 import { Form, Input } from 'antd';
 import type { ReactNode } from 'react';
 import { t } from '../language.ts';
 import { Copyable } from './code.tsx';
 import { Field, SwitchField } from './fields.tsx';
+import { Choice } from './inputs.tsx';
 
 const AMOUNT = t('formData.amount', 'formData.金额');
 
@@ -12,7 +14,8 @@ const EXAMPLES: [string, string][] = [
   [t('Anything in the event', '事件中的任意字段'), '"{{event.actor.name}}"'],
   [t('A field that may be missing', '字段可能缺失'), t('"{{formData.memo ?? null}}"', '"{{formData.备注 ?? null}}"')],
   [t('As text, or as a number', '转为文本或数字'), `"{{${AMOUNT} | text}}"`],
-  [t('In cents, exactly', '元转分'), `"{{${AMOUNT} | times: 100}}"`],
+  [t('In whole cents', '元转分'), `"{{${AMOUNT} | times: 100 | round}}"`],
+  [t('With two decimal places', '保留两位小数'), `"{{${AMOUNT} | round: 2}}"`],
   [t('A time', '格式化时间'), `"{{event.occurredAt | date: 'yyyy-MM-dd HH:mm:ss'}}"`],
   [t("The receiver's own codes", '转换为对方的编码'), `"{{status | map: 'approved' = 'A', 'rejected' = 'R'}}"`],
   [
@@ -23,6 +26,26 @@ const EXAMPLES: [string, string][] = [
     ),
   ],
 ];
+
+export const BODY_EXAMPLES = {
+  json: '{"number": "{{serialNo}}"}',
+  xml: '<order><number>{{serialNo}}</number></order>',
+  form: '{"number": "{{serialNo}}"}',
+};
+
+export function BodyFormatField({ name }: { name: string | (string | number)[] }): ReactNode {
+  return (
+    <Field name={name} label={t('Body format', '请求体格式')} getValueProps={(format) => ({ value: format ?? 'json' })}>
+      <Choice
+        words={{
+          json: 'JSON',
+          xml: 'XML',
+          form: t('Form, written as a flat JSON object', '表单（按一层 JSON 对象填写）'),
+        }}
+      />
+    </Field>
+  );
+}
 
 export function TemplateHelp(): ReactNode {
   return (
@@ -58,8 +81,8 @@ export function OutcomeFields({ under = [], isBroker }: OutcomeProps): ReactNode
         hidden={isHidden('successWhen')}
         label={t('It succeeded only when', '成功条件')}
         extra={t(
-          'For a receiver that reports failure inside an HTTP 200.',
-          '适用于在 HTTP 200 的响应体里返回失败的接收方。',
+          'For a receiver that reports failure inside an HTTP 200. Without it, an answer that looks like a failure waits for a person.',
+          '适用于在 HTTP 200 的响应体里返回失败的接收方；不填时，看似失败的响应会等待人工确认。',
         )}
       >
         <Input className="mono" placeholder="response.body.code == 0" />

@@ -1,23 +1,29 @@
 // Saves a row of configuration. A new row is created at most once, and an edit sends only the changed fields.
-import { type ReactNode, useRef } from 'react';
-import { ApiError, call, tenantQuery } from '../api.ts';
+
+import type { ReactNode } from 'react';
+import { call } from '../api.ts';
 import { t } from '../language.ts';
-import { chosenTenant, withQuery } from '../url-state.ts';
+import { useCan } from '../session.ts';
+import type { Permission } from '../types.ts';
+import { chosenTenant } from '../url-state.ts';
 import { Field } from './fields.tsx';
 import { FormDrawer, Section } from './forms.tsx';
 import { type PlatformScope, PlatformScopeContext, TenantField } from './tenants.tsx';
-import { type FieldPath, type FormEdit, isSame, valueAt } from './useApiForm.tsx';
+import { type FieldPath, type FormEdit, valueAt } from './useApiForm.tsx';
 
 export interface Row {
   id?: string | number;
   userId?: string | number;
   tenantId: string | number | null;
+  version: string;
 }
 
-const CONFLICT_MESSAGE = t(
-  'Somebody else has changed this since you opened it. Close and reopen to see theirs, or save again to replace it.',
-  '打开之后，其他人修改过此项。可关闭后重新打开查看，或再次保存以覆盖。',
-);
+const VIEW = t('View', '查看');
+
+/** The label of the action that opens a row. */
+export function openLabel(mayEdit: boolean): string {
+  return mayEdit ? t('Edit', '编辑') : VIEW;
+}
 
 function pick(values: object, paths: FieldPath[]): object {
   const picked: Record<string, unknown> = {};
@@ -32,27 +38,10 @@ function pick(values: object, paths: FieldPath[]): object {
   return picked;
 }
 
-/**
- * Returns a function that saves the changed fields of the row at `url`. It refuses once if somebody else has changed
- * the same fields.
- */
-export function useSaveChanges(
-  url: string,
-  row: Row | undefined,
-): (values: object, edit: FormEdit) => Promise<unknown> {
-  const lastSeen = useRef<object | undefined>(row);
-  return async (values, { changed }) => {
-    if (changed.length === 0) return { warning: t('Nothing was changed.', '没有修改任何内容。') };
-    const tenantId = row?.tenantId;
-    const [seen, latest] = [lastSeen.current, await call<object>('GET', withQuery(url, tenantQuery(url, tenantId)))];
-    const conflicts = changed.filter((path) =>
-      [seen, values].every((other) => !isSame(valueAt(latest, path), valueAt(other, path))),
-    );
-    if (conflicts.length === 0) return call('PUT', url, { ...pick(values, changed), tenantId });
-    lastSeen.current = latest;
-    const issues = conflicts.map((path) => ({ path: path.join('.'), message: CONFLICT_MESSAGE }));
-    throw new ApiError({ code: 409, error: 'changed_meanwhile', message: CONFLICT_MESSAGE, data: null, issues });
-  };
+/** Saves the changed fields of the row at `url`. `row` is as the form was opened, so a later change is not undone. */
+export async function saveChanges(url: string, row: Row, values: object, { changed }: FormEdit): Promise<unknown> {
+  if (changed.length === 0) return { warning: t('Nothing was changed.', '没有修改任何内容。') };
+  return call('PUT', url, { ...pick(values, changed), tenantId: row.tenantId }, { 'If-Match': `"${row.version}"` });
 }
 
 export function buildRowUrl(path: string, row: Partial<Row>, idField: 'id' | 'userId' = 'id'): string {
@@ -79,6 +68,8 @@ interface Props {
   idField?: 'id' | 'userId';
   platformScope?: PlatformScope;
   hasOwnCodeField?: boolean;
+  /** Without this permission, a row that exists is only shown. */
+  needsToEdit?: Permission;
   /** Turns the form's values into the API's. */
   prepare?(values: object): object;
   onClose(): void;
@@ -92,19 +83,28 @@ export function RowDrawer({
   idField,
   platformScope = 'own',
   hasOwnCodeField,
+  needsToEdit,
+  title,
   prepare = (values) => values,
   children,
   ...drawer
 }: Props): ReactNode {
-  const saveChanges = useSaveChanges(buildRowUrl(path, row ?? {}, idField), row);
+  const can = useCan();
+  const disabled = Boolean(row && needsToEdit && !can(needsToEdit));
   function submit(given: object, edit: FormEdit): Promise<unknown> {
     const values = prepare(given);
-    if (row) return saveChanges(values, edit);
+    if (row) return saveChanges(buildRowUrl(path, row, idField), row, values, edit);
     return idField ? createRow(buildRowUrl(path, values, idField), values, edit, 'PUT') : createRow(path, values, edit);
   }
   return (
     <PlatformScopeContext value={platformScope}>
-      <FormDrawer<object> {...drawer} initial={row ?? { ...blank, tenantId: chosenTenant() }} submit={submit}>
+      <FormDrawer<object>
+        {...drawer}
+        title={disabled ? VIEW : title}
+        disabled={disabled}
+        initial={row ?? { ...blank, tenantId: chosenTenant() }}
+        submit={submit}
+      >
         <TenantField isFixed={row !== undefined} />
         {children}
         {!idField && !hasOwnCodeField && <CodeField />}

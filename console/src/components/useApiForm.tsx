@@ -1,6 +1,6 @@
 // A form that is submitted to the API. It tracks which fields changed, and shows each error at its field.
 import { Form, type FormInstance } from 'antd';
-import { type ReactNode, useId, useRef, useState } from 'react';
+import { createContext, type ReactNode, useContext, useEffect, useId, useRef, useState } from 'react';
 import { stringifyExact } from '../../../src/json/raw.ts';
 import { ApiError } from '../api.ts';
 import { t } from '../language.ts';
@@ -30,7 +30,21 @@ export interface ApiForm {
   isBusy: boolean;
   /** The error to show beside the submit button, where the user is looking. */
   errorText: string | undefined;
+  /** From `useFormWarning`. */
+  warningText: string | undefined;
+  isReadOnly: boolean;
   hasChanges(): boolean;
+}
+
+const SetWarning = createContext((_text: string | undefined) => {});
+
+/** Shows a warning beside the form's submit button, and again when it is saved. */
+export function useFormWarning(text: string | false | undefined): void {
+  const setWarning = useContext(SetWarning);
+  useEffect(() => {
+    setWarning(text || undefined);
+    return () => setWarning(undefined);
+  }, [text, setWarning]);
 }
 
 const SEE_FIELDS = t('Nothing was done. See the marked fields.', '未能提交，请查看标红的字段。');
@@ -40,7 +54,7 @@ export function valueAt(source: unknown, path: FieldPath): unknown {
 }
 
 /** Compares two field values. Null, undefined and the empty string are equal. */
-export function isSame(a: unknown, b: unknown): boolean {
+function isSame(a: unknown, b: unknown): boolean {
   return stringifyExact(a ?? '') === stringifyExact(b ?? '');
 }
 
@@ -68,6 +82,7 @@ export function useApiForm<Values>(
   const [[form], id] = [Form.useForm(), useId()];
   const [notify, refresh] = [useNotice(), useRefresh()];
   const [state, setState] = useState<{ isBusy?: boolean; errorText?: string }>({});
+  const [warningText, setWarningText] = useState<string>();
   // `crypto.randomUUID` is missing on a page that is served over plain HTTP.
   const [requestKey] = useState(() => crypto.getRandomValues(new Uint32Array(4)).join('-'));
   /** The fields that show an error from the server, each with the value that was refused. */
@@ -109,7 +124,7 @@ export function useApiForm<Values>(
     try {
       const result = await submit(values, { changed: changedFields(form, initial), requestKey });
       const { warnings = [], warning } = (result ?? {}) as { warnings?: string[]; warning?: string };
-      for (const each of warnings) notify({ warning: each });
+      for (const each of warningText ? [...warnings, warningText] : warnings) notify({ warning: each });
       if (result !== undefined)
         notify(typeof result === 'string' || warning ? (result as Notice) : t('Saved.', '已保存。'));
       setState({});
@@ -139,7 +154,7 @@ export function useApiForm<Values>(
         setState({ errorText: SEE_FIELDS });
       }}
     >
-      {children}
+      <SetWarning value={setWarningText}>{children}</SetWarning>
     </Form>
   );
   return {
@@ -147,6 +162,8 @@ export function useApiForm<Values>(
     element,
     isBusy: state.isBusy === true,
     errorText: state.errorText,
+    warningText,
+    isReadOnly: disabled === true,
     hasChanges: () => changedFields(form, initial).length > 0,
   };
 }

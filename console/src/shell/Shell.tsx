@@ -6,6 +6,7 @@ import { call, PATHS } from '../api.ts';
 import { usePerform } from '../components/actions.tsx';
 import { PageLink } from '../components/PageLink.tsx';
 import { TenantPicker } from '../components/tenants.tsx';
+import { formatZone } from '../format.ts';
 import { t } from '../language.ts';
 import { JobDrawer } from '../pages/jobs/JobDrawer.tsx';
 import { forgetToken, useCan, useMe } from '../session.ts';
@@ -72,6 +73,7 @@ export function Shell(): ReactNode {
           />
           {me.platform && <TenantPicker />}
           <SessionTenantSwitch />
+          <span className="faint">{t(`Times in ${formatZone()}`, `时区 ${formatZone()}`)}</span>
           <LanguageSwitch />
           <ThemeSwitch />
           <Button type="text" title={me.name} onClick={() => perform({ label: SIGN_OUT, run: signOut })}>

@@ -17,13 +17,14 @@ interface Props {
 export function SignIn({ error, signInUrl, onToken }: Props): ReactNode {
   const submit = ({ typed }: { typed: string }): void => onToken(typed.trim().replace(/^Bearer\s+/i, ''));
   const [wantsKey, setWantsKey] = useState(false);
-  if (error && isFromUserLink() && !wantsKey && !signInUrl) {
-    const hasExpired = error instanceof ApiError && error.failure.code === 401;
+  if (isFromUserLink() && !wantsKey && !signInUrl) {
+    const hasExpired = !error || (error instanceof ApiError && error.failure.code === 401);
+    const ending = error ? t('This link has expired', '链接已失效') : t('You have signed out', '你已退出登录');
     return (
       <main className="sign-in">
         <Result
-          status="warning"
-          title={<h1>{hasExpired ? t('This link has expired', '链接已失效') : error.message}</h1>}
+          status={error ? 'warning' : 'info'}
+          title={<h1>{hasExpired ? ending : error.message}</h1>}
           subTitle={
             hasExpired && t('Open your inbox again from the approval system.', '请回到审批系统，重新打开“我的消息”。')
           }

@@ -38,6 +38,8 @@ function buildTheme(dark: boolean): ThemeConfig {
   const colours = {
     colorPrimary: accent,
     colorLink: accent,
+    // Ant Design darkens a hovered link, which on a dark page makes it fade.
+    ...(dark && { colorLinkHover: '#b3d0ff', colorLinkActive: '#b3d0ff', colorErrorHover: '#ffb8b2' }),
     colorError: bad,
     colorTextDescription: faint,
     colorTextPlaceholder: faint,

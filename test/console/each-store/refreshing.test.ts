@@ -45,8 +45,8 @@ describeConsole('a refresh of the console', {}, (bus, openAs) => {
     // The second click of the pair, which now lands on the next row.
     await page.mouse.down({ clickCount: 2 });
     await page.mouse.up({ clickCount: 2 });
-    await button(rows(page).last(), 'Cancel').click();
-    await dialog(page).getByText('Give up on it?').last().waitFor();
+    await button(rows(page).last(), 'Give up').click();
+    await dialog(page).getByText('Give up on 1 job?').last().waitFor();
     await api.untilIdle();
     expect(await api.jobs({ status: 'dead' })).toHaveLength(2);
   });

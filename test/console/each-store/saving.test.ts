@@ -8,6 +8,19 @@ import { POLICY, RECIPIENTS } from '../../support/with-chat.js';
 
 const RULES = '/api/workflows/automations';
 
+async function expectRefusedTwice(page) {
+  page.provoked = 412;
+  for (let count = 0; count < 2; count += 1) {
+    const [reply] = await Promise.all([
+      page.waitForResponse((each) => each.request().method() === 'PUT'),
+      button(page, 'Save').click(),
+    ]);
+    expect(reply.status()).toBe(412);
+    await page.getByText('Somebody else has changed this').waitFor();
+    await page.locator('form[aria-busy=true]').waitFor({ state: 'detached' });
+  }
+}
+
 describeConsole('a save in the console', {}, (bus, openAs) => {
   it("keeps somebody else's changes to a subscription, and the audit log tells both", async () => {
     const { api, server, subscription } = await subscribed(bus);
@@ -16,18 +29,15 @@ describeConsole('a save in the console', {}, (bus, openAs) => {
     await button(page, 'Edit').click();
     await field(page, 'Description').fill('Mine');
     await api.put(path, { url: `${server.url}/theirs`, enabled: false, secret: 'MARKER-secret' });
+    await expectRefusedTwice(page);
+    expect(await api.get(path)).toMatchObject({ description: null, url: `${server.url}/theirs`, enabled: false });
+
+    await page.reload();
+    await button(page, 'Edit').click();
+    await field(page, 'Description').fill('Mine');
     await button(page, 'Save').click();
     await untilClosed(page);
     expect(await api.get(path)).toMatchObject({ description: 'Mine', url: `${server.url}/theirs`, enabled: false });
-
-    await button(page, 'Edit').click();
-    await field(page, 'Description').fill('Mine again');
-    await api.put(path, { description: 'Theirs' });
-    await button(page, 'Save').click();
-    await page.getByText('Somebody else has changed this').waitFor();
-    expect((await api.get(path)).description).toBe('Theirs');
-    await button(page, 'Save').click();
-    await untilClosed(page);
 
     await goTo(page, '/access?tab=audit');
     await button(rows(page).filter({ hasText: 'enabled' }), 'Details').click();
@@ -45,15 +55,15 @@ describeConsole('a save in the console', {}, (bus, openAs) => {
     await dialog(page).getByLabel('Name', { exact: true }).first().fill('Renamed');
     const theirs = { status: 'disabled', actions: [{ type: 'webhook', url: 'http://127.0.0.1:1/theirs' }] };
     await api.put(`${RULES}/${id}`, theirs);
-    await button(page, 'Save').click();
-    await untilClosed(page);
-    expect(await api.get(`${RULES}/${id}`)).toMatchObject({ name: 'Renamed', ...theirs });
+    await expectRefusedTwice(page);
+    expect(await api.get(`${RULES}/${id}`)).toMatchObject({ name: 'Pay', ...theirs });
 
+    await page.reload();
     await goTo(page, '/notifications?tab=policy');
     await page.getByLabel('Region of phone numbers').fill('SG');
     await api.put(POLICY, { digestAt: '07:15' });
-    await button(page, 'Save').click();
-    await expect.poll(() => api.get(POLICY)).toMatchObject({ phoneRegion: 'SG', digestAt: '07:15' });
+    await expectRefusedTwice(page);
+    expect(await api.get(POLICY)).toMatchObject({ phoneRegion: 'CN', digestAt: '07:15' });
     await goTo(page, '/jobs');
     await api.put(POLICY, { phoneRegion: 'HK' });
     await goTo(page, '/notifications?tab=policy');

@@ -1,5 +1,5 @@
 // The fields that depend on an action's type.
-import { Button, Input, Select } from 'antd';
+import { Button, Form, Input, Select } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { parseOrUndefined } from '../../../../src/json/parse.ts';
 import { isRecord, stringifyExact } from '../../../../src/json/raw.ts';
@@ -7,7 +7,7 @@ import { ConnectorSelect, HTTP_CONNECTORS } from '../../components/connectors.ts
 import { DefinitionField } from '../../components/definitions.tsx';
 import { Field } from '../../components/fields.tsx';
 import { Choice, type ControlProps, KeyValueInput } from '../../components/inputs.tsx';
-import { OutcomeFields, TemplateHelp } from '../../components/requests.tsx';
+import { BODY_EXAMPLES, BodyFormatField, OutcomeFields, TemplateHelp } from '../../components/requests.tsx';
 import { t } from '../../language.ts';
 import type { RuleAction } from '../../types.ts';
 import { HEADERS } from '../../words.ts';
@@ -41,12 +41,13 @@ export function ActionFields({ type, index }: { type: RuleAction['type']; index:
           <Field name={fieldPath('headers')} label={HEADERS.label}>
             <KeyValueInput add={HEADERS.add} />
           </Field>
+          <BodyFormatField name={fieldPath('bodyFormat')} />
           <Field
             name={fieldPath('bodyTemplate')}
             label={t('Body', '请求体')}
             extra={t('With no fields, the whole event is sent.', '不填则发送完整事件。')}
           >
-            <BodyInput />
+            <BodyInput index={index} />
           </Field>
           <TemplateHelp />
           <OutcomeFields under={[index]} />
@@ -125,18 +126,20 @@ export function ActionFields({ type, index }: { type: RuleAction['type']; index:
   }
 }
 
-/** Edits a flat body as names and values, and a nested one as JSON text. */
-function BodyInput({ id, value, onChange }: ControlProps<string | null>): ReactNode {
+/** Edits a flat body as names and values, and any other as text. */
+function BodyInput({ id, value, onChange, index }: ControlProps<string | null> & { index: number }): ReactNode {
+  const isXml = Form.useWatch(['actions', index, 'bodyFormat']) === 'xml';
   const parsed = value ? parseOrUndefined(value) : {};
   const fields =
     isRecord(parsed) && Object.values(parsed).every((item) => typeof item === 'string') ? parsed : undefined;
   const [asText, setAsText] = useState(!fields);
-  if (asText) {
+  if (asText || isXml || !fields) {
     return (
       <Input.TextArea
         id={id}
         className="mono"
         rows={3}
+        placeholder={isXml ? BODY_EXAMPLES.xml : undefined}
         value={value ?? ''}
         onChange={({ target }) => onChange?.(target.value)}
       />

@@ -7,8 +7,10 @@ import { useDialog } from '../../components/dialogs.tsx';
 import { Heading, TwoLines } from '../../components/display.tsx';
 import { ListTable } from '../../components/ListTable.tsx';
 import { PageTabs } from '../../components/PageTabs.tsx';
+import { openLabel } from '../../components/saving.tsx';
 import { OnOff } from '../../components/statuses.tsx';
 import { t } from '../../language.ts';
+import { useCan } from '../../session.ts';
 import type { Automation } from '../../types.ts';
 import { useFilters } from '../../url-state.ts';
 import { ACTION_TYPES } from '../../words.ts';
@@ -17,12 +19,12 @@ import { Runs } from './Runs.tsx';
 
 export function Automations(): ReactNode {
   const filters = useFilters();
+  const can = useCan();
   const [dialog, open] = useDialog();
   const rowActions = (rule: Automation): Action[] => [
     { label: t('Runs', '执行记录'), run: () => filters.set({ tab: 'runs', automationId: rule.id }) },
     {
-      label: t('Edit', '编辑'),
-      needs: 'workflow:automation:edit',
+      label: openLabel(can('workflow:automation:edit')),
       run: () => open((close) => <RuleForm rule={rule} onClose={close} />),
     },
     deleteAction(

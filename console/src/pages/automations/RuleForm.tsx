@@ -42,6 +42,7 @@ export function RuleForm({ rule, onClose }: { rule?: Automation; onClose(): void
       title={rule ? t('Edit rule', '编辑规则') : t('New rule', '新建规则')}
       path={PATHS.automations}
       row={rule}
+      needsToEdit="workflow:automation:edit"
       blank={{ trigger: 'approved', status: 'enabled', sort: 0, actions: [] }}
       onClose={onClose}
     >

@@ -1,17 +1,16 @@
 import { Modal } from 'antd';
 import type { ReactNode } from 'react';
-import { call, PATHS, useApi } from '../../api.ts';
+import { call, PATHS } from '../../api.ts';
 import { ACTIONS_TITLE, type Action, RowActions } from '../../components/actions.tsx';
-import { Json } from '../../components/code.tsx';
 import { useDialog } from '../../components/dialogs.tsx';
 import { TwoLines } from '../../components/display.tsx';
 import { ChoiceFilter, TextFilter } from '../../components/filters.tsx';
 import { ListTable } from '../../components/ListTable.tsx';
-import { Loaded } from '../../components/Loaded.tsx';
 import { t } from '../../language.ts';
-import type { Run, RunDetail } from '../../types.ts';
+import type { Run } from '../../types.ts';
 import { useFilters } from '../../url-state.ts';
 import { ACTION_TYPES, getLabel, JOB_STATUSES } from '../../words.ts';
+import { ActionBody } from '../events/SentBody.tsx';
 import { JOB_COLUMNS } from '../jobs/columns.tsx';
 import { FROZEN_RULE_WARNING } from '../jobs/words.ts';
 
@@ -74,13 +73,9 @@ export function Runs(): ReactNode {
 }
 
 function BodyModal({ run, onClose }: { run: Run; onClose(): void }): ReactNode {
-  const detail = useApi<RunDetail>(`${PATHS.automations}/runs/${run.id}`, {}, { live: false });
-  const none = t('No template has been rendered for this run.', '本次执行没有渲染过请求体模板。');
   return (
     <Modal open width={720} title={t('The body that was sent', '已发送的请求体')} footer={null} onCancel={onClose}>
-      <Loaded query={detail}>
-        {({ requestBody }) => (requestBody === null ? none : <Json value={requestBody} />)}
-      </Loaded>
+      <ActionBody job={run} />
     </Modal>
   );
 }

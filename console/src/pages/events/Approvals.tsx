@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
 import { ACTIONS_TITLE, ActionButton } from '../../components/actions.tsx';
-import { DefinitionName } from '../../components/definitions.tsx';
+import { DefinitionFilter, DefinitionName } from '../../components/definitions.tsx';
 import { Heading, Time, TwoLines } from '../../components/display.tsx';
 import { ChoiceFilter, RangeFilter, TextFilter } from '../../components/filters.tsx';
 import { ListTable } from '../../components/ListTable.tsx';
@@ -54,7 +54,7 @@ export function Approvals(): ReactNode {
                 width={220}
               />
               <ChoiceFilter filters={filters} name="status" label={t('Status', '状态')} words={INSTANCE_STATUSES} />
-              <TextFilter filters={filters} name="definitionId" label={t('Definition id', '流程定义 ID')} width={140} />
+              <DefinitionFilter filters={filters} />
               <TextFilter filters={filters} name="holderId" label={t("Holder's user id", '处理人 ID')} width={140} />
               <ChoiceFilter filters={filters} name="waitingForSec" label={t('Stuck', '停滞')} words={WAITING_TIMES} />
               <ChoiceFilter filters={filters} name="overdue" label={t('Due time', '时限')} words={OVERDUE} />

@@ -1,4 +1,5 @@
 // The jobs and notifications that an event caused. They start collapsed, unless one of them has a problem.
+
 import { Button } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { PATHS, useApi } from '../../api.ts';
@@ -6,10 +7,12 @@ import { Json } from '../../components/code.tsx';
 import { Loaded } from '../../components/Loaded.tsx';
 import { JobStatusTag } from '../../components/statuses.tsx';
 import { t } from '../../language.ts';
+import { useCan } from '../../session.ts';
 import type { EventDetail, Job, Timeline } from '../../types.ts';
 import { getLabel, NOTIFICATION_KINDS } from '../../words.ts';
 import { JobLink } from '../jobs/JobLink.tsx';
 import { describeRepair, describeTarget } from '../jobs/words.ts';
+import { ActionBody, DeliveryBody } from './SentBody.tsx';
 import type { TimelineEvent } from './timeline-items.ts';
 
 export function EventEffects({ event, tenantId }: { event: TimelineEvent; tenantId: Timeline['tenantId'] }): ReactNode {
@@ -40,7 +43,7 @@ export function EventEffects({ event, tenantId }: { event: TimelineEvent; tenant
           </Button>
         )}
         <Button type="link" size="small" aria-expanded={showsPayload} onClick={() => setShowsPayload(!showsPayload)}>
-          {t('Content', '事件内容')}
+          {t('The event', '事件内容')}
         </Button>
       </div>
       {showsPayload && <Loaded query={detail}>{({ payload }) => <Json value={payload} />}</Loaded>}
@@ -58,12 +61,25 @@ export function EventEffects({ event, tenantId }: { event: TimelineEvent; tenant
 }
 
 function JobRow({ job }: { job: Job }): ReactNode {
+  const [can, [showsBody, setShowsBody]] = [useCan(), useState(false)];
   const repair = job.repairs.at(-1);
+  const SentBody =
+    job.jobType === 'webhook_delivery'
+      ? can('workflow:event-delivery:view') && DeliveryBody
+      : job.jobType === 'automation_action' && can('workflow:automation:view') && ActionBody;
   return (
-    <div className="row">
-      <JobStatusTag job={job} />
-      <JobLink id={job.id}>{describeTarget(job)}</JobLink>
-      {repair && <span className="faint">{describeRepair(repair)}</span>}
-    </div>
+    <>
+      <div className="row">
+        <JobStatusTag job={job} />
+        <JobLink id={job.id}>{describeTarget(job)}</JobLink>
+        {SentBody && (
+          <Button type="link" size="small" aria-expanded={showsBody} onClick={() => setShowsBody(!showsBody)}>
+            {t('What was sent', '已发送的内容')}
+          </Button>
+        )}
+        {repair && <span className="faint">{describeRepair(repair)}</span>}
+      </div>
+      {showsBody && SentBody && <SentBody job={job} />}
+    </>
   );
 }

@@ -12,6 +12,8 @@ import type { Card } from '../../types.ts';
 
 const DECISIONS = { approve: t('Approve', '同意'), reject: t('Reject', '驳回') };
 
+const RECORDED = t('Your decision has been recorded.', '你的审批意见已生效。');
+
 const TONES: Partial<Record<NonNullable<Card['ending']>, Tone>> = {
   approved: 'good',
   rejected: 'bad',
@@ -23,13 +25,19 @@ const TONES: Partial<Record<NonNullable<Card['ending']>, Tone>> = {
 export function ApprovalCard({ card, open }: { card: Card; open: OpenDialog }): ReactNode {
   const [tone, statusText] = card.ending
     ? [TONES[card.ending] ?? 'quiet', CARD_ENDING_LABELS[card.ending][locale]]
-    : (['busy', t('Waiting for you', '待你审批')] as const);
+    : card.state === 'unconfirmed'
+      ? (['warn', t('Decision not confirmed', '操作结果待确认')] as const)
+      : (['busy', t('Waiting for you', '待你审批')] as const);
   const decide = (decision: keyof typeof DECISIONS): void =>
     open((close) => (
       <FormModal<object>
         title={card.title}
         submitLabel={DECISIONS[decision]}
-        submit={(values) => call('POST', `${PATHS.myCards}/${card.id}/${decision}`, values).then(() => undefined)}
+        submit={(values) =>
+          call<Card>('POST', `${PATHS.myCards}/${card.id}/${decision}`, values).then(({ state }) =>
+            state === 'closed' ? RECORDED : undefined,
+          )
+        }
         onClose={close}
       >
         <Field name="comment" label={t('Comment', '审批意见')} required={decision === 'reject'}>

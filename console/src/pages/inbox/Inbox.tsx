@@ -5,6 +5,7 @@ import { call, PAGE_SIZE, PATHS, useApi } from '../../api.ts';
 import { ActionButton } from '../../components/actions.tsx';
 import { useDialog } from '../../components/dialogs.tsx';
 import { Time } from '../../components/display.tsx';
+import { useLastPageIfPast } from '../../components/ListTable.tsx';
 import { Loaded } from '../../components/Loaded.tsx';
 import { PageTabs } from '../../components/PageTabs.tsx';
 import { Status } from '../../components/statuses.tsx';
@@ -105,11 +106,13 @@ function PanelList<Item>({
 }): ReactNode {
   const filters = useFilters();
   const page = filters.number('page') ?? 1;
+  const result = useApi<Page<Item>>(path, { ...query, page, pageSize: PAGE_SIZE }, { live: false });
+  useLastPageIfPast(filters, !result.isFetching && result.data?.list.length === 0 && result.data.total / PAGE_SIZE);
   return (
-    <Loaded query={useApi<Page<Item>>(path, { ...query, page, pageSize: PAGE_SIZE }, { live: false })}>
+    <Loaded query={result}>
       {({ list, total }) => (
         <div className="stack">
-          {list.length === 0 && <Empty image={Empty.PRESENTED_IMAGE_SIMPLE} description={empty} />}
+          {total === 0 && <Empty image={Empty.PRESENTED_IMAGE_SIMPLE} description={empty} />}
           {list.map(children)}
           <Pagination
             align="center"

@@ -8,7 +8,7 @@ import { DetailList, Time } from '../../components/display.tsx';
 import { Loaded } from '../../components/Loaded.tsx';
 import { AttemptStatusTag, Cause, formatAttemptNumber, JobStatusCell } from '../../components/statuses.tsx';
 import { formatDuration } from '../../format.ts';
-import { t } from '../../language.ts';
+import { locale, t } from '../../language.ts';
 import type { Attempt, JobDetail } from '../../types.ts';
 import { useFilters } from '../../url-state.ts';
 import { EVENT_TYPES, getLabel } from '../../words.ts';
@@ -87,7 +87,14 @@ function AttemptEntry({ attempt }: { attempt: Attempt }): ReactNode {
         {attempt.durationMs !== null && <span className="faint">{formatDuration(attempt.durationMs)}</span>}
       </div>
       {attempt.requestUrl && <div className="faint wrap">{attempt.requestUrl}</div>}
-      {attempt.errorMessage && <div className="faint wrap mono">{attempt.errorMessage}</div>}
+      {attempt.errorMessage && (
+        <details className="faint" open={locale === 'en'}>
+          <summary>{t('Technical detail', '技术细节（英文原文）')}</summary>
+          <div className="wrap mono" lang="en">
+            {attempt.errorMessage}
+          </div>
+        </details>
+      )}
       {attempt.responseBody && <Code>{attempt.responseBody}</Code>}
     </div>
   );

@@ -25,6 +25,16 @@ function buildResendConfirmation(jobs: Job[]): Action['confirm'] {
   return warning ? { ...warning, content: `${warning.content} ${FROZEN_RULE_WARNING.content}` } : FROZEN_RULE_WARNING;
 }
 
+function isUnfinished({ status }: Job): boolean {
+  return ['pending', 'running', 'retrying', 'dead'].includes(status);
+}
+
+function describeCancel(count: number): string {
+  return count > 1
+    ? t(`Give up on ${count} jobs?`, `放弃这 ${count} 个作业？`)
+    : t('Give up on 1 job?', '放弃 1 个作业？');
+}
+
 export function useRepairs(): Repairs {
   const [dialog, open] = useDialog();
   const can = useCan();
@@ -32,15 +42,23 @@ export function useRepairs(): Repairs {
   function actionsFor(jobs: Job[], onDone?: () => void): Action[] {
     const repair = async (verb: string, fields?: object): Promise<Notice> => {
       const [only, another] = jobs;
+      // These rest on what the user saw of the last attempt, so another attempt since then makes them wrong.
+      const isChecked = verb === 'retry' || verb === 'resolve';
       // One job goes to its own route, which gives the full reason for a refusal.
       const summary = another
         ? summariseBatch(
             await call<BatchResult>('POST', `${PATHS.jobs}/batch-${verb}`, {
               ids: jobs.map(({ id }) => id),
+              attemptCounts: isChecked
+                ? Object.fromEntries(jobs.map(({ id, attemptCount }) => [id, attemptCount]))
+                : undefined,
               ...fields,
             }),
           )
-        : await call('POST', `${PATHS.jobs}/${only?.id}/${verb}`, fields).then(() => t('Done.', '已处理。'));
+        : await call('POST', `${PATHS.jobs}/${only?.id}/${verb}`, {
+            ...fields,
+            attemptCount: isChecked ? only?.attemptCount : undefined,
+          }).then(() => t('Done.', '已处理。'));
       onDone?.();
       return summary;
     };
@@ -104,15 +122,12 @@ export function useRepairs(): Repairs {
         run: () => repair('send-now'),
       },
       {
-        label: t('Cancel', '取消作业'),
+        label: t('Give up', '取消作业'),
         needs: 'workflow:job:cancel',
         danger: true,
-        disabledReason: disabledUnless(
-          ({ status }) => ['pending', 'running', 'retrying', 'dead'].includes(status),
-          t('It has already ended.', '作业已结束。'),
-        ),
+        disabledReason: disabledUnless(isUnfinished, t('It has already ended.', '作业已结束。')),
         confirm: {
-          title: t('Give up on it?', '放弃该作业？'),
+          title: describeCancel(jobs.filter(isUnfinished).length),
           content: t(
             'Nothing more will be sent. What has already left cannot be called back.',
             '之后不再发送；已经发出的请求无法撤回。',

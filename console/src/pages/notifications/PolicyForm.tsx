@@ -7,7 +7,7 @@ import { Field } from '../../components/fields.tsx';
 import { PageForm } from '../../components/forms.tsx';
 import { Choice, type ControlProps } from '../../components/inputs.tsx';
 import { Loaded } from '../../components/Loaded.tsx';
-import { useSaveChanges } from '../../components/saving.tsx';
+import { saveChanges } from '../../components/saving.tsx';
 import { TenantField } from '../../components/tenants.tsx';
 import type { FormEdit } from '../../components/useApiForm.tsx';
 import { t } from '../../language.ts';
@@ -42,9 +42,8 @@ function Editor({ initialPolicy }: { initialPolicy: Policy }): ReactNode {
 }
 
 function Fields({ policy, onSaved }: { policy: Policy; onSaved(policy: Policy): void }): ReactNode {
-  const saveChanges = useSaveChanges(PATHS.notificationPolicy, policy);
   async function submit(values: object, edit: FormEdit): Promise<unknown> {
-    const reply = await saveChanges(values, edit);
+    const reply = await saveChanges(PATHS.notificationPolicy, policy, values, edit);
     if (edit.changed.length > 0) onSaved(reply as Policy);
     return reply;
   }

@@ -2,14 +2,15 @@ import { useQuery } from '@tanstack/react-query';
 import { Alert, Form, Input } from 'antd';
 import { type ReactNode, useDeferredValue } from 'react';
 import { KINDS } from '../../../../src/built-in/notifications/kinds.ts';
-import { call, PATHS } from '../../api.ts';
+import { call, PATHS, useApi } from '../../api.ts';
 import { DefinitionField, DefinitionName } from '../../components/definitions.tsx';
 import { Field } from '../../components/fields.tsx';
 import { Choice } from '../../components/inputs.tsx';
 import { SettingsTable } from '../../components/SettingsTable.tsx';
+import { useFormTenant } from '../../components/tenants.tsx';
 import { EMPTY_VALUE } from '../../format.ts';
-import { t } from '../../language.ts';
-import type { Template, TemplatePreview } from '../../types.ts';
+import { locale, t } from '../../language.ts';
+import type { Policy, Template, TemplatePreview } from '../../types.ts';
 import { LOCALES, NOTIFICATION_KINDS } from '../../words.ts';
 
 const KIND_WORDS = Object.fromEntries(KINDS.map((kind) => [kind, NOTIFICATION_KINDS[kind]]));
@@ -29,7 +30,7 @@ export function Templates(): ReactNode {
       needs="workflow:notification:edit"
       add={t('Add a template', '添加模板')}
       empty={t("No templates, so notifications have the bus's own words.", '还没有模板，通知使用默认措辞。')}
-      initial={{ kind: 'todo', locale: 'zh-CN' }}
+      initial={{ kind: 'todo', locale }}
       columns={[
         [labels.kind, (row) => <b>{NOTIFICATION_KINDS[row.kind]}</b>],
         [labels.locale, (row) => LOCALES[row.locale]],
@@ -46,6 +47,7 @@ export function Templates(): ReactNode {
         </Field>
         <DefinitionField name="definitionId" label={labels.definition} />
       </div>
+      <Readers />
       <Field name="title" label={labels.title}>
         <Input placeholder={DEFAULT_TEXT_HINT} />
       </Field>
@@ -55,6 +57,25 @@ export function Templates(): ReactNode {
       <Sample />
     </SettingsTable>
   );
+}
+
+/** A wording is used only for people who get its language. */
+function Readers(): ReactNode {
+  const [chosen, tenantId] = [Form.useWatch<Policy['locale']>('locale'), useFormTenant()];
+  const usual = useApi<Policy>(PATHS.notificationPolicy, { tenantId }, { live: false }).data?.locale;
+  if (!chosen || !usual) return null;
+  const [own, other] = [LOCALES[chosen], LOCALES[usual]];
+  const title =
+    chosen === usual
+      ? t(
+          'Everyone gets this, unless their own language is set to another.',
+          '所有人都会收到此措辞，个人语言另有设置的除外。',
+        )
+      : t(
+          `Only people whose own language is set to ${own} get this. The policy gives everyone else ${other}.`,
+          `只有个人语言设为 ${own} 的人会收到此措辞；按通知策略，其他人收到的是 ${other}。`,
+        );
+  return <Alert type={chosen === usual ? 'info' : 'warning'} showIcon title={title} style={{ marginBottom: 16 }} />;
 }
 
 function Sample(): ReactNode {

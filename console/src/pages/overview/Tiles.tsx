@@ -27,8 +27,12 @@ function Tile({
 export function Tiles({ status, series }: { status: RuntimeStatus; series: SeriesPoint[] | undefined }): ReactNode {
   const sum = (field: 'succeeded' | 'failed'): string =>
     series ? formatCount(series.reduce((total, point) => total + point[field], 0)) : EMPTY_VALUE;
-  const { backlog, oldestAgeSec, dead, liveWorkers, slotsInUse } = status;
+  const { backlog, unreadInFeeds: unread, oldestAgeSec, dead, liveWorkers, slotsInUse } = status;
   const oldest = formatDuration(1000 * (oldestAgeSec ?? 0));
+  const waitingNotes = [
+    backlog > 0 && t(`The oldest for ${oldest}`, `最久已等待 ${oldest}`),
+    unread > 0 && t(`${formatCount(unread)} not pulled yet`, `${formatCount(unread)} 条尚未被拉取`),
+  ].filter(Boolean);
   return (
     <div className="tiles">
       <Tile
@@ -38,8 +42,8 @@ export function Tiles({ status, series }: { status: RuntimeStatus; series: Serie
       />
       <Tile
         label={t('Waiting', '等待中')}
-        figure={formatCount(backlog)}
-        note={backlog ? t(`The oldest for ${oldest}`, `最久已等待 ${oldest}`) : t('No backlog', '没有积压')}
+        figure={formatCount(backlog + unread)}
+        note={waitingNotes.join(' · ') || t('No backlog', '没有积压')}
       />
       <Tile
         label={t('Needs a person', '待人工处理')}

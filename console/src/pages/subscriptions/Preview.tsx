@@ -1,10 +1,12 @@
 // Shows, as the user types, what the form's filter and template would do with the latest events.
+
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { Alert, Form } from 'antd';
 import { type ReactNode, useEffect, useState } from 'react';
 import { call, PATHS } from '../../api.ts';
-import { Json } from '../../components/code.tsx';
+import { Body } from '../../components/code.tsx';
 import { useFormTenant } from '../../components/tenants.tsx';
+import { useFormWarning } from '../../components/useApiForm.tsx';
 import { t } from '../../language.ts';
 import { useCan } from '../../session.ts';
 import type { Preview as Result } from '../../types.ts';
@@ -12,9 +14,9 @@ import type { Preview as Result } from '../../types.ts';
 const TYPING_PAUSE_MS = 400;
 
 export function Preview(): ReactNode {
-  const { events, definitionId, filter, bodyTemplate } = Form.useWatch([]) ?? {};
+  const { events, definitionId, filter, bodyFormat, bodyTemplate } = Form.useWatch([]) ?? {};
   const tenantId = useFormTenant();
-  const typed = JSON.stringify({ tenantId, events, definitionId, filter, bodyTemplate });
+  const typed = JSON.stringify({ tenantId, events, definitionId, filter, bodyFormat, bodyTemplate });
   const [draft, setDraft] = useState(typed);
   useEffect(() => {
     const timer = setTimeout(() => setDraft(typed), TYPING_PAUSE_MS);
@@ -29,6 +31,7 @@ export function Preview(): ReactNode {
     placeholderData: keepPreviousData,
     retry: false,
   });
+  useFormWarning(isWanted && !error && data && describeTrouble(data));
   if (!isWanted) return null;
   if (!events?.length) return <p className="faint">{t('Choose events to see a preview.', '选择事件类型后可预览。')}</p>;
   const isStale = isFetching || draft !== typed;
@@ -45,6 +48,16 @@ export function Preview(): ReactNode {
         data && <PreviewResult {...data} />
       )}
     </section>
+  );
+}
+
+function describeTrouble({ tried, failed }: Result): string | false {
+  return (
+    failed > 0 &&
+    t(
+      `The filter or the template fails for ${failed} of the latest ${tried} events. See the preview.`,
+      `过滤条件或模板在最近 ${tried} 个事件中有 ${failed} 个会失败，请查看预览。`,
+    )
   );
 }
 
@@ -73,7 +86,7 @@ function PreviewResult({ tried, matched, missingFields, failed, error, body }: R
           description={error}
         />
       )}
-      {body !== null && <Json value={body} />}
+      {body !== null && <Body value={body} />}
     </>
   );
 }

@@ -1,7 +1,7 @@
 import { Modal } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS, useApi } from '../../api.ts';
-import { Code, Copyable, Json } from '../../components/code.tsx';
+import { Body, Code, Copyable } from '../../components/code.tsx';
 import { DetailList, Time } from '../../components/display.tsx';
 import { Loaded } from '../../components/Loaded.tsx';
 import { AttemptStatusTag, Cause } from '../../components/statuses.tsx';
@@ -47,7 +47,7 @@ export function RecordModal({ id, onClose }: { id: number; onClose(): void }): R
                 ].join('\n')}
               </Code>
             )}
-            <Json value={record.payload} />
+            <Body value={record.payload} />
           </div>
         )}
       </Loaded>

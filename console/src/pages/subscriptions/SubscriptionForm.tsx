@@ -7,7 +7,7 @@ import { EventPicker } from '../../components/events.tsx';
 import { Field, SwitchField } from '../../components/fields.tsx';
 import { Section } from '../../components/forms.tsx';
 import { Choice, KeyValueInput, SecretInput } from '../../components/inputs.tsx';
-import { OutcomeFields, TemplateHelp } from '../../components/requests.tsx';
+import { BODY_EXAMPLES, BodyFormatField, OutcomeFields, TemplateHelp } from '../../components/requests.tsx';
 import { RowDrawer } from '../../components/saving.tsx';
 import { t } from '../../language.ts';
 import type { Subscription } from '../../types.ts';
@@ -31,6 +31,7 @@ export function SubscriptionForm({
       path={PATHS.subscriptions}
       row={subscription}
       blank={NEW_SUBSCRIPTION}
+      needsToEdit="workflow:event-subscription:edit"
       platformScope="all"
       onClose={onClose}
     >
@@ -70,7 +71,7 @@ function Fields({ subscription }: { subscription?: Subscription }): ReactNode {
         title={t('Filter and body', '过滤与请求体')}
         isOpen={Boolean(subscription?.filter || subscription?.bodyTemplate)}
       >
-        <FilterAndBodyFields />
+        <FilterAndBodyFields isPush={isPush} />
       </Section>
       {isPush && (
         <>
@@ -99,7 +100,8 @@ function urlFieldLabels(connectorType: string | undefined): { label: string; ext
   return { label: 'URL', extra: path + query };
 }
 
-function FilterAndBodyFields(): ReactNode {
+function FilterAndBodyFields({ isPush }: { isPush: boolean }): ReactNode {
+  const format = Form.useWatch<Subscription['bodyFormat']>('bodyFormat') ?? 'json';
   return (
     <>
       <Field
@@ -112,16 +114,16 @@ function FilterAndBodyFields(): ReactNode {
       >
         <Input className="mono" placeholder="instance.formData.amount > 10000" />
       </Field>
-
+      {isPush && <BodyFormatField name="bodyFormat" />}
       <Field
         name="bodyTemplate"
         label={t('Body template', '请求体模板')}
         extra={t(
-          "The receiver's own JSON. Without it, the whole event is sent.",
-          '按接收方要求的 JSON 格式填写；不填则发送完整事件。',
+          "In the receiver's own shape. Without it, the whole event is sent.",
+          '按接收方要求的格式填写；不填则发送完整事件。',
         )}
       >
-        <Input.TextArea className="mono" rows={8} placeholder={'{"number": "{{serialNo}}"}'} />
+        <Input.TextArea className="mono" rows={8} placeholder={BODY_EXAMPLES[format]} />
       </Field>
       <TemplateHelp />
       <Preview />

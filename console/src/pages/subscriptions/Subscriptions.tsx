@@ -10,11 +10,13 @@ import {
   RowActions,
   useBusyPerform,
 } from '../../components/actions.tsx';
+import { DefinitionFilter } from '../../components/definitions.tsx';
 import { useDialog } from '../../components/dialogs.tsx';
 import { Heading, TwoLines } from '../../components/display.tsx';
 import { LISTENS_TO_COLUMN } from '../../components/events.tsx';
 import { ChoiceFilter, TextFilter } from '../../components/filters.tsx';
 import { ListTable } from '../../components/ListTable.tsx';
+import { openLabel } from '../../components/saving.tsx';
 import { OnOff } from '../../components/statuses.tsx';
 import { t } from '../../language.ts';
 import { useCan } from '../../session.ts';
@@ -33,6 +35,7 @@ const EDIT_PERMISSION = 'workflow:event-subscription:edit';
 export function Subscriptions(): ReactNode {
   const filters = useFilters();
   const deliveries = useFilters(DELIVERY_FILTERS);
+  const can = useCan();
   const [dialog, open] = useDialog();
   const showDeliveries = (of: number | 'all'): void => deliveries.set({ of });
 
@@ -43,8 +46,7 @@ export function Subscriptions(): ReactNode {
     return [
       { label: t('Deliveries', '投递记录'), needs: 'workflow:event-delivery:view', run: () => showDeliveries(row.id) },
       {
-        label: t('Edit', '编辑'),
-        needs: EDIT_PERMISSION,
+        label: openLabel(can(EDIT_PERMISSION)),
         run: () => open((close) => <SubscriptionForm subscription={row} onClose={close} />),
       },
       !isPush && {
@@ -123,7 +125,7 @@ export function Subscriptions(): ReactNode {
                 label={t('Search name or URL', '搜索名称或地址')}
                 width={220}
               />
-              <TextFilter filters={filters} name="definitionId" label={t('Definition id', '流程定义 ID')} />
+              <DefinitionFilter filters={filters} />
               <ChoiceFilter
                 filters={filters}
                 name="enabled"
@@ -155,17 +157,22 @@ export function Subscriptions(): ReactNode {
   );
 }
 
-function EnabledSwitch({ subscription: { id, name, enabled } }: { subscription: Subscription }): ReactNode {
+function EnabledSwitch({
+  subscription: { id, name, enabled, health, mode },
+}: {
+  subscription: Subscription;
+}): ReactNode {
   const can = useCan();
   const [perform, busy] = useBusyPerform();
   if (!can(EDIT_PERMISSION)) return <OnOff on={enabled} />;
+  const skipped = mode === 'push' ? health.backlog : 0;
   const toggle: Action = {
     label: t('Disable', '停用'),
     confirm: enabled && {
       title: t(`Disable “${name}”?`, `停用“${name}”？`),
       content: t(
-        'It will miss new events, and those that are waiting will be skipped. To hold events for later, pause it instead.',
-        '停用期间的事件不会投递，等待中的投递也会被跳过。如果只是想暂缓，请使用“暂停投递”。',
+        `It will miss new events. Waiting deliveries that will be skipped: ${skipped}. To hold events for later, pause it instead.`,
+        `停用期间的事件不会投递，等待中的 ${skipped} 条投递也会被跳过。如果只是想暂缓，请使用“暂停投递”。`,
       ),
     },
     run: () => call('PATCH', `${PATHS.subscriptions}/${id}/toggle`, { enabled: !enabled }),
