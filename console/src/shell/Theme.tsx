@@ -38,8 +38,8 @@ function buildTheme(dark: boolean): ThemeConfig {
   const colours = {
     colorPrimary: accent,
     colorLink: accent,
-    // Ant Design darkens a hovered link, which on a dark page makes it fade.
-    ...(dark && { colorLinkHover: '#b3d0ff', colorLinkActive: '#b3d0ff', colorErrorHover: '#ffb8b2' }),
+    // Ant Design moves a hovered link towards the page's colour, which makes it fade.
+    ...(dark ? { colorLinkHover: '#b3d0ff', colorErrorHover: '#ffb8b2' } : { colorLinkHover: '#0b3a94' }),
     colorError: bad,
     colorTextDescription: faint,
     colorTextPlaceholder: faint,
