@@ -9,8 +9,12 @@ const form = new FormText(labels, 'zh-CN');
 it('reads no more of a value than it shows', () => {
   let reads = 0;
   const row = Object.defineProperty({}, 'a', { enumerable: true, get: () => ++reads });
-  expect(form.line(Array(50_000).fill(row), 'rows', 500)).toMatch(/^长{199}…：长{199}…；长+…$/);
+  expect(form.line(Array(50_000).fill(row), 'rows', 500)).toMatch(/^长{199}…：长{298}…$/);
   expect(reads).toBeLessThan(5);
+});
+
+it('hides nothing behind blanks', () => {
+  expect(form.line([`100${' '.repeat(100_000)}`, '900'], 'b', 500)).toBe('100 、900');
 });
 
 it('refuses a sheet whose labels make it endless', () => {

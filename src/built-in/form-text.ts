@@ -1,9 +1,9 @@
 // Formats form data for people, on cards, sheets and the export. The console imports this file too.
-import { type Locale, oneLine, text } from '../base/text.ts';
+import { collapseBlanks, type Locale, oneLine, text } from '../base/text.ts';
 import { isRecord, toText } from '../json/raw.ts';
 
 const [YES, NO] = [text('Yes', '是'), text('No', '否')];
-/** A label, a unit or an option's name is repeated in every row, so it is cut to this length. */
+/** A label or a unit is repeated in every row, so it is cut to this length. */
 const MAX_LABEL_LENGTH = 200;
 const SEPARATORS = {
   en: { records: '; ', items: ', ', fields: ', ', colon: ': ' },
@@ -44,7 +44,9 @@ export class FormText {
 
   /** A field's value on one line. Only as much of it is made as is shown. */
   line(value: unknown, name: string, maxCharacters: number): string {
-    return oneLine(this.#join(this.#pieces(value, name, true), 2 * maxCharacters + 2), maxCharacters);
+    // Blanks are dropped before the cut, so that a line which is cut is also full, and can be told by its length.
+    const pieces = this.#pieces(value, name, true);
+    return oneLine(this.#join(pieces, 4 * maxCharacters, collapseBlanks), maxCharacters);
   }
 
   /** A field's value, with a line for each record or each field of one. It stops soon after `maxLength`. */
@@ -52,11 +54,11 @@ export class FormText {
     return this.#join(this.#pieces(value, name, false), maxLength);
   }
 
-  #join(pieces: Iterable<string>, maxLength: number): string {
+  #join(pieces: Iterable<string>, maxLength: number, clean = (piece: string) => piece): string {
     let joined = '';
     for (const piece of pieces) {
       if (joined.length > maxLength) return `${joined}…`;
-      joined += piece;
+      joined += clean(piece);
     }
     return joined;
   }
@@ -81,7 +83,7 @@ export class FormText {
   #format(value: string, name: string): string {
     const { fieldFormats } = this.labels;
     const { unit, options = {} } = (Object.hasOwn(fieldFormats, name) && fieldFormats[name]) || {};
-    if (Object.hasOwn(options, value)) return shorten(options[value] as string);
+    if (Object.hasOwn(options, value)) return options[value] as string;
     return unit && value ? `${value} ${shorten(unit)}` : value;
   }
 }

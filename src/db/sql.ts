@@ -11,7 +11,8 @@ export function cleanText(value: string): string {
 export function toJson(value: unknown): string {
   const json = JSON.stringify(value);
   if (!/\\u(?:0000|d[89a-f])/.test(json)) return json;
-  return JSON.stringify(value, (_key, item) => (typeof item === 'string' ? cleanText(item) : item));
+  // Other escapes are matched too, so that an escaped backslash before `u0000` is passed over.
+  return json.replace(/\\(?:u(?:0000|d[89a-f]..)|.)/g, (escaped) => (escaped.length > 2 ? '\ufffd' : escaped));
 }
 
 /** JSON texts as one parameter, joined by a character that JSON cannot hold, which spares escaping and parsing them. */

@@ -29,6 +29,12 @@ describeStore('edits', () => {
     }
   });
 
+  it('keep a NUL in a key as they do in a value', async () => {
+    const fieldLabels = { 'a\0': 'b\0', '\\u0000': '\ud800' };
+    const { settings } = await (await bus.tenant()).put('/api/workflows/definitions/1', { settings: { fieldLabels } });
+    expect(settings.fieldLabels).toEqual({ 'a\ufffd': 'b\ufffd', '\\u0000': '\ufffd' });
+  });
+
   it("two at once of a user's preferences, and one in bulk of the recipient, all hold", async () => {
     const api = await bus.tenant();
     for (let sub = 1; sub <= 8; sub += 1) {
