@@ -2,6 +2,13 @@
 
 alter table subscriptions add body_format text not null default 'json';
 
+-- When the backup that was last restored was made.
+alter table installation add backed_up_at timestamptz;
+
+-- For the gate of an action that its rule no longer has. Gates that several actions shared get no new jobs either.
+alter table gates add is_replaced boolean not null default false;
+update gates set is_replaced = true where key like 'automation:%';
+
 -- A row of configuration gets a new version at each change, whoever makes it. It is random, so that a row which was
 -- deleted and made again does not take the old one's.
 create function renew_version() returns trigger

@@ -12,6 +12,7 @@ import { text } from '../base/text.ts';
 import { type Database, one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { endRunningAttempts } from '../jobs/repair.ts';
+import type { BackupHeader } from './backup.ts';
 
 export const RECOVERY_PATH = '/api/recovery';
 
@@ -22,11 +23,12 @@ export const recoveryView = z.object({ recovering: z.boolean(), restoredAt: show
 nameSchemas({ Recovery: recoveryView });
 type Recovery = z.input<typeof recoveryView>;
 
-export async function startRecovery(tx: Queryable, backupVersion: number): Promise<void> {
+export async function startRecovery(tx: Queryable, { schemaVersion, createdAt }: BackupHeader): Promise<void> {
   // If the backup was made during a recovery, its targets may have been created again, with other operation keys.
   await tx.query(sql`
     update zenith_bus.installation
-    set recovering = true, restored_at = now(), keys_survived = ${backupVersion >= FIRST_VERSION_WITH_DERIVED_KEYS} and not recovering`);
+    set recovering = true, restored_at = now(), backed_up_at = ${createdAt},
+      keys_survived = ${schemaVersion >= FIRST_VERSION_WITH_DERIVED_KEYS} and not recovering`);
   // After the backup, an unfinished job may have created others, such as a rule's next action or a dispatch's
   // deliveries. Marking its event parks those too. The value 'epoch' says that no target has kept its keys.
   await tx.query(sql`

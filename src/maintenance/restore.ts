@@ -35,7 +35,7 @@ export function restore(
     await migrateWithin(tx);
     if (options.cipher) await sealOldSecrets(tx, options.cipher);
     if (options.moved) return { rows, parked: 0 };
-    await startRecovery(tx, header.schemaVersion);
+    await startRecovery(tx, header);
     return { rows, parked: await parkUnfinished(tx) };
   });
 }

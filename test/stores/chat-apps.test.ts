@@ -179,7 +179,7 @@ describeStore('direct messages', () => {
     const first = await ownBus(options);
     const { app, offer, untilCards } = await withChat(first.admin, 'feishuApp', { approveButtons: true });
     await first.admin.publish((await offer({ title: '已办' })).flow.task('approved', 1, PEOPLE.finance));
-    await offer({ title: '久候' });
+    const { flow } = await offer({ title: '久候' });
     await first.sql(`update zenith_bus.chat_messages set sent_at = sent_at - interval '14 days 1 hour'`);
     await offer({ title: '新到' });
     await first.stop();
@@ -191,7 +191,12 @@ describeStore('direct messages', () => {
     await second.admin.untilIdle();
     await second.stop();
     await (await restart()).stop();
-    expect([await (await restart()).admin.jobs(MESSAGES), app.cards].map(({ length }) => length)).toEqual([4, 4]);
+    const { admin } = await restart();
+    expect([await admin.jobs(MESSAGES), app.cards].map(({ length }) => length)).toEqual([4, 4]);
+
+    const instance = { ...flow.created().instance, formData: { amount: 88000 } };
+    await admin.publish({ ...flow.task('assigned', 1, PEOPLE.finance), instance });
+    expect((await untilCards(5))[4].text()).toContain('88000');
   });
 
   it('sends DingTalk a plain card when there is no template', async () => {

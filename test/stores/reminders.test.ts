@@ -46,21 +46,28 @@ async function setUp(options = {}) {
 }
 
 describeStore('reminders', () => {
-  it('that never end slow down to one a minute, and replace the one before if it is unread', async () => {
-    const world = await setUp();
-    const flow = approval({ settings: { remind: { afterSec: 1, everySec: 1 } } });
-    await world.publish([flow.created(), flow.task('created', 1, PEOPLE.manager)]);
-    const user = await world.bus.asUser({ sub: PEOPLE.manager, tenantId: world.tenantId });
-    const reminders = async () => (await user.list('/api/me/notifications')).filter(({ kind }) => kind === 'reminder');
-    for (let second = 0; second < 7; second += 1) await world.pass(1);
-    const first = await reminders();
-    await world.pass(60);
-    const [latest, ...kept] = await reminders();
-    expect([first.length, latest.id > first[0].id, kept]).toEqual([5, true, first.slice(1)]);
-    await user.post(`/api/me/notifications/${latest.id}/read`);
-    await world.pass(60);
-    expect(await reminders()).toHaveLength(6);
-  });
+  it.each([
+    [{}, 6],
+    [BY_MAIL, 7],
+  ])(
+    'that never end slow down to one a minute, and replace the one before if it is unread: %j',
+    async (settings, logged) => {
+      const world = await setUp();
+      const flow = approval({ settings: { ...settings, remind: { afterSec: 1, everySec: 1 } } });
+      await world.publish([flow.created(), flow.task('created', 1, PEOPLE.manager)]);
+      const user = await world.bus.asUser({ sub: PEOPLE.manager, tenantId: world.tenantId });
+      const reminders = async () =>
+        (await user.list('/api/me/notifications')).filter(({ kind }) => kind === 'reminder');
+      for (let second = 0; second < 7; second += 1) await world.pass(1);
+      const first = await reminders();
+      await world.pass(60);
+      const [latest, ...kept] = await reminders();
+      expect([first.length, latest.id > first[0].id, kept]).toEqual([5, true, first.slice(1)]);
+      await user.post(`/api/me/notifications/${latest.id}/read`);
+      await world.pass(60);
+      expect([(await reminders()).length, (await world.told('reminder')).length]).toEqual([6, logged]);
+    },
+  );
 
   it('go on time to every candidate, as often as is set, through a restart, and then escalate once', async () => {
     const world = await setUp();

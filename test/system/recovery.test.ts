@@ -58,7 +58,7 @@ describeWith(['initdb'], 'after a restore', () => {
     const dated = (events) =>
       events.map((event) => ({ ...event, eventId: crypto.randomUUID(), occurredAt: new Date() }));
     const start = (flow) => dated([flow.created(), flow.task('created', 1, PEOPLE.finance)]);
-    const [early, late] = [1, 2].map(() => approval({ settings, formData: { amount: 1 } }));
+    const [early, late, timeless] = [1, 2, 3].map(() => approval({ settings, formData: { amount: 1 } }));
     await admin.publish(start(early));
     await admin.untilIdle();
     const file = await backUp(source);
@@ -66,11 +66,13 @@ describeWith(['initdb'], 'after a restore', () => {
     const events = [
       ...dated([{ ...early.task('assigned', 1, PEOPLE.finance), instance: changed }]),
       ...start(late),
+      ...start(timeless).map(({ occurredAt: _, ...event }) => event),
       ...dated([approval({ settings, bizType: 'order' }).ended('approved')]),
     ];
     const untilAllSent = async (bus) => {
       await bus.admin.publish(events);
       await bus.admin.untilIdle();
+      await bus.admin.request('POST', '/api/recovery/end');
       await until(async () => (await bus.sql('select from zenith_bus.reminders')).length === 0);
       await bus.admin.untilIdle();
     };

@@ -6,7 +6,7 @@ import type { ConnectorRow } from '../../connectors/connector.ts';
 import { getConnectorType, isKnownConnectorType } from '../../connectors/types.ts';
 import type { Database } from '../../db/database.ts';
 import { milliseconds, sql } from '../../db/sql.ts';
-import { resendChatMessages } from './updates.ts';
+import { RENEWAL, resendChatMessages } from './updates.ts';
 
 const POLL_MS = 10 * 60 * 1000;
 const BATCH_SIZE = 200;
@@ -36,6 +36,8 @@ async function renewCards(db: Database, connectorId: number, lifetimeMs: number)
   for (const inDoubt of [false, true]) {
     const ids = expired.filter(({ isInDoubt }) => isInDoubt === inDoubt).map(({ id }) => id);
     for (const batch of inBatches(ids, BATCH_SIZE))
-      await db.transaction((tx) => resendChatMessages(tx, sql`id = any (${batch})`, inDoubt ? 'other_key' : undefined));
+      await db.transaction((tx) =>
+        resendChatMessages(tx, sql`id = any (${batch})`, inDoubt ? 'other_key' : undefined, RENEWAL),
+      );
   }
 }

@@ -15,6 +15,9 @@ import { failure } from '../../outbound/outcome.ts';
 import type { CardRow } from '../cards/card.ts';
 import { type ChatMessage, renderChatMessage } from './chat-message.ts';
 
+/** Ends the key of a renewal, since the same message may later be replaced too. */
+export const RENEWAL = ' renewed';
+
 const UPDATE_JOB = 'chat_update';
 /** Feishu may undo an update that arrives before our reply to the press. */
 const DELAY_AFTER_PRESS_MS = 500;
@@ -66,13 +69,18 @@ export async function enqueueUpdates(tx: Writable, condition: Sql, notice?: Text
 /**
  * Sends one new message for each card. The message is checked, and its text made again, when it is about to be sent.
  */
-export async function resendChatMessages(tx: Writable, condition: Sql, doubt: Doubt | undefined): Promise<void> {
+export async function resendChatMessages(
+  tx: Writable,
+  condition: Sql,
+  doubt: Doubt | undefined,
+  keySuffix = '',
+): Promise<void> {
   const messages = await tx.query<ChatMessage>(sql`
     select id, tenant_id, connector_id, message, addressee, ${EVENT_IF_KEPT} from zenith_bus.chat_messages
     where id = any (array(select min(id) from zenith_bus.chat_messages where ${condition} group by card_id))`);
   await enqueueMessages(
     tx,
-    messages.map(({ id, ...message }) => ({ ...message, idempotencyKey: `chat again ${id}`, doubt })),
+    messages.map(({ id, ...message }) => ({ ...message, idempotencyKey: `chat again ${id}${keySuffix}`, doubt })),
   );
 }
 

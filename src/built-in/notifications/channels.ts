@@ -22,6 +22,7 @@ export const REASONS = {
   no_email_address: text('No email address', '接收人没有邮箱地址'),
   no_phone_number: text('No phone number', '接收人没有手机号'),
   no_chat_id: text('No chat id', '接收人没有聊天账号'),
+  replaced: text('A later reminder has taken its place', '已被之后的提醒取代'),
   card_replaced: text('The new card is sent instead', '已改为发送新卡片'),
   in_digest: text("Left to the recipient's daily digest", '将汇总到接收人的每日摘要'),
   recipient_deleted: text('The recipient has been deleted', '接收人已删除'),

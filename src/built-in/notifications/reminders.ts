@@ -1,4 +1,5 @@
 // Reminders wait in their own table, and become notifications and jobs only when they are due.
+
 import type { News } from '../../approvals/news.ts';
 import type { OfferedTask, TaskBrief } from '../../approvals/offers.ts';
 import { type InstanceRow, PERSON_BYTES, readInstanceRows, readTasks } from '../../approvals/rows.ts';
@@ -12,7 +13,8 @@ import { type Sql, sql, toJson, valuesOfEach } from '../../db/sql.ts';
 import { instanceKey } from '../../events/opened.ts';
 import type { RemindRule } from '../../events/schema.ts';
 import { buildTaskSubject } from '../subject.ts';
-import type { Notice, NotifyDeps } from './notice.ts';
+import { CHANNELS } from './kinds.ts';
+import { messageKey, type Notice, type NotifyDeps } from './notice.ts';
 import { notify } from './notify.ts';
 import type { Clock } from './schedule.ts';
 
@@ -32,12 +34,11 @@ const MIN_REPEAT_MS = 60_000;
 
 /**
  * For a row called `event`. If it was published again after the restore, its reminders fall due later than they first
- * did, by as long as it is late. Nobody knows how late an event is that came with no time.
+ * did, by as long as it is late. One that came with no time may be from just after the backup.
  */
 const DOUBTFUL_UNTIL = sql`(
-  select case when event.same_keys_before is null then restored_at
-    when not event.time_supplied then restored_at + greatest(event.lag, '0')
-    when recovering then now() end
+  select restored_at + case when event.same_keys_before is null then '0'
+    else greatest('0', event.created_at - case when event.time_supplied then backed_up_at else event.occurred_at end) end
   from zenith_bus.installation)`;
 
 interface Reminder {
@@ -152,7 +153,7 @@ async function sendDueReminders(tx: Writable, tenantId: string, deps: NotifyDeps
       select * from zenith_bus.reminders where tenant_id = ${tenantId} and due_at <= ${now}
       order by due_at limit ${BATCH_SIZE} for update skip locked
     ) due left join lateral (
-      select event_id, seq, same_keys_before, time_supplied, created_at - occurred_at as lag
+      select event_id, seq, same_keys_before, time_supplied, created_at, occurred_at
       from zenith_bus.events where ${isOfInstance} and seq <= event_seq order by instance_id desc, seq desc limit 1 for key share) event on true
     order by due_at`);
   const due = locked.slice(
@@ -174,7 +175,7 @@ async function sendDueReminders(tx: Writable, tenantId: string, deps: NotifyDeps
     plans.flatMap(({ notices }) => notices),
     deps,
   );
-  await deleteUnread(
+  await removeUnread(
     tx,
     plans.flatMap(({ replaced = [] }) => replaced),
   );
@@ -187,7 +188,8 @@ async function sendDueReminders(tx: Writable, tenantId: string, deps: NotifyDeps
   return due.length;
 }
 
-async function deleteUnread(tx: Queryable, notices: Notice[]): Promise<void> {
+/** One that has a message's job stays in the log, by which an erasure finds that job. */
+async function removeUnread(tx: Queryable, notices: Notice[]): Promise<void> {
   if (notices.length === 0) return;
   const keys = notices.map(({ subject: { instanceId }, tenantId, userId, key }) => ({
     instanceId,
@@ -196,11 +198,19 @@ async function deleteUnread(tx: Queryable, notices: Notice[]): Promise<void> {
     key,
   }));
   await tx.query(sql`
-    delete from zenith_bus.notifications where id = any (array(
-      select id from json_to_recordset(${toJson(keys)}) as given ("instanceId" text, "tenantId" text, "userId" text, key text),
+    with unread as (
+      select found.* from json_to_recordset(${toJson(keys)}) as given ("instanceId" text, "tenantId" text, "userId" text, key text),
       lateral (
-        select id from zenith_bus.notifications own
-        where (instance_id, tenant_id, user_id, own.key) = ("instanceId", "tenantId", "userId", given.key) and read_at is null limit 1) unread))`);
+        select id, exists (
+          select from unnest(${CHANNELS.map((channel) => messageKey(channel, ''))}::text[]) prefix,
+            lateral (select from zenith_bus.workflow_jobs where event_seq = own.event_seq and idempotency_key = prefix || own.id offset 0) job
+        ) as has_job
+        from zenith_bus.notifications own
+        where (instance_id, tenant_id, user_id, own.key) = ("instanceId", "tenantId", "userId", given.key) and read_at is null limit 1) found
+    ), hidden as (
+      update zenith_bus.notifications set in_app_reason = 'replaced' where id = any (array(select id from unread where has_job))
+    )
+    delete from zenith_bus.notifications where id = any (array(select id from unread where not has_job))`);
 }
 
 /** The notices to send for a due reminder, those that they replace, and its next turn if it has one. */

@@ -1,6 +1,7 @@
 // Finds the jobs that hold one person's data, and empties them. Every look-up is by a job's event and idempotency key,
 // which already have a unique index. Each `offset 0` stops the planner from flattening its subquery into a join, which
 // could scan the whole ledger.
+
 import type { Caller } from '../../api/caller.ts';
 import type { Queryable, Writable } from '../../db/database.ts';
 import { type Sql, sql } from '../../db/sql.ts';
@@ -9,6 +10,7 @@ import { cancel, lockJobs } from '../../jobs/repair.ts';
 import { MESSAGE_JOB } from '../../messages/send.ts';
 import type { UserKey } from '../../messages/user.ts';
 import { DECISION_JOB } from '../cards/decision.ts';
+import { RENEWAL } from '../direct-messages/updates.ts';
 import { CHANNELS } from '../notifications/kinds.ts';
 import { messageKey, NOBODY } from '../notifications/notice.ts';
 
@@ -48,7 +50,7 @@ export const JOB_FINDERS: Record<SourceTable, (db: Queryable, ids: number[]) => 
   chat_messages: (db, ids) =>
     db.query(sql`
       select job.* from zenith_bus.chat_messages own, lateral (
-        (${SELECT_JOBS} where event_seq = own.event_seq and idempotency_key = 'chat again ' || own.id offset 0)
+        (${SELECT_JOBS} where event_seq = own.event_seq and idempotency_key in ('chat again ' || own.id, 'chat again ' || own.id || ${RENEWAL}) offset 0)
         union all ${selectUpdateJobs(sql`own`)}) job
       where own.id = any (${ids})`),
   cards: (db, ids) =>
