@@ -14,7 +14,7 @@ import { withDeadline } from '../base/time.ts';
 import type { Database, Queryable, Writable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { MAX_EVENT_BYTES } from '../events/accept.ts';
-import { bitOf, type Fact, type Statement } from '../events/facts.ts';
+import { bitOf, type Statement } from '../events/facts.ts';
 import { withoutListeners } from '../events/listeners.ts';
 import { type InstanceKey, instanceKey, type OpenedEvent } from '../events/opened.ts';
 import { hostGate } from '../host/gates.ts';
@@ -25,7 +25,7 @@ import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { applyUpdates } from './cache.ts';
 import type { News } from './news.ts';
-import { isPrompt, type Question, type Reading, type ReadingRules, toReading } from './readings.ts';
+import { type AgedFact, isPrompt, type Question, type Reading, type ReadingRules, toReading } from './readings.ts';
 import { IS_WANTED, wantedRows } from './store.ts';
 
 /** How long a new offer waits for a reading. */
@@ -191,10 +191,9 @@ export class Reader {
 }
 
 async function readQuestions(db: Queryable, keys: InstanceKey[]): Promise<(StoredQuestion | undefined)[]> {
-  type Brief = [id: number, seq: number, at: number, body: string, ageMs?: number | null];
-  const fields = sql`id, seq, floor(extract(epoch from at) * 1000), body`;
-  const brief = sql`json_build_array(${fields})`;
+  type Brief = [id: number, seq: number, at: number, body: string, ageMs: number | null];
   const ageMs = sql`(select extract(epoch from now() - created_at) * 1000 from zenith_bus.events where seq = facts.id)`;
+  const brief = sql`json_build_array(id, seq, floor(extract(epoch from at) * 1000), body, ${ageMs})`;
   const own = sql`from zenith_bus.facts where ${IS_WANTED}`;
   const rows = await db.query<
     Question['cause'] & {
@@ -215,12 +214,18 @@ async function readQuestions(db: Queryable, keys: InstanceKey[]): Promise<(Store
       (select 'epoch'::timestamptz from zenith_bus.installation where recovering) as same_keys_before,
       (select ${brief} ${own} order by at desc, seq desc limit 1) as last,
       (select ${brief} ${own} and carries > 0 and carries & ${bitOf('formData')} > 0 order by at desc, seq desc, id desc limit 1) as form,
-      to_json(array(select json_build_array(${fields}, ${ageMs}) ${own} and id > read_seq and carries = 0 order by id desc limit ${MAX_PROMPTS})) as since
+      to_json(array(select ${brief} ${own} and id > read_seq and carries = 0 order by id desc limit ${MAX_PROMPTS})) as since
     from ${wantedRows(keys)},
       lateral (select coalesce((select read_seq from zenith_bus.instances where ${IS_WANTED}), 0) as read_seq) known
       left join lateral (select seq, event_id from zenith_bus.events where ${IS_WANTED} order by seq + 0 desc limit 1) event on true
     where exists (select ${own} offset 0)`);
-  const toFact = ([id, seq, at, body]: Brief): Fact => ({ ...(JSON.parse(body) as Statement), id, seq, at });
+  const toFact = ([id, seq, at, body, age]: Brief): AgedFact => ({
+    ...(JSON.parse(body) as Statement),
+    id,
+    seq,
+    at,
+    ageMs: age ?? Number.MAX_VALUE,
+  });
   const found = new Map(rows.map((row) => [row.n, row]));
   return keys.map((_key, n) => {
     const row = found.get(n);
@@ -233,10 +238,7 @@ async function readQuestions(db: Queryable, keys: InstanceKey[]): Promise<(Store
       isPaused,
       last: { seq: row.seq, at, timeSupplied },
       lastForm: row.form ? toFact(row.form) : undefined,
-      prompts: row.since
-        .map((each) => ({ ...toFact(each), ageMs: each[4] ?? Number.MAX_VALUE }))
-        .filter(isPrompt)
-        .reverse(),
+      prompts: row.since.map(toFact).filter(isPrompt).reverse(),
       cause: { eventId: eventId ?? '', eventSeq, sameKeysBefore },
     };
   });

@@ -18,6 +18,8 @@ export interface ReadingRules {
   retryBaseMs: number;
 }
 
+/** How far behind its events a host's answer may be. After that, the answer is believed. */
+const MAX_LAG_MS = 10_000;
 const RETRY_GAP_MS = 1_000;
 export const QUIET_GAP_MS = 60_000;
 export const MAX_GAP_MS = 24 * 60 * 60 * 1000;
@@ -29,14 +31,14 @@ export interface Question {
   /** The latest time and the latest `seq` of its facts. */
   last: Omit<Position, 'id'>;
   /** The newest fact that carried a form. */
-  lastForm: Fact | undefined;
+  lastForm: AgedFact | undefined;
   /** The events since the last reading that carried no instance, in the order of publishing. */
-  prompts: Prompt[];
+  prompts: AgedFact[];
   cause: Cause;
 }
 
-/** `ageMs` is how long ago it was published. */
-export type Prompt = Fact & { ageMs: number };
+/** `ageMs` is how long ago its event was published. It is huge for a reading, or if the event is gone. */
+export type AgedFact = Fact & { ageMs: number };
 
 /** Without `written`, the host could not say. */
 export interface Reading extends Question {
@@ -88,8 +90,8 @@ export function toReading(question: Question, answer: Written, bytes: number, ru
 }
 
 /** A replica or a cache may answer with what was true before the last event that carried the form. */
-function isStale({ instance, status }: Fact, movedAt: number | undefined, lastForm: Fact | undefined): boolean {
-  if (!lastForm || lastForm.type === 'reading' || lastForm.timeSupplied) return false;
+function isStale({ instance, status }: Fact, movedAt: number | undefined, lastForm: AgedFact | undefined): boolean {
+  if (!lastForm || lastForm.ageMs > MAX_LAG_MS || lastForm.timeSupplied) return false;
   const isOtherForm = instance?.formHash !== undefined && instance.formHash !== lastForm.instance?.formHash;
   const isOtherEnding = status !== lastForm.status && FINAL_STATUSES.some((final) => final === status);
   return (isOtherForm || isOtherEnding) && (movedAt ?? Infinity) < lastForm.at - ACTION_MS;
@@ -125,7 +127,7 @@ export function describeChanges(reading: Reading, cached: CachedApproval): Fact 
 function findFirstCovered(
   { prompts, last, lastForm, movedAt, maxAgeMs = 0, description, tasks }: Reading,
   { approval }: CachedApproval,
-): Prompt | undefined {
+): AgedFact | undefined {
   const isDecision = ({ status }: { status: string }): boolean => status === 'approved' || status === 'rejected';
   const lastDecision = prompts.findLast(({ task }) => task && isDecision(task));
   const decided = new Set(tasks?.listed?.filter(isDecision).map(({ taskId }) => taskId));
@@ -134,12 +136,12 @@ function findFirstCovered(
   if (hasUntoldDecision && (movedAt === undefined || last.timeSupplied)) return undefined;
 
   const isOtherForm = lastForm?.instance?.formHash !== description?.instance?.formHash;
-  const isOfLastAction = ({ at, ageMs }: Prompt): boolean => at > last.at - ACTION_MS && ageMs <= maxAgeMs;
+  const isOfLastAction = ({ at, ageMs }: AgedFact): boolean => at > last.at - ACTION_MS && ageMs <= maxAgeMs;
   const isAfterLastMove = ({ seq, at, timeSupplied }: Fact): boolean =>
     timeSupplied ? seq >= (lastDecision?.seq ?? 0) : at >= Math.max(movedAt ?? at, lastDecision?.at ?? at);
   const isAfterLastForm = ({ seq, at }: Fact): boolean =>
     !lastForm || (at >= lastForm.at && !(isOtherForm && at === lastForm.at && seq <= lastForm.seq));
-  const isCovered = (prompt: Prompt): boolean =>
+  const isCovered = (prompt: AgedFact): boolean =>
     isOfLastAction(prompt) && isAfterLastMove(prompt) && isAfterLastForm(prompt);
   return prompts.filter(isCovered).sort((a, b) => a.at - b.at)[0];
 }
