@@ -26,6 +26,7 @@ export class SignatureError extends Error {
 
 /**
  * Checks that a delivery came from the bus and is recent, and gives its event. An integer beyond 2^53 is a bigint.
+ * For a subscription with a template it gives that body instead, which for XML or a form is the text.
  *
  * ```ts
  * const event = verifySignature({ body, header: request.headers['x-zenith-signature'], secret });
@@ -62,7 +63,8 @@ export function verifySignature({ body, header, secret, toleranceSec = 300 }: Ve
       `The signature's timestamp is ${driftSec} s from this clock; the tolerance is ${toleranceSec} s.`,
     );
   }
-  return parseEvent(Buffer.from(body).toString());
+  const text = Buffer.from(body).toString();
+  return /^(<|[\w*.%+-]*=)/.test(text) ? (text as never) : parseEvent(text);
 }
 
 /** Strings are matched too, so that digits inside them are passed over. */

@@ -10,6 +10,7 @@ export interface GateState {
   connector: string | null;
   paused: boolean;
   failing: boolean;
+  isReplaced: boolean;
   dead: number;
   backlog: number;
 }
@@ -20,6 +21,7 @@ const LABELS = {
   leftDead: text('Recovered, but jobs need a person', '已恢复，仍有作业待处理'),
   disabled: text('Disabled, and not recovered', '已停用，并未恢复'),
   deleted: text('Deleted, and not recovered', '已删除，并未恢复'),
+  replaced: text('Changed or removed, and not recovered', '已修改或移除，并未恢复'),
   connector: text('Connector', '连接器'),
   failing: text('Every attempt fails', '每次尝试都失败'),
   rule: text('Rule', '告警规则'),
@@ -33,7 +35,7 @@ const LABELS = {
 export function buildGateMessage(
   rule: AlertRule,
   { id: incidentId, status }: IncidentChange,
-  state: GateState,
+  { isReplaced, ...state }: GateState,
 ): Message {
   const { locale } = rule;
   const facts: Message['facts'] = [
@@ -44,7 +46,10 @@ export function buildGateMessage(
   if (state.connector) facts.unshift([LABELS.connector[locale], state.connector]);
   const trouble = state.paused ? LABELS.paused : state.failing && LABELS.failing;
   if (trouble && status === 'firing') facts.unshift([LABELS.state[locale], trouble[locale]]);
-  const heading = status === 'recovered' && state.dead > 0 ? LABELS.leftDead : LABELS[status];
+  const heading =
+    (status === 'recovered' && state.dead > 0 && LABELS.leftDead) ||
+    (status === 'deleted' && isReplaced && LABELS.replaced) ||
+    LABELS[status];
   return {
     locale,
     to: rule.to ?? undefined,

@@ -62,8 +62,9 @@ function selectGateEndStatus(rule: AlertRule, { intervalMs }: AlertTiming): Sql 
     -- Dispatch keeps no count on its gate, and the count of a gate that tenants share has the others' successes too.
     when gate.key = 'event_dispatch' then ${ifOwnJobSucceeded(sql`gate = 'event_dispatch'`)}
     when ${isShared} then ${ifOwnJobSucceeded(sql`gate = gate.key and gate <> 'event_dispatch'`)}
+    when gate.failing_since is null and gate.last_success_at > ${justBefore} then 'recovered'
+    when gate.is_replaced then 'deleted'
     when gate.failing_since is not null then null
-    when gate.last_success_at > ${justBefore} then 'recovered'
     -- A feed recovers when its consumer reads it, and no job records that.
     when not gate.paused_by_hand and (select mode = 'pull' ${SUBSCRIPTION}) then 'recovered'
     end)`;
@@ -125,7 +126,7 @@ function readGateState(db: Queryable, rule: AlertRule, gate: string): Promise<Ga
   return one(
     db,
     sql`
-      select key as target, coalesce(${targetName(key)}, key) as name, ${KEEPS_FAILING} as failing,
+      select key as target, coalesce(${targetName(key)}, key) as name, ${KEEPS_FAILING} as failing, is_replaced,
         paused_until is not null or ${CONNECTOR_IS_PAUSED} as paused,
         (select name from zenith_bus.gates where key = gate.parent) as connector, ${deadJobs} as dead,
         ${waitingJobs} + ${countUnacknowledged(sql`${subscriptionOfGate(gate)}`)} as backlog

@@ -1,5 +1,6 @@
 // Runs the four types of automation action.
 
+import { NO_TENANT } from '../api/caller.ts';
 import { hostId } from '../api/host-id.ts';
 import { inBatches } from '../base/collections.ts';
 import { NeedsNewerRelease } from '../base/errors.ts';
@@ -119,13 +120,13 @@ async function updateField(action: ActionOf<'updateField'>, context: ActionConte
   return (await callHost('updateField', { instanceId: published.instanceId, fields }, context)).outcome;
 }
 
-function callHost(
+async function callHost(
   operation: 'startWorkflow' | 'updateField',
   input: object,
   { host, job, run, timeoutMs, mayStart, onRendered }: ActionContext,
 ): Promise<HostCallResult> {
   onRendered(estimateParsedBytes(stringifyExact(input)));
-  return host.call({
+  const result = await host.call({
     operation,
     input,
     tenantId: run.published.tenantId,
@@ -133,4 +134,8 @@ function callHost(
     timeoutMs,
     mayStart,
   });
+  // Tenants share the host, and this one's input may be at fault. Its action's own breaker counts the failure.
+  const isReached = result.outcome.kind === 'unknown' || result.outcome.kind === 'refused';
+  if (job.tenantId !== NO_TENANT && isReached) result.outcome.sparesParent = true;
+  return result;
 }

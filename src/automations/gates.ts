@@ -1,10 +1,12 @@
 // Each action of a rule has a gate of its own, so that its health and its incidents are its own.
+
 import { connectorGate, readConnectors } from '../connectors/connector.ts';
 import type { Queryable } from '../db/database.ts';
-import { sql } from '../db/sql.ts';
+import { sql, toJson } from '../db/sql.ts';
 import { ensureCallerGate } from '../host/gates.ts';
 import { breakerRules } from '../jobs/breaker.ts';
 import { ensureGate } from '../jobs/gates.ts';
+import { hashJsonValue } from '../json/canonical.ts';
 import type { Action } from './schema.ts';
 
 const MAX_WEBHOOKS_IN_FLIGHT = 16;
@@ -17,7 +19,7 @@ interface Rule {
   actions: Action[];
 }
 
-/** A gate's key without the action's position. It has whatever decides the gate's rules. */
+/** A gate's key without what tells its action from others. It has whatever decides the gate's rules. */
 function keyStem(ruleId: number, action: Action): string {
   if (action.type !== 'webhook') return `automation:${ruleId}:${action.type}`;
   const { connectorId, url, confirmUrl, receiverDeduplicates } = action;
@@ -25,15 +27,18 @@ function keyStem(ruleId: number, action: Action): string {
   return `automation:${ruleId}:${connectorId ?? URL.parse(url)?.host}${suffix}`;
 }
 
+/** The key follows what the action sends, and not its position, so that no other action's success can end its incident. */
 function nameGate({ id, name, actions }: Rule, index: number): { key: string; name: string } {
-  const position = ` #${index + 1}`;
-  return { key: keyStem(id, actions[index] as Action) + position, name: actions.length > 1 ? name + position : name };
+  const action = actions[index] as Action;
+  const sent = hashJsonValue({ ...action, onFailure: null, successWhen: null, headers: null }).slice(0, 8);
+  return { key: `${keyStem(id, action)} #${sent}`, name: actions.length > 1 ? `${name} #${index + 1}` : name };
 }
 
 export async function ensureActionGate(tx: Queryable, rule: Rule, index: number, retryBaseMs: number): Promise<string> {
   const [action, named] = [rule.actions[index] as Action, nameGate(rule, index)];
   const gate = { ...named, queue: 'automation_action' };
-  if (action.type === 'startWorkflow' || action.type === 'updateField') await ensureCallerGate(tx, action.type, named);
+  if (action.type === 'startWorkflow' || action.type === 'updateField')
+    await ensureCallerGate(tx, action.type, { ...named, ...breakerRules(retryBaseMs) });
   else if (action.type === 'sendMessage') await ensureGate(tx, { ...gate, repeat: 'harmless' });
   // A newer release saved this action. Its job waits for a process of that release.
   else if (action.type !== 'webhook') await ensureGate(tx, gate);
@@ -55,14 +60,15 @@ export async function ensureActionGate(tx: Queryable, rule: Rule, index: number,
 }
 
 /**
- * Renames a rule's gates, and turns automatic repeats off at those that it no longer says are deduplicated. Waiting
+ * Renames a rule's gates or marks them as replaced, and turns automatic repeats off at those that it no longer says are deduplicated. Waiting
  * runs keep their frozen rule, so this is how a user who learns that a receiver does not deduplicate stops the repeats.
  */
 export async function updateActionGates(tx: Queryable, rule: Rule): Promise<void> {
   const stems = rule.actions.map((action) => keyStem(rule.id, action));
-  const names = Object.fromEntries(rule.actions.map((_, index) => Object.values(nameGate(rule, index))));
+  const gates = rule.actions.map((_, index) => nameGate(rule, index));
+  const currentName = sql`(${toJson(Object.fromEntries(gates.map(({ key, name }) => [key, name])))}::json ->> key)`;
   await tx.query(sql`
-    update zenith_bus.gates set name = coalesce(${JSON.stringify(names)}::json ->> key, name), repeat = case
+    update zenith_bus.gates set name = coalesce(${currentName}, name), is_replaced = ${currentName} is null, repeat = case
       when strpos(key, ${DEDUPLICATED}) = 0 then repeat
       when split_part(key, ' #', 1) = any (${stems}) then 'deduplicated' else 'unsafe' end
     where key like ${`automation:${rule.id}:%`}`);

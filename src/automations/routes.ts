@@ -16,6 +16,7 @@ import { equals, sql } from '../db/sql.ts';
 import { hasEvent } from '../jobs/conditions.ts';
 import { JOB_STATUSES } from '../jobs/job.ts';
 import type { Ledger } from '../jobs/ledger.ts';
+import { shownTo } from '../jobs/quotes.ts';
 import { onlyRepaired, type Refusal } from '../jobs/refusals.ts';
 import { type LockedJob, repairJobs, retry } from '../jobs/repair.ts';
 import { JOB_COLUMNS, JOB_JOINS, JOBS, jobView } from '../jobs/views.ts';
@@ -87,7 +88,7 @@ export function runRoutes(ledger: Ledger): Route[] {
       access: 'workflow:automation:view',
       query: runQuery,
       reply: pageOf(runView),
-      handle({ caller, query }) {
+      async handle({ caller, query }) {
         const listing = {
           select: RUN_COLUMNS,
           from: RUNS,
@@ -100,7 +101,8 @@ export function runRoutes(ledger: Ledger): Route[] {
           ],
           orderBy: sql`run.job_id desc`,
         };
-        return readPage<z.input<typeof runView>>(ledger.db, listing, query);
+        const page = await readPage<z.input<typeof runView>>(ledger.db, listing, query);
+        return { ...page, list: page.list.map((run) => shownTo(caller, run)) };
       },
     }),
     route({
@@ -118,7 +120,7 @@ export function runRoutes(ledger: Ledger): Route[] {
           sql`
           select ${RUN_COLUMNS}, case when ${can(caller, 'workflow:event:view')} then ${sentBodySql(sql`job.id`)} end as request_body
           from ${RUNS} ${JOB_JOINS} where job.id = ${params.id} and ${visibleTo(caller, 'job.tenant_id')}`,
-        ),
+        ).then((run) => shownTo(caller, run)),
     }),
     route({
       method: 'POST',

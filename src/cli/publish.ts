@@ -4,7 +4,7 @@ import { validate } from '../api/validate.ts';
 import { BusError, codeOf, messageOf } from '../base/errors.ts';
 import { eventTooLarge, MAX_EVENT_BYTES } from '../events/accept.ts';
 import { MAX_PUBLISH_EVENTS, type Published } from '../events/publish.ts';
-import { sampleEvent } from '../events/samples.ts';
+import { harmlessSample } from '../events/samples.ts';
 import { eventSchema } from '../events/schema.ts';
 import type { EventType } from '../events/types.ts';
 import { MalformedJson, parseExact } from '../json/parse.ts';
@@ -23,7 +23,7 @@ export async function publishCommand(
   }
   const call = apiClient(flags);
   if (flags.sample) {
-    const { events } = await call<Published>('POST', EVENTS_PATH, { test: true, ...sampleEvent(flags.sample) });
+    const { events } = await call<Published>('POST', EVENTS_PATH, { test: true, ...harmlessSample(flags.sample) });
     return console.log(`Published ${flags.sample} ${events[0]?.eventId}`);
   }
   if (file) await publishFile(call, file);

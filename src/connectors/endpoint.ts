@@ -63,7 +63,7 @@ export class EndpointClient {
         return work(target);
       });
       // If the server was reached, only this tenant's path may be at fault, so it does not count against the connector.
-      if (sharedWith !== undefined) outcome.sparesConnector = !['delivered', 'notSent'].includes(outcome.kind);
+      if (sharedWith !== undefined) outcome.sparesParent = !['delivered', 'notSent'].includes(outcome.kind);
       return outcome;
     };
     return {

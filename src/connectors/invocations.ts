@@ -1,13 +1,13 @@
 // The calls made through a connector: attempts of jobs, and test calls.
 
 import { z } from 'zod';
-import { type Caller, can, visibleTo } from '../api/caller.ts';
+import { type Caller, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
 import { shownTime } from '../api/fields.ts';
 import { type Page, type Paging, readPage } from '../api/paging.ts';
 import type { Queryable } from '../db/database.ts';
 import { equals, sql } from '../db/sql.ts';
-import { withoutPath } from '../jobs/views.ts';
+import { seesQuotes, withoutQuotes } from '../jobs/quotes.ts';
 import { connectorGate } from './connector.ts';
 import { getConnector } from './views.ts';
 
@@ -34,7 +34,7 @@ export async function listInvocations(
   const where = [equals('gate', connectorGate(id)), visibleTo(caller, 'tenant_id')];
   const listing = { from: sql`zenith_bus.connector_invocations`, where, orderBy: sql`finished_at desc` };
   const page = await readPage<z.input<typeof invocation>>(db, listing, paging);
-  return can(caller, 'workflow:event:view') ? page : { ...page, list: page.list.map(withoutPath) };
+  return seesQuotes(caller) ? page : { ...page, list: page.list.map(withoutQuotes) };
 }
 
 export const dailyStats = z.object({

@@ -32,3 +32,10 @@ export function sampleEvent(type: EventType, instanceId = 1001): EventInput {
     ...(family === 'task' && { task: { ...task, comment }, comment }),
   } as EventInput;
 }
+
+/** A sample that may really be sent. Its ids are 0, so that it touches no real instance, definition, task or person. */
+export function harmlessSample(type: EventType): EventInput {
+  return JSON.parse(JSON.stringify(sampleEvent(type)), (key, value) =>
+    key === 'id' || key.endsWith('Id') ? 0 : key === 'serialNo' ? 'TEST' : value,
+  );
+}

@@ -47,12 +47,12 @@ export async function saveHostGates(db: Queryable, host: HostPort, rules: HostGa
 }
 
 /** Creates a gate behind the operation's, for one of its callers. */
-export async function ensureCallerGate(tx: Queryable, operation: HostOperation, { key, name }: Gate): Promise<void> {
+export async function ensureCallerGate(tx: Queryable, operation: HostOperation, gate: Gate): Promise<void> {
   const parent = hostGate(operation);
   const [{ repeat = 'unsafe' } = {}] = await tx.query<Gate>(
     sql`select repeat from zenith_bus.gates where key = ${parent}`,
   );
-  await ensureGate(tx, { key, name, parent, queue: parent, repeat, maxConcurrency: IN_FLIGHT.maxConcurrency });
+  await ensureGate(tx, { ...gate, parent, queue: parent, repeat, maxConcurrency: IN_FLIGHT.maxConcurrency });
 }
 
 /** Whether any process, here or elsewhere, has ever offered the operation. */

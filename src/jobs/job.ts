@@ -1,4 +1,3 @@
-import type { Permission } from '../api/permissions.ts';
 import type { Writable } from '../db/database.ts';
 import type { Outcome } from '../outbound/outcome.ts';
 import type { Refusal } from './refusals.ts';
@@ -85,8 +84,6 @@ export interface JobType {
    * that fails ends it as skipped.
    */
   isInteractive?: boolean;
-  /** Beside `workflow:event:view`, the permission to read the URLs and answers of its attempts. */
-  contentPermission?: Permission;
   /** The queues that this process can serve. By default, the one with the type's name. */
   queues?(): string[];
   /** Loads what a batch of jobs needs, and gives the function that runs one. It writes nothing outside. */

@@ -4,6 +4,7 @@ import { pageOf, tenantQuery } from '../api/paging.ts';
 import type { Permission } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
 import type { Ledger } from './ledger.ts';
+import { shownTo } from './quotes.ts';
 import { onlyRepaired, type Refusal } from './refusals.ts';
 import { cancel, type LockedJob, type Repair, repairJobs, resolve, retry, sendNow, summarise } from './repair.ts';
 import {
@@ -59,7 +60,8 @@ export function jobRoutes(ledger: Ledger): Route[] {
       access: 'workflow:job:view',
       query: tenantQuery,
       reply: z.array(failureCluster),
-      handle: ({ caller, query }) => clusterFailures(db, caller, query.tenantId),
+      handle: async ({ caller, query }) =>
+        (await clusterFailures(db, caller, query.tenantId)).map((cluster) => shownTo(caller, cluster)),
     }),
     route({
       method: 'GET',
@@ -69,7 +71,7 @@ export function jobRoutes(ledger: Ledger): Route[] {
       access: 'workflow:job:view',
       params: byId,
       reply: jobDetail,
-      handle: ({ caller, params }) => getJob(ledger, caller, params.id),
+      handle: ({ caller, params }) => getJob(db, caller, params.id),
     }),
     ...repairRoutes(
       ledger,
@@ -140,7 +142,7 @@ function repairRoutes<Body extends z.ZodObject>(
         const seen = { [params.id]: (input as { attemptCount?: number }).attemptCount };
         const repair = repairFor(input as z.output<Body>, true);
         const job = onlyRepaired(await repairJobs(ledger, caller, [params.id], repair, unlessTriedSince(seen)));
-        return getJob(ledger, caller, job.id);
+        return getJob(ledger.db, caller, job.id);
       },
     }),
   ];

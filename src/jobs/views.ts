@@ -1,7 +1,7 @@
 // Jobs and their attempts, as operators read them.
 
 import { z } from 'zod';
-import { type Caller, can, visibleTo } from '../api/caller.ts';
+import { type Caller, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
 import { intParam, shownHostId, shownTenant, shownTime, storedText } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
@@ -11,7 +11,7 @@ import { equals, type Sql, sql } from '../db/sql.ts';
 import { HAS_ARRIVED, hasDeadReason, hasEvent, hasStatus } from './conditions.ts';
 import { subscriptionGate, targetName } from './gates.ts';
 import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES } from './job.ts';
-import type { Ledger } from './ledger.ts';
+import { seesQuotes, shownTo, withoutQuotes } from './quotes.ts';
 import { refusalError } from './refusals.ts';
 
 const repairEntry = z.object({ action: z.string(), actor: z.string(), note: z.string().nullable(), at: z.string() });
@@ -110,7 +110,7 @@ export const JOB_JOINS = sql`
   left join zenith_bus.events event on event.seq = job.event_seq
   left join zenith_bus.attempts latest on latest.id = job.execution_id`;
 
-export function listJobs(
+export async function listJobs(
   db: Queryable,
   caller: Caller,
   query: z.output<typeof jobQuery> & { eventType?: string },
@@ -127,10 +127,12 @@ export function listJobs(
     equals('job.error_code', query.errorCode),
     hasEvent(query),
   ];
-  return readPage(db, { select: JOB_COLUMNS, from: JOBS, joins: JOB_JOINS, where, orderBy: sql`job.id desc` }, query);
+  const listing = { select: JOB_COLUMNS, from: JOBS, joins: JOB_JOINS, where, orderBy: sql`job.id desc` };
+  const page = await readPage<JobRow>(db, listing, query);
+  return { ...page, list: page.list.map((job) => shownTo(caller, job)) };
 }
 
-export async function getJob({ db, types }: Ledger, caller: Caller, id: number): Promise<z.input<typeof jobDetail>> {
+export async function getJob(db: Queryable, caller: Caller, id: number): Promise<z.input<typeof jobDetail>> {
   const [job] = await db.query<JobRow>(
     sql`select ${JOB_COLUMNS} from ${JOBS} ${JOB_JOINS} where job.id = ${id} and ${visibleTo(caller, 'job.tenant_id')}`,
   );
@@ -138,17 +140,9 @@ export async function getJob({ db, types }: Ledger, caller: Caller, id: number):
   const attempts = await db.query<z.input<typeof attemptView>>(
     sql`select * from zenith_bus.workflow_job_executions where job_id = ${id} order by id`,
   );
-  const { contentPermission = 'workflow:event:view' } = types.get(job.jobType) ?? {};
-  const seesContent = can(caller, 'workflow:event:view') || can(caller, contentPermission);
-  return {
-    ...job,
-    attempts: seesContent ? attempts : attempts.map((attempt) => ({ ...withoutPath(attempt), responseBody: null })),
-  };
-}
-
-/** A URL may be made from the form, and an answer may echo what was sent. */
-export function withoutPath<Call extends { requestUrl: string | null }>(call: Call): Call {
-  return { ...call, requestUrl: call.requestUrl?.replace(/(?<=\/\/[^/?]*)[/?].+/s, '/…') ?? null };
+  return seesQuotes(caller, job)
+    ? { ...job, attempts }
+    : { ...withoutQuotes(job), attempts: attempts.map(withoutQuotes) };
 }
 
 export function jobsOfEvent(db: Queryable, caller: Caller, eventSeq: number): Promise<JobRow[]> {

@@ -31,8 +31,8 @@ export interface Outcome {
   isUnsafeToRepeat?: boolean;
   /** Whether this suggests that the receiver as a whole is down. Unset when it says nothing of the receiver. */
   blamesReceiver?: boolean;
-  /** The failure counts against its own target, but not against the connector that the request went through. */
-  sparesConnector?: boolean;
+  /** The failure counts against its own target, but not against the connector or host that the request went through. */
+  sparesParent?: boolean;
   /** The failure concerns only the person or mailbox addressed, so it counts against the health of nothing. */
   concernsAddressee?: boolean;
   requestUrl?: string;

@@ -55,6 +55,7 @@ export function outcomeOfRefusal(error: unknown): Outcome | undefined {
 function isAboutMailbox(code: number, words: string): boolean {
   const subject = /^\d{3}[ -]#?[45]\.(\d+)\.\d/.exec(words)?.[1];
   if (subject === '1' || subject === '2') return true;
+  if (!subject && /denied|blocked|spam|policy|not (allowed|permitted)/i.test(words)) return false;
   return code >= 550 && code <= 553 && subject !== '3' && subject !== '7';
 }
 

@@ -18,6 +18,7 @@ it.each([
   ['RCPT TO', '452 4.2.2 Mailbox full', 'this mailbox, for now'],
   ['RCPT TO', '451 4.3.0 Temporary lookup failure', 'this mail'],
   ['RCPT TO', '554 5.7.1 <a@example.com>: Recipient address rejected: Access denied', 'this mail'],
+  ['RCPT TO', '550 Access denied', 'this mail'],
   ['DATA', '554 spam', 'this mail'],
   ['RCPT TO', '421 bye', 'every mail'],
   ['RCPT TO', '530 no', 'every mail'],

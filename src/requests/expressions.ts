@@ -66,7 +66,7 @@ class ExpressionLanguage {
         if (timedOut) return TOO_SLOW;
         return {
           missing: ['no_such_key', 'index_out_of_bounds'].includes(codeOf(error) ?? ''),
-          error: withoutValue(summarizeError(error), source),
+          error: summarizeError(error),
         };
       }
     };
@@ -92,12 +92,6 @@ class ExpressionLanguage {
 
 function summarizeError(error: unknown): string {
   return (error as { summary?: string }).summary ?? (error as Error).message;
-}
-
-/** An error ends in the value at fault. People who cannot see the form read it, so that stays only if the user wrote it. */
-function withoutValue(summary: string, source: string): string {
-  const [, reason = summary, value = ''] = /^(.*?): (.*)$/s.exec(summary) ?? [];
-  return source.includes(value) || reason === 'no such overload' ? summary : reason;
 }
 
 function findSlowPart(node: unknown, inLoop: boolean): Text | undefined {

@@ -100,7 +100,6 @@ export function deliveryJobType({
   return {
     name: DELIVERY_JOB,
     pool: 'sends',
-    contentPermission: 'workflow:event-delivery:view',
     prepare,
     askIfApplied: (question) => sender.askIfApplied(question),
   };

@@ -4,8 +4,7 @@ import { conflict } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { runTestCall, type TestResult } from '../connectors/test-call.ts';
 import type { Queryable } from '../db/database.ts';
-import { sampleEvent } from '../events/samples.ts';
-import type { EventInput } from '../events/schema.ts';
+import { harmlessSample } from '../events/samples.ts';
 import type { EventType } from '../events/types.ts';
 import { resetBreaker } from '../jobs/breaker.ts';
 import { subscriptionGate } from '../jobs/gates.ts';
@@ -47,7 +46,9 @@ export async function buildTest(
     eventId: `test-${crypto.randomUUID()}`,
     type: eventType ?? events[0] ?? 'instance.created',
   };
-  const sample = testEvent(event.type);
+  // A receiver may overlook the marks of a test, so it names no amount either.
+  const base = harmlessSample(event.type);
+  const sample = { ...base, instance: { ...base.instance, title: 'TEST 测试', formData: {} } };
   const whole = {
     test: true,
     eventId: event.eventId,
@@ -59,14 +60,6 @@ export async function buildTest(
   // With `onLookUp`, the fields of the empty form render as null.
   const rendered = receiver.template?.render(buildVariables(event, whole, sample.instance), { zone, onLookUp() {} });
   return { receiver, event, body: rendered ?? JSON.stringify(whole) };
-}
-
-/** A receiver may overlook the marks of a test, so the event names no real instance, task or person, and no amount. */
-function testEvent(type: EventType): EventInput {
-  return JSON.parse(JSON.stringify(sampleEvent(type)), (key, value) => {
-    if (key === 'id' || key.endsWith('Id')) return 0;
-    return { title: 'TEST 测试', serialNo: 'TEST', formData: {} }[key] ?? value;
-  });
 }
 
 /** Sends through the real sender, but without a job. If the test arrives, the breaker's pause ends. */

@@ -20,7 +20,7 @@ function renderer(bodyFormat, bodyTemplate) {
 
 it('no form value can break an XML body', () => {
   const [a, b] = ['{{formData.a}}', '{{formData.b}}'];
-  const render = renderer('xml', `<r x="${a}" y='${b}'><t>${a}${b}</t><c><![CDATA[<${a}${b}]]></c></r>`);
+  const render = renderer('xml', `<r x="${a}" y='${b}'><t>${a}${b}></t><c><![CDATA[<${a}${b}]]></c></r>`);
   const held = (text) => text.toWellFormed().replace(/[^\t\n\r -\ufffd\u{10000}-\u{10ffff}]/gu, '\ufffd');
   const property = fc.property(hostile, hostile, (a, b) => {
     const body = render({ a, b });
@@ -28,7 +28,7 @@ it('no form value can break an XML body', () => {
     expect([{ ...attributes }, children.map(({ name, text }) => [name, text]), formatOfBody(body)]).toEqual([
       { x: held(a), y: held(b) },
       [
-        ['t', held(a) + held(b)],
+        ['t', `${held(a)}${held(b)}>`],
         ['c', `<${held(a)}${held(b)}`],
       ],
       'xml',

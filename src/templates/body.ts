@@ -105,7 +105,7 @@ export function formatOfBody(body: string): BodyFormat {
   return body.startsWith('<') ? 'xml' : /^[\w*.%+-]*=/.test(body) ? 'form' : 'json';
 }
 
-const SOAP_ROOT = /^(?:<\?[^>]*>\s*)?<(?:[\w.-]+:)?Envelope\s[^>]*/;
+const SOAP_ROOT = /^(?:<[?!][^>]*>\s*)*<(?:[\w.-]+:)?Envelope\s[^>]*/;
 
 export function contentTypeOf(body: string): string {
   const format = formatOfBody(body);

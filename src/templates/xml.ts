@@ -17,7 +17,8 @@ function escaping(characters: RegExp): Escape {
   return (value) =>
     value.replace(FORBIDDEN, '\uFFFD').replace(characters, (each) => ENTITIES[each] ?? `&#${each.charCodeAt(0)};`);
 }
-const inText = escaping(/[&<>\r]/g);
+/** A `]` at the end could join the template's own text to make `]]>`. */
+const inText = escaping(/[&<>\r]|\]$/g);
 const inAttribute = escaping(/[&<>"'\t\n\r]/g);
 
 /** CDATA has no escapes, so a value that could end it is written between two sections. */
@@ -26,6 +27,7 @@ const inCdata: Escape = (value) =>
 
 /** Gives the escape for each of the template's references, or says what is wrong with it. */
 export function findXmlEscapes(template: string): Escape[] | Text {
+  if (template.search(FORBIDDEN) >= 0) return text('has a character that XML cannot hold', '含有 XML 不允许的字符');
   let count = 0;
   const marked = template.replace(/[\uE000\uE001]/g, 'x').replace(REFERENCE, () => `\uE000${count++}\uE001`);
   const escapes = new Map<number, Escape>();

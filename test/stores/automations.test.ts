@@ -351,4 +351,25 @@ describeStore("a tenant's actions", () => {
     held.resolve();
     await api.untilIdle();
   });
+
+  it("that fail at the host pause themselves, and no other tenant's", async () => {
+    const updateField = ({ fields }) => (fields.fails ? Promise.reject(new Error('no')) : undefined);
+    const bus = await ownBus({ host: { updateField }, retryBaseMs: 600_000 });
+    async function run(fails, count) {
+      const api = await bus.tenant();
+      const actions = [{ type: 'updateField', fields: { fails } }];
+      await api.post('/api/workflows/automations', {
+        name: 'n',
+        definitionId: 'purchase',
+        trigger: 'approved',
+        actions,
+      });
+      await api.publish(Array.from({ length: count }, () => approval().ended('approved')));
+      await api.untilJobs({ jobType: 'automation_action', status: fails ? 'dead' : 'success' }, count);
+    }
+    await run(true, 5);
+    await run(false, 1);
+    const paused = await bus.sql('select key from zenith_bus.gates where paused_until is not null');
+    expect(paused).toEqual([{ key: expect.stringMatching(/^automation:1:/) }]);
+  });
 });

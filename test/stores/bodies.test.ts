@@ -1,5 +1,7 @@
 // Bodies in XML and as forms, the bodies of tests, and failures inside a 2xx.
+
 import { expect, it } from 'vitest';
+import { verifySignature } from '../../src/verify.ts';
 import { approval } from '../support/approval.js';
 import { ownBus, receiver, subscribed, useBus } from '../support/bus.js';
 import { DELIVERIES, INSTANCES, JOBS, SUBSCRIPTIONS } from '../support/client.js';
@@ -24,13 +26,16 @@ describeStore('a body', () => {
     [XML, 'application/xml', AS_XML, 'xml'],
     [FORM, 'application/x-www-form-urlencoded', AS_FORM, 'txt'],
   ])('is sent, previewed, recorded and exported in its format: %#', async (options, type, body, extension) => {
-    const { api, server } = await subscribed(bus, undefined, { events, ...options });
+    const { api, server } = await subscribed(bus, undefined, { events, secret: 's', ...options });
     const actions = [{ type: 'webhook', url: server.url, ...options }];
     await api.post(RULES, { name: 'n', definitionId: 'purchase', trigger: 'approved', actions });
     const event = approved();
     await api.publish(event);
     await api.untilIdle();
     expect(server.requests.map(sent)).toEqual(Array(2).fill([type, body]));
+
+    const header = server.requests.map(({ headers }) => headers['x-zenith-signature']).find(Boolean);
+    expect(verifySignature({ body, header, secret: 's' })).toBe(body);
 
     const [[record], [run]] = [await api.records(), await api.list(`${RULES}/runs`)];
     expect([

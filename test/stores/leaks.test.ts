@@ -44,7 +44,7 @@ async function fill(bus) {
   const { id } = await api.subscribe('/takes?d=OWNSECRET-3', { ...own, connectorId });
   await api.subscribe(`${server.url}/refuses`, own);
   await api.subscribe(server.url, { ...own, bodyTemplate: { a: asNumber } });
-  await api.subscribe(server.url, { ...own, filter: 'double(instance.formData.salary) > 1.0' });
+  await api.subscribe(server.url, { ...own, filter: 'bool(instance.formData.salary)' });
   await api.subscribe(server.url, { ...own, filter: 'instance.formData[instance.formData.salary] > 1' });
   await api.subscribe(server.url, { ...own, successWhen: 'response.body[response.body.body] == 1' });
   const call = { type: 'webhook', connectorId, headers: { E: 'CREDENTIAL-5' }, onFailure: 'continue' };
@@ -82,7 +82,9 @@ async function fill(bus) {
 
 describeStore('a marker in every form value, message and secret', () => {
   it('is shown only with a permission for it, and never to another tenant', async () => {
-    const bus = await ownBus({ host: { updateField() {} } });
+    const bus = await ownBus({
+      host: { updateField: ({ fields }) => Promise.reject(new Error(`Cannot take ${fields.a}`)) },
+    });
     const { api, ids } = await fill(bus);
     const { paths } = await bus.as().request('GET', '/api/openapi.json');
     const urls = Object.entries(paths)

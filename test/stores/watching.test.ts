@@ -151,6 +151,21 @@ describeStore('alerts and metrics', () => {
     },
   );
 
+  it("an action's incident follows it when it moves, and ends without a recovery when it is removed", async () => {
+    const [api, { url }] = [await bus.tenant(), await receiver()];
+    const [broken, working] = [needsAmount, 'fixed'].map((a) => ({ type: 'webhook', url, bodyTemplate: { a } }));
+    const [pager, { id }] = [await alertsTo(api), await ruleOf(api, 'Pay', [broken])];
+    await approve(api, {});
+    await pager.untilRequests(1);
+    await api.put(`${RULES}/${id}`, { actions: [working, broken] });
+    await approve(api, {});
+    await api.untilIdle();
+    await untilWatched();
+    expect(statusesAt(pager)).toEqual(['firing']);
+    await api.put(`${RULES}/${id}`, { actions: [working] });
+    expect((await pager.untilRequests(2))[1].json.title).toBe('Changed or removed, and not recovered: Pay #2');
+  });
+
   it("a tenant's incident at a gate that tenants share is not ended by another tenant's success", async () => {
     const [api, other] = [await bus.tenant(), await bus.tenant()];
     const pager = await alertsTo(api);

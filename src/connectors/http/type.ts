@@ -2,6 +2,7 @@ import { NeedsNewerRelease } from '../../base/errors.ts';
 import { countCpuTime } from '../../base/event-loop.ts';
 import type { HeaderMap } from '../../outbound/fields.ts';
 import type { Outcome } from '../../outbound/outcome.ts';
+import { findReportedFailure } from '../../outbound/reported-failure.ts';
 import { buildTlsContext, findEarliestExpiry } from '../certificates.ts';
 import type { ConnectorType, Target, TargetSettings } from '../destination.ts';
 import { createTokenWrapper } from './oauth2.ts';
@@ -50,6 +51,7 @@ export const httpConnector: ConnectorType<HttpConfig, HttpCredentials> = {
           method: 'POST',
           headers: { 'Content-Type': 'application/json', 'X-Idempotency-Key': operationKey },
           body: JSON.stringify({ title, facts: Object.fromEntries(facts), link, ...data }),
+          judgeExcerpt: findReportedFailure,
           timeoutMs,
           mayStart,
         }),
