@@ -386,7 +386,7 @@ function changedForms(world) {
       { state: 'open', fields: [{ name: 'amount', value: '99000' }] },
       { state: 'closed', ending: 'revised' },
     ]);
-    expect(await world.history(id)).toEqual(history);
+    expect(await world.history(id)).toEqual([...history, expect.objectContaining({ action: 'formChanged' })]);
   });
 
   it('does not tell the holder of a transferred task of the transfer again', async () => {

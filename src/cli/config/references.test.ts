@@ -7,11 +7,24 @@ const namesIn = (config) => JSON.stringify(masksToReferences(config)).match(/(?<
 
 it('gives no two entries the same variable', () => {
   const tenants = ['', 'acme', 'ACME', 'acme_cn', 'acme-cn', 'acmeCn', 'connector', 'acme_connector', '1', '_1', '甲'];
-  const codes = ['erp', 'ERP', 'erp-', 'erp-client', 'erp_client', 'connector', 'connector-erp', '财务', '-'];
+  const codes = [
+    'erp',
+    'ERP',
+    'erp-',
+    'erp-erp',
+    'erp-cn',
+    'erp_cn',
+    'erp-client',
+    'erp_client',
+    'connector',
+    'connector-erp',
+    '财务',
+    '-',
+  ];
   const credentials = { secret: '****', clientSecret: '****', erpSecret: '****' };
   const names = tenants.flatMap((tenant) => codes.flatMap((code) => namesIn(fileOf(tenant, code, credentials))));
   expect(new Set(names).size).toBe(3 * tenants.length * codes.length);
-  expect(names).toEqual(expect.arrayContaining(['CONNECTOR_ERP_SECRET', 'ACME_CONNECTOR_ERP_CLIENT_SECRET']));
+  expect(names).toEqual(expect.arrayContaining(['CONNECTOR_ERP_CN_SECRET', 'ACME_CONNECTOR_ERP_CLIENT_SECRET']));
 });
 
 it("keeps an entry's variable when another entry appears", () => {

@@ -9,6 +9,12 @@ import { MASK, mapQuery } from '../../secrets/mask.ts';
 
 const REFERENCE = /\$\{(\w+)\}/g;
 
+/** The first words of secrets' fields. In a name without a hash, the code ends at the first of them after its own first word. */
+const FIELD_WORDS = new Set([
+  ...['secret', 'headers', 'query', 'url', 'confirm', 'actions', 'token', 'username', 'password', 'api', 'client'],
+  ...['webhook', 'bot', 'signing', 'app', 'access', 'account', 'auth', 'encrypt', 'encoding', 'verification'],
+]);
+
 interface Secret {
   /** The secret's position in the file. */
   path: Path;
@@ -75,11 +81,17 @@ function toVariablePart(word: string): string {
  * `acme_cn` and `acme-cn` read the same in a name. So unless the tenant and the code can be read back from it, a name
  * ends in their hash, after the only `__` in it.
  */
-function distinctSuffix({ tenantId, kind, code }: Secret): string {
-  const isOneWord = (part: string): boolean => /^[a-z\d]+$/.test(part);
+function distinctSuffix({ tenantId, kind, code, fieldPath }: Secret): string {
   const isPlainTenant =
-    tenantId === undefined || (isOneWord(tenantId) && !Object.hasOwn(SECRET_FIELDS, `${tenantId}s`));
-  if (isPlainTenant && isOneWord(code)) return '';
+    tenantId === undefined || (/^[a-z\d]+$/.test(tenantId) && !Object.hasOwn(SECRET_FIELDS, `${tenantId}s`));
+  const isPlainCode =
+    /^[a-z\d]+(-[a-z\d]+)*$/.test(code) &&
+    !code
+      .split('-')
+      .slice(1)
+      .some((word) => FIELD_WORDS.has(word));
+  const [fieldWord = ''] = /^[a-z]+/.exec(String(fieldPath[0])) ?? [];
+  if (isPlainTenant && isPlainCode && FIELD_WORDS.has(fieldWord)) return '';
   return `__${hash('sha256', JSON.stringify([tenantId, kind, code]))
     .slice(0, 12)
     .toUpperCase()}`;
