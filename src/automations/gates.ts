@@ -60,8 +60,9 @@ export async function ensureActionGate(tx: Queryable, rule: Rule, index: number,
 }
 
 /**
- * Renames a rule's gates or marks them as replaced, and turns automatic repeats off at those that it no longer says are deduplicated. Waiting
- * runs keep their frozen rule, so this is how a user who learns that a receiver does not deduplicate stops the repeats.
+ * Renames a rule's gates or marks them as replaced, and turns automatic repeats off at those that it no longer says are
+ * deduplicated. Waiting runs keep their frozen rule, so this is how a user who learns that a receiver does not
+ * deduplicate stops the repeats.
  */
 export async function updateActionGates(tx: Queryable, rule: Rule): Promise<void> {
   const stems = rule.actions.map((action) => keyStem(rule.id, action));

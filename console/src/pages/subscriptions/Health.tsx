@@ -7,11 +7,13 @@ import type { Subscription } from '../../types.ts';
 
 export const HEALTH_STATES = { failing: t('Failing', '投递异常'), paused: t('Paused', '已暂停') };
 
-export function Health({ of: { health, enabled } }: { of: Subscription }): ReactNode {
+export function Health({ of: { health, enabled, mode } }: { of: Subscription }): ReactNode {
   const { state, pausedByHand, pausedUntil, backlog, dead, lastSuccessAt } = health;
+  // A feed's job succeeds when the event is put in the feed, whether or not anyone reads it.
+  const success = mode === 'pull' ? t('Last added to its feed', '最近写入') : t('Last success', '最近成功');
   const below = pausedUntil
     ? t(`Checks again at ${formatTime(pausedUntil)}`, `${formatTime(pausedUntil)} 自动探测`)
-    : lastSuccessAt && t(`Last success ${formatTime(lastSuccessAt)}`, `最近成功 ${formatTime(lastSuccessAt)}`);
+    : lastSuccessAt && `${success} ${formatTime(lastSuccessAt)}`;
   const pause = pausedByHand
     ? t('Paused by hand', '已手动暂停')
     : t('Paused: the receiver is down', '接收方异常，已暂停');
