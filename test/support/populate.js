@@ -127,8 +127,12 @@ const revive = (field, value) => (field.startsWith('whyNo') ? value !== null : v
 /** A reply with only whether it gives advice, which later versions may reword. */
 export const withoutAdvice = (data) => JSON.parse(JSON.stringify(data), revive);
 
+/** Strings are matched whole and kept, because a signature or a hash in one may end in a long run of digits. */
+const quoteLongNumbers = (json) =>
+  json.replace(/"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g, (token) => (/^-?\d{16,}$/.test(token) ? `"${token}"` : token));
+
 /** Later versions may add fields to a reply, and reword its advice, so its text is compared as the values that it held. */
 export function asValues({ events, records, secrets, ...rest }) {
-  const parsed = (texts) => texts.map((text) => JSON.parse(text.replace(/\d{16,}(?=\s*[,}])/g, '"$&"'), revive).data);
+  const parsed = (texts) => texts.map((text) => JSON.parse(quoteLongNumbers(text), revive).data);
   return { events: parsed(events), records: parsed(records), secrets: parsed(secrets), ...rest };
 }
