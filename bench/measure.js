@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Milliseconds on a clock that all processes of this machine share. */
 export function now() {
@@ -15,6 +16,14 @@ export const median = (values) => percentile(values, 0.5);
 export function spread(values, digits = 0) {
   const show = (value) => value.toLocaleString('en', { minimumFractionDigits: digits, maximumFractionDigits: digits });
   return `${show(median(values))} (${show(Math.min(...values))}–${show(Math.max(...values))})`;
+}
+
+/**
+ * Each round's value over the `best` of the baselines in the same round. A slow minute on the machine then cancels out,
+ * and one baseline's bad round flatters nobody.
+ */
+export function ratios(values, baselines, best) {
+  return values.map((value, round) => value / best(...baselines.map((baseline) => baseline[round])));
 }
 
 export function printTable(title, header, rows) {
@@ -49,6 +58,19 @@ function statOf(pid) {
 export function cpuMs(pid) {
   const children = readdirSync('/proc').filter((name) => /^\d+$/.test(name) && statOf(name)[1] === pid);
   return [pid, ...children].flatMap((each) => statOf(each).slice(11, 15)).reduce((sum, ticks) => sum + 10 * ticks, 0);
+}
+
+export const totalCpuMs = (pids) => pids.reduce((sum, pid) => sum + cpuMs(pid), 0);
+
+/** Waits until the processes, between them, use at most a fifth of a core for a quarter of a second. */
+export async function untilQuiet(pids) {
+  const deadline = now() + 120_000;
+  while (now() < deadline) {
+    const before = totalCpuMs(pids);
+    await sleep(250);
+    if (totalCpuMs(pids) - before <= 50) return;
+  }
+  throw new Error('The systems are still busy, two minutes after their last load.');
 }
 
 export function peakMegabytes(pid) {

@@ -14,22 +14,22 @@ import { createDatabase, queryOnce, startPostgres } from '../test/support/postgr
 import { findProgram } from '../test/support/programs.js';
 import { freePort } from '../test/support/wait.js';
 import { VOUCHER } from './events.js';
-import { cpuMs, now } from './measure.js';
+import { cpuMs, interleave, now, totalCpuMs, untilQuiet } from './measure.js';
 
 export const PRODUCT = 'zenith-bus';
 export const EMBEDDED = 'zenith-bus, embedded';
 export const TWO_WORKERS = 'zenith-bus, two workers';
 export const TEMPLATED = 'zenith-bus, templated';
+export const BESIDE = 'zenith-bus, the other checkout';
 export const PEERS = ['graphile-worker', 'pg-boss', 'bullmq'];
 export const CEILING = 'no-storage';
 
 const IN_FLIGHT = 128;
 /** The service keeps a quarter of its slots in reserve, so it is given enough to use as many as a peer. */
 const SLOTS = Math.floor((IN_FLIGHT * 4) / 3);
-const EVENTS_PER_REQUEST = 100;
-const PUBLISHERS = 4;
 
-export async function startRig() {
+/** `beside` is the folder of another checkout, built, which runs as `BESIDE`. */
+export async function startRig({ beside } = {}) {
   const folder = mkdtempSync(path.join(tmpdir(), 'zenith-bench-'));
   const [postgres, redisPort] = await Promise.all([
     startPostgres({ shared_buffers: '1GB', max_wal_size: '8GB' }),
@@ -54,6 +54,22 @@ export async function startRig() {
     };
   }
 
+  async function startSystem(name, database, subscriptions) {
+    if (name === TWO_WORKERS) {
+      // Each has half of the slots, and gets half of the requests.
+      const env = { ZENITH_CONCURRENCY: Math.floor(SLOTS / 2) };
+      return together([await rig.startProduct(database, subscriptions, env), await rig.startProduct(database, 0, env)]);
+    }
+    if (name === TEMPLATED) return rig.startProduct(database, subscriptions, {}, { bodyTemplate: VOUCHER });
+    if (name === BESIDE)
+      return rig.startProduct(database, subscriptions, {}, {}, path.resolve(beside, 'dist/cli/main.js'));
+    if (name.startsWith(PRODUCT)) return rig.startProduct(database, subscriptions);
+    const BENCH = JSON.stringify({ databaseUrl: database, redisPort, receiverUrl, subscriptions, inFlight: IN_FLIGHT });
+    const peer = launch(process.execPath, [path.join(import.meta.dirname, 'peers', `${name}.js`)], { env: { BENCH } });
+    [, peer.url] = await peer.untilPrinted(/Listening on (http:[^"]+)/);
+    return peer;
+  }
+
   const rig = {
     receiverUrl,
     folder,
@@ -68,8 +84,8 @@ export async function startRig() {
     },
 
     /** The shipped service. */
-    async startProduct(database, subscriptions, env = {}, fields = {}) {
-      const running = await serve(database, { ZENITH_CONCURRENCY: SLOTS, ...env });
+    async startProduct(database, subscriptions, env = {}, fields = {}, main = undefined) {
+      const running = await serve(database, { ZENITH_CONCURRENCY: SLOTS, ...env }, { main });
       for (let number = 0; number < subscriptions; number += 1) {
         await running.api.subscribe(`${receiverUrl}/${number}`, {
           events: EVENT_TYPES,
@@ -84,32 +100,7 @@ export async function startRig() {
     /** Runs `work` against a new process of the named system, on a new database. */
     async withSystem(name, subscriptions, work) {
       const database = name === EMBEDDED ? rig.newDataDir() : await rig.newDatabase();
-      let system;
-      if (name === TWO_WORKERS) {
-        // Each has half of the slots, and gets half of the requests.
-        const env = { ZENITH_CONCURRENCY: Math.floor(SLOTS / 2) };
-        system = together([
-          await rig.startProduct(database, subscriptions, env),
-          await rig.startProduct(database, 0, env),
-        ]);
-      } else if (name.startsWith(PRODUCT)) {
-        system = await rig.startProduct(
-          database,
-          subscriptions,
-          {},
-          name === TEMPLATED ? { bodyTemplate: VOUCHER } : {},
-        );
-      } else {
-        const BENCH = JSON.stringify({
-          databaseUrl: database,
-          redisPort,
-          receiverUrl,
-          subscriptions,
-          inFlight: IN_FLIGHT,
-        });
-        system = launch(process.execPath, [path.join(import.meta.dirname, 'peers', `${name}.js`)], { env: { BENCH } });
-        [, system.url] = await system.untilPrinted(/Listening on (http:[^"]+)/);
-      }
+      const system = await startSystem(name, database, subscriptions);
       try {
         return await work(system);
       } finally {
@@ -119,19 +110,42 @@ export async function startRig() {
       }
     },
 
+    /**
+     * Keeps all the named systems running, and gives each a turn of `load` in every round, after one to warm up.
+     * A turn starts once the work of the one before has died down. Gives each system's results, by round.
+     */
+    async inTurn(names, subscriptions, rounds, load) {
+      const systems = {};
+      async function turn(name) {
+        await untilQuiet([postgresPid, redis.pid, ...Object.values(systems).flatMap(pidsOf)]);
+        return load(systems[name]);
+      }
+      async function startAndLoad([name, ...others]) {
+        if (name === undefined) {
+          await interleave(1, names, turn);
+          return interleave(rounds, names, turn);
+        }
+        return rig.withSystem(name, subscriptions, (system) => {
+          systems[name] = system;
+          return startAndLoad(others);
+        });
+      }
+      return startAndLoad(names);
+    },
+
     /** Publishes as fast as the system accepts, and times from the first publish to the last arrival. */
-    async flood(system, events, subscriptions, perRequest = EVENTS_PER_REQUEST) {
+    async flood(system, events, subscriptions, { perRequest = 100, publishers = 4 } = {}) {
       const requests = Array.from({ length: Math.ceil(events.length / perRequest) }, (_item, index) =>
         JSON.stringify(events.slice(index * perRequest, (index + 1) * perRequest)),
       );
       const deliveries = events.length * subscriptions;
       const { arrivals } = await expect(deliveries);
-      const processMs = () => (system.pids ?? [system.pid]).reduce((sum, pid) => sum + cpuMs(pid), 0);
+      const processMs = () => totalCpuMs(pidsOf(system));
       const [databaseBefore, processBefore, startedAt] = [cpuMs(postgresPid), processMs(), now()];
       const publisher = async () => {
         while (requests.length > 0) await publish(system, requests.shift());
       };
-      await Promise.all(Array.from({ length: PUBLISHERS }, publisher));
+      await Promise.all(Array.from({ length: publishers }, publisher));
       const seconds = ((await arrivals).at(-1)[1] - startedAt) / 1000;
       const microsecondsEach = (ms) => (1000 * ms) / deliveries;
       return {
@@ -162,6 +176,8 @@ export async function startRig() {
   };
   return rig;
 }
+
+const pidsOf = (system) => system.pids ?? [system.pid];
 
 /** Several processes as one system, which take its requests in turn. */
 function together(processes) {

@@ -1,14 +1,14 @@
-// npm run bench -- [scenario…] [--rounds N] [--scale F] [--only SYSTEM]
+// npm run bench -- [scenario…] [--rounds N] [--scale F] [--only SYSTEM]… [--beside CHECKOUT]
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
-import { startRig } from './rig.js';
+import { BESIDE, startRig } from './rig.js';
 import { growth } from './scenarios/growth.js';
 import { isolation, latency } from './scenarios/latency.js';
 import { neighbours } from './scenarios/neighbours.js';
 import { people } from './scenarios/people.js';
 import { pull } from './scenarios/pull.js';
 import { history, memory } from './scenarios/size.js';
-import { fifty, mix, one, templated, throughput, workers } from './scenarios/throughput.js';
+import { fifty, mix, one, singly, templated, throughput, workers } from './scenarios/throughput.js';
 import { backup, retention } from './scenarios/years.js';
 
 const SCENARIOS = {
@@ -16,6 +16,7 @@ const SCENARIOS = {
   one,
   fifty,
   mix,
+  singly,
   templated,
   pull,
   workers,
@@ -36,6 +37,7 @@ const { values: flags, positionals } = parseArgs({
     rounds: { type: 'string', default: '5' },
     scale: { type: 'string', default: '1' },
     only: { type: 'string', multiple: true },
+    beside: { type: 'string' },
   },
 });
 const chosen = positionals.length > 0 ? positionals : Object.keys(SCENARIOS);
@@ -45,8 +47,14 @@ if (unknown) throw new Error(`There is no scenario "${unknown}". There are: ${Ob
 console.log(
   `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}; ${flags.rounds} rounds at scale ${flags.scale}`,
 );
-const options = { rounds: Number(flags.rounds), scaled: (size) => Math.ceil(size * flags.scale), only: flags.only };
-const rig = await startRig();
+const options = {
+  rounds: Number(flags.rounds),
+  scaled: (size) => Math.ceil(size * flags.scale),
+  only: flags.only,
+  /** The systems to run, given those that a scenario compares. */
+  choose: (systems) => [...(flags.only ?? systems), ...(flags.beside ? [BESIDE] : [])],
+};
+const rig = await startRig({ beside: flags.beside });
 try {
   for (const name of chosen) await SCENARIOS[name](rig, options);
 } finally {

@@ -3,6 +3,11 @@ import { batched, databaseUrl, deliveriesOf, deliveringWithAttempts, inFlight, s
 
 const deliver = await deliveringWithAttempts();
 const queue = await makeWorkerUtils({ connectionString: databaseUrl });
+await queue.migrate();
+// Autovacuum would find the table empty between floods, and the plans made for an empty table stall the next flood.
+await queue.withPgClient((client) =>
+  client.query('alter table graphile_worker._private_jobs set (autovacuum_enabled = false)'),
+);
 const addDeliveries = batched((events) =>
   queue.addJobs(events.flatMap(deliveriesOf).map((payload) => ({ identifier: 'deliver', payload }))),
 );

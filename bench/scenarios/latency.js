@@ -1,5 +1,5 @@
 import { plainEvents } from '../events.js';
-import { interleave, median, percentile, printTable, spread } from '../measure.js';
+import { interleave, percentile, printTable, ratios, spread } from '../measure.js';
 import { CEILING, PEERS, PRODUCT } from '../rig.js';
 
 const PER_SECOND = 100;
@@ -12,20 +12,21 @@ async function latencies(rig, system, subscriptions, scaled) {
 }
 
 function print(title, results) {
-  const of = (runs, share) => runs.map((run) => percentile(run, share));
-  const baseline = median(of(Object.values(results)[0], 0.99));
-  const rows = Object.entries(results).map(([name, runs]) => [
-    name,
-    spread(of(runs, 0.5), 1),
-    spread(of(runs, 0.99), 1),
-    (median(of(runs, 0.99)) / baseline).toFixed(2),
-  ]);
-  printTable(title, ['', 'p50, ms', 'p99, ms', 'p99 × first row'], rows);
+  const of = (name, share) => results[name].map((run) => percentile(run, share));
+  const names = Object.keys(results);
+  const peers = names.filter((name) => PEERS.includes(name));
+  const [baselines, ratio] = peers.length > 0 ? [peers, '÷ fastest peer'] : [[names[0]], '÷ first row'];
+  function cells(name, share) {
+    const others = baselines.map((baseline) => of(baseline, share));
+    return [spread(of(name, share), 1), spread(ratios(of(name, share), others, Math.min), 2)];
+  }
+  const rows = names.map((name) => [name, ...cells(name, 0.5), ...cells(name, 0.99)]);
+  printTable(title, ['', 'p50, ms', ratio, 'p99, ms', ratio], rows);
 }
 
-export async function latency(rig, { rounds, scaled, only }) {
-  const results = await interleave(rounds, only ?? [PRODUCT, ...PEERS, CEILING], (name) =>
-    rig.withSystem(name, 5, (system) => latencies(rig, system, 5, scaled)),
+export async function latency(rig, { rounds, scaled, choose }) {
+  const results = await rig.inTurn(choose([PRODUCT, ...PEERS, CEILING]), 5, rounds, (system) =>
+    latencies(rig, system, 5, scaled),
   );
   print('Latency at 100 events a second, 5 subscriptions', results);
 }

@@ -142,7 +142,7 @@ export async function memory(rig, { scaled }) {
   }
   await measure('400 events of 1 MiB, to 5 subscriptions', async (system) => {
     for (let number = 0; number < 5; number += 1) await system.api.subscribe(rig.receiverUrl);
-    await rig.flood(system, plainEvents(scaled(400), 2 ** 20 - 200), 5, 10);
+    await rig.flood(system, plainEvents(scaled(400), 2 ** 20 - 200), 5, { perRequest: 10 });
     return peak(system);
   });
   await measure('Idle', async (system) => {

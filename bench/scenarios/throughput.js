@@ -1,38 +1,46 @@
 import { mixedEvents, plainEvents } from '../events.js';
-import { interleave, median, printTable, spread } from '../measure.js';
+import { median, printTable, ratios, spread } from '../measure.js';
 import { CEILING, EMBEDDED, PEERS, PRODUCT, TEMPLATED, TWO_WORKERS } from '../rig.js';
 
-const DELIVERIES = 20_000;
+const DELIVERIES = 30_000;
 
-function compare(title, subscriptions, eventsOf, systems, deliveries = DELIVERIES) {
-  return async (rig, { rounds, scaled, only }) => {
-    const count = Math.ceil(scaled(deliveries) / subscriptions / 10) * 10;
-    const results = await interleave(rounds, only ?? systems, (name) =>
-      rig.withSystem(name, subscriptions, async (system) => {
-        await rig.flood(system, eventsOf(Math.ceil(count / 40) * 10), subscriptions);
-        return rig.flood(system, eventsOf(count), subscriptions);
-      }),
+function compare(title, { subscriptions = 5, eventsOf = plainEvents, systems = [PRODUCT, ...PEERS], publishing }) {
+  return async (rig, { rounds, scaled, choose }) => {
+    const count = Math.ceil(scaled(DELIVERIES) / subscriptions / 10) * 10;
+    const results = await rig.inTurn(choose(systems), subscriptions, rounds, (system) =>
+      rig.flood(system, eventsOf(count), subscriptions, publishing),
     );
-    const column = (name, field) => results[name]?.map((result) => result[field]) ?? [0];
-    const fastestPeer = Math.max(...PEERS.map((name) => median(column(name, 'perSecond'))));
-    const rows = Object.keys(results).map((name) => [
+    const names = Object.keys(results);
+    const column = (name, field = 'perSecond') => results[name].map((result) => result[field]);
+    const peers = names.filter((name) => PEERS.includes(name));
+    const baselines = (peers.length > 0 ? peers : [names[0]]).map((name) => column(name));
+    const rows = names.map((name) => [
       name,
-      spread(column(name, 'perSecond')),
-      fastestPeer ? (median(column(name, 'perSecond')) / fastestPeer).toFixed(2) : '',
+      spread(column(name)),
+      spread(ratios(column(name), baselines, Math.max), 2),
       Math.round(median(column(name, 'processUs'))),
       Math.round(median(column(name, 'databaseUs'))),
     ]);
     printTable(
       title,
-      ['System', 'Deliveries a second', '× fastest peer', 'Process µs each', 'PostgreSQL µs each'],
+      [
+        'System',
+        'Deliveries a second',
+        `÷ ${peers.length > 0 ? 'fastest peer' : 'first row'}`,
+        'Process µs each',
+        'PostgreSQL µs each',
+      ],
       rows,
     );
   };
 }
 
-export const throughput = compare('5 subscriptions', 5, plainEvents, [PRODUCT, ...PEERS, EMBEDDED, CEILING]);
-export const one = compare('1 subscription', 1, plainEvents, [PRODUCT, ...PEERS], DELIVERIES / 4);
-export const fifty = compare('50 subscriptions', 50, plainEvents, [PRODUCT, ...PEERS]);
-export const mix = compare('Whole approvals, 5 subscriptions', 5, mixedEvents, [PRODUCT, ...PEERS]);
-export const templated = compare('With a body template, 5 subscriptions', 5, plainEvents, [PRODUCT, TEMPLATED]);
-export const workers = compare('Two worker processes, 5 subscriptions', 5, plainEvents, [PRODUCT, TWO_WORKERS]);
+export const throughput = compare('5 subscriptions', { systems: [PRODUCT, ...PEERS, EMBEDDED, CEILING] });
+export const one = compare('1 subscription', { subscriptions: 1 });
+export const fifty = compare('50 subscriptions', { subscriptions: 50 });
+export const mix = compare('Whole approvals, 5 subscriptions', { eventsOf: mixedEvents });
+export const singly = compare('One event a request from 64 publishers, 5 subscriptions', {
+  publishing: { perRequest: 1, publishers: 64 },
+});
+export const templated = compare('With a body template, 5 subscriptions', { systems: [PRODUCT, TEMPLATED] });
+export const workers = compare('Two worker processes, 5 subscriptions', { systems: [PRODUCT, TWO_WORKERS] });
