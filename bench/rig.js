@@ -54,7 +54,7 @@ export async function startRig({ beside } = {}) {
     };
   }
 
-  async function startSystem(name, database, subscriptions) {
+  async function startSystem(name, database, subscriptions, peerSettings) {
     if (name === TWO_WORKERS) {
       // Each has half of the slots, and gets half of the requests.
       const env = { ZENITH_CONCURRENCY: Math.floor(SLOTS / 2) };
@@ -64,7 +64,14 @@ export async function startRig({ beside } = {}) {
     if (name === BESIDE)
       return rig.startProduct(database, subscriptions, {}, {}, path.resolve(beside, 'dist/cli/main.js'));
     if (name.startsWith(PRODUCT)) return rig.startProduct(database, subscriptions);
-    const BENCH = JSON.stringify({ databaseUrl: database, redisPort, receiverUrl, subscriptions, inFlight: IN_FLIGHT });
+    const BENCH = JSON.stringify({
+      databaseUrl: database,
+      redisPort,
+      receiverUrl,
+      subscriptions,
+      inFlight: IN_FLIGHT,
+      ...peerSettings,
+    });
     const peer = launch(process.execPath, [path.join(import.meta.dirname, 'peers', `${name}.js`)], { env: { BENCH } });
     [, peer.url] = await peer.untilPrinted(/Listening on (http:[^"]+)/);
     return peer;
@@ -98,9 +105,9 @@ export async function startRig({ beside } = {}) {
     },
 
     /** Runs `work` against a new process of the named system, on a new database. */
-    async withSystem(name, subscriptions, work) {
+    async withSystem(name, subscriptions, work, peerSettings = {}) {
       const database = name === EMBEDDED ? rig.newDataDir() : await rig.newDatabase();
-      const system = await startSystem(name, database, subscriptions);
+      const system = await startSystem(name, database, subscriptions, peerSettings);
       try {
         return await work(system);
       } finally {
@@ -114,7 +121,7 @@ export async function startRig({ beside } = {}) {
      * Keeps all the named systems running, and gives each a turn of `load` in every round, after one to warm up.
      * A turn starts once the work of the one before has died down. Gives each system's results, by round.
      */
-    async inTurn(names, subscriptions, rounds, load) {
+    async inTurn(names, subscriptions, rounds, load, peerSettings = {}) {
       const systems = {};
       async function turn(name) {
         await untilQuiet([postgresPid, redis.pid, ...Object.values(systems).flatMap(pidsOf)]);
@@ -125,10 +132,11 @@ export async function startRig({ beside } = {}) {
           await interleave(1, names, turn);
           return interleave(rounds, names, turn);
         }
-        return rig.withSystem(name, subscriptions, (system) => {
+        function keepRunning(system) {
           systems[name] = system;
           return startAndLoad(others);
-        });
+        }
+        return rig.withSystem(name, subscriptions, keepRunning, peerSettings);
       }
       return startAndLoad(names);
     },

@@ -6,7 +6,9 @@ import pg from 'pg';
 import { Pool } from 'undici';
 import { Batcher } from '../../dist/base/batcher.js';
 
-export const { databaseUrl, redisPort, receiverUrl, subscriptions, inFlight } = JSON.parse(process.env.BENCH);
+export const { databaseUrl, redisPort, receiverUrl, subscriptions, inFlight, isFlooded } = JSON.parse(
+  process.env.BENCH,
+);
 
 const receiver = new Pool(receiverUrl);
 

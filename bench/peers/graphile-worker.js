@@ -1,13 +1,23 @@
 import { Logger, makeWorkerUtils, run } from 'graphile-worker';
-import { batched, databaseUrl, deliveriesOf, deliveringWithAttempts, inFlight, servePublish } from './common.js';
+import {
+  batched,
+  databaseUrl,
+  deliveriesOf,
+  deliveringWithAttempts,
+  inFlight,
+  isFlooded,
+  servePublish,
+} from './common.js';
 
 const deliver = await deliveringWithAttempts();
 const queue = await makeWorkerUtils({ connectionString: databaseUrl });
-await queue.migrate();
-// Autovacuum would find the table empty between floods, and the plans made for an empty table stall the next flood.
-await queue.withPgClient((client) =>
-  client.query('alter table graphile_worker._private_jobs set (autovacuum_enabled = false)'),
-);
+// With autovacuum, which finds the table empty between floods, whole floods stall. Without it, latency is worse.
+if (isFlooded) {
+  await queue.migrate();
+  await queue.withPgClient((client) =>
+    client.query('alter table graphile_worker._private_jobs set (autovacuum_enabled = false)'),
+  );
+}
 const addDeliveries = batched((events) =>
   queue.addJobs(events.flatMap(deliveriesOf).map((payload) => ({ identifier: 'deliver', payload }))),
 );

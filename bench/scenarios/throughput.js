@@ -7,9 +7,8 @@ const DELIVERIES = 30_000;
 function compare(title, { subscriptions = 5, eventsOf = plainEvents, systems = [PRODUCT, ...PEERS], publishing }) {
   return async (rig, { rounds, scaled, choose }) => {
     const count = Math.ceil(scaled(DELIVERIES) / subscriptions / 10) * 10;
-    const results = await rig.inTurn(choose(systems), subscriptions, rounds, (system) =>
-      rig.flood(system, eventsOf(count), subscriptions, publishing),
-    );
+    const flood = (system) => rig.flood(system, eventsOf(count), subscriptions, publishing);
+    const results = await rig.inTurn(choose(systems), subscriptions, rounds, flood, { isFlooded: true });
     const names = Object.keys(results);
     const column = (name, field = 'perSecond') => results[name].map((result) => result[field]);
     const peers = names.filter((name) => PEERS.includes(name));
