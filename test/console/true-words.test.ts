@@ -100,7 +100,8 @@ describeConsole('the words of the console', { host }, (bus, openAs, open) => {
     await api.untilIdle();
     const token = await signToken({ sub: String(PEOPLE.manager), tenantId: api.tenantId });
     const page = await open(`${bus.url}/#/inbox?page=3&token=${token}`, { ...PHONE, timezoneId: 'Asia/Kolkata' });
-    page.provoked = 502;
+    // Signing out forgets the token, so a refresh that starts before the page unloads gets a 401.
+    page.provoked = [502, 401];
     await page.getByText('Times in UTC+5:30').waitFor();
     async function approve(comment) {
       await button(page, 'Approve').first().click();

@@ -17,8 +17,10 @@ export function useConsole() {
     onTestFinished(async () => {
       await page.context().close();
       // Chromium logs each 4xx and lost reply by itself, so a test that provokes one says so.
-      const expected = page.provoked === 'lost' ? 'net::ERR_FAILED' : `status of ${page.provoked}`;
-      expect(page.problems.filter((problem) => !problem.includes(expected))).toEqual([]);
+      const expected = [page.provoked]
+        .flat()
+        .map((fault) => (fault === 'lost' ? 'net::ERR_FAILED' : `status of ${fault}`));
+      expect(page.problems.filter((problem) => !expected.some((text) => problem.includes(text)))).toEqual([]);
     });
     await settled(page);
     return page;
