@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { until } from '../test/support/wait.js';
 
 /** Milliseconds on a clock that all processes of this machine share. */
 export function now() {
@@ -63,14 +64,12 @@ export function cpuMs(pid) {
 export const totalCpuMs = (pids) => pids.reduce((sum, pid) => sum + cpuMs(pid), 0);
 
 /** Waits until the processes, between them, use at most a fifth of a core for a quarter of a second. */
-export async function untilQuiet(pids) {
-  const deadline = now() + 120_000;
-  while (now() < deadline) {
+export function untilQuiet(pids) {
+  return until(async () => {
     const before = totalCpuMs(pids);
     await sleep(250);
-    if (totalCpuMs(pids) - before <= 50) return;
-  }
-  throw new Error('The systems are still busy, two minutes after their last load.');
+    return totalCpuMs(pids) - before <= 50;
+  }, 120_000);
 }
 
 export function peakMegabytes(pid) {

@@ -24,6 +24,12 @@ export const BESIDE = 'zenith-bus, the other checkout';
 export const PEERS = ['graphile-worker', 'pg-boss', 'bullmq'];
 export const CEILING = 'no-storage';
 
+/** Which of these systems the others are compared with, and the heading of that ratio. */
+export function chooseBaselines(names) {
+  const peers = names.filter((name) => PEERS.includes(name));
+  return peers.length > 0 ? [peers, '÷ fastest peer'] : [[names[0]], '÷ first row'];
+}
+
 const IN_FLIGHT = 128;
 /** The service keeps a quarter of its slots in reserve, so it is given enough to use as many as a peer. */
 const SLOTS = Math.floor((IN_FLIGHT * 4) / 3);

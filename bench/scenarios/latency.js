@@ -1,6 +1,6 @@
 import { plainEvents } from '../events.js';
 import { interleave, percentile, printTable, ratios, spread } from '../measure.js';
-import { CEILING, PEERS, PRODUCT } from '../rig.js';
+import { CEILING, chooseBaselines, PEERS, PRODUCT } from '../rig.js';
 
 const PER_SECOND = 100;
 const EVENTS = 400;
@@ -14,8 +14,7 @@ async function latencies(rig, system, subscriptions, scaled) {
 function print(title, results) {
   const of = (name, share) => results[name].map((run) => percentile(run, share));
   const names = Object.keys(results);
-  const peers = names.filter((name) => PEERS.includes(name));
-  const [baselines, ratio] = peers.length > 0 ? [peers, '÷ fastest peer'] : [[names[0]], '÷ first row'];
+  const [baselines, ratio] = chooseBaselines(names);
   function cells(name, share) {
     const others = baselines.map((baseline) => of(baseline, share));
     return [spread(of(name, share), 1), spread(ratios(of(name, share), others, Math.min), 2)];

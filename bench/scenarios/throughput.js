@@ -1,6 +1,6 @@
 import { mixedEvents, plainEvents } from '../events.js';
 import { median, printTable, ratios, spread } from '../measure.js';
-import { CEILING, EMBEDDED, PEERS, PRODUCT, TEMPLATED, TWO_WORKERS } from '../rig.js';
+import { CEILING, chooseBaselines, EMBEDDED, PEERS, PRODUCT, TEMPLATED, TWO_WORKERS } from '../rig.js';
 
 const DELIVERIES = 30_000;
 
@@ -11,26 +11,16 @@ function compare(title, { subscriptions = 5, eventsOf = plainEvents, systems = [
     const results = await rig.inTurn(choose(systems), subscriptions, rounds, flood, { isFlooded: true });
     const names = Object.keys(results);
     const column = (name, field = 'perSecond') => results[name].map((result) => result[field]);
-    const peers = names.filter((name) => PEERS.includes(name));
-    const baselines = (peers.length > 0 ? peers : [names[0]]).map((name) => column(name));
+    const [baselines, ratio] = chooseBaselines(names);
+    const baselineRates = baselines.map((name) => column(name));
     const rows = names.map((name) => [
       name,
       spread(column(name)),
-      spread(ratios(column(name), baselines, Math.max), 2),
+      spread(ratios(column(name), baselineRates, Math.max), 2),
       Math.round(median(column(name, 'processUs'))),
       Math.round(median(column(name, 'databaseUs'))),
     ]);
-    printTable(
-      title,
-      [
-        'System',
-        'Deliveries a second',
-        `÷ ${peers.length > 0 ? 'fastest peer' : 'first row'}`,
-        'Process µs each',
-        'PostgreSQL µs each',
-      ],
-      rows,
-    );
+    printTable(title, ['System', 'Deliveries a second', ratio, 'Process µs each', 'PostgreSQL µs each'], rows);
   };
 }
 
