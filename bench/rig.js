@@ -1,4 +1,5 @@
 // The servers that a benchmark needs, the systems under test, and the two ways of loading them.
+
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
@@ -6,6 +7,7 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { request } from 'undici';
+import { HEAP_FLAGS } from '../dist/cli/heap.js';
 import { openEmbedded } from '../dist/db/embedded.js';
 import { EVENT_TYPES } from '../dist/index.js';
 import { launch, serve } from '../test/support/cli.js';
@@ -78,7 +80,9 @@ export async function startRig({ beside } = {}) {
       inFlight: IN_FLIGHT,
       ...peerSettings,
     });
-    const peer = launch(process.execPath, [path.join(import.meta.dirname, 'peers', `${name}.js`)], { env: { BENCH } });
+    const peer = launch(process.execPath, [...HEAP_FLAGS, path.join(import.meta.dirname, 'peers', `${name}.js`)], {
+      env: { BENCH },
+    });
     [, peer.url] = await peer.untilPrinted(/Listening on (http:[^"]+)/);
     return peer;
   }

@@ -17,21 +17,32 @@ export async function seed(database, { events, subscriptionIds, finished }) {
             'seed' || n / 10, '1', at, at, '${body}'
      from generate_series(${first}, ${first + events - 1}) n, lateral (select now() - interval '2 days' + n * interval '0.1 s' as at) time;
 
-     insert into workflow_jobs (job_type, tenant_id, gate, idempotency_key, event_seq, subscription_id, created_at, run_at,
-                                status, dead_reason, error_code, finished_at, attempt, attempt_count, execution_id)
-     select case when id is null then 'event_dispatch' else 'webhook_delivery' end, '', gate, gate, seq, id, created_at, created_at,
-            case when not over then 'pending' when dead then 'dead' else 'success' end, case when over and dead then 'exhausted' end,
-            case when over and dead then 'http_400' end, case when over then created_at end,
-            over::int, over::int, case when over then nextval('attempts_id_seq') end
-     from events, unnest(array[null, ${subscriptionIds}]::bigint[]) id,
-     lateral (select coalesce('subscription:' || id, 'event_dispatch') as gate, id is null or ${finished} as over, (seq + id) % 100 = 0 as dead) job
-     where seq > ${first} order by seq;
+     create temporary table seeded as
+     select nextval('workflow_jobs_id_seq') as id, * from (
+       select case when id is null then 'event_dispatch' else 'webhook_delivery' end as job_type, gate, seq, id as subscription_id, created_at as at,
+              case when not over then 'pending' when dead then 'dead' else 'success' end as status,
+              case when over then nextval('attempts_id_seq') end as execution_id
+       from events, unnest(array[null, ${subscriptionIds}]::bigint[]) id,
+       lateral (select coalesce('subscription:' || id, 'event_dispatch') as gate, id is null or ${finished} as over, (seq + id) % 100 = 0 as dead) job
+       where seq > ${first} order by seq) jobs;
+
+     insert into job_history (id, job_type, tenant_id, gate, idempotency_key, event_seq, subscription_id, created_at, run_at, started_at,
+                              finished_at, operation_key, status, generation, attempt, attempt_count, step, execution_id, has_attempt,
+                              duration_ms, queue_wait_ms, request_url, response_status)
+     select id, job_type, '', gate, gate, seq, subscription_id, at, at, at, at, gen_random_uuid(), status, 1, 1, 1, 0, execution_id, true,
+            5, 5, 'http://127.0.0.1/', 200
+     from seeded where status = 'success';
+
+     insert into job_queue (id, job_type, tenant_id, gate, idempotency_key, event_seq, subscription_id, created_at, run_at,
+                            status, dead_reason, error_code, finished_at, attempt, attempt_count, execution_id)
+     select id, job_type, '', gate, gate, seq, subscription_id, at, at, status, case when dead then 'exhausted' end,
+            case when dead then 'http_400' end, case when dead then at end, dead::int, dead::int, execution_id
+     from seeded, lateral (select status = 'dead' as dead) job where status <> 'success';
 
      insert into attempts (id, job_id, subscription_id, generation, attempt, status, started_at, finished_at,
                            duration_ms, queue_wait_ms, request_url, response_status, error_code)
-     select execution_id, id, subscription_id, 1, 1, case status when 'dead' then 'failed' else 'success' end, created_at, created_at,
-            5, 5, 'http://127.0.0.1/', case status when 'dead' then 400 else 200 end, error_code
-     from workflow_jobs where event_seq > ${first} and execution_id is not null order by id`,
+     select execution_id, id, subscription_id, 1, 1, 'failed', at, at, 5, 5, 'http://127.0.0.1/', 400, 'http_400'
+     from seeded where status = 'dead'`,
   );
   await queryOnce(database, 'vacuum analyze');
 }

@@ -37,8 +37,18 @@ const LAYERS = [
   'base',
 ];
 
+const root = import.meta.dirname;
+
+it('only jobs/ writes its tables', () => {
+  const write =
+    /(insert into|update|delete from|truncate) (zenith_bus\.)?(job_queue|job_history|job_starts|attempts|gates|confirmations)\b/;
+  const writers = readdirSync(root, { recursive: true })
+    .filter((file) => /(?<!\.test)\.(ts|sql)$/.test(file) && write.test(readFileSync(path.join(root, file), 'utf8')))
+    .map((file) => file.split(path.sep)[0]);
+  expect(new Set(writers)).toEqual(new Set(['jobs']));
+});
+
 it('imports point only down the layers', () => {
-  const root = import.meta.dirname;
   const layerOf = (file) => LAYERS.indexOf(file.split(path.sep)[0]);
   const sources = readdirSync(root, { recursive: true }).filter((file) => /(?<!\.test)\.ts$/.test(file));
   expect(sources.filter((file) => layerOf(file) < 0)).toEqual([]);

@@ -5,7 +5,7 @@ import { connectorGate, connectorGateSql } from '../connectors/connector.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { all, milliseconds, type Sql, sql } from '../db/sql.ts';
 import { KEEPS_FAILING } from '../jobs/breaker.ts';
-import { BACKLOGS, countJobsAt, IS_IN_THAT_BACKLOG } from '../jobs/conditions.ts';
+import { BACKLOGS, countJobsAt, IS_DEAD, IS_IN_THAT_BACKLOG } from '../jobs/conditions.ts';
 import { subscriptionGateSql, subscriptionOfGate, targetName } from '../jobs/gates.ts';
 import { countUnacknowledged, unacknowledgedSince } from '../subscriptions/feed/store.ts';
 import { buildGateMessage, type GateState } from './gate-message.ts';
@@ -79,7 +79,7 @@ function selectTroubledGates(rule: AlertRule, { failingMs, quietMs }: AlertTimin
   // and stops at the first match. `collate "C"` is that of the gates' primary key.
   const gatesWithJob = (condition: Sql): Sql => sql`
     ${BACKLOGS} join zenith_bus.gates gate on key = backlog.gate collate "C", lateral (
-      select from zenith_bus.workflow_jobs where ${IS_IN_THAT_BACKLOG} and ${condition} and ${isWatched(rule)}
+      select from zenith_bus.job_queue job where ${IS_IN_THAT_BACKLOG} and ${condition} and ${isWatched(rule)}
       order by run_at limit 1) job`;
   const subscriptions = sql`zenith_bus.subscriptions join zenith_bus.gates gate on key = ${subscriptionGateSql(sql`id`)}`;
 
@@ -96,8 +96,8 @@ function selectTroubledGates(rule: AlertRule, { failingMs, quietMs }: AlertTimin
     where connector.paused_until > now() - ${milliseconds(quietMs)} and gate.failures > 0
       and connector.key <> ${connectorGate(rule.connectorId)} and ${belongsToWatchedTenant(rule)}`;
   const dead = sql`
-    select gate from zenith_bus.workflow_jobs
-    where status = 'dead' and finished_at > now() - ${milliseconds(quietMs)} and ${isWatched(rule)}`;
+    select gate from zenith_bus.job_queue job
+    where ${IS_DEAD} and finished_at > now() - ${milliseconds(quietMs)} and ${isWatched(rule)}`;
   const behind = sql`
     select key from ${gatesWithJob(isOld(sql`run_at`))} where not paused_by_hand
     union
@@ -117,11 +117,11 @@ function selectTroubledGates(rule: AlertRule, { failingMs, quietMs }: AlertTimin
 
 function readGateState(db: Queryable, rule: AlertRule, gate: string): Promise<GateState> {
   const key = sql`gate.key`;
-  const deadJobs = countJobsAt(key, all(sql`status = 'dead'`, isWatched(rule)));
+  const deadJobs = countJobsAt(key, all(IS_DEAD, isWatched(rule)));
   // `offset 0` keeps the subquery from being flattened, so each backlog is read through the index of due jobs.
   const waitingJobs = sql`(
     select count(*) from ${BACKLOGS}, lateral (
-      select from zenith_bus.workflow_jobs where ${IS_IN_THAT_BACKLOG} and ${isWatched(rule)} offset 0) jobs
+      select from zenith_bus.job_queue job where ${IS_IN_THAT_BACKLOG} and ${isWatched(rule)} offset 0) jobs
     where backlog.gate = ${gate})`;
   return one(
     db,

@@ -176,8 +176,8 @@ async function loadHistories(tx: Queryable, works: Work[]): Promise<void> {
     // "between" keeps the planner on the index of order keys, as in jobs/order.sql.
     const waiting = await tx.query<{ n: number }>(sql`
       select n from ${wantedRows(long, describe, sql`, key text, last bigint`)} where exists (
-        select from zenith_bus.workflow_jobs
-        where order_key between key and key and status in ('pending', 'running', 'retrying') and event_seq > last
+        select from zenith_bus.job_queue
+        where order_key between key and key and finished_at is null and event_seq > last
           and exists (select from zenith_bus.facts where ${IS_WANTED} and id = event_seq offset 0) offset 0)`);
     for (const { n } of waiting) (long[n] as Work).cached.history = null;
   }

@@ -7,6 +7,7 @@ import type { Database, Queryable, Writable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { hostGate, hostQueues } from '../host/gates.ts';
 import type { HostPort } from '../host/host.ts';
+import { isInBacklog } from '../jobs/conditions.ts';
 import { deleteFinishedJobs } from '../jobs/delete.ts';
 import { enqueueJobs } from '../jobs/enqueue.ts';
 import type { JobType } from '../jobs/job.ts';
@@ -76,9 +77,8 @@ async function enqueueDue(tx: Writable, tenantId: string): Promise<void> {
     where ctid = any (array(
       select ctid from zenith_bus.instances where tenant_id = ${tenantId} and read_at <= now() order by read_at
       limit (
-        select greatest(0, ${MAX_QUEUED} - count(*)) from zenith_bus.workflow_jobs
-        where job_type collate "C" = ${READING_JOB} and tenant_id collate "C" = ${tenantId} and gate = ${gate}
-          and status in ('pending', 'retrying') and not held)
+        select greatest(0, ${MAX_QUEUED} - count(*)) from zenith_bus.job_queue job
+        where ${isInBacklog(sql`${READING_JOB}`, sql`${tenantId}`, sql`${gate}`)})
       for no key update skip locked))
     returning instance_id`);
   const job = { jobType: READING_JOB, gate, tenantId, eventSeq: null, doubt: undefined };

@@ -5,7 +5,7 @@ import type { Queryable } from '../db/database.ts';
 import { sql, toJson } from '../db/sql.ts';
 import { ensureCallerGate } from '../host/gates.ts';
 import { breakerRules } from '../jobs/breaker.ts';
-import { ensureGate } from '../jobs/gates.ts';
+import { ensureGate, updateGates } from '../jobs/gates.ts';
 import { hashJsonValue } from '../json/canonical.ts';
 import type { Action } from './schema.ts';
 
@@ -68,9 +68,9 @@ export async function updateActionGates(tx: Queryable, rule: Rule): Promise<void
   const stems = rule.actions.map((action) => keyStem(rule.id, action));
   const gates = rule.actions.map((_, index) => nameGate(rule, index));
   const currentName = sql`(${toJson(Object.fromEntries(gates.map(({ key, name }) => [key, name])))}::json ->> key)`;
-  await tx.query(sql`
-    update zenith_bus.gates set name = coalesce(${currentName}, name), is_replaced = ${currentName} is null, repeat = case
+  const change = sql`
+    name = coalesce(${currentName}, name), is_replaced = ${currentName} is null, repeat = case
       when strpos(key, ${DEDUPLICATED}) = 0 then repeat
-      when split_part(key, ' #', 1) = any (${stems}) then 'deduplicated' else 'unsafe' end
-    where key like ${`automation:${rule.id}:%`}`);
+      when split_part(key, ' #', 1) = any (${stems}) then 'deduplicated' else 'unsafe' end`;
+  await updateGates(tx, `automation:${rule.id}:`, change);
 }

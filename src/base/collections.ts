@@ -23,6 +23,10 @@ export function countBy(keys: Iterable<string>): Record<string, number> {
   return counts;
 }
 
+export function sumOf<Item>(items: readonly Item[], amountOf: (item: Item) => number): number {
+  return items.reduce((sum, item) => sum + amountOf(item), 0);
+}
+
 export function mapValues<Key extends string, From, To>(
   record: Record<Key, From>,
   change: (value: From, key: Key) => To,

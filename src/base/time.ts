@@ -37,10 +37,11 @@ let [wall, uptime, steady] = [Date.now(), performance.now(), Date.now()];
  * own stands still while its machine is suspended, so this moves on by the greater of their steps.
  */
 export function steadyNow(): number {
-  const [nextWall, nextUptime] = [Date.now(), performance.now()];
-  const [byWall, byUptime] = [nextWall - wall, nextUptime - uptime];
+  const byWall = Date.now() - wall;
+  const byUptime = performance.now() - uptime;
   // The wall clock counts whole milliseconds, and rounding alone must not put it ahead.
   steady += byWall > byUptime + 1 ? byWall : byUptime;
-  [wall, uptime] = [nextWall, nextUptime];
+  wall += byWall;
+  uptime += byUptime;
   return steady;
 }

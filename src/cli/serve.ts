@@ -1,7 +1,9 @@
+import { setFlagsFromString } from 'node:v8';
 import { createFirstKey } from '../access/keys.ts';
 import { openParts } from '../bus.ts';
 import { type Flags, readConfiguration } from './environment.ts';
 import { exportTraces } from './export-traces.ts';
+import { HEAP_FLAGS } from './heap.ts';
 import { createLog } from './output.ts';
 import { untilStopped } from './server.ts';
 import { serveParts } from './service.ts';
@@ -9,6 +11,7 @@ import { serveParts } from './service.ts';
 export async function serveCommand(flags: Flags): Promise<void> {
   const { database, listen, port, input, settings } = readConfiguration(flags);
 
+  setFlagsFromString(HEAP_FLAGS.join(' '));
   const log = createLog('info');
   const flushTraces = await exportTraces(log);
   const parts = await openParts({ ...input, database, logger: log });

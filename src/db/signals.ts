@@ -40,9 +40,13 @@ export class Signals {
     this.#emitter.on(topic, listener);
   }
 
-  /** After the commit, because NOTIFY inside a transaction would make commits queue behind each other. */
   #send(topic: string): void {
     this.#emitter.emit(topic);
+    this.tellOthers(topic);
+  }
+
+  /** After the commit, because NOTIFY inside a transaction would make commits queue behind each other. */
+  tellOthers(topic: string): void {
     if (!this.connection) return;
     this.#unsent.add(topic);
     this.#notifying ??= this.#notify();

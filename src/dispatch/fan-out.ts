@@ -7,7 +7,7 @@ import { fn } from '../db/functions.ts';
 import { sql, toJson } from '../db/sql.ts';
 import { DISPATCH_JOB } from '../events/publish.ts';
 import { blamesJob } from '../jobs/attempt.ts';
-import type { Claim, SlotOffer } from '../jobs/claim.ts';
+import type { Claim, Offer } from '../jobs/claim.ts';
 import type { NewJob } from '../jobs/enqueue.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
 import { atPositions, claimArguments, type Ledger } from '../jobs/ledger.ts';
@@ -102,7 +102,7 @@ export class FanOut {
     const { ledger, worker, chains } = this.deps;
     const [items, deliveries] = [plans.flatMap((plan) => plan.items), plans.flatMap((plan) => plan.deliveries)];
     const versions = unique(plans.flatMap((plan) => plan.version ?? []));
-    const commit = async (db: Queryable, offer?: SlotOffer): Promise<Reply> => {
+    const commit = async (db: Queryable, offer?: Offer): Promise<Reply> => {
       const { reply } = await one<{ reply: Reply }>(
         db,
         sql`select ${fn('fan_out')}(
@@ -123,7 +123,7 @@ export class FanOut {
 
     const reply = plans.some((plan) => plan.ruleRows > 0)
       ? await ledger.db.transaction(commitWithChains)
-      : await worker.makeJobs(DELIVERY_JOB, deliveries.length, (offer) => commit(ledger.db, offer));
+      : await worker.makeJobs(DELIVERY_JOB, deliveries, (offer) => commit(ledger.db, offer));
     if (reply.freed) ledger.db.signal(DISPATCH_JOB);
     const done = new Set(atPositions(items, reply.done ?? []).map(({ job }) => job));
     return plans.map(() => ({ done, currentVersion: reply.currentVersion }));

@@ -13,6 +13,7 @@ import { DatabaseUnavailable, metLock } from '../db/errors.ts';
 import { sql } from '../db/sql.ts';
 import { instanceKey, type OpenedEvent } from '../events/opened.ts';
 import { blamesJob, waitsForLock } from '../jobs/attempt.ts';
+import { IS_UNFINISHED } from '../jobs/conditions.ts';
 import { enqueueJobs, type NewJob } from '../jobs/enqueue.ts';
 import { ensureGate } from '../jobs/gates.ts';
 import type { ClaimedJob, JobType } from '../jobs/job.ts';
@@ -33,7 +34,6 @@ const GATE_RULES = {
   cooldownMs: 500,
   maxCooldownMs: 10_000,
 } as const;
-const IS_UNFINISHED = sql`status in ('pending', 'running', 'retrying', 'dead')`;
 
 interface Payload {
   subscriber: string;
@@ -105,13 +105,13 @@ export class SubscriberWrites {
   async #readBlockedKeys(tx: Queryable, events: News[]): Promise<Set<string>> {
     // Usually there is no such job at all. ';' is the character after ':', so this is a prefix search by index.
     const any = await tx.query(sql`
-      select order_key from zenith_bus.workflow_jobs
+      select order_key from zenith_bus.job_queue job
       where order_key > 'subscriber:' and order_key < 'subscriber;' and ${IS_UNFINISHED} order by order_key limit 1`);
     if (any.length === 0) return new Set();
     const keys = this.#writers.flatMap((writer) => events.map((event) => orderKey(writer, event)));
     const rows = await tx.query<{ key: string }>(sql`
       select key from unnest(${keys}::text[]) key,
-      lateral (select from zenith_bus.workflow_jobs where order_key = key and ${IS_UNFINISHED} limit 1) job`);
+      lateral (select from zenith_bus.job_queue job where order_key = key and ${IS_UNFINISHED} limit 1) job`);
     return new Set(rows.map((row) => row.key));
   }
 

@@ -11,7 +11,7 @@ $$;
 
 -- Stores events with their facts and dispatch jobs. `seqs` gives each event's place in the order, or null for a duplicate.
 -- The bodies and facts come apart from the rest: see `joinJson`.
-create function store_events(batch json, bodies text, statements text, offer jsonb) returns json
+create function store_events(batch json, bodies text, statements text, offer json) returns json
 language plpgsql set plans as $$
 declare
   seqs bigint[];
@@ -97,8 +97,9 @@ begin
     end if;
   end if;
 
+  perform enqueue_jobs(jobs);
   return json_build_object(
-    'seqs', seqs, 'recovering', install.recovering, 'version', cache_version(), 'claim', (enqueue_jobs(jobs, offer)).claim);
+    'seqs', seqs, 'recovering', install.recovering, 'version', cache_version(), 'claim', claim_jobs(offer));
 end $$;
 
 -- Publishes one event or an array inside the caller's transaction, and gives the event ids.

@@ -14,7 +14,7 @@ import { metLock } from '../db/errors.ts';
 import { fn } from '../db/functions.ts';
 import { empty, joinJson, sql, toJson } from '../db/sql.ts';
 import { blamesJob } from '../jobs/attempt.ts';
-import type { Claim, SlotOffer } from '../jobs/claim.ts';
+import type { Claim, Offer } from '../jobs/claim.ts';
 import type { Worker } from '../jobs/worker.ts';
 import { splitJsonItems } from '../json/items.ts';
 import type { Cipher } from '../secrets/cipher.ts';
@@ -127,7 +127,8 @@ export class Publisher {
   /** If this process has room, the events' dispatch is claimed in the same commit, and reads them from memory. */
   async #storeShared(events: AcceptedEvent[], lockMs: number): Promise<Seqs> {
     const { db, worker, recent } = this.deps;
-    const { seqs } = await worker.makeJobs(DISPATCH_JOB, events.length, async (offer) => {
+    const jobs = events.map(({ row: { tenantId } }) => ({ jobType: DISPATCH_JOB, gate: DISPATCH_JOB, tenantId }));
+    const { seqs } = await worker.makeJobs(DISPATCH_JOB, jobs, async (offer) => {
       const stored = await storeEvents(db, events, offer, sql`set_config('lock_timeout', ${String(lockMs)}, true),`);
       // In a recovery nothing is cached, since only an event's row says whether it may have been delivered.
       for (const [index, seq] of stored.recovering ? [] : stored.seqs.entries()) {
@@ -182,7 +183,7 @@ function stillLocked(): BusError {
 async function storeEvents(
   db: Queryable,
   events: AcceptedEvent[],
-  offer?: SlotOffer,
+  offer?: Offer,
   setting = empty,
 ): Promise<{ seqs: Seqs; claim: Claim | null; version: string; recovering: boolean }> {
   const rows = toJson(events.map((event) => event.row));

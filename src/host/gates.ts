@@ -4,7 +4,7 @@
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { breakerRules } from '../jobs/breaker.ts';
-import { ensureGate, type Gate, saveGate } from '../jobs/gates.ts';
+import { ensureGate, type Gate, saveGate, setRepeatBehind } from '../jobs/gates.ts';
 import type { HostOperation, HostPort } from './host.ts';
 
 const QUEUED_OPERATIONS = ['getInstance', 'startWorkflow', 'updateField', 'workflowResult', 'actOnTask'] as const;
@@ -42,7 +42,7 @@ export async function saveHostGates(db: Queryable, host: HostPort, rules: HostGa
     if (!host.offers(operation)) continue;
     const gate = buildOperationGate(operation, rules);
     await saveGate(db, gate);
-    await db.query(sql`update zenith_bus.gates set repeat = ${gate.repeat} where parent = ${gate.key}`);
+    await setRepeatBehind(db, gate.key, gate.repeat ?? 'unsafe');
   }
 }
 

@@ -1,65 +1,46 @@
--- A backlog is one tenant's waiting jobs at one gate: a stretch of the index workflow_jobs_due.
--- These are loose index scans, with one step for each tenant or backlog, however many jobs it has. They go backwards,
--- because each job that has started leaves a dead entry at the front, until the next vacuum.
+-- A backlog is one tenant's waiting jobs of one type at one gate: a stretch of the index job_queue_due.
 -- Each `collate "C"` is that of the index, which a comparison without it cannot use.
 
--- `jobs` is how many want to start, and `head` the due time of the first.
+-- `head` is the due time of its first job, in seconds, and `jobs` how many a worker asks for. The rest is its gate's.
 create type job_backlog as (
-  job_type text collate "C", tenant_id text collate "C", gate text collate "C", jobs bigint, head timestamptz
+  "jobType" text collate "C", "tenantId" text collate "C", gate text collate "C", head float8, jobs integer,
+  parent text collate "C", "maxAttempts" integer, repeat text
 );
 
--- The tenants that have waiting jobs of a type.
-create function waiting_tenants(of_type text) returns setof text
-language sql stable as $$
-  with recursive found (tenant) as (
-    (select tenant_id collate "C" from workflow_jobs
-      where status in ('pending', 'retrying') and not held and job_type collate "C" = of_type order by 1 desc limit 1)
-    union all
-    select next.* from found, lateral (
-      select tenant_id collate "C" from workflow_jobs
-      where status in ('pending', 'retrying') and not held and job_type collate "C" = of_type
-        and tenant_id collate "C" < tenant
-      order by 1 desc limit 1
-    ) next
-  )
-  select tenant from found
+create function waits_in(job job_queue, job_type text, tenant_id text, gate text) returns boolean
+language sql immutable as $$
+  select job.finished_at is null and not job.held and job.status <> 'running'
+    and job.job_type collate "C" = job_type and job.tenant_id collate "C" = tenant_id and job.gate = gate collate "C"
 $$;
 
--- The gates at which a tenant has waiting jobs, in descending order from `below`. Every gate's key lies between '' and '~'.
-create function waiting_gates(of_type text, tenant text, below text, down_to text) returns setof text
-language sql stable as $$
-  with recursive found (key, is_gate) as (
-    select below collate "C", false
-    union all
-    select next.gate, true from found, lateral (
-      select gate from workflow_jobs
-      where status in ('pending', 'retrying') and not held and job_type collate "C" = of_type
-        and tenant_id collate "C" = tenant and gate < key and gate >= down_to collate "C"
-      order by gate desc limit 1
-    ) next
-  )
-  select key from found where is_gate
-$$;
-
--- Every backlog, with the due time of its first job.
-create function all_backlogs() returns table (job_type text, tenant_id text, gate text, head timestamptz)
-language plpgsql set plans stable as $$
+-- The backlogs of a range of job types. It takes one step through the index for each, however many jobs that has.
+create function list_backlogs(first_type text = '', last_type text = '~')
+returns table (job_type text, tenant_id text, gate text, head timestamptz) language plpgsql set plans stable as $$
 begin
   return query
   with recursive found (job_type, tenant_id, gate) as (
-    select '~' collate "C", '' collate "C", '' collate "C"
+    select last_type || ' ' collate "C", '' collate "C", '' collate "C"
     union all
     select next.* from found, lateral (
-      select job.job_type collate "C", job.tenant_id collate "C", job.gate from workflow_jobs job
-      where status in ('pending', 'retrying') and not held
+      select job.job_type collate "C", job.tenant_id collate "C", job.gate from job_queue job
+      where finished_at is null and not held and job.job_type collate "C" >= first_type
         and (job.job_type collate "C", job.tenant_id collate "C", job.gate) < (found.job_type, found.tenant_id, found.gate)
-      order by 1 desc, 2 desc, 3 desc limit 1
-    ) next
+      order by 1 desc, 2 desc, 3 desc limit 1) next
   )
   select found.*, first.run_at from found, lateral (
-    select run_at from workflow_jobs job
-    where status in ('pending', 'retrying') and not held
-      and job.job_type collate "C" = found.job_type and job.tenant_id collate "C" = found.tenant_id and job.gate = found.gate
-    order by run_at limit 1
-  ) first;
+    select run_at from job_queue job where waits_in(job, found.job_type, found.tenant_id, found.gate) order by run_at limit 1) first;
+end $$;
+
+-- A worker's poll: the backlogs of its types and queues that have due jobs at an open gate.
+create function due_backlogs(job_types text[], queues text[]) returns json
+language plpgsql set plans stable as $$
+declare
+  due job_backlog[] := array(
+    select (job_type, tenant_id, gate, date_part('epoch', head), null, parent, null, null)::job_backlog
+    from unnest(job_types) of_type, list_backlogs(of_type, of_type),
+      lateral (select parent from gates where key = gate collate "C" and queue = any (queues) and is_open(gates) limit 1) rules
+    where head <= now() order by head);
+begin
+  return json_build_object('backlogs', due, 'limits', limits_of(due),
+    'tookMs', date_part('epoch', clock_timestamp() - statement_timestamp()) * 1000);
 end $$;

@@ -1,194 +1,104 @@
--- Starts jobs that wait in the table.
+-- Starts jobs that wait in the queue. The worker says how many of each backlog it wants: see schedule.ts.
 
--- A process's caches are valid while this value stays the same. It includes the server's start time, because a
--- restarted server may be a promoted standby that missed the last commits and will reuse their ids.
-create function cache_version() returns text
-language plpgsql stable as $$
+-- Marks locked rows as running. `ns` has the position of each one's backlog. `cells` is a `JobArray` of claim.ts.
+create function start_jobs(places tid[], ns bigint[], parents text[], token uuid, lease_ms integer)
+returns table (job_id bigint, own text, above text, cells json) language plpgsql as $$
+declare
+  lease_end timestamptz := clock_timestamp() + lease_ms * interval '1 millisecond';
 begin
-  return (select version || ' ' || extract(epoch from pg_postmaster_start_time()) from zenith_bus.config_version);
+  return query
+  update job_queue job
+  set status = 'running', attempt = attempt + 1, attempt_count = attempt_count + 1, execution_id = nextval('attempts_id_seq'),
+    lease_token = token, lease_until = lease_end, started_at = now(), error_code = null, parent_gate = parents[n],
+    queue_wait_ms = greatest(0, least(date_part('epoch', now() - run_at) * 1000, 2147483647))
+  from unnest(places, ns) as chosen (place, n) where job.ctid = place
+  returning id, gate, parent_gate, json_build_array(
+    id, n, event_seq, subscription_id, payload, operation_key, case when order_key is not null then date_part('epoch', run_at) end,
+    case when generation > 1 or attempt_count > 1 or step > 0 or may_have_arrived then json_build_object(
+      'generation', generation, 'attempt', attempt, 'attemptCount', attempt_count, 'step', step, 'doubt', doubt,
+      'mayHaveArrived', may_have_arrived, 'unknownThisGeneration', unknown_this_generation, 'isSuspect', crash is not null) end);
 end $$;
 
--- A job that has just started. The order of the fields is that of `JobArray` in claim.ts.
-create function job_as_array(job workflow_jobs) returns json
-language sql stable as $$
-  select json_build_array(
-    job.id, job.gate, job.job_type, job.tenant_id, job.event_seq, job.subscription_id, job.payload, job.operation_key,
-    job.generation, job.attempt, job.attempt_count, job.step, job.order_key is not null,
-    job.may_have_arrived, job.unknown_this_generation, job.crash is not null, job.doubt)
-$$;
-
-create function claim_reply(jobs json[], rules jsonb, waiting boolean, contended boolean, bookmarks jsonb) returns json
-language sql stable as $$
-  select json_build_object(
-    'version', cache_version(), 'jobs', coalesce(jobs, '{}'), 'gates', rules, 'waiting', waiting,
-    'contended', contended, 'bookmarks', bookmarks)
-$$;
-
--- The backlogs that have due jobs for a worker's offer, each with the number that could start, and the bookmarks for
--- the worker's next claim (see claim.ts). It gives at most 128 backlogs of a tenant, so that a claim stays quick.
--- The next claim continues after the last of those, and wraps round.
-create function due_backlogs(offer jsonb, out backlogs job_backlog[], out bookmarks jsonb)
-language plpgsql stable as $$
+-- Starts what an offer asks for, as far as the gates allow, and gives a `Claim` of claim.ts.
+-- The gates stay locked until the commit. It never waits: a backlog whose gate another transaction has is left out.
+create function claim_jobs(offer json) returns json
+language plpgsql set plans strict as $$
 declare
-  slots integer := offer -> 'slots';
-  last_gates jsonb := offer -> 'bookmarks' -> 'lastGates';
-  heads jsonb := offer -> 'bookmarks' -> 'heads';
-  shortlists jsonb := nullif(offer -> 'bookmarks' -> 'shortlists', 'null');
-  busy_tenants jsonb := coalesce(nullif(offer -> 'bookmarks' -> 'busyTenants', 'null'), '{}');
-  known job_backlog[];
-  began timestamptz := clock_timestamp();
-begin
-  select array_agg((of_type, tenant, key, count, head)::job_backlog order by head), jsonb_build_object(
-    'heads', jsonb_object_agg(key || ' ' || tenant, head),
-    'lastGates', jsonb_object_agg(of_type || ' ' || tenant, key) filter (where position = 128))
-  into backlogs, bookmarks
-  from jsonb_array_elements_text(offer -> 'jobTypes') of_type, waiting_tenants(of_type) tenant,
-    coalesce(last_gates ->> (of_type || ' ' || tenant), '~') last_gate,
-    -- `coalesce` of one value only names the expression, so that it is worked out once.
-    coalesce(shortlists -> (of_type || ' ' || tenant)) shortlist,
-    lateral (
-      select key, due.*, row_number() over () as position
-      from (
-        select * from jsonb_array_elements_text(shortlist)
-        union all
-        select * from waiting_gates(of_type, tenant, last_gate, '') where shortlist is null
-        union all
-        select * from waiting_gates(of_type, tenant, '~', last_gate) where shortlist is null and last_gate <> '~'
-      ) queued (gate),
-      lateral (
-        -- `limit 1` keeps this a look-up by key for each gate, and not a join with all gates.
-        select * from gates where key = queued.gate collate "C" and offer -> 'queues' ? queue and is_open(gates) limit 1
-      ) rules,
-      lateral (
-        -- Search from the head that the last claim saw, which skips dead index entries.
-        -- If that finds too few jobs, search again from the start.
-        select due.* from (values ((heads ->> (key || ' ' || tenant))::timestamptz), ('-infinity')) as search (since),
-          lateral (
-            select min(run_at) as head, count(*) from (
-              select run_at from workflow_jobs
-              where status in ('pending', 'retrying') and not held and job_type collate "C" = of_type
-                and tenant_id collate "C" = tenant and gate = key and run_at between since and now()
-              order by run_at limit least(max_concurrency, slots)) jobs
-          ) due
-        where count = least(max_concurrency, slots) or since = '-infinity' limit 1
-      ) due
-      where count > 0 and not busy_tenants ? (of_type || ' ' || tenant) limit 128
-    ) found;
-
-  -- If a tenant had 16 to 127 backlogs due at a recent claim, assume that it still has, and skip the search.
-  if busy_tenants <> '{}' then
-    known := array(select own from jsonb_each(busy_tenants), jsonb_populate_recordset(null::job_backlog, value) own);
-  end if;
-  if cardinality(backlogs) >= 16 then
-    select busy_tenants || coalesce(jsonb_object_agg(key, own), '{}') into busy_tenants from (
-      select job_type || ' ' || tenant_id as key, jsonb_agg(due) as own from unnest(backlogs) due
-      group by job_type, tenant_id having count(*) between 16 and 127) many;
-  end if;
-  backlogs := backlogs || known;
-
-  -- A tenant may have thousands of backlogs that are paused or not yet due. If they made this search slow, the next
-  -- claims look only at a shortlist of its due backlogs, until the worker drops its bookmarks.
-  if clock_timestamp() > began + interval '10 ms' then
-    select coalesce(shortlists, '{}') || coalesce(jsonb_object_agg(of_type || ' ' || tenant, to_jsonb(array(
-      select gate from unnest(backlogs) where job_type = of_type and tenant_id = tenant))), '{}')
-    into shortlists
-    from jsonb_array_elements_text(offer -> 'jobTypes') of_type, waiting_tenants(of_type) tenant
-    where bookmarks -> 'lastGates' -> (of_type || ' ' || tenant) is null
-      and exists (select from waiting_gates(of_type, tenant, '~', '') offset 256);
-  end if;
-  bookmarks := bookmarks || jsonb_build_object('shortlists', shortlists, 'busyTenants', busy_tenants);
-end $$;
-
--- Starts as many due jobs as the offer and their gates allow.
-create function claim_jobs(offer jsonb) returns json
-language plpgsql set plans as $$
-declare
-  token uuid := offer ->> 'token';
-  lease interval := (offer -> 'leaseMs')::integer * interval '1 millisecond';
-  claimed json[];
-  rules jsonb := '{}';
-  contended boolean := false;
-  due record;
-  admission record;
-  taken tid[];
+  due timestamptz := clock_timestamp();
+  queues jsonb := offer -> 'queues';
+  asked job_backlog[];
+  parents text[];
+  limits gate_limit[];
+  places tid[];
+  ns bigint[];
   ordered ordered_job[];
-  blocked_ids bigint[];
-  blocker_ids bigint[];
-  started json[];
-  started_gates text[];
-  started_tenants text[];
+  blocked bigint[];
+  has_held boolean := false;
+  started json;
 begin
-  -- Jobs that must wait for their order key are marked held, and another pass fills their slots.
-  -- After 20 passes the claim commits, to release the gates, and `contended` has the worker claim again at once.
-  for pass in 1..20 loop
-    due := due_backlogs(offer);
-    exit when due.backlogs is null;
+  select array_agg(("jobType", "tenantId", gate, case when is_open then coalesce(head, date_part('epoch', now())) end, jobs,
+    own.parent, max_attempts, own.repeat)::job_backlog), array_agg(own.parent) into asked, parents
+  from json_populate_recordset(null::job_backlog, offer -> 'backlogs'), lateral (
+    select parent, max_attempts, repeat, is_open(gates) as is_open from gates
+    where key = gate and queues ? queue for no key update skip locked) own
+  where own.parent is null or exists (select from gates where key = own.parent for no key update skip locked);
 
-    admission := admit(due.backlogs, offer);
-    contended := admission.contended;
-    if admission.granted is null then
-      due.bookmarks := due.bookmarks - 'busyTenants';
-      exit;
-    end if;
-    rules := rules || admission.rules;
+  -- A new statement, so that what is in flight is counted under the locks. Earlier backlogs are served first.
+  limits := limits_of(asked);
+  select array_agg(place), array_agg(n), array_agg((id, gate, order_key, step)::ordered_job) filter (where order_key is not null)
+  into places, ns, ordered
+  from (
+    select n, (asked[n]).*, greatest(min(room), 0) as allowed from (
+      select n, room + (asked[n]).jobs - sum((asked[n]).jobs) over (partition by name order by n) from unnest(limits)
+      union all select n, (asked[n]).jobs from generate_subscripts(asked, 1) n) bounds (n, room)
+    group by n
+  ) backlog, lateral (
+    select ctid as place, id, order_key, step from job_queue job
+    where waits_in(job, "jobType", "tenantId", backlog.gate) and run_at between to_timestamp(head - 0.001) and due
+    order by run_at, id limit allowed for no key update skip locked) chosen;
 
-    select array_agg(ctid), array_agg((id, jobs.gate, order_key, step)::ordered_job) filter (where order_key is not null)
-    into taken, ordered
-    from unnest(admission.granted) granted, lateral (
-      select ctid, * from workflow_jobs job
-      where status in ('pending', 'retrying') and not held and job.job_type collate "C" = granted.job_type
-        and job.tenant_id collate "C" = granted.tenant_id and job.gate = granted.gate
-        and run_at between granted.head and now()
-      order by run_at, id limit granted.jobs
-      for no key update skip locked
-    ) jobs;
+  if ordered is not null then
+    select * into blocked, has_held from hold_blocked(ordered);
+  end if;
+  if blocked is not null then
+    select array_agg(place), array_agg(n) into places, ns from unnest(places, ns) as chosen (place, n)
+    where (select id from job_queue where ctid = place) <> all (blocked);
+  end if;
 
-    blocked_ids := null;
-    if ordered is not null then
-      select array_agg(job_id), array_agg(blocker_id) into blocked_ids, blocker_ids from blocked_jobs(ordered);
-    end if;
+  with jobs as (
+    select * from start_jobs(places, ns, parents, (offer ->> 'token')::uuid, (offer ->> 'leaseMs')::integer)
+  ), used as (
+    select key collate "C", array_agg(job_id) as ids
+    from (select own, job_id from jobs union all select above, job_id from jobs where above is not null) passed (key, job_id) group by 1
+  ), unlisted as (
+    delete from job_starts where ctid = any (array(select place from used, starts_at(key)))
+  ), listed as (
+    -- The batched gate has no limits, and too many jobs to copy at each claim.
+    insert into job_starts (gate, job_ids)
+    select (select key from gates where key = used.key and not batched), ids || array(select id from in_flight_at(key)) from used
+  ), tried as (
+    -- A paused gate has used its trial. `|| ''` keeps the planner off the index of all paused gates.
+    update gates set cooldowns = cooldowns + 1, paused_until = now() + cooldown(gates, cooldowns + 1), probe_passed = false, tried_at = now()
+    where key = any (array(select key from used)) and paused_until || '' is not null
+  )
+  select json_agg(cells) into started from jobs;
 
-    with running as (
-      update workflow_jobs job
-      set status = 'running', attempt = attempt + 1, attempt_count = attempt_count + 1,
-        execution_id = nextval('attempts_id_seq'), lease_token = token, lease_until = clock_timestamp() + lease,
-        started_at = now(), queue_wait_ms = least(date_part('epoch', now() - run_at) * 1000, 2147483647),
-        error_code = null, parent_gate = rules -> gate ->> 0
-      -- By ctid, which spares an index look-up. The rows are locked, so they cannot have moved.
-      where ctid = any (taken) and id <> all (coalesce(blocked_ids, '{}'))
-      returning gate, tenant_id, job_as_array(job) as cells
-    )
-    select array_agg(cells), array_agg(gate), array_agg(tenant_id) into started, started_gates, started_tenants from running;
-    claimed := claimed || started;
-
-    if admission.has_pause_or_parent then
-      perform record_starts(started_gates);
-    end if;
-
-    -- A backlog that was assumed to be due is empty, so the next claim searches them all again.
-    if due.bookmarks -> 'busyTenants' <> '{}' and coalesce(cardinality(started), 0) < (select sum(jobs) from unnest(admission.granted)) then
-      due.bookmarks := due.bookmarks - 'busyTenants';
-      offer := offer #- '{bookmarks,busyTenants}';
-      contended := true;
-    end if;
-
-    exit when blocked_ids is null;
-    offer := offer_after(offer, started_tenants);
-    contended := true;
-    exit when not hold_jobs(blocked_ids, blocker_ids);
-    contended := pass = 20;
-  end loop;
-
-  return claim_reply(claimed, rules, due.backlogs is not null, contended, due.bookmarks);
+  return json_build_object('version', cache_version(), 'now', date_part('epoch', now()), 'jobs', coalesce(started, '[]'),
+    'limits', limits, 'hasHeld', has_held, 'backlogs', array(
+      select ("jobType", "tenantId", gate, (
+        select date_part('epoch', run_at) from job_queue job
+        where waits_in(job, "jobType", "tenantId", backlog.gate) and run_at between to_timestamp(head - 0.001) and due
+        order by run_at limit 1), null, parent, "maxAttempts", repeat)::job_backlog
+      from unnest(asked) backlog));
 end $$;
 
--- The offer that is left after some jobs have started. `tenants` has the tenant of each of those jobs.
-create function offer_after(offer jsonb, tenants text[]) returns jsonb
-language sql immutable as $$
-  select offer || jsonb_build_object(
-    'slots', (offer -> 'slots')::integer - coalesce(sum(count), 0),
-    'free', (offer -> 'free')::integer - coalesce(sum(count), 0),
-    'slotsByTenant', offer -> 'slotsByTenant' || coalesce(
-      jsonb_object_agg(tenant, count + coalesce((offer -> 'slotsByTenant' -> tenant)::integer, 0)), '{}'))
-  from (select tenant, count(*) from unnest(tenants) tenant group by 1) started
-$$;
+-- Starts a job that this transaction has made, for a caller that cannot wait for its gate, and does not count there.
+create function start_now(made bigint, token uuid, lease_ms integer) returns json
+language plpgsql set plans as $$
+begin
+  insert into job_starts (job_ids) values (array[made]);
+  return (
+    select json_build_object('version', cache_version(), 'jobs', array[cells], 'limits', '[]'::json,
+      'backlogs', array[(job_type, tenant_id, gate, null, null, null, max_attempts, repeat)::job_backlog])
+    from job_queue job join gates on key = gate, start_jobs(array[job.ctid], '{1}', null, token, lease_ms) where id = made);
+end $$;

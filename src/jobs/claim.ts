@@ -1,89 +1,90 @@
-// What a worker offers the database, and what it gets back. See claim.sql.
-import type { ClaimedJob, Doubt, Repeat } from './job.ts';
+// What a worker sends to claim.sql, and what it gets back.
 
-/** Slots that a worker has set aside for one statement. */
-export interface SlotOffer {
-  jobTypes: string[];
+import type { ClaimedJob, Repeat } from './job.ts';
+
+/** One tenant's waiting jobs of one type at one gate. */
+export interface Backlog {
+  jobType: string;
+  tenantId: string;
+  gate: string;
+  /** When its first job fell due, in seconds. In an offer, null is "just now". In a reply, it is "none is due". */
+  head: number | null;
+}
+
+/** Asks one statement to start jobs, in slots that the worker has set aside for it. */
+export interface Offer {
+  backlogs: (Backlog & { jobs: number })[];
   queues: string[];
   /** The lease token of every job that starts. Chosen first, so that the jobs can be found if the reply is lost. */
   token: string;
   leaseMs: number;
-  /** The most jobs that may start. */
-  slots: number;
-  /** All the worker's free slots, and how many of those are kept for gates, and for tenants, with little in flight. */
-  free: number;
-  reserve: number;
-  tenantReserve: number;
-  /** How many of the worker's slots each tenant is using. */
-  slotsByTenant: Record<string, number>;
-  bookmarks?: Bookmarks;
 }
 
-/** What one claim learned, which lets the next skip part of its search. Only claim.sql looks inside. */
-export interface Bookmarks {
-  /** For each backlog, the due time of its first job. */
-  heads: object | null;
-  /** For each tenant with more backlogs than a claim looks at, the last one that it looked at. */
-  lastGates: object | null;
-  /** For each tenant with very many backlogs and few that are due, those few. */
-  shortlists: object | null;
-  /** For each tenant with many backlogs that are due, those backlogs. */
-  busyTenants?: object;
+/** A cap, pause or rate limit on the backlog at position `n`, from 1, and how many more jobs it allowed. */
+export interface Limit {
+  n: number;
+  name: string;
+  room: number;
 }
 
+export interface DueBacklogs {
+  backlogs: Backlog[];
+  limits: Limit[];
+}
+
+/** The jobs that a statement started under an offer, and what is left of the backlogs whose gates it could lock. */
+export interface Claim extends DueBacklogs {
+  backlogs: (Backlog & { maxAttempts: number; repeat: Repeat })[];
+  version: string;
+  /** When its transaction began, in seconds. */
+  now: number;
+  /** Some jobs were marked as waiting for an earlier one, and others may take their slots. */
+  hasHeld: boolean;
+  jobs: JobArray[];
+}
+
+const FIRST_ATTEMPT = {
+  generation: 1,
+  attempt: 1,
+  attemptCount: 1,
+  step: 0,
+  mayHaveArrived: false,
+  unknownThisGeneration: false,
+  isSuspect: false,
+  doubt: null,
+};
+
+/** An array, which costs the database half as much to write as an object. */
 type JobArray = [
   id: number,
-  gate: string,
-  jobType: string,
-  tenantId: string,
+  backlogPosition: number,
   eventSeq: number | null,
   subscriptionId: number | null,
   payload: unknown,
   operationKey: string,
-  generation: number,
-  attempt: number,
-  attemptCount: number,
-  step: number,
-  isOrdered: boolean,
-  mayHaveArrived: boolean,
-  unknownThisGeneration: boolean,
-  isSuspect: boolean,
-  doubt: Doubt | null,
+  orderedAt: number | null,
+  progress: Pick<ClaimedJob, keyof typeof FIRST_ATTEMPT> | null,
 ];
 
-/** The jobs that a statement started under an offer. */
-export interface Claim {
-  version: string;
-  /** There may be due jobs that did not start. */
-  waiting: boolean;
-  /** Some did not start only because another transaction had a lock. */
-  contended: boolean;
-  bookmarks: Bookmarks;
-  /** Arrays, which cost the database half as much to write as objects. */
-  jobs: JobArray[];
-  gates: Record<string, [parent: string | null, maxAttempts: number, repeat: Repeat]>;
+/** The names of each backlog's limits. */
+export function limitsOfEach({ backlogs, limits }: DueBacklogs): string[][] {
+  const names = backlogs.map((): string[] => []);
+  for (const { n, name } of limits) names[n - 1]?.push(name);
+  return names;
 }
 
-export function readClaimedJobs({ jobs, gates, version }: Claim, leaseToken: string): ClaimedJob[] {
-  const inOrder = jobs.toSorted(([a], [b]) => a - b);
-  return inOrder.map((fields) => {
-    const [id, gate, jobType, tenantId, eventSeq, subscriptionId, payload, operationKey, ...progress] = fields;
-    const [
-      generation,
-      attempt,
-      attemptCount,
-      step,
-      isOrdered,
-      mayHaveArrived,
-      unknownThisGeneration,
-      isSuspect,
-      doubt,
-    ] = progress;
-    const [, maxAttempts, repeat] = gates[gate] as Claim['gates'][string];
+export function readClaimedJobs(claim: Claim, leaseToken: string): ClaimedJob[] {
+  const [{ jobs, backlogs, version }, limits] = [claim, limitsOfEach(claim)];
+  const inOrder = jobs.toSorted((a, b) => a[0] - b[0]);
+  return inOrder.map(([id, position, eventSeq, subscriptionId, payload, operationKey, orderedAt, progress]) => {
+    const { jobType, tenantId, gate, maxAttempts, repeat } = backlogs[position - 1] as Claim['backlogs'][number];
+    const { generation, attempt, attemptCount, step, mayHaveArrived, unknownThisGeneration, isSuspect, doubt } =
+      progress ?? FIRST_ATTEMPT;
     return {
       id,
       jobType,
       tenantId,
+      gate,
       eventSeq,
       subscriptionId,
       payload,
@@ -93,13 +94,14 @@ export function readClaimedJobs({ jobs, gates, version }: Claim, leaseToken: str
       attempt,
       attemptCount,
       step,
-      isOrdered,
+      orderedAt,
       mayHaveArrived,
       unknownThisGeneration,
       isSuspect,
       doubt,
       maxAttempts,
       repeat,
+      limits: limits[position - 1] as string[],
       cacheVersion: version,
     };
   });

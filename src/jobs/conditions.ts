@@ -1,24 +1,33 @@
-// Conditions on jobs, each written so that the planner can use the partial index that was made for it.
+// Conditions on jobs, for a query whose alias for them is `job`. No index names `status`, so each of these is written
+// in the terms of the partial index that was made for it.
 
 import { fn } from '../db/functions.ts';
 import { type Condition, equals, refersTo, type Sql, sql } from '../db/sql.ts';
 import type { DeadReason, JobStatus } from './job.ts';
 
-/** The job waits only for its due time and its gate, and not for an earlier job. */
-const IS_QUEUED = sql`(status in ('pending', 'retrying') and not held)`;
+export const IS_RUNNING = sql`(
+  job.status = 'running' and job.id = any (array(select unnest(job_ids) from zenith_bus.job_starts)))`;
+export const IS_DEAD = sql`job.dead_reason is not null`;
+/** The job waits, runs, or is dead and waits for a person. With an order key, that is the index of those. */
+export const IS_UNFINISHED = sql`(job.finished_at is null or ${IS_DEAD})`;
+/** Waiting jobs are in two partial indexes, and the planner uses them only if both halves are named. */
+export const IS_WAITING = sql`(
+  job.status in ('pending', 'retrying') and ((job.finished_at is null and not job.held) or job.held))`;
 
-export const IS_WAITING = sql`(${IS_QUEUED} or held)`;
+const BY_STATUS: Partial<Record<JobStatus, Sql>> = {
+  pending: sql`job.status = 'pending' and ${IS_WAITING}`,
+  running: IS_RUNNING,
+  retrying: sql`job.status = 'retrying' and job.finished_at is null and job.scheduled_at is not null`,
+  dead: IS_DEAD,
+  cancelled: sql`job.status = 'cancelled' and job.finished_at is not null and job.dead_reason is null`,
+};
 
-/** This and the next four are for a query whose alias for the table is `job`. */
 export function hasStatus(status: JobStatus | undefined): Condition {
-  // Pending jobs are in two partial indexes, and the planner uses them only if both halves are named.
-  return status === 'pending'
-    ? sql`job.status = 'pending' and (job.held or not job.held)`
-    : equals('job.status', status);
+  return status && (BY_STATUS[status] ?? equals('job.status', status));
 }
 
 export function hasDeadReason(reason: DeadReason | undefined): Condition {
-  return reason && sql`job.status = 'dead' and job.dead_reason = ${reason}`;
+  return equals('job.dead_reason', reason);
 }
 
 export function hasEvent(event: { instanceId?: string; eventId?: string; eventType?: string }): Condition {
@@ -38,16 +47,15 @@ export const IS_IN_FLIGHT = sql`coalesce(job.lease_until > now(), false)`;
 export const HAS_ARRIVED = sql`(job.status = 'cancelled' and exists (
   select from zenith_bus.attempts where id = job.execution_id and status = 'success'))`;
 
-/** The job is in this backlog: see backlogs.sql. Only with all three parts can the index of due jobs be used. */
+/** For `job_queue`: the job is in this backlog, and waits only for its due time and its gate. See backlogs.sql. */
 export function isInBacklog(jobType: Sql, tenantId: Sql, gate: Sql): Sql {
-  return sql`
-    ${IS_QUEUED} and job_type collate "C" = ${jobType} and tenant_id collate "C" = ${tenantId} and gate = ${gate} collate "C"`;
+  return sql`${fn('waits_in')}(job, ${jobType}, ${tenantId}, ${gate})`;
 }
 
 /** Every backlog, as `backlog` with its `job_type`, `tenant_id`, `gate`, and the due time of its `head`. */
-export const BACKLOGS = sql`${fn('all_backlogs')}() backlog`;
+export const BACKLOGS = sql`${fn('list_backlogs')}() backlog`;
 export const IS_IN_THAT_BACKLOG = isInBacklog(sql`backlog.job_type`, sql`backlog.tenant_id`, sql`backlog.gate`);
 
 export function countJobsAt(gate: Sql, condition: Sql): Sql {
-  return sql`(select count(*) from zenith_bus.workflow_jobs where gate = ${gate} and ${condition})`;
+  return sql`(select count(*) from zenith_bus.job_queue job where job.gate = ${gate} and ${condition})`;
 }

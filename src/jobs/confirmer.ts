@@ -46,7 +46,7 @@ export class Confirmer extends Poller<Question> {
             + cardinality(array_positions(${[...this.#asking].map(({ tenantId }) => tenantId)}::text[], job.tenant_id)) as share,
           job.generation, job.subscription_id, job.event_seq, job.operation_key
         from zenith_bus.gates gate
-        join zenith_bus.workflow_jobs job on job.status = 'dead' and job.gate = gate.key
+        join zenith_bus.job_queue job on job.gate = gate.key
         left join zenith_bus.confirmations asks on (asks.job_id, asks.generation) = (job.id, job.generation)
         where gate.confirms and gate.enabled and not gate.paused_by_hand
           and job.dead_reason = 'unconfirmed' and job.generation <= gate.max_attempts

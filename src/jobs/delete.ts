@@ -1,27 +1,24 @@
-// Deletes finished jobs.
+// Deletes jobs that have ended.
 import type { Database, Queryable } from '../db/database.ts';
-import { milliseconds, sql, table } from '../db/sql.ts';
+import { milliseconds, type Sql, sql, table } from '../db/sql.ts';
+import { lockJobRows } from './lock.ts';
 
 const BATCH_SIZE = 5_000;
 
 export async function deleteJobs(tx: Queryable, ids: number[]): Promise<void> {
   for (const name of ['attempts', 'confirmations'])
     await tx.query(sql`delete from ${table(name)} where job_id = any (${ids})`);
-  await tx.query(sql`delete from zenith_bus.workflow_jobs where id = any (${ids})`);
+  for (const name of ['job_queue', 'job_history'])
+    await tx.query(sql`delete from ${table(name)} where id = any (${ids})`);
 }
 
 /** For a type whose jobs only read, and so leave nothing that anyone would look up later. */
 export function deleteFinishedJobs(db: Database, jobType: string, ageMs: number): Promise<void> {
+  // The second test of the type is the condition of the index on types.
+  const isOld: Sql = sql`
+    job_type = ${jobType} and job_type not in ('event_dispatch', 'webhook_delivery') and finished_at < now() - ${milliseconds(ageMs)}`;
   return db.transaction(async (tx) => {
-    // The second test of the type is the condition of the index on types.
-    const jobs = await tx.query<{ id: number }>(sql`
-      select id from zenith_bus.workflow_jobs
-      where job_type = ${jobType} and job_type not in ('event_dispatch', 'webhook_delivery') and finished_at < now() - ${milliseconds(ageMs)}
-      order by id limit ${BATCH_SIZE} for update skip locked`);
-    if (jobs.length > 0)
-      await deleteJobs(
-        tx,
-        jobs.map(({ id }) => id),
-      );
+    const ids = (await lockJobRows(tx, isOld, BATCH_SIZE)).map(({ id }) => id);
+    if (ids.length > 0) await deleteJobs(tx, ids);
   });
 }

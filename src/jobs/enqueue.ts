@@ -30,7 +30,8 @@ export interface NewJob {
 /** Adds the jobs that do not exist yet, in order, and gives their ids. They wait for a claim. */
 export async function enqueueJobs(tx: Writable, jobs: NewJob[]): Promise<number[]> {
   if (jobs.length === 0) return [];
-  const { ids } = await one<{ ids: number[] }>(tx, sql`select to_json(${fn('enqueue_json')}(${toJson(jobs)})) as ids`);
+  const batch = sql`array(select job from json_populate_recordset(null::${fn('new_job')}, ${toJson(jobs)}) job)`;
+  const { ids } = await one<{ ids: number[] }>(tx, sql`select to_json(${fn('enqueue_jobs')}(${batch})) as ids`);
   if (ids.length > 0) for (const jobType of unique(jobs.map((job) => job.jobType))) tx.signal(jobType);
   return ids;
 }

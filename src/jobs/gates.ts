@@ -68,3 +68,18 @@ export function targetName(key: Sql): Sql {
     select coalesce(name, (select name from zenith_bus.gates where key = own.parent))
     from zenith_bus.gates own where key = ${key})`;
 }
+
+/** Sets what a repeat would do at every gate behind this one. */
+export async function setRepeatBehind(tx: Queryable, parent: string, repeat: Repeat): Promise<void> {
+  await tx.query(sql`update zenith_bus.gates set repeat = ${repeat} where parent = ${parent}`);
+}
+
+/** Changes the gates whose keys begin so. `change` assigns to their columns. */
+export async function updateGates(tx: Queryable, keyPrefix: string, change: Sql): Promise<void> {
+  await tx.query(sql`update zenith_bus.gates set ${change} where key like ${`${keyPrefix}%`}`);
+}
+
+/** No claim starts a job at this gate until the transaction ends. */
+export async function lockGate(tx: Queryable, key: string): Promise<void> {
+  await tx.query(sql`select key from zenith_bus.gates where key = ${key} for no key update`);
+}

@@ -30,6 +30,7 @@ export interface Job {
 
 /** A job under a lease, with its gate's rules as they were at that moment. */
 export interface ClaimedJob extends Job {
+  gate: string;
   leaseToken: string;
   operationKey: string;
   /** 1, plus the number of times that it was retried by hand. */
@@ -40,8 +41,8 @@ export interface ClaimedJob extends Job {
   attemptCount: number;
   /** How many of its steps earlier attempts have committed. */
   step: number;
-  /** It has an order key, so later jobs may be waiting for it. */
-  isOrdered: boolean;
+  /** If it has an order key, so that later jobs may be waiting for it: when it fell due, in seconds. */
+  orderedAt: number | null;
   /** Some attempt had an unknown outcome. */
   mayHaveArrived: boolean;
   /** Some attempt of this generation had an unknown outcome. */
@@ -51,6 +52,8 @@ export interface ClaimedJob extends Job {
   doubt: Doubt | null;
   maxAttempts: number;
   repeat: Repeat;
+  /** The names of the caps, pauses and rate limits that it counts against. */
+  limits: string[];
   /** The cache version at the claim. Values cached under it are valid for this attempt: see base/cache.ts. */
   cacheVersion: string;
 }
@@ -69,6 +72,12 @@ export interface SettledJob {
 export interface Question
   extends Pick<ClaimedJob, 'id' | 'jobType' | 'tenantId' | 'subscriptionId' | 'generation' | 'operationKey'> {
   eventId: string;
+}
+
+export interface Reopening {
+  gate: string;
+  orderKey?: string;
+  payload: unknown;
 }
 
 export interface JobType {
@@ -92,6 +101,6 @@ export interface JobType {
   onSettled?(tx: Writable, settled: SettledJob[]): Promise<void>;
   /** For a type whose gates may have `confirms`: asks the receiver whether it acted. Undefined if it does not say. */
   askIfApplied?(question: Question): Promise<boolean | undefined>;
-  /** For a type whose skipped jobs may be retried: readies one for that, or says why it cannot be. */
-  reopen?(tx: Writable, job: Job): Promise<Refusal | undefined>;
+  /** For a type whose skipped jobs may be retried: gives one its new way, or says why it cannot be. */
+  reopen?(tx: Writable, job: Job): Promise<Refusal | Reopening>;
 }

@@ -3,7 +3,8 @@ import { type Database, one, type Queryable, type Writable } from '../db/databas
 import { fn } from '../db/functions.ts';
 import { joinJson, milliseconds, type Sql, sql, toJson } from '../db/sql.ts';
 import { failure, LeaseLost, leaseInDoubt, type Outcome } from '../outbound/outcome.ts';
-import type { Claim, SlotOffer } from './claim.ts';
+import type { Claim, DueBacklogs, Offer } from './claim.ts';
+import { IS_DEAD, IS_RUNNING } from './conditions.ts';
 import { type Decision, decide, WORKER_LOST } from './decide.ts';
 import type { ClaimedJob, JobStatus, JobType, SettledJob } from './job.ts';
 
@@ -29,7 +30,7 @@ const EXPIRY_BATCH = 1_000;
 /** A code may quote a vendor, and must fit in an index. */
 export const MAX_ERROR_CODE_LENGTH = 64;
 
-const LEASED_JOB = sql`job.*, rules.max_attempts, rules.repeat`;
+const LEASED_JOB = sql`job.*, rules.max_attempts, rules.repeat, null as ordered_at, '[]'::json as limits`;
 const WITH_RULES = sql`
   cross join lateral (select max_attempts, repeat from zenith_bus.gates where key = job.gate limit 1) rules`;
 
@@ -61,8 +62,14 @@ export class Ledger {
     this.types.set(type.name, type);
   }
 
+  /** `tookMs` is the database's own time. */
+  async poll(types: JobType[], queues: string[]): Promise<DueBacklogs & { tookMs: number }> {
+    const polling = sql`select ${fn('due_backlogs')}(${types.map(({ name }) => name)}, ${queues}) as due`;
+    return (await one<{ due: DueBacklogs & { tookMs: number } }>(this.db, polling)).due;
+  }
+
   /** Records results and, with an offer, claims the next jobs in the same commit. */
-  settle(results: AttemptResult[], offer?: SlotOffer): Promise<Settlement> {
+  settle(results: AttemptResult[], offer?: Offer): Promise<Settlement> {
     if (!results.some(({ job }) => this.types.get(job.jobType)?.onSettled)) {
       return this.settleWithin(this.db, results, offer);
     }
@@ -73,7 +80,7 @@ export class Ledger {
     });
   }
 
-  async settleWithin(tx: Writable, given: AttemptResult[], offer?: SlotOffer): Promise<Settlement> {
+  async settleWithin(tx: Writable, given: AttemptResult[], offer?: Offer): Promise<Settlement> {
     // In the order in which a repair locks jobs, so that the two do not deadlock.
     const results = withoutSuperseded(given).toSorted((a, b) => a.job.id - b.job.id);
     const decisions = results.map(({ job, outcome }) =>
@@ -83,7 +90,8 @@ export class Ledger {
     const headers = joinJson(
       results.map(({ outcome }) => (outcome.requestHeaders ? JSON.stringify(outcome.requestHeaders) : '')),
     );
-    const settling = batch.length > 0 ? sql`${fn('settle_jobs')}(${toJson(batch)}, ${headers})` : sql`null`;
+    const claims = claimArguments(results.map(({ job }) => job));
+    const settling = batch.length > 0 ? sql`${fn('settle_jobs')}(${claims}, ${toJson(batch)}, ${headers})` : sql`null`;
     const claiming = offer ? sql`${fn('claim_jobs')}(${toJson(offer)})` : sql`null`;
     const { recorded, claim } = await one<{
       recorded: { counted: number[]; freed: boolean } | null;
@@ -127,7 +135,7 @@ export class Ledger {
 
   /** Starts a job that this transaction has made, whatever its gate says. */
   async start(tx: Queryable, id: number, token: string): Promise<Claim> {
-    const starting = sql`select ${fn('start_job')}(${id}, ${token}, ${this.settings.leaseMs}) as claim`;
+    const starting = sql`select ${fn('start_now')}(${id}, ${token}, ${this.settings.leaseMs}) as claim`;
     return (await one<{ claim: Claim }>(tx, starting)).claim;
   }
 
@@ -138,11 +146,11 @@ export class Ledger {
       with ours as materialized (
         select claim.id, position from unnest(${claimArguments(jobs)}) with ordinality as claim (id, token, position),
         lateral (
-          select lease_token, status from zenith_bus.workflow_jobs where id = claim.id
+          select lease_token, status from zenith_bus.job_queue where id = claim.id
           limit 1 for no key update skip locked) job
         where lease_token = token and status in ('running', 'cancelled')
       ), renewed as (
-        update zenith_bus.workflow_jobs set lease_until = now() + ${milliseconds(this.settings.leaseMs)}
+        update zenith_bus.job_queue set lease_until = now() + ${milliseconds(this.settings.leaseMs)}
         where id = any (array(select id from ours)) returning id, status
       )
       select position, status from renewed join ours using (id)`);
@@ -152,15 +160,20 @@ export class Ledger {
   /** Records that a job is about to run alone, so that a crash during that run spends one of its attempts. */
   async markAlone({ id, leaseToken }: ClaimedJob): Promise<void> {
     await this.db.query(
-      sql`update zenith_bus.workflow_jobs set crash = 'alone' where id = ${id} and lease_token = ${leaseToken}`,
+      sql`update zenith_bus.job_queue set crash = 'alone' where id = ${id} and lease_token = ${leaseToken}`,
     );
+  }
+
+  /** Deletes the lists of started jobs that have none left in flight. */
+  async forgetEndedStarts(): Promise<void> {
+    await this.db.query(sql`select ${fn('forget_ended_starts')}()`);
   }
 
   /** The attempts whose worker has stopped renewing, each with the outcome that this leaves. */
   async expiredAttempts(): Promise<AttemptResult[]> {
     const jobs = await this.db.query<ClaimedJob & { crash: string | null }>(sql`
-      select ${LEASED_JOB} from zenith_bus.workflow_jobs job ${WITH_RULES}
-      where job.status = 'running' and job.lease_until < now() and job.job_type = any (${[...this.types.keys()]})
+      select ${LEASED_JOB} from zenith_bus.job_queue job ${WITH_RULES}
+      where ${IS_RUNNING} and job.lease_until < now() and job.job_type = any (${[...this.types.keys()]})
       limit ${EXPIRY_BATCH}`);
     return jobs.map((job) => {
       const keepsAttempt = this.types.get(job.jobType)?.isolatesCrashes && job.crash !== 'alone';
@@ -172,8 +185,10 @@ export class Ledger {
   /** The attempts of claims that committed although their reply never reached us. Nothing was sent for them. */
   async unstartedAttempts(tokens: string[]): Promise<AttemptResult[]> {
     const jobs = await this.db.query<ClaimedJob & { status: JobStatus }>(sql`
-      select ${LEASED_JOB} from zenith_bus.workflow_jobs job ${WITH_RULES}
-      where (job.status = 'running' or job.status = 'dead') and job.lease_token = any (${tokens})`);
+      select ${LEASED_JOB} from (
+        select * from zenith_bus.job_queue job where ${IS_RUNNING} union all
+        select * from zenith_bus.job_queue job where ${IS_DEAD}) job ${WITH_RULES}
+      where job.lease_token = any (${tokens})`);
     return jobs.map((job) => {
       // If its lease expired meanwhile, the job was marked as maybe sent. We know that it was not, so undo that.
       const isFromRestore = job.doubt !== null && job.generation === 1;
@@ -194,19 +209,17 @@ function withoutSuperseded(results: AttemptResult[]): AttemptResult[] {
 }
 
 /** A `job_result` of settle.sql. False fields are left out, because parsing each one costs the database time. */
-function toResultRow({ job, outcome, durationMs, leaseExpired }: AttemptResult, decision: Decision): object {
+function toResultRow({ outcome, durationMs, leaseExpired }: AttemptResult, decision: Decision): object {
+  const hasFailed = decision.status !== 'success' || undefined;
   return {
-    id: job.id,
-    leaseToken: job.leaseToken,
-    generation: job.generation,
     leaseExpired,
-    status: decision.status,
+    status: hasFailed && decision.status,
     deadReason: decision.deadReason,
     refunded: decision.refunded,
     delayMs: decision.delayMs,
     mayHaveArrived: decision.mayHaveArrived || undefined,
     unknownThisGeneration: decision.unknownThisGeneration || undefined,
-    attemptStatus: decision.attemptStatus,
+    attemptStatus: hasFailed && decision.attemptStatus,
     blamesReceiver: outcome.blamesReceiver,
     sparesParent: outcome.sparesParent || undefined,
     concernsAddressee: outcome.concernsAddressee || undefined,

@@ -11,8 +11,10 @@ import { fn } from '../db/functions.ts';
 import { milliseconds, type Sql, sql } from '../db/sql.ts';
 import { probeNow } from './breaker.ts';
 import { HAS_ARRIVED, IS_IN_FLIGHT } from './conditions.ts';
-import type { DeadReason, Job, JobStatus } from './job.ts';
+import { changeJob } from './edit.ts';
+import type { DeadReason, Job, JobStatus, JobType } from './job.ts';
 import type { Ledger } from './ledger.ts';
+import { lockJobRows } from './lock.ts';
 import { nameOfRefusal, type Refusal } from './refusals.ts';
 
 export interface JobState {
@@ -60,7 +62,7 @@ export function retry(pace: Pace = { firstMs: 0, gapMs: 0 }, evenIfArrived = fal
     },
     async apply(_ledger, tx, caller, jobs) {
       await tx.query(sql`
-        update zenith_bus.workflow_jobs job
+        update zenith_bus.job_queue job
         set status = 'pending', generation = generation + 1, attempt = 0, dead_reason = null, finished_at = null,
             unknown_this_generation = false, lease_token = null, lease_until = null, scheduled_at = now(),
           run_at = now() + ${milliseconds(pace.firstMs)} + (turn - 1) * ${milliseconds(pace.gapMs)}
@@ -82,7 +84,7 @@ export const sendNow: Repair = {
   },
   async apply(_ledger, tx, caller, jobs) {
     await tx.query(sql`
-      update zenith_bus.workflow_jobs set run_at = least(run_at, now()), scheduled_at = now() where id = any (${idsOf(jobs)})`);
+      update zenith_bus.job_queue set run_at = least(run_at, now()), scheduled_at = now() where id = any (${idsOf(jobs)})`);
     const gates = await tx.query<{ key: string }>(sql`
       select unnest(array[key, parent]) as key from zenith_bus.gates where key = any (${unique(jobs.map((job) => job.gate))})`);
     await probeNow(
@@ -125,11 +127,15 @@ export function resolve(note: string): Repair {
 }
 
 async function endJobs(ledger: Ledger, tx: Writable, jobs: Job[], status: JobStatus, change: Sql): Promise<void> {
+  const ids = idsOf(jobs);
   await tx.query(sql`
-    update zenith_bus.workflow_jobs
+    update zenith_bus.job_queue
     set status = ${status}, dead_reason = null, held = false, finished_at = now(), ${change}
-    where id = any (${idsOf(jobs)})`);
-  await tx.query(sql`select ${fn('release_order')}(${idsOf(jobs)})`);
+    where id = any (${ids})`);
+  await tx.query(sql`
+    select ${fn('release_order')}(array(
+      select (id, gate, order_key, null)::${fn('ordered_job')} from zenith_bus.job_queue where id = any (${ids}))),
+      ${fn('move_to_history')}(${ids})`);
   for (const job of jobs) tx.signal(job.jobType);
   await ledger.afterSettling(
     tx,
@@ -151,14 +157,16 @@ export async function endRunningAttempts(tx: Queryable, condition: Sql, ending: 
       status, error_code, error_message)
     select execution_id, id, subscription_id, generation, attempt, started_at, queue_wait_ms, parent_gate,
            ${ending.status}, ${ending.errorCode}, ${ending.errorMessage}
-    from zenith_bus.workflow_jobs where status = 'running' and ${condition}`);
+    from zenith_bus.job_queue where status = 'running' and ${condition}`);
 }
 
 /**
  * Locks the caller's jobs among `ids`.
  * Of two people who repair one job at once, the second sees what the first did.
  */
-export function lockJobs(tx: Queryable, caller: Caller, ids: number[]): Promise<LockedJob[]> {
+export async function lockJobs(tx: Queryable, caller: Caller, ids: number[]): Promise<LockedJob[]> {
+  const isChosen = sql`id = any (${ids}) and ${visibleTo(caller, 'tenant_id')}`;
+  await lockJobRows(tx, isChosen);
   return tx.query(sql`
     select job.id, job_type, tenant_id, event_seq, subscription_id, payload, gate, generation, execution_id, attempt_count,
            may_have_arrived, status, dead_reason, ${IS_IN_FLIGHT} as in_flight, ${HAS_ARRIVED} as has_arrived,
@@ -166,9 +174,19 @@ export function lockJobs(tx: Queryable, caller: Caller, ids: number[]): Promise<
            (select paused_by_hand or exists (select from zenith_bus.gates where key = own.parent and paused_by_hand)
              from zenith_bus.gates own where key = job.gate) as is_paused_by_hand,
            (select enabled from zenith_bus.gates where key = job.gate) as target_enabled
-    from zenith_bus.workflow_jobs job
-    where id = any (${ids}) and ${visibleTo(caller, 'tenant_id')}
-    order by id for no key update`);
+    from zenith_bus.workflow_jobs job where ${isChosen} order by id`);
+}
+
+/** Brings a skipped job back from the history, if its type allows that. The caller must then give it another status. */
+async function reopen(tx: Writable, type: JobType, job: Job): Promise<Refusal | undefined> {
+  const way = await type.reopen?.(tx, job);
+  if (typeof way !== 'object') return way;
+  const moved = await tx.query(sql`
+    with taken as (delete from zenith_bus.job_history where id = ${job.id} returning id)
+    insert into zenith_bus.job_queue select job.* from zenith_bus.workflow_jobs job, taken where job.id = ${job.id} returning id`);
+  if (moved.length === 0) return 'pending';
+  await changeJob(tx, job.id, way);
+  return undefined;
 }
 
 export interface RepairResult {
@@ -191,10 +209,10 @@ export function repairJobs(
       const repaired: LockedJob[] = [];
       for (const job of jobs) {
         const type = ledger.types.get(job.jobType);
-        const reopen = repair.reopens && job.status === 'skipped' && type?.reopen;
+        const reopens = repair.reopens && job.status === 'skipped' && type?.reopen;
         const refusal =
           extraCheck?.(job) ??
-          (reopen ? await reopen(tx, job) : repair.refusal({ ...job, isInteractive: type?.isInteractive }));
+          (reopens ? await reopen(tx, type, job) : repair.refusal({ ...job, isInteractive: type?.isInteractive }));
         if (refusal) refusals.push(refusal);
         else repaired.push(job);
       }

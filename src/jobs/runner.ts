@@ -1,15 +1,16 @@
 import { setImmediate as nextLoopPass, setTimeout as sleep } from 'node:timers/promises';
 import { Batcher } from '../base/batcher.ts';
-import { groupBy } from '../base/collections.ts';
+import { groupBy, sumOf } from '../base/collections.ts';
 import { errorFields, type Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { steadyNow } from '../base/time.ts';
 import { DatabaseUnavailable } from '../db/errors.ts';
 import type { Outcome } from '../outbound/outcome.ts';
 import { Attempts, blamesJob } from './attempt.ts';
-import { type Bookmarks, type Claim, readClaimedJobs, type SlotOffer } from './claim.ts';
+import { type Claim, type Offer, readClaimedJobs } from './claim.ts';
 import type { ClaimedJob, JobType, Pool, RunJob } from './job.ts';
 import type { AttemptResult, Ledger } from './ledger.ts';
+import { keyOf, type MadeJobs, Schedule } from './schedule.ts';
 
 export interface PoolRules {
   pool: Pool;
@@ -22,7 +23,7 @@ export interface PoolRules {
 }
 
 /** A statement that may start jobs in the slots that it is offered. */
-export type StartingStatement<Reply> = (offer: SlotOffer | undefined) => Promise<Reply & { claim: Claim | null }>;
+export type StartingStatement<Reply> = (offer: Offer | undefined) => Promise<Reply & { claim: Claim | null }>;
 
 /** The one hook around each attempt, for statistics and traces. It calls `attempt` once, and neither rejects. */
 export type AroundJob = (job: ClaimedJob, attempt: () => Promise<AttemptResult>) => Promise<AttemptResult>;
@@ -41,7 +42,9 @@ interface Lease {
 /** A send starts only in the first half of a lease, which leaves room for clocks that disagree on its length. */
 const TRUSTED_PART_OF_LEASE = 0.5;
 const CONTENDED_RETRY_MS = 5;
-const CLAIM_WAIT_MS = 25;
+/** A poll walks every backlog, and the dead rows that an old transaction keeps. A slow one is followed by a rest. */
+const REST_PER_POLL_TIME = 4;
+const MAX_POLL_REST_MS = 2_000;
 const RECORD_RETRY_MS = 250;
 const MAX_RECORD_FAILURES = 5;
 /**
@@ -61,13 +64,10 @@ export class Runner {
   readonly #results: Batcher<AttemptResult | undefined, void>;
   readonly #polling: Loop;
   readonly #attempts: Attempts;
+  readonly #schedule = new Schedule();
   #state: 'idle' | 'working' | 'stopping' | 'abandoned' = 'idle';
+  /** The slots that are set aside for statements in flight. */
   #offered = 0;
-  #mayBeWaiting = true;
-  /** The batch in flight, if it claims jobs. */
-  #claiming: Promise<unknown> | undefined;
-  #bookmarks: Bookmarks = { heads: null, lastGates: null, shortlists: null };
-  #headsExpireAt = 0;
   /** A reply was lost, and the jobs that its statement may have started have not been looked for yet. */
   #hasLostReply = false;
 
@@ -90,6 +90,10 @@ export class Runner {
     return [...this.ledger.types.values()].filter((type) => type.pool === this.rules.pool);
   }
 
+  get #queues(): string[] {
+    return this.types.flatMap((type) => type.queues?.() ?? [type.name]);
+  }
+
   get healthy(): boolean {
     return this.#polling.healthy;
   }
@@ -104,7 +108,6 @@ export class Runner {
   }
 
   wake(): void {
-    this.#mayBeWaiting = true;
     this.#polling.wake();
   }
 
@@ -133,12 +136,10 @@ export class Runner {
     }
   }
 
-  /** Runs a statement that makes up to `count` jobs, and offers it the free slots. */
-  async makeJobs<Reply>(count: number, statement: StartingStatement<Reply>): ReturnType<StartingStatement<Reply>> {
-    // Wait briefly for a claim in flight, which holds the free slots and its gates. Jobs inserted meanwhile would be
-    // pending and need another claim, which would do the same to the next jobs.
-    if (this.#claiming) await Promise.race([this.#claiming, sleep(CLAIM_WAIT_MS)]);
-    return this.#offer(count, statement);
+  /** Runs a statement that makes jobs, and offers it free slots for them. Says whether any are left waiting. */
+  async makeJobs<Reply>(made: MadeJobs[], statement: StartingStatement<Reply>): Promise<[Reply, boolean]> {
+    const reply = await this.#offer(statement, [], made);
+    return [reply, !reply.claim || !this.#schedule.isEmpty];
   }
 
   /**
@@ -161,65 +162,65 @@ export class Runner {
   }
 
   /**
-   * Sets up to `wanted` slots aside for a statement, and runs the jobs that it starts.
-   * `ending` are the jobs whose slots that same statement empties.
+   * Sets slots aside for a statement, and runs the jobs that it starts. `ending` are the jobs whose slots that same
+   * statement empties, and `made` the jobs that it makes.
    */
   async #offer<Reply>(
-    wanted: number,
     statement: StartingStatement<Reply>,
-    ending: ClaimedJob[] = [],
+    ending: ClaimedJob[],
+    made?: MadeJobs[],
   ): ReturnType<StartingStatement<Reply>> {
-    const { leaseMs } = this.ledger.settings;
-    const freed = ending.filter((job) => this.#leases.has(job)).length;
-    const free = this.rules.slots - this.#leases.size - this.#offered + freed;
-    const slots = Math.min(wanted, free);
-    if (slots <= 0 || this.#state !== 'working' || this.#hasLostReply) return statement(undefined);
+    if (this.#state !== 'working' || this.#hasLostReply) return statement(undefined);
+    const { slots, reserve, tenantReserve } = this.rules;
+    const ended = new Set(ending);
+    const inFlight = [...this.#leases.keys()].filter((job) => !ended.has(job));
+    const free = slots - inFlight.length - this.#offered;
+    const backlogs = this.#schedule.beginClaim({ free, reserve, tenantReserve, inFlight }, made);
+    if (backlogs.length === 0 && !made) return statement(undefined);
 
-    const {
-      types,
-      rules: { reserve, tenantReserve },
-    } = this;
-    const jobTypes = types.map((type) => type.name);
-    const queues = types.flatMap((type) => type.queues?.() ?? [type.name]);
-    const slotsByTenant = this.#countSlotsByTenant(ending);
-    const [token, askedAt, setAside] = [crypto.randomUUID(), steadyNow(), Math.max(slots - freed, 0)];
     // The slots of `ending` are ours until the reply, so only the others must be kept from other offers.
+    const setAside = Math.max(sumOf(backlogs, ({ jobs }) => jobs) - (this.#leases.size - inFlight.length), 0);
+    const [token, askedAt] = [crypto.randomUUID(), steadyNow()];
+    let [claim, started]: [Claim | null, ClaimedJob[]] = [null, []];
     this.#offered += setAside;
     try {
-      const reply = await statement({
-        jobTypes,
-        queues,
-        token,
-        leaseMs,
-        slots,
-        free,
-        reserve,
-        tenantReserve,
-        slotsByTenant,
-      });
+      const reply = await statement({ backlogs, queues: this.#queues, token, leaseMs: this.ledger.settings.leaseMs });
       for (const job of ending) this.#leases.delete(job);
-      if (reply.claim) this.#startJobs(readClaimedJobs(reply.claim, token), askedAt);
+      claim = reply.claim;
+      started = claim ? readClaimedJobs(claim, token) : [];
+      this.#startJobs(started, askedAt);
       return reply;
     } catch (error) {
       this.#rememberLostOffer(token, error);
       throw error;
     } finally {
       this.#offered -= setAside;
+      this.#schedule.endClaim(backlogs, claim, started);
+      if (claim) this.#followUp(claim, backlogs, made);
     }
+  }
+
+  /** Has what a claim left behind claimed next. */
+  #followUp(claim: Claim, asked: Offer['backlogs'], made: MadeJobs[] = []): void {
+    const answered = new Set(claim.backlogs.map(keyOf));
+    for (const backlog of made) if (!answered.has(keyOf(backlog))) this.#schedule.add(backlog, claim.now);
+    // Another transaction had a gate or a job.
+    const wasContended =
+      answered.size < asked.length || (asked.length > 0 && claim.jobs.length === 0 && !claim.hasHeld);
+    if (answered.size < asked.length) setTimeout(() => this.wake(), CONTENDED_RETRY_MS).unref();
+    if (wasContended) setTimeout(() => this.#claimSoon(), CONTENDED_RETRY_MS).unref();
+    else this.#claimSoon();
+  }
+
+  /** This also ends the linger of results, since other jobs now wait for their slots. A failure shows at the next poll. */
+  #claimSoon(): void {
+    if (!this.#schedule.isEmpty) this.#results.add(undefined).catch(() => {});
   }
 
   #rememberLostOffer(token: string, error: unknown): void {
     if (!(error instanceof DatabaseUnavailable)) return;
     this.#lostOffers.set(token, steadyNow() + this.ledger.settings.leaseMs);
     this.#hasLostReply = true;
-  }
-
-  #countSlotsByTenant(ending: ClaimedJob[]): SlotOffer['slotsByTenant'] {
-    // Without a prototype, since a tenant may be called "constructor".
-    const counts: SlotOffer['slotsByTenant'] = Object.create(null);
-    for (const { tenantId } of this.#leases.keys()) counts[tenantId] = (counts[tenantId] ?? 0) + 1;
-    for (const job of ending) if (this.#leases.has(job)) counts[job.tenantId] = (counts[job.tenantId] ?? 1) - 1;
-    return counts;
   }
 
   /** Ends an attempt whose worker was lost. */
@@ -230,8 +231,8 @@ export class Runner {
   /** Never rejects. A result that cannot be written is logged, and its job's lease is left to expire. */
   async #record(result: AttemptResult): Promise<void> {
     if (result.outcome.recorded) {
-      if (this.#mayBeWaiting) this.#polling.wake();
-      return;
+      this.#schedule.release(result.job);
+      return this.#claimSoon();
     }
     for (let failures = 0; ; await sleep(RECORD_RETRY_MS)) {
       try {
@@ -247,13 +248,15 @@ export class Runner {
 
   #mustRecordAtOnce({ job, outcome }: AttemptResult): boolean {
     const hasFollowUp = this.ledger.types.get(job.jobType)?.onSettled !== undefined;
-    return this.#mayBeWaiting || outcome.kind !== 'delivered' || job.isOrdered || hasFollowUp;
+    return !this.#schedule.isEmpty || outcome.kind !== 'delivered' || job.orderedAt !== null || hasFollowUp;
   }
 
   async #poll(): Promise<void> {
     await this.#releaseLostOffers();
-    this.#mayBeWaiting = true;
-    await this.#results.add(undefined);
+    const due = await this.ledger.poll(this.types, this.#queues);
+    this.#schedule.addPoll(due);
+    if (!this.#schedule.isEmpty) await this.#results.add(undefined);
+    if (due.tookMs > 1) await sleep(Math.min(REST_PER_POLL_TIME * due.tookMs, MAX_POLL_REST_MS));
   }
 
   async #releaseLostOffers(): Promise<void> {
@@ -266,33 +269,17 @@ export class Runner {
   }
 
   async #settleAndClaim(results: AttemptResult[]): Promise<void> {
-    const settle: StartingStatement<object> = async (offer) => {
-      // Cleared first, so that a signal which comes during the statement is not lost.
-      if (offer) this.#mayBeWaiting = false;
-      if (!offer && results.length === 0) return { claim: null };
-      return this.ledger.settle(results, offer && { ...offer, bookmarks: this.#recentBookmarks() });
-    };
+    const settle: StartingStatement<object> = async (offer) =>
+      offer || results.length > 0 ? this.ledger.settle(results, offer) : { claim: null };
     const ending = results.map(({ job }) => job);
-    const wanted = this.#mayBeWaiting ? this.rules.slots : 0;
-    const settling = this.#offer(wanted, settle, ending).finally(() => {
-      this.#claiming = undefined;
-    });
-    if (wanted > 0) this.#claiming = settling.catch(() => {});
-    const { claim } = await settling;
-    if (claim) this.#bookmarks = claim.bookmarks;
-    if (claim?.waiting) {
-      this.#mayBeWaiting = true;
-      // Results that came during the statement are lingering, but other jobs now wait for their slots.
-      this.#results.flush();
+    for (const job of ending) {
+      this.#schedule.release(job);
+      // The next job of its order key is freed in time for the same statement's claim.
+      if (job.orderedAt !== null) this.#schedule.add(job, job.orderedAt);
     }
-    if (claim?.contended) setTimeout(() => this.wake(), CONTENDED_RETRY_MS).unref();
-  }
-
-  /** Most bookmarks are dropped once in each poll interval, since a job may become due where they say not to look. */
-  #recentBookmarks(): Bookmarks {
-    if (performance.now() < this.#headsExpireAt) return this.#bookmarks;
-    this.#headsExpireAt = performance.now() + this.rules.pollMs;
-    return { lastGates: this.#bookmarks.lastGates, heads: null, shortlists: null };
+    const { claim } = await this.#offer(settle, ending);
+    this.#schedule.recheck(ending, claim);
+    if (!claim && ending.length > 0) this.#claimSoon();
   }
 
   #startJobs(jobs: ClaimedJob[], confirmedAt: number): void {

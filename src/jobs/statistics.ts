@@ -3,8 +3,9 @@ import { type Caller, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
 import { shownTime } from '../api/fields.ts';
 import { one, type Queryable } from '../db/database.ts';
-import { sql } from '../db/sql.ts';
-import { IS_WAITING } from './conditions.ts';
+import { join, sql } from '../db/sql.ts';
+import { endedAttempts } from './attempt-rows.ts';
+import { IS_DEAD, IS_RUNNING, IS_WAITING } from './conditions.ts';
 import { targetName } from './gates.ts';
 import { DEAD_REASONS, JOB_STATUSES } from './job.ts';
 
@@ -49,12 +50,19 @@ export async function readRuntimeStatus(db: Queryable, caller: Caller, tenantId?
   const workers = await db.query<z.input<typeof workerView>>(
     sql`select * from zenith_bus.processes where slots > 0 and alive_until > now() order by started_at`,
   );
+  const isOfEveryTenant = caller.platform && tenantId === undefined;
+  const latest = endedAttempts(!isOfEveryTenant && mine).map(
+    (attempts) => sql`(
+      select status, queue_wait_ms, started_at from ${attempts} attempt
+      where started_at > now() - interval '1 hour' and status in ('success', 'failed')
+      order by started_at desc limit ${SAMPLE_SIZE})`,
+  );
   const figures = await one<Omit<RuntimeStatus, 'workers' | 'liveWorkers'>>(
     db,
     sql`
       select waiting.*, recent.*,
-        (select count(*) from zenith_bus.workflow_jobs where status = 'running' and ${mine}) as slots_in_use,
-        (select count(*) from zenith_bus.workflow_jobs where status = 'dead' and ${mine}) as dead,
+        (select count(*) from zenith_bus.job_queue job where ${IS_RUNNING} and ${mine}) as slots_in_use,
+        (select count(*) from zenith_bus.job_queue job where ${IS_DEAD} and ${mine}) as dead,
         (select coalesce(sum(last - acknowledged), 0)::bigint
           from zenith_bus.feeds join zenith_bus.subscriptions on id = subscription_id where ${mine}) as unread_in_feeds,
         case when ${caller.platform} then (
@@ -62,17 +70,11 @@ export async function readRuntimeStatus(db: Queryable, caller: Caller, tenantId?
           where relnamespace = 'zenith_bus'::regnamespace and relkind = 'r') end as database_bytes
       from (
         select count(*) as backlog, extract(epoch from now() - min(created_at))::float8 as oldest_age_sec
-        from zenith_bus.workflow_jobs where ${IS_WAITING} and ${mine}
+        from zenith_bus.job_queue job where ${IS_WAITING} and ${mine}
       ) waiting, (
         select percentile_cont(0.95) within group (order by queue_wait_ms) as queue_wait_p95_ms,
                avg((status = 'failed')::int)::float8 as failure_rate
-        from (
-          select status, queue_wait_ms from zenith_bus.attempts
-          where started_at > now() - interval '1 hour' and status in ('success', 'failed')
-            and (${caller.platform && tenantId === undefined}
-                 or exists (select from zenith_bus.workflow_jobs where id = job_id and ${mine}))
-          order by started_at desc limit ${SAMPLE_SIZE}
-        ) sample
+        from (select * from (${join(latest, ' union all ')}) each order by started_at desc limit ${SAMPLE_SIZE}) sample
       ) recent`,
   );
   return { ...figures, liveWorkers: workers.length, workers: caller.platform ? workers : [] };
@@ -100,12 +102,12 @@ export function clusterFailures(
   return db.query(sql`
     select cluster.*, ${targetName(sql`cluster.target`)} as target_name, (
       select error_message from zenith_bus.attempts
-      where id = (select execution_id from zenith_bus.workflow_jobs where id = newest_id))
+      where id = (select execution_id from zenith_bus.job_queue where id = newest_id))
     from (
-      -- Only columns that the index of unsuccessful jobs has.
+      -- Only columns that the index of dead jobs has.
       select job_type, gate as target, subscription_id, dead_reason, error_code,
              count(*), min(finished_at) as first_at, max(finished_at) as last_at, max(id) as newest_id
-      from zenith_bus.workflow_jobs where status = 'dead' and ${visibleTo(caller, 'tenant_id', tenantId)}
+      from zenith_bus.job_queue job where ${IS_DEAD} and ${visibleTo(caller, 'tenant_id', tenantId)}
       group by job_type, gate, subscription_id, dead_reason, error_code
       order by count(*) desc limit ${MAX_CLUSTERS}
     ) cluster

@@ -87,15 +87,15 @@ export const JOB_COLUMNS = sql`
   ${NEXT_RETRY_AT}, event.event_id, event.type as event_type, event.instance_id,
   latest.error_message, coalesce(latest.started_at, job.started_at) as last_attempt_at,
   case when job.status in ('pending', 'retrying') then (
-    select min(id) from zenith_bus.workflow_jobs earlier
-    where order_key = job.order_key and id < job.id and status in ('pending', 'running', 'retrying', 'dead')
-      and step <= job.step and (status <> 'dead' or gate.dead_holds_order)
+    select id from zenith_bus.job_queue
+    where order_key between job.order_key and job.order_key and id < job.id and step <= job.step
+      and (finished_at is null or (dead_reason is not null and gate.dead_holds_order)) order by order_key, id limit 1
   ) end as held_by_job_id, ${HAS_ARRIVED} as has_arrived,
   case when job.status <> 'dead' then 0 else coalesce((job.payload ->> 'holdsBack')::integer, 0) + (
     select count(*) from (
-      select from zenith_bus.workflow_jobs
+      select from zenith_bus.job_queue
       where gate.dead_holds_order and order_key = job.order_key and id > job.id and step >= job.step
-        and status in ('pending', 'retrying') limit 1000) later
+        and finished_at is null and status <> 'running' limit 1000) later
   ) end as holds_back,
   array(
     select json_build_object(
@@ -108,7 +108,9 @@ export const JOBS = sql`zenith_bus.workflow_jobs job`;
 export const JOB_JOINS = sql`
   left join zenith_bus.gates gate on gate.key = job.gate
   left join zenith_bus.events event on event.seq = job.event_seq
-  left join zenith_bus.attempts latest on latest.id = job.execution_id`;
+  left join lateral (
+    select error_message, started_at from zenith_bus.attempts where id = job.execution_id union all
+    select error_message, started_at from zenith_bus.job_history where id = job.id limit 1) latest on true`;
 
 export async function listJobs(
   db: Queryable,

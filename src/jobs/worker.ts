@@ -7,11 +7,13 @@ import { clockWatch } from './clock-watch.ts';
 import type { JobType, Pool } from './job.ts';
 import type { Ledger } from './ledger.ts';
 import { type AroundJob, type PoolRules, Runner, type StartedJob, type StartingStatement } from './runner.ts';
+import { type BacklogName, countMade } from './schedule.ts';
 
 /** Dispatch jobs run in batches, so they need many slots. A budget of bytes bounds their memory. */
 const DISPATCH_SLOTS = 1_000;
 /** Longer than a send's usual deadline. After it, a stop no longer waits for a database that is down. */
 const STOP_TIMEOUT_MS = 90_000;
+const FORGET_MS = 2_000;
 
 /** The working half of a process: it runs jobs, keeps their leases, and settles those whose worker was lost. */
 export class Worker {
@@ -46,6 +48,7 @@ export class Worker {
     );
     this.#checks = [
       new Loop('Finding expired leases', quarterLease, log, () => this.#expireLeases()),
+      new Loop('Forgetting ended jobs', FORGET_MS, log, () => ledger.forgetEndedStarts()),
       clockWatch(ledger, log),
     ];
   }
@@ -77,12 +80,12 @@ export class Worker {
   }
 
   /**
-   * Runs a statement that makes up to `count` jobs of a type and commits. If this process has free slots, the
-   * statement gets an offer for `enqueue_jobs`, and the jobs that it inserts as running start here at once.
+   * Runs a statement that makes jobs of a type and commits. If this process works, the statement gets an offer to pass
+   * to `claim_jobs`, and the jobs that it claims start here at once.
    */
-  async makeJobs<Reply>(jobType: string, count: number, statement: StartingStatement<Reply>): Promise<Reply> {
-    const reply = await this.#runnerOf(jobType).makeJobs(count, statement);
-    if (count > 0 && reply.claim?.waiting !== false) this.ledger.db.signal(jobType);
+  async makeJobs<Reply>(jobType: string, jobs: BacklogName[], statement: StartingStatement<Reply>): Promise<Reply> {
+    const [reply, areWaiting] = await this.#runnerOf(jobType).makeJobs(countMade(jobs), statement);
+    if (areWaiting && jobs.length > 0) this.signals.tellOthers(jobType);
     return reply;
   }
 

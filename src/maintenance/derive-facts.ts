@@ -11,10 +11,11 @@ import { MAX_HISTORY_BYTES, readEvents, readFacts, storeFacts } from '../approva
 import { SYSTEM_USER } from '../approvals/task.ts';
 import { digestOf, entriesOfSheet } from '../built-in/archive/digest.ts';
 import { type Queryable, readInBatches, type Writable } from '../db/database.ts';
-import { sql, toJson } from '../db/sql.ts';
+import { sql } from '../db/sql.ts';
 import { describe, type Fact, parseFact, type StoredFact, statementOf } from '../events/facts.ts';
 import { type InstanceKey, isOfInstance } from '../events/opened.ts';
 import { storedEvent, storedInstance } from '../events/schema.ts';
+import { changeJob } from '../jobs/edit.ts';
 import { parseExact } from '../json/parse.ts';
 
 const FETCH_ROWS = 200;
@@ -74,7 +75,7 @@ async function rebuildRows(tx: Writable, deps: DeriveDeps): Promise<void> {
       definition_id = coalesce(definition_id, (select definition_id from zenith_bus.events where ${own} and body is not null limit 1)),
       event_seq = greatest(event_seq, (
         select max(id) from zenith_bus.facts where ${own} and not exists (
-          select from zenith_bus.workflow_jobs where event_seq = facts.id and idempotency_key = 'dispatch' and finished_at is null)))`);
+          select from zenith_bus.job_queue where event_seq = facts.id and idempotency_key = 'dispatch' and finished_at is null)))`);
   const instances = sql`
     select tenant_id, instance_id from zenith_bus.instances instance
     where (select sum(octet_length(body)) from zenith_bus.facts where ${own}) <= ${MAX_HISTORY_BYTES}`;
@@ -112,9 +113,9 @@ async function convertWaitingWrites(tx: Queryable): Promise<void> {
     select job.id as job_id, payload, event.tenant_id, event.instance_id, event_id, definition_id, fact.*,
       array(select distinct offer_seq::float8 from zenith_bus.cards
         where (instance_id, tenant_id) = (event.instance_id, event.tenant_id) and offer_seq < event.seq) as offer_seqs
-    from zenith_bus.workflow_jobs job join zenith_bus.events event on event.seq = event_seq, lateral (
+    from zenith_bus.job_queue job join zenith_bus.events event on event.seq = event_seq, lateral (
       select id, seq, at, body from zenith_bus.facts where (instance_id, tenant_id, id) = (event.instance_id, event.tenant_id, event.seq)) fact
-    where job_type = 'subscriber_write' and status not in ('success', 'skipped') and payload -> 'news' is null`;
+    where job_type = 'subscriber_write' and payload -> 'news' is null`;
   type Row = StoredFact &
     Pick<News, 'tenantId' | 'instanceId' | 'eventId' | 'definitionId'> & {
       jobId: number;
@@ -139,9 +140,7 @@ async function convertWaitingWrites(tx: Queryable): Promise<void> {
         })),
         revision: formChanged ? { before: approval, offered: [] } : undefined,
       };
-      await tx.query(
-        sql`update zenith_bus.workflow_jobs set payload = ${toJson({ subscriber, news })} where id = ${jobId}`,
-      );
+      await changeJob(tx, jobId, { payload: { subscriber, news } });
     }
   }
 }

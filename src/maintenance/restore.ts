@@ -2,10 +2,11 @@ import { randomInt } from 'node:crypto';
 import type { Database, Queryable } from '../db/database.ts';
 import { dropEverything, migrateWithin, schemaVersion } from '../db/migrate.ts';
 import { join, raw, sql, table } from '../db/sql.ts';
+import { parkUnfinished } from '../jobs/park.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { keyOpensDatabase } from '../secrets/key.ts';
 import { BACKUP_FORMAT, type BackupHeader, type BackupMarker, listDataTables } from './backup.ts';
-import { parkUnfinished, startRecovery } from './recovery.ts';
+import { startRecovery } from './recovery.ts';
 import { sealOldSecrets } from './seal-old-secrets.ts';
 
 const BATCH_CHARACTERS = 2 ** 20;

@@ -9,6 +9,7 @@ import { fn } from '../db/functions.ts';
 import { type Sql, sql, table } from '../db/sql.ts';
 import type { InstanceKey } from '../events/opened.ts';
 import { deleteJobs } from '../jobs/delete.ts';
+import { lockJobRows } from '../jobs/lock.ts';
 import { deleteFeedEntries, isUnacknowledged } from '../subscriptions/feed/store.ts';
 
 // Each `offset 0` below keeps a subquery a look-up by index, where the planner might otherwise read a whole table.
@@ -71,11 +72,13 @@ export class Retention {
       limit ${10 * BATCH_SIZE}`);
     if (ended.length > 0) await this.db.transaction((tx) => deleteEndedInstances(tx, ended));
     // Some jobs have no event: alerts, digests, and those that a card caused after its event was deleted.
-    for (let count = BATCH_SIZE; count === BATCH_SIZE && !this.#stopping; ) {
+    for (let count = BATCH_SIZE; count >= BATCH_SIZE && !this.#stopping; ) {
       count = await this.db.transaction(async (tx) => {
-        const jobs = await tx.query<{ id: number }>(sql`
-          select id from zenith_bus.workflow_jobs
-          where event_seq is null and ${IS_FINISHED} and finished_at < ${cutoff} limit ${BATCH_SIZE} for update skip locked`);
+        const jobs = await lockJobRows(
+          tx,
+          sql`event_seq is null and ${IS_FINISHED} and finished_at < ${cutoff}`,
+          BATCH_SIZE,
+        );
         await deleteJobsWithMessages(tx, jobs);
         return jobs.length;
       });
@@ -97,13 +100,11 @@ function isUnneeded(cutoff: Date): Sql {
 }
 
 async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): Promise<void> {
-  // An event that is locked is in use, so it is left for a later sweep. Its jobs are locked in the order of their ids,
-  // to avoid deadlocks.
+  // An event that is locked is in use, so it is left for a later sweep.
   const locked = await tx.query<{ seq: number }>(sql`
     select seq from zenith_bus.events where seq = any (${candidates}) and ${isUnneeded(cutoff)} for update skip locked`);
   const lockedSeqs = locked.map(({ seq }) => seq);
-  const jobs = await tx.query<{ id: number; eventSeq: number }>(sql`
-    select id, event_seq from zenith_bus.workflow_jobs where event_seq = any (${lockedSeqs}) order by id for update`);
+  const jobs = await lockJobRows(tx, sql`event_seq = any (${lockedSeqs})`);
 
   // The condition is checked again under the locks, since somebody may just have retried or redelivered a job. The
   // hashes in `deleted_events` let a later publish of the same event be recognised as a duplicate.
@@ -118,7 +119,7 @@ async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): 
     )
     select seq, tenant_id, instance_id from deleted`);
   const seqs = deleted.map(({ seq }) => seq);
-  const isDeleted = new Set(seqs);
+  const isDeleted = new Set<number | null>(seqs);
   await deleteJobsWithMessages(
     tx,
     jobs.filter((job) => isDeleted.has(job.eventSeq)),

@@ -31,54 +31,73 @@ export type Exchange = { answer: Answer } | { error: Error; started: boolean };
 
 /** One request and as much of its answer as is allowed. It never throws, re-sends or follows a redirect. */
 export function exchange(dispatcher: Dispatcher, request: ExchangeRequest): Promise<Exchange> {
+  const { origin, path, method, headers, body } = request;
   return new Promise((resolve) => {
-    let controller: Dispatcher.DispatchController | undefined;
-    let head: Pick<Answer, 'status' | 'headers'> | undefined;
-    let grace: NodeJS.Timeout | undefined;
-    let ended = false;
-    let size = 0;
-    const chunks: Buffer[] = [];
-
-    const end = (error?: Error): void => {
-      if (ended) return;
-      ended = true;
-      clearTimeout(deadline);
-      clearTimeout(grace);
-      if (head) {
-        const body = Buffer.concat(chunks, Math.min(size, request.maxBodyBytes));
-        resolve({ answer: { status: head.status, headers: head.headers, body, complete: !error } });
-      } else {
-        resolve({ error: error ?? new Error('the answer had no status'), started: controller !== undefined });
-      }
-      if (error) controller?.abort(error);
-    };
-    const timeOut = (): void => end(new DeadlinePassed(request.timeoutMs));
-    // Timers run before sockets are read. After a stall, let an answer that is already here be seen first.
-    const deadline = setTimeout(() => setImmediate(timeOut), request.timeoutMs);
-
-    const { origin, path, method, headers, body } = request;
-    const handler: Dispatcher.DispatchHandler = {
-      // Called when the connection is ready, just before writing. Until then nothing has left.
-      onRequestStart(starting) {
-        if (request.mayStart?.() === false) end(new LeaseLost());
-        if (ended) starting.abort(new LeaseLost());
-        else controller = starting;
-      },
-      onResponseStart(_controller, status, responseHeaders) {
-        if (status < 200) return;
-        head = { status, headers: responseHeaders };
-        if (request.bodyGraceMs) grace = setTimeout(timeOut, request.bodyGraceMs);
-      },
-      onResponseData(_controller, chunk) {
-        chunks.push(chunk);
-        size += chunk.length;
-        if (size > request.maxBodyBytes) end(new Error('the answer is too long'));
-      },
-      onResponseEnd: () => end(),
-      onResponseError: (_controller, error) => end(error),
-    };
+    const handler = new Handler(request, resolve);
     withoutInstrumentation(() =>
       dispatcher.dispatch({ origin, path, method, headers, body, idempotent: false }, handler),
     );
   });
+}
+
+/** A class, because closures for each request would be a tenth of all that a delivery allocates. */
+class Handler implements Dispatcher.DispatchHandler {
+  #controller: Dispatcher.DispatchController | undefined;
+  #head: Pick<Answer, 'status' | 'headers'> | undefined;
+  #grace: NodeJS.Timeout | undefined;
+  #ended = false;
+  #size = 0;
+  readonly #chunks: Buffer[] = [];
+  readonly #deadline: NodeJS.Timeout;
+  readonly #timeOut = (): void => this.#end(new DeadlinePassed(this.request.timeoutMs));
+
+  constructor(
+    private readonly request: ExchangeRequest,
+    private readonly resolve: (result: Exchange) => void,
+  ) {
+    // Timers run before sockets are read. After a stall, let an answer that is already here be seen first.
+    this.#deadline = setTimeout(() => setImmediate(this.#timeOut), request.timeoutMs);
+  }
+
+  /** Called when the connection is ready, just before writing. Until then nothing has left. */
+  onRequestStart(controller: Dispatcher.DispatchController): void {
+    if (this.request.mayStart?.() === false) this.#end(new LeaseLost());
+    if (this.#ended) controller.abort(new LeaseLost());
+    else this.#controller = controller;
+  }
+
+  onResponseStart(_controller: unknown, status: number, headers: Answer['headers']): void {
+    if (status < 200) return;
+    this.#head = { status, headers };
+    if (this.request.bodyGraceMs) this.#grace = setTimeout(this.#timeOut, this.request.bodyGraceMs);
+  }
+
+  onResponseData(_controller: unknown, chunk: Buffer): void {
+    this.#chunks.push(chunk);
+    this.#size += chunk.length;
+    if (this.#size > this.request.maxBodyBytes) this.#end(new Error('the answer is too long'));
+  }
+
+  onResponseEnd(): void {
+    this.#end();
+  }
+
+  onResponseError(_controller: unknown, error: Error): void {
+    this.#end(error);
+  }
+
+  #end(error?: Error): void {
+    if (this.#ended) return;
+    this.#ended = true;
+    clearTimeout(this.#deadline);
+    clearTimeout(this.#grace);
+    if (this.#head) {
+      const { status, headers } = this.#head;
+      const body = Buffer.concat(this.#chunks, Math.min(this.#size, this.request.maxBodyBytes));
+      this.resolve({ answer: { status, headers, body, complete: !error } });
+    } else {
+      this.resolve({ error: error ?? new Error('the answer had no status'), started: this.#controller !== undefined });
+    }
+    if (error) this.#controller?.abort(error);
+  }
 }

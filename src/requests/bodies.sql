@@ -10,8 +10,7 @@ begin
   with ours as materialized (
     select claim.id, execution_id, attempt_count, body
     from rows from (unnest(ids), unnest(tokens), string_to_table(bodies, chr(30), '')) as claim (id, token, body),
-    -- `limit 1` keeps the status out of the look-up, which would otherwise scan the index of running jobs.
-    lateral (select * from workflow_jobs where id = claim.id limit 1) job
+    lateral (select * from job_queue where id = claim.id limit 1) job
     where lease_token = token and status = 'running'
   ), stored as (
     insert into sent_bodies (job_id, attempt_id, body)

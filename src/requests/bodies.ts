@@ -75,13 +75,10 @@ export function sentBodySql(jobId: Sql, attemptId?: Sql): Sql {
  * each job that may already have arrived as the plain event. The caller holds the gate's lock, so no more can start.
  */
 export async function recordPlainBodies(tx: Queryable, gate: string): Promise<void> {
-  // Attempt id 0 sorts before every real attempt. `held or not held` is always true, but pending jobs are in two
-  // partial indexes, and the planner uses them only if both halves are named.
+  // Attempt id 0 sorts before every real attempt.
   await tx.query(sql`
     insert into zenith_bus.sent_bodies (job_id, attempt_id)
-    select id, 0 from zenith_bus.workflow_jobs job
-    where gate = ${gate} and attempt_count > 0
-      and (status = 'running' or (may_have_arrived and (
-        status in ('retrying', 'dead', 'cancelled') or (status = 'pending' and (held or not held)))))
+    select id, 0 from zenith_bus.job_queue
+    where gate = ${gate} and attempt_count > 0 and (status = 'running' or may_have_arrived)
     on conflict do nothing`);
 }

@@ -13,7 +13,7 @@ import type { FeedWriter } from './feed/writer.ts';
 import { FILTER_UNDECIDED, type FilterResult, filterStoredEvent } from './filter.ts';
 import type { Renderer, TemplatedDelivery } from './renderer.ts';
 import { DELIVERY_JOB } from './router.ts';
-import type { Receiver, Sender } from './sender.ts';
+import { headersOfJob, type Receiver, type Sender } from './sender.ts';
 
 export interface DeliveryDeps {
   db: Queryable;
@@ -77,7 +77,7 @@ export function deliveryJobType({
     };
   }
 
-  function sendOrAppend(
+  async function sendOrAppend(
     job: ClaimedJob,
     receiver: Receiver,
     event: FoundEvent,
@@ -86,7 +86,10 @@ export function deliveryJobType({
   ): Promise<Outcome> {
     if (receiver.subscription.mode === 'pull') return feeds.append(job, Buffer.byteLength(body));
     const { id: jobId, attempt, operationKey } = job;
-    return sender.deliver(receiver, event, { body, jobId, attempt, operationKey, mayStart });
+    const delivery = { body, jobId, attempt, operationKey, mayStart };
+    const outcome = await sender.deliver(receiver, event, delivery);
+    outcome.requestHeaders &&= withoutKnown(outcome.requestHeaders, headersOfJob(event, delivery));
+    return outcome;
   }
 
   /** Gives the outcome that ends the job, unless its event now passes. */
@@ -103,6 +106,12 @@ export function deliveryJobType({
     prepare,
     askIfApplied: (question) => sender.askIfApplied(question),
   };
+}
+
+function withoutKnown(headers: Record<string, string>, known: Record<string, string>): Record<string, string> {
+  const others: Record<string, string> = {};
+  for (const name in headers) if (headers[name] !== known[name]) others[name] = headers[name] as string;
+  return others;
 }
 
 function eventMissing(): Outcome {

@@ -49,6 +49,21 @@ export interface Delivery {
   mayStart?(): boolean;
 }
 
+/** The headers that follow from a delivery's job, which its record therefore leaves out. */
+export function headersOfJob(
+  event: Pick<FoundEvent, 'eventId' | 'type'>,
+  { jobId, attempt, operationKey }: Pick<Delivery, 'jobId' | 'attempt' | 'operationKey'>,
+): Record<string, string> {
+  return {
+    'Content-Type': 'application/json',
+    'X-Zenith-Event': event.type,
+    'X-Zenith-Event-Id': event.eventId,
+    'X-Zenith-Delivery-Job': String(jobId),
+    'X-Zenith-Attempt': String(attempt),
+    'X-Idempotency-Key': operationKey,
+  };
+}
+
 /** The one path by which a subscription is contacted, for deliveries, tests and probes alike. */
 export class Sender {
   readonly #receivers = new Cache<number, Receiver>(
@@ -99,23 +114,17 @@ export class Sender {
   async deliver(
     receiver: Receiver,
     event: Pick<FoundEvent, 'tenantId' | 'instanceId' | 'eventId' | 'type'>,
-    { body: given, isTest, jobId, attempt, operationKey, mayStart }: Delivery,
+    delivery: Delivery,
   ): Promise<Outcome> {
-    const { subscription } = receiver;
+    const [{ subscription }, { body: given, isTest, operationKey, mayStart }] = [receiver, delivery];
     if (!receiver.secrets || !receiver.headers || !receiver.urls) return secretUnusable();
     receiver.target ??= this.#open(receiver, receiver.headers, selectActiveSecrets(receiver.secrets));
 
     const secrets = selectActiveSecrets(receiver.secrets);
     const isRendered = typeof given === 'string';
     const body = isRendered ? Buffer.from(given) : given;
-    const headers: Record<string, string> = {
-      'Content-Type': isRendered ? contentTypeOf(given) : 'application/json',
-      'X-Zenith-Event': event.type,
-      'X-Zenith-Event-Id': event.eventId,
-      'X-Zenith-Delivery-Job': String(jobId),
-      'X-Zenith-Attempt': String(attempt),
-      'X-Idempotency-Key': operationKey,
-    };
+    const headers = headersOfJob(event, delivery);
+    if (isRendered) headers['Content-Type'] = contentTypeOf(given);
     if (isTest) headers['X-Zenith-Test'] = '1';
     if (secrets.length > 0) headers[SIGNATURE_HEADER] = signatureOf(body, secrets);
     if (subscription.standardWebhooks) Object.assign(headers, standardHeaders(operationKey, body, secrets));

@@ -7,7 +7,7 @@ import type { Queryable } from '../db/database.ts';
 import { findOne } from '../db/database.ts';
 import { contains, equals, type Sql, sql } from '../db/sql.ts';
 import { KEEPS_FAILING } from '../jobs/breaker.ts';
-import { countJobsAt, isInBacklog } from '../jobs/conditions.ts';
+import { countJobsAt, IS_DEAD, isInBacklog } from '../jobs/conditions.ts';
 import { subscriptionGateSql } from '../jobs/gates.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskSecret, maskValues } from '../secrets/mask.ts';
@@ -30,7 +30,7 @@ const COLUMNS = sql`
   case when not gate.paused_by_hand then gate.paused_until end as paused_until,
   ${countJobs(isInBacklog(sql`'webhook_delivery'`, sql`subscription.tenant_id`, sql`gate.key`))} + ${countJobs(sql`held`)}
     + ${countUnacknowledged(sql`subscription.id`)} as backlog,
-  ${countJobs(sql`status = 'dead'`)} as dead`;
+  ${countJobs(IS_DEAD)} as dead`;
 const TABLES = sql`
   zenith_bus.subscriptions subscription
   left join zenith_bus.gates gate on gate.key = ${subscriptionGateSql(sql`subscription.id`)}`;

@@ -303,7 +303,7 @@ describeConsole('working in the console', { host }, (bus, openAs, open) => {
     const api = await bus.tenant();
     await api.publish(eventsNamed('ok-1'));
     await api.untilIdle();
-    await bus.sql(`update zenith_bus.workflow_jobs set job_type = 'fax_send' where tenant_id = $1`, api.tenantId);
+    await bus.sql(`update zenith_bus.job_history set job_type = 'fax_send' where tenant_id = $1`, api.tenantId);
     const page = await openAs(api, '/jobs');
     expect(await rows(page).first().innerText()).toContain('fax_send');
     await page.getByRole('combobox', { name: 'Type' }).click();

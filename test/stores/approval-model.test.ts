@@ -131,7 +131,7 @@ async function deliverAgain({ admin, sql, parts }, amountsOf) {
   const server = await receiver(() => 400);
   const { id } = await admin.subscribe(server.url, TEMPLATE);
   const take = async () => {
-    await sql(`update zenith_bus.workflow_jobs set run_at = now() where status = 'pending'`);
+    await sql(`update zenith_bus.job_queue set run_at = now() where status = 'pending'`);
     await admin.untilIdle();
     return amountsOf(server.requests.splice(0));
   };
@@ -154,7 +154,7 @@ async function deliverAgain({ admin, sql, parts }, amountsOf) {
   const [backfilled, retried] = [await take(), await retryAll()];
 
   // Only the events that carry no instance are left, by their dead jobs.
-  await sql(`update zenith_bus.workflow_jobs set status = 'cancelled', dead_reason = null
+  await sql(`update zenith_bus.job_queue set status = 'cancelled', dead_reason = null
     where status = 'dead' and event_seq in (select seq from zenith_bus.events where type like 'instance.%')`);
   const retention = new Retention(parts.db, 1 / 86_400_000, { info() {}, warn() {}, error() {} });
   retention.start();

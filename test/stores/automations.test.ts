@@ -4,6 +4,7 @@ import { approval, PEOPLE } from '../support/approval.js';
 import { ownBus, receiver, useBus } from '../support/bus.js';
 import { CONNECTORS, JOBS } from '../support/client.js';
 import { newDatabase } from '../support/databases.js';
+import { runAgain } from '../support/ledger-check.js';
 import { describeStore } from '../support/needs.js';
 import { ownServe } from '../support/processes.js';
 import { deferred } from '../support/wait.js';
@@ -139,10 +140,7 @@ describeStore('automations', () => {
     answer.resolve(200);
     await api.untilIdle();
 
-    await bus.sql(
-      `update zenith_bus.workflow_jobs set status = 'pending', finished_at = null, step = 0 where job_type = 'event_dispatch' and tenant_id = $1`,
-      api.tenantId,
-    );
+    await bus.sql(runAgain(`job_type = 'event_dispatch' and tenant_id = $1`, { step: 0 }), api.tenantId);
     await api.untilIdle();
     expect(pathsOf(server)).toEqual(['a1', 'a2', 'b1', 'c1', 'c2']);
     expect(server.requests[0].json.type).toBe('instance.approved');

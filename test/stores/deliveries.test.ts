@@ -299,9 +299,12 @@ describeStore('delivery records and their repair', () => {
     const { api } = await subscribed(bus);
     const times = { before: '2026-03-01 23:30+08', after: '2026-03-02 00:30+08' };
     await api.publish(Object.entries(times).map(([eventId, occurredAt]) => taskEvent({ eventId, occurredAt })));
-    for (const { eventId, id, jobId } of await api.untilRecords({}, 2)) {
-      await bus.sql('update zenith_bus.workflow_jobs set created_at = $1 where id = $2', times[eventId], jobId);
-      await bus.sql('update zenith_bus.attempts set started_at = $1 where id = $2', times[eventId], id);
+    for (const { eventId, jobId } of await api.untilRecords({ status: 'success' }, 2)) {
+      await bus.sql(
+        'update zenith_bus.job_history set created_at = $1, started_at = $1 where id = $2',
+        times[eventId],
+        jobId,
+      );
     }
 
     for (const [day, eventId] of [

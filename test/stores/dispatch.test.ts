@@ -2,6 +2,7 @@ import { expect, it } from 'vitest';
 import { readClaimedJobs } from '../../src/jobs/claim.ts';
 import { ownBus, receiver, subscribed, useBus } from '../support/bus.js';
 import { DELIVERIES, EVENTS, JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
+import { runAgain } from '../support/ledger-check.js';
 import { describeStore } from '../support/needs.js';
 import { offerOf } from '../support/offer.js';
 import { until } from '../support/wait.js';
@@ -18,9 +19,9 @@ describeStore('dispatch', () => {
         end if;
         return new;
       end $$;
-      create trigger refuse before insert on zenith_bus.workflow_jobs
+      create trigger refuse before insert on zenith_bus.job_queue
       for each row when (new.job_type = 'webhook_delivery') execute function public.refuse('${eventId}')`);
-    return () => bus.sql('drop trigger refuse on zenith_bus.workflow_jobs');
+    return () => bus.sql('drop trigger refuse on zenith_bus.job_queue');
   }
 
   it('makes one job for each subscription that matches by type, definition and being enabled', async () => {
@@ -64,14 +65,11 @@ describeStore('dispatch', () => {
     await api.publish();
     await api.untilIdle();
     const [{ id }] = await api.jobs({ jobType: 'event_dispatch' });
-    const runAgain = () =>
-      bus.sql(`update zenith_bus.workflow_jobs set status = 'pending', finished_at = null where id = $1`, id);
 
-    await runAgain();
+    await bus.sql(runAgain('id = $1'), id);
     await api.untilIdle();
     // Without the record of its step, the idempotency keys alone must hold.
-    await bus.sql('update zenith_bus.workflow_jobs set step = 0 where id = $1', id);
-    await runAgain();
+    await bus.sql(runAgain('id = $1', { step: 0 }), id);
     await api.untilIdle();
 
     expect((await api.get(`${JOBS}/${id}`)).attempts.map(({ status }) => status)).toEqual([
@@ -169,9 +167,9 @@ describeStore('dispatch jobs of one instance that start in the wrong order', () 
     const heard = [];
     parts.eventHandlers.add('task.approved', ({ eventId }) => heard.push(eventId));
     const eventIds = await admin.publish([taskEvent({ instanceId: 1 }), taskEvent({ instanceId: 1 })]);
-    await sql('update zenith_bus.workflow_jobs set step = $1', step);
+    await sql('update zenith_bus.job_queue set step = $1', step);
 
-    const offer = offerOf('event_dispatch', 100);
+    const offer = offerOf([{ jobType: 'event_dispatch', gate: 'event_dispatch' }], 100);
     const { claim } = await parts.ledger.settle([], offer);
     const jobs = readClaimedJobs(claim, offer.token).toReversed();
     const run = await parts.ledger.types.get('event_dispatch').prepare(jobs);

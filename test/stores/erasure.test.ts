@@ -60,7 +60,7 @@ describeStore('erasure', () => {
     expect(planted).toEqual(
       expect.arrayContaining([
         ...['attempts markmail', 'cards MARKNAME', 'pushes MARKNAME', 'pushes MARKTEXT', 'notifications MARKTEXT'],
-        ...['chat_messages UMARKCHAT', 'chat_messages MARKTEXT', 'workflow_jobs MARKTEXT', 'workflow_jobs MARKCOMMENT'],
+        ...['chat_messages UMARKCHAT', 'chat_messages MARKTEXT', 'job_history MARKTEXT', 'job_history MARKCOMMENT'],
         ...(state === 'stored' ? ['recipients 13912345678'] : []),
         ...(typeof bus.database === 'string' ? ['pg_dump markmail'] : []),
       ]),
@@ -104,7 +104,7 @@ describeStore('erasure', () => {
           bus.sql(`select own::text from zenith_bus.${name} own where ${isOthers('user_id')} order by 1`),
         ),
         bus.sql('select * from zenith_bus.workflow_jobs where id = any ($1) order by id', ids),
-        bus.sql('select * from zenith_bus.attempts where job_id = any ($1) order by id', ids),
+        bus.sql('select * from zenith_bus.workflow_job_executions where job_id = any ($1) order by id', ids),
         bus.sql('select * from zenith_bus.events order by seq'),
       ]);
     const before = await readOthers();
@@ -154,9 +154,7 @@ describeStore('erasure', () => {
     clock.now = new Date(Date.now() + 25 * 60 * 60 * 1000);
     await api.untilJobs({ status: 'dead' });
     const markers = ['markmail', 'digest ['];
-    expect(await placesWith(bus, markers)).toEqual(
-      expect.arrayContaining(['attempts markmail', 'workflow_jobs digest [']),
-    );
+    expect(await placesWith(bus, markers)).toEqual(expect.arrayContaining(['attempts markmail', 'job_queue digest [']));
     await erase(api);
     expect(await placesWith(bus, markers)).toEqual([]);
   });

@@ -2,14 +2,14 @@
 import fc from 'fast-check';
 import { expect, it, onTestFinished } from 'vitest';
 import { platformCaller } from '../../src/api/caller.ts';
-import { fn } from '../../src/db/functions.ts';
-import { raw, sql, toJson } from '../../src/db/sql.ts';
+import { raw, sql } from '../../src/db/sql.ts';
 import { openStore } from '../../src/db/store.ts';
 import { readClaimedJobs } from '../../src/jobs/claim.ts';
 import { enqueueJobs } from '../../src/jobs/enqueue.ts';
 import { saveGate } from '../../src/jobs/gates.ts';
 import { Ledger } from '../../src/jobs/ledger.ts';
 import { cancel, repairJobs, resolve, retry } from '../../src/jobs/repair.ts';
+import { Schedule } from '../../src/jobs/schedule.ts';
 import { newDatabase } from '../support/databases.js';
 import { JOBS_AT_ODDS } from '../support/ledger-check.js';
 import { CAP, LedgerModel, MAX_ATTEMPTS, UNFINISHED } from '../support/ledger-model.js';
@@ -20,7 +20,16 @@ const HOUR = 3_600_000;
 const JOB_TYPE = 'modelled';
 const BLAMES = { delivered: false, permanent: false, notSent: true, refused: true, unknown: true };
 
-const offerTo = ({ parent }) => offerOf(JOB_TYPE, 10, { queues: [parent] });
+const SLOTS = { free: 10, reserve: 0, tenantReserve: 0, inFlight: [] };
+
+/** One claim, as a worker makes it. */
+async function claimOnce({ ledger, model, schedule }, made, db = ledger.db) {
+  const offer = offerOf(schedule.beginClaim(SLOTS, made), 0, model.parent);
+  const { claim } = await ledger.settleWithin(db, [], offer);
+  const jobs = readClaimedJobs(claim, offer.token);
+  schedule.endClaim(offer.backlogs, claim, jobs);
+  return { jobs, wasAsked: offer.backlogs.length > 0 };
+}
 
 function newJob({ gates }, n) {
   const gate = gates[n % 3 === 0 ? 1 : 0];
@@ -30,7 +39,7 @@ function newJob({ gates }, n) {
 
 async function lapse({ db }, jobs) {
   const ids = jobs.map((job) => job.id);
-  await db.query(sql`update zenith_bus.workflow_jobs set lease_until = now() - interval '1s' where id = any (${ids})`);
+  await db.query(sql`update zenith_bus.job_queue set lease_until = now() - interval '1s' where id = any (${ids})`);
 }
 
 async function expireLapsed({ ledger, model }, jobs) {
@@ -45,34 +54,32 @@ const STEPS = {
     model.add(id, job.gate, job.orderKey);
   },
 
-  async enqueueWithOffer({ ledger, model, seen }, n) {
-    const [given, offer] = [newJob(model, n), offerTo(model)];
+  /** By a worker that knows nothing of the backlog. */
+  async enqueueAndClaim(run, n) {
+    const { ledger, model, seen } = run;
+    const given = newJob(model, n);
     const { gate } = given;
-    const [{ made, claim }] = await ledger.db.query(sql`
-      select to_json(made) as made, claim from (select set_config('search_path', 'zenith_bus', true)) path,
-      ${fn('enqueue_jobs')}(
-        array(select job from json_populate_recordset(null::${fn('new_job')}, ${toJson([given])}) job where path is not null),
-        ${toJson(offer)})`);
-    const job = model.add(made[0], gate, given.orderKey);
-    const mayStart = model.free(gate)[0] === job && model.room(gate) > 0 && model.parentRoom() > 0;
-    const takesTurns =
-      model.rules.rateMax || [gate, model.parent].some((key) => model.breakers.get(key).state !== 'closed');
-    const [born] = readClaimedJobs(claim, offer.token);
+    const [[id], { jobs }] = await ledger.db.transaction(async (tx) => [
+      await enqueueJobs(tx, [given]),
+      await claimOnce({ ...run, schedule: new Schedule() }, [{ ...given, jobs: 1 }], tx),
+    ]);
+    const job = model.add(id, gate, given.orderKey);
+    const [free, hasRoom] = [model.free(gate), model.room(gate) > 0 && model.parentRoom() > 0];
 
-    // Behind a job that no claim has yet marked as held, it may be born either way.
-    if (!mayStart || takesTurns || model.waiting(gate).length === 1)
-      expect(Boolean(born)).toBe(mayStart && !takesTurns);
-    expect(claim.waiting).toBe(!born);
-    if (born) model.start(born);
-    seen.add(born ? 'born running' : 'born waiting');
+    expect(jobs.length).toBeLessThanOrEqual(Number(hasRoom));
+    expect(free.map(({ id }) => id)).toEqual(expect.arrayContaining(jobs.map(({ id }) => id)));
+    // A job that fell due just before may be taken in its place.
+    if (model.waiting(gate).length === 1) expect(jobs.length === 1).toBe(hasRoom && free[0] === job);
+    for (const started of jobs) model.start(started);
+    seen.add(jobs.length > 0 ? 'claimed at once' : 'left waiting');
   },
 
+  /** A poll, and claims until the worker has nothing more to ask for. Its schedule is told of no other step. */
   async claim(run) {
-    const { ledger, model, seen, bookmarks } = run;
-    const offer = { ...offerTo(model), bookmarks };
-    const { claim } = await ledger.settle([], offer);
-    run.bookmarks = claim.bookmarks;
-    const claimed = readClaimedJobs(claim, offer.token);
+    const { ledger, model, seen, schedule } = run;
+    schedule.addPoll(await ledger.poll([{ name: JOB_TYPE }], [model.parent]));
+    const claimed = [];
+    for (let last = { wasAsked: true }; last.wasAsked; claimed.push(...last.jobs)) last = await claimOnce(run);
     let wanted = 0;
     for (const gate of model.gates) {
       const free = model.free(gate).map((job) => job.id);
@@ -123,6 +130,10 @@ const STEPS = {
       inFlight.filter((job) => !kept.includes(job)),
     );
     for (const job of kept) job.inFlight = true;
+  },
+
+  async forgetEndedStarts({ ledger }) {
+    await ledger.forgetEndedStarts();
   },
 
   async coolDown({ ledger, model }) {
@@ -225,13 +236,13 @@ describeStore('the ledger', () => {
       rateMax: fc.constantFrom(null, null, 6),
     });
     const step = fc.tuple(
-      fc.constantFrom(...Object.keys(STEPS), 'enqueueWithOffer', 'claim', 'claim', 'settle', 'settle', 'retry'),
+      fc.constantFrom(...Object.keys(STEPS), 'enqueueAndClaim', 'claim', 'claim', 'settle', 'settle', 'retry'),
       fc.nat(100),
       fc.constantFrom('delivered', 'notSent', 'refused', 'unknown', 'permanent', 'skipped', 'released'),
     );
     const seen = new Set();
     const property = fc.asyncProperty(rules, fc.array(step, { maxLength: 100, size: 'max' }), async (chosen, steps) => {
-      const run = { ledger, model: await createGates(db, chosen), seen };
+      const run = { ledger, model: await createGates(db, chosen), seen, schedule: new Schedule() };
       const finishedAttempts = new Map();
       for (const [name, n, kind] of steps) {
         await STEPS[name](run, n, kind);
@@ -239,10 +250,10 @@ describeStore('the ledger', () => {
         for (const job of run.model.jobs) seen.add(job.deadReason ?? job.status);
       }
     });
-    await fc.assert(property, { seed: 7, numRuns: 60 });
+    await fc.assert(property, { seed: 7, numRuns: 80 });
     const states = ['pending', 'running', 'retrying', 'success', 'skipped', 'cancelled'];
     const deaths = ['exhausted', 'permanent', 'unconfirmed'];
-    const cases = ['born running', 'born waiting', 'trial', 'rate limited', 'parent paused', 'stale renewal'];
+    const cases = ['claimed at once', 'left waiting', 'trial', 'rate limited', 'parent paused', 'stale renewal'];
     expect(seen).toEqual(new Set([...states, ...deaths, ...cases]));
   });
 });

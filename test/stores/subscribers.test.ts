@@ -3,6 +3,7 @@ import { ALL_CHANNELS, approval, PEOPLE } from '../support/approval.js';
 import { receiver, signToken, subscribed, useBus } from '../support/bus.js';
 import { withChannels } from '../support/channels.js';
 import { CONNECTORS, JOBS } from '../support/client.js';
+import { runAgain } from '../support/ledger-check.js';
 import { describeStore } from '../support/needs.js';
 import { hang } from '../support/server.js';
 import { connectAs } from '../support/socket.js';
@@ -71,10 +72,7 @@ describeStore('the built-in subscribers', () => {
     await api.untilIdle();
     await listener.untilRequests(2);
     const heard = [...listener.requests];
-    await bus.sql(
-      `update zenith_bus.workflow_jobs set status = 'pending', finished_at = null, step = 0 where job_type = 'event_dispatch' and tenant_id = $1`,
-      api.tenantId,
-    );
+    await bus.sql(runAgain(`job_type = 'event_dispatch' and tenant_id = $1`, { step: 0 }), api.tenantId);
     await api.untilIdle();
 
     // A push for everyone that comes after all the others, so that what is missing by then is missing for good.
@@ -180,10 +178,7 @@ describeStore('the built-in subscribers', () => {
       );
     const before = await rows();
 
-    await bus.sql(
-      `update zenith_bus.workflow_jobs set status = 'pending', finished_at = null where job_type = 'event_dispatch' and tenant_id = $1`,
-      api.tenantId,
-    );
+    await bus.sql(runAgain(`job_type = 'event_dispatch' and tenant_id = $1`), api.tenantId);
     await api.untilIdle();
     expect(await rows()).toEqual(before);
     expect(smtp.mails).toHaveLength(2);

@@ -73,7 +73,7 @@ describeStore('an attempt that is still connecting', () => {
 
     // Under another token, so that no renewal can save it.
     await sql(
-      `update zenith_bus.workflow_jobs set lease_token = gen_random_uuid(), lease_until = now() where id = ${first.jobId}`,
+      `update zenith_bus.job_queue set lease_token = gen_random_uuid(), lease_until = now() where id = ${first.jobId}`,
     );
     await admin.untilJobs({ deadReason: 'unconfirmed' });
     expect(await admin.get(`${DELIVERIES}/${first.id}`)).toMatchObject({

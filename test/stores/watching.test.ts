@@ -102,7 +102,7 @@ describeStore('alerts and metrics', () => {
   /** A last target's alert shows that the watch has been round since the dead jobs became too old to count. */
   async function untilWatched() {
     await bus.sql(
-      `update zenith_bus.workflow_jobs set finished_at = finished_at - interval '1 hour' where status = 'dead'`,
+      `update zenith_bus.job_queue set finished_at = finished_at - interval '1 hour' where status = 'dead'`,
     );
     const other = await subscribed(bus, () => 400, { maxAttempts: 1 });
     const pager = await alertsTo(other.api);

@@ -57,7 +57,7 @@ export function destinationContract(bus, startPeer) {
       const stored = JSON.stringify(
         await bus.sql(
           `select c::text from zenith_bus.connectors c where id = $1
-           union all select a::text from zenith_bus.attempts a where job_id = $2`,
+           union all select a::text from zenith_bus.workflow_job_executions a where job_id = $2`,
           connectorId,
           id,
         ),

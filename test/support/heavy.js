@@ -50,6 +50,6 @@ export function oversizedEvent(tenantId, eventId, bytes, more = '') {
         '{"rows":[' || repeat('{},', ${Math.floor(bytes / 3)}) || '{}]${more}}')
       returning seq
     )
-    insert into zenith_bus.workflow_jobs (job_type, gate, idempotency_key, event_seq, tenant_id, payload)
+    insert into zenith_bus.job_queue (job_type, gate, idempotency_key, event_seq, tenant_id, payload)
     select 'event_dispatch', 'event_dispatch', 'dispatch', seq, '${tenantId}', '${bytes}' from filed`;
 }

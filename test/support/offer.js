@@ -1,5 +1,9 @@
-/** What a worker with nothing in hand offers the ledger. */
-export function offerOf(jobType, slots, fields) {
-  const room = { slots, free: slots, reserve: 0, tenantReserve: 0, slotsByTenant: {} };
-  return { jobTypes: [jobType], queues: [jobType], token: crypto.randomUUID(), leaseMs: 3_600_000, ...room, ...fields };
+/** An offer of so many slots to each of these backlogs. A head of 0 looks at all of a backlog. */
+export function offerOf(backlogs, jobs, queue = backlogs[0].jobType) {
+  return {
+    backlogs: backlogs.map((backlog) => ({ tenantId: '', head: 0, jobs, ...backlog })),
+    queues: [queue],
+    token: crypto.randomUUID(),
+    leaseMs: 3_600_000,
+  };
 }

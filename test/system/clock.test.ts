@@ -6,7 +6,8 @@ import { until } from '../support/wait.js';
 
 /** Leaves the rows as they are when the clock has since gone back by two hours. */
 const CLOCK_GOES_BACK = [
-  ['workflow_jobs', 'created_at', 'run_at', 'scheduled_at', 'started_at', 'finished_at', 'lease_until'],
+  ['job_history', 'created_at', 'run_at', 'started_at', 'finished_at'],
+  ['job_queue', 'created_at', 'run_at', 'scheduled_at', 'started_at', 'finished_at', 'lease_until'],
   ['attempts', 'started_at', 'finished_at'],
   ['gates', 'paused_until', 'tried_at'],
 ]

@@ -55,7 +55,7 @@ describeWith(['initdb'], 'under odd session defaults', () => {
         insert into public.commits values (current_setting('synchronous_commit'));
         return null;
       end $$;
-      create trigger note after insert or update on zenith_bus.workflow_jobs execute function public.note()`);
+      create trigger note after insert or update on zenith_bus.job_queue execute function public.note()`);
     await expectWholeApproval(bus);
     expect(await bus.sql('select distinct setting from public.commits')).toEqual([{ setting: 'on' }]);
 

@@ -34,7 +34,7 @@ describeWith(['initdb', 'psql', 'pg_dump', RELEASED], 'erasing what 0.1.0 stored
     const bus = await ownBus({ database, role: 'api' });
     const markers = ['finance@', '13800000003'];
     expect(await placesWith(bus, markers)).toEqual(
-      expect.arrayContaining(['workflow_jobs finance@', 'workflow_jobs 13800000003', 'attempts finance@']),
+      expect.arrayContaining(['job_history finance@', 'job_history 13800000003']),
     );
     expect(await bus.admin.post(`${RECIPIENTS}/${PEOPLE.finance}/erase`, {})).toMatchObject({ erased: { jobs: 4 } });
     expect(await placesWith(bus, markers)).toEqual([]);

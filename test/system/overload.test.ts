@@ -38,7 +38,7 @@ describeWith(['initdb'], 'on PostgreSQL', () => {
         perform pg_sleep(case event_id when 'slow' then 10 else 0.05 end) from zenith_bus.events where seq = new.event_seq;
         return new;
       end $$;
-      create trigger slowly before insert on zenith_bus.workflow_jobs for each row
+      create trigger slowly before insert on zenith_bus.job_queue for each row
         when (new.job_type = 'webhook_delivery') execute function slowly()`);
     await api.publish([...taskEvents(30), taskEvent({ eventId: 'slow' })]);
     await api.untilIdle();

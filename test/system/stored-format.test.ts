@@ -35,7 +35,7 @@ const FIXTURES = `${ROOT}test/fixtures`;
 const FORMATS = readdirSync(FIXTURES).filter((name) => name.startsWith('format-'));
 const NEWEST = `format-${Math.max(...FORMATS.map((name) => Number(name.replace('format-', ''))))}`;
 /** A row of these is a live process, or a push on its way to one. */
-const NEWER_THAN_FIXTURES = ['erasures'];
+const NEWER_THAN_FIXTURES = ['erasures', 'job_starts'];
 const ALWAYS_EMPTY = ['processes', 'pushes'];
 /** A backup leaves out who is signed in, and the embedded folder is made from the backup. */
 const ONLY_IN_DUMP = ['sessions'];

@@ -2,18 +2,17 @@
 // be retried later.
 import { unique } from '../../base/collections.ts';
 import type { Queryable } from '../../db/database.ts';
-import { assignments, sql, toJson } from '../../db/sql.ts';
+import { sql } from '../../db/sql.ts';
 import { hostGate, isOfferedAnywhere } from '../../host/gates.ts';
-import type { Job } from '../../jobs/job.ts';
+import { lockGate } from '../../jobs/gates.ts';
+import type { Job, Reopening } from '../../jobs/job.ts';
 import type { Refusal } from '../../jobs/refusals.ts';
 import { type BridgePayload, handlerGate, readHandledResults } from './handlers.ts';
 
 export const BRIDGE_JOB = 'bridge_call';
 const UNHANDLED_GATE = 'bridge_unhandled';
 
-interface BridgeRoute {
-  gate: string;
-  orderKey?: string;
+interface BridgeRoute extends Reopening {
   payload: BridgePayload;
 }
 
@@ -41,14 +40,14 @@ export async function loadBridgeRouter(
  * Routes a skipped result again, for a manual retry. Refuses if a later result of the same instance may have been sent,
  * because the two would arrive out of order.
  */
-export async function reroute(tx: Queryable, job: Job): Promise<Refusal | undefined> {
+export async function reroute(tx: Queryable, job: Job): Promise<Refusal | Reopening> {
   const stored = job.payload as BridgePayload;
   const { gate, orderKey, payload } = (await loadBridgeRouter(tx, [stored.bizType]))(stored);
   if (payload.unhandled) return 'noHandler';
 
   // The gate's lock stops claims from starting a later result until this commits. After that, the order key keeps the
   // order.
-  await tx.query(sql`select key from zenith_bus.gates where key = ${gate} for no key update`);
+  await lockGate(tx, gate);
   const later = await tx.query(sql`
     select job.id from zenith_bus.events own
     join zenith_bus.events later on (later.instance_id, later.tenant_id) = (own.instance_id, own.tenant_id)
@@ -62,9 +61,5 @@ export async function reroute(tx: Queryable, job: Job): Promise<Refusal | undefi
     where own.seq = ${job.eventSeq} and id > own.seq and carries > 0 and facts.body ~ '"type" ?: ?"instance[.]'
       and not exists (select from zenith_bus.events where seq = id)
     limit 1`);
-  if (later.length > 0) return 'laterResultSent';
-
-  await tx.query(sql`
-    update zenith_bus.workflow_jobs set ${assignments({ gate, orderKey, payload: toJson(payload) })} where id = ${job.id}`);
-  return undefined;
+  return later.length > 0 ? 'laterResultSent' : { gate, orderKey, payload };
 }

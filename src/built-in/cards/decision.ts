@@ -1,8 +1,10 @@
 // A decision: the payload of its job, the checks that it is still valid, and what the user is told if it fails.
+
 import { type Text, text } from '../../base/text.ts';
 import { one, type Queryable } from '../../db/database.ts';
 import { type Sql, sql } from '../../db/sql.ts';
 import { type InstanceKey, instanceKey } from '../../events/opened.ts';
+import { IS_UNFINISHED } from '../../jobs/conditions.ts';
 import type { Outcome } from '../../outbound/outcome.ts';
 
 export const DECISION_JOB = 'task_decision';
@@ -67,8 +69,8 @@ export function readDecisionState(
     select ${offerExists(sql`${userId}`, sql`${offerSeq}`)} as is_offered,
       (select form_hash from zenith_bus.instances where instance_id = ${instanceId} and tenant_id = ${tenantId}),
       exists (
-        select from zenith_bus.workflow_jobs job
-        where order_key = ${decisionOrderKey(decision)} and job.status in ('pending', 'running', 'retrying', 'dead') and id <> ${ownJobId}
+        select from zenith_bus.job_queue job
+        where order_key = ${decisionOrderKey(decision)} and ${IS_UNFINISHED} and id <> ${ownJobId}
           and (job.status = 'running' or ${offerExists(sql`payload ->> 'userId'`, sql`(payload ->> 'offerSeq')`)})
       ) as has_other_decision`,
   );

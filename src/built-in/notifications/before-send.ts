@@ -5,7 +5,7 @@ import { readTask } from '../../approvals/rows.ts';
 import type { ConnectorRow } from '../../connectors/connector.ts';
 import type { Database, Writable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
-import { BACKLOGS, IS_IN_THAT_BACKLOG } from '../../jobs/conditions.ts';
+import { makeDue } from '../../jobs/edit.ts';
 import type { ClaimedJob } from '../../jobs/job.ts';
 import {
   MESSAGE_JOB,
@@ -75,17 +75,7 @@ async function checkBeforeSend(
  * Makes a tenant's held messages due at once, after its quiet hours have changed. A message that the new quiet hours
  * cover is held again when it is checked.
  */
-export async function releaseHeldMessages(tx: Writable, tenantId: string): Promise<void> {
-  // The jobs are found backlog by backlog, since only that way can the index of waiting jobs be used. A job that waits
-  // after a failed attempt keeps its backoff. A locked job is skipped, because another transaction is already changing
-  // it.
-  await tx.query(sql`
-    update zenith_bus.workflow_jobs set run_at = now(), scheduled_at = now()
-    where id = any (array(
-      select id from ${BACKLOGS}, lateral (
-        select id from zenith_bus.workflow_jobs
-        where ${IS_IN_THAT_BACKLOG} and run_at > now() and (attempt_count = 0 or error_code = 'quiet_hours')
-        for no key update skip locked) held
-      where backlog.job_type = ${MESSAGE_JOB} and backlog.tenant_id = ${tenantId}))`);
-  tx.signal(MESSAGE_JOB);
+export function releaseHeldMessages(tx: Writable, tenantId: string): Promise<void> {
+  // A job that waits after a failed attempt keeps its backoff.
+  return makeDue(tx, MESSAGE_JOB, tenantId, sql`(attempt_count = 0 or error_code = 'quiet_hours')`);
 }

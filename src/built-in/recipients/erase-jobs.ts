@@ -1,10 +1,11 @@
 // Finds the jobs that hold one person's data, and empties them. Every look-up is by a job's event and idempotency key,
-// which already have a unique index. Each `offset 0` stops the planner from flattening its subquery into a join, which
+// which already have an index. Each `offset 0` stops the planner from flattening its subquery into a join, which
 // could scan the whole ledger.
 
 import type { Caller } from '../../api/caller.ts';
 import type { Queryable, Writable } from '../../db/database.ts';
 import { type Sql, sql } from '../../db/sql.ts';
+import { eraseContents } from '../../jobs/edit.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
 import { cancel, lockJobs } from '../../jobs/repair.ts';
 import { MESSAGE_JOB } from '../../messages/send.ts';
@@ -83,22 +84,13 @@ export async function eraseJobs(ledger: Ledger, tx: Writable, caller: Caller, fo
   );
   if (unfinished.length > 0) await cancel.apply(ledger, tx, caller, unfinished);
 
-  // Clearing the lease token stops a send in flight from recording a response, which may quote the address. If it is
-  // retried, a message whose addressee is NOBODY is skipped, as is a decision whose card is gone.
-  await tx.query(sql`
-    update zenith_bus.workflow_jobs set
-      idempotency_key = 'erased ' || id,
-      lease_token = case when job_type = ${DECISION_JOB} then lease_token end,
-      lease_until = case when job_type = ${DECISION_JOB} then lease_until end,
-      payload = case job_type
-        when ${MESSAGE_JOB} then json_build_object(
-          'connectorId', payload -> 'connectorId', 'addressee', json_build_object('userId', ${NOBODY}::text))
-        when ${DECISION_JOB} then (payload::jsonb - 'call')::json
-        else payload end
-    where id = any (${ids})`);
-  await tx.query(sql`
-    update zenith_bus.attempts set request_url = null, request_headers = null, response_body = null, error_message = null
-    where job_id = any (${ids})`);
+  // If it is retried, a message whose addressee is NOBODY is skipped, as is a decision whose card is gone.
+  const payload = sql`case job_type
+    when ${MESSAGE_JOB} then json_build_object(
+      'connectorId', payload -> 'connectorId', 'addressee', json_build_object('userId', ${NOBODY}::text))
+    when ${DECISION_JOB} then (payload::jsonb - 'call')::json
+    else payload end`;
+  await eraseContents(tx, ids, payload, sql`job_type = ${DECISION_JOB}`);
   await tx.query(sql`
     update zenith_bus.audit_log set details = details - 'note'
     where target_type = 'job' and target_id = any (${ids.map(String)}) and action = 'job.resolve'`);

@@ -11,6 +11,7 @@ import { type Route, route } from '../../api/route.ts';
 import { inBatches } from '../../base/collections.ts';
 import { one, type Queryable, type Writable } from '../../db/database.ts';
 import { type Sql, sql, table } from '../../db/sql.ts';
+import { eraseAnswers } from '../../jobs/edit.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
 import { recordErasure } from '../../messages/erasures.ts';
 import { ownedBy, type UserKey } from '../../messages/user.ts';
@@ -173,16 +174,19 @@ async function eraseRecipient(tx: Writable, user: UserKey): Promise<void> {
 
 /** The other candidates' cards name who decided, and a chat app's response to their update may repeat the name. */
 async function eraseTakerName(tx: Queryable, { tenantId, userId }: UserKey, ownCardIds: number[]): Promise<void> {
-  await tx.query(sql`
+  const jobs = await tx.query<{ id: number }>(sql`
     with renamed as (
       update zenith_bus.cards set taken_by_name = null
       where instance_id = any (array(select instance_id from zenith_bus.cards where id = any (${ownCardIds})))
         and tenant_id = ${tenantId} and taken_by_id = ${userId} and taken_by_name is not null
       returning id
     )
-    update zenith_bus.attempts set response_body = null where job_id = any (array(
-      select job.id from zenith_bus.chat_messages message, lateral (${selectUpdateJobs(sql`message`)}) job
-      where message.card_id = any (array(select id from renamed))))`);
+    select job.id from zenith_bus.chat_messages message, lateral (${selectUpdateJobs(sql`message`)}) job
+    where message.card_id = any (array(select id from renamed))`);
+  await eraseAnswers(
+    tx,
+    jobs.map(({ id }) => id),
+  );
 }
 
 /** The table holds only the last minute's pushes, so it needs no index by user. */

@@ -149,7 +149,7 @@ async function watchPushes(url: string, token: string): Promise<void> {
 /** Waits until no job can run, so each step's output is printed before the next, and the links come last. */
 async function waitUntilIdle(db: Queryable): Promise<void> {
   const busy = sql`
-    select from zenith_bus.workflow_jobs join zenith_bus.gates on key = gate
+    select from zenith_bus.job_queue join zenith_bus.gates on key = gate
     where status = 'running' or (status = 'pending' and not paused_by_hand) limit 1`;
   while ((await db.query(busy)).length > 0) await sleep(200);
 }

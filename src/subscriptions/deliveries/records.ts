@@ -10,8 +10,9 @@ import { parseRange, timeRange } from '../../api/time.ts';
 import { type BusError, notFound } from '../../base/errors.ts';
 import { type Locale, text } from '../../base/text.ts';
 import type { Queryable } from '../../db/database.ts';
-import { all, between, type Condition, empty, equals, join, refersTo, type Sql, sql } from '../../db/sql.ts';
+import { all, between, type Condition, empty, equals, join, type Sql, sql } from '../../db/sql.ts';
 import { eventType } from '../../events/schema.ts';
+import { endedAttempts, runningAttempts } from '../../jobs/attempt-rows.ts';
 import { HAS_ARRIVED, hasDeadReason, hasEvent, hasStatus, IS_IN_FLIGHT } from '../../jobs/conditions.ts';
 import { subscriptionGate } from '../../jobs/gates.ts';
 import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES, type JobStatus } from '../../jobs/job.ts';
@@ -20,6 +21,7 @@ import { type JobState, retry } from '../../jobs/repair.ts';
 import { attemptView, JOBS, NEXT_RETRY_AT } from '../../jobs/views.ts';
 import { sentBodySql } from '../../requests/bodies.ts';
 import { shownBody } from '../../requests/options.ts';
+import { headersOfJob } from '../sender.ts';
 
 export const deliveryRecord = attemptView.extend({
   jobId: z.int(),
@@ -81,16 +83,9 @@ const COLUMNS = sql`
   ${IS_SUPERSEDED} as superseded, subscription.name as subscription_name, subscription.enabled as target_enabled,
   subscription.deleted_at is not null as target_deleted, ${HAS_ARRIVED} as has_arrived,
   event.event_id, event.type as event_type, event.instance_id, event.task_id`;
-const RECORDS = sql`zenith_bus.workflow_job_executions record`;
-/**
- * The two halves of the view `workflow_job_executions`. They are ordered and limited separately, since for the whole
- * view the planner would sort every record.
- */
-const ENDED_ATTEMPTS = sql`zenith_bus.attempts`;
-const RUNNING_ATTEMPTS = sql`(select * from zenith_bus.workflow_job_executions where status = 'running')`;
 const NEWEST_FIRST = sql`order by record.started_at desc, record.id desc`;
 const JOINS = sql`
-  left join zenith_bus.workflow_jobs job on job.id = record.job_id
+  left join lateral (select * from zenith_bus.workflow_jobs where id = record.job_id limit 1) job on true
   left join zenith_bus.subscriptions subscription on subscription.id = record.subscription_id
   left join zenith_bus.events event on event.seq = job.event_seq`;
 const IS_DELIVERY = sql`record.subscription_id is not null`;
@@ -140,23 +135,26 @@ export async function listRecords(
     equals('record.subscription_id', subscriptionId),
     equals('record.status', status),
     between('record.started_at', parseRange(query, zone)),
-    refersTo('record.job_id', sql`select id from ${JOBS}`, ...jobConditions),
   );
-  const selectFromHalves = (select: Sql, order: Sql, limit: number): Sql => {
-    const halves = status === 'running' ? [RUNNING_ATTEMPTS] : [ENDED_ATTEMPTS, RUNNING_ATTEMPTS];
-    const selects = halves.map(
-      (half) => sql`(select ${select} from ${half} record where ${where} ${order} limit ${limit})`,
-    );
-    return sql`(${join(selects, ' union all ')}) record`;
-  };
-
-  const rows = sql`select ${COLUMNS} from ${selectFromHalves(sql`*`, NEWEST_FIRST, page * pageSize)} ${JOINS} ${NEWEST_FIRST}`;
+  const parts = [...(status === 'running' ? [] : endedAttempts(...jobConditions)), runningAttempts(...jobConditions)];
+  const newest = selectFromEach(parts, sql`*`, sql`${where} ${NEWEST_FIRST} limit ${page * pageSize}`);
+  const rows = sql`select ${COLUMNS} from ${newest} ${JOINS} ${NEWEST_FIRST}`;
   const filtersJobs = jobConditions.some(Boolean) && !(status ?? query.startAt ?? query.endAt);
   const countQuery = filtersJobs
     ? countByJobs(query, jobConditions)
-    : sql`select count(*) from ${selectFromHalves(empty, sql`order by started_at desc`, COUNT_LIMIT)}`;
+    : sql`select count(*) from ${selectFromEach(parts, empty, sql`${where} order by started_at desc limit ${COUNT_LIMIT}`)}`;
   const found = await readPageWithCount<RecordRow>(db, rows, countQuery, query);
   return { ...found, list: found.list.map((row) => showRecord(row, locale)) };
+}
+
+function selectFromEach(parts: Sql[], columns: Sql, where: Sql): Sql {
+  const selects = parts.map((part) => sql`(select ${columns} from ${part} record where ${where})`);
+  return sql`(${join(selects, ' union all ')}) record`;
+}
+
+function selectByIds(ids: number[]): Sql {
+  const parts = [...endedAttempts(), runningAttempts()];
+  return selectFromEach(parts, sql`*`, sql`record.id = any (${ids}) and ${IS_DELIVERY}`);
 }
 
 /** Counts records by summing the `attempt_count` of their jobs, which avoids looking up a job for each record. */
@@ -171,8 +169,7 @@ function countByJobs({ subscriptionId, eventType }: DeliveryQuery, jobConditions
 
 export function readRecords(db: Queryable, caller: Caller, ids: number[]): Promise<RecordRow[]> {
   return db.query(sql`
-    select ${COLUMNS} from ${RECORDS} ${JOINS}
-    where record.id = any (${ids}) and ${IS_DELIVERY} and ${visibleTo(caller, 'job.tenant_id')}`);
+    select ${COLUMNS} from ${selectByIds(ids)} ${JOINS} where ${visibleTo(caller, 'job.tenant_id')}`);
 }
 
 export async function getRecord(
@@ -183,10 +180,13 @@ export async function getRecord(
 ): Promise<z.input<typeof deliveryDetail>> {
   const [row] = await db.query<RecordRow & { payload: string; requestHeaders: Record<string, string> | null }>(sql`
     select ${COLUMNS}, coalesce(${sentBodySql(sql`job.id`, sql`record.id`)}, event.body) as payload
-    from ${RECORDS} ${JOINS}
-    where record.id = ${id} and ${IS_DELIVERY} and ${visibleTo(caller, 'job.tenant_id')}`);
+    from ${selectByIds([id])} ${JOINS} where ${visibleTo(caller, 'job.tenant_id')}`);
   if (!row) throw noSuchRecord();
-  return showRecord(row, locale);
+  const { eventType: type, eventId, requestHeaders: recorded } = row;
+  return showRecord(
+    { ...row, requestHeaders: recorded && { ...headersOfJob({ type, eventId }, row), ...recorded } },
+    locale,
+  );
 }
 
 export function noSuchRecord(): BusError {

@@ -114,7 +114,7 @@ function selectMatchingJobs(caller: Caller, filter: ReplayFilter, cursor: BulkCu
     equals('event.instance_id', filter.instanceId),
     Boolean(status ?? startAt ?? endAt) &&
       sql`exists (
-      select from zenith_bus.attempts
+      select from zenith_bus.workflow_job_executions
       where ${all(sql`job_id = job.id`, equals('status', status), between('started_at', parseRange({ startAt, endAt }, zone)))})`,
     between('job.created_at', parseRange(filter, zone)),
   );
@@ -126,7 +126,7 @@ function selectMatchingJobs(caller: Caller, filter: ReplayFilter, cursor: BulkCu
       when job.may_have_arrived and not ${filter.includeUnconfirmed === true} then 'unconfirmed'
       when ${IS_IN_FLIGHT} then 'inFlight'
       when job.status = 'success' and not exists (
-        select from zenith_bus.attempts where job_id = job.id and status = 'success'
+        select from zenith_bus.workflow_job_executions where job_id = job.id and status = 'success'
       ) then 'neverDelivered'
     end as refusal
     from zenith_bus.workflow_jobs job

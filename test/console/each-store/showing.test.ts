@@ -40,7 +40,7 @@ describeConsole('what the console shows', { retryBaseMs: 600_000 }, (bus, openAs
     await api.untilJobs({ ...WEBHOOKS, status: 'retrying' }, 2);
     const toggle = (enabled) => api.patch(`${SUBSCRIPTIONS}/${subscription.id}/toggle`, { enabled });
     await toggle(false);
-    await bus.sql(`update zenith_bus.workflow_jobs set run_at = now() where status = 'retrying'`);
+    await bus.sql(`update zenith_bus.job_queue set run_at = now() where status = 'retrying'`);
     await api.untilIdle();
     await toggle(true);
     server.answer = () => 200;
