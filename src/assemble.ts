@@ -56,6 +56,7 @@ import type { Database, Writable } from './db/database.ts';
 import { sql } from './db/sql.ts';
 import type { Store } from './db/store.ts';
 import { dispatchJobType } from './dispatch/dispatcher.ts';
+import { planAtPublish } from './dispatch/fan-out.ts';
 import { SubscriberCalls } from './dispatch/subscriber-calls.ts';
 import { SubscriberWrites } from './dispatch/subscriber-writes.ts';
 import { Publisher } from './events/publish.ts';
@@ -175,8 +176,11 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
     retryBaseMs: settings.retryBaseMs,
     isReadable: (tenantId: string) => reader.isReadable(tenantId),
   };
+  const router = new Router(db, waitRules);
+  const chains = new Chains(db, cipher, settings.retryBaseMs, timeZone);
   const publisher = new Publisher({
     ...deps,
+    planFanOut: planAtPublish({ router, chains }),
     db: intakeDb,
     requests: memory.requests,
     recent: role === 'api' ? undefined : recent,
@@ -202,9 +206,8 @@ export function assemble({ store, cipher, settings, log, ...given }: AssembleDep
   ];
   const writes = new SubscriberWrites(subscribers, deps);
   const calls = new SubscriberCalls(subscribers, memory, metrics, log);
-  const chains = new Chains(db, cipher, settings.retryBaseMs, timeZone);
 
-  ledger.register(dispatchJobType({ ...deps, router: new Router(db, waitRules), reader, chains, writes, calls }));
+  ledger.register(dispatchJobType({ ...deps, router, reader, chains, writes, calls }));
   ledger.register(
     deliveryJobType({
       db,

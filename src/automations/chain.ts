@@ -95,6 +95,12 @@ export class Chains {
     };
   }
 
+  /** False only if the rules in memory are of `version`, and none of them matches. */
+  mayMatch(event: DefinitionKey & { type: string }, version: string): boolean {
+    if (!event.type.startsWith('instance.')) return false;
+    return this.#ruleBytes.peek(version, event.tenantId)?.has(triggerKey(event)) ?? true;
+  }
+
   /**
    * Stores each event's chain and enqueues its first action, in the fan-out's transaction. A rule matches only events
    * of its own tenant, since definition ids are unique only within a tenant.

@@ -20,6 +20,16 @@ export class Cache<Key extends string | number, Value extends object> {
     return this.#entries.get(key);
   }
 
+  /** The version that it was last asked for, which may be stale. */
+  get version(): string {
+    return this.#version;
+  }
+
+  /** Like `get`, but for another version it gives nothing, and keeps what it has. */
+  peek(version: string, key: Key): Value | undefined {
+    return version === this.#version ? this.#entries.get(key) : undefined;
+  }
+
   set(version: string, key: Key, value: Value): void {
     this.#moveTo(version);
     this.#entries.set(key, value);

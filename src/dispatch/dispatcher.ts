@@ -1,5 +1,6 @@
 // The event_dispatch job. It has two commits, so a crash loses neither and repeats neither: the fan-out, and then
 // the subscribers' writes, which end the job. The fan-out is first, so that no subscriber can delay a delivery.
+// It is often part of the publish's own commit, and the job then begins at its second step.
 
 import { context } from '@opentelemetry/api';
 import { applyUpdates, groupUpdates } from '../approvals/cache.ts';

@@ -5,7 +5,7 @@ import { countWithin, unique } from '../base/collections.ts';
 import { one, type Queryable, type Writable } from '../db/database.ts';
 import { fn } from '../db/functions.ts';
 import { sql, toJson } from '../db/sql.ts';
-import { DISPATCH_JOB } from '../events/publish.ts';
+import { DISPATCH_JOB, type PlanFanOut } from '../events/publish.ts';
 import { blamesJob } from '../jobs/attempt.ts';
 import type { Claim, Offer } from '../jobs/claim.ts';
 import type { NewJob } from '../jobs/enqueue.ts';
@@ -45,6 +45,14 @@ interface Reply {
 
 /** The jobs whose fan-out is done, unless the configuration has moved on to another version. */
 type Committed = { done: Set<ClaimedJob>; currentVersion: string | undefined };
+
+/** For events whose fan-out needs nothing but themselves, and so can share the commit of their publish. */
+export function planAtPublish({ router, chains }: Pick<FanOutDeps, 'router' | 'chains'>): PlanFanOut {
+  return (events) => {
+    const plan = router.deliveriesAtPublish(events, MAX_ROWS);
+    return plan && !events.some((event) => chains.mayMatch(event, plan.version)) ? plan : undefined;
+  };
+}
 
 /** Each tenant's events are matched apart, since its filters may be slow. The commits are shared. */
 export class FanOut {

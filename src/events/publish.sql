@@ -10,12 +10,13 @@ language sql stable as $$
 $$;
 
 -- Stores events with their facts and dispatch jobs. `seqs` gives each event's place in the order, or null for a duplicate.
--- The bodies and facts come apart from the rest: see `joinJson`.
-create function store_events(batch json, bodies text, statements text, offer json) returns json
+-- The bodies and facts come apart from the rest: see `joinJson`. `deliveries` and `planned_under` are a `FanOutPlan`.
+create function store_events(batch json, bodies text, statements text, offer json, deliveries json, planned_under text) returns json
 language plpgsql set plans as $$
 declare
   seqs bigint[];
   jobs new_job[];
+  is_fanned_out boolean;
   reused_id text;
   deleted_before bigint[];
   install installation := (select installation from installation);
@@ -97,7 +98,17 @@ begin
     end if;
   end if;
 
-  perform enqueue_jobs(jobs);
+  -- The plan is dropped if it is stale, or if an earlier event of one of these instances has yet to be fanned out.
+  is_fanned_out := planned_under = cache_version() and not install.recovering and not exists (
+    select from unnest(jobs), lateral (
+      select from job_queue where order_key between "orderKey" and "orderKey" and finished_at is null and step = 0 limit 1) earlier);
+  perform enqueue_jobs(jobs, (is_fanned_out is true)::integer);
+  if is_fanned_out then
+    perform enqueue_jobs(array(
+      select ("jobType", gate, "tenantId", seqs["eventSeq"], "idempotencyKey", "subscriptionId", "orderKey", payload, "delayMs", "keySource", doubt)::new_job
+      from json_populate_recordset(null::new_job, deliveries) where seqs["eventSeq"] is not null));
+  end if;
+
   return json_build_object(
     'seqs', seqs, 'recovering', install.recovering, 'version', cache_version(), 'claim', claim_jobs(offer));
 end $$;
@@ -141,6 +152,6 @@ begin
   )
   select json_agg(parsed order by position), array_agg("eventId" order by position) into batch, event_ids from parsed;
 
-  perform store_events(batch, null, null, null);
+  perform store_events(batch, null, null, null, null, null);
   return coalesce(event_ids, '{}');
 end $$;

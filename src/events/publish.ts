@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { type Caller, resolveTenant } from '../api/caller.ts';
 import { Batcher } from '../base/batcher.ts';
 import type { Budget } from '../base/budget.ts';
-import { type BusError, busy, codeOf, conflict, tooLarge } from '../base/errors.ts';
+import { BusError, busy, codeOf, conflict, tooLarge } from '../base/errors.ts';
 import { Slice } from '../base/event-loop.ts';
 import { InFlight } from '../base/in-flight.ts';
 import { MIB } from '../base/memory.ts';
@@ -15,10 +15,11 @@ import { fn } from '../db/functions.ts';
 import { empty, joinJson, sql, toJson } from '../db/sql.ts';
 import { blamesJob } from '../jobs/attempt.ts';
 import type { Claim, Offer } from '../jobs/claim.ts';
+import type { NewJob } from '../jobs/enqueue.ts';
 import type { Worker } from '../jobs/worker.ts';
 import { splitJsonItems } from '../json/items.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { type AcceptedEvent, acceptEvent, MAX_EVENT_BYTES } from './accept.ts';
+import { type AcceptedEvent, acceptEvent, type EventRow, MAX_EVENT_BYTES } from './accept.ts';
 import type { RecentEvents } from './recent.ts';
 import { tracePublish } from './traces.ts';
 
@@ -38,11 +39,20 @@ const MAX_PARSED_BYTES = 4 * MIB;
 /** Each event's place in the publish order, or null for a duplicate. */
 type Seqs = (number | null)[];
 
+/** The deliveries of a batch of events, whose `eventSeq` is a position in it, and the cache version that they assume. */
+export interface FanOutPlan {
+  version: string;
+  deliveries: NewJob[];
+}
+
+export type PlanFanOut = (events: EventRow[]) => FanOutPlan | undefined;
+
 export interface PublisherDeps {
   db: Database;
   worker: Worker;
   /** Absent in a process that does not dispatch. */
   recent: RecentEvents | undefined;
+  planFanOut: PlanFanOut;
   cipher: Cipher;
   timeZone: string;
   isZoneGuessed: boolean;
@@ -124,12 +134,26 @@ export class Publisher {
     }
   }
 
-  /** If this process has room, the events' dispatch is claimed in the same commit, and reads them from memory. */
   async #storeShared(events: AcceptedEvent[], lockMs: number): Promise<Seqs> {
+    const plan = this.deps.planFanOut(events.map(({ row }) => row));
+    if (!plan) return this.#storeAndClaim(events, lockMs);
+    // A fan-out that fails must not refuse its events. It is then left to their dispatch.
+    return this.#storeAndClaim(events, lockMs, plan).catch((error) =>
+      blamesJob(error) && !(error instanceof BusError) ? this.#storeAndClaim(events, lockMs) : Promise.reject(error),
+    );
+  }
+
+  /** If this process has room, the same commit claims the events' deliveries, or else their dispatch. */
+  async #storeAndClaim(events: AcceptedEvent[], lockMs: number, plan?: FanOutPlan): Promise<Seqs> {
     const { db, worker, recent } = this.deps;
-    const jobs = events.map(({ row: { tenantId } }) => ({ jobType: DISPATCH_JOB, gate: DISPATCH_JOB, tenantId }));
-    const { seqs } = await worker.makeJobs(DISPATCH_JOB, jobs, async (offer) => {
-      const stored = await storeEvents(db, events, offer, sql`set_config('lock_timeout', ${String(lockMs)}, true),`);
+    const dispatches = events.map(({ row: { tenantId } }) => ({ jobType: DISPATCH_JOB, gate: DISPATCH_JOB, tenantId }));
+    const [jobs, toStart] = [
+      [...dispatches, ...(plan?.deliveries ?? [])],
+      plan?.deliveries[0]?.jobType ?? DISPATCH_JOB,
+    ];
+    const { seqs } = await worker.makeJobs(toStart, jobs, async (offer) => {
+      const setting = sql`set_config('lock_timeout', ${String(lockMs)}, true),`;
+      const stored = await storeEvents(db, events, offer && { offer, plan }, setting);
       // In a recovery nothing is cached, since only an event's row says whether it may have been delivered.
       for (const [index, seq] of stored.recovering ? [] : stored.seqs.entries()) {
         if (seq !== null) recent?.remember(stored.version, seq, events[index] as AcceptedEvent);
@@ -183,18 +207,21 @@ function stillLocked(): BusError {
 async function storeEvents(
   db: Queryable,
   events: AcceptedEvent[],
-  offer?: Offer,
+  { offer, plan }: { offer?: Offer; plan?: FanOutPlan } = {},
   setting = empty,
 ): Promise<{ seqs: Seqs; claim: Claim | null; version: string; recovering: boolean }> {
   const rows = toJson(events.map((event) => event.row));
   const bodies = joinJson(events.map((event) => event.body));
   const facts = joinJson(events.map((event) => event.fact));
+  const more = offer
+    ? sql`${toJson(offer)}, ${plan && toJson(plan.deliveries)}, ${plan?.version}`
+    : sql`null, null, null`;
   try {
     // Text in and text out, so that it does not matter how the host's driver converts types.
     const { stored } = await one<{ stored: string }>(
       db,
       sql`select ${setting} ${fn('store_events')}(
-            ${rows}::text::json, ${bodies}::text, ${facts}::text, ${offer ? sql`${toJson(offer)}` : sql`null`})::text as stored`,
+            ${rows}::text::json, ${bodies}::text, ${facts}::text, ${more})::text as stored`,
     );
     return JSON.parse(stored);
   } catch (error) {

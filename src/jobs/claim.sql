@@ -13,9 +13,9 @@ begin
     queue_wait_ms = greatest(0, least(date_part('epoch', now() - run_at) * 1000, 2147483647))
   from unnest(places, ns) as chosen (place, n) where job.ctid = place
   returning id, gate, parent_gate, json_build_array(
-    id, n, event_seq, subscription_id, payload, operation_key, case when order_key is not null then date_part('epoch', run_at) end,
-    case when generation > 1 or attempt_count > 1 or step > 0 or may_have_arrived then json_build_object(
-      'generation', generation, 'attempt', attempt, 'attemptCount', attempt_count, 'step', step, 'doubt', doubt,
+    id, n, event_seq, subscription_id, payload, operation_key, step, case when order_key is not null then date_part('epoch', run_at) end,
+    case when generation > 1 or attempt_count > 1 or may_have_arrived then json_build_object(
+      'generation', generation, 'attempt', attempt, 'attemptCount', attempt_count, 'doubt', doubt,
       'mayHaveArrived', may_have_arrived, 'unknownThisGeneration', unknown_this_generation, 'isSuspect', crash is not null) end);
 end $$;
 

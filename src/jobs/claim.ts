@@ -47,7 +47,6 @@ const FIRST_ATTEMPT = {
   generation: 1,
   attempt: 1,
   attemptCount: 1,
-  step: 0,
   mayHaveArrived: false,
   unknownThisGeneration: false,
   isSuspect: false,
@@ -62,6 +61,7 @@ type JobArray = [
   subscriptionId: number | null,
   payload: unknown,
   operationKey: string,
+  step: number,
   orderedAt: number | null,
   progress: Pick<ClaimedJob, keyof typeof FIRST_ATTEMPT> | null,
 ];
@@ -76,9 +76,9 @@ export function limitsOfEach({ backlogs, limits }: DueBacklogs): string[][] {
 export function readClaimedJobs(claim: Claim, leaseToken: string): ClaimedJob[] {
   const [{ jobs, backlogs, version }, limits] = [claim, limitsOfEach(claim)];
   const inOrder = jobs.toSorted((a, b) => a[0] - b[0]);
-  return inOrder.map(([id, position, eventSeq, subscriptionId, payload, operationKey, orderedAt, progress]) => {
+  return inOrder.map(([id, position, eventSeq, subscriptionId, payload, operationKey, step, orderedAt, progress]) => {
     const { jobType, tenantId, gate, maxAttempts, repeat } = backlogs[position - 1] as Claim['backlogs'][number];
-    const { generation, attempt, attemptCount, step, mayHaveArrived, unknownThisGeneration, isSuspect, doubt } =
+    const { generation, attempt, attemptCount, mayHaveArrived, unknownThisGeneration, isSuspect, doubt } =
       progress ?? FIRST_ATTEMPT;
     return {
       id,

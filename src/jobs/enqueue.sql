@@ -4,7 +4,7 @@ create type new_job as (
 );
 
 -- Adds the jobs that do not exist yet, in order, and gives their ids.
-create function enqueue_jobs(batch new_job[]) returns bigint[]
+create function enqueue_jobs(batch new_job[], steps_done integer = 0) returns bigint[]
 language plpgsql set plans as $$
 declare
   installation_id text := (select id from installation);
@@ -13,9 +13,9 @@ declare
 begin
   with inserted as (
     insert into job_queue (
-      job_type, gate, tenant_id, event_seq, idempotency_key, subscription_id, order_key, payload, run_at,
+      job_type, gate, tenant_id, event_seq, idempotency_key, subscription_id, order_key, payload, step, run_at,
       doubt, may_have_arrived, unknown_this_generation, operation_key)
-    select "jobType", gate, "tenantId", "eventSeq", "idempotencyKey", "subscriptionId", "orderKey", payload,
+    select "jobType", gate, "tenantId", "eventSeq", "idempotencyKey", "subscriptionId", "orderKey", payload, steps_done,
       clock_timestamp() + coalesce("delayMs", 0) * interval '1 millisecond', doubt, doubt is not null, doubt is not null,
       -- A hash in the form of a version 4 UUID, since receivers may validate that form.
       coalesce(left(overlay(overlay(encode(sha256(convert_to(installation_id || "keySource", 'UTF8')), 'hex')

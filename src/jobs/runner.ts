@@ -45,6 +45,7 @@ const CONTENDED_RETRY_MS = 5;
 /** A poll walks every backlog, and the dead rows that an old transaction keeps. A slow one is followed by a rest. */
 const REST_PER_POLL_TIME = 4;
 const MAX_POLL_REST_MS = 2_000;
+const GIVE_WAY_MS = 5;
 const RECORD_RETRY_MS = 250;
 const MAX_RECORD_FAILURES = 5;
 /**
@@ -98,6 +99,10 @@ export class Runner {
     return this.#polling.healthy;
   }
 
+  get hasBacklog(): boolean {
+    return !this.#schedule.isEmpty;
+  }
+
   get slotsInUse(): number {
     return this.#leases.size;
   }
@@ -136,10 +141,15 @@ export class Runner {
     }
   }
 
-  /** Runs a statement that makes jobs, and offers it free slots for them. Says whether any are left waiting. */
-  async makeJobs<Reply>(made: MadeJobs[], statement: StartingStatement<Reply>): Promise<[Reply, boolean]> {
-    const reply = await this.#offer(statement, [], made);
-    return [reply, !reply.claim || !this.#schedule.isEmpty];
+  /** Runs a statement that makes jobs, and offers it free slots for them. */
+  makeJobs<Reply>(made: MadeJobs[], statement: StartingStatement<Reply>): ReturnType<StartingStatement<Reply>> {
+    return this.#offer(statement, [], made);
+  }
+
+  /** For jobs that were made at `madeAt`, in seconds, beside more urgent ones of another pool. */
+  claimShortly(made: MadeJobs[], madeAt: number): void {
+    for (const backlog of made) this.#schedule.add(backlog, madeAt);
+    this.#claimSoon(GIVE_WAY_MS);
   }
 
   /**
@@ -213,8 +223,8 @@ export class Runner {
   }
 
   /** This also ends the linger of results, since other jobs now wait for their slots. A failure shows at the next poll. */
-  #claimSoon(): void {
-    if (!this.#schedule.isEmpty) this.#results.add(undefined).catch(() => {});
+  #claimSoon(lingerMs = 0): void {
+    if (this.hasBacklog) this.#results.add(undefined, lingerMs).catch(() => {});
   }
 
   #rememberLostOffer(token: string, error: unknown): void {
@@ -248,14 +258,14 @@ export class Runner {
 
   #mustRecordAtOnce({ job, outcome }: AttemptResult): boolean {
     const hasFollowUp = this.ledger.types.get(job.jobType)?.onSettled !== undefined;
-    return !this.#schedule.isEmpty || outcome.kind !== 'delivered' || job.orderedAt !== null || hasFollowUp;
+    return this.hasBacklog || outcome.kind !== 'delivered' || job.orderedAt !== null || hasFollowUp;
   }
 
   async #poll(): Promise<void> {
     await this.#releaseLostOffers();
     const due = await this.ledger.poll(this.types, this.#queues);
     this.#schedule.addPoll(due);
-    if (!this.#schedule.isEmpty) await this.#results.add(undefined);
+    if (this.hasBacklog) await this.#results.add(undefined);
     if (due.tookMs > 1) await sleep(Math.min(REST_PER_POLL_TIME * due.tookMs, MAX_POLL_REST_MS));
   }
 

@@ -1,4 +1,4 @@
-import { mapValues } from '../base/collections.ts';
+import { groupBy, mapValues } from '../base/collections.ts';
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import type { Database, Writable } from '../db/database.ts';
@@ -80,12 +80,17 @@ export class Worker {
   }
 
   /**
-   * Runs a statement that makes jobs of a type and commits. If this process works, the statement gets an offer to pass
-   * to `claim_jobs`, and the jobs that it claims start here at once.
+   * Runs a statement that makes jobs and commits. If this process works, the statement gets an offer to pass to
+   * `claim_jobs`, for those of the type `toStart`, and the jobs that it claims start here at once.
    */
-  async makeJobs<Reply>(jobType: string, jobs: BacklogName[], statement: StartingStatement<Reply>): Promise<Reply> {
-    const [reply, areWaiting] = await this.#runnerOf(jobType).makeJobs(countMade(jobs), statement);
-    if (areWaiting && jobs.length > 0) this.signals.tellOthers(jobType);
+  async makeJobs<Reply>(toStart: string, jobs: BacklogName[], statement: StartingStatement<Reply>): Promise<Reply> {
+    const made = groupBy(countMade(jobs), ({ jobType }) => jobType);
+    const reply = await this.#runnerOf(toStart).makeJobs(made.get(toStart) ?? [], statement);
+    for (const [jobType, backlogs] of made) {
+      const runner = this.#runnerOf(jobType);
+      if (!reply.claim || runner.hasBacklog) this.signals.tellOthers(jobType);
+      if (reply.claim && jobType !== toStart) runner.claimShortly(backlogs, reply.claim.now);
+    }
     return reply;
   }
 

@@ -9,8 +9,10 @@ import { Slice } from '../base/event-loop.ts';
 import { MIB } from '../base/memory.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
-import { definitionKey } from '../events/definitions.ts';
+import type { EventRow } from '../events/accept.ts';
+import { type DefinitionKey, definitionKey } from '../events/definitions.ts';
 import { type InstanceKey, instanceKey, type OpenedEvent } from '../events/opened.ts';
+import type { FanOutPlan } from '../events/publish.ts';
 import type { EventIdentity, NewJob } from '../jobs/enqueue.ts';
 import { firstSend } from '../jobs/enqueue.ts';
 import { subscriptionGate } from '../jobs/gates.ts';
@@ -86,20 +88,50 @@ export class Router {
         if (route.filter && slice.isOver()) await slice.next(event.tenantId);
         const waitMs = msToWait(version, route.filterParts, this.waitRules);
         const result = waitMs > 0 ? { waitMs } : filters.check(route.filter, event.value, instance);
-        if (!result) continue;
-        const job = firstDelivery(route, event, result);
-        if (route.ordering === 'instance') job.orderKey = orderKeyOf(job, event);
-        // Spares the attempt that would only find that it must wait.
-        const awaitsReading = route.templateParts && !event.fact.instance && this.waitRules.isReadable(event.tenantId);
-        if (waitMs > 0 || awaitsReading) job.delayMs = Math.min(FIRST_WAIT_MS, this.waitRules.retryBaseMs);
-        deliveries.push(job);
+        if (result) deliveries.push(this.#deliveryOf(route, event, Boolean(event.fact.instance), result, waitMs));
       }
     }
     return { count, deliveries };
   }
 
-  /** Gives the function that finds an event's subscriptions, the oldest first. */
-  async #readRoutes(events: OpenedEvent[], version: string): Promise<(event: OpenedEvent) => Route[]> {
+  /**
+   * The same jobs, for events that are about to be stored, from the subscriptions in memory. Each job's `eventSeq` is its
+   * event's position, from 1. Undefined if that would take a read, a filter or more than `maxJobs`.
+   */
+  deliveriesAtPublish(events: EventRow[], maxJobs: number): FanOutPlan | undefined {
+    const { version } = this.#routes;
+    const routesOfTenant = (tenantId: string): Routes | undefined => this.#routes.peek(version, tenantId);
+    if (!routesOfTenant(NO_TENANT) || !events.every(({ tenantId }) => routesOfTenant(tenantId))) return undefined;
+    const routesOf = routeFinder(routesOfTenant);
+
+    const deliveries: NewJob[] = [];
+    for (const [index, row] of events.entries()) {
+      const { tenantId, instanceId, eventId } = row;
+      const event = { tenantId, instanceId, eventId, seq: index + 1, sameKeysBefore: null };
+      for (const route of routesOf(row)) {
+        if (route.filter || deliveries.length === maxJobs) return undefined;
+        deliveries.push(this.#deliveryOf(route, event, row.carries > 0, true, 0));
+      }
+    }
+    return { version, deliveries };
+  }
+
+  #deliveryOf(
+    route: Route,
+    event: EventIdentity & InstanceKey & { seq: number },
+    hasInstance: boolean,
+    result: FilterResult,
+    waitMs: number,
+  ): NewJob {
+    const job = firstDelivery(route, event, result);
+    if (route.ordering === 'instance') job.orderKey = orderKeyOf(job, event);
+    // Spares the attempt that would only find that it must wait.
+    const awaitsReading = route.templateParts && !hasInstance && this.waitRules.isReadable(event.tenantId);
+    if (waitMs > 0 || awaitsReading) job.delayMs = Math.min(FIRST_WAIT_MS, this.waitRules.retryBaseMs);
+    return job;
+  }
+
+  async #readRoutes(events: OpenedEvent[], version: string): Promise<RouteFinder> {
     const tenantIds = [NO_TENANT, ...events.map((event) => event.tenantId)];
     const byTenant = await this.#routes.read(version, tenantIds, async (missing) => {
       const rows = await this.db.query<Route & Pick<SubscriptionRow, 'bodyFormat' | 'bodyTemplate'>>(sql`
@@ -113,20 +145,26 @@ export class Router {
       const own = groupBy(routes, (row) => row.tenantId);
       return new Map(missing.map((id) => [id, groupBy(own.get(id) ?? [], (row) => row.definitionId)]));
     });
-
-    const found = new Map<string, Route[]>();
-    return ({ tenantId, definitionId, type }) => {
-      const key = `${type} ${definitionKey({ tenantId, definitionId })}`;
-      const routes =
-        found.get(key) ??
-        unique([NO_TENANT, tenantId])
-          .flatMap((owner) => [null, definitionId].flatMap((id) => byTenant.get(owner)?.get(id) ?? []))
-          .filter((route) => route.events.includes(type))
-          .sort((a, b) => a.id - b.id);
-      found.set(key, routes);
-      return routes;
-    };
+    return routeFinder((tenantId) => byTenant.get(tenantId));
   }
+}
+
+/** Finds an event's subscriptions, the oldest first. */
+type RouteFinder = (event: DefinitionKey & { type: string }) => Route[];
+
+function routeFinder(routesOfTenant: (tenantId: string) => Routes | undefined): RouteFinder {
+  const found = new Map<string, Route[]>();
+  return ({ tenantId, definitionId, type }) => {
+    const key = `${type} ${definitionKey({ tenantId, definitionId })}`;
+    const routes =
+      found.get(key) ??
+      unique([NO_TENANT, tenantId])
+        .flatMap((owner) => [null, definitionId].flatMap((id) => routesOfTenant(owner)?.get(id) ?? []))
+        .filter((route) => route.events.some((each) => each === type))
+        .sort((a, b) => a.id - b.id);
+    found.set(key, routes);
+    return routes;
+  };
 }
 
 export function orderKeyOf({ gate }: NewJob, event: InstanceKey): string {
