@@ -119,7 +119,7 @@ export async function startRig({ beside } = {}) {
       const database = name === EMBEDDED ? rig.newDataDir() : await rig.newDatabase();
       const system = await startSystem(name, database, subscriptions, peerSettings);
       try {
-        return await work(system);
+        return await work(system, database);
       } finally {
         await system.kill();
         if (name === EMBEDDED) rmSync(database.dataDir, { recursive: true });
@@ -174,13 +174,13 @@ export async function startRig({ beside } = {}) {
     },
 
     /** Publishes one event at a time at a steady rate, whatever the replies do, and gives each delivery's latency in ms. */
-    async trickle(system, events, subscriptions, perSecond) {
+    async trickle(system, events, subscriptions, perSecond, send = (body) => publish(system, body)) {
       const { arrivals } = await expect(events.length * subscriptions);
       const [sentAt, replies, startedAt] = [new Map(), [], now()];
       for (const [index, event] of events.entries()) {
         await sleep(startedAt + (1000 * index) / perSecond - now());
         sentAt.set(event.eventId, now());
-        replies.push(publish(system, JSON.stringify(event)));
+        replies.push(send(JSON.stringify(event)));
       }
       await Promise.all(replies);
       return (await arrivals).map(([eventId, at]) => at - sentAt.get(eventId));

@@ -1,4 +1,5 @@
 // npm run bench -- [scenario…] [--rounds N] [--scale F] [--only SYSTEM]… [--beside CHECKOUT]
+
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { BESIDE, startRig } from './rig.js';
@@ -7,6 +8,7 @@ import { isolation, latency } from './scenarios/latency.js';
 import { neighbours } from './scenarios/neighbours.js';
 import { people } from './scenarios/people.js';
 import { pull } from './scenarios/pull.js';
+import { bytes, rot } from './scenarios/queue.js';
 import { history, memory } from './scenarios/size.js';
 import { fifty, mix, one, singly, templated, throughput, workers } from './scenarios/throughput.js';
 import { backup, retention } from './scenarios/years.js';
@@ -26,6 +28,8 @@ const SCENARIOS = {
   people,
   growth,
   history,
+  rot,
+  bytes,
   memory,
   retention,
   backup,

@@ -1,6 +1,13 @@
 // Writes history straight into the tables, in the shape that the bus leaves it, since publishing a million takes too long.
+import { SUBSCRIPTIONS } from '../test/support/client.js';
 import { queryOnce } from '../test/support/postgres.js';
 import { plainEvent } from './events.js';
+
+export async function addPaused(api, url) {
+  const { id } = await api.subscribe(url, { definitionId: 'none' });
+  await api.post(`${SUBSCRIPTIONS}/${id}/pause`);
+  return id;
+}
 
 /**
  * Adds events, each with a finished dispatch job and one delivery job for each of the subscriptions.

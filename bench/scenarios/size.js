@@ -4,7 +4,7 @@ import { DELIVERIES, EVENTS, JOBS, SUBSCRIPTIONS } from '../../test/support/clie
 import { queryOnce } from '../../test/support/postgres.js';
 import { plainEvents } from '../events.js';
 import { cpuMs, interleave, median, now, peakMegabytes, printTable, spread } from '../measure.js';
-import { seed } from '../seed.js';
+import { addPaused, seed } from '../seed.js';
 
 const RECORDS = `${DELIVERIES}/list`;
 const YESTERDAY = new Date(Date.now() - 86_400_000).toISOString();
@@ -59,12 +59,6 @@ async function timed(api, path) {
   const startedAt = now();
   await api.get(path);
   return now() - startedAt;
-}
-
-async function addPaused(api, url) {
-  const { id } = await api.subscribe(url, { definitionId: 'none' });
-  await api.post(`${SUBSCRIPTIONS}/${id}/pause`);
-  return id;
 }
 
 export async function history(rig, { rounds, scaled }) {

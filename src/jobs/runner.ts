@@ -45,7 +45,7 @@ const CONTENDED_RETRY_MS = 5;
 /** A poll walks every backlog, and the dead rows that an old transaction keeps. A slow one is followed by a rest. */
 const REST_PER_POLL_TIME = 4;
 const MAX_POLL_REST_MS = 2_000;
-const GIVE_WAY_MS = 5;
+const GIVE_WAY_MS = 15;
 const RECORD_RETRY_MS = 250;
 const MAX_RECORD_FAILURES = 5;
 /**
