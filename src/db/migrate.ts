@@ -10,6 +10,7 @@ const FOLDER = new URL('../../migrations/', import.meta.url);
 /** The first line of a migration says this, or `-- Older processes: may go on.` */
 const MUST_STOP = '-- Older processes: must stop.';
 const CREATE_SCHEMA = 'create schema if not exists zenith_bus;';
+const GUARD = '-- Waits for an upgrade.';
 const WAIT_MS = 500;
 
 export interface Migration {
@@ -34,6 +35,7 @@ export function readMigrations(): Migration[] {
  */
 export async function migrate(db: Database, shared: boolean, log: Log): Promise<void> {
   for (let reported = ''; ; await sleep(WAIT_MS)) {
+    if (shared) await db.transaction(guardPublish);
     const { applied, running } = await db.transaction(async (tx) => {
       const running = shared ? await blockingProcesses(tx) : [];
       return { running, applied: running.length > 0 ? 0 : await migrateWithin(tx) };
@@ -49,10 +51,34 @@ export async function migrate(db: Database, shared: boolean, log: Log): Promise<
   }
 }
 
+/**
+ * A host's call of `publish` may be waiting for the migration's lock, and would then go on in functions that are gone.
+ * This has the old function wait first, and call the new one if it has been replaced. It must commit by itself.
+ */
+async function guardPublish(tx: Queryable): Promise<void> {
+  if (!(await missingMigrations(tx)).some(needsStop)) return;
+  const source = "pg_get_functiondef(to_regprocedure('zenith_bus.publish(json)'))";
+  const { definition } = await one<{ definition: string | null }>(tx, raw(`select ${source} as definition`));
+  if (!definition || definition.includes(GUARD)) return;
+  const guard = `
+  ${GUARD}
+  lock table zenith_bus.events in row exclusive mode;
+  if strpos(${source}, '${GUARD}') = 0 then return zenith_bus.publish(events); end if;`;
+  await tx.query(raw(definition.replace(/^begin$/m, `begin${guard}`)));
+}
+
 /** The same inside a transaction. With `upTo`, only the tables of that version are made. Gives how many it applied. */
 export async function migrateWithin(tx: Queryable, upTo?: number): Promise<number> {
   const missing = (await missingMigrations(tx)).filter(({ version }) => version <= (upTo ?? version));
-  if (missing.some(needsStop)) await dropFunctions(tx);
+  if (missing.some(needsStop)) {
+    // First, as in `publish`, which hosts go on calling and which needs the types that are dropped.
+    await tx.query(
+      raw(
+        `do $$ begin lock table zenith_bus.events; exception when undefined_table or invalid_schema_name then end $$`,
+      ),
+    );
+    await dropFunctions(tx);
+  }
   const [hasSchema] = await tx.query(sql`select oid from pg_namespace where nspname = 'zenith_bus'`);
   for (const { version, script } of missing) {
     // Even "if not exists" needs the right to create schemas, which the owner of a ready-made one may lack.

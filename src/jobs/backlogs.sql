@@ -1,11 +1,15 @@
 -- A backlog is one tenant's waiting jobs of one type at one gate: a stretch of the index job_queue_due.
 -- Each `collate "C"` is that of the index, which a comparison without it cannot use.
 
--- `head` is the due time of its first job, in seconds, and `jobs` how many a worker asks for. The rest is its gate's.
+-- `head` is the due time of its first job, and `jobs` how many a worker asks for. The rest is its gate's.
 create type job_backlog as (
-  "jobType" text collate "C", "tenantId" text collate "C", gate text collate "C", head float8, jobs integer,
+  "jobType" text collate "C", "tenantId" text collate "C", gate text collate "C", head bigint, jobs integer,
   parent text collate "C", "maxAttempts" integer, repeat text
 );
+
+-- Times travel as whole milliseconds, since a server's settings can round a float.
+create function epoch_ms(at timestamptz) returns bigint
+language sql stable as $$ select floor(date_part('epoch', at) * 1000)::bigint $$;
 
 create function waits_in(job job_queue, job_type text, tenant_id text, gate text) returns boolean
 language sql immutable as $$
@@ -36,11 +40,11 @@ create function due_backlogs(job_types text[], queues text[]) returns json
 language plpgsql set plans stable as $$
 declare
   due job_backlog[] := array(
-    select (job_type, tenant_id, gate, date_part('epoch', head), null, parent, null, null)::job_backlog
+    select (job_type, tenant_id, gate, epoch_ms(head), null, parent, null, null)::job_backlog
     from unnest(job_types) of_type, list_backlogs(of_type, of_type),
       lateral (select parent from gates where key = gate collate "C" and queue = any (queues) and is_open(gates) limit 1) rules
     where head <= now() order by head);
 begin
   return json_build_object('backlogs', due, 'limits', limits_of(due),
-    'tookMs', date_part('epoch', clock_timestamp() - statement_timestamp()) * 1000);
+    'tookMs', epoch_ms(clock_timestamp()) - epoch_ms(statement_timestamp()));
 end $$;

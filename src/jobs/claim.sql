@@ -13,7 +13,7 @@ begin
     queue_wait_ms = greatest(0, least(date_part('epoch', now() - run_at) * 1000, 2147483647))
   from unnest(places, ns) as chosen (place, n) where job.ctid = place
   returning id, gate, parent_gate, json_build_array(
-    id, n, event_seq, subscription_id, payload, operation_key, step, case when order_key is not null then date_part('epoch', run_at) end,
+    id, n, event_seq, subscription_id, payload, operation_key, step, case when order_key is not null then epoch_ms(run_at) end,
     case when generation > 1 or attempt_count > 1 or may_have_arrived then json_build_object(
       'generation', generation, 'attempt', attempt, 'attemptCount', attempt_count, 'doubt', doubt,
       'mayHaveArrived', may_have_arrived, 'unknownThisGeneration', unknown_this_generation, 'isSuspect', crash is not null) end);
@@ -36,7 +36,7 @@ declare
   has_held boolean := false;
   started json;
 begin
-  select array_agg(("jobType", "tenantId", gate, case when is_open then coalesce(head, date_part('epoch', now())) end, jobs,
+  select array_agg(("jobType", "tenantId", gate, case when is_open then coalesce(head, epoch_ms(now())) end, jobs,
     own.parent, max_attempts, own.repeat)::job_backlog), array_agg(own.parent) into asked, parents
   from json_populate_recordset(null::job_backlog, offer -> 'backlogs'), lateral (
     select parent, max_attempts, repeat, is_open(gates) as is_open from gates
@@ -54,7 +54,7 @@ begin
     group by n
   ) backlog, lateral (
     select ctid as place, id, order_key, step from job_queue job
-    where waits_in(job, "jobType", "tenantId", backlog.gate) and run_at between to_timestamp(head - 0.001) and due
+    where waits_in(job, "jobType", "tenantId", backlog.gate) and run_at between to_timestamp((head - 1) / 1000.0) and due
     order by run_at, id limit allowed for no key update skip locked) chosen;
 
   if ordered is not null then
@@ -83,11 +83,11 @@ begin
   )
   select json_agg(cells) into started from jobs;
 
-  return json_build_object('version', cache_version(), 'now', date_part('epoch', now()), 'jobs', coalesce(started, '[]'),
+  return json_build_object('version', cache_version(), 'now', epoch_ms(now()), 'jobs', coalesce(started, '[]'),
     'limits', limits, 'hasHeld', has_held, 'backlogs', array(
       select ("jobType", "tenantId", gate, (
-        select date_part('epoch', run_at) from job_queue job
-        where waits_in(job, "jobType", "tenantId", backlog.gate) and run_at between to_timestamp(head - 0.001) and due
+        select epoch_ms(run_at) from job_queue job
+        where waits_in(job, "jobType", "tenantId", backlog.gate) and run_at between to_timestamp((head - 1) / 1000.0) and due
         order by run_at limit 1), null, parent, "maxAttempts", repeat)::job_backlog
       from unnest(asked) backlog));
 end $$;

@@ -7,7 +7,7 @@ export interface Backlog {
   jobType: string;
   tenantId: string;
   gate: string;
-  /** When its first job fell due, in seconds. In an offer, null is "just now". In a reply, it is "none is due". */
+  /** When its first job fell due, in milliseconds. In an offer, null is "just now". In a reply, it is "none is due". */
   head: number | null;
 }
 
@@ -36,7 +36,7 @@ export interface DueBacklogs {
 export interface Claim extends DueBacklogs {
   backlogs: (Backlog & { maxAttempts: number; repeat: Repeat })[];
   version: string;
-  /** When its transaction began, in seconds. */
+  /** When its transaction began, in milliseconds. */
   now: number;
   /** Some jobs were marked as waiting for an earlier one, and others may take their slots. */
   hasHeld: boolean;

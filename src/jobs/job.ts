@@ -41,7 +41,7 @@ export interface ClaimedJob extends Job {
   attemptCount: number;
   /** How many of its steps earlier attempts have committed. */
   step: number;
-  /** If it has an order key, so that later jobs may be waiting for it: when it fell due, in seconds. */
+  /** If it has an order key, so that later jobs may be waiting for it: when it fell due, in milliseconds. */
   orderedAt: number | null;
   /** Some attempt had an unknown outcome. */
   mayHaveArrived: boolean;

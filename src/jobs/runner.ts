@@ -43,6 +43,7 @@ interface Lease {
 const TRUSTED_PART_OF_LEASE = 0.5;
 const CONTENDED_RETRY_MS = 5;
 /** A poll walks every backlog, and the dead rows that an old transaction keeps. A slow one is followed by a rest. */
+const SLOW_POLL_MS = 2;
 const REST_PER_POLL_TIME = 4;
 const MAX_POLL_REST_MS = 2_000;
 const GIVE_WAY_MS = 15;
@@ -146,7 +147,7 @@ export class Runner {
     return this.#offer(statement, [], made);
   }
 
-  /** For jobs that were made at `madeAt`, in seconds, beside more urgent ones of another pool. */
+  /** For jobs that were made at `madeAt`, beside more urgent ones of another pool. */
   claimShortly(made: MadeJobs[], madeAt: number): void {
     for (const backlog of made) this.#schedule.add(backlog, madeAt);
     this.#claimSoon(GIVE_WAY_MS);
@@ -266,7 +267,7 @@ export class Runner {
     const due = await this.ledger.poll(this.types, this.#queues);
     this.#schedule.addPoll(due);
     if (this.hasBacklog) await this.#results.add(undefined);
-    if (due.tookMs > 1) await sleep(Math.min(REST_PER_POLL_TIME * due.tookMs, MAX_POLL_REST_MS));
+    if (due.tookMs > SLOW_POLL_MS) await sleep(Math.min(REST_PER_POLL_TIME * due.tookMs, MAX_POLL_REST_MS));
   }
 
   async #releaseLostOffers(): Promise<void> {

@@ -19,7 +19,7 @@ async function behindProxy(options) {
 /** Drops the next reply that hands the worker a job of this type. */
 function dropReplyThatStarts(proxy, jobType) {
   proxy.dropReply = (bytes) => {
-    if (!bytes.includes(`, "${jobType}", `)) return false;
+    if (!bytes.includes(`"jobType":"${jobType}"`) || !bytes.includes('"jobs" : [[')) return false;
     proxy.dropReply = () => false;
     return true;
   };

@@ -15,7 +15,7 @@ import { describeWith } from '../support/needs.js';
 import { answerByName, asValues, populate, readEverything } from '../support/populate.js';
 import { queryOnce } from '../support/postgres.js';
 import { owned, ownServe } from '../support/processes.js';
-import { buildReleased, RELEASED } from '../support/released.js';
+import { buildReleased, RELEASED, RELEASES } from '../support/released.js';
 import { until } from '../support/wait.js';
 import { LOG, POLICY } from '../support/with-chat.js';
 
@@ -147,94 +147,104 @@ describeWith([RELEASED], 'an upgrade from 0.1.0', () => {
       { result: 'approved' },
     ]);
   });
+});
 
-  async function expectWholeAfterKill(store) {
-    const [database, server] = [await newDatabase(store), await receiver(answerByName)];
-    const old = await ownServe(database, ENV, released);
-    await populate(old.api, server.url);
-    await until(() => server.eventIds().includes('running'));
-    const [before, jobs, sent] = [
-      asValues(await readEverything(old.api, old.url)),
-      await old.api.jobs(),
-      server.requests.length,
-    ];
-    await old.kill('SIGKILL');
-
-    const reading = await ownServe(database, { ...ENV, ZENITH_ROLE: 'api' });
-    const after = asValues(await readEverything(reading.api, reading.url));
-    // Replies gain fields, and lose none.
-    expect(after).toMatchObject(before);
-    expect(await reading.api.jobs()).toMatchObject(jobs);
-    await reading.kill('SIGTERM');
-
-    const { api } = await ownServe(database, ENV);
-    await api.untilJobs({ eventId: 'running', deadReason: 'unconfirmed', errorCode: 'worker_lost' });
-    const [waiting] = await api.jobs({ eventId: 'pending', status: 'pending' });
-    server.answer = () => 200;
-    await api.post(`/api/workflows/event-subscriptions/${waiting.subscriptionId}/resume`);
-    await api.untilJobs({ eventId: 'pending', status: 'success' }, 2);
-    expect(server.requests.slice(sent).map(({ headers }) => headers['x-idempotency-key'])).toEqual([
-      waiting.operationKey,
-    ]);
-    return database;
-  }
-
-  it('opens an embedded folder with jobs in every state, and parks the send that a kill cut off', () =>
-    expectWholeAfterKill('embedded'));
-
-  describeWith(['initdb'], 'on PostgreSQL', () => {
-    it('keeps jobs in every state, and parks the send that a kill cut off', async () => {
-      expect(await queryOnce(await expectWholeAfterKill('postgres'), JOBS_AT_ODDS)).toEqual([]);
+for (const [release, { format }] of Object.entries(RELEASES)) {
+  describeWith([RELEASED], `the jobs of ${release}, at an upgrade`, () => {
+    const released = {};
+    beforeAll(async () => {
+      released.main = await buildReleased(release);
     });
 
-    it("lets a host publish by SQL meanwhile, and keeps its role's grants", async () => {
-      const database = await newDatabase('postgres');
-      await (await ownServe(database, ENV, released)).kill('SIGTERM');
-      const [host, role] = [new pg.Client(database), `host_${Date.now()}`];
-      await host.connect();
-      onTestFinished(() => host.end());
-      await host.query(`
-        create role ${role}; grant usage on schema zenith_bus to ${role};
-        grant execute on function zenith_bus.publish to ${role}; grant select on zenith_bus.workflow_job_executions to ${role}`);
-      const publish = () => host.query('select zenith_bus.publish($1)', [JSON.stringify(taskEvent())]);
-
-      // Where a publish stands between its event and its job.
-      await host.query(`begin; lock table zenith_bus.events in row exclusive mode; set role ${role}`);
-      const starting = owned(launchService(database, ENV));
-      const waiting = `select from pg_locks where not granted and relation = 'zenith_bus.events'::regclass`;
-      await until(async () => (await queryOnce(database, waiting)).length > 0, 30_000);
-      await publish();
-      await host.query('commit');
-      await publish();
-
-      await (await untilListening(starting)).api.untilJobs({ status: 'success' }, 2);
-      expect((await host.query('select status from zenith_bus.workflow_job_executions')).rowCount).toBe(2);
-    });
-
-    it('waits for the old process and names it, then goes on with its backlog and sends nothing twice', async () => {
-      const [database, server] = [await newDatabase('postgres'), await receiver(() => sleep(100, 200))];
+    async function expectWholeAfterKill(store) {
+      const [database, server] = [await newDatabase(store), await receiver(answerByName)];
       const old = await ownServe(database, ENV, released);
-      await old.api.subscribe(server.url, { maxConcurrency: 8 });
-      const accepted = await old.api.publish(taskEvents(20));
+      await populate(old.api, server.url);
+      await until(() => server.eventIds().includes('running'));
+      const [before, jobs, sent] = [
+        asValues(await readEverything(old.api, old.url)),
+        await old.api.jobs(),
+        server.requests.length,
+      ];
+      await old.kill('SIGKILL');
 
-      const backup = cli(['backup', `${scratchFolder()}/backup.gz`], { env: databaseEnv(database) });
-      expect(await backup.exited).toMatchObject({ code: 0 });
-      const starting = owned(launchService(database, ENV));
-      await starting.untilPrinted(new RegExp(`have stopped: ${hostname()}:${old.pid}`));
-      accepted.push(...(await old.api.publish(taskEvents(200))));
-      await server.untilRequests(30);
-      expect(await formatOf(database)).toBe(12);
-      await old.kill('SIGTERM');
-      expect(server.requests.length).toBeLessThan(accepted.length);
+      const reading = await ownServe(database, { ...ENV, ZENITH_ROLE: 'api' });
+      const after = asValues(await readEverything(reading.api, reading.url));
+      // Replies gain fields, and lose none.
+      expect(after).toMatchObject(before);
+      expect(await reading.api.jobs()).toMatchObject(jobs);
+      await reading.kill('SIGTERM');
 
-      const { api } = await untilListening(starting);
-      await api.untilIdle();
-      expect(server.eventIds().sort()).toEqual(accepted.sort());
-      expect(await api.total(JOBS, { status: 'success' })).toBe(2 * accepted.length);
+      const { api } = await ownServe(database, ENV);
+      await api.untilJobs({ eventId: 'running', deadReason: 'unconfirmed', errorCode: 'worker_lost' });
+      const [waiting] = await api.jobs({ eventId: 'pending', status: 'pending' });
+      server.answer = () => 200;
+      await api.post(`/api/workflows/event-subscriptions/${waiting.subscriptionId}/resume`);
+      await api.untilJobs({ eventId: 'pending', status: 'success' }, 2);
+      expect(server.requests.slice(sent).map(({ headers }) => headers['x-idempotency-key'])).toEqual([
+        waiting.operationKey,
+      ]);
+      return database;
+    }
 
-      const refused = await launchService(database, ENV, released).exited;
-      expect(refused.code).not.toBe(0);
-      expect(refused.stdout + refused.stderr).toContain('Upgrade zenith-bus');
+    it('opens an embedded folder with jobs in every state, and parks the send that a kill cut off', () =>
+      expectWholeAfterKill('embedded'));
+
+    describeWith(['initdb'], 'on PostgreSQL', () => {
+      it('keeps jobs in every state, and parks the send that a kill cut off', async () => {
+        expect(await queryOnce(await expectWholeAfterKill('postgres'), JOBS_AT_ODDS)).toEqual([]);
+      });
+
+      it("lets a host publish by SQL meanwhile, and keeps its role's grants", async () => {
+        const database = await newDatabase('postgres');
+        await (await ownServe(database, ENV, released)).kill('SIGTERM');
+        const [host, role] = [new pg.Client(database), `host_${Date.now()}`];
+        await host.connect();
+        onTestFinished(() => host.end());
+        await host.query(`
+        create role ${role}; grant usage on schema zenith_bus to ${role};
+        grant execute on function zenith_bus.publish to ${role}; grant select on zenith_bus.workflow_job_executions, zenith_bus.workflow_jobs to ${role}`);
+        const publish = () => host.query('select zenith_bus.publish($1)', [JSON.stringify(taskEvent())]);
+
+        // Where a publish stands between its event and its job.
+        await host.query(`begin; lock table zenith_bus.events in row exclusive mode; set role ${role}`);
+        const starting = owned(launchService(database, ENV));
+        const waiting = `select from pg_locks where not granted and relation = 'zenith_bus.events'::regclass`;
+        await until(async () => (await queryOnce(database, waiting)).length > 0, 30_000);
+        await publish();
+        await host.query('commit');
+        await publish();
+
+        await (await untilListening(starting)).api.untilJobs({ status: 'success' }, 2);
+        for (const view of ['workflow_jobs', 'workflow_job_executions'])
+          expect((await host.query(`select status from zenith_bus.${view}`)).rowCount).toBe(2);
+      });
+
+      it('waits for the old process and names it, then goes on with its backlog and sends nothing twice', async () => {
+        const [database, server] = [await newDatabase('postgres'), await receiver(() => sleep(100, 200))];
+        const old = await ownServe(database, ENV, released);
+        await old.api.subscribe(server.url, { maxConcurrency: 8 });
+        const accepted = await old.api.publish(taskEvents(20));
+
+        const backup = cli(['backup', `${scratchFolder()}/backup.gz`], { env: databaseEnv(database) });
+        expect(await backup.exited).toMatchObject({ code: 0 });
+        const starting = owned(launchService(database, ENV));
+        await starting.untilPrinted(new RegExp(`have stopped: ${hostname()}:${old.pid}`));
+        accepted.push(...(await old.api.publish(taskEvents(200))));
+        await server.untilRequests(30);
+        expect(await formatOf(database)).toBe(format);
+        await old.kill('SIGTERM');
+        expect(server.requests.length).toBeLessThan(accepted.length);
+
+        const { api } = await untilListening(starting);
+        await api.untilIdle();
+        expect(server.eventIds().sort()).toEqual(accepted.sort());
+        expect(await api.total(JOBS, { status: 'success' })).toBe(2 * accepted.length);
+
+        const refused = await launchService(database, ENV, released).exited;
+        expect(refused.code).not.toBe(0);
+        expect(refused.stdout + refused.stderr).toContain('Upgrade zenith-bus');
+      });
     });
   });
-});
+}
