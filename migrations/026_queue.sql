@@ -61,7 +61,7 @@ create index job_history_by_error on job_history (error_code, id) where error_co
 create index job_history_skipped on job_history (gate, id) where status <> 'success';
 create index job_history_by_attempt on job_history (execution_id) where subscription_id is not null;
 create index job_history_by_time on job_history (started_at) where has_attempt;
-create index job_history_by_subscription on job_history (subscription_id, started_at) where subscription_id is not null;
+create index job_history_by_subscription on job_history (subscription_id, started_at) where subscription_id is not null and has_attempt;
 create index job_history_by_parent_gate on job_history (parent_gate, finished_at) where parent_gate is not null;
 analyze job_history;
 
@@ -78,10 +78,9 @@ alter index workflow_jobs_idempotency rename to job_queue_idempotency;
 alter index workflow_jobs_held rename to job_queue_held;
 alter index workflow_jobs_by_gate rename to job_queue_by_gate;
 alter index workflow_jobs_by_tenant rename to job_queue_by_tenant;
-alter index workflow_jobs_by_type rename to job_queue_by_type;
 alter index workflow_jobs_by_error rename to job_queue_by_error;
 drop index workflow_jobs_due, workflow_jobs_running, workflow_jobs_in_flight_by_parent, workflow_jobs_in_order,
-  workflow_jobs_unsuccessful, workflow_jobs_dead;
+  workflow_jobs_unsuccessful, workflow_jobs_dead, workflow_jobs_by_type;
 drop statistics workflow_jobs_endings;
 
 -- No index names `status`, the lease, or anything else that a job's first claim sets, and each page has room for a
@@ -96,12 +95,13 @@ create index job_queue_due on job_queue (job_type collate "C", tenant_id collate
   where finished_at is null and not held;
 create index job_queue_in_order on job_queue (order_key, id)
   where order_key is not null and (finished_at is null or dead_reason is not null);
+create index job_queue_by_type on job_queue (job_type, id) where job_type <> 'webhook_delivery';
 -- It has every job that is retrying.
 create index job_queue_rescheduled on job_queue (id) where finished_at is null and scheduled_at is not null;
 create index job_queue_dead on job_queue (id) where dead_reason is not null;
 create index job_queue_dead_by_gate on job_queue (gate, id, dead_reason)
   include (job_type, tenant_id, subscription_id, error_code, finished_at) where dead_reason is not null;
-create index job_queue_cancelled on job_queue (gate, id) where finished_at is not null and dead_reason is null;
+create index job_queue_cancelled on job_queue (id) where finished_at is not null and dead_reason is null;
 
 -- In place of an index of running jobs: lists of the jobs that claims have started, some of which have ended since.
 -- A gate has one list, which each claim replaces. Jobs that count against no gate are in lists without one.

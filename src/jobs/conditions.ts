@@ -19,11 +19,18 @@ const BY_STATUS: Partial<Record<JobStatus, Sql>> = {
   running: IS_RUNNING,
   retrying: sql`job.status = 'retrying' and job.finished_at is null and job.scheduled_at is not null`,
   dead: IS_DEAD,
-  cancelled: sql`job.status = 'cancelled' and job.finished_at is not null and job.dead_reason is null`,
 };
 
 export function hasStatus(status: JobStatus | undefined): Condition {
-  return status && (BY_STATUS[status] ?? equals('job.status', status));
+  return (
+    status &&
+    (BY_STATUS[status] ?? sql`job.status = ${status} and job.finished_at is not null and job.dead_reason is null`)
+  );
+}
+
+export function hasTarget(gate: string | undefined): Condition {
+  // Dispatch jobs are left out of the indexes on gates.
+  return gate === 'event_dispatch' ? equals('job.job_type', gate) : equals('job.gate', gate);
 }
 
 export function hasDeadReason(reason: DeadReason | undefined): Condition {
@@ -58,4 +65,12 @@ export const IS_IN_THAT_BACKLOG = isInBacklog(sql`backlog.job_type`, sql`backlog
 
 export function countJobsAt(gate: Sql, condition: Sql): Sql {
   return sql`(select count(*) from zenith_bus.job_queue job where job.gate = ${gate} and ${condition})`;
+}
+
+/** The waiting jobs of one backlog, held ones too. Running ones are subtracted, so that the indexes alone give the rest. */
+export function countWaiting(jobType: Sql, tenantId: Sql, gate: Sql): Sql {
+  const isOwn = sql`job.job_type collate "C" = ${jobType} and job.tenant_id collate "C" = ${tenantId}`;
+  const running = sql`(select count(*) from ${fn('in_flight_at')}(${gate}) job where job.status = 'running' and ${isOwn})`;
+  return sql`(
+    ${countJobsAt(gate, sql`job.finished_at is null and not job.held and ${isOwn}`)} + ${countJobsAt(gate, sql`job.held`)} - ${running})`;
 }

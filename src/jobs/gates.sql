@@ -13,13 +13,13 @@ $$;
 -- A gate's list in job_starts. Searching from the newest skips the replaced ones that wait for a vacuum.
 create function starts_at(of_gate text) returns table (place tid, job_ids bigint[])
 language sql stable as $$
-  select ctid, job_ids from job_starts where gate = of_gate order by gate desc, id desc limit 1
+  select ctid, job_ids from zenith_bus.job_starts where gate = of_gate order by gate desc, id desc limit 1
 $$;
 
 -- The jobs in flight at a gate or behind it. A cancelled job keeps its lease while its request is out.
 create function in_flight_at(of_gate text) returns setof job_queue
 language sql stable as $$
-  select job.* from starts_at(of_gate), lateral (select * from job_queue where id = any (job_ids) offset 0) job
+  select job.* from zenith_bus.starts_at(of_gate), lateral (select * from zenith_bus.job_queue where id = any (job_ids) offset 0) job
   where (status = 'running' and of_gate in (gate, parent_gate)) or (parent_gate = of_gate and lease_until > now())
 $$;
 

@@ -8,7 +8,7 @@ import { hostId } from '../api/host-id.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
 import type { Queryable } from '../db/database.ts';
 import { equals, type Sql, sql } from '../db/sql.ts';
-import { HAS_ARRIVED, hasDeadReason, hasEvent, hasStatus } from './conditions.ts';
+import { HAS_ARRIVED, hasDeadReason, hasEvent, hasStatus, hasTarget } from './conditions.ts';
 import { subscriptionGate, targetName } from './gates.ts';
 import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES } from './job.ts';
 import { seesQuotes, shownTo, withoutQuotes } from './quotes.ts';
@@ -125,7 +125,7 @@ export async function listJobs(
     hasStatus(query.status),
     hasDeadReason(query.deadReason),
     equals('job.gate', query.subscriptionId && subscriptionGate(query.subscriptionId)),
-    equals('job.gate', query.target),
+    hasTarget(query.target),
     equals('job.error_code', query.errorCode),
     hasEvent(query),
   ];

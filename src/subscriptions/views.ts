@@ -7,7 +7,7 @@ import type { Queryable } from '../db/database.ts';
 import { findOne } from '../db/database.ts';
 import { contains, equals, type Sql, sql } from '../db/sql.ts';
 import { KEEPS_FAILING } from '../jobs/breaker.ts';
-import { countJobsAt, IS_DEAD, isInBacklog } from '../jobs/conditions.ts';
+import { countJobsAt, countWaiting, IS_DEAD } from '../jobs/conditions.ts';
 import { subscriptionGateSql } from '../jobs/gates.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskSecret, maskValues } from '../secrets/mask.ts';
@@ -22,15 +22,12 @@ const STATE = sql`
        when gate.failures > 0 or ${KEEPS_FAILING}
          or (select paused_until is not null from zenith_bus.gates where key = gate.parent) then 'failing' else 'ok' end`;
 
-const countJobs = (condition: Sql): Sql => countJobsAt(sql`gate.key`, condition);
-
-// Jobs that are held behind an order key have their own partial index, so the backlog counts them separately.
 const COLUMNS = sql`
   subscription.*, ${STATE} as state, gate.paused_by_hand, gate.last_success_at,
   case when not gate.paused_by_hand then gate.paused_until end as paused_until,
-  ${countJobs(isInBacklog(sql`'webhook_delivery'`, sql`subscription.tenant_id`, sql`gate.key`))} + ${countJobs(sql`held`)}
+  ${countWaiting(sql`'webhook_delivery'`, sql`subscription.tenant_id`, sql`gate.key`)}
     + ${countUnacknowledged(sql`subscription.id`)} as backlog,
-  ${countJobs(IS_DEAD)} as dead`;
+  ${countJobsAt(sql`gate.key`, IS_DEAD)} as dead`;
 const TABLES = sql`
   zenith_bus.subscriptions subscription
   left join zenith_bus.gates gate on gate.key = ${subscriptionGateSql(sql`subscription.id`)}`;
