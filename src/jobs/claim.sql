@@ -20,7 +20,7 @@ begin
 end $$;
 
 -- Starts what an offer asks for, as far as the gates allow, and gives a `Claim` of claim.ts.
--- The gates stay locked until the commit. It never waits: a backlog whose gate another transaction has is left out.
+-- The gates stay locked until the commit. A backlog whose gate another transaction has is left out, and not waited for.
 create function claim_jobs(offer json) returns json
 language plpgsql set plans strict as $$
 declare
@@ -36,14 +36,16 @@ declare
   has_held boolean := false;
   started json;
 begin
-  select array_agg(("jobType", "tenantId", gate, case when is_open then coalesce(head, epoch_ms(now())) end, jobs,
-    own.parent, max_attempts, own.repeat)::job_backlog), array_agg(own.parent) into asked, parents
+  select array_agg(("jobType", "tenantId", gate, case when is_open then coalesce(head, epoch_ms(now())) end,
+    -- The worker must first learn of a rate limit, to share it fairly.
+    case when head is null and (select rate_max from gates where key = own.parent) is not null then 0 else jobs end, own.parent, max_attempts, own.repeat)::job_backlog), array_agg(own.parent) into asked, parents
   from json_populate_recordset(null::job_backlog, offer -> 'backlogs'), lateral (
     select parent, max_attempts, repeat, is_open(gates) as is_open from gates
     where key = gate and queues ? queue for no key update skip locked) own
   where own.parent is null or exists (select from gates where key = own.parent for no key update skip locked);
 
-  -- A new statement, so that what is in flight is counted under the locks. Earlier backlogs are served first.
+  -- A new statement, so that what is in flight is counted under the locks. Of each limit, a backlog may have the room
+  -- that is left after all that the backlogs before it ask for.
   limits := limits_of(asked);
   select array_agg(place), array_agg(n), array_agg((id, gate, order_key, step)::ordered_job) filter (where order_key is not null)
   into places, ns, ordered
@@ -75,7 +77,8 @@ begin
   ), listed as (
     -- The batched gate has no limits, and too many jobs to copy at each claim.
     insert into job_starts (gate, job_ids)
-    select (select key from gates where key = used.key and not batched), ids || array(select id from in_flight_at(key)) from used
+    select case when (select batched from gates where key = used.key) then '' else key end,
+      ids || array(select id from in_flight_at(key)) from used
   ), tried as (
     -- A paused gate has used its trial. `|| ''` keeps the planner off the index of all paused gates.
     update gates set cooldowns = cooldowns + 1, paused_until = now() + cooldown(gates, cooldowns + 1), probe_passed = false, tried_at = now()

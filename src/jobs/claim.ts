@@ -1,5 +1,6 @@
 // What a worker sends to claim.sql, and what it gets back.
 
+import { groupBy } from '../base/collections.ts';
 import type { ClaimedJob, Repeat } from './job.ts';
 
 /** One tenant's waiting jobs of one type at one gate. */
@@ -71,6 +72,12 @@ export function limitsOfEach({ backlogs, limits }: DueBacklogs): string[][] {
   const names = backlogs.map((): string[] => []);
   for (const { n, name } of limits) names[n - 1]?.push(name);
   return names;
+}
+
+/** The backlogs that got jobs, with those that got most last. */
+export function servedBacklogs({ backlogs, jobs }: Claim): Backlog[] {
+  const served = [...groupBy(jobs, (job) => job[1])].sort(([, a], [, b]) => a.length - b.length);
+  return served.map(([position]) => backlogs[position - 1] as Backlog);
 }
 
 export function readClaimedJobs(claim: Claim, leaseToken: string): ClaimedJob[] {

@@ -4,12 +4,12 @@ import { groupBy, sumOf } from '../base/collections.ts';
 import { errorFields, type Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import { steadyNow } from '../base/time.ts';
-import { DatabaseUnavailable } from '../db/errors.ts';
 import type { Outcome } from '../outbound/outcome.ts';
 import { Attempts, blamesJob } from './attempt.ts';
 import { type Claim, type Offer, readClaimedJobs } from './claim.ts';
 import type { ClaimedJob, JobType, Pool, RunJob } from './job.ts';
 import type { AttemptResult, Ledger } from './ledger.ts';
+import { LostOffers } from './lost-offers.ts';
 import { keyOf, type MadeJobs, Schedule } from './schedule.ts';
 
 export interface PoolRules {
@@ -60,8 +60,7 @@ const MAX_RESULTS = 500;
 export class Runner {
   /** A job keeps its slot until its result is recorded, so a crash never leaves more unrecorded than there are slots. */
   readonly #leases = new Map<ClaimedJob, Lease>();
-  /** Tokens of offers whose reply was lost, each with the time until which its statement might still commit. */
-  readonly #lostOffers = new Map<string, number>();
+  readonly #lostOffers: LostOffers;
   /** Each batch records the results that are ready and claims the next jobs. An `undefined` item only asks for a claim. */
   readonly #results: Batcher<AttemptResult | undefined, void>;
   readonly #polling: Loop;
@@ -70,8 +69,6 @@ export class Runner {
   #state: 'idle' | 'working' | 'stopping' | 'abandoned' = 'idle';
   /** The slots that are set aside for statements in flight. */
   #offered = 0;
-  /** A reply was lost, and the jobs that its statement may have started have not been looked for yet. */
-  #hasLostReply = false;
 
   constructor(
     private readonly ledger: Ledger,
@@ -79,6 +76,7 @@ export class Runner {
     private readonly around: AroundJob,
     private readonly log: Log,
   ) {
+    this.#lostOffers = new LostOffers(ledger);
     this.#attempts = new Attempts(ledger, log);
     this.#polling = new Loop(`Claiming (${rules.pool})`, rules.pollMs, log, () => this.#poll());
     const settleBatch = async (results: (AttemptResult | undefined)[]): Promise<undefined[]> => {
@@ -122,7 +120,7 @@ export class Runner {
     if (this.#state !== 'abandoned') this.#state = 'stopping';
     await this.#polling.stop();
     while (this.#leases.size + this.#offered > 0) await sleep(CONTENDED_RETRY_MS);
-    await this.#releaseLostOffers().catch(() => {});
+    await this.#lostOffers.releaseJobs().catch(() => {});
   }
 
   /** Stops waiting for a database that does not come back. */
@@ -132,7 +130,7 @@ export class Runner {
 
   async renewLeases(): Promise<void> {
     // A process that does not poll may still lose the reply to `runNow`.
-    if (this.#state === 'idle') await this.#releaseLostOffers();
+    if (this.#state === 'idle') await this.#lostOffers.releaseJobs();
     if (this.#leases.size === 0) return;
     const askedAt = steadyNow();
     for (const [job, status] of await this.ledger.renew([...this.#leases.keys()])) {
@@ -162,7 +160,7 @@ export class Runner {
     this.#offered += 1;
     const claim = await start(token)
       .catch((error) => {
-        this.#rememberLostOffer(token, error);
+        this.#lostOffers.add(token, error);
         throw error;
       })
       .finally(() => {
@@ -181,7 +179,7 @@ export class Runner {
     ending: ClaimedJob[],
     made?: MadeJobs[],
   ): ReturnType<StartingStatement<Reply>> {
-    if (this.#state !== 'working' || this.#hasLostReply) return statement(undefined);
+    if (this.#state !== 'working' || this.#lostOffers.hasNew) return statement(undefined);
     const { slots, reserve, tenantReserve } = this.rules;
     const ended = new Set(ending);
     const inFlight = [...this.#leases.keys()].filter((job) => !ended.has(job));
@@ -202,7 +200,7 @@ export class Runner {
       this.#startJobs(started, askedAt);
       return reply;
     } catch (error) {
-      this.#rememberLostOffer(token, error);
+      this.#lostOffers.add(token, error);
       throw error;
     } finally {
       this.#offered -= setAside;
@@ -226,12 +224,6 @@ export class Runner {
   /** This also ends the linger of results, since other jobs now wait for their slots. A failure shows at the next poll. */
   #claimSoon(lingerMs = 0): void {
     if (this.hasBacklog) this.#results.add(undefined, lingerMs).catch(() => {});
-  }
-
-  #rememberLostOffer(token: string, error: unknown): void {
-    if (!(error instanceof DatabaseUnavailable)) return;
-    this.#lostOffers.set(token, steadyNow() + this.ledger.settings.leaseMs);
-    this.#hasLostReply = true;
   }
 
   /** Ends an attempt whose worker was lost. */
@@ -263,20 +255,11 @@ export class Runner {
   }
 
   async #poll(): Promise<void> {
-    await this.#releaseLostOffers();
+    await this.#lostOffers.releaseJobs();
     const due = await this.ledger.poll(this.types, this.#queues);
     this.#schedule.addPoll(due);
     if (this.hasBacklog) await this.#results.add(undefined);
     if (due.tookMs > SLOW_POLL_MS) await sleep(Math.min(REST_PER_POLL_TIME * due.tookMs, MAX_POLL_REST_MS));
-  }
-
-  async #releaseLostOffers(): Promise<void> {
-    if (this.#lostOffers.size === 0) return;
-    const [offers, askedAt] = [[...this.#lostOffers], steadyNow()];
-    const unstarted = await this.ledger.unstartedAttempts(offers.map(([token]) => token));
-    if (unstarted.length > 0) await this.ledger.settle(unstarted);
-    for (const [token, until] of offers) if (until < askedAt) this.#lostOffers.delete(token);
-    this.#hasLostReply = false;
   }
 
   async #settleAndClaim(results: AttemptResult[]): Promise<void> {

@@ -1,7 +1,7 @@
 // What a worker knows of the due jobs in its pool: from its own inserts, from its claims, and from the poll.
-// All of it is a hint. A claim enforces the limits itself, and the next poll finds whatever was missed.
+// It decides whose turn it is. A claim enforces the limits itself, and the next poll finds whatever was missed.
 
-import { type Backlog, type Claim, type DueBacklogs, limitsOfEach, type Offer } from './claim.ts';
+import { type Backlog, type Claim, type DueBacklogs, limitsOfEach, type Offer, servedBacklogs } from './claim.ts';
 import type { ClaimedJob } from './job.ts';
 import { type Capacity, type Demand, shareSlots } from './share.ts';
 
@@ -67,7 +67,6 @@ export class Schedule {
       .map(([entry, jobs]) => {
         const { key, jobType, tenantId, gate, head } = entry;
         // The head and the rooms go with the claim, so that its reply adds to whatever is learned meanwhile.
-        this.#entries.delete(key);
         this.#entries.set(key, Object.assign(entry, { head: null, jobs: Infinity, isInClaim: true }));
         for (const name of entry.limits) this.#rooms.set(name, 0);
         return { jobType, tenantId, gate, head, jobs };
@@ -83,6 +82,11 @@ export class Schedule {
     for (const { limits } of started) for (const name of limits) this.#addRoom(name, -1);
 
     if (claim) this.#addBacklogs(claim);
+    // Only a backlog that got a job has had its turn.
+    for (const entry of claim ? servedBacklogs(claim).map((backlog) => this.#entryOf(backlog)) : []) {
+      this.#entries.delete(entry.key);
+      this.#entries.set(entry.key, entry);
+    }
     for (const entry of entries) {
       entry.isInClaim = false;
       if (entry.head === null) this.#entries.delete(entry.key);

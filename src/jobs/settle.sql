@@ -33,19 +33,20 @@ declare
   verdicts gate_verdict[];
 begin
   with result as (
-    select * from rows from (unnest(places), json_populate_recordset(null::job_result, batch), string_to_table(headers, chr(30), ''))
-      with ordinality result
+    select * from rows from (unnest(places), string_to_table(headers, chr(30), ''), json_populate_recordset(null::job_result, batch))
+      with ordinality as result (place, sent_headers)
   ), succeeded as (
-    delete from job_queue job using result where job.ctid = unnest and result.status is null and job.status <> 'cancelled'
-    returning job.*, ordinality, "blamesReceiver", "durationMs", "errorCode", "errorMessage", "requestUrl", "responseStatus", "responseBody", string_to_table
+    delete from job_queue job using result where job.ctid = place and result.status is null and job.status <> 'cancelled'
+    returning job.*, ordinality, "blamesReceiver", "durationMs", "errorCode", "errorMessage", "requestUrl", "responseStatus", "responseBody", sent_headers
   ), kept as (
+    -- The values are in the order of the table's columns, here and below.
     -- If expiry has ended the attempt already, that row stays, and the late result is another attempt.
     insert into job_history
     select id, event_seq, subscription_id, case when is_late then nextval('attempts_id_seq') else execution_id end, created_at,
       run_at, case when is_late then now() else started_at end, now(), operation_key, generation, attempt,
       attempt_count + is_late::integer, case when not is_late then queue_wait_ms end, "durationMs", "responseStatus", step, false,
       true, 'success', job_type, tenant_id, gate, parent_gate, idempotency_key, order_key, payload, doubt, "errorCode",
-      "errorMessage", "requestUrl", string_to_table::json, "responseBody"
+      "errorMessage", "requestUrl", sent_headers::json, "responseBody"
     from succeeded, lateral (select status <> 'running' as is_late) late
   ), changed as (
     update job_queue job
@@ -65,7 +66,7 @@ begin
       attempt_count = attempt_count + (job.status <> 'running')::integer,
       started_at = case when job.status = 'running' then started_at else now() end,
       queue_wait_ms = case when job.status = 'running' then queue_wait_ms end
-    from result where job.ctid = unnest and (result.status is not null or job.status = 'cancelled')
+    from result where job.ctid = place and (result.status is not null or job.status = 'cancelled')
       and ("leaseExpired" is not true or (job.status = 'running' and lease_until < now()))
     returning result.*, id, job.status = 'cancelled' as cancelled, execution_id, subscription_id, generation, attempt,
       started_at, finished_at, queue_wait_ms, gate, parent_gate, order_key
@@ -73,7 +74,7 @@ begin
     insert into attempts
     select execution_id, id, subscription_id, started_at, now(), generation, attempt + (refunded is true and not cancelled)::integer,
       "durationMs", queue_wait_ms, "responseStatus", coalesce("attemptStatus", 'success'), parent_gate, "requestUrl",
-      string_to_table::json, "responseBody", "errorCode", "errorMessage" from changed
+      sent_headers::json, "responseBody", "errorCode", "errorMessage" from changed
   )
   select coalesce(array_agg(ordinality), '{}'), array_agg(id) filter (where status = 'skipped'),
     array_agg((id, gate, order_key, null)::ordered_job) filter (where order_key is not null and has_ended),

@@ -96,7 +96,7 @@ export class Router {
 
   /**
    * The same jobs, for events that are about to be stored, from the subscriptions in memory. Each job's `eventSeq` is its
-   * event's position, from 1. Undefined if that would take a read, a filter or more than `maxJobs`.
+   * event's position, from 1. Undefined if that would take a read, a filter, an order or more than `maxJobs`.
    */
   deliveriesAtPublish(events: EventRow[], maxJobs: number): FanOutPlan | undefined {
     const { version } = this.#routes;
@@ -109,7 +109,8 @@ export class Router {
       const { tenantId, instanceId, eventId } = row;
       const event = { tenantId, instanceId, eventId, seq: index + 1, sameKeysBefore: null };
       for (const route of routesOf(row)) {
-        if (route.filter || deliveries.length === maxJobs) return undefined;
+        // Only dispatch keeps two processes from fanning out one instance at the same moment.
+        if (route.filter || route.ordering === 'instance' || deliveries.length === maxJobs) return undefined;
         deliveries.push(this.#deliveryOf(route, event, row.carries > 0, true, 0));
       }
     }

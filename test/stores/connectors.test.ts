@@ -135,6 +135,19 @@ describeStore('HTTP connectors', () => {
     expect((await server.untilRequests(4)).slice(0, 4).map(({ url }) => url)).toContain('/api/quiet');
   });
 
+  it('gives every user its turn of a rate limit that has fewer calls than users', async () => {
+    const { api, server, subscribe } = await connected({
+      rateLimitEnabled: true,
+      rateLimitMax: 2,
+      rateLimitWindowSec: 1,
+    });
+    const paths = ['/1', '/2', '/3', '/4'];
+    for (const path of paths) await subscribe(path);
+    await api.publish(taskEvents(3));
+    const urls = (await server.untilRequests(8)).slice(0, 8).map(({ url }) => url);
+    expect(urls.sort()).toEqual(paths.flatMap((path) => [`/api${path}`, `/api${path}`]));
+  });
+
   it('cannot be deleted while in use, nor share its code', async () => {
     const { api, connector, path, subscribe } = await connected();
     const { id } = await subscribe('/', { name: '对账' });

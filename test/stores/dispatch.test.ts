@@ -60,6 +60,24 @@ describeStore('dispatch', () => {
     await bus.admin.delete(`${SUBSCRIPTIONS}/${id}`);
   });
 
+  it("fans out in the publish's own commit, unless a subscription has a filter or an order", async () => {
+    const { api, server } = await subscribed(bus, undefined, { definitionId: 1 });
+    await api.subscribe(server.url, { definitionId: 2, filter: 'event.type != ""' });
+    await api.subscribe(server.url, { definitionId: 3, ordering: 'instance' });
+    // The first event after a change reads the subscriptions.
+    await api.publish(taskEvent({ definitionId: 0 }));
+    await api.untilIdle();
+    for (const definitionId of [1, 2, 3]) {
+      await api.publish(taskEvent({ definitionId }));
+      await api.untilIdle();
+    }
+    const commits = await bus.sql(
+      `select count(distinct created_at) from zenith_bus.workflow_jobs where tenant_id = $1 group by event_seq order by event_seq`,
+      api.tenantId,
+    );
+    expect(commits.map(({ count }) => count)).toEqual([1, 1, 2, 2]);
+  });
+
   it('creates nothing twice when a dispatch job runs again', async () => {
     const { api, server } = await subscribed(bus);
     await api.publish();

@@ -69,7 +69,8 @@ const STEPS = {
     expect(jobs.length).toBeLessThanOrEqual(Number(hasRoom));
     expect(free.map(({ id }) => id)).toEqual(expect.arrayContaining(jobs.map(({ id }) => id)));
     // A job that fell due just before may be taken in its place.
-    if (model.waiting(gate).length === 1) expect(jobs.length === 1).toBe(hasRoom && free[0] === job);
+    if (model.waiting(gate).length === 1)
+      expect(jobs.length === 1).toBe(hasRoom && free[0] === job && !model.rules.rateMax);
     for (const started of jobs) model.start(started);
     seen.add(jobs.length > 0 ? 'claimed at once' : 'left waiting');
   },

@@ -43,6 +43,13 @@ describeStore('the schema', () => {
     await expect(await dumpSchema(await openNew())).toMatchFileSnapshot('../schema.txt');
   });
 
+  it('gives every logged table a primary key, without which a publication of all tables refuses its changes', async () => {
+    const keyless = sql`
+      select relname from pg_class where relnamespace = 'zenith_bus'::regnamespace and relkind = 'r' and relpersistence = 'p'
+        and not exists (select from pg_index where indrelid = pg_class.oid and indisprimary)`;
+    expect(await (await openNew()).query(keyless)).toEqual([]);
+  });
+
   it('has its released migrations unchanged, and each since format 12 says whether older processes may go on', () => {
     const [migrations, released] = [readMigrations(), Object.keys(RELEASED_CHECKSUMS).length];
     const checksums = migrations.slice(0, released).map(({ file, checksum }) => [file, checksum]);

@@ -220,6 +220,21 @@ for (const [release, { format }] of Object.entries(RELEASES)) {
           expect((await host.query(`select status from zenith_bus.${view}`)).rowCount).toBe(2);
       });
 
+      it("stops at a view of the host's that would lose rows, and goes through under a publication of all tables", async () => {
+        const database = await newDatabase('postgres');
+        await (await ownServe(database, ENV, released)).kill('SIGTERM');
+        await queryOnce(database, 'create view public.my_jobs as select id from zenith_bus.workflow_jobs');
+        const refused = await launchService(database, ENV).exited;
+        expect(refused.stderr).toContain('this upgrade replaces: public.my_jobs');
+        expect(await formatOf(database)).toBe(format);
+
+        await queryOnce(database, 'drop view public.my_jobs; create publication everything for all tables');
+        const [{ api }, server] = [await ownServe(database, ENV), await receiver()];
+        await api.subscribe(server.url);
+        await api.publish();
+        await api.untilJobs({ status: 'success' }, 2);
+      });
+
       it('waits for the old process and names it, then goes on with its backlog and sends nothing twice', async () => {
         const [database, server] = [await newDatabase('postgres'), await receiver(() => sleep(100, 200))];
         const old = await ownServe(database, ENV, released);
