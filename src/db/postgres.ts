@@ -3,6 +3,8 @@ import { Database } from './database.ts';
 
 const CONNECT_TIMEOUT_MS = 5_000;
 const CONNECTIONS = 12;
+/** A new connection must compile and plan our functions again, so one is kept through a lull. */
+const IDLE_CONNECTION_MS = 120_000;
 const TIMEOUTS = { statementMs: 25_000, lockMs: 20_000 };
 
 export function connectionConfig(url: string): pg.ClientConfig {
@@ -23,7 +25,8 @@ export function isPool(value: unknown): boolean {
 
 /** A pool that the host lends us is the host's to close. */
 export function openPostgres(source: string | pg.Pool, idleInTransactionMs: number): Database {
-  const pool = typeof source === 'string' ? new pg.Pool({ ...connectionConfig(source), max: CONNECTIONS }) : source;
+  const sizing = { max: CONNECTIONS, idleTimeoutMillis: IDLE_CONNECTION_MS };
+  const pool = typeof source === 'string' ? new pg.Pool({ ...connectionConfig(source), ...sizing }) : source;
   // The pool drops an idle connection that breaks, and emits an error that ends the process if nobody listens.
   // Whoever queries next reports the outage.
   const ignore = (): void => {};

@@ -46,6 +46,7 @@ const CONTENDED_RETRY_MS = 5;
 const SLOW_POLL_MS = 2;
 const REST_PER_POLL_TIME = 4;
 const MAX_POLL_REST_MS = 2_000;
+const EAGER_POLL_MS = 25;
 const GIVE_WAY_MS = 15;
 const RECORD_RETRY_MS = 250;
 const MAX_RECORD_FAILURES = 5;
@@ -69,6 +70,8 @@ export class Runner {
   #state: 'idle' | 'working' | 'stopping' | 'abandoned' = 'idle';
   /** The slots that are set aside for statements in flight. */
   #offered = 0;
+  #nextPollMs = Infinity;
+  #eagerPoll: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly ledger: Ledger,
@@ -257,7 +260,10 @@ export class Runner {
   async #poll(): Promise<void> {
     await this.#lostOffers.releaseJobs();
     const due = await this.ledger.poll(this.types, this.#queues);
-    this.#schedule.addPoll(due);
+    // Jobs that nobody told us of, such as those of a host's transaction, seldom come alone.
+    this.#nextPollMs = this.#schedule.addPoll(due) ? EAGER_POLL_MS : 2 * this.#nextPollMs;
+    clearTimeout(this.#eagerPoll);
+    if (this.#nextPollMs < this.rules.pollMs) this.#eagerPoll = setTimeout(() => this.wake(), this.#nextPollMs).unref();
     if (this.hasBacklog) await this.#results.add(undefined);
     if (due.tookMs > SLOW_POLL_MS) await sleep(Math.min(REST_PER_POLL_TIME * due.tookMs, MAX_POLL_REST_MS));
   }

@@ -30,10 +30,13 @@ export class Schedule {
     entry.head = Math.min(entry.head ?? head, head);
   }
 
-  addPoll(due: DueBacklogs): void {
+  /** Says whether the poll found a backlog that was not known. */
+  addPoll(due: DueBacklogs): boolean {
+    const known = this.#entries.size;
     this.#addBacklogs(due);
     // Jobs may have ended since the poll looked. Too much room costs one claim, and too little stalls a backlog.
     this.#rooms = new Map(due.limits.map(({ name, room }) => [name, Math.max(room, this.#rooms.get(name) ?? 0)]));
+    return this.#entries.size > known;
   }
 
   /** For a job that has ended, or that the next statement will end. */
