@@ -35,6 +35,7 @@ declare
   blocked bigint[];
   has_held boolean := false;
   started json;
+  tried text[];
 begin
   select array_agg(("jobType", "tenantId", gate, case when is_open then coalesce(head, epoch_ms(now())) end,
     -- The worker must first learn of a rate limit, to share it fairly.
@@ -79,12 +80,15 @@ begin
     insert into job_starts (gate, job_ids)
     select case when (select batched from gates where key = used.key) then '' else key end,
       ids || array(select id from in_flight_at(key)) from used
-  ), tried as (
-    -- A paused gate has used its trial. `|| ''` keeps the planner off the index of all paused gates.
-    update gates set cooldowns = cooldowns + 1, paused_until = now() + cooldown(gates, cooldowns + 1), probe_passed = false, tried_at = now()
-    where key = any (array(select key from used)) and paused_until || '' is not null
   )
-  select json_agg(cells) into started from jobs;
+  select (select json_agg(cells) from jobs), array(select key from used where (select paused_until from gates where key = used.key) is not null)
+  into started, tried;
+
+  -- A paused gate has used its trial.
+  if tried <> '{}' then
+    update gates set cooldowns = cooldowns + 1, paused_until = now() + cooldown(gates, cooldowns + 1), probe_passed = false, tried_at = now()
+    where key = any (tried);
+  end if;
 
   return json_build_object('version', cache_version(), 'now', epoch_ms(now()), 'jobs', coalesce(started, '[]'),
     'limits', limits, 'hasHeld', has_held, 'backlogs', array(

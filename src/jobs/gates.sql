@@ -23,6 +23,15 @@ language sql stable as $$
   where (status = 'running' and of_gate in (gate, parent_gate)) or (parent_gate = of_gate and lease_until > now())
 $$;
 
+-- A call counts against a rate limit from its claim until one window after it ended. The receiver saw it in between, so
+-- the limit holds by the receiver's clock. One that ended in the future means that our clock went back.
+create function calls_in_window(of_gate text, window_ms integer) returns bigint
+language sql stable as $$
+  select count(*) from workflow_job_executions
+  where parent_gate = of_gate and finished_at > now() - window_ms * interval '1 millisecond'
+    and finished_at <= clock_timestamp() and status <> 'skipped'
+$$;
+
 -- The limits that these backlogs' gates and parents set, for all tenants and for each.
 create function limits_of(backlogs job_backlog[]) returns gate_limit[]
 language plpgsql stable as $$
@@ -35,12 +44,7 @@ begin
     ) asking, lateral (
       select max_per_tenant, holders, least(
         case when not is_open(gates) then 0 when paused_until is not null then 1 else max_concurrency end,
-        -- A call counts from its claim until one window after it ended. The receiver saw it in between, so the limit
-        -- holds by the receiver's clock. One that ended in the future means that our clock went back.
-        case when rate_max is not null then rate_max - (
-          select count(*) from workflow_job_executions
-          where parent_gate = key and finished_at > now() - rate_window_ms * interval '1 millisecond'
-            and finished_at <= clock_timestamp() and status <> 'skipped') end) - count as room_for_all
+        case when rate_max is not null then rate_max - calls_in_window(key, rate_window_ms) end) - count as room_for_all
       from gates, lateral (select count(*), coalesce(array_agg(tenant_id), '{}') as holders from in_flight_at(key)) flying
       where key = asking.key offset 0
     ) rules, unnest(ns, tenants) as asker (n, tenant), lateral (values
