@@ -39,7 +39,8 @@ declare
 begin
   select array_agg(("jobType", "tenantId", gate, case when is_open then coalesce(head, epoch_ms(now())) end,
     -- The worker must first learn of a rate limit, to share it fairly.
-    case when head is null and (select rate_max from gates where key = own.parent) is not null then 0 else jobs end, own.parent, max_attempts, own.repeat)::job_backlog), array_agg(own.parent) into asked, parents
+    case when head is null and (select rate_max from gates where key = own.parent) is not null then 0 else jobs end,
+    own.parent, max_attempts, own.repeat)::job_backlog), array_agg(own.parent) into asked, parents
   from json_populate_recordset(null::job_backlog, offer -> 'backlogs'), lateral (
     select parent, max_attempts, repeat, is_open(gates) as is_open from gates
     where key = gate and queues ? queue for no key update skip locked) own
