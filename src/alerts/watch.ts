@@ -6,7 +6,7 @@ import { Loop } from '../base/loop.ts';
 import type { Writable } from '../db/database.ts';
 import { join, type Sql, sql } from '../db/sql.ts';
 import type { Ledger } from '../jobs/ledger.ts';
-import { enqueueMessages, type NewMessage } from '../messages/send.ts';
+import { enqueueMessages, type NewMessage } from '../people/messages.ts';
 import { certificateTargets } from './certificates.ts';
 import { gateTargets } from './gates.ts';
 import type { AlertRule } from './rules.ts';

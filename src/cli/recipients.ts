@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import type { z } from 'zod';
 import { messageOf } from '../base/errors.ts';
-import type { erasureResult } from '../built-in/recipients/erase.ts';
-import type { importResult } from '../built-in/recipients/import.ts';
+import type { erasureResult } from '../people/admin/erase.ts';
+import type { importResult } from '../people/admin/import.ts';
 import { ApiError, apiClient, type ClientFlags } from './client.ts';
 import { printable } from './output.ts';
 

@@ -7,14 +7,14 @@ import { roles } from '../access/roles.ts';
 import { alertRules } from '../alerts/rules.ts';
 import { type Access, crudPermissions } from '../api/permissions.ts';
 import { newAutomation } from '../automations/schema.ts';
-import { botRoutes } from '../built-in/bots/bot-routes.ts';
-import { policyChange } from '../built-in/notifications/policy-routes.ts';
-import { smsTemplateChange, smsTemplateResource } from '../built-in/notifications/sms-templates.ts';
-import { notificationTemplates } from '../built-in/notifications/template-routes.ts';
 import { newConnector } from '../connectors/schema.ts';
 import type { Queryable } from '../db/database.ts';
 import { all, type Condition, raw, type Sql, sql, table } from '../db/sql.ts';
 import { definitionChange, definitionResource } from '../events/definitions.ts';
+import { policyChange } from '../people/admin/policy-routes.ts';
+import { botRoutes } from '../people/bots/bot-routes.ts';
+import { smsTemplateChange, smsTemplateResource } from '../people/notices/sms-templates.ts';
+import { notificationTemplates } from '../people/notices/template-routes.ts';
 import { newSubscription } from '../subscriptions/schema.ts';
 
 /** A row as it is written in a file. */

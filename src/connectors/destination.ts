@@ -5,7 +5,7 @@ import { NeedsNewerRelease } from '../base/errors.ts';
 import type { HeaderMap } from '../outbound/fields.ts';
 import type { HttpClient, HttpRequest } from '../outbound/http.ts';
 import type { Outcome } from '../outbound/outcome.ts';
-import type { ChatRules } from './chat/rules.ts';
+import type { ChatRules } from './chat-apps/rules.ts';
 import type { Connector } from './connector.ts';
 import type { Message } from './message.ts';
 

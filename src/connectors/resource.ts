@@ -12,7 +12,7 @@ import { deleteGate, saveGate } from '../jobs/gates.ts';
 import type { HttpClient } from '../outbound/http.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { ORIGIN_CHANGED } from '../secrets/unmask.ts';
-import { guardButtons } from './chat/buttons.ts';
+import { guardButtons } from './chat-apps/buttons.ts';
 import {
   type ConnectorRow,
   type ConnectorUser,

@@ -6,7 +6,7 @@ import type { Queryable } from '../db/database.ts';
 import { resetBreaker } from '../jobs/breaker.ts';
 import type { Outcome } from '../outbound/outcome.ts';
 import { scrub } from '../secrets/mask.ts';
-import { chatId } from './chat/rules.ts';
+import { chatId } from './chat-apps/rules.ts';
 import type { ConnectorRow } from './connector.ts';
 import { connectorGate } from './connector.ts';
 import { type Channel, type Destination, sendMessage } from './destination.ts';

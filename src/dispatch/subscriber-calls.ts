@@ -1,6 +1,7 @@
 // Calls node listeners and `bus.on` handlers: once, with no job, and so that none can harm another or dispatch.
 
 import { context } from '@opentelemetry/api';
+import type { Call, DispatchedEvent, Subscriber } from '../approvals/subscriber.ts';
 import { indexBy } from '../base/collections.ts';
 import { messageOf } from '../base/errors.ts';
 import { InFlight } from '../base/in-flight.ts';
@@ -8,8 +9,7 @@ import type { Log } from '../base/log.ts';
 import type { MemoryBudget } from '../base/memory.ts';
 import type { Metrics } from '../base/metrics.ts';
 import { withDeadline } from '../base/time.ts';
-import { LISTENER_DEADLINE_MS } from '../built-in/node-listeners.ts';
-import type { Call, DispatchedEvent, Subscriber } from '../built-in/subscriber.ts';
+import { LISTENER_DEADLINE_MS } from '../listeners/node-listeners.ts';
 import type { OpenedJob } from './open.ts';
 
 /** A little longer than a listener's own deadline, which gives the better message. */

@@ -3,11 +3,11 @@
 
 import { bytesOf } from '../approvals/instances.ts';
 import type { News } from '../approvals/news.ts';
+import type { Subscriber } from '../approvals/subscriber.ts';
 import { Batcher } from '../base/batcher.ts';
 import { NeedsNewerRelease } from '../base/errors.ts';
 import { errorFields, type Log } from '../base/log.ts';
 import type { Metrics } from '../base/metrics.ts';
-import type { Subscriber } from '../built-in/subscriber.ts';
 import type { Queryable, Writable } from '../db/database.ts';
 import { DatabaseUnavailable, metLock } from '../db/errors.ts';
 import { sql } from '../db/sql.ts';

@@ -5,9 +5,9 @@ import { join, raw, sql, table } from '../db/sql.ts';
 import { parkUnfinished } from '../jobs/park.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { keyOpensDatabase } from '../secrets/key.ts';
+import { sealOldSecrets } from '../upgrade/seal-old-secrets.ts';
 import { BACKUP_FORMAT, type BackupHeader, type BackupMarker, listDataTables } from './backup.ts';
 import { startRecovery } from './recovery.ts';
-import { sealOldSecrets } from './seal-old-secrets.ts';
 
 const BATCH_CHARACTERS = 2 ** 20;
 /** Migrations or a first start fill these tables, so their rows do not count against an empty store. */

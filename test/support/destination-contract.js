@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect, it, onTestFinished } from 'vitest';
-import { enqueueMessages } from '../../src/messages/send.ts';
+import { enqueueMessages } from '../../src/people/messages.ts';
 import { useBus } from './bus.js';
 import { CONNECTORS, JOBS, taskEvent } from './client.js';
 import { until } from './wait.js';

@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { SWITCHED_KINDS, type SwitchedKind } from '../../../src/built-in/notifications/kinds.ts';
+import { SWITCHED_KINDS, type SwitchedKind } from '../../../src/people/directory/kinds.ts';
 import { CHANNELS, NOTIFICATION_KINDS, toOptions } from '../words.ts';
 
 interface Props {

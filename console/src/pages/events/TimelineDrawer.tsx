@@ -1,8 +1,8 @@
 import { Timeline as AntTimeline, Empty } from 'antd';
 import type { ReactNode } from 'react';
 import { describeBetween, formatRound } from '../../../../src/approvals/actions.ts';
+import { FormText } from '../../../../src/approvals/wording/form-text.ts';
 import { groupBy } from '../../../../src/base/collections.ts';
-import { FormText } from '../../../../src/built-in/form-text.ts';
 import { download, PATHS, useApi } from '../../api.ts';
 import { ActionButton } from '../../components/actions.tsx';
 import { SideDrawer } from '../../components/dialogs.tsx';

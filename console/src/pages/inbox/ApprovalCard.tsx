@@ -1,6 +1,6 @@
 import { Alert, Button, Input } from 'antd';
 import type { ReactNode } from 'react';
-import { CARD_ENDING_LABELS } from '../../../../src/built-in/cards/endings.ts';
+import { CARD_ENDING_LABELS } from '../../../../src/people/cards/endings.ts';
 import { call, PATHS } from '../../api.ts';
 import type { OpenDialog } from '../../components/dialogs.tsx';
 import { DetailList, Time } from '../../components/display.tsx';

@@ -1,7 +1,7 @@
 import { useQuery } from '@tanstack/react-query';
 import { Alert, Form, Input } from 'antd';
 import { type ReactNode, useDeferredValue } from 'react';
-import { KINDS } from '../../../../src/built-in/notifications/kinds.ts';
+import { KINDS } from '../../../../src/people/directory/kinds.ts';
 import { call, PATHS, useApi } from '../../api.ts';
 import { DefinitionField, DefinitionName } from '../../components/definitions.tsx';
 import { Field } from '../../components/fields.tsx';

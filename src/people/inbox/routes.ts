@@ -1,0 +1,70 @@
+// The routes by which users read their own notifications.
+
+import { z } from 'zod';
+import type { Caller } from '../../api/caller.ts';
+import { byId, flag } from '../../api/fields.ts';
+import { pageOf, paging, readPage } from '../../api/paging.ts';
+import { type Route, route } from '../../api/route.ts';
+import { text } from '../../base/text.ts';
+import { findOne, one, type Queryable } from '../../db/database.ts';
+import { type Sql, sql } from '../../db/sql.ts';
+import { ownedBy } from '../directory/user.ts';
+import type { StoredNotification } from './inbox.ts';
+import { inboxItem } from './inbox.ts';
+
+export function inboxRoutes(db: Queryable): Route[] {
+  const inInbox = (caller: Caller): Sql => sql`${ownedBy(caller)} and in_app_reason is null`;
+  const unreadCount = z.object({ unreadCount: z.int() });
+  const countUnread = (caller: Caller): Promise<z.infer<typeof unreadCount>> =>
+    one(
+      db,
+      sql`select count(*) as unread_count from zenith_bus.notifications where ${inInbox(caller)} and read_at is null`,
+    );
+
+  return [
+    route({
+      method: 'GET',
+      path: '/api/me/notifications',
+      name: 'listMyNotifications',
+      summary: "The signed-in user's inbox",
+      access: 'user',
+      query: paging.extend({ unread: flag.optional() }),
+      reply: z.intersection(pageOf(inboxItem), unreadCount),
+      async handle({ caller, query }) {
+        const where = [inInbox(caller), query.unread !== undefined && sql`(read_at is null) = ${query.unread}`];
+        const listing = { from: sql`zenith_bus.notifications`, where };
+        return { ...(await readPage<StoredNotification>(db, listing, query)), ...(await countUnread(caller)) };
+      },
+    }),
+    route({
+      method: 'POST',
+      path: '/api/me/notifications/{id}/read',
+      name: 'markNotificationRead',
+      summary: 'Mark one notification read',
+      access: 'user',
+      params: byId,
+      reply: unreadCount,
+      async handle({ caller, params }) {
+        const markRead = sql`
+          update zenith_bus.notifications set read_at = coalesce(read_at, now())
+          where id = ${params.id} and ${inInbox(caller)} returning id`;
+        await findOne(db, text('notification', '通知'), markRead);
+        return countUnread(caller);
+      },
+    }),
+    route({
+      method: 'POST',
+      path: '/api/me/notifications/read-all',
+      name: 'markAllNotificationsRead',
+      summary: 'Mark every notification read',
+      access: 'user',
+      reply: unreadCount,
+      async handle({ caller }) {
+        await db.query(
+          sql`update zenith_bus.notifications set read_at = now() where ${inInbox(caller)} and read_at is null`,
+        );
+        return countUnread(caller);
+      },
+    }),
+  ];
+}
