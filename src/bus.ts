@@ -10,6 +10,8 @@ import { checkBusOptions, transactionOf } from './arguments.ts';
 import { assemble, type Parts } from './assemble.ts';
 import type { Log } from './base/log.ts';
 import type { ResultHandlers } from './bridge/handlers.ts';
+import type { ConnectorType } from './connectors/destination.ts';
+import { ConnectorTypes } from './connectors/types.ts';
 import { type DatabaseSource, dataDirOf, openStore } from './db/store.ts';
 import type { HostTransaction, Published } from './events/publish.ts';
 import { type EventInput, eventType } from './events/schema.ts';
@@ -30,6 +32,8 @@ export interface BusOptions extends SettingsInput {
   authenticate?: HostAuthenticate;
   /** The operations that the bus may ask of the workflow engine. */
   host?: Host;
+  /** Types of connector beside the built-in ones: see `zenith-bus/connector`. */
+  connectorTypes?: ConnectorType[];
   /** A pino logger, or anything like one. By default, warnings and errors go to stderr. */
   logger?: Log;
   /** Looks up outbound hostnames, in place of the system. */
@@ -81,6 +85,7 @@ export async function openParts({
   database,
   authenticate,
   host,
+  connectorTypes,
   logger,
   resolver,
   now,
@@ -89,13 +94,14 @@ export async function openParts({
   const settings = validate(settingsSchema, plain);
   const log = logger ?? pino({ level: 'warn' }, process.stderr);
   checkBusOptions(database, host, log);
+  const types = new ConnectorTypes(connectorTypes);
   if (host && settings.hostUrl) throw new Error('Give either host or hostUrl, not both.');
   if (!settings.encryptionKey && dataDirOf(database) === undefined) throw missingKeyError();
 
   const store = await openStore(database, settings.leaseMs, log);
   try {
     const cipher = await openCipher(store.db, settings.encryptionKey, store.dataDir);
-    const parts = assemble({ store, cipher, settings, log, authenticate, host, resolver, now });
+    const parts = assemble({ store, cipher, settings, log, types, authenticate, host, resolver, now });
     await parts.upgrade();
     return parts;
   } catch (error) {

@@ -2,65 +2,46 @@ import { readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { expect, it } from 'vitest';
 
-/** From the top down, as docs/architecture.md lists them. */
-const LAYERS = [
-  'cli',
-  'index.ts',
-  'verify.ts',
-  'bus.ts',
-  'assemble.ts',
-  'settings.ts',
-  'arguments.ts',
-  'http',
-  'maintenance',
-  'config',
-  'upgrade',
-  'reports',
-  'dispatch',
-  'alerts',
-  'automations',
-  'listeners',
-  'bridge',
-  'sheets',
-  'people',
-  'subscriptions',
-  'requests',
-  'templates',
-  'connectors',
-  'approvals',
-  'host',
-  'events',
-  'jobs',
-  'outbound',
-  'access',
-  'api',
-  'secrets',
-  'json',
-  'db',
-  'base',
-];
-
 const root = import.meta.dirname;
+const read = (file) => readFileSync(path.join(root, file), 'utf8');
+const listSources = (folder) =>
+  readdirSync(path.join(root, folder), { recursive: true })
+    .map((file) => path.posix.join(folder, ...file.split(path.sep)))
+    .filter((file) => /(?<!\.test)\.(tsx?|sql)$/.test(file));
+
+/** Each import, types too, as the two files or folders in which its ends part ways. */
+const imports = [...listSources('.'), ...listSources('../console/src')].flatMap((file) =>
+  [...read(file).matchAll(/(?:from |import\()'(\.[^']+)'/g)].map(([, target]) => {
+    const ends = [file, path.posix.join(path.posix.dirname(file), target)].map((end) => end.split('/'));
+    const depth = ends[0].findIndex((part, index) => part !== ends[1][index]);
+    return ends.map((end) => end.slice(0, depth + 1).join('/'));
+  }),
+);
+
+/** What is left once every import that leads into or out of no other has been taken away. */
+function findCircles(edges) {
+  const [importers, imported] = [0, 1].map((end) => new Set(edges.map((edge) => edge[end])));
+  const left = edges.filter(([from, to]) => imported.has(from) && importers.has(to));
+  return left.length === edges.length ? left : findCircles(left);
+}
+
+it('no files or folders import each other in a circle, at any depth', () => {
+  expect(findCircles(imports)).toEqual([]);
+  const upward = ['people/directory', 'people/chat'];
+  expect(findCircles([...imports, upward])).toContainEqual(upward);
+});
+
+it('imports point only down the tables of docs/architecture.md', () => {
+  const rows = read('../docs/architecture.md').match(/(?<=^\| )`[^|]+/gm);
+  const rowOf = (name) => rows.findIndex((row) => row.includes(`\`${name}\``) || row.includes(`\`${name}/\``));
+  const listed = imports.filter(([from]) => /^(people\/)?[\w-]+(\.ts)?$/.test(from));
+  expect(listed.flat().filter((name) => rowOf(name) < 0)).toEqual([]);
+  expect(listed.filter(([from, to]) => rowOf(to) < rowOf(from))).toEqual([]);
+});
 
 it('only jobs/ writes its tables', () => {
   const write =
     /(insert into|update|delete from|truncate) (zenith_bus\.)?(job_queue|job_history|job_starts|attempts|gates|confirmations)\b/;
-  const writers = readdirSync(root, { recursive: true })
-    .filter((file) => /(?<!\.test)\.(ts|sql)$/.test(file) && write.test(readFileSync(path.join(root, file), 'utf8')))
-    .map((file) => file.split(path.sep)[0]);
-  expect(new Set(writers)).toEqual(new Set(['jobs']));
-});
-
-it('imports point only down the layers', () => {
-  const layerOf = (file) => LAYERS.indexOf(file.split(path.sep)[0]);
-  const sources = readdirSync(root, { recursive: true }).filter((file) => /(?<!\.test)\.ts$/.test(file));
-  expect(sources.filter((file) => layerOf(file) < 0)).toEqual([]);
-
-  const upward = sources.flatMap((file) =>
-    [...readFileSync(path.join(root, file), 'utf8').matchAll(/(?:from |import\()'(\.[^']+)'/g)]
-      .map(([, target]) => path.join(path.dirname(file), target))
-      .filter((target) => layerOf(target) < layerOf(file))
-      .map((target) => `${file} imports ${target}`),
-  );
-  expect(upward).toEqual([]);
+  const writers = listSources('.').filter((file) => write.test(read(file)));
+  expect(new Set(writers.map((file) => file.split('/')[0]))).toEqual(new Set(['jobs']));
 });

@@ -27,6 +27,7 @@ export const PATHS = {
   recovery: 'api/recovery',
   me: 'api/access/me',
   tenants: 'api/access/tenants',
+  connectorTypes: 'api/workflows/connector-types',
   sso: 'api/access/sso',
   session: 'api/access/session',
   roles: 'api/access/roles',
@@ -44,7 +45,7 @@ export const REFRESH_MS = 3_000;
 
 /** These routes take one of the host's ids, which identifies a row only together with its tenant. */
 const BY_HOST_ID = [PATHS.events, PATHS.instances, PATHS.definitions, PATHS.recipients, PATHS.smsTemplates];
-const WITHOUT_TENANT = ['api/me/', PATHS.me, PATHS.tenants, PATHS.recovery];
+const WITHOUT_TENANT = ['api/me/', PATHS.me, PATHS.tenants, PATHS.recovery, PATHS.connectorTypes];
 
 /** Returns `tenantId` as a query if the route at `path` takes one. Routes refuse parameters that they do not know. */
 export function tenantQuery(path: string, tenantId: Query[string]): Query {

@@ -21,6 +21,7 @@ export const CAUSES: Record<string, string> = {
     '消息队列客户端的版本不受支持',
   ),
   broker_login_refused: t('The broker refused the sign-in', '消息队列拒绝登录'),
+  waiting_for_card: t('Waits for its card', '等待卡片生成'),
   rabbitmq_blocked: t('RabbitMQ is short of memory or disk', 'RabbitMQ 内存或磁盘不足'),
   rabbitmq_unroutable: t('No queue is bound to the routing key', '没有队列绑定该路由键'),
   rabbitmq_nack: t('A queue did not take it, though another may have', '有队列未接收，其他队列可能已收到'),

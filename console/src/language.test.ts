@@ -40,7 +40,6 @@ it('no component has words of its own, outside a translation', () => {
   expect([...new Set([...inMarkup, ...inAttributes])].sort()).toEqual([
     'URL',
     'instance.formData.amount > 10000',
-    'kafka.example.com:9092',
     'response.body.code == 0',
     'zenith-bus',
     '{{title}}',

@@ -1,4 +1,5 @@
 // The API's types, taken from the schemas that shape its replies.
+
 import type { z } from 'zod';
 import type { auditEntry } from '../../src/access/audit.ts';
 import type { apiKey } from '../../src/access/keys.ts';
@@ -8,6 +9,7 @@ import type { signInOffer } from '../../src/access/sign-in.ts';
 import type { alertView } from '../../src/alerts/rules.ts';
 import type { runDetail, runView } from '../../src/automations/routes.ts';
 import type { automationView } from '../../src/automations/schema.ts';
+import type { connectorTypeView } from '../../src/connectors/form.ts';
 import type { dailyStats, invocation } from '../../src/connectors/invocations.ts';
 import type { connectorView } from '../../src/connectors/schema.ts';
 import type { definitionView } from '../../src/events/definitions.ts';
@@ -40,7 +42,6 @@ export type { Permission } from '../../src/api/permissions.ts';
 export type { Failure } from '../../src/api/route.ts';
 export type { Action as RuleAction } from '../../src/automations/schema.ts';
 export type { TestResult } from '../../src/connectors/test-call.ts';
-export type { ConnectorTypeName } from '../../src/connectors/types.ts';
 export type { EventType } from '../../src/events/types.ts';
 export type { AttemptStatus, DeadReason, JobStatus } from '../../src/jobs/job.ts';
 export type { Refusal } from '../../src/jobs/refusals.ts';
@@ -88,3 +89,4 @@ export type SeriesPoint = z.output<typeof seriesPoint>;
 export type SmsTemplate = z.output<typeof smsTemplateView>;
 export type StoredEvent = z.output<typeof eventView>;
 export type Subscription = z.output<typeof subscriptionView>;
+export type ConnectorType = z.output<typeof connectorTypeView>;

@@ -1,9 +1,8 @@
 // The console's labels for the API's codes. The types ensure that each table is complete.
 import { mapValues } from '../../src/base/collections.ts';
-import { BOT_NAMES } from '../../src/connectors/bots/names.ts';
 import { EVENT_LABELS } from '../../src/events/types.ts';
 import { locale, t } from './language.ts';
-import type { AttemptStatus, ConnectorTypeName, DeadReason, JobStatus, RuleAction } from './types.ts';
+import type { AttemptStatus, DeadReason, JobStatus, RuleAction } from './types.ts';
 
 export function toOptions<Key extends string>(words: Record<Key, string>): { value: Key; label: string }[] {
   return Object.entries<string>(words).map(([value, label]) => ({ value: value as Key, label }));
@@ -54,24 +53,6 @@ export const JOB_TYPES = {
 };
 
 export const CHANNELS = { email: t('Email', '邮件'), sms: t('SMS', '短信'), chat: t('Chat app', '聊天应用') };
-
-export const CHAT_APPS = {
-  feishuApp: t('Feishu app', '飞书应用'),
-  wecomApp: t('WeCom app', '企业微信应用'),
-  dingtalkApp: t('DingTalk app', '钉钉应用'),
-  slackApp: t('Slack app', 'Slack 应用'),
-};
-
-export const CONNECTOR_TYPES: Record<ConnectorTypeName, string> = {
-  http: 'HTTP',
-  webhook: 'Webhook',
-  rabbitmq: 'RabbitMQ',
-  kafka: 'Kafka',
-  email: CHANNELS.email,
-  sms: CHANNELS.sms,
-  ...CHAT_APPS,
-  ...mapValues(BOT_NAMES, ({ name }) => name[locale]),
-};
 
 export const ACTION_TYPES: Record<RuleAction['type'], string> = {
   webhook: t('Call a webhook', '调用 Webhook'),

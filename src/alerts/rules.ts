@@ -6,8 +6,8 @@ import { blankAsNull, id, locale, name } from '../api/fields.ts';
 import { invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import type { ConnectorUser } from '../connectors/connector.ts';
+import { readReferencedConnector } from '../connectors/connector.ts';
 import { emailAddress } from '../connectors/email/type.ts';
-import { getConnectorType, readReferencedConnector } from '../connectors/types.ts';
 import type { Queryable } from '../db/database.ts';
 import { type Sql, sql } from '../db/sql.ts';
 
@@ -44,7 +44,7 @@ export const alertRules = plainResource({
   codeSource: (rule) => rule.name,
   async validate(tx, rule, tenantId) {
     const connector = await readReferencedConnector(tx, tenantId, rule.connectorId, ['email', 'bot', 'http']);
-    if (connector && getConnectorType(connector).channel === 'email' && !rule.to) {
+    if (connector?.kind === 'email' && !rule.to) {
       throw invalidField('to', text('is required for an email connector', '使用邮件连接器时必填'));
     }
   },

@@ -6,43 +6,19 @@ import { inBatches } from '../base/collections.ts';
 import { NeedsNewerRelease } from '../base/errors.ts';
 import { MIB } from '../base/memory.ts';
 import { oneLine } from '../base/text.ts';
-import type { EndpointClient } from '../connectors/endpoint.ts';
-import type { HostCallResult, HostPort } from '../host/host.ts';
-import type { ClaimedJob } from '../jobs/job.ts';
-import type { Ledger } from '../jobs/ledger.ts';
+import type { HostCallResult } from '../host/host.ts';
 import { estimateParsedBytes } from '../json/fast-parse.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
 import { failure, type Outcome, unreadableAnswer } from '../outbound/outcome.ts';
 import { addNotifications } from '../people/inbox/inbox.ts';
-import type { SentBodies } from '../requests/bodies.ts';
-import type { Cipher } from '../secrets/cipher.ts';
 import { renderText, renderUrl, renderValue } from '../templates/render.ts';
 import { RenderError } from '../templates/rendering.ts';
-import type { Run } from './run.ts';
+import type { ActionContext } from './context.ts';
 import { type ActionOf, MAX_MESSAGE_LENGTH } from './schema.ts';
 import { callWebhook } from './webhook.ts';
 
 const RECIPIENT_BATCH_SIZE = 25;
 const MAX_UPDATED_BYTES = 2 * MIB;
-
-export interface ActionDeps {
-  ledger: Ledger;
-  cipher: Cipher;
-  endpoints: EndpointClient;
-  bodies: SentBodies;
-  host: HostPort;
-  timeoutMs: number;
-}
-
-export interface ActionContext extends ActionDeps {
-  run: Run;
-  job: ClaimedJob;
-  mayStart(): boolean;
-  /** True if an earlier attempt has stored its rendered body. */
-  hasSentBody: boolean;
-  /** Reports the size of the rendered request, which frees the template variables and their memory. */
-  onRendered(bytes: number): void;
-}
 
 export async function runAction(context: ActionContext): Promise<Outcome> {
   const { action } = context.run;

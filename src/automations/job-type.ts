@@ -14,8 +14,9 @@ import { beforeSending } from '../outbound/outcome.ts';
 import { renderValue } from '../templates/render.ts';
 import { RenderError } from '../templates/rendering.ts';
 import type { Variables } from '../templates/variables.ts';
-import { type ActionDeps, runAction } from './actions.ts';
+import { runAction } from './actions.ts';
 import type { Chains } from './chain.ts';
+import type { ActionDeps } from './context.ts';
 import { lockChainPosition, measureRuns, readRun } from './run.ts';
 import type { Action, ActionOf } from './schema.ts';
 import { confirmWebhook } from './webhook.ts';
@@ -31,7 +32,7 @@ export function automationJobType(deps: ActionDeps, chains: Chains, sends: Budge
         db,
         jobs.map((job) => job.id),
       );
-      const sent = await deps.bodies.measure(jobs);
+      const sendBody = await deps.bodies.prepare(jobs);
       return (job, mayStart) =>
         withMemory(sends, job, sizes.get(job.id) ?? 0, async (shrinkTo) => {
           const run = await beforeSending(readRun(db, job.id, () => nextSlice(job.tenantId)));
@@ -41,7 +42,7 @@ export function automationJobType(deps: ActionDeps, chains: Chains, sends: Budge
             Object.assign(run.variables, { event: {}, instance: {}, formData: {} });
             shrinkTo(run.keptBytes + 2 * bytes);
           }
-          return runAction({ ...deps, job, mayStart, run, onRendered, hasSentBody: sent.has(job.id) });
+          return runAction({ ...deps, job, mayStart, run, onRendered, sendBody });
         });
     },
     askIfApplied: async (question) => confirmWebhook(await readRun(deps.ledger.db, question.id), question, deps),

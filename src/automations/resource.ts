@@ -6,14 +6,15 @@ import { applyChange, groupBy } from '../base/collections.ts';
 import { conflict, invalidField } from '../base/errors.ts';
 import { MIB } from '../base/memory.ts';
 import { text } from '../base/text.ts';
+import { readReferencedConnector } from '../connectors/connector.ts';
 import { resolveUrl } from '../connectors/endpoint.ts';
-import { readReferencedConnector } from '../connectors/types.ts';
+import type { ConnectorDeps } from '../connectors/resource.ts';
+import type { ConnectorTypes } from '../connectors/types.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, values } from '../db/sql.ts';
 import { isOfferedAnywhere } from '../host/gates.ts';
 import type { HostPort } from '../host/host.ts';
 import { stringifyExact } from '../json/raw.ts';
-import type { HttpClient } from '../outbound/http.ts';
 import { checkRequestOptions, URL_FIELDS, type UrlField } from '../requests/options.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { maskValues } from '../secrets/mask.ts';
@@ -28,7 +29,7 @@ import {
   actionList,
   parseActions,
 } from './schema.ts';
-import { createUrlUnmasker, maskUrls, openUrls, ruleUrlsAad } from './urls.ts';
+import { createWebhookUnmasker, maskUrls, openUrls, ruleUrlsAad } from './urls.ts';
 
 type Settings = Pick<AutomationRow, 'definitionId' | 'name' | 'trigger' | 'sort' | 'status'>;
 const DEFAULTS: Settings = { definitionId: '', name: '', trigger: 'approved', sort: 0, status: 'enabled' };
@@ -37,11 +38,8 @@ const DEFAULTS: Settings = { definitionId: '', name: '', trigger: 'approved', so
 const MAX_CHAIN_RULES = 200;
 const MAX_CHAIN_BYTES = 2 * MIB;
 
-export function automationResource(
-  cipher: Cipher,
-  http: HttpClient,
-  host: HostPort,
-): Resource<AutomationRow, AutomationChange> {
+export function automationResource(deps: ConnectorDeps, host: HostPort): Resource<AutomationRow, AutomationChange> {
+  const { cipher, http, types } = deps;
   return {
     name: 'automation',
     noun: text('automation', '自动化规则'),
@@ -59,7 +57,7 @@ export function automationResource(
       for (const [index, action] of change.actions?.entries() ?? []) {
         const field = `actions[${index}]`;
         if (action.type === 'webhook') {
-          const webhook = await resolveWebhook(db, tenantId, action, index);
+          const webhook = await resolveWebhook(db, types, tenantId, action, index);
           for (const name of URL_FIELDS) {
             const url = webhook[name];
             if (url) checks.push(() => http.checkOnSave(`${field}.${name}`, url));
@@ -88,7 +86,7 @@ export function automationResource(
           tx,
           sql`insert into zenith_bus.automations ${values({ ...settings, tenantId, actions: '[]' })} returning *`,
         ));
-      const actions = change.actions && (await unmaskActions(tx, tenantId, change.actions, stored, cipher));
+      const actions = change.actions && (await unmaskActions(tx, tenantId, change.actions, stored, deps));
       const fields = { ...settings, ...(actions && sealActions(stored.id, actions, cipher)) };
       const row = await one<AutomationRow>(
         tx,
@@ -108,17 +106,17 @@ async function unmaskActions(
   tenantId: string,
   given: Action[],
   row: AutomationRow,
-  cipher: Cipher,
+  { cipher, types }: ConnectorDeps,
 ): Promise<Action[]> {
   async function resolveWebhooks(actions: Action[]): Promise<ResolvedWebhook[]> {
     const webhooks: ResolvedWebhook[] = [];
     for (const [index, action] of actions.entries()) {
-      if (action.type === 'webhook') webhooks.push(await resolveWebhook(tx, tenantId, action, index));
+      if (action.type === 'webhook') webhooks.push(await resolveWebhook(tx, types, tenantId, action, index));
     }
     return webhooks;
   }
   const [masked, urls, headers] = [parseActions(row), openUrls(row, cipher), openHeaders(row, cipher)];
-  const unmaskUrl = createUrlUnmasker(await resolveWebhooks(masked), urls);
+  const unmaskUrl = createWebhookUnmasker(await resolveWebhooks(masked), urls);
   const unmaskedUrls = new Map((await resolveWebhooks(given)).map((webhook) => [webhook.index, unmaskUrl(webhook)]));
   // Validate again, since an unmasked value may refer to an action that has been removed.
   const actions = validate(
@@ -180,6 +178,7 @@ async function checkChainSize(tx: Queryable, row: AutomationRow, before: Automat
 
 async function resolveWebhook(
   db: Queryable,
+  types: ConnectorTypes,
   tenantId: string,
   action: ActionOf<'webhook'>,
   index: number,
@@ -187,7 +186,8 @@ async function resolveWebhook(
   const prefix = `actions[${index}].`;
   const connector = await readReferencedConnector(db, tenantId, action.connectorId, ['http'], `${prefix}connectorId`);
   checkRequestOptions(action, tenantId, connector, prefix);
-  const resolve = (url: string, field: UrlField): URL => resolveUrl({ tenantId, url, connector }, prefix + field);
+  const resolve = (url: string, field: UrlField): URL =>
+    resolveUrl(types, { tenantId, url, connector }, prefix + field);
   const confirmUrl = action.confirmUrl ? resolve(action.confirmUrl, 'confirmUrl') : undefined;
   return { index, action, url: resolve(toUrlSkeleton(action.url), 'url'), confirmUrl };
 }

@@ -6,9 +6,9 @@
 import { groupBy } from '../base/collections.ts';
 import { URL_FIELDS, type UrlField } from '../requests/options.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { looksMasked, MASK, mapQuery, parseQuery } from '../secrets/mask.ts';
+import { MASK, mapQuery, parseQuery } from '../secrets/mask.ts';
 import { aadFor } from '../secrets/sealed-columns.ts';
-import { HAS_MASK, NOTHING_STORED, ORIGIN_CHANGED, refuseQueryValue } from '../secrets/unmask.ts';
+import { createUrlUnmasker } from '../secrets/unmask.ts';
 import type { ResolvedWebhook } from './headers.ts';
 import type { Action, AutomationRow } from './schema.ts';
 
@@ -53,31 +53,20 @@ export function maskUrls(ruleId: number, given: Action[], cipher: Cipher): { act
   };
 }
 
-/**
- * Returns a function that replaces the masks in a webhook's URLs with the stored values. `stored` are the rule's saved
- * webhooks, still masked. A value is restored only for the origin that it was saved with.
- */
-export function createUrlUnmasker(stored: ResolvedWebhook[], urls: SealedUrls = []): (given: ResolvedWebhook) => Urls {
-  const storedValues = stored.flatMap((webhook) =>
-    URL_FIELDS.flatMap((field) => {
-      const masks = parseQuery(webhook.action[field] ?? '');
-      return parseQuery(urls[webhook.index]?.[field] ?? '').map(({ name, value }, index) => ({
-        maskedPair: name + masks[index]?.value,
-        value,
+/** Returns a function that replaces the masks in a webhook's URLs. `stored` are the rule's saved webhooks. */
+export function createWebhookUnmasker(
+  stored: ResolvedWebhook[],
+  urls: SealedUrls = [],
+): (given: ResolvedWebhook) => Urls {
+  const unmask = createUrlUnmasker(
+    stored.flatMap((webhook) =>
+      URL_FIELDS.map((field) => ({
+        masked: webhook.action[field] ?? '',
+        plain: urls[webhook.index]?.[field] ?? '',
         origin: webhook[field]?.origin,
-      }));
-    }),
+      })),
+    ),
   );
-  const byMask = groupBy(storedValues, ({ maskedPair }) => maskedPair);
   return (webhook) =>
-    mapUrls(webhook.action, (url, field) =>
-      mapQuery(url, (value, name) => {
-        if (!looksMasked(value)) return value;
-        const candidates = byMask.get(name + value);
-        const match = candidates?.find(({ origin }) => origin === webhook[field]?.origin);
-        const isMask = /^\*{4}([0-9a-f]{6})?$/.test(value);
-        const message = candidates ? ORIGIN_CHANGED : isMask ? NOTHING_STORED : HAS_MASK;
-        return match?.value ?? refuseQueryValue(`actions[${webhook.index}].${field}`, name, message);
-      }),
-    );
+    mapUrls(webhook.action, (url, field) => unmask(`actions[${webhook.index}].${field}`, url, webhook[field]?.origin));
 }

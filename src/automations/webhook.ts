@@ -5,14 +5,15 @@ import { connectorDeletedOutcome } from '../connectors/connector.ts';
 import type { Question } from '../jobs/job.ts';
 import type { HeaderMap } from '../outbound/fields.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
+import type { BodySource } from '../requests/bodies.ts';
 import { askIfApplied } from '../requests/confirm.ts';
 import { judgeAnswer } from '../requests/judge.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { hasMask } from '../secrets/mask.ts';
 import { compileBody, contentTypeOf } from '../templates/body.ts';
 import { renderUrl, toUrlSkeleton } from '../templates/render.ts';
-import type { ActionContext, ActionDeps } from './actions.ts';
 import { chainHeadersAad, chainUrlsAad } from './chain.ts';
+import type { ActionContext, ActionDeps } from './context.ts';
 import type { Run } from './run.ts';
 import type { ActionOf } from './schema.ts';
 import type { SealedUrls } from './urls.ts';
@@ -20,35 +21,36 @@ import type { SealedUrls } from './urls.ts';
 type WebhookAction = ActionOf<'webhook'>;
 
 export async function callWebhook(masked: WebhookAction, context: ActionContext): Promise<Outcome> {
-  const { run, job, cipher, endpoints, bodies, timeoutMs, mayStart } = context;
+  const { run, job, cipher, endpoints, timeoutMs, mayStart } = context;
   const { variables, chain, connector, zone } = run;
   if (masked.connectorId && !connector) return connectorDeletedOutcome();
   const action = unmaskAction(masked, run, cipher);
   if (!action)
     return failure('permanent', 'secret_unusable', "Not sent: the action's headers or URL cannot be decrypted");
 
-  const { method, bodyTemplate } = action;
+  const { method, bodyTemplate, successWhen, headers: ownHeaders } = action;
   const url = renderUrl(action.url, variables, { zone });
-  let body = method === 'GET' ? undefined : run.eventBody;
-  const isTemplated = body !== undefined && bodyTemplate;
-  // A request that may have arrived is repeated with its stored body. The rule and its input are frozen, but a later
-  // release might render them differently.
-  const isRepeated = job.mayHaveArrived && context.hasSentBody;
-  if (isTemplated) {
-    const template = compileBody(action);
-    if (!template) throw new NeedsNewerRelease(`the bodyFormat ${action.bodyFormat}`);
-    body = isRepeated ? await bodies.readLast(job) : template.render(variables, { zone });
+  function send(body?: Buffer | string): Promise<Outcome> {
+    context.onRendered(url.length + (body?.length ?? 0));
+    const headers = {
+      ...(body && { 'Content-Type': contentTypeOf(String(body)) }),
+      'X-Zenith-Event-Id': chain.eventId,
+      'X-Idempotency-Key': job.operationKey,
+    };
+    const target = endpoints.open({ tenantId: chain.tenantId, url, connector }, ownHeaders);
+    return target.send({ method, body, headers, ...judgeAnswer(successWhen), timeoutMs, mayStart });
   }
-  context.onRendered(url.length + (body?.length ?? 0));
-  if (isTemplated && !isRepeated) await bodies.keep(job, body ?? null);
+  if (method === 'GET' || !bodyTemplate) return send(method === 'GET' ? undefined : run.eventBody);
 
-  const headers = {
-    ...(body && { 'Content-Type': contentTypeOf(body) }),
-    'X-Zenith-Event-Id': chain.eventId,
-    'X-Idempotency-Key': job.operationKey,
+  const template = compileBody(action);
+  if (!template) throw new NeedsNewerRelease(`the bodyFormat ${action.bodyFormat}`);
+  const source: BodySource = {
+    render: (keepAndSend) => keepAndSend(template.render(variables, { zone })),
+    plain: () => send(run.eventBody),
+    // The job holds its memory already.
+    reserve: (_bytes, work) => work(),
   };
-  const target = endpoints.open({ tenantId: chain.tenantId, url, connector }, action.headers);
-  return target.send({ method, body, headers, ...judgeAnswer(action.successWhen), timeoutMs, mayStart });
+  return context.sendBody(job, source, send);
 }
 
 export async function confirmWebhook(

@@ -40,6 +40,7 @@ const PROCESS_VARIABLES = {
   dataDir: 'ZENITH_DATA_DIR',
   listen: 'ZENITH_LISTEN',
   port: 'ZENITH_PORT',
+  plugin: 'ZENITH_PLUGINS',
 };
 
 export const VARIABLES: Record<string, string> = { ...PROCESS_VARIABLES, ...SETTING_VARIABLES };
@@ -64,6 +65,7 @@ export interface Configuration {
   database: DatabaseSource;
   listen: string;
   port: number;
+  plugins: string[];
   /** `input` is what `createBus` takes, and `settings` is the same after validation and defaults. */
   input: SettingsInput;
   settings: Settings;
@@ -86,7 +88,8 @@ export function readConfiguration(flags: Flags, env: NodeJS.ProcessEnv = process
   try {
     const { databaseUrl, dataDir, listen, port } = validate(processSchema, read(PROCESS_VARIABLES));
     const database = databaseUrl && !flags.dataDir ? databaseUrl : { dataDir };
-    return { database, listen, port, input, settings: validate(settingsSchema, input) };
+    const plugins = splitList(read(PROCESS_VARIABLES).plugin).map((name) => name.trim());
+    return { database, listen, port, plugins, input, settings: validate(settingsSchema, input) };
   } catch (error) {
     if (!(error instanceof BusError)) throw error;
     const problems = error.issues.map(({ path, text }) => {

@@ -41,6 +41,7 @@ storeCommand(program, 'serve', 'run the service')
   .option('--port <port>', 'port to listen on (ZENITH_PORT, default 7400)')
   .option('--role <role>', 'api, worker or all (ZENITH_ROLE, default all)')
   .option('--allow <hosts...>', 'private targets to allow (ZENITH_OUTBOUND_ALLOWED_HOSTS)')
+  .option('--plugin <modules...>', 'files or packages that add connector types (ZENITH_PLUGINS)')
   .action(lazily(() => import('./serve.ts'), 'serveCommand'));
 
 program
@@ -75,6 +76,9 @@ const PRUNE = 'also delete what the file lacks, within the tenants and kinds tha
 clientCommand('export', 'write the configuration to standard output, with references for its secrets', config)
   .option('--tenant <id>', "only this tenant's, with a platform's key")
   .action(lazily(() => import('./config/commands.ts'), 'exportCommand'));
+clientCommand('schema', "write a file's JSON Schema to standard output, with the service's plugins", config).action(
+  lazily(() => import('./config/commands.ts'), 'schemaCommand'),
+);
 clientCommand('plan <file>', 'show what applying a file would change', config)
   .option('--prune', PRUNE)
   .option('--check', 'exit with 1 if anything would change')

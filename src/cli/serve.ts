@@ -5,16 +5,17 @@ import { type Flags, readConfiguration } from './environment.ts';
 import { exportTraces } from './export-traces.ts';
 import { HEAP_FLAGS } from './heap.ts';
 import { createLog } from './output.ts';
+import { loadPlugins } from './plugins.ts';
 import { untilStopped } from './server.ts';
 import { serveParts } from './service.ts';
 
 export async function serveCommand(flags: Flags): Promise<void> {
-  const { database, listen, port, input, settings } = readConfiguration(flags);
+  const { database, listen, port, plugins, input, settings } = readConfiguration(flags);
 
   setFlagsFromString(HEAP_FLAGS.join(' '));
   const log = createLog('info');
   const flushTraces = await exportTraces(log);
-  const parts = await openParts({ ...input, database, logger: log });
+  const parts = await openParts({ ...input, database, logger: log, connectorTypes: await loadPlugins(plugins) });
   // Signals are caught only from here on, so the first one ends a process that is waiting to upgrade the database.
   const stopped = untilStopped();
   const service = await serveParts(parts, listen, port, true);

@@ -1,6 +1,10 @@
-// The JSON Schema of a configuration file, which the build writes to dist/config.schema.json.
+// The JSON Schema of a configuration file. The build writes that of the built-in types to dist/config.schema.json.
+
 import { z } from 'zod';
 import { mapValues } from '../base/collections.ts';
+import { listShapes } from '../connectors/description.ts';
+import type { ConnectorType } from '../connectors/destination.ts';
+import { ConnectorTypes } from '../connectors/types.ts';
 import { isRecord } from '../json/raw.ts';
 import { connectorReference, ID_FIELD } from './connector-codes.ts';
 import { KINDS, type Kind } from './kinds.ts';
@@ -37,15 +41,30 @@ function toFileSchema(schema: unknown): unknown {
   };
 }
 
-function buildKindSchema({ schema, isSingle }: Kind): unknown {
+function buildKindSchema({ key, schema, isSingle }: Kind, types: ConnectorType[]): unknown {
   const writable = Object.entries(schema.shape as Record<string, z.ZodType>).filter(
     ([, field]) => !field.meta()?.readOnly,
   );
   const entry = z.strictObject(Object.fromEntries(writable));
-  return toFileSchema(toDraft7(isSingle ? entry : z.array(entry.extend({ code: z.union([z.string(), z.int()]) }))));
+  if (isSingle) return toFileSchema(toDraft7(entry));
+  const listed = entry.extend({ code: z.union([z.string(), z.int()]) });
+  if (key !== 'connectors') return toFileSchema(toDraft7(z.array(listed)));
+  const ofEachType = types.flatMap((type) =>
+    listShapes(type).map(({ config, credentials }) =>
+      listed.omit({ tenantId: true }).extend({
+        type: z.literal(type.name),
+        config: z.strictObject(config.shape).optional(),
+        // A credential may be a reference, or be left out to keep the stored one.
+        credentials: z
+          .strictObject(mapValues(credentials.shape, () => z.union([z.string(), z.number()]).nullish()))
+          .nullish(),
+      }),
+    ),
+  );
+  return toDraft7(z.array(z.union(ofEachType)));
 }
 
-export function editorSchema(): Schema {
+export function editorSchema(types = new ConnectorTypes().all): Schema {
   const lists = Object.fromEntries(KINDS.map(({ key }) => [key, { $ref: `#/definitions/${key}` }]));
   const section = { type: 'object', additionalProperties: false, properties: lists };
   return {
@@ -53,6 +72,6 @@ export function editorSchema(): Schema {
     title: 'zenith-bus configuration',
     ...section,
     properties: { ...lists, tenants: { type: 'object', additionalProperties: section } },
-    definitions: Object.fromEntries(KINDS.map((kind) => [kind.key, buildKindSchema(kind)])),
+    definitions: Object.fromEntries(KINDS.map((kind) => [kind.key, buildKindSchema(kind, types)])),
   };
 }

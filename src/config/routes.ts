@@ -3,10 +3,12 @@ import { tenantQuery } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
 import { limitHeavyRequests } from '../base/budget.ts';
 import { text } from '../base/text.ts';
+import type { ConnectorTypes } from '../connectors/types.ts';
 import type { Database } from '../db/database.ts';
 import { formatPath } from '../json/parse.ts';
 import { applyConfig, configChange } from './apply.ts';
 import { parseEntryLists } from './document.ts';
+import { editorSchema } from './editor-schema.ts';
 import { exportConfig } from './export.ts';
 import type { Resources } from './kinds.ts';
 
@@ -19,13 +21,14 @@ export const configResult = z.object({
   warnings: z.array(z.object({ path: z.string(), message: z.string() })),
 });
 
-export function configRoutes(db: Database, resources: Resources): Route[] {
+export function configRoutes(db: Database, resources: Resources, types: ConnectorTypes): Route[] {
   const withinLimit = limitHeavyRequests(
     text(
       'Other configuration is being applied or exported. Try again shortly.',
       '正在应用或导出其他配置，请稍后重试。',
     ),
   );
+  let schema: z.input<typeof config> | undefined;
   return [
     route({
       method: 'GET',
@@ -39,6 +42,15 @@ export function configRoutes(db: Database, resources: Resources): Route[] {
         withinLimit(caller.tenantId, () =>
           db.transaction((tx) => exportConfig(tx, resources, caller, query.tenantId), { snapshot: true }),
         ),
+    }),
+    route({
+      method: 'GET',
+      path: `${CONFIG_PATH}/schema`,
+      name: 'getConfigSchema',
+      summary: 'The JSON Schema of a configuration file, with the connector types that this process knows',
+      access: 'authenticated',
+      reply: config,
+      handle: async () => (schema ??= editorSchema(types.all)),
     }),
     route({
       method: 'POST',

@@ -1,14 +1,20 @@
 // PEM settings of a connector: its private certificate authority, and its client certificate and key.
+
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import type { z } from 'zod';
-import { storedText } from '../api/fields.ts';
+import { blankAsNull, storedText } from '../api/fields.ts';
 import { addIssue } from '../api/validate.ts';
-import { messageOf } from '../base/errors.ts';
-import { type Text, text } from '../base/text.ts';
+import type { BusError } from '../base/errors.ts';
+import { invalidField, messageOf } from '../base/errors.ts';
+import { text } from '../base/text.ts';
+import type { Hints, Setting } from './description.ts';
+import { setting } from './description.ts';
 
 const MAX_PEM_LENGTH = 64 * 1024;
 const PEM_BLOCK = /-----BEGIN ([A-Z ]+)-----([^-]*)-----END \1-----/g;
+
+export const CERTIFICATE_HINTS: Hints = { size: 'lines', placeholder: '-----BEGIN CERTIFICATE-----' };
 
 interface ClientCertificate {
   clientCert?: string;
@@ -63,24 +69,28 @@ export const privateKey = storedText(MAX_PEM_LENGTH).transform((pem, context) =>
   return addIssue(context, text('must be a whole PEM private key', '须为完整的 PEM 私钥'));
 });
 
-export function checkClientCertificate({ clientCert, clientKey }: ClientCertificate, context: z.RefinementCtx): void {
-  const refuse = (field: keyof ClientCertificate, reason: Text): void =>
-    addIssue(context, reason, ['credentials', field]);
-  if (clientCert && clientKey) {
-    if (!parseCertificates(clientCert)[0]?.checkPrivateKey(createPrivateKey(clientKey))) {
-      refuse(
-        'clientKey',
-        text('is not the key of the first certificate in clientCert', '与 clientCert 中的第一张证书不匹配'),
-      );
-      return;
-    }
-    try {
-      createSecureContext({ cert: clientCert, key: clientKey });
-    } catch (error) {
-      refuse('clientCert', text(`cannot be used: ${messageOf(error)}`, `无法使用：${messageOf(error)}`));
-    }
-  } else if (clientCert) refuse('clientKey', text('is required with clientCert', '填写了 clientCert 时必填'));
-  else if (clientKey) refuse('clientCert', text('is required with clientKey', '填写了 clientKey 时必填'));
+export function authoritySetting(hints: Hints): Setting<'config', z.ZodOptional<z.ZodType<string | null>>> {
+  const label = text("A private authority's certificate", '私有 CA 证书');
+  return setting(blankAsNull(certificates).optional(), label, { ...CERTIFICATE_HINTS, decidesTrust: true, ...hints });
+}
+
+export function checkClientCertificate({ clientCert, clientKey }: ClientCertificate): void {
+  const refusal = (field: keyof ClientCertificate, en: string, zh: string): BusError =>
+    invalidField(`credentials.${field}`, text(en, zh));
+  if (!clientCert && !clientKey) return;
+  if (!clientKey) throw refusal('clientKey', 'is required with clientCert', '填写了 clientCert 时必填');
+  if (!clientCert) throw refusal('clientCert', 'is required with clientKey', '填写了 clientKey 时必填');
+  if (!parseCertificates(clientCert)[0]?.checkPrivateKey(createPrivateKey(clientKey)))
+    throw refusal(
+      'clientKey',
+      'is not the key of the first certificate in clientCert',
+      '与 clientCert 中的第一张证书不匹配',
+    );
+  try {
+    createSecureContext({ cert: clientCert, key: clientKey });
+  } catch (error) {
+    throw refusal('clientCert', `cannot be used: ${messageOf(error)}`, `无法使用：${messageOf(error)}`);
+  }
 }
 
 /** The earliest expiry of any certificate in the chain. */

@@ -1,10 +1,16 @@
 import { NO_TENANT } from '../api/caller.ts';
 import { indexBy } from '../base/collections.ts';
+import { invalidField } from '../base/errors.ts';
+import { text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
 import { type Sql, sql } from '../db/sql.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { aadFor } from '../secrets/sealed-columns.ts';
+
+/** What a connector can be used for. */
+export const CONNECTOR_KINDS = ['http', 'broker', 'email', 'sms', 'bot', 'chatApp'] as const;
+export type ConnectorKind = (typeof CONNECTOR_KINDS)[number];
 
 export interface ConnectorRow {
   id: number;
@@ -12,6 +18,8 @@ export interface ConnectorRow {
   name: string;
   code: string;
   type: string;
+  /** Its type's, kept here for processes that lack the type. */
+  kind: ConnectorKind;
   /** With the values of `headers` and `query` masked. */
   config: Record<string, unknown>;
   credentials: string | null;
@@ -94,4 +102,28 @@ export async function readConnectors(db: Queryable, ids: (number | null)[]): Pro
   if (wanted.length === 0) return new Map();
   const rows = await db.query<ConnectorRow>(sql`select * from zenith_bus.connectors where id = any (${wanted})`);
   return indexBy(rows, (row) => row.id);
+}
+
+/**
+ * Reads the connector that `field` refers to in something that a tenant is saving. Throws a 400 unless the tenant may
+ * use the connector and it is of one of these kinds.
+ */
+export async function readReferencedConnector(
+  db: Queryable,
+  tenantId: string,
+  id: number | null | undefined,
+  kinds: ConnectorKind[],
+  field = 'connectorId',
+): Promise<ConnectorRow | undefined> {
+  if (!id) return undefined;
+  const row = (await readConnectors(db, [id])).get(id);
+  if (!row || !isUsableBy(row, tenantId)) throw invalidField(field, text('no such connector', '连接器不存在'));
+  if (kinds.includes(row.kind)) return row;
+  throw invalidField(
+    field,
+    text(
+      `must be a connector of kind ${kinds.join(' or ')}, not ${row.kind}`,
+      `只能使用 ${kinds.join('、')} 类的连接器，而不是 ${row.kind}`,
+    ),
+  );
 }

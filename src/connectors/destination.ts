@@ -1,15 +1,12 @@
-// The interface of a connector type. Add a type to `CONNECTOR_TYPES`, and the API accepts it.
+// The interface of a connector type, and of what it opens.
 
-import type { z } from 'zod';
 import { NeedsNewerRelease } from '../base/errors.ts';
 import type { HeaderMap } from '../outbound/fields.ts';
 import type { HttpClient, HttpRequest } from '../outbound/http.ts';
 import type { Outcome } from '../outbound/outcome.ts';
-import type { ChatRules } from './chat-apps/rules.ts';
-import type { Connector } from './connector.ts';
+import type { Connector, ConnectorKind } from './connector.ts';
+import type { Description, Label } from './description.ts';
 import type { Message } from './message.ts';
-
-export type Channel = 'http' | 'broker' | 'email' | 'sms' | 'bot' | 'chat';
 
 export interface Address {
   /** The setting that the address comes from. */
@@ -17,26 +14,18 @@ export interface Address {
   url: URL;
 }
 
-export interface ConnectorType<Config = unknown, Credentials = unknown> {
-  channel: Channel;
-  /** The shape of `{config, credentials}`, checked together because one can depend on the other. */
-  settings: z.ZodType<{ config: Config; credentials: Credentials }>;
-  /** If `settings` chooses among several shapes, this lists them for the OpenAPI document. */
-  shapes?: SettingsShape[];
+export interface ConnectorType<Config = unknown, Credentials = unknown> extends Description {
+  /** A connector's `type`. It is stored, so it must never change. */
+  name: string;
+  label: Label;
+  kind: ConnectorKind;
+  /** For rules that span several settings. It runs once each is valid, and throws `invalidField`. */
+  check?(config: Config, credentials: Credentials): void;
   /**
-   * If a change of config switches to another provider, returns the part of the stored config that still applies. The
-   * stored credentials are then dropped. Returns undefined for any other change.
+   * The addresses that it connects to, which the address guard checks. The first is the main one: after a change of its
+   * origin, the credentials must be given again.
    */
-  carryOver?(stored: Record<string, unknown>, change: Record<string, unknown>): Record<string, unknown> | undefined;
-  /** The addresses that it connects to, which the address guard checks. The first is the main one. */
   addresses(config: Config, credentials: Credentials): Address[];
-  /**
-   * The config fields that decide who receives the credentials, besides the origin of the main address.
-   * After a change to one of them, the credentials must be given again.
-   */
-  trustFields?: string[];
-  /** The config fields that are maps with secret values. Those values are sealed, and shown masked. */
-  secretFields?: string[];
   /** For a cluster: the servers that can direct a message to another server than the one in its resolved URL. */
   clusterUrls?(config: Config): URL[];
   /** When the client certificate expires, if the credentials hold one. */
@@ -45,9 +34,8 @@ export interface ConnectorType<Config = unknown, Credentials = unknown> {
   loadClient?(): Promise<unknown>;
   /** The vendor's own rate limit, which is on by default. */
   rateLimit?: { max: number; windowSec: number };
-  /** How long the vendor drops repeats of a message. */
-  deduplicatesForMs?: number;
-  chat?: ChatRules<Config, Credentials>;
+  /** What a subscription's `url` is called, if it is not a URL. */
+  urlLabel?: Label;
   /**
    * For a type that subscriptions may use: turns their `url` into the full URL, or throws a 400 for `field` if it is
    * not allowed. `isShared` means that a tenant is using the platform's connector.
@@ -69,11 +57,6 @@ export interface Destination {
   check?(): Promise<Outcome>;
   /** Closes the connections. It is never called during a send, and a later send connects again. */
   close?(): Promise<void>;
-}
-
-export interface SettingsShape {
-  config: z.ZodObject;
-  credentials: z.ZodObject;
 }
 
 export interface SendAttempt {

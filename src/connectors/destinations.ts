@@ -1,12 +1,16 @@
 // Keeps each connector open for as long as it is unchanged, so that its sends share connections and tokens.
+
 import { LRUCache } from 'lru-cache';
+import { NeedsNewerRelease } from '../base/errors.ts';
 import { InFlight } from '../base/in-flight.ts';
 import type { HttpClient } from '../outbound/http.ts';
-import { failure, type Outcome } from '../outbound/outcome.ts';
+import { failure, type Outcome, outcomeOfError } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
+import { scrub } from '../secrets/mask.ts';
 import { type ConnectorRow, isUsableBy, openConnector } from './connector.ts';
 import type { Destination } from './destination.ts';
-import { getConnectorType } from './types.ts';
+import type { ConnectorTypes } from './types.ts';
+import { isBuiltIn } from './types.ts';
 
 const MAX_OPEN = 2_000;
 /** A process is not told when a connector is deleted, so this timeout is what closes its connections. */
@@ -14,10 +18,13 @@ const IDLE_MS = 60_000;
 /** Their messages quote what a server said of the connector's own account. */
 const SIGN_IN_FAILURES = ['no_token', 'smtp_534', 'smtp_535'];
 
+const MAX_ERROR_LENGTH = 1_000;
+
 type Work = (destination: Destination) => Promise<Outcome>;
 
 interface Entry extends Pick<ConnectorRow, 'credentials' | 'updatedAt'> {
   destination: Destination;
+  secrets: string[];
   sends: number;
   idleTimer: NodeJS.Timeout;
   isReplaced?: boolean;
@@ -37,6 +44,7 @@ export class Destinations {
   constructor(
     private readonly http: HttpClient,
     private readonly cipher: Cipher,
+    readonly types: ConnectorTypes,
   ) {}
 
   /** Like `use`, for a tenant's send. It first checks that the tenant may still use the connector. */
@@ -65,7 +73,11 @@ export class Destinations {
     }
     entry.sends += 1;
     try {
-      return await work(entry.destination);
+      const outcome = await Promise.resolve(entry.destination).then(work).catch(outcomeOfThrown);
+      // A server may quote what it was sent, at any length, and a type need not think of that.
+      outcome.errorMessage &&= scrub(outcome.errorMessage, entry.secrets).slice(0, MAX_ERROR_LENGTH);
+      outcome.responseBody &&= isBuiltIn(row.type) ? outcome.responseBody : scrub(outcome.responseBody, entry.secrets);
+      return outcome;
     } finally {
       entry.sends -= 1;
       if (entry.isReplaced) this.#closeIfIdle(entry);
@@ -84,9 +96,10 @@ export class Destinations {
     if (cached?.credentials === credentials && cached.updatedAt.getTime() === updatedAt.getTime()) return cached;
     const connector = openConnector(row, this.cipher);
     if (!connector) return undefined;
-    const destination = getConnectorType(row).open(connector, this.http);
+    const destination = this.types.of(row).open(connector, this.http);
+    const { username: _username, ...secrets } = connector.credentials as Record<string, string>;
     const idleTimer = setTimeout(() => this.#closeIfIdle(entry), IDLE_MS).unref();
-    const entry: Entry = { credentials, updatedAt, destination, idleTimer, sends: 0 };
+    const entry: Entry = { credentials, updatedAt, destination, secrets: Object.values(secrets), idleTimer, sends: 0 };
     this.#entries.set(id, entry);
     return entry;
   }
@@ -95,4 +108,10 @@ export class Destinations {
     // An error while closing does not matter, because the connection is gone either way.
     if (sends === 0 && destination.close) void this.#closing.track(destination.close().catch(() => {}));
   }
+}
+
+/** A destination that throws has not said whether it sent. */
+function outcomeOfThrown(error: unknown): Outcome {
+  if (error instanceof NeedsNewerRelease) throw error;
+  return outcomeOfError(error, true);
 }

@@ -1,4 +1,5 @@
 // An endpoint is what subscriptions and automations send to: a URL, or an address behind a connector.
+
 import { BusError, invalidField, NeedsNewerRelease } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { type HeaderMap, NOT_AN_HTTP_URL, parseHttpUrl } from '../outbound/fields.ts';
@@ -8,7 +9,7 @@ import type { ConnectorRow } from './connector.ts';
 import type { Destination, Target } from './destination.ts';
 import type { Destinations } from './destinations.ts';
 import { createHttpTarget, HAS_SCHEME } from './http/target.ts';
-import { getConnectorType } from './types.ts';
+import type { ConnectorTypes } from './types.ts';
 
 export interface Endpoint {
   /** The tenant that owns the endpoint. */
@@ -23,9 +24,9 @@ const NEEDS_CONNECTOR = text(
 );
 
 /** Returns the full URL of a request, or throws a 400 for `field` if that URL is not allowed. */
-export function resolveUrl({ tenantId, url: written, connector }: Endpoint, field = 'url'): URL {
+export function resolveUrl(types: ConnectorTypes, { tenantId, url: written, connector }: Endpoint, field = 'url'): URL {
   if (connector) {
-    const { resolve } = getConnectorType(connector);
+    const { resolve } = types.of(connector);
     if (!resolve) throw new NeedsNewerRelease(`how to post through ${connector.type}`);
     return resolve(connector.config, written, { field, isShared: connector.tenantId !== tenantId });
   }
@@ -45,7 +46,7 @@ export class EndpointClient {
     const { connector: row, tenantId } = endpoint;
     let url: URL;
     try {
-      url = resolveUrl(endpoint);
+      url = resolveUrl(this.destinations.types, endpoint);
     } catch (error) {
       if (error instanceof NeedsNewerRelease || !(error instanceof BusError)) throw error;
       const refuse = async (): Promise<Outcome> => failure('permanent', 'invalid_url', `Not sent: ${error.message}`);

@@ -1,5 +1,7 @@
 // Validates and builds the address of a server that a connector names by hostname and port.
+
 import { isIPv6 } from 'node:net';
+import { z } from 'zod';
 import { storedText } from '../api/fields.ts';
 import { issueMessage } from '../api/validate.ts';
 
@@ -11,6 +13,8 @@ export const hostnameField = storedText(253).refine(
   isHostname,
   issueMessage('must be a host name or an address, without a scheme or a port', '须为主机名或 IP 地址，不含协议和端口'),
 );
+
+export const portField = z.int().min(1).max(65_535);
 
 /** The hostname is first parsed in an http: URL, because only that normalises forms such as `127.1`. */
 export function buildServerUrl(scheme: string, hostname: string, port: number): URL {

@@ -2,81 +2,73 @@
 import { z } from 'zod';
 import { COMPONENTS, documentAs, nameSchemas, pascalCase } from '../api/components.ts';
 import { mapValues } from '../base/collections.ts';
-import type { SettingsShape } from './destination.ts';
+import { listShapes } from './description.ts';
+import type { ConnectorType } from './destination.ts';
 import { connectorChange, connectorView, newConnector } from './schema.ts';
-import { CONNECTOR_TYPE_NAMES, getConnectorType } from './types.ts';
 
-function listSettingsShapes(type: string): SettingsShape[] {
-  const { shapes, settings } = getConnectorType({ type });
-  const input: unknown = settings instanceof z.ZodPipe ? settings.in : settings;
-  return shapes ?? [(input as { shape: SettingsShape }).shape];
+interface Described {
+  view: typeof connectorView;
+  create: typeof newConnector;
+  change: typeof connectorChange;
 }
 
 /** Always returns a new schema, because types that share their settings each need their own name. */
 function anyOf(schemas: z.ZodObject[]): z.ZodType {
-  const [first, ...others] = schemas.map((schema) => z.strictObject(schema.shape));
-  return first && others.length === 0 ? first : z.union([first as z.ZodType, ...others]);
+  const strict = schemas.map((schema) => z.strictObject(schema.shape));
+  return strict.length > 1 ? z.union(strict) : (strict[0] as z.ZodType);
 }
 
 function optionalIfEmpty(schema: z.ZodType): z.ZodType {
   return schema.safeParse({}).success ? schema.optional() : schema;
 }
 
-function unionByType(name: (type: string) => string, buildVariant: (type: string) => z.ZodType): z.ZodType {
-  const variants = Object.fromEntries(CONNECTOR_TYPE_NAMES.map((type) => [name(type), buildVariant(type)]));
-  nameSchemas(variants);
-  const mapping = Object.fromEntries(CONNECTOR_TYPE_NAMES.map((type) => [type, COMPONENTS + name(type)]));
-  return z.xor(Object.values(variants)).meta({ discriminator: { propertyName: 'type', mapping } });
+function describeType(
+  type: ConnectorType,
+): Record<'view' | 'create' | 'configChange' | 'credentialsChange', z.ZodType> {
+  const [name, shapes] = [pascalCase(type.name), listShapes(type)];
+  const config = anyOf(shapes.map((shape) => shape.config));
+  const credentials = anyOf(shapes.map((shape) => shape.credentials));
+  // A change may hold any of the fields. A null credential keeps the stored one.
+  const configChange = anyOf(shapes.map((shape) => shape.config.partial()));
+  const credentialsChange = anyOf(
+    shapes.map((shape) => z.object(mapValues(shape.credentials.shape, () => z.string().nullish()))),
+  );
+  // A reply's config is described by the input schema, because a client can send it back unchanged.
+  const view = connectorView.extend({ type: z.literal(type.name), config: documentAs(z.object({}), config, 'input') });
+  const create = newConnector.extend({
+    type: z.literal(type.name),
+    config: optionalIfEmpty(config),
+    credentials: optionalIfEmpty(credentials),
+  });
+  nameSchemas({
+    [`${name}Config`]: config,
+    [`${name}Credentials`]: credentials,
+    [`${name}ConfigChange`]: configChange,
+    [`${name}CredentialsChange`]: credentialsChange,
+    [`${name}Connector`]: view,
+    [`New${name}Connector`]: create,
+  });
+  return { view, create, configChange, credentialsChange };
 }
 
-export function describeConnectors(): void {
-  const settings = Object.fromEntries(
-    CONNECTOR_TYPE_NAMES.map((type) => {
-      const [name, shapes] = [pascalCase(type), listSettingsShapes(type)];
-      const config = anyOf(shapes.map((shape) => shape.config));
-      const credentials = anyOf(shapes.map((shape) => shape.credentials));
-      // A change may hold any of the fields. A null credential keeps the stored one.
-      const configChange = anyOf(shapes.map((shape) => z.object(shape.config.shape).partial()));
-      const credentialsChange = anyOf(
-        shapes.map((shape) => z.object(mapValues(shape.credentials.shape, () => z.string().nullish()))),
-      );
-      nameSchemas({
-        [`${name}Config`]: config,
-        [`${name}Credentials`]: credentials,
-        [`${name}ConfigChange`]: configChange,
-        [`${name}CredentialsChange`]: credentialsChange,
-      });
-      return [type, { config, credentials, configChange, credentialsChange }];
-    }),
-  );
-  const settingsFor = (type: string) => settings[type] as (typeof settings)[string];
-
-  // A reply's config is described by the input schema, because a client can send it back unchanged.
-  const viewVariant = (type: string): z.ZodType =>
-    connectorView.extend({
-      type: z.literal(type),
-      config: documentAs(z.object({}), settingsFor(type).config, 'input'),
-    });
-  const createVariant = (type: string): z.ZodType =>
-    newConnector.extend({
-      type: z.literal(type),
-      config: optionalIfEmpty(settingsFor(type).config),
-      credentials: optionalIfEmpty(settingsFor(type).credentials),
-    });
-  documentAs(
-    connectorView,
-    unionByType((type) => `${pascalCase(type)}Connector`, viewVariant),
-  );
-  documentAs(
-    newConnector,
-    unionByType((type) => `New${pascalCase(type)}Connector`, createVariant),
-  );
+/** Gives copies of the connector's schemas, since another bus in this process may have other types. */
+export function describeConnectors(types: ConnectorType[]): Described {
+  const described = types.map(describeType);
+  const byType = (part: 'view' | 'create', prefix = ''): z.ZodType => {
+    const mapping = Object.fromEntries(
+      types.map(({ name }) => [name, `${COMPONENTS}${prefix}${pascalCase(name)}Connector`]),
+    );
+    return z.xor(described.map((each) => each[part])).meta({ discriminator: { propertyName: 'type', mapping } });
+  };
   // A change need not name the type, so this union has no discriminator.
-  documentAs(
-    connectorChange,
-    connectorChange.extend({
-      config: z.union(Object.values(settings).map((each) => each.configChange)).optional(),
-      credentials: z.union(Object.values(settings).map((each) => each.credentialsChange)).nullish(),
-    }),
-  );
+  const change = connectorChange.extend({
+    type: z.enum(types.map(({ name }) => name)).optional(),
+    config: z.union(described.map((each) => each.configChange)).optional(),
+    credentials: z.union(described.map((each) => each.credentialsChange)).nullish(),
+  });
+  return {
+    view: documentAs(connectorView.extend({}), byType('view')),
+    create: documentAs(newConnector.extend({}), byType('create', 'New')),
+    change: documentAs(connectorChange.extend({}), change),
+  };
 }

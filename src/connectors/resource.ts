@@ -13,6 +13,7 @@ import type { HttpClient } from '../outbound/http.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { ORIGIN_CHANGED } from '../secrets/unmask.ts';
 import { guardButtons } from './chat-apps/buttons.ts';
+import type { ConnectorSecrets } from './connector.ts';
 import {
   type ConnectorRow,
   type ConnectorUser,
@@ -26,7 +27,8 @@ import type { ConnectorType } from './destination.ts';
 import { resolveUrl } from './endpoint.ts';
 import { type ConnectorChange, type ConnectorRules, DEFAULT_RULES } from './schema.ts';
 import { type ConnectorSettings, formatOrigin, mergeSettings } from './settings.ts';
-import { getConnectorType, isKnownConnectorType } from './types.ts';
+import type { ConnectorTypes } from './types.ts';
+import { isBuiltIn, queueOfType } from './types.ts';
 
 const MAX_USERS_LISTED = 10;
 
@@ -40,14 +42,25 @@ const credentialsRemoved = (names: string): Text =>
 type ConnectorEdit = Edit<ConnectorRow, ConnectorChange>;
 export type ConnectorResource = Resource<ConnectorRow, ConnectorChange>;
 
+export interface ConnectorDeps {
+  cipher: Cipher;
+  http: HttpClient;
+  types: ConnectorTypes;
+}
+
 export function connectorResource(
-  cipher: Cipher,
-  http: HttpClient,
+  { cipher, http, types }: ConnectorDeps,
   userFinders: FindConnectorUsers[],
 ): ConnectorResource {
-  function mergeEditSettings({ before, kept, change }: ConnectorEdit): ConnectorSettings {
-    if (before && change.type && change.type !== before.type) throw invalidField('type', CANNOT_CHANGE);
-    const type = getEditedType({ before, change });
+  function typeOf({ before, change: { type = '' } }: ConnectorEdit): ConnectorType {
+    if (before && type && type !== before.type) throw invalidField('type', CANNOT_CHANGE);
+    if (before || types.find(type)) return types.of(before ?? { type });
+    const names = types.all.map(({ name }) => name).join(', ');
+    throw invalidField('type', text(`must be one of ${names}`, `须为以下之一：${names}`));
+  }
+
+  function mergeEditSettings(edit: ConnectorEdit): ConnectorSettings {
+    const [{ before, kept, change }, type] = [edit, typeOf(edit)];
     return mergeSettings(type, change, before?.config ?? {}, before && openConnector(before, cipher), !kept);
   }
 
@@ -65,16 +78,14 @@ export function connectorResource(
     codeSource: (row) => row.name,
     export: (row) => ({ ...applyChange(DEFAULT_RULES, row), type: row.type, config: row.config }),
     secrets(row) {
-      const { credentials, config } = openConnector(row, cipher) ?? {};
-      const fields = (isKnownConnectorType(row.type) && getConnectorType(row).secretFields) || [];
-      const opened = (config ?? {}) as Record<string, unknown>;
-      return { credentials, ...Object.fromEntries(fields.map((field) => [`config.${field}`, opened[field]])) };
+      const { credentials, config } = cipher.openJson<ConnectorSecrets>(row.credentials, credentialsAad(row.id)) ?? {};
+      return { credentials, 'config.headers': config?.headers, 'config.query': config?.query };
     },
 
     async slowChecks(_db, edit) {
       const { addresses } = mergeEditSettings(edit);
       // A connector can be disabled even if its client package is missing.
-      if (edit.change.status !== 'disabled') await getEditedType(edit).loadClient?.();
+      if (edit.change.status !== 'disabled') await typeOf(edit).loadClient?.();
       return addresses.map(
         ({ field, url }) =>
           () =>
@@ -85,18 +96,18 @@ export function connectorResource(
     async apply(tx, edit) {
       const { config, secrets, dropped } = mergeEditSettings(edit);
       await guardButtons(tx, cipher, edit, { config, credentials: secrets.credentials });
-      const certExpiresAt = getEditedType(edit).certificateExpiry?.(secrets.credentials) ?? null;
+      const certExpiresAt = typeOf(edit).certificateExpiry?.(secrets.credentials) ?? null;
       // In a configuration file, a null credential asks to keep the stored one, so dropping it is an error.
       const wanted = !edit.kept && dropped.find((name) => edit.change.credentials?.[name] === null);
       if (wanted) throw invalidField(`credentials.${wanted}`, ORIGIN_CHANGED);
       if (dropped.length > 0) edit.warnings.push(credentialsRemoved(dropped.join(', ')));
       if (certExpiresAt && certExpiresAt < new Date()) edit.warnings.push(CERTIFICATE_EXPIRED);
-      const before = edit.before ?? (await insertConnector(tx, edit));
-      const row = { ...before, ...mergeRules(edit), config };
+      const before = edit.before ?? (await insertConnector(tx, edit, typeOf(edit)));
+      const row = { ...before, ...mergeRules(edit, typeOf(edit)), config };
       if (row.shared && row.tenantId !== NO_TENANT) {
         throw invalidField('shared', text("only the platform's connectors can be shared", '只有平台的连接器可以共享'));
       }
-      if (edit.before) checkUsers(await findUsers(tx, row.id), before, row);
+      if (edit.before) checkUsers(types, await findUsers(tx, row.id), before, row);
 
       const fields = {
         ...applyChange(DEFAULT_RULES, row),
@@ -124,12 +135,7 @@ export function connectorResource(
   };
 }
 
-function getEditedType({ before, change }: Pick<ConnectorEdit, 'before' | 'change'>): ConnectorType {
-  return getConnectorType(before ?? { type: change.type ?? '' });
-}
-
-function mergeRules(edit: ConnectorEdit): ConnectorRules {
-  const { rateLimit } = getEditedType(edit);
+function mergeRules(edit: ConnectorEdit, { rateLimit }: ConnectorType): ConnectorRules {
   const vendorLimit = rateLimit && {
     rateLimitEnabled: true,
     rateLimitMax: rateLimit.max,
@@ -139,15 +145,17 @@ function mergeRules(edit: ConnectorEdit): ConnectorRules {
 }
 
 /** Inserts the row without its settings, because sealing them needs the row's id. */
-function insertConnector(tx: Queryable, edit: ConnectorEdit): Promise<ConnectorRow> {
-  const fields = { ...mergeRules(edit), type: edit.change.type, tenantId: edit.tenantId, config: '{}' };
+function insertConnector(tx: Queryable, edit: ConnectorEdit, type: ConnectorType): Promise<ConnectorRow> {
+  const fields = { ...mergeRules(edit, type), type: type.name, kind: type.kind, tenantId: edit.tenantId, config: '{}' };
   return one(tx, sql`insert into zenith_bus.connectors ${values(fields)} returning *`);
 }
 
 /** Refuses a change that would break a user of the connector, or send that user's secrets to another server. */
-function checkUsers(users: ConnectorUser[], before: ConnectorRow, after: ConnectorRow): void {
+function checkUsers(types: ConnectorTypes, users: ConnectorUser[], before: ConnectorRow, after: ConnectorRow): void {
   const broken = users.filter(
-    (user) => !canUse(user, after) || (user.hasSecrets && resolveOrigins(user, before) !== resolveOrigins(user, after)),
+    (user) =>
+      !canUse(types, user, after) ||
+      (user.hasSecrets && resolveOrigins(types, user, before) !== resolveOrigins(types, user, after)),
   );
   if (broken.length === 0) return;
   const names = formatUsers(broken);
@@ -165,6 +173,7 @@ async function saveConnectorGate(tx: Queryable, row: ConnectorRow): Promise<void
   await saveGate(tx, {
     key,
     name: row.name,
+    ...(!isBuiltIn(row.type) && { queue: queueOfType(row.type) }),
     pausedByHand: row.status === 'disabled',
     rateMax: row.rateLimitEnabled ? row.rateLimitMax : null,
     rateWindowMs: row.rateLimitWindowSec * 1000,
@@ -176,18 +185,22 @@ async function saveConnectorGate(tx: Queryable, row: ConnectorRow): Promise<void
 }
 
 /** The origins that this user's requests can reach, as one text. Undefined if the connector refuses the user's URL. */
-function resolveOrigins({ tenantId, url = '' }: ConnectorUser, connector: ConnectorRow): string | undefined {
+function resolveOrigins(
+  types: ConnectorTypes,
+  { tenantId, url = '' }: ConnectorUser,
+  connector: ConnectorRow,
+): string | undefined {
   try {
-    const clusterUrls = getConnectorType(connector).clusterUrls?.(connector.config) ?? [];
-    return [resolveUrl({ tenantId, url, connector }), ...clusterUrls].map(formatOrigin).join();
+    const clusterUrls = types.of(connector).clusterUrls?.(connector.config) ?? [];
+    return [resolveUrl(types, { tenantId, url, connector }), ...clusterUrls].map(formatOrigin).join();
   } catch (error) {
     if (error instanceof BusError) return undefined;
     throw error;
   }
 }
 
-function canUse(user: ConnectorUser, connector: ConnectorRow): boolean {
-  return isUsableBy(connector, user.tenantId) && (!user.url || resolveOrigins(user, connector) !== undefined);
+function canUse(types: ConnectorTypes, user: ConnectorUser, connector: ConnectorRow): boolean {
+  return isUsableBy(connector, user.tenantId) && (!user.url || resolveOrigins(types, user, connector) !== undefined);
 }
 
 function formatUsers(users: ConnectorUser[]): string {

@@ -5,17 +5,16 @@ import { pageOf, paging } from '../api/paging.ts';
 import { crudPermissions } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
 import type { Database } from '../db/database.ts';
+import { connectorTypeView, showConnectorType } from './form.ts';
 import { dailyStats, invocation, listInvocations, readDailyStats } from './invocations.ts';
 import { describeConnectors } from './openapi.ts';
 import type { ConnectorResource } from './resource.ts';
-import { connectorChange, connectorQuery, connectorView, newConnector } from './schema.ts';
+import { connectorQuery } from './schema.ts';
 import { testResult } from './test-call.ts';
 import { type ConnectorTestDeps, connectorTest, testConnector } from './test-connector.ts';
 import { findOwnConnector, getConnector, listConnectors, toConnectorView } from './views.ts';
 
 const BASE = '/api/workflows/connectors';
-
-describeConnectors();
 
 interface ConnectorRouteDeps extends ConnectorTestDeps {
   db: Database;
@@ -23,15 +22,26 @@ interface ConnectorRouteDeps extends ConnectorTestDeps {
 }
 
 export function connectorRoutes(deps: ConnectorRouteDeps, resource: ConnectorResource): Route[] {
-  const { db, settings } = deps;
+  const {
+    db,
+    settings,
+    destinations: { types },
+  } = deps;
   return [
+    route({
+      method: 'GET',
+      path: '/api/workflows/connector-types',
+      name: 'listConnectorTypes',
+      summary: 'The types of connector that this process knows, each with the fields of its form',
+      access: 'workflow:connector:view',
+      reply: z.array(connectorTypeView),
+      handle: async () => types.all.map(showConnectorType),
+    }),
     ...resourceRoutes(db, resource, {
       path: BASE,
       access: crudPermissions('connector'),
       query: connectorQuery,
-      create: newConnector,
-      change: connectorChange,
-      view: connectorView,
+      ...describeConnectors(types.all),
       async list(caller, query) {
         const page = await listConnectors(db, caller, query);
         return { ...page, list: page.list.map((row) => toConnectorView(row, settings.publicUrl)) };

@@ -2,9 +2,9 @@ import { z } from 'zod';
 import { editable, name, shownTenant, shownTime, storedText } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { listQuery } from '../api/paging.ts';
-import { CONNECTOR_TYPE_NAMES } from './types.ts';
+import { CONNECTOR_KINDS } from './connector.ts';
 
-const type = z.enum(CONNECTOR_TYPE_NAMES);
+const type = storedText(32);
 const status = z.enum(['enabled', 'disabled']);
 
 const rules = z.object({
@@ -41,6 +41,7 @@ export const connectorView = rules.extend({
   version: z.string(),
   tenantId: shownTenant,
   type: z.string(),
+  kind: z.enum(CONNECTOR_KINDS),
   config: z.record(z.string(), z.unknown()),
   hasCredentials: z.boolean(),
   /** For a chat app that reports button presses. It is only a path if the bus does not know its public URL. */

@@ -1,15 +1,26 @@
 // Merges a change of a connector's config and credentials with the stored ones. Stored secrets are never carried over
 // to a new server.
 
+import { z } from 'zod';
 import { validate } from '../api/validate.ts';
 import { mapValues } from '../base/collections.ts';
-import { invalidField } from '../base/errors.ts';
+import type { Issue } from '../base/errors.ts';
+import { invalidField, invalidInput } from '../base/errors.ts';
+import { text } from '../base/text.ts';
 import type { HeaderMap } from '../outbound/fields.ts';
 import { maskValues } from '../secrets/mask.ts';
 import { checkNotMasked, ORIGIN_CHANGED, unmaskValues } from '../secrets/unmask.ts';
 import type { Connector, ConnectorSecrets } from './connector.ts';
+import { shapeOf } from './description.ts';
 import type { Address, ConnectorType } from './destination.ts';
 import type { ConnectorChange } from './schema.ts';
+
+const SEALED_MAPS = ['headers', 'query'];
+
+interface Values {
+  config: Record<string, unknown>;
+  credentials: Record<string, string>;
+}
 
 export interface ConnectorSettings {
   /** With secret values masked. */
@@ -31,7 +42,7 @@ export function mergeSettings(
   stored: Connector | undefined,
   replacesAll = false,
 ): ConnectorSettings {
-  const carried = type.carryOver?.(storedConfig, change.config ?? {});
+  const carried = carryOver(type, storedConfig, change.config ?? {});
   const [base, listed] = replacesAll ? [{}, change.credentials] : [carried ?? storedConfig, undefined];
   // A blank credential keeps the stored one. `credentials: null` removes them all.
   const kept =
@@ -40,8 +51,7 @@ export function mergeSettings(
       : Object.fromEntries(Object.entries(stored?.credentials ?? {}).filter(([name]) => !listed || name in listed));
   const given = Object.fromEntries(Object.entries(change.credentials ?? {}).filter(([, value]) => value?.trim()));
   for (const [name, value] of Object.entries(given)) checkNotMasked(`credentials.${name}`, value ?? '');
-  const check = (credentials: object): { config: Record<string, unknown>; credentials: Record<string, string> } =>
-    validate(type.settings, { config: { ...base, ...change.config }, credentials }) as ReturnType<typeof check>;
+  const check = (credentials: object): Values => parseSettings(type, { ...base, ...change.config }, credentials);
 
   let { config, credentials } = check({ ...kept, ...given });
   const addresses = type.addresses(config, credentials);
@@ -60,7 +70,7 @@ export function mergeSettings(
 
   const storedValues = (stored?.config ?? {}) as Record<string, HeaderMap>;
   const secretConfig = Object.fromEntries(
-    (type.secretFields ?? []).map((part) => [
+    SEALED_MAPS.filter((part) => config[part]).map((part) => [
       part,
       unmaskValues(`config.${part}`, config[part] as HeaderMap, storedValues[part] ?? {}, originChanged),
     ]),
@@ -73,9 +83,42 @@ export function mergeSettings(
   };
 }
 
+export function parseSettings(type: ConnectorType, config: Values['config'], credentials: object): Values {
+  const { settings, variants } = type;
+  const choice =
+    variants &&
+    validate(settings[variants.by]?.schema as z.ZodType<string>, config[variants.by], ['config', variants.by]);
+  const values = validate(z.object(shapeOf(type, choice)), { config, credentials }) as Values;
+  const missing = Object.entries(settings).flatMap(([name, { part, when, isNeeded }]): Issue[] => {
+    const other = when && values.config[when.setting];
+    if (!isNeeded || !other || (when.is ?? other) !== other || values[part][name]) return [];
+    const reason = when.is
+      ? text(`is required for ${when.setting} ${when.is}`, `${when.setting} 为 ${when.is} 时必填`)
+      : text(`is required with ${when.setting}`, `填写了 ${when.setting} 时必填`);
+    return [{ path: `${part}.${name}`, text: reason }];
+  });
+  if (missing.length > 0) throw invalidInput(missing);
+  type.check?.(values.config, values.credentials);
+  return values;
+}
+
+/** If a change chooses another variant, gives the part of the stored config that still applies. */
+function carryOver(
+  { settings, variants }: ConnectorType,
+  stored: Values['config'],
+  change: Values['config'],
+): Values['config'] | undefined {
+  const choice = String(change[variants?.by ?? '']);
+  if (!variants || choice === stored[variants.by] || !Object.hasOwn(variants.of, choice)) return undefined;
+  const next = { ...settings, ...variants.of[choice] };
+  return Object.fromEntries(Object.entries(stored).filter(([name]) => next[name] && !next[name].decidesTrust));
+}
+
 /** Everything that decides who receives the credentials, as a text that can be compared. */
-function serializeTrust({ trustFields = [] }: ConnectorType, config: unknown, [main]: Address[]): string {
-  const values = trustFields.map((field) => (config as Record<string, unknown>)[field] || null);
+function serializeTrust({ settings, variants }: ConnectorType, config: unknown, [main]: Address[]): string {
+  const values = [settings, ...Object.values(variants?.of ?? {})]
+    .flatMap(Object.entries)
+    .map(([name, { decidesTrust }]) => (decidesTrust && (config as Values['config'])[name]) || null);
   return JSON.stringify([main && formatOrigin(main.url), ...values]);
 }
 

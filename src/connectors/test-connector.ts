@@ -7,16 +7,15 @@ import { resetBreaker } from '../jobs/breaker.ts';
 import type { Outcome } from '../outbound/outcome.ts';
 import { scrub } from '../secrets/mask.ts';
 import { chatId } from './chat-apps/rules.ts';
-import type { ConnectorRow } from './connector.ts';
+import type { ConnectorKind, ConnectorRow } from './connector.ts';
 import { connectorGate } from './connector.ts';
-import { type Channel, type Destination, sendMessage } from './destination.ts';
+import { type Destination, sendMessage } from './destination.ts';
 import type { Destinations } from './destinations.ts';
 import { emailAddress } from './email/type.ts';
 import type { Message } from './message.ts';
 import { loadPhoneParser } from './sms/phone.ts';
 import type { TestResult } from './test-call.ts';
 import { runTestCall } from './test-call.ts';
-import { getConnectorType } from './types.ts';
 
 /** With `to`, an email connector or a chat app sends a real message. An SMS connector needs `to` and `template`. */
 export const connectorTest = z.strictObject({
@@ -43,12 +42,7 @@ export async function testConnector(
   input: ConnectorTest,
   locale: Locale,
 ): Promise<TestResult> {
-  const message = await buildTestMessage(
-    getConnectorType(row).channel,
-    input,
-    locale,
-    await readTenantPhoneRegion(row.tenantId),
-  );
+  const message = await buildTestMessage(row.kind, input, locale, await readTenantPhoneRegion(row.tenantId));
   const send = (destination: Destination): Promise<Outcome> =>
     (!message.to && destination.check?.()) || sendMessage(destination, message, { operationKey: crypto.randomUUID() });
   const call = { connectorId: row.id, tenantId: row.tenantId, source: 'connector_test' } as const;
@@ -63,15 +57,15 @@ export async function testConnector(
 }
 
 async function buildTestMessage(
-  channel: Channel,
+  kind: ConnectorKind,
   input: ConnectorTest,
   locale: Locale,
   phoneRegion: string,
 ): Promise<Message> {
   const message: Message = { locale, title: TITLE[locale], facts: [[RESULT[locale], WORKS[locale]]] };
-  if (channel === 'email') return { ...message, to: validate(emailAddress.optional(), input.to, ['to']) };
-  if (channel === 'chat') return { ...message, to: validate(chatId.optional(), input.to, ['to']) };
-  if (channel !== 'sms') return message;
+  if (kind === 'email') return { ...message, to: validate(emailAddress.optional(), input.to, ['to']) };
+  if (kind === 'chatApp') return { ...message, to: validate(chatId.optional(), input.to, ['to']) };
+  if (kind !== 'sms') return message;
   const { to, template } = validate(z.object({ to: z.string(), template: z.string().min(1) }), input);
   const parsePhone = await loadPhoneParser();
   return { ...message, to: parsePhone(to, phoneRegion, 'to'), sms: { template, params: Object.entries(input.params) } };

@@ -1,71 +1,79 @@
-import { mapValues } from '../base/collections.ts';
-import { invalidField, NeedsNewerRelease } from '../base/errors.ts';
-import { text } from '../base/text.ts';
-import type { Queryable } from '../db/database.ts';
-import { type BotVendor, botConnector } from './bots/bot.ts';
+// The connector types that one bus knows: ours, and those that its host or a plugin adds.
+
+import { z } from 'zod';
+import { issueMessage, validate } from '../api/validate.ts';
+import { NeedsNewerRelease } from '../base/errors.ts';
+import { botConnector } from './bots/bot.ts';
 import { dingtalk } from './bots/dingtalk.ts';
 import { feishu } from './bots/feishu.ts';
-import type { BotName } from './bots/names.ts';
 import { slack } from './bots/slack.ts';
 import { wecom } from './bots/wecom.ts';
-import { chatConnector } from './chat-apps/app.ts';
-import { dingtalkApp } from './chat-apps/dingtalk.ts';
-import { feishuApp } from './chat-apps/feishu.ts';
-import { slackApp } from './chat-apps/slack.ts';
-import { wecomApp } from './chat-apps/wecom.ts';
-import { type ConnectorRow, isUsableBy, readConnectors } from './connector.ts';
-import type { Channel, ConnectorType } from './destination.ts';
+import { chatAppConnector } from './chat-apps/app.ts';
+import { CHAT_APPS } from './chat-apps/apps.ts';
+import { CONNECTOR_KINDS } from './connector.ts';
+import type { ConnectorType } from './destination.ts';
 import { emailConnector } from './email/type.ts';
 import { httpConnector } from './http/type.ts';
 import { kafkaConnector } from './kafka/type.ts';
 import { rabbitmqConnector } from './rabbitmq/type.ts';
 import { smsConnector } from './sms/type.ts';
 
-const BOT_VENDORS: Record<BotName, BotVendor> = { feishu, dingtalk, wecom, slack };
+const BUILT_IN: ConnectorType[] = [
+  httpConnector,
+  { ...httpConnector, name: 'webhook', label: 'Webhook' },
+  rabbitmqConnector,
+  kafkaConnector,
+  emailConnector,
+  smsConnector,
+  ...CHAT_APPS.map(chatAppConnector),
+  ...[feishu, dingtalk, wecom, slack].map(botConnector),
+];
 
-const CONNECTOR_TYPES = {
-  http: httpConnector,
-  webhook: httpConnector,
-  email: emailConnector,
-  sms: smsConnector,
-  ...mapValues(BOT_VENDORS, botConnector),
-  feishuApp: chatConnector(feishuApp),
-  wecomApp: chatConnector(wecomApp),
-  dingtalkApp: chatConnector(dingtalkApp),
-  slackApp: chatConnector(slackApp),
-  rabbitmq: rabbitmqConnector,
-  kafka: kafkaConnector,
-} satisfies Record<string, ConnectorType>;
+const label = z.union([z.string(), z.object({ en: z.string(), 'zh-CN': z.string() })]);
+const method = z.custom((value) => typeof value === 'function');
+/** A plugin is plain JavaScript as often as not. A chat app can decide a task, so none may be added. */
+const addedType = z
+  .object({
+    name: z.string().regex(/^[a-z][a-zA-Z\d]{0,31}$/),
+    label,
+    kind: z.enum(CONNECTOR_KINDS).exclude(['chatApp']),
+    settings: z.record(z.string(), z.object({ part: z.string(), schema: z.instanceof(z.ZodType), label })),
+    addresses: method,
+    open: method,
+    resolve: method.optional(),
+  })
+  .refine(({ kind, resolve }) => resolve || (kind !== 'http' && kind !== 'broker'), {
+    path: ['resolve'],
+    ...issueMessage('is required for the kinds http and broker', 'http 和 broker 类必填'),
+  });
 
-export type ConnectorTypeName = keyof typeof CONNECTOR_TYPES;
-export const CONNECTOR_TYPE_NAMES = Object.keys(CONNECTOR_TYPES) as ConnectorTypeName[];
+export class ConnectorTypes {
+  readonly all = [...BUILT_IN];
 
-export function isKnownConnectorType(type: string): boolean {
-  return Object.hasOwn(CONNECTOR_TYPES, type);
+  constructor(readonly added: ConnectorType[] = []) {
+    validate(z.array(addedType), added, ['connectorTypes']);
+    for (const type of added) {
+      if (this.find(type.name)) throw new TypeError(`There are two connector types named ${type.name}.`);
+      this.all.push(type);
+    }
+  }
+
+  find(name: string): ConnectorType | undefined {
+    return this.all.find((type) => type.name === name);
+  }
+
+  of({ type }: { type: string }): ConnectorType {
+    const found = this.find(type);
+    if (!found) throw new NeedsNewerRelease(`the connector type ${type}, or the plugin that adds it`);
+    return found;
+  }
 }
 
-export function getConnectorType(connector: { type: string }): ConnectorType {
-  if (!isKnownConnectorType(connector.type)) throw new NeedsNewerRelease(`the connector type ${connector.type}`);
-  return CONNECTOR_TYPES[connector.type as ConnectorTypeName];
+export function isBuiltIn(type: string): boolean {
+  return BUILT_IN.some(({ name }) => name === type);
 }
 
-/**
- * Reads the connector that `field` refers to in something that a tenant is saving. Throws a 400 unless the tenant may
- * use the connector and it is of one of these channels.
- */
-export async function readReferencedConnector(
-  db: Queryable,
-  tenantId: string,
-  id: number | null | undefined,
-  channels: Channel[],
-  field = 'connectorId',
-): Promise<ConnectorRow | undefined> {
-  if (!id) return undefined;
-  const row = (await readConnectors(db, [id])).get(id);
-  if (!row || !isUsableBy(row, tenantId)) throw invalidField(field, text('no such connector', '连接器不存在'));
-  if (channels.includes(getConnectorType(row).channel)) return row;
-  const allowed = CONNECTOR_TYPE_NAMES.filter((type) => channels.includes(getConnectorType({ type }).channel)).join(
-    ', ',
-  );
-  throw invalidField(field, text(`must be a connector of type ${allowed}`, `只能使用以下类型的连接器：${allowed}`));
+/** Only a worker that serves this queue takes the jobs behind a connector of an added type. */
+export function queueOfType(type: string): string {
+  return `connector-type:${type}`;
 }

@@ -6,14 +6,14 @@ import type { Queryable } from '../db/database.ts';
 import { findOne } from '../db/database.ts';
 import { contains, equals, type Sql, sql } from '../db/sql.ts';
 import { KEEPS_FAILING } from '../jobs/breaker.ts';
+import { chatRulesOf } from './chat-apps/apps.ts';
 import { CALLBACK_PATH, type ConnectorRow, connectorGateSql } from './connector.ts';
 import type { ConnectorView, connectorQuery } from './schema.ts';
-import { getConnectorType, isKnownConnectorType } from './types.ts';
 
 type RowWithBreaker = ConnectorRow & Pick<ConnectorView, 'breakerState' | 'failing'>;
 
 export function toConnectorView(row: RowWithBreaker, publicUrl = ''): ConnectorView {
-  const hasCallback = isKnownConnectorType(row.type) && getConnectorType(row).chat?.readCallback;
+  const hasCallback = chatRulesOf(row)?.readCallback;
   const callbackUrl = publicUrl.replace(/\/+$/, '') + CALLBACK_PATH.replace('{id}', String(row.id));
   return { ...row, callbackUrl: hasCallback ? callbackUrl : null };
 }

@@ -1,7 +1,6 @@
 // One connection, for as long as one statement or transaction has it.
 import pg from 'pg';
 import parseDate from 'postgres-date';
-import type { Writable } from './database.ts';
 import { DatabaseUnavailable, isOutage } from './errors.ts';
 import type { Sql } from './sql.ts';
 
@@ -21,7 +20,7 @@ interface PreparedQuery extends pg.Submittable {
 type Callback = (error: Error | undefined, result: pg.QueryArrayResult | pg.QueryArrayResult[]) => void;
 type ClientClass = { Query: new (config: object, callback: Callback) => PreparedQuery };
 
-export class Connection implements Writable {
+export class Connection {
   readonly topics = new Set<string>();
   lost = false;
 

@@ -5,8 +5,15 @@ import { indexBy } from '../base/collections.ts';
 import { BusError } from '../base/errors.ts';
 import { Slice } from '../base/event-loop.ts';
 import type { Queryable } from '../db/database.ts';
+import type { Sql } from '../db/sql.ts';
 import { joinJson, sql, toJson } from '../db/sql.ts';
-import { type AcceptedEvent, type AcceptOptions, acceptEvent, eventTooLarge } from '../events/accept.ts';
+import {
+  type AcceptedEvent,
+  type AcceptOptions,
+  acceptEvent,
+  eventTooLarge,
+  MAX_EVENT_BYTES,
+} from '../events/accept.ts';
 import { removeStoredListeners } from '../events/listeners.ts';
 import type { EventIdentity } from '../jobs/enqueue.ts';
 import { parseExact } from '../json/parse.ts';
@@ -23,11 +30,18 @@ export interface StoredEvent extends EventIdentity {
   occurredAt: Date;
   fact: string | null;
   body: string | null;
-  /** Cut short if it is over the limit, which 0.1.0 did not enforce. */
+  /** Cut short if it is over the limit. */
   unchecked: string | null;
   isTooLarge: boolean | null;
-  predatesLimits: boolean;
   listeners: string | null;
+}
+
+export function selectStoredEvents(condition: Sql): Sql {
+  return sql`
+    select seq, tenant_id, event_id, type, instance_id, definition_id, occurred_at, same_keys_before, body, listeners,
+      (select body from zenith_bus.facts where (instance_id, tenant_id, id) = (events.instance_id, events.tenant_id, events.seq)) as fact,
+      left(unchecked, ${MAX_EVENT_BYTES}) as unchecked, octet_length(unchecked) > ${MAX_EVENT_BYTES} as is_too_large
+    from zenith_bus.events where ${condition}`;
 }
 
 /** By `seq`, each of these events as it is stored afterwards, or why it is invalid. */

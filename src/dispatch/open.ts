@@ -8,7 +8,7 @@ import { BusError, NeedsNewerRelease } from '../base/errors.ts';
 import { Slice } from '../base/event-loop.ts';
 import type { Database } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
-import { listenersAad, MAX_EVENT_BYTES } from '../events/accept.ts';
+import { listenersAad } from '../events/accept.ts';
 import { parseFact } from '../events/facts.ts';
 import { type OpenedEvent, openedEvent } from '../events/opened.ts';
 import type { RecentEvents } from '../events/recent.ts';
@@ -19,7 +19,7 @@ import { estimateParsedBytes } from '../json/fast-parse.ts';
 import { parseExact } from '../json/parse.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { type CheckDeps, checkEvents, type StoredEvent } from './check.ts';
+import { type CheckDeps, checkEvents, type StoredEvent, selectStoredEvents } from './check.ts';
 
 /** Large events go through each step a few at a time. */
 export const BATCH_BYTES = 2 ** 20;
@@ -53,14 +53,7 @@ export async function openEvents(deps: OpenDeps, jobs: ClaimedJob[]): Promise<(O
   const remembered = jobs.map((job) => deps.recent.takeOpened(job));
   const missing = jobs.filter((_job, index) => !remembered[index]).map((job) => job.eventSeq);
   const rows =
-    missing.length > 0
-      ? await deps.db.query<StoredEvent>(sql`
-          select seq, tenant_id, event_id, type, instance_id, definition_id, occurred_at, same_keys_before, body, listeners,
-            (select body from zenith_bus.facts where (instance_id, tenant_id, id) = (events.instance_id, events.tenant_id, events.seq)) as fact,
-            left(unchecked, ${MAX_EVENT_BYTES}) as unchecked, octet_length(unchecked) > ${MAX_EVENT_BYTES} as is_too_large,
-            created_at < (select applied_at from zenith_bus.migrations where version = 14) as predates_limits
-          from zenith_bus.events where seq = any (${missing})`)
-      : [];
+    missing.length > 0 ? await deps.db.query<StoredEvent>(selectStoredEvents(sql`seq = any (${missing})`)) : [];
   const checked = await checkEvents(
     deps,
     rows.filter(({ unchecked }) => unchecked !== null),

@@ -52,10 +52,11 @@ export interface AcceptOptions {
   timeZone: string;
   /** `timeZone` is only this machine's, since none was set. */
   isZoneGuessed: boolean;
+  maxListeners?: number;
   /** The tenant of an event that names this one, or none. */
   tenantOf(named: string | null | undefined): string;
   /** For an event from `zenith_bus.publish`, which was stored before it was validated and so has its id and time. */
-  storedAs?: { eventId: string; occurredAt: Date; predatesLimits: boolean };
+  storedAs?: { eventId: string; occurredAt: Date };
 }
 
 export function listenersAad(event: { tenantId: string; eventId: string }): string {
@@ -75,7 +76,7 @@ export function acceptEvent({ source, path, parse }: JsonItem, options: AcceptOp
   const occurredAt =
     (event.occurredAt && parseTime(event.occurredAt, options.timeZone)) || (options.storedAs?.occurredAt ?? new Date());
   if (event.occurredAt && options.isZoneGuessed) checkZone(event.occurredAt, occurredAt, options.timeZone, path);
-  if (!options.storedAs?.predatesLimits) checkListeners(event.instance, [...path, 'instance']);
+  checkListeners(event.instance, [...path, 'instance'], options.maxListeners);
   const listeners = listenersOf(event.instance);
 
   const row: EventRow = {

@@ -24,9 +24,13 @@ const MAX_ON_A_NODE = 100;
 export const MAY_HAVE_LISTENERS = /nodeListeners|\\u00[4-7]/;
 
 /** For an instance on its way in. One that is already stored may have more. */
-export function checkListeners(instance: CheckedInstance | null | undefined, path: PropertyKey[]): void {
+export function checkListeners(
+  instance: CheckedInstance | null | undefined,
+  path: PropertyKey[],
+  max = MAX_ON_A_NODE,
+): void {
   const nodes = instance?.definitionSnapshot?.flowData?.nodes ?? [];
-  const crowded = nodes.findIndex(({ data }) => (data?.nodeListeners?.length ?? 0) > MAX_ON_A_NODE);
+  const crowded = nodes.findIndex(({ data }) => (data?.nodeListeners?.length ?? 0) > max);
   if (crowded < 0) return;
   throw invalidField(
     formatPath([...path, 'definitionSnapshot', 'flowData', 'nodes', crowded, 'data', 'nodeListeners']),

@@ -21,7 +21,6 @@ import { type AttemptResult, MAX_ERROR_CODE_LENGTH } from '../jobs/ledger.ts';
 import type { AroundJob } from '../jobs/runner.ts';
 import type { Outcome, OutcomeKind } from '../outbound/outcome.ts';
 import { contextForAttempt } from '../outbound/traceparent.ts';
-import type { Published } from './publish.ts';
 
 const MAX_READ_EVENTS = 1_000;
 const FAILURES: OutcomeKind[] = ['notSent', 'refused', 'unknown', 'permanent'];
@@ -34,7 +33,7 @@ interface TracedEvent {
 }
 
 /** Gives `publish` the `traceparent` to store. A process that does not trace keeps the header for those that do. */
-export function tracePublish(
+export function tracePublish<Published extends { events: { eventId: string; duplicate: boolean }[] }>(
   header: string | null | undefined,
   publish: (traceparent: string | undefined) => Promise<Published>,
 ): Promise<Published> {

@@ -43,7 +43,7 @@ declare
     select (job_type, tenant_id, gate, epoch_ms(head), null, parent, null, null)::job_backlog
     from unnest(job_types) of_type, list_backlogs(of_type, of_type),
       lateral (select parent from gates where key = gate collate "C" and queue = any (queues) and is_open(gates) limit 1) rules
-    where head <= now() order by head);
+    where head <= now() and (select queue = any (queues) from gates where key = rules.parent) is not false order by head);
 begin
   return json_build_object('backlogs', due, 'limits', limits_of(due),
     'tookMs', epoch_ms(clock_timestamp()) - epoch_ms(statement_timestamp()));

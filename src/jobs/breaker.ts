@@ -4,6 +4,8 @@ import type { Queryable } from '../db/database.ts';
 import { fn } from '../db/functions.ts';
 import { milliseconds, sql } from '../db/sql.ts';
 import type { Gate } from './gates.ts';
+import { isParentAtHand } from './gates.ts';
+import type { Ledger } from './ledger.ts';
 
 /** Five failures in a row pause a gate, for a cooldown that doubles from the first retry delay to five minutes. */
 export function breakerRules(retryBaseMs: number): Partial<Gate> {
@@ -37,13 +39,12 @@ export interface Probe {
 }
 
 /** Takes the probes that are due. Moving `paused_until` is the lease: if this process dies, they fall due again. */
-export function claimProbes(db: Queryable, leaseMs: number, limit: number): Promise<Probe[]> {
+export function claimProbes({ db, settings }: Ledger, limit: number): Promise<Probe[]> {
   return db.query(sql`
-    update zenith_bus.gates set paused_until = now() + ${milliseconds(leaseMs)}
+    update zenith_bus.gates set paused_until = now() + ${milliseconds(settings.leaseMs)}
     where key in (
       select key from zenith_bus.gates gate
-      where probed and not probe_passed and not paused_by_hand and paused_until <= now()
-        and not exists (select from zenith_bus.gates where key = gate.parent and paused_by_hand)
+      where probed and not probe_passed and not paused_by_hand and paused_until <= now() and ${isParentAtHand(settings)}
       order by paused_until limit ${limit} for no key update skip locked)
     returning key, tried_at < now() - interval '1 hour' as overdue, paused_until::text as lease`);
 }

@@ -44,7 +44,8 @@ begin
   from json_populate_recordset(null::job_backlog, offer -> 'backlogs'), lateral (
     select parent, max_attempts, repeat, is_open(gates) as is_open from gates
     where key = gate and queues ? queue for no key update skip locked) own
-  where own.parent is null or exists (select from gates where key = own.parent for no key update skip locked);
+  where own.parent is null or exists (
+    select from gates where key = own.parent and queues ? queue is not false for no key update skip locked);
 
   -- A new statement, so that what is in flight is counted under the locks. Of each limit, a backlog may have the room
   -- that is left after all that the backlogs before it ask for.

@@ -3,6 +3,7 @@ import type { Log } from '../base/log.ts';
 import { Poller } from '../base/loop.ts';
 import { POLL_MS } from '../db/signals.ts';
 import { milliseconds, sql } from '../db/sql.ts';
+import { isParentAtHand } from './gates.ts';
 import type { Question } from './job.ts';
 import type { Ledger } from './ledger.ts';
 import { repairJobs, resolve, retry } from './repair.ts';
@@ -48,7 +49,7 @@ export class Confirmer extends Poller<Question> {
         from zenith_bus.gates gate
         join zenith_bus.job_queue job on job.gate = gate.key
         left join zenith_bus.confirmations asks on (asks.job_id, asks.generation) = (job.id, job.generation)
-        where gate.confirms and gate.enabled and not gate.paused_by_hand
+        where gate.confirms and gate.enabled and not gate.paused_by_hand and ${isParentAtHand(this.ledger.settings)}
           and job.dead_reason = 'unconfirmed' and job.generation <= gate.max_attempts
           and coalesce(asks.asked, 0) < ${MAX_ASKS} and coalesce(${isDue}, job.finished_at not between now() - ${base} and clock_timestamp())
           -- After a restore the job may have a new key, and the receiver's "not applied" would then prove nothing.

@@ -7,7 +7,7 @@ import type { Repeat } from './job.ts';
 export interface Gate {
   key: string;
   name?: string;
-  /** Decides which workers claim its jobs: the job type's name, unless the type has `queues`. A parent gate has none. */
+  /** Decides which workers claim its jobs: the job type's name, unless the type has `queues`. A parent's binds too. */
   queue?: string;
   parent?: string | null;
   enabled?: boolean;
@@ -67,6 +67,12 @@ export function targetName(key: Sql): Sql {
   return sql`(
     select coalesce(name, (select name from zenith_bus.gates where key = own.parent))
     from zenith_bus.gates own where key = ${key})`;
+}
+
+/** For the alias `gate`: its parent, if it has one, is neither paused by hand nor left to other workers. */
+export function isParentAtHand({ parentQueues }: { parentQueues: string[] }): Sql {
+  return sql`not exists (
+    select from zenith_bus.gates parent where key = gate.parent and (paused_by_hand or queue <> all (${parentQueues}::text[]) and queue is not null))`;
 }
 
 /** Sets what a repeat would do at every gate behind this one. */

@@ -17,8 +17,7 @@ export class Heartbeat {
 
   constructor(
     private readonly ledger: Ledger,
-    slots: number,
-    slotsInUse: () => number,
+    { slots, slotsInUse, connectorTypes }: { slots: number; slotsInUse(): number; connectorTypes: string[] },
     log: Log,
   ) {
     const { db, settings } = ledger;
@@ -26,8 +25,8 @@ export class Heartbeat {
       db.query(sql`
         with lapsed as (
           delete from zenith_bus.processes where alive_until < now() - interval '1 hour' and id <> ${this.#id})
-        insert into zenith_bus.processes (id, name, slots, slots_in_use, alive_until)
-        values (${this.#id}, ${`${hostname()}:${process.pid} v${VERSION}`}, ${slots}, ${slotsInUse()},
+        insert into zenith_bus.processes (id, name, slots, slots_in_use, connector_types, alive_until)
+        values (${this.#id}, ${`${hostname()}:${process.pid} v${VERSION}`}, ${slots}, ${slotsInUse()}, ${connectorTypes},
                 now() + ${milliseconds(settings.leaseMs)})
         on conflict (id) do update set slots_in_use = excluded.slots_in_use, alive_until = excluded.alive_until`),
     );

@@ -11,6 +11,8 @@ import type { ClaimedJob, JobStatus, JobType, SettledJob } from './job.ts';
 export interface LedgerSettings {
   leaseMs: number;
   retryBaseMs: number;
+  /** The queues of parent gates that this process serves, beside its job types' own. */
+  parentQueues: string[];
 }
 
 export interface AttemptResult {

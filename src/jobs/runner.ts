@@ -94,7 +94,7 @@ export class Runner {
   }
 
   get #queues(): string[] {
-    return this.types.flatMap((type) => type.queues?.() ?? [type.name]);
+    return [...this.types.flatMap((type) => type.queues?.() ?? [type.name]), ...this.ledger.settings.parentQueues];
   }
 
   get healthy(): boolean {

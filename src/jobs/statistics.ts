@@ -26,6 +26,8 @@ const workerView = z.object({
   name: z.string(),
   slots: z.int(),
   slotsInUse: z.int(),
+  /** Those that its host or its plugins have added. */
+  connectorTypes: z.array(z.string()),
   startedAt: shownTime,
 });
 

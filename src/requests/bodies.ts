@@ -1,5 +1,6 @@
 // Stores rendered bodies. Each is committed before its first byte is sent. So a job that may have arrived is only ever
 // sent again with the same bytes, and records show what was sent.
+
 import { Batcher } from '../base/batcher.ts';
 import { MIB } from '../base/memory.ts';
 import { one, type Queryable } from '../db/database.ts';
@@ -8,6 +9,7 @@ import { joinJson, type Sql, sql } from '../db/sql.ts';
 import { blamesJob } from '../jobs/attempt.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
 import { claimArguments } from '../jobs/ledger.ts';
+import type { Outcome } from '../outbound/outcome.ts';
 import { beforeSending, LeaseLost } from '../outbound/outcome.ts';
 
 const ROW_BYTES = 500;
@@ -17,6 +19,19 @@ interface Body {
   /** Null means that the job sends the plain event. */
   text: string | null;
 }
+
+type Send = (body: Buffer | string) => Promise<Outcome>;
+
+/** Each gives a body to `send`, and holds its memory until that ends. */
+export interface BodySource {
+  /** Absent if the job has no template. */
+  render?(send: (body: string) => Promise<Outcome>): Promise<Outcome>;
+  plain(send: Send): Promise<Outcome>;
+  /** Reserves the memory for a stored body. */
+  reserve(bytes: number, work: () => Promise<Outcome>): Promise<Outcome>;
+}
+
+export type SendBody = (job: ClaimedJob, source: BodySource, send: Send) => Promise<Outcome>;
 
 export class SentBodies {
   readonly #batcher = new Batcher<Body, boolean>((bodies) => this.#write(bodies), {
@@ -28,8 +43,21 @@ export class SentBodies {
 
   constructor(private readonly db: Queryable) {}
 
+  /** Gives the function that sends a job's stored body if that may have arrived, and otherwise a new one. */
+  async prepare(jobs: ClaimedJob[]): Promise<SendBody> {
+    const sent = await this.#measure(jobs);
+    return async (job, source, send) => {
+      const bytes = sent.get(job.id);
+      const mustRepeat = job.mayHaveArrived && bytes !== undefined;
+      if (mustRepeat && bytes > 0) return source.reserve(3 * bytes, async () => send(await this.#readLast(job)));
+      if (!mustRepeat && source.render) return source.render((body) => this.#keep(job, body).then(() => send(body)));
+      if (bytes) await this.#keep(job, null);
+      return source.plain(send);
+    };
+  }
+
   /** The size in bytes of each job's last body. Zero, or no entry, means the plain event. */
-  async measure(jobs: ClaimedJob[]): Promise<Map<number, number>> {
+  async #measure(jobs: ClaimedJob[]): Promise<Map<number, number>> {
     const ids = jobs.filter((job) => job.attemptCount > 1 || job.mayHaveArrived).map(({ id }) => id);
     if (ids.length === 0) return new Map();
     const rows = await this.db.query<{ jobId: number; bytes: number }>(sql`
@@ -38,13 +66,12 @@ export class SentBodies {
     return new Map(rows.map(({ jobId, bytes }) => [jobId, bytes]));
   }
 
-  /** Call this only for a job for which `measure` has found a body. */
-  async readLast({ id }: ClaimedJob): Promise<string> {
+  async #readLast({ id }: ClaimedJob): Promise<string> {
     return (await beforeSending(one<{ body: string }>(this.db, sql`select ${sentBodySql(sql`${id}`)} as body`))).body;
   }
 
   /** Commits what this attempt is about to send. */
-  async keep(job: ClaimedJob, text: string | null): Promise<void> {
+  async #keep(job: ClaimedJob, text: string | null): Promise<void> {
     if (!(await beforeSending(this.#batcher.add({ job, text })))) throw new LeaseLost();
   }
 

@@ -3,7 +3,6 @@ import { z } from 'zod';
 import { invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import type { ConnectorRow } from '../connectors/connector.ts';
-import { getConnectorType } from '../connectors/types.ts';
 import { isRecord, RawJson, stringifyExact } from '../json/raw.ts';
 import { BODY_FORMATS, type BodyOptions, findBodyProblem, formatOfBody } from '../templates/body.ts';
 
@@ -46,7 +45,7 @@ export function checkRequestOptions(
     throw invalidField(`${prefix}successWhen`, reason);
   }
   const httpOnly = (['successWhen', 'confirmUrl'] as const).find((field) => options[field]);
-  if (httpOnly && getConnectorType(connector).channel !== 'http') {
+  if (httpOnly && connector.kind !== 'http') {
     throw invalidField(
       prefix + httpOnly,
       text('is only for HTTP, and not for a broker', '仅适用于 HTTP，不适用于消息队列'),

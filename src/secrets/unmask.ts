@@ -14,7 +14,7 @@ export const NOTHING_STORED = text(
   'the stored value cannot be kept here; enter it again',
   '无法沿用已保存的值，请重新填写',
 );
-export const HAS_MASK = text(
+const HAS_MASK = text(
   `holds the mask ${MASK}; replace the whole value, or leave it as it was`,
   `含有掩码 ${MASK}；请整体替换该值，或保持原样`,
 );
@@ -38,25 +38,46 @@ export function unmaskValues(
   });
 }
 
-/** A mask stands for the stored value of that name. If a name repeats, it must occur as often as in the stored URL. */
-export function unmaskUrl(field: string, given: string, stored: string, originChanged: boolean): string {
-  const [givenByName, storedByName] = [given, stored].map((url) => groupBy(parseQuery(url), ({ name }) => name));
-  const seen = new Map<string, number>();
-  return mapQuery(given, (value, name) => {
-    const position = seen.get(name) ?? 0;
-    seen.set(name, position + 1);
-    const refuse = (reason: Text): never => refuseQueryValue(field, name, reason);
-    if (value !== MASK) return looksMasked(value) ? refuse(HAS_MASK) : value;
-    const candidates = storedByName?.get(name);
-    const kept = candidates?.length === givenByName?.get(name)?.length ? candidates?.[position]?.value : undefined;
-    if (kept === undefined) return refuse(NOTHING_STORED);
-    return originChanged ? refuse(ORIGIN_CHANGED) : kept;
-  });
+/** A saved URL, as it is shown and as it is sent. */
+export interface StoredUrl {
+  masked: string;
+  plain: string;
+  origin: string | undefined;
 }
 
-export function refuseQueryValue(field: string, name: string, reason: Text): never {
-  throw invalidField(
-    field,
-    mapValues(reason, (message) => `${name}${MASK}: ${message}`),
-  );
+/**
+ * Gives the function that replaces the masks in a URL's query, each by the value that was saved for that origin with
+ * that name and mask. If there are several such values, the mask must occur as often as they do.
+ */
+export function createUrlUnmasker(
+  stored: StoredUrl[],
+): (field: string, given: string, origin: string | undefined) => string {
+  const values = stored.flatMap(({ masked, plain, origin }) => {
+    const masks = parseQuery(masked);
+    return parseQuery(plain).map(({ name, value }, index) => ({ pair: name + masks[index]?.value, value, origin }));
+  });
+  const byPair = groupBy(values, ({ pair }) => pair);
+  return (field, given, origin) => {
+    const givenByPair = groupBy(parseQuery(given), ({ name, value }) => name + value);
+    const seen = new Map<string, number>();
+    return mapQuery(given, (mask, name) => {
+      if (!looksMasked(mask)) return mask;
+      const [pair, position] = [name + mask, seen.get(name + mask) ?? 0];
+      seen.set(pair, position + 1);
+      const kept = (byPair.get(pair) ?? []).filter((each) => each.origin === origin).map(({ value }) => value);
+      const match =
+        new Set(kept).size === 1 ? kept[0] : kept.length === givenByPair.get(pair)?.length ? kept[position] : undefined;
+      if (match !== undefined) return match;
+      const reason =
+        byPair.has(pair) && kept.length === 0
+          ? ORIGIN_CHANGED
+          : /^\*{4}([\da-f]{6})?$/.test(mask)
+            ? NOTHING_STORED
+            : HAS_MASK;
+      throw invalidField(
+        field,
+        mapValues(reason, (message) => `${name}${MASK}: ${message}`),
+      );
+    });
+  };
 }

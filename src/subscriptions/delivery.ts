@@ -1,4 +1,5 @@
 // The webhook_delivery job: one event to one subscription, by a request or into its feed.
+
 import { type WaitRules, waitsForInstance } from '../approvals/waiting.ts';
 import type { Budget } from '../base/budget.ts';
 import { PARSED_PER_BYTE } from '../base/memory.ts';
@@ -8,7 +9,7 @@ import type { FoundEvent, RecentEvents } from '../events/recent.ts';
 import { withMemory } from '../jobs/attempt.ts';
 import type { ClaimedJob, JobType, RunJob } from '../jobs/job.ts';
 import { beforeSending, failure, type Outcome } from '../outbound/outcome.ts';
-import type { SentBodies } from '../requests/bodies.ts';
+import type { BodySource, SentBodies } from '../requests/bodies.ts';
 import type { FeedWriter } from './feed/writer.ts';
 import { FILTER_UNDECIDED, type FilterResult, filterStoredEvent } from './filter.ts';
 import type { Renderer, TemplatedDelivery } from './renderer.ts';
@@ -48,7 +49,10 @@ export function deliveryJobType({
       if (template && event) templated.set(job, { job, event, template });
     }
     // After the receivers, since an edit that adds a template commits bodies with it.
-    const [sent, withRendered] = await Promise.all([bodies.measure(jobs), renderer.prepare([...templated.values()])]);
+    const [sendBody, withRendered] = await Promise.all([
+      bodies.prepare(jobs),
+      renderer.prepare([...templated.values()]),
+    ]);
     const withBody = recent.withBodies(events);
 
     return async (job, mayStart) => {
@@ -63,17 +67,13 @@ export function deliveryJobType({
       const dropped = job.payload === FILTER_UNDECIDED && (await filterAgain(job, receiver));
       if (dropped) return dropped;
 
-      const deliver = (body: Buffer | string): Promise<Outcome> => sendOrAppend(job, receiver, event, body, mayStart);
-      const [sentBytes, toRender] = [sent.get(job.id), templated.get(job)];
-      const mustRepeat = job.mayHaveArrived && sentBytes !== undefined;
-      if (mustRepeat && sentBytes > 0) {
-        return withMemory(sends, job, 3 * sentBytes, async () => deliver(await bodies.readLast(job)));
-      }
-      if (!mustRepeat && toRender) {
-        return withRendered(toRender, (body) => bodies.keep(job, body).then(() => deliver(body)));
-      }
-      if (sentBytes) await bodies.keep(job, null);
-      return withBody(job, async (whole) => (whole ? deliver(whole.body) : eventMissing()));
+      const toRender = templated.get(job);
+      const source: BodySource = {
+        render: toRender && ((send) => withRendered(toRender, send)),
+        plain: (send) => withBody(job, async (whole) => (whole ? send(whole.body) : eventMissing())),
+        reserve: (bytes, work) => withMemory(sends, job, bytes, work),
+      };
+      return sendBody(job, source, (body) => sendOrAppend(job, receiver, event, body, mayStart));
     };
   }
 

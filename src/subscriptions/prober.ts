@@ -32,7 +32,7 @@ export class Prober extends Poller<Probe> {
   }
 
   protected claim(limit: number): Promise<Probe[]> {
-    return claimProbes(this.ledger.db, this.ledger.settings.leaseMs, limit);
+    return claimProbes(this.ledger, limit);
   }
 
   protected async run(probe: Probe): Promise<void> {

@@ -2,21 +2,19 @@ import type { Edit, Resource } from '../access/resource.ts';
 import { applyChange } from '../base/collections.ts';
 import { CANNOT_CHANGE, IS_REQUIRED, invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
-import { type ConnectorRow, connectorGate } from '../connectors/connector.ts';
-import type { Channel } from '../connectors/destination.ts';
+import { type ConnectorRow, connectorGate, readReferencedConnector } from '../connectors/connector.ts';
 import { resolveUrl } from '../connectors/endpoint.ts';
+import type { ConnectorDeps } from '../connectors/resource.ts';
 import { formatOrigin } from '../connectors/settings.ts';
-import { readReferencedConnector } from '../connectors/types.ts';
+import type { ConnectorTypes } from '../connectors/types.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, values } from '../db/sql.ts';
 import { breakerRules, probeNow, resetBreaker } from '../jobs/breaker.ts';
 import { saveGate, subscriptionGate } from '../jobs/gates.ts';
-import type { HttpClient } from '../outbound/http.ts';
 import { recordPlainBodies } from '../requests/bodies.ts';
 import { checkBody, checkRequestOptions } from '../requests/options.ts';
-import type { Cipher } from '../secrets/cipher.ts';
 import { looksMasked, maskSecret, maskValues } from '../secrets/mask.ts';
-import { unmaskUrl, unmaskValues } from '../secrets/unmask.ts';
+import { createUrlUnmasker, unmaskValues } from '../secrets/unmask.ts';
 import { DELIVERY_JOB } from './router.ts';
 import {
   DEFAULT_SETTINGS,
@@ -37,8 +35,6 @@ import {
 type SubscriptionEdit = Edit<SubscriptionRow, SubscriptionChange>;
 export type SubscriptionResource = Resource<SubscriptionRow, SubscriptionChange>;
 
-const TARGET_CHANNELS: Channel[] = ['http', 'broker'];
-
 const PUSH_FIELDS = [
   'url',
   'connectorId',
@@ -57,7 +53,10 @@ const HEADERS_DROPPED = text(
   '已保存的请求头无法解密，已被移除，请重新填写。',
 );
 
-export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBaseMs: number): SubscriptionResource {
+export function subscriptionResource(
+  { cipher, http, types }: ConnectorDeps,
+  retryBaseMs: number,
+): SubscriptionResource {
   return {
     name: 'subscription',
     noun: text('subscription', '订阅'),
@@ -73,7 +72,7 @@ export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBase
 
     async slowChecks(db, edit) {
       const settings = mergeSettings(edit);
-      const targets = resolveUrls(edit.tenantId, settings, await findConnector(db, edit.tenantId, settings));
+      const targets = resolveUrls(types, edit.tenantId, settings, await findConnector(db, edit.tenantId, settings));
       return Object.entries(targets).flatMap(([field, url]) => (url ? [() => http.checkOnSave(field, url)] : []));
     },
 
@@ -85,15 +84,16 @@ export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBase
       checkSignMode(settings);
       checkBody(settings);
       const stored = before ? openSecrets(before, cipher) : { secret: undefined, headers: {}, urls: undefined };
-      const targets = resolveUrls(tenantId, settings, connector);
+      const targets = resolveUrls(types, tenantId, settings, connector);
       const previous = before ?? settings;
       const previousConnector =
         previous.connectorId === settings.connectorId ? connector : await findConnector(tx, tenantId, previous);
-      const previousTargets = resolveUrls(tenantId, previous, previousConnector);
+      const previousTargets = resolveUrls(types, tenantId, previous, previousConnector);
       const origin = (url: URL | undefined): string | undefined => url && formatOrigin(url);
-      const hasNewOrigin = (field: keyof Urls): boolean => origin(targets[field]) !== origin(previousTargets[field]);
       const unmask = (field: keyof Urls, url: string): string =>
-        unmaskUrl(field, url, stored.urls?.[field] ?? '', hasNewOrigin(field));
+        createUrlUnmasker([
+          { masked: previous[field] ?? '', plain: stored.urls?.[field] ?? '', origin: origin(previousTargets[field]) },
+        ])(field, url, origin(targets[field]));
 
       const urls = {
         url: unmask('url', settings.url),
@@ -102,7 +102,12 @@ export function subscriptionResource(cipher: Cipher, http: HttpClient, retryBase
       const secret = chooseSecret(settings, change, stored.secret);
       const givenHeaders =
         kept && change.headers === undefined ? maskValues(stored.headers ?? {}) : (change.headers ?? {});
-      const headers = unmaskValues('headers', givenHeaders, stored.headers ?? {}, hasNewOrigin('url'));
+      const headers = unmaskValues(
+        'headers',
+        givenHeaders,
+        stored.headers ?? {},
+        origin(targets.url) !== origin(previousTargets.url),
+      );
       if (!stored.headers && Object.keys(headers).length === 0) edit.warnings.push(HEADERS_DROPPED);
 
       // A new row is inserted without its secrets, since sealing them needs the row's id.
@@ -185,17 +190,18 @@ function findConnector(
   tenantId: string,
   { connectorId }: SubscriptionSettings,
 ): Promise<ConnectorRow | undefined> {
-  return readReferencedConnector(db, tenantId, connectorId, TARGET_CHANNELS);
+  return readReferencedConnector(db, tenantId, connectorId, ['http', 'broker']);
 }
 
 /** Resolves a subscription's URLs against its connector. */
 function resolveUrls(
+  types: ConnectorTypes,
   tenantId: string,
   settings: SubscriptionSettings,
   connector: ConnectorRow | undefined,
 ): Record<keyof Urls, URL | undefined> {
   const resolve = (field: keyof Urls): URL | undefined =>
-    settings[field] ? resolveUrl({ tenantId, url: settings[field], connector }, field) : undefined;
+    settings[field] ? resolveUrl(types, { tenantId, url: settings[field], connector }, field) : undefined;
   return { url: resolve('url'), confirmUrl: resolve('confirmUrl') };
 }
 

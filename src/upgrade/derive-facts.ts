@@ -11,7 +11,10 @@ import { MAX_HISTORY_BYTES, readEvents, readFacts, storeFacts } from '../approva
 import { SYSTEM_USER } from '../approvals/task.ts';
 import { type Queryable, readInBatches, type Writable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
+import type { StoredEvent } from '../dispatch/check.ts';
+import { checkEvents, selectStoredEvents } from '../dispatch/check.ts';
 import { describe, type Fact, parseFact, type StoredFact, statementOf } from '../events/facts.ts';
+import { MAY_HAVE_LISTENERS } from '../events/listeners.ts';
 import { type InstanceKey, isOfInstance } from '../events/opened.ts';
 import { storedEvent, storedInstance } from '../events/schema.ts';
 import { changeJob } from '../jobs/edit.ts';
@@ -33,6 +36,7 @@ export async function deriveFacts(tx: Writable, deps: DeriveDeps): Promise<void>
   if (!claimed) return;
   await deriveFromEvents(tx, deps.timeZone);
   await deriveFromCopies(tx);
+  await checkUnlimitedEvents(tx, deps);
   await tx.query(sql`analyze zenith_bus.facts`);
   await rebuildRows(tx, deps);
   await convertWaitingWrites(tx);
@@ -50,6 +54,14 @@ async function deriveFromEvents(tx: Queryable, zone: string): Promise<void> {
     });
     await storeFacts(tx, facts);
   }
+}
+
+/** 0.1.0 accepted any number of listeners, so the events that it left unchecked are checked here, with no limit. */
+async function checkUnlimitedEvents(tx: Queryable, deps: DeriveDeps): Promise<void> {
+  const events = selectStoredEvents(sql`unchecked ~ ${MAY_HAVE_LISTENERS.source}
+    and created_at < (select applied_at from zenith_bus.migrations where version = 14)`);
+  for await (const rows of readInBatches<StoredEvent>(tx, events, 10))
+    await checkEvents({ ...deps, db: tx, isZoneGuessed: false, maxListeners: Infinity }, rows);
 }
 
 async function deriveFromCopies(tx: Queryable): Promise<void> {

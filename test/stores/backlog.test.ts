@@ -18,7 +18,7 @@ async function openLedger() {
   const { db, close } = await openStore(await newDatabase(), 60_000, log);
   onTestFinished(close);
   await saveGate(db, { key: QUEUE, queue: QUEUE, repeat: 'harmless', maxConcurrency: 100 });
-  return new Ledger(db, { leaseMs: 60_000, retryBaseMs: 0 });
+  return new Ledger(db, { leaseMs: 60_000, retryBaseMs: 0, parentQueues: [] });
 }
 
 function enqueue(db, count, { orderKey, ...fields } = {}) {

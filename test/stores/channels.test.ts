@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { BOT_NAMES } from '../../src/connectors/bots/names.ts';
+import { ConnectorTypes } from '../../src/connectors/types.ts';
 import { ALL_CHANNELS, approval, PEOPLE } from '../support/approval.js';
 import { useBus } from '../support/bus.js';
 import { withChannels } from '../support/channels.js';
@@ -9,7 +9,7 @@ import { smtpError, startSmtp } from '../support/smtp.js';
 import { BOT_TOKEN, startVendor, VENDOR_SECRET, VENDORS } from '../support/vendors.js';
 import { until } from '../support/wait.js';
 
-const BOTS = Object.keys(BOT_NAMES);
+const BOTS = new ConnectorTypes().all.filter(({ kind }) => kind === 'bot').map(({ name }) => name);
 const HOSTILE =
   '<b>x</b> **y** [z](http://evil.example)\r\nBcc: evil@example.com\n# @all <at id=all></at> <!channel> =?utf-8?q?=0A?=';
 

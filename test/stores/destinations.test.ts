@@ -1,7 +1,7 @@
 import { describe } from 'vitest';
 import { receiver } from '../support/bus.js';
 import { CHAT_APPS, startChatApp } from '../support/chat-apps.js';
-import { destinationContract, MARK, PEER_HOST, useContractBus } from '../support/destination-contract.js';
+import { MARK, PEER_HOST, useContract } from '../support/destination-contract.js';
 import { describeStore } from '../support/needs.js';
 import { reset } from '../support/server.js';
 import { smtpError, startSmtp } from '../support/smtp.js';
@@ -66,11 +66,11 @@ async function startMail() {
   };
 }
 
-// The brokers pass the same contract in test/system.
+// The brokers pass the same contract in their own files.
 describeStore('the contract of a destination', () => {
-  const bus = useContractBus();
-  describe('http', () => destinationContract(bus, startHttp));
-  describe('email', () => destinationContract(bus, startMail));
-  describe.each(Object.keys(VENDORS))('%s', (name) => destinationContract(bus, () => startVendorPeer(name)));
-  describe.each(Object.keys(CHAT_APPS))('%s', (type) => destinationContract(bus, () => startChatPeer(type)));
+  const addCases = useContract();
+  describe('http', () => addCases(startHttp));
+  describe('email', () => addCases(startMail));
+  describe.each(Object.keys(VENDORS))('%s', (name) => addCases(() => startVendorPeer(name)));
+  describe.each(Object.keys(CHAT_APPS))('%s', (type) => addCases(() => startChatPeer(type)));
 });

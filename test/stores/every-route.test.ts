@@ -26,7 +26,12 @@ describeStore('every route in the OpenAPI document', () => {
         takesTenant: operation.parameters.some(({ name }) => name === 'tenantId'),
       })),
     );
-    expect(all.filter(({ access }) => access === 'public').map(({ path }) => path)).toEqual(PUBLIC);
+    expect(
+      all
+        .filter(({ access }) => access === 'public')
+        .map(({ path }) => path)
+        .sort(),
+    ).toEqual(PUBLIC.toSorted());
     return all.filter(({ access }) => access !== 'public');
   }
   const anyId = (path) => path.replace(/\{\w+\}/g, '1');

@@ -137,16 +137,6 @@ const EMERGENCY = [
   [...ANN_ROW, '配偶', 'Bob', OTHER_PHONE],
 ];
 const TWO_ROWS = [['工号', '姓名', '联系方式', ''], ['', '', '邮箱', '手机号'], ANN_ROW];
-const XLS_SHEETS = [
-  { hidden: true, rows: [ROWS[0], ['99', '离职']] },
-  {
-    hiddenColumns: [4],
-    rows: [
-      ['工号', '姓名', '企业邮箱', '手机号', '邮箱'],
-      [7, 'Ann', { formula: ANN.email }, ANN_ROW[3], OTHER_EMAIL],
-    ],
-  },
-];
 const withColumn = (heading, value) => [
   ['Employee ID', 'Name', 'Work Email', '联系电话', heading],
   [...ANN_ROW, value],
@@ -179,8 +169,8 @@ const ANN_FILES = {
       '</sheetData>',
       '<row r="1048576"><c r="XFD1048576"><v>1</v></c></row>$&',
     ),
-  'the formats and hidden parts of xls': () => xls(XLS_SHEETS),
-  'those of a very small xls': () => xls(XLS_SHEETS, { smallSectors: true }),
+  'only text, as xls': () => xls([{ rows: [ROWS[0], ANN_ROW] }]),
+  'only text, as a very small xls': () => xls([{ rows: [ROWS[0], ANN_ROW] }], { smallSectors: true }),
 };
 
 const secondSheet = (rows) =>
@@ -198,6 +188,22 @@ const REFUSALS = [
   ['a web page named .xls', () => iconv.encode(HTML, 'gbk'), 'save it as xlsx.'],
   ['one in UTF-16', () => iconv.encode(HTML, 'utf-16'), 'save it as xlsx.'],
   ["Excel 2003's XML", () => '<?xml version="1.0"?><Workbook/>', 'save it as xlsx.'],
+  [
+    'an xls with a hidden sheet',
+    () => xls([{ hidden: true, rows: ROWS }, { rows: [ROWS[0], ANN_ROW] }]),
+    'save it as xlsx.',
+  ],
+  [
+    'an xls with a hidden email',
+    () => xls([{ hiddenColumns: [4], rows: withColumn('邮箱', OTHER_EMAIL) }]),
+    '"邮箱" (E)',
+  ],
+  ['an xls with a formatted id', () => xls([{ rows: [ROWS[0], ANN_ROW.with(0, 7)] }]), 'userId: is not text'],
+  [
+    'an xls with a shared formula',
+    () => xls([{ rows: [ROWS[0], ANN_ROW.with(2, { formula: ANN.email })] }]),
+    'email: is not text',
+  ],
   ['two emails', () => csv(withColumn('邮箱', OTHER_EMAIL)), '"Work Email" (C), "邮箱" (E)'],
   ['a surer heading with a remark', () => csv(withColumn('手机号（备用）', OTHER_PHONE)), '"手机号（备用）" (E)'],
   ['an only email with a remark', () => `userId,Email (Mentor)\n1,${OTHER_EMAIL}`, '"Email (Mentor)" (B) may not'],

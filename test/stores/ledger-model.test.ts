@@ -226,7 +226,7 @@ describeStore('the ledger', () => {
   }, async () => {
     const { db, close } = await openStore(await newDatabase(), 60_000, { info() {} });
     onTestFinished(close);
-    const ledger = new Ledger(db, { leaseMs: HOUR, retryBaseMs: 0 });
+    const ledger = new Ledger(db, { leaseMs: HOUR, retryBaseMs: 0, parentQueues: [] });
     ledger.register({ name: JOB_TYPE });
 
     const rules = fc.record({

@@ -1,9 +1,10 @@
 // Replies that have broken other senders.
-import { setTimeout as sleep } from 'node:timers/promises';
+
 import { expect, it } from 'vitest';
 import { receiver, subscribed, useBus } from '../support/bus.js';
 import { CONNECTORS, DELIVERIES, JOBS, SUBSCRIPTIONS, taskEvents } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
+import { reset } from '../support/server.js';
 import { until } from '../support/wait.js';
 
 const GBK = { 'Content-Type': 'text/plain; charset=gbk' };
@@ -65,10 +66,11 @@ describeStore('odd replies', () => {
 
   it('parks nothing for receivers that drop idle connections', async () => {
     const api = await bus.tenant();
-    const dropsWhenIdle = (_request, response) => {
-      const { socket } = response;
-      clearTimeout(socket.idle);
-      socket.idle = setTimeout(() => socket.destroy(), 1_000);
+    // It keeps a connection for a second, and here that second always ends just as the next request comes.
+    const used = new WeakSet();
+    const dropsWhenIdle = (request, response) => {
+      if (used.has(response.socket)) return reset(request, response);
+      used.add(response.socket);
       return 200;
     };
     const servers = [
@@ -76,10 +78,9 @@ describeStore('odd replies', () => {
       await receiver(() => ({ headers: { Connection: 'close' } })),
     ];
     for (const { url } of servers) await api.subscribe(url);
-    // The gaps are the input: they land on either side of the moment that the socket is dropped.
-    for (const gapMs of [0, 5, 970, 985, 1000, 40]) {
-      await sleep(gapMs);
+    for (let round = 0; round < 6; round += 1) {
       await api.publish();
+      await api.untilIdle();
     }
     await api.untilRecords({ status: 'success' }, 12);
     for (const server of servers) expect(server.requests).toHaveLength(6);

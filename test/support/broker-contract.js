@@ -1,7 +1,8 @@
 // What both brokers must do, beyond the contract of every destination.
 
 import { afterEach, describe, expect, it, onTestFinished } from 'vitest';
-import { getConnectorType } from '../../src/connectors/types.ts';
+import { parseSettings } from '../../src/connectors/settings.ts';
+import { ConnectorTypes } from '../../src/connectors/types.ts';
 import { parseAllowRule } from '../../src/outbound/allow-list.ts';
 import { Guard } from '../../src/outbound/guard.ts';
 import { verifySignature } from '../../src/verify.ts';
@@ -9,7 +10,7 @@ import { ownBus } from './bus.js';
 import { launch, ROOT } from './cli.js';
 import { CONNECTORS, ENCRYPTION_KEY, JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from './client.js';
 import { ownTracing, traceparentOf } from './collector.js';
-import { destinationContract, MARK } from './destination-contract.js';
+import { MARK, useContract } from './destination-contract.js';
 import { snippet } from './docs.js';
 import { times } from './heavy.js';
 import { installWithout } from './install.js';
@@ -26,8 +27,8 @@ export const newName = () => `approvals.${++lastName}`;
 /** Sends through a connector without a bus, for the current test. Every name leads to `names.address`. */
 export function openBroker({ type, config, credentials = {} }, names) {
   const guard = new Guard([parseAllowRule('127.0.0.1')], async () => [{ address: names.address, family: 4 }]);
-  const connectorType = getConnectorType({ type });
-  const settings = connectorType.settings.parse({ config, credentials });
+  const connectorType = new ConnectorTypes().find(type);
+  const settings = parseSettings(connectorType, config, credentials);
   const destination = connectorType.open({ ...settings, timeoutMs: 20_000 }, { guard });
   onTestFinished(() => destination.close());
   return {
@@ -63,7 +64,7 @@ export function brokerContract(bus, broker) {
   afterEach(() => Object.assign(broker.server.proxy, { down: false, onRequest: () => undefined }));
 
   describe('the contract of a destination', () =>
-    destinationContract(bus, async () => {
+    useContract()(async () => {
       const [url, connector, { proxy }] = [await newPlace(), broker.connector(), broker.server];
       return {
         connector,

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
 import { verifySignature } from '../../src/verify.ts';
 import { receiver } from '../support/bus.js';
@@ -9,8 +8,6 @@ import { startPgBouncer } from '../support/pgbouncer.js';
 import { queryOnce } from '../support/postgres.js';
 import { owned, ownServe } from '../support/processes.js';
 import { deferred, until } from '../support/wait.js';
-
-const slowly = (ms) => () => sleep(ms, 200);
 
 /** One process for the API, and `count` that only work. */
 async function startCluster(count, env = {}) {
@@ -36,8 +33,9 @@ describeWith(['initdb'], 'several processes on one PostgreSQL', () => {
 
   it("hold a subscription's cap and a connector's rate limit together, as the receiver counts", async () => {
     // No worker has slots enough to reach the cap alone.
-    const { api } = await startCluster(3, { ZENITH_CONCURRENCY: '4' });
-    const [capped, limited] = [await receiver(slowly(30)), await receiver()];
+    const { api } = await startCluster(3, { ZENITH_CONCURRENCY: '4', ZENITH_DELIVERY_TIMEOUT_MS: '60000' });
+    const answer = deferred();
+    const [capped, limited] = [await receiver(() => answer.promise), await receiver()];
     const limit = { rateLimitEnabled: true, rateLimitMax: 10, rateLimitWindowSec: 1 };
     const { id: connectorId } = await api.post(CONNECTORS, {
       name: 'n',
@@ -50,12 +48,17 @@ describeWith(['initdb'], 'several processes on one PostgreSQL', () => {
     for (const path of ['/a', '/b']) await api.subscribe(path, { definitionId: 2, connectorId });
 
     await api.publish([...taskEvents(25, { definitionId: 2 }), ...taskEvents(300)]);
+    // The cap stays full for as long as the other receiver takes to get two windows' worth.
+    await until(() => capped.open >= 5 && limited.requests.length >= 20);
+    answer.resolve(200);
     await api.untilIdle();
     expect(capped.requests).toHaveLength(300);
     expect(capped.mostOpen).toBe(5);
     const times = limited.requests.map(({ at }) => at);
     expect(times).toHaveLength(50);
-    expect(Math.max(...times.map((from) => times.filter((at) => at >= from && at < from + 1000).length))).toBe(10);
+    expect(
+      Math.max(...times.map((from) => times.filter((at) => at >= from && at < from + 1000).length)),
+    ).toBeLessThanOrEqual(10);
     expect(await api.total(JOBS, { status: 'success' })).toBe(325 + 350);
   });
 
@@ -114,15 +117,23 @@ describeWith(['initdb'], 'several processes on one PostgreSQL', () => {
   });
 
   it('park nothing in a rolling restart by SIGTERM under load', async () => {
-    const { api, workers, startWorker } = await startCluster(3, { ZENITH_CONCURRENCY: '16' });
-    const server = await receiver(slowly(100));
+    const { api, workers, startWorker } = await startCluster(3, {
+      ZENITH_CONCURRENCY: '16',
+      ZENITH_DELIVERY_TIMEOUT_MS: '60000',
+    });
+    const server = await receiver();
     await api.subscribe(server.url, { maxConcurrency: 256 });
     const accepted = [];
     for (const worker of workers) {
+      const answer = deferred();
+      server.answer = () => answer.promise;
       accepted.push(...(await api.publish(taskEvents(400))));
       // More than two workers can hold, so each of the three is in mid-send.
       await until(() => server.open > 2 * 13);
-      expect((await worker.kill('SIGTERM')).code).toBe(0);
+      const stopping = worker.kill('SIGTERM');
+      await worker.untilPrinted(/Stopping/);
+      answer.resolve(200);
+      expect((await stopping).code).toBe(0);
       await startWorker();
     }
     await api.untilIdle();

@@ -1,22 +1,27 @@
 // Shows a connector's name from its id, and lets a form choose a connector.
+
 import type { ReactNode } from 'react';
-import { BOT_NAMES, type BotName } from '../../../src/connectors/bots/names.ts';
-import { PATHS, useAllRows } from '../api.ts';
-import { t } from '../language.ts';
+import { PATHS, useAllRows, useApi } from '../api.ts';
+import { locale, t } from '../language.ts';
 import { useCan, useMe } from '../session.ts';
-import type { Connector, ConnectorTypeName } from '../types.ts';
+import type { Connector, ConnectorType } from '../types.ts';
 import type { Query } from '../url-state.ts';
-import { CHAT_APPS, CONNECTOR_TYPES, getLabel } from '../words.ts';
+import { getLabel } from '../words.ts';
 import { type ControlProps, RowSelect } from './inputs.tsx';
 import { useFormTenant } from './tenants.tsx';
 
-export const HTTP_CONNECTORS: ConnectorTypeName[] = ['http', 'webhook'];
+export function useConnectorTypes(): ConnectorType[] {
+  const path = useCan()('workflow:connector:view') && PATHS.connectorTypes;
+  return useApi<ConnectorType[]>(path, {}, { live: false }).data ?? [];
+}
 
-export const BROKER_CONNECTORS: ConnectorTypeName[] = ['rabbitmq', 'kafka'];
+export function useConnectorType(name: string | undefined): ConnectorType | undefined {
+  return useConnectorTypes().find((type) => type.name === name);
+}
 
-export const BOT_CONNECTORS = Object.keys(BOT_NAMES) as BotName[];
-
-export const CHAT_CONNECTORS = Object.keys(CHAT_APPS) as (keyof typeof CHAT_APPS)[];
+export function labelTypes(types: ConnectorType[]): Record<string, string> {
+  return Object.fromEntries(types.map(({ name, label }) => [name, label[locale]]));
+}
 
 function useConnectors(query?: Query): Connector[] {
   return useAllRows(useCan()('workflow:connector:view') && PATHS.connectors, query);
@@ -31,14 +36,14 @@ export function ConnectorName({ id }: { id: number }): ReactNode {
 }
 
 export function ConnectorSelect({
-  types,
+  kinds,
   ...control
-}: ControlProps<number | null> & { types: ConnectorTypeName[]; placeholder?: string }): ReactNode {
-  const [tenantId, { platform }] = [useFormTenant(), useMe()];
+}: ControlProps<number | null> & { kinds: Connector['kind'][]; placeholder?: string }): ReactNode {
+  const [tenantId, { platform }, labels] = [useFormTenant(), useMe(), labelTypes(useConnectorTypes())];
   const options = useConnectors({ tenantId })
     .filter((connector) => !platform || tenantId !== undefined || connector.tenantId === null)
-    .filter(({ type }) => types.some((wanted) => wanted === type))
-    .map(({ id, name, type }) => ({ value: id, label: `${name} · ${getLabel(CONNECTOR_TYPES, type)}` }));
+    .filter(({ kind }) => kinds.includes(kind))
+    .map(({ id, name, type }) => ({ value: id, label: `${name} · ${getLabel(labels, type)}` }));
   const none = t('There is no connector of this kind yet.', '还没有此类连接器。');
   return <RowSelect {...control} options={options} notFoundContent={none} />;
 }

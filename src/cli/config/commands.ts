@@ -22,6 +22,10 @@ export async function exportCommand(flags: ClientFlags & { tenant?: string }): P
   process.stdout.write(stringifyConfig(masksToReferences(config)));
 }
 
+export async function schemaCommand(flags: ClientFlags): Promise<void> {
+  console.log(stringifyExact(await apiClient(flags)('GET', `${CONFIG_PATH}/schema`)));
+}
+
 export async function planCommand(name: string, flags: ApplyFlags): Promise<void> {
   const { length } = await sendFile(name, flags, true);
   console.log(length > 0 ? `Changes to make: ${length}.` : 'Nothing would change.');

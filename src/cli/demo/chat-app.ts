@@ -3,7 +3,8 @@ import { createHmac } from 'node:crypto';
 import { createServer, type Server } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { unixNow } from '../../outbound/signature.ts';
-import type { Print } from './stand-ins.ts';
+
+export type Print = (channel: string, message: string) => void;
 
 interface Card {
   channel: string;

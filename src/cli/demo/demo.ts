@@ -14,8 +14,9 @@ import { createLog, printable } from '../output.ts';
 import { untilStopped } from '../server.ts';
 import { startService } from '../service.ts';
 import { APPROVER, DEPUTY, type DefinitionId, PURCHASE, SampleApproval } from './approvals.ts';
+import type { Print } from './chat-app.ts';
 import { configure } from './configure.ts';
-import { type Print, type StandIns, startStandIns } from './stand-ins.ts';
+import { type StandIns, startStandIns } from './stand-ins.ts';
 
 /** A week of sample statistics for the overview's charts, which a new bus could not fill. */
 const SAMPLE_HISTORY = sql`

@@ -1,4 +1,5 @@
 // Loopback stand-ins for the outside systems: receivers, a chat bot and app, an SMS provider and a mail server.
+
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -7,9 +8,8 @@ import { SMTPServer } from 'smtp-server';
 import { generateSecret } from '../../subscriptions/secrets.ts';
 import { createVerifyingReceiver, describeDelivery } from '../listen.ts';
 import { closeServer, listenOn } from '../server.ts';
+import type { Print } from './chat-app.ts';
 import { ChatAppStandIn } from './chat-app.ts';
-
-export type Print = (channel: string, message: string) => void;
 
 export interface StandIns {
   secret: string;

@@ -73,7 +73,11 @@ async function checkStore(flags: ClientFlags, configuration: Configuration, repo
   return dataDir !== undefined;
 }
 
-async function checkDatabase(db: Database, { database, settings }: Configuration, report: Report): Promise<void> {
+async function checkDatabase(
+  db: Database,
+  { database, settings, plugins }: Configuration,
+  report: Report,
+): Promise<void> {
   const dataDir = dataDirOf(database);
   const { server } = await one<{ server: string }>(db, sql`select current_setting('server_version') as server`);
   await report('Database', () =>
@@ -86,7 +90,8 @@ async function checkDatabase(db: Database, { database, settings }: Configuration
   const version = await schemaVersion(db);
   await report('Schema', () => checkSchema(db, version));
   await report('Encryption key', () => checkKey(db, version, settings.encryptionKey, dataDir));
-  if (version === readMigrations().length) return checkWork(databaseWorkSource(db), dataDir !== undefined, report);
+  if (version === readMigrations().length)
+    return checkWork(databaseWorkSource(db), dataDir !== undefined, plugins, report);
   await skipWork(report, skipped("The schema is not this release's."));
 }
 
@@ -107,12 +112,12 @@ async function checkThroughService(flags: ClientFlags, dataDir: string, report: 
   if (!key) return skipWork(report, skipped('Only the service can tell.', remedy));
   const work = await serviceWorkSource({ url, key }).catch(messageOf);
   if (typeof work === 'string') return report('API key', () => fault(work, remedy));
-  await checkWork(work, false, report);
+  await checkWork(work, false, [], report);
 }
 
 function skipWork(report: Report, finding: Finding): Promise<void> {
   return report('Workers', () => ({
     ...finding,
-    message: `${finding.message} Certificates and dead jobs are skipped too.`,
+    message: `${finding.message} Connector types, certificates and dead jobs are skipped too.`,
   }));
 }

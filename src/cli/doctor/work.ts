@@ -1,15 +1,19 @@
-// The doctor's checks of workers, certificates and dead jobs, which it reads from the database or asks of a service.
+// The doctor's checks of workers, connector types, certificates and dead jobs, which it reads from the database or asks of a service.
+
 import type { z } from 'zod';
 import type { callerView } from '../../access/routes.ts';
 import { CERTIFICATE_WARNING_DAYS } from '../../alerts/certificates.ts';
 import { COMMAND_LINE } from '../../api/caller.ts';
 import type { Page } from '../../api/paging.ts';
+import { groupBy } from '../../base/collections.ts';
 import { VERSION } from '../../base/package.ts';
+import { isBuiltIn } from '../../connectors/types.ts';
 import type { Queryable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import { releaseOf } from '../../jobs/heartbeat.ts';
 import { readRuntimeStatus } from '../../jobs/statistics.ts';
 import { apiClient, type ClientFlags } from '../client.ts';
+import { loadPlugins } from '../plugins.ts';
 import { type Finding, fault, ok, type Report, warning } from './finding.ts';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
@@ -17,19 +21,26 @@ const DAY_MS = 24 * 60 * 60 * 1000;
 interface Connector {
   id: number;
   name: string;
+  type: string;
   status: string;
   certExpiresAt: Date | string | null;
 }
 
+interface Worker {
+  name: string;
+  connectorTypes: string[];
+}
+
 interface WorkSource {
-  status(): Promise<{ workers: { name: string }[]; dead: number }>;
+  status(): Promise<{ workers: Worker[]; dead: number }>;
   connectors(): Promise<Connector[]>;
 }
 
 export function databaseWorkSource(db: Queryable): WorkSource {
   return {
     status: () => readRuntimeStatus(db, COMMAND_LINE),
-    connectors: () => db.query(sql`select id, name, status, cert_expires_at from zenith_bus.connectors order by id`),
+    connectors: () =>
+      db.query(sql`select id, name, type, status, cert_expires_at from zenith_bus.connectors order by id`),
   };
 }
 
@@ -51,7 +62,12 @@ export async function serviceWorkSource(service: ClientFlags): Promise<WorkSourc
 }
 
 /** With `isStopped`, a worker that is still listed was killed, and its lease has yet to lapse. */
-export async function checkWork(source: WorkSource, isStopped: boolean, report: Report): Promise<void> {
+export async function checkWork(
+  source: WorkSource,
+  isStopped: boolean,
+  plugins: string[],
+  report: Report,
+): Promise<void> {
   const status = source.status();
   // This prevents an unhandled rejection. Each check that awaits the status reports the failure.
   status.catch(() => {});
@@ -60,6 +76,14 @@ export async function checkWork(source: WorkSource, isStopped: boolean, report: 
       ? warning('The service is stopped.', 'Start `zenith-bus serve`.')
       : checkWorkers((await status).workers.map(({ name }) => name)),
   );
+  await report('Connector types', async () => {
+    const own = (await loadPlugins(plugins)).map(({ name }) => name);
+    const alive = isStopped ? [] : (await status).workers;
+    return checkTypes(
+      await source.connectors(),
+      alive.length > 0 ? alive : [{ name: 'a worker with these settings', connectorTypes: own }],
+    );
+  });
   await report('Certificates', async () => checkCertificates(await source.connectors()));
   await report('Dead jobs', async () => {
     const { dead } = await status;
@@ -76,6 +100,21 @@ function checkWorkers(names: string[]): Finding {
   return others.length > 0
     ? warning(`Not on this release, ${VERSION}: ${others.join(', ')}.`, 'Finish the upgrade: see docs/upgrading.md.')
     : ok(`${names.length} alive: ${names.join(', ')}.`);
+}
+
+function checkTypes(connectors: Connector[], workers: Worker[]): Finding[] {
+  const added = groupBy(
+    connectors.filter(({ type }) => !isBuiltIn(type)),
+    ({ type }) => type,
+  );
+  const problems = [...added].flatMap(([type, users]) => {
+    const lacking = workers.filter(({ connectorTypes }) => !connectorTypes.includes(type)).map(({ name }) => name);
+    const message = `The type ${type}, of the connector "${users[0]?.name}", is unknown to ${lacking.join(', ')}.`;
+    const remedy = 'Give serve its plugin, by --plugin or ZENITH_PLUGINS.';
+    if (lacking.length === 0) return [];
+    return lacking.length < workers.length ? warning(message, remedy) : fault(`${message} Its jobs wait.`, remedy);
+  });
+  return problems.length > 0 ? problems : [ok('Every worker knows those in use.')];
 }
 
 function checkCertificates(connectors: Connector[]): Finding[] {

@@ -1,21 +1,24 @@
 // What all group bots share. Each vendor's file builds its card and parses its replies.
 
-import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
-import { oneLine } from '../../base/text.ts';
+import { mapValues } from '../../base/collections.ts';
+import { oneLine, text } from '../../base/text.ts';
 import { httpUrl } from '../../outbound/fields.ts';
 import { MASK } from '../../secrets/mask.ts';
+import type { ConfigOf, CredentialsOf } from '../description.ts';
+import { credential, setting } from '../description.ts';
 import type { ConnectorType } from '../destination.ts';
 import { formatFact, type Message, OPEN_LINK } from '../message.ts';
 import { judgeByVendorReply, type ReplyHeaders, type VendorReply } from '../vendor-reply.ts';
 
-const settings = z.object({
+const settings = {
+  webhookUrl: credential(httpUrl, text("The bot's webhook URL", '机器人 Webhook 地址'), { size: 'wide' }),
+  secret: credential(storedText(256).optional(), text('Signing secret', '加签密钥')),
   /** A bot in keyword mode refuses any message that lacks the keyword. */
-  config: z.strictObject({ keyword: storedText(64).nullish() }),
-  credentials: z.strictObject({ webhookUrl: httpUrl, secret: storedText(256).optional() }),
-});
-type Config = z.output<typeof settings>['config'];
-type Credentials = z.output<typeof settings>['credentials'];
+  keyword: setting(storedText(64).nullish(), text('Keyword, if the bot asks for one', '自定义关键词（如已设置）')),
+};
+type Config = ConfigOf<typeof settings>;
+type Credentials = CredentialsOf<typeof settings>;
 
 export interface BotCard {
   title: string;
@@ -25,8 +28,9 @@ export interface BotCard {
   button?: { label: string; url: string };
 }
 
-export interface BotVendor {
-  rateLimit: { max: number; windowSec: number };
+export interface BotVendor extends Pick<ConnectorType, 'name' | 'label' | 'rateLimit'> {
+  /** Its bots can require a signature or a keyword. */
+  signs?: boolean;
   /** May add query parameters to `url`. The card's texts are short single lines, not yet escaped for any markup. */
   buildBody(card: BotCard, call: { url: URL; secret: string | undefined; operationKey: string }): object;
   parseReply(body: string, status: number, headers?: ReplyHeaders): VendorReply | undefined;
@@ -38,8 +42,10 @@ const LINE_LENGTH = 120;
 
 export function botConnector(vendor: BotVendor): ConnectorType<Config, Credentials> {
   return {
-    channel: 'bot',
-    settings,
+    name: vendor.name,
+    label: vendor.label,
+    kind: 'bot',
+    settings: mapValues(settings, (each, name) => ({ ...each, isApiOnly: name !== 'webhookUrl' && !vendor.signs })),
     rateLimit: vendor.rateLimit,
     addresses: (_config, { webhookUrl }) => [{ field: 'credentials.webhookUrl', url: new URL(webhookUrl) }],
 

@@ -1,4 +1,5 @@
 import { createHmac } from 'node:crypto';
+import { text } from '../../base/text.ts';
 import type { BotVendor } from './bot.ts';
 import { buildMarkdownLines, parseErrcodeReply, withoutMarkup } from './markdown.ts';
 
@@ -11,6 +12,9 @@ export function signDingtalkRequest(secret: string, timestampMs: string): string
 }
 
 export const dingtalk: BotVendor = {
+  name: 'dingtalk',
+  label: text('DingTalk', '钉钉'),
+  signs: true,
   rateLimit: { max: 20, windowSec: 60 },
 
   buildBody(card, { url, secret, operationKey: msgUuid }) {

@@ -1,4 +1,5 @@
 import { createHmac } from 'node:crypto';
+import { text } from '../../base/text.ts';
 import { unixNow } from '../../outbound/signature.ts';
 import type { ReplyHeaders } from '../vendor-reply.ts';
 import type { BotVendor } from './bot.ts';
@@ -21,6 +22,9 @@ export function readResetMs(headers: ReplyHeaders | undefined): number | undefin
 }
 
 export const feishu: BotVendor = {
+  name: 'feishu',
+  label: text('Feishu', '飞书'),
+  signs: true,
   // This keeps within both of Feishu's limits: 5 a second and 100 a minute.
   rateLimit: { max: 5, windowSec: 3 },
 

@@ -1,4 +1,4 @@
-import { oneLine } from '../../base/text.ts';
+import { oneLine, text } from '../../base/text.ts';
 import { isSuccess } from '../../outbound/outcome.ts';
 import type { BotCard, BotVendor } from './bot.ts';
 
@@ -25,6 +25,8 @@ export function buildSlackBlocks({ title, lines, button }: BotCard): { text: str
 }
 
 export const slack: BotVendor = {
+  name: 'slack',
+  label: text('Slack', 'Slack 机器人'),
   rateLimit: { max: 1, windowSec: 1 },
 
   buildBody: (card) => ({ ...buildSlackBlocks(card), mrkdwn: false }),

@@ -1,9 +1,12 @@
+import { text } from '../../base/text.ts';
 import type { BotVendor } from './bot.ts';
 import { buildMarkdownLines, parseErrcodeReply } from './markdown.ts';
 
 const THROTTLED = [45009, 45033];
 
 export const wecom: BotVendor = {
+  name: 'wecom',
+  label: text('WeCom', '企业微信'),
   rateLimit: { max: 20, windowSec: 60 },
 
   // This uses Markdown, because a template card cuts its title at 26 characters and requires a link.

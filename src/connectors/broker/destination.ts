@@ -2,12 +2,8 @@
 import { type Outcome, outcomeOfError } from '../../outbound/outcome.ts';
 import { withTraceparent } from '../../outbound/traceparent.ts';
 import { maskValues, scrub } from '../../secrets/mask.ts';
-import type { Connector } from '../connector.ts';
 import type { Destination } from '../destination.ts';
 import { type Attempt, runAttempt } from './attempt.ts';
-
-/** Part of an error message comes from the broker, and could be of any length. */
-const MAX_ERROR_LENGTH = 1_000;
 
 export interface BrokerMessage {
   /** The routing key or the topic. */
@@ -28,20 +24,15 @@ export function delivered(): Outcome {
   return { kind: 'delivered', blamesReceiver: false };
 }
 
-/** A target's URL is the broker's URL, with the routing key or topic as the last segment of its path. */
-export function buildTargetUrl(broker: URL, ...path: string[]): URL {
-  return new URL(`/${path.map(encodeURIComponent).join('/')}`, broker);
-}
-
+/** A target's URL is the broker's, with the routing key or topic as the last segment of its path. */
 export function createBrokerDestination(
-  { credentials, timeoutMs }: Connector<unknown, { password?: string }>,
-  { url: brokerUrl, broker, loadClient }: { url: URL; broker: Broker; loadClient(): Promise<unknown> },
+  broker: Broker,
+  { url: brokerUrl, timeoutMs, loadClient }: { url: URL; timeoutMs: number; loadClient(): Promise<unknown> },
 ): Destination {
   async function run(url: URL, secrets: string[], attempt: () => Promise<Outcome>): Promise<Outcome> {
     // The first load of the client is slow, so it happens before the attempt's deadline starts.
     const outcome = await loadClient().then(attempt, (error) => outcomeOfError(error, false));
-    const hidden = [credentials.password ?? '', ...secrets];
-    outcome.errorMessage &&= scrub(outcome.errorMessage, hidden).slice(0, MAX_ERROR_LENGTH);
+    outcome.errorMessage &&= scrub(outcome.errorMessage, secrets);
     return { ...outcome, requestUrl: url.href };
   }
 

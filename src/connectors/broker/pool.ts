@@ -11,7 +11,6 @@ import { hostnameOf, portOf } from '../../outbound/allow-list.ts';
 import type { Guard } from '../../outbound/guard.ts';
 import { SendError } from '../../outbound/outcome.ts';
 import { buildTlsContext } from '../certificates.ts';
-import type { BrokerConfig } from './settings.ts';
 
 const MAX_CONNECTIONS = 16;
 /** Shorter than a firewall's idle timeout. A message written to a silently dropped connection would be parked. */
@@ -29,7 +28,7 @@ export interface Session {
 /** Every socket is opened here, never by a client library, so the guard checks every address. */
 export type Dial = (server: URL) => Socket;
 
-export function createBrokerDialer(guard: Guard, { tls, caCert }: BrokerConfig): Dial {
+export function createBrokerDialer(guard: Guard, { tls, caCert }: { tls: boolean; caCert?: string | null }): Dial {
   const secureContext: SecureContext | false =
     tls && countCpuTime(() => buildTlsContext(caCert, {}) ?? createSecureContext());
   return (server) => {

@@ -1,12 +1,14 @@
 // What all chat apps share: the token, and what a reply means. Each vendor's file builds its requests and its card.
 
 import { z } from 'zod';
-import { addIssue } from '../../api/validate.ts';
+import { invalidField } from '../../base/errors.ts';
 import { oneLine, type Text, text } from '../../base/text.ts';
 import { httpUrl } from '../../outbound/fields.ts';
 import type { HttpClient } from '../../outbound/http.ts';
 import { badAddressee, failure, type Outcome } from '../../outbound/outcome.ts';
 import type { Connector } from '../connector.ts';
+import type { ConfigOf } from '../description.ts';
+import { ENDPOINT, setting } from '../description.ts';
 import type { ConnectorType, Destination, SendAttempt } from '../destination.ts';
 import type { Message } from '../message.ts';
 import { type Token, TokenCache, type TokenResult } from '../token-cache.ts';
@@ -34,12 +36,9 @@ export interface ChatReply extends VendorReply {
   cardExists?: boolean;
 }
 
-export interface ChatApp<Config, Credentials> {
+export interface ChatApp<Config = unknown, Credentials = unknown>
+  extends Pick<ConnectorType, 'name' | 'label' | 'settings' | 'rateLimit'> {
   endpoint: string;
-  config: z.ZodObject & z.ZodType<Config>;
-  credentials: z.ZodType<Credentials>;
-  rateLimit: { max: number; windowSec: number };
-  deduplicatesForMs?: number;
   rules: ChatRules<Config, Credentials>;
   /** Lists the settings that must change before presses can be verified. Absent if the vendor never allows that. */
   missingForButtons?(config: Config, credentials: Credentials): string[];
@@ -60,24 +59,35 @@ export interface ChatApp<Config, Credentials> {
   parseReply(body: string, headers?: ReplyHeaders): ChatReply | undefined;
 }
 
-const commonConfig = z.strictObject({ endpoint: httpUrl.nullish(), approveButtons: z.boolean().optional() });
-type CommonConfig = z.output<typeof commonConfig>;
+const commonSettings = {
+  endpoint: setting(httpUrl.nullish(), ENDPOINT, { decidesTrust: true }),
+  approveButtons: setting(
+    z.boolean().optional(),
+    text('Approve and Reject buttons on cards', '在卡片上显示同意、驳回按钮'),
+    {
+      help: text(
+        'Turning these on, and then changing chat ids or this app, needs the permission to configure approvals.',
+        '开启后，修改聊天账号或此应用的配置都需要“配置聊天审批”权限。',
+      ),
+    },
+  ),
+};
+type Config = ConfigOf<typeof commonSettings>;
+type Credentials = Record<string, string | undefined>;
 
-export function chatConnector<Config, Credentials extends Record<string, string | undefined>>(
-  app: ChatApp<Config, Credentials>,
-): ConnectorType<Config & CommonConfig, Credentials> {
-  const config = commonConfig.extend(app.config.shape) as z.ZodType as z.ZodType<Config & CommonConfig>;
+export function chatAppConnector(app: ChatApp): ConnectorType<Config, Credentials> {
+  const approveButtons = { ...commonSettings.approveButtons, isApiOnly: !app.missingForButtons };
   return {
-    channel: 'chat',
-    settings: z.object({ config, credentials: app.credentials }).superRefine(({ config, credentials }, context) => {
+    name: app.name,
+    label: app.label,
+    kind: 'chatApp',
+    settings: { ...app.settings, ...commonSettings, approveButtons },
+    check(config, credentials) {
       const reason = config.approveButtons && findButtonsProblem(app.missingForButtons?.(config, credentials));
-      if (reason) addIssue(context, reason, ['config', 'approveButtons']);
-    }),
+      if (reason) throw invalidField('config.approveButtons', reason);
+    },
     rateLimit: app.rateLimit,
-    deduplicatesForMs: app.deduplicatesForMs,
-    chat: app.rules,
     addresses: ({ endpoint }) => [{ field: 'config.endpoint', url: new URL(endpoint ?? app.endpoint) }],
-    trustFields: ['endpoint'],
     open: (connector, http) => new ChatDestination(app, connector, http),
   };
 }
@@ -93,14 +103,14 @@ function findButtonsProblem(missing: string[] | undefined): Text | undefined {
   return names ? text(`needs ${names}, to check who presses`, `需要 ${names} 才能校验操作人`) : undefined;
 }
 
-class ChatDestination<Config, Credentials extends Record<string, string | undefined>> implements Destination {
+class ChatDestination implements Destination {
   readonly #tokens = new TokenCache(() => this.#requestToken());
   /** Tokens that have worked. If one of them is refused later, it has only expired. */
   readonly #workingTokens = new WeakSet<Token>();
 
   constructor(
-    private readonly app: ChatApp<Config, Credentials>,
-    private readonly connector: Connector<Config & CommonConfig, Credentials>,
+    private readonly app: ChatApp,
+    private readonly connector: Connector<Config, Credentials>,
     private readonly http: HttpClient,
   ) {}
 

@@ -1,8 +1,10 @@
 // DingTalk can update only a card whose template was built on its card platform. Without one, this sends a plain card.
-import { z } from 'zod';
+
 import { storedText } from '../../api/fields.ts';
-import { oneLine } from '../../base/text.ts';
+import { oneLine, text } from '../../base/text.ts';
 import { buildMarkdownLines, withoutMarkup } from '../bots/markdown.ts';
+import type { ConfigOf, CredentialsOf } from '../description.ts';
+import { credential, setting } from '../description.ts';
 import { type Message, OPEN_LINK } from '../message.ts';
 import type { ChatApp, ChatReply } from './app.ts';
 import { buildLines, truncateMessage } from './lines.ts';
@@ -22,13 +24,22 @@ const MAX_TEXT_BYTES = 4_000;
 /** For each variable of a card template. */
 const MAX_VALUE_BYTES = 1_000;
 
-const config = z.object({ clientId: storedText(128).min(1), cardTemplateId: storedText(128).nullish() });
-const credentials = z.strictObject({ clientSecret: storedText(256) });
+const settings = {
+  clientId: setting(storedText(128).min(1), 'Client ID'),
+  clientSecret: credential(storedText(256), 'Client Secret'),
+  cardTemplateId: setting(
+    storedText(128).nullish(),
+    text('Card template, for cards that update', '卡片模板 ID（用于更新卡片）'),
+  ),
+};
+type Config = ConfigOf<typeof settings>;
+type Credentials = CredentialsOf<typeof settings>;
 
-export const dingtalkApp: ChatApp<z.output<typeof config>, z.output<typeof credentials>> = {
+export const dingtalkApp: ChatApp<Config, Credentials> = {
+  name: 'dingtalkApp',
+  label: text('DingTalk app', '钉钉应用'),
   endpoint: 'https://api.dingtalk.com/',
-  config,
-  credentials,
+  settings,
   rateLimit: { max: 20, windowSec: 1 },
   rules: { isOnePerson: mayBeOnePerson, perPerson: [] },
 

@@ -1,8 +1,11 @@
 import { createDecipheriv, hash } from 'node:crypto';
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
+import { text } from '../../base/text.ts';
 import { readResetMs, THROTTLED } from '../bots/feishu.ts';
 import type { Connector } from '../connector.ts';
+import type { ConfigOf, CredentialsOf } from '../description.ts';
+import { credential, setting } from '../description.ts';
 import { type Message, OPEN_LINK } from '../message.ts';
 import type { ChatApp } from './app.ts';
 import { buildLines, truncateMessage } from './lines.ts';
@@ -37,26 +40,28 @@ const STILL_BEING_SENT = 230049;
 /** Feishu allows a card 30 KB, measured after it has been encoded as JSON twice. */
 const MAX_TEXT_BYTES = 6_000;
 
-const config = z.object({
-  appId: storedText(128).min(1),
-  idType: z.enum(['user_id', 'open_id', 'union_id', 'email']).default('user_id'),
-});
-const credentials = z.strictObject({
-  appSecret: storedText(256),
-  encryptKey: storedText(256).optional(),
-  verificationToken: storedText(256).optional(),
-});
-type Config = z.output<typeof config>;
-type Credentials = z.output<typeof credentials>;
+const settings = {
+  appId: setting(storedText(128).min(1), 'App ID'),
+  appSecret: credential(storedText(256), 'App Secret'),
+  encryptKey: credential(storedText(256).optional(), 'Encrypt Key'),
+  verificationToken: credential(storedText(256).optional(), 'Verification Token'),
+  idType: setting(
+    z.enum(['user_id', 'open_id', 'union_id', 'email']).default('user_id'),
+    text('Chat ids are', '聊天账号类型'),
+  ),
+};
+type Config = ConfigOf<typeof settings>;
+type Credentials = CredentialsOf<typeof settings>;
 
 export const feishuApp: ChatApp<Config, Credentials> = {
+  name: 'feishuApp',
+  label: text('Feishu app', '飞书应用'),
   endpoint: 'https://open.feishu.cn/',
-  config,
-  credentials,
+  settings,
   // This keeps within both of Feishu's limits: 50 a second and 1,000 a minute.
   rateLimit: { max: 50, windowSec: 3 },
-  deduplicatesForMs: 60 * 60 * 1000,
   rules: {
+    deduplicatesForMs: 60 * 60 * 1000,
     isOnePerson: mayBeOnePerson,
     perPerson: [{ max: 5, windowMs: 1_200 }],
     buttonsLastMs: 14 * 24 * 60 * 60 * 1000,

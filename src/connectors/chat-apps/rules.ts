@@ -11,6 +11,8 @@ export interface ChatRules<Config = unknown, Credentials = unknown> {
   idsIgnoreCase?: boolean;
   /** How many messages one person may be sent. */
   perPerson: { max: number; windowMs: number }[];
+  /** How long the vendor drops repeats of a message. */
+  deduplicatesForMs?: number;
   /** A receipt allows only one update, and each press brings a new receipt. */
   updatesOnce?: boolean;
   /** How long after its send a card's buttons work. */

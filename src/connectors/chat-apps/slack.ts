@@ -1,9 +1,11 @@
 import { createHmac } from 'node:crypto';
-import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
+import { text } from '../../base/text.ts';
 import { headerValue } from '../../outbound/fields.ts';
 import { buildSlackBlocks, slackPlainText } from '../bots/slack.ts';
 import type { Connector } from '../connector.ts';
+import type { CredentialsOf } from '../description.ts';
+import { credential } from '../description.ts';
 import { type Message, OPEN_LINK } from '../message.ts';
 import type { ChatApp } from './app.ts';
 import { buildLines } from './lines.ts';
@@ -31,17 +33,21 @@ const NO_SUCH_PERSON = ['channel_not_found', 'user_not_found', 'user_disabled', 
 const CARD_IS_GONE = ['message_not_found', 'cant_update_message', 'edit_window_closed'];
 const MAY_HAVE_BEEN_SENT = ['fatal_error', 'internal_error', 'service_unavailable', 'request_timeout'];
 
-const credentials = z.strictObject({ botToken: headerValue, signingSecret: storedText(256).optional() });
-type Credentials = z.output<typeof credentials>;
+const settings = {
+  botToken: credential(headerValue, 'Bot User OAuth Token'),
+  signingSecret: credential(storedText(256).optional(), 'Signing Secret'),
+};
+type Credentials = CredentialsOf<typeof settings>;
 
 const bearer = (token: string): { headers: Record<string, string> } => ({
   headers: { Authorization: `Bearer ${token}` },
 });
 
 export const slackApp: ChatApp<object, Credentials> = {
+  name: 'slackApp',
+  label: text('Slack app', 'Slack 应用'),
   endpoint: 'https://slack.com/',
-  config: z.object({}),
-  credentials,
+  settings,
   rateLimit: { max: 5, windowSec: 1 },
   // Slack would take any other value of `channel` for a channel's id or name.
   rules: { isOnePerson: (id) => /^[UW][A-Z\d]+$/.test(id), perPerson: [{ max: 1, windowMs: 1_000 }], readCallback },

@@ -1,8 +1,11 @@
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
 import { issueMessage } from '../../api/validate.ts';
+import { text } from '../../base/text.ts';
 import { parseErrcodeReply } from '../bots/markdown.ts';
 import type { Connector } from '../connector.ts';
+import type { ConfigOf, CredentialsOf } from '../description.ts';
+import { credential, setting } from '../description.ts';
 import type { ChatApp } from './app.ts';
 import {
   badSignatureError,
@@ -25,27 +28,28 @@ const CARD_IS_GONE = [60140, 42022];
 const TASK_ID_USED = 42014;
 const DUPLICATE_CHECK_SEC = 4 * 60 * 60;
 
-const config = z.object({ corpId: storedText(64).min(1), agentId: z.coerce.number().int().positive() });
-const credentials = z.strictObject({
-  secret: storedText(256),
-  token: storedText(64).optional(),
-  encodingAesKey: storedText(64)
-    .refine(
-      (key) => /^[\w+/]{43}$/.test(key),
-      issueMessage('must be the 43 characters that WeCom shows', '须为企业微信给出的 43 位字符'),
-    )
-    .optional(),
-});
-type Config = z.output<typeof config>;
-type Credentials = z.output<typeof credentials>;
+const aesKey = storedText(64).refine(
+  (key) => /^[\w+/]{43}$/.test(key),
+  issueMessage('must be the 43 characters that WeCom shows', '须为企业微信给出的 43 位字符'),
+);
+const settings = {
+  corpId: setting(storedText(64).min(1), text('Corp ID', '企业 ID')),
+  agentId: setting(z.coerce.number().int().positive(), 'AgentId'),
+  secret: credential(storedText(256), 'Secret'),
+  token: credential(storedText(64).optional(), 'Token'),
+  encodingAesKey: credential(aesKey.optional(), 'EncodingAESKey'),
+};
+type Config = ConfigOf<typeof settings>;
+type Credentials = CredentialsOf<typeof settings>;
 
 export const wecomApp: ChatApp<Config, Credentials> = {
+  name: 'wecomApp',
+  label: text('WeCom app', '企业微信应用'),
   endpoint: 'https://qyapi.weixin.qq.com/',
-  config,
-  credentials,
+  settings,
   rateLimit: { max: 50, windowSec: 1 },
-  deduplicatesForMs: DUPLICATE_CHECK_SEC * 1000,
   rules: {
+    deduplicatesForMs: DUPLICATE_CHECK_SEC * 1000,
     isOnePerson: mayBeOnePerson,
     idsIgnoreCase: true,
     // WeCom silently drops messages over the limit, so each window has a margin for requests that arrive late.

@@ -2,14 +2,17 @@ import { domainToASCII } from 'node:url';
 import { z } from 'zod';
 import { blankAsNull, storedText } from '../../api/fields.ts';
 import { issueMessage } from '../../api/validate.ts';
+import { invalidField } from '../../base/errors.ts';
 import { countCpuTime } from '../../base/event-loop.ts';
-import { oneLine } from '../../base/text.ts';
+import { oneLine, text } from '../../base/text.ts';
 import { hostnameOf } from '../../outbound/allow-list.ts';
 import { type Mail, type SmtpServer, sendMail } from '../../outbound/smtp.ts';
-import { buildTlsContext, certificates } from '../certificates.ts';
+import { authoritySetting, buildTlsContext } from '../certificates.ts';
 import type { Connector } from '../connector.ts';
+import type { ConfigOf, CredentialsOf } from '../description.ts';
+import { credential, PASSWORD, PORT, setting, USER_NAME } from '../description.ts';
 import type { ConnectorType } from '../destination.ts';
-import { buildServerUrl, hostnameField } from '../hostname.ts';
+import { buildServerUrl, hostnameField, portField } from '../hostname.ts';
 import { buildMailBody } from './body.ts';
 
 const ADDRESS = /^[^\s<>()[\],;:"@\\]+@[^\s<>()[\],;:"@\\]+$/u;
@@ -25,31 +28,35 @@ const clientName = storedText(253).refine(
   issueMessage('must be a host name, such as bus.example.com', '须为主机名，例如 bus.example.com'),
 );
 
-const settings = z.object({
-  config: z
-    .strictObject({
-      host: hostnameField,
-      port: z.int().min(1).max(65_535),
-      /** Use TLS from the first byte. The default is true on port 465. */
-      secure: z.boolean().optional(),
-      from: storedText(320).refine(
-        (from) => ADDRESS.test(parseSender(from).address),
-        issueMessage('must be an address, or Name <address>', '须为邮箱地址，或“名称 <邮箱地址>”'),
-      ),
-      /** The default is the domain of `from`. */
-      clientName: blankAsNull(clientName).optional(),
-      /** Whether to use STARTTLS. The default, `auto`, does if the server offers it. */
-      tls: z.enum(['auto', 'required', 'off']).nullish(),
-      caCert: blankAsNull(certificates).optional(),
-    })
-    .refine(({ secure, tls }) => !(secure && tls === 'off'), {
-      path: ['tls'],
-      ...issueMessage('cannot be off while secure is true', '已选择直接使用 TLS（secure）时不能为 off'),
-    }),
-  credentials: z.strictObject({ username: storedText(256), password: storedText(1024) }).partial(),
-});
-type Config = z.output<typeof settings>['config'];
-type Credentials = z.output<typeof settings>['credentials'];
+const sender = storedText(320).refine(
+  (from) => ADDRESS.test(parseSender(from).address),
+  issueMessage('must be an address, or Name <address>', '须为邮箱地址，或“名称 <邮箱地址>”'),
+);
+
+const section = text('TLS and greeting', 'TLS 与 EHLO 名称');
+const IF_OFFERED = text('If the server offers it', '服务器支持时使用');
+const settings = {
+  host: setting(hostnameField, text('SMTP hostname', 'SMTP 服务器'), { decidesTrust: true }),
+  port: setting(portField, PORT, { initial: 465 }),
+  from: setting(sender, text('From address', '发件人')),
+  username: credential(storedText(256).optional(), USER_NAME),
+  password: credential(storedText(1024).optional(), PASSWORD),
+  /** The default is true on port 465. */
+  secure: setting(z.boolean().optional(), text('TLS from the first byte', '直接使用 TLS'), { isApiOnly: true }),
+  tls: setting(z.enum(['auto', 'required', 'off']).nullish(), 'STARTTLS', {
+    section,
+    decidesTrust: true,
+    options: { auto: IF_OFFERED, required: text('Required', '必须使用'), off: text('Off', '不使用') },
+    placeholder: IF_OFFERED,
+  }),
+  clientName: setting(blankAsNull(clientName).optional(), text('Name to greet with (EHLO)', 'EHLO 名称'), {
+    section,
+    placeholder: text("The From address's domain", '默认为发件人的域名'),
+  }),
+  caCert: authoritySetting({ section }),
+};
+type Config = ConfigOf<typeof settings>;
+type Credentials = CredentialsOf<typeof settings>;
 
 /** Splits off the name, because nodemailer would read a comma, a colon or brackets in it as address syntax. */
 function parseSender(from: string): Mail['from'] {
@@ -85,10 +92,18 @@ function toSmtpServer({ config, credentials, timeoutMs }: Connector<Config, Cred
 }
 
 export const emailConnector: ConnectorType<Config, Credentials> = {
-  channel: 'email',
+  name: 'email',
+  label: text('Email', '邮件'),
+  kind: 'email',
   settings,
+  check({ secure, tls }) {
+    if (secure && tls === 'off')
+      throw invalidField(
+        'config.tls',
+        text('cannot be off while secure is true', '已选择直接使用 TLS（secure）时不能为 off'),
+      );
+  },
   addresses: (config) => [{ field: 'config.host', url: buildSmtpUrl(config) }],
-  trustFields: ['host', 'tls', 'caCert'],
 
   open(connector, { guard }) {
     const server = toSmtpServer(connector);

@@ -7,30 +7,31 @@ import { buildTlsContext, findEarliestExpiry } from '../certificates.ts';
 import type { ConnectorType, Target, TargetSettings } from '../destination.ts';
 import { createTokenWrapper } from './oauth2.ts';
 import {
+  AUTH_TYPES,
+  checkHttpSettings,
   type HttpConfig,
   type HttpConnector,
   type HttpCredentials,
   httpSettings,
-  REQUIRED_SETTINGS,
 } from './settings.ts';
 import { createHttpTarget, resolveUnderBaseUrl } from './target.ts';
 
 export const httpConnector: ConnectorType<HttpConfig, HttpCredentials> = {
-  channel: 'http',
+  name: 'http',
+  label: 'HTTP',
+  kind: 'http',
   settings: httpSettings,
+  check: checkHttpSettings,
   addresses: ({ baseUrl, authType, tokenUrl }) => [
     { field: 'config.baseUrl', url: new URL(baseUrl) },
     ...(authType === 'oauth2' && tokenUrl ? [{ field: 'config.tokenUrl', url: new URL(tokenUrl) }] : []),
   ],
-  trustFields: ['tokenUrl', 'caCert'],
-  secretFields: ['headers', 'query'],
   certificateExpiry: ({ clientCert }) => (clientCert ? findEarliestExpiry(clientCert) : undefined),
   resolve: ({ baseUrl }, written, { isShared, field }) => resolveUnderBaseUrl(baseUrl, written, isShared, field),
 
   open(connector, sharedHttp) {
     const { config, credentials, timeoutMs } = connector;
-    if (!Object.hasOwn(REQUIRED_SETTINGS, config.authType))
-      throw new NeedsNewerRelease(`the authType ${config.authType}`);
+    if (!Object.hasOwn(AUTH_TYPES, config.authType)) throw new NeedsNewerRelease(`the authType ${config.authType}`);
     const tls = countCpuTime(() => buildTlsContext(config.caCert, credentials));
     const http = tls ? sharedHttp.withTls(tls) : sharedHttp;
     const withToken = config.authType === 'oauth2' && createTokenWrapper(http, connector);

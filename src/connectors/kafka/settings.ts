@@ -1,8 +1,11 @@
 import { z } from 'zod';
 import { blankAsNull, storedText } from '../../api/fields.ts';
-import { addIssue, issueMessage } from '../../api/validate.ts';
+import { issueMessage } from '../../api/validate.ts';
 import { text } from '../../base/text.ts';
-import { brokerConfig, brokerCredentials, checkTls } from '../broker/settings.ts';
+import type { BrokerConfig } from '../broker/type.ts';
+import type { Connector } from '../connector.ts';
+import type { ConfigOf, CredentialsOf, Hints } from '../description.ts';
+import { credential, PASSWORD, setting, USER_NAME } from '../description.ts';
 import { buildServerUrl, isHostname } from '../hostname.ts';
 
 const MAX_BROKERS = 16;
@@ -22,28 +25,26 @@ const broker = storedText(260).refine(
   issueMessage('must be host:port, without a scheme', '须为“主机:端口”，不含协议'),
 );
 
-const shape = z.object({
-  config: brokerConfig
-    .extend({
-      brokers: z.array(broker).min(1).max(MAX_BROKERS),
-      saslMechanism: blankAsNull(z.enum(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512'])).optional(),
-    })
-    .superRefine(checkTls),
-  credentials: brokerCredentials.partial(),
-});
+const WITH_SASL: Hints = { when: { setting: 'saslMechanism' }, isNeeded: true };
 
-export type KafkaSettings = z.output<typeof shape>;
+export const kafkaSettings = {
+  brokers: setting(z.array(broker).min(1).max(MAX_BROKERS), text('Brokers', 'Broker 地址'), {
+    decidesTrust: true,
+    placeholder: 'kafka.example.com:9092',
+  }),
+  saslMechanism: setting(
+    blankAsNull(z.enum(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512'])).optional(),
+    text('SASL mechanism', 'SASL 机制'),
+    { placeholder: text('None', '无') },
+  ),
+  username: credential(storedText(256).min(1).optional(), USER_NAME, WITH_SASL),
+  password: credential(storedText(1024).min(1).optional(), PASSWORD, WITH_SASL),
+};
 
-export const kafkaSettings = shape.superRefine(({ config, credentials }, context) => {
-  if (config.saslMechanism) {
-    const reason = text('is required with saslMechanism', '填写了 saslMechanism 时必填');
-    for (const field of ['username', 'password'] as const) {
-      if (!credentials[field]) addIssue(context, reason, ['credentials', field]);
-    }
-  } else if (credentials.username || credentials.password) {
-    addIssue(context, text('is required with credentials', '填写了凭据时必填'), ['config', 'saslMechanism']);
-  }
-});
+export type KafkaSettings = Connector<
+  ConfigOf<typeof kafkaSettings> & BrokerConfig,
+  CredentialsOf<typeof kafkaSettings>
+>;
 
 /** Validation guarantees at least one broker. */
 export function parseBrokerUrls({ brokers }: KafkaSettings['config']): [URL, ...URL[]] {

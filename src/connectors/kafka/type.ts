@@ -1,9 +1,6 @@
 import { invalidField } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
-import { buildTargetUrl, createBrokerDestination } from '../broker/destination.ts';
-import { createBrokerDialer } from '../broker/pool.ts';
-import { checkSharedName } from '../broker/settings.ts';
-import type { ConnectorType } from '../destination.ts';
+import { brokerConnector } from '../broker/type.ts';
 import { Cluster } from './cluster.ts';
 import { loadKafka } from './session.ts';
 import { type KafkaSettings, kafkaSettings, parseBrokerUrls } from './settings.ts';
@@ -15,26 +12,17 @@ const NOT_A_TOPIC = text(
   '须为主题名：最多 249 个字母、数字、“.”、“_”或“-”，且不以“__”开头',
 );
 
-export const kafkaConnector: ConnectorType<KafkaSettings['config'], KafkaSettings['credentials']> = {
-  channel: 'broker',
+export const kafkaConnector = brokerConnector<KafkaSettings['config'], KafkaSettings['credentials']>({
+  name: 'kafka',
+  label: 'Kafka',
+  urlLabel: text('Topic', '主题'),
   settings: kafkaSettings,
+  check({ saslMechanism }, { username, password }) {
+    if (!saslMechanism && (username || password))
+      throw invalidField('config.saslMechanism', text('is required with credentials', '填写了凭据时必填'));
+  },
   loadClient: loadKafka,
   addresses: (config) => parseBrokerUrls(config).map((url, index) => ({ field: `config.brokers.${index}`, url })),
-  trustFields: ['brokers', 'tls', 'caCert'],
-  clusterUrls: parseBrokerUrls,
-
-  resolve(config, topic, { field, isShared }) {
-    if (!TOPIC.test(topic)) throw invalidField(field, NOT_A_TOPIC);
-    if (isShared) checkSharedName(config, topic, field);
-    return buildTargetUrl(parseBrokerUrls(config)[0], topic);
-  },
-
-  open(connector, { guard }) {
-    const broker = new Cluster(connector, createBrokerDialer(guard, connector.config));
-    return createBrokerDestination(connector, {
-      url: parseBrokerUrls(connector.config)[0],
-      broker,
-      loadClient: loadKafka,
-    });
-  },
-};
+  refuseName: (topic) => !TOPIC.test(topic) && NOT_A_TOPIC,
+  connect: (connector, dial) => new Cluster(connector, dial),
+});

@@ -1,9 +1,6 @@
-import { invalidField } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
-import { type Broker, buildTargetUrl, createBrokerDestination } from '../broker/destination.ts';
-import { createBrokerDialer, Pool } from '../broker/pool.ts';
-import { checkSharedName } from '../broker/settings.ts';
-import type { ConnectorType } from '../destination.ts';
+import { Pool } from '../broker/pool.ts';
+import { brokerConnector } from '../broker/type.ts';
 import { type BlockedSockets, blockedOutcome, loadAmqp, signIn } from './session.ts';
 import { buildBrokerUrl, MAX_NAME_BYTES, type RabbitmqSettings, rabbitmqSettings } from './settings.ts';
 
@@ -14,34 +11,27 @@ const NOT_A_ROUTING_KEY = text(
   `须为路由键（如 approvals.done）而非网址：最多 ${MAX_NAME_BYTES} 字节，不能包含“?”`,
 );
 
-export const rabbitmqConnector: ConnectorType<RabbitmqSettings['config'], RabbitmqSettings['credentials']> = {
-  channel: 'broker',
+export const rabbitmqConnector = brokerConnector<RabbitmqSettings['config'], RabbitmqSettings['credentials']>({
+  name: 'rabbitmq',
+  label: 'RabbitMQ',
+  urlLabel: text('Routing key', '路由键'),
   settings: rabbitmqSettings,
   loadClient: loadAmqp,
   addresses: (config) => [{ field: 'config.host', url: buildBrokerUrl(config) }],
-  trustFields: ['host', 'tls', 'caCert'],
+  refuseName: (key) => (NOT_IN_ROUTING_KEY.test(key) || Buffer.byteLength(key) > MAX_NAME_BYTES) && NOT_A_ROUTING_KEY,
+  path: ({ vhost, exchange }) => [vhost, exchange],
 
-  resolve(config, routingKey, { field, isShared }) {
-    if (NOT_IN_ROUTING_KEY.test(routingKey) || Buffer.byteLength(routingKey) > MAX_NAME_BYTES) {
-      throw invalidField(field, NOT_A_ROUTING_KEY);
-    }
-    if (isShared) checkSharedName(config, routingKey, field);
-    return buildTargetUrl(buildBrokerUrl(config), config.vhost, config.exchange, routingKey);
-  },
-
-  open(connector, { guard }) {
-    const [url, dial] = [buildBrokerUrl(connector.config), createBrokerDialer(guard, connector.config)];
+  connect(connector, dial) {
     const blocked: BlockedSockets = new Map();
     const pool = new Pool(
-      () => dial(url),
+      () => dial(buildBrokerUrl(connector.config)),
       (socket) => signIn(socket, connector, blocked),
     );
-    const broker: Broker = {
+    return {
       publish: async (message, { signal, start }) =>
         blockedOutcome(blocked) ?? pool.use(signal, (session) => session.publish(message, start)),
       check: async ({ signal }) => blockedOutcome(blocked) ?? pool.use(signal, (session) => session.check()),
       close: () => pool.close(),
     };
-    return createBrokerDestination(connector, { url, broker, loadClient: loadAmqp });
   },
-};
+});

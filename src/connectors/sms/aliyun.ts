@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
-import { z } from 'zod';
-import { storedText } from '../../api/fields.ts';
 import { headerValue } from '../../outbound/fields.ts';
-import { hashCanonicalRequest, hmac, MAINLAND_MOBILE, type SmsProvider } from './provider.ts';
+import type { ConfigOf, CredentialsOf } from '../description.ts';
+import { credential } from '../description.ts';
+import { hashCanonicalRequest, hmac, MAINLAND_MOBILE, type SmsProvider, signName } from './provider.ts';
 
 const ALGORITHM = 'ACS3-HMAC-SHA256';
 const MAY_HAVE_BEEN_SENT = /^isp\.(SYSTEM_ERROR|UNKNOWN|GATEWAY_ERROR)$/;
@@ -26,18 +26,20 @@ const ACCOUNT_WIDE_ERRORS = [
   'isv.SMS_SIGN_ILLEGAL',
 ];
 
-const config = z.object({ signName: storedText(64).min(1) });
-const credentials = z.strictObject({ accessKeyId: headerValue, accessKeySecret: headerValue });
+const settings = {
+  signName,
+  accessKeyId: credential(headerValue, 'AccessKey ID'),
+  accessKeySecret: credential(headerValue, 'AccessKey Secret'),
+};
 
 /** RFC 3986, which also encodes the five characters that JavaScript leaves alone. */
 function encode(value: string): string {
   return encodeURIComponent(value).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
 }
 
-export const aliyun: SmsProvider<z.infer<typeof config>, z.infer<typeof credentials>> = {
+export const aliyun: SmsProvider<ConfigOf<typeof settings>, CredentialsOf<typeof settings>> = {
   endpoint: 'https://dysmsapi.aliyuncs.com/',
-  config,
-  credentials,
+  settings,
   badNumber: /^isv\.MOBILE_NUMBER_ILLEGAL$/,
   limitedNumber: /^isv\.BUSINESS_LIMIT_CONTROL$/,
 

@@ -1,8 +1,13 @@
 import { createHmac, hash } from 'node:crypto';
-import type { z } from 'zod';
+import { storedText } from '../../api/fields.ts';
+import { text } from '../../base/text.ts';
+import type { Settings } from '../description.ts';
+import { setting } from '../description.ts';
 import type { VendorReply } from '../vendor-reply.ts';
 
 export const MAINLAND_MOBILE = /^1[3-9]\d{9}$/;
+
+export const signName = setting(storedText(64).min(1), text('Signature name', '短信签名'));
 
 export interface Sms {
   to: string;
@@ -12,8 +17,7 @@ export interface Sms {
 
 export interface SmsProvider<Config = unknown, Credentials = unknown> {
   endpoint: string;
-  config: z.ZodObject & z.ZodType<Config>;
-  credentials: z.ZodType<Credentials>;
+  settings: Settings;
   /** Formats a number (digits, perhaps after a plus) for this provider. Returns undefined if it could be misread. */
   formatNumber(to: string): string | undefined;
   /** May add to the path and query of `url`. */

@@ -1,8 +1,10 @@
-import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
+import { text } from '../../base/text.ts';
 import { headerValue } from '../../outbound/fields.ts';
 import { unixNow } from '../../outbound/signature.ts';
-import { hashCanonicalRequest, hmac, MAINLAND_MOBILE, type SmsProvider } from './provider.ts';
+import type { ConfigOf, CredentialsOf } from '../description.ts';
+import { credential, setting } from '../description.ts';
+import { hashCanonicalRequest, hmac, MAINLAND_MOBILE, type SmsProvider, signName } from './provider.ts';
 
 const ALGORITHM = 'TC3-HMAC-SHA256';
 /** Any internal error, except those that concern the request itself. */
@@ -21,17 +23,17 @@ const ACCOUNT_WIDE_ERRORS = [
   'InternalError.RequestTimeException',
 ];
 
-const config = z.object({
-  sdkAppId: storedText(64).min(1),
-  signName: storedText(64).min(1),
-  region: headerValue.default('ap-guangzhou'),
-});
-const credentials = z.strictObject({ secretId: headerValue, secretKey: headerValue });
+const settings = {
+  signName,
+  sdkAppId: setting(storedText(64).min(1), 'SdkAppId'),
+  region: setting(headerValue.default('ap-guangzhou'), text('Region', '地域')),
+  secretId: credential(headerValue, 'SecretId'),
+  secretKey: credential(headerValue, 'SecretKey'),
+};
 
-export const tencent: SmsProvider<z.infer<typeof config>, z.infer<typeof credentials>> = {
+export const tencent: SmsProvider<ConfigOf<typeof settings>, CredentialsOf<typeof settings>> = {
   endpoint: 'https://sms.tencentcloudapi.com/',
-  config,
-  credentials,
+  settings,
   badNumber: /\.(IncorrectPhoneNumber|PhoneNumberParseFail|PhoneNumberInBlacklist)$/,
   limitedNumber: /^LimitExceeded\.PhoneNumber/,
 

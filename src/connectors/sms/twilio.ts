@@ -1,6 +1,9 @@
 import { z } from 'zod';
 import { storedText } from '../../api/fields.ts';
+import { text } from '../../base/text.ts';
 import { headerValue } from '../../outbound/fields.ts';
+import type { ConfigOf, CredentialsOf } from '../description.ts';
+import { credential, setting } from '../description.ts';
 import type { SmsProvider } from './provider.ts';
 
 const CONTENT_SID = /^HX[\da-f]{32}$/i;
@@ -8,13 +11,15 @@ const MESSAGING_SERVICE_SID = /^MG[\da-f]{32}$/i;
 /** A revoked token, an account that is suspended, and the daily cap. */
 const ACCOUNT_WIDE_ERRORS = [20003, 20005, 10001, 90010, 30002, 63038];
 
-const config = z.object({ from: storedText(64).min(1) });
-const credentials = z.strictObject({ accountSid: z.string().trim().regex(/^\w+$/), authToken: headerValue });
+const settings = {
+  from: setting(storedText(64).min(1), text('From number', '发送号码')),
+  accountSid: credential(z.string().trim().regex(/^\w+$/), 'Account SID'),
+  authToken: credential(headerValue, 'Auth Token'),
+};
 
-export const twilio: SmsProvider<z.infer<typeof config>, z.infer<typeof credentials>> = {
+export const twilio: SmsProvider<ConfigOf<typeof settings>, CredentialsOf<typeof settings>> = {
   endpoint: 'https://api.twilio.com/',
-  config,
-  credentials,
+  settings,
   // Not a valid number, opted out, and not a mobile.
   badNumber: /^(21211|21610|21614)$/,
 

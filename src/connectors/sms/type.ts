@@ -1,9 +1,11 @@
 import { z } from 'zod';
-import { validate } from '../../api/validate.ts';
+import { mapValues } from '../../base/collections.ts';
 import { NeedsNewerRelease } from '../../base/errors.ts';
-import { oneLine } from '../../base/text.ts';
+import { oneLine, text } from '../../base/text.ts';
 import { httpUrl } from '../../outbound/fields.ts';
 import { badAddressee, failure, type Outcome } from '../../outbound/outcome.ts';
+import type { ConfigOf, Settings } from '../description.ts';
+import { ENDPOINT, setting } from '../description.ts';
 import type { ConnectorType } from '../destination.ts';
 import { judgeByVendorReply } from '../vendor-reply.ts';
 import { aliyun } from './aliyun.ts';
@@ -14,13 +16,18 @@ import { twilio } from './twilio.ts';
 const PROVIDERS = { aliyun, tencent, twilio } satisfies Record<string, SmsProvider>;
 const DEFAULT_PARAM_LENGTH = 35;
 
-const common = z.object({
-  provider: z.enum(Object.keys(PROVIDERS) as (keyof typeof PROVIDERS)[]),
-  endpoint: httpUrl.nullish(),
+const settings = {
+  provider: setting(z.enum(Object.keys(PROVIDERS) as (keyof typeof PROVIDERS)[]), text('Provider', '服务商'), {
+    options: { aliyun: text('Aliyun', '阿里云'), tencent: text('Tencent Cloud', '腾讯云'), twilio: 'Twilio' },
+    initial: 'aliyun',
+  }),
+  endpoint: setting(httpUrl.nullish(), ENDPOINT, { decidesTrust: true, isApiOnly: true }),
   /** Providers limit a variable's length, and for some the limit depends on the account. */
-  maxParamLength: z.int().min(1).max(500).nullish(),
-});
-type Config = z.output<typeof common>;
+  maxParamLength: setting(z.int().min(1).max(500).nullish(), text('Longest variable allowed', '变量长度上限'), {
+    placeholder: String(DEFAULT_PARAM_LENGTH),
+  }),
+};
+type Config = ConfigOf<typeof settings>;
 
 function getProvider(config: Config): SmsProvider {
   if (!Object.hasOwn(PROVIDERS, config.provider)) throw new NeedsNewerRelease(`the SMS provider ${config.provider}`);
@@ -60,23 +67,12 @@ function judgeReply(provider: SmsProvider, status: number, body: string | undefi
 }
 
 export const smsConnector: ConnectorType<Config, Record<string, string>> = {
-  channel: 'sms',
-  settings: z.object({ config: common.loose(), credentials: z.unknown() }).transform((given) => {
-    const { config, credentials } = getProvider(given.config);
-    const exact = z.object({ config: common.extend(config.shape), credentials });
-    return validate(exact, given) as { config: Config; credentials: Record<string, string> };
-  }),
-  shapes: Object.entries(PROVIDERS).map(([name, { config, credentials }]) => ({
-    config: common.extend({ ...config.shape, provider: z.literal(name) }),
-    credentials: credentials as z.ZodType as z.ZodObject,
-  })),
-  carryOver(stored, { provider }) {
-    if (provider === stored.provider || !Object.hasOwn(PROVIDERS, String(provider))) return undefined;
-    const { shape } = getProvider({ provider } as Config).config;
-    return Object.fromEntries(Object.entries(stored).filter(([name]) => name in shape || name === 'maxParamLength'));
-  },
+  name: 'sms',
+  label: text('SMS', '短信'),
+  kind: 'sms',
+  settings,
+  variants: { by: 'provider', of: mapValues(PROVIDERS, (provider): Settings => provider.settings) },
   addresses: (config) => [{ field: 'config.endpoint', url: getEndpointUrl(config) }],
-  trustFields: ['endpoint'],
 
   open: ({ config, credentials, timeoutMs }, http) => ({
     async sendMessage({ to, sms }, { mayStart }) {

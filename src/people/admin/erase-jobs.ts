@@ -41,7 +41,6 @@ export function selectUpdateJobs(message: Sql): Sql {
 
 /** For each table, a function that finds the jobs which the given rows caused. */
 export const JOB_FINDERS: Record<SourceTable, (db: Queryable, ids: number[]) => Promise<PersonalJob[]>> = {
-  // Jobs are found by key, because messages sent by 0.1.0 have no addressee.
   notifications: (db, ids) =>
     db.query(sql`
       select job.* from zenith_bus.notifications own,

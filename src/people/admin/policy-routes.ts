@@ -12,8 +12,8 @@ import { applyChange, mapValues } from '../../base/collections.ts';
 import { invalidField } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
 import { checkMayConfigureApprovals, hasButtons } from '../../connectors/chat-apps/buttons.ts';
+import { readReferencedConnector } from '../../connectors/connector.ts';
 import { isPhoneRegion } from '../../connectors/sms/phone.ts';
-import { readReferencedConnector } from '../../connectors/types.ts';
 import { type Database, one } from '../../db/database.ts';
 import { assignments, sql, values } from '../../db/sql.ts';
 import type { Policy } from '../directory/policy.ts';
@@ -34,7 +34,7 @@ export const policyChange = policyFields
   .extend({ kinds: perKind(kindRules.partial()).partial(), tenantId: hostId.nullable() })
   .partial();
 
-type PolicyResource = Resource<Policy & OwnedRow & { version: string }, z.output<typeof policyChange>>;
+export type PolicyResource = Resource<Policy & OwnedRow & { version: string }, z.output<typeof policyChange>>;
 
 export const policyResource = (clock: Clock): PolicyResource => ({
   name: 'notificationPolicy',
@@ -48,7 +48,7 @@ export const policyResource = (clock: Clock): PolicyResource => ({
     policy.kinds = mapValues(policy.kinds, (rules, kind) => applyChange(rules, kinds[kind] ?? {}));
     await readReferencedConnector(tx, tenantId, policy.emailConnectorId, ['email'], 'emailConnectorId');
     await readReferencedConnector(tx, tenantId, policy.smsConnectorId, ['sms'], 'smsConnectorId');
-    const chat = await readReferencedConnector(tx, tenantId, policy.chatConnectorId, ['chat'], 'chatConnectorId');
+    const chat = await readReferencedConnector(tx, tenantId, policy.chatConnectorId, ['chatApp'], 'chatConnectorId');
     if (
       policy.chatConnectorId !== previous.chatConnectorId &&
       (hasButtons(chat) || (await areButtonsOn(tx, tenantId)))

@@ -1,16 +1,17 @@
 // Saves recipients: one, a list or the rows of a spreadsheet.
+
 import { z } from 'zod';
 import type { Resource } from '../../access/resource.ts';
 import type { Caller } from '../../api/caller.ts';
 import { blankAsNull, locale, storedText } from '../../api/fields.ts';
 import { invalidField } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
+import { chatRulesOf } from '../../connectors/chat-apps/apps.ts';
 import { checkMayConfigureApprovals } from '../../connectors/chat-apps/buttons.ts';
 import { chatId, NOT_ONE_PERSON } from '../../connectors/chat-apps/rules.ts';
 import { readConnectors } from '../../connectors/connector.ts';
 import { emailAddress } from '../../connectors/email/type.ts';
 import { loadPhoneParser } from '../../connectors/sms/phone.ts';
-import { getConnectorType } from '../../connectors/types.ts';
 import type { Queryable, Writable } from '../../db/database.ts';
 import { replacing, sql, valuesOfEach } from '../../db/sql.ts';
 import { voidChatMessages } from '../chat/updates.ts';
@@ -61,7 +62,7 @@ export async function loadContactChecker(
   const [chatApp] = (await readConnectors(db, [chatConnectorId])).values();
   const parsePhone = await loadPhoneParser();
   return (given, pathPrefix = '') => {
-    if (given.chatId && chatApp && !getConnectorType(chatApp).chat?.isOnePerson(given.chatId))
+    if (given.chatId && chatApp && !chatRulesOf(chatApp)?.isOnePerson(given.chatId))
       throw invalidField(`${pathPrefix}chatId`, NOT_ONE_PERSON);
     return given.phone ? { ...given, phone: parsePhone(given.phone, phoneRegion, `${pathPrefix}phone`) } : given;
   };

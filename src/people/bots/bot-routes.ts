@@ -1,4 +1,5 @@
 // Bot routes say which events go to which group chat.
+
 import { z } from 'zod';
 import { plainResource } from '../../access/plain-resource.ts';
 import { resourceView } from '../../access/resource-routes.ts';
@@ -7,7 +8,7 @@ import { definitionId } from '../../api/host-id.ts';
 import { unique } from '../../base/collections.ts';
 import { text } from '../../base/text.ts';
 import type { ConnectorUser } from '../../connectors/connector.ts';
-import { readReferencedConnector } from '../../connectors/types.ts';
+import { readReferencedConnector } from '../../connectors/connector.ts';
 import type { Queryable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import type { EventFilter } from '../../events/matching.ts';

@@ -1,22 +1,20 @@
-// Opens, closes and revises users' cards as events arrive, and pushes the changes.
+// Opens, closes and revises users' cards as events arrive.
 
 import type { News } from '../../approvals/news.ts';
 import { IS_WANTED, wantedRows } from '../../approvals/store.ts';
 import { buildCardFields, labelChangedFields, loadInstances } from '../../approvals/wording/shown-form.ts';
 import { groupBy, unique } from '../../base/collections.ts';
 import { type Locale, oneLine } from '../../base/text.ts';
-import type { Queryable, Writable } from '../../db/database.ts';
+import type { Queryable } from '../../db/database.ts';
 import { type Sql, sql, toJson, valuesOfEach } from '../../db/sql.ts';
 import { type InstanceKey, instanceKey } from '../../events/opened.ts';
 import { resultOf } from '../../events/types.ts';
-import { replaceChatMessages, updateChatMessages } from '../chat/updates.ts';
 import { IS_NOT_ERASED } from '../directory/erasures.ts';
 import { readPolicies } from '../directory/policy.ts';
 import { readRecipients } from '../directory/recipients.ts';
 import { buildAppLink, formatTitleWithSerial, peopleOf, withNames } from '../directory/subject.ts';
 import { type UserKey, userKey } from '../directory/user.ts';
-import { enqueuePushes } from '../inbox/pushes.ts';
-import { type CardOptions, type CardRow, cardView, showCard } from './card.ts';
+import type { CardOptions, CardRow } from './card.ts';
 
 /** A card that is to be made, or brought up to date, from this news. */
 interface Draft {
@@ -33,7 +31,8 @@ type Content = Pick<CardRow, 'title' | 'initiatorName' | 'fields' | 'formHash' |
   byEmail: boolean;
 };
 
-export async function updateCards(tx: Writable, news: News[], options: CardOptions): Promise<void> {
+/** Gives the cards that it has made or changed. */
+export async function updateCards(tx: Queryable, news: News[], options: CardOptions): Promise<CardRow[]> {
   const drafts = news.flatMap((each) => draftCards(each, options));
   const contents = await buildContents(tx, drafts);
   const opened = await openCards(
@@ -45,12 +44,7 @@ export async function updateCards(tx: Writable, news: News[], options: CardOptio
     news.filter(({ revision }) => revision),
     instanceKey,
   );
-  const revised = await reviseCards(tx, [...revisions.values()]);
-  await pushCards(tx, [...opened, ...closed, ...revised], options);
-
-  const replaced = revised.filter(({ ending, inChat }) => ending === 'revised' && inChat);
-  for (const [key, cards] of groupBy(replaced, (card) => instanceKey({ ...card, instanceId: String(card.instanceId) })))
-    await replaceChatMessages(tx, cards, revisions.get(key)?.at(-1) as News);
+  return [...opened, ...closed, ...(await reviseCards(tx, [...revisions.values()]))];
 }
 
 /**
@@ -253,19 +247,4 @@ async function reviseCards(tx: Queryable, byInstance: News[][]): Promise<CardRow
     )
     select * from closed union all select * from mended`);
   return [...changed, ...(await openCards(tx, stale))];
-}
-
-/** Sends new and changed cards to their users' open pages and chat apps. */
-export async function pushCards(tx: Writable, cards: CardRow[], options: CardOptions): Promise<void> {
-  const pushes = cards.map((card) => ({
-    tenantId: card.tenantId,
-    userId: card.userId,
-    type: 'chat:card',
-    payload: cardView.parse(showCard(card, options)),
-  }));
-  await enqueuePushes(tx, pushes);
-  await updateChatMessages(
-    tx,
-    cards.filter((card) => card.inChat),
-  );
 }

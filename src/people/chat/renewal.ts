@@ -1,9 +1,10 @@
 // Sends an open card again when its vendor has stopped taking presses on it.
+
 import { inBatches } from '../../base/collections.ts';
 import type { Log } from '../../base/log.ts';
 import { Loop } from '../../base/loop.ts';
+import { chatRulesOf } from '../../connectors/chat-apps/apps.ts';
 import type { ConnectorRow } from '../../connectors/connector.ts';
-import { getConnectorType, isKnownConnectorType } from '../../connectors/types.ts';
 import type { Database } from '../../db/database.ts';
 import { milliseconds, sql } from '../../db/sql.ts';
 import { RENEWAL, resendChatMessages } from './updates.ts';
@@ -17,7 +18,7 @@ export function renewalLoop(db: Database, log: Log): Loop {
       sql`select id, type from zenith_bus.connectors where config ->> 'approveButtons' = 'true'`,
     );
     for (const { id, type } of connectors) {
-      const lifetimeMs = isKnownConnectorType(type) && getConnectorType({ type }).chat?.buttonsLastMs;
+      const lifetimeMs = chatRulesOf({ type })?.buttonsLastMs;
       if (lifetimeMs) await renewCards(db, id, lifetimeMs);
     }
   });

@@ -1,8 +1,9 @@
 // Stores a direct message's row before it is sent, and the vendor's receipt afterwards.
+
 import { readInstanceRows, readTask } from '../../approvals/rows.ts';
 import { buildCardFacts } from '../../approvals/wording/labels.ts';
+import { chatRulesOf } from '../../connectors/chat-apps/apps.ts';
 import type { ConnectorRow } from '../../connectors/connector.ts';
-import { getConnectorType } from '../../connectors/types.ts';
 import { one, type Queryable, type Writable } from '../../db/database.ts';
 import { milliseconds, sql, toJson, values } from '../../db/sql.ts';
 import type { ClaimedJob, SettledJob } from '../../jobs/job.ts';
@@ -10,6 +11,7 @@ import { failure, type Outcome } from '../../outbound/outcome.ts';
 import type { CardRow } from '../cards/card.ts';
 import { buildTaskSubject } from '../directory/subject.ts';
 import type { MessagePayload, ReadyMessage } from '../messages.ts';
+import { skipMessage } from '../notices/before-send.ts';
 import { loadComposer } from '../notices/compose.ts';
 import type { Addressee, NotifyDeps } from '../notices/notice.ts';
 import { type ChatMessage, renderChatMessage } from './chat-message.ts';
@@ -24,24 +26,28 @@ const CARD_WAIT_MS = 1_000;
 
 type Payload = Required<MessagePayload<Addressee>>;
 
-/** Returns undefined if the message's card has closed. A decision closes the card before the host's event arrives. */
 export async function storeChatMessage(
   tx: Writable,
   job: ClaimedJob,
   connector: ConnectorRow,
   chatId: string,
   deps: NotifyDeps,
-): Promise<ReadyMessage | Outcome | undefined> {
+): Promise<ReadyMessage | Outcome> {
   const { addressee } = job.payload as Payload;
+  // The recipient is locked, so that an erasure either finds the message stored here or prevents it from being stored.
+  const recipients = await tx.query(sql`
+    select user_id from zenith_bus.recipients where tenant_id = ${job.tenantId} and user_id = ${addressee.userId} for key share`);
+  if (recipients.length === 0) return skipMessage('recipient_deleted');
   // Messages to one person are stored one at a time, so that the count for the vendor's rate limit is exact.
   await tx.query(
     sql`select pg_advisory_xact_lock(hashtextextended(${`chat ${connector.id} ${chatId.toLowerCase()}`}, 0))`,
   );
   const card = await markCardInChat(tx, job.tenantId, addressee);
-  if (card?.state === 'closed') return undefined;
+  // A decision closes the card before the host's event arrives.
+  if (card?.state === 'closed') return skipMessage('task_moved');
   if (!card && addressee.offer?.seq && addressee.kind !== 'escalation' && job.attemptCount <= MAX_WAITS_FOR_CARD) {
     return {
-      ...failure('released', 'database_busy', 'Waits for its card to be written'),
+      ...failure('released', 'waiting_for_card', 'Waits for its card to be written'),
       retryAfterMs: CARD_WAIT_MS * job.attemptCount,
     };
   }
@@ -143,7 +149,7 @@ async function composeFromCurrentForm(
  */
 async function reserveSendSlot(tx: Queryable, { id, chatId }: ChatMessage, connector: ConnectorRow): Promise<number> {
   let waitMs = 0;
-  for (const { max, windowMs } of getConnectorType(connector).chat?.perPerson ?? []) {
+  for (const { max, windowMs } of chatRulesOf(connector)?.perPerson ?? []) {
     const since = sql`clock_timestamp() - ${milliseconds(windowMs)}`;
     // `clock_timestamp()` is used because `now()` is from before the wait for the lock. The `where` clause matches the
     // index chat_messages_by_person, and uses `now()` because a volatile function cannot bound an index scan.

@@ -1,18 +1,32 @@
-// The chat subscriber keeps users' cards up to date, and sends events to group chats.
+// The subscriber that the API names `chat` keeps users' cards up to date, and sends events to group chats.
 
+import type { News } from '../../approvals/news.ts';
 import type { Subscriber } from '../../approvals/subscriber.ts';
+import { groupBy } from '../../base/collections.ts';
+import { instanceKey } from '../../events/opened.ts';
 import { enqueueBotMessages, estimateBotMessageBytes } from '../bots/messages.ts';
 import type { CardOptions } from '../cards/card.ts';
 import { updateCards } from '../cards/update-cards.ts';
+import { pushCards, replaceChatMessages } from './updates.ts';
 
-export function chatSubscriber(options: CardOptions): Subscriber {
+export function cardSubscriber(options: CardOptions): Subscriber {
   return {
     name: 'chat',
     // A bot route can ask for any type.
     wants: () => true,
     weigh: estimateBotMessageBytes,
     async write(tx, events) {
-      await updateCards(tx, events, options);
+      const cards = await updateCards(tx, events, options);
+      await pushCards(tx, cards, options);
+      const replaced = cards.filter(({ ending, inChat }) => ending === 'revised' && inChat);
+      for (const [key, own] of groupBy(replaced, (card) =>
+        instanceKey({ ...card, instanceId: String(card.instanceId) }),
+      ))
+        await replaceChatMessages(
+          tx,
+          own,
+          events.findLast((news) => news.revision && instanceKey(news) === key) as News,
+        );
       await enqueueBotMessages(tx, events, options.appLink);
     },
   };

@@ -1,17 +1,20 @@
 // The chat_update job, which edits a direct message to show the current state of its card.
+
 import { unique } from '../../base/collections.ts';
 import { NeedsNewerRelease } from '../../base/errors.ts';
 import type { Text } from '../../base/text.ts';
+import { chatRulesOf } from '../../connectors/chat-apps/apps.ts';
 import { connectorGate, readConnectors } from '../../connectors/connector.ts';
 import type { Destinations } from '../../connectors/destinations.ts';
-import { getConnectorType } from '../../connectors/types.ts';
 import type { Queryable, Writable } from '../../db/database.ts';
 import { type Sql, sql } from '../../db/sql.ts';
 import { type EventIdentity, enqueueJobs } from '../../jobs/enqueue.ts';
 import { ensureGate } from '../../jobs/gates.ts';
 import type { Doubt, JobType, RunJob } from '../../jobs/job.ts';
 import { failure } from '../../outbound/outcome.ts';
-import type { CardRow } from '../cards/card.ts';
+import type { CardOptions, CardRow } from '../cards/card.ts';
+import { cardView, showCard } from '../cards/card.ts';
+import { enqueuePushes } from '../inbox/pushes.ts';
 import { enqueueMessages, MAX_IN_FLIGHT } from '../messages.ts';
 import { type ChatMessage, renderChatMessage } from './chat-message.ts';
 
@@ -34,8 +37,17 @@ interface Payload {
 
 const isForCards = (cards: CardRow[]): Sql => sql`card_id = any (${cards.map(({ id }) => id)}) and not is_void`;
 
-export async function updateChatMessages(tx: Writable, cards: CardRow[]): Promise<void> {
-  if (cards.length > 0) await enqueueUpdates(tx, isForCards(cards));
+/** Sends new and changed cards to their users' open pages and chat apps. */
+export async function pushCards(tx: Writable, cards: CardRow[], options: CardOptions): Promise<void> {
+  const pushes = cards.map((card) => ({
+    tenantId: card.tenantId,
+    userId: card.userId,
+    type: 'chat:card',
+    payload: cardView.parse(showCard(card, options)),
+  }));
+  await enqueuePushes(tx, pushes);
+  const inChat = cards.filter((card) => card.inChat);
+  if (inChat.length > 0) await enqueueUpdates(tx, isForCards(inChat));
 }
 
 /** Sends the cards that replace these. `cause` is the event that changed their form. */
@@ -107,7 +119,7 @@ export function chatUpdateJobType(db: Queryable, destinations: Destinations): Jo
       return failure('skipped', 'card_not_updatable', 'Not sent: the card or its connector is gone');
 
     const message = renderChatMessage(stored, card, connector, notice);
-    const updatesOnce = getConnectorType(connector).chat?.updatesOnce;
+    const updatesOnce = chatRulesOf(connector)?.updatesOnce;
     const receipt = stored.receipts.at(-1);
     // At a vendor whose receipts work only once, the last receipt is kept for the update that closes the card.
     if (!receipt || (updatesOnce && stored.receipts.length === 1 && !message.card?.isFinal)) {

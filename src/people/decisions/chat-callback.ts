@@ -1,11 +1,13 @@
 // The route that a chat app calls when a user presses a card's button. Only the choice and the comment are taken from
 // the request. The user and the task come from the stored message.
+
 import { z } from 'zod';
 import { byId } from '../../api/fields.ts';
 import { type Route, route } from '../../api/route.ts';
 import { isTruncated } from '../../approvals/wording/shown-form.ts';
 import { BusError, conflict } from '../../base/errors.ts';
 import { type Text, text } from '../../base/text.ts';
+import { chatRulesOf } from '../../connectors/chat-apps/apps.ts';
 import { hasButtons } from '../../connectors/chat-apps/buttons.ts';
 import {
   badSignatureError,
@@ -20,7 +22,6 @@ import {
   openConnector,
   readConnectors,
 } from '../../connectors/connector.ts';
-import { getConnectorType } from '../../connectors/types.ts';
 import type { Queryable, Writable } from '../../db/database.ts';
 import { cleanText, sql } from '../../db/sql.ts';
 import type { Cipher } from '../../secrets/cipher.ts';
@@ -73,7 +74,7 @@ async function handleCallback(
 ): Promise<Response> {
   const { db } = deps;
   const [row] = (await readConnectors(db, [connectorId])).values();
-  const [rules, connector] = [row && getConnectorType(row).chat, row && openConnector(row, cipher)];
+  const [rules, connector] = [chatRulesOf(row), row && openConnector(row, cipher)];
   // An unknown connector gets the same reply as a bad signature, so that a stranger cannot learn which connectors
   // exist.
   if (!row || !connector || !rules?.readCallback) throw badSignatureError();

@@ -1,4 +1,5 @@
 // The task_decision job, which sends one press of Approve or Reject to the host's actOnTask.
+
 import type { State } from '../../approvals/approval.ts';
 import { readVersion } from '../../approvals/instances.ts';
 import type { Reader } from '../../approvals/reader.ts';
@@ -13,7 +14,7 @@ import type { Job, JobType, SettledJob } from '../../jobs/job.ts';
 import { parseExact } from '../../json/parse.ts';
 import { beforeSending, failure, type Outcome } from '../../outbound/outcome.ts';
 import type { CardOptions, CardRow } from '../cards/card.ts';
-import { pushCards } from '../cards/update-cards.ts';
+import { pushCards } from '../chat/updates.ts';
 import { readPolicy } from '../directory/policy.ts';
 import { readRecipients } from '../directory/recipients.ts';
 import { addNotifications } from '../inbox/inbox.ts';

@@ -12,7 +12,7 @@ import { applyChange } from '../../base/collections.ts';
 import { IS_REQUIRED, invalidField } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
 import type { ConnectorUser } from '../../connectors/connector.ts';
-import { readReferencedConnector } from '../../connectors/types.ts';
+import { readReferencedConnector } from '../../connectors/connector.ts';
 import { type Database, one, type Queryable } from '../../db/database.ts';
 import { assignments, sql, values } from '../../db/sql.ts';
 

@@ -3,7 +3,7 @@ import { Button, Form, Input, Select } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { parseOrUndefined } from '../../../../src/json/parse.ts';
 import { isRecord, stringifyExact } from '../../../../src/json/raw.ts';
-import { ConnectorSelect, HTTP_CONNECTORS } from '../../components/connectors.tsx';
+import { ConnectorSelect } from '../../components/connectors.tsx';
 import { DefinitionField } from '../../components/definitions.tsx';
 import { Field } from '../../components/fields.tsx';
 import { Choice, type ControlProps, KeyValueInput } from '../../components/inputs.tsx';
@@ -35,7 +35,7 @@ export function ActionFields({ type, index }: { type: RuleAction['type']; index:
               <Choice words={{ POST: 'POST', PUT: 'PUT', GET: 'GET' }} />
             </Field>
             <Field name={fieldPath('connectorId')} label={t('Connector', '连接器')}>
-              <ConnectorSelect types={HTTP_CONNECTORS} placeholder={t('None: connect directly', '不使用，直连')} />
+              <ConnectorSelect kinds={['http']} placeholder={t('None: connect directly', '不使用，直连')} />
             </Field>
           </div>
           <Field name={fieldPath('headers')} label={HEADERS.label}>

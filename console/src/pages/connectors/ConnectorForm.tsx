@@ -1,22 +1,19 @@
 import { Form, InputNumber } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
+import { labelTypes, useConnectorType, useConnectorTypes } from '../../components/connectors.tsx';
 import { Field, StatusField, SwitchField } from '../../components/fields.tsx';
 import { Section } from '../../components/forms.tsx';
 import { Choice, type ControlProps } from '../../components/inputs.tsx';
 import { RowDrawer } from '../../components/saving.tsx';
 import { t } from '../../language.ts';
 import { useMe } from '../../session.ts';
-import type { Connector } from '../../types.ts';
-import { CONNECTOR_TYPES } from '../../words.ts';
+import type { Connector, ConnectorType } from '../../types.ts';
 import { TypeFields } from './TypeFields.tsx';
 
-const NEW_CONNECTOR = {
-  type: 'http',
-  status: 'enabled',
-  circuitBreakerEnabled: true,
-  config: { authType: 'none', provider: 'aliyun' },
-};
+function initialConfig(type: ConnectorType | undefined): object {
+  return Object.fromEntries(type?.fields.flatMap(({ name, initial }) => (initial ? [[name, initial]] : [])) ?? []);
+}
 
 /**
  * An empty field keeps its stored value. In a new connector it gets the default, which for a bot is its vendor's limit.
@@ -26,12 +23,14 @@ function withoutEmpty(values: object): object {
 }
 
 export function ConnectorForm({ connector, onClose }: { connector?: Connector; onClose(): void }): ReactNode {
+  const [types, { platform }] = [useConnectorTypes(), useMe()];
+  if (types.length === 0) return null;
   return (
     <RowDrawer
       title={connector ? t('Edit connector', '编辑连接器') : t('New connector', '新建连接器')}
       path={PATHS.connectors}
       row={connector}
-      blank={NEW_CONNECTOR}
+      blank={{ type: types[0]?.name, config: initialConfig(types[0]), status: 'enabled', circuitBreakerEnabled: true }}
       platformScope="shared"
       hasOwnCodeField
       prepare={withoutEmpty}
@@ -39,12 +38,12 @@ export function ConnectorForm({ connector, onClose }: { connector?: Connector; o
     >
       <div className="columns">
         <Field name="type" label={t('Type', '类型')}>
-          <TypeChoice disabled={connector !== undefined} />
+          <TypeChoice types={types} disabled={connector !== undefined} />
         </Field>
         <Field name="name" label={t('Name', '名称')} required />
         <Field name="code" label={t('Code', '编码')} required />
       </div>
-      <TypeFields connector={connector} />
+      <FieldsOfChosenType connector={connector} />
       {connector?.hasCredentials && (
         <SwitchField
           name="replaceCredentials"
@@ -55,7 +54,7 @@ export function ConnectorForm({ connector, onClose }: { connector?: Connector; o
         />
       )}
       <StatusField extra={t('While it is disabled, its work waits.', '停用期间，相关作业会等待。')} />
-      {useMe().platform && <SwitchField name="shared" label={t('Share with tenants', '共享给租户')} />}
+      {platform && <SwitchField name="shared" label={t('Share with tenants', '共享给租户')} />}
       <Section title={t('Limits', '超时、限流与熔断')}>
         <LimitFields isNew={!connector} />
       </Section>
@@ -63,15 +62,24 @@ export function ConnectorForm({ connector, onClose }: { connector?: Connector; o
   );
 }
 
-/** Resets the port and `tls` when the type changes, since mail and brokers share those fields. */
-function TypeChoice({ onChange, ...select }: ControlProps<string> & { disabled: boolean }): ReactNode {
+/** Another type starts with its own settings, since two types may mean different things by one name. */
+function TypeChoice({
+  types,
+  onChange,
+  ...select
+}: ControlProps<string> & { types: ConnectorType[]; disabled: boolean }): ReactNode {
   const form = Form.useFormInstance();
-  function choose(type: string): void {
-    form.setFieldValue(['config', 'port'], type === 'email' ? 465 : undefined);
-    form.setFieldValue(['config', 'tls'], undefined);
-    onChange?.(type);
+  function choose(chosen: string): void {
+    form.setFieldValue('config', initialConfig(types.find(({ name }) => name === chosen)));
+    form.setFieldValue('credentials', {});
+    onChange?.(chosen);
   }
-  return <Choice words={CONNECTOR_TYPES} {...select} onChange={choose} />;
+  return <Choice words={labelTypes(types)} {...select} onChange={choose} />;
+}
+
+function FieldsOfChosenType({ connector }: { connector?: Connector }): ReactNode {
+  const type = useConnectorType(Form.useWatch('type'));
+  return type && <TypeFields key={type.name} type={type} connector={connector} />;
 }
 
 function LimitFields({ isNew }: { isNew: boolean }): ReactNode {

@@ -1,6 +1,5 @@
 import type { ReactNode } from 'react';
 import { call, PATHS } from '../../api.ts';
-import { BOT_CONNECTORS, BROKER_CONNECTORS, CHAT_CONNECTORS, HTTP_CONNECTORS } from '../../components/connectors.tsx';
 import { Field } from '../../components/fields.tsx';
 import { KeyValueInput } from '../../components/inputs.tsx';
 import { TestModal } from '../../components/TestModal.tsx';
@@ -8,7 +7,7 @@ import { t } from '../../language.ts';
 import type { Connector, TestResult } from '../../types.ts';
 
 export function ConnectorTestModal({
-  connector: { id, name, type },
+  connector: { id, name, kind },
   onClose,
 }: {
   connector: Connector;
@@ -23,7 +22,7 @@ export function ConnectorTestModal({
       run={run}
       onClose={onClose}
     >
-      {HTTP_CONNECTORS.some((http) => http === type) && (
+      {kind === 'http' && (
         <p>
           {t(
             'Sends a HEAD request to the base URL, which changes nothing.',
@@ -31,27 +30,25 @@ export function ConnectorTestModal({
           )}
         </p>
       )}
-      {BROKER_CONNECTORS.some((broker) => broker === type) && (
+      {kind === 'broker' && (
         <p>{t('Connects and signs in, and sends no message.', '只测试连接和登录，不发送消息。')}</p>
       )}
-      {BOT_CONNECTORS.some((bot) => bot === type) && (
-        <p>{t('Posts a test card to the group.', '会向群里发送一张测试卡片。')}</p>
-      )}
-      {type === 'email' && (
+      {kind === 'bot' && <p>{t('Posts a test card to the group.', '会向群里发送一张测试卡片。')}</p>}
+      {kind === 'email' && (
         <Field
           name="to"
           label={t('Send a mail to', '收件地址')}
           extra={t('Leave it empty to test only the sign-in.', '留空则只测试连接和登录。')}
         />
       )}
-      {CHAT_CONNECTORS.some((app) => app === type) && (
+      {kind === 'chatApp' && (
         <Field
           name="to"
           label={t('Send a card to this chat id', '接收测试卡片的聊天账号')}
           extra={t('Leave it empty to test only the sign-in.', '留空则只测试连接和登录。')}
         />
       )}
-      {type === 'sms' && (
+      {kind === 'sms' && (
         <>
           <Field name="to" label={t('Phone number', '手机号')} required />
           <Field name="template" label={t("The provider's template", '服务商模板')} required />

@@ -2,6 +2,7 @@ import { PlusOutlined } from '@ant-design/icons';
 import type { ReactNode } from 'react';
 import { call, PATHS } from '../../api.ts';
 import { ACTIONS_TITLE, type Action, ActionButton, deleteAction, RowActions } from '../../components/actions.tsx';
+import { labelTypes, useConnectorTypes } from '../../components/connectors.tsx';
 import { useDialog } from '../../components/dialogs.tsx';
 import { Heading, TwoLines } from '../../components/display.tsx';
 import { ChoiceFilter, TextFilter } from '../../components/filters.tsx';
@@ -12,7 +13,7 @@ import { t } from '../../language.ts';
 import { useMe } from '../../session.ts';
 import type { Connector } from '../../types.ts';
 import { useFilters } from '../../url-state.ts';
-import { CONNECTOR_TYPES, getLabel } from '../../words.ts';
+import { getLabel } from '../../words.ts';
 import { CALL_FILTERS, CallsDrawer } from './CallsDrawer.tsx';
 import { ConnectorForm } from './ConnectorForm.tsx';
 import { ConnectorTestModal } from './ConnectorTestModal.tsx';
@@ -28,7 +29,8 @@ const describeCertificateExpiry = (time: string): string => t(`Certificate until
 export function Connectors(): ReactNode {
   const filters = useFilters();
   const calls = useFilters(CALL_FILTERS);
-  const me = useMe();
+  const [me, types] = [useMe(), useConnectorTypes()];
+  const labels = labelTypes(types);
   const [dialog, open] = useDialog();
 
   function rowActions(row: Connector): (Action | false)[] {
@@ -89,7 +91,7 @@ export function Connectors(): ReactNode {
                 label={t('Search name or code', '搜索名称或编码')}
                 width={220}
               />
-              <ChoiceFilter filters={filters} name="type" label={t('Type', '类型')} words={CONNECTOR_TYPES} />
+              <ChoiceFilter filters={filters} name="type" label={t('Type', '类型')} words={labels} />
             </>
           }
           columns={[
@@ -103,11 +105,10 @@ export function Connectors(): ReactNode {
             ],
             [
               t('Type', '类型'),
-              ({ type, config }) => (
-                <TwoLines below={String(config.baseUrl ?? config.host ?? config.brokers ?? config.provider ?? '')}>
-                  {getLabel(CONNECTOR_TYPES, type)}
-                </TwoLines>
-              ),
+              ({ type, config }) => {
+                const [first] = types.find(({ name }) => name === type)?.fields ?? [];
+                return <TwoLines below={String(config[first?.name ?? ''] ?? '')}>{getLabel(labels, type)}</TwoLines>;
+              },
             ],
             [
               t('Status', '状态'),

@@ -1,7 +1,7 @@
 import { Checkbox, InputNumber } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
-import { BOT_CONNECTORS, ConnectorName, ConnectorSelect, HTTP_CONNECTORS } from '../../components/connectors.tsx';
+import { ConnectorName, ConnectorSelect } from '../../components/connectors.tsx';
 import { TwoLines } from '../../components/display.tsx';
 import { Field, SwitchField } from '../../components/fields.tsx';
 import { Choice } from '../../components/inputs.tsx';
@@ -54,7 +54,7 @@ export function Alerts(): ReactNode {
       </Field>
       <div className="columns">
         <Field name="connectorId" label={through} required>
-          <ConnectorSelect types={['email', ...BOT_CONNECTORS, ...HTTP_CONNECTORS]} />
+          <ConnectorSelect kinds={['email', 'bot', 'http']} />
         </Field>
         <Field name="to" label={t('Address, for email', '收件地址（邮件）')} />
         <Field name="locale" label={t('Language', '语言')}>

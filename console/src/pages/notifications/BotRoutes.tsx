@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
-import { BOT_CONNECTORS, ConnectorName, ConnectorSelect } from '../../components/connectors.tsx';
+import { ConnectorName, ConnectorSelect } from '../../components/connectors.tsx';
 import { DefinitionField } from '../../components/definitions.tsx';
 import { EventPicker, LISTENS_TO_COLUMN } from '../../components/events.tsx';
 import { Field, SwitchField } from '../../components/fields.tsx';
@@ -33,7 +33,7 @@ export function BotRoutes(): ReactNode {
       <Field name="name" label={t('Name', '名称')} required />
       <div className="columns">
         <Field name="connectorId" label={t('Bot', '机器人')} required>
-          <ConnectorSelect types={BOT_CONNECTORS} />
+          <ConnectorSelect kinds={['bot']} />
         </Field>
         <DefinitionField name="definitionId" label={t('Definition', '流程定义')} />
         <Field name="locale" label={t('Language', '语言')}>

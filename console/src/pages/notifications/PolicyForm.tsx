@@ -2,7 +2,7 @@ import { Checkbox, Input, Skeleton, Switch } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { PATHS, useApi } from '../../api.ts';
 import { ChannelTable } from '../../components/ChannelTable.tsx';
-import { CHAT_CONNECTORS, ConnectorSelect } from '../../components/connectors.tsx';
+import { ConnectorSelect } from '../../components/connectors.tsx';
 import { Field } from '../../components/fields.tsx';
 import { PageForm } from '../../components/forms.tsx';
 import { Choice, type ControlProps } from '../../components/inputs.tsx';
@@ -52,13 +52,13 @@ function Fields({ policy, onSaved }: { policy: Policy; onSaved(policy: Policy): 
       <TenantField isFixed />
       <div className="columns">
         <Field name="emailConnectorId" label={t('Send email through', '邮件连接器')}>
-          <ConnectorSelect types={['email']} />
+          <ConnectorSelect kinds={['email']} />
         </Field>
         <Field name="smsConnectorId" label={t('Send SMS through', '短信连接器')}>
-          <ConnectorSelect types={['sms']} />
+          <ConnectorSelect kinds={['sms']} />
         </Field>
         <Field name="chatConnectorId" label={t('Send direct messages through', '聊天应用连接器')}>
-          <ConnectorSelect types={CHAT_CONNECTORS} />
+          <ConnectorSelect kinds={['chatApp']} />
         </Field>
         <Field name="locale" label={t('Default language', '默认语言')}>
           <Choice words={LOCALES} />

@@ -58,7 +58,7 @@ export function SmsTemplates(): ReactNode {
         <Choice mode="multiple" words={PARAMS} />
       </Field>
       <Field name="connectorId" label={t('Connector', '连接器')}>
-        <ConnectorSelect types={['sms']} placeholder={POLICY_CONNECTOR} />
+        <ConnectorSelect kinds={['sms']} placeholder={POLICY_CONNECTOR} />
       </Field>
     </SettingsTable>
   );

@@ -1,7 +1,7 @@
 import { Form, Input, InputNumber } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
-import { BROKER_CONNECTORS, ConnectorSelect, HTTP_CONNECTORS, useConnector } from '../../components/connectors.tsx';
+import { ConnectorSelect, useConnector, useConnectorType } from '../../components/connectors.tsx';
 import { DefinitionField } from '../../components/definitions.tsx';
 import { EventPicker } from '../../components/events.tsx';
 import { Field, SwitchField } from '../../components/fields.tsx';
@@ -9,7 +9,7 @@ import { Section } from '../../components/forms.tsx';
 import { Choice, KeyValueInput, SecretInput } from '../../components/inputs.tsx';
 import { BODY_EXAMPLES, BodyFormatField, OutcomeFields, TemplateHelp } from '../../components/requests.tsx';
 import { RowDrawer } from '../../components/saving.tsx';
-import { t } from '../../language.ts';
+import { locale, t } from '../../language.ts';
 import type { Subscription } from '../../types.ts';
 import { HEADERS } from '../../words.ts';
 import { Preview } from './Preview.tsx';
@@ -43,7 +43,7 @@ export function SubscriptionForm({
 function Fields({ subscription }: { subscription?: Subscription }): ReactNode {
   const isPush = (Form.useWatch('mode') ?? subscription?.mode) !== 'pull';
   const connector = useConnector(Form.useWatch('connectorId'));
-  const isBroker = BROKER_CONNECTORS.some((type) => type === connector?.type);
+  const urlLabel = useConnectorType(connector?.type)?.urlLabel?.[locale];
   return (
     <>
       <div className="columns">
@@ -54,14 +54,13 @@ function Fields({ subscription }: { subscription?: Subscription }): ReactNode {
         </Field>
         {isPush && (
           <Field name="connectorId" label={t('Connector', '连接器')}>
-            <ConnectorSelect
-              types={[...HTTP_CONNECTORS, ...BROKER_CONNECTORS]}
-              placeholder={t('None: connect directly', '不使用，直连')}
-            />
+            <ConnectorSelect kinds={['http', 'broker']} placeholder={t('None: connect directly', '不使用，直连')} />
           </Field>
         )}
       </div>
-      {isPush && <Field name="url" required {...urlFieldLabels(connector?.type)} />}
+      {isPush && (
+        <Field name="url" required label={urlLabel ?? 'URL'} extra={!urlLabel && explainUrl(connector !== undefined)} />
+      )}
       <Field name="description" label={t('Description', '描述')} />
       <Field name="events" label={t('Events', '事件类型')} required>
         <EventPicker />
@@ -76,7 +75,7 @@ function Fields({ subscription }: { subscription?: Subscription }): ReactNode {
       {isPush && (
         <>
           <Section title={t('Order and confirmation', '顺序与结果确认')}>
-            <OrderAndOutcomeFields isBroker={isBroker} />
+            <OrderAndOutcomeFields isBroker={connector?.kind === 'broker'} />
           </Section>
           <Section title={t('Advanced', '高级设置')}>
             <AdvancedFields subscription={subscription} />
@@ -87,17 +86,15 @@ function Fields({ subscription }: { subscription?: Subscription }): ReactNode {
   );
 }
 
-function urlFieldLabels(connectorType: string | undefined): { label: string; extra?: string } {
-  if (connectorType === 'rabbitmq') return { label: t('Routing key', '路由键') };
-  if (connectorType === 'kafka') return { label: t('Topic', '主题') };
-  const path = connectorType
+function explainUrl(hasConnector: boolean): string {
+  const path = hasConnector
     ? t("A path under the connector's base URL will do. ", '可以只填连接器基础地址之后的路径。')
     : '';
   const query = t(
     'Query values are stored encrypted. Leave **** as it is to keep one.',
     '查询参数的值会加密保存；保留 **** 即沿用原值。',
   );
-  return { label: 'URL', extra: path + query };
+  return path + query;
 }
 
 function FilterAndBodyFields({ isPush }: { isPush: boolean }): ReactNode {

@@ -2,14 +2,13 @@
 
 import { parse } from 'csv-parse/sync';
 import { unzipSync, zipSync } from 'fflate';
-import { readXlsx } from 'hucre/xlsx';
+import { readXls, readXlsx } from 'hucre/xlsx';
 import { BusError, invalidField, messageOf, tooLarge } from '../../../base/errors.ts';
 import { MIB } from '../../../base/memory.ts';
 import { text } from '../../../base/text.ts';
 import { closeGaps } from './close-gaps.ts';
 import { decodeCsv } from './decode.ts';
 import { type Table, toTable } from './table.ts';
-import { readVisibleXls } from './xls.ts';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const MAX_UNZIPPED_BYTES = 160 * MIB;
@@ -32,8 +31,7 @@ export async function readSpreadsheet(
   const start = file.subarray(0, 4);
   try {
     if (start.equals(ZIP)) return { encoding: null, tables: await readVisibleXlsx(file) };
-    if (start.equals(COMPOUND_FILE))
-      return { encoding: null, tables: (await readVisibleXls(file)).map((sheet) => toTable(sheet)) };
+    if (start.equals(COMPOUND_FILE)) return { encoding: null, tables: await readPlainXls(file) };
     const { content, encoding } = decodeCsv(file, namedEncoding);
     const rows = readCsv(content, isHeading).flatMap((cells, index) =>
       cells.some((cell) => cell.trim()) ? [{ index, cells }] : [],
@@ -57,6 +55,22 @@ function readCsv(content: string, isHeading: (cells: string[]) => boolean): stri
     parse(start, { ...options, delimiter: candidate, to: 100, skip_records_with_error: true }).some(isHeading),
   );
   return parse(content, { ...options, delimiter: delimiter ?? ',' });
+}
+
+/** The library tells neither which sheets are hidden, nor a number's format, nor some formulas' results from blanks. */
+async function readPlainXls(file: Buffer): Promise<Table[]> {
+  const sheets = (await readXls(file)).sheets.filter(({ rows }) => rows.length > 0);
+  if (sheets.length > 1) {
+    const reason = text(
+      'This .xls file has several sheets. Open it in Excel, and save it as xlsx.',
+      '该 .xls 文件包含多个工作表，请用 Excel 打开后另存为 xlsx。',
+    );
+    throw invalidField('', reason, 'unreadable_file');
+  }
+  return sheets.map((sheet) => ({
+    ...toTable(sheet),
+    isInDoubt: (row, column) => typeof sheet.rows[row]?.[column] !== 'string',
+  }));
 }
 
 async function readVisibleXlsx(file: Buffer): Promise<Table[]> {

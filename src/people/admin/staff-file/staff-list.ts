@@ -28,6 +28,11 @@ const TOO_WIDE = text(
   '该行的列数多于表头，含分隔符的内容须加引号',
 );
 
+const NOT_TEXT = text(
+  'is not text, and only text can be read surely from .xls; open the file in Excel, and save it as xlsx',
+  '不是文本，.xls 中只有文本能被可靠读取；请用 Excel 打开后另存为 xlsx',
+);
+
 export interface StaffRow {
   sheet: string | null;
   row: number;
@@ -121,6 +126,8 @@ function addStaff(table: Table, list: StaffList): boolean {
     if (isBlank || isRepeatedHeading || isTotalsRow(row, cells)) continue;
     if (sheet === null && row.slice(width).some((cell) => cellText(cell).trim()))
       problem = { path: '', text: TOO_WIDE };
+    const doubted = columns.find(({ column }) => table.isInDoubt?.(index, column));
+    if (doubted) problem = { path: doubted.field, text: NOT_TEXT };
     list.rows.push({ sheet, row: index + 1, cells, problem });
   }
   return true;

@@ -1,13 +1,15 @@
 import { describe, expect, it } from 'vitest';
-import { getConnectorType } from '../types.ts';
+import { parseSettings } from './settings.ts';
+import { ConnectorTypes } from './types.ts';
 
 const LOGIN = { username: 'bus', password: 'secret' };
 const CONFIG = { rabbitmq: { host: 'mq.example' }, kafka: { brokers: ['k.example:9092'], saslMechanism: 'PLAIN' } };
 
+const types = new ConnectorTypes();
 const parse = (type, config, credentials = LOGIN) =>
-  getConnectorType({ type }).settings.safeParse({ config: { ...CONFIG[type], ...config }, credentials });
+  parseSettings(types.find(type), { ...CONFIG[type], ...config }, credentials);
 const resolve = (type, name, config) =>
-  getConnectorType({ type }).resolve(parse(type, config).data.config, name, { field: 'url', isShared: false }).href;
+  types.find(type).resolve(parse(type, config).config, name, { field: 'url', isShared: false }).href;
 
 describe("a broker's settings", () => {
   it.each([
@@ -17,13 +19,15 @@ describe("a broker's settings", () => {
     ['rabbitmq', { exchange: '审'.repeat(86) }, LOGIN, 'config.exchange'],
     ['rabbitmq', {}, { username: 'bus' }, 'credentials.password'],
     ['kafka', { brokers: [] }, LOGIN, 'config.brokers'],
-    ['kafka', { brokers: ['k.example'] }, LOGIN, 'config.brokers.0'],
-    ['kafka', { brokers: ['k.example:65536'] }, LOGIN, 'config.brokers.0'],
-    ['kafka', { brokers: [':9092'] }, LOGIN, 'config.brokers.0'],
+    ['kafka', { brokers: ['k.example'] }, LOGIN, 'config.brokers[0]'],
+    ['kafka', { brokers: ['k.example:65536'] }, LOGIN, 'config.brokers[0]'],
+    ['kafka', { brokers: [':9092'] }, LOGIN, 'config.brokers[0]'],
     ['kafka', { saslMechanism: '' }, LOGIN, 'config.saslMechanism'],
     ['kafka', {}, { password: 'secret' }, 'credentials.username'],
   ])('%s refuses %j with %j', (type, config, credentials, path) => {
-    expect(parse(type, config, credentials).error.issues.map((issue) => issue.path.join('.'))).toEqual([path]);
+    expect(() => parse(type, config, credentials)).toThrow(
+      expect.objectContaining({ issues: [expect.objectContaining({ path })] }),
+    );
   });
 
   it('give a URL that names the broker', () => {
