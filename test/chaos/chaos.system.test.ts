@@ -1,9 +1,9 @@
 import { beforeAll, describe, expect, it } from 'vitest';
-import { runCampaign } from '../chaos/campaign.js';
-import { check } from '../chaos/check.js';
 import { SMALL_DISK } from '../support/disk.js';
 import { describeWith } from '../support/needs.js';
 import { RABBITMQ_PROGRAMS } from '../support/rabbitmq.js';
+import { runCampaign } from './campaign.js';
+import { check } from './check.js';
 
 const SHORT = { seed: 1, perSecond: 200, faults: 1 };
 const SLOW_MS = 480_000;

@@ -1,13 +1,13 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { beforeAll, expect, it } from 'vitest';
-import { launch, ROOT } from '../support/cli.js';
-import { CONNECTORS } from '../support/client.js';
-import { scratchFolder } from '../support/databases.js';
-import { snippet } from '../support/docs.js';
-import { cleanCopy, emptyProject, shell } from '../support/install.js';
-import { describeWith } from '../support/needs.js';
-import { owned, ownServe } from '../support/processes.js';
-import { freePort } from '../support/wait.js';
+import { launch, ROOT } from './support/cli.js';
+import { CONNECTORS } from './support/client.js';
+import { scratchFolder } from './support/databases.js';
+import { snippet } from './support/docs.js';
+import { cleanCopy, emptyProject, shell } from './support/install.js';
+import { describeWith } from './support/needs.js';
+import { owned, ownServe } from './support/processes.js';
+import { freePort } from './support/wait.js';
 
 const SLOW = 300_000;
 const FROM_CACHE = { npm_config_prefer_offline: 'true' };

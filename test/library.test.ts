@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { ownBus } from '../support/bus.js';
-import { taskEvent, taskEvents } from '../support/client.js';
-import { describeStore } from '../support/needs.js';
+import { ownBus } from './support/bus.js';
+import { taskEvent, taskEvents } from './support/client.js';
+import { describeStore } from './support/needs.js';
 
 describeStore('the library', () => {
   it('answers every call that is waiting when it stops, and refuses later ones', async () => {
