@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { credential, setting, text, z } from '../../src/connector.ts';
 import { goTo } from '../support/browser.js';
 import { receiver } from '../support/bus.js';
 import { newAuthority } from '../support/certificates.js';
@@ -9,7 +10,40 @@ import { CLIENT, startProvider } from '../support/oauth.js';
 const instance = { title: '采购', status: 'approved', initiatorId: 7, formData: { amount: 19.99 } };
 const APPROVED = { type: 'instance.approved', instanceId: 1, definitionId: 1, instance };
 
-describeConsole('setting up systems in the console', { needs: ['openssl'] }, (bus, openAs) => {
+const fax = {
+  name: 'fax',
+  label: text('Fax', '传真'),
+  kind: 'bot',
+  settings: {
+    number: setting(z.string().regex(/^\d+$/), text('<b>Number</b>', '号码')),
+    paper: setting(z.enum(['a4', 'letter']).default('a4'), 'Paper', { options: { letter: 'US Letter' } }),
+    pin: credential(z.string().optional(), 'PIN', { when: { setting: 'paper', is: 'letter' }, isNeeded: true }),
+  },
+  addresses: () => [],
+  open: () => ({}),
+};
+
+describeConsole('setting up systems in the console', { needs: ['openssl'], connectorTypes: [fax] }, (bus, openAs) => {
+  it('draws the form of an added type, and offers its connector wherever its kind will do', async () => {
+    const api = await bus.tenant();
+    const page = await openAs(api, '/connectors');
+    await button(page, 'New connector').click();
+    await choose(page, dialog(page), 'Type', 'Fax');
+    await choose(page, dialog(page), 'Paper', 'US Letter');
+    await fill(page, { Name: 'Office', Code: 'office', '<b>Number</b>': 'x', PIN: '1234' });
+    await button(page, 'Save').click();
+    await dialog(page).locator('.ant-form-item-explain-error').waitFor();
+    await fill(page, { '<b>Number</b>': '110' });
+    await save(page);
+    expect(await api.list(CONNECTORS)).toMatchObject([
+      { config: { number: '110', paper: 'letter' }, hasCredentials: true },
+    ]);
+
+    await goTo(page, '/notifications?tab=alerts');
+    await page.getByRole('button', { name: /^New/ }).click();
+    await choose(page, dialog(page), '* Connector', 'Office · Fax');
+  });
+
   it('shows a misspelt field before a template is saved, and makes a feed', async () => {
     const api = await bus.tenant();
     const page = await openAs(api, '/subscriptions');
@@ -40,7 +74,7 @@ describeConsole('setting up systems in the console', { needs: ['openssl'] }, (bu
     const bank = await receiver(undefined, { ...authority.issue('bank'), ca: authority.cert, requestCert: true });
     const { cert, key } = authority.issue('bus');
     await button(page, 'New connector').click();
-    await choose(page, dialog(page), '* Authentication', 'OAuth2');
+    await choose(page, dialog(page), 'Authentication', 'OAuth2');
     await page.getByText('Private authority and client certificate').click();
     await fill(page, {
       ...{ Name: 'Bank', Code: 'bank', 'Base URL': `https://127.0.0.1:${bank.port}` },

@@ -1,7 +1,7 @@
 import { cpSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
-import { CONNECTOR_TYPE_NAMES } from '../../src/connectors/types.ts';
+import { ConnectorTypes } from '../../src/connectors/types.ts';
 import { EVENT_TYPES } from '../../src/events/types.ts';
 import { verifySignature } from '../../src/verify.ts';
 import { receiver, useBus } from '../support/bus.js';
@@ -37,7 +37,7 @@ describe('the OpenAPI document', () => {
     const { schemas } = (await read()).components;
     const follow = (reference) => schemas[reference.split('/').at(-1)];
     for (const { discriminator } of [schemas.Connector, schemas.NewConnector]) {
-      expect(Object.keys(discriminator.mapping)).toEqual(CONNECTOR_TYPE_NAMES);
+      expect(Object.keys(discriminator.mapping)).toEqual(new ConnectorTypes().all.map(({ name }) => name));
       const configOf = (type) => follow(follow(discriminator.mapping[type]).properties.config.$ref);
       expect(configOf('email').required).toEqual(['host', 'port', 'from']);
       expect(configOf('sms').anyOf.map(({ properties }) => properties.provider.const)).toContain('twilio');

@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { READING_JOB } from '../../src/approvals/reading-job.ts';
-import { CONNECTOR_TYPE_NAMES } from '../../src/connectors/types.ts';
+import { ConnectorTypes } from '../../src/connectors/types.ts';
 import { Cipher } from '../../src/secrets/cipher.ts';
 import { aadFor, SEALED_COLUMNS } from '../../src/secrets/sealed-columns.ts';
 import { verifySignature } from '../../src/verify.ts';
@@ -103,7 +103,9 @@ async function expectEveryKind(bus, isDump) {
   expect(kindsOf(await bus.admin.get(`${JOBS}/summary`), 'jobType')).toEqual(
     new Set([...bus.parts.ledger.types.keys()].filter((name) => name !== READING_JOB)),
   );
-  expect(kindsOf(await bus.admin.list(CONNECTORS), 'type')).toEqual(new Set(CONNECTOR_TYPE_NAMES));
+  expect(kindsOf(await bus.admin.list(CONNECTORS), 'type')).toEqual(
+    new Set(new ConnectorTypes().all.map(({ name }) => name)),
+  );
 }
 
 /** A history now also takes names from the recipients. */
