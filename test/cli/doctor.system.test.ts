@@ -60,7 +60,7 @@ describeWith(['initdb', 'psql', 'pg_dump', 'openssl', 'tinyproxy'], 'the doctor,
     });
     expect(printed.match(/(?<=^ok {7}).{16}/gm).map((subject) => subject.trim())).toEqual([
       ...['Settings', 'Database', 'Database', 'Clock', 'Schema', 'Encryption key'],
-      ...['Workers', 'Certificates', 'Dead jobs', 'Public URL', 'Proxy'],
+      ...['Workers', 'Connector types', 'Certificates', 'Dead jobs', 'Public URL', 'Proxy'],
     ]);
     expect(printed).toContain(`:${service.pid} v${VERSION}`);
     expect(printed).toContain('Faults: 0. Warnings: 0. Skipped: 0.');

@@ -1,9 +1,11 @@
 // A connector type from outside the package: examples/connector-nats, against a real server.
+
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { startNats, TOKEN } from '../../examples/connector-nats/nats-server.js';
 import { verifySignature } from '../../src/verify.ts';
+import { receiver } from '../support/bus.js';
 import { cli, databaseEnv, launch, launchService, ROOT } from '../support/cli.js';
 import { ADMIN_KEY, CONNECTORS, JOBS, SUBSCRIPTIONS } from '../support/client.js';
 import { newDatabase, scratchFolder } from '../support/databases.js';
@@ -119,13 +121,10 @@ describeWith(['nats-server', 'initdb'], 'a connector type from a plugin', () => 
     const doctor = async () => (await cli(['doctor'], { env: databaseEnv(database) }).exited).stdout;
 
     const [eventId] = await lacking.api.publish();
-    await api.publish({
-      type: 'instance.created',
-      instanceId: 2,
-      definitionId: 'other',
-      instance: { id: 2, title: 't', status: 'running' },
-    });
-    await api.untilDispatched();
+    // By the time that a later delivery has been made, the worker has passed this one over.
+    await api.subscribe((await receiver()).url);
+    await api.publish();
+    await api.untilRecords({ status: 'success' });
     expect(await api.jobs({ subscriptionId: id, eventId })).toMatchObject([{ status: 'pending', attemptCount: 0 }]);
     expect(await doctor()).toMatch(
       new RegExp(`fault +Connector types The type nats.* is unknown to .*:${lacking.pid} `),

@@ -31,6 +31,7 @@ describeConsole('setting up systems in the console', { needs: ['openssl'], conne
     await choose(page, dialog(page), 'Type', 'Fax');
     await choose(page, dialog(page), 'Paper', 'US Letter');
     await fill(page, { Name: 'Office', Code: 'office', '<b>Number</b>': 'x', PIN: '1234' });
+    page.provoked = 400;
     await button(page, 'Save').click();
     await dialog(page).locator('.ant-form-item-explain-error').waitFor();
     await fill(page, { '<b>Number</b>': '110' });
@@ -39,8 +40,9 @@ describeConsole('setting up systems in the console', { needs: ['openssl'], conne
       { config: { number: '110', paper: 'letter' }, hasCredentials: true },
     ]);
 
-    await goTo(page, '/notifications?tab=alerts');
-    await page.getByRole('button', { name: /^New/ }).click();
+    await goTo(page, '/notifications');
+    await page.getByRole('tab', { name: 'Alerts' }).click();
+    await page.getByRole('button', { name: /^(New|Add)/ }).click();
     await choose(page, dialog(page), '* Connector', 'Office · Fax');
   });
 
