@@ -89,4 +89,4 @@ export function listShapes(type: Description): Shape[] {
 export const USER_NAME = text('User name', '用户名');
 export const PASSWORD = text('Password', '密码');
 export const PORT = text('Port', '端口');
-export const ENDPOINT = text("API address, if not the vendor's usual", '接口地址（默认为官方地址）');
+export const ENDPOINT = text('API address', '接口地址');

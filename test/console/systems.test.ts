@@ -43,7 +43,7 @@ describeConsole('setting up systems in the console', { needs: ['openssl'], conne
     await goTo(page, '/notifications');
     await page.getByRole('tab', { name: 'Alerts' }).click();
     await page.getByRole('button', { name: /^(New|Add)/ }).click();
-    await choose(page, dialog(page), '* Connector', 'Office · Fax');
+    await choose(page, dialog(page), '* Send through', 'Office · Fax');
   });
 
   it('shows a misspelt field before a template is saved, and makes a feed', async () => {

@@ -60,7 +60,10 @@ export interface ChatApp<Config = unknown, Credentials = unknown>
 }
 
 const commonSettings = {
-  endpoint: setting(httpUrl.nullish(), ENDPOINT, { decidesTrust: true }),
+  endpoint: setting(httpUrl.nullish(), ENDPOINT, {
+    decidesTrust: true,
+    placeholder: text("The vendor's usual", '默认为官方地址'),
+  }),
   approveButtons: setting(
     z.boolean().optional(),
     text('Approve and Reject buttons on cards', '在卡片上显示同意、驳回按钮'),

@@ -16,7 +16,7 @@ const amqpName = storedText(MAX_NAME_BYTES).refine(
 
 export const rabbitmqSettings = {
   host: setting(hostnameField, text('Hostname', '服务器'), { decidesTrust: true }),
-  port: setting(portField.nullish(), PORT, { placeholder: text('5672, or 5671 with TLS', '5672，TLS 为 5671') }),
+  port: setting(portField.nullish(), PORT, { placeholder: '5672 (TLS: 5671)' }),
   vhost: setting(amqpName.min(1).default('/'), text('Virtual host', '虚拟主机')),
   /** In the default exchange, a routing key is the name of a queue. */
   exchange: setting(amqpName.default(''), text('Exchange', '交换机'), {

@@ -23,7 +23,7 @@ const settings = {
   }),
   endpoint: setting(httpUrl.nullish(), ENDPOINT, { decidesTrust: true, isApiOnly: true }),
   /** Providers limit a variable's length, and for some the limit depends on the account. */
-  maxParamLength: setting(z.int().min(1).max(500).nullish(), text('Longest variable allowed', '变量长度上限'), {
+  maxParamLength: setting(z.int().min(1).max(500).nullish(), text('Longest variable', '变量长度上限'), {
     placeholder: String(DEFAULT_PARAM_LENGTH),
   }),
 };
