@@ -19,6 +19,7 @@ import type { Publisher } from './events/publish.ts';
 import type { Feature } from './feature.ts';
 import { createApp } from './http/app.ts';
 import type { Ledger } from './jobs/ledger.ts';
+import { Prober } from './jobs/prober.ts';
 import { jobRoutes } from './jobs/routes.ts';
 import type { EventHandlers } from './listeners/event-handlers.ts';
 import { listenersFeature } from './listeners/feature.ts';
@@ -98,7 +99,9 @@ export function assemble(deps: CoreDeps): Parts {
   const sweeping = new Loop('Deleting short-lived rows', SWEEP_MS, log, async () => {
     for (const sweep of features.flatMap((feature) => feature.sweeps ?? [])) await sweep(core.db);
   });
-  const loops = settings.role === 'api' ? [] : [...features.flatMap((feature) => feature.loops ?? []), sweeping];
+  const prober = new Prober(core.ledger, Object.assign({}, ...features.map(({ probes }) => probes)), log);
+  const loops =
+    settings.role === 'api' ? [] : [...features.flatMap((feature) => feature.loops ?? []), prober, sweeping];
   const servesApi = settings.role !== 'worker';
   const routes = [...features.flatMap((feature) => feature.routes ?? []), ...jobRoutes(core.apiLedger)];
   const app = createApp({

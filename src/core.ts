@@ -15,6 +15,7 @@ import { MemoryBudget } from './base/memory.ts';
 import { Metrics } from './base/metrics.ts';
 import { Destinations } from './connectors/destinations.ts';
 import { EndpointClient } from './connectors/endpoint.ts';
+import { connectorProbe } from './connectors/probe.ts';
 import type { ConnectorTypes } from './connectors/types.ts';
 import { queueOfType } from './connectors/types.ts';
 import type { Database } from './db/database.ts';
@@ -124,6 +125,7 @@ export function createCore({ store, cipher, settings, log, types, ...given }: Co
   const feature: Feature = {
     jobTypes: [readingJobType(reader, host, deliveryTimeoutMs)],
     loops: [new Confirmer(ledger, log), readingLoop(db, reader, log)],
+    probes: { connector: connectorProbe(db, destinations) },
     sweeps: [deleteOldCreations, deleteOldSessions, deleteOldReadingJobs],
     routes: [...accessRoutes(apiDb, timeZone), ...signInRoutes({ db: intakeDb, cipher, settings, fetch, log })],
     async start() {

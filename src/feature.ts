@@ -5,6 +5,7 @@ import type { Subscriber } from './approvals/subscriber.ts';
 import type { FindConnectorUsers } from './connectors/connector.ts';
 import type { Database } from './db/database.ts';
 import type { JobType } from './jobs/job.ts';
+import type { ProbeGate } from './jobs/prober.ts';
 
 /** Work that goes on in the background, such as a `Loop`. */
 export interface Activity {
@@ -17,6 +18,8 @@ export interface Feature {
   jobTypes?: JobType[];
   /** These run in a process whose role is `worker` or `all`. */
   loops?: Activity[];
+  /** For its gates that have `probed`, by the word that their keys begin with. */
+  probes?: Record<string, ProbeGate>;
   /** Each deletes short-lived rows, twice a minute. */
   sweeps?: ((db: Database) => Promise<unknown>)[];
   routes?: Route[];

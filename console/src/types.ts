@@ -14,7 +14,8 @@ import type { dailyStats, invocation } from '../../src/connectors/invocations.ts
 import type { connectorView } from '../../src/connectors/schema.ts';
 import type { definitionView } from '../../src/events/definitions.ts';
 import type { eventDetail, eventView } from '../../src/events/views.ts';
-import type { failureCluster, jobCount, runtimeStatus } from '../../src/jobs/statistics.ts';
+import type { failureCluster } from '../../src/jobs/clusters.ts';
+import type { jobCount, runtimeStatus } from '../../src/jobs/statistics.ts';
 import type { attemptView, jobDetail, jobView } from '../../src/jobs/views.ts';
 import type { recoveryView } from '../../src/maintenance/recovery.ts';
 import type { erasureResult } from '../../src/people/admin/erase.ts';

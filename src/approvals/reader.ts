@@ -10,13 +10,13 @@ import { messageOf } from '../base/errors.ts';
 import { countCpuTime, runInSlice } from '../base/event-loop.ts';
 import { errorFields, type Log } from '../base/log.ts';
 import { MIB, PARSED_PER_BYTE } from '../base/memory.ts';
-import { withDeadline } from '../base/time.ts';
+import { steadyNow, withDeadline } from '../base/time.ts';
 import type { Database, Queryable, Writable } from '../db/database.ts';
-import { sql } from '../db/sql.ts';
+import { milliseconds, sql } from '../db/sql.ts';
 import { MAX_EVENT_BYTES } from '../events/accept.ts';
 import { bitOf, type Statement } from '../events/facts.ts';
 import { withoutListeners } from '../events/listeners.ts';
-import { type InstanceKey, instanceKey, type OpenedEvent } from '../events/opened.ts';
+import { type InstanceKey, instanceKey, isOfInstance, type OpenedEvent } from '../events/opened.ts';
 import { hostGate } from '../host/gates.ts';
 import type { HostPort } from '../host/host.ts';
 import { parseExact } from '../json/parse.ts';
@@ -139,7 +139,7 @@ export class Reader {
 
   /** Reads an instance and applies what that shows. The outcome is `delivered` also if the host cannot say. */
   async readNow(key: InstanceKey, timeoutMs: number): Promise<Outcome> {
-    const { db, tell } = this.deps;
+    const [{ db, tell }, askedAt] = [this.deps, steadyNow()];
     const question = await this.#questions.add(key);
     if (!question) return { kind: 'delivered' };
     const [tenantId, instanceId] = question.hostIds
@@ -155,6 +155,12 @@ export class Reader {
     if ('kind' in reading) return reading;
     await db.transaction(async (tx) => {
       await tell(tx, (await applyUpdates(tx, this, [{ ...key, events: [], reading }])).news);
+      const pending =
+        reading.tasks?.listed?.filter(({ status }) => status === 'pending').map(({ taskId }) => taskId) ?? [];
+      if (pending.length === 0) return;
+      await tx.query(sql`
+        update zenith_bus.tasks set read_pending_at = clock_timestamp() - ${milliseconds(Math.ceil(steadyNow() - askedAt))}
+        where ${isOfInstance(key)} and task_id = any (${pending})`);
     });
     return { kind: 'delivered', blamesReceiver: false };
   }

@@ -4,7 +4,9 @@
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import type { Database, Queryable, Writable } from '../db/database.ts';
-import { sql } from '../db/sql.ts';
+import { milliseconds, sql } from '../db/sql.ts';
+import type { InstanceKey } from '../events/opened.ts';
+import { isOfInstance } from '../events/opened.ts';
 import { hostGate, hostQueues } from '../host/gates.ts';
 import type { HostPort } from '../host/host.ts';
 import { isInBacklog } from '../jobs/conditions.ts';
@@ -86,4 +88,14 @@ async function enqueueDue(tx: Writable, tenantId: string): Promise<void> {
     tx,
     due.map((payload) => ({ ...job, payload, idempotencyKey: `reading ${crypto.randomUUID()}` })),
   );
+}
+
+/**
+ * Has an instance read after this wait, and then again after gaps that double. A row that is locked is being brought up
+ * to date, and is left alone.
+ */
+export async function readSoon(tx: Queryable, key: InstanceKey, waitMs: number): Promise<void> {
+  await tx.query(sql`
+    update zenith_bus.instances set read_at = now() + ${milliseconds(waitMs + POLL_MS / 10)}, read_gap_ms = ${waitMs}
+    where ctid = (select ctid from zenith_bus.instances where ${isOfInstance(key)} and not ended for no key update skip locked)`);
 }

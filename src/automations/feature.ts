@@ -4,6 +4,7 @@ import type { Feature } from '../feature.ts';
 import { SentBodies } from '../requests/bodies.ts';
 import { Chains } from './chain.ts';
 import { automationJobType } from './job-type.ts';
+import { actionProbe } from './probe.ts';
 import { automationResource } from './resource.ts';
 import { automationRoutes, runRoutes } from './routes.ts';
 import type { AutomationChange, AutomationRow } from './schema.ts';
@@ -22,6 +23,7 @@ export function automationsFeature(core: Core): Automations {
     chains,
     resource,
     jobTypes: [automationJobType(acting, chains, core.memory.sends)],
+    probes: { automation: actionProbe(db, endpoints, settings.deliveryTimeoutMs) },
     connectorUsers: [findAutomationsUsing],
     routes: [...automationRoutes(core.apiDb, resource), ...runRoutes(core.apiLedger)],
   };

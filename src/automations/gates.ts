@@ -1,6 +1,6 @@
 // Each action of a rule has a gate of its own, so that its health and its incidents are its own.
 
-import { connectorGate, readConnectors } from '../connectors/connector.ts';
+import { connectorGate } from '../connectors/connector.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql, toJson } from '../db/sql.ts';
 import { ensureCallerGate } from '../host/gates.ts';
@@ -28,7 +28,7 @@ function keyStem(ruleId: number, action: Action): string {
 }
 
 /** The key follows what the action sends, and not its position, so that no other action's success can end its incident. */
-function nameGate({ id, name, actions }: Rule, index: number): { key: string; name: string } {
+export function nameGate({ id, name, actions }: Rule, index: number): { key: string; name: string } {
   const action = actions[index] as Action;
   const sent = hashJsonValue({ ...action, onFailure: null, successWhen: null, headers: null }).slice(0, 8);
   return { key: `${keyStem(id, action)} #${sent}`, name: actions.length > 1 ? `${name} #${index + 1}` : name };
@@ -43,34 +43,39 @@ export async function ensureActionGate(tx: Queryable, rule: Rule, index: number,
   // A newer release saved this action. Its job waits for a process of that release.
   else if (action.type !== 'webhook') await ensureGate(tx, gate);
   else {
-    const connectorId = action.connectorId ?? null;
-    // A shared connector's breaker ignores a tenant's failures, so only with the tenant's own connector can this gate
-    // do without a breaker.
-    const hasOwnConnector = (await readConnectors(tx, [connectorId])).get(connectorId ?? 0)?.tenantId === rule.tenantId;
+    const { connectorId } = action;
     await ensureGate(tx, {
       ...gate,
       maxConcurrency: MAX_WEBHOOKS_IN_FLIGHT,
       parent: connectorId ? connectorGate(connectorId) : undefined,
       repeat: action.receiverDeduplicates ? 'deduplicated' : 'unsafe',
       confirms: Boolean(action.confirmUrl),
-      ...(!hasOwnConnector && breakerRules(retryBaseMs)),
+      ...breakerRules(retryBaseMs),
+      probed: true,
     });
   }
   return gate.key;
 }
 
 /**
- * Renames a rule's gates or marks them as replaced, and turns automatic repeats off at those that it no longer says are
- * deduplicated. Waiting runs keep their frozen rule, so this is how a user who learns that a receiver does not
- * deduplicate stops the repeats.
+ * Renames a rule's gates or marks them as replaced, and turns automatic repeats on or off as its receivers are now said to
+ * deduplicate. Waiting runs keep their frozen rule, so this is how a user who learns better reaches them.
  */
 export async function updateActionGates(tx: Queryable, rule: Rule): Promise<void> {
-  const stems = rule.actions.map((action) => keyStem(rule.id, action));
+  const stems = rule.actions.map((action) => keyStem(rule.id, action)).filter((stem) => stem.endsWith(DEDUPLICATED));
   const gates = rule.actions.map((_, index) => nameGate(rule, index));
   const currentName = sql`(${toJson(Object.fromEntries(gates.map(({ key, name }) => [key, name])))}::json ->> key)`;
+  const beforeDeduplicating = rule.actions.flatMap((action) =>
+    action.type === 'webhook' && action.receiverDeduplicates
+      ? [false, undefined].map(
+          (receiverDeduplicates) =>
+            nameGate({ ...rule, actions: [{ ...action, receiverDeduplicates } as Action] }, 0).key,
+        )
+      : [],
+  );
   const change = sql`
     name = coalesce(${currentName}, name), is_replaced = ${currentName} is null, repeat = case
-      when strpos(key, ${DEDUPLICATED}) = 0 then repeat
-      when split_part(key, ' #', 1) = any (${stems}) then 'deduplicated' else 'unsafe' end`;
+      when repeat = 'harmless' or queue <> 'automation_action' then repeat
+      when key = any (${beforeDeduplicating}::text[]) or split_part(key, ' #', 1) = any (${stems}::text[]) then 'deduplicated' else 'unsafe' end`;
   await updateGates(tx, `automation:${rule.id}:`, change);
 }

@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { NeedsNewerRelease } from '../base/errors.ts';
 import { InFlight } from '../base/in-flight.ts';
 import type { HttpClient } from '../outbound/http.ts';
-import { failure, type Outcome, outcomeOfError } from '../outbound/outcome.ts';
+import { FINAL_NO, failure, type Outcome, outcomeOfError } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { scrub } from '../secrets/mask.ts';
 import { type ConnectorRow, isUsableBy, openConnector } from './connector.ts';
@@ -59,6 +59,7 @@ export class Destinations {
     if (row.tenantId === tenantId) return outcome;
     // A tenant may send with a shared connector's credentials, but may not read the responses.
     outcome.responseBody = undefined;
+    if (outcome.errorCode === FINAL_NO) outcome.errorMessage = 'The receiver refused it for good';
     if (SIGN_IN_FAILURES.includes(outcome.errorCode ?? '')) {
       outcome.errorMessage = 'Not sent: the shared connector could not sign in. The platform can test it to see why';
     }

@@ -7,7 +7,7 @@ import { BusError, CANNOT_CHANGE, conflict, invalidField } from '../base/errors.
 import { type Text, text } from '../base/text.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, toJson, values } from '../db/sql.ts';
-import { probeNow, resetBreaker } from '../jobs/breaker.ts';
+import { FIRST_RAMP, probeNow, resetBreaker } from '../jobs/breaker.ts';
 import { deleteGate, saveGate } from '../jobs/gates.ts';
 import type { HttpClient } from '../outbound/http.ts';
 import type { Cipher } from '../secrets/cipher.ts';
@@ -177,6 +177,9 @@ async function saveConnectorGate(tx: Queryable, row: ConnectorRow): Promise<void
     pausedByHand: row.status === 'disabled',
     rateMax: row.rateLimitEnabled ? row.rateLimitMax : null,
     rateWindowMs: row.rateLimitWindowSec * 1000,
+    // On a shared connector, one tenant's failures must not slow the others.
+    ramp: row.circuitBreakerEnabled && !row.shared ? FIRST_RAMP : null,
+    probed: row.kind === 'http' && isBuiltIn(row.type),
     failureThreshold: row.circuitBreakerEnabled ? row.failureThreshold : null,
     cooldownMs: row.cooldownSec * 1000,
     maxCooldownMs: row.cooldownSec * 1000,

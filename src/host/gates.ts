@@ -33,7 +33,9 @@ export function buildOperationGate(operation: HostOperation, rules: HostGateOpti
   // A parked decision on a task must not hold back a decision from a later round.
   const deadHoldsOrder = operation !== 'actOnTask';
   const gate = { ...buildHostCallGate(hostGate(operation), rules), ...breakerRules(rules.retryBaseMs), deadHoldsOrder };
-  return operation === 'getInstance' ? { ...gate, repeat: 'harmless', maxConcurrency: 16, maxPerTenant: 8 } : gate;
+  return operation === 'getInstance'
+    ? { ...gate, repeat: 'harmless', ramp: null, maxConcurrency: 16, maxPerTenant: 8 }
+    : gate;
 }
 
 /** Creates or updates the gates of the operations that this process offers. */

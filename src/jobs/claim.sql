@@ -88,7 +88,8 @@ begin
 
   -- A paused gate has used its trial.
   if tried <> '{}' then
-    update gates set cooldowns = cooldowns + 1, paused_until = now() + cooldown(gates, cooldowns + 1), probe_passed = false, tried_at = now()
+    update gates set cooldowns = cooldowns + 1, paused_until = now() + cooldown(gates, cooldowns + 1), probe_passed = false,
+      on_trial = true, tried_at = now()
     where key = any (tried);
   end if;
 
@@ -101,11 +102,14 @@ begin
       from unnest(asked) backlog));
 end $$;
 
--- Starts a job that this transaction has made, for a caller that cannot wait for its gate, and does not count there.
+-- Starts a job that this transaction has made, whatever its gate says: see turn.ts. The caller holds the gate's lock.
 create function start_now(made bigint, token uuid, lease_ms integer) returns json
 language plpgsql set plans as $$
+declare
+  own text := (select gate from job_queue where id = made);
 begin
-  insert into job_starts (job_ids) values (array[made]);
+  with unlisted as (delete from job_starts where ctid = (select place from starts_at(own)))
+  insert into job_starts (gate, job_ids) values (own, made || array(select id from in_flight_at(own)));
   return (
     select json_build_object('version', cache_version(), 'jobs', array[cells], 'limits', '[]'::json,
       'backlogs', array[(job_type, tenant_id, gate, null, null, null, max_attempts, repeat)::job_backlog])

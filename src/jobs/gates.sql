@@ -10,6 +10,12 @@ language sql stable as $$
     and (gate.paused_until is null or (gate.paused_until <= now() and (gate.probe_passed or not gate.probed)))
 $$;
 
+-- How many requests the slow start allows in flight. After a lull it begins again.
+create function ramp_of(gate gates) returns integer
+language sql stable as $$
+  select case when gate.ramp > 4 and gate.last_success_at > now() - interval '3 seconds' is not true then 4 else gate.ramp end
+$$;
+
 -- A gate's list in job_starts. Searching from the newest skips the replaced ones that wait for a vacuum.
 create function starts_at(of_gate text) returns table (place tid, job_ids bigint[])
 language sql stable as $$
@@ -42,13 +48,18 @@ begin
       select key, array_agg(ordinality) as ns, array_agg("tenantId") as tenants
       from unnest(backlogs) with ordinality, lateral (values (gate), (parent)) passed (key) where key is not null group by key
     ) asking, lateral (
-      select max_per_tenant, holders, least(
-        case when not is_open(gates) then 0 when paused_until is not null then 1 else max_concurrency end,
-        case when rate_max is not null then rate_max - calls_in_window(key, rate_window_ms) end) - count as room_for_all
-      from gates, lateral (select count(*), coalesce(array_agg(tenant_id), '{}') as holders from in_flight_at(key)) flying
+      -- At a gate that tenants share, each has the ramp to itself.
+      select case when max_per_tenant is not null then least(max_per_tenant, ramp_of(gates)) end as per_tenant, holders, least(
+        case when not is_open(gates) then 0 when paused_until is not null then 1 else max_concurrency end - count,
+        case when max_per_tenant is null then ramp_of(gates) - on_ramp end,
+        case when rate_max is not null then rate_max - calls_in_window(key, rate_window_ms) - count end) as room_for_all
+      from gates, lateral (
+        -- Requests that hang on one path soon leave a parent's ramp to its other gates.
+        select count(*), count(*) filter (where gate = key or started_at > now() - interval '1 second') as on_ramp,
+          coalesce(array_agg(tenant_id), '{}') as holders from in_flight_at(key)) flying
       where key = asking.key offset 0
     ) rules, unnest(ns, tenants) as asker (n, tenant), lateral (values
-      (key, room_for_all), (key || chr(30) || tenant, max_per_tenant - cardinality(array_positions(holders, tenant)))
+      (key, room_for_all), (key || chr(30) || tenant, per_tenant - cardinality(array_positions(holders, tenant)))
     ) limits (name, room)
     where room is not null);
 end $$;

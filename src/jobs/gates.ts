@@ -19,6 +19,8 @@ export interface Gate {
   rateMax?: number | null;
   rateWindowMs?: number;
   pausedByHand?: boolean;
+  /** Null turns the slow start off. */
+  ramp?: number | null;
   failureThreshold?: number | null;
   cooldownMs?: number;
   maxCooldownMs?: number;

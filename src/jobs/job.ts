@@ -80,6 +80,14 @@ export interface Reopening {
   payload: unknown;
 }
 
+/** Who decided what, for a job that carries a person's decision. */
+export interface Decided {
+  userId: string;
+  userName: string | null;
+  taskId: string;
+  choice: 'approve' | 'reject';
+}
+
 export interface JobType {
   name: string;
   pool: Pool;
@@ -101,6 +109,7 @@ export interface JobType {
   onSettled?(tx: Writable, settled: SettledJob[]): Promise<void>;
   /** For a type whose gates may have `confirms`: asks the receiver whether it acted. Undefined if it does not say. */
   askIfApplied?(question: Question): Promise<boolean | undefined>;
+  describe?(jobs: Job[]): Promise<Decided[]>;
   /** For a type whose skipped jobs may be retried: gives one its new way, or says why it cannot be. */
   reopen?(tx: Writable, job: Job): Promise<Refusal | Reopening>;
 }

@@ -135,7 +135,7 @@ export class Ledger {
     return atPositions(items, positions);
   }
 
-  /** Starts a job that this transaction has made, whatever its gate says. */
+  /** Starts a job that this transaction has made, whatever its gate says. The caller holds the gate's lock. */
   async start(tx: Queryable, id: number, token: string): Promise<Claim> {
     const starting = sql`select ${fn('start_now')}(${id}, ${token}, ${this.settings.leaseMs}) as claim`;
     return (await one<{ claim: Claim }>(tx, starting)).claim;
@@ -225,6 +225,7 @@ function toResultRow({ outcome, durationMs, leaseExpired }: AttemptResult, decis
     blamesReceiver: outcome.blamesReceiver,
     sparesParent: outcome.sparesParent || undefined,
     concernsAddressee: outcome.concernsAddressee || undefined,
+    isUnknown: outcome.kind === 'unknown' || undefined,
     durationMs,
     errorCode: outcome.errorCode?.slice(0, MAX_ERROR_CODE_LENGTH),
     errorMessage: outcome.errorMessage,

@@ -2,7 +2,7 @@
 import { type Caller, can } from '../api/caller.ts';
 
 /** The errors whose message holds another system's words, or a value that an expression met. */
-const QUOTING_ERRORS = /^(host_|handler_|vendor_|smtp|filter_failed|unreadable_reply)/;
+const QUOTING_ERRORS = /^(host_|handler_|receiver_|vendor_|smtp|filter_failed|unreadable_reply)/;
 
 interface Recorded {
   errorCode?: string | null;

@@ -30,6 +30,7 @@ export interface JobState {
 
 export interface LockedJob extends Job, JobState {
   gate: string;
+  finishedAt: Date | null;
   attemptCount: number;
   generation: number;
   executionId: number | null;
@@ -115,16 +116,41 @@ export const cancel: Repair = {
   },
 };
 
+function unlessParked({ deadReason }: JobState): Refusal | undefined {
+  return deadReason === 'unconfirmed' ? undefined : 'notUnconfirmed';
+}
+
 /** The receiver has confirmed that it acted, so the job succeeds without a send. */
 export function resolve(note: string): Repair {
+  return { ...conclude('success', note), refusal: unlessParked };
+}
+
+/** Ends a dead job by what has been learned since. A skipped one may still have arrived. */
+export function conclude(status: 'success' | 'skipped', note: string): Repair {
   return {
-    refusal: (job) => (job.deadReason === 'unconfirmed' ? undefined : 'notUnconfirmed'),
+    refusal: (job) => (job.status === 'dead' ? undefined : 'notUnconfirmed'),
     async apply(ledger, tx, caller, jobs) {
-      await endJobs(ledger, tx, jobs, 'success', sql`lease_token = null, may_have_arrived = false`);
-      await audit(tx, caller, 'job.resolve', jobs, { note });
+      await endJobs(
+        ledger,
+        tx,
+        jobs,
+        status,
+        sql`lease_token = null, may_have_arrived = may_have_arrived and ${status === 'skipped'}`,
+      );
+      await audit(tx, caller, status === 'success' ? 'job.resolve' : 'job.skip', jobs, { note });
     },
   };
 }
+
+/** Has the receiver's `confirmUrl` asked about the job again, from the first ask. */
+export const askAgain: Repair = {
+  refusal: unlessParked,
+  async apply(_ledger, tx, _caller, jobs) {
+    await tx.query(
+      sql`update zenith_bus.confirmations set asked = 0, due_at = now() where job_id = any (${idsOf(jobs)})`,
+    );
+  },
+};
 
 async function endJobs(ledger: Ledger, tx: Writable, jobs: Job[], status: JobStatus, change: Sql): Promise<void> {
   const ids = idsOf(jobs);
@@ -169,7 +195,7 @@ export async function lockJobs(tx: Queryable, caller: Caller, ids: number[]): Pr
   await lockJobRows(tx, isChosen);
   return tx.query(sql`
     select job.id, job_type, tenant_id, event_seq, subscription_id, payload, gate, generation, execution_id, attempt_count,
-           may_have_arrived, status, dead_reason, ${IS_IN_FLIGHT} as in_flight, ${HAS_ARRIVED} as has_arrived,
+           finished_at, may_have_arrived, status, dead_reason, ${IS_IN_FLIGHT} as in_flight, ${HAS_ARRIVED} as has_arrived,
            exists (select from zenith_bus.subscriptions where id = subscription_id and deleted_at is not null) as target_deleted,
            (select paused_by_hand or exists (select from zenith_bus.gates where key = own.parent and paused_by_hand)
              from zenith_bus.gates own where key = job.gate) as is_paused_by_hand,

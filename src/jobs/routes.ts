@@ -3,19 +3,23 @@ import { batchResult, byId, idBatch, storedText } from '../api/fields.ts';
 import { pageOf, tenantQuery } from '../api/paging.ts';
 import type { Permission } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
+import { clusterChoice, clusterFailures, clusterResult, failureCluster, repairCluster } from './clusters.ts';
 import type { Ledger } from './ledger.ts';
 import { shownTo } from './quotes.ts';
 import { onlyRepaired, type Refusal } from './refusals.ts';
-import { cancel, type LockedJob, type Repair, repairJobs, resolve, retry, sendNow, summarise } from './repair.ts';
 import {
-  clusterFailures,
-  countJobs,
-  failureCluster,
-  jobCount,
-  readRuntimeStatus,
-  runtimeStatus,
-} from './statistics.ts';
-import { getJob, jobDetail, jobQuery, jobView, listJobs } from './views.ts';
+  askAgain,
+  cancel,
+  type LockedJob,
+  type Repair,
+  repairJobs,
+  resolve,
+  retry,
+  sendNow,
+  summarise,
+} from './repair.ts';
+import { countJobs, jobCount, readRuntimeStatus, runtimeStatus } from './statistics.ts';
+import { getJob, jobDetail, jobQuery, jobView, listJobs, withDecisions } from './views.ts';
 
 const BASE = '/api/workflows/engine/jobs';
 
@@ -30,7 +34,10 @@ export function jobRoutes(ledger: Ledger): Route[] {
       access: 'workflow:job:view',
       query: jobQuery.extend({ jobType: z.enum([...ledger.types.keys()]).optional() }),
       reply: pageOf(jobView),
-      handle: ({ caller, query }) => listJobs(db, caller, query),
+      async handle({ caller, query }) {
+        const page = await listJobs(db, caller, query);
+        return { ...page, list: await withDecisions(ledger, caller, page.list) };
+      },
     }),
     route({
       method: 'GET',
@@ -71,7 +78,8 @@ export function jobRoutes(ledger: Ledger): Route[] {
       access: 'workflow:job:view',
       params: byId,
       reply: jobDetail,
-      handle: ({ caller, params }) => getJob(db, caller, params.id),
+      handle: async ({ caller, params }) =>
+        (await withDecisions(ledger, caller, [await getJob(db, caller, params.id)]))[0] as z.input<typeof jobDetail>,
     }),
     ...repairRoutes(
       ledger,
@@ -80,6 +88,7 @@ export function jobRoutes(ledger: Ledger): Route[] {
       z.strictObject({}),
       (_, isSingle) => retry(undefined, isSingle),
     ),
+    clusterRoute(ledger, 'ask', "Ask the receiver's confirmUrl again", z.strictObject({}), () => askAgain),
     ...repairRoutes(ledger, 'send-now', 'End the back-off of a job that will retry', z.strictObject({}), () => sendNow),
     ...repairRoutes(ledger, 'cancel', 'Stop a waiting, running or dead job', z.strictObject({}), () => cancel),
     ...repairRoutes(
@@ -104,17 +113,45 @@ function unlessTriedSince(seen: Seen): (job: LockedJob) => Refusal | undefined {
   return ({ id, attemptCount }) => ((seen[id] ?? attemptCount) === attemptCount ? undefined : 'triedSince');
 }
 
-/** Each repair has a route for one job and a route for a batch. */
+type Verb = 'retry' | 'send-now' | 'cancel' | 'resolve' | 'ask';
+
+/** An answer of "not applied" sends the job again, so asking counts as a retry. */
+function permissionFor(verb: Verb): Permission {
+  return `workflow:job:${verb === 'send-now' || verb === 'ask' ? 'retry' : verb}`;
+}
+
+function clusterRoute<Body extends z.ZodObject>(
+  ledger: Ledger,
+  verb: Verb,
+  summary: string,
+  body: Body,
+  repairFor: (body: z.output<Body>, isSingle: boolean) => Repair,
+): Route {
+  return route({
+    method: 'POST',
+    path: `${BASE}/failure-clusters/${verb}`,
+    name: `${verb}FailureCluster`,
+    summary: `${summary}, for each job of a cluster`,
+    access: permissionFor(verb),
+    body: clusterChoice.extend(body.shape),
+    reply: clusterResult,
+    handle: ({ caller, body: given }) =>
+      repairCluster(ledger, caller, given as z.output<typeof clusterChoice>, repairFor(given as z.output<Body>, false)),
+  });
+}
+
+/** Each repair has a route for one job, for a batch and, if it takes dead jobs, for a cluster. */
 function repairRoutes<Body extends z.ZodObject>(
   ledger: Ledger,
-  verb: 'retry' | 'send-now' | 'cancel' | 'resolve',
+  verb: Verb,
   summary: string,
   body: Body,
   repairFor: (body: z.output<Body>, isSingle: boolean) => Repair,
 ): Route[] {
   const name = verb === 'send-now' ? 'sendJobNow' : `${verb}Job`;
-  const access: Permission = `workflow:job:${verb === 'send-now' ? 'retry' : verb}`;
+  const access = permissionFor(verb);
   return [
+    ...(verb === 'send-now' ? [] : [clusterRoute(ledger, verb, summary, body, repairFor)]),
     route({
       method: 'POST',
       path: `${BASE}/batch-${verb}`,

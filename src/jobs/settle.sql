@@ -3,7 +3,7 @@
 create type job_result as (
   "leaseExpired" boolean, status text, "deadReason" text, refunded boolean, "delayMs" integer,
   "mayHaveArrived" boolean, "unknownThisGeneration" boolean,
-  "attemptStatus" text, "blamesReceiver" boolean, "sparesParent" boolean, "concernsAddressee" boolean,
+  "attemptStatus" text, "blamesReceiver" boolean, "sparesParent" boolean, "concernsAddressee" boolean, "isUnknown" boolean,
   "durationMs" integer, "errorCode" text, "errorMessage" text, "requestUrl" text, "responseStatus" integer, "responseBody" text
 );
 
@@ -51,7 +51,7 @@ begin
   )
   select coalesce(array_agg(ordinality), '{}'), array_agg((id, gate, order_key, null)::ordered_job) filter (where order_key is not null),
     -- Dispatch has no target whose health to record, and a write would lock the gate that every publish needs.
-    array_agg((ordinality, gate, parent_gate, null, "blamesReceiver", true)::gate_verdict) filter (where gate <> 'event_dispatch')
+    array_agg((ordinality, gate, parent_gate, null, "blamesReceiver", true, null, null, null)::gate_verdict) filter (where gate <> 'event_dispatch')
   into counted, ended, verdicts from succeeded;
 
   -- The rest, in a statement of its own, which a batch of successes need not prepare.
@@ -90,8 +90,8 @@ begin
     select counted || array_agg(ordinality), array_agg(id) filter (where status = 'skipped'),
       ended || array_agg((id, gate, order_key, null)::ordered_job) filter (where order_key is not null and finished_at is not null),
       verdicts || array_agg((ordinality, gate, parent_gate, "sparesParent", "blamesReceiver", case
-        when "attemptStatus" <> 'skipped' and "concernsAddressee" is not true and (status <> 'skipped' or "blamesReceiver") then false end
-      )::gate_verdict) filter (where gate <> 'event_dispatch')
+        when "attemptStatus" <> 'skipped' and "concernsAddressee" is not true and (status <> 'skipped' or "blamesReceiver") then false end,
+        coalesce(order_key, id::text), "isUnknown", "isUnknown" and "deadReason" = 'unconfirmed')::gate_verdict) filter (where gate <> 'event_dispatch')
     into counted, skipped, ended, verdicts from changed where not cancelled;
     perform move_to_history(skipped);
   end if;

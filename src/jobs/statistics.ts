@@ -6,12 +6,10 @@ import { one, type Queryable } from '../db/database.ts';
 import { join, sql } from '../db/sql.ts';
 import { endedAttempts } from './attempt-rows.ts';
 import { IS_DEAD, IS_RUNNING, IS_WAITING } from './conditions.ts';
-import { targetName } from './gates.ts';
-import { DEAD_REASONS, JOB_STATUSES } from './job.ts';
+import { JOB_STATUSES } from './job.ts';
 
 /** Rates and percentiles describe the latest attempts of the last hour, so their cost does not grow with traffic. */
 const SAMPLE_SIZE = 10_000;
-const MAX_CLUSTERS = 200;
 
 export const jobCount = z.object({ jobType: z.string(), status: z.enum(JOB_STATUSES), count: z.int() });
 
@@ -82,36 +80,4 @@ export async function readRuntimeStatus(db: Queryable, caller: Caller, tenantId?
   return { ...figures, liveWorkers: workers.length, workers: caller.platform ? workers : [] };
 }
 
-export const failureCluster = z.object({
-  jobType: z.string(),
-  target: z.string(),
-  targetName: z.string().nullable(),
-  subscriptionId: z.int().nullable(),
-  deadReason: z.enum(DEAD_REASONS),
-  errorCode: z.string().nullable(),
-  errorMessage: z.string().nullable(),
-  count: z.int(),
-  firstAt: shownTime,
-  lastAt: shownTime,
-});
-nameSchemas({ JobCount: jobCount, Worker: workerView, RuntimeStatus: runtimeStatus, FailureCluster: failureCluster });
-
-export function clusterFailures(
-  db: Queryable,
-  caller: Caller,
-  tenantId?: string,
-): Promise<z.input<typeof failureCluster>[]> {
-  return db.query(sql`
-    select cluster.*, ${targetName(sql`cluster.target`)} as target_name, (
-      select error_message from zenith_bus.attempts
-      where id = (select execution_id from zenith_bus.job_queue where id = newest_id))
-    from (
-      -- Only columns that the index of dead jobs has.
-      select job_type, gate as target, subscription_id, dead_reason, error_code,
-             count(*), min(finished_at) as first_at, max(finished_at) as last_at, max(id) as newest_id
-      from zenith_bus.job_queue job where ${IS_DEAD} and ${visibleTo(caller, 'tenant_id', tenantId)}
-      group by job_type, gate, subscription_id, dead_reason, error_code
-      order by count(*) desc limit ${MAX_CLUSTERS}
-    ) cluster
-    order by count desc`);
-}
+nameSchemas({ JobCount: jobCount, Worker: workerView, RuntimeStatus: runtimeStatus });

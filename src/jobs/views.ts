@@ -6,11 +6,14 @@ import { nameSchemas } from '../api/components.ts';
 import { intParam, shownHostId, shownTenant, shownTime, storedText } from '../api/fields.ts';
 import { hostId } from '../api/host-id.ts';
 import { listQuery, type Page, readPage } from '../api/paging.ts';
+import { groupBy } from '../base/collections.ts';
 import type { Queryable } from '../db/database.ts';
 import { equals, type Sql, sql } from '../db/sql.ts';
 import { HAS_ARRIVED, hasDeadReason, hasEvent, hasStatus, hasTarget } from './conditions.ts';
 import { subscriptionGate, targetName } from './gates.ts';
+import type { Job } from './job.ts';
 import { ATTEMPT_STATUSES, DEAD_REASONS, JOB_STATUSES } from './job.ts';
+import type { Ledger } from './ledger.ts';
 import { seesQuotes, shownTo, withoutQuotes } from './quotes.ts';
 import { refusalError } from './refusals.ts';
 
@@ -46,6 +49,15 @@ export const jobView = z.object({
   errorMessage: z.string().nullable(),
   lastAttemptAt: shownTime.nullable(),
   repairs: z.array(repairEntry),
+  /** For a press on a card, in the jobs' own routes. */
+  decision: z
+    .object({
+      userId: shownHostId,
+      userName: z.string().nullable(),
+      taskId: shownHostId,
+      choice: z.enum(['approve', 'reject']),
+    })
+    .optional(),
   createdAt: shownTime,
   finishedAt: shownTime.nullable(),
 });
@@ -145,6 +157,20 @@ export async function getJob(db: Queryable, caller: Caller, id: number): Promise
   return seesQuotes(caller, job)
     ? { ...job, attempts }
     : { ...withoutQuotes(job), attempts: attempts.map(withoutQuotes) };
+}
+
+export async function withDecisions<Row extends JobRow>(
+  { types }: Ledger,
+  caller: Caller,
+  jobs: Row[],
+): Promise<Row[]> {
+  for (const [jobType, own] of groupBy(jobs, (job) => job.jobType)) {
+    // Each row has all the job's columns, of which its view shows only some.
+    const described = (await types.get(jobType)?.describe?.(own as unknown as Job[])) ?? [];
+    for (const [index, { userName, ...decision }] of described.entries())
+      (own[index] as Row).decision = { ...decision, userName: seesQuotes(caller) ? userName : null };
+  }
+  return jobs;
 }
 
 export function jobsOfEvent(db: Queryable, caller: Caller, eventSeq: number): Promise<JobRow[]> {

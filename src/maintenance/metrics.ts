@@ -29,7 +29,7 @@ interface ProblemCounts {
  */
 const PROBLEM_COUNTS = sql`
   select (select count(*) from zenith_bus.job_queue job where ${all(hasDeadReason('unconfirmed'))}) as unconfirmed,
-         (select count(*) from zenith_bus.gates where paused_until is not null and probed) as paused,
+         (select count(*) from zenith_bus.gates where paused_until is not null and key like 'subscription:%') as paused,
          (select extract(epoch from now() - min(head))::float8 from ${BACKLOGS} join zenith_bus.gates on key = backlog.gate collate "C"
       where not paused_by_hand and head < now()) as overdue_sec`;
 

@@ -2,13 +2,16 @@ import type { SecureContext } from 'node:tls';
 import { Agent, fetch, Pool } from 'undici';
 import { runInSlice } from '../base/event-loop.ts';
 import type { Text } from '../base/text.ts';
+import { oneLine } from '../base/text.ts';
+import { parseOrUndefined } from '../json/parse.ts';
+import { isRecord } from '../json/raw.ts';
 import { maskUrl, scrub, urlSecrets } from '../secrets/mask.ts';
 import { hostnameOf, portOf } from './allow-list.ts';
 import { decode, decompress } from './answer-body.ts';
 import { dialler, type Network } from './connect.ts';
 import { type Answer, type ExchangeRequest, exchange } from './exchange.ts';
 import type { Guard } from './guard.ts';
-import { type Outcome, outcomeOfError, outcomeOfStatus } from './outcome.ts';
+import { FINAL_NO, type Outcome, outcomeOfError, outcomeOfStatus } from './outcome.ts';
 
 const EXCERPT_BYTES = 4096;
 /** Read past the excerpt's end, so that a secret which straddles it is still found and hidden. */
@@ -105,6 +108,7 @@ export class HttpClient {
       outcome.requestUrl = requestUrl;
       outcome.errorMessage &&= scrub(outcome.errorMessage, secrets);
       outcome.responseBody &&= excerptOf(scrub(outcome.responseBody, secrets));
+      if ('answer' in result && isFinalNo(result.answer)) Object.assign(outcome, finalNo(outcome));
       return outcome;
     };
   }
@@ -149,6 +153,21 @@ function outcomeOfAnswer(answer: Answer, judge: HttpRequest['judge']): Outcome {
   outcome.responseStatus = answer.status;
   outcome.responseBody = decode(answer, READ_BYTES);
   return outcome;
+}
+
+function isFinalNo({ status, headers }: Answer): boolean {
+  return status >= 400 && status < 500 && headers['x-zenith-retry']?.toString().trim().toLowerCase() === 'never';
+}
+
+/** The receiver's words are its answer's `message`, or else the whole answer. A host's refusal has them already. */
+function finalNo({ errorCode, responseStatus, responseBody = '' }: Outcome): Partial<Outcome> {
+  const reply = parseOrUndefined(responseBody);
+  const words = isRecord(reply) && typeof reply.message === 'string' ? reply.message : responseBody;
+  const said = {
+    errorCode: FINAL_NO,
+    errorMessage: `The receiver refused it for good: ${oneLine(words, 500) || `HTTP ${responseStatus}`}`,
+  };
+  return { kind: 'permanent', blamesReceiver: false, ...(errorCode !== 'host_refused' && said) };
 }
 
 function excerptOf(body: string): string {

@@ -45,6 +45,9 @@ export interface Outcome {
   recorded?: boolean;
 }
 
+/** The code of a 4xx with `X-Zenith-Retry: never`. */
+export const FINAL_NO = 'receiver_refused';
+
 export function failure(kind: OutcomeKind, errorCode: string, errorMessage: string): Outcome {
   return { kind, errorCode, errorMessage };
 }

@@ -11,6 +11,7 @@ import { chatUpdateJobType } from './chat/updates.ts';
 import { chatCallbackRoutes } from './decisions/chat-callback.ts';
 import { decisionJobType } from './decisions/decision-job.ts';
 import { cardRoutes } from './decisions/routes.ts';
+import { parkedDecisionLoop } from './decisions/settle-parked.ts';
 import { policiesUsing } from './directory/policy.ts';
 import { deleteOldPushes } from './inbox/pushes.ts';
 import { inboxRoutes } from './inbox/routes.ts';
@@ -44,7 +45,12 @@ export function peopleFeature(core: Core): People {
       chatUpdateJobType(db, destinations),
       decisionJobType(db, host, core.reader, cards, settings.deliveryTimeoutMs),
     ],
-    loops: [reminderLoop(db, notifying, log), digestLoop(db, notifying, log), renewalLoop(db, log)],
+    loops: [
+      reminderLoop(db, notifying, log),
+      digestLoop(db, notifying, log),
+      renewalLoop(db, log),
+      parkedDecisionLoop(core.ledger, log),
+    ],
     sweeps: [deleteOldPushes],
     connectorUsers: [policiesUsing, smsTemplatesUsing, botRoutesUsing],
     routes: [

@@ -9,7 +9,7 @@ import { FeedWaiters } from './feed/waiters.ts';
 import { FeedWriter } from './feed/writer.ts';
 import { feedRoute } from './feed-route.ts';
 import { previewRoute } from './preview.ts';
-import { Prober } from './prober.ts';
+import { subscriptionProbe } from './probe.ts';
 import { Renderer } from './renderer.ts';
 import type { SubscriptionResource } from './resource.ts';
 import { subscriptionResource } from './resource.ts';
@@ -36,7 +36,8 @@ export function subscriptionsFeature(core: Core): Subscriptions {
     resource,
     stats,
     jobTypes: [deliveryJobType({ ...core, ...sending })],
-    loops: [stats, new Prober(ledger, sender, log)],
+    loops: [stats],
+    probes: { subscription: subscriptionProbe(db, sender) },
     sweeps: [deleteOldStats],
     connectorUsers: [findSubscriptionsUsing],
     routes: [

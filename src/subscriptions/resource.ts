@@ -46,7 +46,7 @@ const PUSH_FIELDS = [
   'bodyFormat',
 ] as const;
 /** Writing to a feed has no outside effect, so it is safe to repeat. It is also cheaper in large batches. */
-const PULL_GATE_SETTINGS = { repeat: 'harmless', maxConcurrency: 256 } as const;
+const PULL_GATE_SETTINGS = { repeat: 'harmless', maxConcurrency: 256, ramp: null } as const;
 
 const HEADERS_DROPPED = text(
   'The stored headers could not be decrypted and have been removed. Enter them again.',

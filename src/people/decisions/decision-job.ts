@@ -3,31 +3,38 @@
 import type { State } from '../../approvals/approval.ts';
 import { readVersion } from '../../approvals/instances.ts';
 import type { Reader } from '../../approvals/reader.ts';
+import { readSoon } from '../../approvals/reading-job.ts';
 import { readInstanceRows } from '../../approvals/rows.ts';
 import { oneLine } from '../../base/text.ts';
 import { formatHeadline } from '../../connectors/message.ts';
 import type { Queryable, Writable } from '../../db/database.ts';
+import { one } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import { hostQueues } from '../../host/gates.ts';
 import type { HostPort } from '../../host/host.ts';
 import type { Job, JobType, SettledJob } from '../../jobs/job.ts';
+import { waitForTurn } from '../../jobs/turn.ts';
 import { parseExact } from '../../json/parse.ts';
 import { beforeSending, failure, type Outcome } from '../../outbound/outcome.ts';
 import type { CardOptions, CardRow } from '../cards/card.ts';
 import { pushCards } from '../chat/updates.ts';
 import { readPolicy } from '../directory/policy.ts';
 import { readRecipients } from '../directory/recipients.ts';
+import { userKey } from '../directory/user.ts';
 import { addNotifications } from '../inbox/inbox.ts';
 import {
   belongsToTask,
   DECISION_FAILED,
   DECISION_JOB,
+  DECISION_UNCONFIRMED,
   type Decision,
   ENDING_BY_CHOICE,
   explainFailedDecision,
   isCardOfDecision,
+  MAY_HAVE_ACTED,
   readDecisionState,
 } from './decision.ts';
+import { GRACE_MS } from './settle-parked.ts';
 
 export function decisionJobType(
   db: Queryable,
@@ -42,6 +49,8 @@ export function decisionJobType(
     isInteractive: true,
     queues: () => hostQueues(host, 'actOnTask'),
     prepare: async () => async (job, mayStart) => {
+      if (job.attemptCount === 1 && !(await beforeSending(waitForTurn(db, job, timeoutMs))))
+        return failure('released', 'host_paused', 'Not sent: the host is failing, or is busy with earlier decisions');
       const decision = readDecision(job);
       const key = { tenantId: decision.tenantId, instanceId: decision.instanceId };
       // A repeat that the host will drop must not be taken for stale because the first attempt has acted.
@@ -61,6 +70,12 @@ export function decisionJobType(
     },
     async onSettled(tx, settled) {
       for (const settledJob of settled) await pushCards(tx, await applyToCards(tx, settledJob), options);
+    },
+    async describe(jobs) {
+      const recipients = await readRecipients(db, jobs.map(readDecision));
+      return jobs
+        .map(readDecision)
+        .map((decision) => ({ ...decision, userName: recipients.get(userKey(decision))?.name ?? null }));
     },
   };
 }
@@ -100,6 +115,7 @@ async function applyToCards(tx: Writable, { job, status, outcome }: SettledJob):
   const decision = readDecision(job);
   if (status === 'success') return closeTaskCards(tx, decision);
   if (status === 'skipped' || status === 'cancelled') return reopenCard(tx, job, outcome);
+  if (status === 'dead') await readSoon(tx, decision, GRACE_MS);
   return tx.query(sql`
     update zenith_bus.cards set state = 'unconfirmed', refusal = null, updated_at = now() where ${isCardOfDecision(decision)} returning *`);
 }
@@ -123,12 +139,17 @@ async function reopenCard(tx: Writable, job: Job, outcome: Outcome | undefined):
   const decision = readDecision(job);
   const [recipient] = (await readRecipients(tx, [decision])).values();
   const locale = recipient?.locale ?? (await readPolicy(tx, decision.tenantId)).locale;
-  const refusal = oneLine(explainFailedDecision(outcome)[locale], 1000);
+  const { mayHaveArrived } = await one<{ mayHaveArrived: boolean }>(
+    tx,
+    sql`select may_have_arrived from zenith_bus.workflow_jobs where id = ${job.id}`,
+  );
+  const refusal = oneLine((mayHaveArrived ? MAY_HAVE_ACTED : explainFailedDecision(outcome))[locale], 1000);
   const cards = await tx.query<CardRow>(sql`
     update zenith_bus.cards set state = 'open', refusal = ${refusal}, updated_at = now() where ${isCardOfDecision(decision)} returning *`);
 
+  // A closed card shows how the task really ended, so a doubt is no longer worth telling. A refusal is.
+  if (mayHaveArrived && cards.length === 0) return cards;
   const { tenantId, instanceId, taskId, userId } = decision;
-  // The user is notified even if the card has closed meanwhile.
   const pressed = await tx.query<CardRow>(sql`
     select * from zenith_bus.cards
     where ${belongsToTask(decision)} and user_id = ${userId} and offer_seq = ${decision.offerSeq} order by id desc limit 1`);
@@ -142,7 +163,7 @@ async function reopenCard(tx: Writable, job: Job, outcome: Outcome | undefined):
       eventSeq,
       kind: 'decision',
       key: `decision ${job.id}`,
-      title: formatHeadline(DECISION_FAILED, title, locale),
+      title: formatHeadline(mayHaveArrived ? DECISION_UNCONFIRMED : DECISION_FAILED, title, locale),
       content: refusal,
       link: link ?? undefined,
     })),

@@ -30,6 +30,11 @@ export interface Decision extends TaskKey {
   choice: Choice;
 }
 
+/** Each tenant has its own behind the host's, so that one tenant's failures refuse no other's presses. */
+export function decisionGate(tenantId: string): string {
+  return `decisions:${tenantId}`;
+}
+
 export function decisionOrderKey(task: TaskKey): string {
   return `decision ${JSON.stringify(task.taskId)}${instanceKey(task)}`;
 }
@@ -85,8 +90,17 @@ export const REVISED = text('The request has changed. Decide from its new card.'
 export const NO_LONGER_YOURS = text('This task is no longer yours to decide.', '该任务已不再由你处理。');
 export const DECIDE_IN_HOST = text('Open the approval system to decide on this task.', '请到审批系统中处理该任务。');
 export const DECISION_FAILED = text('Your decision did not go through', '审批操作未生效');
+export const DECISION_UNCONFIRMED = text('Your decision was not confirmed', '审批操作未得到确认');
+export const MAY_HAVE_ACTED = text(
+  'The approval system never confirmed your decision. Check the task there, and decide again if it still waits for you.',
+  '审批系统始终未确认你的操作。请到审批系统中查看，如果任务仍待你处理，请重新操作。',
+);
 
 const FAILURE_TEXTS: Record<string, Text> = {
+  host_paused: text(
+    'The approval system is having trouble. Nothing was sent, so try again later.',
+    '审批系统暂时不可用，操作未提交，请稍后再试。',
+  ),
   task_moved: NO_LONGER_YOURS,
   decision_in_progress: IN_PROGRESS,
   form_changed: text(

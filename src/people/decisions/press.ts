@@ -10,9 +10,10 @@ import { text } from '../../base/text.ts';
 import { type Database, findOne, type Queryable, type Writable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import type { PublishedIds } from '../../events/facts.ts';
-import { buildOperationGate, type HostGateOptions, hostGate } from '../../host/gates.ts';
+import { buildOperationGate, ensureCallerGate, type HostGateOptions } from '../../host/gates.ts';
+import { breakerRules } from '../../jobs/breaker.ts';
 import { enqueueJobs } from '../../jobs/enqueue.ts';
-import { ensureGate } from '../../jobs/gates.ts';
+import { ensureGate, lockGate } from '../../jobs/gates.ts';
 import type { StartedJob } from '../../jobs/runner.ts';
 import type { Worker } from '../../jobs/worker.ts';
 import { parseExact } from '../../json/parse.ts';
@@ -26,6 +27,7 @@ import {
   DECIDE_IN_HOST,
   DECISION_JOB,
   type Decision,
+  decisionGate,
   decisionOrderKey,
   explainFailedDecision,
   IN_PROGRESS,
@@ -53,8 +55,12 @@ interface CardPress {
 export async function startDecision(deps: CardDeps, caller: Caller, press: CardPress): Promise<StartedJob> {
   const { db, worker, settings, hostRules } = deps;
   if (press.card.state !== 'open' || !settings.canAct) throw notActionableError(press.card);
+  const gate = decisionGate(press.card.tenantId);
   await ensureGate(db, buildOperationGate('actOnTask', hostRules));
+  await ensureCallerGate(db, 'actOnTask', { key: gate, deadHoldsOrder: false, ...breakerRules(hostRules.retryBaseMs) });
   return worker.runNow(db, DECISION_JOB, async (tx) => {
+    // A tenant's presses are stored one at a time, so that each sees the jobs before it.
+    await lockGate(tx, gate);
     const jobId = await storeDecision(tx, caller, press);
     await press.check?.(tx);
     return jobId;
@@ -83,8 +89,6 @@ async function storeDecision(tx: Writable, caller: Caller, { card, choice, comme
   const { id, tenantId, instanceId, userId, offerSeq } = card;
   const offer = { tenantId, instanceId, taskId: card.taskId as string, userId, offerSeq };
   const orderKey = decisionOrderKey(offer);
-  // Presses on one task are serialized, so that each sees the job of the one before.
-  await tx.query(sql`select pg_advisory_xact_lock(hashtextextended(${orderKey}, 0))`);
   const [pressed] = await tx.query<Pick<CardRow, 'formHash'>>(sql`
     update zenith_bus.cards set state = 'unconfirmed', refusal = null, updated_at = now()
     where id = ${id} and state = 'open' returning form_hash`);
@@ -106,7 +110,7 @@ async function storeDecision(tx: Writable, caller: Caller, { card, choice, comme
   const payload: Decision = { ...offer, formHash, call, choice };
   const job = {
     jobType: DECISION_JOB,
-    gate: hostGate('actOnTask'),
+    gate: decisionGate(tenantId),
     tenantId,
     eventSeq: event?.seq ?? null,
     orderKey,
