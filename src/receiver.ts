@@ -75,7 +75,8 @@ export function createReceiver<Event = WorkflowEvent>(options: ReceiverOptions<E
     const ignore = (): void => {};
     connection.on('error', ignore);
     try {
-      hasTable ||= await createTable(connection);
+      if (!hasTable) await createTable(connection);
+      hasTable = true;
       const response = await work(connection);
       connection.release();
       return response;
@@ -160,7 +161,7 @@ async function readBody(chunks: Chunks): Promise<Buffer | undefined> {
 }
 
 /** It looks first, so that a role which may not create tables can use one that was made for it. */
-async function createTable(connection: Transaction): Promise<true> {
+async function createTable(connection: Transaction): Promise<void> {
   await connection.query(`do $$ begin
     if to_regclass('zenith_received') is null then
       perform pg_advisory_xact_lock(hashtext('zenith_received'));
@@ -169,5 +170,4 @@ async function createTable(connection: Transaction): Promise<true> {
         primary key (receiver, tenant_id, key));
     end if;
   end $$`);
-  return true;
 }

@@ -23,6 +23,7 @@ export const CAUSES: Record<string, string> = {
   broker_login_refused: t('The broker refused the sign-in', '消息队列拒绝登录'),
   receiver_refused: t('The receiver refused it for good', '接收方明确拒绝，不再重试'),
   host_paused: t('The engine was failing, so nothing was sent', '流程引擎故障，未发送'),
+  plugin_failed: t("The connector's plugin did not do its part", '连接器插件工作异常'),
   waiting_for_card: t('Waits for its card', '等待卡片生成'),
   rabbitmq_blocked: t('RabbitMQ is short of memory or disk', 'RabbitMQ 内存或磁盘不足'),
   rabbitmq_unroutable: t('No queue is bound to the routing key', '没有队列绑定该路由键'),

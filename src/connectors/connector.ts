@@ -127,3 +127,9 @@ export async function readReferencedConnector(
     ),
   );
 }
+
+/** A user name is left out, since errors that name the account help, and it is often an ordinary word. */
+export function secretsOf(credentials: unknown): string[] {
+  const { username: _username, ...secrets } = credentials as Record<string, string>;
+  return Object.values(secrets);
+}

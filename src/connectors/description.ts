@@ -38,7 +38,10 @@ export interface Setting<In extends Part = Part, Schema extends z.ZodType = z.Zo
 /** By name, in the order of the form. */
 export type Settings = Record<string, Setting>;
 
-/** A field of `config`, which viewers see. Only maps named `headers` and `query` have their values sealed. */
+/** The settings of these names are maps whose values are sealed, and shown masked. */
+export const SEALED_MAPS = ['headers', 'query'];
+
+/** A field of `config`, which viewers see. */
 export function setting<Schema extends z.ZodType>(
   schema: Schema,
   label: Label,

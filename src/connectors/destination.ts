@@ -53,8 +53,8 @@ export interface Destination {
   update?(message: Message, receipt: string, attempt: SendAttempt): Promise<Outcome>;
   /** Prepares what all requests to one address share. */
   target?(settings: TargetSettings): Target;
-  /** Tests the connector without sending a message, if the outside system allows that. */
-  check?(): Promise<Outcome>;
+  /** Tests the connector without sending a message, if the outside system allows that. Otherwise it may send this one. */
+  check?(message?: Message): Promise<Outcome>;
   /** Closes the connections. It is never called during a send, and a later send connects again. */
   close?(): Promise<void>;
 }

@@ -1,16 +1,14 @@
 // Keeps each connector open for as long as it is unchanged, so that its sends share connections and tokens.
 
 import { LRUCache } from 'lru-cache';
-import { NeedsNewerRelease } from '../base/errors.ts';
 import { InFlight } from '../base/in-flight.ts';
 import type { HttpClient } from '../outbound/http.ts';
-import { FINAL_NO, failure, type Outcome, outcomeOfError } from '../outbound/outcome.ts';
+import { FINAL_NO, failure, type Outcome } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { scrub } from '../secrets/mask.ts';
-import { type ConnectorRow, isUsableBy, openConnector } from './connector.ts';
+import { type ConnectorRow, isUsableBy, openConnector, secretsOf } from './connector.ts';
 import type { Destination } from './destination.ts';
 import type { ConnectorTypes } from './types.ts';
-import { isBuiltIn } from './types.ts';
 
 const MAX_OPEN = 2_000;
 /** A process is not told when a connector is deleted, so this timeout is what closes its connections. */
@@ -74,10 +72,9 @@ export class Destinations {
     }
     entry.sends += 1;
     try {
-      const outcome = await Promise.resolve(entry.destination).then(work).catch(outcomeOfThrown);
+      const outcome = await work(entry.destination);
       // A server may quote what it was sent, at any length, and a type need not think of that.
       outcome.errorMessage &&= scrub(outcome.errorMessage, entry.secrets).slice(0, MAX_ERROR_LENGTH);
-      outcome.responseBody &&= isBuiltIn(row.type) ? outcome.responseBody : scrub(outcome.responseBody, entry.secrets);
       return outcome;
     } finally {
       entry.sends -= 1;
@@ -98,9 +95,15 @@ export class Destinations {
     const connector = openConnector(row, this.cipher);
     if (!connector) return undefined;
     const destination = this.types.of(row).open(connector, this.http);
-    const { username: _username, ...secrets } = connector.credentials as Record<string, string>;
     const idleTimer = setTimeout(() => this.#closeIfIdle(entry), IDLE_MS).unref();
-    const entry: Entry = { credentials, updatedAt, destination, secrets: Object.values(secrets), idleTimer, sends: 0 };
+    const entry: Entry = {
+      credentials,
+      updatedAt,
+      destination,
+      secrets: secretsOf(connector.credentials),
+      idleTimer,
+      sends: 0,
+    };
     this.#entries.set(id, entry);
     return entry;
   }
@@ -109,10 +112,4 @@ export class Destinations {
     // An error while closing does not matter, because the connection is gone either way.
     if (sends === 0 && destination.close) void this.#closing.track(destination.close().catch(() => {}));
   }
-}
-
-/** A destination that throws has not said whether it sent. */
-function outcomeOfThrown(error: unknown): Outcome {
-  if (error instanceof NeedsNewerRelease) throw error;
-  return outcomeOfError(error, true);
 }

@@ -23,8 +23,7 @@ const fieldView = z.object({
   label,
   control: z.enum([...new Set(Object.values(CONTROLS)), 'choice']),
   required: z.boolean(),
-  nullable: z.boolean(),
-  options: z.array(z.object({ value: z.string(), label })).optional(),
+  options: z.array(z.object({ value: z.union([z.string(), z.number()]), label })).optional(),
   when: z.object({ setting: z.string(), is: z.string().optional() }).optional(),
   placeholder: label.optional(),
   help: label.optional(),
@@ -65,18 +64,21 @@ function showField(name: string, setting: Setting): z.input<typeof fieldView> {
   const { success: isOptional, data: fallback } = schema.safeParse(undefined);
   const control = choices ? 'choice' : (CONTROLS[type as keyof typeof CONTROLS] ?? 'text');
   const isPreset = control === 'choice' || control === 'switch';
+  const preset = (control === 'switch' && !isOptional ? false : fallback) as string | boolean | undefined;
   return {
     ...setting,
     name,
     control,
     label: toText(setting.label),
     required: !isOptional || setting.isNeeded === true,
-    nullable: schema.safeParse(null).success,
-    options: choices?.map(String).map((value) => ({ value, label: toText(options?.[value] ?? value) })),
+    options: (choices as (string | number)[] | undefined)?.map((value) => ({
+      value,
+      label: toText(options?.[value] ?? String(value)),
+    })),
     placeholder: toText(placeholder ?? (isPreset || typeof fallback === 'object' ? undefined : fallback?.toString())),
     help: toText(setting.help),
     section: toText(setting.section),
-    initial: setting.initial ?? (isPreset ? (fallback as string | boolean | undefined) : undefined),
+    initial: setting.initial ?? (isPreset ? preset : undefined),
   };
 }
 

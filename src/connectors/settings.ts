@@ -11,11 +11,9 @@ import type { HeaderMap } from '../outbound/fields.ts';
 import { maskValues } from '../secrets/mask.ts';
 import { checkNotMasked, ORIGIN_CHANGED, unmaskValues } from '../secrets/unmask.ts';
 import type { Connector, ConnectorSecrets } from './connector.ts';
-import { shapeOf } from './description.ts';
+import { SEALED_MAPS, shapeOf } from './description.ts';
 import type { Address, ConnectorType } from './destination.ts';
 import type { ConnectorChange } from './schema.ts';
-
-const SEALED_MAPS = ['headers', 'query'];
 
 interface Values {
   config: Record<string, unknown>;
@@ -88,10 +86,15 @@ export function parseSettings(type: ConnectorType, config: Values['config'], cre
   const choice =
     variants &&
     validate(settings[variants.by]?.schema as z.ZodType<string>, config[variants.by], ['config', variants.by]);
-  const values = validate(z.object(shapeOf(type, choice)), { config, credentials }) as Values;
+  const shape = shapeOf(type, choice);
+  // Null empties a setting, which for one that cannot be null means its default.
+  const given = Object.entries(config).filter(
+    ([name, value]) => value !== null || !isOnlyOptional(shape.config.shape[name]),
+  );
+  const values = validate(z.object(shape), { config: Object.fromEntries(given), credentials }) as Values;
   const missing = Object.entries(settings).flatMap(([name, { part, when, isNeeded }]): Issue[] => {
     const other = when && values.config[when.setting];
-    if (!isNeeded || !other || (when.is ?? other) !== other || values[part][name]) return [];
+    if (!isNeeded || !other || (when.is ?? other) !== other || (values[part][name] ?? '') !== '') return [];
     const reason = when.is
       ? text(`is required for ${when.setting} ${when.is}`, `${when.setting} 为 ${when.is} 时必填`)
       : text(`is required with ${when.setting}`, `填写了 ${when.setting} 时必填`);
@@ -100,6 +103,10 @@ export function parseSettings(type: ConnectorType, config: Values['config'], cre
   if (missing.length > 0) throw invalidInput(missing);
   type.check?.(values.config, values.credentials);
   return values;
+}
+
+function isOnlyOptional(schema: z.ZodType | undefined): boolean {
+  return schema?.safeParse(undefined).success === true && !schema.safeParse(null).success;
 }
 
 /** If a change chooses another variant, gives the part of the stored config that still applies. */

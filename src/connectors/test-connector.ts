@@ -44,7 +44,8 @@ export async function testConnector(
 ): Promise<TestResult> {
   const message = await buildTestMessage(row.kind, input, locale, await readTenantPhoneRegion(row.tenantId));
   const send = (destination: Destination): Promise<Outcome> =>
-    (!message.to && destination.check?.()) || sendMessage(destination, message, { operationKey: crypto.randomUUID() });
+    (!message.to && destination.check?.(message)) ||
+    sendMessage(destination, message, { operationKey: crypto.randomUUID() });
   const call = { connectorId: row.id, tenantId: row.tenantId, source: 'connector_test' } as const;
   const result = await runTestCall(db, call, async () => {
     const outcome = await destinations.use(row, send);

@@ -1,8 +1,7 @@
 // The connector types that one bus knows: ours, and those that its host or a plugin adds.
 
-import { z } from 'zod';
-import { issueMessage, validate } from '../api/validate.ts';
 import { NeedsNewerRelease } from '../base/errors.ts';
+import { adoptType } from './added.ts';
 import { botConnector } from './bots/bot.ts';
 import { dingtalk } from './bots/dingtalk.ts';
 import { feishu } from './bots/feishu.ts';
@@ -10,7 +9,6 @@ import { slack } from './bots/slack.ts';
 import { wecom } from './bots/wecom.ts';
 import { chatAppConnector } from './chat-apps/app.ts';
 import { CHAT_APPS } from './chat-apps/apps.ts';
-import { CONNECTOR_KINDS } from './connector.ts';
 import type { ConnectorType } from './destination.ts';
 import { emailConnector } from './email/type.ts';
 import { httpConnector } from './http/type.ts';
@@ -29,30 +27,12 @@ const BUILT_IN: ConnectorType[] = [
   ...[feishu, dingtalk, wecom, slack].map(botConnector),
 ];
 
-const label = z.union([z.string(), z.object({ en: z.string(), 'zh-CN': z.string() })]);
-const method = z.custom((value) => typeof value === 'function');
-/** A plugin is plain JavaScript as often as not. A chat app can decide a task, so none may be added. */
-const addedType = z
-  .object({
-    name: z.string().regex(/^[a-z][a-zA-Z\d]{0,31}$/),
-    label,
-    kind: z.enum(CONNECTOR_KINDS).exclude(['chatApp']),
-    settings: z.record(z.string(), z.object({ part: z.string(), schema: z.instanceof(z.ZodType), label })),
-    addresses: method,
-    open: method,
-    resolve: method.optional(),
-  })
-  .refine(({ kind, resolve }) => resolve || (kind !== 'http' && kind !== 'broker'), {
-    path: ['resolve'],
-    ...issueMessage('is required for the kinds http and broker', 'http 和 broker 类必填'),
-  });
-
 export class ConnectorTypes {
   readonly all = [...BUILT_IN];
 
   constructor(readonly added: ConnectorType[] = []) {
-    validate(z.array(addedType), added, ['connectorTypes']);
-    for (const type of added) {
+    if (!Array.isArray(added)) throw new TypeError('connectorTypes must be a list.');
+    for (const type of added.map(adoptType)) {
       if (this.find(type.name)) throw new TypeError(`There are two connector types named ${type.name}.`);
       this.all.push(type);
     }

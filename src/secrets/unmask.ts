@@ -47,7 +47,7 @@ export interface StoredUrl {
 
 /**
  * Gives the function that replaces the masks in a URL's query, each by the value that was saved for that origin with
- * that name and mask. If there are several such values, the mask must occur as often as they do.
+ * that name and mask. If there are several such values, the name must occur as often as they do.
  */
 export function createUrlUnmasker(
   stored: StoredUrl[],
@@ -58,15 +58,15 @@ export function createUrlUnmasker(
   });
   const byPair = groupBy(values, ({ pair }) => pair);
   return (field, given, origin) => {
-    const givenByPair = groupBy(parseQuery(given), ({ name, value }) => name + value);
+    const givenByName = groupBy(parseQuery(given), ({ name }) => name);
     const seen = new Map<string, number>();
     return mapQuery(given, (mask, name) => {
+      const [pair, position] = [name + mask, seen.get(name) ?? 0];
+      seen.set(name, position + 1);
       if (!looksMasked(mask)) return mask;
-      const [pair, position] = [name + mask, seen.get(name + mask) ?? 0];
-      seen.set(pair, position + 1);
       const kept = (byPair.get(pair) ?? []).filter((each) => each.origin === origin).map(({ value }) => value);
       const match =
-        new Set(kept).size === 1 ? kept[0] : kept.length === givenByPair.get(pair)?.length ? kept[position] : undefined;
+        new Set(kept).size === 1 ? kept[0] : kept.length === givenByName.get(name)?.length ? kept[position] : undefined;
       if (match !== undefined) return match;
       const reason =
         byPair.has(pair) && kept.length === 0

@@ -194,7 +194,7 @@ describeConsole('working in the console', { host }, (bus, openAs, open) => {
     await fill('Name', 'ERP');
     await fill('Code', 'erp');
     await fill('Base URL', `${server.url}/api`);
-    await choose(page, dialog(page), '* Authentication', 'Bearer');
+    await choose(page, dialog(page), 'Authentication', 'Bearer');
     await fill('Token', 'erp-token');
     await button(page, 'Save').click();
     await rows(page).getByText('ERP', { exact: true }).waitFor();

@@ -38,7 +38,7 @@ describeConsole('reaching people, in the console', { appLink }, (bus, openAs, op
       Secret: secret,
       Token: token,
       EncodingAESKey: encodingAesKey,
-      "API address, if not the vendor's usual": app.url,
+      'API address': app.url,
     };
     await fill(page, values);
     await field(page, 'Approve and Reject buttons on cards').click();

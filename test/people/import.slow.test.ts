@@ -198,11 +198,21 @@ const REFUSALS = [
     () => xls([{ hiddenColumns: [4], rows: withColumn('邮箱', OTHER_EMAIL) }]),
     '"邮箱" (E)',
   ],
-  ['an xls with a formatted id', () => xls([{ rows: [ROWS[0], ANN_ROW.with(0, 7)] }]), 'userId: is not text'],
+  ['an xls with a formatted id', () => xls([{ rows: [ROWS[0], ANN_ROW.with(0, 7)] }]), 'save it as xlsx.'],
   [
     'an xls with a shared formula',
     () => xls([{ rows: [ROWS[0], ANN_ROW.with(2, { formula: ANN.email })] }]),
-    'email: is not text',
+    'save it as xlsx.',
+  ],
+  [
+    'an xls with a row of formulas',
+    () => xls([{ rows: [ROWS[0], ANN_ROW.map((formula) => ({ formula })), ANN_ROW] }]),
+    'Row 2 has',
+  ],
+  [
+    'an xls with a formula in a heading',
+    () => xls([{ rows: [ROWS[0].with(2, { formula: 'email' }), ANN_ROW] }]),
+    'Row 1 has',
   ],
   ['two emails', () => csv(withColumn('邮箱', OTHER_EMAIL)), '"Work Email" (C), "邮箱" (E)'],
   ['a surer heading with a remark', () => csv(withColumn('手机号（备用）', OTHER_PHONE)), '"手机号（备用）" (E)'],

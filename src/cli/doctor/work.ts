@@ -28,17 +28,21 @@ interface Connector {
 
 interface Worker {
   name: string;
+  slots: number;
   connectorTypes: string[];
 }
 
 interface WorkSource {
   status(): Promise<{ workers: Worker[]; dead: number }>;
   connectors(): Promise<Connector[]>;
+  /** Those that only serve the API. */
+  others?(): Promise<Worker[]>;
 }
 
 export function databaseWorkSource(db: Queryable): WorkSource {
   return {
     status: () => readRuntimeStatus(db, COMMAND_LINE),
+    others: () => db.query(sql`select * from zenith_bus.processes where slots = 0 and alive_until > now()`),
     connectors: () =>
       db.query(sql`select id, name, type, status, cert_expires_at from zenith_bus.connectors order by id`),
   };
@@ -79,10 +83,9 @@ export async function checkWork(
   await report('Connector types', async () => {
     const own = (await loadPlugins(plugins)).map(({ name }) => name);
     const alive = isStopped ? [] : (await status).workers;
-    return checkTypes(
-      await source.connectors(),
-      alive.length > 0 ? alive : [{ name: 'a worker with these settings', connectorTypes: own }],
-    );
+    const workers =
+      alive.length > 0 ? alive : [{ name: 'a worker with these settings', slots: 1, connectorTypes: own }];
+    return checkTypes(await source.connectors(), [...workers, ...((await source.others?.()) ?? [])]);
   });
   await report('Certificates', async () => checkCertificates(await source.connectors()));
   await report('Dead jobs', async () => {
@@ -102,19 +105,20 @@ function checkWorkers(names: string[]): Finding {
     : ok(`${names.length} alive: ${names.join(', ')}.`);
 }
 
-function checkTypes(connectors: Connector[], workers: Worker[]): Finding[] {
+function checkTypes(connectors: Connector[], processes: Worker[]): Finding[] {
   const added = groupBy(
     connectors.filter(({ type }) => !isBuiltIn(type)),
     ({ type }) => type,
   );
   const problems = [...added].flatMap(([type, users]) => {
-    const lacking = workers.filter(({ connectorTypes }) => !connectorTypes.includes(type)).map(({ name }) => name);
+    const lacking = processes.filter(({ connectorTypes }) => !connectorTypes.includes(type)).map(({ name }) => name);
     const message = `The type ${type}, of the connector "${users[0]?.name}", is unknown to ${lacking.join(', ')}.`;
     const remedy = 'Give serve its plugin, by --plugin or ZENITH_PLUGINS.';
     if (lacking.length === 0) return [];
-    return lacking.length < workers.length ? warning(message, remedy) : fault(`${message} Its jobs wait.`, remedy);
+    const isServed = processes.some(({ slots, connectorTypes }) => slots > 0 && connectorTypes.includes(type));
+    return isServed ? warning(message, remedy) : fault(`${message} Its jobs wait.`, remedy);
   });
-  return problems.length > 0 ? problems : [ok('Every worker knows those in use.')];
+  return problems.length > 0 ? problems : [ok('Every process knows those in use.')];
 }
 
 function checkCertificates(connectors: Connector[]): Finding[] {

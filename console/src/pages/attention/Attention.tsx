@@ -12,7 +12,8 @@ import type { DeadReason, FailureCluster, Job } from '../../types.ts';
 import { useFilters } from '../../url-state.ts';
 import { JOB_COLUMNS } from '../jobs/columns.tsx';
 import { type Repairs, useRepairs } from '../jobs/repairs.tsx';
-import { describeHeldBack, HOLDS_BACK } from '../jobs/words.ts';
+import { describeDecision, describeHeldBack, HOLDS_BACK } from '../jobs/words.ts';
+import { ClusterActions } from './ClusterActions.tsx';
 import { ClusterSummary, clusterKey } from './clusters.tsx';
 
 const ADVICE: Record<DeadReason, string> = {
@@ -73,15 +74,9 @@ function Clusters({ clusters, repairs }: { clusters: FailureCluster[]; repairs: 
   ));
 }
 
-function ClusterJobs({
-  cluster: { target, deadReason, errorCode },
-  repairs,
-}: {
-  cluster: FailureCluster;
-  repairs: Repairs;
-}): ReactNode {
+function ClusterJobs({ cluster, repairs }: { cluster: FailureCluster; repairs: Repairs }): ReactNode {
   const filters = useFilters();
-  const { actionsFor, batch } = repairs;
+  const [{ target, deadReason, errorCode }, { actionsFor, batch }] = [cluster, repairs];
   const unconfirmed = deadReason === 'unconfirmed';
   const renderIds = (job: Job): ReactNode => (
     <>
@@ -98,6 +93,7 @@ function ClusterJobs({
   return (
     <>
       <div>{ADVICE[deadReason]}</div>
+      {cluster.count > 0 && <ClusterActions cluster={cluster} />}
       <ListTable<Job>
         path={PATHS.jobs}
         filters={filters}
@@ -107,6 +103,7 @@ function ClusterJobs({
         columns={[
           JOB_COLUMNS.id,
           JOB_COLUMNS.event,
+          cluster.jobType === 'task_decision' && [t('Decision', '审批操作'), describeDecision],
           unconfirmed
             ? [t('What to ask the receiver', '向接收方核实'), renderIds]
             : [t('Technical detail', '技术细节'), (job) => <span className="mono wrap">{job.errorMessage}</span>],

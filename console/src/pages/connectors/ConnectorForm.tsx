@@ -12,7 +12,9 @@ import type { Connector, ConnectorType } from '../../types.ts';
 import { TypeFields } from './TypeFields.tsx';
 
 function initialConfig(type: ConnectorType | undefined): object {
-  return Object.fromEntries(type?.fields.flatMap(({ name, initial }) => (initial ? [[name, initial]] : [])) ?? []);
+  return Object.fromEntries(
+    type?.fields.flatMap(({ name, initial }) => (initial === undefined ? [] : [[name, initial]])) ?? [],
+  );
 }
 
 /**

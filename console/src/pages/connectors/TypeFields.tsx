@@ -29,7 +29,12 @@ export function TypeFields({ type, connector }: { type: ConnectorType; connector
         const grid = (
           <div className="columns">
             {fields.map((field) => (
-              <TypeField key={field.name} field={field} mayBeStored={mayBeStored(field)} />
+              <TypeField
+                key={field.name}
+                field={field}
+                isNew={!connector?.hasCredentials}
+                mayBeStored={mayBeStored(field)}
+              />
             ))}
           </div>
         );
@@ -40,8 +45,16 @@ export function TypeFields({ type, connector }: { type: ConnectorType; connector
   );
 }
 
-function TypeField({ field, mayBeStored }: { field: Described; mayBeStored: boolean }): ReactNode {
-  const { part, name, control, nullable } = field;
+function TypeField({
+  field,
+  isNew,
+  mayBeStored,
+}: {
+  field: Described;
+  isNew: boolean;
+  mayBeStored: boolean;
+}): ReactNode {
+  const { part, name, control } = field;
   const isWide = field.size || control === 'switch' || control === 'list' || control === 'pairs';
   const item = {
     name: [part, name],
@@ -53,22 +66,27 @@ function TypeField({ field, mayBeStored }: { field: Described; mayBeStored: bool
   return (
     <Field
       {...item}
-      required={field.required && !mayBeStored}
-      normalize={(value) => (value === '' && nullable ? null : value)}
+      required={field.required && (isNew || part === 'config')}
+      normalize={(value) => (value === '' && part === 'config' ? null : value)}
     >
       {buildControl(field, mayBeStored ? KEEPS_STORED : field.placeholder?.[locale])}
     </Field>
   );
 }
 
-function buildControl({ part, control, size, nullable, options }: Described, placeholder?: string): ReactElement {
+function buildControl(
+  { part, control, size, required, initial, options }: Described,
+  placeholder?: string,
+): ReactElement {
   if (control === 'number') return <InputNumber style={{ width: '100%' }} placeholder={placeholder} />;
   if (control === 'pairs') return <KeyValueInput add={placeholder ?? t('Add', '添加')} />;
   if (control === 'list')
     return <Select mode="tags" open={false} tokenSeparators={[',', '，', ' ']} placeholder={placeholder} />;
   if (control === 'choice') {
     const choices = options?.map(({ value, label }) => ({ value, label: label[locale] }));
-    return <OptionalSelect allowClear={nullable} options={choices} placeholder={placeholder} />;
+    return (
+      <OptionalSelect allowClear={!required && initial === undefined} options={choices} placeholder={placeholder} />
+    );
   }
   if (size === 'lines')
     return <Input.TextArea className="mono" rows={3} autoComplete="off" spellCheck={false} placeholder={placeholder} />;

@@ -13,7 +13,7 @@ import type { Attempt, JobDetail } from '../../types.ts';
 import { useFilters } from '../../url-state.ts';
 import { EVENT_TYPES, getLabel } from '../../words.ts';
 import { useRepairs } from './repairs.tsx';
-import { describeHeldBack, describeRepair, describeTarget, HOLDS_BACK } from './words.ts';
+import { describeDecision, describeHeldBack, describeRepair, describeTarget, HOLDS_BACK } from './words.ts';
 
 export function JobDrawer(): ReactNode {
   const filters = useFilters();
@@ -34,6 +34,7 @@ export function JobDrawer(): ReactNode {
             <DetailList
               items={[
                 [t('What', '内容'), describeTarget(job)],
+                [t('Decision', '审批操作'), describeDecision(job)],
                 [t('Status', '状态'), <JobStatusCell key="status" job={job} />],
                 [HOLDS_BACK, describeHeldBack(job)],
                 [t('Event', '事件'), job.eventType && getLabel(EVENT_TYPES, job.eventType)],

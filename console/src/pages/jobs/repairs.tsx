@@ -1,4 +1,5 @@
 // The repairs that a person can make to one job or to several: resolve, retry, send now and cancel.
+
 import type { ReactNode } from 'react';
 import { call, PATHS } from '../../api.ts';
 import { type Action, ActionButton } from '../../components/actions.tsx';
@@ -6,6 +7,7 @@ import { SELECT_ROWS, summariseBatch } from '../../components/batches.ts';
 import { useDialog } from '../../components/dialogs.tsx';
 import type { Notice } from '../../components/feedback.ts';
 import { Field } from '../../components/fields.tsx';
+import type { DialogProps } from '../../components/forms.tsx';
 import { FormModal } from '../../components/forms.tsx';
 import { t } from '../../language.ts';
 import { useCan } from '../../session.ts';
@@ -29,10 +31,33 @@ function isUnfinished({ status }: Job): boolean {
   return ['pending', 'running', 'retrying', 'dead'].includes(status);
 }
 
-function describeCancel(count: number): string {
-  return count > 1
-    ? t(`Give up on ${count} jobs?`, `放弃这 ${count} 个作业？`)
-    : t('Give up on 1 job?', '放弃 1 个作业？');
+export function confirmCancel(count: number): Action['confirm'] {
+  return {
+    title:
+      count > 1
+        ? t(`Give up on ${count} jobs?`, `放弃这 ${count} 个作业？`)
+        : t('Give up on 1 job?', '放弃 1 个作业？'),
+    content: t(
+      'Nothing more will be sent. What has already left cannot be called back.',
+      '之后不再发送；已经发出的请求无法撤回。',
+    ),
+  };
+}
+
+export function ResolveModal(dialog: Omit<DialogProps<object>, 'children'>): ReactNode {
+  return (
+    <FormModal<object> submitLabel={t('Confirm', '确认')} {...dialog}>
+      <Field
+        name="note"
+        label={t('How do you know?', '核实依据')}
+        extra={t(
+          'Nothing is sent. The note is kept with your name.',
+          '不会再发送请求；这条说明会连同你的身份一起记录。',
+        )}
+        required
+      />
+    </FormModal>
+  );
 }
 
 export function useRepairs(): Repairs {
@@ -65,25 +90,6 @@ export function useRepairs(): Repairs {
     const disabledUnless = (appliesTo: (job: Job) => boolean, reason: string): string | false =>
       jobs.length === 0 ? SELECT_ROWS : !jobs.some(appliesTo) && reason;
 
-    const resolveForm = (close: () => void): ReactNode => (
-      <FormModal<object>
-        title={t('Record that it arrived', '确认已送达')}
-        submitLabel={t('Confirm', '确认')}
-        submit={(values) => repair('resolve', values)}
-        onClose={close}
-      >
-        <Field
-          name="note"
-          label={t('How do you know?', '核实依据')}
-          extra={t(
-            'Nothing is sent. The note is kept with your name.',
-            '不会再发送请求；这条说明会连同你的身份一起记录。',
-          )}
-          required
-        />
-      </FormModal>
-    );
-
     return [
       {
         label: t('It arrived', '已送达'),
@@ -92,7 +98,14 @@ export function useRepairs(): Repairs {
           (job) => job.deadReason === 'unconfirmed',
           t('Only for an unconfirmed outcome.', '仅适用于结果待确认的作业。'),
         ),
-        run: () => open(resolveForm),
+        run: () =>
+          open((close) => (
+            <ResolveModal
+              title={t('Record that it arrived', '确认已送达')}
+              submit={(note) => repair('resolve', note)}
+              onClose={close}
+            />
+          )),
       },
       {
         label: t('Send again', '再次发送'),
@@ -126,13 +139,7 @@ export function useRepairs(): Repairs {
         needs: 'workflow:job:cancel',
         danger: true,
         disabledReason: disabledUnless(isUnfinished, t('It has already ended.', '作业已结束。')),
-        confirm: {
-          title: describeCancel(jobs.filter(isUnfinished).length),
-          content: t(
-            'Nothing more will be sent. What has already left cannot be called back.',
-            '之后不再发送；已经发出的请求无法撤回。',
-          ),
-        },
+        confirm: confirmCancel(jobs.filter(isUnfinished).length),
         run: () => repair('cancel'),
       },
     ];

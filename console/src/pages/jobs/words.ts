@@ -10,6 +10,7 @@ const REPAIRS = {
   sendNow: t('Sent ahead of its time', '立即发送'),
   cancel: t('Cancelled', '取消'),
   resolve: t('Confirmed as arrived', '确认已送达'),
+  skip: t('Ended by what the engine said', '已按流程引擎的状态结束'),
   redeliver: t('Made by redelivery', '由重新投递产生'),
 };
 
@@ -19,6 +20,15 @@ export function describeTarget({ jobType, targetName }: Pick<Job, 'jobType' | 't
 
 export function describeRepair({ action, actor, note }: Job['repairs'][number]): string {
   return [getLabel(REPAIRS, action), actor, note].filter(Boolean).join(' · ');
+}
+
+export function describeDecision({ decision }: Job): string | undefined {
+  if (!decision) return undefined;
+  const { userId, userName, taskId, choice } = decision;
+  const who = userName ? `${userName} (${userId})` : t(`User ${userId}`, `用户 ${userId}`);
+  return choice === 'approve'
+    ? t(`${who} pressed Approve on task ${taskId}`, `${who} 对任务 ${taskId} 点击了同意`)
+    : t(`${who} pressed Reject on task ${taskId}`, `${who} 对任务 ${taskId} 点击了驳回`);
 }
 
 export const HOLDS_BACK = t('Holding back', '正在阻塞');
@@ -46,15 +56,15 @@ export const FROZEN_RULE_WARNING = {
   ),
 };
 
+export const MAY_HAVE_ARRIVED = {
+  title: t('It may already have arrived', '请求可能已经送达'),
+  content: t(
+    'If the receiver already acted on it, sending again could make it act twice, such as paying twice. Check with the receiver first.',
+    '如果接收方已经处理过，再次发送可能造成重复执行（例如重复付款）。请先与接收方核实。',
+  ),
+};
+
 /** The confirmation to show before sending again something that may already have arrived. */
 export function resendWarning(rows: { mayHaveArrived: boolean; hasArrived: boolean }[]): Action['confirm'] {
-  return (
-    rows.some((row) => row.mayHaveArrived && !row.hasArrived) && {
-      title: t('It may already have arrived', '请求可能已经送达'),
-      content: t(
-        'If the receiver already acted on it, sending again could make it act twice, such as paying twice. Check with the receiver first.',
-        '如果接收方已经处理过，再次发送可能造成重复执行（例如重复付款）。请先与接收方核实。',
-      ),
-    }
-  );
+  return rows.some((row) => row.mayHaveArrived && !row.hasArrived) && MAY_HAVE_ARRIVED;
 }

@@ -9,6 +9,7 @@ import { Section } from '../../components/forms.tsx';
 import { Choice, KeyValueInput, SecretInput } from '../../components/inputs.tsx';
 import { BODY_EXAMPLES, BodyFormatField, OutcomeFields, TemplateHelp } from '../../components/requests.tsx';
 import { RowDrawer } from '../../components/saving.tsx';
+import { useFormWarning } from '../../components/useApiForm.tsx';
 import { locale, t } from '../../language.ts';
 import type { Subscription } from '../../types.ts';
 import { HEADERS } from '../../words.ts';
@@ -17,6 +18,11 @@ import { Preview } from './Preview.tsx';
 const NEW_SUBSCRIPTION = { mode: 'push', signMode: 'hmacSha256', enabled: true, maxAttempts: 12, maxConcurrency: 32 };
 
 const MODES = { push: t('We send them', '推送给接收方'), pull: t('The receiver pulls them', '由接收方拉取') };
+
+const RELEASE_HINT = t(
+  'Needs attention now offers to release the deliveries that are parked.',
+  '已挂起的投递现在可以在“待处理”中批量释放。',
+);
 
 export function SubscriptionForm({
   subscription,
@@ -43,6 +49,9 @@ export function SubscriptionForm({
 function Fields({ subscription }: { subscription?: Subscription }): ReactNode {
   const isPush = (Form.useWatch('mode') ?? subscription?.mode) !== 'pull';
   const connector = useConnector(Form.useWatch('connectorId'));
+  const [dedupes, confirmUrl] = [Form.useWatch('receiverDeduplicates'), Form.useWatch('confirmUrl')];
+  const isNewlySafe = (dedupes && !subscription?.receiverDeduplicates) || (confirmUrl && !subscription?.confirmUrl);
+  useFormWarning(isNewlySafe && Boolean(subscription?.health.dead) && RELEASE_HINT);
   const urlLabel = useConnectorType(connector?.type)?.urlLabel?.[locale];
   return (
     <>

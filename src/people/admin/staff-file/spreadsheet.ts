@@ -69,7 +69,7 @@ async function readPlainXls(file: Buffer): Promise<Table[]> {
   }
   return sheets.map((sheet) => ({
     ...toTable(sheet),
-    isInDoubt: (row, column) => typeof sheet.rows[row]?.[column] !== 'string',
+    unsureValues: sheet.rows,
   }));
 }
 

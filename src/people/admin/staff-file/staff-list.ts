@@ -7,6 +7,7 @@ import { type Text, text } from '../../../base/text.ts';
 import type { Field } from './heading-fields.ts';
 import { findHeading, hasIdHeading, looksLikeStaff } from './headings.ts';
 import { readSpreadsheet } from './spreadsheet.ts';
+import type { Row } from './table.ts';
 import { type Cell, cellText, type Table } from './table.ts';
 
 const MAX_ROWS = 100_000;
@@ -26,11 +27,6 @@ const REAL_NAMES = /^([Nn]a|NA|Null)$/;
 const TOO_WIDE = text(
   'has more cells than the headings; quote a value that holds the delimiter',
   '该行的列数多于表头，含分隔符的内容须加引号',
-);
-
-const NOT_TEXT = text(
-  'is not text, and only text can be read surely from .xls; open the file in Excel, and save it as xlsx',
-  '不是文本，.xls 中只有文本能被可靠读取；请用 Excel 打开后另存为 xlsx',
 );
 
 export interface StaffRow {
@@ -97,12 +93,35 @@ function completeName(name: string, last: string): string {
   return isWhole ? name : joinName(name, last);
 }
 
+/** Checks every heading, and the used columns of all rows below them, blank ones too. */
+function checkIsText({ unsureValues = [] }: Table, headings: Row[], used: number[]): void {
+  const [first, last] = [headings[0]?.index ?? 0, headings.at(-1)?.index ?? 0];
+  const row =
+    1 +
+    unsureValues.findIndex(
+      (values = [], index) =>
+        index >= first &&
+        (index > last ? used : [...values.keys()]).some((column) => typeof values[column] !== 'string'),
+    );
+  if (row === 0) return;
+  const reason = text(
+    `Row ${row} has a cell that is empty or not text, which cannot be read surely from .xls. Open the file in Excel, and save it as xlsx.`,
+    `第 ${row} 行有空白或非文本的单元格，无法从 .xls 中可靠读取。请用 Excel 打开后另存为 xlsx。`,
+  );
+  throw invalidField('', reason, 'unreadable_file');
+}
+
 /** Adds a table's staff to the list. Returns false if the table has no headings. */
 function addStaff(table: Table, list: StaffList): boolean {
   const heading = findHeading(table);
   if (!heading) return false;
   const { sheet, rows } = table;
   const { columns } = heading;
+  checkIsText(
+    table,
+    heading.rows,
+    columns.map(({ column }) => column),
+  );
   const titles: StaffList['columns'] = Object.fromEntries(columns.map(({ field, title }) => [field, title]));
   Object.assign(
     list.columns,
@@ -126,8 +145,6 @@ function addStaff(table: Table, list: StaffList): boolean {
     if (isBlank || isRepeatedHeading || isTotalsRow(row, cells)) continue;
     if (sheet === null && row.slice(width).some((cell) => cellText(cell).trim()))
       problem = { path: '', text: TOO_WIDE };
-    const doubted = columns.find(({ column }) => table.isInDoubt?.(index, column));
-    if (doubted) problem = { path: doubted.field, text: NOT_TEXT };
     list.rows.push({ sheet, row: index + 1, cells, problem });
   }
   return true;

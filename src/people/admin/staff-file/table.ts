@@ -31,8 +31,8 @@ export interface Table {
   rows: Row[];
   merges: MergeRange[];
   columns: { hidden?: boolean }[];
-  /** For an xls file: the cell may show something else than was read. */
-  isInDoubt?(row: number, column: number): boolean;
+  /** For an xls file, in which a value that is not text may show something else than was read. */
+  unsureValues?: CellValue[][];
 }
 
 export function cellText(cell: Cell | undefined): string {
