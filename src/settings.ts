@@ -34,6 +34,8 @@ function hostRule(parse: (entry: string) => AllowRule | undefined): z.ZodType<Al
   });
 }
 
+const urlAsWritten = z.string().trim().refine(parseHttpUrl, issueMessage(NOT_AN_HTTP_URL.en, NOT_AN_HTTP_URL['zh-CN']));
+
 const proxyUrl = z
   .string()
   .trim()
@@ -63,11 +65,7 @@ export const settingsSchema = z
     jwksUrl: httpUrl.optional(),
     jwtIssuer: z.string().optional(),
     jwtAudience: z.string().optional(),
-    oidcIssuer: z
-      .string()
-      .trim()
-      .refine(parseHttpUrl, issueMessage(NOT_AN_HTTP_URL.en, NOT_AN_HTTP_URL['zh-CN']))
-      .optional(),
+    oidcIssuer: urlAsWritten.optional(),
     oidcClientId: z.string().optional(),
     oidcClientSecret: z.string().optional(),
     oidcScopes: z.string().default('openid profile email'),
@@ -85,11 +83,7 @@ export const settingsSchema = z
     hostUrl: httpUrl.optional(),
     hostSecret: z.string().optional(),
     hostDeduplicates: z.union([z.boolean(), z.stringbool()]).default(false),
-    appLink: z
-      .string()
-      .trim()
-      .refine(parseHttpUrl, issueMessage(NOT_AN_HTTP_URL.en, NOT_AN_HTTP_URL['zh-CN']))
-      .optional(),
+    appLink: urlAsWritten.optional(),
   })
   .superRefine((settings, context) => {
     if (settings.hostUrl && !settings.hostSecret) {

@@ -18,11 +18,9 @@ import { addIssue } from '../api/validate.ts';
 import { unique } from '../base/collections.ts';
 import { text } from '../base/text.ts';
 import { eventType } from '../events/schema.ts';
-import type { EventType } from '../events/types.ts';
 import { headerMap, MAX_URL_LENGTH, parseHttpUrl } from '../outbound/fields.ts';
 import { filterLanguage, responseLanguage } from '../requests/expressions.ts';
 import { bodyFormat, bodyTemplate } from '../requests/options.ts';
-import type { BodyFormat } from '../templates/body.ts';
 
 const ordering = z.enum(['none', 'instance']);
 const url = storedText(MAX_URL_LENGTH)
@@ -91,6 +89,7 @@ const fields = z.object({
   definitionId: blankAsNull(definitionId),
   events: z.array(eventType).min(1).transform(unique),
   mode,
+  /** Empty for a pull subscription. */
   url: blankAsNull(url).transform((given) => given ?? ''),
   connectorId: id.nullable(),
   signMode,
@@ -124,28 +123,7 @@ export const subscriptionQuery = listQuery.extend({
 });
 
 /** The fields that a user sets, apart from the secrets. */
-export interface SubscriptionSettings {
-  name: string;
-  description: string | null;
-  definitionId: string | null;
-  events: EventType[];
-  mode: z.infer<typeof mode>;
-  /** Empty for a pull subscription. */
-  url: string;
-  connectorId: number | null;
-  signMode: z.infer<typeof signMode>;
-  enabled: boolean;
-  receiverDeduplicates: boolean;
-  maxAttempts: number;
-  maxConcurrency: number;
-  ordering: z.infer<typeof ordering>;
-  filter: string | null;
-  bodyFormat: BodyFormat;
-  bodyTemplate: string | null;
-  successWhen: string | null;
-  confirmUrl: string | null;
-  standardWebhooks: boolean;
-}
+export type SubscriptionSettings = Omit<z.output<typeof fields>, 'tenantId' | 'code' | 'secret' | 'headers'>;
 
 export const DEFAULT_SETTINGS: SubscriptionSettings = {
   name: '',
