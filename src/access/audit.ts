@@ -31,7 +31,7 @@ export const auditQuery = listQuery.extend({
   ...timeRange,
 });
 
-interface AuditTarget {
+export interface AuditTarget {
   id: number | string;
   /** The entry belongs to the target's tenant, so a tenant also sees what the platform did to its rows. */
   tenantId: string;

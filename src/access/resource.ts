@@ -7,7 +7,7 @@ import { BusError, conflict } from '../base/errors.ts';
 import { type Text, text } from '../base/text.ts';
 import { type Database, findOne, one, type Queryable, type Writable } from '../db/database.ts';
 import { all, empty, equals, type Sql, sql, table } from '../db/sql.ts';
-import { audit, diffValues, type FieldChange, fitsAuditLog, listSetFields } from './audit.ts';
+import { type AuditTarget, audit, diffValues, type FieldChange, fitsAuditLog, listSetFields } from './audit.ts';
 import { type Creation, findCreated, recordCreation } from './creations.ts';
 import { checkVersion } from './versions.ts';
 
@@ -264,11 +264,7 @@ export function getRow<Row extends OwnedRow>(
   key: RowKey,
   lock = empty,
 ): Promise<Row> {
-  return findOne(
-    db,
-    resource.noun,
-    sql`select * from ${table(resource.table)} where ${matchesKey(resource, caller, key)} ${lock}`,
-  );
+  return findOne(db, resource.noun, selectRow(resource, caller, key, lock));
 }
 
 /** Throws a 404 for an unknown id. An unknown name is no error, since saving creates that row. */
@@ -281,9 +277,11 @@ async function findRow<Row extends OwnedRow>(
 ): Promise<Row | undefined> {
   if ('id' in key) return getRow<Row>(db, resource, caller, key, lock);
   if (key.name === undefined) return undefined;
-  return (
-    await db.query<Row>(sql`select * from ${table(resource.table)} where ${matchesKey(resource, caller, key)} ${lock}`)
-  )[0];
+  return (await db.query<Row>(selectRow(resource, caller, key, lock)))[0];
+}
+
+function selectRow(resource: AnyResource, caller: Caller, key: RowKey, lock: Sql): Sql {
+  return sql`select * from ${table(resource.table)} where ${matchesKey(resource, caller, key)} ${lock}`;
 }
 
 function matchesKey({ nameColumn = 'id', exists }: AnyResource, caller: Caller, key: RowKey): Sql {
@@ -295,10 +293,7 @@ function matchesKey({ nameColumn = 'id', exists }: AnyResource, caller: Caller, 
   );
 }
 
-function toAuditTarget(
-  row: OwnedRow & { id?: number | string },
-  name?: string,
-): { id: number | string; tenantId: string } {
+function toAuditTarget(row: OwnedRow & { id?: number | string }, name?: string): AuditTarget {
   return { id: name || (row.id ?? ''), tenantId: row.tenantId };
 }
 

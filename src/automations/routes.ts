@@ -1,7 +1,7 @@
 // The routes for automation rules, and for viewing and retrying their runs.
 
 import { z } from 'zod';
-import type { Resource } from '../access/resource.ts';
+import { getRow, type Resource } from '../access/resource.ts';
 import { resourceRoutes } from '../access/resource-routes.ts';
 import { can, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
@@ -30,7 +30,7 @@ import {
   automationView,
   newAutomation,
 } from './schema.ts';
-import { getAutomation, listAutomations } from './views.ts';
+import { listAutomations, showAutomation } from './views.ts';
 
 export function automationRoutes(db: Database, resource: Resource<AutomationRow, AutomationChange>): Route[] {
   return resourceRoutes(db, resource, {
@@ -41,7 +41,7 @@ export function automationRoutes(db: Database, resource: Resource<AutomationRow,
     change: automationChange,
     view: automationView,
     list: (caller, query) => listAutomations(db, caller, query),
-    get: (caller, id) => getAutomation(db, caller, id),
+    get: (caller, id) => getRow<AutomationRow>(db, resource, caller, { id }).then(showAutomation),
   });
 }
 

@@ -1,24 +1,15 @@
 import type { z } from 'zod';
 import { type Caller, visibleTo } from '../api/caller.ts';
 import { type Page, readPage } from '../api/paging.ts';
-import { text } from '../base/text.ts';
 import type { ConnectorUser } from '../connectors/connector.ts';
-import { findOne, type Queryable } from '../db/database.ts';
+import type { Queryable } from '../db/database.ts';
 import { equals, sql } from '../db/sql.ts';
 import { hasMask } from '../secrets/mask.ts';
 import { toUrlSkeleton } from '../templates/render.ts';
 import { type AutomationRow, type AutomationView, type automationQuery, parseActions } from './schema.ts';
 
-function showAutomation(row: AutomationRow): AutomationView {
+export function showAutomation(row: AutomationRow): AutomationView {
   return { ...row, actions: parseActions(row) };
-}
-
-function findAutomation(db: Queryable, caller: Caller, id: number): Promise<AutomationRow> {
-  return findOne(
-    db,
-    text('automation', '自动化规则'),
-    sql`select * from zenith_bus.automations where id = ${id} and ${visibleTo(caller, 'tenant_id')} `,
-  );
 }
 
 export async function findAutomationsUsing(db: Queryable, connectorId: number): Promise<ConnectorUser[]> {
@@ -55,8 +46,4 @@ export async function listAutomations(
   ];
   const page = await readPage<AutomationRow>(db, { from: sql`zenith_bus.automations`, where }, query);
   return { ...page, list: page.list.map(showAutomation) };
-}
-
-export async function getAutomation(db: Queryable, caller: Caller, id: number): Promise<AutomationView> {
-  return showAutomation(await findAutomation(db, caller, id));
 }

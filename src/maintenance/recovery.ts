@@ -3,11 +3,11 @@
 
 import { z } from 'zod';
 import { audit, INSTALLATION_TARGET } from '../access/audit.ts';
-import { type Caller, can } from '../api/caller.ts';
+import { type Caller, checkAccess } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
 import { shownTime } from '../api/fields.ts';
 import { type Route, route } from '../api/route.ts';
-import { conflict, forbidden } from '../base/errors.ts';
+import { conflict } from '../base/errors.ts';
 import { text } from '../base/text.ts';
 import { type Database, one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
@@ -68,8 +68,8 @@ export function recoveryRoutes(db: Database): Route[] {
       access: 'platform',
       reply: recoveryView,
       handle({ caller }) {
-        if (can(caller, 'workflow:job:retry')) return endRecovery(db, caller);
-        throw forbidden(text('This needs the permission workflow:job:retry.', '此操作需要 workflow:job:retry 权限。'));
+        checkAccess(caller, 'workflow:job:retry');
+        return endRecovery(db, caller);
       },
     }),
   ];

@@ -1,7 +1,7 @@
 // Tries a draft's filter and template on the latest events, so that a misspelt field shows before it is saved.
 
 import { z } from 'zod';
-import { type Caller, can, visibleTo } from '../api/caller.ts';
+import { type Caller, can, checkAccess, visibleTo } from '../api/caller.ts';
 import { nameSchemas } from '../api/components.ts';
 import { blankAsNull } from '../api/fields.ts';
 import { definitionId, hostId } from '../api/host-id.ts';
@@ -9,10 +9,8 @@ import { crudPermissions } from '../api/permissions.ts';
 import { type Route, route } from '../api/route.ts';
 import { bytesOf, findVersionsAt, loadVersions } from '../approvals/instances.ts';
 import type { Budget } from '../base/budget.ts';
-import { forbidden } from '../base/errors.ts';
 import { runInSlice } from '../base/event-loop.ts';
 import { MIB } from '../base/memory.ts';
-import { text } from '../base/text.ts';
 import type { Queryable } from '../db/database.ts';
 import { all, equals, sql } from '../db/sql.ts';
 import type { InstanceKey } from '../events/opened.ts';
@@ -71,9 +69,7 @@ export function previewRoute(db: Queryable, memory: Budget, zone: string): Route
     reply: previewResult,
     handle({ caller, body }) {
       const { view, create, edit } = crudPermissions('event-subscription');
-      if (![view, create, edit].some((permission) => can(caller, permission))) {
-        throw forbidden(text(`This needs the permission ${view}.`, `此操作需要 ${view} 权限。`));
-      }
+      if (!can(caller, create) && !can(caller, edit)) checkAccess(caller, view);
       checkBody(body);
       return memory.run(caller.tenantId, MEMORY_BYTES, () => previewDraft(db, caller, body, zone), MEMORY_WAIT_MS);
     },
