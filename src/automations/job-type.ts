@@ -12,13 +12,12 @@ import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import { beforeSending } from '../outbound/outcome.ts';
 import { renderValue } from '../templates/render.ts';
-import { RenderError } from '../templates/rendering.ts';
-import type { Variables } from '../templates/variables.ts';
+import { RenderError, tryRender } from '../templates/rendering.ts';
 import { runAction } from './actions.ts';
 import type { Chains } from './chain.ts';
 import type { ActionDeps } from './context.ts';
 import { lockChainPosition, measureRuns, readRun } from './run.ts';
-import type { Action, ActionOf } from './schema.ts';
+import type { Action } from './schema.ts';
 import { confirmWebhook } from './webhook.ts';
 
 export function automationJobType(deps: ActionDeps, chains: Chains, sends: Budget): JobType {
@@ -66,19 +65,6 @@ async function advanceChain(tx: Writable, chains: Chains, { job, status, outcome
   } else await chains.enqueue(tx, chain, ruleIndex + 1, 0);
 }
 
-/**
- * Returns undefined if the fields cannot be rendered: a person may resolve an action that was parked before its first
- * rendering.
- */
-function renderUpdate({ fields }: ActionOf<'updateField'>, variables: Variables, zone: string): object | undefined {
-  try {
-    return renderValue(fields, variables, { zone }) as object;
-  } catch (error) {
-    if (error instanceof RenderError) return undefined;
-    throw error;
-  }
-}
-
 /** Stores the instance that an action started, or the fields that it updated, for the later actions to use. */
 async function storeResult(tx: Queryable, action: Action, jobId: number, startedId: string | undefined): Promise<void> {
   if (startedId) {
@@ -93,9 +79,9 @@ async function storeResult(tx: Queryable, action: Action, jobId: number, started
     tx,
     sql`select updated_fields from zenith_bus.automation_chains where ${isChain}`,
   );
-  const fields = stringifyExact({
-    ...(parseExact(updatedFields) as object),
-    ...(renderUpdate(action, variables, zone) ?? {}),
-  });
+  // A person may resolve an action that was parked before its first rendering, so this may fail.
+  const rendered = tryRender(() => renderValue(action.fields, variables, { zone }) as object);
+  const update = rendered instanceof RenderError ? {} : rendered;
+  const fields = stringifyExact({ ...(parseExact(updatedFields) as object), ...update });
   await tx.query(sql`update zenith_bus.automation_chains set updated_fields = ${fields} where ${isChain}`);
 }

@@ -20,7 +20,7 @@ import { isRecord } from '../json/raw.ts';
 import { filterLanguage } from '../requests/expressions.ts';
 import { bodyFormat, checkBody, shownBody } from '../requests/options.ts';
 import { type BodyTemplate, compileBody } from '../templates/body.ts';
-import { RenderError } from '../templates/rendering.ts';
+import { type RenderError, type RenderOptions, tryRender } from '../templates/rendering.ts';
 import { buildVariables, type Variables } from '../templates/variables.ts';
 import { Filters } from './filter.ts';
 import { SUBSCRIPTIONS_PATH } from './routes.ts';
@@ -155,20 +155,12 @@ class PreviewBuilder {
     const rendered = passes === true ? (this.#render(variables) ?? body) : passes;
     if (typeof rendered !== 'string') {
       counts.failed += 1;
-      counts.error ??= rendered.error;
+      counts.error ??= 'error' in rendered ? rendered.error : rendered.message;
     } else if (counts.body === null) Object.assign(counts, { eventId, body: rendered });
   }
 
-  #render(
-    variables: Variables,
-    onLookUp?: (field: string, isFound: boolean) => void,
-  ): string | { error: string } | undefined {
-    try {
-      return this.#template?.render(variables, { zone: this.zone, quotesValues: true, onLookUp });
-    } catch (error) {
-      if (error instanceof RenderError) return { error: error.message };
-      throw error;
-    }
+  #render(variables: Variables, onLookUp?: RenderOptions['onLookUp']): string | RenderError | undefined {
+    return tryRender(() => this.#template?.render(variables, { zone: this.zone, quotesValues: true, onLookUp }));
   }
 }
 

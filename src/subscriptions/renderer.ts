@@ -11,7 +11,7 @@ import type { ClaimedJob } from '../jobs/job.ts';
 import { parseExact } from '../json/parse.ts';
 import { beforeSending, failure, type Outcome } from '../outbound/outcome.ts';
 import type { BodyTemplate } from '../templates/body.ts';
-import { MAX_RENDERED_BYTES, RenderError, RenderTooLarge } from '../templates/rendering.ts';
+import { MAX_RENDERED_BYTES, RenderError, RenderTooLarge, tryRender } from '../templates/rendering.ts';
 import { buildVariables, type Variables } from '../templates/variables.ts';
 
 /**
@@ -93,12 +93,8 @@ export class Renderer {
       const variables = buildVariables(event, value, version ? parse(version, version.seq) : value.instance);
       this.#lastParsed = { event, version, variables };
     }
-    try {
-      return template.render(this.#lastParsed.variables, { zone: this.zone, maxBytes });
-    } catch (error) {
-      if (error instanceof RenderError) return error;
-      throw error;
-    }
+    const { variables } = this.#lastParsed;
+    return tryRender(() => template.render(variables, { zone: this.zone, maxBytes }));
   }
 }
 

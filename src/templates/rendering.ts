@@ -14,6 +14,16 @@ const CHARACTERS_PER_STEP = 16;
 export class RenderError extends Error {}
 export class RenderTooLarge extends RenderError {}
 
+/** Returns a `RenderError` in place of throwing it. */
+export function tryRender<Result>(render: () => Result): Result | RenderError {
+  try {
+    return render();
+  } catch (error) {
+    if (error instanceof RenderError) return error;
+    throw error;
+  }
+}
+
 export interface RenderOptions {
   zone: string;
   /** A lower limit, for a caller that first tries without reserving memory. */

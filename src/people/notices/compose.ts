@@ -13,7 +13,7 @@ import { sql } from '../../db/sql.ts';
 import { EVENT_LABELS, type EventType } from '../../events/types.ts';
 import { parseExact } from '../../json/parse.ts';
 import { renderText } from '../../templates/render.ts';
-import { RenderError, type RenderOptions, RenderTooLarge } from '../../templates/rendering.ts';
+import { RenderError, type RenderOptions, RenderTooLarge, tryRender } from '../../templates/rendering.ts';
 import { buildVariables } from '../../templates/variables.ts';
 import type { Kind } from '../directory/kinds.ts';
 import { buildAppLink, formatTitleWithSerial } from '../directory/subject.ts';
@@ -125,15 +125,10 @@ export async function loadComposer(
     if (!template) return { message };
     const instance = (await loadInstances(db, [subject]))(subject, subject.task?.nodeKey);
     const event = await readEvent(db, subject);
-    try {
-      return { message: applyTemplate(message, template, subject, { event, instance }, { zone }), isReworded: true };
-    } catch (error) {
-      if (!(error instanceof RenderError)) throw error;
-      return {
-        message,
-        templateError: error instanceof RenderTooLarge ? 'The text would be over 64 KiB' : error.message,
-      };
-    }
+    const reworded = tryRender(() => applyTemplate(message, template, subject, { event, instance }, { zone }));
+    if (reworded instanceof RenderTooLarge) return { message, templateError: 'The text would be over 64 KiB' };
+    if (reworded instanceof RenderError) return { message, templateError: reworded.message };
+    return { message: reworded, isReworded: true };
   }
 
   // The notices for a task's candidates are consecutive and have the same text, so the last subject's results are

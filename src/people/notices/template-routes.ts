@@ -21,7 +21,7 @@ import { sampleEvent } from '../../events/samples.ts';
 import { eventSchema } from '../../events/schema.ts';
 import type { EventType } from '../../events/types.ts';
 import { findTemplateProblem } from '../../templates/check.ts';
-import { RenderError } from '../../templates/rendering.ts';
+import { RenderError, tryRender } from '../../templates/rendering.ts';
 import { KINDS, type Kind } from '../directory/kinds.ts';
 import { applyTemplate, buildDefaultMessage, formatContent } from './compose.ts';
 
@@ -111,20 +111,12 @@ export function notificationTemplateRoutes(db: Database, zone: string): Route[] 
         const instance = { ...(event.instance as object), ...(formData && { formData }) };
         const missing = new Set<string>();
         const onLookUp = (field: string, isFound: boolean): unknown => isFound || missing.add(field);
-        try {
-          const message = applyTemplate(
-            buildDefaultMessage(subject, kind, locale, undefined),
-            { title, content },
-            subject,
-            { event, instance },
-            { zone, onLookUp },
-          );
-          return { title: message.title, content: formatContent(message), missing: [...missing] };
-        } catch (error) {
-          throw error instanceof RenderError
-            ? invalidField('content', text('would be too long', '生成的内容过长'))
-            : error;
-        }
+        const defaults = buildDefaultMessage(subject, kind, locale, undefined);
+        const message = tryRender(() =>
+          applyTemplate(defaults, { title, content }, subject, { event, instance }, { zone, onLookUp }),
+        );
+        if (message instanceof RenderError) throw invalidField('content', text('would be too long', '生成的内容过长'));
+        return { title: message.title, content: formatContent(message), missing: [...missing] };
       },
     }),
   ];
