@@ -3,7 +3,7 @@ import { DateTime } from 'luxon';
 import { parseTime } from '../api/time.ts';
 import { type Text, text } from '../base/text.ts';
 import { isRecord, RawJson, stringifyExact, toText } from '../json/raw.ts';
-import { decimalToJson, multiply, parseDecimal, round } from './decimal.ts';
+import { type Decimal, decimalToJson, multiply, parseDecimal, round } from './decimal.ts';
 
 /** `'a'`, or `'a' = 'b'`. */
 export type Argument = [value: unknown, mapped?: unknown];
@@ -54,24 +54,22 @@ function toNumber(value: unknown): unknown {
   return decimal && decimalToJson(decimal);
 }
 
+function calculate(operation: (decimal: Decimal) => Decimal): ApplyFilter {
+  return keepEmpty((value) => {
+    const decimal = parseDecimal(value);
+    return decimal && decimalToJson(operation(decimal));
+  });
+}
+
 function times(args: Argument[]): ApplyFilter | undefined {
   const factor = parseDecimal(onlyArgument(args));
-  return (
-    factor &&
-    keepEmpty((value) => {
-      const decimal = parseDecimal(value);
-      return decimal && decimalToJson(multiply(decimal, factor));
-    })
-  );
+  return factor && calculate((decimal) => multiply(decimal, factor));
 }
 
 function rounded(args: Argument[]): ApplyFilter | undefined {
   const places = args.length === 0 ? 0 : onlyArgument(args);
   if (typeof places !== 'number' || !Number.isInteger(places) || places < 0 || places > MAX_PLACES) return undefined;
-  return keepEmpty((value) => {
-    const decimal = parseDecimal(value);
-    return decimal && decimalToJson(round(decimal, places));
-  });
+  return calculate((decimal) => round(decimal, places));
 }
 
 function date(args: Argument[]): ApplyFilter | undefined {

@@ -39,33 +39,18 @@ export class JsonTemplate {
     if (isEach(template)) {
       const list = this.#parse(WHOLE_REFERENCE.exec(toText(template.$each))?.[1] ?? '');
       const row = this.#compile(template.$as);
-      return (rendering) =>
-        enclose(
-          rendering,
-          '[]',
-          rendering.mapRows(list, () => row(rendering)),
-        );
+      return enclose('[]', (rendering) => rendering.mapRows(list, () => row(rendering)));
     }
     if (Array.isArray(template)) {
       const items = template.map((item) => this.#compile(item));
-      return (rendering) =>
-        enclose(
-          rendering,
-          '[]',
-          items.map((item) => item(rendering)),
-        );
+      return enclose('[]', (rendering) => items.map((item) => item(rendering)));
     }
     if (isRecord(template)) {
       const members = Object.entries(template).map(([key, member]): Render => {
         const [name, value] = [`${JSON.stringify(key)}:`, this.#compile(member)];
         return (rendering) => rendering.count(name) + value(rendering);
       });
-      return (rendering) =>
-        enclose(
-          rendering,
-          '{}',
-          members.map((member) => member(rendering)),
-        );
+      return enclose('{}', (rendering) => members.map((member) => member(rendering)));
     }
     if (typeof template !== 'string' || !template.includes('{{')) {
       const json = stringifyExact(template);
@@ -82,9 +67,12 @@ export class JsonTemplate {
 }
 
 /** Counts only the brackets and commas, because the parts have been counted already. */
-function enclose(rendering: Rendering, brackets: '[]' | '{}', parts: string[]): string {
-  rendering.count(brackets.padEnd(parts.length + 1));
-  return `${brackets[0]}${parts.join()}${brackets[1]}`;
+function enclose(brackets: '[]' | '{}', renderParts: (rendering: Rendering) => string[]): Render {
+  return (rendering) => {
+    const parts = renderParts(rendering);
+    rendering.count(brackets.padEnd(parts.length + 1));
+    return `${brackets[0]}${parts.join()}${brackets[1]}`;
+  };
 }
 
 /** `encode` turns a value into the text that replaces its reference. `position` counts the references from 0. */
