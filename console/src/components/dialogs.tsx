@@ -1,4 +1,4 @@
-import { Drawer, type DrawerProps } from 'antd';
+import { Drawer, type DrawerProps, Modal, type ModalProps } from 'antd';
 import { type ReactNode, useEffect, useState } from 'react';
 
 /** On unmount, returns the keyboard's focus to the element that had it on mount. */
@@ -16,6 +16,11 @@ export function SideDrawer(props: DrawerProps): ReactNode {
       <Drawer open {...props} />
     </>
   );
+}
+
+/** A modal that only shows something, and is always open. Render it conditionally. */
+export function ViewModal({ onClose, ...props }: ModalProps & { onClose(): void }): ReactNode {
+  return <Modal open footer={null} onCancel={onClose} {...props} />;
 }
 
 export type OpenDialog = (render: (close: () => void) => ReactNode) => void;

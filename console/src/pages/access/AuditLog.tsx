@@ -1,11 +1,10 @@
-import { Modal } from 'antd';
 import type { ReactNode } from 'react';
 import type { FieldChange } from '../../../../src/access/audit.ts';
 import { toText } from '../../../../src/json/raw.ts';
 import { PATHS } from '../../api.ts';
 import { ACTIONS_TITLE, ActionButton } from '../../components/actions.tsx';
 import { Json } from '../../components/code.tsx';
-import { useDialog } from '../../components/dialogs.tsx';
+import { useDialog, ViewModal } from '../../components/dialogs.tsx';
 import { DetailList, Time } from '../../components/display.tsx';
 import { RangeFilter, TextFilter } from '../../components/filters.tsx';
 import { ListTable } from '../../components/ListTable.tsx';
@@ -34,12 +33,12 @@ export function AuditLog(): ReactNode {
     `${getLabel(RESOURCES, targetType)} · ${getLabel(VERBS, action.split('.')[1] ?? '')}`;
   const showDetails = (entry: AuditEntry): void =>
     open((close) => (
-      <Modal open title={describeAction(entry)} footer={null} onCancel={close}>
+      <ViewModal title={describeAction(entry)} onClose={close}>
         <div className="stack">
           <DetailList items={getChanges(entry).map((change) => [change.field, describeChange(change)])} />
           <Json value={entry.details} />
         </div>
-      </Modal>
+      </ViewModal>
     ));
   return (
     <>

@@ -1,8 +1,7 @@
-import { Modal } from 'antd';
 import type { ReactNode } from 'react';
 import { call, PATHS } from '../../api.ts';
 import { ACTIONS_TITLE, type Action, RowActions } from '../../components/actions.tsx';
-import { useDialog } from '../../components/dialogs.tsx';
+import { useDialog, ViewModal } from '../../components/dialogs.tsx';
 import { TwoLines } from '../../components/display.tsx';
 import { ChoiceFilter, TextFilter } from '../../components/filters.tsx';
 import { ListTable } from '../../components/ListTable.tsx';
@@ -74,8 +73,8 @@ export function Runs(): ReactNode {
 
 function BodyModal({ run, onClose }: { run: Run; onClose(): void }): ReactNode {
   return (
-    <Modal open width={720} title={t('The body that was sent', '已发送的请求体')} footer={null} onCancel={onClose}>
+    <ViewModal width={720} title={t('The body that was sent', '已发送的请求体')} onClose={onClose}>
       <ActionBody job={run} />
-    </Modal>
+    </ViewModal>
   );
 }

@@ -4,16 +4,10 @@ import { PATHS } from '../../api.ts';
 import { Field } from '../../components/fields.tsx';
 import { type Range, RangePicker } from '../../components/RangePicker.tsx';
 import { t } from '../../language.ts';
-import type { Subscription } from '../../types.ts';
 import { BulkSendModal } from './BulkSendModal.tsx';
+import type { SubscriptionDialogProps } from './props.ts';
 
-export function BackfillModal({
-  subscription: { id, name },
-  onClose,
-}: {
-  subscription: Subscription;
-  onClose(): void;
-}): ReactNode {
+export function BackfillModal({ subscription: { id, name }, onClose }: SubscriptionDialogProps): ReactNode {
   const range = { startAt: dayjs().subtract(1, 'day').toISOString(), endAt: dayjs().endOf('minute').toISOString() };
   return (
     <BulkSendModal

@@ -11,10 +11,11 @@ import { formatCount, formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
 import { useCan } from '../../session.ts';
 import type { BatchResult, DeliveryRecord, Job, Page, Subscription } from '../../types.ts';
-import { type Query, useFilters } from '../../url-state.ts';
+import { useFilters } from '../../url-state.ts';
 import { ATTEMPT_STATUSES, EVENT_TYPES, JOB_STATUSES } from '../../words.ts';
 import { JOB_COLUMNS } from '../jobs/columns.tsx';
 import { resendWarning } from '../jobs/words.ts';
+import type { DeliveryScope } from './props.ts';
 import { RecordModal } from './RecordModal.tsx';
 import { ReplayModal } from './ReplayModal.tsx';
 
@@ -160,13 +161,7 @@ export function DeliveryDrawer(): ReactNode {
 const UNATTEMPTED_PATH = `${PATHS.deliveries}/unattempted`;
 
 /** Lists the deliveries that have had no attempt, and so have no record. */
-function UnattemptedDeliveries({
-  subscriptionId,
-  listFilters,
-}: {
-  subscriptionId?: number;
-  listFilters: Query;
-}): ReactNode {
+function UnattemptedDeliveries({ subscriptionId, listFilters }: DeliveryScope): ReactNode {
   const filters = useFilters('deliveries.unattempted.');
   const { status, startAt, endAt, ...jobFilters } = listFilters;
   const query = { subscriptionId, ...jobFilters };

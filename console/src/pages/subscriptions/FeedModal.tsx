@@ -1,26 +1,14 @@
-import { Modal } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
 import { Code } from '../../components/code.tsx';
+import { ViewModal } from '../../components/dialogs.tsx';
 import { t } from '../../language.ts';
-import type { Subscription } from '../../types.ts';
+import type { SubscriptionDialogProps } from './props.ts';
 
-export function FeedModal({
-  subscription: { id, name },
-  onClose,
-}: {
-  subscription: Subscription;
-  onClose(): void;
-}): ReactNode {
+export function FeedModal({ subscription: { id, name }, onClose }: SubscriptionDialogProps): ReactNode {
   const url = new URL(`${PATHS.subscriptions}/${id}/feed?waitSec=30&cursor=$CURSOR`, location.href);
   return (
-    <Modal
-      open
-      width={720}
-      title={t(`Read the feed of “${name}”`, `拉取“${name}”的事件`)}
-      footer={null}
-      onCancel={onClose}
-    >
+    <ViewModal width={720} title={t(`Read the feed of “${name}”`, `拉取“${name}”的事件`)} onClose={onClose}>
       <p>
         {t(
           'Use a key that may read feeds. Start with an empty cursor, store each page, and then send the cursor that came with it. That acknowledges the page. Each receiver needs a subscription of its own.',
@@ -28,6 +16,6 @@ export function FeedModal({
         )}
       </p>
       <Code>{`curl -H "Authorization: Bearer $KEY" \\\n  "${url}"`}</Code>
-    </Modal>
+    </ViewModal>
   );
 }

@@ -1,7 +1,7 @@
-import { Modal } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS, useApi } from '../../api.ts';
 import { Body, Code, Copyable } from '../../components/code.tsx';
+import { ViewModal } from '../../components/dialogs.tsx';
 import { DetailList, Time } from '../../components/display.tsx';
 import { Loaded } from '../../components/Loaded.tsx';
 import { AttemptStatusTag, Cause } from '../../components/statuses.tsx';
@@ -11,14 +11,7 @@ import type { DeliveryDetail } from '../../types.ts';
 export function RecordModal({ id, onClose }: { id: number; onClose(): void }): ReactNode {
   const query = useApi<DeliveryDetail>(`${PATHS.deliveries}/${id}`, {}, { live: false });
   return (
-    <Modal
-      open
-      width={760}
-      style={{ top: 32 }}
-      title={t('Delivery record', '投递详情')}
-      footer={null}
-      onCancel={onClose}
-    >
+    <ViewModal width={760} style={{ top: 32 }} title={t('Delivery record', '投递详情')} onClose={onClose}>
       <Loaded query={query}>
         {(record) => (
           <div className="stack">
@@ -51,6 +44,6 @@ export function RecordModal({ id, onClose }: { id: number; onClose(): void }): R
           </div>
         )}
       </Loaded>
-    </Modal>
+    </ViewModal>
   );
 }

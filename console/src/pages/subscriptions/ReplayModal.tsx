@@ -4,9 +4,10 @@ import { Field, SwitchField } from '../../components/fields.tsx';
 import { Choice } from '../../components/inputs.tsx';
 import { type Range, RangePicker } from '../../components/RangePicker.tsx';
 import { t } from '../../language.ts';
-import { chosenTenant, type Query } from '../../url-state.ts';
+import { chosenTenant } from '../../url-state.ts';
 import { ATTEMPT_STATUSES, EVENT_TYPES } from '../../words.ts';
 import { BulkSendModal } from './BulkSendModal.tsx';
+import type { DeliveryScope } from './props.ts';
 
 const STATUSES = {
   failed: t('Those that failed for good', '已失败（死信）的投递'),
@@ -25,15 +26,7 @@ interface Values {
 }
 
 /** The form starts with the filters of the list that it was opened from. */
-export function ReplayModal({
-  subscriptionId,
-  listFilters,
-  onClose,
-}: {
-  subscriptionId?: number;
-  listFilters: Query;
-  onClose(): void;
-}): ReactNode {
+export function ReplayModal({ subscriptionId, listFilters, onClose }: DeliveryScope & { onClose(): void }): ReactNode {
   const { jobStatus, status: attemptStatus, eventType, instanceId, startAt, endAt } = listFilters;
   const status = [jobStatus === 'running' ? 'pending' : jobStatus, attemptStatus].find((each) => each !== undefined);
   const buildRequest = ({ attemptStatus, range, instanceId, ...values }: Values): object => ({

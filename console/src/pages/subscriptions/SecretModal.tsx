@@ -1,12 +1,14 @@
-import { Modal, Tabs } from 'antd';
+import { Tabs } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { call, PATHS } from '../../api.ts';
 import { ActionButton } from '../../components/actions.tsx';
 import { Code, Copyable } from '../../components/code.tsx';
+import { ViewModal } from '../../components/dialogs.tsx';
 import { DetailList } from '../../components/display.tsx';
 import { formatTime } from '../../format.ts';
 import { t } from '../../language.ts';
 import type { RevealedSecret, Subscription } from '../../types.ts';
+import type { SubscriptionDialogProps } from './props.ts';
 
 const SNIPPETS = {
   Node: `import { verifySignature } from 'zenith-bus/verify';
@@ -21,7 +23,7 @@ valid = abs(time.time() - int(t)) <= 300 and any(
   OpenSSL: `printf '%s.%s' "$T" "$RAW_BODY" | openssl dgst -sha256 -hmac "$SECRET"`,
 };
 
-export function SecretModal({ subscription, onClose }: { subscription: Subscription; onClose(): void }): ReactNode {
+export function SecretModal({ subscription, onClose }: SubscriptionDialogProps): ReactNode {
   const [revealed, setRevealed] = useState<RevealedSecret>();
   const [previousUntil, setPreviousUntil] = useState(subscription.previousSecretUntil);
   const path = `${PATHS.subscriptions}/${subscription.id}`;
@@ -29,12 +31,10 @@ export function SecretModal({ subscription, onClose }: { subscription: Subscript
   const copyable = (value: string | null | undefined): ReactNode => value && <Copyable>{value}</Copyable>;
 
   return (
-    <Modal
-      open
+    <ViewModal
       width={720}
       title={t(`The secret of “${subscription.name}”`, `“${subscription.name}”的密钥`)}
-      footer={null}
-      onCancel={onClose}
+      onClose={onClose}
     >
       <div className="stack">
         <DetailList
@@ -81,6 +81,6 @@ export function SecretModal({ subscription, onClose }: { subscription: Subscript
           items={Object.entries(SNIPPETS).map(([key, code]) => ({ key, label: key, children: <Code>{code}</Code> }))}
         />
       </div>
-    </Modal>
+    </ViewModal>
   );
 }

@@ -7,16 +7,14 @@ import { Choice } from '../../components/inputs.tsx';
 import { Loaded } from '../../components/Loaded.tsx';
 import { TestModal } from '../../components/TestModal.tsx';
 import { t } from '../../language.ts';
-import type { Subscription, TestResult } from '../../types.ts';
+import type { TestResult } from '../../types.ts';
 import { EVENT_TYPES } from '../../words.ts';
+import type { SubscriptionDialogProps } from './props.ts';
 
 export function SubscriptionTestModal({
   subscription: { id, name, events },
   onClose,
-}: {
-  subscription: Subscription;
-  onClose(): void;
-}): ReactNode {
+}: SubscriptionDialogProps): ReactNode {
   return (
     <TestModal<object>
       title={t(`Test “${name}”`, `测试“${name}”`)}
