@@ -25,6 +25,15 @@ export function TwoLines({ children, below }: { children: ReactNode; below?: Rea
   );
 }
 
+/** The cell that names a row. */
+export function RowName({ name, below }: { name: ReactNode; below: ReactNode }): ReactNode {
+  return (
+    <TwoLines below={below}>
+      <b>{name}</b>
+    </TwoLines>
+  );
+}
+
 export function Heading({ title, about, children }: { title: string; about: string; children?: ReactNode }): ReactNode {
   return (
     <div className="row spread">

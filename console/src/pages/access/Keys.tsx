@@ -5,7 +5,7 @@ import { call, PATHS, useAllRows } from '../../api.ts';
 import { ACTIONS_TITLE, type Action, ActionButton, RowActions } from '../../components/actions.tsx';
 import { Code } from '../../components/code.tsx';
 import { useDialog } from '../../components/dialogs.tsx';
-import { Time, TwoLines } from '../../components/display.tsx';
+import { RowName, Time } from '../../components/display.tsx';
 import { Field } from '../../components/fields.tsx';
 import { FormDrawer } from '../../components/forms.tsx';
 import { ListTable } from '../../components/ListTable.tsx';
@@ -67,14 +67,7 @@ export function Keys(): ReactNode {
           />
         }
         columns={[
-          [
-            t('Name', '名称'),
-            (key) => (
-              <TwoLines below={key.hint}>
-                <b>{key.name}</b>
-              </TwoLines>
-            ),
-          ],
+          [t('Name', '名称'), (key) => <RowName name={key.name} below={key.hint} />],
           [t('May', '权限'), (key) => summarisePermissions(key.permissions)],
           [t('Created', '创建时间'), (key) => <Time at={key.createdAt} />],
           [

@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
-import { ACTIONS_TITLE, ActionButton } from '../../components/actions.tsx';
+import { ACTIONS_TITLE } from '../../components/actions.tsx';
 import { DefinitionFilter, DefinitionName } from '../../components/definitions.tsx';
 import { Heading, Time, TwoLines } from '../../components/display.tsx';
 import { ChoiceFilter, RangeFilter, TextFilter } from '../../components/filters.tsx';
@@ -10,7 +10,7 @@ import type { Instance } from '../../types.ts';
 import { useFilters } from '../../url-state.ts';
 import { getLabel, INSTANCE_STATUSES } from '../../words.ts';
 import { OpenTasks } from './OpenTasks.tsx';
-import { TIMELINE_FILTERS, TimelineDrawer } from './TimelineDrawer.tsx';
+import { TimelineButton, TimelineDrawer } from './TimelineDrawer.tsx';
 
 const WAITING_TIMES = {
   3600: t('Waiting for an hour', '等待超过 1 小时'),
@@ -23,7 +23,6 @@ const OVERDUE = { true: t('Overdue', '已超期'), false: t('Not overdue', '未�
 
 export function Approvals(): ReactNode {
   const filters = useFilters();
-  const timeline = useFilters(TIMELINE_FILTERS);
   return (
     <>
       <Heading
@@ -78,12 +77,7 @@ export function Approvals(): ReactNode {
                 definitionId !== null && <DefinitionName id={definitionId} tenantId={tenantId} />,
             ],
             [t('Last event', '最近事件'), ({ lastEventAt }) => <Time at={lastEventAt} />],
-            [
-              ACTIONS_TITLE,
-              ({ id, tenantId }) => (
-                <ActionButton label={t('Timeline', '时间线')} run={() => timeline.set({ instanceId: id, tenantId })} />
-              ),
-            ],
+            [ACTIONS_TITLE, ({ id, tenantId }) => <TimelineButton instanceId={id} tenantId={tenantId} />],
           ]}
         />
       </div>

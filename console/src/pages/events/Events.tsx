@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
-import { ACTIONS_TITLE, ActionButton } from '../../components/actions.tsx';
+import { ACTIONS_TITLE } from '../../components/actions.tsx';
 import { DefinitionName } from '../../components/definitions.tsx';
 import { Heading, Time, TwoLines } from '../../components/display.tsx';
 import { ChoiceFilter, RangeFilter, TextFilter } from '../../components/filters.tsx';
@@ -9,11 +9,10 @@ import { t } from '../../language.ts';
 import type { StoredEvent } from '../../types.ts';
 import { useFilters } from '../../url-state.ts';
 import { EVENT_TYPES, getLabel } from '../../words.ts';
-import { TIMELINE_FILTERS, TimelineDrawer } from './TimelineDrawer.tsx';
+import { TimelineButton, TimelineDrawer } from './TimelineDrawer.tsx';
 
 export function Events(): ReactNode {
   const filters = useFilters();
-  const timeline = useFilters(TIMELINE_FILTERS);
   return (
     <>
       <Heading title={t('Events', '事件')} about={t('What has the engine published?', '流程引擎发布了什么？')} />
@@ -49,9 +48,7 @@ export function Events(): ReactNode {
             ],
             [
               ACTIONS_TITLE,
-              ({ instanceId, tenantId }) => (
-                <ActionButton label={t('Timeline', '时间线')} run={() => timeline.set({ instanceId, tenantId })} />
-              ),
+              ({ instanceId, tenantId }) => <TimelineButton instanceId={instanceId} tenantId={tenantId} />,
             ],
           ]}
         />

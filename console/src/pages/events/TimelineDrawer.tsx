@@ -11,7 +11,7 @@ import { Loaded } from '../../components/Loaded.tsx';
 import { formatTime } from '../../format.ts';
 import { locale, t } from '../../language.ts';
 import { useCan } from '../../session.ts';
-import type { Timeline } from '../../types.ts';
+import type { StoredEvent, Timeline } from '../../types.ts';
 import { useFilters } from '../../url-state.ts';
 import { EVENT_TYPES, getLabel, INSTANCE_STATUSES } from '../../words.ts';
 import { EventEffects } from './EventEffects.tsx';
@@ -20,13 +20,18 @@ import { buildTimelineItems, describeEntry, type TimelineItem } from './timeline
 
 const MAX_VALUE_LENGTH = 20_000;
 
-export const TIMELINE_FILTERS = 'timeline.';
+const TIMELINE_FILTERS = 'timeline.';
 
 const EXPORT_PERMISSIONS = [
   'workflow:event-delivery:view',
   'workflow:notification:view',
   'workflow:archive:view',
 ] as const;
+
+export function TimelineButton({ instanceId, tenantId }: Pick<StoredEvent, 'instanceId' | 'tenantId'>): ReactNode {
+  const filters = useFilters(TIMELINE_FILTERS);
+  return <ActionButton label={t('Timeline', '时间线')} run={() => filters.set({ instanceId, tenantId })} />;
+}
 
 export function TimelineDrawer(): ReactNode {
   const filters = useFilters(TIMELINE_FILTERS);

@@ -2,7 +2,7 @@ import { Alert, Select } from 'antd';
 import type { ReactNode } from 'react';
 import type { DefinitionSettings } from '../../../../src/events/schema.ts';
 import { PATHS } from '../../api.ts';
-import { TwoLines } from '../../components/display.tsx';
+import { RowName } from '../../components/display.tsx';
 import { Field, SwitchField } from '../../components/fields.tsx';
 import { KeyValueInput } from '../../components/inputs.tsx';
 import { SettingsTable } from '../../components/SettingsTable.tsx';
@@ -39,11 +39,7 @@ export function Definitions(): ReactNode {
       columns={[
         [
           t('Definition', '流程定义'),
-          (row) => (
-            <TwoLines below={row.name && `ID ${row.id}`}>
-              <b>{row.name ?? row.id}</b>
-            </TwoLines>
-          ),
+          (row) => <RowName name={row.name ?? row.id} below={row.name && `ID ${row.id}`} />,
         ],
         [t('Settings', '设置'), summariseSettings],
       ]}

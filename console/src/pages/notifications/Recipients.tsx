@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
 import { ActionButton } from '../../components/actions.tsx';
 import { useDialog } from '../../components/dialogs.tsx';
-import { TwoLines } from '../../components/display.tsx';
+import { RowName } from '../../components/display.tsx';
 import { Field } from '../../components/fields.tsx';
 import { OptionalSelect } from '../../components/inputs.tsx';
 import { SettingsTable } from '../../components/SettingsTable.tsx';
@@ -51,14 +51,7 @@ export function Recipients(): ReactNode {
         '还没有接收人。发送邮件、短信和聊天消息需要用户的邮箱、手机号或聊天账号。',
       )}
       columns={[
-        [
-          labels.name,
-          (row) => (
-            <TwoLines below={`ID ${row.userId}`}>
-              <b>{row.name}</b>
-            </TwoLines>
-          ),
-        ],
+        [labels.name, (row) => <RowName name={row.name} below={`ID ${row.userId}`} />],
         [labels.email, (row) => row.email ?? EMPTY_VALUE],
         [labels.phone, (row) => row.phone ?? EMPTY_VALUE],
         [labels.chatId, (row) => row.chatId ?? EMPTY_VALUE],

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
 import { ConnectorName, ConnectorSelect } from '../../components/connectors.tsx';
-import { TwoLines } from '../../components/display.tsx';
+import { RowName } from '../../components/display.tsx';
 import { Field } from '../../components/fields.tsx';
 import { Choice } from '../../components/inputs.tsx';
 import { SettingsTable } from '../../components/SettingsTable.tsx';
@@ -31,14 +31,7 @@ export function SmsTemplates(): ReactNode {
         '还没有模板。发送短信需要服务商审核通过的模板。',
       )}
       columns={[
-        [
-          t('Name', '名称'),
-          (row) => (
-            <TwoLines below={`ID ${row.id}`}>
-              <b>{row.name}</b>
-            </TwoLines>
-          ),
-        ],
+        [t('Name', '名称'), (row) => <RowName name={row.name} below={`ID ${row.id}`} />],
         [provider, (row) => row.providerTemplate],
         [variables, (row) => row.params.map((param) => PARAMS[param]).join(', ')],
         [
