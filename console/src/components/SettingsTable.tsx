@@ -1,12 +1,10 @@
-// A list of small settings, each edited in a drawer.
-import { PlusOutlined } from '@ant-design/icons';
 import type { ReactNode } from 'react';
 import { call, tenantQuery } from '../api.ts';
 import { t } from '../language.ts';
 import { useCan } from '../session.ts';
 import type { Permission } from '../types.ts';
 import { useFilters, withQuery } from '../url-state.ts';
-import { ACTIONS_TITLE, type Action, ActionButton, deleteAction, RowActions } from './actions.tsx';
+import { ACTIONS_TITLE, type Action, CreateButton, deleteAction, RowActions } from './actions.tsx';
 import { useDialog } from './dialogs.tsx';
 import { Field } from './fields.tsx';
 import { TextFilter } from './filters.tsx';
@@ -98,13 +96,7 @@ export function SettingsTable<Setting extends Row & { name?: string | null }>({
             {props.searchable && (
               <TextFilter filters={filters} name="keyword" label={t('Search', '搜索')} width={220} />
             )}
-            <ActionButton
-              type="default"
-              icon={<PlusOutlined aria-hidden />}
-              label={add}
-              needs={needs}
-              run={() => edit()}
-            />
+            <CreateButton label={add} needs={needs} run={() => edit()} />
             {props.toolbar}
           </>
         }

@@ -1,4 +1,4 @@
-import { LoadingOutlined, MoreOutlined } from '@ant-design/icons';
+import { LoadingOutlined, MoreOutlined, PlusOutlined } from '@ant-design/icons';
 import { App, Button, type ButtonProps, Dropdown, Tooltip } from 'antd';
 import { type MouseEvent, type ReactNode, type SyntheticEvent, useRef, useState } from 'react';
 import { t } from '../language.ts';
@@ -112,6 +112,10 @@ export function ActionButton({
       </Button>
     </Tooltip>
   );
+}
+
+export function CreateButton({ type = 'default', ...action }: Action & Pick<ButtonProps, 'type'>): ReactNode {
+  return <ActionButton type={type} icon={<PlusOutlined aria-hidden />} {...action} />;
 }
 
 /** A row's actions: the first few as buttons, and the rest in a menu. */

@@ -21,6 +21,11 @@ export function OptionalSelect({ onChange, ...select }: SelectProps): ReactNode 
   return <Select allowClear {...select} onChange={(value) => onChange?.(value ?? null)} />;
 }
 
+/** A list of values that are typed, with commas or spaces between them. */
+export function TagsInput(props: SelectProps): ReactNode {
+  return <Select mode="tags" open={false} tokenSeparators={[',', '，', ' ']} {...props} />;
+}
+
 interface Option {
   value: string | number;
   label: string;

@@ -1,8 +1,7 @@
-import { PlusOutlined } from '@ant-design/icons';
 import { App } from 'antd';
 import type { ReactNode } from 'react';
 import { call, PATHS, useAllRows } from '../../api.ts';
-import { ACTIONS_TITLE, type Action, ActionButton, RowActions } from '../../components/actions.tsx';
+import { ACTIONS_TITLE, type Action, CreateButton, RowActions } from '../../components/actions.tsx';
 import { Code } from '../../components/code.tsx';
 import { useDialog } from '../../components/dialogs.tsx';
 import { RowName, Time } from '../../components/display.tsx';
@@ -58,9 +57,7 @@ export function Keys(): ReactNode {
         filters={filters}
         empty={t('No keys yet. Give each program a key of its own.', '还没有密钥。建议为每个程序单独创建一个。')}
         toolbar={
-          <ActionButton
-            type="default"
-            icon={<PlusOutlined aria-hidden />}
+          <CreateButton
             label={t('New key', '新建密钥')}
             needs="workflow:key:create"
             run={() => open((close) => <KeyForm onClose={close} />)}

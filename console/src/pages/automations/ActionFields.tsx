@@ -1,12 +1,12 @@
 // The fields that depend on an action's type.
-import { Button, Form, Input, Select } from 'antd';
+import { Button, Form, Input } from 'antd';
 import { type ReactNode, useState } from 'react';
 import { parseOrUndefined } from '../../../../src/json/parse.ts';
 import { isRecord, stringifyExact } from '../../../../src/json/raw.ts';
 import { ConnectorSelect } from '../../components/connectors.tsx';
 import { DefinitionField } from '../../components/definitions.tsx';
 import { Field } from '../../components/fields.tsx';
-import { Choice, type ControlProps, KeyValueInput } from '../../components/inputs.tsx';
+import { Choice, type ControlProps, KeyValueInput, TagsInput } from '../../components/inputs.tsx';
 import { BODY_EXAMPLES, BodyFormatField, OutcomeFields, TemplateHelp } from '../../components/requests.tsx';
 import { t } from '../../language.ts';
 import type { RuleAction } from '../../types.ts';
@@ -69,12 +69,7 @@ export function ActionFields({ type, index }: { type: RuleAction['type']; index:
               })}
               normalize={(userIds: string[]) => (userIds.length > 0 ? { userIds } : 'initiator')}
             >
-              <Select
-                mode="tags"
-                open={false}
-                tokenSeparators={[',', '，', ' ']}
-                placeholder={t('The initiator', '默认为发起人')}
-              />
+              <TagsInput placeholder={t('The initiator', '默认为发起人')} />
             </Field>
             <Field name={fieldPath('messageType')} label={t('Tone', '消息类型')}>
               <Choice words={MESSAGE_TYPES} />

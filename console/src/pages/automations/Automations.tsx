@@ -1,7 +1,6 @@
-import { PlusOutlined } from '@ant-design/icons';
 import type { ReactNode } from 'react';
 import { call, PATHS } from '../../api.ts';
-import { ACTIONS_TITLE, type Action, ActionButton, deleteAction, RowActions } from '../../components/actions.tsx';
+import { ACTIONS_TITLE, type Action, CreateButton, deleteAction, RowActions } from '../../components/actions.tsx';
 import { DefinitionName } from '../../components/definitions.tsx';
 import { useDialog } from '../../components/dialogs.tsx';
 import { Heading, TwoLines } from '../../components/display.tsx';
@@ -67,9 +66,8 @@ export function Automations(): ReactNode {
         title={t('Automations', '自动化')}
         about={t('Let an approval drive further work.', '让审批结果自动触发后续工作。')}
       >
-        <ActionButton
+        <CreateButton
           type="primary"
-          icon={<PlusOutlined aria-hidden />}
           label={t('New rule', '新建规则')}
           needs="workflow:automation:create"
           run={() => open((close) => <RuleForm onClose={close} />)}

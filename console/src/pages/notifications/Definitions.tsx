@@ -1,10 +1,10 @@
-import { Alert, Select } from 'antd';
+import { Alert } from 'antd';
 import type { ReactNode } from 'react';
 import type { DefinitionSettings } from '../../../../src/events/schema.ts';
 import { PATHS } from '../../api.ts';
 import { RowName } from '../../components/display.tsx';
 import { Field, SwitchField } from '../../components/fields.tsx';
-import { KeyValueInput } from '../../components/inputs.tsx';
+import { KeyValueInput, TagsInput } from '../../components/inputs.tsx';
 import { SettingsTable } from '../../components/SettingsTable.tsx';
 import { t } from '../../language.ts';
 import type { Definition } from '../../types.ts';
@@ -72,12 +72,7 @@ export function Definitions(): ReactNode {
         <RemindInput />
       </Field>
       <Field name={['settings', 'cardFields']} label={t('Form fields to show on cards', '卡片上显示的表单字段')}>
-        <Select
-          mode="tags"
-          open={false}
-          tokenSeparators={[',', '，']}
-          placeholder={t('Separate names with commas', '用逗号分隔字段名')}
-        />
+        <TagsInput tokenSeparators={[',', '，']} placeholder={t('Separate names with commas', '用逗号分隔字段名')} />
       </Field>
       <Field
         name={['settings', 'fieldLabels']}

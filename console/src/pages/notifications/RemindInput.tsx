@@ -1,7 +1,7 @@
 import { InputNumber, Select, Switch } from 'antd';
 import { type ReactNode, useState } from 'react';
 import type { RemindRule } from '../../../../src/events/schema.ts';
-import type { ControlProps } from '../../components/inputs.tsx';
+import { type ControlProps, TagsInput } from '../../components/inputs.tsx';
 import { t } from '../../language.ts';
 
 const UNITS = [
@@ -51,11 +51,8 @@ export function RemindInput({ id, value, onChange }: ControlProps<Partial<Remind
           </div>
           <div>
             <div className="faint">{escalate}</div>
-            <Select
+            <TagsInput
               aria-label={escalate}
-              mode="tags"
-              open={false}
-              tokenSeparators={[',', '，', ' ']}
               style={{ width: '100%' }}
               value={value.escalateTo ?? []}
               onChange={(escalateTo) => set({ escalateTo })}

@@ -1,4 +1,3 @@
-import { PlusOutlined } from '@ant-design/icons';
 import { Switch } from 'antd';
 import type { ReactNode } from 'react';
 import { call, PATHS } from '../../api.ts';
@@ -6,6 +5,7 @@ import {
   ACTIONS_TITLE,
   type Action,
   ActionButton,
+  CreateButton,
   deleteAction,
   RowActions,
   useBusyPerform,
@@ -100,9 +100,8 @@ export function Subscriptions(): ReactNode {
           needs="workflow:event-delivery:view"
           run={() => showDeliveries('all')}
         />
-        <ActionButton
+        <CreateButton
           type="primary"
-          icon={<PlusOutlined aria-hidden />}
           label={t('New subscription', '新建订阅')}
           needs="workflow:event-subscription:create"
           run={() => open((close) => <SubscriptionForm onClose={close} />)}
