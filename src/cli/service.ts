@@ -1,6 +1,6 @@
 import { createServer } from 'node:http';
 import type { Parts } from '../assemble.ts';
-import { type Bus, type BusOptions, busOf, openParts } from '../bus.ts';
+import { type Bus, busOf } from '../bus.ts';
 import { saveHolderUrl } from '../db/embedded.ts';
 import { nodeHandler } from '../http/app.ts';
 import type { Settings } from '../settings.ts';
@@ -14,10 +14,6 @@ export interface Service {
 }
 
 /** A started bus behind an HTTP server of its own. */
-export async function startService(options: BusOptions, hostname: string, port: number): Promise<Service> {
-  return serveParts(await openParts(options), hostname, port);
-}
-
 export async function serveParts(parts: Parts, hostname: string, port: number, ownsProcess = false): Promise<Service> {
   const bus = busOf(parts);
   const server = createServer({ keepAliveTimeout: 65_000 }, nodeHandler(parts.app, ownsProcess));

@@ -6,13 +6,14 @@ import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SignJWT } from 'jose';
 import { WebSocket } from 'ws';
+import { openParts } from '../../bus.ts';
 import type { Queryable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import type { Host } from '../../host/host.ts';
 import { apiClient } from '../client.ts';
 import { createLog, printable } from '../output.ts';
 import { untilStopped } from '../server.ts';
-import { startService } from '../service.ts';
+import { serveParts } from '../service.ts';
 import { APPROVER, DEPUTY, type DefinitionId, PURCHASE, SampleApproval } from './approvals.ts';
 import type { Print } from './chat-app.ts';
 import { configure } from './configure.ts';
@@ -87,7 +88,7 @@ async function runDemo(standIns: StandIns, dataDir: string, port: number, stoppe
     allowedHosts: ['127.0.0.1'],
     logger: createLog('warn'),
   };
-  const service = await startService(options, '127.0.0.1', port);
+  const service = await serveParts(await openParts(options), '127.0.0.1', port);
   try {
     const callbackUrl = await configure(apiClient({ url: service.url, key: adminKey }), standIns);
     await service.parts.db.query(SAMPLE_HISTORY);
