@@ -65,14 +65,13 @@ export async function updateActionGates(tx: Queryable, rule: Rule): Promise<void
   const stems = rule.actions.map((action) => keyStem(rule.id, action)).filter((stem) => stem.endsWith(DEDUPLICATED));
   const gates = rule.actions.map((_, index) => nameGate(rule, index));
   const currentName = sql`(${toJson(Object.fromEntries(gates.map(({ key, name }) => [key, name])))}::json ->> key)`;
-  const beforeDeduplicating = rule.actions.flatMap((action) =>
-    action.type === 'webhook' && action.receiverDeduplicates
-      ? [false, undefined].map(
-          (receiverDeduplicates) =>
-            nameGate({ ...rule, actions: [{ ...action, receiverDeduplicates } as Action] }, 0).key,
-        )
-      : [],
-  );
+  const beforeDeduplicating = rule.actions.flatMap((action) => {
+    if (action.type !== 'webhook' || !action.receiverDeduplicates) return [];
+    const { receiverDeduplicates: _on, ...without } = action;
+    return [without, { ...without, receiverDeduplicates: false }].map(
+      (before) => nameGate({ ...rule, actions: [before] }, 0).key,
+    );
+  });
   const change = sql`
     name = coalesce(${currentName}, name), is_replaced = ${currentName} is null, repeat = case
       when repeat = 'harmless' or queue <> 'automation_action' then repeat

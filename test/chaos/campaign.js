@@ -83,7 +83,7 @@ async function publishAmongFaults({ cluster, channels, anyWorker }, options) {
       for (const name of Object.keys(kinds).sort((a, b) => chance(seed, pass, a) - chance(seed, pass, b))) {
         const calmUntil = Date.now() + 500 + 1000 * chance(seed, 'calm', pass, name);
         // Work must have moved on since the last fault. On a slow machine, faults could otherwise leave no time for any.
-        const movedOn = witness.observer.deliveries + 2 * BATCH;
+        const movedOn = witness.observer.deliveries + (witness.movesBy ?? 2 * BATCH);
         const isCalm = () => Date.now() >= calmUntil && witness.observer.deliveries >= movedOn;
         const mayStop = () => pass > 0 && isEnough();
         await waitFor(() => mayStop() || (isCalm() && (pass === 0 || isDue())));

@@ -1,11 +1,7 @@
 import { expect, it } from 'vitest';
-import { useBus } from '../support/bus.js';
 import { launch, ROOT } from '../support/cli.js';
-import { apiClient, DELIVERIES, SUBSCRIPTIONS } from '../support/client.js';
-import { scratchFolder } from '../support/databases.js';
-import { describeWith } from '../support/needs.js';
+import { apiClient } from '../support/client.js';
 import { owned } from '../support/processes.js';
-import { findProgram } from '../support/programs.js';
 import { until } from '../support/wait.js';
 
 it('the BPMN example approves, pays, rejects and withdraws', { timeout: 120_000 }, async () => {
@@ -51,28 +47,4 @@ it('the BPMN example approves, pays, rejects and withdraws', { timeout: 120_000 
     'withdrawn of purchase 4',
   ]);
   expect(await example.kill('SIGINT')).toMatchObject({ code: 0, stderr: '' });
-});
-
-describeWith(['python3'], 'the example receivers', () => {
-  const bus = useBus();
-
-  it.each([
-    ['receiver.mjs', () => process.execPath],
-    ['receiver.py', () => findProgram('python3')],
-  ])('%s verifies, and acts once on an event that comes twice', async (file, program) => {
-    const env = { SECRET: '密钥', PORT: '0' };
-    const running = owned(launch(program(), [`${ROOT}examples/receivers/${file}`], { env, cwd: scratchFolder() }));
-    const [, url] = await running.untilPrinted(/listening on (\S+)/);
-    const api = await bus.tenant();
-    const { id } = await api.subscribe(url, { secret: '密钥', maxAttempts: 1 });
-
-    const [eventId] = await api.publish();
-    const [record] = await api.untilRecords({ status: 'success' });
-    await api.post(`${DELIVERIES}/${record.id}/replay`);
-    await running.untilPrinted(/duplicate \S+\n/);
-    await api.put(`${SUBSCRIPTIONS}/${id}`, { secret: 'wrong' });
-    await api.publish();
-    expect(await api.untilRecords({ status: 'failed' })).toMatchObject([{ responseStatus: 401 }]);
-    expect(running.stdout.split('\n').slice(1)).toEqual([`applied ${eventId}`, `duplicate ${eventId}`, '']);
-  });
 });

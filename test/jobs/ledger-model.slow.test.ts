@@ -88,6 +88,7 @@ const STEPS = {
       expect(free).toEqual(expect.arrayContaining(own.map((job) => job.id)));
       expect(own.length).toBeLessThanOrEqual(model.room(gate));
       wanted += Math.min(model.room(gate), free.length);
+      if (own.length < free.length && model.breakers.get(gate).ramp === 1) seen.add('held by the ramp');
       if (own.length > 0 && model.breakers.get(gate).state === 'trial') seen.add('trial');
     }
     expect(claimed).toHaveLength(Math.min(wanted, model.parentRoom()));
@@ -96,7 +97,7 @@ const STEPS = {
     for (const job of claimed) model.start(job);
   },
 
-  async settle({ ledger, model }, n, kind) {
+  async settle({ ledger, model, seen }, n, kind) {
     const claim = model.claims[n % Math.min(model.claims.length, 4)];
     if (!claim) return;
     const outcome = { kind, blamesReceiver: BLAMES[kind] };
@@ -104,6 +105,7 @@ const STEPS = {
     const job = model.jobs.find((candidate) => candidate.claim === claim);
     if (!job) return;
     model.settle(job, outcome);
+    if (kind === 'delivered' && model.breakers.get(job.gate).state === 'cooling') seen.add('paused despite a success');
     job.claim = undefined;
   },
 
@@ -195,8 +197,12 @@ async function compare({ ledger: { db }, model }, finishedAttempts) {
   expect(jobs.map(fields)).toEqual(model.jobs.map(fields));
 
   const gates = await db.query(sql`
-    select key, failures, case when paused_until is null then 'closed' when paused_until > now() then 'cooling' else 'trial' end as state
+    select key, failures, ramp, case when paused_until is null then 'closed' when paused_until > now() then 'cooling' else 'trial' end as state
     from zenith_bus.gates where key = any (${[...model.breakers.keys()]})`);
+  // However slow this machine is, the ramp sees no lull.
+  await db.query(
+    sql`update zenith_bus.gates set last_success_at = now() + interval '1 hour' where key = any (${model.gates})`,
+  );
   for (const { key, ...breaker } of gates) expect(model.breakers.get(key)).toMatchObject(breaker);
 
   const attempts = await db.query(sql`select * from zenith_bus.workflow_job_executions where job_id = any (${ids})`);
@@ -208,13 +214,13 @@ async function compare({ ledger: { db }, model }, finishedAttempts) {
 }
 
 async function createGates(db, rules) {
-  const { repeat, deadHoldsOrder, threshold, parentThreshold, rateMax } = rules;
+  const { repeat, deadHoldsOrder, threshold, parentThreshold, rateMax, ramp } = rules;
   const parent = crypto.randomUUID();
   const gates = [`${parent} 1`, `${parent} 2`];
   const cooldown = { cooldownMs: HOUR, maxCooldownMs: HOUR };
   await saveGate(db, { key: parent, rateMax, rateWindowMs: HOUR, failureThreshold: parentThreshold, ...cooldown });
   for (const key of gates) {
-    const limits = { maxAttempts: MAX_ATTEMPTS, maxConcurrency: CAP, failureThreshold: threshold };
+    const limits = { maxAttempts: MAX_ATTEMPTS, maxConcurrency: CAP, failureThreshold: threshold, ramp };
     await saveGate(db, { key, parent, queue: parent, repeat, deadHoldsOrder, ...limits, ...cooldown });
   }
   return new LedgerModel(rules, parent, gates);
@@ -234,6 +240,7 @@ describeStore('the ledger', () => {
       deadHoldsOrder: fc.boolean(),
       threshold: fc.constantFrom(null, 1, 2),
       parentThreshold: fc.constantFrom(null, null, 2),
+      ramp: fc.constantFrom(null, 2),
       rateMax: fc.constantFrom(null, null, 6),
     });
     const step = fc.tuple(
@@ -255,6 +262,7 @@ describeStore('the ledger', () => {
     const states = ['pending', 'running', 'retrying', 'success', 'skipped', 'cancelled'];
     const deaths = ['exhausted', 'permanent', 'unconfirmed'];
     const cases = ['claimed at once', 'left waiting', 'trial', 'rate limited', 'parent paused', 'stale renewal'];
-    expect(seen).toEqual(new Set([...states, ...deaths, ...cases]));
+    const slowStart = ['held by the ramp', 'paused despite a success'];
+    expect(seen).toEqual(new Set([...states, ...deaths, ...cases, ...slowStart]));
   });
 });

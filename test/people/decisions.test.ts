@@ -91,6 +91,42 @@ describeStore('decisions', () => {
     expect(host.calls.map(({ operationKey }) => operationKey)).toEqual(Array(calls).fill(parked.operationKey));
   });
 
+  it.each([
+    ['its own ending', (flow) => flow.task('approved', 7, 11), 'success'],
+    ["another's", (flow) => flow.task('approved', 7, '12'), 'skipped'],
+    ['a withdrawal', (flow) => flow.ended('withdrawn'), 'skipped'],
+  ])('that are parked are settled by %s, and the user is not told that they failed', async (_name, ending, status) => {
+    const { bus, host, flow, play, press, decisions } = await setUp();
+    host.answer = crash;
+    await press(11);
+    expect(await decisions()).toMatchObject([
+      { status: 'dead', decision: { userId: 11, taskId: 7, choice: 'approve' } },
+    ]);
+    await play(ending(flow));
+    await expect
+      .poll(decisions)
+      .toMatchObject([{ status, mayHaveArrived: status === 'skipped', repairs: [{ actor: 'the engine' }] }]);
+    expect((await (await bus.asUser({ sub: 11 })).list('/api/me/notifications')).map(({ kind }) => kind)).not.toContain(
+      'decision',
+    );
+    expect(host.calls).toHaveLength(1);
+  });
+
+  it('that fail after their task has ended are settled too', async () => {
+    const { host, flow, play, press, decisions } = await setUp();
+    host.answer = () => play(flow.task('approved', 7, 11)).then(crash);
+    await press(11);
+    await expect.poll(decisions).toMatchObject([{ status: 'success' }]);
+  });
+
+  it('that are cancelled while in doubt are not said to have failed', async () => {
+    const { bus, host, press, decisions } = await setUp();
+    host.answer = crash;
+    await press(11);
+    await bus.admin.post(`${JOBS}/${(await decisions())[0].id}/cancel`);
+    expect((await (await bus.asUser({ sub: 11 })).list('/api/me/notifications'))[0].title).toContain('未得到确认');
+  });
+
   it('are retried under the same key if the host deduplicates', async () => {
     const { host, press, cardOf } = await setUp({ hostDeduplicates: true });
     host.answer = () => (host.calls.length === 1 ? crash() : undefined);

@@ -1,25 +1,56 @@
 // The ledger's rules, written plainly, for two gates under one parent.
 export const MAX_ATTEMPTS = 2;
-export const CAP = 2;
+export const CAP = 3;
 export const UNFINISHED = ['pending', 'running', 'retrying', 'dead'];
+
+const CLEAN_TO_FORGET = 20;
 
 class Breaker {
   failures = 0;
   /** `closed`, `cooling`, or `trial` once the cooldown has passed. */
   state = 'closed';
+  #failed = new Set();
+  /** For each job that was parked lately, the gate that it is at, if that has a breaker of its own. */
+  #parked = new Map();
+  #clean = 0;
+  #isOnTrial = false;
 
-  constructor(threshold) {
-    this.threshold = threshold ?? Number.POSITIVE_INFINITY;
+  constructor(threshold, ramp = null) {
+    Object.assign(this, { threshold: threshold ?? Number.POSITIVE_INFINITY, ramp });
   }
 
-  hear(blamesReceiver) {
-    if (blamesReceiver === undefined) return;
-    this.failures = blamesReceiver ? this.failures + 1 : 0;
-    this.state = this.failures >= this.threshold ? 'cooling' : 'closed';
+  start() {
+    if (this.state !== 'trial') return;
+    this.state = 'cooling';
+    this.#isOnTrial = true;
+  }
+
+  hearBlame({ name, isUnknown, isParked, behind }) {
+    this.failures += 1;
+    this.#isOnTrial = false;
+    this.#failed.add(name);
+    if (isUnknown && this.ramp) this.ramp = 1;
+    const isNew = isParked && !this.#parked.has(name);
+    if (isNew) {
+      this.#parked.set(name, behind);
+      this.#clean = 0;
+    }
+    const gates = new Set(this.#parked.values());
+    const isWidespread = isNew && this.#parked.size >= this.threshold && (gates.size > 1 || gates.has(undefined));
+    if (this.state !== 'closed' || this.#failed.size >= this.threshold || isWidespread) this.state = 'cooling';
+  }
+
+  hearAnswer(isSuccess) {
+    this.failures = 0;
+    this.#failed.clear();
+    if (isSuccess && this.ramp) this.ramp = Math.min(this.ramp + 1, CAP);
+    if (this.#parked.size > 0 && this.state === 'cooling' && !this.#isOnTrial) return;
+    [this.state, this.#isOnTrial] = ['closed', false];
+    if (++this.#clean >= CLEAN_TO_FORGET) this.#parked.clear();
   }
 
   room(inFlight, cap) {
-    return Math.max({ closed: cap, trial: 1, cooling: 0 }[this.state] - inFlight, 0);
+    return Math.max(Math.min({ closed: cap, trial: 1, cooling: 0 }[this.state], this.ramp ?? cap) - inFlight, 0);
   }
 }
 
@@ -32,7 +63,7 @@ export class LedgerModel {
 
   constructor(rules, parent, gates) {
     Object.assign(this, { rules, parent, gates });
-    this.breakers = new Map(gates.map((gate) => [gate, new Breaker(rules.threshold)]));
+    this.breakers = new Map(gates.map((gate) => [gate, new Breaker(rules.threshold, rules.ramp)]));
     this.breakers.set(parent, new Breaker(rules.parentThreshold));
   }
 
@@ -71,7 +102,7 @@ export class LedgerModel {
     const arrivedBeforeClaim = job.mayHaveArrived;
     Object.assign(job, { status: 'running', attempt: job.attempt + 1, claim, inFlight: true, arrivedBeforeClaim });
     this.claims.unshift(claim);
-    for (const breaker of this.#breakersOf(job)) if (breaker.state === 'trial') breaker.state = 'cooling';
+    for (const breaker of this.#breakersOf(job)) breaker.start();
   }
 
   settle(job, { kind, blamesReceiver }) {
@@ -80,7 +111,16 @@ export class LedgerModel {
     if (kind !== 'skipped' && kind !== 'released') this.spent += 1;
     if (job.status === 'cancelled') return;
 
-    for (const breaker of this.#breakersOf(job)) breaker.hear(blamesReceiver);
+    const failure = {
+      name: job.orderKey ?? job.id,
+      isUnknown: kind === 'unknown',
+      isParked: doubt && this.rules.repeat === 'unsafe',
+    };
+    const [own, parent] = this.#breakersOf(job);
+    if (blamesReceiver) {
+      own.hearBlame(failure);
+      parent.hearBlame({ ...failure, behind: this.rules.threshold ? job.gate : undefined });
+    } else if (blamesReceiver === false) for (const breaker of [own, parent]) breaker.hearAnswer(kind === 'delivered');
     job.mayHaveArrived = kind !== 'delivered' && (job.arrivedBeforeClaim || doubt);
     const end = (status, deadReason = null) => Object.assign(job, { status, deadReason });
     if (kind === 'delivered') end('success');

@@ -1,9 +1,10 @@
 // Two approvers race to press Approve on the same tasks. The host is unreliable, and acts on every call that it takes.
+// It can be read, so no decision may stay parked.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { apiClient } from '../../support/client.js';
+import { apiClient, JOBS } from '../../support/client.js';
 import { startServer } from '../../support/server.js';
 import { keepDoing, listAll, tokenOf, unlessLost } from '../callers.js';
-import { APPROVERS, waitingInstances } from '../events.js';
+import { APPROVERS, EVENTS_PER_INSTANCE, eventNumbered, waitingInstances } from '../events.js';
 import { answerOverHttp, Observer, VERY_UNRELIABLE } from '../observer.js';
 
 const CARDS = '/api/me/cards';
@@ -14,11 +15,23 @@ const CARDS_AT_ONCE = 16;
 
 export async function openDecisions(seed) {
   const observer = new Observer(VERY_UNRELIABLE, seed, 'host');
+  /** For each instance whose card has been pressed, who decided, if anybody has. Of the others the host says nothing. */
+  const deciders = new Map();
+  function describe(instanceId) {
+    if (!deciders.has(instanceId)) return null;
+    const [{ instance }, { task }] = [0, EVENTS_PER_INSTANCE - 1].map((step) =>
+      eventNumbered(instanceId * EVENTS_PER_INSTANCE + step),
+    );
+    const assigneeId = deciders.get(instanceId);
+    return { ...instance, tasks: [assigneeId ? { ...task, status: 'approved', assigneeId } : task] };
+  }
   const host = await startServer(async (request, response) => {
     host.requests.length = 0;
     const { operation, input } = request.json;
+    if (operation === 'getInstance') return { body: { instance: describe(input.instanceId) } };
     if (operation !== 'actOnTask') return 501;
     const reaction = observer.receive(String(input.instanceId));
+    if (observer.hasActedOn(String(input.instanceId))) deciders.set(input.instanceId, input.userId);
     await sleep(HOST_TAKES_MS);
     return answerOverHttp(reaction, request, response);
   });
@@ -45,6 +58,7 @@ export async function openDecisions(seed) {
   }
 
   async function press({ id, instanceId, token }, patienceMs) {
+    if (!deciders.has(instanceId)) deciders.set(instanceId, undefined);
     const reply = await fetch(`${anyWorker().url}${CARDS}/${id}/approve`, {
       method: 'POST',
       headers: { Authorization: `Bearer ${token}`, 'Content-Type': 'application/json' },
@@ -69,15 +83,18 @@ export async function openDecisions(seed) {
     name: 'decisions',
     observer,
     settings: { ZENITH_HOST_URL: host.url, ZENITH_HOST_SECRET: 'host-secret-for-campaigns-0123456789' },
-    rules: { pool: 'decisions', answeredAsDone },
+    rules: { pool: 'decisions', answeredAsDone, confirms: true, neverParks: true },
     start(given) {
       anyWorker = given;
       stopPressing = keepDoing(pressCards, 400);
     },
     expected: (accepted) => waitingInstances(accepted).map((instanceId) => ({ key: String(instanceId) })),
-    isBusy: async () => (await cardsToPress()).length > 0,
+    isBusy: async () =>
+      (await Promise.all(['open', 'unconfirmed'].map(cardsThatAre))).flat().length +
+        (await anyWorker().api.total(JOBS, { jobType: 'task_decision', status: 'dead' })) >
+      0,
     finish: () => stopPressing(),
-    // A skipped decision claims to have had no effect. Its card opens again, and the next press would expose it.
+    // A skipped decision's card opens again, so if it had an effect, the next press would expose that.
     jobs: () => ({ key: 'event.instance_id', where: `job.job_type = 'task_decision' and job.status <> 'skipped'` }),
     close: () => Promise.all([stopPressing?.(), host.close()]),
   };

@@ -8,18 +8,21 @@
 //
 //   settings            for the workers' environment
 //   faults              that befall it alone
+//   movesBy             how many must arrive between two of those, if not two batches
 //   latestEvent         the number of the newest event that has arrived, which publishing stays close to
 //   isBusy()            whether it will yet give the bus more work
 //   finish()            observes the rest, once the bus has drained
 //   jobs()              which of the ledger's jobs are its own: see ledger.js
 //   rules               how it differs from a plain webhook: see check.js
 //   close()
+import { findProgram } from '../../support/programs.js';
 import { openAutomation } from './automation.js';
 import { openBroker } from './broker.js';
 import { openDecisions } from './decisions.js';
 import { openFeed } from './feed.js';
 import { openInbox } from './inbox.js';
 import { openMail } from './mail.js';
+import { openPayments } from './payments.js';
 import { openWebhook, webhookProfiles } from './webhooks.js';
 
 /** The first is a steady webhook. */
@@ -32,5 +35,6 @@ export function channelOpeners({ broker, steadyWebhooks = 1 }) {
     openInbox,
     openMail,
     openDecisions,
+    ...(findProgram('initdb') ? [openPayments] : []),
   ];
 }
