@@ -341,6 +341,7 @@ describeStore("a tenant's actions", () => {
       );
       await caller.untilDispatched();
     }
+    await bus.endSlowStart();
     for (const by of ['a', 'b', 'c', 'd']) await run(api, by, 15);
     await run(other, 'other', 1);
     await other.untilIdle();

@@ -34,7 +34,6 @@ describeConsole('a cluster in the console', {}, (bus, openAs) => {
     await goTo(page, '/attention');
     await page.getByText('That is safe if it has kept a record of every request since').waitFor();
     expect(await seriousViolations(page)).toEqual([]);
-    await page.screenshot({ path: '/tmp/h/cluster.png' });
     await button(page, 'Send all 500 again').click();
     await dialog(page).getByRole('button').last().click();
     await page.getByText('Nothing needs you').waitFor();

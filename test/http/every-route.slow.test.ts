@@ -9,7 +9,11 @@ const CALLBACK = '/api/workflows/connectors/{id}/callback';
 const SSO = ['', '/start', '/callback'].map((step) => `/api/access/sso${step}`);
 const PUBLIC = [...SSO, CALLBACK, CALLBACK, '/api/workflows/print-verify/{token}'];
 /** What these give a tenant does not come from its rows. */
-const SAME_FOR_EVERY_TENANT = ['/api/access/me', '/api/recovery', '/api/workflows/event-types'];
+const SAME_FOR_EVERY_TENANT = [
+  '/api/access/me',
+  '/api/recovery',
+  ...['event-types', 'connector-types', 'config/schema'].map((path) => `/api/workflows/${path}`),
+];
 
 describeStore('every route in the OpenAPI document', () => {
   const bus = useBus();

@@ -99,6 +99,7 @@ describeStore('tenants share', () => {
         trigger: 'approved',
         actions,
       });
+    await bus.endSlowStart();
     await loud.publish(times(60, () => approval().ended('approved')));
     await until(() => updated.length >= 16);
     await quiet.api.publish(approval().ended('approved'));
@@ -168,6 +169,7 @@ describeStore('large events', () => {
     const { api, server, subscription } = await subscribed(bus, hang, { maxConcurrency: 100, definitionId: 'large' });
     const healthy = await receiver();
     await api.subscribe(healthy.url, { definitionId: 1 });
+    await bus.endSlowStart();
     for (let count = 0; count < 8; count += 1)
       await api.publish(taskEvents(10, { definitionId: 'large', note: 'x'.repeat(1e6) }));
     await until(async () =>

@@ -43,23 +43,24 @@ describeStore('a receiver in trouble', () => {
     });
   });
 
-  it('whose port is closed shows the cause, and gets its event once the port opens', async () => {
+  it('whose port is closed shows the cause, and gets its events once the port opens', async () => {
     const [api, port] = [await bus.tenant(), await freePort()];
     const subscription = await api.subscribe(`http://127.0.0.1:${port}/`);
-    const published = await api.publish();
+    const published = await api.publish(taskEvents(5));
     await untilPaused(api, subscription);
-    expect((await api.records()).map((record) => record.errorCode)).toEqual(Array(5).fill('ECONNREFUSED'));
+    expect(new Set((await api.records()).map((record) => record.errorCode))).toEqual(new Set(['ECONNREFUSED']));
 
     const server = await receiver(undefined, { port });
     await api.untilIdle();
-    expect(server.eventIds()).toEqual(published);
+    expect(server.eventIds().sort()).toEqual(published.sort());
   });
 
   it('that answers the probe but still fails gets one delivery for each cooldown', async () => {
     const { api, server } = await subscribed(bus, () => 500, { maxConcurrency: 1 });
     await api.publish(taskEvents(30));
-    await until(() => server.probes.length >= 3);
-    expect(server.requests.length).toBeLessThanOrEqual(5 + server.probes.length);
+    // A trial follows ten clean probes.
+    await until(() => server.probes.length >= 30);
+    expect(server.requests.length).toBeLessThanOrEqual(5 + server.probes.length / 10);
     expect(server.requests.length).toBeGreaterThanOrEqual(5 + 2);
   });
 
@@ -146,6 +147,7 @@ describeStore('sharing a worker', () => {
   it('delivers to a healthy receiver while twenty others hang, one of them with 2,000 queued', async () => {
     const bus = await ownBus({ deliveryTimeoutMs: 600_000 });
     const [api, hanging, healthy] = [await bus.tenant(), await receiver(hang), await receiver()];
+    await bus.endSlowStart();
     await api.subscribe(healthy.url, { definitionId: 'healthy' });
     for (let index = 0; index < 20; index += 1) {
       await api.subscribe(hanging.url, { definitionId: index });

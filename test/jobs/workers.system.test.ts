@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { verifySignature } from '../../src/verify.ts';
 import { receiver } from '../support/bus.js';
 import { CONNECTORS, JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
-import { newDatabase } from '../support/databases.js';
+import { END_SLOW_START, newDatabase } from '../support/databases.js';
 import { describeWith } from '../support/needs.js';
 import { startPgBouncer } from '../support/pgbouncer.js';
 import { queryOnce } from '../support/postgres.js';
@@ -33,7 +33,7 @@ describeWith(['initdb'], 'several processes on one PostgreSQL', () => {
 
   it("hold a subscription's cap and a connector's rate limit together, as the receiver counts", async () => {
     // No worker has slots enough to reach the cap alone.
-    const { api } = await startCluster(3, { ZENITH_CONCURRENCY: '4', ZENITH_DELIVERY_TIMEOUT_MS: '60000' });
+    const { api, database } = await startCluster(3, { ZENITH_CONCURRENCY: '4', ZENITH_DELIVERY_TIMEOUT_MS: '60000' });
     const answer = deferred();
     const [capped, limited] = [await receiver(() => answer.promise), await receiver()];
     const limit = { rateLimitEnabled: true, rateLimitMax: 10, rateLimitWindowSec: 1 };
@@ -46,6 +46,7 @@ describeWith(['initdb'], 'several processes on one PostgreSQL', () => {
     });
     await api.subscribe(capped.url, { definitionId: 1, maxConcurrency: 5 });
     for (const path of ['/a', '/b']) await api.subscribe(path, { definitionId: 2, connectorId });
+    await queryOnce(database, END_SLOW_START);
 
     await api.publish([...taskEvents(25, { definitionId: 2 }), ...taskEvents(300)]);
     // The cap stays full for as long as the other receiver takes to get two windows' worth.
@@ -117,12 +118,13 @@ describeWith(['initdb'], 'several processes on one PostgreSQL', () => {
   });
 
   it('park nothing in a rolling restart by SIGTERM under load', async () => {
-    const { api, workers, startWorker } = await startCluster(3, {
+    const { api, database, workers, startWorker } = await startCluster(3, {
       ZENITH_CONCURRENCY: '16',
       ZENITH_DELIVERY_TIMEOUT_MS: '60000',
     });
     const server = await receiver();
     await api.subscribe(server.url, { maxConcurrency: 256 });
+    await queryOnce(database, END_SLOW_START);
     const accepted = [];
     for (const worker of workers) {
       const answer = deferred();

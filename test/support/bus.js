@@ -3,7 +3,7 @@ import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import { busOf, openParts } from '../../src/bus.ts';
 import { serveParts } from '../../src/cli/service.ts';
 import { ADMIN_KEY, apiClient, ENCRYPTION_KEY } from './client.js';
-import { newDatabase } from './databases.js';
+import { END_SLOW_START, newDatabase } from './databases.js';
 import { startServer } from './server.js';
 
 export const JWT_SECRET = 'jwt-secret-for-tests-0123456789abcdef';
@@ -45,6 +45,8 @@ async function startBus(options = {}, beforeStart = () => {}) {
     as: (key) => apiClient(service.url, key),
     asUser: async (claims) => apiClient(service.url, await signToken(claims)),
     sql: (text, ...values) => service.parts.db.transaction((tx) => tx.query({ text, values })),
+    /** Lets every gate fill its cap at once, as if they had long been busy. */
+    endSlowStart: () => service.parts.db.transaction((tx) => tx.query({ text: END_SLOW_START })),
 
     /** A caller in a tenant of its own, which keeps a test apart from the others that share the bus. */
     async tenant(permissions = ['*'], tenantId = `tenant-${nextTenant++}`) {

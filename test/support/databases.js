@@ -17,3 +17,8 @@ export function newDataDir(template = 'empty') {
 export async function newDatabase(store = process.env.TEST_STORE, template = 'empty') {
   return store === 'postgres' ? createDatabase(inject('postgresUrl')) : { dataDir: newDataDir(template) };
 }
+
+export const END_SLOW_START = `do $$ begin
+  alter table zenith_bus.gates alter ramp drop default;
+  update zenith_bus.gates set ramp = null;
+end $$`;

@@ -1,6 +1,6 @@
 // One row of each kind in a tenant, and for each route the request that would reach it.
 import { receiver } from './bus.js';
-import { CONNECTORS, taskEvent } from './client.js';
+import { CONNECTORS, JOBS, taskEvent } from './client.js';
 
 /** Stands in every name and id that the tenant's rows hold, so that a leak is easy to find. */
 export const MARK = 'OWNED';
@@ -42,6 +42,8 @@ export async function createOneOfEverything(api, user) {
   const [record] = await api.untilRecords({ jobStatus: 'dead' });
 
   const { tenantId } = api;
+  const [{ target, deadReason, errorCode, lastAt }] = await api.get(`${JOBS}/failure-clusters`);
+  const cluster = { target, deadReason, errorCode, lastAt, tenantId, dryRun: true };
   return {
     /** By the path segment before the parameter. */
     ids: {
@@ -72,6 +74,10 @@ export async function createOneOfEverything(api, user) {
       '/batch-send-now': { ids: [record.jobId] },
       '/batch-cancel': { ids: [record.jobId] },
       '/batch-resolve': { ids: [record.jobId], note: 'n' },
+      '/failure-clusters/retry': cluster,
+      '/failure-clusters/cancel': cluster,
+      '/failure-clusters/ask': cluster,
+      '/failure-clusters/resolve': { ...cluster, note: 'n' },
       '/resolve': { note: 'n' },
       '/connectors': { name: 'n', code: 'n', type: 'http', config: { baseUrl: server.url }, tenantId },
       '/event-subscriptions': { name: 'n', events: ['task.approved'], url: server.url, tenantId },

@@ -153,7 +153,7 @@ describeConsole('a save in the console', {}, (bus, openAs) => {
     });
     await page.reload();
     await button(page, 'Edit').click();
-    await choose(page, dialog(page), '* Authentication', 'None');
+    await choose(page, dialog(page), 'Authentication', 'None');
     await page.getByRole('switch', { name: /Remove the stored credentials/ }).click();
     await button(page, 'Save').click();
     await untilClosed(page);
