@@ -98,6 +98,8 @@ export function createReceiver<Event = WorkflowEvent>(options: ReceiverOptions<E
     const key = options.key ? options.key(event) : eventId;
     if (!['string', 'number', 'bigint'].includes(typeof key) || key === '')
       throw new Error('The event has no key. If a template makes the body, give it one, and pass `key`.');
+    if (tenantId === undefined)
+      throw new Error('The event has no tenantId. If a template makes the body, add "tenantId": "{{tenantId}}".');
     await tx.query('begin');
     // A copy that comes meanwhile waits here, until it is known whether this one commits.
     const recorded = await tx.query(
@@ -105,7 +107,7 @@ export function createReceiver<Event = WorkflowEvent>(options: ReceiverOptions<E
       [name, String(tenantId ?? ''), String(key)],
     );
     if (recorded.rowCount === 1) await handle(event, tx);
-    const ending = await tx.query('commit').catch(onError);
+    const ending = await tx.query('commit').catch((error) => void onError(error));
     if (!ending) return answer(500, 'It is not known whether the commit took effect');
     if (ending.command !== 'COMMIT') throw new Error('A statement failed, so the transaction was rolled back.');
     return answer(200, recorded.rowCount === 1 ? 'Applied' : 'Applied before');

@@ -24,6 +24,12 @@ const LIBRARIES = {
   isMet: () => [...JARS, '/usr/lib/python3/dist-packages/psycopg2'].every(existsSync),
 };
 
+/** By language, a failing statement whose error is caught. The kit's own case is further down. */
+const SWALLOWED_ERROR = {
+  Java: '\ntry { update(tx, "nonsense"); } catch (SQLException ignored) {}',
+  Python: '\n    try: tx.execute("nonsense")\n    except psycopg2.Error: pass',
+};
+
 function signed(event, secret = PAYMENTS_SECRET) {
   const body = JSON.stringify({ tenantId: null, eventId: crypto.randomUUID(), ...event });
   return {
@@ -131,6 +137,15 @@ describeWith(['initdb', 'java', LIBRARIES], 'the contract of a receiver', () => 
       await releaseCommit();
     });
 
+    if (language in SWALLOWED_ERROR)
+      it('does not call a payment booked whose handle caught an SQL error', async () => {
+        const database = await newDatabase('postgres');
+        await createPayments(database);
+        const edit = (source) => source.replace(/insert into payments.*/, `$&${SWALLOWED_ERROR[language]}`);
+        const { url } = owned(await launchReceiver(language, database, await freePort(), edit));
+        expect((await fetch(url, signed(paymentEvent(1)))).status).toBe(503);
+      });
+
     it('is killed before and after its commit, and books each payment once', async () => {
       const { api, start, hold, untilWaiting, booked, ...first } = await setUp();
       let { running } = first;
@@ -207,6 +222,12 @@ describeWith(['initdb'], 'zenith-bus/receiver', () => {
   ])('does not take %s for a success', async (_name, options, cause) => {
     const { errors, make } = await setUp(options);
     expect([(await make()(request({}))).status, errors]).toEqual([503, [expect.stringContaining(cause)]]);
+  });
+
+  it("refuses a template's body that names no tenant", async () => {
+    const { errors, make } = await setUp();
+    const { status } = await make()(request({ tenantId: undefined }));
+    expect([status, errors]).toEqual([503, [expect.stringContaining('no tenantId')]]);
   });
 
   it('books a payment once by the guide alone', async () => {

@@ -49,6 +49,8 @@ public class Receiver {
       var record = "insert into zenith_received values ('', ?, ?) on conflict do nothing";
       if (update(tx, record, tenant, text(event, "instanceId")) == 0) return new Answer(200, "Applied before");
       handle(event, tenant, tx);
+      // Fails if `handle` caught an SQL error, after which a commit would silently roll back.
+      tx.createStatement().execute("select 1");
       try {
         tx.commit();
       } catch (SQLException error) {

@@ -59,6 +59,8 @@ def apply_once(event: dict) -> tuple[int, str]:
         if tx.rowcount == 0:
             return 200, "Applied before"
         handle(event, tenant, tx)
+        # Fails if `handle` caught an SQL error, after which a commit would silently roll back.
+        tx.execute("select 1")
         try:
             db.commit()
         except psycopg2.Error:

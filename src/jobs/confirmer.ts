@@ -34,7 +34,7 @@ export class Confirmer extends Poller<Question> {
   /**
    * Counts each ask before it is made, so that no two workers make the same one. The tenant with the fewest out goes
    * first. A job gets at most `max_attempts` generations, or a receiver that always fails and always says
-   * "not applied" would be sent to for ever.
+   * "not applied" would be sent to for ever. Only a person's `askAgain` gives it more.
    */
   protected claim(limit: number): Promise<Question[]> {
     const base = milliseconds(this.ledger.settings.retryBaseMs);
@@ -50,7 +50,7 @@ export class Confirmer extends Poller<Question> {
         join zenith_bus.job_queue job on job.gate = gate.key
         left join zenith_bus.confirmations asks on (asks.job_id, asks.generation) = (job.id, job.generation)
         where gate.confirms and gate.enabled and not gate.paused_by_hand and ${isParentAtHand(this.ledger.settings)}
-          and job.dead_reason = 'unconfirmed' and job.generation <= gate.max_attempts
+          and job.dead_reason = 'unconfirmed' and (job.generation <= gate.max_attempts or asks.job_id is not null)
           and coalesce(asks.asked, 0) < ${MAX_ASKS} and coalesce(${isDue}, job.finished_at not between now() - ${base} and clock_timestamp())
           -- After a restore the job may have a new key, and the receiver's "not applied" would then prove nothing.
           and (job.doubt is distinct from 'other_key' or job.generation > 1)

@@ -2,6 +2,7 @@
 
 import type { Log } from '../base/log.ts';
 import { Poller } from '../base/loop.ts';
+import { steadyNow } from '../base/time.ts';
 import { fn } from '../db/functions.ts';
 import { POLL_MS } from '../db/signals.ts';
 import { milliseconds, sql } from '../db/sql.ts';
@@ -15,15 +16,25 @@ const CLEAN_PROBES = 10;
 /** What a gateway answers for a receiver that is down. */
 const GATEWAY_FAILURES = [502, 503, 504];
 
-/** Says whether the receiver of the gate with this key is back. `id` is the number in the key. */
-export type ProbeGate = (id: number, key: string) => Promise<boolean>;
+/** After this long without a real job, one is tried whatever a probe would say. */
+const MAX_REST_MS = 60 * 60 * 1000;
 
 interface Probe {
   key: string;
-  /** An hour has passed since a real job was tried, so one is tried whatever the probe would say. */
-  overdue: boolean;
+  /** Unknown outcomes caused the pause, so a trial that comes too soon would park another job. */
+  hasParked: boolean;
+  /** How long ago a real job was last tried. */
+  restedMs: number;
   lease: string;
 }
+
+export interface PausedGate extends Omit<Probe, 'lease'> {
+  /** Probes as often as this pause needs, and gives the first that fails, or else the last. */
+  repeat(probe: () => Promise<Outcome>): Promise<Outcome>;
+}
+
+/** Says whether the gate's receiver is back. `id` is the number in its key. */
+export type ProbeGate = (id: number, gate: PausedGate) => Promise<boolean>;
 
 /** A refusal by the guard passes too, so that a real attempt puts the cause on record. */
 export function isBack({ kind, responseStatus }: Outcome): boolean {
@@ -34,11 +45,12 @@ export function isBack({ kind, responseStatus }: Outcome): boolean {
   );
 }
 
-/** Gives the first probe that fails, or else the last. Behind a balancer, a single one may miss the bad server. */
-export async function probeRepeatedly(probe: () => Promise<Outcome>): Promise<Outcome> {
-  for (let count = 1; ; count += 1) {
+/** Behind a balancer, a single probe may miss the bad server. More must not use up a rate limit, or the lease. */
+async function probeRepeatedly(probe: () => Promise<Outcome>, times: number, maxMs: number): Promise<Outcome> {
+  for (let [count, deadline] = [1, steadyNow() + maxMs]; ; count += 1) {
     const outcome = await probe();
-    if (count === CLEAN_PROBES || !isBack(outcome) || outcome.responseStatus === undefined) return outcome;
+    const { responseStatus = 429 } = outcome;
+    if (count === times || !isBack(outcome) || responseStatus === 429 || steadyNow() > deadline) return outcome;
   }
 }
 
@@ -61,13 +73,17 @@ export class Prober extends Poller<Probe> {
         select key from zenith_bus.gates gate
         where probed and not probe_passed and not paused_by_hand and paused_until <= now() and ${isParentAtHand(settings)}
         order by paused_until limit ${limit} for no key update skip locked)
-      returning key, tried_at < now() - interval '1 hour' as overdue, paused_until::text as lease`);
+      returning key, parked_jobs <> '{}' as has_parked, extract(epoch from now() - tried_at)::float8 * 1000 as rested_ms,
+        paused_until::text as lease`);
   }
 
   /** A probe that passes lets one real job through. One that fails starts a longer cooldown. */
-  protected async run({ key, overdue, lease }: Probe): Promise<void> {
+  protected async run({ lease, ...gate }: Probe): Promise<void> {
+    const { key, hasParked, restedMs } = gate;
     const [kind = '', id] = key.split(':');
-    const passed = overdue || (await this.probes[kind]?.(Number(id), key));
+    const repeat: PausedGate['repeat'] = (probe) =>
+      probeRepeatedly(probe, hasParked ? CLEAN_PROBES : 1, this.ledger.settings.leaseMs / 2);
+    const passed = restedMs > MAX_REST_MS || (await this.probes[kind]?.(Number(id), { ...gate, repeat }));
     const change = passed
       ? sql`probe_passed = true, paused_until = now()`
       : sql`cooldowns = cooldowns + 1, paused_until = now() + ${fn('cooldown')}(gates, cooldowns + 1)`;

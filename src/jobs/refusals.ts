@@ -31,6 +31,10 @@ export const REFUSALS = {
     'Only a job whose outcome is unconfirmed can be resolved.',
     '只有结果待确认的作业才能确认完成。',
   ),
+  noConfirmUrl: text(
+    'It was sent with no confirmUrl, so its receiver cannot be asked.',
+    '该作业发送时没有 confirmUrl，无法向接收方查询。',
+  ),
   notLatest: text(
     'This is not the latest record of its job. Use the latest one.',
     '这不是该作业的最新记录，请在最新记录上操作。',

@@ -26,6 +26,7 @@ export interface JobState {
   inFlight: boolean;
   isPausedByHand?: boolean;
   isInteractive?: boolean;
+  confirms?: boolean;
 }
 
 export interface LockedJob extends Job, JobState {
@@ -144,11 +145,12 @@ export function conclude(status: 'success' | 'skipped', note: string): Repair {
 
 /** Has the receiver's `confirmUrl` asked about the job again, from the first ask. */
 export const askAgain: Repair = {
-  refusal: unlessParked,
+  refusal: (job) => unlessParked(job) ?? (job.confirms ? undefined : 'noConfirmUrl'),
   async apply(_ledger, tx, _caller, jobs) {
-    await tx.query(
-      sql`update zenith_bus.confirmations set asked = 0, due_at = now() where job_id = any (${idsOf(jobs)})`,
-    );
+    await tx.query(sql`
+      insert into zenith_bus.confirmations (job_id, generation, asked, due_at)
+      select id, generation, 0, now() from zenith_bus.job_queue where id = any (${idsOf(jobs)})
+      on conflict (job_id, generation) do update set asked = 0, due_at = now()`);
   },
 };
 
@@ -199,7 +201,8 @@ export async function lockJobs(tx: Queryable, caller: Caller, ids: number[]): Pr
            exists (select from zenith_bus.subscriptions where id = subscription_id and deleted_at is not null) as target_deleted,
            (select paused_by_hand or exists (select from zenith_bus.gates where key = own.parent and paused_by_hand)
              from zenith_bus.gates own where key = job.gate) as is_paused_by_hand,
-           (select enabled from zenith_bus.gates where key = job.gate) as target_enabled
+           (select enabled from zenith_bus.gates where key = job.gate) as target_enabled,
+           (select confirms from zenith_bus.gates where key = job.gate)
     from zenith_bus.workflow_jobs job where ${isChosen} order by id`);
 }
 

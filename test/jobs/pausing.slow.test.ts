@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
 import { ownBus, receiver, subscribed, useBus } from '../support/bus.js';
-import { JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
+import { CONNECTORS, JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
 import { hang, inTurn } from '../support/server.js';
 import { deferred, freePort, until } from '../support/wait.js';
@@ -62,6 +63,36 @@ describeStore('a receiver in trouble', () => {
     await until(() => server.probes.length >= 30);
     expect(server.requests.length).toBeLessThanOrEqual(5 + server.probes.length / 10);
     expect(server.requests.length).toBeGreaterThanOrEqual(5 + 2);
+  });
+
+  it('that limits its rate, HEADs included, is probed once for each cooldown', async () => {
+    const { api, server, subscription } = await subscribed(bus, () => 429, { maxAttempts: 50 });
+    await api.publish(taskEvents(8));
+    await untilPaused(api, subscription);
+    await until(() => server.probes.length >= 3);
+    expect(server.probes.length).toBeLessThanOrEqual(server.requests.length - 5 + 1);
+  });
+
+  it('whose probes are slow is resumed within their lease', async () => {
+    const { api, server } = await subscribed(await ownBus({ leaseMs: 3000 }), () => 502, { maxConcurrency: 1 });
+    server.answerProbe = () => {
+      server.answer = () => 200;
+      return sleep(400, 200);
+    };
+    await api.publish(taskEvents(8));
+    await api.untilJobs({ jobType: 'webhook_delivery', status: 'success' }, 3);
+  });
+
+  it('behind a connector whose base URL stays down gets its events once its own path is up', async () => {
+    const [api, server] = [await bus.tenant(), await receiver(() => ({ status: 503, headers: { 'Retry-After': 0 } }))];
+    server.answerProbe = ({ url }) => (url === '/hook' ? 200 : 503);
+    const fields = { name: 'n', code: 'n', type: 'http', config: { baseUrl: server.url }, cooldownSec: 1 };
+    const { id } = await api.post(CONNECTORS, fields);
+    await api.subscribe('/hook', { connectorId: id, maxAttempts: 50 });
+    await api.publish(taskEvents(8));
+    await until(async () => (await api.get(`${CONNECTORS}/${id}`)).breakerState === 'open');
+    server.answer = () => 200;
+    await api.untilJobs({ jobType: 'webhook_delivery', status: 'success' }, 8);
   });
 
   it('is not paused by refusals of single events', async () => {

@@ -1,5 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
-import { receiver, subscribed, useBus } from '../support/bus.js';
+import { approval } from '../support/approval.js';
+import { ownBus, receiver, subscribed, useBus } from '../support/bus.js';
 import { CONNECTORS, JOBS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
 import { paymentEvent } from '../support/payments.js';
@@ -147,5 +149,44 @@ describeStore('routine failures', () => {
       await api.put(`/api/workflows/automations/${id}`, rule(dropsRepeats));
       expect(await api.get(CLUSTERS)).toMatchObject([{ dropsRepeats }]);
     }
+  });
+});
+
+describeStore('asking about a cluster', () => {
+  it('asks although the automatic asks are used up, and refuses where there is nobody to ask', async () => {
+    const api = await (await ownBus()).tenant();
+    let applied = false;
+    const server = await receiver(({ url }) => (url.startsWith('/confirm') ? { body: { applied } } : 500));
+    const asked = await api.subscribe(server.url, { confirmUrl: `${server.url}/confirm`, maxAttempts: 1 });
+    await api.subscribe(server.url);
+    await api.publish();
+    await until(
+      async () =>
+        (await api.jobs({ status: 'dead' }))
+          .map(({ generation }) => generation)
+          .sort()
+          .join() === '1,2',
+    );
+    applied = true;
+    for (const cluster of await api.get(CLUSTERS)) {
+      const { count, skipped } = await api.post(`${CLUSTERS}/ask`, choose(cluster));
+      expect([count, skipped]).toEqual(cluster.subscriptionId === asked.id ? [1, {}] : [0, { noConfirmUrl: 1 }]);
+    }
+    await api.untilJobs({ status: 'dead' }, 1);
+  });
+});
+
+describeStore('a host that is slow but healthy', () => {
+  it('takes every press', async () => {
+    const bus = await ownBus({ deliveryTimeoutMs: 4000, host: { actOnTask: () => sleep(2200) } });
+    const users = Array.from({ length: 20 }, (_item, index) => 100 + index);
+    for (const [flow, user] of users.map((id) => [approval(), id]))
+      await bus.admin.publish([flow.created(), flow.task('created', 7, user)]);
+    await bus.admin.untilIdle();
+    const presses = users.map(async (sub) => {
+      const user = await bus.asUser({ sub });
+      return (await user.post(`/api/me/cards/${(await user.list('/api/me/cards'))[0].id}/approve`, {})).ending;
+    });
+    expect(await Promise.all(presses)).toEqual(Array(20).fill('approved'));
   });
 });

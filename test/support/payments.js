@@ -1,6 +1,8 @@
 // The example receivers, and their database.
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
 import { launch, ROOT } from './cli.js';
+import { scratchFolder } from './databases.js';
 import { queryOnce } from './postgres.js';
 import { findProgram } from './programs.js';
 
@@ -17,11 +19,16 @@ const COMMANDS = {
 
 export const createPayments = (database) => queryOnce(database, readFileSync(`${FOLDER}/schema.sql`, 'utf8'));
 
-export async function launchReceiver(language, database, port = 0) {
+export async function launchReceiver(language, database, port = 0, edit = undefined) {
   const { host, pathname, username, password } = new URL(database);
   const JDBC_URL = `jdbc:postgresql://${host}${pathname}?user=${username}&password=${password}`;
   const env = { SECRET: PAYMENTS_SECRET, PORT: port, DATABASE_URL: database, JDBC_URL, LC_ALL: 'C.UTF-8' };
   const [program, ...args] = COMMANDS[language]();
+  if (edit) {
+    const file = args.pop();
+    args.push(`${scratchFolder()}/${path.basename(file)}`);
+    writeFileSync(args.at(-1), edit(readFileSync(file, 'utf8')));
+  }
   const running = launch(program, args, { env });
   [, running.url] = await running.untilPrinted(/listening on (\S+)/, 60_000);
   return running;

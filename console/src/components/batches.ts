@@ -17,6 +17,7 @@ const SKIP_REASONS: Record<Refusal | 'changed' | 'filteredOut', string> = {
   skipped: t('ended without sending', '已跳过'),
   cancelled: t('already cancelled', '已取消'),
   inFlight: t('may still be in flight', '可能仍在途中'),
+  noConfirmUrl: t('no way to ask', '无法查询'),
   notUnconfirmed: t('not unconfirmed', '不是待确认状态'),
   notLatest: t('not the latest record', '不是最新记录'),
   triedSince: t('tried again meanwhile', '其间已再次执行'),
