@@ -65,7 +65,7 @@ function itFindsSpoiledObservations(names, campaign) {
 
   const park = (job) =>
     Object.assign(job, { status: 'dead', deadReason: 'unconfirmed', startedAt: new Date(0), finishedAt: new Date(0) });
-  const neverParking = ['confirming webhook', 'feed'];
+  const neverParking = ['confirming webhook', 'feed', 'decisions', 'payments'];
 
   it.each(names.filter((name) => name !== 'inbox'))('finds a job of the %s that is parked for no reason', (name) => {
     const { report, label } = checkSpoiled(name, (_channel, _item, job) => park(job));

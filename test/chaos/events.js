@@ -13,10 +13,12 @@ const isWaiting = (instanceId) => instanceId % CYCLE === 2;
 export function eventNumbered(number) {
   const [instanceId, step] = [Math.floor(number / EVENTS_PER_INSTANCE), number % EVENTS_PER_INSTANCE];
   const settings = { notifyChannels: { email: true } };
-  const { created, task, ended } = approval({ instanceId, title: `purchase-${instanceId}`, settings });
+  const title = `purchase-${instanceId}`;
+  const { created, task } = approval({ instanceId, title, settings });
   const [eventId, isLast] = [`e${number}`, step === EVENTS_PER_INSTANCE - 1];
   if (step === 0) return { eventId, ...created() };
-  if (isLast && isApproved(instanceId)) return { eventId, ...ended('approved') };
+  if (isLast && isApproved(instanceId))
+    return { eventId, ...approval({ instanceId, title, formData: { amount: 25_800 } }).ended('approved') };
   if (isLast && isWaiting(instanceId)) return { eventId, ...task('created', step, null, { candidateIds: APPROVERS }) };
   return { eventId, ...task('approved', step, PEOPLE.manager) };
 }

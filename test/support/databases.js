@@ -19,6 +19,7 @@ export async function newDatabase(store = process.env.TEST_STORE, template = 'em
 }
 
 export const END_SLOW_START = `do $$ begin
-  alter table zenith_bus.gates alter ramp drop default;
+  create function zenith_bus.no_ramp() returns trigger language plpgsql as 'begin new.ramp := null; return new; end';
+  create trigger no_ramp before insert or update on zenith_bus.gates for each row execute function zenith_bus.no_ramp();
   update zenith_bus.gates set ramp = null;
 end $$`;
