@@ -4,7 +4,7 @@ import { defineConfig } from 'vitest/config';
 import { BaseSequencer } from 'vitest/node';
 
 /** These start first in their projects, so that a run does not end with one of them alone. */
-const LONGEST = ['package', 'flowable', 'schemathesis', 'chaos', 'kafka', 'neighbours', 'config', 'process'];
+const LONGEST = ['package', 'flowable', 'camunda', 'schemathesis', 'chaos', 'kafka', 'neighbours', 'config', 'process'];
 
 class LongestFirst extends BaseSequencer {
   async sort(files) {

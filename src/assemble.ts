@@ -30,6 +30,8 @@ import type { Sockets } from './people/inbox/sockets.ts';
 import { reportsFeature } from './reports/feature.ts';
 import type { Settings } from './settings.ts';
 import { sheetsFeature } from './sheets/feature.ts';
+import { type Sources, sourcesFeature } from './sources/feature.ts';
+import { queueOfSourceType, type SourceTypes } from './sources/types.ts';
 import { subscriptionsFeature } from './subscriptions/feature.ts';
 import { deriveFacts } from './upgrade/derive-facts.ts';
 import { sealOldSecrets } from './upgrade/seal-old-secrets.ts';
@@ -55,11 +57,14 @@ export interface Parts {
   stop(): Promise<void>;
 }
 
-export function assemble(deps: CoreDeps): Parts {
+export function assemble(deps: CoreDeps, sourceTypes: SourceTypes): Parts {
   const { store, cipher, settings, log } = deps;
   const tell = (tx: Writable, news: News[]): Promise<unknown> => dispatch.writes.write(tx, news);
   const [core, foundation] = createCore(deps, {
     tell,
+    sourceQueues: sourceTypes.names.map(queueOfSourceType),
+    callSource: (request) => sources.call(request),
+    identify: (token) => sources.identify(token),
     onAttempt(result) {
       subscriptions.stats.count(result);
       countAttempt(core.metrics, result);
@@ -82,13 +87,20 @@ export function assemble(deps: CoreDeps): Parts {
   ];
 
   const subscribers = consumers.flatMap((feature) => feature.subscribers ?? []);
-  const connectorUsers = consumers.flatMap((feature) => feature.connectorUsers ?? []);
-  const resources = { subscriptions: subscriptions.resource, automations: automations.resource, policy: people.policy };
   const dispatch = dispatchFeature(core, subscriptions.router, automations.chains, subscribers);
+  const sources: Sources = sourcesFeature(core, sourceTypes, dispatch.publisher);
+  const connectorUsers = [...consumers, sources].flatMap((feature) => feature.connectorUsers ?? []);
+  const resources = {
+    subscriptions: subscriptions.resource,
+    automations: automations.resource,
+    policy: people.policy,
+    sources: sources.resource,
+  };
   // They start and stop in this order, so the worker starts once all else is ready.
   const features: Feature[] = [
     dispatch,
     ...consumers,
+    sources,
     reportsFeature(core),
     configFeature(core, resources, connectorUsers),
     maintenanceFeature(core),

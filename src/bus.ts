@@ -24,6 +24,8 @@ import type { EventHandler } from './listeners/event-handlers.ts';
 import type { Resolver } from './outbound/guard.ts';
 import { missingKeyError, openCipher } from './secrets/key.ts';
 import { type SettingsInput, settingsSchema } from './settings.ts';
+import type { SourceType } from './sources/type.ts';
+import { SourceTypes } from './sources/types.ts';
 
 export interface BusOptions extends SettingsInput {
   /** A PostgreSQL URL, a `pg` pool, or `{ dataDir }` for the embedded store. */
@@ -34,6 +36,8 @@ export interface BusOptions extends SettingsInput {
   host?: Host;
   /** Types of connector beside the built-in ones: see `zenith-bus/connector`. */
   connectorTypes?: ConnectorType[];
+  /** Types of source beside the built-in ones: see `zenith-bus/source`. */
+  sourceTypes?: SourceType[];
   /** A pino logger, or anything like one. By default, warnings and errors go to stderr. */
   logger?: Log;
   /** Looks up outbound hostnames, in place of the system. */
@@ -86,6 +90,7 @@ export async function openParts({
   authenticate,
   host,
   connectorTypes,
+  sourceTypes,
   logger,
   resolver,
   now,
@@ -94,14 +99,14 @@ export async function openParts({
   const settings = validate(settingsSchema, plain);
   const log = logger ?? pino({ level: 'warn' }, process.stderr);
   checkBusOptions(database, host, log);
-  const types = new ConnectorTypes(connectorTypes);
+  const [types, knownSources] = [new ConnectorTypes(connectorTypes), new SourceTypes(sourceTypes)];
   if (host && settings.hostUrl) throw new Error('Give either host or hostUrl, not both.');
   if (!settings.encryptionKey && dataDirOf(database) === undefined) throw missingKeyError();
 
   const store = await openStore(database, settings.leaseMs, log);
   try {
     const cipher = await openCipher(store.db, settings.encryptionKey, store.dataDir);
-    const parts = assemble({ store, cipher, settings, log, types, authenticate, host, resolver, now });
+    const parts = assemble({ store, cipher, settings, log, types, authenticate, host, resolver, now }, knownSources);
     await parts.upgrade();
     return parts;
   } catch (error) {

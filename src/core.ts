@@ -1,6 +1,6 @@
 // What all features stand on: the database's shares, the ledger and its worker, the ways out, and the engine's reader.
 
-import type { Authenticate, HostAuthenticate } from './access/authenticate.ts';
+import type { Authenticate, HostAuthenticate, Identify } from './access/authenticate.ts';
 import { createAuthenticator } from './access/authenticate.ts';
 import { deleteOldCreations } from './access/creations.ts';
 import { accessRoutes } from './access/routes.ts';
@@ -82,6 +82,10 @@ export interface Core
 interface Hooks extends Pick<ReaderDeps, 'tell'> {
   /** Told of every attempt that ends in this process. */
   onAttempt(result: AttemptResult): void;
+  /** A source answers the host port for its own instances, and may know its own users' tokens. */
+  sourceQueues: string[];
+  callSource: HostPort['call'];
+  identify: Identify;
 }
 
 /** Gives the core, and what it adds to a bus itself. */
@@ -97,7 +101,12 @@ export function createCore({ store, cipher, settings, log, types, ...given }: Co
   const unguardedHttp = new HttpClient({ guard: NO_GUARD, proxy });
   const fetch = unguardedHttp.fetcher(deliveryTimeoutMs);
   const destinations = new Destinations(http, cipher, types);
-  const host = hostUrl && hostSecret ? createRemotePort(hostUrl, hostSecret) : createFunctionPort(given.host ?? {});
+  const ownHost = hostUrl && hostSecret ? createRemotePort(hostUrl, hostSecret) : createFunctionPort(given.host ?? {});
+  const host: HostPort = {
+    ...ownHost,
+    sourceQueues: hooks.sourceQueues,
+    call: (request) => (request.sourceId ? hooks.callSource(request) : ownHost.call(request)),
+  };
 
   const connectorTypes = types.added.map(({ name }) => name);
   const ledger = new Ledger(db, { ...settings, parentQueues: connectorTypes.map(queueOfType) });
@@ -117,9 +126,14 @@ export function createCore({ store, cipher, settings, log, types, ...given }: Co
     ...{ ledger, worker, memory, metrics, reader, http, destinations, host },
     apiLedger: ledger.on(apiDb),
     recent: new RecentEvents(db, memory.sends),
-    waitRules: { retryBaseMs, isReadable: (tenantId) => reader.isReadable(tenantId) },
+    waitRules: { retryBaseMs, isReadable: (owner) => reader.isReadable(owner) },
     endpoints: new EndpointClient(http, destinations),
-    authenticate: createAuthenticator(intakeDb, settings, { fetch, authenticate: given.authenticate, log }),
+    authenticate: createAuthenticator(intakeDb, settings, {
+      fetch,
+      authenticate: given.authenticate,
+      identify: hooks.identify,
+      log,
+    }),
     now: given.now ?? (() => new Date()),
   };
   const feature: Feature = {

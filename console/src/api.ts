@@ -28,6 +28,8 @@ export const PATHS = {
   me: 'api/access/me',
   tenants: 'api/access/tenants',
   connectorTypes: 'api/workflows/connector-types',
+  sources: 'api/workflows/sources',
+  sourceTypes: 'api/workflows/source-types',
   sso: 'api/access/sso',
   session: 'api/access/session',
   roles: 'api/access/roles',
@@ -45,7 +47,7 @@ export const REFRESH_MS = 3_000;
 
 /** These routes take one of the host's ids, which identifies a row only together with its tenant. */
 const BY_HOST_ID = [PATHS.events, PATHS.instances, PATHS.definitions, PATHS.recipients, PATHS.smsTemplates];
-const WITHOUT_TENANT = ['api/me/', PATHS.me, PATHS.tenants, PATHS.recovery, PATHS.connectorTypes];
+const WITHOUT_TENANT = ['api/me/', PATHS.me, PATHS.tenants, PATHS.recovery, PATHS.connectorTypes, PATHS.sourceTypes];
 
 /** Returns `tenantId` as a query if the route at `path` takes one. Routes refuse parameters that they do not know. */
 export function tenantQuery(path: string, tenantId: Query[string]): Query {

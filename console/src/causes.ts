@@ -103,6 +103,7 @@ export const CAUSES: Record<string, string> = {
   ),
   host_refused: t('The workflow engine refused', '流程引擎拒绝了请求'),
   host_failed: t('The workflow engine failed in mid-call', '流程引擎处理时出错'),
+  source_disabled: t('Its source is disabled or deleted', '事件源已停用或已删除'),
   host_not_offered: t('The workflow engine does not offer this', '流程引擎不支持此操作'),
   handler_failed: t('The business module failed', '业务模块处理失败'),
   handler_missing: t('The business module has no handler for this', '业务模块缺少对应的处理函数'),

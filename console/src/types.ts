@@ -31,6 +31,8 @@ import type { smsTemplateView } from '../../src/people/notices/sms-templates.ts'
 import type { templatePreview, templateView } from '../../src/people/notices/template-routes.ts';
 import type { timelineView } from '../../src/reports/instances/timeline.ts';
 import type { instanceView } from '../../src/reports/instances/views.ts';
+import type { sourcePreview, sourceProblem, sourceTest, sourceTypeView } from '../../src/sources/routes.ts';
+import type { sourceView } from '../../src/sources/schema.ts';
 import type { deliveryDetail, deliveryRecord } from '../../src/subscriptions/deliveries/records.ts';
 import type { seriesPoint } from '../../src/subscriptions/deliveries/stats.ts';
 import type { previewResult } from '../../src/subscriptions/preview.ts';
@@ -91,3 +93,8 @@ export type SmsTemplate = z.output<typeof smsTemplateView>;
 export type StoredEvent = z.output<typeof eventView>;
 export type Subscription = z.output<typeof subscriptionView>;
 export type ConnectorType = z.output<typeof connectorTypeView>;
+export type Source = z.output<typeof sourceView>;
+export type SourcePreview = z.output<typeof sourcePreview>;
+export type SourceProblem = z.output<typeof sourceProblem>;
+export type SourceTest = z.output<typeof sourceTest>;
+export type SourceType = z.output<typeof sourceTypeView>;

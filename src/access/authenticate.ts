@@ -20,6 +20,9 @@ export type HostAuthenticate = (token: string) => Claims | null | undefined | Pr
 /** Identifies the caller by its bearer token or, without one, by the session cookie in `headers`. */
 export type Authenticate = (token: string | undefined, headers: Headers, isRead: boolean) => Promise<Caller>;
 
+/** Gives the user of a token that a source's engine has issued. It throws a 401 if that engine refuses the token. */
+export type Identify = (token: string) => Promise<Caller | undefined>;
+
 interface AccessSettings extends JwtSettings {
   adminKey?: string;
   oidcIssuer?: string;
@@ -29,13 +32,14 @@ interface AccessSettings extends JwtSettings {
 interface AccessDeps {
   fetch: typeof fetch;
   authenticate?: HostAuthenticate;
+  identify: Identify;
   log: Log;
 }
 
 export function createAuthenticator(
   db: Queryable,
   settings: AccessSettings,
-  { fetch, authenticate, log }: AccessDeps,
+  { fetch, authenticate, identify, log }: AccessDeps,
 ): Authenticate {
   const adminHash = settings.adminKey && hashKey(settings.adminKey);
   const verifyJwt = createJwtVerifier({ ...settings, fetch });
@@ -65,6 +69,8 @@ export function createAuthenticator(
   async function authenticateToken(token: string): Promise<Caller | undefined> {
     const hostClaims = await callHostAuthenticate(token);
     try {
+      const user = !hostClaims && (await identify(token));
+      if (user) return user;
       const claims = hostClaims ?? (token.split('.').length === 3 && (await verifyJwt?.(token)));
       return claims ? claimsToCaller(claims) : undefined;
     } catch (error) {

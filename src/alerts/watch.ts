@@ -10,10 +10,11 @@ import { enqueueMessages, type NewMessage } from '../people/messages.ts';
 import { certificateTargets } from './certificates.ts';
 import { gateTargets } from './gates.ts';
 import type { AlertRule } from './rules.ts';
+import { sourceTargets } from './sources.ts';
 import { ALERT_JOB_PREFIX, type AlertTiming, type IncidentChange } from './targets.ts';
 
 /** A target belongs to the first kind whose prefix its key has. Gates have no prefix, so they come last. */
-const TARGET_KINDS = [certificateTargets, gateTargets];
+const TARGET_KINDS = [certificateTargets, sourceTargets, gateTargets];
 
 export function createAlertLoop(ledger: Ledger, log: Log): Loop {
   const { retryBaseMs } = ledger.settings;

@@ -16,6 +16,8 @@ export interface Caller {
   keyId?: number;
   userId?: string;
   expiresAt?: Date;
+  /** The source whose engine vouches for this user, and may stop doing so at any time. */
+  sourceId?: number;
   /** For a person who has signed in: their session, and the tenants that it may switch to. */
   session?: { sha256: string; tenantIds: string[] };
 }

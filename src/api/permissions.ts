@@ -17,6 +17,8 @@ export const PERMISSIONS = [
   'workflow:connector:create',
   'workflow:connector:edit',
   'workflow:connector:delete',
+  'workflow:source:view',
+  'workflow:source:edit',
   'workflow:automation:view',
   'workflow:automation:create',
   'workflow:automation:edit',

@@ -7,6 +7,7 @@ import { sql } from '../db/sql.ts';
 import { definitionKey, recordDefinitions } from '../events/definitions.ts';
 import { type Fact, parseFact } from '../events/facts.ts';
 import { type InstanceKey, instanceKey, type OpenedEvent } from '../events/opened.ts';
+import type { Owner } from '../host/host.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { aadFor } from '../secrets/sealed-columns.ts';
@@ -15,7 +16,15 @@ import { CachedApproval, type Cause, SHORT_HISTORY } from './cached-approval.ts'
 import { keepInstances } from './instances.ts';
 import { findRepair, type News, showsOtherwise } from './news.ts';
 import { describeChanges, listChanges, type Reading, scheduleReading } from './readings.ts';
-import { type InstanceRow, readInstanceRows, readTasks, taskIdsIn, writeInstanceRows, writeTasks } from './rows.ts';
+import {
+  type InstanceRow,
+  readInstanceRows,
+  readTasks,
+  taskIdsIn,
+  withSources,
+  writeInstanceRows,
+  writeTasks,
+} from './rows.ts';
 import { historyTooLarge, IS_WANTED, readFacts, storeFacts, wantedRows } from './store.ts';
 
 /** What is new of one instance. */
@@ -27,7 +36,7 @@ export interface Update extends InstanceKey {
 export interface CacheDeps {
   cipher: Cipher;
   /** Whether instances are to be given a time for their next reading. */
-  isReadable(tenantId: string): boolean;
+  isReadable(owner: Owner): boolean;
 }
 
 export interface Applied {
@@ -49,7 +58,7 @@ export async function applyUpdates(tx: Queryable, deps: CacheDeps, updates: Upda
   const keys = [...byKey.keys()].sort().map((key) => byKey.get(key) as Update);
   const rows = await readInstanceRows(tx, keys, sql`for no key update`);
   const fresh = updates.filter((update) => !rows.has(instanceKey(update)) && update.events.length > 0);
-  for (const row of await makeRows(tx, fresh)) rows.set(instanceKey(row), row);
+  for (const row of await withSources(tx, await makeRows(tx, fresh))) rows.set(instanceKey(row), row);
 
   const known = updates.filter((update) => rows.has(instanceKey(update)));
   const rowOf = (update: Update): InstanceRow => rows.get(instanceKey(update)) as InstanceRow;
@@ -68,7 +77,7 @@ export async function applyUpdates(tx: Queryable, deps: CacheDeps, updates: Upda
   countCpuTime(() => paused.map(({ steps }) => steps.next()));
 
   const events = works.flatMap((work) => applyListeners(deps.cipher, work));
-  for (const work of works) scheduleReading(work.cached, work, deps.isReadable(work.tenantId));
+  for (const work of works) scheduleReading(work.cached, work, deps.isReadable(work.cached.row));
   await save(tx, works);
   return { news: works.flatMap(({ cached }) => withFirstDescription(cached.news)), events };
 }
@@ -96,9 +105,9 @@ function* applyUpdate(cached: CachedApproval, { events, reading }: Update): Gene
   const usable = cached.row.unapplied === 0 ? reading : undefined;
   cached.ahead = usable?.tasks;
   if (usable) yield* add(describeChanges(usable, cached), usable.cause);
-  let cause = reading?.cause ?? { eventId: '', eventSeq: null, sameKeysBefore: null };
+  let cause: Cause = reading?.cause ?? { eventId: '', eventSeq: null, sameKeysBefore: null };
   for (const { fact, eventId, seq: eventSeq, sameKeysBefore } of events) {
-    cause = { eventId, eventSeq, sameKeysBefore };
+    cause = { eventId, eventSeq, sameKeysBefore, imported: fact.imported };
     yield* add(fact, cause);
   }
   cached.ahead = undefined;
@@ -149,6 +158,7 @@ async function makeRows(tx: Queryable, updates: Update[]): Promise<InstanceRow[]
     tenantId: event.tenantId,
     instanceId: event.instanceId,
     definitionId: event.definitionId,
+    sourceId: event.sourceId ?? 0,
     state: null,
     settings: settings.get(definitionKey(event)) ?? '{}',
     listeners: null,
@@ -199,6 +209,8 @@ async function loadHistories(tx: Queryable, works: Work[]): Promise<void> {
 
 /** Listeners hold credentials, so they are no part of a fact. An instance has those of its newest snapshot. */
 function applyListeners(cipher: Cipher, { events, cached: { row, approval } }: Work): Applied['events'] {
+  // A source's engine calls its own.
+  if (row.sourceId) return events.map((event) => ({ ...event, listeners: undefined }));
   const aad = (): string => aadFor('instances.listeners', instanceKey(row));
   let listeners: OpenedEvent['listeners'];
   return events.map((event) => {

@@ -11,7 +11,7 @@ import { applyMention, type Task, usersWhoMayAct } from './task.ts';
 /** Up to this many facts, each late one is worked out at once. In a longer history they are gathered first. */
 export const SHORT_HISTORY = 100;
 
-export type Cause = Pick<News, 'eventId' | 'eventSeq' | 'sameKeysBefore'>;
+export type Cause = Pick<News, 'eventId' | 'eventSeq' | 'sameKeysBefore' | 'imported'>;
 
 export class CachedApproval {
   approval: Approval;
@@ -92,6 +92,8 @@ export class CachedApproval {
       eventId: cause.eventId,
       eventSeq: cause.eventSeq,
       sameKeysBefore: cause.sameKeysBefore,
+      imported: cause.imported,
+      source: this.row.source,
       type: fact.type,
       seq: fact.id,
       approval: briefOfApproval(state, fact),

@@ -21,6 +21,7 @@ export interface VersionAtEvent extends Version {
   /** The event's own `seq`, and the parts that it carries itself. */
   seq: number;
   carries: number;
+  sourceId: number | undefined;
   isSubmitted: boolean;
   /** The engine has been read since the event. */
   isRead: boolean;
@@ -77,8 +78,9 @@ export async function findVersionsAt(
     const facts = found.map(parseFact);
     const { sources, status, isSubmitted = false } = approvalAt(facts, seq).state;
     const { isRead, ageMs } = found[0] as (typeof found)[number];
-    const carries = facts.find(({ id }) => id === seq)?.instance?.carries ?? 0;
-    versions.set(seq, { tenantId, instanceId, seq, carries, sources, status, isSubmitted, isRead, ageMs });
+    const { instance, sourceId } = facts.find(({ id }) => id === seq) ?? {};
+    const carries = instance?.carries ?? 0;
+    versions.set(seq, { tenantId, instanceId, seq, carries, sourceId, sources, status, isSubmitted, isRead, ageMs });
   }
   return versions;
 }

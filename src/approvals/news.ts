@@ -28,6 +28,14 @@ export type ApprovalBrief = Pick<
   finishedSeq?: number;
 };
 
+/** What cards and messages need of the source that an instance belongs to. */
+export interface SourceBrief {
+  id: number;
+  canAct: boolean;
+  /** The engine's pages, with `{instanceId}` and `{taskId}`: for a task's holder, for a cc, and for the initiator. */
+  links: { task?: string; cc?: string; instance?: string };
+}
+
 /** What a message is about. For a reading or a reminder, `eventId` and `eventSeq` are of the last event before it. */
 export interface Subject extends InstanceKey, EventIdentity {
   type: Fact['type'];
@@ -36,6 +44,7 @@ export interface Subject extends InstanceKey, EventIdentity {
   /** Null once retention has deleted that event. */
   eventSeq: number | null;
   definitionId: string;
+  source?: SourceBrief | null;
   approval: ApprovalBrief;
   settings: DefinitionSettings;
   actor?: Person;
@@ -47,6 +56,7 @@ export interface Subject extends InstanceKey, EventIdentity {
 }
 
 export interface News extends Subject {
+  imported?: true;
   changes: TaskChange[];
   /** Who has the event's task. Nobody, if the bus knows that it has ended or moved on. */
   holders: Offer[];

@@ -28,7 +28,7 @@ export interface OfferedTask {
 /** What messages show of a task. */
 export type TaskBrief = Pick<
   Task,
-  'taskId' | 'status' | 'nodeKey' | 'nodeName' | 'isCc' | 'assigneeId' | 'assigneeName' | 'dueAt'
+  'taskId' | 'status' | 'nodeKey' | 'nodeName' | 'isCc' | 'assigneeId' | 'assigneeName' | 'dueAt' | 'linkOnly'
 >;
 
 export type TaskChange = { task: TaskBrief; userIds: string[] } & (
@@ -40,17 +40,9 @@ export type TaskChange = { task: TaskBrief; userIds: string[] } & (
   | { kind: 'withdrawn' | 'corrected'; offerSeqs: number[]; ending: Ending; takenBy?: Person }
 );
 
-export function briefOf({
-  taskId,
-  status,
-  nodeKey,
-  nodeName,
-  isCc,
-  assigneeId,
-  assigneeName,
-  dueAt,
-}: TaskBrief): TaskBrief {
-  return { taskId, status, nodeKey, nodeName, isCc, assigneeId, assigneeName, dueAt };
+export function briefOf(task: TaskBrief): TaskBrief {
+  const { taskId, status, nodeKey, nodeName, isCc, assigneeId, assigneeName, dueAt, linkOnly } = task;
+  return { taskId, status, nodeKey, nodeName, isCc, assigneeId, assigneeName, dueAt, linkOnly };
 }
 
 /** Whether a user still has a task to do: by one offer, or without `seq` by any. */

@@ -17,8 +17,9 @@ import { MAX_EVENT_BYTES } from '../events/accept.ts';
 import { bitOf, type Statement } from '../events/facts.ts';
 import { withoutListeners } from '../events/listeners.ts';
 import { type InstanceKey, instanceKey, isOfInstance, type OpenedEvent } from '../events/opened.ts';
-import { hostGate } from '../host/gates.ts';
-import type { HostPort } from '../host/host.ts';
+import { hostGateSql } from '../host/gates.ts';
+import type { HostPort, Owner } from '../host/host.ts';
+import { isPaused } from '../jobs/gates.ts';
 import { parseExact } from '../json/parse.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
@@ -55,6 +56,7 @@ export interface ReaderDeps extends ReadingRules {
 
 interface StoredQuestion extends Question {
   hostIds: string | null;
+  sourceId: number;
   isPaused: boolean;
 }
 
@@ -87,12 +89,12 @@ export class Reader {
     return this.deps.cipher;
   }
 
-  get isOffered(): boolean {
+  get isOfferedByHost(): boolean {
     return this.deps.host.offers('getInstance');
   }
 
-  isReadable(tenantId: string): boolean {
-    return this.isOffered && !this.#notOffered.has(tenantId);
+  isReadable({ tenantId, sourceId }: Owner): boolean {
+    return Boolean(sourceId) || (this.isOfferedByHost && !this.#notOffered.has(tenantId));
   }
 
   /**
@@ -100,7 +102,7 @@ export class Reader {
    * events stay behind one that waits, so that they keep their order. For one that cannot, it gives `later`.
    */
   after(event: OpenedEvent): Promise<Reading | undefined> | 'later' | undefined {
-    const needsReading = isPrompt(event.fact) && this.isReadable(event.tenantId);
+    const needsReading = isPrompt(event.fact) && this.isReadable(event);
     if (!needsReading && this.#turns.size === 0) return undefined;
     const key = instanceKey(event);
     const earlier = this.#turns.get(key);
@@ -168,15 +170,17 @@ export class Reader {
   async #ask(
     holder: string,
     { tenantId, instanceId }: HostIds,
-    question: Question,
+    question: StoredQuestion,
     timeoutMs: number,
   ): Promise<Reading> {
     const { host } = this.deps;
-    const call = { operationKey: crypto.randomUUID(), tenantId, timeoutMs };
-    const { outcome, reply } = await runInSlice(holder, 0, () =>
-      host.call({ operation: 'getInstance', input: { instanceId }, ...call }),
-    );
-    if (outcome.errorCode === 'host_not_offered') this.#notOffered.set(holder, true);
+    const call = { operationKey: crypto.randomUUID(), sourceId: question.sourceId, tenantId, timeoutMs };
+    const {
+      outcome,
+      reply,
+      timeZone = this.deps.timeZone,
+    } = await runInSlice(holder, 0, () => host.call({ operation: 'getInstance', input: { instanceId }, ...call }));
+    if (outcome.errorCode === 'host_not_offered' && !question.sourceId) this.#notOffered.set(holder, true);
     else if (outcome.kind !== 'delivered') throw new ReadingFailed(outcome);
     if (outcome.kind !== 'delivered' || !isRecord(reply)) return question;
     if ('title' in reply) throw new Error('getInstance must answer {instance}, not the instance itself');
@@ -186,12 +190,10 @@ export class Reader {
     const json = countCpuTime(() => stringifyExact(reply.instance));
     if (Buffer.byteLength(json) > MAX_EVENT_BYTES) throw new Error('An instance may be at most 1 MiB');
     return runInSlice(holder, json.length, () =>
-      toReading(
-        question,
-        { tenantId, instanceId, instance: parseExact(withoutListeners(json)) },
-        json.length,
-        this.deps,
-      ),
+      toReading(question, { tenantId, instanceId, instance: parseExact(withoutListeners(json)) }, json.length, {
+        ...this.deps,
+        timeZone,
+      }),
     );
   }
 }
@@ -206,6 +208,7 @@ async function readQuestions(db: Queryable, keys: InstanceKey[]): Promise<(Store
       n: number;
       ids: [number, number];
       hostIds: string | null;
+      sourceId: number;
       isPaused: boolean;
       seq: number;
       last: Brief;
@@ -215,7 +218,7 @@ async function readQuestions(db: Queryable, keys: InstanceKey[]): Promise<(Store
   >(sql`
     select n, (select host_ids from zenith_bus.instances where ${IS_WANTED}), event_id, event.seq as event_seq, (select max(seq) ${own}) as seq,
       json_build_array(nextval('zenith_bus.events_seq_seq'), nextval('zenith_bus.events_seq_seq')) as ids,
-      exists (select from zenith_bus.gates where key = ${hostGate('getInstance')} and (paused_by_hand or paused_until is not null)) as is_paused,
+      owner.source_id, ${isPaused(hostGateSql('getInstance', sql`owner.source_id`))} as is_paused,
       -- What a reading causes in a recovery may have been caused before, by an event that was lost.
       (select 'epoch'::timestamptz from zenith_bus.installation where recovering) as same_keys_before,
       (select ${brief} ${own} order by at desc, seq desc limit 1) as last,
@@ -223,7 +226,8 @@ async function readQuestions(db: Queryable, keys: InstanceKey[]): Promise<(Store
       to_json(array(select ${brief} ${own} and id > read_seq and carries = 0 order by id desc limit ${MAX_PROMPTS})) as since
     from ${wantedRows(keys)},
       lateral (select coalesce((select read_seq from zenith_bus.instances where ${IS_WANTED}), 0) as read_seq) known
-      left join lateral (select seq, event_id from zenith_bus.events where ${IS_WANTED} order by seq + 0 desc limit 1) event on true
+      left join lateral (select seq, event_id, source_id from zenith_bus.events where ${IS_WANTED} order by seq + 0 desc limit 1) event on true,
+      coalesce((select source_id from zenith_bus.instances where ${IS_WANTED}), event.source_id, 0) owner (source_id)
     where exists (select ${own} offset 0)`);
   const toFact = ([id, seq, at, body, age]: Brief): AgedFact => ({
     ...(JSON.parse(body) as Statement),
@@ -236,12 +240,13 @@ async function readQuestions(db: Queryable, keys: InstanceKey[]): Promise<(Store
   return keys.map((_key, n) => {
     const row = found.get(n);
     if (!row) return undefined;
-    const { ids, hostIds, isPaused, eventId, eventSeq, sameKeysBefore } = row;
+    const { ids, hostIds, sourceId, eventId, eventSeq, sameKeysBefore } = row;
     const { at, timeSupplied } = toFact(row.last);
     return {
       ids,
       hostIds,
-      isPaused,
+      sourceId,
+      isPaused: row.isPaused,
       last: { seq: row.seq, at, timeSupplied },
       lastForm: row.form ? toFact(row.form) : undefined,
       prompts: row.since.map(toFact).filter(isPrompt).reverse(),

@@ -8,7 +8,7 @@ import { milliseconds, sql } from '../db/sql.ts';
 import type { InstanceKey } from '../events/opened.ts';
 import { isOfInstance } from '../events/opened.ts';
 import { hostGate, hostQueues } from '../host/gates.ts';
-import type { HostPort } from '../host/host.ts';
+import type { HostPort, Owner } from '../host/host.ts';
 import { isInBacklog } from '../jobs/conditions.ts';
 import { deleteFinishedJobs } from '../jobs/delete.ts';
 import { enqueueJobs } from '../jobs/enqueue.ts';
@@ -19,7 +19,7 @@ import { MAX_GAP_MS, QUIET_GAP_MS } from './readings.ts';
 export const READING_JOB = 'instance_read';
 
 const POLL_MS = 1_000;
-/** For each tenant. Instances beyond these wait in their own table, where they slow nothing. */
+/** For each tenant and engine. Instances beyond these wait in their own table, where they slow nothing. */
 const MAX_QUEUED = 100;
 /** Long enough for an operator to see why readings fail. */
 const KEPT_MS = 10 * 60 * 1000;
@@ -45,20 +45,19 @@ export function deleteOldReadingJobs(db: Database): Promise<void> {
 export function readingLoop(db: Database, reader: Reader, log: Log): Loop {
   let hasScheduled = false;
   return new Loop('Scheduling readings', POLL_MS, log, async () => {
-    if (!reader.isOffered) return;
-    if (!hasScheduled) hasScheduled = await scheduleUnscheduled(db);
-    // The recursion skips through the index from tenant to tenant, and reads only each tenant's earliest instance.
-    const tenants = await db.query<{ tenantId: string }>(sql`
+    if (!hasScheduled && reader.isOfferedByHost) hasScheduled = await scheduleUnscheduled(db);
+    // The recursion skips through the index from owner to owner, and reads only each one's earliest instance.
+    const owners = await db.query<Required<Owner>>(sql`
       with recursive earliest as (
-        (select tenant_id, read_at from zenith_bus.instances where read_at is not null order by 1, 2 limit 1)
+        (select tenant_id, source_id, read_at from zenith_bus.instances where read_at is not null order by 1, 2, 3 limit 1)
         union all
         select next.* from earliest, lateral (
-          select tenant_id, read_at from zenith_bus.instances
-          where read_at is not null and tenant_id > earliest.tenant_id order by 1, 2 limit 1) next
+          select tenant_id, source_id, read_at from zenith_bus.instances
+          where read_at is not null and (tenant_id, source_id) > (earliest.tenant_id, earliest.source_id) order by 1, 2, 3 limit 1) next
       )
-      select tenant_id from earliest where read_at <= now()`);
-    for (const { tenantId } of tenants)
-      if (reader.isReadable(tenantId)) await db.transaction((tx) => enqueueDue(tx, tenantId));
+      select tenant_id, source_id from earliest
+      where read_at <= now() and (source_id = 0 or (select enabled from zenith_bus.sources where id = source_id))`);
+    for (const owner of owners) if (reader.isReadable(owner)) await db.transaction((tx) => enqueueDue(tx, owner));
   });
 }
 
@@ -71,13 +70,13 @@ async function scheduleUnscheduled(db: Queryable): Promise<boolean> {
   return scheduled.length === 0;
 }
 
-async function enqueueDue(tx: Writable, tenantId: string): Promise<void> {
-  const gate = hostGate('getInstance');
+async function enqueueDue(tx: Writable, { tenantId, sourceId }: Required<Owner>): Promise<void> {
+  const gate = hostGate('getInstance', sourceId);
   const due = await tx.query<{ instanceId: string }>(sql`
     update zenith_bus.instances
     set read_at = now() + read_gap_ms * interval '1 ms', read_gap_ms = least(2 * read_gap_ms, ${MAX_GAP_MS})
     where ctid = any (array(
-      select ctid from zenith_bus.instances where tenant_id = ${tenantId} and read_at <= now() order by read_at
+      select ctid from zenith_bus.instances where tenant_id = ${tenantId} and source_id = ${sourceId} and read_at <= now() order by read_at
       limit (
         select greatest(0, ${MAX_QUEUED} - count(*)) from zenith_bus.job_queue job
         where ${isInBacklog(sql`${READING_JOB}`, sql`${tenantId}`, sql`${gate}`)})

@@ -51,8 +51,8 @@ export interface Reading extends Question {
   maxAgeMs?: number;
 }
 
-export function isPrompt({ type, instance }: Fact): boolean {
-  return !instance && (type.startsWith('task.') || type.startsWith('node.'));
+export function isPrompt({ type, instance, imported }: Fact): boolean {
+  return !instance && !imported && (type.startsWith('task.') || type.startsWith('node.'));
 }
 
 /** `answer` has the `tenantId`, `instanceId` and `instance` as the host writes them. Throws if that is not valid. */

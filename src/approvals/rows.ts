@@ -1,10 +1,11 @@
 // The rows of `instances` and `tasks`. They are a cache of the model, beside what the bus has done about it.
-import { indexBy } from '../base/collections.ts';
+import { indexBy, unique } from '../base/collections.ts';
 import type { Queryable } from '../db/database.ts';
 import { replacing, sql, valuesOfEach } from '../db/sql.ts';
 import { MAX_CANDIDATES } from '../events/facts.ts';
 import { type InstanceKey, instanceKey, type OpenedEvent } from '../events/opened.ts';
 import { endsTasks, hasEnded, type State } from './approval.ts';
+import type { SourceBrief } from './news.ts';
 import type { Offer, OfferedTask } from './offers.ts';
 import { IS_WANTED, wantedRows } from './store.ts';
 import { usersWhoMayAct } from './task.ts';
@@ -19,6 +20,9 @@ export const IS_OPEN_TASK = sql`status in ('pending', 'waiting')`;
 
 export interface InstanceRow extends InstanceKey {
   definitionId: string | null;
+  /** 0 for the host. */
+  sourceId: number;
+  source?: SourceBrief | null;
   /** The JSON of its `State`. Null until the model has first run. */
   state: string | null;
   /** The JSON of the settings that its definition had when the bus first saw it. */
@@ -50,7 +54,16 @@ export async function readInstanceRows(
 ): Promise<Map<string, InstanceRow>> {
   const rows = await db.query<InstanceRow>(sql`
     select known.* from ${wantedRows(keys)}, lateral (select * from zenith_bus.instances where ${IS_WANTED} limit 1 ${lock}) known`);
-  return indexBy(rows, instanceKey);
+  return indexBy(await withSources(db, rows), instanceKey);
+}
+
+export async function withSources(db: Queryable, rows: InstanceRow[]): Promise<InstanceRow[]> {
+  const ids = unique(rows.flatMap(({ sourceId }) => sourceId || []));
+  if (ids.length === 0) return rows;
+  const sources = await db.query<SourceBrief>(
+    sql`select id, can_act, links from zenith_bus.sources where id = any (${ids})`,
+  );
+  return rows.map((row) => ({ ...row, source: sources.find(({ id }) => id === row.sourceId) }));
 }
 
 /** For each instance, the tasks with these ids, and beside them none, the open ones or all. */
@@ -102,6 +115,7 @@ export async function writeInstanceRows(tx: Queryable, instances: [InstanceRow, 
     tenantId: row.tenantId,
     instanceId: row.instanceId,
     definitionId: row.definitionId,
+    sourceId: row.sourceId,
     firstSeq: row.firstSeq,
     settings: row.settings,
     listeners: row.listeners ?? undefined,
@@ -123,7 +137,14 @@ export async function writeInstanceRows(tx: Queryable, instances: [InstanceRow, 
     bytes: state.sources.formData?.[1] ?? 0,
     state: JSON.stringify(state),
   }));
-  const types = { tenantId: 'text', instanceId: 'text', firstSeq: 'bigint', settings: 'text', ...INSTANCE_TYPES };
+  const types = {
+    tenantId: 'text',
+    instanceId: 'text',
+    sourceId: 'bigint',
+    firstSeq: 'bigint',
+    settings: 'text',
+    ...INSTANCE_TYPES,
+  };
   await tx.query(sql`
     insert into zenith_bus.instances ${valuesOfEach(rows, types, 'state')}
     on conflict (instance_id, tenant_id) do update set ${replacing([...Object.keys(INSTANCE_TYPES), 'state'])}`);

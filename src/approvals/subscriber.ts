@@ -19,6 +19,8 @@ export interface Subscriber {
   name: string;
   /** Which news it writes for. */
   wants?(news: News): boolean;
+  /** It is also told of imported events, and must then disturb nobody. */
+  hearsImports?: boolean;
   /** Writes rows, once for each fact and in each instance's order. If it throws, a separate job retries the write. */
   write?(tx: Writable, news: News[]): Promise<void>;
   /**

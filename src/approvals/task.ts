@@ -134,6 +134,7 @@ function merge(task: Task, mention: Mention, { type, task: own }: Fact): Task {
     candidates: mention.candidates ?? task.candidates,
     publishedIds: assigneeId && !mention.assigneeId ? task.publishedIds : mention.publishedIds,
     dueAt: mention.dueAt ?? task.dueAt,
+    linkOnly: mention.linkOnly ?? task.linkOnly,
     isAnnounced: task.isAnnounced,
     wasAssigned: task.wasAssigned || isReleased || (isHandover && Boolean(mention.assigneeId)) || undefined,
     wasRead: task.wasRead || type === 'reading' || undefined,

@@ -1,5 +1,6 @@
 // When a filter or a template must wait for its instance. One that reads none never does.
 import { bitOf } from '../events/facts.ts';
+import type { Owner } from '../host/host.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { VersionAtEvent } from './instances.ts';
 
@@ -8,7 +9,7 @@ export const FIRST_WAIT_MS = 250;
 
 export interface WaitRules {
   retryBaseMs: number;
-  isReadable(tenantId: string): boolean;
+  isReadable(owner: Owner): boolean;
 }
 
 /** How long something that reads these parts should wait before it looks again. Zero if it may go on. */
@@ -16,7 +17,7 @@ export function msToWait(version: VersionAtEvent | undefined, parts: number, rul
   if (!version || (parts & ~version.carries) === 0) return 0;
   const { sources, carries, isSubmitted, isRead, ageMs } = version;
   const lacksForm = (parts & bitOf('formData')) !== 0 && !sources.formData && !isSubmitted;
-  const isAwaited = !sources.rest || lacksForm || (carries === 0 && !isRead && rules.isReadable(version.tenantId));
+  const isAwaited = !sources.rest || lacksForm || (carries === 0 && !isRead && rules.isReadable(version));
   const leftMs = 2 * rules.retryBaseMs - ageMs;
   return isAwaited && leftMs > 0 ? Math.ceil(Math.min(Math.max(FIRST_WAIT_MS, ageMs / 2), leftMs)) : 0;
 }

@@ -105,6 +105,7 @@ async function callHost(
   const result = await host.call({
     operation,
     input,
+    sourceId: run.chain.sourceId,
     tenantId: run.published.tenantId,
     operationKey: job.operationKey,
     timeoutMs,

@@ -8,6 +8,7 @@ import { groupBy } from '../base/collections.ts';
 import { MIB } from '../base/memory.ts';
 import type { Queryable, Writable } from '../db/database.ts';
 import { sql, toJson, values } from '../db/sql.ts';
+import type { EventRow, Origin } from '../events/accept.ts';
 import type { DefinitionKey } from '../events/definitions.ts';
 import { definitionKey } from '../events/definitions.ts';
 import type { OpenedEvent } from '../events/opened.ts';
@@ -48,6 +49,7 @@ export interface FrozenRule {
 
 export interface Chain extends EventIdentity {
   eventSeq: number;
+  sourceId: number | undefined;
   rules: FrozenRule[];
 }
 
@@ -61,6 +63,10 @@ export function chainUrlsAad(eventSeq: number): string {
 
 function triggerKey({ type, definitionId }: { type: string; definitionId: string }): string {
   return `${type} ${definitionId}`;
+}
+
+function mayTrigger({ type, fact }: { type: string; fact: Origin }): boolean {
+  return type.startsWith('instance.') && !fact.imported;
 }
 
 export class Chains {
@@ -79,7 +85,7 @@ export class Chains {
    * configuration at `version` or later. Zero means that no rule matches.
    */
   async weigh(events: OpenedEvent[], version: string): Promise<(event: OpenedEvent) => number> {
-    const tenantIds = events.filter(({ type }) => type.startsWith('instance.')).map((event) => event.tenantId);
+    const tenantIds = events.filter(mayTrigger).map((event) => event.tenantId);
     const ruleBytes = await this.#ruleBytes.read(version, tenantIds, async (missing) => {
       const rows = await this.db.query<DefinitionKey & { type: string; bytes: number }>(sql`
         select tenant_id, definition_id, 'instance.' || trigger as type, sum(octet_length(actions)) as bytes
@@ -90,14 +96,14 @@ export class Chains {
       );
     });
     return (event) => {
-      const bytes = ruleBytes.get(event.tenantId)?.get(triggerKey(event));
+      const bytes = mayTrigger(event) && ruleBytes.get(event.tenantId)?.get(triggerKey(event));
       return bytes ? ROWS_PER_CHAIN + bytes / BYTES_PER_ROW : 0;
     };
   }
 
   /** False only if the rules in memory are of `version`, and none of them matches. */
-  mayMatch(event: DefinitionKey & { type: string }, version: string): boolean {
-    if (!event.type.startsWith('instance.')) return false;
+  mayMatch(event: EventRow, version: string): boolean {
+    if (!mayTrigger({ type: event.type, fact: event })) return false;
     return this.#ruleBytes.peek(version, event.tenantId)?.has(triggerKey(event)) ?? true;
   }
 
@@ -106,7 +112,7 @@ export class Chains {
    * of its own tenant, since definition ids are unique only within a tenant.
    */
   async freeze(tx: Writable, dispatched: OpenedEvent[]): Promise<void> {
-    const events = dispatched.filter(({ type }) => type.startsWith('instance.'));
+    const events = dispatched.filter(mayTrigger);
     if (events.length === 0) return;
     const wanted = events.map(({ tenantId, definitionId, type }) => ({ tenantId, definitionId, type }));
     const found = await tx.query<AutomationRow & { type: string }>(sql`
@@ -123,7 +129,7 @@ export class Chains {
   }
 
   async #freezeChain(tx: Writable, event: OpenedEvent, rows: AutomationRow[]): Promise<void> {
-    const { seq: eventSeq, tenantId, eventId, sameKeysBefore } = event;
+    const { seq: eventSeq, tenantId, eventId, sourceId, sameKeysBefore } = event;
     const urls = rows.map((row) => openUrls(row, this.cipher));
     const rules = rows.map((row, index): FrozenRule => {
       const actions = parseActions(row);
@@ -149,7 +155,8 @@ export class Chains {
     const frozen = await tx.query(
       sql`insert into zenith_bus.automation_chains ${values(fields)} on conflict do nothing returning event_seq`,
     );
-    if (frozen.length > 0) await this.enqueue(tx, { eventSeq, tenantId, eventId, sameKeysBefore, rules }, 0, 0);
+    if (frozen.length > 0)
+      await this.enqueue(tx, { eventSeq, tenantId, eventId, sourceId, sameKeysBefore, rules }, 0, 0);
   }
 
   /** Enqueues the job of one action, unless the job exists or the chain has no such action. */
@@ -158,7 +165,7 @@ export class Chains {
     const rule = rules[ruleIndex];
     const action = rule?.actions[actionIndex];
     if (!rule || !action) return;
-    const gate = await ensureActionGate(tx, { ...rule, tenantId }, actionIndex, this.retryBaseMs);
+    const gate = await ensureActionGate(tx, { ...rule, tenantId }, actionIndex, this.retryBaseMs, chain.sourceId);
     const idempotencyKey = `automation:${ruleIndex}:${actionIndex}`;
     const target = rule.targets?.[actionIndex];
     const isOutside = action.type !== 'sendMessage';

@@ -3,7 +3,7 @@
 import { connectorGate } from '../connectors/connector.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql, toJson } from '../db/sql.ts';
-import { ensureCallerGate } from '../host/gates.ts';
+import { ensureCallerGate, hostGate } from '../host/gates.ts';
 import { breakerRules } from '../jobs/breaker.ts';
 import { ensureGate, updateGates } from '../jobs/gates.ts';
 import { hashJsonValue } from '../json/canonical.ts';
@@ -34,12 +34,19 @@ export function nameGate({ id, name, actions }: Rule, index: number): { key: str
   return { key: `${keyStem(id, action)} #${sent}`, name: actions.length > 1 ? `${name} #${index + 1}` : name };
 }
 
-export async function ensureActionGate(tx: Queryable, rule: Rule, index: number, retryBaseMs: number): Promise<string> {
+export async function ensureActionGate(
+  tx: Queryable,
+  rule: Rule,
+  index: number,
+  retryBaseMs: number,
+  sourceId?: number,
+): Promise<string> {
   const [action, named] = [rule.actions[index] as Action, nameGate(rule, index)];
   const gate = { ...named, queue: 'automation_action' };
-  if (action.type === 'startWorkflow' || action.type === 'updateField')
+  if (action.type === 'startWorkflow' || action.type === 'updateField') {
+    if (sourceId) return hostGate(action.type, sourceId);
     await ensureCallerGate(tx, action.type, { ...named, ...breakerRules(retryBaseMs) });
-  else if (action.type === 'sendMessage') await ensureGate(tx, { ...gate, repeat: 'harmless' });
+  } else if (action.type === 'sendMessage') await ensureGate(tx, { ...gate, repeat: 'harmless' });
   // A newer release saved this action. Its job waits for a process of that release.
   else if (action.type !== 'webhook') await ensureGate(tx, gate);
   else {

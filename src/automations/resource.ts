@@ -12,7 +12,7 @@ import type { ConnectorDeps } from '../connectors/resource.ts';
 import type { ConnectorTypes } from '../connectors/types.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, values } from '../db/sql.ts';
-import { isOfferedAnywhere } from '../host/gates.ts';
+import { isOfferedAnywhere, isOfferedBySource } from '../host/gates.ts';
 import type { HostPort } from '../host/host.ts';
 import { stringifyExact } from '../json/raw.ts';
 import { checkRequestOptions, URL_FIELDS, type UrlField } from '../requests/options.ts';
@@ -65,7 +65,8 @@ export function automationResource(deps: ConnectorDeps, host: HostPort): Resourc
         } else if (
           action.type !== 'sendMessage' &&
           !host.offers(action.type) &&
-          !(await isOfferedAnywhere(db, action.type))
+          !(await isOfferedAnywhere(db, action.type)) &&
+          !(await isOfferedBySource(db, action.type, tenantId))
         ) {
           const message = text(
             `no host offers ${action.type}. Set ZENITH_HOST_URL and ZENITH_HOST_SECRET, or give createBus a host.${action.type}`,

@@ -44,7 +44,8 @@ type RunRow = PositionRow &
   Pick<Run, 'headers' | 'urls' | 'eventBody' | 'instanceId'> & { frozenFields: string; steps: Variables['steps'] };
 
 const POSITION_COLUMNS = sql`
-  chain.event_seq, chain.rules, run.rule_index, run.action_index, event.tenant_id, event.event_id, event.same_keys_before`;
+  chain.event_seq, chain.rules, run.rule_index, run.action_index, event.tenant_id, event.event_id, event.source_id,
+  event.same_keys_before`;
 const TABLES = sql`
   zenith_bus.automation_runs run
   join zenith_bus.automation_chains chain using (event_seq)
@@ -91,12 +92,13 @@ function parsePosition({
   eventSeq,
   tenantId,
   eventId,
+  sourceId,
   sameKeysBefore,
   ...row
 }: PositionRow): ChainPosition {
   const rules = parseExact(row.rules) as FrozenRule[];
   const action = rules[ruleIndex]?.actions[actionIndex] as Action;
-  return { ruleIndex, actionIndex, action, chain: { eventSeq, tenantId, eventId, sameKeysBefore, rules } };
+  return { ruleIndex, actionIndex, action, chain: { eventSeq, tenantId, eventId, sourceId, sameKeysBefore, rules } };
 }
 
 /** `beforeLargeParse` is awaited before a large input is parsed, so that the caller can yield to the event loop. */

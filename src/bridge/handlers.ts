@@ -32,6 +32,8 @@ export type ResultHandlers = {
 
 /** The payload of a `bridge_call` job. */
 export interface BridgePayload {
+  /** The host is not told of a source's instance, though a handler is. */
+  sourceId?: number;
   bizType: string;
   bizId?: string;
   result: InstanceResult;

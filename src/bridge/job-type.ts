@@ -27,7 +27,7 @@ export const bridgeSubscriber: Subscriber = {
     const findRoute = await loadBridgeRouter(tx, events.map(readBizType));
     const jobs = events.map((event) => {
       const [bizType, result] = [readBizType(event), findReportedResult(event) as InstanceResult];
-      const route = findRoute({ bizType, result, instance: instanceKey(event) });
+      const route = findRoute({ bizType, result, instance: instanceKey(event), sourceId: event.source?.id });
       // A result may leave out what an earlier event has said.
       const payload = { ...route.payload, bizId: event.approval.bizId };
       return {

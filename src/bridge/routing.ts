@@ -23,12 +23,12 @@ export async function loadBridgeRouter(
 ): Promise<(result: Omit<BridgePayload, 'toHost' | 'unhandled'>) => BridgeRoute> {
   const handled = await readHandledResults(db, unique(bizTypes));
   const hostServes = await isOfferedAnywhere(db, 'workflowResult');
-  return ({ bizType, bizId, result, instance }) => {
+  return ({ bizType, bizId, result, instance, sourceId }) => {
     // All results of one bizType take the same route, so that they stay in order.
     const typeHandlers = handled.filter((row) => row.bizType === bizType);
     const toHost = typeHandlers.length === 0;
-    const payload = { bizType, bizId, result, instance, toHost };
-    if (toHost ? !hostServes : !typeHandlers.some((row) => row.result === result)) {
+    const payload = { bizType, bizId, result, instance, sourceId, toHost };
+    if (toHost ? sourceId || !hostServes : !typeHandlers.some((row) => row.result === result)) {
       return { gate: UNHANDLED_GATE, payload: { ...payload, unhandled: true } };
     }
     const gate = toHost ? hostGate('workflowResult') : handlerGate(bizType);

@@ -52,6 +52,7 @@ program
 
 clientCommand('publish [file]', 'publish JSON, a JSON array or JSON Lines from a file, or - for standard input')
   .addOption(new Option('--sample <type>', 'publish a sample event').choices(EVENT_TYPES))
+  .option('--import', 'store past events, which cause no delivery or message; run it again to resume')
   .action(lazily(() => import('./publish.ts'), 'publishCommand'));
 
 clientCommand('listen', 'subscribe a local receiver that verifies and prints what arrives')
@@ -86,6 +87,16 @@ clientCommand('plan <file>', 'show what applying a file would change', config)
 clientCommand('apply <file>', 'apply a file, all or none', config)
   .option('--prune', PRUNE)
   .action(lazily(() => import('./config/commands.ts'), 'applyCommand'));
+
+program
+  .command('import')
+  .description("turn an engine's own configuration into a configuration file")
+  .command('zenith-admin')
+  .description('write its subscriptions, connectors and automations to standard output, all disabled')
+  .option('--url <url>', 'Zenith Admin (ZENITH_ADMIN_URL)')
+  .option('--token <token>', "an administrator's API token (ZENITH_ADMIN_TOKEN)")
+  .option('--secrets <file>', 'a new file for the secrets that the configuration refers to', 'zenith-admin.env')
+  .action(lazily(() => import('./config/import-zenith-admin.ts'), 'importCommand'));
 
 const keys = program.command('keys').description('manage API keys');
 storeOrServiceCommand(keys, 'create', 'make a key and print it')

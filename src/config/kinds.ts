@@ -15,6 +15,7 @@ import { policyChange } from '../people/admin/policy-routes.ts';
 import { botRoutes } from '../people/bots/bot-routes.ts';
 import { smsTemplateChange, smsTemplateResource } from '../people/notices/sms-templates.ts';
 import { notificationTemplates } from '../people/notices/template-routes.ts';
+import { newSource } from '../sources/schema.ts';
 import { newSubscription } from '../subscriptions/schema.ts';
 
 /** A row as it is written in a file. */
@@ -25,7 +26,7 @@ export type Row = OwnedRow & Entry;
 export type AnyResource = Resource<Row, Entry>;
 
 /** The resources that are made from the parts of a running bus. */
-export type Resources = Record<'connectors' | 'policy' | 'subscriptions' | 'automations', object>;
+export type Resources = Record<'connectors' | 'policy' | 'subscriptions' | 'automations' | 'sources', object>;
 
 export interface Kind {
   /** The kind's key in a file. */
@@ -45,7 +46,7 @@ export interface Kind {
   emptied?: Entry;
 }
 
-function viewAndEditAccess(resource: 'definition' | 'notification'): Kind['access'] {
+function viewAndEditAccess(resource: 'definition' | 'notification' | 'source'): Kind['access'] {
   const edit = `workflow:${resource}:edit` as const;
   return { view: `workflow:${resource}:view`, create: edit, edit, delete: edit };
 }
@@ -56,6 +57,7 @@ function plainKind(key: string, { resource, access, create }: PlainResource): Ki
 
 export const KINDS: Kind[] = [
   { key: 'connectors', schema: newConnector, access: crudPermissions('connector') },
+  { key: 'sources', schema: newSource, access: viewAndEditAccess('source') },
   {
     key: 'definitions',
     schema: definitionChange,

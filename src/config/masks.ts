@@ -17,6 +17,7 @@ import type { AnyResource, Entry, Kind, Path, Row } from './kinds.ts';
  */
 export const SECRET_FIELDS: Record<string, string[]> = {
   connectors: ['credentials.*', 'config.headers.*', 'config.query.*'],
+  sources: ['credentials.*'],
   subscriptions: ['secret', 'headers.*', 'url', 'confirmUrl'],
   automations: ['actions.*.headers.*', 'actions.*.url', 'actions.*.confirmUrl'],
 };

@@ -22,6 +22,10 @@ export interface Hints {
   /** The title of a folded part of the form. */
   section?: Label;
   size?: 'wide' | 'lines';
+  /** For a map whose values are objects: the label of a key, and the settings of a value. */
+  rows?: { key: Label; settings: Settings };
+  /** For an object that is typed as JSON. */
+  isJson?: boolean;
   /** What the form starts with. */
   initial?: string | number;
   isApiOnly?: boolean;

@@ -71,6 +71,8 @@ export interface TargetSettings {
   headers: HeaderMap;
   /** Other values to keep out of the record. */
   secrets: string[];
+  /** A bearer token to send in place of the connector's own authentication. */
+  userToken?: string;
   /** The tenant that chose the URL, if the connector is the platform's. */
   sharedWith?: string;
 }

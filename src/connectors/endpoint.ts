@@ -16,6 +16,7 @@ export interface Endpoint {
   tenantId: string;
   url: string;
   connector?: ConnectorRow;
+  userToken?: string;
 }
 
 const NEEDS_CONNECTOR = text(
@@ -43,7 +44,7 @@ export class EndpointClient {
 
   /** Validates the URL again, because the connector may have changed since it was saved. `headers` are the user's. */
   open(endpoint: Endpoint, headers: HeaderMap, secrets: string[] = []): Target {
-    const { connector: row, tenantId } = endpoint;
+    const { connector: row, tenantId, userToken } = endpoint;
     let url: URL;
     try {
       url = resolveUrl(this.destinations.types, endpoint);
@@ -58,7 +59,8 @@ export class EndpointClient {
     const targets = new WeakMap<Destination, Target>();
     const use = async (work: (target: Target) => Promise<Outcome>): Promise<Outcome> => {
       const outcome = await this.destinations.useFor(tenantId, row, (destination) => {
-        const target = targets.get(destination) ?? destination.target?.({ url, headers, secrets, sharedWith });
+        const target =
+          targets.get(destination) ?? destination.target?.({ url, headers, secrets, sharedWith, userToken });
         if (!target) throw new NeedsNewerRelease(`how to post through ${row.type}`);
         targets.set(destination, target);
         return work(target);

@@ -11,7 +11,7 @@ import type { HeaderMap } from '../outbound/fields.ts';
 import { maskValues } from '../secrets/mask.ts';
 import { checkNotMasked, ORIGIN_CHANGED, unmaskValues } from '../secrets/unmask.ts';
 import type { Connector, ConnectorSecrets } from './connector.ts';
-import { SEALED_MAPS, shapeOf } from './description.ts';
+import { type Description, SEALED_MAPS, shapeOf } from './description.ts';
 import type { Address, ConnectorType } from './destination.ts';
 import type { ConnectorChange } from './schema.ts';
 
@@ -34,10 +34,10 @@ export interface ConnectorSettings {
  * of the stored config is kept, and if the change lists credentials, only those are kept.
  */
 export function mergeSettings(
-  type: ConnectorType,
-  change: ConnectorChange,
+  type: Pick<ConnectorType, keyof Description | 'check' | 'addresses'>,
+  change: Pick<ConnectorChange, 'config' | 'credentials' | 'replaceCredentials'>,
   storedConfig: Record<string, unknown>,
-  stored: Connector | undefined,
+  stored: Pick<Connector, 'config' | 'credentials'> | undefined,
   replacesAll = false,
 ): ConnectorSettings {
   const carried = carryOver(type, storedConfig, change.config ?? {});
@@ -81,7 +81,11 @@ export function mergeSettings(
   };
 }
 
-export function parseSettings(type: ConnectorType, config: Values['config'], credentials: object): Values {
+export function parseSettings(
+  type: Description & Pick<ConnectorType, 'check'>,
+  config: Values['config'],
+  credentials: object,
+): Values {
   const { settings, variants } = type;
   const choice =
     variants &&
@@ -111,7 +115,7 @@ function isOnlyOptional(schema: z.ZodType | undefined): boolean {
 
 /** If a change chooses another variant, gives the part of the stored config that still applies. */
 function carryOver(
-  { settings, variants }: ConnectorType,
+  { settings, variants }: Description,
   stored: Values['config'],
   change: Values['config'],
 ): Values['config'] | undefined {
@@ -122,7 +126,7 @@ function carryOver(
 }
 
 /** Everything that decides who receives the credentials, as a text that can be compared. */
-function serializeTrust({ settings, variants }: ConnectorType, config: unknown, [main]: Address[]): string {
+function serializeTrust({ settings, variants }: Description, config: unknown, [main]: Address[]): string {
   const values = [settings, ...Object.values(variants?.of ?? {})]
     .flatMap(Object.entries)
     .map(([name, { decidesTrust }]) => (decidesTrust && (config as Values['config'])[name]) || null);

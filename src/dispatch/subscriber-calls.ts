@@ -34,7 +34,7 @@ export class SubscriberCalls {
     let jobsBySeq: Map<number, OpenedJob> | undefined;
     for (const subscriber of this.subscribers) {
       for (const event of subscriber.calls ? events : []) {
-        const calls = subscriber.calls?.(event) ?? [];
+        const calls = (!event.fact.imported && subscriber.calls?.(event)) || [];
         if (calls.length === 0) continue;
         jobsBySeq ??= indexBy(jobs, (job) => job.event.seq);
         context.with((jobsBySeq.get(event.seq) as OpenedJob).traceContext, () =>

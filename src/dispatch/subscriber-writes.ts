@@ -68,7 +68,9 @@ export class SubscriberWrites {
     const failures = new Map<number, string[]>();
     const behind = await this.#readBlockedKeys(tx, events);
     for (const subscriber of this.#writers) {
-      const wanted = events.filter((event) => subscriber.wants?.(event));
+      const wanted = events.filter(
+        (event) => (!event.imported || subscriber.hearsImports) && subscriber.wants?.(event),
+      );
       const isBehind = (event: News): boolean => behind.size > 0 && behind.has(orderKey(subscriber, event));
       const now = wanted.filter((event) => !isBehind(event));
       const failed = now.length > 0 && !(await this.#tryWrite(tx, subscriber, now));

@@ -20,8 +20,10 @@ import { eventSchema } from './schema.ts';
 export const MAX_EVENT_BYTES = 2 ** 20;
 const MAX_AHEAD_MS = 30 * 60 * 1000;
 
+export type Origin = Pick<Statement, 'sourceId' | 'imported'>;
+
 /** The columns of its row. */
-export interface EventRow {
+export interface EventRow extends Origin {
   tenantId: string;
   eventId: string;
   type: string;
@@ -47,7 +49,7 @@ export interface AcceptedEvent {
   parsed?: Pick<OpenedEvent, 'value' | 'listeners' | 'parsedBytes'> & { statement: Statement };
 }
 
-export interface AcceptOptions {
+export interface AcceptOptions extends Origin {
   cipher: Cipher;
   timeZone: string;
   /** `timeZone` is only this machine's, since none was set. */
@@ -71,6 +73,8 @@ export function acceptEvent({ source, path, parse }: JsonItem, options: AcceptOp
   }
   const event = validate(eventSchema, value, path);
 
+  const { sourceId, imported } = options;
+  if (imported) checkImportable(event, path);
   const tenantId = options.tenantOf(event.tenantId);
   const eventId = event.eventId ?? options.storedAs?.eventId ?? crypto.randomUUID();
   const occurredAt =
@@ -88,6 +92,8 @@ export function acceptEvent({ source, path, parse }: JsonItem, options: AcceptOp
     taskId: 'task' in event ? event.task.id : null,
     occurredAt,
     carries: 0,
+    sourceId,
+    imported,
     idSupplied: !event.eventId || undefined,
     timeSupplied: !event.occurredAt || undefined,
     listeners: listeners ? options.cipher.sealJson(listeners, listenersAad({ tenantId, eventId })) : null,
@@ -95,12 +101,20 @@ export function acceptEvent({ source, path, parse }: JsonItem, options: AcceptOp
   const stripped = withoutListeners(source);
   const given = stripped === source ? value : (parseExact(stripped) as typeof value);
   const defaults = { eventId, occurredAt: occurredAt.toISOString(), tenantId: formatTenant(tenantId) };
-  const body = addDefaults(stripped, given, defaults);
+  // A source's body stays as its engine wrote it.
+  const body = addDefaults(stripped, given, sourceId ? { eventId, occurredAt: defaults.occurredAt } : defaults);
   const statement = statementOf(event, given, body.length, options.timeZone);
   statement.timeSupplied = row.timeSupplied;
+  if (sourceId || imported) Object.assign(statement, { sourceId, imported });
   row.carries = statement.instance?.carries ?? 0;
   const parsed = { value: given, listeners, statement, parsedBytes: estimateParsedBytes(source) };
   return { row, body, fact: JSON.stringify(statement), parsed };
+}
+
+/** Without its id, an import that is run again would double an event. Without its time, history would be wrong. */
+export function checkImportable(event: { eventId?: unknown; occurredAt?: unknown }, path: number[] = []): void {
+  const missing = (['eventId', 'occurredAt'] as const).find((field) => !event[field]);
+  if (missing) throw invalidField(formatPath([...path, missing]), text('is required in an import', '导入时必填'));
 }
 
 /** Nothing has happened in the future, so such a time shows that the engine's zone is not this machine's. */

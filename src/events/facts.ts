@@ -57,6 +57,10 @@ export interface Statement {
   /** `listed` holds only tasks, which nobody is told of. */
   type: EventType | 'reading' | 'listed';
   timeSupplied?: boolean;
+  /** The source that published it, if not the host. */
+  sourceId?: number;
+  /** It is of the past, and causes nothing. */
+  imported?: true;
   eventId?: string;
   actor?: Person;
   comment?: string;
@@ -112,6 +116,7 @@ export interface Mention {
   comment?: string;
   actionAt?: number;
   dueAt?: number;
+  linkOnly?: boolean;
 }
 
 /** Each a number or a string, as the host wrote it. */
@@ -201,6 +206,7 @@ function mention(task: CheckedTask, written: Written, { tenantId, instanceId }: 
     comment: task.comment || undefined,
     actionAt: task.actionAt ? parseTime(task.actionAt, zone)?.getTime() : undefined,
     dueAt: dueAt && dueAt >= EARLIEST_DUE_MS ? dueAt : undefined,
+    linkOnly: task.linkOnly ?? undefined,
   };
 }
 
@@ -216,6 +222,7 @@ function withGapsFilled(own: Mention, listed: Mention, type: EventType): Mention
     isCc: own.isCc ?? listed.isCc,
     candidates: own.candidates ?? listed.candidates,
     dueAt: own.dueAt ?? listed.dueAt,
+    linkOnly: own.linkOnly ?? listed.linkOnly,
     comment: own.comment ?? (listed.status === own.status ? listed.comment : undefined),
   };
 }

@@ -23,6 +23,7 @@ export interface OpenedEvent extends InstanceKey, EventIdentity {
   seq: number;
   type: EventType;
   definitionId: string;
+  sourceId: number | undefined;
   /** The size of its body. */
   bytes: number;
   /** About what it takes in memory. */
@@ -36,7 +37,7 @@ export interface OpenedEvent extends InstanceKey, EventIdentity {
 /** `row` is the event's row, and `parsed` what its body gave. */
 export function openedEvent(
   row: Pick<OpenedEvent, 'tenantId' | 'instanceId' | 'eventId' | 'definitionId'> & Partial<EventIdentity>,
-  { bytes, parsedBytes, value, fact, listeners }: Omit<OpenedEvent, keyof typeof row | 'seq' | 'type'>,
+  { bytes, parsedBytes, value, fact, listeners }: Omit<OpenedEvent, keyof typeof row | 'seq' | 'type' | 'sourceId'>,
 ): OpenedEvent {
   const { tenantId, instanceId, eventId, definitionId, sameKeysBefore = null } = row;
   const [seq, type] = [fact.seq, fact.type as EventType];
@@ -46,6 +47,7 @@ export function openedEvent(
     instanceId,
     eventId,
     definitionId,
+    sourceId: fact.sourceId,
     sameKeysBefore,
     type,
     bytes,

@@ -9,6 +9,34 @@ language sql stable as $$
   select ('x' || left(encode(sha256(convert_to(type || ' ' || instance_id, 'UTF8')), 'hex'), 8))::bit(32)::integer
 $$;
 
+-- An instance belongs to the source that first published it, or to the host, which is 0. Call it after the insert.
+create function check_owners(batch json) returns void
+language plpgsql as $$
+declare
+  taken text;
+begin
+  -- Two sources that both publish a new instance take turns, so the second sees the first.
+  perform pg_advisory_xact_lock(lock) from (
+    select distinct hashtextextended("tenantId" || ' ' || "instanceId", 0) as lock
+    from json_to_recordset(batch) as given ("tenantId" text, "instanceId" text collate "C", "sourceId" bigint)
+    where "sourceId" is not null
+      and not exists (select from instances where instance_id = "instanceId" and tenant_id = "tenantId" offset 0)
+    order by 1) locks;
+
+  select json_build_object('instanceId', "instanceId", 'owner', (select name from sources where id = owner)) into taken
+  from (
+    select distinct "tenantId", "instanceId", coalesce("sourceId", 0) as own
+    from json_to_recordset(batch) as given ("tenantId" text, "instanceId" text collate "C", "sourceId" bigint)
+  ) given, coalesce(
+    (select source_id from instances where instance_id = "instanceId" and tenant_id = "tenantId"),
+    (select coalesce(source_id, 0) from events
+     where instance_id = "instanceId" and tenant_id = "tenantId" and coalesce(source_id, 0) <> own limit 1)) owner
+  where owner <> own limit 1;
+  if found then
+    raise 'The instance belongs to another source: %', taken using errcode = 'ZB410', detail = taken;
+  end if;
+end $$;
+
 -- Stores events with their facts and dispatch jobs. `seqs` gives each event's place in the order, or null for a duplicate.
 -- The bodies and facts come apart from the rest: see `joinJson`. `deliveries` and `planned_under` are a `FanOutPlan`.
 create function store_events(batch json, bodies text, statements text, offer json, deliveries json, planned_under text) returns json
@@ -37,17 +65,18 @@ begin
       json_to_recordset(batch) as (
         "tenantId" text, "eventId" text, type text, "instanceId" text, "definitionId" text, "taskId" text,
         "occurredAt" timestamptz, carries smallint, unchecked text, listeners text, "idSupplied" boolean,
-        "timeSupplied" boolean, traceparent text),
+        "timeSupplied" boolean, traceparent text, "sourceId" bigint, imported boolean),
       string_to_table(bodies, chr(30)), string_to_table(statements, chr(30))
     ) as event ("tenantId", "eventId", type, "instanceId", "definitionId", "taskId",
-                "occurredAt", carries, unchecked, listeners, "idSupplied", "timeSupplied", traceparent, body, statement)
+                "occurredAt", carries, unchecked, listeners, "idSupplied", "timeSupplied", traceparent, "sourceId",
+                imported, body, statement)
   ), stored as (
     -- In key order, so that overlapping batches wait for each other and cannot deadlock.
     insert into events (
       seq, tenant_id, event_id, type, instance_id, definition_id, task_id, occurred_at, unchecked,
-      listeners, traceparent, body, time_supplied, same_keys_before)
+      listeners, traceparent, body, time_supplied, source_id, imported, same_keys_before)
     select seq, "tenantId", "eventId", type, "instanceId", "definitionId", "taskId", "occurredAt", unchecked,
-      listeners, traceparent, body, "timeSupplied" is true,
+      listeners, traceparent, body, "timeSupplied" is true, "sourceId", imported is true,
       -- During a recovery, marks an event that may have been delivered before the restore: see 015_restores.sql.
       case when install.recovering and ("timeSupplied" or "occurredAt" < install.restored_at) then
         case when install.keys_survived and "idSupplied" is not true then install.restored_at else 'epoch' end end
@@ -66,6 +95,8 @@ begin
                       'dispatch ' || to_json(tenant_id) || instance_id, to_json(bytes), null, null, null)::new_job
            from stored order by seq)
   into seqs, jobs;
+
+  if exists (select from sources) then perform check_owners(batch); end if;
 
   -- An id that retention has deleted is still a duplicate. This is checked after the insert, which has waited for
   -- any deletion of that id in progress. `offset 0` keeps it one index look-up for each event.

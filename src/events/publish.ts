@@ -19,7 +19,7 @@ import type { NewJob } from '../jobs/enqueue.ts';
 import type { Worker } from '../jobs/worker.ts';
 import { splitJsonItems } from '../json/items.ts';
 import type { Cipher } from '../secrets/cipher.ts';
-import { type AcceptedEvent, acceptEvent, type EventRow, MAX_EVENT_BYTES } from './accept.ts';
+import { type AcceptedEvent, acceptEvent, type EventRow, MAX_EVENT_BYTES, type Origin } from './accept.ts';
 import type { RecentEvents } from './recent.ts';
 import { tracePublish } from './traces.ts';
 
@@ -33,6 +33,8 @@ const SHARED_LOCK_MS = 20;
 const RETRY_LOCK_MS = 1;
 const MAX_LOCK_WAIT_MS = 25_000;
 const LOCKED_RETRY_MS = 100;
+const IMPORT_POLL_MS = 25;
+const MAX_IMPORT_WAIT_MS = 5_000;
 /** How much of one publish is kept parsed. The events past this are parsed again at their dispatch. */
 const MAX_PARSED_BYTES = 4 * MIB;
 
@@ -59,6 +61,9 @@ export interface PublisherDeps {
   metrics: Metrics;
   requests: Budget;
 }
+
+/** A source has its own time zone. */
+type PublishOrigin = Origin & { timeZone?: string };
 
 export interface Published {
   events: { eventId: string; duplicate: boolean }[];
@@ -91,14 +96,16 @@ export class Publisher {
   }
 
   /** Stores the events of a JSON text, all or none. They are durable when this resolves. */
-  publish(caller: Caller, source: string, traceHeader: string | null): Promise<Published> {
-    return this.#inFlight.track(tracePublish(traceHeader, (traceparent) => this.#publish(caller, source, traceparent)));
+  publish(caller: Caller, source: string, traceHeader: string | null, origin: PublishOrigin = {}): Promise<Published> {
+    return this.#inFlight.track(
+      tracePublish(traceHeader, (traceparent) => this.#publish(caller, source, origin, traceparent)),
+    );
   }
 
   /** The same for the library, whose callers wait for room for as long as it takes. */
   publishForHost(caller: Caller, source: string, tx?: HostTransaction): Promise<Published> {
     const publish = (): Promise<Published> =>
-      tracePublish(null, (traceparent) => this.#publish(caller, source, traceparent, tx));
+      tracePublish(null, (traceparent) => this.#publish(caller, source, {}, traceparent, tx));
     // The host's transaction may wait for a lock, and must not keep a stop, or its holder's next publish, waiting.
     if (tx) return publish();
     const { requests } = this.deps;
@@ -110,11 +117,18 @@ export class Publisher {
     return this.#inFlight.settled();
   }
 
-  async #publish(caller: Caller, source: string, traceparent?: string, tx?: HostTransaction): Promise<Published> {
-    const events = await this.#accept(caller, source);
+  async #publish(
+    caller: Caller,
+    source: string,
+    origin: PublishOrigin,
+    traceparent?: string,
+    tx?: HostTransaction,
+  ): Promise<Published> {
+    const events = await this.#accept(caller, source, origin);
     if (traceparent) for (const { row } of events) row.traceparent = traceparent;
     const seqs = tx ? (await storeEvents(asQueryable(tx), events)).seqs : await this.#store(events);
     this.deps.metrics.published.inc(seqs.filter((seq) => seq !== null).length);
+    if (origin.imported) await waitForDispatch(this.deps.db, seqs);
     return { events: events.map(({ row }, index) => ({ eventId: row.eventId, duplicate: seqs[index] === null })) };
   }
 
@@ -163,7 +177,7 @@ export class Publisher {
     return seqs;
   }
 
-  async #accept(caller: Caller, source: string): Promise<AcceptedEvent[]> {
+  async #accept(caller: Caller, source: string, origin: PublishOrigin): Promise<AcceptedEvent[]> {
     if (Buffer.byteLength(source) > MAX_PUBLISH_BYTES) {
       throw tooLarge(text('One publish may be at most 16 MiB. Split it.', '单次发布不能超过 16 MiB，请分批发送。'));
     }
@@ -171,9 +185,12 @@ export class Publisher {
     const { cipher, timeZone, isZoneGuessed } = this.deps;
     const rules = {
       cipher,
-      timeZone,
-      isZoneGuessed,
-      tenantOf: (named: string | null | undefined) => resolveTenant(caller, named),
+      ...origin,
+      timeZone: origin.timeZone ?? timeZone,
+      isZoneGuessed: isZoneGuessed && !origin.timeZone,
+      // An engine's own tenants mean nothing to a source that belongs to one of ours.
+      tenantOf: (named: string | null | undefined) =>
+        resolveTenant(caller, origin.sourceId && !caller.platform ? undefined : named),
     };
     const events: AcceptedEvent[] = [];
     const slice = new Slice();
@@ -191,6 +208,16 @@ export class Publisher {
       events.push(parsedBytes > MAX_PARSED_BYTES ? { ...event, parsed: undefined } : event);
     }
     return events;
+  }
+}
+
+/** An import goes no faster than it is dispatched, so that no live event finds a backlog ahead of it. */
+async function waitForDispatch(db: Queryable, seqs: Seqs): Promise<void> {
+  const last = seqs.findLast((seq) => seq !== null);
+  const unfinished = sql`select id from zenith_bus.job_queue where event_seq = ${last} and finished_at is null`;
+  for (let waitedMs = 0; last && waitedMs < MAX_IMPORT_WAIT_MS; waitedMs += IMPORT_POLL_MS) {
+    await sleep(IMPORT_POLL_MS);
+    if ((await db.query(unfinished)).length === 0) return;
   }
 }
 
@@ -226,17 +253,31 @@ async function storeEvents(
     return JSON.parse(stored);
   } catch (error) {
     // Some query libraries wrap the driver's error.
-    const reused = [error, (error as Error).cause].find((candidate) => codeOf(candidate) === 'ZB409');
-    if (!reused) throw error;
-    const { detail: eventId } = reused as { detail: string };
-    throw conflict(
+    throw explainConflict(error) ?? explainConflict((error as Error).cause) ?? error;
+  }
+}
+
+/** For the errors that publish.sql raises. */
+function explainConflict(error: unknown): BusError | undefined {
+  const { detail } = Object(error) as { detail: string };
+  if (codeOf(error) === 'ZB409') {
+    return conflict(
       'event_id_reused',
       text(
-        `eventId ${eventId} is already used by an event of another type or instance. Give each event its own id.`,
-        `eventId ${eventId} 已被另一个类型或实例的事件使用，请为每个事件使用独立的 ID。`,
+        `eventId ${detail} is already used by an event of another type or instance. Give each event its own id.`,
+        `eventId ${detail} 已被另一个类型或实例的事件使用，请为每个事件使用独立的 ID。`,
       ),
     );
   }
+  if (codeOf(error) !== 'ZB410') return undefined;
+  const { instanceId, owner } = JSON.parse(detail) as { instanceId: string; owner: string | null };
+  return conflict(
+    'instance_taken',
+    text(
+      `Instance ${instanceId} belongs to ${owner ? `the source "${owner}"` : 'the host'}, which published it first.`,
+      `实例 ${instanceId} 属于最先发布它的${owner ? `事件源“${owner}”` : '宿主'}。`,
+    ),
+  );
 }
 
 function asQueryable(tx: HostTransaction): Queryable {

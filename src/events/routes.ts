@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { namedResourceRoutes } from '../access/resource-routes.ts';
-import { storedText } from '../api/fields.ts';
+import { flag, storedText } from '../api/fields.ts';
 import { toJsonSchema } from '../api/openapi.ts';
 import { pageOf, tenantQuery } from '../api/paging.ts';
 import { type Route, route } from '../api/route.ts';
@@ -18,6 +18,8 @@ import { eventSchema, eventType, schemaOf } from './schema.ts';
 import { EVENT_TYPES } from './types.ts';
 import { eventDetail, eventQuery, eventView, getEvent, listEvents } from './views.ts';
 
+export const publishedReply = z.object({ events: z.array(z.object({ eventId: z.string(), duplicate: z.boolean() })) });
+
 export function eventRoutes(db: Database, publisher: Publisher, zone: string): Route[] {
   const definition = namedResourceRoutes(db, definitionResource, {
     path: '/api/workflows/definitions',
@@ -33,11 +35,13 @@ export function eventRoutes(db: Database, publisher: Publisher, zone: string): R
       name: 'publishEvents',
       summary: 'Publish one event or an array, all or nothing',
       access: 'workflow:event:publish',
+      query: z.object({ import: flag.optional().describe('Store past events, which cause no delivery or message') }),
       body: z.union([eventSchema, z.array(eventSchema).max(MAX_PUBLISH_EVENTS)]),
       rawBodyBytes: MAX_PUBLISH_BYTES,
-      reply: z.object({ events: z.array(z.object({ eventId: z.string(), duplicate: z.boolean() })) }),
+      reply: publishedReply,
       headers: z.object({ traceparent: z.string().optional() }),
-      handle: ({ caller, source, request }) => publisher.publish(caller, source, request.headers.get('traceparent')),
+      handle: ({ caller, source, request, query }) =>
+        publisher.publish(caller, source, request.headers.get('traceparent'), { imported: query.import || undefined }),
     }),
     route({
       method: 'GET',

@@ -112,6 +112,8 @@ const task = z.looseObject({
   comment: optionalText,
   actionAt: timeInput.nullish(),
   dueAt: timeInput.nullish(),
+  /** Deciding it takes more than a press, so its cards have no buttons. */
+  linkOnly: unlessMalformed(z.boolean()),
 });
 
 export const instanceSchema = z.looseObject({

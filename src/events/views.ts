@@ -23,6 +23,8 @@ export const eventView = z.object({
   title: z.string().nullable(),
   serialNo: z.string().nullable(),
   bizId: z.string().nullable(),
+  sourceId: z.int().nullable(),
+  imported: z.boolean(),
   occurredAt: shownTime,
   createdAt: shownTime,
 });
@@ -43,7 +45,7 @@ export const eventQuery = listQuery.extend({
 
 const COLUMNS = sql`
   event.event_id, event.type, event.tenant_id, event.instance_id, event.definition_id, event.task_id,
-  event.occurred_at, event.created_at, left(instance.title, 1000) as title, instance.serial_no, instance.biz_id`;
+  event.source_id, event.imported, event.occurred_at, event.created_at, left(instance.title, 1000) as title, instance.serial_no, instance.biz_id`;
 const EVENTS = sql`zenith_bus.events event`;
 const JOINS = sql`left join zenith_bus.instances instance using (instance_id, tenant_id)`;
 

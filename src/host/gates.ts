@@ -1,8 +1,9 @@
-// Jobs that call the host have one gate for each operation. The gate exists once some process has offered that
-// operation.
+// Jobs that call the host, or a source, have one gate for each operation. The host's exists once some process has
+// offered that operation.
 
+import { NO_TENANT } from '../api/caller.ts';
 import type { Queryable } from '../db/database.ts';
-import { sql } from '../db/sql.ts';
+import { type Sql, sql } from '../db/sql.ts';
 import { breakerRules } from '../jobs/breaker.ts';
 import { ensureGate, type Gate, saveGate, setRepeatBehind } from '../jobs/gates.ts';
 import type { HostOperation, HostPort } from './host.ts';
@@ -10,13 +11,18 @@ import type { HostOperation, HostPort } from './host.ts';
 const QUEUED_OPERATIONS = ['getInstance', 'startWorkflow', 'updateField', 'workflowResult', 'actOnTask'] as const;
 const IN_FLIGHT = { maxConcurrency: 48, maxPerTenant: 16 };
 
-export function hostGate(operation: HostOperation): string {
-  return `host:${operation}`;
+export function hostGate(operation: HostOperation, sourceId?: number): string {
+  return sourceId ? `source:${sourceId}:${operation}` : `host:${operation}`;
+}
+
+/** The same key in a statement. */
+export function hostGateSql(operation: HostOperation, sourceId: Sql): Sql {
+  return sql`(coalesce('source:' || nullif(${sourceId}, 0), 'host') || ${`:${operation}`})`;
 }
 
 /** The queues of those of these operations that this process can serve. */
 export function hostQueues(host: HostPort, ...operations: HostOperation[]): string[] {
-  return operations.filter((operation) => host.offers(operation)).map(hostGate);
+  return [...operations.flatMap((each) => (host.offers(each) ? hostGate(each) : [])), ...(host.sourceQueues ?? [])];
 }
 
 export interface HostGateOptions {
@@ -60,4 +66,12 @@ export async function ensureCallerGate(tx: Queryable, operation: HostOperation, 
 /** Whether any process, here or elsewhere, has ever offered the operation. */
 export async function isOfferedAnywhere(db: Queryable, operation: HostOperation): Promise<boolean> {
   return (await db.query(sql`select key from zenith_bus.gates where key = ${hostGate(operation)}`)).length > 0;
+}
+
+/** Whether a source that may publish for this tenant offers it. */
+export async function isOfferedBySource(db: Queryable, operation: HostOperation, tenantId: string): Promise<boolean> {
+  const found = await db.query(sql`
+    select id from zenith_bus.sources join zenith_bus.gates gate on key = ${hostGateSql(operation, sql`id`)} collate "C"
+    where tenant_id in (${tenantId}, ${NO_TENANT}) and deleted_at is null and gate.enabled limit 1`);
+  return found.length > 0;
 }

@@ -76,7 +76,13 @@ export interface HostCallOptions {
   timeoutMs: number;
 }
 
-export interface HostRequest extends HostCallOptions {
+/** Whose engine has an instance. Without `sourceId`, or with 0, it is the host's. */
+export interface Owner {
+  tenantId: string;
+  sourceId?: number;
+}
+
+export interface HostRequest extends HostCallOptions, Pick<Owner, 'sourceId'> {
   operation: HostOperation;
   /** May hold `RawJson` numbers. */
   input: object;
@@ -86,9 +92,14 @@ export interface HostRequest extends HostCallOptions {
 export interface HostCallResult {
   outcome: Outcome;
   reply?: unknown;
+  /** Of the reply's times that have no offset, if it is not the installation's. */
+  timeZone?: string;
 }
 
 export interface HostPort {
+  /** The queues of the types of source that this process can call. */
+  sourceQueues?: string[];
+  /** Says what the host itself offers. */
   offers(operation: HostOperation): boolean;
   call(request: HostRequest): Promise<HostCallResult>;
   close(): Promise<void>;

@@ -77,6 +77,13 @@ export function isParentAtHand({ parentQueues }: { parentQueues: string[] }): Sq
     select from zenith_bus.gates parent where key = gate.parent and (paused_by_hand or queue <> all (${parentQueues}::text[]) and queue is not null))`;
 }
 
+/** The gate with this key, or its parent, is paused by a person or by its breaker. */
+export function isPaused(key: Sql): Sql {
+  return sql`exists (
+    select from zenith_bus.gates own, lateral (select * from zenith_bus.gates where key in (own.key, own.parent) offset 0) gate
+    where own.key = ${key} and (gate.paused_by_hand or gate.paused_until is not null))`;
+}
+
 /** Sets what a repeat would do at every gate behind this one. */
 export async function setRepeatBehind(tx: Queryable, parent: string, repeat: Repeat): Promise<void> {
   await tx.query(sql`update zenith_bus.gates set repeat = ${repeat} where parent = ${parent}`);

@@ -9,13 +9,15 @@ import { all, sql } from '../db/sql.ts';
 import { BACKLOGS, hasDeadReason } from '../jobs/conditions.ts';
 import type { AttemptResult } from '../jobs/ledger.ts';
 import { readRuntimeStatus } from '../jobs/statistics.ts';
+import { type HealthRow, SOURCES_WITH_HEALTH } from '../sources/health.ts';
 
 export function countAttempt(metrics: Metrics, { job, outcome, durationMs }: AttemptResult): void {
   metrics.attempts.inc({ job_type: job.jobType, outcome: outcome.kind });
   if (durationMs !== undefined) metrics.attemptSeconds.observe({ job_type: job.jobType }, durationMs / 1000);
 }
 
-type Readings = Record<string, [help: string, value: number | null]>;
+type Sample = [labels: Record<string, string>, value: number];
+type Readings = Record<string, [help: string, value: number | null | Sample[]]>;
 
 interface ProblemCounts {
   unconfirmed: number;
@@ -49,6 +51,30 @@ async function readDatabaseGauges(db: Queryable, caller: Caller): Promise<Readin
     zenith_jobs_dead: ['Jobs that need a person', status.dead],
     zenith_jobs_unconfirmed: ['Dead jobs that may have taken effect', unconfirmed],
     zenith_subscriptions_paused: ['Subscriptions paused by their failures', paused],
+    ...(await readSourceGauges(db)),
+  };
+}
+
+async function readSourceGauges(db: Queryable): Promise<Readings> {
+  const sources = await db.query<HealthRow & { tenantId: string; code: string }>(
+    sql`select * from ${SOURCES_WITH_HEALTH} where enabled`,
+  );
+  const each = (measure: (source: HealthRow) => number | null): Sample[] =>
+    sources.flatMap((source): Sample[] => {
+      const value = measure(source);
+      return value === null ? [] : [[{ tenant: source.tenantId, code: source.code }, value]];
+    });
+  return {
+    zenith_source_failing: ['Whether a source has an error', each(({ lastError }) => Number(lastError !== null))],
+    zenith_source_behind_seconds: [
+      "How far a source's polling is behind its engine",
+      each(({ behindSec }) => behindSec),
+    ],
+    zenith_source_problems: ['Instances whose events cannot be published yet', each(({ problems }) => problems)],
+    zenith_source_heard_timestamp_seconds: [
+      'When a source last heard from its engine',
+      each(({ heardAt }) => heardAt && heardAt.getTime() / 1000),
+    ],
   };
 }
 
@@ -69,7 +95,14 @@ export function metricsRoute(db: Queryable, metrics: Metrics): Route {
       readings.process_resident_memory_bytes = ['The memory of this process', process.memoryUsage.rss()];
       const registry = Registry.merge([metrics.registry]);
       for (const [name, [help, value]] of Object.entries(readings)) {
-        new Gauge({ name, help, registers: [registry] }).set(value ?? 0);
+        const samples: Sample[] = Array.isArray(value) ? value : [[{}, value ?? 0]];
+        const gauge = new Gauge({
+          name,
+          help,
+          labelNames: Object.keys(samples[0]?.[0] ?? { tenant: '' }),
+          registers: [registry],
+        });
+        for (const sample of samples) gauge.set(...sample);
       }
       return new Response(await registry.metrics(), { headers: { 'Content-Type': registry.contentType } });
     },

@@ -42,6 +42,7 @@ export interface HttpRequest extends Pick<ExchangeRequest, 'method' | 'body' | '
    * `body` is undefined when it could not be read whole.
    */
   judge?(status: number, body: string | undefined, headers?: Answer['headers']): Partial<Outcome> | undefined;
+  maxJudgedBytes?: number;
   /** A cheaper judge, for a 2xx only, which gets as much of the body as is read for the record. */
   judgeExcerpt?(excerpt: string): Outcome | undefined;
 }
@@ -86,10 +87,10 @@ export class HttpClient {
     const sharedHeaders = Object.entries(withUserAgent(given)).flat();
     const secrets = [...givenSecrets, ...urlSecrets(url)];
 
-    return async ({ method, headers: own, body, timeoutMs, mayStart, judge, judgeExcerpt }) => {
+    return async ({ method, headers: own, body, timeoutMs, mayStart, judge, judgeExcerpt, maxJudgedBytes }) => {
       const headers = sharedHeaders.slice();
       for (const name in own) headers.push(name, own[name] as string);
-      const maxBodyBytes = judge ? MAX_JUDGED_BYTES : READ_BYTES;
+      const maxBodyBytes = judge ? (maxJudgedBytes ?? MAX_JUDGED_BYTES) : READ_BYTES;
       const bodyGraceMs = judge ? undefined : EXCERPT_GRACE_MS;
       const request = { origin, path, method, headers, body, timeoutMs, maxBodyBytes, bodyGraceMs, mayStart };
       const result = await exchange(this.#agentFor(timeoutMs), request);
@@ -148,7 +149,7 @@ function outcomeOfAnswer(answer: Answer, judge: HttpRequest['judge']): Outcome {
   if (judge)
     Object.assign(
       outcome,
-      judge(answer.status, answer.complete ? decode(answer, MAX_JUDGED_BYTES) : undefined, answer.headers),
+      judge(answer.status, answer.complete ? decode(answer, answer.body.length) : undefined, answer.headers),
     );
   outcome.responseStatus = answer.status;
   outcome.responseBody = decode(answer, READ_BYTES);

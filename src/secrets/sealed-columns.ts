@@ -8,6 +8,7 @@ export const SEALED_COLUMNS = {
   'subscriptions.headers': 'id',
   'subscriptions.urls': 'id',
   'connectors.credentials': 'id',
+  'sources.credentials': 'id',
   'automations.headers': 'id',
   'automations.urls': 'id',
   'automation_chains.headers': 'event_seq',

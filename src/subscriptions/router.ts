@@ -57,7 +57,8 @@ export class Router {
     version: string,
     maxJobs: number,
   ): Promise<{ count: number; deliveries: NewJob[] }> {
-    const routesOf = await this.#readRoutes(given, version);
+    const findRoutes = await this.#readRoutes(given, version);
+    const routesOf = (event: OpenedEvent): Route[] => (event.fact.imported ? [] : findRoutes(event));
     const lacks = ({ fact }: OpenedEvent, parts: number): boolean => (parts & ~(fact.instance?.carries ?? 0)) !== 0;
     // Filters may drop most of them, but each still takes its time.
     const fitting = given.slice(
@@ -106,9 +107,9 @@ export class Router {
 
     const deliveries: NewJob[] = [];
     for (const [index, row] of events.entries()) {
-      const { tenantId, instanceId, eventId } = row;
-      const event = { tenantId, instanceId, eventId, seq: index + 1, sameKeysBefore: null };
-      for (const route of routesOf(row)) {
+      const { tenantId, instanceId, eventId, sourceId } = row;
+      const event = { tenantId, instanceId, eventId, sourceId, seq: index + 1, sameKeysBefore: null };
+      for (const route of row.imported ? [] : routesOf(row)) {
         // Only dispatch keeps two processes from fanning out one instance at the same moment.
         if (route.filter || route.ordering === 'instance' || deliveries.length === maxJobs) return undefined;
         deliveries.push(this.#deliveryOf(route, event, row.carries > 0, true, 0));
@@ -119,7 +120,7 @@ export class Router {
 
   #deliveryOf(
     route: Route,
-    event: EventIdentity & InstanceKey & { seq: number },
+    event: EventIdentity & InstanceKey & { seq: number; sourceId?: number },
     hasInstance: boolean,
     result: FilterResult,
     waitMs: number,
@@ -127,7 +128,7 @@ export class Router {
     const job = firstDelivery(route, event, result);
     if (route.ordering === 'instance') job.orderKey = orderKeyOf(job, event);
     // Spares the attempt that would only find that it must wait.
-    const awaitsReading = route.templateParts && !hasInstance && this.waitRules.isReadable(event.tenantId);
+    const awaitsReading = route.templateParts && !hasInstance && this.waitRules.isReadable(event);
     if (waitMs > 0 || awaitsReading) job.delayMs = Math.min(FIRST_WAIT_MS, this.waitRules.retryBaseMs);
     return job;
   }

@@ -53,6 +53,7 @@ export const subscriptionView = z.object({
   name: z.string(),
   description: z.string().nullable(),
   definitionId: shownHostId.nullable(),
+  definitionName: z.string().nullable(),
   events: z.array(eventType),
   mode,
   /** Null for a pull subscription. */

@@ -15,7 +15,7 @@ import { countUnacknowledged } from './feed/store.ts';
 import type { SubscriptionRow, SubscriptionView, subscriptionHealth, subscriptionQuery } from './schema.ts';
 import { isInGracePeriod, openSecrets } from './secrets.ts';
 
-type RowWithHealth = SubscriptionRow & z.input<typeof subscriptionHealth>;
+type RowWithHealth = SubscriptionRow & z.input<typeof subscriptionHealth> & { definitionName: string | null };
 
 const STATE = sql`
   case when gate.paused_by_hand or gate.paused_until is not null then 'paused'
@@ -23,6 +23,8 @@ const STATE = sql`
          or (select paused_until is not null from zenith_bus.gates where key = gate.parent) then 'failing' else 'ok' end`;
 
 const COLUMNS = sql`
+  (select name from zenith_bus.definitions where (tenant_id, definition_id) = (subscription.tenant_id, subscription.definition_id))
+    as definition_name,
   subscription.*, ${STATE} as state, gate.paused_by_hand, gate.last_success_at,
   case when not gate.paused_by_hand then gate.paused_until end as paused_until,
   ${countWaiting(sql`'webhook_delivery'`, sql`subscription.tenant_id`, sql`gate.key`)}

@@ -86,7 +86,7 @@ describeWith(['initdb', ...RABBITMQ_PROGRAMS], 'a short fault campaign on Postgr
     expect(report).toMatchObject({ ...NOTHING_WRONG, passed: true });
     expect(report.deliveries).toBeGreaterThanOrEqual(12_000);
     expect(Object.keys(report.channels).sort()).toEqual([...WITHOUT_BROKER, 'broker'].sort());
-    expect(new Set(report.faults.map(({ name }) => name)).size).toBe(SMALL_DISK.isMet() ? 8 : 7);
+    expect(new Set(report.faults.map(({ name }) => name)).size).toBe(SMALL_DISK.isMet() ? 9 : 8);
   });
 
   itFindsSpoiledObservations(['broker'], () => observed);
@@ -129,7 +129,7 @@ describe('a short fault campaign on the embedded store, without a broker', () =>
   });
 
   it('finds a fault that parks more than its workers can have had in flight', () => {
-    const [fault] = observed.faults;
+    const fault = observed.faults.find(({ channel }) => !channel);
     const { report } = checkSpoiled('steady 1 webhook', ({ jobs }) => {
       for (const job of jobs.slice(0, fault.mayPark.sends + 1))
         Object.assign(job, { status: 'dead', deadReason: 'unconfirmed', startedAt: fault.from, finishedAt: fault.to });

@@ -7,12 +7,18 @@ import { createOneOfEverything, MARK } from '../support/one-of-everything.js';
 
 const CALLBACK = '/api/workflows/connectors/{id}/callback';
 const SSO = ['', '/start', '/callback'].map((step) => `/api/access/sso${step}`);
-const PUBLIC = [...SSO, CALLBACK, CALLBACK, '/api/workflows/print-verify/{token}'];
+const PUBLIC = [
+  ...SSO,
+  CALLBACK,
+  CALLBACK,
+  '/api/workflows/print-verify/{token}',
+  '/api/workflows/sources/{id}/events',
+];
 /** What these give a tenant does not come from its rows. */
 const SAME_FOR_EVERY_TENANT = [
   '/api/access/me',
   '/api/recovery',
-  ...['event-types', 'connector-types', 'config/schema'].map((path) => `/api/workflows/${path}`),
+  ...['event-types', 'connector-types', 'source-types', 'config/schema'].map((path) => `/api/workflows/${path}`),
 ];
 
 describeStore('every route in the OpenAPI document', () => {
@@ -180,7 +186,7 @@ describeStore('every route in the OpenAPI document', () => {
     // The list of recipients is put in bulk, by a program that owns it.
     const isRow = (path) => path !== '/api/workflows/recipients' && all.some(({ name }) => name === `GET ${path}`);
     const paths = all.filter(({ method, path }) => method === 'PUT' && isRow(path)).map(({ path }) => path);
-    expect(paths).toHaveLength(12);
+    expect(paths).toHaveLength(13);
 
     for (const path of paths) {
       const api = path.includes('/roles/') ? bus.admin : user;

@@ -51,6 +51,7 @@ export const ROUTES = [
   '/approvals',
   '/events',
   '/events?timeline.instanceId=1001',
+  '/sources',
   '/subscriptions',
   '/subscriptions?deliveries.of=all',
   '/automations',

@@ -10,6 +10,7 @@ export const EVENTS = '/api/workflows/events';
 export const INSTANCES = '/api/workflows/instances';
 export const JOBS = '/api/workflows/engine/jobs';
 export const CONNECTORS = '/api/workflows/connectors';
+export const SOURCES = '/api/workflows/sources';
 
 let nextInstanceId = 1;
 

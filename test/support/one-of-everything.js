@@ -1,6 +1,6 @@
 // One row of each kind in a tenant, and for each route the request that would reach it.
 import { receiver } from './bus.js';
-import { CONNECTORS, JOBS, taskEvent } from './client.js';
+import { CONNECTORS, JOBS, SOURCES, taskEvent } from './client.js';
 
 /** Stands in every name and id that the tenant's rows hold, so that a leak is easy to find. */
 export const MARK = 'OWNED';
@@ -14,6 +14,13 @@ export async function createOneOfEverything(api, user) {
     config: { baseUrl: server.url },
   });
   const subscription = await api.subscribe(`/${MARK}`, { name: MARK, connectorId: connector.id });
+  const source = {
+    name: MARK,
+    type: 'zenithAdmin',
+    connectorId: connector.id,
+    credentials: { webhookSecret: 'webhook-secret-for-tests' },
+  };
+  const { id: sourceId } = await api.post(SOURCES, source);
   const key = await api.post('/api/access/keys', { name: MARK, permissions: ['*'] });
   const bot = await api.post(CONNECTORS, {
     name: MARK,
@@ -47,6 +54,7 @@ export async function createOneOfEverything(api, user) {
   return {
     /** By the path segment before the parameter. */
     ids: {
+      sources: sourceId,
       keys: key.id,
       events: MARK,
       definitions: MARK,
@@ -80,6 +88,8 @@ export async function createOneOfEverything(api, user) {
       '/failure-clusters/resolve': { ...cluster, note: 'n' },
       '/resolve': { note: 'n' },
       '/connectors': { name: 'n', code: 'n', type: 'http', config: { baseUrl: server.url }, tenantId },
+      '/sources': { ...source, tenantId },
+      '/sources/{id}/preview': {},
       '/event-subscriptions': { name: 'n', events: ['task.approved'], url: server.url, tenantId },
       '/notification-templates/preview': { ...wording, title: 'n' },
       '/preview': { events: ['task.approved'], tenantId },

@@ -34,8 +34,8 @@ import { until } from '../support/wait.js';
 const FIXTURES = `${ROOT}test/fixtures`;
 const FORMATS = readdirSync(FIXTURES).filter((name) => name.startsWith('format-'));
 const NEWEST = `format-${Math.max(...FORMATS.map((name) => Number(name.replace('format-', ''))))}`;
+const NEWER_THAN_FIXTURES = ['erasures', 'job_starts', 'sources', 'source_states', 'source_problems'];
 /** A row of these is a live process, or a push on its way to one. */
-const NEWER_THAN_FIXTURES = ['erasures', 'job_starts'];
 const ALWAYS_EMPTY = ['processes', 'pushes'];
 /** A backup leaves out who is signed in, and the embedded folder is made from the backup. */
 const ONLY_IN_DUMP = ['sessions'];
@@ -94,6 +94,7 @@ async function expectEveryKind(bus, isDump) {
   ).toEqual([]);
 
   for (const [column, values] of Object.entries(await openSealed(bus))) {
+    if (NEWER_THAN_FIXTURES.includes(column.split('.')[0])) continue;
     expect(values, column).not.toEqual([]);
     for (const secret of SECRETS[column]) expect(values.join(), column).toContain(secret);
   }

@@ -27,8 +27,8 @@ interface Props<Row> {
 }
 
 function getRowKey(row: object): string {
-  const { id, eventId, userId, tenantId, finishedAt, jobId } = row as Record<string, unknown>;
-  return JSON.stringify([tenantId, id ?? eventId ?? userId ?? [finishedAt, jobId]]);
+  const { id, eventId, userId, tenantId, finishedAt, jobId, instanceId } = row as Record<string, unknown>;
+  return JSON.stringify([tenantId, id ?? eventId ?? userId ?? [finishedAt, jobId, instanceId]]);
 }
 
 const HOLD_NOTES = {

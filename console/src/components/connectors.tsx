@@ -19,7 +19,7 @@ export function useConnectorType(name: string | undefined): ConnectorType | unde
   return useConnectorTypes().find((type) => type.name === name);
 }
 
-export function labelTypes(types: ConnectorType[]): Record<string, string> {
+export function labelTypes(types: Pick<ConnectorType, 'name' | 'label'>[]): Record<string, string> {
   return Object.fromEntries(types.map(({ name, label }) => [name, label[locale]]));
 }
 

@@ -7,6 +7,7 @@ import {
   HistoryOutlined,
   InboxOutlined,
   KeyOutlined,
+  LoginOutlined,
   SendOutlined,
   ThunderboltOutlined,
   UnorderedListOutlined,
@@ -23,6 +24,7 @@ import { Inbox } from '../pages/inbox/Inbox.tsx';
 import { Jobs } from '../pages/jobs/Jobs.tsx';
 import { Notifications } from '../pages/notifications/Notifications.tsx';
 import { Overview } from '../pages/overview/Overview.tsx';
+import { Sources } from '../pages/sources/Sources.tsx';
 import { Subscriptions } from '../pages/subscriptions/Subscriptions.tsx';
 import type { Permission } from '../types.ts';
 
@@ -76,6 +78,14 @@ export const PAGES: PageEntry[] = [
     needs: ['workflow:event:view'],
   },
   { path: '/inbox', title: t('Inbox', '我的消息'), section: [], Icon: InboxOutlined, Content: Inbox, needs: ['user'] },
+  {
+    path: '/sources',
+    title: t('Sources', '事件源'),
+    section: operations,
+    Icon: LoginOutlined,
+    Content: Sources,
+    needs: ['workflow:source:view'],
+  },
   {
     path: '/subscriptions',
     title: t('Event subscriptions', '事件订阅'),

@@ -13,6 +13,7 @@ const REFERENCE = /\$\{(\w+)\}/g;
 const FIELD_WORDS = new Set([
   ...['secret', 'headers', 'query', 'url', 'confirm', 'actions', 'token', 'username', 'password', 'api', 'client'],
   ...['webhook', 'bot', 'signing', 'app', 'access', 'account', 'auth', 'encrypt', 'encoding', 'verification'],
+  'jwt',
 ]);
 
 interface Secret {
@@ -54,16 +55,25 @@ function mapSecrets(config: Entry, change: (value: string, secret: Secret) => st
 }
 
 export function masksToReferences(config: Entry): Entry {
-  const taken = new Set<string>();
-  return mapSecrets(config, (value, secret) => {
-    if (value !== MASK) return value;
+  return secretsToReferences(config, (value) => value === MASK).config;
+}
+
+/** Puts a reference in the place of each chosen secret, and gives what each reference stands for. */
+export function secretsToReferences(
+  given: Entry,
+  isChosen: (value: string) => boolean,
+): { config: Entry; secrets: Map<string, string> } {
+  const secrets = new Map<string, string>();
+  const config = mapSecrets(given, (value, secret) => {
+    if (!isChosen(value)) return value;
     const wanted = readableName(secret) + distinctSuffix(secret);
     // Only secrets of one entry can want the same name.
     let name = wanted;
-    for (let number = 2; taken.has(name); number += 1) name = `${wanted}_${number}`;
-    taken.add(name);
+    for (let number = 2; secrets.has(name); number += 1) name = `${wanted}_${number}`;
+    secrets.set(name, secret.isInUrl ? (new URLSearchParams(`=${value}`).get('') ?? '') : value);
     return `\${${name}}`;
   });
+  return { config, secrets };
 }
 
 function readableName({ tenantId, kind, code, fieldPath }: Secret): string {

@@ -38,7 +38,7 @@ export const httpConnector: ConnectorType<HttpConfig, HttpCredentials> = {
 
     function target(settings: TargetSettings): Target {
       const open = (token?: string): Target => createHttpTarget(http, addConnectorSettings(connector, settings, token));
-      return withToken ? withToken(open, settings.sharedWith) : open();
+      return withToken && !settings.userToken ? withToken(open, settings.sharedWith) : open();
     }
     const base = target({ url: new URL(config.baseUrl), headers: {}, secrets: [] });
 
@@ -101,9 +101,8 @@ function addConnectorSettings(
     oauth2: { Authorization: `Bearer ${token}` },
   };
 
-  const entries = [settings.headers, config.headers, authentication[config.authType]].flatMap((headers) =>
-    Object.entries(headers),
-  );
+  const own = settings.userToken ? { Authorization: `Bearer ${settings.userToken}` } : authentication[config.authType];
+  const entries = [settings.headers, config.headers, own].flatMap((headers) => Object.entries(headers));
   const headers = Object.fromEntries(new Map(entries.map((entry) => [entry[0].toLowerCase(), entry])).values());
   return { url, headers, secrets: [...settings.secrets, credentials.password ?? ''] };
 }

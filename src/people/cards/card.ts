@@ -33,7 +33,15 @@ export const cardView = z.object({
 });
 nameSchemas({ Card: cardView });
 export type CardRow = Omit<z.input<typeof cardView>, 'actionable'> &
-  UserKey & { eventSeq: number; offerSeq: number; formHash: string | null; inChat: boolean };
+  UserKey & {
+    eventSeq: number;
+    offerSeq: number;
+    formHash: string | null;
+    inChat: boolean;
+    sourceId: number;
+    /** Null if that depends only on the host. */
+    canAct: boolean | null;
+  };
 
 export interface CardOptions {
   appLink?: string;
@@ -42,5 +50,5 @@ export interface CardOptions {
 }
 
 export function showCard(card: CardRow, { canAct }: CardOptions): z.input<typeof cardView> {
-  return { ...card, actionable: canAct && card.state === 'open' };
+  return { ...card, actionable: (card.canAct ?? canAct) && card.state === 'open' };
 }

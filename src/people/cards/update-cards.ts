@@ -1,6 +1,7 @@
 // Opens, closes and revises users' cards as events arrive.
 
 import type { News } from '../../approvals/news.ts';
+import type { TaskChange } from '../../approvals/offers.ts';
 import { IS_WANTED, wantedRows } from '../../approvals/store.ts';
 import { buildCardFields, labelChangedFields, loadInstances } from '../../approvals/wording/shown-form.ts';
 import { groupBy, unique } from '../../base/collections.ts';
@@ -33,7 +34,20 @@ type Content = Pick<CardRow, 'title' | 'initiatorName' | 'fields' | 'formHash' |
 
 /** Gives the cards that it has made or changed. */
 export async function updateCards(tx: Queryable, news: News[], options: CardOptions): Promise<CardRow[]> {
-  const drafts = news.flatMap((each) => draftCards(each, options));
+  // Nobody needs the card of a task that an import both opens and ends.
+  const taskKey = (each: News, { task }: TaskChange): string => `${instanceKey(each)}\n${task.taskId}`;
+  const lastChanges = new Map(
+    news.flatMap((each) => (each.imported ? each.changes.map((change) => [taskKey(each, change), change]) : [])),
+  );
+  const isWanted = (each: News, change: TaskChange): boolean =>
+    !each.imported || lastChanges.get(taskKey(each, change))?.task.status === 'pending';
+  const drafts = news.flatMap((each) =>
+    draftCards(
+      each,
+      each.changes.filter((change) => isWanted(each, change)),
+      options,
+    ),
+  );
   const contents = await buildContents(tx, drafts);
   const opened = await openCards(
     tx,
@@ -44,20 +58,42 @@ export async function updateCards(tx: Queryable, news: News[], options: CardOpti
     news.filter(({ revision }) => revision),
     instanceKey,
   );
-  return [...opened, ...closed, ...(await reviseCards(tx, [...revisions.values()]))];
+  const revised = await reviseCards(tx, [...revisions.values()]);
+  const read = news.filter(({ type }) => type === 'reading');
+  const mended =
+    read.length === 0
+      ? []
+      : await updateButtons(
+          tx,
+          sql`id = any (array(
+    select card.id from ${wantedRows(read)}, lateral (select id from zenith_bus.cards where ${IS_WANTED} and state <> 'closed' offset 0) card))`,
+        );
+  return [...opened, ...closed, ...revised, ...mended];
+}
+
+/** Gives or takes the buttons of these cards, after a reading or a change of their source. */
+export function updateButtons(tx: Queryable, isChosen: Sql): Promise<CardRow[]> {
+  const canAct = sql`case when exists (
+      select from zenith_bus.tasks
+      where (instance_id, tenant_id, task_id) = (cards.instance_id, cards.tenant_id, cards.task_id collate "C")
+        and strpos(state, '"linkOnly":true') > 0) then false
+    else (select can_act from zenith_bus.sources where id = source_id) end`;
+  return tx.query(sql`
+    update zenith_bus.cards set can_act = ${canAct}, updated_at = now()
+    where ${isChosen} and state <> 'closed' and can_act is distinct from ${canAct} returning *`);
 }
 
 /**
  * A card for each user to whom a task is offered, and one for the initiator at a result. A task that is offered again
  * gets a new card, so that a page which still shows the old card cannot decide it.
  */
-function draftCards(news: News, { appLink }: CardOptions): Draft[] {
-  const { tenantId, instanceId, approval, settings, seq } = news;
-  const common = { tenantId, instanceId, eventSeq: seq, offerSeq: seq };
-  const drafts = news.changes.flatMap(({ kind, task, userIds }): Draft[] => {
+function draftCards(news: News, changes: TaskChange[], { appLink }: CardOptions): Draft[] {
+  const { tenantId, instanceId, approval, settings, seq, source } = news;
+  const common = { tenantId, instanceId, sourceId: source?.id ?? 0, eventSeq: seq, offerSeq: seq };
+  const drafts = changes.flatMap(({ kind, task, userIds }): Draft[] => {
     if (kind !== 'offered' || task.isCc) return [];
     const { taskId, nodeKey, nodeName } = task;
-    const link = buildAppLink(appLink, { instanceId, task });
+    const link = buildAppLink(appLink, { instanceId, task, source });
     const row = {
       ...common,
       kind: 'approval',
@@ -66,10 +102,11 @@ function draftCards(news: News, { appLink }: CardOptions): Draft[] {
       taskId,
       nodeName: oneLine(nodeName),
       link,
+      canAct: task.linkOnly ? false : source?.canAct,
     };
     return userIds.map((userId) => ({ news, userId, nodeKey, row }));
   });
-  if (!approval.initiatorId || !resultOf(news) || settings.notifyInitiator === false) return drafts;
+  if (!approval.initiatorId || !resultOf(news) || news.imported || settings.notifyInitiator === false) return drafts;
   const row = {
     ...common,
     kind: 'result',
@@ -146,6 +183,8 @@ const COLUMN_TYPES = {
   formHash: 'text',
   byEmail: 'boolean',
   link: 'text',
+  sourceId: 'bigint',
+  canAct: 'boolean',
   state: 'text',
   ending: 'text',
 };

@@ -77,7 +77,7 @@ export function renderChatMessage(
     value: card.changedFields.join(', '),
   };
   const isOpen = card.state === 'open';
-  const canDecide = isOpen && hasButtons(connector) && isStillTrusted(stored, connector);
+  const canDecide = isOpen && card.canAct !== false && hasButtons(connector) && isStillTrusted(stored, connector);
   const isTooLong = canDecide && isTruncated(card.fields);
   return {
     ...message,

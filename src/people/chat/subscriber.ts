@@ -5,7 +5,7 @@ import type { Subscriber } from '../../approvals/subscriber.ts';
 import { groupBy } from '../../base/collections.ts';
 import { instanceKey } from '../../events/opened.ts';
 import { enqueueBotMessages, estimateBotMessageBytes } from '../bots/messages.ts';
-import type { CardOptions } from '../cards/card.ts';
+import type { CardOptions, CardRow } from '../cards/card.ts';
 import { updateCards } from '../cards/update-cards.ts';
 import { pushCards, replaceChatMessages } from './updates.ts';
 
@@ -14,10 +14,14 @@ export function cardSubscriber(options: CardOptions): Subscriber {
     name: 'chat',
     // A bot route can ask for any type.
     wants: () => true,
+    hearsImports: true,
     weigh: estimateBotMessageBytes,
     async write(tx, events) {
       const cards = await updateCards(tx, events, options);
-      await pushCards(tx, cards, options);
+      const live = events.filter(({ imported }) => !imported);
+      const liveKeys = new Set(live.length < events.length ? live.map(instanceKey) : []);
+      const isLive = (card: CardRow): boolean => card.inChat || liveKeys.has(instanceKey(card));
+      await pushCards(tx, live.length < events.length ? cards.filter(isLive) : cards, options);
       const replaced = cards.filter(({ ending, inChat }) => ending === 'revised' && inChat);
       for (const [key, own] of groupBy(replaced, (card) =>
         instanceKey({ ...card, instanceId: String(card.instanceId) }),
@@ -27,7 +31,7 @@ export function cardSubscriber(options: CardOptions): Subscriber {
           own,
           events.findLast((news) => news.revision && instanceKey(news) === key) as News,
         );
-      await enqueueBotMessages(tx, events, options.appLink);
+      await enqueueBotMessages(tx, live, options.appLink);
     },
   };
 }

@@ -55,7 +55,8 @@ export function decisionJobType(
       const key = { tenantId: decision.tenantId, instanceId: decision.instanceId };
       // A repeat that the host will drop must not be taken for stale because the first attempt has acted.
       const isRepeat = job.mayHaveArrived && job.repeat === 'deduplicated';
-      const reading = reader.isOffered && !isRepeat ? await beforeSending(reader.readNow(key, timeoutMs)) : undefined;
+      const isReadable = decision.sourceId || reader.isOfferedByHost;
+      const reading = isReadable && !isRepeat ? await beforeSending(reader.readNow(key, timeoutMs)) : undefined;
       if (reading && reading.kind !== 'delivered') {
         const message = `Not sent: the host did not say how the instance stands: ${reading.errorMessage}`;
         return { ...failure('notSent', 'host_unavailable', message), blamesReceiver: reading.blamesReceiver };
@@ -64,7 +65,7 @@ export function decisionJobType(
       const skipped = await beforeSending(skipIfStale(db, job));
       if (skipped) return skipped;
       const { tenantId, input } = parseExact(decision.call) as { tenantId: unknown; input: object };
-      const call = { tenantId, input: { ...input, formData } };
+      const call = { sourceId: decision.sourceId, tenantId, input: { ...input, formData } };
       const terms = { operationKey: job.operationKey, timeoutMs, mayStart };
       return (await host.call({ operation: 'actOnTask', ...call, ...terms })).outcome;
     },

@@ -4,6 +4,8 @@ import { type Text, text } from '../../base/text.ts';
 import { one, type Queryable } from '../../db/database.ts';
 import { type Sql, sql } from '../../db/sql.ts';
 import { type InstanceKey, instanceKey } from '../../events/opened.ts';
+import { hostGate } from '../../host/gates.ts';
+import type { Owner } from '../../host/host.ts';
 import { IS_UNFINISHED } from '../../jobs/conditions.ts';
 import type { Outcome } from '../../outbound/outcome.ts';
 
@@ -17,7 +19,7 @@ interface TaskKey extends InstanceKey {
 }
 
 /** The job's payload. */
-export interface Decision extends TaskKey {
+export interface Decision extends TaskKey, Owner {
   userId: string;
   /**
    * With `userId`, identifies the offer that the card was made for. An offer ends with its round, or when the task is
@@ -31,8 +33,8 @@ export interface Decision extends TaskKey {
 }
 
 /** Each tenant has its own behind the host's, so that one tenant's failures refuse no other's presses. */
-export function decisionGate(tenantId: string): string {
-  return `decisions:${tenantId}`;
+export function decisionGate({ tenantId, sourceId }: Owner): string {
+  return sourceId ? hostGate('actOnTask', sourceId) : `decisions:${tenantId}`;
 }
 
 export function decisionOrderKey(task: TaskKey): string {

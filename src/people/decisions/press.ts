@@ -5,7 +5,7 @@ import type { Caller } from '../../api/caller.ts';
 import { formatHostId, hostIdText } from '../../api/host-id.ts';
 import { readTask } from '../../approvals/rows.ts';
 import type { Task } from '../../approvals/task.ts';
-import { BusError, conflict } from '../../base/errors.ts';
+import { BusError, conflict, forbidden } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
 import { type Database, findOne, type Queryable, type Writable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
@@ -19,7 +19,7 @@ import type { Worker } from '../../jobs/worker.ts';
 import { parseExact } from '../../json/parse.ts';
 import { stringifyExact } from '../../json/raw.ts';
 import type { Outcome } from '../../outbound/outcome.ts';
-import type { CardOptions, CardRow } from '../cards/card.ts';
+import { type CardOptions, type CardRow, showCard } from '../cards/card.ts';
 import { ownedBy } from '../directory/user.ts';
 import {
   CHECK_IN_HOST,
@@ -54,10 +54,19 @@ interface CardPress {
 /** Resolves once the job is stored. Throws a 409 if the card cannot be decided. */
 export async function startDecision(deps: CardDeps, caller: Caller, press: CardPress): Promise<StartedJob> {
   const { db, worker, settings, hostRules } = deps;
-  if (press.card.state !== 'open' || !settings.canAct) throw notActionableError(press.card);
-  const gate = decisionGate(press.card.tenantId);
-  await ensureGate(db, buildOperationGate('actOnTask', hostRules));
-  await ensureCallerGate(db, 'actOnTask', { key: gate, deadHoldsOrder: false, ...breakerRules(hostRules.retryBaseMs) });
+  const { card } = press;
+  if (!showCard(card, settings).actionable) throw notActionableError(card);
+  // An engine vouches for its users only in its own approvals.
+  if (caller.sourceId && caller.sourceId !== card.sourceId) throw forbidden(DECIDE_IN_HOST);
+  const gate = decisionGate(card);
+  if (!card.sourceId) {
+    await ensureGate(db, buildOperationGate('actOnTask', hostRules));
+    await ensureCallerGate(db, 'actOnTask', {
+      key: gate,
+      deadHoldsOrder: false,
+      ...breakerRules(hostRules.retryBaseMs),
+    });
+  }
   return worker.runNow(db, DECISION_JOB, async (tx) => {
     // A tenant's presses are stored one at a time, so that each sees the jobs before it.
     await lockGate(tx, gate);
@@ -107,10 +116,10 @@ async function storeDecision(tx: Writable, caller: Caller, { card, choice, comme
   );
   const { tenantId: publishedTenant, ...ids } = readPublishedIds(task, userId);
   const call = stringifyExact({ tenantId: publishedTenant, input: { ...ids, decision: choice, comment } });
-  const payload: Decision = { ...offer, formHash, call, choice };
+  const payload: Decision = { ...offer, formHash, call, choice, sourceId: card.sourceId || undefined };
   const job = {
     jobType: DECISION_JOB,
-    gate: decisionGate(tenantId),
+    gate: decisionGate(card),
     tenantId,
     eventSeq: event?.seq ?? null,
     orderKey,

@@ -19,12 +19,13 @@ export function formatTitleWithSerial(subject: Titled): string {
   return serialNo ? `${formatTitle(subject)} (${oneLine(serialNo, 64)})` : formatTitle(subject);
 }
 
-/** Fills in ZENITH_APP_LINK, the address of the host's page for an approval. */
+/** Fills in the address of the engine's page for an approval. `hostLink` is ZENITH_APP_LINK. */
 export function buildAppLink(
-  template: string | undefined,
-  { instanceId, task }: { instanceId: string; task?: TaskBrief },
+  hostLink: string | undefined,
+  { instanceId, task, source }: Pick<Subject, 'instanceId' | 'task' | 'source'>,
 ): string | undefined {
-  return template
+  const page = task?.isCc ? 'cc' : task?.status === 'pending' ? 'task' : 'instance';
+  return (source ? source.links[page] : hostLink)
     ?.replaceAll('{instanceId}', encodeURIComponent(instanceId))
     .replaceAll('{taskId}', encodeURIComponent(task?.taskId ?? ''));
 }
@@ -64,6 +65,7 @@ export function buildTaskSubject(
     tenantId,
     instanceId,
     definitionId: definitionId ?? '',
+    source: row.source,
     type: 'task.created',
     approval,
     settings,

@@ -17,6 +17,7 @@ import { readPushes } from './pushes.ts';
 
 const AUTH_DEADLINE_MS = 5_000;
 const PING_INTERVAL_MS = 30_000;
+const RECHECK_INTERVAL_MS = 15_000;
 const MAX_UNSENT_BYTES = 2 ** 20;
 const CLOSE = { unauthorized: 4401, tryLater: 1013, goingAway: 1001 };
 
@@ -98,6 +99,7 @@ export class Sockets {
     if (expiresAt) {
       closeAfter(socket, Math.min(expiresAt.getTime() - Date.now(), MAX_TIMER_MS), 'the token has expired');
     }
+    if (caller.sourceId) closeWhenRefused(socket, () => this.authenticate(auth.token ?? undefined, headers, false));
     startHeartbeat(socket);
     socket.send(JSON.stringify({ type: 'ready' }));
     return true;
@@ -145,6 +147,14 @@ function closeAfter(socket: WebSocket, delayMs: number, reason: string): NodeJS.
   const timer = setTimeout(() => closeSocket(socket, CLOSE.unauthorized, reason), delayMs);
   socket.once('close', () => clearTimeout(timer));
   return timer;
+}
+
+function closeWhenRefused(socket: WebSocket, authenticate: () => Promise<unknown>): void {
+  const close = (error: unknown): void => {
+    if (error instanceof BusError && error.status === 401) closeSocket(socket, CLOSE.unauthorized, 'signed out');
+  };
+  const timer = setInterval(() => authenticate().catch(close), RECHECK_INTERVAL_MS);
+  socket.once('close', () => clearInterval(timer));
 }
 
 function startHeartbeat(socket: WebSocket): void {

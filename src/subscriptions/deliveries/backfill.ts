@@ -20,6 +20,7 @@ import { successorKey } from './resend.ts';
 export const backfillRequest = z.strictObject({
   startAt: timeInput,
   endAt: timeInput,
+  includeImported: z.boolean().nullish().describe('Also send imported events, which may have been acted on long ago'),
   dryRun: z.boolean().nullish(),
   cursor: cursorField,
 });
@@ -30,6 +31,7 @@ interface MissedEvent extends EventIdentity {
   /** The delivery that was skipped while it waited, by the filter or because the subscription was disabled, if there is one. */
   skippedJobId: number | null;
   mayHaveArrived: boolean;
+  imported: boolean;
 }
 
 export async function backfill(
@@ -56,7 +58,7 @@ export async function backfill(
     sql`not exists (${deliveriesOfEvent} and not (status = 'skipped' and error_code in ('subscription_disabled', 'filtered_out')))`,
   );
   const found = await db.query<MissedEvent>(sql`
-    select seq, tenant_id, instance_id, event_id, same_keys_before, exists (${deliveriesOfEvent} and may_have_arrived) as may_have_arrived,
+    select seq, tenant_id, instance_id, event_id, same_keys_before, imported, exists (${deliveriesOfEvent} and may_have_arrived) as may_have_arrived,
       (select max(id) from zenith_bus.workflow_jobs where event_seq = seq and subscription_id = ${id}) as skipped_job_id
     from zenith_bus.events where ${where} order by seq limit ${PAGE_SIZE + 1}`);
   const page = found.slice(0, PAGE_SIZE);
@@ -64,9 +66,10 @@ export async function backfill(
   const jobs: NewJob[] = [];
   const skipReasons: string[] = [];
   for (const event of page) {
-    const passes = !event.mayHaveArrived && (await filterStoredEvent(db, subscription, event.seq));
+    const held = event.mayHaveArrived ? 'unconfirmed' : event.imported && !request.includeImported && 'imported';
+    const passes = !held && (await filterStoredEvent(db, subscription, event.seq));
     if (!passes) {
-      skipReasons.push(event.mayHaveArrived ? 'unconfirmed' : 'filteredOut');
+      skipReasons.push(held || 'filteredOut');
       continue;
     }
     const job = firstDelivery(subscription, event, passes);
@@ -92,6 +95,7 @@ export async function backfill(
           name: subscription.name,
           startAt: request.startAt,
           endAt: request.endAt,
+          includeImported: request.includeImported,
           count: jobIds.length,
         });
         return jobIds.length;

@@ -43,6 +43,10 @@ export const deliveryRecord = attemptView.extend({
   canReplay: z.boolean(),
   whyNoRetry: z.string().nullable(),
   whyNoReplay: z.string().nullable(),
+  /** The same as `startedAt`. */
+  createdAt: shownTime,
+  /** In a list it is null if it is over 16 KiB. */
+  payload: shownBody.nullable(),
 });
 type DeliveryRecord = z.input<typeof deliveryRecord>;
 
@@ -78,11 +82,13 @@ export const IS_SUPERSEDED = sql`
     where newer.event_seq = job.event_seq and newer.subscription_id = job.subscription_id and newer.id > job.id)`;
 
 const COLUMNS = sql`
-  record.*, job.tenant_id, job.operation_key, job.status as job_status, job.dead_reason, job.may_have_arrived,
+  record.*, record.started_at as created_at, job.tenant_id, job.operation_key, job.status as job_status, job.dead_reason, job.may_have_arrived,
   ${NEXT_RETRY_AT}, job.execution_id = record.id as is_latest, ${IS_IN_FLIGHT} as in_flight,
   ${IS_SUPERSEDED} as superseded, subscription.name as subscription_name, subscription.enabled as target_enabled,
   subscription.deleted_at is not null as target_deleted, ${HAS_ARRIVED} as has_arrived,
   event.event_id, event.type as event_type, event.instance_id, event.task_id`;
+const PAYLOAD = sql`coalesce(${sentBodySql(sql`job.id`, sql`record.id`)}, event.body)`;
+const MAX_LISTED_BYTES = 16 * 1024;
 const NEWEST_FIRST = sql`order by record.started_at desc, record.id desc`;
 const JOINS = sql`
   left join lateral (select * from zenith_bus.workflow_jobs where id = record.job_id limit 1) job on true
@@ -138,7 +144,8 @@ export async function listRecords(
   );
   const parts = [...(status === 'running' ? [] : endedAttempts(...jobConditions)), runningAttempts(...jobConditions)];
   const newest = selectFromEach(parts, sql`*`, sql`${where} ${NEWEST_FIRST} limit ${page * pageSize}`);
-  const rows = sql`select ${COLUMNS} from ${newest} ${JOINS} ${NEWEST_FIRST}`;
+  const payload = sql`case when octet_length(${PAYLOAD}) <= ${MAX_LISTED_BYTES} then ${PAYLOAD} end as payload`;
+  const rows = sql`select ${COLUMNS}, ${payload} from ${newest} ${JOINS} ${NEWEST_FIRST}`;
   const filtersJobs = jobConditions.some(Boolean) && !(status ?? query.startAt ?? query.endAt);
   const countQuery = filtersJobs
     ? countByJobs(query, jobConditions)
@@ -179,7 +186,7 @@ export async function getRecord(
   locale: Locale,
 ): Promise<z.input<typeof deliveryDetail>> {
   const [row] = await db.query<RecordRow & { payload: string; requestHeaders: Record<string, string> | null }>(sql`
-    select ${COLUMNS}, coalesce(${sentBodySql(sql`job.id`, sql`record.id`)}, event.body) as payload
+    select ${COLUMNS}, ${PAYLOAD} as payload
     from ${selectByIds([id])} ${JOINS} where ${visibleTo(caller, 'job.tenant_id')}`);
   if (!row) throw noSuchRecord();
   const { eventType: type, eventId, requestHeaders: recorded } = row;

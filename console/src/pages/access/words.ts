@@ -11,6 +11,7 @@ export const RESOURCES = {
   card: t('Card', '审批卡片'),
   job: t('Jobs', '作业'),
   connector: t('Connectors', '连接器'),
+  source: t('Sources', '事件源'),
   automation: t('Automations', '自动化'),
   definition: t('Definitions', '流程设置'),
   notification: t('Notifications', '通知'),

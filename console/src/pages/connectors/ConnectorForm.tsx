@@ -1,21 +1,14 @@
 import { Form, InputNumber } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
-import { labelTypes, useConnectorType, useConnectorTypes } from '../../components/connectors.tsx';
+import { useConnectorTypes } from '../../components/connectors.tsx';
 import { Field, StatusField, SwitchField } from '../../components/fields.tsx';
 import { Section } from '../../components/forms.tsx';
-import { Choice, type ControlProps } from '../../components/inputs.tsx';
 import { RowDrawer } from '../../components/saving.tsx';
+import { blankOfType, TypeChoice, TypeFields } from '../../components/TypeFields.tsx';
 import { t } from '../../language.ts';
 import { useMe } from '../../session.ts';
-import type { Connector, ConnectorType } from '../../types.ts';
-import { TypeFields } from './TypeFields.tsx';
-
-function initialConfig(type: ConnectorType | undefined): object {
-  return Object.fromEntries(
-    type?.fields.flatMap(({ name, initial }) => (initial === undefined ? [] : [[name, initial]])) ?? [],
-  );
-}
+import type { Connector } from '../../types.ts';
 
 /**
  * An empty field keeps its stored value. In a new connector it gets the default, which for a bot is its vendor's limit.
@@ -32,7 +25,7 @@ export function ConnectorForm({ connector, onClose }: { connector?: Connector; o
       title={connector ? t('Edit connector', '编辑连接器') : t('New connector', '新建连接器')}
       path={PATHS.connectors}
       row={connector}
-      blank={{ type: types[0]?.name, config: initialConfig(types[0]), status: 'enabled', circuitBreakerEnabled: true }}
+      blank={{ ...blankOfType(types), status: 'enabled', circuitBreakerEnabled: true }}
       platformScope="shared"
       hasOwnCodeField
       prepare={withoutEmpty}
@@ -45,16 +38,7 @@ export function ConnectorForm({ connector, onClose }: { connector?: Connector; o
         <Field name="name" label={t('Name', '名称')} required />
         <Field name="code" label={t('Code', '编码')} required />
       </div>
-      <FieldsOfChosenType connector={connector} />
-      {connector?.hasCredentials && (
-        <SwitchField
-          name="replaceCredentials"
-          label={t(
-            'Remove the stored credentials, and keep only those entered above',
-            '清除已保存的凭据，只保留上面填写的',
-          )}
-        />
-      )}
+      <TypeFields types={types} row={connector} />
       <StatusField extra={t('While it is disabled, its work waits.', '停用期间，相关作业会等待。')} />
       {platform && <SwitchField name="shared" label={t('Share with tenants', '共享给租户')} />}
       <Section title={t('Limits', '超时、限流与熔断')}>
@@ -62,26 +46,6 @@ export function ConnectorForm({ connector, onClose }: { connector?: Connector; o
       </Section>
     </RowDrawer>
   );
-}
-
-/** Another type starts with its own settings, since two types may mean different things by one name. */
-function TypeChoice({
-  types,
-  onChange,
-  ...select
-}: ControlProps<string> & { types: ConnectorType[]; disabled: boolean }): ReactNode {
-  const form = Form.useFormInstance();
-  function choose(chosen: string): void {
-    form.setFieldValue('config', initialConfig(types.find(({ name }) => name === chosen)));
-    form.setFieldValue('credentials', {});
-    onChange?.(chosen);
-  }
-  return <Choice words={labelTypes(types)} {...select} onChange={choose} />;
-}
-
-function FieldsOfChosenType({ connector }: { connector?: Connector }): ReactNode {
-  const type = useConnectorType(Form.useWatch('type'));
-  return type && <TypeFields key={type.name} type={type} connector={connector} />;
 }
 
 function LimitFields({ isNew }: { isNew: boolean }): ReactNode {

@@ -1,7 +1,7 @@
 import dayjs from 'dayjs';
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
-import { Field } from '../../components/fields.tsx';
+import { Field, SwitchField } from '../../components/fields.tsx';
 import { type Range, RangePicker } from '../../components/RangePicker.tsx';
 import { t } from '../../language.ts';
 import { BulkSendModal } from './BulkSendModal.tsx';
@@ -14,7 +14,7 @@ export function BackfillModal({ subscription: { id, name }, onClose }: Subscript
       title={t(`Send missed events to “${name}”`, `向“${name}”补发历史事件`)}
       path={`${PATHS.subscriptions}/${id}/backfill`}
       initial={{ range }}
-      buildRequest={(values: { range?: Range }) => ({ ...values.range })}
+      buildRequest={({ range: chosen, ...values }: { range?: Range }) => ({ ...chosen, ...values })}
       onClose={onClose}
     >
       <Field
@@ -27,6 +27,11 @@ export function BackfillModal({ subscription: { id, name }, onClose }: Subscript
       >
         <RangePicker />
       </Field>
+      <SwitchField
+        name="includeImported"
+        label={t('Also send imported events', '包含导入的事件')}
+        extra={t('They may have been paid long ago.', '它们可能早已付过款。')}
+      />
     </BulkSendModal>
   );
 }
