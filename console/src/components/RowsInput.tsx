@@ -47,7 +47,7 @@ export function RowsInput({ id, value, onChange, keyLabel, fields, add }: RowsPr
               onClick={() => update(rows.filter((row) => row.key !== key))}
             />
           </div>
-          <div className="columns" style={{ rowGap: 8 }}>
+          <div className="columns" style={{ rowGap: 8, gridTemplateColumns: '1fr 1fr' }}>
             {fields.map((field) => (
               <div key={field.name}>
                 <label htmlFor={`${id}_${key}_${field.name}`} className="faint" style={{ display: 'block' }}>
