@@ -36,6 +36,19 @@ function hostRule(parse: (entry: string) => AllowRule | undefined): z.ZodType<Al
 
 const urlAsWritten = z.string().trim().refine(parseHttpUrl, issueMessage(NOT_AN_HTTP_URL.en, NOT_AN_HTTP_URL['zh-CN']));
 
+/** Given as browsers send it: in lower case, with no default port and no slash. */
+const origin = z.string().transform((entry, context) => {
+  const written = entry.trim();
+  if (/^https?:\/\/[^/\\?#*@\s]+\/?$/i.test(written) && URL.canParse(written)) return new URL(written).origin;
+  return addIssue(
+    context,
+    text(
+      `"${entry}" is not an origin, such as https://portal.example.com`,
+      `“${entry}” 不是来源（origin），例如 https://portal.example.com`,
+    ),
+  );
+});
+
 const proxyUrl = z
   .string()
   .trim()
@@ -72,6 +85,7 @@ export const settingsSchema = z
     oidcUserClaim: z.string().default('sub'),
     oidcGroupsClaim: z.string().default('groups'),
     allowedHosts: z.array(hostRule(parseAllowRule)).default([]),
+    allowedOrigins: z.array(origin).default([]),
     proxyUrl: proxyUrl.optional(),
     noProxy: z.array(hostRule(parseNoProxyRule)).default([]),
     timeZone: timeZone.optional(),

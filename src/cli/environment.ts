@@ -21,6 +21,7 @@ const SETTING_VARIABLES = {
   oidcUserClaim: 'ZENITH_OIDC_USER_CLAIM',
   oidcGroupsClaim: 'ZENITH_OIDC_GROUPS_CLAIM',
   allowedHosts: 'ZENITH_OUTBOUND_ALLOWED_HOSTS',
+  allowedOrigins: 'ZENITH_ALLOWED_ORIGINS',
   proxyUrl: 'ZENITH_PROXY_URL',
   noProxy: 'ZENITH_NO_PROXY',
   timeZone: 'ZENITH_TIMEZONE',
@@ -83,6 +84,7 @@ export function readConfiguration(flags: Flags, env: NodeJS.ProcessEnv = process
       .split(',')
       .filter((entry) => entry.trim());
   input.allowedHosts = splitList(flags.allow ?? input.allowedHosts);
+  input.allowedOrigins = splitList(input.allowedOrigins);
   input.noProxy = splitList(input.noProxy);
 
   try {
