@@ -24,6 +24,8 @@ export const PATHS = {
   alerts: 'api/workflows/alerts',
   instances: 'api/workflows/instances',
   overview: 'api/workflows/overview',
+  durations: 'api/workflows/reports/approvals',
+  reconciliation: 'api/workflows/reports/reconciliation',
   recovery: 'api/recovery',
   me: 'api/access/me',
   tenants: 'api/access/tenants',
@@ -47,7 +49,15 @@ export const REFRESH_MS = 3_000;
 
 /** These routes take one of the host's ids, which identifies a row only together with its tenant. */
 const BY_HOST_ID = [PATHS.events, PATHS.instances, PATHS.definitions, PATHS.recipients, PATHS.smsTemplates];
-const WITHOUT_TENANT = ['api/me/', PATHS.me, PATHS.tenants, PATHS.recovery, PATHS.connectorTypes, PATHS.sourceTypes];
+const WITHOUT_TENANT = [
+  'api/me/',
+  PATHS.me,
+  PATHS.tenants,
+  PATHS.recovery,
+  PATHS.connectorTypes,
+  PATHS.sourceTypes,
+  PATHS.reconciliation,
+];
 
 /** Returns `tenantId` as a query if the route at `path` takes one. Routes refuse parameters that they do not know. */
 export function tenantQuery(path: string, tenantId: Query[string]): Query {

@@ -100,3 +100,12 @@ export const RECIPIENT_FIELDS = {
   chatId: t('Chat id', '聊天账号'),
   locale: t('Language', '语言'),
 };
+
+/** What the report on approval times counts. */
+export const OUTCOMES = {
+  approved: t('Approved', '已通过'),
+  rejected: t('Rejected', '已驳回'),
+  returned: t('Returned', '已退回'),
+  open: t('Open', '进行中'),
+  overdue: t('Overdue', '已超期'),
+};

@@ -57,7 +57,7 @@ function getTag({ path }: Route): string {
 }
 
 function describeRoute(route: Route, components: Components): object {
-  const { access, produces } = route;
+  const { access, produces, mayProduce = [] } = route;
   const content = describeRequestBody(route, components);
   return {
     operationId: route.name,
@@ -80,7 +80,10 @@ function describeRoute(route: Route, components: Components): object {
             description: 'Success',
             content: produces
               ? { [produces]: FILE }
-              : jsonContent(components.describe(successReply(route.reply), 'output')),
+              : {
+                  ...jsonContent(components.describe(successReply(route.reply), 'output')),
+                  ...Object.fromEntries(mayProduce.map((type) => [type, FILE])),
+                },
           },
       default: {
         description: 'Failure',

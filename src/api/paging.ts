@@ -25,14 +25,12 @@ export interface Page<Item> extends Paging {
   totalCapped?: boolean;
 }
 
-export function pageOf<Item extends z.ZodType>(item: Item): z.ZodType<Page<z.output<Item>>, Page<z.input<Item>>> {
-  return z.object({
-    list: z.array(item),
-    total: z.int(),
-    page: z.int(),
-    pageSize: z.int(),
-    totalCapped: z.boolean().optional(),
-  }) as z.ZodType<Page<z.output<Item>>, Page<z.input<Item>>>;
+const PAGE_FIELDS = { total: z.int(), page: z.int(), pageSize: z.int(), totalCapped: z.boolean().optional() };
+
+export function pageOf<Item extends z.ZodType>(
+  item: Item,
+): z.ZodObject<{ list: z.ZodArray<Item> } & typeof PAGE_FIELDS> {
+  return z.object({ list: z.array(item), ...PAGE_FIELDS });
 }
 
 interface PageQuery {

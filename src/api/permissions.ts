@@ -32,6 +32,7 @@ export const PERMISSIONS = [
   'workflow:alert:view',
   'workflow:alert:edit',
   'workflow:archive:view',
+  'workflow:report:view',
   'workflow:key:view',
   'workflow:key:create',
   'workflow:key:delete',

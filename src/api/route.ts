@@ -50,6 +50,8 @@ export interface Route<
   reply: Reply;
   /** The media type of a route that answers with a `Response` of its own, without the envelope. */
   produces?: string;
+  /** The media types of the files that it gives in place of the envelope, when asked. */
+  mayProduce?: string[];
   /** The route answers a browser with a 303. */
   redirects?: boolean;
   handle(input: RouteInput<z.output<Params>, z.output<Query>, z.output<Body>>): Promise<z.input<Reply> | Response>;

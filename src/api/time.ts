@@ -91,7 +91,7 @@ export const timeZone = z
 
 export const timeRange = { startAt: timeInput.nullish(), endAt: timeInput.nullish() };
 
-interface TimeRange {
+export interface TimeRange {
   startAt?: Date;
   endAt?: Date;
 }

@@ -12,6 +12,7 @@ import {
 } from '../events/facts.ts';
 import { resultOf } from '../events/types.ts';
 import { placeReadings } from './foretold.ts';
+import { carryTime } from './shares.ts';
 import {
   applyMention,
   end,
@@ -300,6 +301,9 @@ export class Approval {
       state.decider = { id: mention.assigneeId, name: mention.assigneeName, factId: fact.id };
     if (task.status === 'approved') state.rejection = undefined;
     if (task.status === 'rejected') state.rejection = (mention === fact.task && fact.comment) || mention.comment;
+    // A list may tell of an ending long after it.
+    const { actionAt = fact.at } = mention;
+    carryTime(known, task, known && task.ending && actionAt >= known.since ? Math.min(actionAt, fact.at) : fact.at);
     this.#set(task);
   }
 
@@ -335,6 +339,7 @@ export class Approval {
   #infer(fact: Fact, open: Task, stoppedBy?: Stop): void {
     const task = end(open, stoppedBy ? 'stopped' : 'skipped', endingAt(fact, 'inferred', undefined, stoppedBy));
     this.witness?.mentioned(fact, undefined, open, task);
+    carryTime(open, task, fact.at);
     this.#set(task);
   }
 

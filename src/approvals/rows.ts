@@ -7,6 +7,7 @@ import { type InstanceKey, instanceKey, type OpenedEvent } from '../events/opene
 import { endsTasks, hasEnded, type State } from './approval.ts';
 import type { SourceBrief } from './news.ts';
 import type { Offer, OfferedTask } from './offers.ts';
+import { sharesOf, TIMED_OUTCOMES } from './shares.ts';
 import { IS_WANTED, wantedRows } from './store.ts';
 import { usersWhoMayAct } from './task.ts';
 
@@ -93,6 +94,8 @@ const INSTANCE_TYPES = {
   title: 'text',
   status: 'text',
   ended: 'boolean',
+  outcome: 'text',
+  durationMs: 'float8',
   serialNo: 'text',
   bizId: 'text',
   formHash: 'text',
@@ -129,6 +132,8 @@ export async function writeInstanceRows(tx: Queryable, instances: [InstanceRow, 
     title: state.title,
     status: state.status,
     ended: hasEnded(state),
+    outcome: state.stop?.result ?? 'open',
+    durationMs: durationOf(state),
     serialNo: state.serialNo?.slice(0, INDEXED_LENGTH),
     bizId: state.bizId?.slice(0, INDEXED_LENGTH),
     formHash: state.formHash,
@@ -150,7 +155,21 @@ export async function writeInstanceRows(tx: Queryable, instances: [InstanceRow, 
     on conflict (instance_id, tenant_id) do update set ${replacing([...Object.keys(INSTANCE_TYPES), 'state'])}`);
 }
 
-const TASK_TYPES = { status: 'text', holderIds: 'text[]', since: 'timestamptz', dueAt: 'timestamptz', offers: 'jsonb' };
+/** From the first submission to the result. Undefined if the bus saw no submission. */
+function durationOf({ stop, startedAt = 0, isSubmitted, round }: State): number | undefined {
+  return stop && TIMED_OUTCOMES.includes(stop.result) && (isSubmitted || round > 1) ? stop.at - startedAt : undefined;
+}
+
+const TASK_TYPES = {
+  status: 'text',
+  holderIds: 'text[]',
+  since: 'timestamptz',
+  dueAt: 'timestamptz',
+  offers: 'jsonb',
+  nodeKey: 'text',
+  nodeName: 'text',
+  shares: 'jsonb',
+};
 
 export async function writeTasks(tx: Queryable, tasks: [InstanceKey, OfferedTask][]): Promise<void> {
   if (tasks.length === 0) return;
@@ -164,6 +183,9 @@ export async function writeTasks(tx: Queryable, tasks: [InstanceKey, OfferedTask
       status: task.status,
       offers: offers.length > 0 ? offers : undefined,
       state: JSON.stringify(task),
+      nodeKey: task.nodeKey,
+      nodeName: task.nodeName,
+      shares: sharesOf(task),
       holderIds: isListed ? usersWhoMayAct(task) : undefined,
       since: isListed ? new Date(task.since) : undefined,
       dueAt: isListed && task.dueAt ? new Date(task.dueAt) : undefined,

@@ -26,6 +26,21 @@ export interface Task extends Omit<Mention, 'comment' | 'actionAt'> {
   /** Its first event, unless that was its `task.created`. */
   uncreated?: Mark;
   ending?: TaskEnding;
+  /** How long each holder has had it, but for the time since `since`. An empty id is nobody. See shares.ts. */
+  held?: [holderId: string, ms: number, name?: string][];
+  /** Those from before its id came back. */
+  earlierShares?: Share[];
+}
+
+/** One holder's part in a task. */
+export interface Share {
+  holderId?: string;
+  name?: string;
+  /** How it ended in their hands: as the task did, or `passedOn`. It is `open` while it waits for them. */
+  outcome: string;
+  /** How long they had it, and for its last holder how long all did. Absent until that is known. */
+  ms?: number;
+  taskMs?: number;
 }
 
 export interface TaskEnding extends Mark {
@@ -140,6 +155,8 @@ function merge(task: Task, mention: Mention, { type, task: own }: Fact): Task {
     wasRead: task.wasRead || type === 'reading' || undefined,
     uncreated: task.uncreated,
     ending: undefined,
+    held: undefined,
+    earlierShares: undefined,
   };
 }
 

@@ -111,7 +111,11 @@ async function deleteEvents(tx: Queryable, candidates: number[], cutoff: Date): 
   const deleted = await tx.query<{ seq: number; tenantId: string; instanceId: string }>(sql`
     with deleted as (
       delete from zenith_bus.events where seq = any (${lockedSeqs}) and ${isUnneeded(cutoff)}
-      returning seq, tenant_id, event_id, type, instance_id, unchecked is null as was_valid
+      returning seq, tenant_id, event_id, type, instance_id, occurred_at, unchecked is null as was_valid
+    ), noted as (
+      insert into zenith_bus.removed_history as known
+      select tenant_id, least(max(occurred_at), now()) from deleted where was_valid group by 1 order by 1
+      on conflict (tenant_id) do update set until_at = greatest(known.until_at, excluded.until_at)
     ), remembered as (
       insert into zenith_bus.deleted_events
       select ${fn('id_hash_of')}(tenant_id, event_id), ${fn('subject_hash_of')}(type, instance_id) from deleted where was_valid

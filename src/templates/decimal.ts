@@ -25,6 +25,11 @@ export function parseDecimal(value: unknown): Decimal | undefined {
   return { units: BigInt(`${sign}${whole}${fraction}`), scale: fraction.length - Number(exponent) };
 }
 
+export function add(a: Decimal, b: Decimal): Decimal {
+  const scale = Math.max(a.scale, b.scale);
+  return { units: round(a, scale).units + round(b, scale).units, scale };
+}
+
 /** Drops trailing zeros from the fraction, so 19.99 times 100 is 1999. */
 export function multiply(a: Decimal, b: Decimal): Decimal {
   const [units, scale] = [a.units * b.units, a.scale + b.scale];

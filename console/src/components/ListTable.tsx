@@ -22,13 +22,18 @@ interface Props<Row> {
   /** The text for an empty list when no filter is set. */
   empty: string;
   toolbar?: ReactNode;
+  /** False for a list that is too costly to read every few seconds. */
+  live?: boolean;
   /** Adds checkboxes to the rows, and renders the toolbar's buttons for the selected rows. */
   batch?: false | ((rows: Row[], clear: () => void) => ReactNode);
 }
 
+/** These tell apart the rows that have no id: a connector's calls, and a report's groups. */
+const OTHER_KEYS = ['finishedAt', 'jobId', 'instanceId', 'month', 'definitionId', 'nodeKey', 'holderId'];
+
 function getRowKey(row: object): string {
-  const { id, eventId, userId, tenantId, finishedAt, jobId, instanceId } = row as Record<string, unknown>;
-  return JSON.stringify([tenantId, id ?? eventId ?? userId ?? [finishedAt, jobId, instanceId]]);
+  const { id, eventId, userId, tenantId, ...fields } = row as Record<string, unknown>;
+  return JSON.stringify([tenantId, id ?? eventId ?? userId ?? OTHER_KEYS.map((key) => fields[key])]);
 }
 
 const HOLD_NOTES = {
@@ -78,6 +83,13 @@ export function useLastPageIfPast(filters: Filters, pages: number | false): void
   }, [isPastEnd, lastPage, filters]);
 }
 
+export function readPaging(filters: Filters): Pick<Page<unknown>, 'page' | 'pageSize'> {
+  return {
+    page: filters.number('page') ?? 1,
+    pageSize: Math.min(filters.number('pageSize') ?? PAGE_SIZE, MAX_PAGE_SIZE),
+  };
+}
+
 /** One page of a list from the API, with its loading, error and empty states. It refreshes by itself. */
 export function ListTable<Row extends object>({
   path,
@@ -86,11 +98,11 @@ export function ListTable<Row extends object>({
   columns,
   empty,
   toolbar,
+  live,
   batch = false,
 }: Props<Row>): ReactNode {
-  const page = filters.number('page') ?? 1;
-  const pageSize = Math.min(filters.number('pageSize') ?? PAGE_SIZE, MAX_PAGE_SIZE);
-  const result = useApi<Page<Row>>(path, { ...query, page, pageSize });
+  const { page, pageSize } = readPaging(filters);
+  const result = useApi<Page<Row>>(path, { ...query, page, pageSize }, { live });
   const view = JSON.stringify([path, query, page, pageSize]);
   const [selection, setSelection] = useState({ view, keys: [] as string[] });
   const [selectedKeys, setSelectedKeys] = [

@@ -2,6 +2,7 @@ import {
   AlertOutlined,
   ApiOutlined,
   AuditOutlined,
+  BarChartOutlined,
   BellOutlined,
   DashboardOutlined,
   HistoryOutlined,
@@ -24,6 +25,7 @@ import { Inbox } from '../pages/inbox/Inbox.tsx';
 import { Jobs } from '../pages/jobs/Jobs.tsx';
 import { Notifications } from '../pages/notifications/Notifications.tsx';
 import { Overview } from '../pages/overview/Overview.tsx';
+import { Reports } from '../pages/reports/Reports.tsx';
 import { Sources } from '../pages/sources/Sources.tsx';
 import { Subscriptions } from '../pages/subscriptions/Subscriptions.tsx';
 import type { Permission } from '../types.ts';
@@ -68,6 +70,14 @@ export const PAGES: PageEntry[] = [
     Icon: AuditOutlined,
     Content: Approvals,
     needs: ['workflow:event:view'],
+  },
+  {
+    path: '/reports',
+    title: t('Reports', '报表'),
+    section: [],
+    Icon: BarChartOutlined,
+    Content: Reports,
+    needs: ['workflow:report:view'],
   },
   {
     path: '/events',

@@ -2,6 +2,7 @@
 import { EVENT_TYPES } from '../../events/types.ts';
 import type { CallApi } from '../client.ts';
 import { APPROVER, DEFINITIONS, DEPUTY, INITIATOR, SETTINGS } from './approvals.ts';
+import { importPast } from './past.ts';
 import type { StandIns } from './stand-ins.ts';
 
 /** Returns the chat app's callback URL. */
@@ -56,6 +57,7 @@ export async function configure(
   for (const [id, { name }] of Object.entries(DEFINITIONS)) {
     await put(`definitions/${id}`, { name, settings: SETTINGS });
   }
+  await importPast(call);
   await put('notification-policy', { emailConnectorId, smsConnectorId, chatConnectorId });
   await put('sms-templates/approval', { name: '审批提醒', providerTemplate: 'SMS_DEMO', params: ['title', 'status'] });
   await put('recipients', [

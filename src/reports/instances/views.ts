@@ -19,6 +19,7 @@ import { all, between, contains, equals, type Sql, sql } from '../../db/sql.ts';
 import { type InstanceKey, isOfInstance } from '../../events/opened.ts';
 import { listSheets, sheetView } from '../../sheets/store.ts';
 import { openTaskView, readOpenTasks, showOpenTasks } from './open-tasks.ts';
+import { hasOutcome, outcomeFilters } from './outcomes.ts';
 
 const TEN_YEARS_SEC = 10 * 366 * 24 * 60 * 60;
 
@@ -67,6 +68,7 @@ export const instanceQuery = listQuery.extend({
   holderId: hostId.optional(),
   waitingForSec: seconds.optional(),
   overdue: z.stringbool().optional(),
+  ...outcomeFilters.shape,
   ...timeRange,
 });
 
@@ -97,6 +99,7 @@ export async function listInstances(
     between('started_at', parseRange(query, zone)),
     idleForSec !== undefined && sql`not ended and last_event_at <= ${ago(idleForSec)}`,
     ofOneTask.some(Boolean) && hasTask(all(...ofOneTask)),
+    hasOutcome(query),
     overdue === false && sql`not ${hasTask(sql`due_at < now()`)}`,
   ];
   const listing = { select: COLUMNS, from: sql`zenith_bus.instances instance`, where, orderBy: sql`first_seq desc` };

@@ -3,9 +3,11 @@
 import { z } from 'zod';
 import { audit } from '../../access/audit.ts';
 import { type Caller, NO_TENANT } from '../../api/caller.ts';
+import { storedText } from '../../api/fields.ts';
+import { hostId } from '../../api/host-id.ts';
 import { parseRange, timeInput } from '../../api/time.ts';
 import { countBy } from '../../base/collections.ts';
-import { all, between, equals, sql } from '../../db/sql.ts';
+import { all, between, equals, sql, toJson } from '../../db/sql.ts';
 import type { EventIdentity } from '../../jobs/enqueue.ts';
 import { enqueueJobs, type NewJob } from '../../jobs/enqueue.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
@@ -20,6 +22,12 @@ import { successorKey } from './resend.ts';
 export const backfillRequest = z.strictObject({
   startAt: timeInput,
   endAt: timeInput,
+  events: z
+    .array(z.strictObject({ eventId: storedText(128), tenantId: hostId.nullish() }))
+    .min(1)
+    .max(PAGE_SIZE)
+    .nullish()
+    .describe("Only these. An event's tenant is by default the subscription's"),
   includeImported: z.boolean().nullish().describe('Also send imported events, which may have been acted on long ago'),
   dryRun: z.boolean().nullish(),
   cursor: cursorField,
@@ -46,6 +54,10 @@ export async function backfill(
   if (!subscription.enabled) throw refusalError('disabled');
   const cursor = request.cursor ?? (await readFirstCursor(db, sql`select max(seq) from zenith_bus.events`));
 
+  const named = request.events?.map(({ eventId, tenantId }) => ({
+    id: eventId,
+    tenant: tenantId ?? subscription.tenantId,
+  }));
   const jobsOfEvent = sql`select from zenith_bus.workflow_jobs where event_seq = seq`;
   const deliveriesOfEvent = sql`${jobsOfEvent} and subscription_id = ${id}`;
   // An event is left out until its dispatch has succeeded, since the dispatch will make its delivery.
@@ -54,6 +66,8 @@ export async function backfill(
     subscription.tenantId !== NO_TENANT && equals('tenant_id', subscription.tenantId),
     equals('definition_id', subscription.definitionId),
     between('occurred_at', parseRange(request, zone)),
+    named &&
+      sql`(event_id, tenant_id) in (select * from json_to_recordset(${toJson(named)}) as named (id text, tenant text))`,
     sql`body is not null and exists (${jobsOfEvent} and job_type = 'event_dispatch' and status = 'success')`,
     sql`not exists (${deliveriesOfEvent} and not (status = 'skipped' and error_code in ('subscription_disabled', 'filtered_out')))`,
   );

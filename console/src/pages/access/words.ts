@@ -26,6 +26,7 @@ export const RESOURCES = {
   backup: t('Backup', '备份'),
   encryptionKey: t('Encryption key', '加密密钥'),
   archive: t('Approval sheets', '审批单归档'),
+  report: t('Reports', '报表'),
   key: t('API keys', 'API 密钥'),
   role: t('Role', '角色'),
   session: t('Single sign-on', '单点登录'),

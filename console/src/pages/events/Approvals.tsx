@@ -1,3 +1,4 @@
+import { Tag } from 'antd';
 import type { ReactNode } from 'react';
 import { PATHS } from '../../api.ts';
 import { ACTIONS_TITLE } from '../../components/actions.tsx';
@@ -7,8 +8,8 @@ import { ChoiceFilter, RangeFilter, TextFilter } from '../../components/filters.
 import { ListTable } from '../../components/ListTable.tsx';
 import { t } from '../../language.ts';
 import type { Instance } from '../../types.ts';
-import { useFilters } from '../../url-state.ts';
-import { getLabel, INSTANCE_STATUSES } from '../../words.ts';
+import { type Filters, useFilters } from '../../url-state.ts';
+import { getLabel, INSTANCE_STATUSES, OUTCOMES } from '../../words.ts';
 import { OpenTasks } from './OpenTasks.tsx';
 import { TimelineButton, TimelineDrawer } from './TimelineDrawer.tsx';
 
@@ -20,6 +21,26 @@ const WAITING_TIMES = {
   2592000: t('Waiting for 30 days', '等待超过 30 天'),
 };
 const OVERDUE = { true: t('Overdue', '已超期'), false: t('Not overdue', '未超期') };
+
+const REPORT_FILTERS = ['outcome', 'nodeKey', 'heldById', 'unclaimed'];
+
+/** The filters that a link from a report has set. */
+function ReportFilter({ filters }: { filters: Filters }): ReactNode {
+  const [outcome, nodeKey, heldById, unclaimed] = REPORT_FILTERS.map(filters.get);
+  const parts = [
+    nodeKey && t(`Step ${nodeKey}`, `节点 ${nodeKey}`),
+    heldById && t(`Held by ${heldById}`, `经 ${heldById} 之手`),
+    unclaimed && t('Not claimed', '无人认领'),
+    outcome && getLabel(OUTCOMES, outcome),
+  ].filter(Boolean);
+  if (parts.length === 0) return null;
+  const clear = (): void => filters.set(Object.fromEntries(REPORT_FILTERS.map((name) => [name, undefined])));
+  return (
+    <Tag closable onClose={clear}>
+      {parts.join(' · ')}
+    </Tag>
+  );
+}
 
 export function Approvals(): ReactNode {
   const filters = useFilters();
@@ -42,6 +63,7 @@ export function Approvals(): ReactNode {
             'overdue',
             'startAt',
             'endAt',
+            ...REPORT_FILTERS,
           )}
           empty={t('Approvals appear here as their events arrive.', '收到事件后，对应的审批单会出现在这里。')}
           toolbar={
@@ -58,6 +80,7 @@ export function Approvals(): ReactNode {
               <ChoiceFilter filters={filters} name="waitingForSec" label={t('Stuck', '停滞')} words={WAITING_TIMES} />
               <ChoiceFilter filters={filters} name="overdue" label={t('Due time', '时限')} words={OVERDUE} />
               <RangeFilter filters={filters} />
+              <ReportFilter filters={filters} />
             </>
           }
           columns={[

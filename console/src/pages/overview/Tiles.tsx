@@ -1,28 +1,8 @@
 import type { ReactNode } from 'react';
-import type { Tone } from '../../components/statuses.tsx';
+import { Tile } from '../../components/Tile.tsx';
 import { EMPTY_VALUE, formatCount, formatDuration } from '../../format.ts';
 import { t } from '../../language.ts';
 import type { RuntimeStatus, SeriesPoint } from '../../types.ts';
-
-function Tile({
-  label,
-  figure,
-  note,
-  tone,
-}: {
-  label: string;
-  figure: string;
-  note: string;
-  tone?: Tone | false;
-}): ReactNode {
-  return (
-    <div className="panel">
-      <div>{label}</div>
-      <div className={`figure ${tone || ''}`}>{figure}</div>
-      <div className="faint">{note}</div>
-    </div>
-  );
-}
 
 export function Tiles({ status, series }: { status: RuntimeStatus; series: SeriesPoint[] | undefined }): ReactNode {
   const sum = (field: 'succeeded' | 'failed'): string =>

@@ -4,11 +4,21 @@ import { PATHS } from '../../api.ts';
 import { Field, SwitchField } from '../../components/fields.tsx';
 import { type Range, RangePicker } from '../../components/RangePicker.tsx';
 import { t } from '../../language.ts';
+import type { Subscription } from '../../types.ts';
 import { BulkSendModal } from './BulkSendModal.tsx';
-import type { SubscriptionDialogProps } from './props.ts';
 
-export function BackfillModal({ subscription: { id, name }, onClose }: SubscriptionDialogProps): ReactNode {
-  const range = { startAt: dayjs().subtract(1, 'day').toISOString(), endAt: dayjs().endOf('minute').toISOString() };
+interface Props {
+  subscription: Pick<Subscription, 'id' | 'name'>;
+  /** A report's days. They go as they are, since the bus reads them in its own time zone. */
+  period?: Required<Range>;
+  onClose(): void;
+}
+
+export function BackfillModal({ subscription: { id, name }, period, onClose }: Props): ReactNode {
+  const range = period ?? {
+    startAt: dayjs().subtract(1, 'day').toISOString(),
+    endAt: dayjs().endOf('minute').toISOString(),
+  };
   return (
     <BulkSendModal
       title={t(`Send missed events to “${name}”`, `向“${name}”补发历史事件`)}
@@ -25,7 +35,7 @@ export function BackfillModal({ subscription: { id, name }, onClose }: Subscript
           '只补发因订阅停用或尚未创建而从未送达的事件，不含可能已送达的。',
         )}
       >
-        <RangePicker />
+        {period ? <span>{`${period.startAt} – ${period.endAt}`}</span> : <RangePicker />}
       </Field>
       <SwitchField
         name="includeImported"
