@@ -41,6 +41,7 @@ function playApproval(n: number): EventInput[] {
   const publish = (type: string, fields: object): number =>
     events.push({
       type,
+      eventId: `past-${n + 1}-${events.length + 1}`,
       instanceId: `past-${n + 1}`,
       definitionId,
       occurredAt: new Date(at).toISOString(),
