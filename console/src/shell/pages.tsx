@@ -1,5 +1,6 @@
 import {
   AlertOutlined,
+  ApartmentOutlined,
   ApiOutlined,
   AuditOutlined,
   BarChartOutlined,
@@ -8,7 +9,6 @@ import {
   HistoryOutlined,
   InboxOutlined,
   KeyOutlined,
-  LoginOutlined,
   SendOutlined,
   ThunderboltOutlined,
   UnorderedListOutlined,
@@ -92,7 +92,7 @@ export const PAGES: PageEntry[] = [
     path: '/sources',
     title: t('Sources', '事件源'),
     section: operations,
-    Icon: LoginOutlined,
+    Icon: ApartmentOutlined,
     Content: Sources,
     needs: ['workflow:source:view'],
   },

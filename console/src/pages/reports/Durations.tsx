@@ -24,7 +24,7 @@ const GROUPS: Record<string, string> = {
   month: t('Month', '月份'),
 };
 const TILES: [Figure, label: string, note: string][] = [
-  ['count', t('Submitted', '发起'), t('Approvals that began in this period', '本期间发起的审批单')],
+  ['count', t('Submitted', '发起'), t('Begun in this period', '本期间发起的审批单')],
   ['approved', FIGURES.approved, t('Whenever they were decided', '不论何时审完')],
   ['open', FIGURES.open, t('With no result yet', '尚无结果')],
   ['overdue', FIGURES.overdue, t('A task is past its due time', '有任务已过时限')],

@@ -53,7 +53,7 @@ export function PeriodFilter({ filters, period }: { filters: Filters; period: Pe
         placeholder={t('Other period', '自定义期间')}
         words={PRESETS}
         value={(Object.keys(PRESETS) as Preset[]).find(isChosen)}
-        style={{ width: 150 }}
+        style={{ width: 165 }}
         onChange={(preset) => filters.set(periodOf(preset))}
       />
       {input('startAt', t('First day', '开始日期'))}
