@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { shownTime } from '../api/fields.ts';
 import type { TimeRange } from '../api/time.ts';
 import { one, type Queryable } from '../db/database.ts';
-import { all, between, type Condition, raw, type Sql, sql, table } from '../db/sql.ts';
+import { all, between, raw, type Sql, sql, table } from '../db/sql.ts';
 
 interface Timeline {
   table: string;
@@ -14,22 +14,44 @@ interface Timeline {
 }
 
 /**
- * Yields conditions that together select the period, in order. Each selects a bounded number of rows, whoever owns them,
- * so that no query holds a connection for long. The embedded store has only one.
+ * Yields what `read` makes of each stretch of the period, in order. A stretch is a condition that selects a bounded number
+ * of rows, whoever owns them, so that no query holds a connection for long. The embedded store has only one.
  */
-export async function* splitPeriod(db: Queryable, timeline: Timeline, range: TimeRange): AsyncGenerator<Sql> {
-  const [time, seq] = [raw(timeline.time), raw(timeline.seq)];
-  for (let after: Condition; ; ) {
-    const rest: Sql = all(between(timeline.time, range), after);
-    // As JSON a time keeps its microseconds, whatever the session's date style.
-    const [last]: { at: string; seq: number }[] = await db.query(sql`
-      select to_json(${time}) as at, ${seq} as seq from (
-        select ${time}, ${seq} from ${table(timeline.table)} where ${rest}
-        order by ${time}, ${seq} offset ${timeline.stretchRows - 1} limit 1) last`);
+export async function* readPeriod<Result>(
+  db: Queryable,
+  timeline: Timeline,
+  range: TimeRange,
+  read: (stretch: Sql) => Promise<Result>,
+): AsyncGenerator<Result> {
+  const reading: Promise<Result>[] = [];
+  for await (const stretch of splitPeriod(db, timeline, range)) {
+    // The database works on one stretch while this process works on the last. A failure is thrown in its turn.
+    const result = read(stretch);
+    result.catch(() => {});
+    if (reading.push(result) > 1) yield await (reading.shift() as Promise<Result>);
+  }
+  yield* reading;
+}
+
+async function* splitPeriod(db: Queryable, timeline: Timeline, range: TimeRange): AsyncGenerator<Sql> {
+  const [from, time, seq, rows] = [table(timeline.table), raw(timeline.time), raw(timeline.seq), timeline.stretchRows];
+  for (let rest = between(timeline.time, range); ; ) {
+    // The index alone gives this time. As JSON it keeps its microseconds.
+    const [last] = await db.query<{ at: string }>(sql`
+      select to_json(at) as at from (select ${time} as at from ${from} where ${rest} order by 1 offset ${rows} limit 1) last`);
     if (!last) return yield rest;
-    const place = sql`(${last.at}::timestamptz, ${last.seq}::bigint)`;
-    yield all(rest, sql`${time} <= ${last.at}::timestamptz and (${time}, ${seq}) <= ${place}`);
-    after = sql`${time} >= ${last.at}::timestamptz and (${time}, ${seq}) > ${place}`;
+    const at = sql`${last.at}::timestamptz`;
+    // Very many rows may have one time, as when only dates were published.
+    const tied = await db.query<{ seq: number }>(sql`
+      select seq from (select ${seq} as seq, row_number() over (order by ${seq} + 0) as n from ${from} where ${time} = ${at}) tied
+      where n % ${rows} = 0 order by n`);
+    let part = all(rest, sql`${time} <= ${at}`);
+    for (const each of tied) {
+      yield all(part, sql`${time} < ${at} or ${seq} <= ${each.seq}`);
+      part = sql`${time} = ${at} and ${seq} > ${each.seq}`;
+    }
+    yield part;
+    rest = all(between(timeline.time, { endAt: range.endAt }), sql`${time} > ${at}`);
   }
 }
 

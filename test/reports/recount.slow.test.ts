@@ -123,8 +123,13 @@ describeStore('the reports', () => {
   it('count each row once, though thousands have one time', async () => {
     const api = await bus.tenant();
     const instance = { title: '工资', status: 'approved', initiatorId: 1, formData: { amount: 0.1 } };
-    const event = { type: 'instance.approved', definitionId: 1, occurredAt: '2020-01-01', instance };
-    const events = Array.from({ length: 4_100 }, (_item, n) => ({ ...event, instanceId: n, eventId: `pay-${n}` }));
+    const event = { type: 'instance.approved', definitionId: 1, instance };
+    const events = Array.from({ length: 4_100 }, (_item, n) => ({
+      ...event,
+      instanceId: n,
+      eventId: `pay-${n}`,
+      occurredAt: n < 20 ? '2019-12-31' : n < 4_070 ? '2020-01-01' : '2020-01-02',
+    }));
     for (const batch of inBatches(events, 500)) await api.post(`${EVENTS}?import=true`, batch);
     await api.untilDispatched();
     const { id } = await api.subscribe('http://127.0.0.1:9', { events: ['instance.approved'] });

@@ -14,7 +14,7 @@ import {
   shareHas,
   WAS_HELD,
 } from '../instances/outcomes.ts';
-import { splitPeriod } from '../period.ts';
+import { readPeriod } from '../period.ts';
 
 /** A row has the fields that name its group, and no others. */
 export const durationRow = z.object({
@@ -89,13 +89,14 @@ export async function countDurations(
   const count = (outcome: Outcome): Sql =>
     sql`count(*) filter (where ${shares ? shareHas(outcome) : instanceHas(outcome)}) as ${raw(outcome)}`;
   const groups = new Map<string, Part & { times: number[] }>();
-  for await (const stretch of splitPeriod(db, INSTANCES, range)) {
-    const parts = await db.query<Part>(sql`
+  const readParts = (stretch: Sql): Promise<Part[]> =>
+    db.query(sql`
       select ${join(key)}, ${name} as name, count(*), ${join(OUTCOMES.map(count))},
         json_agg(${ms}) filter (where ${ms} is not null) as times
       from zenith_bus.instances instance ${shares ? sql`, ${SHARES}` : sql``}
       where ${all(stretch, sql`title is not null`, where, shares)}
       group by ${raw(key.map((_column, n) => n + 1).join())}`);
+  for await (const parts of readPeriod(db, INSTANCES, range, readParts)) {
     for (const part of parts) {
       const id = JSON.stringify(Object.values(part).slice(0, key.length));
       const group = groups.get(id);

@@ -18,7 +18,7 @@ import { parseExact } from '../../json/parse.ts';
 import { isRecord, RawJson, toText } from '../../json/raw.ts';
 import { Filters, partsOfFilter } from '../../subscriptions/filter.ts';
 import type { SubscriptionRow } from '../../subscriptions/schema.ts';
-import { splitPeriod } from '../period.ts';
+import { readPeriod } from '../period.ts';
 import { type Arrival, arrivalState, JOIN_DISPATCH, joinArrival } from './states.ts';
 
 export const reconciliationRow = z.object({
@@ -49,9 +49,9 @@ export interface Scope {
   holder: string;
 }
 
-const EVENTS = { table: 'events', time: 'occurred_at', seq: 'seq', stretchRows: 2_000 };
+const EVENTS = { table: 'events', time: 'occurred_at', seq: 'seq', stretchRows: 4_000 };
 /** Larger bodies are read a megabyte at a time. */
-const SMALL_BYTES = 4 * 1024;
+const SMALL_BYTES = 2 * 1024;
 const STRETCH_BYTES = 32 * MIB;
 const MAX_VALUE_LENGTH = 500;
 
@@ -63,7 +63,7 @@ interface Stored extends Arrival, Pick<Row, 'eventId' | 'occurredAt' | 'tenantId
   dispatchState: Arrival['state'];
 }
 
-export async function* readRows(db: Queryable, budget: Budget, scope: Scope): AsyncGenerator<Row[]> {
+export function readRows(db: Queryable, budget: Budget, scope: Scope): AsyncGenerator<Row[]> {
   const { subscription, eventType, holder } = scope;
   const matches = all(
     sql`type = any (${subscription.events}) and body is not null`,
@@ -77,11 +77,11 @@ export async function* readRows(db: Queryable, budget: Budget, scope: Scope): As
       case when octet_length(body) <= ${SMALL_BYTES} then body end as body
     from (select * from zenith_bus.events where ${stretch} offset 0) event ${joinArrival(subscription)} ${JOIN_DISPATCH}
     where ${matches} order by occurred_at, seq`;
-  for await (const stretch of splitPeriod(db, EVENTS, scope.range)) {
-    yield await budget.run(budget.bySize(holder, STRETCH_BYTES), STRETCH_BYTES, async () =>
+  return readPeriod(db, EVENTS, scope.range, (stretch) =>
+    budget.run(budget.bySize(holder, STRETCH_BYTES), STRETCH_BYTES, async () =>
       readStretch(db, scope, await db.query<Stored>(selectEvents(stretch))),
-    );
-  }
+    ),
+  );
 }
 
 async function readStretch(db: Queryable, scope: Scope, events: Stored[]): Promise<Row[]> {
@@ -118,7 +118,7 @@ async function* withBodies(db: Queryable, events: Stored[]): AsyncGenerator<[Sto
   while (small.length > 0)
     yield small.splice(
       0,
-      countWithin(small, MIB, ([, body]) => body.length),
+      countWithin(small, MIB / 2, ([, body]) => body.length),
     );
   const large = indexBy(
     events.filter(({ body }) => !body),
