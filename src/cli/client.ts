@@ -1,6 +1,7 @@
 import type { Failure } from '../api/route.ts';
 import { codeOf, messageOf } from '../base/errors.ts';
 import { parseOrUndefined } from '../json/parse.ts';
+import { checkToken, readSecret } from './secret-variables.ts';
 import { localUrl } from './server.ts';
 
 export class ApiError extends Error {
@@ -34,9 +35,10 @@ export function apiClient(flags: ClientFlags): CallApi {
 export function connect(flags: ClientFlags, env: NodeJS.ProcessEnv = process.env): SendRequest {
   const local = localUrl(env.ZENITH_LISTEN || '127.0.0.1', env.ZENITH_PORT || 7400);
   const base = (flags.url ?? (env.ZENITH_URL || local)).trim().replace(/\/+$/, '');
-  const key = (flags.key ?? env.ZENITH_API_KEY)?.trim();
+  const key = flags.key?.trim() ?? readSecret('ZENITH_API_KEY', env);
   if (!/^https?:\/\//i.test(base)) throw new Error(`ZENITH_URL must start with http:// or https://, not "${base}".`);
   if (!key) throw new Error('Set ZENITH_API_KEY to an API key. `serve` prints one at its first start.');
+  checkToken(key, 'The API key');
 
   return async (method, path, body, signal) => {
     const isFile = body instanceof Uint8Array;

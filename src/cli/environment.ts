@@ -1,9 +1,10 @@
 // Reads settings from the environment. The library itself never does.
 import { z } from 'zod';
 import { issueMessage, validate } from '../api/validate.ts';
-import { BusError } from '../base/errors.ts';
+import { BusError, messageOf } from '../base/errors.ts';
 import type { DatabaseSource } from '../db/store.ts';
 import { type Settings, type SettingsInput, settingsSchema } from '../settings.ts';
+import { nameInUse, readSecret, readVariable } from './secret-variables.ts';
 
 const SETTING_VARIABLES = {
   role: 'ZENITH_ROLE',
@@ -46,6 +47,18 @@ const PROCESS_VARIABLES = {
 
 export const VARIABLES: Record<string, string> = { ...PROCESS_VARIABLES, ...SETTING_VARIABLES };
 
+/** These also have a `_FILE` form. The URLs are here because they can hold a password or a token. */
+export const SECRET_VARIABLES: string[] = [
+  PROCESS_VARIABLES.databaseUrl,
+  SETTING_VARIABLES.adminKey,
+  SETTING_VARIABLES.encryptionKey,
+  SETTING_VARIABLES.jwtSecret,
+  SETTING_VARIABLES.oidcClientSecret,
+  SETTING_VARIABLES.proxyUrl,
+  SETTING_VARIABLES.hostUrl,
+  SETTING_VARIABLES.hostSecret,
+];
+
 const processSchema = z.object({
   databaseUrl: z
     .string()
@@ -73,12 +86,20 @@ export interface Configuration {
 }
 
 export function readConfiguration(flags: Flags, env: NodeJS.ProcessEnv = process.env): Configuration {
+  const unreadable: string[] = [];
+  function readOne(name: string): string | undefined {
+    try {
+      return SECRET_VARIABLES.includes(name) ? readSecret(name, env) : readVariable(name, env);
+    } catch (error) {
+      unreadable.push(messageOf(error));
+      return undefined;
+    }
+  }
   const read = (variables: Record<string, string>): Record<string, unknown> =>
-    Object.fromEntries(
-      Object.entries(variables).map(([key, name]) => [key, flags[key] ?? (env[name]?.trim() || undefined)]),
-    );
+    Object.fromEntries(Object.entries(variables).map(([key, name]) => [key, flags[key] ?? readOne(name)]));
 
-  const input = read(SETTING_VARIABLES);
+  const [processInput, input] = [read(PROCESS_VARIABLES), read(SETTING_VARIABLES)];
+  if (unreadable.length > 0) throw new Error(unreadable.join('\n'));
   const splitList = (written: unknown): string[] =>
     String(written ?? '')
       .split(',')
@@ -88,16 +109,17 @@ export function readConfiguration(flags: Flags, env: NodeJS.ProcessEnv = process
   input.noProxy = splitList(input.noProxy);
 
   try {
-    const { databaseUrl, dataDir, listen, port } = validate(processSchema, read(PROCESS_VARIABLES));
+    const { databaseUrl, dataDir, listen, port } = validate(processSchema, processInput);
     const database = databaseUrl && !flags.dataDir ? databaseUrl : { dataDir };
-    const plugins = splitList(read(PROCESS_VARIABLES).plugin).map((name) => name.trim());
+    const plugins = splitList(processInput.plugin).map((name) => name.trim());
     return { database, listen, port, plugins, input, settings: validate(settingsSchema, input) };
   } catch (error) {
     if (!(error instanceof BusError)) throw error;
     const problems = error.issues.map(({ path, text }) => {
       const key = path.replace(/\[.*/, '');
       const flag = flags[key] === undefined ? '' : ` (--${key.replace(/[A-Z]/g, '-$&').toLowerCase()})`;
-      return `${VARIABLES[key]}${flag}: ${text.en}`;
+      const name = String(VARIABLES[key]);
+      return `${!flag && SECRET_VARIABLES.includes(name) ? nameInUse(name, env) : name}${flag}: ${text.en}`;
     });
     throw new Error(problems.join('\n'), { cause: error });
   }

@@ -4,6 +4,7 @@ import { messageOf } from '../base/errors.ts';
 import type { Log } from '../base/log.ts';
 import { optionalPackage, VERSION } from '../base/package.ts';
 import { NOT_AN_HTTP_URL, parseHttpUrl } from '../outbound/fields.ts';
+import { readSecret } from './secret-variables.ts';
 
 /** The last releases that run on Node 20. */
 const PACKAGES =
@@ -23,6 +24,11 @@ const loadSdk = optionalPackage(
 export async function exportTraces(log: Log): Promise<(() => Promise<void>) | undefined> {
   const url = collectorUrl(process.env);
   if (!url) return undefined;
+  // A collector's token is in these, which the exporter reads for itself.
+  for (const name of ['OTEL_EXPORTER_OTLP_HEADERS', 'OTEL_EXPORTER_OTLP_TRACES_HEADERS']) {
+    const headers = readSecret(name);
+    if (headers) process.env[name] = headers;
+  }
   const [{ NodeTracerProvider, BatchSpanProcessor }, resources, { OTLPTraceExporter }] = await loadSdk();
 
   // Without a logger the SDK drops spans in silence.

@@ -7,13 +7,14 @@ import { KEY_FILE, keepOldKey, NEXT_KEY_FILE, newKey, readKeyFile, writeKeyFile 
 import { encryptionKey } from '../settings.ts';
 import type { Flags } from './environment.ts';
 import { createProgressReporter } from './output.ts';
+import { nameInUse, readSecret } from './secret-variables.ts';
 import { withExistingStore } from './store.ts';
 
 const NEW_KEY_VARIABLE = 'ZENITH_NEW_ENCRYPTION_KEY';
 
 export function rekeyCommand(flags: Flags & { newKey?: string; forget?: boolean }): Promise<void> {
-  const given = validate(encryptionKey.optional(), flags.newKey ?? (process.env[NEW_KEY_VARIABLE] || undefined), [
-    NEW_KEY_VARIABLE,
+  const given = validate(encryptionKey.optional(), flags.newKey ?? readSecret(NEW_KEY_VARIABLE), [
+    flags.newKey ? NEW_KEY_VARIABLE : nameInUse(NEW_KEY_VARIABLE),
   ]);
   return withExistingStore(flags, async ({ db, dataDir }, { settings }) => {
     // A running process would go on sealing with the old key. The embedded store's lock already rules that out.

@@ -5,6 +5,7 @@ import { dataDirOf, openStore, openStoreAsIs, type Store } from '../db/store.ts'
 import type { ClientFlags } from './client.ts';
 import { type Configuration, type Flags, readConfiguration } from './environment.ts';
 import { createLog } from './output.ts';
+import { readSecret } from './secret-variables.ts';
 
 type Work<Result> = (store: Store, configuration: Configuration) => Promise<Result>;
 
@@ -38,7 +39,7 @@ export function withReadOnlyStore<Result>(flags: Flags, work: Work<Result>): Pro
 }
 
 export function readServiceKey(flags: ClientFlags): string | undefined {
-  return flags.key ?? (process.env.ZENITH_API_KEY || process.env.ZENITH_ADMIN_KEY);
+  return flags.key ?? readSecret('ZENITH_API_KEY') ?? readSecret('ZENITH_ADMIN_KEY');
 }
 
 /** Runs `directly` on the store. If a running service holds the embedded store, runs `byService` instead. */

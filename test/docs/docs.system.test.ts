@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { PERMISSIONS } from '../../src/api/permissions.ts';
-import { readConfiguration, VARIABLES } from '../../src/cli/environment.ts';
+import { readConfiguration, SECRET_VARIABLES, VARIABLES } from '../../src/cli/environment.ts';
 import { createBus, EVENT_TYPES } from '../../src/index.ts';
 import { verifySignature } from '../../src/verify.ts';
 import { ownBus, subscribed, useBus } from '../support/bus.js';
@@ -51,8 +51,12 @@ describe('the manual', () => {
       if (key !== 'timeZone' && actual !== undefined && !Array.isArray(actual))
         expect(stated, variable).toBe(String(actual));
     }
+    const [, inFiles] = /## Secrets in files(.*?)\n## /s.exec(read('docs/settings.md'));
+    for (const name of SECRET_VARIABLES) expect(inFiles).toContain(`\`${name}\``);
+    const known = [...Object.values(VARIABLES), ...SECRET_VARIABLES.map((name) => `${name}_FILE`)];
     const mentioned = new Set(MANUAL.match(/\bZENITH_[A-Z_]+/g));
-    expect([...mentioned].filter((name) => !Object.values(VARIABLES).includes(name)).sort()).toEqual([
+    expect([...mentioned].filter((name) => !known.includes(name)).sort()).toEqual([
+      'ZENITH_ADMIN_TOKEN',
       'ZENITH_API_KEY',
       'ZENITH_NEW_ENCRYPTION_KEY',
       'ZENITH_URL',

@@ -4,6 +4,7 @@ import { writeFile } from 'node:fs/promises';
 import { codeOf, messageOf } from '../../base/errors.ts';
 import { MASK } from '../../secrets/mask.ts';
 import { printable } from '../output.ts';
+import { checkToken, readSecret } from '../secret-variables.ts';
 import { secretsToReferences } from './references.ts';
 import { stringifyConfig } from './yaml.ts';
 import { convertConfig, type Row } from './zenith-admin-config.ts';
@@ -11,12 +12,13 @@ import { convertConfig, type Row } from './zenith-admin-config.ts';
 const PAGE_SIZE = 100;
 
 export async function importCommand(flags: { url?: string; token?: string; secrets: string }): Promise<void> {
-  const [url, token] = [flags.url ?? process.env.ZENITH_ADMIN_URL, flags.token ?? process.env.ZENITH_ADMIN_TOKEN];
+  const [url, token] = [flags.url ?? process.env.ZENITH_ADMIN_URL, flags.token ?? readSecret('ZENITH_ADMIN_TOKEN')];
   if (!url || !token) throw new Error('Give --url and --token, or set ZENITH_ADMIN_URL and ZENITH_ADMIN_TOKEN.');
+  const headers = { Authorization: `Bearer ${checkToken(token.trim(), 'The token')}` };
 
   async function read<Data>(path: string): Promise<Data> {
     const address = `${url?.trim().replace(/\/+$/, '')}/api/workflows/${path}`;
-    const response = await fetch(address, { headers: { Authorization: `Bearer ${token?.trim()}` } }).catch((error) => {
+    const response = await fetch(address, { headers }).catch((error) => {
       throw new Error(`Cannot reach ${url} (${codeOf(error.cause) ?? messageOf(error)}).`, { cause: error });
     });
     const reply = (await response.json().catch(() => ({}))) as { code?: number; message?: string; data: Data };

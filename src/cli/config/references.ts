@@ -6,6 +6,7 @@ import { mapSecretFields, SECRET_FIELDS } from '../../config/masks.ts';
 import { formatPath } from '../../json/parse.ts';
 import { isRecord, RawJson } from '../../json/raw.ts';
 import { MASK, mapQuery } from '../../secrets/mask.ts';
+import { readSecret, readVariable } from '../secret-variables.ts';
 
 const REFERENCE = /\$\{(\w+)\}/g;
 
@@ -134,10 +135,19 @@ interface ResolvedConfig {
 
 export function resolveReferences(given: Entry, env: NodeJS.ProcessEnv): ResolvedConfig {
   const { unset, faults }: Omit<ResolvedConfig, 'config'> = { unset: [], faults: findNumberedReferences(given) };
-  const read = (name: string): string => (Object.hasOwn(env, name) && env[name]?.trim()) || '';
+  const referenced = new Set<string>();
+  mapSecrets(given, (value) => {
+    for (const name of namesIn(value)) referenced.add(name);
+    return value;
+  });
+  // Headers called Key and Key-File make two secrets, and the second is not the path of the first.
+  const values = new Map(
+    [...referenced].map((name) => [name, (referenced.has(`${name}_FILE`) ? readVariable : readSecret)(name, env)]),
+  );
+  const read = (name: string): string => values.get(name) ?? '';
   const config = mapSecrets(given, (value, secret) => {
     const path = formatPath(secret.path);
-    const names = [...value.matchAll(REFERENCE)].map(([, name = '']) => name);
+    const names = namesIn(value);
     const missing = names.filter((name) => !read(name));
     unset.push(...missing.map((name) => ({ path, name })));
     if (value.replace(REFERENCE, '').includes('${')) {
@@ -149,6 +159,10 @@ export function resolveReferences(given: Entry, env: NodeJS.ProcessEnv): Resolve
     return value.replace(REFERENCE, (_reference, name) => (secret.isInUrl ? encodeQueryValue(read(name)) : read(name)));
   });
   return { config, unset, faults };
+}
+
+function namesIn(value: string): string[] {
+  return [...value.matchAll(REFERENCE)].map(([, name = '']) => name);
 }
 
 /** Escapes a query value, except for the {{variables}} that a rule's URL may hold. */
