@@ -5,7 +5,7 @@ import { VERSION } from '../../src/base/package.ts';
 import { ownBus, receiver } from '../support/bus.js';
 import { newAuthority } from '../support/certificates.js';
 import { cli, databaseEnv, launch, succeed } from '../support/cli.js';
-import { ADMIN_KEY, CONNECTORS, ENCRYPTION_KEY } from '../support/client.js';
+import { ADMIN_KEY, CONNECTORS, ENCRYPTION_KEY, SOURCES } from '../support/client.js';
 import { newDatabase, scratchFolder } from '../support/databases.js';
 import { PASSWORD as PROXY_PASSWORD, startProxy } from '../support/egress-proxy.js';
 import { describeWith } from '../support/needs.js';
@@ -42,6 +42,13 @@ function saveCertificate(api, days) {
   return api.post(CONNECTORS, { name: `bank ${days}`, code: `bank${days}`, type: 'http', config, credentials });
 }
 
+async function makeFailingSource(api) {
+  const [tenantId, config] = ['acme', { baseUrl: (await receiver(() => 503)).url }];
+  const connector = await api.post(CONNECTORS, { tenantId, name: 'bpm', code: 'bpm', type: 'http', config });
+  const { id } = await api.post(SOURCES, { tenantId, name: 'BPM', type: 'camunda7', connectorId: connector.id });
+  await until(async () => (await api.get(`${SOURCES}/${id}`)).health.state === 'failing');
+}
+
 async function runningBus() {
   const bus = await ownBus({ database: await newDatabase('postgres') });
   await until(async () => (await bus.sql('select id from zenith_bus.processes')).length > 0);
@@ -60,7 +67,7 @@ describeWith(['initdb', 'psql', 'pg_dump', 'openssl', 'tinyproxy'], 'the doctor,
     });
     expect(printed.match(/(?<=^ok {7}).{16}/gm).map((subject) => subject.trim())).toEqual([
       ...['Settings', 'Database', 'Database', 'Clock', 'Schema', 'Encryption key'],
-      ...['Workers', 'Connector types', 'Certificates', 'Dead jobs', 'Public URL', 'Proxy'],
+      ...['Workers', 'Connector types', 'Certificates', 'Sources', 'Dead jobs', 'Public URL', 'Proxy'],
     ]);
     expect(printed).toContain(`:${service.pid} v${VERSION}`);
     expect(printed).toContain('Faults: 0. Warnings: 0. Skipped: 0.');
@@ -93,6 +100,7 @@ describeWith(['initdb', 'psql', 'pg_dump', 'openssl', 'tinyproxy'], 'the doctor,
   it('names what is wrong with a running installation', async () => {
     const bus = await runningBus();
     await makeDeadJob(bus.admin);
+    await makeFailingSource(bus.admin);
     await saveCertificate(bus.admin, 3);
     const { id } = await saveCertificate(bus.admin, 4);
     await bus.sql(`update zenith_bus.connectors set cert_expires_at = '2020-01-01Z' where id = $1`, id);
@@ -108,6 +116,7 @@ describeWith(['initdb', 'psql', 'pg_dump', 'openssl', 'tinyproxy'], 'the doctor,
       /^warning +Workers +Not on this release, \S+: old:1\.$/m,
       /^warning +Certificates .*"bank 3", expires at/m,
       /^fault +Certificates .*"bank 4", expired at 2020/m,
+      /^warning +Sources +Source 1, "BPM" of tenant acme, is failing: .*503/m,
       /^warning +Dead jobs +Jobs that need a person: 1/m,
       /^fault +Public URL .*HTTP 200, not the answer of a bus/m,
     ])
@@ -187,7 +196,9 @@ describeWith(['openssl'], 'the doctor, on the embedded store', () => {
     const service = await ownServe(database, withKeyFile);
     await makeDeadJob(service.api);
     await saveCertificate(service.api, 3);
-    const troubles = /^warning +Certificates .*"bank 3".*\n.*\nwarning +Dead jobs +Jobs that need a person: 1/m;
+    await makeFailingSource(service.api);
+    const troubles =
+      /^warning +Certificates .*"bank 3".*\n.*\nwarning +Sources .*"BPM" of tenant acme, is failing.*\n.*\nwarning +Dead jobs +Jobs that need a person: 1/m;
 
     const held = await doctor(database, { ZENITH_API_KEY: ADMIN_KEY, ZENITH_PUBLIC_URL: service.url });
     for (const line of [/^ok +Database .*is ready/m, /^ok +Workers +1 alive/m, troubles, /Faults: 0/])

@@ -14,7 +14,7 @@ import { checkClock, checkKey, checkSchema, checkSettings } from './database.ts'
 import { type Finding, failedCheck, fault, ok, type Report, skipped, warning } from './finding.ts';
 import { checkProxy, checkPublicUrl, checkReady } from './network.ts';
 import { checkSignOn } from './sign-on.ts';
-import { checkWork, databaseWorkSource, serviceWorkSource } from './work.ts';
+import { checkWork, databaseWorkSource, serviceWorkSource, type WorkSource } from './work.ts';
 
 export async function doctorCommand(flags: Flags & ClientFlags): Promise<void> {
   const found: Finding[] = [];
@@ -97,7 +97,7 @@ async function checkDatabase(
 
 /** Only one process can open the embedded store, so these checks ask the service that holds it. */
 async function checkThroughService(flags: ClientFlags, dataDir: string, report: Report): Promise<void> {
-  const [url, key] = [flags.url ?? readHolderUrl(dataDir), readServiceKey(flags)];
+  const url = flags.url ?? readHolderUrl(dataDir);
   if (!url) {
     const remedy = 'Give the address of its API with --url, or stop it.';
     return report('Database', () => warning('A program holds the embedded store, and has left no address.', remedy));
@@ -109,8 +109,12 @@ async function checkThroughService(flags: ClientFlags, dataDir: string, report: 
   }
   if (ready.level === 'fault') return skipWork(report, skipped('The service is not ready.'));
   const remedy = 'Set ZENITH_API_KEY to an admin key for it.';
-  if (!key) return skipWork(report, skipped('Only the service can tell.', remedy));
-  const work = await serviceWorkSource({ url, key }).catch(messageOf);
+  const askService = async (): Promise<WorkSource | undefined> => {
+    const key = readServiceKey(flags);
+    return key ? serviceWorkSource({ url, key }) : undefined;
+  };
+  const work = await askService().catch(messageOf);
+  if (!work) return skipWork(report, skipped('Only the service can tell.', remedy));
   if (typeof work === 'string') return report('API key', () => fault(work, remedy));
   await checkWork(work, false, [], report);
 }
@@ -118,6 +122,6 @@ async function checkThroughService(flags: ClientFlags, dataDir: string, report: 
 function skipWork(report: Report, finding: Finding): Promise<void> {
   return report('Workers', () => ({
     ...finding,
-    message: `${finding.message} Connector types, certificates and dead jobs are skipped too.`,
+    message: `${finding.message} Connector types, certificates, sources and dead jobs are skipped too.`,
   }));
 }

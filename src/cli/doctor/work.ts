@@ -1,4 +1,5 @@
-// The doctor's checks of workers, connector types, certificates and dead jobs, which it reads from the database or asks of a service.
+// The doctor's checks of workers, connector types, certificates, sources and dead jobs, which it reads from the
+// database or asks of a service.
 
 import type { z } from 'zod';
 import type { callerView } from '../../access/routes.ts';
@@ -12,9 +13,11 @@ import type { Queryable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import { releaseOf } from '../../jobs/heartbeat.ts';
 import { readRuntimeStatus } from '../../jobs/statistics.ts';
-import { apiClient, type ClientFlags } from '../client.ts';
+import { SOURCES_PATH } from '../../sources/schema.ts';
+import { apiClient, type CallApi, type ClientFlags } from '../client.ts';
 import { loadPlugins } from '../plugins.ts';
 import { type Finding, fault, ok, type Report, warning } from './finding.ts';
+import { checkSources, readSources, type Source } from './sources.ts';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
@@ -32,9 +35,10 @@ interface Worker {
   connectorTypes: string[];
 }
 
-interface WorkSource {
+export interface WorkSource {
   status(): Promise<{ workers: Worker[]; dead: number }>;
   connectors(): Promise<Connector[]>;
+  sources(): Promise<Source[]>;
   /** Those that only serve the API. */
   others?(): Promise<Worker[]>;
 }
@@ -45,6 +49,7 @@ export function databaseWorkSource(db: Queryable): WorkSource {
     others: () => db.query(sql`select * from zenith_bus.processes where slots = 0 and alive_until > now()`),
     connectors: () =>
       db.query(sql`select id, name, type, status, cert_expires_at from zenith_bus.connectors order by id`),
+    sources: () => readSources(db),
   };
 }
 
@@ -54,15 +59,18 @@ export async function serviceWorkSource(service: ClientFlags): Promise<WorkSourc
   if (!platform) throw new Error("It is a tenant's, which does not see the whole installation.");
   return {
     status: () => call('GET', '/api/workflows/engine/jobs/runtime-status'),
-    async connectors() {
-      const connectors: Connector[] = [];
-      for (let page = 1; ; page += 1) {
-        const { list } = await call<Page<Connector>>('GET', `/api/workflows/connectors?pageSize=200&page=${page}`);
-        if (list.length === 0) return connectors;
-        connectors.push(...list);
-      }
-    },
+    connectors: () => listAll(call, '/api/workflows/connectors'),
+    sources: () => listAll(call, SOURCES_PATH),
   };
+}
+
+async function listAll<Row>(call: CallApi, path: string): Promise<Row[]> {
+  const rows: Row[] = [];
+  for (let page = 1; ; page += 1) {
+    const { list } = await call<Page<Row>>('GET', `${path}?pageSize=200&page=${page}`);
+    if (list.length === 0) return rows;
+    rows.push(...list);
+  }
 }
 
 /** With `isStopped`, a worker that is still listed was killed, and its lease has yet to lapse. */
@@ -88,6 +96,7 @@ export async function checkWork(
     return checkTypes(await source.connectors(), [...workers, ...((await source.others?.()) ?? [])]);
   });
   await report('Certificates', async () => checkCertificates(await source.connectors()));
+  await report('Sources', async () => checkSources(await source.sources(), isStopped));
   await report('Dead jobs', async () => {
     const { dead } = await status;
     const remedy = 'Retry, confirm or cancel them in the console: see docs/guarantees.md.';
