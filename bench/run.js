@@ -9,6 +9,7 @@ import { neighbours } from './scenarios/neighbours.js';
 import { people } from './scenarios/people.js';
 import { pull } from './scenarios/pull.js';
 import { bytes, rot } from './scenarios/queue.js';
+import { scrape } from './scenarios/scrape.js';
 import { history, memory } from './scenarios/size.js';
 import { fifty, mix, one, singly, templated, throughput, workers } from './scenarios/throughput.js';
 import { backup, retention } from './scenarios/years.js';
@@ -30,6 +31,7 @@ const SCENARIOS = {
   history,
   rot,
   bytes,
+  scrape,
   memory,
   retention,
   backup,

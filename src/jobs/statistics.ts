@@ -11,6 +11,9 @@ import { JOB_STATUSES } from './job.ts';
 /** Rates and percentiles describe the latest attempts of the last hour, so their cost does not grow with traffic. */
 const SAMPLE_SIZE = 10_000;
 
+export const DATABASE_BYTES = sql`(
+  select sum(pg_total_relation_size(oid))::bigint from pg_class where relnamespace = 'zenith_bus'::regnamespace and relkind = 'r')`;
+
 export const jobCount = z.object({ jobType: z.string(), status: z.enum(JOB_STATUSES), count: z.int() });
 
 export function countJobs(db: Queryable, caller: Caller, tenantId?: string): Promise<z.input<typeof jobCount>[]> {
@@ -65,9 +68,7 @@ export async function readRuntimeStatus(db: Queryable, caller: Caller, tenantId?
         (select count(*) from zenith_bus.job_queue job where ${IS_DEAD} and ${mine}) as dead,
         (select coalesce(sum(last - acknowledged), 0)::bigint
           from zenith_bus.feeds join zenith_bus.subscriptions on id = subscription_id where ${mine}) as unread_in_feeds,
-        case when ${caller.platform} then (
-          select sum(pg_total_relation_size(oid))::bigint from pg_class
-          where relnamespace = 'zenith_bus'::regnamespace and relkind = 'r') end as database_bytes
+        case when ${caller.platform} then ${DATABASE_BYTES} end as database_bytes
       from (
         select count(*) as backlog, extract(epoch from now() - min(created_at))::float8 as oldest_age_sec
         from zenith_bus.job_queue job where ${IS_WAITING} and ${mine}
