@@ -1,9 +1,9 @@
 // How long /metrics takes while a paused subscription has a million jobs waiting.
-import { openParts } from '#dist/bus.js';
-import { openEmbedded } from '#dist/db/embedded.js';
+import { openParts } from '../../dist/bus.js';
+import { openEmbedded } from '../../dist/db/embedded.js';
 import { ENCRYPTION_KEY } from '../../test/support/client.js';
 import { queryOnce } from '../../test/support/postgres.js';
-import { now, printTable, spread } from '../measure.js';
+import { now, printTable, spread, totalCpuMs } from '../measure.js';
 import { EMBEDDED, PRODUCT } from '../rig.js';
 import { addPaused } from '../seed.js';
 
@@ -33,15 +33,16 @@ export async function scrape(rig, { scaled }) {
     await addJobs(database, id, jobs);
 
     const system = await rig.startProduct(database, 0);
-    const times = [];
+    const [times, pids] = [[], [system.pid, rig.postgresPid]];
+    const cpuBefore = totalCpuMs(pids);
     for (let round = 0; round < SCRAPES; round += 1) {
       const startedAt = now();
       const { text } = await system.api.request('GET', '/metrics');
       times.push(now() - startedAt);
       if (!text.includes(`zenith_jobs_waiting ${jobs}\n`)) throw new Error(`The scrape missed jobs:\n${text}`);
     }
+    rows.push([name, spread(times), Math.round((totalCpuMs(pids) - cpuBefore) / SCRAPES)]);
     await system.kill();
-    rows.push([name, spread(times)]);
   }
-  printTable(`A scrape with ${jobs} jobs waiting`, ['System', 'ms'], rows);
+  printTable(`A scrape with ${jobs} jobs waiting`, ['System', 'ms', 'CPU, ms'], rows);
 }
