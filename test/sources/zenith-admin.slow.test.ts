@@ -7,7 +7,7 @@ import { scratchFolder } from '../support/databases.js';
 import { describeStore } from '../support/needs.js';
 import { cardsOf, itIsASource, press, untilCard } from '../support/source-contract.js';
 import { until } from '../support/wait.js';
-import { API_TOKEN, startZenithAdmin, WEBHOOK_SECRET } from '../support/zenith-admin.js';
+import { API_TOKEN, CONNECTOR_DEFAULTS, startZenithAdmin, WEBHOOK_SECRET } from '../support/zenith-admin.js';
 
 describeStore('Zenith Admin as a source', () => {
   itIsASource(async () => {
@@ -212,8 +212,10 @@ describeStore("Zenith Admin's configuration", () => {
     engine.lists.connectors.push(
       {
         ...row,
+        ...CONNECTOR_DEFAULTS,
         id: 1,
         name: 'ERP',
+        timeoutMs: 120_000,
         code: 'erp',
         type: 'http',
         retryMax: 2,
@@ -238,7 +240,12 @@ describeStore("Zenith Admin's configuration", () => {
         id: 1,
         name: '记账',
         actions: [
-          { type: 'webhook', url: `${erp.url}/book`, bodyTemplate: '{"sum":"{{amount}}","note":"{{note}}"}' },
+          {
+            type: 'webhook',
+            url: `${erp.url}/book`,
+            bodyTemplate: '{"sum":{{amount}},"text":"{{amount}}","note":"\\"{{note}}"}',
+          },
+          { type: 'sendMessage', title: '已记账', content: '{{amount}}', buttons: [{ text: '查看', url: '/books' }] },
           { type: 'webhook', url: `${erp.url}/all` },
           { type: 'startWorkflow', definitionId: 5, formMapping: { amount: '{{amount}}' } },
         ],
@@ -254,6 +261,10 @@ describeStore("Zenith Admin's configuration", () => {
       3,
       false,
     ]);
+
+    const again = await cli(['import', 'zenith-admin', '--url', engine.server.url, '--token', API_TOKEN], { cwd })
+      .exited;
+    expect(again.stderr).toContain('name another file with --secrets');
 
     writeFileSync(`${cwd}/bus.yaml`, stdout);
     const secrets = readFileSync(`${cwd}/zenith-admin.env`, 'utf8').replace("TOKEN=''", "TOKEN='erp-token'");
@@ -278,11 +289,14 @@ describeStore("Zenith Admin's configuration", () => {
     await bus.admin.put(`/api/workflows/automations/${automation.id}`, { status: 'enabled' });
     await engine.decide(4, (await engine.submit({ amount: 12.5 }, [4])).tasks[0].id, 'approve');
     await until(() => engine.instances.length === 2 && erp.requests.length === 3);
+    await bus.admin.untilIdle();
     expect(Object.fromEntries(erp.requests.map(({ url, json }) => [url, json]))).toMatchObject({
       '/pay?key=a%26b': { type: 'instance.approved' },
-      '/book': { sum: 12.5, note: '' },
+      '/book': { sum: 12.5, text: '12.5', note: '"' },
       '/all': { status: 'approved', formData: { amount: 12.5 } },
     });
     expect(engine.instances[0].formData).toEqual({ amount: 12.5 });
+    expect(engine.server.requests.findLast(({ method }) => method === 'POST').json.title).toBe('由「采购」触发');
+    expect(automation.actions[1].buttons).toEqual([{ text: '查看', url: `${engine.server.url}/books` }]);
   });
 });

@@ -10,6 +10,19 @@ import { CONNECTORS, SOURCES } from './client.js';
 export const WEBHOOK_SECRET = 'webhook-secret-for-tests';
 export const API_TOKEN = 'zat_0123456789abcdef';
 
+/** What a connector has unless it is given something else. */
+export const CONNECTOR_DEFAULTS = {
+  status: 'enabled',
+  timeoutMs: 10_000,
+  retryMax: 0,
+  circuitBreakerEnabled: true,
+  failureThreshold: 5,
+  cooldownSec: 60,
+  rateLimitEnabled: false,
+  rateLimitWindowSec: 1,
+  rateLimitMax: 0,
+};
+
 const ok = (data) => ({ body: { code: 0, message: 'success', data } });
 const refuse = (status, message) => ({ status, body: { code: status, message, data: null } });
 const page = (list, query) => {

@@ -37,16 +37,20 @@ export async function importCommand(flags: { url?: string; token?: string; secre
   const subscriptions = await readAll('event-subscriptions');
   for (const row of subscriptions)
     row.secret = (await read<{ secret: string | null }>(`event-subscriptions/${row.id}/secret`)).secret;
-  const converted = convertConfig({
-    subscriptions,
-    connectors: await readAll('connectors'),
-    automations: await readAll('automations'),
-  });
+  const converted = convertConfig(
+    { subscriptions, connectors: await readAll('connectors'), automations: await readAll('automations') },
+    url.trim(),
+  );
   const { config, secrets } = secretsToReferences(converted.config, (value) => value !== '' && !value.includes('{{'));
   const lines = [...secrets].map(
     ([name, value]) => `export ${name}='${value === MASK ? '' : value.replaceAll("'", "'\\''")}'\n`,
   );
-  if (lines.length > 0) await writeFile(flags.secrets, lines.join(''), { flag: 'wx', mode: 0o600 });
+  if (lines.length > 0) {
+    await writeFile(flags.secrets, lines.join(''), { flag: 'wx', mode: 0o600 }).catch((error) => {
+      if (codeOf(error) !== 'EEXIST') throw error;
+      throw new Error(`${flags.secrets} is there already. Move it away, or name another file with --secrets.`);
+    });
+  }
 
   process.stdout.write(stringifyConfig(config));
   for (const note of converted.notes) console.error(printable(note));
