@@ -37,11 +37,14 @@ export function createIdentifier(sources: OpenSources): Identify {
       .finally(() => count(-1));
     if (!user)
       throw refusal('its user has signed out, or the engine refuses it', '用户已退出登录，或流程引擎不接受该令牌');
+    const tenantId = row.tenantId || (user.tenantId ?? NO_TENANT);
+    // A tenant's source takes the events of all its engine's tenants, and the administrator of one may not see those.
+    const isOfOtherTenant = (user.tenantId ?? tenantId) !== tenantId;
     return {
       name: formatUserName(user.id, oneLine(user.name, 64)),
       platform: false,
-      tenantId: row.tenantId || (user.tenantId ?? NO_TENANT),
-      permissions: grants.filter((permission) => user.permissions.includes(permission)),
+      tenantId,
+      permissions: isOfOtherTenant ? [] : grants.filter((permission) => user.permissions.includes(permission)),
       userId: user.id,
       expiresAt: user.expiresAt,
       sourceId: row.id,

@@ -181,6 +181,38 @@ describeStore('Zenith Admin', () => {
     const problems = (await api.post(`${SOURCES}/${source.id}/test`)).checks.flatMap(({ problem }) => problem ?? []);
     expect(problems).toEqual([expect.stringContaining('instance.returned'), expect.stringContaining('JWT_SECRET')]);
   });
+
+  it('fails its test if its events would not arrive', async () => {
+    const { api, engine, source } = await setUp();
+    const findProblems = async () =>
+      (await api.post(`${SOURCES}/${source.id}/test`)).checks.flatMap(({ problem }) => problem ?? []);
+    await api.put(`${SOURCES}/${source.id}`, { config: { timeZone: 'UTC' } });
+    expect(await findProblems()).toEqual([expect.stringContaining('APP_TIME_ZONE')]);
+    engine.lists['event-subscriptions'][0].ownSecret = 'another-secret';
+    expect(await findProblems()).toEqual([expect.stringContaining('The signature is wrong')]);
+
+    const { answer } = engine;
+    engine.answer = (request) => (request.method === 'POST' ? 403 : answer(request));
+    expect(await findProblems()).toEqual([]);
+  });
+
+  it('parks no decision for a strange answer that came before it was sent', async () => {
+    const { api, engine } = await setUp();
+    const card = await untilCard(bus, api, 4, (await engine.submit({}, [4])).id);
+    const { answer } = engine;
+    engine.answer = (request) => (request.url.endsWith('/auth/me') ? { body: { login: true } } : answer(request));
+    expect((await press(bus, api, 4, card)).text).toContain('host_unavailable');
+    expect(await cardsOf(bus, api, 4)).toMatchObject([{ state: 'open' }]);
+  });
+
+  it("gives the administrator of one of the engine's tenants no say over the events of them all", async () => {
+    const { engine } = await setUp({ config: { servesSubscriptionPage: true } });
+    const admin = bus.as(await engine.signIn(1));
+    expect((await admin.request('GET', SUBSCRIPTIONS)).status).toBe(200);
+    engine.tenantId = 7;
+    expect((await admin.request('GET', SUBSCRIPTIONS)).status).toBe(403);
+    expect((await admin.request('GET', '/api/me/cards')).status).toBe(200);
+  });
 });
 
 describeStore('a source in trouble', () => {

@@ -40,6 +40,7 @@ export async function startZenithAdmin({
     jwtSecret,
     instances: [],
     disabled: [],
+    tenantId: null,
     signOuts: {},
     agoMs: 0,
     lists: { 'event-subscriptions': [], connectors: [], automations: [] },
@@ -140,6 +141,13 @@ export async function startZenithAdmin({
     engine.signOuts[userId] = [{ eventType: 'logout', createdAt: now() }];
   };
 
+  async function sendTest({ url, ownSecret }) {
+    const body = engine.eventOf({ id: 0, definitionId: 0 }, 'instance.created', { test: true });
+    const reply = await engine.post(url, body, ownSecret).catch(() => undefined);
+    if (!reply) return { ok: false, responseSnippet: null, error: 'fetch failed' };
+    return { ok: reply.ok, responseSnippet: await reply.text(), error: reply.ok ? null : `HTTP ${reply.status}` };
+  }
+
   engine.answer = async (request) => {
     const token = request.headers.authorization?.replace('Bearer ', '');
     const { userId } =
@@ -158,7 +166,7 @@ export async function startZenithAdmin({
         id: userId,
         username: `login${userId}`,
         nickname: `审批人${userId}`,
-        tenantId: null,
+        tenantId: engine.tenantId,
         status,
         roles: [],
         permissions: userId === 1 ? ['*'] : [],
@@ -166,6 +174,7 @@ export async function startZenithAdmin({
     }
     if (area === 'auth') return page(engine.signOuts[userId] ?? [], query);
     if (kind === 'tasks') return engine.decide(userId, Number(id), verb, request.json.comment);
+    if (verb === 'test') return ok(await sendTest(engine.lists[kind].find((row) => row.id === Number(id))));
     if (verb === 'secret')
       return ok({ secret: engine.lists[kind].find((row) => row.id === Number(id)).ownSecret ?? null });
     if (kind !== 'instances') return page(engine.lists[kind], query);

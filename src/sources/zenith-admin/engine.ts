@@ -1,8 +1,10 @@
 import { parseTime } from '../../api/time.ts';
 import { messageOf } from '../../base/errors.ts';
-import { type Text, text } from '../../base/text.ts';
+import { oneLine, type Text, text } from '../../base/text.ts';
 import { EVENT_TYPES } from '../../events/types.ts';
 import type { HostOperations } from '../../host/host.ts';
+import { parseOrUndefined } from '../../json/parse.ts';
+import { isRecord } from '../../json/raw.ts';
 import { type EngineApi, orElse, type Query, type Write } from '../engine-api.ts';
 import { SOURCES_PATH } from '../schema.ts';
 import type { Check, Engine, EngineUser, History, PastPage } from '../type.ts';
@@ -125,7 +127,7 @@ export class ZenithAdmin implements Engine {
   }
 
   async #findSubscriptionProblem(): Promise<Text | undefined> {
-    type Subscriptions = { list: { url: string; enabled: boolean; events: string[] }[] };
+    type Subscriptions = { list: { id: number; url: string; enabled: boolean; events: string[] }[] };
     const path = `${SOURCES_PATH}/${this.source.id}/events`;
     const found = await readData<Subscriptions>(this.api, `${WORKFLOWS}/event-subscriptions`, { pageSize: 200 }).catch(
       orElse(undefined, 403),
@@ -136,10 +138,28 @@ export class ZenithAdmin implements Engine {
         '连接器的用户没有 workflow:event-subscription:view 权限，无法检查它的事件订阅。',
       );
     }
-    const sent = found.list.filter(({ url, enabled }) => enabled && url.endsWith(path)).flatMap(({ events }) => events);
-    if (sent.length === 0)
+    const ours = found.list.filter(({ url, enabled }) => enabled && url.endsWith(path));
+    if (!ours[0])
       return text(`It has no enabled subscription to ${path}.`, `它还没有指向 ${path} 且已启用的事件订阅。`);
-    const missing = EVENT_TYPES.filter((type) => !sent.includes(type)).join(', ');
-    return missing ? text(`Its subscription lacks ${missing}.`, `它的事件订阅缺少 ${missing}。`) : undefined;
+    const missing = EVENT_TYPES.filter((type) => !ours.some(({ events }) => events.includes(type))).join(', ');
+    if (missing) return text(`Its subscription lacks ${missing}.`, `它的事件订阅缺少 ${missing}。`);
+    const failure = await this.#askForTestDelivery(ours[0].id).catch(messageOf);
+    if (!failure) return undefined;
+    return text(
+      `Its test delivery to ${ours[0].url} failed: ${failure}`,
+      `它发往 ${ours[0].url} 的测试投递失败：${failure}`,
+    );
+  }
+
+  /** Only this tries the address, the secret and the zone. Gives why it failed, unless the user may not ask for one. */
+  async #askForTestDelivery(subscriptionId: number): Promise<string | undefined> {
+    type Result = { data: { ok: boolean; error: string | null; responseSnippet: string | null } };
+    const path = `${WORKFLOWS}/event-subscriptions/${Number(subscriptionId)}/test`;
+    const result = await this.api
+      .post<Result>(path, {}, { operationKey: crypto.randomUUID() })
+      .catch(orElse(undefined, 403));
+    if (!result || result.data.ok) return undefined;
+    const refusal = parseOrUndefined(result.data.responseSnippet ?? '');
+    return oneLine(String((isRecord(refusal) && refusal.message) || result.data.error), 500);
   }
 }

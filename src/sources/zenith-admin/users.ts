@@ -3,7 +3,8 @@
 import { decodeJwt, jwtVerify, SignJWT } from 'jose';
 import { parseTime } from '../../api/time.ts';
 import { HostRefusal } from '../../host/host.ts';
-import { type EngineApi, orElse, type Query } from '../engine-api.ts';
+import { failure } from '../../outbound/outcome.ts';
+import { type EngineApi, EngineError, orElse, type Query } from '../engine-api.ts';
 import type { EngineUser } from '../type.ts';
 import type { ZenithAdminSource } from './settings.ts';
 
@@ -35,9 +36,9 @@ export interface Me {
 
 /** Every answer has its content under `data`. */
 export async function readData<Data>(api: EngineApi, path: string, query?: Query, userToken?: string): Promise<Data> {
-  const { data } = await api.read<{ data?: Data }>(path, query, { userToken });
-  if (data) return data;
-  throw new Error(`GET ${path}: the answer is not that of Zenith Admin`);
+  const reply = await api.read<{ data?: Data } | null>(path, query, { userToken });
+  if (reply?.data) return reply.data;
+  throw new EngineError(failure('notSent', 'unreadable_reply', `GET ${path}: the answer is not that of Zenith Admin`));
 }
 
 export function mayDo({ permissions }: Me, permission: string): boolean {
