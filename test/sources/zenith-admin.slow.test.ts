@@ -7,7 +7,7 @@ import { scratchFolder } from '../support/databases.js';
 import { describeStore } from '../support/needs.js';
 import { cardsOf, itIsASource, press, untilCard } from '../support/source-contract.js';
 import { until } from '../support/wait.js';
-import { API_TOKEN, startZenithAdmin, WEBHOOK_SECRET } from '../support/zenith-admin.js';
+import { API_TOKEN, CONNECTOR_DEFAULTS, startZenithAdmin, WEBHOOK_SECRET } from '../support/zenith-admin.js';
 
 describeStore('Zenith Admin as a source', () => {
   itIsASource(async () => {
@@ -181,6 +181,38 @@ describeStore('Zenith Admin', () => {
     const problems = (await api.post(`${SOURCES}/${source.id}/test`)).checks.flatMap(({ problem }) => problem ?? []);
     expect(problems).toEqual([expect.stringContaining('instance.returned'), expect.stringContaining('JWT_SECRET')]);
   });
+
+  it('fails its test if its events would not arrive', async () => {
+    const { api, engine, source } = await setUp();
+    const findProblems = async () =>
+      (await api.post(`${SOURCES}/${source.id}/test`)).checks.flatMap(({ problem }) => problem ?? []);
+    await api.put(`${SOURCES}/${source.id}`, { config: { timeZone: 'UTC' } });
+    expect(await findProblems()).toEqual([expect.stringContaining('APP_TIME_ZONE')]);
+    engine.lists['event-subscriptions'][0].ownSecret = 'another-secret';
+    expect(await findProblems()).toEqual([expect.stringContaining('The signature is wrong')]);
+
+    const { answer } = engine;
+    engine.answer = (request) => (request.method === 'POST' ? 403 : answer(request));
+    expect(await findProblems()).toEqual([]);
+  });
+
+  it('parks no decision for a strange answer that came before it was sent', async () => {
+    const { api, engine } = await setUp();
+    const card = await untilCard(bus, api, 4, (await engine.submit({}, [4])).id);
+    const { answer } = engine;
+    engine.answer = (request) => (request.url.endsWith('/auth/me') ? { body: { login: true } } : answer(request));
+    expect((await press(bus, api, 4, card)).text).toContain('host_unavailable');
+    expect(await cardsOf(bus, api, 4)).toMatchObject([{ state: 'open' }]);
+  });
+
+  it("gives the administrator of one of the engine's tenants no say over the events of them all", async () => {
+    const { engine } = await setUp({ config: { servesSubscriptionPage: true } });
+    const admin = bus.as(await engine.signIn(1));
+    expect((await admin.request('GET', SUBSCRIPTIONS)).status).toBe(200);
+    engine.tenantId = 7;
+    expect((await admin.request('GET', SUBSCRIPTIONS)).status).toBe(403);
+    expect((await admin.request('GET', '/api/me/cards')).status).toBe(200);
+  });
 });
 
 describeStore('a source in trouble', () => {
@@ -212,8 +244,10 @@ describeStore("Zenith Admin's configuration", () => {
     engine.lists.connectors.push(
       {
         ...row,
+        ...CONNECTOR_DEFAULTS,
         id: 1,
         name: 'ERP',
+        timeoutMs: 120_000,
         code: 'erp',
         type: 'http',
         retryMax: 2,
@@ -238,7 +272,12 @@ describeStore("Zenith Admin's configuration", () => {
         id: 1,
         name: '记账',
         actions: [
-          { type: 'webhook', url: `${erp.url}/book`, bodyTemplate: '{"sum":"{{amount}}","note":"{{note}}"}' },
+          {
+            type: 'webhook',
+            url: `${erp.url}/book`,
+            bodyTemplate: '{"sum":{{amount}},"text":"{{amount}}","note":"\\"{{note}}"}',
+          },
+          { type: 'sendMessage', title: '已记账', content: '{{amount}}', buttons: [{ text: '查看', url: '/books' }] },
           { type: 'webhook', url: `${erp.url}/all` },
           { type: 'startWorkflow', definitionId: 5, formMapping: { amount: '{{amount}}' } },
         ],
@@ -254,6 +293,10 @@ describeStore("Zenith Admin's configuration", () => {
       3,
       false,
     ]);
+
+    const again = await cli(['import', 'zenith-admin', '--url', engine.server.url, '--token', API_TOKEN], { cwd })
+      .exited;
+    expect(again.stderr).toContain('name another file with --secrets');
 
     writeFileSync(`${cwd}/bus.yaml`, stdout);
     const secrets = readFileSync(`${cwd}/zenith-admin.env`, 'utf8').replace("TOKEN=''", "TOKEN='erp-token'");
@@ -278,11 +321,14 @@ describeStore("Zenith Admin's configuration", () => {
     await bus.admin.put(`/api/workflows/automations/${automation.id}`, { status: 'enabled' });
     await engine.decide(4, (await engine.submit({ amount: 12.5 }, [4])).tasks[0].id, 'approve');
     await until(() => engine.instances.length === 2 && erp.requests.length === 3);
+    await bus.admin.untilIdle();
     expect(Object.fromEntries(erp.requests.map(({ url, json }) => [url, json]))).toMatchObject({
       '/pay?key=a%26b': { type: 'instance.approved' },
-      '/book': { sum: 12.5, note: '' },
+      '/book': { sum: 12.5, text: '12.5', note: '"' },
       '/all': { status: 'approved', formData: { amount: 12.5 } },
     });
     expect(engine.instances[0].formData).toEqual({ amount: 12.5 });
+    expect(engine.server.requests.findLast(({ method }) => method === 'POST').json.title).toBe('由「采购」触发');
+    expect(automation.actions[1].buttons).toEqual([{ text: '查看', url: `${engine.server.url}/books` }]);
   });
 });
