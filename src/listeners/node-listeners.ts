@@ -75,7 +75,7 @@ export function nodeListenerSubscriber(db: Queryable, http: HttpClient): Subscri
       const earlier = await db.query<{ body: string }>(sql`
         select body from zenith_bus.events
         where ${isOfInstance({ tenantId, instanceId })} and seq < ${seq} and type = any (${Object.keys(LISTENER_EVENTS)})
-          and octet_length(body) <= ${LARGE_BYTES} order by seq limit ${MAX_EARLIER_EVENTS}`);
+          and not imported and octet_length(body) <= ${LARGE_BYTES} order by seq limit ${MAX_EARLIER_EVENTS}`);
       const calls = earlier.flatMap(({ body }) =>
         callsOf({ listeners, sameKeysBefore }, parseExact(body) as Record<string, unknown>),
       );

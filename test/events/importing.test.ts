@@ -64,6 +64,17 @@ describeStore('an import', () => {
     expect(server.eventIds()).toEqual(['e3']);
   });
 
+  it("calls no listener for an imported task when its instance's first event comes live", async () => {
+    const [{ admin }, server] = [await ownBus(), await receiver()];
+    const [created, imported] = lastYear(server.url).slice(4);
+    const live = { ...imported, eventId: 'live', task: { ...imported.task, id: 2 } };
+    await admin.post(IMPORT, imported);
+    await admin.publish([live, created]);
+    await server.untilRequests(1);
+    await admin.untilIdle();
+    expect(server.requests).toHaveLength(1);
+  });
+
   it('needs ids and times, and goes on from where it stopped', async () => {
     const [{ admin, url }, file] = [await ownBus(), `${scratchFolder()}/past.jsonl`];
     expect(await admin.request('POST', IMPORT, taskEvent({ eventId: 'e' }))).toMatchObject({
