@@ -70,6 +70,8 @@ export interface Core
   metrics: Metrics;
   recent: RecentEvents;
   reader: Reader;
+  /** What it finds counts as imported, and so disturbs nobody. */
+  importReader: Reader;
   waitRules: WaitRules;
   http: HttpClient;
   destinations: Destinations;
@@ -119,11 +121,20 @@ export function createCore({ store, cipher, settings, log, types, ...given }: Co
   const worker = new Worker(ledger, store.signals, settings.concurrency, aroundJob, log);
   const slots = settings.role === 'api' ? 0 : settings.concurrency;
   const heartbeat = new Heartbeat(ledger, { slots, slotsInUse: () => worker.slotsInUse, connectorTypes }, log);
-  const reader = new Reader({ db, cipher, host, log, timeZone, retryBaseMs, tell: hooks.tell });
+  const reading = { db, cipher, host, log, timeZone, retryBaseMs };
+  const reader = new Reader({ ...reading, tell: hooks.tell });
+  const importReader = new Reader({
+    ...reading,
+    tell: (tx, news) =>
+      hooks.tell(
+        tx,
+        news.map((each) => ({ ...each, imported: true })),
+      ),
+  });
 
   const core: Core = {
     ...{ store, cipher, settings, log, types, timeZone, isZoneGuessed, db, intakeDb, apiDb },
-    ...{ ledger, worker, memory, metrics, reader, http, destinations, host },
+    ...{ ledger, worker, memory, metrics, reader, importReader, http, destinations, host },
     apiLedger: ledger.on(apiDb),
     recent: new RecentEvents(db, memory.sends),
     waitRules: { retryBaseMs, isReadable: (owner) => reader.isReadable(owner) },

@@ -20,10 +20,10 @@ export interface Sources extends Feature {
 }
 
 export function sourcesFeature(core: Core, types: SourceTypes, publisher: Publisher): Sources {
-  const { db, intakeDb, reader, log, settings } = core;
+  const { db, intakeDb, reader, importReader, log, settings } = core;
   const sources = new OpenSources(intakeDb, core.cipher, core.endpoints, types);
   const [health, resource] = [new HealthNotes(db), sourceResource(core, types)];
-  const following = { db, publisher, reader, health, log, timeoutMs: settings.deliveryTimeoutMs };
+  const following = { db, publisher, reader, importReader, health, log, timeoutMs: settings.deliveryTimeoutMs };
   return {
     resource,
     call: (request) => callSource(sources, health, request),

@@ -20,6 +20,7 @@ export interface FollowerDeps extends SyncDeps {
 interface State {
   connectedAt: Date;
   cursor: unknown;
+  caughtUpAt: Date | null;
   importCursor: unknown;
   importFinishedAt: Date | null;
 }
@@ -49,9 +50,12 @@ export class Follower {
     await Promise.all(this.#loops.map((loop) => loop.stop()));
   }
 
-  /** `step` says whether more work is waiting. */
+  /** `step` says whether more work is waiting. The interval counts from its start, so a slow one delays no change twice. */
   #repeat(name: string, intervalMs: number, step: () => Promise<boolean>): void {
+    let next: NodeJS.Timeout | undefined;
     const loop = new Loop(`${name} source ${this.source.row.id}`, intervalMs, this.deps.log, async () => {
+      clearTimeout(next);
+      next = setTimeout(() => loop.wake(), intervalMs).unref();
       if (await step()) loop.wake();
     });
     this.#loops.push(loop);
@@ -96,8 +100,17 @@ export class Follower {
     return !this.#stopping.signal.aborted;
   }
 
-  #readState(): Promise<State> {
-    return one(this.deps.db, sql`select * from zenith_bus.source_states where source_id = ${this.source.row.id}`);
+  /** Events have the engine's times, so before the first poll, the line between past and live is moved onto its clock. */
+  async #readState(): Promise<State> {
+    const [{ db }, { row, engine }] = [this.deps, this.source];
+    const read = (): Promise<State> => one(db, sql`select * from zenith_bus.source_states where source_id = ${row.id}`);
+    const state = await read();
+    if (state.caughtUpAt || !engine.readClockAheadMs) return state;
+    await db.query(sql`
+      update zenith_bus.source_states
+      set caught_up_at = connected_at, connected_at = connected_at + ${milliseconds(await engine.readClockAheadMs())}
+      where source_id = ${row.id} and caught_up_at is null`);
+    return read();
   }
 
   /** A process that has lost the source moves no cursor. */

@@ -55,6 +55,8 @@ export interface Engine extends Writes {
   getInstance(instanceId: string): Promise<object | null>;
   /** Verifies a request from the engine, or throws a `BusError`. True if its body is an event to publish. */
   receive?(body: string, headers: Headers): boolean;
+  /** For a polled engine. Asked once, so that the time of connecting is the engine's own. */
+  readClockAheadMs?(): Promise<number>;
   /** `cursor` is the last one that a watcher gave, if any. */
   watch?(connectedAt: Date, cursor: unknown): Watcher;
   /** A page of the instances that began in a period. */
@@ -98,6 +100,8 @@ export interface History {
   events: PastEvent[];
   /** The instance has changed since in a way that no event tells, so it is to be read. */
   isAhead?: boolean;
+  /** When it last changed. If that was before the source was connected, the reading is imported too. */
+  changedAt?: number;
   /** Why an event is missing. The instance is tried again until it has none. */
   problem?: string;
 }
