@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { EVENT_TYPES } from '../../src/events/types.ts';
+import { formatDate, parseDate } from '../../src/sources/camunda/rest.ts';
 import { approval } from '../support/approval.js';
 import { ownBus, receiver } from '../support/bus.js';
 import { startCamunda } from '../support/camunda.js';
@@ -14,6 +15,7 @@ import { deferred, until } from '../support/wait.js';
 import { startZenithAdmin } from '../support/zenith-admin.js';
 
 const YES = { approved: true };
+const HOUR_MS = 60 * 60 * 1000;
 
 describeWith(['java', 'mvn', 'initdb'], 'Camunda 7', () => {
   let engine: Awaited<ReturnType<typeof startCamunda>>;
@@ -178,6 +180,62 @@ describeWith(['java', 'mvn', 'initdb'], 'Camunda 7', () => {
     await expect.poll(health).toMatchObject({ state: 'ok', problems: 0 });
   });
 
+  it('takes no earlier approval for the result of one that was called off, or refused by a variable of its own', async () => {
+    const { api, path, health, story, eventsOf } = await setUp();
+    const [calledOff, refused] = [await engine.start('refund', {}), await engine.start('refund', {})];
+    for (const id of [calledOff, refused]) await engine.complete(id, YES);
+    await engine.call('POST', '/message', { messageName: 'callOff', processInstanceId: calledOff });
+    await engine.complete(refused, { audited: false });
+    await expect.poll(health).toMatchObject({ problems: 2 });
+    await expect.poll(() => api.get(`${INSTANCES}/${refused}`)).toMatchObject({ status: 'completed' });
+
+    const [approve, reject] = [true, false].map((value) => ({ approved: value, audited: value }));
+    const refund = { approve, reject, approvedWhen: "instance.endEvent.id == 'paid'" };
+    await api.put(path, { config: { definitions: { refund } } });
+    expect((await story(calledOff, 'rejected')).at(-3)).toBe('task.skipped al');
+    expect((await story(refused, 'rejected')).at(-3)).toBe('task.rejected al');
+    expect(eventsOf(refused).find(({ type }) => type === 'task.approved').actor.userId).toBe('mia');
+  });
+
+  it('has buttons only where the model reads what they set, and tells of a called process that refuses by an error', async () => {
+    const { bus, api, story } = await setUp();
+    const [lettered, returned] = [await engine.start('lettered', {}), await purchase()];
+    await engine.complete(returned, { approved: false });
+    expect(await untilCard(bus, api, 'mia', lettered)).toMatchObject({ actionable: false });
+    expect(await untilCard(bus, api, 'ivy', returned)).toMatchObject({ actionable: false });
+
+    const order = await engine.start('order', {});
+    const [{ id }] = await engine.call('GET', `/process-instance?superProcessInstance=${order}&maxResults=1`);
+    await press(bus, api, 'mia', await untilCard(bus, api, 'mia', id), 'reject', 'no');
+    expect((await story(id, 'rejected')).at(-3)).toBe('task.rejected mia');
+    expect(await api.total(EVENTS, { instanceId: order })).toBe(0);
+  });
+
+  it('imports an instance that was edited after its last event with its present form, and tells nobody', async () => {
+    const importSince = new Date().toISOString();
+    await engine.set(await purchase(), { title: 'Edited' });
+    const { bus, api, health } = await setUp({ importSince });
+    await expect.poll(health).toMatchObject({ problems: 0, import: { state: 'finished' } });
+    expect(await cardsOf(bus, api, 'mia')).toMatchObject([{ title: 'Edited (CG-1)' }]);
+    expect(await bus.sql('select from zenith_bus.notifications union all select from zenith_bus.pushes')).toEqual([]);
+    expect(await bus.sql('select read_gap_ms from zenith_bus.instances')).toEqual([{ readGapMs: 24 * HOUR_MS }]);
+  });
+
+  it('misses nothing of an engine whose clock is an hour behind', async () => {
+    const shift = (text, ms) =>
+      text.replace(/\d{4}-\d\d-\d\dT[\d:.]+\+\d{4}/g, (date) => formatDate(parseDate(date) + ms));
+    const gateway = await receiver(async ({ method, headers, url: given }) => {
+      const url = shift(decodeURIComponent(given), HOUR_MS).replaceAll('+', '%2B');
+      const { status, body } = await engine.forward({ method, headers, url });
+      return { status, body: shift(body, -HOUR_MS), headers: { Date: new Date(Date.now() - HOUR_MS).toUTCString() } };
+    });
+    const [api, server] = [await (await startBus()).tenant(), await receiver()];
+    await api.subscribe(server.url, { events: ['instance.created'] });
+    await engine.connect(api, {}, gateway.url);
+    const id = await purchase();
+    await until(() => server.requests.some(({ json }) => json.instanceId === id));
+  });
+
   it('finds a transaction that commits long after later ones, and is idle with six requests', async () => {
     const [{ api, gateway, story }, commit] = [await setUp(), deferred()];
     const hook = await receiver(() => commit.promise);
@@ -201,13 +259,16 @@ describeWith(['java', 'mvn', 'initdb'], 'Camunda 7', () => {
   });
 
   it('catches up with an engine that was down, even in the middle of reading an instance', async () => {
-    const { gateway, health, story } = await setUp();
+    const { api, path, gateway, health, story } = await setUp();
     gateway.answer = () => 502;
     const id = await purchase();
     await expect.poll(health).toMatchObject({ state: 'failing' });
     for (const _task of [1, 2]) await engine.complete(id, YES);
     gateway.answer = (request) => (request.url.includes('activity-instance') ? 502 : engine.forward(request));
     await expect.poll(health).toMatchObject({ problems: 1 });
+    // Its server answers 404 while it starts, which must not pass for the instance being gone.
+    gateway.answer = () => 404;
+    await expect.poll(() => api.list(`${path}/problems`)).toMatchObject([{ message: expect.stringContaining('404') }]);
     gateway.answer = engine.forward;
     expect(await story(id, 'approved')).toEqual(PLAIN);
     await expect.poll(health).toMatchObject({ state: 'ok' });

@@ -6,21 +6,20 @@ import type { History, PastEvent } from '../type.ts';
 import type { Mapping, Variables } from './mapping.ts';
 import type { People } from './people.ts';
 import type { InstanceRecord, RecordedTask, VariableUpdate } from './record.ts';
-import { parseDate } from './rest.ts';
+import { type ActivityRow, parseDate } from './rest.ts';
 import { type Handover, listHandovers, listVisits } from './tasks.ts';
 
 /** The engine keeps no history of its groups, so today's members are not named for an older offer that has ended. */
 const MAX_GROUP_AGE_MS = 24 * 60 * 60 * 1000;
-/** Events of one millisecond, such as the end of a task and the start of the next, come in this order. */
-const ORDER = [
-  'instance.created',
-  'task.approved',
-  'task.rejected',
-  'task.skipped',
-  'node.left',
-  'node.entered',
-  'task.created',
-];
+/** In one millisecond, what was under way ends before the next step begins. What began in it ends last. */
+const ENDINGS = ['task.approved', 'task.rejected', 'task.skipped', 'node.left'];
+const ORDER = ['instance.created', ...ENDINGS, 'node.entered', 'task.created'];
+
+/** Half a millisecond, which puts something after the endings of its own. */
+const LATER_IN_MS = 0.5;
+
+/** `isInstant` marks an ending in the millisecond of its own beginning. */
+type Step = PastEvent & { isInstant?: boolean };
 
 const NO_VERDICT =
   'Nothing says whether a task was approved or rejected. Give its definition approve and reject, or ignore it';
@@ -29,6 +28,7 @@ const NO_RESULT =
 
 export class CamundaApproval {
   readonly #setIn: Map<string | null, VariableUpdate[]>;
+  readonly #startOf: Map<string | null, number>;
 
   constructor(
     private readonly record: InstanceRecord,
@@ -36,19 +36,22 @@ export class CamundaApproval {
     private readonly people: People,
   ) {
     this.#setIn = groupBy(record.updates, ({ activityInstanceId }) => activityInstanceId);
+    this.#startOf = new Map(record.activities.map(({ id, startTime }) => [id, parseDate(startTime)]));
   }
 
   async toHistory(): Promise<History> {
     const { process, activities, tasks } = this.record;
     const [startedAt, result] = [parseDate(process.startTime), this.#findResult()];
-    const steps: PastEvent[] = [{ key: 'created', at: startedAt, type: 'instance.created' }];
+    const steps: Step[] = [{ key: 'created', at: startedAt, type: 'instance.created' }];
     for (const { id, nodeKey, nodeName, enteredAt, leftAt } of listVisits(activities)) {
-      steps.push({ key: `entered ${id}`, at: enteredAt, type: 'node.entered', nodeKey, nodeName: nodeName ?? nodeKey });
+      const node = { nodeKey, nodeName: nodeName ?? nodeKey };
+      steps.push({ key: `entered ${id}`, at: enteredAt, type: 'node.entered', ...node });
       if (leftAt)
-        steps.push({ key: `left ${id}`, at: leftAt, type: 'node.left', nodeKey, nodeName: nodeName ?? nodeKey });
+        steps.push({ key: `left ${id}`, at: leftAt, type: 'node.left', ...node, isInstant: leftAt === enteredAt });
     }
     for (const task of tasks) steps.push(...(await this.#listTaskEvents(task)));
-    const rank = ({ type }: PastEvent): number => (ORDER.includes(type) ? ORDER.indexOf(type) : ORDER.length);
+    const rank = ({ type, isInstant }: Step): number =>
+      (ORDER.includes(type) ? ORDER.indexOf(type) : ORDER.length) + (isInstant ? ORDER.length : 0);
     steps.sort((a, b) => a.at - b.at || rank(a) - rank(b));
     if (result)
       steps.push({
@@ -58,30 +61,23 @@ export class CamundaApproval {
       });
 
     // Nothing is told from a decision on that cannot be read, though a reading keeps the cards true meanwhile.
-    const unclearAt = Math.min(
-      ...tasks.map((task) =>
-        task.deleteReason === 'completed' && task.endTime && !this.#verdictOf(task)
-          ? parseDate(task.endTime)
-          : Infinity,
-      ),
-    );
+    const unclearAt = this.#findUnclearAt();
     const common = { instanceId: process.id, definitionId: process.processDefinitionKey, tenantId: process.tenantId };
     const [events, variablesAt]: [PastEvent[], (at: number) => Variables] = [[], this.#replayVariables()];
-    for (const step of steps.filter(({ at }) => at < unclearAt)) {
+    for (const { isInstant, ...step } of steps.filter(({ at }) => at < unclearAt)) {
       const isResult = step.key === 'result';
-      const instance = await this.#describe(
-        variablesAt(isResult ? Infinity : step.at),
-        (isResult && result) || 'running',
-      );
+      const at = ENDINGS.includes(step.type) && !isInstant ? step.at : step.at + LATER_IN_MS;
+      const instance = await this.#describe(variablesAt(isResult ? Infinity : at), (isResult && result) || 'running');
       const actor = step.key === 'created' ? { userId: instance.initiatorId, name: instance.initiatorName } : undefined;
       events.push({ actor, ...step, ...common, instance });
     }
-    if (unclearAt < Infinity) return { events, isAhead: true, problem: NO_VERDICT };
+    const changedAt = Math.max(steps.at(-1)?.at ?? 0, this.record.updates.at(-1)?.at ?? 0);
+    if (unclearAt < Infinity) return { events, isAhead: true, changedAt, problem: NO_VERDICT };
     // No type of event says that a variable has changed, and an edit that commits late may be in none that was published.
     const isEdit = ({ name, value, at, isGlobal }: VariableUpdate): boolean =>
       isGlobal && at > startedAt && name in this.mapping.formOf({ [name]: value });
     const isAhead = !process.endTime && this.record.updates.some(isEdit);
-    return { events, isAhead, problem: process.endTime && !result ? NO_RESULT : undefined };
+    return { events, isAhead, changedAt, problem: process.endTime && !result ? NO_RESULT : undefined };
   }
 
   /** As `getInstance` answers. */
@@ -101,21 +97,43 @@ export class CamundaApproval {
     return { ...(await this.#describe(this.#replayVariables()(Infinity), status)), tasks: listed, updatedAt };
   }
 
+  #listCompleted(): (RecordedTask & { endedAt: number })[] {
+    return this.record.tasks.flatMap((task) =>
+      task.deleteReason === 'completed' && task.endTime ? { ...task, endedAt: parseDate(task.endTime) } : [],
+    );
+  }
+
+  #findUnclearAt(): number {
+    return Math.min(...this.#listCompleted().map((task) => (this.#verdictOf(task) ? Infinity : task.endedAt)));
+  }
+
   #findResult(): string | undefined {
     const { process, activities } = this.record;
     if (!process.endTime) return undefined;
-    if (process.state !== 'COMPLETED') return 'withdrawn';
-    const end = activities
+    const event = activities
       .filter((each) => /EndEvent$/.test(each.activityType) && each.parentActivityInstanceId === process.id)
       .sort((a, b) => parseDate(a.startTime) - parseDate(b.startTime))
       .at(-1);
-    return this.mapping.verdictOfInstance(process, this.#replayVariables()(Infinity), end);
+    // A called process that ends by throwing to its caller is recorded as terminated.
+    const hasThrown = /^(error|escalation)EndEvent$/.test(event?.activityType ?? '');
+    if (process.state !== 'COMPLETED' && !(hasThrown && process.state === 'INTERNALLY_TERMINATED')) return 'withdrawn';
+    if (this.#findUnclearAt() < Infinity) return undefined;
+
+    const decidedAt = Math.max(...this.#listCompleted().map(({ endedAt }) => endedAt));
+    const cutsIn = ({ activityType: type, parentActivityInstanceId: parentId, startTime }: ActivityRow): boolean =>
+      parseDate(startTime) >= decidedAt &&
+      (/boundary/i.test(type) || (/.StartEvent$|^startTimer/.test(type) && parentId !== process.id));
+    const isInterrupted = hasThrown || activities.some(cutsIn);
+    return this.mapping.verdictOfInstance(process, this.#replayVariables()(Infinity), { event, isInterrupted });
   }
 
   /** Gives the function that gives the variables at a time. Its times must not go back. */
   #replayVariables(): (at: number) => Variables {
+    // What the next step sets in the millisecond of a decision is no part of what was decided.
+    const timeOf = ({ at, activityInstanceId }: VariableUpdate): number =>
+      at === this.#startOf.get(activityInstanceId) ? at + LATER_IN_MS : at;
     const pending = this.record.updates
-      .filter(({ isGlobal }) => isGlobal)
+      .flatMap((update) => (update.isGlobal ? { ...update, at: timeOf(update) } : []))
       .sort((a, b) => a.at - b.at)
       .reverse();
     const variables = new Map<string, unknown>();
@@ -146,7 +164,7 @@ export class CamundaApproval {
     return instance;
   }
 
-  async #listTaskEvents(task: RecordedTask): Promise<PastEvent[]> {
+  async #listTaskEvents(task: RecordedTask): Promise<Step[]> {
     const events: PastEvent[] = [];
     const endedAt = task.endTime ? parseDate(task.endTime) : Infinity;
     for (const handover of listHandovers(task).filter(({ at, type }) => at < endedAt || type === 'task.created')) {
@@ -166,6 +184,7 @@ export class CamundaApproval {
         task: ended,
         actor,
         comment: ended.comment,
+        isInstant: endedAt === parseDate(task.startTime),
       },
     ];
   }
@@ -179,13 +198,15 @@ export class CamundaApproval {
       assigneeId: assignee,
       candidateIds: unique([...users, ...members.flat()]),
       dueAt: task.due && new Date(parseDate(task.due)).toISOString(),
-      linkOnly: !this.mapping.canDecide || undefined,
+      linkOnly: !this.mapping.canDecide(task.taskDefinitionKey) || undefined,
     };
   }
 
   /** Camunda does not record who completed a task, but only who held it. */
   async #describeEnded(task: RecordedTask): Promise<{ status: string; assigneeName?: string; comment?: string }> {
-    const set = this.#variablesSetBy(task);
+    // A comment from before the last handover is an earlier holder's, such as a delegate's.
+    const handedOverAt = listHandovers(task).findLast(({ type }) => type === 'task.transferred')?.at;
+    const set = this.#variablesSetBy(task, handedOverAt);
     const isCompleted = task.deleteReason === 'completed';
     const ended = {
       ...(await this.#describeTask(task, task.assignee)),
@@ -197,12 +218,14 @@ export class CamundaApproval {
     return ended;
   }
 
-  #variablesSetBy({ activityInstanceId }: RecordedTask): Variables {
-    return Object.fromEntries(this.#setIn.get(activityInstanceId)?.map(({ name, value }) => [name, value]) ?? []);
+  #variablesSetBy({ activityInstanceId }: RecordedTask, after = -Infinity): Variables {
+    const updates = this.#setIn.get(activityInstanceId)?.filter(({ at }) => at > after) ?? [];
+    return Object.fromEntries(updates.map(({ name, value }) => [name, value]));
   }
 
   #verdictOf(task: RecordedTask): string | undefined {
-    return this.mapping.verdictOfTask(this.#variablesSetBy(task));
+    const standing = (): Variables => this.#replayVariables()(parseDate(task.endTime ?? ''));
+    return this.mapping.verdictOfTask(task.taskDefinitionKey, this.#variablesSetBy(task), standing);
   }
 
   async #describeTask({ id, taskDefinitionKey, name }: RecordedTask, assignee: string | null): Promise<object> {

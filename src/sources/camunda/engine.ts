@@ -3,16 +3,17 @@ import { messageOf } from '../../base/errors.ts';
 import { text } from '../../base/text.ts';
 import { type HostOperations, HostRefusal } from '../../host/host.ts';
 import { toText } from '../../json/raw.ts';
-import { type EngineApi, EngineError, orElse, type Query, type Write } from '../engine-api.ts';
+import { type EngineApi, EngineError, type Query, type Write } from '../engine-api.ts';
 import type { Check, Engine, History, PastPage, Watcher } from '../type.ts';
 import { CamundaApproval } from './approval.ts';
 import { Mapping } from './mapping.ts';
+import { Model } from './model.ts';
 import { People, remember } from './people.ts';
 import { NEEDS_FULL_HISTORY, Records } from './record.ts';
-import { countRows, formatDate, type ProcessRow, parseDate, readAll, VARIABLE_UPDATES } from './rest.ts';
+import { countRows, formatDate, orMissing, type ProcessRow, parseDate, readAll, VARIABLE_UPDATES } from './rest.ts';
 import type { CamundaConfig } from './settings.ts';
 import { CamundaWatcher } from './watcher.ts';
-import { type Decision, isEngineFailure, takeTask, toTypedValues } from './writes.ts';
+import { type Decision, isEngineFailure, readOpenTask, takeTask, toTypedValues } from './writes.ts';
 
 const PROCESSES = '/history/process-instance';
 const PAST_PAGE_SIZE = 100;
@@ -83,6 +84,11 @@ export class Camunda implements Engine {
     ];
   }
 
+  async readClockAheadMs(): Promise<number> {
+    await countRows(this.api, '/process-definition', {});
+    return Math.abs(this.api.clockAheadMs) < MAX_CLOCK_GAP_MS ? 0 : this.api.clockAheadMs;
+  }
+
   watch(connectedAt: Date, cursor: unknown): Watcher {
     return new CamundaWatcher(this.api, this.config.overlapSec * 1000, connectedAt.getTime(), cursor);
   }
@@ -126,8 +132,9 @@ export class Camunda implements Engine {
     const [instanceId, taskId] = [toText(decision.instanceId), toText(decision.taskId)];
     const process = await this.#records.readProcess(instanceId);
     const mapping = process && (await this.#readMapping(process));
-    if (!mapping?.canDecide) throw new HostRefusal('This task must be decided in Camunda.');
-    await takeTask(this.api, this.#people, decision, write);
+    const task = await readOpenTask(this.api, decision);
+    if (!mapping?.canDecide(task.taskDefinitionKey)) throw new HostRefusal('This task must be decided in Camunda.');
+    await takeTask(this.api, this.#people, task, toText(decision.userId), write);
     // A comment is always set, or the last approver's would stand for this one's.
     const variables = toTypedValues({ ...mapping[decision.decision], [mapping.commentVariable]: decision.comment });
     try {
@@ -177,17 +184,12 @@ export class Camunda implements Engine {
     return remember(this.#mappings, id, async () => {
       const model = await this.api
         .read<{ bpmn20Xml: string }>(`/process-definition/${encodeURIComponent(id)}/xml`)
-        .catch(orElse(undefined, 400, 404));
+        .catch(orMissing);
       const { definitions } = this.config;
       return new Mapping(
         Object.hasOwn(definitions, key) ? definitions[key] : undefined,
-        model && findProcess(model.bpmn20Xml, key),
+        model && new Model(model.bpmn20Xml, key),
       );
     });
   }
-}
-
-/** A file may hold several processes. */
-function findProcess(xml: string, key: string): string {
-  return xml.split(/<(?:\w+:)?process(?=\s)/).find((part) => /^[^>]*?\sid=["']([^"']*)/.exec(part)?.[1] === key) ?? xml;
 }

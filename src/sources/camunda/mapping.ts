@@ -6,11 +6,20 @@ import { toText } from '../../json/raw.ts';
 import { filterLanguage, toCelObject } from '../../requests/expressions.ts';
 import { renderText } from '../../templates/render.ts';
 import { tryRender } from '../../templates/rendering.ts';
+import type { Model } from './model.ts';
 import type { ActivityRow, ProcessRow } from './rest.ts';
 import type { MappingConfig } from './settings.ts';
 
 export type Variables = Record<string, unknown>;
 type Verdict = 'approved' | 'rejected';
+
+type Sign = [name: string, value: unknown];
+
+export interface Ending {
+  event: ActivityRow | undefined;
+  /** Something cut in after the last decision, such as a deadline or an error, so that decision was not the last word. */
+  isInterrupted: boolean;
+}
 
 const REFUSING_WORDS =
   /reject|den(y|ied)|declin|refus|(not|un|dis).?approv|驳回|拒绝|否决|[不未](予)?(通过|同意|批准)/i;
@@ -21,20 +30,25 @@ export class Mapping {
   readonly approve: Variables;
   readonly reject: Variables;
   readonly commentVariable: string;
-  /** Whether the model takes notice of what a press would set. If not, a rejection would go on as an approval. */
-  readonly canDecide: boolean;
   readonly isApproval: boolean;
+  /** Whether `approve` and `reject` are the variables that the model decides by. */
+  readonly #knowsDecisions: boolean;
 
-  /** `xml` is the BPMN of the instance's definition, unless that has been deleted. */
+  /** There is no model once its definition has been deleted. */
   constructor(
     private readonly config: MappingConfig | undefined,
-    xml: string | undefined,
+    private readonly model: Model | undefined,
   ) {
     this.approve = config?.approve ?? { approved: true };
     this.reject = config?.reject ?? { approved: false };
     this.commentVariable = config?.commentVariable ?? 'comment';
-    this.canDecide = Boolean(config?.approve) || /[$#]\{[^}]*(?<![\w.'"])approved\b(?!['"])/.test(xml ?? '');
-    this.isApproval = config ? !config.ignore : xml === undefined || /<(\w+:)?userTask\b/.test(xml);
+    this.#knowsDecisions = Boolean(config?.approve || model?.readsAsBoolean('approved'));
+    this.isApproval = config ? !config.ignore : (model?.hasUserTask ?? true);
+  }
+
+  /** Whether the model takes notice of what a press on this node would set. If not, a rejection would pass unseen. */
+  canDecide(nodeKey: string): boolean {
+    return Boolean(this.config?.approve || (this.#knowsDecisions && this.model?.readsAfter(nodeKey, 'approved')));
   }
 
   /** What decisions set is no part of the form, or each would revise the other approvers' cards. Nor is `_private`. */
@@ -57,20 +71,30 @@ export class Mapping {
   }
 
   /**
-   * `set` has what a task's completion set. One that set nothing of a rejection was simply done, unless the model decides
-   * by variables that the mapping does not know.
+   * `set` has what a task's completion set, and `standing` gives the instance's variables then. It is `skipped` if it was
+   * neither decision, and undefined if the model decides by variables that the mapping does not know.
    */
-  verdictOfTask(set: Variables): Verdict | undefined {
-    if (!this.canDecide && Object.keys(set).length > 0) return undefined;
-    const telling = Object.entries(this.reject).filter(([name, value]) => this.approve[name] !== value);
-    return telling.every(([name, value]) => toText(set[name] ?? null) === toText(value)) ? 'rejected' : 'approved';
+  verdictOfTask(nodeKey: string, set: Variables, standing: () => Variables): Verdict | 'skipped' | undefined {
+    if (!this.#knowsDecisions && Object.keys(set).length > 0) return undefined;
+    const isRead = (name: string): boolean => this.model?.readsAfter(nodeKey, name) ?? false;
+    const [approving, rejecting] = [listSigns(this.approve, this.reject), listSigns(this.reject, this.approve)];
+    const [yes, no] = [approving.some(isIn(set)), rejecting.some(isIn(set))];
+    if (no) return yes ? 'skipped' : 'rejected';
+    const isOwnRefusal = ([name, value]: Sign): boolean =>
+      (value === false || (typeof value === 'string' && /^no?$/i.test(value)) || isRefusingWord(value)) && isRead(name);
+    if (!this.config?.approve && Object.entries(set).some(isOwnRefusal)) return undefined;
+    if (yes) return 'approved';
+    // A third answer, such as "rework".
+    if ([...approving, ...rejecting].some(([name]) => Object.hasOwn(set, name))) return 'skipped';
+    // It was simply done, unless it left a rejection standing for the model to read. Some forms send only what has changed.
+    return rejecting.some((sign) => isRead(sign[0]) && isIn(standing())(sign)) ? 'skipped' : 'approved';
   }
 
   /** Undefined if nothing says how it ended, or if the signs disagree. A result is never guessed. */
-  verdictOfInstance(process: ProcessRow, variables: Variables, end: ActivityRow | undefined): Verdict | undefined {
+  verdictOfInstance(process: ProcessRow, variables: Variables, ending: Ending): Verdict | undefined {
     const { approvedWhen, rejectedWhen } = this.config ?? {};
-    if (!approvedWhen && !rejectedWhen) return this.#readUsualSigns(variables, end);
-    const endEvent = { id: end?.activityId, name: end?.activityName };
+    if (!approvedWhen && !rejectedWhen) return this.#readUsualSigns(variables, ending);
+    const endEvent = { id: ending.event?.activityId, name: ending.event?.activityName };
     const scope = {
       event: toCelObject({}),
       instance: toCelObject({ ...briefOf(process), formData: variables, endEvent }),
@@ -83,18 +107,29 @@ export class Mapping {
     return yes === no ? undefined : yes ? 'approved' : 'rejected';
   }
 
-  #readUsualSigns(variables: Variables, end: ActivityRow | undefined): Verdict | undefined {
-    const holds = (own: Variables, other: Variables): boolean => {
-      const telling = Object.entries(own).filter(([name, value]) => other[name] !== value);
-      return telling.length > 0 && telling.every(([name, value]) => toText(variables[name] ?? null) === toText(value));
-    };
-    const words = [end?.activityId ?? '', end?.activityName?.trim() ?? ''];
-    const isRefusingEnd = words.some((each) => REFUSING_WORDS.test(each));
+  #readUsualSigns(variables: Variables, { event, isInterrupted }: Ending): Verdict | undefined {
+    const holds = (signs: Sign[]): boolean => signs.length > 0 && signs.every(isIn(variables));
+    const words = [event?.activityId ?? '', event?.activityName?.trim() ?? ''];
+    const isRefusingEnd = words.some(isRefusingWord);
     const yes =
-      holds(this.approve, this.reject) || (!isRefusingEnd && words.some((each) => APPROVING_WORDS.test(each)));
-    const no = holds(this.reject, this.approve) || isRefusingEnd;
+      (!isInterrupted && holds(listSigns(this.approve, this.reject))) ||
+      (!isRefusingEnd && words.some((each) => APPROVING_WORDS.test(each)));
+    const no = holds(listSigns(this.reject, this.approve)) || isRefusingEnd;
     return yes === no ? undefined : yes ? 'approved' : 'rejected';
   }
+}
+
+/** What one decision sets and the other does not. */
+function listSigns(own: Variables, other: Variables): Sign[] {
+  return Object.entries(own).filter(([name, value]) => other[name] !== value);
+}
+
+function isIn(variables: Variables): (sign: Sign) => boolean {
+  return ([name, value]) => Object.hasOwn(variables, name) && toText(variables[name]) === toText(value);
+}
+
+function isRefusingWord(value: unknown): boolean {
+  return typeof value === 'string' && REFUSING_WORDS.test(value);
 }
 
 function briefOf({ id, businessKey, processDefinitionName, startUserId }: ProcessRow): object {

@@ -3,10 +3,11 @@
 import { LRUCache } from 'lru-cache';
 import { indexBy } from '../../base/collections.ts';
 import { parseOrUndefined } from '../../json/parse.ts';
-import { type EngineApi, orElse } from '../engine-api.ts';
+import type { EngineApi } from '../engine-api.ts';
 import {
   type ActivityRow,
   type LinkRow,
+  orMissing,
   type ProcessRow,
   parseDate,
   readAll,
@@ -51,9 +52,7 @@ export class Records {
   constructor(private readonly api: EngineApi) {}
 
   readProcess(instanceId: string): Promise<ProcessRow | undefined> {
-    return this.api
-      .read<ProcessRow>(`/history/process-instance/${encodeURIComponent(instanceId)}`)
-      .catch(orElse(undefined, 404));
+    return this.api.read<ProcessRow>(`/history/process-instance/${encodeURIComponent(instanceId)}`).catch(orMissing);
   }
 
   /**
@@ -71,7 +70,7 @@ export class Records {
     const tasks: RecordedTask[] = [];
     for (const row of rows) {
       const activity = activityOf.get(row.activityInstanceId);
-      if (activity) tasks.push({ ...row, endTime: activity.endTime && row.endTime, links: await this.#readLinks(row) });
+      if (activity) tasks.push({ ...row, endTime: endOf(row, activity), links: await this.#readLinks(row) });
     }
     return { process, activities, tasks, updates };
   }
@@ -80,10 +79,7 @@ export class Records {
     const links =
       this.#endedLinks.get(taskId) ?? (await readAll<LinkRow>(this.api, '/history/identity-link-log', { taskId }));
     if (endTime) this.#endedLinks.set(taskId, links);
-    // A handover deletes one assignee and adds another, often within a millisecond.
-    return links.sort(
-      (a, b) => parseDate(a.time) - parseDate(b.time) || b.operationType.localeCompare(a.operationType),
-    );
+    return links.sort((a, b) => parseDate(a.time) - parseDate(b.time));
   }
 
   async #readUpdates({ id: processInstanceId, startTime }: ProcessRow): Promise<VariableUpdate[]> {
@@ -109,6 +105,11 @@ export class Records {
         isGlobal: globals.has(row.variableInstanceId),
       }));
   }
+}
+
+/** A task that is cancelled is noted as ended just after its activity, but must not end after its node. */
+function endOf(task: TaskRow, { endTime }: ActivityRow): string | null {
+  return endTime && task.endTime && (parseDate(endTime) < parseDate(task.endTime) ? endTime : task.endTime);
 }
 
 function isJavaObject({ valueInfo }: VariableUpdateRow): boolean {

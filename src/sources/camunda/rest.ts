@@ -1,6 +1,6 @@
 // Camunda's REST API: its rows, dates and pages.
 
-import type { EngineApi, Query } from '../engine-api.ts';
+import { type EngineApi, EngineError, type Query } from '../engine-api.ts';
 
 /** Under the usual values of the engine's `queryMaxResultsLimit`. */
 const PAGE_SIZE = 500;
@@ -84,6 +84,16 @@ export async function readAll<Row extends { id: string }>(api: EngineApi, path: 
     for (const row of page) rows.set(row.id, row);
     if (page.length < PAGE_SIZE) return [...rows.values()];
   }
+}
+
+/** Only the engine's own word counts. A proxy, or a server that is still starting it, also answers 404. */
+export function orMissing(error: unknown): undefined {
+  const isMissing =
+    error instanceof EngineError &&
+    (error.status === 404 || error.status === 400) &&
+    /^\{"type":"(InvalidRequest|Rest)Exception"/.test(error.outcome.responseBody ?? '');
+  if (!isMissing) throw error;
+  return undefined;
 }
 
 export async function countRows(api: EngineApi, path: string, query: Query): Promise<number> {

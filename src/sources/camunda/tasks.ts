@@ -1,8 +1,8 @@
 // What happened to an instance's user tasks: who had each and when, and the visits of their nodes.
 
-import { groupBy } from '../../base/collections.ts';
+import { groupBy, sumOf, unique } from '../../base/collections.ts';
 import type { RecordedTask } from './record.ts';
-import { type ActivityRow, parseDate } from './rest.ts';
+import { type ActivityRow, type LinkRow, parseDate } from './rest.ts';
 
 /** Rows of the link log that are this close together are one action's, such as the two halves of a handover. */
 const SAME_ACTION_MS = 10;
@@ -25,37 +25,39 @@ export function listHandovers({ id, startTime, links }: RecordedTask): Handover[
   const handovers: Handover[] = [{ ...created, type: 'task.created' }];
   let holders: Holders = created;
   const own = links.filter(({ type }) => type === 'assignee' || type === 'candidate');
-  for (const [index, { id: linkId, time, type, operationType, userId, groupId }] of own.entries()) {
-    const change = (ids: string[], changed: string | null): string[] =>
-      changed === null
-        ? ids
-        : [...ids.filter((each) => each !== changed), ...(operationType === 'add' ? [changed] : [])];
-    holders =
-      type === 'assignee'
-        ? {
-            ...holders,
-            assignee: operationType === 'add' ? userId : holders.assignee === userId ? null : holders.assignee,
-          }
-        : { ...holders, users: change(holders.users, userId), groups: change(holders.groups, groupId) };
-    const [at, next, last] = [parseDate(time), own[index + 1], handovers.at(-1) as Handover];
+  const moments = [...groupBy(own, ({ time }) => parseDate(time))];
+  for (const [index, [at, rows]] of moments.entries()) {
+    holders = applyLinks(holders, rows);
+    const [nextAt = Infinity] = moments[index + 1] ?? [];
+    const last = handovers.at(-1) as Handover;
+    const isHalfDone = nextAt - at <= SAME_ACTION_MS && !(holders.assignee && holders.assignee !== last.assignee);
     if (at <= created.at) handovers[0] = { ...holders, key: created.key, at: created.at, type: 'task.created' };
-    else if (
-      next &&
-      parseDate(next.time) - at <= SAME_ACTION_MS &&
-      (type === 'candidate' || operationType === 'delete')
-    )
-      continue;
-    else if (!holders.assignee || holders.assignee !== last.assignee) {
-      const isTransfer = holders.assignee && last.assignee;
-      handovers.push({
-        ...holders,
-        key: `handover ${linkId}`,
-        at,
-        type: isTransfer ? 'task.transferred' : 'task.assigned',
-      });
+    else if (!isHalfDone && (!holders.assignee || holders.assignee !== last.assignee)) {
+      const type = holders.assignee && last.assignee ? 'task.transferred' : 'task.assigned';
+      handovers.push({ ...holders, key: `handover ${rows.at(-1)?.id}`, at, type });
     }
   }
   return handovers;
+}
+
+/** The rows of one millisecond have no order, so it is their balance that says who has come and who has gone. */
+function applyLinks({ assignee, users, groups }: Holders, rows: LinkRow[]): Holders {
+  function change(before: (string | null)[], type: string, field: 'userId' | 'groupId'): string[] {
+    const rowsOf = groupBy(
+      rows.filter((row) => row.type === type),
+      (row) => row[field],
+    );
+    const balanceOf = (id: string): number =>
+      sumOf(rowsOf.get(id) ?? [], ({ operationType }) => (operationType === 'add' ? 1 : -1));
+    return unique([...before, ...rowsOf.keys()]).filter(
+      (id): id is string => id !== null && balanceOf(id) >= (before.includes(id) ? 0 : 1),
+    );
+  }
+  return {
+    assignee: change([assignee], 'assignee', 'userId').at(-1) ?? null,
+    users: change(users, 'candidate', 'userId'),
+    groups: change(groups, 'candidate', 'groupId'),
+  };
 }
 
 export interface Visit {

@@ -88,7 +88,8 @@ export class CamundaWatcher implements Watcher {
     const known = sumOf(this.#seen?.map(({ size }) => size) ?? this.#cursor.counts, Number);
     for (const window: Window = { since: this.#startOfWindow(at) }; ; ) {
       const counts = await Promise.all(FEEDS.map((feed) => countRows(this.api, feed.path, queryOf(feed, window))));
-      const spanMs = (window.until ?? now) - at;
+      // A step must not take the cursor past the engine's own time.
+      const spanMs = (window.until ?? now + Math.min(0, this.api.clockAheadMs)) - at;
       if (sumOf(counts, Number) - known <= MAX_NEW_ROWS || spanMs < 1_000) return { window, counts };
       window.until = at + Math.ceil(spanMs / 2);
     }
