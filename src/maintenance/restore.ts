@@ -122,7 +122,15 @@ async function loadRows(
 /** More ids than a source is likely to have given out since its backup. */
 const HISTORY_MARGIN = 1_000_000_000;
 const CONFIGURATION_MARGIN = 1_000_000;
-const CONFIGURATION_TABLES = ['subscriptions', 'connectors', 'automations', 'bot_routes', 'alert_rules', 'api_keys'];
+const CONFIGURATION_TABLES = [
+  'subscriptions',
+  'connectors',
+  'sources',
+  'automations',
+  'bot_routes',
+  'alert_rules',
+  'api_keys',
+];
 
 const IDENTITY_COLUMNS = sql`
   select table_name as name, column_name as column,

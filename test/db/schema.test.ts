@@ -50,6 +50,13 @@ describeStore('the schema', () => {
     expect(await (await openNew()).query(keyless)).toEqual([]);
   });
 
+  it('has no generated column that would refuse the value in a backup', async () => {
+    const generated = sql`
+      select table_name, column_name from information_schema.columns
+      where table_schema = 'zenith_bus' and 'ALWAYS' in (identity_generation, is_generated)`;
+    expect(await (await openNew()).query(generated)).toEqual([]);
+  });
+
   it('has its released migrations unchanged, and each since format 12 says whether older processes may go on', () => {
     const [migrations, released] = [readMigrations(), Object.keys(RELEASED_CHECKSUMS).length];
     const checksums = migrations.slice(0, released).map(({ file, checksum }) => [file, checksum]);
