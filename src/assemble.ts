@@ -88,8 +88,9 @@ export function assemble(deps: CoreDeps, sourceTypes: SourceTypes): Parts {
 
   const subscribers = consumers.flatMap((feature) => feature.subscribers ?? []);
   const dispatch = dispatchFeature(core, subscriptions.router, automations.chains, subscribers);
-  const sources: Sources = sourcesFeature(core, sourceTypes, dispatch.publisher);
-  const connectorUsers = [...consumers, sources].flatMap((feature) => feature.connectorUsers ?? []);
+  const senders = consumers.flatMap((feature) => feature.connectorUsers ?? []);
+  const sources: Sources = sourcesFeature(core, sourceTypes, dispatch.publisher, senders);
+  const connectorUsers = [...senders, ...(sources.connectorUsers ?? [])];
   const resources = {
     subscriptions: subscriptions.resource,
     automations: automations.resource,

@@ -118,6 +118,15 @@ export async function readReferencedConnector(
   if (!id) return undefined;
   const row = (await readConnectors(db, [id])).get(id);
   if (!row || !isUsableBy(row, tenantId)) throw invalidField(field, text('no such connector', '连接器不存在'));
+  // Whoever may choose a URL and a body could otherwise act in the engine, under the source's account.
+  const [source] = await db.query(
+    sql`select from zenith_bus.sources where connector_id = ${id} and deleted_at is null`,
+  );
+  if (source)
+    throw invalidField(
+      field,
+      text("is a source's, and only sources may use it", '该连接器属于事件源，只有事件源可以使用'),
+    );
   if (kinds.includes(row.kind)) return row;
   throw invalidField(
     field,

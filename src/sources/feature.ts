@@ -1,4 +1,5 @@
 import type { Identify } from '../access/authenticate.ts';
+import type { FindConnectorUsers } from '../connectors/connector.ts';
 import type { Core } from '../core.ts';
 import type { Publisher } from '../events/publish.ts';
 import type { Feature } from '../feature.ts';
@@ -19,10 +20,15 @@ export interface Sources extends Feature {
   identify: Identify;
 }
 
-export function sourcesFeature(core: Core, types: SourceTypes, publisher: Publisher): Sources {
+export function sourcesFeature(
+  core: Core,
+  types: SourceTypes,
+  publisher: Publisher,
+  otherUsers: FindConnectorUsers[],
+): Sources {
   const { db, intakeDb, reader, importReader, log, settings } = core;
   const sources = new OpenSources(intakeDb, core.cipher, core.endpoints, types);
-  const [health, resource] = [new HealthNotes(db), sourceResource(core, types)];
+  const [health, resource] = [new HealthNotes(db), sourceResource(core, types, otherUsers)];
   const following = { db, publisher, reader, importReader, health, log, timeoutMs: settings.deliveryTimeoutMs };
   return {
     resource,

@@ -6,7 +6,7 @@ import { parseTime } from '../api/time.ts';
 import { applyChange } from '../base/collections.ts';
 import { CANNOT_CHANGE, invalidField } from '../base/errors.ts';
 import { text } from '../base/text.ts';
-import { type ConnectorUser, connectorGate, readReferencedConnector } from '../connectors/connector.ts';
+import { type ConnectorUser, connectorGate, type FindConnectorUsers, readConnectors } from '../connectors/connector.ts';
 import { mergeSettings } from '../connectors/settings.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { assignments, sql, toJson, values } from '../db/sql.ts';
@@ -33,7 +33,11 @@ interface SourceDeps {
   settings: { retryBaseMs: number };
 }
 
-export function sourceResource({ cipher, timeZone, settings }: SourceDeps, types: SourceTypes): SourceResource {
+export function sourceResource(
+  { cipher, timeZone, settings }: SourceDeps,
+  types: SourceTypes,
+  otherUsers: FindConnectorUsers[],
+): SourceResource {
   return {
     name: 'source',
     noun: text('source', '事件源'),
@@ -52,7 +56,7 @@ export function sourceResource({ cipher, timeZone, settings }: SourceDeps, types
     async apply(tx, edit) {
       const { caller, tenantId, before, kept, change } = edit;
       const [type, own] = [typeOf(types, edit), applyChange(DEFAULTS, kept ?? {}, change)];
-      await checkConnector(tx, tenantId, own.connectorId);
+      await checkConnector(tx, tenantId, own.connectorId, otherUsers);
       const { config, credentials } = mergeSourceSettings(type, cipher, edit);
       const { writes, links = {}, pollMs, grants = [] } = type.abilities(config, credentials);
       for (const permission of grants) checkAccess(caller, permission);
@@ -99,13 +103,34 @@ function typeOf(types: SourceTypes, { before, change: { type = '' } }: SourceEdi
   throw invalidField('type', text(`must be one of ${names}`, `须为以下之一：${names}`));
 }
 
-/** A tenant may not read what a shared connector is answered, so a source needs one of its own. */
-async function checkConnector(tx: Queryable, tenantId: string, id: number): Promise<void> {
-  if ((await readReferencedConnector(tx, tenantId, id, ['http']))?.tenantId === tenantId) return;
-  throw invalidField(
-    'connectorId',
-    text("must be the tenant's own, and not a shared one", '须为本租户自己的连接器，不能是共享的'),
-  );
+/** Its account in the engine is for sources alone. And a tenant may not read what a shared connector is answered. */
+async function checkConnector(
+  tx: Queryable,
+  tenantId: string,
+  id: number,
+  otherUsers: FindConnectorUsers[],
+): Promise<void> {
+  const connector = (await readConnectors(tx, [id])).get(id);
+  if (connector?.tenantId !== tenantId || connector.kind !== 'http') {
+    throw invalidField(
+      'connectorId',
+      text(
+        "must be an HTTP connector of the tenant's own, and not a shared one",
+        '须为本租户自己的 HTTP 连接器，不能是共享的',
+      ),
+    );
+  }
+  for (const findUsers of otherUsers) {
+    const [user] = await findUsers(tx, id);
+    if (!user) continue;
+    throw invalidField(
+      'connectorId',
+      text(
+        `is used by the ${user.kind} ${user.name}, and a source needs one of its own`,
+        `已被“${user.name}”使用，事件源须使用单独的连接器`,
+      ),
+    );
+  }
 }
 
 /** Tokens that are made with its credentials go to its connector, so another connector needs them given again. */

@@ -58,10 +58,11 @@ export function sourceRoutes(
   sources: OpenSources,
   resource: SourceResource,
 ): Route[] {
-  const base = (settings.publicUrl ?? '').replace(/\/+$/, '') + SOURCES_PATH;
+  // A service fills its address in once it listens.
+  const base = (): string => (settings.publicUrl ?? '').replace(/\/+$/, '') + SOURCES_PATH;
   const show = (row: SourceRow & HealthRow): z.input<typeof sourceView> => ({
     ...row,
-    eventsUrl: row.isPolled ? null : `${base}/${row.id}/events`,
+    eventsUrl: row.isPolled ? null : `${base()}/${row.id}/events`,
     health: showHealth(row),
   });
   return [

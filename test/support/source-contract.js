@@ -35,7 +35,8 @@ export function itIsASource(start, busOptions) {
     expect((await api.post(`${SOURCES}/${id}/test`)).checks.filter(({ ok }) => !ok)).toEqual([]);
     const instanceId = await engine.submit(25_800);
     const card = await untilCard(bus, api, engine.approver, instanceId);
-    expect(await press(bus, api, engine.approver, card)).toMatchObject({ data: { ending: 'approved' } });
+    // The approval's own result may be there before the answer.
+    expect((await press(bus, api, engine.approver, card)).data.ending).toMatch(/^(instance\.)?approved$/);
     expect([(await press(bus, api, engine.approver, card)).status, await engine.decisionOn(instanceId)]).toEqual([
       409,
       'approved',

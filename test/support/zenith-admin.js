@@ -207,7 +207,7 @@ export async function startZenithAdmin({
       credentials,
       ...fields,
     });
-    engine.eventsUrl = bus.url + source.eventsUrl;
+    engine.eventsUrl = source.eventsUrl;
     engine.lists['event-subscriptions'].push({
       id: 1,
       name: 'bus',
