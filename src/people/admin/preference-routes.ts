@@ -1,5 +1,6 @@
-// The routes by which users choose their own channels, daily digest and language.
+// The routes by which users choose their own channels, daily digest, quiet hours and language.
 
+import { isDeepStrictEqual } from 'node:util';
 import type { z } from 'zod';
 import { type Resource, saveResource } from '../../access/resource.ts';
 import { readIfMatch, UNSAVED, versionHeaders } from '../../access/versions.ts';
@@ -14,6 +15,7 @@ import { DEFAULT_POLICY } from '../directory/policy.ts';
 import { preferences, type Recipient } from '../directory/recipients.ts';
 import type { Clock } from '../directory/schedule.ts';
 import { ownedBy } from '../directory/user.ts';
+import { releaseHeldMessages } from '../notices/before-send.ts';
 import { scheduleDigests } from '../notices/digests.ts';
 
 /** With a `locale` of null, messages use the policy's language and the inbox uses the browser's. */
@@ -29,7 +31,8 @@ function withDefaults(stored: Recipient['preferences'] = {}, change: MyPreferenc
     ...stored[kind],
     ...change[kind],
   }));
-  return { ...switches, digest: change.digest ?? stored.digest ?? false };
+  const { digest = false, quietHours = null, timeZone = null } = { ...stored, ...change };
+  return { ...switches, digest, quietHours, timeZone };
 }
 
 function showPreferences(recipient: Recipient | undefined): MyPreferences {
@@ -55,12 +58,15 @@ export function preferenceRoutes(db: Database, clock: Clock): Route[] {
     export: showPreferences,
     async apply(tx, { tenantId, name, before, change }) {
       if (change.digest) await scheduleDigests(tx, tenantId, clock);
+      const [previous, next] = [withDefaults(before?.preferences), withDefaults(before?.preferences, change)];
+      if (next.timeZone !== previous.timeZone || !isDeepStrictEqual(next.quietHours, previous.quietHours))
+        await releaseHeldMessages(tx, tenantId, name);
       const newLocale = change.locale === undefined ? before?.locale : change.locale;
       return one(
         tx,
         sql`
           insert into zenith_bus.recipients (tenant_id, user_id, preferences, locale)
-          values (${tenantId}, ${name}, ${toJson(withDefaults(before?.preferences, change))}, ${newLocale})
+          values (${tenantId}, ${name}, ${toJson(next)}, ${newLocale})
           on conflict (tenant_id, user_id) do update set preferences = excluded.preferences, locale = excluded.locale returning *`,
       );
     },
@@ -72,7 +78,7 @@ export function preferenceRoutes(db: Database, clock: Clock): Route[] {
       method: 'GET',
       path,
       name: 'getMyPreferences',
-      summary: "The signed-in user's channels, digest and language",
+      summary: "The signed-in user's channels, digest, quiet hours and language",
       access: 'user',
       reply: myPreferences,
       handle: async ({ caller, addReplyHeader }) =>

@@ -10,7 +10,7 @@ import type { Queryable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
 import { CHANNELS, type SwitchedKind } from './kinds.ts';
 
-const timeOfDay = z.iso.time({ precision: -1 });
+export const timeOfDay = z.iso.time({ precision: -1 });
 export const channelSwitches = z.strictObject({ email: z.boolean(), sms: z.boolean(), chat: z.boolean() });
 export const kindRules = channelSwitches.extend({ smsTemplateId: hostId.nullable() });
 export const perKind = <Rules extends z.ZodType>(rules: Rules): z.ZodObject<Record<SwitchedKind, Rules>> =>

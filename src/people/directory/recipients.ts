@@ -2,13 +2,22 @@
 
 import { z } from 'zod';
 import { locale, shownHostId, shownTenant, shownTime } from '../../api/fields.ts';
+import { timeZone } from '../../api/time.ts';
 import { indexBy } from '../../base/collections.ts';
 import type { Queryable } from '../../db/database.ts';
 import { sql } from '../../db/sql.ts';
-import { channelSwitches, perKind } from './policy.ts';
+import { channelSwitches, perKind, timeOfDay } from './policy.ts';
 import { type UserKey, userKey } from './user.ts';
 
-export const preferences = perKind(channelSwitches.partial()).extend({ digest: z.boolean() }).partial();
+export const preferences = perKind(channelSwitches.partial())
+  .extend({
+    digest: z.boolean(),
+    /** They replace the policy's, on every channel. Null means the policy's. */
+    quietHours: z.strictObject({ start: timeOfDay, end: timeOfDay }).nullable(),
+    /** The zone of their own quiet hours, and of the policy's if those name none. Null means the policy's. */
+    timeZone: timeZone.nullable(),
+  })
+  .partial();
 
 export const recipientView = z.object({
   tenantId: shownTenant,

@@ -1,7 +1,8 @@
-// Works out when quiet hours end and when digests are due, from a policy and the bus's clock.
+// Works out when quiet hours end and when digests are due, from a policy, a recipient's preferences and the bus's clock.
 import { DateTime } from 'luxon';
-import type { Channel } from './kinds.ts';
+import { CHANNELS, type Channel } from './kinds.ts';
 import type { Policy } from './policy.ts';
+import type { Recipient } from './recipients.ts';
 
 export interface Clock {
   now(): Date;
@@ -16,10 +17,15 @@ function nextOccurrence(from: DateTime, timeOfDay: string): DateTime {
   return afterDays(0) > from ? afterDays(0) : afterDays(1);
 }
 
-/** The milliseconds until the quiet hours end for this channel, or 0 outside them. */
-export function quietMsLeft({ quietHours: hours, timeZone }: Policy, channel: Channel, clock: Clock): number {
+/** The milliseconds until the recipient's quiet hours end for this channel, or 0 outside them. */
+export function quietMsLeft(policy: Policy, recipient: Recipient | undefined, channel: Channel, clock: Clock): number {
+  const own = recipient?.preferences;
+  const hours: Policy['quietHours'] = own?.quietHours
+    ? { ...own.quietHours, channels: [...CHANNELS] }
+    : policy.quietHours;
   if (!hours?.channels.includes(channel)) return 0;
-  const local = DateTime.fromJSDate(clock.now(), { zone: hours.timeZone ?? timeZone ?? clock.timeZone });
+  const zone = hours.timeZone ?? own?.timeZone ?? policy.timeZone ?? clock.timeZone;
+  const local = DateTime.fromJSDate(clock.now(), { zone });
   const [time, { start, end }] = [local.toISOTime()?.slice(0, 5) ?? '', hours];
   const isQuiet = start <= end ? time >= start && time < end : time >= start || time < end;
   return isQuiet ? nextOccurrence(local, end).toMillis() - local.toMillis() : 0;

@@ -45,7 +45,7 @@ export async function checkBeforeSend(
   const policy = await readPolicy(db, job.tenantId);
   // A chat id is valid at only one vendor. At another it may belong to somebody else.
   if (channel === 'chat' && policy.chatConnectorId !== connector.id) return skipMessage('connector_changed');
-  const retryAfterMs = quietMsLeft(policy, channel, deps);
+  const retryAfterMs = quietMsLeft(policy, recipient, channel, deps);
   if (retryAfterMs > 0) return { ...failure('released', 'quiet_hours', REASONS.quiet_hours.en), retryAfterMs };
 
   const current = kind === 'digest' ? await readDigest(db, user, recipient.locale ?? policy.locale) : message;
@@ -53,10 +53,11 @@ export async function checkBeforeSend(
 }
 
 /**
- * Makes a tenant's held messages due at once, after its quiet hours have changed. A message that the new quiet hours
- * cover is held again when it is checked.
+ * Makes the held messages of a tenant, or of one of its users, due at once, after their quiet hours have changed. A
+ * message that the new quiet hours cover is held again when it is checked.
  */
-export function releaseHeldMessages(tx: Writable, tenantId: string): Promise<void> {
+export function releaseHeldMessages(tx: Writable, tenantId: string, userId?: string): Promise<void> {
+  const isTheirs = userId === undefined ? sql`true` : sql`payload -> 'addressee' ->> 'userId' = ${userId}`;
   // A job that waits after a failed attempt keeps its backoff.
-  return makeDue(tx, MESSAGE_JOB, tenantId, sql`(attempt_count = 0 or error_code = 'quiet_hours')`);
+  return makeDue(tx, MESSAGE_JOB, tenantId, sql`(attempt_count = 0 or error_code = 'quiet_hours') and ${isTheirs}`);
 }

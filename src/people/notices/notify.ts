@@ -102,7 +102,7 @@ function buildDraft(
       reasons[channel] = choice;
       continue;
     }
-    const delayMs = quietMsLeft(context.policy, channel, clock);
+    const delayMs = quietMsLeft(context.policy, context.recipient, channel, clock);
     if (delayMs > 0) reasons[channel] = 'quiet_hours';
     const offer = heldBy && task && { instanceId, taskId: task.taskId, ...heldBy };
     sends.push({
