@@ -2,7 +2,14 @@ import { execSync } from 'node:child_process';
 import { chmodSync, cpSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 
 rmSync('dist', { recursive: true, force: true });
-execSync('tsc && vite build --config console/vite.config.js', { stdio: 'inherit' });
+for (const command of [
+  'tsc',
+  'vite build --config console/vite.config.js',
+  'vite build --config inbox/vite.config.js',
+]) {
+  execSync(command, { stdio: 'inherit' });
+}
+cpSync('inbox/inbox.d.ts', 'dist/inbox/inbox.d.ts');
 chmodSync('dist/cli/main.js', 0o755);
 for (const file of readdirSync('src', { recursive: true })) {
   if (file.endsWith('.sql')) cpSync(`src/${file}`, `dist/${file}`);

@@ -119,6 +119,7 @@ export function assemble(deps: CoreDeps, sourceTypes: SourceTypes): Parts {
   const app = createApp({
     routes: [metricsRoute(core.apiDb, core.metrics), ...(servesApi ? routes : [])],
     servesApi,
+    allowedOrigins: settings.allowedOrigins,
     authenticate: core.authenticate,
     requests: core.memory.requests,
     async checkReady() {

@@ -10,7 +10,7 @@ const listSources = (folder) =>
     .filter((file) => /(?<!\.test)\.(tsx?|sql)$/.test(file));
 
 /** Each import, types too, as the two files or folders in which its ends part ways. */
-const imports = [...listSources('.'), ...listSources('../console/src')].flatMap((file) =>
+const imports = ['.', '../console/src', '../inbox/src'].flatMap(listSources).flatMap((file) =>
   [...read(file).matchAll(/(?:from |import\()'(\.[^']+)'/g)].map(([, target]) => {
     const ends = [file, path.posix.join(path.posix.dirname(file), target)].map((end) => end.split('/'));
     const depth = ends[0].findIndex((part, index) => part !== ends[1][index]);

@@ -25,9 +25,9 @@ it('finds a text that lacks a language', () => {
   );
 });
 
-it.each(['.', '../../src'])('every text in %s has both languages', (folder) => {
+it.each(['.', '../../src', '../../inbox/src'])('every text in %s has both languages', (folder) => {
   const { count, wrong } = findUntranslated(readSources(folder));
-  expect(count).toBeGreaterThan(100);
+  expect(count).toBeGreaterThan(40);
   expect(wrong).toEqual([]);
 });
 

@@ -9,6 +9,8 @@ import { text } from '../base/text.ts';
 import { metLock, timedOut } from '../db/errors.ts';
 import { DELIVERY_WEBHOOKS } from '../subscriptions/webhooks.ts';
 import { serveConsole } from './console.ts';
+import { serveInbox } from './inbox.ts';
+import { openToOrigins } from './origins.ts';
 import { failureResponse, readLocale, successResponse } from './responses.ts';
 import { type RouteDeps, serveRoute } from './serve-route.ts';
 
@@ -16,13 +18,14 @@ interface AppDeps extends RouteDeps {
   routes: Route[];
   /** False for a process with the role `worker`. */
   servesApi: boolean;
+  allowedOrigins: string[];
 
   /** Throws a 503 when this process cannot do its work. */
   checkReady(): Promise<void>;
   log: Log;
 }
 
-export function createApp({ routes, servesApi, checkReady, log, ...deps }: AppDeps): Hono {
+export function createApp({ routes, servesApi, allowedOrigins, checkReady, log, ...deps }: AppDeps): Hono {
   const app = new Hono({ strict: false });
 
   app.get('/healthz', () => successResponse({ status: 'alive' }));
@@ -35,11 +38,14 @@ export function createApp({ routes, servesApi, checkReady, log, ...deps }: AppDe
       return context.body(document, 200, { 'Content-Type': 'application/json' });
     });
     serveConsole(app);
+    serveInbox(app, allowedOrigins);
   }
 
   // The first match wins, so /deliveries/replay must come before /{id}/replay.
   for (const route of routes.toSorted((a, b) => firstParameterIndex(b) - firstParameterIndex(a))) {
-    app.on(route.method, route.path.replace(/\{(\w+)\}/g, ':$1'), (context) => serveRoute(route, context, deps));
+    const path = route.path.replace(/\{(\w+)\}/g, ':$1');
+    if (path.startsWith('/api/me/')) openToOrigins(app, allowedOrigins, route.method, path);
+    app.on(route.method, path, (context) => serveRoute(route, context, deps));
   }
 
   app.notFound(({ req }) => failureResponse(notFound(text('route', '接口')), readLocale(req.raw)));

@@ -34,7 +34,7 @@ export function peopleFeature(core: Core): People {
   const cards = { appLink: settings.appLink, canAct: host.offers('actOnTask') };
   const notifying = { appLink: settings.appLink, timeZone, now };
   const pressing = { db: apiDb, worker, settings: cards, hostRules: settings };
-  const sockets = new Sockets(intakeDb, core.store.signals, core.authenticate, log);
+  const sockets = new Sockets(intakeDb, core.store.signals, core.authenticate, settings, log);
   const policy = policyResource(notifying);
   return {
     sockets,

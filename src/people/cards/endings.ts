@@ -1,4 +1,4 @@
-// The label of a closed card. The console imports this file too.
+// The label of a closed card. The inbox element imports this file too.
 import { type Text, text } from '../../base/text.ts';
 import type { CardRow } from './card.ts';
 

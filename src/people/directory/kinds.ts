@@ -1,4 +1,4 @@
-// The kinds of notification, and the channels that send them. The console imports this file too.
+// The kinds of notification, and the channels that send them. The console and the inbox element import this file too.
 
 export const CHANNELS = ['email', 'sms', 'chat'] as const;
 export type Channel = (typeof CHANNELS)[number];

@@ -6,21 +6,34 @@ import { byId, flag } from '../../api/fields.ts';
 import { pageOf, paging, readPage } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
 import { text } from '../../base/text.ts';
-import { findOne, one, type Queryable } from '../../db/database.ts';
+import { type Database, findOne, one, type Queryable, type Writable } from '../../db/database.ts';
 import { type Sql, sql } from '../../db/sql.ts';
 import { ownedBy } from '../directory/user.ts';
 import type { StoredNotification } from './inbox.ts';
 import { inboxItem } from './inbox.ts';
+import { enqueuePushes } from './pushes.ts';
 
-export function inboxRoutes(db: Queryable): Route[] {
-  const inInbox = (caller: Caller): Sql => sql`${ownedBy(caller)} and in_app_reason is null`;
-  const unreadCount = z.object({ unreadCount: z.int() });
-  const countUnread = (caller: Caller): Promise<z.infer<typeof unreadCount>> =>
-    one(
-      db,
-      sql`select count(*) as unread_count from zenith_bus.notifications where ${inInbox(caller)} and read_at is null`,
-    );
+const unreadCount = z.object({ unreadCount: z.int() });
+type UnreadCount = z.infer<typeof unreadCount>;
 
+const inInbox = (caller: Caller): Sql => sql`${ownedBy(caller)} and in_app_reason is null`;
+
+function countUnread(db: Queryable, caller: Caller): Promise<UnreadCount> {
+  return one(
+    db,
+    sql`select count(*) as unread_count from zenith_bus.notifications where ${inInbox(caller)} and read_at is null`,
+  );
+}
+
+/** Tells the user's other tabs and devices that something has been read. */
+async function pushUnreadCount(tx: Writable, caller: Caller): Promise<UnreadCount> {
+  const payload = await countUnread(tx, caller);
+  const { tenantId, userId } = caller;
+  await enqueuePushes(tx, [{ tenantId, userId: userId as string, type: 'notification:read', payload }]);
+  return payload;
+}
+
+export function inboxRoutes(db: Database): Route[] {
   return [
     route({
       method: 'GET',
@@ -33,7 +46,7 @@ export function inboxRoutes(db: Queryable): Route[] {
       async handle({ caller, query }) {
         const where = [inInbox(caller), query.unread !== undefined && sql`(read_at is null) = ${query.unread}`];
         const listing = { from: sql`zenith_bus.notifications`, where };
-        return { ...(await readPage<StoredNotification>(db, listing, query)), ...(await countUnread(caller)) };
+        return { ...(await readPage<StoredNotification>(db, listing, query)), ...(await countUnread(db, caller)) };
       },
     }),
     route({
@@ -48,8 +61,10 @@ export function inboxRoutes(db: Queryable): Route[] {
         const markRead = sql`
           update zenith_bus.notifications set read_at = coalesce(read_at, now())
           where id = ${params.id} and ${inInbox(caller)} returning id`;
-        await findOne(db, text('notification', '通知'), markRead);
-        return countUnread(caller);
+        return db.transaction(async (tx) => {
+          await findOne(tx, text('notification', '通知'), markRead);
+          return pushUnreadCount(tx, caller);
+        });
       },
     }),
     route({
@@ -60,10 +75,12 @@ export function inboxRoutes(db: Queryable): Route[] {
       access: 'user',
       reply: unreadCount,
       async handle({ caller }) {
-        await db.query(
-          sql`update zenith_bus.notifications set read_at = now() where ${inInbox(caller)} and read_at is null`,
-        );
-        return countUnread(caller);
+        return db.transaction(async (tx) => {
+          await tx.query(
+            sql`update zenith_bus.notifications set read_at = now() where ${inInbox(caller)} and read_at is null`,
+          );
+          return pushUnreadCount(tx, caller);
+        });
       },
     }),
   ];

@@ -8,7 +8,13 @@ import { Sockets } from './sockets.ts';
 async function sendFirstMessage(message, fault) {
   const log = { error: vi.fn() };
   const db = { query: () => Promise.reject(fault) };
-  const sockets = new Sockets(db, { on() {} }, async () => ({ tenantId: '', userId: '42' }), log);
+  const sockets = new Sockets(
+    db,
+    { on() {} },
+    async () => ({ tenantId: '', userId: '42' }),
+    { allowedOrigins: [] },
+    log,
+  );
   const server = createServer().on('upgrade', (request, socket, head) => sockets.upgrade(request, socket, head));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(async () => {

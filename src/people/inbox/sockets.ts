@@ -3,7 +3,7 @@ import type { Duplex } from 'node:stream';
 import { type WebSocket, WebSocketServer } from 'ws';
 import { z } from 'zod';
 import type { Authenticate } from '../../access/authenticate.ts';
-import { findEndedSessions } from '../../access/sessions.ts';
+import { findEndedSessions, isSameOrigin } from '../../access/sessions.ts';
 import type { Caller } from '../../api/caller.ts';
 import { BusError } from '../../base/errors.ts';
 import { errorFields, type Log } from '../../base/log.ts';
@@ -12,6 +12,7 @@ import { MAX_TIMER_MS } from '../../base/time.ts';
 import type { Queryable } from '../../db/database.ts';
 import type { Signals } from '../../db/signals.ts';
 import { POLL_MS } from '../../db/signals.ts';
+import type { Settings } from '../../settings.ts';
 import { userKey } from '../directory/user.ts';
 import { readPushes } from './pushes.ts';
 
@@ -26,7 +27,11 @@ const authMessage = z.object({ type: z.literal('auth'), token: z.string().nullis
 
 /** This process's WebSockets, and the loop that forwards each user's pushes to them. */
 export class Sockets {
-  readonly #server = new WebSocketServer({ noServer: true, maxPayload: 16 * 1024 });
+  readonly #server = new WebSocketServer({
+    noServer: true,
+    maxPayload: 16 * 1024,
+    verifyClient: ({ req }, answer) => answer(this.#acceptsOrigin(req), 403),
+  });
   readonly #byUser = new Map<string, Set<WebSocket>>();
   readonly #bySession = new Map<Caller, WebSocket>();
   readonly #forwarding: Loop;
@@ -37,6 +42,7 @@ export class Sockets {
     private readonly db: Queryable,
     signals: Signals,
     private readonly authenticate: Authenticate,
+    private readonly settings: Pick<Settings, 'allowedOrigins' | 'publicUrl'>,
     private readonly log: Log,
   ) {
     this.#forwarding = new Loop('Forwarding pushes', POLL_MS, log, () => this.#forward());
@@ -55,6 +61,17 @@ export class Sockets {
 
   upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
     this.#server.handleUpgrade(request, socket, head, (webSocket) => this.#awaitAuthMessage(webSocket, request));
+  }
+
+  /**
+   * Until origins are listed, any page may connect with a token, as pages written for 0.2.0 do. That lends it nothing,
+   * since a cookie is accepted only from the bus's own origin. A program that is not a browser sends no origin.
+   */
+  #acceptsOrigin({ headers }: IncomingMessage): boolean {
+    const { allowedOrigins, publicUrl } = this.settings;
+    if (allowedOrigins.length === 0 || headers.origin === undefined) return true;
+    if (allowedOrigins.includes(headers.origin)) return true;
+    return isSameOrigin(new Headers({ origin: headers.origin, host: headers.host ?? '' }), false, publicUrl);
   }
 
   #awaitAuthMessage(socket: WebSocket, request: IncomingMessage): void {

@@ -1,0 +1,100 @@
+// Calls /api/me with the portal's token, and asks for another when the bus refuses it.
+import type { Failure } from '../../src/api/route.ts';
+import type { Locale } from '../../src/base/text.ts';
+import type { InboxProperties } from '../inbox.js';
+import { translator } from './language.ts';
+
+const READ_TIMEOUT_MS = 20_000;
+
+export interface ClientOptions extends Pick<InboxProperties, 'url' | 'getToken' | 'session'> {
+  readonly locale: Locale;
+}
+
+export class SignedOut extends Error {}
+
+export class Client {
+  #token: Promise<string | undefined> | undefined;
+
+  /** The options are read at each use, since they are the element's own properties. */
+  constructor(private readonly options: ClientOptions) {}
+
+  urlOf(path: string): URL {
+    return new URL(`${this.options.url.replace(/\/$/, '')}/api/${path}`, document.baseURI);
+  }
+
+  /** Requests that run together share one call of `getToken`. */
+  token(): Promise<string | undefined> {
+    this.#token ??= this.#askForToken().catch((error) => {
+      this.forgetToken();
+      throw error;
+    });
+    return this.#token;
+  }
+
+  forgetToken(): void {
+    this.#token = undefined;
+  }
+
+  async call<Data>(method: 'GET' | 'POST' | 'PUT', path: string, body?: object): Promise<Data> {
+    const used = this.token();
+    let response = await this.#send(method, path, body, await used);
+    // The bus checks the token before it does anything, so even a decision is safe to send again.
+    if (response.status === 401) {
+      if (this.#token === used) this.forgetToken();
+      response = await this.#send(method, path, body, await this.token());
+    }
+    if (response.status === 401) throw this.#signedOut();
+
+    const reply: { data: Data } | Failure | undefined = await response.json().catch(() => undefined);
+    if (reply && 'error' in reply) throw new Error(reply.message);
+    if (reply && response.ok) return reply.data;
+    // A proxy has answered, or the reply was cut short. Neither says what the bus did.
+    throw this.#unanswered(method);
+  }
+
+  async #askForToken(): Promise<string | undefined> {
+    const t = translator(this.options.locale);
+    const token = await Promise.race([
+      Promise.resolve().then(() => this.options.getToken?.()),
+      new Promise<never>((_resolve, reject) => setTimeout(reject, READ_TIMEOUT_MS)),
+    ]).catch((cause) => {
+      throw new Error(t('Your sign-in cannot be checked just now.', '暂时无法校验登录状态。'), { cause });
+    });
+    if (!token && !this.options.session) throw this.#signedOut();
+    return token ?? undefined;
+  }
+
+  #send(method: string, path: string, body: object | undefined, token: string | undefined): Promise<Response> {
+    return fetch(this.urlOf(`me/${path}`), {
+      method,
+      headers: {
+        'Accept-Language': this.options.locale,
+        ...(token && { Authorization: `Bearer ${token}` }),
+        ...(body && { 'Content-Type': 'application/json' }),
+      },
+      body: body && JSON.stringify(body),
+      // A decision waits as long as the engine takes.
+      signal: method === 'GET' ? AbortSignal.timeout(READ_TIMEOUT_MS) : undefined,
+    }).catch(() => {
+      throw this.#unanswered(method);
+    });
+  }
+
+  #signedOut(): SignedOut {
+    const t = translator(this.options.locale);
+    this.forgetToken();
+    return new SignedOut(t('Sign in again to see your inbox.', '登录已失效，请重新登录后查看。'));
+  }
+
+  #unanswered(method: string): Error {
+    const t = translator(this.options.locale);
+    return new Error(
+      method === 'GET'
+        ? t('The service cannot be reached.', '无法连接到服务。')
+        : t(
+            'No answer came from the service, so this may or may not have been done.',
+            '没有收到服务的响应，操作可能已生效，也可能没有。',
+          ),
+    );
+  }
+}
