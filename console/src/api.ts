@@ -37,10 +37,7 @@ export const PATHS = {
   roles: 'api/access/roles',
   keys: 'api/access/keys',
   audit: 'api/access/audit',
-  myCards: 'api/me/cards',
-  myNotifications: 'api/me/notifications',
   myPreferences: 'api/me/preferences',
-  socket: 'api/ws',
 };
 
 export const PAGE_SIZE = 20;

@@ -75,7 +75,7 @@ function useCurrentRows<Row extends object>(path: string, rows: Row[], hasLeft: 
 }
 
 /** The last page disappears when its rows are deleted or settled. `pages` is false unless the page shown is empty. */
-export function useLastPageIfPast(filters: Filters, pages: number | false): void {
+function useLastPageIfPast(filters: Filters, pages: number | false): void {
   const lastPage = Math.max(1, Math.ceil(pages || 0));
   const isPastEnd = pages !== false && (filters.number('page') ?? 1) > lastPage;
   useEffect(() => {
