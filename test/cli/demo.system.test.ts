@@ -18,5 +18,11 @@ it('the demo shows verified deliveries and every channel, leaves a refused and a
   expect((await api.request('GET', /\/api\S+archive/.exec(demo.stdout)[0])).text).toMatch(/^%PDF/);
   await expect.poll(() => api.records({ deadReason: 'unconfirmed' })).not.toEqual([]);
   await expect.poll(() => api.records({ jobStatus: 'retrying' })).not.toEqual([]);
+
+  const [, portal] = /A company's portal (\S+)/.exec(demo.stdout);
+  expect(await (await fetch(portal)).text()).toContain(`<zenith-inbox url="${url}"`);
+  const headers = { Origin: portal, Authorization: `Bearer ${await (await fetch(`${portal}/token`)).text()}` };
+  const cards = await fetch(`${url}/api/me/cards`, { headers });
+  expect([cards.status, cards.headers.get('Access-Control-Allow-Origin')]).toEqual([200, portal]);
   expect(await demo.kill('SIGINT')).toMatchObject({ code: 0, stderr: '' });
 });

@@ -17,6 +17,7 @@ import { serveParts } from '../service.ts';
 import { APPROVER, DEPUTY, type DefinitionId, PURCHASE, SampleApproval } from './approvals.ts';
 import type { Print } from './chat-app.ts';
 import { configure } from './configure.ts';
+import { type Portal, startPortal } from './portal.ts';
 import { type StandIns, startStandIns } from './stand-ins.ts';
 
 /** A week of sample statistics for the overview's charts, which a new bus could not fill. */
@@ -36,15 +37,21 @@ export async function demoCommand(flags: { port: string }): Promise<void> {
   process.on('exit', () => rmSync(dataDir, { recursive: true, force: true }));
   console.log('Starting zenith-bus on a throwaway store. Every outside system is played on this machine.');
 
-  const standIns = await startStandIns(print);
+  const [standIns, portal] = [await startStandIns(print), await startPortal()];
   try {
-    await runDemo(standIns, dataDir, Number(flags.port), stopped);
+    await runDemo(standIns, portal, dataDir, Number(flags.port), stopped);
   } finally {
-    await standIns.close();
+    await Promise.all([standIns.close(), portal.close()]);
   }
 }
 
-async function runDemo(standIns: StandIns, dataDir: string, port: number, stopped: Promise<void>): Promise<void> {
+async function runDemo(
+  standIns: StandIns,
+  portal: Portal,
+  dataDir: string,
+  port: number,
+  stopped: Promise<void>,
+): Promise<void> {
   const approvals = new Map<unknown, SampleApproval>();
   async function submit(
     definitionId: DefinitionId,
@@ -86,16 +93,24 @@ async function runDemo(standIns: StandIns, dataDir: string, port: number, stoppe
     jwtSecret,
     host,
     allowedHosts: ['127.0.0.1'],
+    allowedOrigins: [portal.url],
     logger: createLog('warn'),
   };
   const service = await serveParts(await openParts(options), '127.0.0.1', port);
   try {
     const callbackUrl = await configure(apiClient({ url: service.url, key: adminKey }), standIns);
     await service.parts.db.query(SAMPLE_HISTORY);
-    const userToken = await new SignJWT({ sub: String(APPROVER.userId) })
-      .setProtectedHeader({ alg: 'HS256' })
-      .setExpirationTime('7d')
-      .sign(Buffer.from(jwtSecret));
+    const signToken = (lifetime: string): Promise<string> =>
+      new SignJWT({ sub: String(APPROVER.userId) })
+        .setProtectedHeader({ alg: 'HS256' })
+        .setExpirationTime(lifetime)
+        .sign(Buffer.from(jwtSecret));
+    const userToken = await signToken('7d');
+    portal.connect({
+      busUrl: service.url,
+      signToken: () => signToken('5m'),
+      submitExpense: () => submit('expense', '加班交通费', { 用途: '项目上线', 金额: 186.5 }),
+    });
     await watchPushes(service.url, userToken);
 
     const purchase = await submit('purchase', '研发部办公设备', PURCHASE);
@@ -123,6 +138,7 @@ async function runDemo(standIns: StandIns, dataDir: string, port: number, stoppe
     console.log(`
 The console        ${service.url}/#token=${adminKey}
 An approver's view ${service.url}/#token=${userToken}
+A company's portal ${portal.url}
 The approval sheet curl -H "Authorization: Bearer ${adminKey}" -OJ ${service.url}/api/workflows/instances/${purchase.instanceId}/archive
 The command line   export ZENITH_URL=${service.url} ZENITH_API_KEY=${adminKey}
 
