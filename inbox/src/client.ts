@@ -53,15 +53,20 @@ export class Client {
   }
 
   async #askForToken(): Promise<string | undefined> {
-    const t = translator(this.options.locale);
-    const token = await Promise.race([
-      Promise.resolve().then(() => this.options.getToken?.()),
-      new Promise<never>((_resolve, reject) => setTimeout(reject, READ_TIMEOUT_MS)),
-    ]).catch((cause) => {
+    const timeout = new Promise<never>((_resolve, reject) => setTimeout(reject, READ_TIMEOUT_MS));
+    const token = await Promise.race([this.#callGetToken(), timeout]).catch((cause) => {
+      const t = translator(this.options.locale);
       throw new Error(t('Your sign-in cannot be checked just now.', '暂时无法校验登录状态。'), { cause });
     });
     if (!token && !this.options.session) throw this.#signedOut();
-    return token ?? undefined;
+    return token;
+  }
+
+  async #callGetToken(): Promise<string | undefined> {
+    const token = (await this.options.getToken?.())?.trim();
+    // Such as the portal's error page. No header could carry it, so the bus would never get to refuse it.
+    if (token && !/^[!-~]+$/.test(token)) throw new Error('getToken gave something that is not a token');
+    return token || undefined;
   }
 
   #send(method: string, path: string, body: object | undefined, token: string | undefined): Promise<Response> {

@@ -130,6 +130,12 @@ describeConsole('reaching people, in the console', { appLink }, (bus, openAs, op
     await settled(page);
     expect(await api.list(RECIPIENTS)).toMatchObject([{ locale: 'zh-CN' }]);
     await (await open(link)).getByRole('heading', { name: '我的消息' }).waitFor();
+
+    // The page is loaded again in the new language, and its URL has kept the tab.
+    await page.getByRole('tab', { name: '设置' }).click();
+    await page.getByLabel('我的语言').selectOption('en');
+    await page.getByRole('heading', { name: 'Inbox' }).waitFor();
+    await page.getByLabel('My language').waitFor();
   });
 
   it('shows what an erasure would remove before it does, also for a recipient that was deleted', async () => {

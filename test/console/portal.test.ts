@@ -159,6 +159,38 @@ describeWith(['chromium'], "the inbox in a company's portal", () => {
     expect(statuses).toEqual([401, 200]);
   });
 
+  it("leaves another card's dialog alone when a slow decision ends", async () => {
+    const { offer, open } = await setUp();
+    for (const title of ['Slow', 'Next']) await offer({ title });
+    const page = await open();
+    const engine = {};
+    running.engine = () => new Promise((resolve) => Object.assign(engine, { resolve }));
+    await bell(page).click();
+    await button(card(page, 'Slow'), 'Approve').click();
+    await button(dialog(page), 'Approve').click();
+    await expect.poll(() => decisions).toHaveLength(1);
+    await button(dialog(page), 'Close').click();
+    await button(card(page, 'Next'), 'Reject').click();
+    await field(page, 'Comment').fill('Half');
+    engine.resolve();
+    await page.getByText('Your decision has been recorded.').waitFor();
+    expect(await field(page, 'Comment').inputValue()).toBe('Half');
+  });
+
+  it("asks again when the portal's answer is not a token", async () => {
+    const { open } = await setUp();
+    const page = await open();
+    await untilConnected(page);
+    await page.route('**/token', (route) => route.fulfill({ body: '<h1>服务维护中</h1>\n<p>' }));
+    await page.evaluate(() => {
+      document.querySelector('zenith-inbox').getToken = () => fetch('/token').then((reply) => reply.text());
+    });
+    await bell(page).click();
+    await page.getByText('Your sign-in cannot be checked just now.').waitFor();
+    await page.unroute('**/token');
+    await page.getByRole('alert').waitFor({ state: 'detached' });
+  });
+
   it('says that a decision whose answer was lost may have been made, and then what became of it', async () => {
     const { network, offer, open } = await setUp();
     await offer();

@@ -10,10 +10,12 @@ interface Props {
   card: Card;
   choice: Choice;
   send(comment: string | undefined): Promise<void>;
+  /** For a failure that comes after the dialog was closed. */
+  report(error: Error): void;
   onClose(): void;
 }
 
-export function DecisionDialog({ card, choice, send, onClose }: Props): VNode {
+export function DecisionDialog({ card, choice, send, report, onClose }: Props): VNode {
   const t = useTranslate();
   const [comment, setComment] = useState('');
   const [problem, setProblem] = useState<string>();
@@ -38,7 +40,9 @@ export function DecisionDialog({ card, choice, send, onClose }: Props): VNode {
     }
     setProblem(undefined);
     setSending(true);
-    await send(hasComment ? comment : undefined).catch((error: Error) => setProblem(error.message));
+    await send(hasComment ? comment : undefined).catch((error: Error) =>
+      field.current ? setProblem(error.message) : report(error),
+    );
     setSending(false);
   }
 
@@ -59,7 +63,10 @@ export function DecisionDialog({ card, choice, send, onClose }: Props): VNode {
               rows={3}
               aria-required={choice === 'reject'}
               value={comment}
-              onInput={(event) => setComment(event.currentTarget.value)}
+              onInput={(event) => {
+                setComment(event.currentTarget.value);
+                setProblem(undefined);
+              }}
             />
           </div>
           {problem && <Problem>{problem}</Problem>}

@@ -100,12 +100,14 @@ export function Inbox({ store, inline, view: { tab, page }, show }: Props): VNod
       {pressed && (
         <DecisionDialog
           {...pressed}
+          report={report}
           onClose={() => setPressed(undefined)}
           send={async (comment) => {
             const { state } = await store.post<Card>(`cards/${pressed.card.id}/${pressed.choice}`, { comment });
             if (state === 'closed')
               setNotice({ tone: 'good', text: t('Your decision has been recorded.', '你的审批意见已生效。') });
-            setPressed(undefined);
+            // The person may have closed this dialog while they waited, and opened another.
+            setPressed((current) => (current === pressed ? undefined : current));
             setDecidedCount((count) => count + 1);
           }}
         />

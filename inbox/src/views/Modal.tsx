@@ -13,6 +13,8 @@ interface Props {
 /** The browser's own dialog, which lies over whatever the portal stacks or clips, and holds and returns the focus. */
 export function Modal({ label, onDismiss, children, ...looks }: Props): VNode {
   const ref = useRef<HTMLDialogElement>(null);
+  /** Selecting text and letting go outside is a click on the backdrop too. */
+  const pressedOn = useRef<EventTarget>(null);
   useLayoutEffect(() => {
     const dialog = ref.current;
     dialog?.showModal();
@@ -34,7 +36,10 @@ export function Modal({ label, onDismiss, children, ...looks }: Props): VNode {
         onDismiss();
       }}
       onClose={reopen}
-      onClick={(event) => event.target === ref.current && onDismiss()}
+      onPointerDown={({ target }) => {
+        pressedOn.current = target;
+      }}
+      onClick={({ target }) => target === ref.current && target === pressedOn.current && onDismiss()}
     >
       <div class="sheet">{children}</div>
     </dialog>
