@@ -41,17 +41,20 @@ export interface InboxEvents {
  * inbox.getToken = () => auth.getAccessToken();
  * document.querySelector('header').append(inbox);
  */
-export interface ZenithInbox extends HTMLElement, InboxProperties {}
+export interface ZenithInbox extends HTMLElement, InboxProperties {
+  addEventListener: TakesInboxListener & HTMLElement['addEventListener'];
+  removeEventListener: TakesInboxListener & HTMLElement['removeEventListener'];
+}
+
+type TakesInboxListener = <Name extends keyof InboxEvents>(
+  name: Name,
+  listener: (event: InboxEvents[Name]) => void,
+  options?: boolean | AddEventListenerOptions,
+) => void;
 
 declare global {
   interface HTMLElementTagNameMap {
-    'zenith-inbox': ZenithInbox & {
-      addEventListener<Name extends keyof InboxEvents>(
-        name: Name,
-        listener: (event: InboxEvents[Name]) => void,
-        options?: boolean | AddEventListenerOptions,
-      ): void;
-    };
+    'zenith-inbox': ZenithInbox;
   }
 }
 

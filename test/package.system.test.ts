@@ -52,6 +52,13 @@ describeWith(['git', 'bash'], 'the installed package', () => {
     ]);
   });
 
+  it("gives a portal the inbox's types, also where React is not installed", { timeout: SLOW }, () =>
+    shell(
+      `cp ${ROOT}test/fixtures/portals/typed.ts . && ${ROOT}node_modules/.bin/tsc --strict --noEmit --module nodenext --target es2023 typed.ts`,
+      packed.project,
+    ),
+  );
+
   it("beside a host's own broker clients, installs, and checks their versions at use", { timeout: SLOW }, async () => {
     const project = emptyProject();
     await shell('npm install amqplib@0.10 @platformatic/kafka@2', project, FROM_CACHE);

@@ -1,7 +1,7 @@
 // The custom element: its attributes, properties and events. All that it shows is in views/.
 import { render } from 'preact';
 import type { Locale } from '../../src/base/text.ts';
-import type { GetToken, InboxEvents, InboxTab, ZenithInbox } from '../inbox.js';
+import type { GetToken, InboxEvents, InboxProperties, InboxTab } from '../inbox.js';
 import { SignedOut } from './client.ts';
 import { chooseLocale, LocaleContext } from './language.ts';
 import { countPages, Store, type View } from './store.ts';
@@ -16,7 +16,7 @@ export function defineElement(): void {
   const sheet = new CSSStyleSheet();
   sheet.replaceSync(styles);
 
-  class InboxElement extends HTMLElement implements ZenithInbox {
+  class InboxElement extends HTMLElement implements InboxProperties {
     static observedAttributes = ATTRIBUTES;
 
     readonly #root = this.attachShadow({ mode: 'open' });
