@@ -21,6 +21,9 @@ const SAME_FOR_EVERY_TENANT = [
   ...['event-types', 'connector-types', 'source-types', 'config/schema'].map((path) => `/api/workflows/${path}`),
 ];
 
+/** A reconciliation names its row in the query. The tests of reports aim it at another tenant's. */
+const needsNoQuery = ({ path }) => !path.endsWith('/reports/reconciliation');
+
 describeStore('every route in the OpenAPI document', () => {
   const bus = useBus();
 
@@ -80,7 +83,7 @@ describeStore('every route in the OpenAPI document', () => {
     const stranger = await bus.asUser({ sub: MARK, tenantId: 'stranger', permissions: ['*'] });
     const auditBefore = await owner.total('/api/access/audit');
 
-    const all = await operations();
+    const all = (await operations()).filter(needsNoQuery);
     // Deletions come last, so that the owner's own requests still find their rows.
     const requests = all
       .toSorted((a, b) => (a.method === 'DELETE') - (b.method === 'DELETE'))
@@ -128,7 +131,7 @@ describeStore('every route in the OpenAPI document', () => {
     const [owner, strangerKey] = [await bus.tenant(), await bus.tenant()];
     const userOf = ({ tenantId }) => bus.asUser({ sub: MARK, tenantId, permissions: ['*'] });
     const [ownUser, strangerUser] = [await userOf(owner), await userOf(strangerKey)];
-    const reads = (await operations()).filter(({ method }) => method === 'GET');
+    const reads = (await operations()).filter(needsNoQuery).filter(({ method }) => method === 'GET');
     const lists = reads.filter(({ path }) => !path.includes('{'));
     async function readLists(caller) {
       const replies = {};

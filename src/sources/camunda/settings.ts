@@ -63,8 +63,9 @@ export const camundaSettings = {
   }),
   pollSec: setting(z.number().min(0.1).max(3_600).default(2), text('Seconds between polls', '轮询间隔（秒）')),
   overlapSec: setting(
-    z.int().min(10).max(86_400).default(600),
-    text('The longest transaction, in seconds', '最长事务时长（秒）'),
+    // Camunda stores local times, which repeat an hour when summer time ends.
+    z.int().min(10).max(86_400).default(4_200),
+    text('How far each poll looks back, in seconds', '每次轮询回看的时长（秒）'),
   ),
   definitions: setting(
     z
