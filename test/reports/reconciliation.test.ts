@@ -1,5 +1,6 @@
 import { readXlsx } from 'hucre/xlsx';
 import { expect, it } from 'vitest';
+import { parkUnfinished } from '../../src/jobs/park.ts';
 import { approval } from '../support/approval.js';
 import { ownBus, receiver, subscribed, useBus } from '../support/bus.js';
 import { ADMIN_KEY, EVENTS, JOBS, SUBSCRIPTIONS } from '../support/client.js';
@@ -54,6 +55,30 @@ describeStore('a reconciliation', () => {
     const [job] = await api.untilJobs({ status: 'dead' });
     await api.post(`${JOBS}/${job.id}/cancel`);
     expect((await api.get(pathOf(subscription))).list).toMatchObject([{ state: 'unconfirmed', jobId: job.id }]);
+  });
+
+  it('does not call an event failed whose dispatch a restore has parked', async () => {
+    const own = await ownBus();
+    const subscription = await own.admin.subscribe((await receiver()).url, { events: ['instance.rejected'] });
+    await own.admin.publish(paid({}));
+    await own.admin.untilIdle();
+    await own.admin.put(`${SUBSCRIPTIONS}/${subscription.id}`, APPROVED);
+    // The state of a backup that was made before the dispatch ran.
+    await own.sql('delete from zenith_bus.job_history');
+    await own.sql(`
+      insert into zenith_bus.job_queue (job_type, gate, tenant_id, event_seq, idempotency_key, run_at)
+      select 'event_dispatch', 'event_dispatch', tenant_id, seq, 'dispatch', now() + interval '1 day' from zenith_bus.events`);
+    expect(await statesOf(own.admin, subscription)).toEqual(['waiting']);
+    await own.parts.db.transaction(parkUnfinished);
+    expect(await statesOf(own.admin, subscription)).toEqual(['unconfirmed']);
+  });
+
+  it('cuts a number that is too long for a cell, like a text', async () => {
+    const { api, subscription } = await subscribed(bus, () => 200, APPROVED);
+    await api.post(EVENTS, JSON.stringify(paid({ amount: '#' })).replace('"#"', '9'.repeat(40_000)));
+    await api.untilIdle();
+    const { list } = await api.get(pathOf(subscription, { fields: 'amount' }));
+    expect(list[0].fields.amount).toBe(`${'9'.repeat(500)}…`);
   });
 
   it('says how many rows a sum leaves out', async () => {

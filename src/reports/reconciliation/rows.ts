@@ -162,7 +162,8 @@ function describe(stored: Stored, instance: Written | undefined, fields: string[
   const textOf = (value: unknown): string | null => (value == null ? null : cut(toText(value)));
   function read(field: string): unknown {
     const value = Object.hasOwn(form, field) ? form[field] : null;
-    return typeof value === 'number' || typeof value === 'boolean' || value instanceof RawJson ? value : textOf(value);
+    const isNumber = typeof value === 'number' || (value instanceof RawJson && value.text.length <= MAX_VALUE_LENGTH);
+    return isNumber || typeof value === 'boolean' ? value : textOf(value);
   }
   return {
     eventId: stored.eventId,

@@ -36,8 +36,9 @@ export function joinArrival({ id, mode }: Pick<SubscriptionRow, 'id' | 'mode'>):
     order by array_position(${ORDER}, state), job_id limit 1) arrival on true`;
 }
 
-/** For an event that has no delivery: its dispatch, if that may still make one. */
+/** For an event that has no delivery: its dispatch, if that may still make one, or may have done so before a restore. */
 export const JOIN_DISPATCH = sql`left join lateral (
-  select id as dispatch_id, case when finished_at is null then 'waiting' else 'failed' end as dispatch_state
+  select id as dispatch_id,
+    case when finished_at is null then 'waiting' when may_have_arrived then 'unconfirmed' else 'failed' end as dispatch_state
   from zenith_bus.job_queue
   where arrival.job_id is null and not event.imported and event_seq = event.seq and idempotency_key = 'dispatch' limit 1) dispatch on true`;
