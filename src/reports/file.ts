@@ -30,32 +30,42 @@ export interface ReportFile {
   /** Lines below the rows. It is called once they have all been read. */
   listTotals?(): Text[];
   range: TimeRange;
-  removedUntil: Date | null;
+  /** It too is called after the rows, since retention may delete some while they are read. */
+  findRemovedUntil(): Promise<Date | null>;
 }
 
 const SPREADSHEET_DIGITS = 15;
 const NUMBER_FORMATS = { time: 'yyyy-mm-dd hh:mm:ss', amount: '0.00########' };
 /** What a spreadsheet would read as a number, a date or a time. */
-const LOOKS_NUMERIC = /^\s*[\d.][\d\s.,:/e%+-]*$/i;
+const LOOKS_NUMERIC = /^\s*[($¥€£]?[\d.][\d\s.,:/e%+)年月日-]*$/i;
+/** Excel reads `_x0041_` as `A`, and opens no file that has one of the two characters that XML forbids. */
+const NEEDS_XLSX_ESCAPE = /_(?=x[\da-f]{4}_)|[\ufffe\uffff]/gi;
+/** The years in which a spreadsheet shows a time rightly. */
+const [FIRST_YEAR, LAST_YEAR] = [1901, 9999];
 const QUARTER_HOUR_MS = 15 * 60 * 1000;
 
 export function sendFile(file: ReportFile, format: FileFormat, locale: Locale, zone: string): Response {
   const toLocal = localClock(zone);
-  const showTime = (time: Date): string => toLocal(time).toISOString().slice(0, 19).replace('T', ' ');
+  const showTime = (time: Date): string => toLocal(time).toISOString().slice(0, -5).replace('T', ' ');
 
   function convert(cell: Cell): string | number | Date | null {
-    if (cell instanceof Date) return format === 'csv' ? showTime(cell) : toLocal(cell);
+    if (cell instanceof Date) {
+      const year = toLocal(cell).getUTCFullYear();
+      return format === 'csv' || year < FIRST_YEAR || year > LAST_YEAR ? showTime(cell) : toLocal(cell);
+    }
     if (cell === null || typeof cell === 'number') return cell;
     const written = String(cell);
     if (cell instanceof RawJson && fitsSpreadsheet(written)) return Number(written);
+    if (format === 'xlsx') return written.replace(NEEDS_XLSX_ESCAPE, escapeForXlsx);
     // CSV has no types, and quotes do not help. A tab at its end keeps a value text.
-    return format === 'csv' && LOOKS_NUMERIC.test(written) ? `${written}\t` : written;
+    return LOOKS_NUMERIC.test(written.normalize('NFKC')) ? `${written}\t` : written;
   }
   async function* listRows(): AsyncGenerator<ReturnType<typeof convert>[]> {
-    yield file.columns.map(({ title }) => title[locale]);
+    yield file.columns.map(({ title }) => convert(title[locale]));
     for await (const rows of file.rows) for (const row of rows) yield row.map(convert);
     yield [];
-    for (const line of [...(file.listTotals?.() ?? []), ...describePeriod(file, showTime, zone)]) yield [line[locale]];
+    const period = describePeriod(file.range, await file.findRemovedUntil(), showTime, zone);
+    for (const line of [...(file.listTotals?.() ?? []), ...period]) yield [convert(line[locale])];
   }
 
   const body =
@@ -66,7 +76,7 @@ export function sendFile(file: ReportFile, format: FileFormat, locale: Locale, z
           columns: file.columns.map(({ width, kind }) => ({ width, numFmt: kind && NUMBER_FORMATS[kind] })),
           freezePane: { rows: 1 },
         });
-  const days = [file.range.startAt, file.range.endAt].flatMap((time) => (time ? showTime(time).slice(0, 10) : []));
+  const days = [file.range.startAt, file.range.endAt].flatMap((time) => (time ? showTime(time).split(' ', 1) : []));
   return new Response(body, {
     headers: {
       ...NO_CACHE_HEADERS,
@@ -74,6 +84,10 @@ export function sendFile(file: ReportFile, format: FileFormat, locale: Locale, z
       'Content-Disposition': `attachment; filename="${[file.name, ...days].join('_')}.${format}"`,
     },
   });
+}
+
+function escapeForXlsx(character: string): string {
+  return `_x${character.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0')}_`;
 }
 
 function fitsSpreadsheet(number: string): boolean {
@@ -94,7 +108,12 @@ function localClock(name: string): (time: Date) => Date {
   };
 }
 
-function describePeriod({ range, removedUntil }: ReportFile, show: (time: Date) => string, zone: string): Text[] {
+function describePeriod(
+  range: TimeRange,
+  removedUntil: Date | null,
+  show: (time: Date) => string,
+  zone: string,
+): Text[] {
   const [start, end] = [range.startAt, range.endAt].map((time) => (time ? show(time) : '…'));
   return [
     text(`Period: ${start} to ${end} (${zone})`, `期间：${start} 至 ${end}（${zone}）`),

@@ -85,7 +85,7 @@ export function durationRoute(db: Queryable, zone: string): Route {
         columns: fields.map((field) => COLUMNS[field]),
         rows: listCells(),
       };
-      return sendFile({ ...file, range, removedUntil }, format, locale, zone);
+      return sendFile({ ...file, range, findRemovedUntil: async () => removedUntil }, format, locale, zone);
     },
   });
 }

@@ -57,7 +57,8 @@ export function reconciliationRoute(db: Queryable, budget: Budget, zone: string)
       const [subscription, range] = [await findSubscription(db, caller, query.subscriptionId), parseRange(query, zone)];
       const { tenantId } = subscription;
       const coversAll = tenantId === NO_TENANT;
-      const removedUntil = await findRemovedUntil(db, sql`(${coversAll} or tenant_id = ${tenantId})`, range);
+      const findRemoved = (): Promise<Date | null> =>
+        findRemovedUntil(db, sql`(${coversAll} or tenant_id = ${tenantId})`, range);
 
       const totals = new Totals();
       async function* readListed(): AsyncGenerator<Row[]> {
@@ -76,9 +77,11 @@ export function reconciliationRoute(db: Queryable, budget: Budget, zone: string)
           list.push(...rows.slice(Math.max(0, skip - total), Math.max(0, skip + pageSize - total)));
           total += rows.length;
         }
+        const removedUntil = await findRemoved();
         return { list: await withTitles(db, list), total, page, pageSize, totals: totals.show(), removedUntil };
       }
 
+      const removedUntil = await findRemoved();
       await audit(db, caller, 'report.export', { id: 'reconciliation', tenantId }, { ...query, format, removedUntil });
       async function* readCells(): AsyncGenerator<Cell[][]> {
         for await (const rows of readListed()) {
@@ -98,7 +101,7 @@ export function reconciliationRoute(db: Queryable, budget: Budget, zone: string)
           ...describeTotals(totals.show()),
         ],
       };
-      return sendFile({ ...file, range, removedUntil }, format, locale, zone);
+      return sendFile({ ...file, range, findRemovedUntil: findRemoved }, format, locale, zone);
     },
   });
 }
