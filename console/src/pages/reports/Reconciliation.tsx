@@ -139,7 +139,14 @@ function Report({ filters, period, subscription }: Props): ReactNode {
                 type="default"
                 label={t('Send all that were never sent', '补发全部从未发送的')}
                 needs="workflow:event-delivery:retry"
-                disabledReason={!data?.totals.neverSent.count && t('There are none.', '没有这样的记录。')}
+                disabledReason={
+                  filters.get('eventType')
+                    ? t(
+                        'This sends events of every type. Clear the event type first.',
+                        '此操作会补发所有类型的事件，请先清除事件类型筛选。',
+                      )
+                    : !data?.totals.neverSent.count && t('There are none.', '没有这样的记录。')
+                }
                 run={() =>
                   open((close) => <BackfillModal subscription={subscription} period={period} onClose={close} />)
                 }
