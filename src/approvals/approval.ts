@@ -60,8 +60,10 @@ export interface State extends Omit<Description, 'carries' | 'bytes'> {
   firstAtTime?: Mark;
   /** This round has had its `instance.created`. */
   isSubmitted?: boolean;
-  /** The result that ended this round. */
-  stop?: Mark & { result: Stop; comment?: string };
+  /** Its first round ended without one. */
+  wasBegunUnseen?: boolean;
+  /** The result that ended this round. `firstAt` is the time of an approval that was later published again. */
+  stop?: Mark & { result: Stop; comment?: string; firstAt?: number };
   /** A reading has ended a round, and may have been ahead of its events. */
   wasStoppedByReading?: boolean;
   /** Who held the task of the last decision published. A result's event often has only their login. */
@@ -222,6 +224,7 @@ export class Approval {
     const state = Object.assign(blankState(), before);
     [state.at, state.seq] = [Math.max(before.at, fact.at), Math.max(before.seq, fact.seq)];
     if (this.#isResubmission(fact)) {
+      if (state.round === 1 && !state.isSubmitted) state.wasBegunUnseen = true;
       Object.assign(state, { round: state.round + 1, status: 'running', isSubmitted: false });
       state.stop = state.roundStart = state.rejection = undefined;
       this.witness?.resubmitted(fact);
@@ -331,7 +334,10 @@ export class Approval {
     if (fact.type === 'reading' && state.stop?.result === result) return;
     if (fact.type === 'reading') state.wasStoppedByReading = true;
     const isRefusal = result === 'rejected' || result === 'returned';
+    // A second refusal may end a round that the bus never saw, but nothing is approved twice.
+    const firstAt = state.stop?.result === 'approved' ? (state.stop.firstAt ?? state.stop.at) : fact.at;
     state.stop = { ...markOf(fact), result, comment: fact.comment ?? (isRefusal ? state.rejection : undefined) };
+    if (result === 'approved' && firstAt < fact.at) state.stop.firstAt = firstAt;
     state.visits = [];
     this.witness?.stopped(fact, result);
   }

@@ -155,9 +155,12 @@ export async function writeInstanceRows(tx: Queryable, instances: [InstanceRow, 
     on conflict (instance_id, tenant_id) do update set ${replacing([...Object.keys(INSTANCE_TYPES), 'state'])}`);
 }
 
-/** From the first submission to the result. Undefined if the bus saw no submission. */
-function durationOf({ stop, startedAt = 0, isSubmitted, round }: State): number | undefined {
-  return stop && TIMED_OUTCOMES.includes(stop.result) && (isSubmitted || round > 1) ? stop.at - startedAt : undefined;
+/** From the first submission to the result. Undefined if the bus did not see that submission. */
+function durationOf({ stop, startedAt = 0, isSubmitted, wasBegunUnseen, round }: State): number | undefined {
+  const isStartKnown = round === 1 ? isSubmitted : !wasBegunUnseen;
+  return stop && TIMED_OUTCOMES.includes(stop.result) && isStartKnown
+    ? (stop.firstAt ?? stop.at) - startedAt
+    : undefined;
 }
 
 const TASK_TYPES = {
