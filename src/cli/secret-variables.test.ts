@@ -52,7 +52,7 @@ it.each([
 });
 
 it.each([
-  [{ KEY: 'MARKER', KEY_FILE: fileOf('MARKER') }, 'cannot be set together with KEY'],
+  [{ KEY: 'MARKER', KEY_FILE: fileOf('MARKER 2') }, 'the file differs from KEY'],
   [{ KEY_FILE: path.join(folder, 'MARKER') }, 'there is no such file'],
   [{ KEY_FILE: 'MARKER'.repeat(100) }, 'the file cannot be read (ENAMETOOLONG)'],
   [{ KEY_FILE: folder }, 'it names a folder'],
@@ -67,6 +67,16 @@ it.each([
 it('takes a blank variable for an unset one, as compose files leave them', () => {
   expect(readSecret('KEY', { KEY: '', KEY_FILE: fileOf('a') })).toBe('a');
   expect(readSecret('KEY', { KEY: 'b', KEY_FILE: ' ' })).toBe('b');
+});
+
+it('accepts a variable that a wrapper has copied from its file', () => {
+  expect(readSecret('KEY', { KEY: 'a', KEY_FILE: fileOf('a\n') })).toBe('a');
+});
+
+it("fills a reference from its variable, whatever another program keeps in that name's _FILE form", () => {
+  const configOf = (token) => ({ connectors: [{ code: 'erp', credentials: { token } }] });
+  const env = { ERP: 'a', ERP_FILE: 'orders.csv' };
+  expect(resolveReferences(configOf(`\${ERP}`), env).config).toEqual(configOf('a'));
 });
 
 it('names every file that is at fault, but none that a flag overrides', () => {

@@ -23,7 +23,6 @@ export function readVariable(name: string, env: NodeJS.ProcessEnv = process.env)
 export function readSecret(name: string, env: NodeJS.ProcessEnv = process.env): string | undefined {
   const [value, file] = [readVariable(name, env), readVariable(`${name}_FILE`, env)];
   if (!file) return value;
-  if (value) throw new Error(`${name}_FILE: cannot be set together with ${name}`);
   let content: string;
   try {
     content = decode(readFileSync(file)).trim();
@@ -32,6 +31,8 @@ export function readSecret(name: string, env: NodeJS.ProcessEnv = process.env): 
     throw new Error(`${name}_FILE: ${FILE_PROBLEMS[code] ?? `the file cannot be read (${code})`}`);
   }
   if (!content) throw new Error(`${name}_FILE: the file is empty`);
+  // A wrapper that copies the file into the variable leaves both set.
+  if (value && value !== content) throw new Error(`${name}_FILE: the file differs from ${name}, which is set too`);
   return content;
 }
 

@@ -140,10 +140,10 @@ export function resolveReferences(given: Entry, env: NodeJS.ProcessEnv): Resolve
     for (const name of namesIn(value)) referenced.add(name);
     return value;
   });
-  // Headers called Key and Key-File make two secrets, and the second is not the path of the first.
-  const values = new Map(
-    [...referenced].map((name) => [name, (referenced.has(`${name}_FILE`) ? readVariable : readSecret)(name, env)]),
-  );
+  // These names are the user's, so one that ends in _FILE may be another secret, or belong to another program.
+  const fromFile = (name: string): string | undefined =>
+    referenced.has(`${name}_FILE`) ? undefined : readSecret(name, env);
+  const values = new Map([...referenced].map((name) => [name, readVariable(name, env) ?? fromFile(name)]));
   const read = (name: string): string => values.get(name) ?? '';
   const config = mapSecrets(given, (value, secret) => {
     const path = formatPath(secret.path);
