@@ -2,7 +2,7 @@
 
 export type InboxTab = 'cards' | 'notifications' | 'preferences';
 
-/** Gives the user's token, or null if nobody is signed in. It is called again whenever the bus refuses the last one. */
+/** Gives the user's token, or null if nobody is signed in. It is called before each reading and each change. */
 export type GetToken = () => string | null | undefined | Promise<string | null | undefined>;
 
 /** Each but `getToken` is also an attribute. */

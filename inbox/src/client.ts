@@ -12,9 +12,11 @@ export interface ClientOptions extends Pick<InboxProperties, 'url' | 'getToken' 
 
 export class SignedOut extends Error {}
 
-export class Client {
-  #token: Promise<string | undefined> | undefined;
+class TokenRefused extends Error {}
 
+export type Call = <Data>(method: 'GET' | 'POST' | 'PUT', path: string, body?: object) => Promise<Data>;
+
+export class Client {
   /** The options are read at each use, since they are the element's own properties. */
   constructor(private readonly options: ClientOptions) {}
 
@@ -22,37 +24,34 @@ export class Client {
     return new URL(`${this.options.url.replace(/\/$/, '')}/api/${path}`, document.baseURI);
   }
 
-  /** Requests that run together share one call of `getToken`. */
-  token(): Promise<string | undefined> {
-    this.#token ??= this.#askForToken().catch((error) => {
-      this.forgetToken();
-      throw error;
-    });
-    return this.#token;
-  }
-
-  forgetToken(): void {
-    this.#token = undefined;
-  }
-
-  async call<Data>(method: 'GET' | 'POST' | 'PUT', path: string, body?: object): Promise<Data> {
-    const used = this.token();
-    let response = await this.#send(method, path, body, await used);
-    // The bus checks the token before it does anything, so even a decision is safe to send again.
-    if (response.status === 401) {
-      if (this.#token === used) this.forgetToken();
-      response = await this.#send(method, path, body, await this.token());
+  /**
+   * All the calls of `work` carry one token, so they are one person's. If the bus refuses that token, `work` runs once
+   * more. The bus checks a token before it does anything, so that is safe even if its last call is a decision.
+   */
+  async withToken<Result>(work: (call: Call) => Promise<Result>): Promise<Result> {
+    for (let tries = 0; tries < 2; tries++) {
+      const token = await this.token();
+      try {
+        return await work((method, path, body) => this.#call(method, path, body, token));
+      } catch (error) {
+        if (!(error instanceof TokenRefused)) throw error;
+      }
     }
-    if (response.status === 401) throw this.#signedOut();
+    throw this.#signedOut();
+  }
 
-    const reply: { data: Data } | Failure | undefined = await response.json().catch(() => undefined);
-    if (reply && 'error' in reply) throw new Error(reply.message);
-    if (reply && response.ok) return reply.data;
-    // A proxy has answered, or the reply was cut short. Neither says what the bus did.
+  async #call<Data>(method: string, path: string, body: object | undefined, token: string | undefined): Promise<Data> {
+    const response = await this.#send(method, path, body, token);
+    if (response.status === 401) throw new TokenRefused();
+    const reply: { code: 0; data: Data } | Failure | null = await response.json().catch(() => null);
+    if (response.ok && reply?.code === 0 && reply.data) return reply.data;
+    if (reply?.code === response.status && reply.data === null && 'error' in reply) throw new Error(reply.message);
+    // A proxy has answered, perhaps in JSON of its own, or the reply was cut short. Neither says what the bus did.
     throw this.#unanswered(method);
   }
 
-  async #askForToken(): Promise<string | undefined> {
+  /** No token is kept, since one stays valid after its person has left the portal. */
+  async token(): Promise<string | undefined> {
     const timeout = new Promise<never>((_resolve, reject) => setTimeout(reject, READ_TIMEOUT_MS));
     const token = await Promise.race([this.#callGetToken(), timeout]).catch((cause) => {
       const t = translator(this.options.locale);
@@ -87,7 +86,6 @@ export class Client {
 
   #signedOut(): SignedOut {
     const t = translator(this.options.locale);
-    this.forgetToken();
     return new SignedOut(t('Sign in again to see your inbox.', '登录已失效，请重新登录后查看。'));
   }
 

@@ -108,7 +108,11 @@ export function defineElement(): void {
       // Properties are set one by one, and a token must not go out before `url` is among them.
       queueMicrotask(() => {
         if (this.#store || !this.isConnected || !this.#getToken) return;
-        const store: Store = new Store(this, () => this.#onRead(store));
+        const store: Store = new Store(
+          this,
+          () => this.#onRead(store),
+          () => this.#restart(),
+        );
         this.#store = store;
         this.#render();
         store.start();

@@ -3,7 +3,6 @@ import type { Client } from './client.ts';
 
 const FIRST_RETRY_MS = 500;
 const MAX_RETRY_MS = 30_000;
-const TOKEN_REFUSED = 4401;
 
 export class Pushes {
   #socket: WebSocket | undefined;
@@ -33,8 +32,7 @@ export class Pushes {
       this.#failures = 0;
       this.onNews();
     };
-    socket.onclose = ({ code }) => {
-      if (code === TOKEN_REFUSED) this.client.forgetToken();
+    socket.onclose = () => {
       // The delay is partly random, so that a company's browsers do not all return at once after a restart.
       const delayMs = Math.min(FIRST_RETRY_MS * 2 ** this.#failures, MAX_RETRY_MS) * (0.5 + Math.random() / 2);
       this.#retryTimer = window.setTimeout(() => this.connect(), delayMs);

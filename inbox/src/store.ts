@@ -1,6 +1,7 @@
 // What the inbox shows. It is always read whole from the bus, so pushes that are missed or out of order do no harm.
 import type { InboxProperties } from '../inbox.js';
 import { Client, type ClientOptions, SignedOut } from './client.ts';
+import { translator } from './language.ts';
 import { Pushes } from './pushes.ts';
 import type { Card, InboxItem, Page, Preferences } from './types.ts';
 
@@ -10,12 +11,14 @@ const RETRY_MS = 5_000;
 const POLL_MS = 60_000;
 /** Lets the several pushes of one event cause one more reading, and bounds the load of a burst. */
 const REST_MS = 150;
+/** React gives a new `getToken` at every render, so new ones cause a reading no more often than this. */
+const NEW_SOURCE_REST_MS = 5_000;
 
 export type View = Pick<InboxProperties, 'tab' | 'page'>;
 
 export interface Contents {
   cards: Page<Card> & { waitingCount: number };
-  notifications: Page<InboxItem> & { unreadCount: number };
+  notifications: Page<InboxItem> & { unreadCount: number; owner: string };
   preferences: Preferences;
 }
 
@@ -23,6 +26,7 @@ export function countPages({ total }: Page<unknown>): number {
   return Math.max(1, Math.ceil(total / PAGE_SIZE));
 }
 
+/** Belongs to the person of its first reading. It shows and changes nothing of anybody else's. */
 export class Store {
   /** Kept while the bus cannot be reached, but not once the person is signed out. */
   contents: Contents | undefined;
@@ -32,7 +36,10 @@ export class Store {
   readonly #client: Client;
   readonly #pushes: Pushes;
   readonly #stopped = new AbortController();
+  #owner: string | undefined;
   #timer: number | undefined;
+  #newSourceTimer: number | undefined;
+  #newSourceReadAt = Number.NEGATIVE_INFINITY;
   #lastReading: Promise<unknown> = Promise.resolve();
   #nextReading: Promise<void> | undefined;
   #lastWrite: Promise<unknown> = Promise.resolve();
@@ -40,6 +47,7 @@ export class Store {
   constructor(
     private readonly options: ClientOptions & View,
     private readonly onChange: () => void,
+    private readonly onOtherPerson: () => void,
   ) {
     this.#client = new Client(options);
     this.#pushes = new Pushes(this.#client, () => this.refresh());
@@ -56,6 +64,7 @@ export class Store {
     this.#stopped.abort();
     this.#pushes.close();
     clearTimeout(this.#timer);
+    clearTimeout(this.#newSourceTimer);
   }
 
   reconnect(): void {
@@ -63,10 +72,14 @@ export class Store {
     void this.refresh();
   }
 
-  /** React gives a new function at every render, so this must not disturb an inbox that works. */
+  /** The new `getToken` may be another person's. */
   useNewTokenSource(): void {
-    this.#client.forgetToken();
-    if (this.error instanceof SignedOut) this.reconnect();
+    const read = (): void => {
+      [this.#newSourceTimer, this.#newSourceReadAt] = [undefined, performance.now()];
+      if (this.error instanceof SignedOut) this.reconnect();
+      else void this.refresh();
+    };
+    this.#newSourceTimer ??= window.setTimeout(read, this.#newSourceReadAt + NEW_SOURCE_REST_MS - performance.now());
   }
 
   /** Resolves after a reading that began after this call. Readings take turns, so an old one never replaces a newer. */
@@ -80,21 +93,30 @@ export class Store {
     return this.#nextReading;
   }
 
-  /** Also reads after a failure, which may itself have changed a card. */
-  async post<Data>(path: string, body?: object): Promise<Data> {
-    try {
-      return await this.#client.call<Data>('POST', path, body);
-    } finally {
-      void this.refresh();
-    }
+  post<Data>(path: string, body?: object): Promise<Data> {
+    return this.#write('POST', path, body);
   }
 
   /** Changes are sent in the order in which they were made. Resolves once `contents` has this one. */
   async savePreferences(change: Preferences): Promise<void> {
-    const write = this.#lastWrite.then(() => this.#client.call('PUT', 'preferences', change));
+    const write = this.#lastWrite.then(() => this.#write('PUT', 'preferences', change));
     this.#lastWrite = write.catch(() => undefined);
     await write;
     await this.refresh();
+  }
+
+  /** Also reads after a failure, which may itself have changed a card. */
+  async #write<Data>(method: 'POST' | 'PUT', path: string, body?: object): Promise<Data> {
+    try {
+      return await this.#client.withToken(async (call) => {
+        const { owner } = await call<Contents['notifications']>('GET', 'notifications?pageSize=1');
+        if (owner === this.#owner) return call<Data>(method, path, body);
+        const t = translator(this.options.locale);
+        throw new Error(t('Somebody else has signed in, so this was not sent.', '登录用户已变更，操作未提交。'));
+      });
+    } finally {
+      void this.refresh();
+    }
   }
 
   async #read(): Promise<void> {
@@ -102,11 +124,15 @@ export class Store {
     const { tab, page } = this.options;
     const paging = (list: View['tab']): string => `page=${tab === list ? page : 1}&pageSize=${PAGE_SIZE}`;
     try {
-      const [cards, notifications, preferences] = await Promise.all([
-        this.#client.call<Contents['cards']>('GET', `cards?waitingFirst=true&${paging('cards')}`),
-        this.#client.call<Contents['notifications']>('GET', `notifications?${paging('notifications')}`),
-        this.#client.call<Preferences>('GET', 'preferences'),
-      ]);
+      const [cards, notifications, preferences] = await this.#client.withToken((call) =>
+        Promise.all([
+          call<Contents['cards']>('GET', `cards?waitingFirst=true&${paging('cards')}`),
+          call<Contents['notifications']>('GET', `notifications?${paging('notifications')}`),
+          call<Preferences>('GET', 'preferences'),
+        ]),
+      );
+      this.#owner ??= notifications.owner;
+      if (notifications.owner !== this.#owner && !this.#stopped.signal.aborted) return this.onOtherPerson();
       [this.contents, this.error] = [{ cards, notifications, preferences }, undefined];
     } catch (error) {
       this.error = error as Error;

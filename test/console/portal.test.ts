@@ -68,6 +68,16 @@ describeWith(['chromium'], "the inbox in a company's portal", () => {
   const untilConnected = (page, times = 1) => expect.poll(() => page.connections).toBeGreaterThanOrEqual(times);
   const untilUnread = (page, count) => expect.poll(() => page.locator('output').innerText()).toBe(String(count));
 
+  /** Changes what the portal's `/token` gives and presses in one step, so that no reading notices the change first. */
+  const pressAfter = (page, name, token) =>
+    button(dialog(page), name).evaluate((pressed, next) => {
+      const { fetch } = globalThis;
+      globalThis.token = next;
+      globalThis.fetch = async (url, options) =>
+        url === '/token' && globalThis.token !== undefined ? new Response(globalThis.token) : fetch(url, options);
+      pressed.click();
+    }, token);
+
   it.each(FRAMEWORKS)('in %s shows a card as it comes, with its markup as text, and decides it', async (framework) => {
     const { api, open } = await setUp(framework);
     const page = await open();
@@ -246,6 +256,58 @@ describeWith(['chromium'], "the inbox in a company's portal", () => {
     await card(page, 'Private').waitFor();
   });
 
+  it.each([
+    ['another person', { sub: '77' }],
+    ['the same id in another tenant', { tenantId: 'other' }],
+  ])("sends no decision once the portal's token is that of %s, and drops the old inbox", async (_, other) => {
+    const { claims, offer, open } = await setUp();
+    await offer({ title: 'Private' });
+    const page = await open();
+    await untilConnected(page);
+    await bell(page).click();
+    await button(page, 'Approve').click();
+    const writes = [];
+    page.on('request', (request) => request.method() === 'POST' && writes.push(request.url()));
+    await pressAfter(page, 'Approve', await signToken({ ...claims, ...other }));
+    await button(page, 'Inbox: 0 unread, 0 to approve').waitFor();
+    expect([writes, decisions, await page.getByText('Private').count()]).toEqual([[], [], 0]);
+    await untilConnected(page, 2);
+  });
+
+  it('sends no decision after a sign-out, though its token is still good, and keeps the comment unseen', async () => {
+    const { offer, open } = await setUp();
+    await offer({ title: 'Private' });
+    const page = await open();
+    await bell(page).click();
+    await button(page, 'Reject').click();
+    await field(page, 'Comment').fill('Too dear');
+    await pressAfter(page, 'Reject', '');
+    await page.getByText('Private').first().waitFor({ state: 'detached' });
+    expect(decisions).toEqual([]);
+    await page.evaluate(() => {
+      globalThis.token = undefined;
+      dispatchEvent(new Event('online'));
+    });
+    expect(await field(page, 'Comment').inputValue()).toBe('Too dear');
+  });
+
+  it.each([
+    [504, { status: 504, error: 'Gateway Timeout', message: '' }],
+    [502, 'Bad Gateway'],
+    [200, { code: 401, msg: 'Sign in' }],
+  ])("does not take a gateway's JSON with the status %i for the answer to a decision", async (status, json) => {
+    const { offer, open } = await setUp();
+    await offer();
+    const page = await open();
+    page.provoked = /status of 50/;
+    const headers = { 'Access-Control-Allow-Origin': '*' };
+    await page.route('**/approve', (route) => route.fulfill({ status, headers, body: JSON.stringify(json) }));
+    await bell(page).click();
+    await button(page, 'Approve').click();
+    await button(dialog(page), 'Approve').click();
+    await dialog(page).getByText('may or may not have been done').waitFor();
+  });
+
   it('works by keyboard alone, asks why for a rejection, and keeps a comment from a stray Escape', async () => {
     const { offer, open } = await setUp();
     await offer();
@@ -328,7 +390,7 @@ describeWith(['chromium'], "the inbox in a company's portal", () => {
     network.down = true;
     network.cut();
     await page.getByRole('switch', { name: '待办 邮件' }).click();
-    await page.getByText('没有收到服务的响应').waitFor();
+    await page.getByRole('status').getByText('无法连接到服务').waitFor();
     await page.getByRole('switch', { name: '待办 邮件', checked: true }).waitFor();
   });
 
@@ -342,9 +404,15 @@ describeWith(['chromium'], "the inbox in a company's portal", () => {
     page.provoked = /frame-ancestors/;
     const frame = page.frameLocator('iframe >> nth=0');
     await frame.getByText('登录已失效').waitFor();
-    const src = `${bus.url}/inbox.html#token=${await signToken(claims)}`;
-    await page.evaluate((next) => document.querySelector('iframe').setAttribute('src', next), src);
-    await button(card(frame, 'In a frame'), 'Approve').waitFor();
+    async function giveToken(given) {
+      const src = `${bus.url}/inbox.html#token=${await signToken(given)}`;
+      await page.evaluate((next) => document.querySelector('iframe').setAttribute('src', next), src);
+    }
+    await giveToken(claims);
+    await button(card(frame, 'In a frame'), 'Approve').click();
+    await giveToken({ ...claims, sub: '77' });
+    await frame.getByText('Nothing is waiting for you.').waitFor();
+    expect(await frame.getByText('In a frame').count()).toBe(0);
     expect(page.problems).toEqual([expect.stringContaining(`"frame-ancestors 'self'"`)]);
   });
 

@@ -9,13 +9,15 @@ import { Problem } from './parts.tsx';
 interface Props {
   card: Card;
   choice: Choice;
+  /** While nobody is signed in. The comment is kept for when the same person returns. */
+  isHidden: boolean;
   send(comment: string | undefined): Promise<void>;
   /** For a failure that comes after the dialog was closed. */
   report(error: Error): void;
   onClose(): void;
 }
 
-export function DecisionDialog({ card, choice, send, report, onClose }: Props): VNode {
+export function DecisionDialog({ card, choice, isHidden, send, report, onClose }: Props): VNode | null {
   const t = useTranslate();
   const [comment, setComment] = useState('');
   const [problem, setProblem] = useState<string>();
@@ -24,7 +26,7 @@ export function DecisionDialog({ card, choice, send, report, onClose }: Props): 
   const field = useRef<HTMLTextAreaElement>(null);
   const hasComment = comment.trim() !== '';
 
-  useLayoutEffect(() => field.current?.focus(), []);
+  useLayoutEffect(() => field.current?.focus(), [isHidden]);
   useEffect(() => {
     const warn = (event: Event): void => event.preventDefault();
     if (hasComment) addEventListener('beforeunload', warn);
@@ -46,6 +48,7 @@ export function DecisionDialog({ card, choice, send, report, onClose }: Props): 
     setSending(false);
   }
 
+  if (isHidden) return null;
   const dismiss = (): void => (hasComment ? setAsksToDiscard(true) : onClose());
   const keepEditing = (): void => setAsksToDiscard(false);
   const discardQuestion = t('Discard what you have typed?', '放弃已填写的内容？');

@@ -100,6 +100,7 @@ export function Inbox({ store, inline, view: { tab, page }, show }: Props): VNod
       {pressed && (
         <DecisionDialog
           {...pressed}
+          isHidden={!contents}
           report={report}
           onClose={() => setPressed(undefined)}
           send={async (comment) => {

@@ -1,5 +1,6 @@
 // The routes by which users read their own notifications.
 
+import { hash } from 'node:crypto';
 import { z } from 'zod';
 import type { Caller } from '../../api/caller.ts';
 import { byId, flag } from '../../api/fields.ts';
@@ -8,13 +9,17 @@ import { type Route, route } from '../../api/route.ts';
 import { text } from '../../base/text.ts';
 import { type Database, findOne, one, type Queryable, type Writable } from '../../db/database.ts';
 import { type Sql, sql } from '../../db/sql.ts';
-import { ownedBy } from '../directory/user.ts';
+import { ownedBy, userKey } from '../directory/user.ts';
 import type { StoredNotification } from './inbox.ts';
 import { inboxItem } from './inbox.ts';
 import { enqueuePushes } from './pushes.ts';
 
 const unreadCount = z.object({ unreadCount: z.int() });
 type UnreadCount = z.infer<typeof unreadCount>;
+
+const owner = z
+  .string()
+  .describe("Whose inbox this is. It is the same for all of one user's tokens, and has no other meaning");
 
 const inInbox = (caller: Caller): Sql => sql`${ownedBy(caller)} and in_app_reason is null`;
 
@@ -42,11 +47,15 @@ export function inboxRoutes(db: Database): Route[] {
       summary: "The signed-in user's inbox",
       access: 'user',
       query: paging.extend({ unread: flag.optional() }),
-      reply: z.intersection(pageOf(inboxItem), unreadCount),
+      reply: z.intersection(pageOf(inboxItem), unreadCount.extend({ owner })),
       async handle({ caller, query }) {
         const where = [inInbox(caller), query.unread !== undefined && sql`(read_at is null) = ${query.unread}`];
         const listing = { from: sql`zenith_bus.notifications`, where };
-        return { ...(await readPage<StoredNotification>(db, listing, query)), ...(await countUnread(db, caller)) };
+        return {
+          ...(await readPage<StoredNotification>(db, listing, query)),
+          ...(await countUnread(db, caller)),
+          owner: hash('sha256', userKey({ ...caller, userId: caller.userId as string }), 'base64url'),
+        };
       },
     }),
     route({
