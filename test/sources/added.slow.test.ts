@@ -72,7 +72,7 @@ describeStore('a source of an added type', () => {
       approver: 'bo',
       pastMs: 60_000,
       finish,
-      async connect(_bus, api, fields) {
+      async connect(api, fields) {
         const { id: connectorId } = await api.post(CONNECTORS, {
           name: 'n',
           code: 'n',

@@ -72,7 +72,7 @@ describeWith(['java', 'mvn', 'initdb'], 'Camunda 7', () => {
       return {
         approver: 'mia',
         pastMs: 0,
-        connect: (_bus, api, fields) => engine.connect(api, fields, gateway.url),
+        connect: (api, fields) => engine.connect(api, fields, gateway.url),
         submit: (amount) => purchase({ amount }),
         async finish(id) {
           while ((await engine.tasks(id)).length > 0) await engine.complete(id, YES);
@@ -323,7 +323,7 @@ describeWith(['java', 'mvn', 'initdb'], 'Camunda 7', () => {
     const [hostCalls, oa] = [[], await startZenithAdmin({ firstId: 900_000 })];
     const note = ({ instanceId }) => void hostCalls.push(instanceId);
     const { bus, api } = await setUp({}, { host: { actOnTask: note, updateField: note } });
-    await oa.connect(bus, api);
+    await oa.connect(api);
     await api.post('/api/workflows/automations', {
       name: 'n',
       definitionId: 'purchase',

@@ -33,7 +33,7 @@ describeStore('Zenith Admin', () => {
   const bus = useBus({ timeZone: 'UTC' });
   async function setUp(fields, options) {
     const [api, engine] = [await bus.tenant(), await startZenithAdmin(options)];
-    return { api, engine, source: await engine.connect(bus, api, fields) };
+    return { api, engine, source: await engine.connect(api, fields) };
   }
 
   it('has its bodies delivered byte for byte, its times read in its zone, and its silent changes found', async () => {
@@ -141,7 +141,7 @@ describeStore('Zenith Admin', () => {
   it('keeps its instances from another source, and has them back when it is made again', async () => {
     const { api, engine, source } = await setUp();
     const [{ id, tasks }, second] = [await engine.submit({}, [4]), await startZenithAdmin()];
-    await second.connect(bus, api);
+    await second.connect(api);
     await second.submit({}, [5]);
     const refusal = await second.post(
       second.eventsUrl,
@@ -218,7 +218,7 @@ describeStore('Zenith Admin', () => {
 describeStore('a source in trouble', () => {
   it('raises an alert and a metric, until it works again', async () => {
     const [bus, engine, pager] = [await ownBus(), await startZenithAdmin(), await receiver()];
-    const { code } = await engine.connect(bus, bus.admin);
+    const { code } = await engine.connect(bus.admin);
     const { id: connectorId } = await bus.admin.post(CONNECTORS, {
       name: 'n',
       code: 'n',
@@ -239,7 +239,7 @@ describeStore('a source in trouble', () => {
 describeStore("Zenith Admin's configuration", () => {
   it('is imported disabled, with its secrets apart, and what cannot be carried over is named', async () => {
     const [bus, engine, erp, cwd] = [await ownBus(), await startZenithAdmin(), await receiver(), scratchFolder()];
-    await engine.connect(bus, bus.admin);
+    await engine.connect(bus.admin);
     const [row, rule] = [{ tenantId: null }, { tenantId: null, definitionId: 4, trigger: 'approved', sort: 0 }];
     engine.lists.connectors.push(
       {

@@ -31,7 +31,7 @@ export function itIsASource(start, busOptions) {
 
   it('passes its test, offers a task, takes one decision, and delivers the result once with its amount', async () => {
     const { bus, engine, api, server } = await setUp();
-    const { id } = await engine.connect(bus, api);
+    const { id } = await engine.connect(api);
     expect((await api.post(`${SOURCES}/${id}/test`)).checks.filter(({ ok }) => !ok)).toEqual([]);
     const instanceId = await engine.submit(25_800);
     const card = await untilCard(bus, api, engine.approver, instanceId);
@@ -64,7 +64,7 @@ export function itIsASource(start, busOptions) {
     const importSince = new Date(Date.now() - engine.pastMs).toISOString();
     const [ended, open] = [await engine.submit(1, true), await engine.submit(2, true)];
     await engine.finish(ended, true);
-    const { id } = await engine.connect(bus, api, { importSince });
+    const { id } = await engine.connect(api, { importSince });
     await until(async () => (await api.get(`${SOURCES}/${id}`)).health.import.state === 'finished');
     await api.untilIdle();
 
@@ -78,7 +78,7 @@ export function itIsASource(start, busOptions) {
 
   it('parks nothing while its engine is down, says so, and only links once it is disabled', async () => {
     const { bus, engine, api } = await setUp();
-    const { id } = await engine.connect(bus, api);
+    const { id } = await engine.connect(api);
     const card = await untilCard(bus, api, engine.approver, await engine.submit(3));
     engine.breakDown();
     expect(await press(bus, api, engine.approver, card)).toMatchObject({ status: 502, error: 'host_unavailable' });

@@ -190,7 +190,7 @@ export async function startZenithAdmin({
   engine.server = await receiver((request) => engine.answer(request));
 
   /** Makes the connector, the source, and the engine's subscription. */
-  engine.connect = async (bus, api, fields) => {
+  engine.connect = async (api, fields) => {
     const connector = {
       name: 'oa',
       code: `oa-${engine.server.port}`,
