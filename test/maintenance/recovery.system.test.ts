@@ -204,6 +204,19 @@ describeWith(['initdb'], 'after a restore', () => {
     expect(server.requests).toEqual([]);
   });
 
+  it('a backfill that may have been made after the backup is parked, but not one to a new subscription', async () => {
+    const [original, server] = [await ownBus({ database: await newDatabase('postgres') }), await receiver()];
+    await original.admin.publish(past(taskEvent(), 'missed'));
+    await original.admin.untilIdle();
+    const old = await original.admin.subscribe(`${server.url}/old`);
+    const { admin } = await restore(await backUp(original));
+    for (const { id } of [old, await admin.subscribe(`${server.url}/new`)])
+      await admin.post(`${SUBSCRIPTIONS}/${id}/backfill`, { startAt: '2025-12-01', endAt: '2026-02-01' });
+    await admin.untilIdle();
+    expect(await admin.jobs({ status: 'dead' })).toMatchObject([{ subscriptionId: old.id, deadReason: 'unconfirmed' }]);
+    expect(pathsOf(server.requests)).toEqual(['/new']);
+  });
+
   it('of a backup whose keys were random, no receiver is trusted to tell a repeat', async () => {
     const [{ admin }, server] = [await restore(`${ROOT}test/fixtures/format-12/backup.gz`), await receiver()];
     const [{ id }] = await admin.list(SUBSCRIPTIONS, { keyword: 'once' });

@@ -1,5 +1,5 @@
 // What every type of source must do. `start` gives an engine with:
-//   connect(bus, api, fields)  makes the source
+//   connect(api, fields)       makes the source
 //   submit(amount, isPast)     starts an approval whose only open task is `approver`'s, and gives its id
 //   finish(id)                 approves it to its end in the engine
 //   decisionOn(id)             how `approver` decided there

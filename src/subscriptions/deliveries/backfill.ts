@@ -71,8 +71,13 @@ export async function backfill(
     sql`body is not null and exists (${jobsOfEvent} and job_type = 'event_dispatch' and status = 'success')`,
     sql`not exists (${deliveriesOfEvent} and not (status = 'skipped' and error_code in ('subscription_disabled', 'filtered_out')))`,
   );
+  // What came back from a backup may have been backfilled after that backup was made.
+  const ifRestored = sql`(
+    select case when keys_survived then restored_at else 'epoch' end from zenith_bus.installation
+    where restored_at > greatest(events.created_at, ${subscription.createdAt}))`;
   const found = await db.query<MissedEvent>(sql`
-    select seq, tenant_id, instance_id, event_id, same_keys_before, imported, exists (${deliveriesOfEvent} and may_have_arrived) as may_have_arrived,
+    select seq, tenant_id, instance_id, event_id, least(same_keys_before, ${ifRestored}) as same_keys_before, imported,
+      exists (${deliveriesOfEvent} and may_have_arrived) as may_have_arrived,
       (select max(id) from zenith_bus.workflow_jobs where event_seq = seq and subscription_id = ${id}) as skipped_job_id
     from zenith_bus.events where ${where} order by seq limit ${PAGE_SIZE + 1}`);
   const page = found.slice(0, PAGE_SIZE);

@@ -22,8 +22,8 @@ export function backfillAction(subscriptionId: number, row: ReconciliationPage['
       content: imported
         ? t('It was imported, and may have been paid long ago.', '这是导入的事件，可能早已付过款。')
         : t(
-            'The bus has no record of sending it. Check that the receiver does not have it: entered by hand, or sent before the bus was restored from a backup.',
-            '总线没有发送它的记录。请确认对方系统中还没有它：可能有人手工录入过，或在总线从备份恢复之前已发送过。',
+            'The bus has no record of sending it. Check that nobody has entered it there by hand.',
+            '总线没有发送它的记录。请确认没有人已在对方系统中手工录入。',
           ),
     },
     run: async () =>
