@@ -142,7 +142,7 @@ A company's portal ${portal.url}
 The approval sheet curl -H "Authorization: Bearer ${adminKey}" -OJ ${service.url}/api/workflows/instances/${purchase.instanceId}/archive
 The command line   export ZENITH_URL=${service.url} ZENITH_API_KEY=${adminKey}
 
-The charts' past is sample data; all else really happened. Ctrl-C stops the demo.`);
+The past in the charts and reports is sample data; all else really happened. Ctrl-C stops the demo.`);
     await stopped;
   } finally {
     await service.stop();
