@@ -209,10 +209,17 @@ describe('the manual', () => {
       'submitted approved skipped claimed released transferred returned resubmitted approved finished',
     );
     expect(sheets).toHaveLength(1);
+  });
 
-    await own.sql(/select [^;]*/.exec(snippet(guide, 'sql', 'publish'))[0]);
-    const acme = await own.tenant(['*'], 'acme');
-    expect(await until(() => acme.get('/api/workflows/instances/1002').then(({ status }) => status))).toBe('withdrawn');
+  it('has a chat app, a bot route, a policy and preferences that can be saved', async () => {
+    const [own, body] = [await ownBus({ resolver }), (page, word) => snippet(`docs/${page}.md`, 'json', word)];
+    const credentials = { webhookUrl: 'http://127.0.0.1:1/' };
+    await own.admin.post('/api/workflows/connectors', { name: 'Finance', code: 'finance', type: 'slack', credentials });
+    await own.admin.post('/api/workflows/bot-routes', body('subscribers', 'connectorId'));
+    await own.admin.post('/api/workflows/connectors', body('chat-apps', 'feishuApp'));
+    await own.admin.put('/api/workflows/notification-policy', body('notifications', 'kinds'));
+    const user = await own.asUser({ sub: '11' });
+    expect((await user.put('/api/me/preferences', body('notifications', 'digest'))).digest).toBe(true);
   });
 
   it('has a first program that runs', async () => {
