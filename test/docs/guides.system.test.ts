@@ -11,9 +11,10 @@ import { describeWith } from '../support/needs.js';
 import { inTurn } from '../support/server.js';
 
 const read = (file) => readFileSync(ROOT + file, 'utf8');
-const CONCEPT_ROWS = read('docs/concepts.md')
-  .match(/^\|.*/gm)
-  .map((line) => line.split(/ *\| */).slice(1, -1));
+const rowsOf = (page) =>
+  read(page)
+    .match(/^\|.*/gm)
+    .map((line) => line.split(/ *\| */).slice(1, -1));
 
 it.each(['README.md', 'README.zh-CN.md'])('%s lists every page, and Concepts first', (readme) => {
   const listed = read(readme).match(/(?<=^\| \[[^\]]+\]\(docs\/)[^)]+/gm);
@@ -29,8 +30,8 @@ it("the changelog's newest release is the package's version", () => {
   expect(/^## (\d.*)/m.exec(read('CHANGELOG.md'))[1]).toBe(JSON.parse(read('package.json')).version);
 });
 
-it("Concepts gives each state of a job in the console's words", () => {
-  const states = CONCEPT_ROWS.filter(([code, , chinese]) => code.startsWith('`') && chinese !== 'In Chinese');
+it("Guarantees gives each state of a job in the console's words", () => {
+  const states = rowsOf('docs/guarantees.md').filter(([, , chinese]) => /\p{Script=Han}/u.test(chinese));
   expect(states).toHaveLength(10);
   for (const [code, english, chinese] of states)
     expect(read('console/src/words.ts')).toContain(`${code.replaceAll('`', '')}: t('${english}', '${chinese}')`);
@@ -63,12 +64,12 @@ describe('the table of ways to send again', () => {
     await api.publish(taskEvent());
     await act?.(api);
     const [before, after] = await server.untilRequests(2);
-    const printed = CONCEPT_ROWS.find(([name]) => name.startsWith(`${way} (`));
-    expect(printed.slice(3).map((cell) => cell.replace(/[¹²³]/, ''))).toEqual([
+    const printed = rowsOf('docs/repair-a-delivery.md').find(([name]) => name === way);
+    expect(printed.slice(2)).toEqual([
       compare(before.headers['x-zenith-delivery-job'], after.headers['x-zenith-delivery-job']),
       compare(before.headers['x-idempotency-key'], after.headers['x-idempotency-key']),
-      compare(before.body, after.body),
     ]);
+    expect(after.body).toBe(before.body);
   });
 });
 
