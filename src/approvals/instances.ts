@@ -5,7 +5,7 @@ import { groupBy, unique } from '../base/collections.ts';
 import { Slice } from '../base/event-loop.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql, valuesOfEach } from '../db/sql.ts';
-import { bitOf, PARTS, type Part, parseFact, type StoredFact } from '../events/facts.ts';
+import { bitOf, type Fact, isPrompt, PARTS, type Part, parseFact, type StoredFact } from '../events/facts.ts';
 import { type InstanceKey, instanceKey } from '../events/opened.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
@@ -23,8 +23,11 @@ export interface VersionAtEvent extends Version {
   carries: number;
   sourceId: number | undefined;
   isSubmitted: boolean;
-  /** The engine has been read since the event. */
-  isRead: boolean;
+  /** The event calls for a reading, and the engine has not been read since. */
+  needsReading: boolean;
+  /** Its dispatch, which makes the first try at that reading, is yet to end. */
+  isDispatching: boolean;
+  nextReadingInMs: number | null;
   ageMs: number;
 }
 
@@ -50,12 +53,17 @@ export async function findVersionsAt(
   // The collation is that of the index facts_with_instance.
   const ofCarriers = sql`from zenith_bus.facts where instance_id collate "POSIX" = "instanceId" and tenant_id = "tenantId" and carries > 0`;
   const carriers = sql`select id, seq, at, body ${ofCarriers}`;
-  const rows = await db.query<StoredFact & { n: number; isRead: boolean; ageMs: number }>(sql`
-    select n, fact.*, extract(epoch from now() - created_at)::float8 * 1000 as age_ms,
-      coalesce((select read_seq >= own.id from zenith_bus.instances where ${IS_WANTED}), false) as is_read
+  type Timing = Pick<VersionAtEvent, 'isDispatching' | 'nextReadingInMs' | 'ageMs'>;
+  const rows = await db.query<StoredFact & Timing & { n: number; isRead: boolean }>(sql`
+    select n, fact.*, extract(epoch from now() - created_at)::float8 * 1000 as age_ms, is_dispatching,
+      coalesce(read_seq >= own.id, false) as is_read, extract(epoch from read_at - now())::float8 * 1000 as next_reading_in_ms
     from ${wantedRows(events, ({ seq }) => ({ event: seq }), sql`, event bigint`)},
     lateral (select id, seq, at, body from zenith_bus.facts where ${IS_WANTED} and id = event limit 1) own,
-    lateral (select created_at, time_supplied from zenith_bus.events where seq = event limit 1) published,
+    lateral (
+      select created_at, time_supplied, exists (
+        select from zenith_bus.job_queue where event_seq = event and idempotency_key = 'dispatch' and finished_at is null) as is_dispatching
+      from zenith_bus.events where seq = event limit 1) published
+    left join lateral (select read_seq, read_at from zenith_bus.instances where ${IS_WANTED} limit 1) readings on true,
     lateral (
       -- Skips through the index from one set of parts to the next.
       with recursive kind (bits) as (
@@ -77,10 +85,11 @@ export async function findVersionsAt(
     const { tenantId, instanceId, seq } = events[n] as (typeof events)[number];
     const facts = found.map(parseFact);
     const { sources, status, isSubmitted = false } = approvalAt(facts, seq).state;
-    const { isRead, ageMs } = found[0] as (typeof found)[number];
-    const { instance, sourceId } = facts.find(({ id }) => id === seq) ?? {};
-    const carries = instance?.carries ?? 0;
-    versions.set(seq, { tenantId, instanceId, seq, carries, sourceId, sources, status, isSubmitted, isRead, ageMs });
+    const { isRead, isDispatching, nextReadingInMs, ageMs } = found[0] as (typeof found)[number];
+    const own = facts.find(({ id }) => id === seq) as Fact;
+    const event = { tenantId, instanceId, seq, carries: own.instance?.carries ?? 0, sourceId: own.sourceId, ageMs };
+    const reading = { needsReading: isPrompt(own) && !isRead, isDispatching, nextReadingInMs };
+    versions.set(seq, { ...event, ...reading, sources, status, isSubmitted });
   }
   return versions;
 }

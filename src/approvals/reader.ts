@@ -14,7 +14,7 @@ import { steadyNow, withDeadline } from '../base/time.ts';
 import type { Database, Queryable, Writable } from '../db/database.ts';
 import { milliseconds, sql } from '../db/sql.ts';
 import { MAX_EVENT_BYTES } from '../events/accept.ts';
-import { bitOf, type Statement } from '../events/facts.ts';
+import { bitOf, isPrompt, type Statement } from '../events/facts.ts';
 import { withoutListeners } from '../events/listeners.ts';
 import { type InstanceKey, instanceKey, isOfInstance, type OpenedEvent } from '../events/opened.ts';
 import { hostGateSql } from '../host/gates.ts';
@@ -26,7 +26,7 @@ import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { Cipher } from '../secrets/cipher.ts';
 import { applyUpdates } from './cache.ts';
 import type { News } from './news.ts';
-import { type AgedFact, isPrompt, type Question, type Reading, type ReadingRules, toReading } from './readings.ts';
+import { type AgedFact, type Question, type Reading, type ReadingRules, toReading } from './readings.ts';
 import { IS_WANTED, wantedRows } from './store.ts';
 
 /** How long a new offer waits for a reading. */

@@ -4,7 +4,17 @@
 import { hostIdText } from '../api/host-id.ts';
 import { parseTime } from '../api/time.ts';
 import { validate } from '../api/validate.ts';
-import { bitOf, describe, type Fact, isOpen, listTasks, type Mention, PARTS, type Position } from '../events/facts.ts';
+import {
+  bitOf,
+  describe,
+  type Fact,
+  isOpen,
+  isPrompt,
+  listTasks,
+  type Mention,
+  PARTS,
+  type Position,
+} from '../events/facts.ts';
 import type { OpenedEvent } from '../events/opened.ts';
 import { storedInstance, storedTask } from '../events/schema.ts';
 import { Approval, FINAL_STATUSES, hasEnded } from './approval.ts';
@@ -51,10 +61,6 @@ export interface Reading extends Question {
   maxAgeMs?: number;
 }
 
-export function isPrompt({ type, instance, imported }: Fact): boolean {
-  return !instance && !imported && (type.startsWith('task.') || type.startsWith('node.'));
-}
-
 /** `answer` has the `tenantId`, `instanceId` and `instance` as the host writes them. Throws if that is not valid. */
 export function toReading(question: Question, answer: Written, bytes: number, rules: ReadingRules): Reading {
   const { timeZone: zone, retryBaseMs } = rules;
@@ -84,7 +90,7 @@ export function toReading(question: Question, answer: Written, bytes: number, ru
   const description = { ...position, id: ids[0], instance: describe(instance, bytes) };
   if (written.updatedAt && isStale(description, movedAt, question.lastForm))
     throw new Error("The answer's updatedAt is older than an event that it contradicts");
-  // Without `updatedAt`, nothing shows whether the form changed after an event. Deliveries wait no longer than this.
+  // Without `updatedAt`, nothing shows whether the form changed after an event.
   const maxAgeMs = written.updatedAt ? Infinity : Math.max(ACTION_MS, 2 * retryBaseMs);
   return { ...question, written, movedAt, maxAgeMs, description, tasks: { ...position, id: ids[1], listed } };
 }

@@ -124,6 +124,11 @@ export type PublishedIds = [tenantId: unknown, instanceId: unknown, taskId: unkn
 
 type Written = Record<string, unknown>;
 
+/** Whether its event calls for a reading of the engine. */
+export function isPrompt({ type, instance, imported }: Fact): boolean {
+  return !instance && !imported && (type.startsWith('task.') || type.startsWith('node.'));
+}
+
 export function isOpen({ status }: { status: string }): boolean {
   return status === 'pending' || status === 'waiting';
 }

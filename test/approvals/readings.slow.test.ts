@@ -87,6 +87,33 @@ describeStore('a reading', () => {
     await expect.poll(() => listOf(finance, CARDS)).toMatchObject([{ fields: [{ value: '88000' }] }]);
   });
 
+  it.each([
+    ['the engine', '10 minutes'],
+    ['the bus', '1 day'],
+  ])('gives a template and a filter their amount after %s was down for %s', async (down, outage) => {
+    const world = await setUp();
+    const [{ bus, host, engine }, server] = [world, await receiver()];
+    await bus.admin.subscribe(server.url, { bodyTemplate: { amount: '{{formData.amount}}' } });
+    await bus.admin.subscribe(server.url, { filter: 'instance.formData.amount < 50000' });
+    const { answer } = host;
+    if (down === 'the engine') host.answer = () => Promise.reject(new Error('down'));
+    await bus.stop();
+
+    const options = { database: bus.database, host: { getInstance: () => host.answer() } };
+    const withoutWorker = await ownBus({ ...options, role: 'api' });
+    await withoutWorker.admin.publish(approveAndEdit(world));
+    engine.updatedAt = new Date(Date.now() - 1000).toISOString();
+    await withoutWorker.sql(`update zenith_bus.events set created_at = created_at - interval '${outage}'`);
+    await withoutWorker.stop();
+
+    const { admin } = await ownBus(options);
+    await admin.untilDispatched();
+    if (down === 'the engine') await admin.untilJobs({ errorCode: 'waiting_for_instance' }, 2);
+    host.answer = answer;
+    await admin.untilIdle();
+    expect(server.requests.map(({ json }) => json)).toEqual([{ amount: 88000 }]);
+  });
+
   it('of a quiet instance comes ever more rarely, stores only a change, and can end it', async () => {
     const { bus, engine, listOf, readWhenQuiet, detail } = await setUp();
     const stored = async () =>
