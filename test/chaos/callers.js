@@ -4,8 +4,8 @@ import { SignJWT } from 'jose';
 
 export const JWT_SECRET = 'jwt-secret-for-campaigns-0123456789';
 
-export function tokenOf(userId) {
-  return new SignJWT({ sub: String(userId) })
+export function tokenOf(userId, tenantId) {
+  return new SignJWT({ sub: String(userId), tenantId })
     .setProtectedHeader({ alg: 'HS256' })
     .setExpirationTime('1d')
     .sign(Buffer.from(JWT_SECRET));

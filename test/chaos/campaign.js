@@ -73,6 +73,7 @@ async function publishAmongFaults({ cluster, channels, anyWorker }, options) {
       const published = until(() => unlessLost(anyWorker().api.publish(batch)), MAX_WAIT_MS);
       await Promise.all([published, sleep((1000 * BATCH) / perSecond)]);
       accepted += BATCH;
+      await Promise.all(channels.map((channel) => channel.afterBatch?.()));
       await waitFor(() => followers.every(({ latestEvent }) => accepted - latestEvent < MAX_EVENTS_AHEAD));
     }
   }

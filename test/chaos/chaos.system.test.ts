@@ -16,7 +16,7 @@ const NOTHING_WRONG = {
   overParked: [],
 };
 const WEBHOOKS = ['steady 1 webhook', 'unreliable webhook', 'ordered webhook', 'confirming webhook'];
-const WITHOUT_BROKER = [...WEBHOOKS, 'feed', 'automation', 'inbox', 'mail', 'decisions', 'payments'];
+const WITHOUT_BROKER = [...WEBHOOKS, 'feed', 'automation', 'inbox', 'mail', 'decisions', 'source', 'payments'];
 const IN_ORDER = ['ordered webhook', 'confirming webhook', 'broker', 'feed', 'automation'];
 
 /** Each test spoils what one channel observed in a real campaign, and expects the check to name exactly that. */

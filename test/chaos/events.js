@@ -2,7 +2,11 @@
 import { approval, PEOPLE } from '../support/approval.js';
 
 export const EVENTS_PER_INSTANCE = 5;
-export const EVENT_TYPES = ['instance.created', 'task.approved', 'task.created', 'instance.approved'];
+/** What a subscription chooses to get all of these events, and none of the source's. */
+export const ALL_EVENTS = {
+  definitionId: 'purchase',
+  events: ['instance.created', 'task.approved', 'task.created', 'instance.approved'],
+};
 export const APPROVERS = [PEOPLE.manager, PEOPLE.finance];
 
 /** Of this many instances one is approved, and one waits for a decision. Both cost far more than a webhook does. */

@@ -17,7 +17,7 @@ describeConsole('sources in the console', {}, (bus, openAs) => {
   }
 
   it('connects Zenith Admin, says what is missing, and previews its approvals', async () => {
-    const engine = await startZenithAdmin();
+    const engine = await startZenithAdmin(receiver);
     await engine.submit({ amount: 25_800 }, [4]);
     const { page } = await beginSource(engine.server.url);
     await fill(page, { 'Webhook secret': WEBHOOK_SECRET });

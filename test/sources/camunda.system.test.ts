@@ -320,7 +320,7 @@ describeWith(['java', 'mvn', 'initdb'], 'Camunda 7', () => {
   });
 
   it('shares a tenant with Zenith Admin and a host, and each press and action goes to its own engine', async () => {
-    const [hostCalls, oa] = [[], await startZenithAdmin({ firstId: 900_000 })];
+    const [hostCalls, oa] = [[], await startZenithAdmin(receiver, { firstId: 900_000 })];
     const note = ({ instanceId }) => void hostCalls.push(instanceId);
     const { bus, api } = await setUp({}, { host: { actOnTask: note, updateField: note } });
     await oa.connect(api);

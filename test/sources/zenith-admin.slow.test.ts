@@ -11,7 +11,7 @@ import { API_TOKEN, CONNECTOR_DEFAULTS, startZenithAdmin, WEBHOOK_SECRET } from 
 
 describeStore('Zenith Admin as a source', () => {
   itIsASource(async () => {
-    const engine = await startZenithAdmin();
+    const engine = await startZenithAdmin(receiver);
     const taskOf = (id) => engine.instances.find((each) => each.id === id).tasks[0];
     const inThePast = async (isPast, act) => {
       engine.agoMs = isPast ? 5000 : 0;
@@ -32,7 +32,7 @@ describeStore('Zenith Admin as a source', () => {
 describeStore('Zenith Admin', () => {
   const bus = useBus({ timeZone: 'UTC' });
   async function setUp(fields, options) {
-    const [api, engine] = [await bus.tenant(), await startZenithAdmin(options)];
+    const [api, engine] = [await bus.tenant(), await startZenithAdmin(receiver, options)];
     return { api, engine, source: await engine.connect(api, fields) };
   }
 
@@ -140,7 +140,7 @@ describeStore('Zenith Admin', () => {
 
   it('keeps its instances from another source, and has them back when it is made again', async () => {
     const { api, engine, source } = await setUp();
-    const [{ id, tasks }, second] = [await engine.submit({}, [4]), await startZenithAdmin()];
+    const [{ id, tasks }, second] = [await engine.submit({}, [4]), await startZenithAdmin(receiver)];
     await second.connect(api);
     await second.submit({}, [5]);
     const refusal = await second.post(
@@ -217,7 +217,7 @@ describeStore('Zenith Admin', () => {
 
 describeStore('a source in trouble', () => {
   it('raises an alert and a metric, until it works again', async () => {
-    const [bus, engine, pager] = [await ownBus(), await startZenithAdmin(), await receiver()];
+    const [bus, engine, pager] = [await ownBus(), await startZenithAdmin(receiver), await receiver()];
     const { code } = await engine.connect(bus.admin);
     const { id: connectorId } = await bus.admin.post(CONNECTORS, {
       name: 'n',
@@ -238,7 +238,12 @@ describeStore('a source in trouble', () => {
 
 describeStore("Zenith Admin's configuration", () => {
   it('is imported disabled, with its secrets apart, and what cannot be carried over is named', async () => {
-    const [bus, engine, erp, cwd] = [await ownBus(), await startZenithAdmin(), await receiver(), scratchFolder()];
+    const [bus, engine, erp, cwd] = [
+      await ownBus(),
+      await startZenithAdmin(receiver),
+      await receiver(),
+      scratchFolder(),
+    ];
     await engine.connect(bus.admin);
     const [row, rule] = [{ tenantId: null }, { tenantId: null, definitionId: 4, trigger: 'approved', sort: 0 }];
     engine.lists.connectors.push(

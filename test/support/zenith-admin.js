@@ -2,9 +2,8 @@
 // without their instance, changes with no event, and tokens that outlive a sign-out.
 import { jwtVerify, SignJWT } from 'jose';
 import { DateTime } from 'luxon';
-import { EVENT_TYPES } from '../../src/events/types.ts';
-import { signatureOf } from '../../src/outbound/signature.ts';
-import { receiver } from './bus.js';
+import { EVENT_TYPES } from '../../dist/events/types.js';
+import { signatureOf } from '../../dist/outbound/signature.js';
 import { CONNECTORS, SOURCES } from './client.js';
 
 export const WEBHOOK_SECRET = 'webhook-secret-for-tests';
@@ -30,11 +29,11 @@ const page = (list, query) => {
   return ok({ list: list.slice((number - 1) * size, number * size), total: list.length });
 };
 
-export async function startZenithAdmin({
-  zone = 'Asia/Shanghai',
-  jwtSecret = `jwt-${crypto.randomUUID()}`,
-  firstId = 1,
-} = {}) {
+/** `serve` starts its server: in a test, that is `receiver`. */
+export async function startZenithAdmin(
+  serve,
+  { zone = 'Asia/Shanghai', jwtSecret = `jwt-${crypto.randomUUID()}`, firstId = 1 } = {},
+) {
   const key = Buffer.from(jwtSecret);
   const engine = {
     jwtSecret,
@@ -187,7 +186,7 @@ export async function startZenithAdmin({
     const instance = engine.instances.find((each) => each.id === Number(id));
     return instance ? ok(instance) : refuse(404, '流程实例不存在');
   };
-  engine.server = await receiver((request) => engine.answer(request));
+  engine.server = await serve((request) => engine.answer(request));
 
   /** Makes the connector, the source, and the engine's subscription. */
   engine.connect = async (api, fields) => {

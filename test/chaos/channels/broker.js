@@ -3,7 +3,7 @@ import { CONNECTORS } from '../../support/client.js';
 import { findProgram } from '../../support/programs.js';
 import { RABBITMQ_LOGIN, RABBITMQ_PROGRAMS, startRabbitmq } from '../../support/rabbitmq.js';
 import { deferred } from '../../support/wait.js';
-import { EVENT_TYPES, everyEvent, numberOf } from '../events.js';
+import { ALL_EVENTS, everyEvent, numberOf } from '../events.js';
 import { deliveriesTo } from '../ledger.js';
 import { Observer } from '../observer.js';
 
@@ -62,7 +62,7 @@ export async function openBroker() {
         cooldownSec: 1,
       });
       const limits = { maxAttempts: 50, maxConcurrency: MAX_CONCURRENCY };
-      subscription = await api.subscribe(QUEUE, { events: EVENT_TYPES, connectorId, ordering: 'instance', ...limits });
+      subscription = await api.subscribe(QUEUE, { ...ALL_EVENTS, connectorId, ordering: 'instance', ...limits });
     },
     expected: (accepted) => everyEvent(accepted, true),
     finish() {

@@ -35,7 +35,7 @@ export async function openDecisions(seed) {
     await sleep(HOST_TAKES_MS);
     return answerOverHttp(reaction, request, response);
   });
-  const tokens = await Promise.all(APPROVERS.map(tokenOf));
+  const tokens = await Promise.all(APPROVERS.map((userId) => tokenOf(userId)));
   const answeredAsDone = [];
   let anyWorker;
   let stopPressing;

@@ -2,7 +2,7 @@
 import { pullSubscription } from '../../support/feed.js';
 import { until } from '../../support/wait.js';
 import { keepDoing, unlessLost } from '../callers.js';
-import { EVENT_TYPES, everyEvent, numberOf } from '../events.js';
+import { ALL_EVENTS, everyEvent, numberOf } from '../events.js';
 import { deliveriesTo } from '../ledger.js';
 import { Observer } from '../observer.js';
 
@@ -33,7 +33,7 @@ export function openFeed() {
     rules: { neverParks: true },
     async start(given) {
       anyWorker = given;
-      feed = await pullSubscription(anyWorker().api, { events: EVENT_TYPES });
+      feed = await pullSubscription(anyWorker().api, ALL_EVENTS);
       stopReading = keepDoing(readPage, 50);
     },
     expected: (accepted) => everyEvent(accepted, true),

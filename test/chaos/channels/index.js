@@ -10,6 +10,7 @@
 //   faults              that befall it alone
 //   movesBy             how many must arrive between two of those, if not two batches
 //   latestEvent         the number of the newest event that has arrived, which publishing stays close to
+//   afterBatch()        adds work of its own, at the pace of publishing
 //   isBusy()            whether it will yet give the bus more work
 //   finish()            observes the rest, once the bus has drained
 //   jobs()              which of the ledger's jobs are its own: see ledger.js
@@ -23,6 +24,7 @@ import { openFeed } from './feed.js';
 import { openInbox } from './inbox.js';
 import { openMail } from './mail.js';
 import { openPayments } from './payments.js';
+import { openSource } from './source.js';
 import { openWebhook, webhookProfiles } from './webhooks.js';
 
 /** The first is a steady webhook. */
@@ -35,6 +37,7 @@ export function channelOpeners({ broker, steadyWebhooks = 1 }) {
     openInbox,
     openMail,
     openDecisions,
+    openSource,
     ...(findProgram('initdb') ? [openPayments] : []),
   ];
 }

@@ -45,6 +45,7 @@ export async function openPayments() {
     },
     async start(anyWorker) {
       const fields = {
+        definitionId: 'purchase',
         events: ['instance.approved'],
         secret: PAYMENTS_SECRET,
         receiverDeduplicates: true,

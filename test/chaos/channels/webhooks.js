@@ -2,7 +2,7 @@
 import { JOBS } from '../../support/client.js';
 import { startServer } from '../../support/server.js';
 import { listAll } from '../callers.js';
-import { EVENT_TYPES, everyEvent, numberOf } from '../events.js';
+import { ALL_EVENTS, everyEvent, numberOf } from '../events.js';
 import { deliveriesTo } from '../ledger.js';
 import { answerOverHttp, Observer, UNRELIABLE } from '../observer.js';
 
@@ -35,7 +35,7 @@ export async function openWebhook({ name, odds, ordering, confirms }, seed) {
     async start(given) {
       anyWorker = given;
       const confirmUrl = confirms ? `${server.url}/confirm` : null;
-      const fields = { name, events: EVENT_TYPES, maxAttempts: 50, ordering, confirmUrl };
+      const fields = { name, ...ALL_EVENTS, maxAttempts: 50, ordering, confirmUrl };
       subscription = await anyWorker().api.subscribe(server.url, fields);
     },
     expected: (accepted) => everyEvent(accepted, Boolean(ordering)),
