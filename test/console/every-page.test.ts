@@ -70,7 +70,8 @@ describeWith(['chromium'], 'every page of the console', () => {
       const { url, key } = await demoConsole();
       const page = await open(`${url}/#token=${key}`, { locale, colorScheme });
       const found = await clippedChartLabels(page);
-      for (const route of ROUTES) {
+      // The demo is its own host, and has no source. sources.test.ts checks that page with one.
+      for (const route of ROUTES.filter((each) => each !== '/sources')) {
         await goTo(page, route);
         if (await page.locator('.ant-empty:visible, .ant-alert-error').count())
           found.push(`${route}: empty, or in error`);

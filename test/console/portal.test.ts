@@ -89,6 +89,7 @@ describeWith(['chromium'], "the inbox in a company's portal", () => {
     const events = JSON.stringify([flow.created(), flow.task('created', 1, PEOPLE.manager, { nodeName: MARKUP })]);
     await api.publish(events.replace('"amount":0', '"amount":90071992547409931.10'));
     await untilUnread(page, 1);
+    await card(page, MARKUP).waitFor();
     expect((await card(page, MARKUP).locator('dd').allInnerTexts()).join().replaceAll(',', '')).toBe(
       `申请人${MARKUP}90071992547409931.10`,
     );

@@ -49,6 +49,7 @@ export const ROUTES = [
   '/overview',
   '/attention',
   '/approvals',
+  '/reports',
   '/events',
   '/events?timeline.instanceId=1001',
   '/sources',
