@@ -46,6 +46,7 @@ describeStore('alerts and metrics', () => {
     server.answerProbe = () => 502;
     const [pager, otherTenants] = [await alertsTo(api), await alertsTo(await bus.tenant())];
     await api.publish(taskEvents(1000));
+    await api.untilJobs({ status: 'dead' }, 1000);
     await api.publish(taskEvents(100, { instanceId: 'last' }));
     await until(() => server.probes.length >= 4);
     expect(await api.total('/api/workflows/engine/jobs', { status: 'dead' })).toBeGreaterThan(1000);

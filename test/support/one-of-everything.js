@@ -7,17 +7,13 @@ export const MARK = 'OWNED';
 
 export async function createOneOfEverything(api, user) {
   const server = await receiver(() => 500);
-  const connector = await api.post(CONNECTORS, {
-    name: MARK,
-    code: MARK,
-    type: 'http',
-    config: { baseUrl: server.url },
-  });
+  const connect = (code) => api.post(CONNECTORS, { name: MARK, code, type: 'http', config: { baseUrl: server.url } });
+  const connector = await connect(MARK);
   const subscription = await api.subscribe(`/${MARK}`, { name: MARK, connectorId: connector.id });
   const source = {
     name: MARK,
     type: 'zenithAdmin',
-    connectorId: connector.id,
+    connectorId: (await connect('engine')).id,
     credentials: { webhookSecret: 'webhook-secret-for-tests' },
   };
   const { id: sourceId } = await api.post(SOURCES, source);
