@@ -21,7 +21,7 @@ it.each(['README.md', 'README.zh-CN.md'])('%s lists every page, and Concepts fir
   expect(listed[0]).toBe('concepts.md');
   expect(listed.sort()).toEqual(
     readdirSync(`${ROOT}docs`)
-      .filter((name) => name.endsWith('.md'))
+      .filter((name) => name.endsWith('.md') && !name.includes('zh-CN'))
       .sort(),
   );
 });

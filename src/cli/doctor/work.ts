@@ -99,7 +99,7 @@ export async function checkWork(
   await report('Sources', async () => checkSources(await source.sources(), isStopped));
   await report('Dead jobs', async () => {
     const { dead } = await status;
-    const remedy = 'Retry, confirm or cancel them in the console: see docs/guarantees.md.';
+    const remedy = 'Retry, confirm or cancel them in the console: see docs/repair-a-delivery.md.';
     return dead > 0 ? warning(`Jobs that need a person: ${dead}.`, remedy) : ok('None.');
   });
 }
