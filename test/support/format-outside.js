@@ -20,6 +20,7 @@ const ANSWERS = {
   '/confirm': accepted({}),
   '/token': accepted({ access_token: 'access-token', token_type: 'Bearer', expires_in: 600 }),
   '/?': accepted({ Code: 'OK' }),
+  '/engine-rest/': accepted([]),
   '/bot': accepted('ok'),
   '/api/chat.': accepted({ ok: true, channel: 'D1', ts: '1.000' }),
   '/open-apis/': accepted({ code: 0, tenant_access_token: 'app-token', expire: 7200, data: { message_id: 'om_1' } }),
@@ -50,5 +51,5 @@ export async function startOutside(answerOthers = answerByName) {
   smtp.on('error', () => {});
   await once(smtp.listen(SMTP_PORT, '127.0.0.1'), 'listening');
   const close = () => new Promise((resolve) => smtp.close(resolve)).then(http.close);
-  return { requests: http.requests, mails, close };
+  return { http, requests: http.requests, mails, close };
 }

@@ -4,7 +4,9 @@ import { createHmac } from 'node:crypto';
 import { approval, twoRounds } from './approval.js';
 import { CONNECTORS, EVENTS, INSTANCES, JOBS, SUBSCRIPTIONS, taskEvent } from './client.js';
 import { HTTP_PORT, OUTSIDE, SMTP_PORT } from './format-outside.js';
+import { ENGINE_JWT_SECRET } from './format-sources.js';
 import { until } from './wait.js';
+import { WEBHOOK_SECRET } from './zenith-admin.js';
 
 export const TENANT = 'acme';
 export const HOUR_MS = 3_600_000;
@@ -42,6 +44,7 @@ export const SECRETS = {
     ...['rabbitmq', 'kafka', 'mail', 'aliyun', 'tencent', 'twilio'].map((name) => `${name}-secret`),
     ...['feishu', 'wecom', 'dingtalk', 'slack'].flatMap((name) => [`${name}-secret`, `${name}App-secret`]),
   ],
+  'sources.credentials': [WEBHOOK_SECRET, ENGINE_JWT_SECRET],
   'automations.headers': ['automation-header', 'action-header'],
   'automations.urls': ['action-url-secret'],
   'automation_chains.headers': ['automation-header', 'action-header'],
@@ -138,6 +141,10 @@ export async function reachSystems({ api, admin, tenant, sql }) {
     secret: 'signing-secret',
     confirmUrl: `${OUTSIDE}/confirm?key=confirm-secret`,
   });
+  await subscribe(api, 'xml', `${OUTSIDE}/ok`, {
+    bodyFormat: 'xml',
+    bodyTemplate: '<voucher>{{instanceId}}</voucher>',
+  });
   const feed = await subscribe(api, 'feed', undefined, { mode: 'pull' });
   await api.delete(`${SUBSCRIPTIONS}/${(await subscribe(api, 'removed', `${OUTSIDE}/ok`)).id}`);
   await admin.request(...KEYED_CREATION);
@@ -155,7 +162,7 @@ export async function reachSystems({ api, admin, tenant, sql }) {
     ],
   });
 
-  await api.publish(eventFor('templated'));
+  await api.publish([eventFor('templated'), eventFor('xml')]);
   await publishAndWait(api, [ruled('ruled'), eventFor('asked'), eventFor('feed', 'read'), eventFor('feed', 'unread')]);
   const { cursor } = await api.get(`${SUBSCRIPTIONS}/${feed.id}/feed?limit=1`);
   await api.get(`${SUBSCRIPTIONS}/${feed.id}/feed?${new URLSearchParams({ cursor })}`);
@@ -219,7 +226,7 @@ async function pressInSlack({ url, outside }, connector, chatId) {
   await fetch(`${url}${CONNECTORS}/${connector.id}/callback`, { method: 'POST', headers, body });
 }
 
-/** Messages on every channel, rounds, candidates, decisions, a reminder, a digest, wording and preferences. */
+/** Messages on every channel, rounds, candidates, decisions, a reminder, a digest, wording, preferences, an erasure. */
 export async function reachPeople(bus) {
   const { api, clock } = bus;
   for (const type of ['feishuApp', 'wecomApp', 'dingtalkApp']) {
@@ -283,6 +290,9 @@ export async function reachPeople(bus) {
   await publishAndWait(api, twoRounds({ instanceId: 'second-round' }).events.slice(0, 10));
   await publishAndWait(api, twoRounds({ instanceId: 'task-rejected' }).events.slice(0, 7));
   await publishAndWait(api, offer('updated', 1));
+  await (await bus.user(3)).put('/api/me/preferences', { quietHours, timeZone: 'Asia/Shanghai' });
+  await publishAndWait(api, offer('of-an-erased-person', 8));
+  await api.post(`${WORKFLOWS}/recipients/8/erase`, {});
 }
 
 /** Jobs that wait for a paused subscription or a disabled connector, and dead ones of the types that cannot wait so. */
@@ -335,8 +345,8 @@ export async function leaveUnstarted({ api, sql }) {
 
 /** What the API gives for these rows, as `[user, path, data]`. Where no user is named, the admin key reads. */
 export async function readReplies({ admin, user }) {
-  const lists = ['alerts', 'bot-routes', 'sms-templates', 'notification-templates', 'instances'];
-  const instances = (await admin.list(INSTANCES)).filter(({ tenantId }) => tenantId === TENANT);
+  const lists = ['alerts', 'bot-routes', 'sms-templates', 'notification-templates', 'instances', 'sources'];
+  const instances = (await admin.list(INSTANCES)).filter(({ tenantId }) => [TENANT, 'zenithAdmin'].includes(tenantId));
   const paths = [
     ...[
       ...lists.map((name) => `${WORKFLOWS}/${name}`),
@@ -345,9 +355,8 @@ export async function readReplies({ admin, user }) {
       '/api/access/roles',
       '/api/access/audit',
     ].map((path) => `${path}?pageSize=200`),
-    ...[POLICY, `${WORKFLOWS}/config`, ...instances.map(({ id }) => `${INSTANCES}/${id}`)].map(
-      (path) => `${path}?tenantId=${TENANT}`,
-    ),
+    ...[POLICY, `${WORKFLOWS}/config`].map((path) => `${path}?tenantId=${TENANT}`),
+    ...instances.map(({ id, tenantId }) => `${INSTANCES}/${id}?tenantId=${tenantId}`),
     ...(await admin.list(`${WORKFLOWS}/automations/runs`)).map(({ id }) => `${WORKFLOWS}/automations/runs/${id}`),
     '/api/recovery',
   ];

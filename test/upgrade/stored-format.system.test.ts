@@ -10,7 +10,7 @@ import { aadFor, SEALED_COLUMNS } from '../../src/secrets/sealed-columns.ts';
 import { verifySignature } from '../../src/verify.ts';
 import { ownBus } from '../support/bus.js';
 import { cli, databaseEnv, ROOT } from '../support/cli.js';
-import { CONNECTORS, ENCRYPTION_KEY, EVENTS, JOBS, SUBSCRIPTIONS } from '../support/client.js';
+import { CONNECTORS, ENCRYPTION_KEY, EVENTS, JOBS, SOURCES, SUBSCRIPTIONS } from '../support/client.js';
 import { ownTracing } from '../support/collector.js';
 import { newDatabase, scratchFolder } from '../support/databases.js';
 import { startOutside } from '../support/format-outside.js';
@@ -24,6 +24,7 @@ import {
   TENANT,
   TRACE_ID,
 } from '../support/format-rows.js';
+import { resumeSources } from '../support/format-sources.js';
 import { describeWith } from '../support/needs.js';
 import { unpackFolder } from '../support/packed-folder.js';
 import { asValues, readEverything, withoutAdvice } from '../support/populate.js';
@@ -34,7 +35,6 @@ import { until } from '../support/wait.js';
 const FIXTURES = `${ROOT}test/fixtures`;
 const FORMATS = readdirSync(FIXTURES).filter((name) => name.startsWith('format-'));
 const NEWEST = `format-${Math.max(...FORMATS.map((name) => Number(name.replace('format-', ''))))}`;
-const NEWER_THAN_FIXTURES = ['erasures', 'job_starts', 'sources', 'source_states', 'source_problems'];
 /** A row of these is a live process, or a push on its way to one. */
 const ALWAYS_EMPTY = ['processes', 'pushes'];
 /** A backup leaves out who is signed in, and the embedded folder is made from the backup. */
@@ -87,14 +87,9 @@ async function expectEveryKind(bus, isDump) {
   for (const { tablename } of await bus.sql(`select tablename from pg_tables where schemaname = 'zenith_bus'`)) {
     if ((await bus.sql(`select from zenith_bus.${tablename} limit 1`)).length === 0) empty.push(tablename);
   }
-  expect(
-    empty.filter(
-      (table) => ![...ALWAYS_EMPTY, ...NEWER_THAN_FIXTURES, ...(isDump ? [] : ONLY_IN_DUMP)].includes(table),
-    ),
-  ).toEqual([]);
+  expect(empty.filter((table) => ![...ALWAYS_EMPTY, ...(isDump ? [] : ONLY_IN_DUMP)].includes(table))).toEqual([]);
 
   for (const [column, values] of Object.entries(await openSealed(bus))) {
-    if (NEWER_THAN_FIXTURES.includes(column.split('.')[0])) continue;
     expect(values, column).not.toEqual([]);
     for (const secret of SECRETS[column]) expect(values.join(), column).toContain(secret);
   }
@@ -146,10 +141,11 @@ async function expectWorkToRun(database, outside, jobs) {
     actOnTask: ({ instanceId }) => void calls.push(`actOnTask ${instanceId}`),
   };
   const onApproved = ({ instanceId }) => void calls.push(`onApproved ${instanceId}`);
-  const { admin, asUser } = await ownBus(
+  const bus = await ownBus(
     { ...SETTINGS, database, host, retryBaseMs: 30_000, now: () => new Date(START + 49 * HOUR_MS) },
-    (bus) => bus.onWorkflowResult('expense', { onApproved }),
+    (embedded) => embedded.onWorkflowResult('expense', { onApproved }),
   );
+  const { admin, asUser } = bus;
   for (const { id } of await admin.list(CONNECTORS, { status: 'disabled' }))
     await admin.put(`${CONNECTORS}/${id}`, { status: 'enabled' });
   const [paused] = await admin.list(SUBSCRIPTIONS, { keyword: 'paused' });
@@ -199,6 +195,7 @@ async function expectWorkToRun(database, outside, jobs) {
     expect(await admin.get(`${JOBS}/${id}`)).toMatchObject({ status, attempt });
     expect(keys).not.toContain(operationKey);
   }
+  if (await admin.total(SOURCES)) expect(await resumeSources(bus, outside)).toBe(200);
 }
 
 async function expectToOpen(format, database, { isDump = false } = {}) {
