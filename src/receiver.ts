@@ -56,7 +56,7 @@ function nothingDone(message: string): Response {
 
 /**
  * Verifies each delivery, and records its key and runs `handle` in one transaction. Subscribe it with
- * `receiverDeduplicates: true`.
+ * `receiverDeduplicates: true`. No number is rounded: a long integer comes as a bigint, and a long decimal as a string.
  *
  * ```ts
  * createServer(createReceiver({ secret, db: pool, handle: (event, tx) => tx.query('insert …') })).listen(8080);
@@ -120,7 +120,7 @@ export function createReceiver<Event = WorkflowEvent>(options: ReceiverOptions<E
       if (method !== 'POST') return answer(405, 'Deliveries are POSTs', { Allow: 'POST, HEAD' });
       const body = await readBody(chunks);
       if (!body) return answer(413, 'The body is too large');
-      const event = verifySignature({ body, header: headers.get('x-zenith-signature'), secret });
+      const event = verifySignature({ body, header: headers.get('x-zenith-signature'), secret, exactDecimals: true });
       if (event.test === true || headers.has('x-zenith-test')) return answer(200, 'A test, so nothing was done');
       return await withConnection((connection) => applyOnce(event as Event, connection));
     } catch (error) {

@@ -24,6 +24,24 @@ it('keeps every digit of a long id, and leaves digits in text alone', () => {
 });
 
 it.each([
+  ['12345678901234567.89', '12345678901234567.89'],
+  ['-90071992547409.93', '-90071992547409.93'],
+  ['1.234567890123456789E+16', '1.234567890123456789E+16'],
+  ['1e400', '1e400'],
+  ['1234.5600000000000000', 1234.56],
+  ['0.30000000000000004', 0.1 + 0.2],
+  ['0.00000010', 1e-7],
+  ['1.5E3', 1500],
+  ['0.00', 0],
+  ['9007199254740993', 9007199254740993n],
+  ['"12345678901234567.89 元"', '12345678901234567.89 元'],
+])('with exactDecimals, gives %s unrounded', (written, amount) => {
+  const body = `{"amount":${written}}`;
+  const header = signatureOf(body, [secret]);
+  expect(verifySignature({ body, header, secret, exactDecimals: true })).toEqual({ amount });
+});
+
+it.each([
   ['missing_header', { header: undefined }],
   ['malformed_header', { header: 't=1,v1=abc' }],
   ['mismatch', { secret: 'another' }],

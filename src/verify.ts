@@ -11,6 +11,8 @@ export interface VerifyOptions {
   secret: string;
   /** How far the signature's time may be from this machine's clock. */
   toleranceSec?: number;
+  /** Gives a decimal that a JavaScript number would round as a string, with all its digits. */
+  exactDecimals?: boolean;
 }
 
 export class SignatureError extends Error {
@@ -34,7 +36,8 @@ export class SignatureError extends Error {
  *
  * @throws {SignatureError} with a `code` and a message that name the cause.
  */
-export function verifySignature({ body, header, secret, toleranceSec = 300 }: VerifyOptions): WorkflowEvent {
+export function verifySignature(options: VerifyOptions): WorkflowEvent {
+  const { body, header, secret, toleranceSec = 300, exactDecimals = false } = options;
   if (!secret) throw new TypeError('secret is empty. Pass the secret of the subscription.');
   if (typeof body !== 'string' && !(body instanceof Uint8Array)) {
     throw new TypeError('body must be the raw request body, as a string or bytes, before any JSON parser.');
@@ -64,18 +67,27 @@ export function verifySignature({ body, header, secret, toleranceSec = 300 }: Ve
     );
   }
   const text = Buffer.from(body).toString();
-  return /^(<|[\w*.%+-]*=)/.test(text) ? (text as never) : parseEvent(text);
+  return /^(<|[\w*.%+-]*=)/.test(text) ? (text as never) : parseEvent(text, exactDecimals);
 }
 
 /** Strings are matched too, so that digits inside them are passed over. */
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 /** `JSON.parse` would round a 64-bit id to somebody else's, so such an integer passes it in a marked object. */
-function parseEvent(json: string): WorkflowEvent {
+function parseEvent(json: string, exactDecimals: boolean): WorkflowEvent {
   const mark = randomUUID();
   const marked = json.replace(STRING_OR_NUMBER, (token) => {
     const [, whole] = /^(-?\d+)(\.0+)?$/.exec(token) ?? [];
-    return whole && !Number.isSafeInteger(Number(whole)) ? `{"${mark}":"${whole}"}` : token;
+    if (whole) return Number.isSafeInteger(Number(whole)) ? token : `{"${mark}":"${whole}"}`;
+    return exactDecimals && !token.startsWith('"') && wouldRound(token) ? `"${token}"` : token;
   });
   return JSON.parse(marked, (_key, value) => (value?.[mark] ? BigInt(value[mark]) : value));
+}
+
+function wouldRound(decimal: string): boolean {
+  return significantDigits(decimal) !== significantDigits(String(Number(decimal)));
+}
+
+function significantDigits(decimal: string): string | undefined {
+  return /[1-9](\d*[1-9])?/.exec(decimal.replace(/\.|e.*/gi, ''))?.[0];
 }

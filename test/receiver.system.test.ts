@@ -109,6 +109,14 @@ describeWith(['initdb', 'java', LIBRARIES], 'the contract of a receiver', () => 
       expect(await booked()).toHaveLength(3);
     });
 
+    it('books every digit of an amount that comes as a number, as a BigDecimal of Camunda does', async () => {
+      const { api, booked } = await setUp();
+      const exact = JSON.stringify(paymentEvent(1, 'AMOUNT')).replace('"AMOUNT"', '12345678901234567.89');
+      await bus.bus.publish(exact.replace('{', `{"tenantId":"${api.tenantId}",`));
+      await api.untilRecords({ status: 'success' });
+      expect(await booked()).toEqual([['1', '12345678901234567.89']]);
+    });
+
     it('takes two copies at once as one, and says that nothing was done after an error or without its database', async () => {
       const { running, proxy, sql, hold, untilWaiting, booked } = await setUp();
       const release = await hold('immediate');
