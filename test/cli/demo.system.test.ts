@@ -21,6 +21,15 @@ it('the demo shows verified deliveries and every channel, leaves a refused and a
 
   const [, portal] = /A company's portal (\S+)/.exec(demo.stdout);
   expect(await (await fetch(portal)).text()).toContain(`<zenith-inbox url="${url}"`);
+  for (const [query, browser, shown] of [
+    ['', 'en-US,en;q=0.9', 'en'],
+    ['', 'zh-CN,zh;q=0.9', 'zh-CN'],
+    ['?zh', 'en-US', 'zh-CN'],
+    ['?en', 'zh-CN', 'en'],
+  ]) {
+    const page = await fetch(portal + query, { headers: { 'Accept-Language': browser } });
+    expect(await page.text()).toContain(`<html lang="${shown}">`);
+  }
   const headers = { Origin: portal, Authorization: `Bearer ${await (await fetch(`${portal}/token`)).text()}` };
   const cards = await fetch(`${url}/api/me/cards`, { headers });
   expect([cards.status, cards.headers.get('Access-Control-Allow-Origin')]).toEqual([200, portal]);

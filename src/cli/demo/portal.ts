@@ -22,14 +22,15 @@ export async function startPortal(): Promise<Portal> {
   return {
     url: await listenOn(server, '127.0.0.1', 0),
     connect({ busUrl, signToken, submitExpense }) {
-      server.on('request', async ({ method, url = '' }, response) => {
+      server.on('request', async ({ method, url = '', headers }, response) => {
         if (url === '/token') response.end(await signToken());
         else if (url === '/expenses' && method === 'POST') {
           await submitExpense().catch(() => response.writeHead(500));
           response.end();
         } else {
           response.setHeader('Content-Type', 'text/html; charset=utf-8');
-          response.end(renderPage(busUrl, url.endsWith('?en')));
+          const language = /\?(en|zh)$/.exec(url)?.[1] ?? headers['accept-language'] ?? '';
+          response.end(renderPage(busUrl, !/^zh/i.test(language)));
         }
       });
     },
@@ -64,7 +65,7 @@ function renderPage(busUrl: string, isEnglish: boolean): string {
 </style>
 <header>
   <b>${t('Staff portal', '员工门户')}</b>
-  <a href="${isEnglish ? '?' : '?en'}">${isEnglish ? '中文' : 'English'}</a>
+  <a href="${isEnglish ? '?zh' : '?en'}">${isEnglish ? '中文' : 'English'}</a>
   <span>${APPROVER.name}</span>
   ${embedding}
 </header>
