@@ -147,9 +147,10 @@ async function lastReceived({ servers, toPrinted }, { startLine, headers }) {
 
 /**
  * Gives each printed message that differs from the real one: its line, how it differs, its place in the text, and the
- * real message as it would be printed. A GET is repeated for up to `patienceMs` while its reply differs.
+ * real message as it would be printed. A GET is repeated for up to `patienceMs` while its reply differs. A
+ * difference that `isExpected` does not count.
  */
-export async function runExamples(markdown, patienceMs = 5_000) {
+export async function runExamples(markdown, patienceMs = 5_000, isExpected = (_difference) => false) {
   const steps = stepsOf(markdown);
   const scene = await startScene(markdown, JSON.parse(steps.find(({ name }) => name === 'bus')?.value ?? '{}'));
   const supplied = steps.flatMap(({ startLine, body }) => (/^\w+ \//.test(startLine) ? [startLine, body] : [])).join();
@@ -160,7 +161,7 @@ export async function runExamples(markdown, patienceMs = 5_000) {
     const deadline = Date.now() + (mayRepeat ? patienceMs : 0);
     await until(async () => {
       const [real, realValues] = [await fetchReal(), new Map(scene.realValues)];
-      const found = differences(printed, real, { supplied, realValues });
+      const found = differences(printed, real, { supplied, realValues }).filter((text) => !isExpected(text));
       if (found.length > 0 && Date.now() < deadline) return false;
       const rewritten = [...realValues].reduce(
         (text, [shown, value]) => text.replaceAll(value, shown),

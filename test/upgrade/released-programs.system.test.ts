@@ -1,4 +1,4 @@
-// The manual, examples and host program of 0.1.0, taken from the repository's history and run against this package.
+// The manual, examples and host program of each release, taken from the history and run against this package.
 import { mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
@@ -11,10 +11,10 @@ import { emptyProject, installWithout, shell } from '../support/install.js';
 import { describeWith } from '../support/needs.js';
 import { owned } from '../support/processes.js';
 import { findProgram } from '../support/programs.js';
-import { RELEASED } from '../support/released.js';
+import { RELEASED, RELEASES } from '../support/released.js';
 import { freePort, until } from '../support/wait.js';
 
-const RELEASED_FILES = '5d2fd56 README.md docs examples test/fixtures/host-program.ts';
+const RELEASED_FILES = 'README.md docs examples test/fixtures/host-program.ts';
 const OPTIONAL_PEERS = /^(amqplib|@platformatic\/kafka|@opentelemetry\/(?!api$).*)$/;
 const HOST_PACKAGES = [
   '@electric-sql',
@@ -29,21 +29,21 @@ const HOST_PACKAGES = [
   'ws',
 ];
 
-/** A project outside the checkout, with the built package in its node_modules and 0.1.0's files beside it. */
-async function newProject() {
+/** A project outside the checkout, with the built package in its node_modules and a release's files beside it. */
+async function newProject(release) {
   const [project, main] = [emptyProject(), installWithout(OPTIONAL_PEERS)];
   mkdirSync(`${project}/node_modules/.bin`, { recursive: true });
   symlinkSync(path.resolve(main, '../../..'), `${project}/node_modules/zenith-bus`);
   symlinkSync(main, `${project}/node_modules/.bin/zenith-bus`);
   for (const name of HOST_PACKAGES) symlinkSync(`${ROOT}node_modules/${name}`, `${project}/node_modules/${name}`);
-  await shell(`git archive ${RELEASED_FILES} | tar -x -C '${project}'`, ROOT);
+  await shell(`git archive ${RELEASES[release].commit} ${RELEASED_FILES} | tar -x -C '${project}'`, ROOT);
   return project;
 }
 
-describeWith(['git', 'bash', RELEASED], 'what was written for 0.1.0', () => {
+function programsOf(release) {
   let project = '';
   beforeAll(async () => {
-    project = await newProject();
+    project = await newProject(release);
   });
   const printed = (page, language, containing) =>
     snippet(path.relative(ROOT, `${project}/${page}`), language, containing);
@@ -76,7 +76,7 @@ describeWith(['git', 'bash', RELEASED], 'what was written for 0.1.0', () => {
       const curl = async (page) =>
         JSON.parse(await shell(local(page, 'sh', 'curl'), project, { ZENITH_URL: url, ZENITH_API_KEY: admin.key }));
 
-      const { id } = (await curl('docs/subscriptions.md')).data;
+      const { id } = (await curl(release === '0.1.0' ? 'docs/subscriptions.md' : 'docs/api.md')).data;
       await admin.put(`${SUBSCRIPTIONS}/${id}`, { filter: printed('docs/subscription-options.md', 'text', 'amount') });
       await admin.post('/api/workflows/automations', printed('docs/automations.md', 'json', 'trigger'));
       expect(await curl('docs/events.md')).toEqual({
@@ -84,10 +84,13 @@ describeWith(['git', 'bash', RELEASED], 'what was written for 0.1.0', () => {
         message: 'ok',
         data: { events: [{ eventId: 'approve-10011', duplicate: false }] },
       });
-      const refusal = JSON.parse(printed('docs/api.md', 'text', '400').split(/^400/m)[1]);
-      expect(await admin.request('POST', SUBSCRIPTIONS, { name: 'ERP', events: ['task.approved'] })).toMatchObject(
-        refusal,
-      );
+      // Later manuals print this as an `http` block.
+      if (release === '0.1.0') {
+        const refusal = JSON.parse(printed('docs/api.md', 'text', '400').split(/^400/m)[1]);
+        expect(await admin.request('POST', SUBSCRIPTIONS, { name: 'ERP', events: ['task.approved'] })).toMatchObject(
+          refusal,
+        );
+      }
 
       const nodes = [{ data: JSON.parse(local('docs/subscribers.md', 'json', 'nodeListeners')) }];
       const [formData, definitionSnapshot] = [{ amount: 25800, 部门: '财务部' }, { flowData: { nodes } }];
@@ -180,6 +183,9 @@ describeWith(['git', 'bash', RELEASED], 'what was written for 0.1.0', () => {
     });
   });
 
+  // 0.2.0 has the examples and the host program of 0.1.0, unchanged.
+  if (release === '0.1.0') return;
+
   it('approves and pays in the BPMN example', { timeout: 120_000 }, async () => {
     const example = start('exec node examples/bpmn-approval/main.js', { TMPDIR: scratchFolder() });
     await example.untilPrinted(/approve the card/, 60_000);
@@ -222,4 +228,7 @@ describeWith(['git', 'bash', RELEASED], 'what was written for 0.1.0', () => {
       'hono 审批 workflow:taskCreated',
     ]);
   });
-});
+}
+
+for (const release of Object.keys(RELEASES))
+  describeWith(['git', 'bash', RELEASED], `what was written for ${release}`, () => programsOf(release));
