@@ -89,12 +89,10 @@ async function enqueueDue(tx: Writable, { tenantId, sourceId }: Required<Owner>)
   );
 }
 
-/**
- * Has an instance read after this wait, and then again after gaps that double. A row that is locked is being brought up
- * to date, and is left alone.
- */
-export async function readSoon(tx: Queryable, key: InstanceKey, waitMs: number): Promise<void> {
-  await tx.query(sql`
-    update zenith_bus.instances set read_at = now() + ${milliseconds(waitMs + POLL_MS / 10)}, read_gap_ms = ${waitMs}
-    where ctid = (select ctid from zenith_bus.instances where ${isOfInstance(key)} and not ended for no key update skip locked)`);
+/** Brings an instance's next reading forward. A row that is locked is left alone, so the caller should ask again. */
+export async function readWithin(db: Queryable, key: InstanceKey, waitMs: number): Promise<void> {
+  const dueAt = sql`now() + ${milliseconds(waitMs)}`;
+  await db.query(sql`
+    update zenith_bus.instances set read_at = ${dueAt}
+    where ctid = (select ctid from zenith_bus.instances where ${isOfInstance(key)} and read_at > ${dueAt} for no key update skip locked)`);
 }

@@ -154,7 +154,8 @@ describeWith(['initdb', 'nginx'], 'behind nginx', () => {
     const errors = (await pressOpen()).map(({ error }) => error);
     expect(errors.filter((error) => error === 'card_unconfirmed').length).toBeLessThanOrEqual(5);
     expect(new Set(errors)).toEqual(new Set(['card_unconfirmed', 'host_unavailable']));
-    await until(async () => (await bus.parked()) === 0);
+    // After a reset from each upstream, nginx refuses everything for 10 s, and that pauses the readings too.
+    await until(() => bus.endCooldowns().then(async () => (await bus.parked()) === 0), 60_000, 1000);
     expect((await cardsNow()).map(({ state }) => state)).toEqual(
       ids.map((id) => (approved.has(id) ? 'closed' : 'open')),
     );

@@ -3,7 +3,6 @@
 import type { State } from '../../approvals/approval.ts';
 import { readVersion } from '../../approvals/instances.ts';
 import type { Reader } from '../../approvals/reader.ts';
-import { readSoon } from '../../approvals/reading-job.ts';
 import { readInstanceRows } from '../../approvals/rows.ts';
 import { oneLine } from '../../base/text.ts';
 import { formatHeadline } from '../../connectors/message.ts';
@@ -34,7 +33,6 @@ import {
   MAY_HAVE_ACTED,
   readDecisionState,
 } from './decision.ts';
-import { GRACE_MS } from './settle-parked.ts';
 
 export function decisionJobType(
   db: Queryable,
@@ -116,7 +114,6 @@ async function applyToCards(tx: Writable, { job, status, outcome }: SettledJob):
   const decision = readDecision(job);
   if (status === 'success') return closeTaskCards(tx, decision);
   if (status === 'skipped' || status === 'cancelled') return reopenCard(tx, job, outcome);
-  if (status === 'dead') await readSoon(tx, decision, GRACE_MS);
   return tx.query(sql`
     update zenith_bus.cards set state = 'unconfirmed', refusal = null, updated_at = now() where ${isCardOfDecision(decision)} returning *`);
 }
