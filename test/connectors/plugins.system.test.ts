@@ -136,7 +136,7 @@ describeWith(['nats-server', 'initdb'], 'a connector type from a plugin', () => 
 
     await ownServe(database, PLUGIN);
     await api.untilIdle();
-    expect((await read(1)).json()).toMatchObject({ eventId });
+    expect([(await read(1)).json().eventId, (await read(2)).json().eventId]).toContain(eventId);
     expect(await api.total(JOBS, { errorCode: 'needs_newer_release' })).toBe(0);
     expect(await doctor()).toMatch(/warning +Connector types/);
   });

@@ -13,6 +13,7 @@ import { describeWith } from '../support/needs.js';
 import { answerByName, populate } from '../support/populate.js';
 import { queryOnce } from '../support/postgres.js';
 import { until } from '../support/wait.js';
+import { startZenithAdmin } from '../support/zenith-admin.js';
 
 const NEW_KEY = 'c3'.repeat(32);
 
@@ -23,6 +24,8 @@ describeWith(['initdb'], 'rekey on PostgreSQL', () => {
     const first = await ownBus({ database, deliveryTimeoutMs: 600_000 });
     await populate(first.admin, server.url);
     await first.admin.subscribe(`${server.url}?token=query-secret`, { definitionId: 'none' });
+    const engine = await startZenithAdmin(receiver);
+    await engine.connect(first.admin);
     expect((await rekey().exited).stderr).toContain('Stop every zenith-bus process');
     await Promise.all([first.stop(), server.close()]);
     const reopened = await receiver(undefined, { port: server.port });
@@ -59,7 +62,9 @@ describeWith(['initdb'], 'rekey on PostgreSQL', () => {
     expect((await sealedValues()).filter((value) => before.includes(value))).toEqual([]);
     await expect(ownBus({ database })).rejects.toThrow('does not open');
 
-    const { admin } = await ownBus({ database, encryptionKey: NEW_KEY });
+    const { admin, url } = await ownBus({ database, encryptionKey: NEW_KEY });
+    const signed = engine.eventOf({ id: 0, definitionId: 0 }, 'task.created', { test: true });
+    expect((await engine.post(url + new URL(engine.eventsUrl).pathname, signed)).status).toBe(200);
     const flow = approval({ instanceId: 1 });
     await admin.publish([taskEvent({ definitionId: 'main' }), flow.task('rejected', 1, 2), flow.ended('approved')]);
     const requests = await reopened.untilRequests(3);

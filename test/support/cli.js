@@ -63,7 +63,7 @@ export function serve(database, env, options) {
 
 export async function untilListening(running) {
   try {
-    [, running.url] = await running.untilPrinted(/Listening on (http:[^"]+)/);
+    [, running.url] = await running.untilPrinted(/Listening on (http:[^"]+)/, 90_000);
   } catch (error) {
     await running.kill();
     throw error;

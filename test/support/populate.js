@@ -15,6 +15,10 @@ export const answerByName = ({ json }) => ANSWERS[json.eventId];
 
 const JOBS_LEFT = { dead: 3, retrying: 1, skipped: 1, pending: 1, running: 1 };
 
+async function untilAnswered(api, { id: subscriptionId }) {
+  for (const status of ['success', 'dead', 'retrying']) await api.untilJobs({ subscriptionId, status });
+}
+
 export async function populate(api, receiverUrl) {
   const wanted = [];
   for (const [status, count] of Object.entries(JOBS_LEFT))
@@ -70,15 +74,17 @@ export async function populate(api, receiverUrl) {
     success: 'main',
     unconfirmed: 'main',
     retrying: 'main',
-    running: 'main',
     exhausted: 'once',
     permanent: 'filtered',
     pending: 'paused',
     cancelled: 'paused',
     skipped: 'disabled',
+    running: 'main',
   };
   await api.publish([flow.created(), flow.task('created', 1, 2), flow.ended('approved')]);
   for (const [eventId, definitionId] of Object.entries(definitions)) {
+    // After an unknown outcome a receiver gets one request at a time, and this one never ends.
+    if (eventId === 'running') await untilAnswered(api, main);
     await api.publish(
       JSON.stringify(
         taskEvent({ eventId, definitionId, instanceId: eventId, comment: '同意\0\u2028' }),
