@@ -27,6 +27,8 @@ export interface VersionAtEvent extends Version {
   needsReading: boolean;
   /** Its dispatch, which makes the first try at that reading, is yet to end. */
   isDispatching: boolean;
+  /** How old the event was when its dispatch succeeded, or else zero. */
+  dispatchedAfterMs: number;
   nextReadingInMs: number | null;
   ageMs: number;
 }
@@ -53,9 +55,12 @@ export async function findVersionsAt(
   // The collation is that of the index facts_with_instance.
   const ofCarriers = sql`from zenith_bus.facts where instance_id collate "POSIX" = "instanceId" and tenant_id = "tenantId" and carries > 0`;
   const carriers = sql`select id, seq, at, body ${ofCarriers}`;
-  type Timing = Pick<VersionAtEvent, 'isDispatching' | 'nextReadingInMs' | 'ageMs'>;
+  type Timing = Pick<VersionAtEvent, 'isDispatching' | 'dispatchedAfterMs' | 'nextReadingInMs' | 'ageMs'>;
   const rows = await db.query<StoredFact & Timing & { n: number; isRead: boolean }>(sql`
     select n, fact.*, extract(epoch from now() - created_at)::float8 * 1000 as age_ms, is_dispatching,
+      coalesce((
+        select extract(epoch from finished_at - published.created_at)::float8 * 1000 from zenith_bus.job_history
+        where event_seq = event and idempotency_key = 'dispatch' limit 1), 0) as dispatched_after_ms,
       coalesce(read_seq >= own.id, false) as is_read, extract(epoch from read_at - now())::float8 * 1000 as next_reading_in_ms
     from ${wantedRows(events, ({ seq }) => ({ event: seq }), sql`, event bigint`)},
     lateral (select id, seq, at, body from zenith_bus.facts where ${IS_WANTED} and id = event limit 1) own,
@@ -85,10 +90,10 @@ export async function findVersionsAt(
     const { tenantId, instanceId, seq } = events[n] as (typeof events)[number];
     const facts = found.map(parseFact);
     const { sources, status, isSubmitted = false } = approvalAt(facts, seq).state;
-    const { isRead, isDispatching, nextReadingInMs, ageMs } = found[0] as (typeof found)[number];
+    const { isRead, isDispatching, dispatchedAfterMs, nextReadingInMs, ageMs } = found[0] as (typeof found)[number];
     const own = facts.find(({ id }) => id === seq) as Fact;
     const event = { tenantId, instanceId, seq, carries: own.instance?.carries ?? 0, sourceId: own.sourceId, ageMs };
-    const reading = { needsReading: isPrompt(own) && !isRead, isDispatching, nextReadingInMs };
+    const reading = { needsReading: isPrompt(own) && !isRead, isDispatching, dispatchedAfterMs, nextReadingInMs };
     versions.set(seq, { ...event, ...reading, sources, status, isSubmitted });
   }
   return versions;

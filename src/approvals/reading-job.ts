@@ -89,10 +89,13 @@ async function enqueueDue(tx: Writable, { tenantId, sourceId }: Required<Owner>)
   );
 }
 
-/** Brings an instance's next reading forward. A row that is locked is left alone, so the caller should ask again. */
+/**
+ * Brings an instance's next reading forward, and those that follow if it fails. A row that is locked is left alone, so
+ * the caller should ask again.
+ */
 export async function readWithin(db: Queryable, key: InstanceKey, waitMs: number): Promise<void> {
   const dueAt = sql`now() + ${milliseconds(waitMs)}`;
   await db.query(sql`
-    update zenith_bus.instances set read_at = ${dueAt}
+    update zenith_bus.instances set read_at = ${dueAt}, read_gap_ms = least(read_gap_ms, ${Math.max(POLL_MS, 2 * waitMs)})
     where ctid = (select ctid from zenith_bus.instances where ${isOfInstance(key)} and read_at > ${dueAt} for no key update skip locked)`);
 }

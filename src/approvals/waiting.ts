@@ -30,12 +30,13 @@ export function msToWait(version: VersionAtEvent | undefined, parts: number, rul
 
 /** Up to what age an event waits for a reading. Without that, the form that is known may be one that was changed. */
 function limitForReading(version: VersionAtEvent, rules: WaitRules): number {
-  const { needsReading, isDispatching, nextReadingInMs, ageMs } = version;
+  const { needsReading, isDispatching, dispatchedAfterMs, nextReadingInMs, ageMs } = version;
   if (!needsReading || !rules.isReadable(version)) return 0;
   if (isDispatching) return Infinity;
   // The gaps of a failing reading double, so its next try is never further off than the event is old.
   const isRetried = nextReadingInMs !== null && nextReadingInMs <= ageMs + READING_SLACK_MS;
-  return Math.max(2 * rules.retryBaseMs, isRetried ? MAX_READING_WAIT_MS : 0);
+  // The wait counts from the first try, which after an outage of the bus comes long after the event.
+  return Math.max(2 * rules.retryBaseMs, isRetried ? dispatchedAfterMs + MAX_READING_WAIT_MS : 0);
 }
 
 export function waitsForInstance(retryAfterMs: number): Outcome {

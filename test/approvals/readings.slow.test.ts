@@ -90,13 +90,14 @@ describeStore('a reading', () => {
   it.each([
     ['the engine', '10 minutes'],
     ['the bus', '1 day'],
+    ['each of them', '1 day'],
   ])('gives a template and a filter their amount after %s was down for %s', async (down, outage) => {
     const world = await setUp();
     const [{ bus, host, engine }, server] = [world, await receiver()];
     await bus.admin.subscribe(server.url, { bodyTemplate: { amount: '{{formData.amount}}' } });
     await bus.admin.subscribe(server.url, { filter: 'instance.formData.amount < 50000' });
     const { answer } = host;
-    if (down === 'the engine') host.answer = () => Promise.reject(new Error('down'));
+    if (down !== 'the bus') host.answer = () => Promise.reject(new Error('down'));
     await bus.stop();
 
     const options = { database: bus.database, host: { getInstance: () => host.answer() } };
@@ -108,10 +109,24 @@ describeStore('a reading', () => {
 
     const { admin } = await ownBus(options);
     await admin.untilDispatched();
-    if (down === 'the engine') await admin.untilJobs({ errorCode: 'waiting_for_instance' }, 2);
+    if (down !== 'the bus') await admin.untilJobs({ errorCode: 'waiting_for_instance' }, 2);
     host.answer = answer;
     await admin.untilIdle();
     expect(server.requests.map(({ json }) => json)).toEqual([{ amount: 88000 }]);
+  });
+
+  it('that fails after a parked decision is tried again soon, however quiet the instance was', async () => {
+    const { bus, host, listOf, press } = await setUp();
+    await bus.sql(`update zenith_bus.instances set read_at = now() + interval '1 day', read_gap_ms = 86400000`);
+    host.decisions.push = () => {
+      host.answer = () => Promise.reject(new Error('down'));
+      throw new Error('down');
+    };
+    expect(await press(manager, (await listOf(manager, CARDS))[0])).toMatchObject({ error: 'card_unconfirmed' });
+    await until(async () => (await bus.admin.jobs({ jobType: 'instance_read' })).length > 0);
+    // This gap is all that brings the next reading once the decision is no longer hurried.
+    const [{ gap }] = await bus.sql('select read_gap_ms as gap from zenith_bus.instances');
+    expect(gap).toBeLessThan(60_000);
   });
 
   it('of a quiet instance comes ever more rarely, stores only a change, and can end it', async () => {

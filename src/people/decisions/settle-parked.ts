@@ -16,7 +16,7 @@ import { DECISION_JOB, ENDING_BY_CHOICE } from './decision.ts';
 const POLL_MS = 500;
 /** A host may commit just after its gateway has given up, and publish a task's real ending just after a guessed one. */
 const GRACE_MS = 2_000;
-/** After this long, the readings of a quiet instance are frequent enough. */
+/** After this long, the instance's own gaps go on doubling from where these have left them. */
 const HURRIED_MS = 120_000;
 const ENGINE = platformCaller('the engine');
 
