@@ -27,7 +27,7 @@ export interface VersionAtEvent extends Version {
   needsReading: boolean;
   /** Its dispatch, which makes the first try at that reading, is yet to end. */
   isDispatching: boolean;
-  /** How old the event was when its dispatch succeeded, or else zero. */
+  /** How old the event was when its dispatch succeeded. Zero before that, or if no reading is to come. */
   dispatchedAfterMs: number;
   nextReadingInMs: number | null;
   ageMs: number;
@@ -60,7 +60,7 @@ export async function findVersionsAt(
     select n, fact.*, extract(epoch from now() - created_at)::float8 * 1000 as age_ms, is_dispatching,
       coalesce((
         select extract(epoch from finished_at - published.created_at)::float8 * 1000 from zenith_bus.job_history
-        where event_seq = event and idempotency_key = 'dispatch' limit 1), 0) as dispatched_after_ms,
+        where read_at is not null and event_seq = event and idempotency_key = 'dispatch' limit 1), 0) as dispatched_after_ms,
       coalesce(read_seq >= own.id, false) as is_read, extract(epoch from read_at - now())::float8 * 1000 as next_reading_in_ms
     from ${wantedRows(events, ({ seq }) => ({ event: seq }), sql`, event bigint`)},
     lateral (select id, seq, at, body from zenith_bus.facts where ${IS_WANTED} and id = event limit 1) own,
