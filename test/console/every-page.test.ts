@@ -113,7 +113,7 @@ describeWith(['chromium'], 'every page of the console', () => {
       ).toBe(0);
     }
     const readings =
-      /^(|\d+|中文|Sign out|All deliveries|Deliveries|Details|Timeline|Export|(Jobs|Notifications): .*|The event|What was sent|View|Body|Download the PDF|Runs|Calls|Done|Skipped|(Webhook|Message|Chat card update|Write-back|Automation|Approval sheet)( · .*)?)$/;
+      /^(|\d+|中文|Sign out|All deliveries|Deliveries|Details|Timeline|Export|Excel|CSV|(Jobs|Notifications): .*|The event|What was sent|View|Body|Download the PDF|Runs|Calls|Done|Skipped|(Webhook|Message|Chat card update|Write-back|Automation|Approval sheet)( · .*)?)$/;
     expect([...offered].filter((text) => !readings.test(text))).toEqual([]);
   });
 });
