@@ -68,7 +68,11 @@ function itFindsSpoiledObservations(names, campaign) {
   const neverParking = ['confirming webhook', 'feed', 'decisions', 'payments'];
 
   it.each(names.filter((name) => name !== 'inbox'))('finds a job of the %s that is parked for no reason', (name) => {
-    const { report, label } = checkSpoiled(name, (_channel, _item, job) => park(job));
+    const { report, label } = checkSpoiled(name, ({ rules }, _item, job) => {
+      // A press that was answered as done would be a second finding.
+      rules?.answeredAsDone?.splice(0);
+      park(job);
+    });
     expect(report[neverParking.includes(name) ? 'lost' : 'parkedWithoutCause']).toEqual([label]);
   });
 
