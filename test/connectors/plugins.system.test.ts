@@ -121,6 +121,7 @@ describeWith(['nats-server', 'initdb'], 'a connector type from a plugin', () => 
     const doctor = async () => (await cli(['doctor'], { env: databaseEnv(database) }).exited).stdout;
 
     const [eventId] = await lacking.api.publish();
+    await api.untilDispatched();
     // By the time that a later delivery has been made, the worker has passed this one over.
     await api.subscribe((await receiver()).url);
     await api.publish();
