@@ -1,5 +1,6 @@
 // The instance as the host wrote it. Each of its parts stays in the event that carried it, and is kept apart only for a
 // reading, or when retention deletes that event.
+
 import { hash } from 'node:crypto';
 import { groupBy, unique } from '../base/collections.ts';
 import { Slice } from '../base/event-loop.ts';
@@ -7,6 +8,7 @@ import type { Queryable } from '../db/database.ts';
 import { sql, valuesOfEach } from '../db/sql.ts';
 import { bitOf, type Fact, isPrompt, PARTS, type Part, parseFact, type StoredFact } from '../events/facts.ts';
 import { type InstanceKey, instanceKey } from '../events/opened.ts';
+import { hasUnfinishedDispatch } from '../jobs/conditions.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import { approvalAt, type State } from './approval.ts';
@@ -65,8 +67,7 @@ export async function findVersionsAt(
     from ${wantedRows(events, ({ seq }) => ({ event: seq }), sql`, event bigint`)},
     lateral (select id, seq, at, body from zenith_bus.facts where ${IS_WANTED} and id = event limit 1) own,
     lateral (
-      select created_at, time_supplied, exists (
-        select from zenith_bus.job_queue where event_seq = event and idempotency_key = 'dispatch' and finished_at is null) as is_dispatching
+      select created_at, time_supplied, ${hasUnfinishedDispatch(sql`event`)} as is_dispatching
       from zenith_bus.events where seq = event limit 1) published
     left join lateral (select read_seq, read_at from zenith_bus.instances where ${IS_WANTED} limit 1) readings on true,
     lateral (

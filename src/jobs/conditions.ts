@@ -47,6 +47,12 @@ export function hasEvent(event: { instanceId?: string; eventId?: string; eventTy
   );
 }
 
+/** For an event, with no alias needed. `offset 0` keeps it one index look-up for each event. */
+export function hasUnfinishedDispatch(eventSeq: Sql): Sql {
+  return sql`exists (
+    select from zenith_bus.job_queue where event_seq = ${eventSeq} and idempotency_key = 'dispatch' and finished_at is null offset 0)`;
+}
+
 /** Its request may be on its way, even if the job has been cancelled. */
 export const IS_IN_FLIGHT = sql`coalesce(job.lease_until > now(), false)`;
 

@@ -16,6 +16,7 @@ import { cleanText, milliseconds, sql } from '../db/sql.ts';
 import { MAX_EVENT_BYTES } from '../events/accept.ts';
 import { type InstanceKey, isOfInstance } from '../events/opened.ts';
 import type { Publisher } from '../events/publish.ts';
+import { hasUnfinishedDispatch } from '../jobs/conditions.ts';
 import { stringifyExact } from '../json/raw.ts';
 import type { OpenedSource } from './open.ts';
 import type { SourceRow } from './schema.ts';
@@ -146,8 +147,7 @@ async function readRarely(db: Queryable, key: InstanceKey): Promise<void> {
 /** A reading that came before an instance's first events would be dropped, and one before its later ones would tell their news. */
 async function untilDispatched(db: Queryable, key: InstanceKey): Promise<void> {
   const waiting = sql`
-    select seq from zenith_bus.events where ${isOfInstance(key)} and exists (
-      select from zenith_bus.job_queue where event_seq = seq and idempotency_key = 'dispatch' and finished_at is null offset 0)
+    select seq from zenith_bus.events where ${isOfInstance(key)} and ${hasUnfinishedDispatch(sql`seq`)}
     limit 1`;
   for (let waitedMs = 0; (await db.query(waiting)).length > 0; waitedMs += DISPATCH_POLL_MS) {
     if (waitedMs >= MAX_DISPATCH_WAIT_MS) throw new Error('It is to be read once its events have been dispatched');

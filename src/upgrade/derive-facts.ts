@@ -17,6 +17,7 @@ import { describe, type Fact, parseFact, type StoredFact, statementOf } from '..
 import { MAY_HAVE_LISTENERS } from '../events/listeners.ts';
 import { type InstanceKey, isOfInstance } from '../events/opened.ts';
 import { storedEvent, storedInstance } from '../events/schema.ts';
+import { hasUnfinishedDispatch } from '../jobs/conditions.ts';
 import { changeJob } from '../jobs/edit.ts';
 import { parseExact } from '../json/parse.ts';
 import { digestOf, entriesOfSheet } from '../sheets/digest.ts';
@@ -86,8 +87,7 @@ async function rebuildRows(tx: Writable, deps: DeriveDeps): Promise<void> {
     update zenith_bus.instances instance set
       definition_id = coalesce(definition_id, (select definition_id from zenith_bus.events where ${own} and body is not null limit 1)),
       event_seq = greatest(event_seq, (
-        select max(id) from zenith_bus.facts where ${own} and not exists (
-          select from zenith_bus.job_queue where event_seq = facts.id and idempotency_key = 'dispatch' and finished_at is null)))`);
+        select max(id) from zenith_bus.facts where ${own} and not ${hasUnfinishedDispatch(sql`facts.id`)}))`);
   const instances = sql`
     select tenant_id, instance_id from zenith_bus.instances instance
     where (select sum(octet_length(body)) from zenith_bus.facts where ${own}) <= ${MAX_HISTORY_BYTES}`;
