@@ -40,7 +40,13 @@ describeWith(['initdb'], 'faults in the middle of dispatch', () => {
       await newDatabase('postgres'),
       await receiver(({ json }) => (json.operation === 'workflowResult' ? { body: {} } : 501)),
     ];
-    const env = { ZENITH_LEASE_MS: '2000', ZENITH_HOST_URL: host.url, ZENITH_HOST_SECRET: 's' };
+    // The kill may catch a write-back in flight, which would be parked unless the host deduplicates.
+    const env = {
+      ZENITH_LEASE_MS: '2000',
+      ZENITH_HOST_URL: host.url,
+      ZENITH_HOST_SECRET: 's',
+      ZENITH_HOST_DEDUPLICATES: 'true',
+    };
     const doomed = await ownServe(database, env);
     const blocked = await block(database, table, table === 'subscriptions' ? 'access exclusive' : 'exclusive');
     const flow = approval({ bizType: 'leave', settings: { print: { autoArchive: true } } });
@@ -52,7 +58,9 @@ describeWith(['initdb'], 'faults in the middle of dispatch', () => {
     const { api } = await ownServe(database, env);
     await api.untilIdle();
     const results = host.requests.filter(({ json }) => json.operation === 'workflowResult');
-    expect(results.map(({ json }) => json.input.result)).toEqual(['created', 'approved']);
+    const byKey = new Map(results.map(({ headers, json }) => [headers['x-idempotency-key'], json.input.result]));
+    expect([...byKey.values()]).toEqual(['created', 'approved']);
+    expect(await api.jobs({ jobType: 'bridge_call' })).toMatchObject(Array(2).fill({ status: 'success' }));
     expect((await api.list(NOTIFICATIONS)).map(({ kind }) => kind)).toEqual(['result', 'todo']);
     expect((await api.request('GET', `/api/workflows/instances/${flow.instanceId}/archive`)).status).toBe(200);
   });
