@@ -65,6 +65,14 @@ export const CAUSES: Record<string, string> = {
   statement_timeout: t("Too slow for the database's time limit", '超出数据库的语句时限'),
   waiting_for_memory: t('Waiting for other large requests to end', '等待其他大请求结束'),
   waiting_for_instance: t('Waiting for the instance that it reads', '等待所需的实例数据'),
+  instance_unread: t(
+    'The form may have changed, and the engine cannot be read; send again once it answers',
+    '表单可能已被修改，但无法读取流程引擎；请在引擎恢复后重新发送',
+  ),
+  form_in_doubt: t(
+    'The form changed unseen, at this event or after it; sending again uses the earlier form',
+    '表单在此事件发生时或之后被修改过，无法确定时间；重新发送将使用修改前的表单',
+  ),
   host_unavailable: t('The engine did not say how the approval stands', '未能从流程引擎读取审批的最新状态'),
   invalid_instance: t('The engine gave an instance that is not valid', '流程引擎返回的实例数据无效'),
   too_large: t('Over a limit on size', '超出大小限制'),

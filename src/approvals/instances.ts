@@ -13,6 +13,7 @@ import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import { approvalAt, type State } from './approval.ts';
 import { IS_WANTED, readEvents, wantedRows } from './store.ts';
+import { ACTION_MS } from './task.ts';
 
 export type Written = Record<string, unknown>;
 
@@ -25,6 +26,8 @@ export interface VersionAtEvent extends Version {
   carries: number;
   sourceId: number | undefined;
   isSubmitted: boolean;
+  /** The form changed unseen, and that may have been at this event. `sources` has the earlier one. */
+  isFormInDoubt: boolean;
   /** The event calls for a reading, and the engine has not been read since. */
   needsReading: boolean;
   /** Its dispatch, which makes the first try at that reading, is yet to end. */
@@ -95,9 +98,22 @@ export async function findVersionsAt(
     const own = facts.find(({ id }) => id === seq) as Fact;
     const event = { tenantId, instanceId, seq, carries: own.instance?.carries ?? 0, sourceId: own.sourceId, ageMs };
     const reading = { needsReading: isPrompt(own) && !isRead, isDispatching, dispatchedAfterMs, nextReadingInMs };
-    versions.set(seq, { ...event, ...reading, sources, status, isSubmitted });
+    const isFormInDoubt = mayHaveChangedForm(own, facts, sources.formData?.[0]);
+    versions.set(seq, { ...event, ...reading, sources, status, isSubmitted, isFormInDoubt });
   }
   return versions;
+}
+
+/** Whether the form was next shown otherwise, and no reading in between vouches for that of the fact `formId`. */
+function mayHaveChangedForm(event: Fact, facts: Fact[], formId: number | undefined): boolean {
+  const shown = facts.find(({ id }) => id === formId);
+  if (!isPrompt(event) || !shown || event.at - shown.at < ACTION_MS) return false;
+  const [next] = facts
+    .filter(({ instance, at }) => instance?.formHash && at >= event.at)
+    .sort((a, b) => a.at - b.at || a.seq - b.seq);
+  // A resubmission brings its own change.
+  if (!next || next.type === 'instance.created') return false;
+  return next.instance?.formHash !== shown.instance?.formHash && event.seq > (next.sameUntilSeq ?? 0);
 }
 
 /**

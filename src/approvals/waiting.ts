@@ -1,8 +1,13 @@
-// When a filter or a template must wait for its instance. One that reads none never does.
+// When a filter or a template must wait for its instance, or be left to a person. One that reads none never does.
+import type { Queryable } from '../db/database.ts';
+import { sql } from '../db/sql.ts';
 import { bitOf } from '../events/facts.ts';
 import type { Owner } from '../host/host.ts';
+import type { ClaimedJob } from '../jobs/job.ts';
 import { failure, type Outcome } from '../outbound/outcome.ts';
 import type { VersionAtEvent } from './instances.ts';
+import { readWithin } from './reading-job.ts';
+import { QUIET_GAP_MS } from './readings.ts';
 
 /** Usually enough for a reading, or for an instance that was published beside its task. */
 export const FIRST_WAIT_MS = 250;
@@ -11,17 +16,57 @@ export const FIRST_WAIT_MS = 250;
 const MAX_READING_WAIT_MS = 60 * 60 * 1000;
 /** The first retries of a reading come this much later than their gaps say, since a loop starts them. */
 const READING_SLACK_MS = 3_000;
+const WAITING = 'waiting_for_instance';
+const FORM_IN_DOUBT = 'form_in_doubt';
 
 export interface WaitRules {
   retryBaseMs: number;
   isReadable(owner: Owner): boolean;
 }
 
-/** How long something that reads these parts should wait before it looks again. Zero if it may go on. */
-export function msToWait(version: VersionAtEvent | undefined, parts: number, rules: WaitRules): number {
-  if (!version || (parts & ~version.carries) === 0) return 0;
+/** Why something that reads these parts may not go on, as the outcome of its attempt. */
+export function findHold(version: VersionAtEvent | undefined, parts: number, rules: WaitRules): Outcome | undefined {
+  const lacking = version ? parts & ~version.carries : 0;
+  if (!version || lacking === 0) return undefined;
+  const readsForm = (lacking & bitOf('formData')) !== 0;
+  const retryAfterMs = msToWait(version, readsForm, rules);
+  if (retryAfterMs > 0) return waitsForInstance(retryAfterMs);
+  if (!readsForm || !rules.isReadable(version)) return undefined;
+  if (isReadingOwed(version)) {
+    const message = 'Not sent: the form may have changed, and the engine cannot be read. Retry once it answers.';
+    return failure('permanent', 'instance_unread', message);
+  }
+  const message = 'Not sent: the form changed unseen, at this event or after it. A retry sends the earlier form.';
+  return version.isFormInDoubt ? failure('permanent', FORM_IN_DOUBT, message) : undefined;
+}
+
+/** The same for a job, whose earlier attempts count. */
+export async function findHoldOfJob(
+  db: Queryable,
+  job: ClaimedJob,
+  ...[version, parts, rules]: Parameters<typeof findHold>
+): Promise<Outcome | undefined> {
+  const hold = findHold(version, parts, rules);
+  if (!version || hold?.kind !== 'permanent') return hold;
+  const earlier = await db.query<{ generation: number; errorCode: string | null }>(
+    sql`select distinct generation, error_code from zenith_bus.attempts where job_id = ${job.id}`,
+  );
+  // Only a person can have retried it, and has so accepted the earlier form.
+  if (hold.errorCode === FORM_IN_DOUBT)
+    return earlier.some(({ errorCode }) => errorCode === FORM_IN_DOUBT) ? undefined : hold;
+  if (earlier.some(({ generation, errorCode }) => generation === job.generation && errorCode === WAITING)) return hold;
+  // The engine may be back long before its next reading is due.
+  await readWithin(db, version, 0);
+  return waitsForInstance(READING_SLACK_MS);
+}
+
+function waitsForInstance(retryAfterMs: number): Outcome {
+  return { ...failure('released', WAITING, 'Not sent yet: waits for the instance that it reads'), retryAfterMs };
+}
+
+function msToWait(version: VersionAtEvent, readsForm: boolean, rules: WaitRules): number {
   const { sources, isSubmitted, isDispatching, nextReadingInMs, ageMs } = version;
-  const lacksForm = (parts & bitOf('formData')) !== 0 && !sources.formData && !isSubmitted;
+  const lacksForm = readsForm && !sources.formData && !isSubmitted;
   const limitMs = Math.max(!sources.rest || lacksForm ? 2 * rules.retryBaseMs : 0, limitForReading(version, rules));
   // After an outage the event is old, and yet its reading is near.
   const waitMs = Math.min(ageMs / 2, Math.max(rules.retryBaseMs, isDispatching ? 0 : (nextReadingInMs ?? 0)));
@@ -30,18 +75,15 @@ export function msToWait(version: VersionAtEvent | undefined, parts: number, rul
 
 /** Up to what age an event waits for a reading. Without that, the form that is known may be one that was changed. */
 function limitForReading(version: VersionAtEvent, rules: WaitRules): number {
-  const { needsReading, isDispatching, dispatchedAfterMs, nextReadingInMs, ageMs } = version;
+  const { needsReading, isDispatching, dispatchedAfterMs, nextReadingInMs } = version;
   if (!needsReading || !rules.isReadable(version)) return 0;
-  if (isDispatching) return Infinity;
-  // The gaps of a failing reading double, so its next try is never further off than the event is old.
-  const isRetried = nextReadingInMs !== null && nextReadingInMs <= ageMs + READING_SLACK_MS;
+  // However old the event, a reading that is about to be made, or has just been asked for, is worth its wait.
+  if (isDispatching || Math.abs(nextReadingInMs ?? Infinity) <= QUIET_GAP_MS) return Infinity;
   // The wait counts from the first try, which after an outage of the bus comes long after the event.
-  return Math.max(2 * rules.retryBaseMs, isRetried ? dispatchedAfterMs + MAX_READING_WAIT_MS : 0);
+  return Math.max(2 * rules.retryBaseMs, isReadingOwed(version) ? dispatchedAfterMs + MAX_READING_WAIT_MS : 0);
 }
 
-export function waitsForInstance(retryAfterMs: number): Outcome {
-  return {
-    ...failure('released', 'waiting_for_instance', 'Not sent yet: waits for the instance that it reads'),
-    retryAfterMs,
-  };
+/** The gaps of a failing reading double, so its next try is never further off than the event is old. */
+function isReadingOwed({ needsReading, nextReadingInMs, ageMs }: VersionAtEvent): boolean {
+  return needsReading && nextReadingInMs !== null && nextReadingInMs <= ageMs + READING_SLACK_MS;
 }

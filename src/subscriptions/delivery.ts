@@ -1,6 +1,6 @@
 // The webhook_delivery job: one event to one subscription, by a request or into its feed.
 
-import { type WaitRules, waitsForInstance } from '../approvals/waiting.ts';
+import type { WaitRules } from '../approvals/waiting.ts';
 import type { Budget } from '../base/budget.ts';
 import { PARSED_PER_BYTE } from '../base/memory.ts';
 import type { Queryable } from '../db/database.ts';
@@ -95,7 +95,9 @@ export function deliveryJobType({
   /** Gives the outcome that ends the job, unless its event now passes. */
   async function filterAgain(job: ClaimedJob, { subscription }: Receiver): Promise<Outcome | undefined> {
     const outcome = await withMemory(sends, job, PARSED_PER_BYTE * MAX_EVENT_BYTES, async () =>
-      outcomeOfFilter(await beforeSending(filterStoredEvent(db, subscription, job.eventSeq ?? 0, waitRules))),
+      outcomeOfFilter(
+        await beforeSending(filterStoredEvent(db, subscription, job.eventSeq ?? 0, { job, rules: waitRules })),
+      ),
     );
     return outcome.kind === 'delivered' ? undefined : outcome;
   }
@@ -122,6 +124,6 @@ function eventMissing(): Outcome {
 function outcomeOfFilter(passes: FilterResult): Outcome {
   if (passes === true) return { kind: 'delivered' };
   if (passes === false) return failure('skipped', 'filtered_out', 'Not sent: the event does not pass the filter');
-  if ('waitMs' in passes) return waitsForInstance(passes.waitMs);
+  if ('hold' in passes) return passes.hold;
   return failure('permanent', 'filter_failed', `Not sent: the filter failed: ${passes.error}`);
 }

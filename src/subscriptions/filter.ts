@@ -1,12 +1,14 @@
 // Evaluates subscription filters. A missing field means no match. Any other error must be shown to a person.
 
 import { findVersionsAt, readVersion } from '../approvals/instances.ts';
-import { msToWait, type WaitRules } from '../approvals/waiting.ts';
+import { findHoldOfJob, type WaitRules } from '../approvals/waiting.ts';
 import { LARGE_BYTES, nextSlice, runInSlice } from '../base/event-loop.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import type { InstanceKey } from '../events/opened.ts';
+import type { ClaimedJob } from '../jobs/job.ts';
 import { parseExact } from '../json/parse.ts';
+import type { Outcome } from '../outbound/outcome.ts';
 import type { CelObject, Expression } from '../requests/expressions.ts';
 import { filterLanguage, toCelObject } from '../requests/expressions.ts';
 import { partsOfVariable } from '../templates/variables.ts';
@@ -17,7 +19,7 @@ import { partsOfVariable } from '../templates/variables.ts';
  */
 export const FILTER_UNDECIDED = 'undecided';
 
-export type FilterResult = boolean | { error: string } | { waitMs: number };
+export type FilterResult = boolean | { error: string } | { hold: Outcome };
 
 /** The parts of the instance that a filter reads, as bits. */
 export function partsOfFilter(filter: string | null): number {
@@ -49,12 +51,12 @@ export class Filters {
   }
 }
 
-/** Evaluates a filter after the event's dispatch. Without `rules`, it does not wait for the instance. */
+/** Evaluates a filter after the event's dispatch. Only a delivery is held for its instance. */
 export async function filterStoredEvent(
   db: Queryable,
   { filter }: { filter: string | null },
   seq: number,
-  rules?: WaitRules,
+  delivery?: { job: ClaimedJob; rules: WaitRules },
 ): Promise<FilterResult> {
   if (!filter) return true;
   const { body, ...key } = await one<InstanceKey & { seq: number; body: string }>(
@@ -65,8 +67,8 @@ export async function filterStoredEvent(
   const event = parseExact(body) as { instance?: object };
   const parts = partsOfFilter(filter);
   const version = (await findVersionsAt(db, parts ? [key] : [])).get(seq);
-  const waitMs = rules ? msToWait(version, parts, rules) : 0;
-  if (waitMs > 0) return { waitMs };
+  const hold = delivery && (await findHoldOfJob(db, delivery.job, version, parts, delivery.rules));
+  if (hold) return { hold };
   const instance = version ? await readVersion(db, version) : event.instance;
   return runInSlice(key.tenantId, body.length, () => new Filters().check(filter, event, instance));
 }

@@ -1,6 +1,6 @@
 // Renders the bodies of deliveries, within the budget of memory.
 import { bytesOf, findVersionsAt, loadVersions, type VersionAtEvent } from '../approvals/instances.ts';
-import { msToWait, type WaitRules, waitsForInstance } from '../approvals/waiting.ts';
+import { findHoldOfJob, type WaitRules } from '../approvals/waiting.ts';
 import type { Budget } from '../base/budget.ts';
 import { LARGE_BYTES, runInSlice } from '../base/event-loop.ts';
 import type { Queryable } from '../db/database.ts';
@@ -55,8 +55,8 @@ export class Renderer {
     return async (delivery, work) => {
       const { job, event, template } = delivery;
       const version = lacksParts(delivery) ? versions.get(job.eventSeq ?? 0) : undefined;
-      const waitMs = msToWait(version, template.parts, this.waitRules);
-      if (waitMs > 0) return waitsForInstance(waitMs);
+      const hold = await beforeSending(findHoldOfJob(this.db, job, version, template.parts, this.waitRules));
+      if (hold) return hold;
       if (hasBody(event) && isSmall(version)) {
         const body = await runInSlice(job.tenantId, 0, () =>
           this.#render(template, event, version, parseSmall, LARGE_BYTES),

@@ -2,7 +2,7 @@
 
 import { NO_TENANT } from '../api/caller.ts';
 import { bytesOf, findVersionsAt, loadVersions } from '../approvals/instances.ts';
-import { FIRST_WAIT_MS, msToWait, type WaitRules } from '../approvals/waiting.ts';
+import { FIRST_WAIT_MS, findHold, type WaitRules } from '../approvals/waiting.ts';
 import { Cache } from '../base/cache.ts';
 import { countWithin, groupBy, unique } from '../base/collections.ts';
 import { Slice } from '../base/event-loop.ts';
@@ -87,9 +87,9 @@ export class Router {
       const instance = version ? parse(version) : event.value.instance;
       for (const route of routesOf(event)) {
         if (route.filter && slice.isOver()) await slice.next(event.tenantId);
-        const waitMs = msToWait(version, route.filterParts, this.waitRules);
-        const result = waitMs > 0 ? { waitMs } : filters.check(route.filter, event.value, instance);
-        if (result) deliveries.push(this.#deliveryOf(route, event, Boolean(event.fact.instance), result, waitMs));
+        const hold = findHold(version, route.filterParts, this.waitRules);
+        const result = hold ? { hold } : filters.check(route.filter, event.value, instance);
+        if (result) deliveries.push(this.#deliveryOf(route, event, Boolean(event.fact.instance), result));
       }
     }
     return { count, deliveries };
@@ -112,7 +112,7 @@ export class Router {
       for (const route of row.imported ? [] : routesOf(row)) {
         // Only dispatch keeps two processes from fanning out one instance at the same moment.
         if (route.filter || route.ordering === 'instance' || deliveries.length === maxJobs) return undefined;
-        deliveries.push(this.#deliveryOf(route, event, row.carries > 0, true, 0));
+        deliveries.push(this.#deliveryOf(route, event, row.carries > 0, true));
       }
     }
     return { version, deliveries };
@@ -123,13 +123,13 @@ export class Router {
     event: EventIdentity & InstanceKey & { seq: number; sourceId?: number },
     hasInstance: boolean,
     result: FilterResult,
-    waitMs: number,
   ): NewJob {
     const job = firstDelivery(route, event, result);
     if (route.ordering === 'instance') job.orderKey = orderKeyOf(job, event);
     // Spares the attempt that would only find that it must wait.
     const awaitsReading = route.templateParts && !hasInstance && this.waitRules.isReadable(event);
-    if (waitMs > 0 || awaitsReading) job.delayMs = Math.min(FIRST_WAIT_MS, this.waitRules.retryBaseMs);
+    const isHeld = typeof result === 'object' && 'hold' in result;
+    if (isHeld || awaitsReading) job.delayMs = Math.min(FIRST_WAIT_MS, this.waitRules.retryBaseMs);
     return job;
   }
 
