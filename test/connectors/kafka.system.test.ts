@@ -108,7 +108,7 @@ describeWith(KAFKA_PROGRAMS, 'Kafka', () => {
   it('goes on to the next broker when one is down, hangs, or is no Kafka', async () => {
     const web = await listen((socket) => socket.end('HTTP/1.1 400 Bad Request\r\n\r\n'));
     const brokers = [`127.0.0.1:${await freePort()}`, await listen(() => {}), web, direct()];
-    expect(await open({ brokers }).send(await newTopic(), { timeoutMs: 8_000 })).toMatchObject({ kind: 'delivered' });
+    expect(await open({ brokers }).send(await newTopic())).toMatchObject({ kind: 'delivered' });
     expect(await open({ brokers: [web] }).send('a')).toMatchObject({ kind: 'notSent', errorCode: 'unreadable_reply' });
   });
 

@@ -115,6 +115,8 @@ describeWith([...RABBITMQ_PROGRAMS, 'openssl'], 'RabbitMQ', () => {
     const unblock = () => broker.server.control('set_vm_memory_high_watermark', '0.4');
     onTestFinished(unblock);
     await until(async () => (await send(name, { body: 'early', timeoutMs: 2_000 })).kind === 'unknown');
+    // A slow broker also leaves a message unanswered, before it has said that it blocks.
+    await until(async () => (await send(name, { body: 'early', timeoutMs: 2_000 })).errorCode === 'rabbitmq_blocked');
     const blocked = { kind: 'notSent', errorCode: 'rabbitmq_blocked' };
     expect([await send(name, { body: 'held' }), await check()]).toMatchObject([blocked, blocked]);
 

@@ -3,7 +3,9 @@ import { sql } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { CompiledQuery, Kysely, PostgresDialect } from 'kysely';
 import pg from 'pg';
-import { afterAll, expect, it, onTestFinished } from 'vitest';
+import { afterAll, expect, it, onTestFinished, vi } from 'vitest';
+import { Database } from '../../src/db/database.ts';
+import { LOCK_NOT_AVAILABLE } from '../../src/db/errors.ts';
 import { openPostgres } from '../../src/db/postgres.ts';
 import { subscribed, useBus } from '../support/bus.js';
 import { launch } from '../support/cli.js';
@@ -68,16 +70,11 @@ describeWith(['initdb', 'psql'], "publishing in the host's transaction", () => {
     const event = taskEvent({ eventId: 'open', tenantId: api.tenantId });
     await client.query('begin');
     await bus.bus.publish(event, { tx: client });
+    // The request waits for the lock only milliseconds at a time, which a look at pg_stat_activity can miss.
+    const query = vi.spyOn(Database.prototype, 'query');
+    onTestFinished(() => query.mockRestore());
     const repeat = api.post(EVENTS, event);
-    await until(
-      async () =>
-        (
-          await host.pool.query(
-            'select from pg_stat_activity where datname = current_database() and wait_event_type = $1',
-            ['Lock'],
-          )
-        ).rowCount,
-    );
+    await until(() => query.mock.settledResults.some(({ value }) => value?.code === LOCK_NOT_AVAILABLE));
     await api.publish();
     await client.query('commit');
     client.release();

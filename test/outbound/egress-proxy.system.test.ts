@@ -96,7 +96,7 @@ describeWith(['tinyproxy', 'openssl'], 'an egress proxy', () => {
     const { admin: api } = await ownBus({ proxyUrl, resolver, noProxy: ['.test'], hostUrl: host.url, hostSecret: 's' });
     expect(await firstRecord(api, `http://erp.test:${server.port}/`)).toMatchObject({ status: 'success' });
     expect(await firstRecord(api, server.url)).toMatchObject({ errorCode: 'proxy_unreachable' });
-    expect(host.requests[0].json.operation).toBe('getInstance');
+    expect((await host.untilRequests(1))[0].json.operation).toBe('getInstance');
   });
 
   it('may speak TLS itself, and carries the request for a key set', async () => {

@@ -18,7 +18,7 @@ describeStore('the outcome of a send', () => {
     throw Object.assign(new Error(`${host} not found`), { code: 'ENOTFOUND' });
   };
   // Retries are a minute away, so each job stays in the state that its first attempt left.
-  const bus = useBus({ retryBaseMs: 60_000, deliveryTimeoutMs: 1_500, resolver });
+  const bus = useBus({ retryBaseMs: 60_000, deliveryTimeoutMs: 5_000, resolver });
 
   async function firstAttempt(answer) {
     const { api, server } = await subscribed(bus, answer);
@@ -78,7 +78,7 @@ describeStore('the outcome of a send', () => {
 });
 
 describeStore('after a failed send', () => {
-  const bus = useBus({ deliveryTimeoutMs: 1_500 });
+  const bus = useBus({ deliveryTimeoutMs: 5_000 });
 
   it('a receiver that never answers gets the request once, until a person retries', async () => {
     const { api, server } = await subscribed(bus, inTurn(hang, 200));

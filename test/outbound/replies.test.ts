@@ -10,7 +10,8 @@ import { until } from '../support/wait.js';
 const GBK = { 'Content-Type': 'text/plain; charset=gbk' };
 
 describeStore('odd replies', () => {
-  const bus = useBus({ retryBaseMs: 1_000, deliveryTimeoutMs: 600_000 });
+  // So long that a record is read before its job's next attempt moves `nextRetryAt`.
+  const bus = useBus({ retryBaseMs: 30_000, deliveryTimeoutMs: 600_000 });
 
   async function recordOf(answer) {
     const { api, server } = await subscribed(bus, answer);
@@ -54,8 +55,8 @@ describeStore('odd replies', () => {
   it.each([
     ['a date', () => new Date(Date.now() + 60_000).toUTCString(), 50_000, 61_000],
     ['seconds', () => '90', 90_000, 90_000],
-    ['a word', () => 'soon', 1_000, 1_101],
-    ['a negative number', () => '-3', 1_000, 1_101],
+    ['a word', () => 'soon', 30_000, 33_001],
+    ['a negative number', () => '-3', 30_000, 33_001],
     ['a huge number', () => '99999999999', 21_600_000, 21_600_000],
   ])('with %s as Retry-After, waits as it should', async (_name, value, atLeastMs, atMostMs) => {
     const record = await recordOf(() => ({ status: 429, headers: { 'Retry-After': value() } }));

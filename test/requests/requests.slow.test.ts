@@ -237,10 +237,10 @@ describeStore('requests', () => {
     });
 
     it("keep their bytes when the service's time zone changes", async () => {
-      const first = await ownBus({ deliveryTimeoutMs: 200 });
+      const first = await ownBus();
       const bodyTemplate = `["{{event.occurredAt | date: 'MM-dd'}}"]`;
       const { server, untilRun } = await run(
-        inTurn(hang, 200),
+        inTurn(500, 200),
         ({ url }) => ({ bodyTemplate, url: `${url}/{{event.occurredAt | date: 'dd'}}` }),
         first,
       );

@@ -150,6 +150,8 @@ describeStore('Zenith Admin', () => {
     expect([refusal.status, (await refusal.json()).message]).toEqual([409, expect.stringContaining(source.name)]);
     expect((await api.request('DELETE', `${CONNECTORS}/${source.connectorId}`)).status).toBe(409);
 
+    // Otherwise the card may be made without its instance, and be replaced just as it is pressed.
+    await api.untilIdle();
     await api.delete(`${SOURCES}/${source.id}`);
     expect(await untilCard(bus, api, 4, id)).toMatchObject({ actionable: false });
     const { name, code, type, connectorId } = source;

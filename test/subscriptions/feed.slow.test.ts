@@ -98,6 +98,8 @@ describeStore('a feed', () => {
     const own = await ownBus({ retentionDays: 0.5 / 86_400 });
     const [api, feed] = [own.admin, await pullSubscription(own.admin, { bodyTemplate: { eventId: '{{eventId}}' } })];
     const ids = await api.publish([...taskEvents(4, { instanceId: 1 }), taskEvent({ type: 'task.rejected' })]);
+    // From a feed that is still filling, `take` reads in several pages, and so acknowledges more.
+    await api.untilIdle();
     await until(async () => (await api.total(EVENTS)) === 4);
     const [one, two] = [await feed.take(1), await feed.take(2)];
     expect((await feed.take(2, two.cursor)).ids).toEqual(ids.slice(2, 4));

@@ -22,6 +22,7 @@ describeStore('subscription options', () => {
     });
     await api.publish(['a1', 'a2', 'b1', 'a3', 'b2'].map((eventId) => taskEvent({ eventId, instanceId: eventId[0] })));
     await api.untilRecords({}, 3);
+    await api.untilDispatched();
     const [dead] = await api.jobs({ status: 'dead' });
     expect(await api.jobs({ status: 'pending' })).toMatchObject([
       { eventId: 'a3', heldByJobId: dead.id },
@@ -157,8 +158,9 @@ describeStore('subscription options', () => {
       }
     };
     async function verifiedBy(...secrets) {
+      const before = server.requests.length;
       await api.publish();
-      const { body, headers } = (await server.untilRequests(server.requests.length + 1)).at(-1);
+      const { body, headers } = (await server.untilRequests(before + 1)).at(-1);
       return secrets.map(({ secret, standardSecret }) => [
         passes(() => verifySignature({ body, header: headers['x-zenith-signature'], secret })),
         passes(() => new Webhook(standardSecret).verify(body, headers)),
