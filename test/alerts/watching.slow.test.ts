@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { approval } from '../support/approval.js';
 import { ownBus, receiver, subscribed, useBus } from '../support/bus.js';
 import { CONNECTORS, EVENTS, SUBSCRIPTIONS, taskEvent, taskEvents } from '../support/client.js';
@@ -11,7 +11,8 @@ const RULES = '/api/workflows/automations';
 
 describeStore('alerts and metrics', () => {
   const bus = useBus({
-    retryBaseMs: 100,
+    // The watch sees a dead job for ten times this long, which must outlast a stall.
+    retryBaseMs: 400,
     host: {
       updateField() {},
       startWorkflow: () => ({ instanceId: 1 }),
@@ -28,7 +29,9 @@ describeStore('alerts and metrics', () => {
       type: 'http',
       config: { baseUrl: pager.url },
     });
-    await api.post(ALERTS, { name: 'on call', connectorId, locale: 'en', ...fields });
+    const { id } = await api.post(ALERTS, { name: 'on call', connectorId, locale: 'en', ...fields });
+    // Each rule that is left makes every later round of the watch longer.
+    onTestFinished(() => api.delete(`${ALERTS}/${id}`));
     return pager;
   }
 

@@ -95,7 +95,9 @@ for (const [form, optionsFor] of [
       const titles = (await admin.list('/api/workflows/notifications')).map(({ title }) =>
         title.replace('【待审批】', ''),
       );
-      expect(titles).toEqual(['来自宿主', '#slow', '#unknown', '来自宿主', '来自宿主']);
+      // The two instances that are answered at once may finish in either order.
+      expect(titles.slice(0, 2)).toEqual(['来自宿主', '#slow']);
+      expect(titles.slice(2).sort()).toEqual(['#unknown', '来自宿主', '来自宿主']);
     });
 
     it('is not asked after an event that carries its instance', async () => {

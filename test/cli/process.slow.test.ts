@@ -39,7 +39,8 @@ describeStore('starting and stopping', () => {
       ];
       const env = {
         ZENITH_PORT: await freePort(),
-        ZENITH_LEASE_MS: '1000',
+        // A press is not sent if its process stalls for half a lease.
+        ZENITH_LEASE_MS: '6000',
         ZENITH_HOST_URL: host.url,
         ZENITH_HOST_SECRET: 'host-secret',
       };

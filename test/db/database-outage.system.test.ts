@@ -91,7 +91,7 @@ describeWith(['initdb'], 'when the database is lost', () => {
       if (++lookups === 2) await lookup.promise;
       return [{ address: '127.0.0.1', family: 4 }];
     };
-    const { database, proxy, bus } = await behindProxy({ leaseMs: 1_000, resolver });
+    const { database, proxy, bus } = await behindProxy({ leaseMs: 1_000, deliveryTimeoutMs: 60_000, resolver });
     const server = await receiver();
     await bus.admin.subscribe(`http://slow.test:${server.port}/`);
     await bus.admin.publish();

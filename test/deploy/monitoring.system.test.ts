@@ -74,12 +74,13 @@ describeWith(['prometheus', 'promtool'], 'monitoring', () => {
     }
     await expect.poll(findEmpty, { interval: 500 }).toEqual([]);
 
-    const { result } = await ask('query', { query: 'zenith_target_paused_by_hand{tenant!=""}' });
-    expect(result.map(({ metric }) => metric)).toContainEqual(
-      expect.objectContaining({ tenant: AWKWARD, kind: 'subscription', code: 'pay"\\付款' }),
-    );
+    // A scrape that runs out of time hides every series until the next, and has the bus down meanwhile.
+    const query = 'zenith_target_paused_by_hand{tenant!=""}';
+    const listPaused = async () => (await ask('query', { query })).result.map(({ metric }) => metric);
+    const awkward = expect.objectContaining({ tenant: AWKWARD, kind: 'subscription', code: 'pay"\\付款' });
+    await expect.poll(listPaused).toContainEqual(awkward);
     const listPending = async () => (await ask('alerts')).alerts.map(({ labels }) => labels.alertname);
     await expect.poll(listPending).toEqual(expect.arrayContaining(['ZenithBusTargetDead', 'ZenithBusSourceFailing']));
-    expect(await listPending()).not.toContain('ZenithBusDown');
+    await expect.poll(listPending).not.toContain('ZenithBusDown');
   });
 });

@@ -39,7 +39,8 @@ it('when the clock goes back, work that was due still goes, and a real wait is k
 
   await sql(CLOCK_GOES_BACK);
   await admin.post(`${SUBSCRIPTIONS}/${id}/resume`);
-  await until(() => server.eventIds().includes('due'));
+  // A slow first check puts the watch's next one 30 s off.
+  await until(() => server.eventIds().includes('due'), 60_000);
   const [{ nextRetryAt }] = await admin.jobs({ status: 'retrying' });
   expect(Math.round((Date.parse(nextRetryAt) - Date.now()) / 600_000)).toBe(6);
 });

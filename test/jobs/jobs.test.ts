@@ -1,12 +1,12 @@
 import { expect, it } from 'vitest';
-import { subscribed, useBus } from '../support/bus.js';
+import { ownBus, subscribed, useBus } from '../support/bus.js';
 import { JOBS, SUBSCRIPTIONS, taskEvents } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
 import { inTurn } from '../support/server.js';
 import { deferred, until } from '../support/wait.js';
 
 describeStore('operating jobs', () => {
-  const bus = useBus({ leaseMs: 2_000 });
+  const bus = useBus();
 
   it('resolves an unconfirmed job with no send, and records who said so', async () => {
     const { api, server } = await subscribed(bus, () => 500);
@@ -55,11 +55,12 @@ describeStore('operating jobs', () => {
   });
 
   it('keeps the lease of a send that outlasts it', async () => {
-    const { api, server } = await subscribed(bus);
+    const own = await ownBus({ leaseMs: 2_000 });
+    const { api, server } = await subscribed(own);
     server.answer = async () => {
       const leaseOf = async () =>
         (
-          await bus.sql(
+          await own.sql(
             `select lease_until from zenith_bus.workflow_jobs where status = 'running' and subscription_id is not null`,
           )
         )[0].leaseUntil;

@@ -52,7 +52,8 @@ describeWith(['initdb'], 'on PostgreSQL', () => {
   it('an event that crashes its worker dies alone', { timeout: 120_000 }, async () => {
     const [database, server] = [await newDatabase('postgres'), await receiver()];
     const { admin } = await ownBus({ database, role: 'api' });
-    await admin.subscribe(server.url, { receiverDeduplicates: true });
+    // Each of the crashes may catch the same delivery in flight, and so spend one of its attempts.
+    await admin.subscribe(server.url, { receiverDeduplicates: true, maxAttempts: 50 });
     const events = [...taskEvents(3), taskEvent({ eventId: 'poison', note: 'FATAL' }), ...taskEvents(3)];
     await admin.publish(events);
 

@@ -49,6 +49,8 @@ describeStore('a receiver in trouble', () => {
     const subscription = await api.subscribe(`http://127.0.0.1:${port}/`);
     const published = await api.publish(taskEvents(5));
     await untilPaused(api, subscription);
+    // Retries may have been out when the pause began.
+    await api.untilJobs({ status: 'running' }, 0);
     expect(new Set((await api.records()).map((record) => record.errorCode))).toEqual(new Set(['ECONNREFUSED']));
 
     const server = await receiver(undefined, { port });

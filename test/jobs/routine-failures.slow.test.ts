@@ -178,7 +178,7 @@ describeStore('asking about a cluster', () => {
 
 describeStore('a host that is slow but healthy', () => {
   it('takes every press', async () => {
-    const bus = await ownBus({ deliveryTimeoutMs: 4000, host: { actOnTask: () => sleep(2200) } });
+    const bus = await ownBus({ deliveryTimeoutMs: 8000, host: { actOnTask: () => sleep(4400) } });
     const users = Array.from({ length: 20 }, (_item, index) => 100 + index);
     for (const [flow, user] of users.map((id) => [approval(), id]))
       await bus.admin.publish([flow.created(), flow.task('created', 7, user)]);

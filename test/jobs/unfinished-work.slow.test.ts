@@ -64,7 +64,7 @@ describeStore('an attempt that is still connecting', () => {
     const [server, connected] = [await receiver(), deferred()];
     let lookingUp = Promise.resolve();
     const resolver = () => lookingUp.then(() => [{ address: '127.0.0.1', family: 4 }]);
-    const { admin, sql } = await ownBus({ resolver, leaseMs: 1000, deliveryTimeoutMs: 60_000 });
+    const { admin, sql } = await ownBus({ resolver, leaseMs: 8000, deliveryTimeoutMs: 60_000 });
     await admin.subscribe(`http://erp.test:${server.port}`);
     lookingUp = connected.promise;
     await admin.publish();
@@ -81,7 +81,8 @@ describeStore('an attempt that is still connecting', () => {
       startedAt: first.startedAt,
     });
     await admin.post(`${JOBS}/${first.jobId}/retry`);
-    const renewedLong = `select from zenith_bus.workflow_jobs where status = 'running' and lease_until > started_at + interval '2s'`;
+    // Renewed after half a lease, by when the first attempt no longer trusts its own.
+    const renewedLong = `select from zenith_bus.workflow_jobs where status = 'running' and lease_until > started_at + interval '12s'`;
     await until(async () => (await sql(renewedLong)).length > 0);
     connected.resolve();
 

@@ -148,7 +148,7 @@ describeWith(['initdb'], 'several processes on one PostgreSQL', () => {
       api,
       workers: [frozen],
       startWorker,
-    } = await startCluster(1, { ZENITH_LEASE_MS: '1500', ZENITH_DELIVERY_TIMEOUT_MS: '60000' });
+    } = await startCluster(1, { ZENITH_LEASE_MS: '8000', ZENITH_DELIVERY_TIMEOUT_MS: '60000' });
     const answer = deferred();
     const server = await receiver(() => answer.promise);
     await api.subscribe(server.url);

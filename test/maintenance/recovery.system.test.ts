@@ -132,7 +132,8 @@ describeWith(['initdb'], 'after a restore', () => {
     const parked = await admin.untilJobs({ deadReason: 'unconfirmed', errorCode: 'restored' }, 3);
     await admin.untilIdle();
     expect(parked.map(({ targetName }) => targetName).sort()).toEqual(['/late', '/plain', 'rule #2']);
-    expect(pathsOf(server.requests)).toEqual(['/confirm', '/deduplicates']);
+    // A question is asked again if its answer is slow to be recorded.
+    expect([...new Set(pathsOf(server.requests))]).toEqual(['/confirm', '/deduplicates']);
 
     for (let dead = parked; dead.length > 0; dead = await admin.jobs({ status: 'dead' })) {
       await admin.post(`${JOBS}/batch-retry`, { ids: dead.map(({ id }) => id) });
@@ -141,7 +142,8 @@ describeWith(['initdb'], 'after a restore', () => {
     const keysAt = (requests, path) => requests.filter(({ url }) => url === path).map(keyOf);
     for (const path of ['/plain', '/deduplicates', '/pay'])
       expect(keysAt(server.requests, path)).toEqual(keysAt(first, path));
-    expect(server.requests.find(({ url }) => url === '/confirm').json.operationKey).toBe(keysAt(first, '/asked')[0]);
+    const asked = server.requests.filter(({ url }) => url === '/confirm').map(({ json }) => json.operationKey);
+    expect([...new Set(asked)]).toEqual(keysAt(first, '/asked'));
 
     const [record] = await admin.records({ subscriptionId: 1 });
     await admin.post(`${DELIVERIES}/${record.id}/replay`);

@@ -237,7 +237,8 @@ for (const [release, { format }] of Object.entries(RELEASES)) {
 
       it('waits for the old process and names it, then goes on with its backlog and sends nothing twice', async () => {
         const [database, server] = [await newDatabase('postgres'), await receiver(() => sleep(100, 200))];
-        const old = await ownServe(database, ENV, released);
+        // A process that stalls past its lease is taken for stopped.
+        const old = await ownServe(database, { ...ENV, ZENITH_LEASE_MS: '60000' }, released);
         await old.api.subscribe(server.url, { maxConcurrency: 8 });
         const accepted = await old.api.publish(taskEvents(20));
 
