@@ -130,6 +130,8 @@ describeConsole('working in the console', { host }, (bus, openAs, open) => {
     await button(row('ok-1'), 'Retry').focus();
     await page.getByText('The job has already succeeded.').first().waitFor();
     await button(row('ok-1'), 'Redeliver').click();
+    // Until the question shows, the last dialog is the drawer, which has such buttons too.
+    await page.getByText('It will get a second copy').waitFor();
     await button(dialog(page), 'Redeliver').click();
     expect((await sentSince(2))[1]).toBe('ok-1');
     await api.untilIdle();
@@ -251,6 +253,7 @@ describeConsole('working in the console', { host }, (bus, openAs, open) => {
 
     await fromMenu('Secret and verification');
     await button(page, 'Rotate').click();
+    await page.getByText('Both will sign for a day').waitFor();
     await button(dialog(page), 'Rotate').click();
     await page.getByText('The old secret also signs until').waitFor();
     await page.reload();

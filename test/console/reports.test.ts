@@ -3,6 +3,9 @@ import { approval, twoRounds } from '../support/approval.js';
 import { receiver } from '../support/bus.js';
 import { button, choose, describeConsole, dialog, rows, seriousViolations } from '../support/console.js';
 
+/** The page takes this month from the browser, and the bus reads its days in this zone. */
+const IN_BUS_ZONE = { timezoneId: 'Asia/Shanghai' };
+
 describeConsole('the Reports page', {}, (bus, openAs) => {
   it("leads from a holder's figure to the approvals behind it", async () => {
     const api = await bus.tenant();
@@ -10,7 +13,7 @@ describeConsole('the Reports page', {}, (bus, openAs) => {
     await api.publish([...twoRounds().events, other.created(), other.task('created', 1, 9)]);
     await api.untilDispatched();
 
-    const page = await openAs(api, '/reports?groupBy=holder');
+    const page = await openAs(api, '/reports?groupBy=holder', IN_BUS_ZONE);
     await rows(page).filter({ hasText: '财务主管' }).waitFor();
     expect(await seriousViolations(page)).toEqual([]);
     await rows(page).filter({ hasText: '财务主管' }).getByRole('link').nth(1).click();
@@ -29,7 +32,7 @@ describeConsole('the Reports page', {}, (bus, openAs) => {
     await api.untilJobs({ status: 'dead' });
     server.answer = () => 200;
 
-    const page = await openAs(api, '/reports?tab=reconciliation&fields=amount');
+    const page = await openAs(api, '/reports?tab=reconciliation&fields=amount', IN_BUS_ZONE);
     await choose(page, page, 'Subscription', 'ERP');
     await page.getByText('amount 1,207.1').waitFor();
     expect(await seriousViolations(page)).toEqual([]);

@@ -62,7 +62,9 @@ async function fill(bus) {
   await api.publish([flow.created(), flow.task('created', 1, PEOPLE.finance)]);
   await expect.poll(() => JSON.stringify(app.cards)).toContain('FORMVALUE');
   const [eventId] = await api.publish({ ...flow.ended('rejected'), comment: 'COMMENT' });
-  await bus.sql('update zenith_bus.gates set max_attempts = 1');
+  // In the order in which the workers lock them, or this could deadlock with the event's jobs.
+  await bus.sql(`update zenith_bus.gates set max_attempts = 1
+    where key in (select key from zenith_bus.gates order by key for no key update)`);
   await api.untilIdle();
 
   const idsOf = async (path) => (await api.list(path)).map((row) => row.id);

@@ -271,12 +271,14 @@ describeStore('channels', () => {
       'falls silent before the message',
       { onRecipient() {} },
       { status: 'retrying', mayHaveArrived: false, errorCode: 'timeout' },
+      2_500,
     ],
-    ['falls silent after the message', { onMail() {} }, { deadReason: 'unconfirmed', errorCode: 'timeout' }],
-  ])('a mail server that %s', async (_name, behaviour, expected) => {
+    // The time must not run out before the message has left.
+    ['falls silent after the message', { onMail() {} }, { deadReason: 'unconfirmed', errorCode: 'timeout' }, 6_000],
+  ])('a mail server that %s', async (_name, behaviour, expected, timeoutMs = 10_000) => {
     const { job } = await sendTodo('email', 'aliyun', ({ api, smtp, emailConnectorId }) => {
       Object.assign(smtp, behaviour);
-      return api.put(`${CONNECTORS}/${emailConnectorId}`, { timeoutMs: 2_500 });
+      return api.put(`${CONNECTORS}/${emailConnectorId}`, { timeoutMs });
     });
     expect(job).toMatchObject(expected);
   });

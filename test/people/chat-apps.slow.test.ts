@@ -215,7 +215,14 @@ describeStore('direct messages', () => {
     ['feishuApp', 12, 12],
     ['wecomApp', 33, 30],
   ])('%s gets no more for one person than it allows: of %i, %i soon', async (type, count, soon) => {
-    const { api, app, untilCards } = await setUp(type);
+    const { api, app, untilCards, connector } = await setUp(type);
+    const { answer } = app;
+    // A stall on the way bunches cards that left in good time, so Feishu's count from when the bus let them go.
+    app.answer = async (request) => {
+      const sent = await bus.sql('select * from zenith_bus.chat_messages where connector_id = $1', connector.id);
+      for (const card of app.cards) card.at = sent.find(({ key }) => key === card.key)?.sentAt?.getTime() ?? card.at;
+      return answer(request);
+    };
     const flow = approval({ settings: IN_CHAT });
     await api.publish([
       flow.created(),

@@ -18,12 +18,14 @@ const EDITOR = ['notification:view', 'notification:edit', 'connector:view', 'con
 describeStore('a press in a chat app', () => {
   const host = { calls: [], answer() {} };
   const actOnTask = (input) => host.answer(host.calls.push(input));
-  const bus = useBus({ host: { actOnTask }, deliveryTimeoutMs: 3_000 });
+  const bus = useBus({ host: { actOnTask } });
+  // Only for a host that hangs, since a stall would park any other decision that the host is holding.
+  const impatient = useBus({ host: { actOnTask }, deliveryTimeoutMs: 3_000 });
   beforeEach(() => {
     Object.assign(host, { calls: [], answer() {} });
   });
-  async function setUp(type) {
-    const api = await bus.tenant();
+  async function setUp(type, at = bus) {
+    const api = await at.tenant();
     return { api, ...(await withChat(api, type, { approveButtons: true })) };
   }
 
@@ -119,7 +121,7 @@ describeStore('a press in a chat app', () => {
     });
 
     it('is parked when the host hangs, and cannot be made again', async () => {
-      const { api, offer, press } = await setUp(type);
+      const { api, offer, press } = await setUp(type, impatient);
       const { card } = await offer();
       const gate = deferred();
       host.answer = () => gate.promise;

@@ -8,6 +8,12 @@ import { describeStore } from '../support/needs.js';
 import { deferred, freePort, until } from '../support/wait.js';
 
 const CARDS = '/api/me/cards';
+/** Otherwise the bus settles a parked decision by itself, two seconds after its card has closed. */
+const POSTDATE_CARDS = `do $$ begin
+  create function zenith_bus.postdate() returns trigger language plpgsql
+    as 'begin new.updated_at := now() + make_interval(hours => 1); return new; end';
+  create trigger postdate before update on zenith_bus.cards for each row execute function zenith_bus.postdate();
+end $$`;
 
 describeStore('decisions', () => {
   /** One task with the candidates 11 and "12". `host.answer` is what the host does when it is asked. */
@@ -147,6 +153,7 @@ describeStore('decisions', () => {
     "are skipped at an operator's retry once the %s has changed, and leave the task free",
     async (what, errorCode, change) => {
       const { bus, host, flow, play, press, decisions } = await setUp();
+      await bus.sql(POSTDATE_CARDS);
       host.answer = crash;
       await press(11);
       await play(...change(flow));
@@ -162,8 +169,9 @@ describeStore('decisions', () => {
   it('run in an api process, which keeps the lease while the host takes its time', async () => {
     const { bus, settings, host, press } = await setUp();
     await bus.stop();
-    const api = await ownBus({ ...settings, database: bus.database, role: 'api', leaseMs: 1000 });
-    const renewed = `select from zenith_bus.workflow_jobs where status = 'running' and lease_until > started_at + interval '1.2 s'`;
+    // A call starts only in the first half of a lease, which must outlast a stall.
+    const api = await ownBus({ ...settings, database: bus.database, role: 'api', leaseMs: 8000 });
+    const renewed = `select from zenith_bus.workflow_jobs where status = 'running' and lease_until > started_at + interval '8.2 s'`;
     host.answer = () => until(async () => (await api.sql(renewed)).length > 0);
     expect((await press(11, api)).data).toMatchObject({ ending: 'approved' });
   });

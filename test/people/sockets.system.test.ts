@@ -49,7 +49,8 @@ describe('a WebSocket', () => {
   });
 
   it('is closed when its token expires', async () => {
-    const socket = await connectAs(bus.url, await signToken({ sub: '1', exp: Math.floor(Date.now() / 1000) + 3 }));
+    // It must still be good at the sign-in, on a busy machine too.
+    const socket = await connectAs(bus.url, await signToken({ sub: '1', exp: Math.floor(Date.now() / 1000) + 7 }));
     expect(await socket.closed).toBe(4401);
   });
 

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { goTo } from '../../support/browser.js';
 import { signToken, subscribed } from '../../support/bus.js';
 import { button, describeConsole, dialog, field, rows } from '../../support/console.js';
 
@@ -51,7 +52,10 @@ describeConsole('errors in the console', {}, (bus, openAs, open) => {
   });
 
   it('are forestalled when one revokes the last admin key, which is their own', async () => {
-    const page = await openAs(await bus.tenant(), '/access');
+    const page = await openAs(await bus.tenant(), '/jobs');
+    // The warning is worded at the click, from a list of all keys that is read beside the table's.
+    const [allKeys] = await Promise.all([page.waitForResponse(/\/keys\?pageSize=200/), goTo(page, '/access')]);
+    await allKeys.finished();
     await button(rows(page), 'Revoke').click();
     await expect.poll(() => dialog(page).innerText()).toMatch(/signed in with it.*last key that has every permission/);
   });

@@ -80,6 +80,8 @@ describeConsole('a save in the console', {}, (bus, openAs) => {
     const page = await openAs(api, `/notifications?tab=${tab}`);
     page.provoked = 409;
     await button(page, add).click();
+    // `all` does not wait for the form.
+    await field(page, 'Name').waitFor();
     for (const input of await dialog(page).locator('input[aria-required=true]').all()) await input.fill('7');
     await field(page, 'Name').fill('Second');
     await button(page, 'Save').click();

@@ -16,6 +16,8 @@ describeConsole('what the console shows', { retryBaseMs: 600_000 }, (bus, openAs
     const page = await openAs(bus.admin, '/jobs');
     await page.getByRole('combobox', { name: 'All tenants' }).fill(` ${api.tenantId} `);
     await page.getByRole('link', { name: 'Event subscriptions' }).click();
+    // A form knows a definition only once they are read, which makes this filter a choice.
+    await page.getByRole('combobox', { name: 'Definition', exact: true }).waitFor();
     await button(page, 'New subscription').click();
     await dialog(page).getByText(`It is the tenant ${api.tenantId}'s alone.`).waitFor();
     await field(page, 'Definition').fill('采购审批');
@@ -27,7 +29,9 @@ describeConsole('what the console shows', { retryBaseMs: 600_000 }, (bus, openAs
     expect(await api.list(SUBSCRIPTIONS)).toMatchObject([{ tenantId: api.tenantId, definitionId: 41 }]);
 
     await goTo(page, '/automations');
+    const definitions = page.waitForResponse(/\/definitions\?pageSize=200/);
     await button(page, 'New rule').click();
+    await (await definitions).finished();
     await field(page, 'Definition').fill('41');
     await button(page, 'Save').click();
     await dialog(page).getByText(`That is the tenant ${api.tenantId}'s. Name that tenant above`).waitFor();
@@ -84,8 +88,8 @@ describeConsole('what the console shows', { retryBaseMs: 600_000 }, (bus, openAs
     server.answer = () => answer.promise;
     await send.click();
     await server.untilRequests(2);
-    expect(await page.getByText('The test succeeded').count()).toBe(0);
-    expect(await send.getAttribute('class')).toContain('ant-btn-loading');
+    await page.getByText('The test succeeded').waitFor({ state: 'detached' });
+    await expect.poll(() => send.getAttribute('class')).toContain('ant-btn-loading');
     answer.resolve(500);
     await dialog(page).getByText('500', { exact: true }).waitFor();
   });
