@@ -16,9 +16,10 @@ $$;
 
 -- The ramp grows only to twice what the last claim left in flight, so a trickle earns no room for a burst.
 create function ramp_in_use(gate gates) returns integer
-language sql stable as $$
-  select least(greatest(4, 2 * (select cardinality(job_ids) from zenith_bus.starts_at(gate.key))), gate.max_concurrency)
-$$;
+language plpgsql stable as $$
+begin
+  return least(greatest(4, 2 * (select cardinality(job_ids) from starts_at(gate.key))), gate.max_concurrency);
+end $$;
 
 create function hear_blame(gate gates, verdict gate_verdict) returns gates
 language plpgsql as $$

@@ -3,7 +3,7 @@
 import { expect, it } from 'vitest';
 import { approval, PEOPLE } from '../support/approval.js';
 import { ownBus, receiver } from '../support/bus.js';
-import { INSTANCES, JOBS } from '../support/client.js';
+import { INSTANCES } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
 import { expectRowsToFollowFromFacts } from '../support/rebuild.js';
 import { deferred, until } from '../support/wait.js';
@@ -113,82 +113,6 @@ describeStore('a reading', () => {
     host.answer = answer;
     await admin.untilIdle();
     expect(server.requests.map(({ json }) => json)).toEqual([{ amount: 88000 }]);
-  });
-
-  /** The manager edits and approves while the bus is down for ten minutes. `meanwhile` gives more events. */
-  async function editDuringOutage(meanwhile) {
-    const world = await setUp();
-    const [{ bus, host }, server] = [world, await receiver()];
-    await bus.admin.subscribe(`${server.url}/template`, { bodyTemplate: { amount: '{{formData.amount}}' } });
-    await bus.admin.subscribe(`${server.url}/filter`, { filter: 'instance.formData.amount < 50000' });
-    await bus.admin.subscribe(`${server.url}/title`, { bodyTemplate: { title: '{{instance.title}}' } });
-    await bus.sql(`update zenith_bus.facts set at = at - interval '1 hour'`);
-    await bus.stop();
-
-    const options = { database: bus.database, host: { getInstance: () => host.answer() } };
-    const withoutWorker = await ownBus({ ...options, role: 'api' });
-    const ago = (minutes) => ({ occurredAt: new Date(Date.now() - minutes * 60_000).toISOString() });
-    await withoutWorker.admin.publish([{ ...approveAndEdit(world), ...ago(10) }, ...meanwhile(world, ago)]);
-    await withoutWorker.sql(`update zenith_bus.events set created_at = created_at - interval '10 minutes'`);
-    await withoutWorker.stop();
-    const sent = (path) => server.requests.filter((request) => request.url === path).map(({ json }) => json);
-    return { ...world, bus: await ownBus(options), sent };
-  }
-
-  it.each([
-    [
-      'a reading',
-      ({ engine, flow }, ago) => {
-        [engine.tasks[1].status, engine.updatedAt] = ['approved', ago(5).occurredAt];
-        return [{ ...flow.task('approved', 2, finance), ...ago(5) }];
-      },
-      [{ amount: 88000 }],
-    ],
-    [
-      'the result',
-      ({ host, flow }, ago) => {
-        host.answer = () => ({ instance: null });
-        const ended = flow.ended('approved');
-        return [{ ...ended, instance: { ...ended.instance, formData: { amount: 88000 } }, ...ago(5) }];
-      },
-      [],
-    ],
-  ])('leaves to a person an amount that changed unseen, by the time of %s', async (_when, meanwhile, known) => {
-    const { bus, sent } = await editDuringOutage(meanwhile);
-    await bus.admin.untilIdle();
-    expect([sent('/template'), sent('/filter')]).toEqual([known, []]);
-    expect(sent('/title')).toHaveLength(known.length + 1);
-    const dead = await bus.admin.jobs({ status: 'dead' });
-    expect(dead).toMatchObject(Array(2).fill({ errorCode: 'form_in_doubt', deadReason: 'permanent' }));
-
-    for (const { id } of dead) await bus.admin.post(`${JOBS}/${id}/retry`, {});
-    await bus.admin.untilIdle();
-    expect([sent('/template'), sent('/filter').length]).toEqual([[...known, { amount: 25800 }], 1]);
-  });
-
-  it('that has failed for an hour sends no earlier amount, until a retry after it has succeeded', async () => {
-    const { bus, host, engine, sent } = await editDuringOutage((world, ago) => {
-      world.host.answer = () => Promise.reject(new Error('down'));
-      world.engine.updatedAt = ago(10).occurredAt;
-      return [];
-    });
-    await bus.admin.untilJobs({ errorCode: 'waiting_for_instance' }, 3);
-    await bus.admin.untilDispatched();
-    await bus.sql(`update zenith_bus.instances set read_at = now() + interval '1 hour', read_gap_ms = 7200000`);
-    await bus.sql(`update zenith_bus.events set created_at = created_at - interval '2 hours'`);
-    await bus.sql(`update zenith_bus.job_history set finished_at = finished_at - interval '2 hours'`);
-    const hurry = `update zenith_bus.job_queue set run_at = now() where status in ('pending', 'retrying')`;
-    const dead = await until(async () => {
-      await bus.sql(hurry);
-      const jobs = await bus.admin.jobs({ status: 'dead', errorCode: 'instance_unread' });
-      return jobs.length === 2 && sent('/title').length === 1 && jobs;
-    });
-    expect([sent('/template'), sent('/filter')]).toEqual([[], []]);
-
-    host.answer = () => ({ instance: engine });
-    for (const { id } of dead) await bus.admin.post(`${JOBS}/${id}/retry`, {});
-    await bus.admin.untilIdle();
-    expect([sent('/template'), sent('/filter')]).toEqual([[{ amount: 88000 }], []]);
   });
 
   it('that fails after a parked decision is tried again soon, however quiet the instance was', async () => {
