@@ -55,8 +55,12 @@ class Handler implements Dispatcher.DispatchHandler {
     private readonly request: ExchangeRequest,
     private readonly resolve: (result: Exchange) => void,
   ) {
-    // Timers run before sockets are read. After a stall, let an answer that is already here be seen first.
-    this.#deadline = setTimeout(() => setImmediate(this.#timeOut), request.timeoutMs);
+    this.#deadline = this.#timeOutIn(request.timeoutMs);
+  }
+
+  /** Timers run before sockets are read. After a stall, this lets an answer that is already here be seen first. */
+  #timeOutIn(ms: number): NodeJS.Timeout {
+    return setTimeout(() => setImmediate(this.#timeOut), ms);
   }
 
   /** Called when the connection is ready, just before writing. Until then nothing has left. */
@@ -69,7 +73,7 @@ class Handler implements Dispatcher.DispatchHandler {
   onResponseStart(_controller: unknown, status: number, headers: Answer['headers']): void {
     if (status < 200) return;
     this.#head = { status, headers };
-    if (this.request.bodyGraceMs) this.#grace = setTimeout(this.#timeOut, this.request.bodyGraceMs);
+    if (this.request.bodyGraceMs) this.#grace = this.#timeOutIn(this.request.bodyGraceMs);
   }
 
   onResponseData(_controller: unknown, chunk: Buffer): void {

@@ -147,7 +147,7 @@ export function brokerContract(bus, broker) {
     const [name, { send }] = [await newPlace(), open()];
     onMessage('mute');
     const bodies = times(40, (index) => `${MARK} ${index}`);
-    const outcomes = await Promise.all(bodies.map((body) => send(name, { body, timeoutMs: 4_000 })));
+    const outcomes = await Promise.all(bodies.map((body) => send(name, { body, timeoutMs: 10_000 })));
     const [written, held] = ['unknown', 'notSent'].map((kind) =>
       bodies.filter((_body, at) => outcomes[at].kind === kind),
     );

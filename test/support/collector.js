@@ -70,7 +70,11 @@ export async function ownTracing() {
     for (const api of [trace, context, propagation]) api.disable();
     await provider.shutdown();
   });
-  return Object.assign(collector, { flush: () => provider.forceFlush() });
+  // The provider's flush does not wait for a batch that its timer has already sent.
+  async function flush() {
+    for (const part of [exporter, provider, exporter]) await part.forceFlush();
+  }
+  return Object.assign(collector, { flush });
 }
 
 /** A trace that began in another system. */

@@ -10,6 +10,8 @@ import { until } from './wait.js';
  */
 export async function startServer(answer = () => 200, { port = 0, host = '127.0.0.1', ...options } = {}) {
   const server = { requests: [], probes: [], connections: 0, open: 0, mostOpen: 0, answer, answerProbe: () => 200 };
+  // Otherwise, after a stall, the idle timer could close a socket that holds an unread request.
+  options.keepAliveTimeout ??= 65_000;
   const http = (options.cert ? createTlsServer : createServer)(options, async (incoming, response) => {
     const raw = await buffer(incoming).catch(() => undefined);
     if (!raw) return;
