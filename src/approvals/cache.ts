@@ -15,7 +15,7 @@ import { Approval, endsTasks } from './approval.ts';
 import { CachedApproval, type Cause, SHORT_HISTORY } from './cached-approval.ts';
 import { keepInstances } from './instances.ts';
 import { findRepair, type News, showsOtherwise } from './news.ts';
-import { describeChanges, listChanges, type Reading, scheduleReading } from './readings.ts';
+import { describeChanges, listChanges, listFormsRead, type Reading, scheduleReading } from './readings.ts';
 import {
   type InstanceRow,
   readInstanceRows,
@@ -25,7 +25,7 @@ import {
   writeInstanceRows,
   writeTasks,
 } from './rows.ts';
-import { historyTooLarge, IS_WANTED, readFacts, storeFacts, wantedRows } from './store.ts';
+import { hasPrompt, historyTooLarge, IS_WANTED, noteFormsRead, readFacts, storeFacts, wantedRows } from './store.ts';
 
 /** What is new of one instance. */
 export interface Update extends InstanceKey {
@@ -72,14 +72,33 @@ export async function applyUpdates(tx: Queryable, deps: CacheDeps, updates: Upda
     return { tenantId, instanceId, events, reading, cached, steps: applyUpdate(cached, update) };
   });
 
+  await noteFormsRead(
+    tx,
+    works.flatMap(({ tenantId, instanceId, reading, cached }) =>
+      reading ? listFormsRead(reading, cached.row.readSeq).map((fact) => ({ tenantId, instanceId, ...fact })) : [],
+    ),
+  );
   const paused = countCpuTime(() => works.filter(({ steps }) => !steps.next().done));
   await loadHistories(tx, paused);
   countCpuTime(() => paused.map(({ steps }) => steps.next()));
 
   const events = works.flatMap((work) => applyListeners(deps.cipher, work));
-  for (const work of works) scheduleReading(work.cached, work, deps.isReadable(work.cached.row));
+  const readable = works.filter(({ cached }) => deps.isReadable(cached.row));
+  const stillOwed = await findStillOwed(tx, readable);
+  for (const work of readable) scheduleReading(work.cached, work, stillOwed.has(work));
   await save(tx, works);
   return { news: works.flatMap(({ cached }) => withFirstDescription(cached.news)), events };
+}
+
+/** Those whose reading has failed for so long that its schedule looks like that of a quiet instance. */
+async function findStillOwed(tx: Queryable, works: Work[]): Promise<Set<Work>> {
+  const unread = works.filter(({ reading, cached }) => !reading && cached.row.readAt !== null);
+  if (unread.length === 0) return new Set();
+  const rangeOf = ({ cached, events }: Work): object => ({ after: cached.row.readSeq, last: events.at(-1)?.seq });
+  const owed = await tx.query<{ n: number }>(sql`
+    select n from ${wantedRows(unread, rangeOf, sql`, after bigint, last bigint`)}
+    where ${hasPrompt(sql`wanted.after`, sql`wanted.last`)}`);
+  return new Set(owed.map(({ n }) => unread[n] as Work));
 }
 
 /** A task that is applied together with its late instance need not first be shown without it. */

@@ -6,13 +6,13 @@ import { groupBy, unique } from '../base/collections.ts';
 import { Slice } from '../base/event-loop.ts';
 import type { Queryable } from '../db/database.ts';
 import { sql, valuesOfEach } from '../db/sql.ts';
-import { bitOf, type Fact, isPrompt, PARTS, type Part, parseFact, type StoredFact } from '../events/facts.ts';
+import { bitOf, type Fact, PARTS, type Part, parseFact, type StoredFact } from '../events/facts.ts';
 import { type InstanceKey, instanceKey } from '../events/opened.ts';
 import { hasUnfinishedDispatch } from '../jobs/conditions.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import { approvalAt, type State } from './approval.ts';
-import { IS_WANTED, readEvents, wantedRows } from './store.ts';
+import { hasPrompt, IS_WANTED, readEvents, wantedRows } from './store.ts';
 import { ACTION_MS } from './task.ts';
 
 export type Written = Record<string, unknown>;
@@ -28,7 +28,7 @@ export interface VersionAtEvent extends Version {
   isSubmitted: boolean;
   /** The form changed unseen, and that may have been at this event. `sources` has the earlier one. */
   isFormInDoubt: boolean;
-  /** The event calls for a reading, and the engine has not been read since. */
+  /** The event or an earlier one calls for a reading, which is still to come. */
   needsReading: boolean;
   /** Its dispatch, which makes the first try at that reading, is yet to end. */
   isDispatching: boolean;
@@ -60,19 +60,25 @@ export async function findVersionsAt(
   // The collation is that of the index facts_with_instance.
   const ofCarriers = sql`from zenith_bus.facts where instance_id collate "POSIX" = "instanceId" and tenant_id = "tenantId" and carries > 0`;
   const carriers = sql`select id, seq, at, body ${ofCarriers}`;
-  type Timing = Pick<VersionAtEvent, 'isDispatching' | 'dispatchedAfterMs' | 'nextReadingInMs' | 'ageMs'>;
-  const rows = await db.query<StoredFact & Timing & { n: number; isRead: boolean }>(sql`
+  type Timing = Pick<
+    VersionAtEvent,
+    'isDispatching' | 'dispatchedAfterMs' | 'nextReadingInMs' | 'ageMs' | 'needsReading'
+  >;
+  const rows = await db.query<StoredFact & Timing & { n: number }>(sql`
     select n, fact.*, extract(epoch from now() - created_at)::float8 * 1000 as age_ms, is_dispatching,
       coalesce((
         select extract(epoch from finished_at - published.created_at)::float8 * 1000 from zenith_bus.job_history
         where read_at is not null and event_seq = event and idempotency_key = 'dispatch' limit 1), 0) as dispatched_after_ms,
-      coalesce(read_seq >= own.id, false) as is_read, extract(epoch from read_at - now())::float8 * 1000 as next_reading_in_ms
+      needs_reading, extract(epoch from read_at - now())::float8 * 1000 as next_reading_in_ms
     from ${wantedRows(events, ({ seq }) => ({ event: seq }), sql`, event bigint`)},
     lateral (select id, seq, at, body from zenith_bus.facts where ${IS_WANTED} and id = event limit 1) own,
     lateral (
       select created_at, time_supplied, ${hasUnfinishedDispatch(sql`event`)} as is_dispatching
       from zenith_bus.events where seq = event limit 1) published
     left join lateral (select read_seq, read_at from zenith_bus.instances where ${IS_WANTED} limit 1) readings on true,
+    lateral (
+      select (is_dispatching or read_at is not null) and ${hasPrompt(sql`coalesce(read_seq, 0)`, sql`event`)} as needs_reading
+      offset 0) owed,
     lateral (
       -- Skips through the index from one set of parts to the next.
       with recursive kind (bits) as (
@@ -94,26 +100,27 @@ export async function findVersionsAt(
     const { tenantId, instanceId, seq } = events[n] as (typeof events)[number];
     const facts = found.map(parseFact);
     const { sources, status, isSubmitted = false } = approvalAt(facts, seq).state;
-    const { isRead, isDispatching, dispatchedAfterMs, nextReadingInMs, ageMs } = found[0] as (typeof found)[number];
+    const { needsReading, isDispatching, dispatchedAfterMs, nextReadingInMs, ageMs } =
+      found[0] as (typeof found)[number];
     const own = facts.find(({ id }) => id === seq) as Fact;
     const event = { tenantId, instanceId, seq, carries: own.instance?.carries ?? 0, sourceId: own.sourceId, ageMs };
-    const reading = { needsReading: isPrompt(own) && !isRead, isDispatching, dispatchedAfterMs, nextReadingInMs };
-    const isFormInDoubt = mayHaveChangedForm(own, facts, sources.formData?.[0]);
+    const reading = { needsReading, isDispatching, dispatchedAfterMs, nextReadingInMs };
+    const isFormInDoubt = mayHaveChangedForm(
+      own,
+      facts.find(({ id }) => id === sources.formData?.[0]),
+    );
     versions.set(seq, { ...event, ...reading, sources, status, isSubmitted, isFormInDoubt });
   }
   return versions;
 }
 
-/** Whether the form was next shown otherwise, and no reading in between vouches for that of the fact `formId`. */
-function mayHaveChangedForm(event: Fact, facts: Fact[], formId: number | undefined): boolean {
-  const shown = facts.find(({ id }) => id === formId);
-  if (!isPrompt(event) || !shown || event.at - shown.at < ACTION_MS) return false;
-  const [next] = facts
-    .filter(({ instance, at }) => instance?.formHash && at >= event.at)
-    .sort((a, b) => a.at - b.at || a.seq - b.seq);
-  // A resubmission brings its own change.
-  if (!next || next.type === 'instance.created') return false;
-  return next.instance?.formHash !== shown.instance?.formHash && event.seq > (next.sameUntilSeq ?? 0);
+/** Whether the first reading after an event had another form than `shown`, the fact that the event takes its own from. */
+function mayHaveChangedForm({ type, at, timeSupplied, formWhenRead }: Fact, shown: Fact | undefined): boolean {
+  if (!shown || !formWhenRead || formWhenRead === shown.instance?.formHash) return false;
+  // One action has one form. But times that the bus supplied do not tell a decision from the action before it.
+  return (
+    at - shown.at >= ACTION_MS || (timeSupplied === true && (type === 'task.approved' || type === 'task.rejected'))
+  );
 }
 
 /**

@@ -27,7 +27,7 @@ import type { Cipher } from '../secrets/cipher.ts';
 import { applyUpdates } from './cache.ts';
 import type { News } from './news.ts';
 import { type AgedFact, type Question, type Reading, type ReadingRules, toReading } from './readings.ts';
-import { IS_WANTED, wantedRows } from './store.ts';
+import { IS_WANTED, MAX_PROMPTS, wantedRows } from './store.ts';
 
 /** How long a new offer waits for a reading. */
 export const OFFER_WAIT_MS = 2_000;
@@ -41,7 +41,6 @@ const MAX_IN_FLIGHT = 16;
  */
 const MAX_WAITING_EVENTS = 400;
 const MAX_WAITING_BYTES = 32 * MIB;
-const MAX_PROMPTS = 200;
 /** How long a host that has answered 501 is asked about that tenant only before decisions. */
 const NOT_OFFERED_MS = 60_000;
 

@@ -17,6 +17,7 @@ import {
 } from '../events/facts.ts';
 import type { OpenedEvent } from '../events/opened.ts';
 import { storedInstance, storedTask } from '../events/schema.ts';
+import { resultOf } from '../events/types.ts';
 import { Approval, FINAL_STATUSES, hasEnded } from './approval.ts';
 import type { CachedApproval, Cause } from './cached-approval.ts';
 import type { Written } from './instances.ts';
@@ -30,6 +31,8 @@ export interface ReadingRules {
 
 /** How far behind its events a host's answer may be. After that, the answer is believed. */
 const MAX_LAG_MS = 10_000;
+/** An engine may date an action's event, its `updatedAt`, next task and result up to this far apart. */
+const STAMPS_MS = 1_000;
 const RETRY_GAP_MS = 1_000;
 export const QUIET_GAP_MS = 60_000;
 export const MAX_GAP_MS = 24 * 60 * 60 * 1000;
@@ -144,12 +147,26 @@ function findFirstCovered(
   const isOtherForm = lastForm?.instance?.formHash !== description?.instance?.formHash;
   const isOfLastAction = ({ at, ageMs }: AgedFact): boolean => at > last.at - ACTION_MS && ageMs <= maxAgeMs;
   const isAfterLastMove = ({ seq, at, timeSupplied }: Fact): boolean =>
-    timeSupplied ? seq >= (lastDecision?.seq ?? 0) : at >= Math.max(movedAt ?? at, lastDecision?.at ?? at);
+    timeSupplied ? seq >= (lastDecision?.seq ?? 0) : at > (movedAt ?? at) - STAMPS_MS && at >= (lastDecision?.at ?? at);
+  const slackMs = lastForm && resultOf(lastForm) && !isOtherForm ? STAMPS_MS - 1 : 0;
   const isAfterLastForm = ({ seq, at }: Fact): boolean =>
-    !lastForm || (at >= lastForm.at && !(isOtherForm && at === lastForm.at && seq <= lastForm.seq));
+    !lastForm || (at >= lastForm.at - slackMs && !(isOtherForm && at === lastForm.at && seq <= lastForm.seq));
   const isCovered = (prompt: AgedFact): boolean =>
     isOfLastAction(prompt) && isAfterLastMove(prompt) && isAfterLastForm(prompt);
   return prompts.filter(isCovered).sort((a, b) => a.at - b.at)[0];
+}
+
+/** The events that a reading is the first for, with its form, unless that is known from before them. */
+export function listFormsRead(
+  { prompts, lastForm, description }: Reading,
+  readSeq: number,
+): { id: number; form: string }[] {
+  const form = description?.instance?.formHash;
+  if (!form || !lastForm) return [];
+  const isKnownBefore = ({ at }: Fact): boolean => form === lastForm.instance?.formHash && lastForm.at <= at;
+  return prompts
+    .filter((prompt) => prompt.seq > readSeq && !prompt.formWhenRead && !isKnownBefore(prompt))
+    .map(({ id }) => ({ id, form }));
 }
 
 /** The fact that gives the status and the tasks, with only those that it changes. Undefined if it changes nothing. */
@@ -179,12 +196,11 @@ export function listChanges({ tasks, last, prompts }: Reading, { approval, row }
 export function scheduleReading(
   { row, approval, readings }: CachedApproval,
   { events, reading }: { events: OpenedEvent[]; reading?: Reading },
-  isReadable: boolean,
+  isStillOwed: boolean,
 ): void {
-  if (!isReadable) return;
   const isOwed = events.some(({ fact }) => isPrompt(fact) && fact.seq > row.readSeq);
   // An earlier batch may owe one still.
-  const isRetrying = row.readAt !== null && row.readGapMs < QUIET_GAP_MS;
+  const isRetrying = isStillOwed || (row.readAt !== null && row.readGapMs < QUIET_GAP_MS);
   const isActive = events.length > 0 || readings.length > 0;
   if (isOwed) Object.assign(row, { readAt: new Date(0), readGapMs: RETRY_GAP_MS });
   else if (isRetrying && !reading) return;

@@ -13,6 +13,8 @@ export const MAX_HISTORY_BYTES = 32 * MIB;
 /** The memory that building a history takes, for each byte that is stored. */
 const MEMORY_PER_BYTE = 8;
 const PAGE_ROWS = 1_000;
+/** How many of an instance's latest events a reading looks back on. */
+export const MAX_PROMPTS = 200;
 
 /** Joins to the alias `wanted`, which `wantedRows` makes. */
 export const IS_WANTED = sql`instance_id = wanted."instanceId" and tenant_id = wanted."tenantId"`;
@@ -54,6 +56,26 @@ export async function storeFacts(db: Queryable, facts: [InstanceKey, Fact][]): P
     carries: 'smallint',
   };
   await db.query(sql`insert into zenith_bus.facts ${valuesOfEach(rows, types, 'body')} on conflict do nothing`);
+}
+
+/** Adds `formWhenRead` to the facts with these ids. */
+export async function noteFormsRead(
+  db: Queryable,
+  facts: (InstanceKey & { id: number; form: string })[],
+): Promise<void> {
+  if (facts.length === 0) return;
+  await db.query(sql`
+    update zenith_bus.facts set body = '{"formWhenRead":' || to_json(form) || ',' || substr(body, 2)
+    from ${wantedRows(facts, (fact) => fact, sql`, id bigint, form text`)} where ${IS_WANTED} and facts.id = wanted.id`);
+}
+
+/** Whether an event of the wanted instance between these two calls for a reading, as `isPrompt` has it. */
+export function hasPrompt(afterSeq: Sql, upToSeq: Sql): Sql {
+  return sql`exists (
+    select from (
+      select id, carries from zenith_bus.facts
+      where ${IS_WANTED} and id > ${afterSeq} and id <= ${upToSeq} order by id desc limit ${MAX_PROMPTS}) recent
+    where carries = 0 and (select not imported and type ~ '^(task|node)[.]' from zenith_bus.events where seq = recent.id))`;
 }
 
 export interface StoredEvent extends InstanceKey {

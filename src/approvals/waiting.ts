@@ -14,10 +14,10 @@ export const FIRST_WAIT_MS = 250;
 
 /** An engine's restart, and the pause of its readings that follows, are over well within this. */
 const MAX_READING_WAIT_MS = 60 * 60 * 1000;
-/** The first retries of a reading come this much later than their gaps say, since a loop starts them. */
-const READING_SLACK_MS = 3_000;
-const WAITING = 'waiting_for_instance';
-const FORM_IN_DOUBT = 'form_in_doubt';
+/** A loop starts a reading that has been asked for within a second. */
+const ASKED_READING_MS = 3_000;
+const UNREAD = 'instance_unread';
+export const FORM_IN_DOUBT = 'form_in_doubt';
 
 export interface WaitRules {
   retryBaseMs: number;
@@ -30,38 +30,40 @@ export function findHold(version: VersionAtEvent | undefined, parts: number, rul
   if (!version || lacking === 0) return undefined;
   const readsForm = (lacking & bitOf('formData')) !== 0;
   const retryAfterMs = msToWait(version, readsForm, rules);
-  if (retryAfterMs > 0) return waitsForInstance(retryAfterMs);
-  if (!readsForm || !rules.isReadable(version)) return undefined;
-  if (isReadingOwed(version)) {
-    const message = 'Not sent: the form may have changed, and the engine cannot be read. Retry once it answers.';
-    return failure('permanent', 'instance_unread', message);
+  if (retryAfterMs > 0) {
+    const message = 'Not sent yet: waits for the instance that it reads';
+    return { ...failure('released', 'waiting_for_instance', message), retryAfterMs };
   }
-  const message = 'Not sent: the form changed unseen, at this event or after it. A retry sends the earlier form.';
-  return version.isFormInDoubt ? failure('permanent', FORM_IN_DOUBT, message) : undefined;
+  if (!readsForm) return undefined;
+  if (version.isFormInDoubt) return formInDoubt();
+  if (!version.needsReading || !rules.isReadable(version)) return undefined;
+  return failure('permanent', UNREAD, 'Not sent: the form may have changed, and the engine cannot be read');
 }
 
 /** The same for a job, whose earlier attempts count. */
 export async function findHoldOfJob(
   db: Queryable,
-  job: ClaimedJob,
+  { id, generation }: ClaimedJob,
   ...[version, parts, rules]: Parameters<typeof findHold>
 ): Promise<Outcome | undefined> {
   const hold = findHold(version, parts, rules);
   if (!version || hold?.kind !== 'permanent') return hold;
-  const earlier = await db.query<{ generation: number; errorCode: string | null }>(
-    sql`select distinct generation, error_code from zenith_bus.attempts where job_id = ${job.id}`,
-  );
-  // Only a person can have retried it, and has so accepted the earlier form.
-  if (hold.errorCode === FORM_IN_DOUBT)
-    return earlier.some(({ errorCode }) => errorCode === FORM_IN_DOUBT) ? undefined : hold;
-  if (earlier.some(({ generation, errorCode }) => generation === job.generation && errorCode === WAITING)) return hold;
+  const earlier = await db.query<{ generation: number; errorCode: string }>(sql`
+    select distinct generation, error_code from zenith_bus.attempts
+    where job_id = ${id} and error_code in (${UNREAD}, ${FORM_IN_DOUBT})`);
+  // A person has retried it since, and so accepted the earlier form.
+  if (earlier.some(({ errorCode }) => errorCode === FORM_IN_DOUBT)) return undefined;
+  if (hold.errorCode === FORM_IN_DOUBT) return hold;
+  // If a retry finds no reading either, the choice goes to a person.
+  if (earlier.some((attempt) => attempt.generation === generation)) return earlier.length > 1 ? formInDoubt() : hold;
   // The engine may be back long before its next reading is due.
   await readWithin(db, version, 0);
-  return waitsForInstance(READING_SLACK_MS);
+  return { ...hold, kind: 'released', retryAfterMs: ASKED_READING_MS };
 }
 
-function waitsForInstance(retryAfterMs: number): Outcome {
-  return { ...failure('released', WAITING, 'Not sent yet: waits for the instance that it reads'), retryAfterMs };
+function formInDoubt(): Outcome {
+  const message = 'Not sent: the form may have changed at this event, unseen. A retry sends the earlier form.';
+  return failure('permanent', FORM_IN_DOUBT, message);
 }
 
 function msToWait(version: VersionAtEvent, readsForm: boolean, rules: WaitRules): number {
@@ -80,10 +82,5 @@ function limitForReading(version: VersionAtEvent, rules: WaitRules): number {
   // However old the event, a reading that is about to be made, or has just been asked for, is worth its wait.
   if (isDispatching || Math.abs(nextReadingInMs ?? Infinity) <= QUIET_GAP_MS) return Infinity;
   // The wait counts from the first try, which after an outage of the bus comes long after the event.
-  return Math.max(2 * rules.retryBaseMs, isReadingOwed(version) ? dispatchedAfterMs + MAX_READING_WAIT_MS : 0);
-}
-
-/** The gaps of a failing reading double, so its next try is never further off than the event is old. */
-function isReadingOwed({ needsReading, nextReadingInMs, ageMs }: VersionAtEvent): boolean {
-  return needsReading && nextReadingInMs !== null && nextReadingInMs <= ageMs + READING_SLACK_MS;
+  return dispatchedAfterMs + MAX_READING_WAIT_MS;
 }

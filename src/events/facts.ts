@@ -76,6 +76,8 @@ export interface Statement {
   doubtUntilSeq?: number;
   /** For a reading: the last event after which an earlier reading still showed the old form. */
   sameUntilSeq?: number;
+  /** For an event without the form: the hash of that which the first reading after it showed, if it may be a new one. */
+  formWhenRead?: string;
 }
 
 export interface Fact extends Statement, Position {}

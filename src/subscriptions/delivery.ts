@@ -95,9 +95,7 @@ export function deliveryJobType({
   /** Gives the outcome that ends the job, unless its event now passes. */
   async function filterAgain(job: ClaimedJob, { subscription }: Receiver): Promise<Outcome | undefined> {
     const outcome = await withMemory(sends, job, PARSED_PER_BYTE * MAX_EVENT_BYTES, async () =>
-      outcomeOfFilter(
-        await beforeSending(filterStoredEvent(db, subscription, job.eventSeq ?? 0, { job, rules: waitRules })),
-      ),
+      outcomeOfFilter(await beforeSending(filterStoredEvent(db, subscription, job.eventSeq ?? 0, waitRules, job))),
     );
     return outcome.kind === 'delivered' ? undefined : outcome;
   }

@@ -44,7 +44,7 @@ export function subscriptionsFeature(core: Core): Subscriptions {
       ...subscriptionRoutes(apiLedger, cipher, resource, senderOn(apiDb), timeZone),
       previewRoute(apiDb, memory.histories, timeZone),
       feedRoute(apiDb, waiters, memory.sends),
-      ...deliveryRoutes(apiLedger, timeZone),
+      ...deliveryRoutes(apiLedger, timeZone, waitRules),
       overviewRoute(apiDb),
     ],
     drain: () => waiters.stop(),

@@ -1,7 +1,7 @@
 // Evaluates subscription filters. A missing field means no match. Any other error must be shown to a person.
 
 import { findVersionsAt, readVersion } from '../approvals/instances.ts';
-import { findHoldOfJob, type WaitRules } from '../approvals/waiting.ts';
+import { findHold, findHoldOfJob, type WaitRules } from '../approvals/waiting.ts';
 import { LARGE_BYTES, nextSlice, runInSlice } from '../base/event-loop.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
@@ -51,12 +51,13 @@ export class Filters {
   }
 }
 
-/** Evaluates a filter after the event's dispatch. Only a delivery is held for its instance. */
+/** Evaluates a filter after the event's dispatch. `job` is the delivery, once there is one. */
 export async function filterStoredEvent(
   db: Queryable,
   { filter }: { filter: string | null },
   seq: number,
-  delivery?: { job: ClaimedJob; rules: WaitRules },
+  rules: WaitRules,
+  job?: ClaimedJob,
 ): Promise<FilterResult> {
   if (!filter) return true;
   const { body, ...key } = await one<InstanceKey & { seq: number; body: string }>(
@@ -67,7 +68,7 @@ export async function filterStoredEvent(
   const event = parseExact(body) as { instance?: object };
   const parts = partsOfFilter(filter);
   const version = (await findVersionsAt(db, parts ? [key] : [])).get(seq);
-  const hold = delivery && (await findHoldOfJob(db, delivery.job, version, parts, delivery.rules));
+  const hold = job ? await findHoldOfJob(db, job, version, parts, rules) : findHold(version, parts, rules);
   if (hold) return { hold };
   const instance = version ? await readVersion(db, version) : event.instance;
   return runInSlice(key.tenantId, body.length, () => new Filters().check(filter, event, instance));

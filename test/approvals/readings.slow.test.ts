@@ -256,7 +256,9 @@ describeStore('a reading', () => {
       await admin.publish([flow.created(), flow.task('created', 1, manager)].map((event) => ({ ...event, tenantId })));
       await admin.untilDispatched();
     }
-    expect((await admin.get(`${INSTANCES}/${flow.instanceId}`)).formData).toEqual({ amount: 88000 });
+    await expect
+      .poll(() => admin.get(`${INSTANCES}/${flow.instanceId}`))
+      .toMatchObject({ formData: { amount: 88000 } });
   });
 
   it('holds the reminders of a suspended instance', async () => {

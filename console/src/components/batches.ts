@@ -4,7 +4,7 @@ import type { BatchResult, Refusal } from '../types.ts';
 import { getLabel } from '../words.ts';
 import type { Notice } from './feedback.ts';
 
-const SKIP_REASONS: Record<Refusal | 'changed' | 'filteredOut' | 'imported', string> = {
+const SKIP_REASONS: Record<Refusal | 'changed' | 'filteredOut' | 'formInDoubt' | 'imported', string> = {
   notFound: t('not found', '不存在'),
   disabled: t('subscription disabled or deleted', '订阅已停用或已删除'),
   deleted: t('subscription deleted', '订阅已删除'),
@@ -26,6 +26,7 @@ const SKIP_REASONS: Record<Refusal | 'changed' | 'filteredOut' | 'imported', str
   unconfirmed: t('may already have arrived', '可能已送达'),
   noHandler: t('still without a handler', '仍没有处理程序'),
   laterResultSent: t('overtaken by a later result', '已有更晚的结果发出'),
+  formInDoubt: t('its form is in doubt', '表单内容存疑'),
   neverDelivered: t('never really delivered', '没有真实投递成功'),
   filteredOut: t('not passing the filter', '不满足过滤条件'),
   imported: t('imported', '为导入的事件'),

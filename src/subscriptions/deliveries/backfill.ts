@@ -6,6 +6,7 @@ import { type Caller, NO_TENANT } from '../../api/caller.ts';
 import { storedText } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
 import { parseRange, timeInput } from '../../api/time.ts';
+import type { WaitRules } from '../../approvals/waiting.ts';
 import { countBy } from '../../base/collections.ts';
 import { all, between, equals, sql, toJson } from '../../db/sql.ts';
 import type { EventIdentity } from '../../jobs/enqueue.ts';
@@ -48,6 +49,7 @@ export async function backfill(
   id: number,
   request: z.output<typeof backfillRequest>,
   zone: string,
+  waitRules: WaitRules,
 ): Promise<PagedResult> {
   const { db } = ledger;
   const subscription = await findSubscription(db, caller, id);
@@ -86,7 +88,7 @@ export async function backfill(
   const skipReasons: string[] = [];
   for (const event of page) {
     const held = event.mayHaveArrived ? 'unconfirmed' : event.imported && !request.includeImported && 'imported';
-    const passes = !held && (await filterStoredEvent(db, subscription, event.seq));
+    const passes = !held && (await filterStoredEvent(db, subscription, event.seq, waitRules));
     if (!passes) {
       skipReasons.push(held || 'filteredOut');
       continue;

@@ -6,6 +6,7 @@ import { nameSchemas } from '../../api/components.ts';
 import { id } from '../../api/fields.ts';
 import { hostId } from '../../api/host-id.ts';
 import { parseRange, timeRange } from '../../api/time.ts';
+import { FORM_IN_DOUBT } from '../../approvals/waiting.ts';
 import { all, between, equals, type Sql, sql } from '../../db/sql.ts';
 import { eventType } from '../../events/schema.ts';
 import { HAS_ARRIVED, IS_IN_FLIGHT } from '../../jobs/conditions.ts';
@@ -124,6 +125,7 @@ function selectMatchingJobs(caller: Caller, filter: ReplayFilter, cursor: BulkCu
       when job.status in ('pending', 'retrying') then null
       when ${HAS_ARRIVED} then 'arrived'
       when job.may_have_arrived and not ${filter.includeUnconfirmed === true} then 'unconfirmed'
+      when job.error_code = ${FORM_IN_DOUBT} then 'formInDoubt'
       when ${IS_IN_FLIGHT} then 'inFlight'
       when job.status = 'success' and not exists (
         select from zenith_bus.workflow_job_executions where job_id = job.id and status = 'success'

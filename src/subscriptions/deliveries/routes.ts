@@ -3,6 +3,7 @@ import { nameSchemas } from '../../api/components.ts';
 import { batchResult, byId, idBatch } from '../../api/fields.ts';
 import { pageOf } from '../../api/paging.ts';
 import { type Route, route } from '../../api/route.ts';
+import type { WaitRules } from '../../approvals/waiting.ts';
 import { sql } from '../../db/sql.ts';
 import type { Ledger } from '../../jobs/ledger.ts';
 import { jobView, listJobs } from '../../jobs/views.ts';
@@ -18,7 +19,7 @@ const DELIVERIES_PATH = `${SUBSCRIPTIONS_PATH}/deliveries`;
 const scheduledJob = z.object({ jobId: z.int() });
 nameSchemas({ ScheduledJob: scheduledJob });
 
-export function deliveryRoutes(ledger: Ledger, zone: string): Route[] {
+export function deliveryRoutes(ledger: Ledger, zone: string, waitRules: WaitRules): Route[] {
   return [
     route({
       method: 'GET',
@@ -100,7 +101,7 @@ export function deliveryRoutes(ledger: Ledger, zone: string): Route[] {
       params: byId,
       body: backfillRequest,
       reply: pagedResult,
-      handle: ({ caller, params, body }) => backfill(ledger, caller, params.id, body, zone),
+      handle: ({ caller, params, body }) => backfill(ledger, caller, params.id, body, zone, waitRules),
     }),
   ];
 }

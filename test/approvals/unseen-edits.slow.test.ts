@@ -1,0 +1,184 @@
+// An approver edits the amount, and no event says so. A template or filter gets the new one, or waits for a person.
+
+import { expect, it } from 'vitest';
+import { approval, PEOPLE } from '../support/approval.js';
+import { ownBus, receiver } from '../support/bus.js';
+import { DELIVERIES, JOBS, SUBSCRIPTIONS } from '../support/client.js';
+import { describeStore } from '../support/needs.js';
+import { until } from '../support/wait.js';
+
+const { manager, finance } = PEOPLE;
+const [SUBMITTED, EDITED] = [{ amount: 25800 }, { amount: 88000 }];
+const TEMPLATE = { bodyTemplate: { amount: '{{formData.amount}}' } };
+const FILTER = { filter: 'instance.formData.amount < 50000' };
+const down = () => Promise.reject(new Error('down'));
+
+/** Submitted an hour ago. The manager has task 1, and finance waits with task 2. */
+async function setUp() {
+  const start = Date.now();
+  const ago = (minutes, plusMs = 0) => new Date(start - minutes * 60_000 + plusMs).toISOString();
+  const flow = approval({ formData: SUBMITTED });
+  const created = [flow.task('created', 1, manager), flow.task('created', 2, finance, { status: 'waiting' })];
+  const engine = { ...flow.created().instance, updatedAt: ago(60), tasks: created.map(({ task }) => ({ ...task })) };
+  const host = { answer: () => ({ instance: engine }) };
+  const { admin, sql } = await ownBus({ host: { getInstance: () => host.answer() } });
+
+  const owed = `select from zenith_bus.instances where read_gap_ms < 60000 and read_at is not null`;
+  async function play(...events) {
+    await admin.publish(events);
+    await admin.untilDispatched();
+    await until(async () => (await sql(owed)).length === 0);
+    await admin.untilIdle();
+  }
+  await play(...[flow.created(), ...created].map((event) => ({ ...event, occurredAt: ago(60) })));
+
+  function approve(taskId, occurredAt, formData = engine.formData) {
+    engine.tasks[taskId - 1].status = 'approved';
+    if (taskId === 1) engine.tasks[1].status = 'pending';
+    Object.assign(engine, { formData, updatedAt: occurredAt });
+    return { ...flow.task('approved', taskId, taskId === 1 ? manager : finance), occurredAt };
+  }
+  function finish(occurredAt, formData) {
+    Object.assign(engine, { status: 'approved', updatedAt: occurredAt });
+    const ended = flow.ended('approved');
+    return { ...ended, occurredAt, instance: { ...ended.instance, formData } };
+  }
+  /** Gives the subscription's id, and the function that lists what it was sent. */
+  async function subscribe(fields) {
+    const server = await receiver();
+    const { id } = await admin.subscribe(server.url, fields);
+    return Object.assign(() => server.requests.map(({ json }) => json), { id });
+  }
+  const deadJobs = () => admin.jobs({ status: 'dead' });
+  async function retryDead() {
+    for (const { id } of await deadJobs()) await admin.post(`${JOBS}/${id}/retry`, {});
+  }
+  return { admin, sql, engine, host, ago, play, approve, finish, subscribe, deadJobs, retryDead };
+}
+
+describeStore('an edit that a reading can place', () => {
+  it("is sent although the engine's updatedAt is a moment after its event", async () => {
+    const { engine, ago, play, approve, subscribe } = await setUp();
+    const [sent, event] = [await subscribe(TEMPLATE), approve(1, ago(0), EDITED)];
+    engine.updatedAt = ago(0, 5);
+    await play(event);
+    expect(sent()).toEqual([EDITED]);
+  });
+
+  it.each([
+    ['has the form', EDITED],
+    ['has no form', undefined],
+  ])('is sent with the last decision, and with a result a moment later that %s', async (_which, form) => {
+    const { ago, play, approve, finish, subscribe } = await setUp();
+    await play(approve(1, ago(10)));
+    const sent = await subscribe({ ...TEMPLATE, events: ['task.approved', 'instance.approved'] });
+    await play(approve(2, ago(0), EDITED), finish(ago(0, 5), form));
+    expect(sent()).toEqual([EDITED, EDITED]);
+  });
+
+  it('casts no doubt on an earlier event that was read in time', async () => {
+    const { admin, ago, play, approve, finish, subscribe } = await setUp();
+    const sent = await subscribe(TEMPLATE);
+    await play(approve(1, ago(10)));
+    await play(approve(2, ago(5), EDITED), finish(ago(5), EDITED));
+    await admin.post(`${DELIVERIES}/replay`, { status: 'success' });
+    await admin.untilIdle();
+    expect(sent().sort((a, b) => a.amount - b.amount)).toEqual([SUBMITTED, SUBMITTED, EDITED, EDITED]);
+  });
+});
+
+describeStore('an edit that is first seen after a later action', () => {
+  it.each([
+    ['decision', ({ approve, ago }) => approve(2, ago(5)), [EDITED]],
+    ['result', ({ finish, ago }) => finish(ago(5), EDITED), []],
+  ])('is left to a person, who may accept the earlier form (a %s)', async (_action, later, known) => {
+    const world = await setUp();
+    const { admin, ago, play, approve, subscribe, deadJobs, retryDead } = world;
+    const [templated, filtered] = [await subscribe(TEMPLATE), await subscribe(FILTER)];
+    const titled = await subscribe({ bodyTemplate: { title: '{{instance.title}}' } });
+    await play(approve(1, ago(10), EDITED), later(world));
+    expect([templated(), filtered(), titled().length]).toEqual([known, [], known.length + 1]);
+    expect(await deadJobs()).toMatchObject(Array(2).fill({ errorCode: 'form_in_doubt', deadReason: 'permanent' }));
+
+    expect(await admin.post(`${DELIVERIES}/replay`, {})).toMatchObject({ count: 0, skipped: { formInDoubt: 2 } });
+    await retryDead();
+    await admin.untilIdle();
+    expect([templated(), filtered().length]).toEqual([[...known, SUBMITTED], 1]);
+  });
+
+  it('is left to a person by a backfill too', async () => {
+    const { admin, ago, play, approve, subscribe, deadJobs } = await setUp();
+    await play(approve(1, ago(10), EDITED), approve(2, ago(5)));
+    const sent = await subscribe(FILTER);
+    await admin.post(`${SUBSCRIPTIONS}/${sent.id}/backfill`, { startAt: ago(120), endAt: ago(-5) });
+    await admin.untilIdle();
+    expect([sent(), await deadJobs()]).toMatchObject([[], [{ errorCode: 'form_in_doubt' }]]);
+  });
+});
+
+describeStore('an edit while the engine cannot be read', () => {
+  /** Leaves a templated delivery waiting. */
+  async function editUnread() {
+    const world = await setUp();
+    const { admin, sql, host, ago, approve, subscribe } = world;
+    const [sent, { answer }] = [await subscribe({ ...TEMPLATE, events: ['task.approved', 'instance.approved'] }), host];
+    host.answer = down;
+    await admin.publish(approve(1, ago(1), EDITED));
+    await admin.untilDispatched();
+    await admin.untilJobs({ errorCode: 'waiting_for_instance' });
+
+    const putOffReading = () =>
+      sql(`update zenith_bus.instances set read_at = now() + interval '1 hour', read_gap_ms = 7200000`);
+    /** Skips the waits of jobs and readings until `check` passes. */
+    const hurryUntil = (check) =>
+      until(async () => {
+        await putOffReading();
+        await sql(`update zenith_bus.job_queue set run_at = now() where status in ('pending', 'retrying')`);
+        return check();
+      });
+    async function passTwoHours() {
+      await putOffReading();
+      await sql(`
+        with aged as (update zenith_bus.events set created_at = created_at - interval '2 hours')
+        update zenith_bus.job_history set finished_at = finished_at - interval '2 hours'`);
+    }
+    const untilDead = (errorCode) => hurryUntil(() => admin.total(JOBS, { status: 'dead', errorCode }));
+    const recover = () => Object.assign(host, { answer });
+    return { ...world, sent, putOffReading, hurryUntil, passTwoHours, untilDead, recover };
+  }
+
+  it('is still waited for after a result that has no form', async () => {
+    const { admin, sql, ago, finish, sent, putOffReading, hurryUntil, recover } = await editUnread();
+    await putOffReading();
+    await admin.publish(finish(ago(1), undefined));
+    await admin.untilDispatched();
+    await hurryUntil(async () => (await admin.total(JOBS, { errorCode: 'waiting_for_instance' })) === 2);
+    recover();
+    await sql('update zenith_bus.instances set read_at = now(), read_gap_ms = 1000');
+    await sql(`update zenith_bus.job_queue set run_at = now() where status in ('pending', 'retrying')`);
+    await expect.poll(sent).toEqual([EDITED, EDITED]);
+  });
+
+  it('is a dead job after an hour, whose retry has the engine read', async () => {
+    const { admin, sent, passTwoHours, untilDead, recover, retryDead } = await editUnread();
+    await passTwoHours();
+    await untilDead('instance_unread');
+    expect(sent()).toEqual([]);
+    recover();
+    await retryDead();
+    await admin.untilIdle();
+    expect(sent()).toEqual([EDITED]);
+  });
+
+  it('goes with the earlier form only at a retry after one that was told of the doubt', async () => {
+    const { sent, passTwoHours, untilDead, hurryUntil, retryDead } = await editUnread();
+    await passTwoHours();
+    for (const errorCode of ['instance_unread', 'form_in_doubt']) {
+      await untilDead(errorCode);
+      expect(sent()).toEqual([]);
+      await retryDead();
+    }
+    await hurryUntil(() => sent().length > 0);
+    expect(sent()).toEqual([SUBMITTED]);
+  });
+});
