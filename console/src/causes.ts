@@ -70,8 +70,8 @@ export const CAUSES: Record<string, string> = {
     '表单可能已被修改，但无法读取流程引擎；请在引擎恢复后重新发送',
   ),
   form_in_doubt: t(
-    'The form may have changed at this event, unseen; sending again uses the earlier form',
-    '表单可能在此事件发生时被修改，且无法核实；重新发送将使用此前的表单',
+    'The form may have changed at this event, unseen; sending again accepts the earlier form',
+    '表单可能在此事件发生时被修改，且无法核实；重新发送即表示接受此前的表单',
   ),
   host_unavailable: t('The engine did not say how the approval stands', '未能从流程引擎读取审批的最新状态'),
   invalid_instance: t('The engine gave an instance that is not valid', '流程引擎返回的实例数据无效'),

@@ -105,18 +105,20 @@ export async function findVersionsAt(
     const own = facts.find(({ id }) => id === seq) as Fact;
     const event = { tenantId, instanceId, seq, carries: own.instance?.carries ?? 0, sourceId: own.sourceId, ageMs };
     const reading = { needsReading, isDispatching, dispatchedAfterMs, nextReadingInMs };
-    const isFormInDoubt = mayHaveChangedForm(
-      own,
-      facts.find(({ id }) => id === sources.formData?.[0]),
-    );
+    const isFormInDoubt = mayHaveChangedForm(own, facts, sources.formData?.[0]);
     versions.set(seq, { ...event, ...reading, sources, status, isSubmitted, isFormInDoubt });
   }
   return versions;
 }
 
-/** Whether the first reading after an event had another form than `shown`, the fact that the event takes its own from. */
-function mayHaveChangedForm({ type, at, timeSupplied, formWhenRead }: Fact, shown: Fact | undefined): boolean {
-  if (!shown || !formWhenRead || formWhenRead === shown.instance?.formHash) return false;
+/** Whether the first reading after an event had another form than the fact `formId`, from which the event takes its own. */
+function mayHaveChangedForm({ type, at, timeSupplied, formWhenRead }: Fact, facts: Fact[], formId?: number): boolean {
+  const shown = formWhenRead && facts.find(({ id }) => id === formId);
+  if (!shown) return false;
+  const [next] = facts
+    .filter((fact) => fact.instance?.formHash && fact !== shown && fact.at >= at)
+    .sort((a, b) => a.at - b.at || a.seq - b.seq);
+  if ([formWhenRead, next?.instance?.formHash].includes(shown.instance?.formHash)) return false;
   // One action has one form. But times that the bus supplied do not tell a decision from the action before it.
   return (
     at - shown.at >= ACTION_MS || (timeSupplied === true && (type === 'task.approved' || type === 'task.rejected'))

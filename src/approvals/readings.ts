@@ -22,7 +22,7 @@ import { Approval, FINAL_STATUSES, hasEnded } from './approval.ts';
 import type { CachedApproval, Cause } from './cached-approval.ts';
 import type { Written } from './instances.ts';
 import { showsOtherwise } from './news.ts';
-import { ACTION_MS, type Task } from './task.ts';
+import { ACTION_MS, SYSTEM_USER, type Task } from './task.ts';
 
 export interface ReadingRules {
   timeZone: string;
@@ -31,8 +31,7 @@ export interface ReadingRules {
 
 /** How far behind its events a host's answer may be. After that, the answer is believed. */
 const MAX_LAG_MS = 10_000;
-/** An engine may date an action's event, its `updatedAt`, next task and result up to this far apart. */
-const STAMPS_MS = 1_000;
+const SAME_ACTION_MS = 1_000;
 const RETRY_GAP_MS = 1_000;
 export const QUIET_GAP_MS = 60_000;
 export const MAX_GAP_MS = 24 * 60 * 60 * 1000;
@@ -108,21 +107,25 @@ function isStale({ instance, status }: Fact, movedAt: number | undefined, lastFo
 
 /** The fact that describes the instance, unless it would change nothing. */
 export function describeChanges(reading: Reading, cached: CachedApproval): Fact | undefined {
-  const { description } = reading;
+  const { description, last, lastForm } = reading;
   const { state } = cached.approval;
-  if (!description?.instance || cached.row.readSeq > reading.last.seq) return undefined;
+  if (!description?.instance || cached.row.readSeq > last.seq) return undefined;
   const trial = new Approval(state);
   trial.apply(description);
   const { carries } = description.instance;
   const addsPart = PARTS.some((part) => carries & bitOf(part) && !state.sources[part]);
-  if (!addsPart && !showsOtherwise(state, trial.state) && state.bizId === trial.state.bizId) return undefined;
+  const isAhead = hasUntoldDecision(reading, cached);
+  const first = findFirstCovered(reading, isAhead);
+  // A later event may have brought the form, which the events just before it still need.
+  const comesSooner = first && lastForm && lastForm.id === state.sources.formData?.[0] && isAfter(lastForm, first);
+  if (!addsPart && !comesSooner && !showsOtherwise(state, trial.state) && state.bizId === trial.state.bizId)
+    return undefined;
 
-  const first = findFirstCovered(reading, cached);
   const isLate = first && first.ageMs > ACTION_MS && !reading.written?.updatedAt;
-  const doubt = isLate && { readAt: Date.now(), doubtUntilSeq: reading.last.seq };
+  const doubt = isLate && { readAt: Date.now(), doubtUntilSeq: last.seq };
   const position = first
     ? { seq: first.seq - 1, at: first.at, timeSupplied: first.timeSupplied, ...doubt }
-    : { readAt: Date.now() };
+    : { readAt: Date.now(), at: isOfSameAction(last.at, description.at, isAhead) ? last.at : description.at };
   // While it is ahead of the events that it covers, its status would be too.
   return {
     ...description,
@@ -132,25 +135,48 @@ export function describeChanges(reading: Reading, cached: CachedApproval): Fact 
   };
 }
 
-/** The first event since which, for all that anything shows, the instance has not moved on. */
-function findFirstCovered(
-  { prompts, last, lastForm, movedAt, maxAgeMs = 0, description, tasks }: Reading,
-  { approval }: CachedApproval,
-): AgedFact | undefined {
-  const isDecision = ({ status }: { status: string }): boolean => status === 'approved' || status === 'rejected';
-  const lastDecision = prompts.findLast(({ task }) => task && isDecision(task));
+function isAfter(fact: Fact, other: Fact): boolean {
+  return fact.at > other.at || (fact.at === other.at && fact.seq > other.seq);
+}
+
+function isDecision({ status }: Mention): boolean {
+  return status === 'approved' || status === 'rejected';
+}
+
+/** Whether the engine shows a decision whose event is still on its way. */
+function hasUntoldDecision({ prompts, tasks }: Reading, { approval }: CachedApproval): boolean {
   const decided = new Set(tasks?.listed?.filter(isDecision).map(({ taskId }) => taskId));
   for (const { task } of prompts) if (task && !isOpen(task)) decided.delete(task.taskId);
-  const hasUntoldDecision = [...decided].some((taskId) => !approval.tasks.get(taskId)?.ending);
-  if (hasUntoldDecision && (movedAt === undefined || last.timeSupplied)) return undefined;
+  return [...decided].some((taskId) => !approval.tasks.get(taskId)?.ending);
+}
 
+/** An engine may date an action's `updatedAt`, next task and result a moment after its event. */
+function isOfSameAction(eventAt: number, laterAt: number, isAhead: boolean): boolean {
+  return isAhead ? eventAt >= laterAt : eventAt > laterAt - SAME_ACTION_MS;
+}
+
+/** The first event since which, for all that anything shows, the instance has not moved on. */
+function findFirstCovered(
+  { prompts, last, lastForm, movedAt, maxAgeMs = 0, description }: Reading,
+  isAhead: boolean,
+): AgedFact | undefined {
+  if (isAhead && (movedAt === undefined || last.timeSupplied)) return undefined;
+  // An automatic step edits no form.
+  const lastDecision = prompts.findLast(
+    ({ task, actor }) => task && isDecision(task) && (actor ? actor.id !== SYSTEM_USER : task.assigneeId !== null),
+  );
   const isOtherForm = lastForm?.instance?.formHash !== description?.instance?.formHash;
+  const followsAction = lastForm && !isOtherForm && (resultOf(lastForm) || lastForm.type === 'task.created');
   const isOfLastAction = ({ at, ageMs }: AgedFact): boolean => at > last.at - ACTION_MS && ageMs <= maxAgeMs;
   const isAfterLastMove = ({ seq, at, timeSupplied }: Fact): boolean =>
-    timeSupplied ? seq >= (lastDecision?.seq ?? 0) : at > (movedAt ?? at) - STAMPS_MS && at >= (lastDecision?.at ?? at);
-  const slackMs = lastForm && resultOf(lastForm) && !isOtherForm ? STAMPS_MS - 1 : 0;
-  const isAfterLastForm = ({ seq, at }: Fact): boolean =>
-    !lastForm || (at >= lastForm.at - slackMs && !(isOtherForm && at === lastForm.at && seq <= lastForm.seq));
+    timeSupplied
+      ? seq >= (lastDecision?.seq ?? 0)
+      : isOfSameAction(at, movedAt ?? at, isAhead) && at >= (lastDecision?.at ?? at);
+  const isAfterLastForm = (prompt: Fact): boolean => {
+    if (!lastForm) return true;
+    if (followsAction) return isOfSameAction(prompt.at, lastForm.at, isAhead);
+    return isOtherForm ? isAfter(prompt, lastForm) : prompt.at >= lastForm.at;
+  };
   const isCovered = (prompt: AgedFact): boolean =>
     isOfLastAction(prompt) && isAfterLastMove(prompt) && isAfterLastForm(prompt);
   return prompts.filter(isCovered).sort((a, b) => a.at - b.at)[0];

@@ -47,7 +47,15 @@ export async function findHoldOfJob(
   ...[version, parts, rules]: Parameters<typeof findHold>
 ): Promise<Outcome | undefined> {
   const hold = findHold(version, parts, rules);
-  if (!version || hold?.kind !== 'permanent') return hold;
+  if (!version || !hold) return hold;
+  const readNow = async (): Promise<Outcome> => {
+    await readWithin(db, version, 0);
+    return { ...hold, kind: 'released', retryAfterMs: ASKED_READING_MS };
+  };
+  // The gaps of a failing reading double, so one that is further off than the event is old was not meant for it.
+  const isFarOff =
+    version.needsReading && !version.isDispatching && (version.nextReadingInMs ?? 0) > version.ageMs + ASKED_READING_MS;
+  if (hold.kind === 'released') return isFarOff ? readNow() : hold;
   const earlier = await db.query<{ generation: number; errorCode: string }>(sql`
     select distinct generation, error_code from zenith_bus.attempts
     where job_id = ${id} and error_code in (${UNREAD}, ${FORM_IN_DOUBT})`);
@@ -57,12 +65,11 @@ export async function findHoldOfJob(
   // If a retry finds no reading either, the choice goes to a person.
   if (earlier.some((attempt) => attempt.generation === generation)) return earlier.length > 1 ? formInDoubt() : hold;
   // The engine may be back long before its next reading is due.
-  await readWithin(db, version, 0);
-  return { ...hold, kind: 'released', retryAfterMs: ASKED_READING_MS };
+  return readNow();
 }
 
 function formInDoubt(): Outcome {
-  const message = 'Not sent: the form may have changed at this event, unseen. A retry sends the earlier form.';
+  const message = 'Not sent: the form may have changed at this event, unseen. A retry accepts the earlier form.';
   return failure('permanent', FORM_IN_DOUBT, message);
 }
 

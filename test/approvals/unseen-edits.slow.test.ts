@@ -53,7 +53,7 @@ async function setUp() {
   async function retryDead() {
     for (const { id } of await deadJobs()) await admin.post(`${JOBS}/${id}/retry`, {});
   }
-  return { admin, sql, engine, host, ago, play, approve, finish, subscribe, deadJobs, retryDead };
+  return { admin, sql, flow, engine, host, ago, play, approve, finish, subscribe, deadJobs, retryDead };
 }
 
 describeStore('an edit that a reading can place', () => {
@@ -74,6 +74,56 @@ describeStore('an edit that a reading can place', () => {
     const sent = await subscribe({ ...TEMPLATE, events: ['task.approved', 'instance.approved'] });
     await play(approve(2, ago(0), EDITED), finish(ago(0, 5), form));
     expect(sent()).toEqual([EDITED, EDITED]);
+  });
+
+  it('is sent when its result was applied before the engine could be read', async () => {
+    const { admin, host, ago, play, approve, finish, subscribe } = await setUp();
+    await play(approve(1, ago(10)));
+    const [sent, { answer }] = [await subscribe(TEMPLATE), host];
+    host.answer = down;
+    await admin.publish([approve(2, ago(0), EDITED), finish(ago(0, 5), EDITED)]);
+    await admin.untilDispatched();
+    host.answer = answer;
+    await admin.untilIdle();
+    expect(sent()).toEqual([EDITED]);
+  });
+
+  it('is sent with the automatic approval that follows it', async () => {
+    const { ago, play, approve, subscribe } = await setUp();
+    const [sent, edit, { task, actor, ...next }] = [
+      await subscribe(TEMPLATE),
+      approve(1, ago(0), EDITED),
+      approve(2, ago(0, 5)),
+    ];
+    await play(edit, { ...next, task: { ...task, assigneeId: null } });
+    expect(sent()).toEqual([EDITED, EDITED]);
+  });
+
+  it("is not given to the approver just before, whose event is read ahead of the editor's", async () => {
+    const { admin, ago, play, approve, subscribe } = await setUp();
+    const [sent, first] = [await subscribe(TEMPLATE), approve(1, ago(1))];
+    approve(2, ago(1, 600), EDITED);
+    await play(first);
+    expect([sent(), await admin.jobs({ status: 'dead' })]).toMatchObject([[], [{ errorCode: 'form_in_doubt' }]]);
+  });
+
+  it('is sent with a result without a form, minutes later, if both are read at once', async () => {
+    const { engine, ago, play, approve, finish, subscribe } = await setUp();
+    const sent = await subscribe({ ...TEMPLATE, events: ['instance.approved'] });
+    const events = [approve(1, ago(10), EDITED), finish(ago(5), undefined)];
+    engine.updatedAt = ago(5, 5);
+    await play(...events);
+    expect(sent()).toEqual([EDITED]);
+  });
+
+  it('casts no doubt on an event after which another still showed the earlier form', async () => {
+    const { flow, engine, ago, play, approve, subscribe } = await setUp();
+    const [sent, decision] = [await subscribe(TEMPLATE), approve(1, ago(10))];
+    const resubmitted = { ...flow.created(), occurredAt: ago(5) };
+    resubmitted.instance = { ...resubmitted.instance, formData: EDITED };
+    Object.assign(engine, { formData: EDITED, updatedAt: ago(5) });
+    await play(decision, { ...flow.ended('returned'), occurredAt: ago(8) }, resubmitted);
+    expect(sent()).toEqual([SUBMITTED]);
   });
 
   it('casts no doubt on an earlier event that was read in time', async () => {
