@@ -33,7 +33,12 @@ export async function startServer(answer = () => 200, { port = 0, host = '127.0.
       server.mostOpen = Math.max(server.mostOpen, ++server.open);
       response.once('close', () => server.open--);
     }
-    const reply = await (isProbe ? server.answerProbe : server.answer)(request, response);
+    const reply = await Promise.resolve((isProbe ? server.answerProbe : server.answer)(request, response)).catch(
+      (error) => {
+        // An answer may outlive its test, and with it the engine or database that it was asking.
+        if (http.listening) throw error;
+      },
+    );
     if (reply === undefined) return;
     const { status = 200, headers: replyHeaders, body } = typeof reply === 'number' ? { status: reply } : reply;
     const isJson = typeof body === 'object' && !Buffer.isBuffer(body);
