@@ -14,6 +14,7 @@ import type { EgressProxy } from './proxy.ts';
 const KEEP_ALIVE_MS = 60_000;
 /** How long to wait for the server to refuse our certificate, beyond the time that the handshake took. */
 const CERTIFICATE_CHECK_WAIT_MS = 20;
+const WAIT_STEPS = 5;
 const HANDSHAKE_ENDED = 'the server closed the connection at the TLS handshake, as some do to refuse a certificate';
 
 export interface Network {
@@ -50,10 +51,9 @@ export function dialler({ guard, proxy, tls }: Network, origin: URL, timeoutMs: 
     // Under TLS 1.3 the server checks our certificate after our handshake has ended, and may refuse it by just
     // hanging up. Had the request been written by then, its outcome would be unknown.
     if (tls && socket.getProtocol() === 'TLSv1.3') {
-      await Promise.race([
-        ended,
-        sleep(Math.min(CERTIFICATE_CHECK_WAIT_MS + performance.now() - startedAt, timeoutMs / 4)),
-      ]);
+      const waitMs = Math.min(CERTIFICATE_CHECK_WAIT_MS + performance.now() - startedAt, timeoutMs / 4);
+      // In steps, since after a stall a single timer would fire before the socket is read.
+      for (let step = 0; step < WAIT_STEPS; step += 1) await Promise.race([ended, sleep(waitMs / WAIT_STEPS)]);
     }
     return socket;
   }
