@@ -69,6 +69,15 @@ export async function noteFormsRead(
     from ${wantedRows(facts, (fact) => fact, sql`, id bigint, form text`)} where ${IS_WANTED} and facts.id = wanted.id`);
 }
 
+/** Selects the wanted instance's last fact before this `seq` that has `formWhenRead`. */
+export function lastFormRead(beforeSeq: Sql): Sql {
+  return sql`
+    select * from (
+      select id, seq, at, body from zenith_bus.facts
+      where ${IS_WANTED} and id < ${beforeSeq} order by id desc limit ${MAX_PROMPTS}) recent
+    where body ^@ '{"formWhenRead":' order by id desc limit 1`;
+}
+
 /** Whether an event of the wanted instance between these two calls for a reading, as `isPrompt` has it. */
 export function hasPrompt(afterSeq: Sql, upToSeq: Sql): Sql {
   return sql`exists (
