@@ -1,4 +1,4 @@
-// When a filter or a template must wait for its instance, or be left to a person. One that reads none never does.
+// When a filter, a template or an action must wait for its instance, or be left to a person. One that reads none never does.
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { bitOf } from '../events/facts.ts';

@@ -2,6 +2,7 @@
 
 import { NO_TENANT } from '../api/caller.ts';
 import { hostId } from '../api/host-id.ts';
+import { findHoldOfJob } from '../approvals/waiting.ts';
 import { inBatches } from '../base/collections.ts';
 import { NeedsNewerRelease } from '../base/errors.ts';
 import { MIB } from '../base/memory.ts';
@@ -9,18 +10,20 @@ import { oneLine } from '../base/text.ts';
 import type { HostCallResult } from '../host/host.ts';
 import { estimateParsedBytes } from '../json/fast-parse.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
-import { failure, type Outcome, unreadableAnswer } from '../outbound/outcome.ts';
+import { beforeSending, failure, type Outcome, unreadableAnswer } from '../outbound/outcome.ts';
 import { addNotifications } from '../people/inbox/inbox.ts';
 import { renderText, renderUrl, renderValue } from '../templates/render.ts';
 import { RenderError } from '../templates/rendering.ts';
 import type { ActionContext } from './context.ts';
-import { type ActionOf, MAX_MESSAGE_LENGTH } from './schema.ts';
-import { callWebhook } from './webhook.ts';
+import { type ActionOf, MAX_MESSAGE_LENGTH, partsOfAction } from './schema.ts';
+import { callWebhook, unmaskAction } from './webhook.ts';
 
 const RECIPIENT_BATCH_SIZE = 25;
 const MAX_UPDATED_BYTES = 2 * MIB;
 
 export async function runAction(context: ActionContext): Promise<Outcome> {
+  const hold = await beforeSending(findHoldOfRun(context));
+  if (hold) return hold;
   const { action } = context.run;
   try {
     switch (action.type) {
@@ -39,6 +42,14 @@ export async function runAction(context: ActionContext): Promise<Outcome> {
     if (error instanceof RenderError) return failure('permanent', 'template_failed', error.message);
     throw error;
   }
+}
+
+/** An action waits for the instance that it reads, as a delivery does. A repeat has done its waiting. */
+async function findHoldOfRun({ ledger, cipher, job, run, waitRules }: ActionContext): Promise<Outcome | undefined> {
+  if (job.mayHaveArrived) return undefined;
+  // A masked query value may hold a reference.
+  const action = (run.action.type === 'webhook' && unmaskAction(run.action, run, cipher)) || run.action;
+  return findHoldOfJob(ledger.db, job, run.version, partsOfAction(action), waitRules);
 }
 
 async function sendMessage(action: ActionOf<'sendMessage'>, { run, job, ledger }: ActionContext): Promise<Outcome> {

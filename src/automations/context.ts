@@ -1,5 +1,6 @@
 // What an action is given when it runs.
 
+import type { WaitRules } from '../approvals/waiting.ts';
 import type { EndpointClient } from '../connectors/endpoint.ts';
 import type { HostPort } from '../host/host.ts';
 import type { ClaimedJob } from '../jobs/job.ts';
@@ -15,6 +16,7 @@ export interface ActionDeps {
   bodies: SentBodies;
   host: HostPort;
   timeoutMs: number;
+  waitRules: WaitRules;
 }
 
 export interface ActionContext extends ActionDeps {

@@ -15,15 +15,16 @@ export interface Automations extends Feature {
 }
 
 export function automationsFeature(core: Core): Automations {
-  const { db, ledger, cipher, endpoints, host, settings } = core;
+  const { db, ledger, cipher, endpoints, host, waitRules, settings } = core;
   const chains = new Chains(db, cipher, settings.retryBaseMs, core.timeZone);
   const resource = automationResource(core, host);
-  const acting = { ledger, cipher, endpoints, host, bodies: new SentBodies(db), timeoutMs: settings.deliveryTimeoutMs };
+  const timeoutMs = settings.deliveryTimeoutMs;
+  const acting = { ledger, cipher, endpoints, host, waitRules, bodies: new SentBodies(db), timeoutMs };
   return {
     chains,
     resource,
     jobTypes: [automationJobType(acting, chains, core.memory.sends)],
-    probes: { automation: actionProbe(db, endpoints, settings.deliveryTimeoutMs) },
+    probes: { automation: actionProbe(db, endpoints, timeoutMs) },
     connectorUsers: [findAutomationsUsing],
     routes: [...automationRoutes(core.apiDb, resource), ...runRoutes(core.apiLedger)],
   };

@@ -1,6 +1,6 @@
 // Reads a run: one action of a chain, with its frozen input.
 
-import { findVersionsAt, readVersion } from '../approvals/instances.ts';
+import { findVersionsAt, readVersion, type VersionAtEvent } from '../approvals/instances.ts';
 import { LARGE_BYTES } from '../base/event-loop.ts';
 import { PARSED_PER_BYTE } from '../base/memory.ts';
 import { type ConnectorRow, readConnectors } from '../connectors/connector.ts';
@@ -35,6 +35,7 @@ export interface Run extends ChainPosition {
   initiatorId: string;
   /** These ids as the event had them, since the host expects them back in the same JSON type. */
   published: Record<'tenantId' | 'instanceId' | 'initiatorId', unknown>;
+  version: VersionAtEvent | undefined;
   variables: Variables;
   zone: string;
 }
@@ -136,6 +137,7 @@ export async function readRun(db: Queryable, jobId: number, beforeLargeParse?: (
       instanceId: event.instanceId,
       initiatorId: event.instance.initiatorId,
     },
+    version,
     variables: { ...variables, formData: { ...variables.formData, ...(parseExact(frozenFields) as object) }, steps },
   };
 }

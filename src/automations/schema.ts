@@ -18,9 +18,9 @@ import { parseExact } from '../json/parse.ts';
 import { headerMap, MAX_URL_LENGTH, NOT_AN_HTTP_URL, parseHttpUrl } from '../outbound/fields.ts';
 import { responseLanguage } from '../requests/expressions.ts';
 import { bodyFormat, bodyTemplate } from '../requests/options.ts';
-import { findBodyProblem } from '../templates/body.ts';
+import { compileBody, findBodyProblem } from '../templates/body.ts';
 import { findTemplateProblem, findUrlProblem } from '../templates/check.ts';
-import { toUrlSkeleton } from '../templates/render.ts';
+import { JsonTemplate, toUrlSkeleton } from '../templates/render.ts';
 
 const MAX_ACTIONS = 20;
 export const MAX_MESSAGE_LENGTH = 4_000;
@@ -115,6 +115,12 @@ function pickTemplateFields(given: Action): Record<string, unknown> {
     case 'updateField':
       return { fields: given.fields };
   }
+}
+
+/** The parts of the instance that an action reads, as bits. */
+export function partsOfAction(given: Action): number {
+  const body = given.type === 'webhook' && given.method !== 'GET' ? compileBody(given) : undefined;
+  return new JsonTemplate(pickTemplateFields(given)).parts | (body?.parts ?? 0);
 }
 
 export const actionList = z

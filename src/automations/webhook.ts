@@ -67,7 +67,7 @@ export async function confirmWebhook(
 }
 
 /** Returns the action with its header and query values unmasked, or undefined if they cannot be opened. */
-function unmaskAction(action: WebhookAction, run: Run, cipher: Cipher): WebhookAction | undefined {
+export function unmaskAction(action: WebhookAction, run: Run, cipher: Cipher): WebhookAction | undefined {
   const open = <Value>(sealed: string | null, aad: string): Value | undefined =>
     cipher.openJson<(Value[] | null)[]>(sealed, aad)?.[run.ruleIndex]?.[run.actionIndex];
   const { eventSeq } = run.chain;

@@ -1,4 +1,4 @@
-// An approver edits the amount, and no event says so. A template or filter gets the new one, or waits for a person.
+// An approver edits the amount, and no event says so. A template, filter or automation gets the new one, or waits for a person.
 
 import { expect, it } from 'vitest';
 import { approval, PEOPLE } from '../support/approval.js';
@@ -49,11 +49,23 @@ async function setUp() {
     const { id } = await admin.subscribe(server.url, fields);
     return Object.assign(() => server.requests.map(({ json }) => json), { id });
   }
+  /** A rule that calls a receiver when the instance is approved. Gives the requests that it made. */
+  async function automate({ query = '', ...fields }) {
+    const server = await receiver();
+    const actions = [{ type: 'webhook', url: server.url + query, ...fields }];
+    await admin.post('/api/workflows/automations', {
+      name: 'Pay',
+      definitionId: 'purchase',
+      trigger: 'approved',
+      actions,
+    });
+    return server.requests;
+  }
   const deadJobs = () => admin.jobs({ status: 'dead' });
   async function retryDead() {
     for (const { id } of await deadJobs()) await admin.post(`${JOBS}/${id}/retry`, {});
   }
-  return { admin, sql, flow, engine, host, ago, play, approve, finish, subscribe, deadJobs, retryDead };
+  return { admin, sql, flow, engine, host, ago, play, approve, finish, subscribe, automate, deadJobs, retryDead };
 }
 
 describeStore('an edit that a reading can place', () => {
@@ -156,6 +168,18 @@ describeStore('an edit that is first seen after a later action', () => {
     expect([templated(), filtered().length]).toEqual([[...known, SUBMITTED], 1]);
   });
 
+  it('is left to a person by an automation, whose result has no form', async () => {
+    const { admin, engine, ago, play, approve, finish, automate, deadJobs, retryDead } = await setUp();
+    const paid = await automate(TEMPLATE);
+    const events = [approve(1, ago(10), EDITED), finish(ago(10), undefined)];
+    engine.updatedAt = ago(5);
+    await play(...events);
+    expect([paid, await deadJobs()]).toMatchObject([[], [{ errorCode: 'form_in_doubt' }]]);
+    await retryDead();
+    await admin.untilIdle();
+    expect(paid).toMatchObject([{ json: SUBMITTED }]);
+  });
+
   it('is left to a person by a backfill too', async () => {
     const { admin, ago, play, approve, subscribe, deadJobs } = await setUp();
     await play(approve(1, ago(10), EDITED), approve(2, ago(5)));
@@ -207,6 +231,26 @@ describeStore('an edit while the engine cannot be read', () => {
     await sql('update zenith_bus.instances set read_at = now(), read_gap_ms = 1000');
     await sql(`update zenith_bus.job_queue set run_at = now() where status in ('pending', 'retrying')`);
     await expect.poll(sent).toEqual([EDITED, EDITED]);
+  });
+
+  it.each([
+    ['body', TEMPLATE, { json: EDITED }],
+    ['masked query', { query: '/pay?sum=CNY{{formData.amount}}' }, { url: expect.stringContaining('sum=CNY88000') }],
+  ])('is waited for by an action that has the form in its %s, and by no other', async (_where, action, request) => {
+    const { admin, sql, ago, finish, automate, hurryUntil, recover } = await editUnread();
+    const titled = await automate({ bodyTemplate: { title: '{{title}}' } });
+    const paid = await automate(action);
+    await admin.publish(finish(ago(1), undefined));
+    await admin.untilDispatched();
+    await hurryUntil(() => admin.total(JOBS, { jobType: 'automation_action', errorCode: 'waiting_for_instance' }));
+    expect([titled.length, paid.length]).toEqual([1, 0]);
+    recover();
+    await sql('update zenith_bus.instances set read_at = now(), read_gap_ms = 1000');
+    await until(async () => {
+      await sql(`update zenith_bus.job_queue set run_at = now() where status in ('pending', 'retrying')`);
+      return paid.length > 0;
+    });
+    expect(paid).toMatchObject([request]);
   });
 
   it('is a dead job after an hour, whose retry has the engine read', async () => {
