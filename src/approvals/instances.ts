@@ -12,7 +12,7 @@ import { hasUnfinishedDispatch } from '../jobs/conditions.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
 import { approvalAt, type State } from './approval.ts';
-import { hasPrompt, IS_WANTED, lastFormRead, readEvents, wantedRows } from './store.ts';
+import { hasPrompt, IS_WANTED, readEvents, wantedRows } from './store.ts';
 import { ACTION_MS } from './task.ts';
 
 export type Written = Record<string, unknown>;
@@ -71,7 +71,7 @@ export async function findVersionsAt(
         where read_at is not null and event_seq = event and idempotency_key = 'dispatch' limit 1), 0) as dispatched_after_ms,
       needs_reading, extract(epoch from read_at - now())::float8 * 1000 as next_reading_in_ms
     from ${wantedRows(events, ({ seq }) => ({ event: seq }), sql`, event bigint`)},
-    lateral (select id, seq, at, body, carries from zenith_bus.facts where ${IS_WANTED} and id = event limit 1) own,
+    lateral (select id, seq, at, body from zenith_bus.facts where ${IS_WANTED} and id = event limit 1) own,
     lateral (
       select created_at, time_supplied, ${hasUnfinishedDispatch(sql`event`)} as is_dispatching
       from zenith_bus.events where seq = event limit 1) published
@@ -86,8 +86,7 @@ export async function findVersionsAt(
         select (select carries ${ofCarriers} and carries > bits order by carries limit 1)
         from kind where bits is not null
       )
-      select own.id, own.seq, own.at, own.body union
-      select * from (${lastFormRead(sql`event`)}) prompt where own.carries > 0 and own.carries & ${bitOf('formData')}::int = 0 union
+      select own.* union
       select near.* from kind, lateral (
         (${carriers} and carries = bits and (at, seq) <= (own.at, own.seq) order by at desc, seq desc, id desc limit 1)
         union all (${carriers} and carries = bits and (at, seq) > (own.at, own.seq) order by at, seq, id limit 1)
@@ -99,29 +98,21 @@ export async function findVersionsAt(
   const versions = new Map<number, VersionAtEvent>();
   for (const [n, found] of groupBy(rows, (row) => row.n)) {
     const { tenantId, instanceId, seq } = events[n] as (typeof events)[number];
-    const all = found.map(parseFact);
-    const facts = all.filter(({ id, instance }) => id === seq || instance);
+    const facts = found.map(parseFact);
     const { sources, status, isSubmitted = false } = approvalAt(facts, seq).state;
     const { needsReading, isDispatching, dispatchedAfterMs, nextReadingInMs, ageMs } =
       found[0] as (typeof found)[number];
     const own = facts.find(({ id }) => id === seq) as Fact;
     const event = { tenantId, instanceId, seq, carries: own.instance?.carries ?? 0, sourceId: own.sourceId, ageMs };
     const reading = { needsReading, isDispatching, dispatchedAfterMs, nextReadingInMs };
-    // A result without a form has no reading of its own, so it shares the doubt of the event before it.
-    const isFormInDoubt = all.some(
-      (fact) => fact.at < own.at + ACTION_MS && mayHaveChangedForm(fact, facts, sources.formData?.[0]),
-    );
+    const isFormInDoubt = mayHaveChangedForm(own, facts, sources.formData?.[0]);
     versions.set(seq, { ...event, ...reading, sources, status, isSubmitted, isFormInDoubt });
   }
   return versions;
 }
 
 /** Whether the first reading after an event had another form than the fact `formId`, from which the event takes its own. */
-function mayHaveChangedForm(
-  { type, seq, at, timeSupplied, formWhenRead }: Fact,
-  facts: Fact[],
-  formId?: number,
-): boolean {
+function mayHaveChangedForm({ type, at, timeSupplied, formWhenRead }: Fact, facts: Fact[], formId?: number): boolean {
   const shown = formWhenRead && facts.find(({ id }) => id === formId);
   if (!shown) return false;
   const [next] = facts
@@ -129,8 +120,9 @@ function mayHaveChangedForm(
     .sort((a, b) => a.at - b.at || a.seq - b.seq);
   if ([formWhenRead, next?.instance?.formHash].includes(shown.instance?.formHash)) return false;
   // One action has one form. But times that the bus supplied do not tell a decision from the action before it.
-  const isDecision = type === 'task.approved' || type === 'task.rejected';
-  return at - shown.at >= ACTION_MS || (timeSupplied === true && isDecision && shown.seq < seq);
+  return (
+    at - shown.at >= ACTION_MS || (timeSupplied === true && (type === 'task.approved' || type === 'task.rejected'))
+  );
 }
 
 /**

@@ -1,4 +1,4 @@
-// Reads the engine: after events that carry no instance, before a decision, and by a job when a reading has failed or an
+// Reads the engine: after events that carry no form, before a decision, and by a job when a reading has failed or an
 // instance has been quiet.
 
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -14,7 +14,7 @@ import { steadyNow, withDeadline } from '../base/time.ts';
 import type { Database, Queryable, Writable } from '../db/database.ts';
 import { milliseconds, sql } from '../db/sql.ts';
 import { MAX_EVENT_BYTES } from '../events/accept.ts';
-import { bitOf, isPrompt, type Statement } from '../events/facts.ts';
+import { isPrompt, type Statement } from '../events/facts.ts';
 import { withoutListeners } from '../events/listeners.ts';
 import { type InstanceKey, instanceKey, isOfInstance, type OpenedEvent } from '../events/opened.ts';
 import { hostGateSql } from '../host/gates.ts';
@@ -27,7 +27,7 @@ import type { Cipher } from '../secrets/cipher.ts';
 import { applyUpdates } from './cache.ts';
 import type { News } from './news.ts';
 import { type AgedFact, type Question, type Reading, type ReadingRules, toReading } from './readings.ts';
-import { IS_WANTED, MAX_PROMPTS, wantedRows } from './store.ts';
+import { IS_WANTED, LACKS_FORM, MAX_PROMPTS, wantedRows } from './store.ts';
 
 /** How long a new offer waits for a reading. */
 export const OFFER_WAIT_MS = 2_000;
@@ -221,8 +221,8 @@ async function readQuestions(db: Queryable, keys: InstanceKey[]): Promise<(Store
       -- What a reading causes in a recovery may have been caused before, by an event that was lost.
       (select 'epoch'::timestamptz from zenith_bus.installation where recovering) as same_keys_before,
       (select ${brief} ${own} order by at desc, seq desc limit 1) as last,
-      (select ${brief} ${own} and carries > 0 and carries & ${bitOf('formData')} > 0 order by at desc, seq desc, id desc limit 1) as form,
-      to_json(array(select ${brief} ${own} and id > read_seq and carries = 0 order by id desc limit ${MAX_PROMPTS})) as since
+      (select ${brief} ${own} and carries > 0 and not ${LACKS_FORM} order by at desc, seq desc, id desc limit 1) as form,
+      to_json(array(select ${brief} ${own} and id > read_seq and ${LACKS_FORM} order by id desc limit ${MAX_PROMPTS})) as since
     from ${wantedRows(keys)},
       lateral (select coalesce((select read_seq from zenith_bus.instances where ${IS_WANTED}), 0) as read_seq) known
       left join lateral (select seq, event_id, source_id from zenith_bus.events where ${IS_WANTED} order by seq + 0 desc limit 1) event on true,

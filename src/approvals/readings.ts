@@ -13,6 +13,7 @@ import {
   listTasks,
   type Mention,
   PARTS,
+  type Person,
   type Position,
 } from '../events/facts.ts';
 import type { OpenedEvent } from '../events/opened.ts';
@@ -44,7 +45,7 @@ export interface Question {
   last: Omit<Position, 'id'>;
   /** The newest fact that carried a form. */
   lastForm: AgedFact | undefined;
-  /** The events since the last reading that carried no instance, in the order of publishing. */
+  /** The events since the last reading that carried no form, in the order of publishing. */
   prompts: AgedFact[];
   cause: Cause;
 }
@@ -90,19 +91,28 @@ export function toReading(question: Question, answer: Written, bytes: number, ru
     status: instance.status,
   } as const;
   const description = { ...position, id: ids[0], instance: describe(instance, bytes) };
-  if (written.updatedAt && isStale(description, movedAt, question.lastForm))
+  const isNewer = (fact: AgedFact): boolean => fact.ageMs <= MAX_LAG_MS && (movedAt ?? Infinity) < fact.at - ACTION_MS;
+  if (written.updatedAt && listContradicted(question, description, listed).some(isNewer))
     throw new Error("The answer's updatedAt is older than an event that it contradicts");
   // Without `updatedAt`, nothing shows whether the form changed after an event.
   const maxAgeMs = written.updatedAt ? Infinity : Math.max(ACTION_MS, 2 * retryBaseMs);
   return { ...question, written, movedAt, maxAgeMs, description, tasks: { ...position, id: ids[1], listed } };
 }
 
-/** A replica or a cache may answer with what was true before the last event that carried the form. */
-function isStale({ instance, status }: Fact, movedAt: number | undefined, lastForm: AgedFact | undefined): boolean {
-  if (!lastForm || lastForm.ageMs > MAX_LAG_MS || lastForm.timeSupplied) return false;
+/** A replica or a cache may answer with what was true before a decision, a result or the last form. */
+function listContradicted(
+  { lastForm, prompts }: Question,
+  { instance, status }: Fact,
+  listed: Mention[] = [],
+): AgedFact[] {
+  const open = new Set(listed.filter(isOpen).map(({ taskId }) => taskId));
+  const endings = prompts.filter((fact) =>
+    fact.task ? isDecision(fact.task) && open.has(fact.task.taskId) : resultOf(fact) && status === 'running',
+  );
+  if (!lastForm || lastForm.timeSupplied) return endings;
   const isOtherForm = instance?.formHash !== undefined && instance.formHash !== lastForm.instance?.formHash;
   const isOtherEnding = status !== lastForm.status && FINAL_STATUSES.some((final) => final === status);
-  return (isOtherForm || isOtherEnding) && (movedAt ?? Infinity) < lastForm.at - ACTION_MS;
+  return isOtherForm || isOtherEnding ? [lastForm, ...endings] : endings;
 }
 
 /** The fact that describes the instance, unless it would change nothing. */
@@ -143,9 +153,15 @@ function isDecision({ status }: Mention): boolean {
   return status === 'approved' || status === 'rejected';
 }
 
-/** Whether the engine shows a decision whose event is still on its way. */
+/** An automatic step edits no form. */
+function isPersonsDecision(task: Mention, actor?: Person): boolean {
+  const deciderId = actor ? actor.id : task.assigneeId;
+  return isDecision(task) && deciderId !== null && deciderId !== SYSTEM_USER;
+}
+
+/** Whether the engine shows a person's decision whose event is still on its way. */
 function hasUntoldDecision({ prompts, tasks }: Reading, { approval }: CachedApproval): boolean {
-  const decided = new Set(tasks?.listed?.filter(isDecision).map(({ taskId }) => taskId));
+  const decided = new Set(tasks?.listed?.filter((task) => isPersonsDecision(task)).map(({ taskId }) => taskId));
   for (const { task } of prompts) if (task && !isOpen(task)) decided.delete(task.taskId);
   return [...decided].some((taskId) => !approval.tasks.get(taskId)?.ending);
 }
@@ -161,12 +177,9 @@ function findFirstCovered(
   isAhead: boolean,
 ): AgedFact | undefined {
   if (isAhead && (movedAt === undefined || last.timeSupplied)) return undefined;
-  // An automatic step edits no form.
-  const lastDecision = prompts.findLast(
-    ({ task, actor }) => task && isDecision(task) && (actor ? actor.id !== SYSTEM_USER : task.assigneeId !== null),
-  );
+  const lastDecision = prompts.findLast(({ task, actor }) => task && isPersonsDecision(task, actor));
   const isOtherForm = lastForm?.instance?.formHash !== description?.instance?.formHash;
-  const followsAction = lastForm && !isOtherForm && (resultOf(lastForm) || lastForm.type === 'task.created');
+  const followsAction = lastForm && !isOtherForm && (resultOf(lastForm) || /^(task.created|node)/.test(lastForm.type));
   const isOfLastAction = ({ at, ageMs }: AgedFact): boolean => at > last.at - ACTION_MS && ageMs <= maxAgeMs;
   const isAfterLastMove = ({ seq, at, timeSupplied }: Fact): boolean =>
     timeSupplied

@@ -6,7 +6,7 @@ import { MIB } from '../base/memory.ts';
 import { text } from '../base/text.ts';
 import { one, type Queryable } from '../db/database.ts';
 import { type Sql, sql, toJson, valuesOfEach } from '../db/sql.ts';
-import type { Fact, StoredFact } from '../events/facts.ts';
+import { bitOf, type Fact, type StoredFact } from '../events/facts.ts';
 import { type InstanceKey, isOfInstance } from '../events/opened.ts';
 
 export const MAX_HISTORY_BYTES = 32 * MIB;
@@ -15,6 +15,9 @@ const MEMORY_PER_BYTE = 8;
 const PAGE_ROWS = 1_000;
 /** How many of an instance's latest events a reading looks back on. */
 export const MAX_PROMPTS = 200;
+
+/** For a row of `facts`. */
+export const LACKS_FORM = sql`carries & ${bitOf('formData')} = 0`;
 
 /** Joins to the alias `wanted`, which `wantedRows` makes. */
 export const IS_WANTED = sql`instance_id = wanted."instanceId" and tenant_id = wanted."tenantId"`;
@@ -69,22 +72,13 @@ export async function noteFormsRead(
     from ${wantedRows(facts, (fact) => fact, sql`, id bigint, form text`)} where ${IS_WANTED} and facts.id = wanted.id`);
 }
 
-/** Selects the wanted instance's last fact before this `seq` that has `formWhenRead`. */
-export function lastFormRead(beforeSeq: Sql): Sql {
-  return sql`
-    select * from (
-      select id, seq, at, body from zenith_bus.facts
-      where ${IS_WANTED} and id < ${beforeSeq} order by id desc limit ${MAX_PROMPTS}) recent
-    where body ^@ '{"formWhenRead":' order by id desc limit 1`;
-}
-
 /** Whether an event of the wanted instance between these two calls for a reading, as `isPrompt` has it. */
 export function hasPrompt(afterSeq: Sql, upToSeq: Sql): Sql {
   return sql`exists (
     select from (
       select id, carries from zenith_bus.facts
       where ${IS_WANTED} and id > ${afterSeq} and id <= ${upToSeq} order by id desc limit ${MAX_PROMPTS}) recent
-    where carries = 0 and (select not imported and type ~ '^(task|node)[.]' from zenith_bus.events where seq = recent.id))`;
+    where ${LACKS_FORM} and (select not imported from zenith_bus.events where seq = recent.id))`;
 }
 
 export interface StoredEvent extends InstanceKey {

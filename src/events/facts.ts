@@ -126,9 +126,9 @@ export type PublishedIds = [tenantId: unknown, instanceId: unknown, taskId: unkn
 
 type Written = Record<string, unknown>;
 
-/** Whether its event calls for a reading of the engine. */
+/** Whether it is an event without the form, which calls for a reading of the engine. */
 export function isPrompt({ type, instance, imported }: Fact): boolean {
-  return !instance && !imported && (type.startsWith('task.') || type.startsWith('node.'));
+  return type !== 'reading' && type !== 'listed' && !imported && !instance?.formHash;
 }
 
 export function isOpen({ status }: { status: string }): boolean {

@@ -11,6 +11,7 @@ import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import type { EventRow } from '../events/accept.ts';
 import { type DefinitionKey, definitionKey } from '../events/definitions.ts';
+import { bitOf } from '../events/facts.ts';
 import { type InstanceKey, instanceKey, type OpenedEvent } from '../events/opened.ts';
 import type { FanOutPlan } from '../events/publish.ts';
 import type { EventIdentity, NewJob } from '../jobs/enqueue.ts';
@@ -89,7 +90,7 @@ export class Router {
         if (route.filter && slice.isOver()) await slice.next(event.tenantId);
         const hold = findHold(version, route.filterParts, this.waitRules);
         const result = hold ? { hold } : filters.check(route.filter, event.value, instance);
-        if (result) deliveries.push(this.#deliveryOf(route, event, Boolean(event.fact.instance), result));
+        if (result) deliveries.push(this.#deliveryOf(route, event, event.fact.instance?.carries ?? 0, result));
       }
     }
     return { count, deliveries };
@@ -112,7 +113,7 @@ export class Router {
       for (const route of row.imported ? [] : routesOf(row)) {
         // Only dispatch keeps two processes from fanning out one instance at the same moment.
         if (route.filter || route.ordering === 'instance' || deliveries.length === maxJobs) return undefined;
-        deliveries.push(this.#deliveryOf(route, event, row.carries > 0, true));
+        deliveries.push(this.#deliveryOf(route, event, row.carries, true));
       }
     }
     return { version, deliveries };
@@ -121,13 +122,14 @@ export class Router {
   #deliveryOf(
     route: Route,
     event: EventIdentity & InstanceKey & { seq: number; sourceId?: number },
-    hasInstance: boolean,
+    carries: number,
     result: FilterResult,
   ): NewJob {
     const job = firstDelivery(route, event, result);
     if (route.ordering === 'instance') job.orderKey = orderKeyOf(job, event);
     // Spares the attempt that would only find that it must wait.
-    const awaitsReading = route.templateParts && !hasInstance && this.waitRules.isReadable(event);
+    const awaitsReading =
+      route.templateParts & ~carries && !(carries & bitOf('formData')) && this.waitRules.isReadable(event);
     const isHeld = typeof result === 'object' && 'hold' in result;
     if (isHeld || awaitsReading) job.delayMs = Math.min(FIRST_WAIT_MS, this.waitRules.retryBaseMs);
     return job;

@@ -118,7 +118,7 @@ async function play(seed, { isLate, count = 10, turns = 9 }) {
       // An event that comes late has missed the reading that would have shown its form, but is never given a later one.
       const latest = engine.versions.findLast(({ second }) => second <= engine.secondOf.get(eventId)).form.amount;
       const isRight = isLate
-        ? new Set(amounts.slice(1)).size === 1 && amounts.every((amount) => amount <= latest)
+        ? amounts.length > 0 && new Set(amounts.slice(1)).size <= 1 && amounts.every((amount) => amount <= latest)
         : amounts.length >= 3 && amounts.every((amount) => amount === form.amount);
       if (!isRight) wrong.bodies.push({ eventId, amounts, truth: form.amount });
     }

@@ -3,7 +3,7 @@
 import { expect, it } from 'vitest';
 import { approval, PEOPLE } from '../support/approval.js';
 import { ownBus, receiver } from '../support/bus.js';
-import { DELIVERIES, JOBS, SUBSCRIPTIONS } from '../support/client.js';
+import { DELIVERIES, INSTANCES, JOBS, SUBSCRIPTIONS } from '../support/client.js';
 import { describeStore } from '../support/needs.js';
 import { until } from '../support/wait.js';
 
@@ -69,11 +69,68 @@ async function setUp() {
 }
 
 describeStore('an edit that a reading can place', () => {
-  it("is sent although the engine's updatedAt is a moment after its event", async () => {
+  it.each([5, 999])("is sent although the engine's updatedAt is %i ms after its event", async (ms) => {
     const { engine, ago, play, approve, subscribe } = await setUp();
-    const [sent, event] = [await subscribe(TEMPLATE), approve(1, ago(0), EDITED)];
-    engine.updatedAt = ago(0, 5);
+    const [sent, event] = [await subscribe(TEMPLATE), approve(1, ago(1), EDITED)];
+    engine.updatedAt = ago(1, ms);
     await play(event);
+    expect(sent()).toEqual([EDITED]);
+  });
+
+  it('is sent with an event whose instance has no form', async () => {
+    const { flow, ago, play, approve, subscribe } = await setUp();
+    const sent = await subscribe(TEMPLATE);
+    await play({ ...approve(1, ago(0), EDITED), instance: { ...flow.created().instance, formData: undefined } });
+    expect(sent()).toEqual([EDITED]);
+  });
+
+  it('is sent with a result without a form that is published before its decision', async () => {
+    const { ago, play, approve, finish, subscribe } = await setUp();
+    const sent = await subscribe({ ...TEMPLATE, events: ['instance.approved'] });
+    approve(1, ago(0), EDITED);
+    await play(finish(ago(0, 5), undefined));
+    expect(sent()).toEqual([EDITED]);
+  });
+
+  it('is sent with a resubmission without a form, which begins one new round', async () => {
+    const { admin, flow, engine, ago, play, subscribe } = await setUp();
+    await play({ ...flow.ended('returned'), occurredAt: ago(10) });
+    const [sent, created] = [await subscribe({ ...TEMPLATE, events: ['instance.created'] }), flow.created()];
+    Object.assign(engine, { formData: EDITED, updatedAt: ago(0), tasks: [] });
+    await play({ ...created, occurredAt: ago(0), instance: { ...created.instance, formData: undefined } });
+    expect(sent()).toEqual([EDITED]);
+    const { history } = await admin.get(`${INSTANCES}/${created.instanceId}`);
+    expect(history.map(({ action, round }) => `${round} ${action}`)).toEqual([
+      '1 submitted',
+      '1 returned',
+      '2 resubmitted',
+      '2 formChanged',
+    ]);
+  });
+
+  it.each(['task.approved', 'instance.approved'])('is sent with %s although the first answer lags', async (type) => {
+    const { engine, host, ago, play, approve, finish, subscribe } = await setUp();
+    const [sent, lagging] = [await subscribe({ ...TEMPLATE, events: [type] }), [structuredClone(engine)]];
+    host.answer = () => ({ instance: lagging.pop() ?? engine });
+    const events = [approve(1, ago(0), EDITED), finish(ago(0), undefined)];
+    await play(events.find((event) => event.type === type));
+    expect(sent()).toEqual([EDITED]);
+  });
+
+  it('is sent although an automatic approval follows it without an event', async () => {
+    const { engine, ago, play, approve, subscribe } = await setUp();
+    const [sent, edit] = [await subscribe(TEMPLATE), approve(1, ago(0), EDITED)];
+    approve(2, ago(0, 5));
+    engine.tasks[1].assigneeId = null;
+    await play(edit);
+    expect(sent()).toEqual([EDITED]);
+  });
+
+  it("is sent when its node's end brings the form a moment later", async () => {
+    const { flow, ago, play, approve, subscribe } = await setUp();
+    const [sent, { instance, ...ids }] = [await subscribe(TEMPLATE), flow.created()];
+    const left = { ...ids, type: 'node.left', nodeKey: 'other', instance: { ...instance, formData: EDITED } };
+    await play(approve(1, ago(0), EDITED), { ...left, occurredAt: ago(0, 5) });
     expect(sent()).toEqual([EDITED]);
   });
 

@@ -201,7 +201,7 @@ describeStore('decisions', () => {
       actions,
       tenantId: '42',
     });
-    const flow = approval({ instanceId: '100234', initiatorId: '7', bizType: 'leave', bizId: '12' });
+    const flow = approval({ instanceId: '100234', initiatorId: '7', bizType: 'leave', bizId: '12', formData: {} });
     await bus.publish([
       approval({ instanceId: 9007199254740993n }).task('created', 1, 1),
       { ...flow.ended('approved'), tenantId: '42' },

@@ -152,7 +152,8 @@ export class Engine {
 
   #finish(status) {
     this.status = status;
-    this.#emit(`instance.${status}`, { instance: this.#brief() });
+    // Every other engine leaves the form out of its results.
+    this.#emit(`instance.${status}`, { instance: { ...this.#brief(), ...(this.id % 2 && { formData: undefined }) } });
   }
 
   #return(task) {
