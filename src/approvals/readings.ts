@@ -99,20 +99,21 @@ export function toReading(question: Question, answer: Written, bytes: number, ru
   return { ...question, written, movedAt, maxAgeMs, description, tasks: { ...position, id: ids[1], listed } };
 }
 
-/** A replica or a cache may answer with what was true before a decision, a result or the last form. */
+/** A replica or a cache may answer with what was true before a submission, decision, result or form. */
 function listContradicted(
   { lastForm, prompts }: Question,
   { instance, status }: Fact,
   listed: Mention[] = [],
 ): AgedFact[] {
   const open = new Set(listed.filter(isOpen).map(({ taskId }) => taskId));
-  const endings = prompts.filter((fact) =>
-    fact.task ? isDecision(fact.task) && open.has(fact.task.taskId) : resultOf(fact) && status === 'running',
-  );
-  if (!lastForm || lastForm.timeSupplied) return endings;
+  const unseen = prompts.filter((fact) => {
+    if (fact.task) return isDecision(fact.task) && open.has(fact.task.taskId);
+    return status === 'running' ? resultOf(fact) : fact.type === 'instance.created';
+  });
+  if (!lastForm || lastForm.timeSupplied) return unseen;
   const isOtherForm = instance?.formHash !== undefined && instance.formHash !== lastForm.instance?.formHash;
   const isOtherEnding = status !== lastForm.status && FINAL_STATUSES.some((final) => final === status);
-  return isOtherForm || isOtherEnding ? [lastForm, ...endings] : endings;
+  return isOtherForm || isOtherEnding ? [lastForm, ...unseen] : unseen;
 }
 
 /** The fact that describes the instance, unless it would change nothing. */

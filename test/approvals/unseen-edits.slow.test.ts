@@ -21,7 +21,8 @@ async function setUp() {
   const created = [flow.task('created', 1, manager), flow.task('created', 2, finance, { status: 'waiting' })];
   const engine = { ...flow.created().instance, updatedAt: ago(60), tasks: created.map(({ task }) => ({ ...task })) };
   const host = { answer: () => ({ instance: engine }) };
-  const { admin, sql } = await ownBus({ host: { getInstance: () => host.answer() } });
+  const updateField = ({ fields }) => void Object.assign(engine, { formData: { ...engine.formData, ...fields } });
+  const { admin, sql } = await ownBus({ host: { getInstance: () => host.answer(), updateField } });
 
   const owed = `select from zenith_bus.instances where read_gap_ms < 60000 and read_at is not null`;
   async function play(...events) {
@@ -92,10 +93,12 @@ describeStore('an edit that a reading can place', () => {
     expect(sent()).toEqual([EDITED]);
   });
 
-  it('is sent with a resubmission without a form, which begins one new round', async () => {
-    const { admin, flow, engine, ago, play, subscribe } = await setUp();
+  it('is sent with a resubmission without a form, although the first answer lags', async () => {
+    const { admin, flow, engine, host, ago, play, subscribe } = await setUp();
     await play({ ...flow.ended('returned'), occurredAt: ago(10) });
     const [sent, created] = [await subscribe({ ...TEMPLATE, events: ['instance.created'] }), flow.created()];
+    const lagging = [{ ...engine, status: 'returned' }];
+    host.answer = () => ({ instance: lagging.pop() ?? engine });
     Object.assign(engine, { formData: EDITED, updatedAt: ago(0), tasks: [] });
     await play({ ...created, occurredAt: ago(0), instance: { ...created.instance, formData: undefined } });
     expect(sent()).toEqual([EDITED]);
@@ -260,11 +263,13 @@ describeStore('an edit while the engine cannot be read', () => {
 
     const putOffReading = () =>
       sql(`update zenith_bus.instances set read_at = now() + interval '1 hour', read_gap_ms = 7200000`);
+    const hurryJobs = () =>
+      sql(`update zenith_bus.job_queue set run_at = now() where status in ('pending', 'retrying')`);
     /** Skips the waits of jobs and readings until `check` passes. */
     const hurryUntil = (check) =>
       until(async () => {
         await putOffReading();
-        await sql(`update zenith_bus.job_queue set run_at = now() where status in ('pending', 'retrying')`);
+        await hurryJobs();
         return check();
       });
     async function passTwoHours() {
@@ -275,39 +280,54 @@ describeStore('an edit while the engine cannot be read', () => {
     }
     const untilDead = (errorCode) => hurryUntil(() => admin.total(JOBS, { status: 'dead', errorCode }));
     const recover = () => Object.assign(host, { answer });
-    return { ...world, sent, putOffReading, hurryUntil, passTwoHours, untilDead, recover };
+    /** Ends the outage, and skips the waits of jobs until `check` passes. */
+    async function readUntil(check) {
+      recover();
+      await sql('update zenith_bus.instances set read_at = now(), read_gap_ms = 1000');
+      await until(() => hurryJobs().then(check));
+    }
+    return { ...world, readUntil, sent, putOffReading, hurryUntil, passTwoHours, untilDead, recover };
   }
 
   it('is still waited for after a result that has no form', async () => {
-    const { admin, sql, ago, finish, sent, putOffReading, hurryUntil, recover } = await editUnread();
+    const { admin, ago, finish, sent, putOffReading, hurryUntil, readUntil } = await editUnread();
     await putOffReading();
     await admin.publish(finish(ago(1), undefined));
     await admin.untilDispatched();
     await hurryUntil(async () => (await admin.total(JOBS, { errorCode: 'waiting_for_instance' })) === 2);
-    recover();
-    await sql('update zenith_bus.instances set read_at = now(), read_gap_ms = 1000');
-    await sql(`update zenith_bus.job_queue set run_at = now() where status in ('pending', 'retrying')`);
-    await expect.poll(sent).toEqual([EDITED, EDITED]);
+    await readUntil(() => sent().length === 2);
+    expect(sent()).toEqual([EDITED, EDITED]);
   });
 
   it.each([
     ['body', TEMPLATE, { json: EDITED }],
     ['masked query', { query: '/pay?sum=CNY{{formData.amount}}' }, { url: expect.stringContaining('sum=CNY88000') }],
   ])('is waited for by an action that has the form in its %s, and by no other', async (_where, action, request) => {
-    const { admin, sql, ago, finish, automate, hurryUntil, recover } = await editUnread();
+    const { admin, ago, finish, automate, hurryUntil, readUntil } = await editUnread();
     const titled = await automate({ bodyTemplate: { title: '{{title}}' } });
     const paid = await automate(action);
     await admin.publish(finish(ago(1), undefined));
     await admin.untilDispatched();
     await hurryUntil(() => admin.total(JOBS, { jobType: 'automation_action', errorCode: 'waiting_for_instance' }));
     expect([titled.length, paid.length]).toEqual([1, 0]);
-    recover();
-    await sql('update zenith_bus.instances set read_at = now(), read_gap_ms = 1000');
-    await until(async () => {
-      await sql(`update zenith_bus.job_queue set run_at = now() where status in ('pending', 'retrying')`);
-      return paid.length > 0;
-    });
+    await readUntil(() => paid.length > 0);
     expect(paid).toMatchObject([request]);
+  });
+
+  it('is read before an action writes into the form, which is no part of what was approved', async () => {
+    const { admin, engine, ago, finish, sent, hurryUntil, readUntil } = await editUnread();
+    const actions = [{ type: 'updateField', fields: { amount: 0 } }];
+    await admin.post('/api/workflows/automations', {
+      name: 'Clear',
+      definitionId: 'purchase',
+      trigger: 'approved',
+      actions,
+    });
+    await admin.publish(finish(ago(1), undefined));
+    await admin.untilDispatched();
+    await hurryUntil(() => admin.total(JOBS, { jobType: 'automation_action', errorCode: 'waiting_for_instance' }));
+    await readUntil(() => sent().length === 2 && engine.formData.amount === 0);
+    expect(sent()).toEqual([EDITED, EDITED]);
   });
 
   it('is a dead job after an hour, whose retry has the engine read', async () => {
