@@ -100,10 +100,10 @@ for (const [form, optionsFor] of [
       expect(titles.slice(2).sort()).toEqual(['#unknown', '来自宿主', '来自宿主']);
     });
 
-    it('is not asked after an event that carries its instance', async () => {
+    it('is not asked after an event that carries its form', async () => {
       const asked = [];
       const { admin } = await ownBus(await optionsFor({ getInstance: (input) => void asked.push(input) }));
-      const flow = approval();
+      const flow = approval({ formData: { amount: 100 } });
       await admin.publish([flow.created(), { ...flow.created(), ...flow.task('created', 1, PEOPLE.manager) }]);
       await admin.untilIdle();
       expect(asked).toEqual([]);
