@@ -100,9 +100,9 @@ describeStore('tenants share', () => {
         actions,
       });
     await bus.endSlowStart();
-    await loud.publish(times(60, () => approval().ended('approved')));
+    await loud.publish(times(60, () => approval({ formData: {} }).ended('approved')));
     await until(() => updated.length >= 16);
-    await quiet.api.publish(approval().ended('approved'));
+    await quiet.api.publish(approval({ formData: {} }).ended('approved'));
     await until(() => updated.includes(quiet.api.tenantId));
     expect(updated).toHaveLength(17);
 
