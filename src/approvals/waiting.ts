@@ -1,4 +1,4 @@
-// When a filter, a template or an action must wait for its instance, or be left to a person. One that reads none never does.
+// When a filter, a template or an action must wait for its instance, or be left to a person.
 import type { Queryable } from '../db/database.ts';
 import { sql } from '../db/sql.ts';
 import { bitOf } from '../events/facts.ts';
@@ -66,6 +66,12 @@ export async function findHoldOfJob(
   if (earlier.some((attempt) => attempt.generation === generation)) return earlier.length > 1 ? formInDoubt() : hold;
   // The engine may be back long before its next reading is due.
   return readNow();
+}
+
+/** A write into the form waits for the event's reading, which would take it for part of what was approved. */
+export function findHoldOfWrite(version: VersionAtEvent | undefined, rules: WaitRules): Outcome | undefined {
+  const hold = version?.needsReading ? findHold(version, bitOf('formData'), rules) : undefined;
+  return hold?.kind === 'released' ? hold : undefined;
 }
 
 function formInDoubt(): Outcome {

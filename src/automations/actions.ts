@@ -2,12 +2,11 @@
 
 import { NO_TENANT } from '../api/caller.ts';
 import { hostId } from '../api/host-id.ts';
-import { findHold, findHoldOfJob } from '../approvals/waiting.ts';
+import { findHoldOfJob, findHoldOfWrite } from '../approvals/waiting.ts';
 import { inBatches } from '../base/collections.ts';
 import { NeedsNewerRelease } from '../base/errors.ts';
 import { MIB } from '../base/memory.ts';
 import { oneLine } from '../base/text.ts';
-import { bitOf } from '../events/facts.ts';
 import type { HostCallResult } from '../host/host.ts';
 import { estimateParsedBytes } from '../json/fast-parse.ts';
 import { isRecord, stringifyExact } from '../json/raw.ts';
@@ -51,10 +50,7 @@ async function findHoldOfRun({ ledger, cipher, job, run, waitRules }: ActionCont
   // A masked query value may hold a reference.
   const action = (run.action.type === 'webhook' && unmaskAction(run.action, run, cipher)) || run.action;
   const hold = await findHoldOfJob(ledger.db, job, run.version, partsOfAction(action), waitRules);
-  if (hold || action.type !== 'updateField' || !run.version?.needsReading) return hold;
-  // The event's reading would take this write for part of what was approved.
-  const wait = findHold(run.version, bitOf('formData'), waitRules);
-  return wait?.kind === 'released' ? wait : undefined;
+  return hold ?? (action.type === 'updateField' ? findHoldOfWrite(run.version, waitRules) : undefined);
 }
 
 async function sendMessage(action: ActionOf<'sendMessage'>, { run, job, ledger }: ActionContext): Promise<Outcome> {
