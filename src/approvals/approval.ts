@@ -21,6 +21,7 @@ import {
   isSurelyAfter,
   type Mark,
   markOf,
+  mentionsIn,
   type Stop,
   type Task,
 } from './task.ts';
@@ -111,7 +112,7 @@ export function inOrder(facts: Fact[]): Fact[] {
 
   const trial = new Approval();
   const places = new Map<number, Fact[]>();
-  for (const fact of placeReadings(byTime)) {
+  for (const fact of placeReadings(byTime, new Approval())) {
     const successor = trial.findSuccessor(fact);
     const place = (successor && places.get(successor.id)) ?? [];
     place.push(fact);
@@ -365,14 +366,4 @@ function stopOf(fact: Fact): Stop | undefined {
 /** Whether a fact can end tasks that it does not name. */
 export function endsTasks(fact: Fact): boolean {
   return fact.type === 'node.left' || stopOf(fact) !== undefined;
-}
-
-/** The tasks that a fact lists, in the order in which they ended, and then its own. */
-function mentionsIn({ listed = [], task }: Fact): Mention[] {
-  if (listed.length === 0) return task ? [task] : [];
-  // A task that has come back may be listed twice, once as it ended in an earlier round.
-  const openIds = new Set(listed.filter(isOpen).map(({ taskId }) => taskId));
-  const others = listed.filter((each) => (isOpen(each) || !openIds.has(each.taskId)) && each.taskId !== task?.taskId);
-  const ended = others.filter((each) => !isOpen(each)).sort((a, b) => (a.actionAt ?? 0) - (b.actionAt ?? 0));
-  return [...ended, ...others.filter(isOpen), ...(task ? [task] : [])];
 }

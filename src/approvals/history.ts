@@ -146,12 +146,13 @@ class Recorder implements Witness {
     if (!latest || !known?.ending) this.entries.push(entry);
     else if (known.ending.source !== 'event' || mention !== fact.task || isUpgrade(latest, entry)) {
       // The better account takes the place of the first, which is where the task ended.
-      const { form, isFormInDoubt } = latest;
+      const { round, at, form, isFormInDoubt } = latest;
       Object.assign(
         latest,
         entry,
-        { comment: entry.comment ?? latest.comment },
-        !fact.instance && { form, isFormInDoubt },
+        { round, comment: entry.comment ?? latest.comment },
+        !isOwn && mention?.actionAt === undefined && { at },
+        (!fact.instance || round < entry.round) && { form, isFormInDoubt },
       );
       return;
     } else if (isRepeat(latest, entry)) {

@@ -5,8 +5,7 @@ import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import type { Database, Queryable, Writable } from '../db/database.ts';
 import { milliseconds, sql } from '../db/sql.ts';
-import type { InstanceKey } from '../events/opened.ts';
-import { isOfInstance } from '../events/opened.ts';
+import { type InstanceKey, instanceKey, isOfInstance } from '../events/opened.ts';
 import { hostGate, hostQueues } from '../host/gates.ts';
 import type { HostPort, Owner } from '../host/host.ts';
 import { isInBacklog } from '../jobs/conditions.ts';
@@ -24,17 +23,25 @@ const MAX_QUEUED = 100;
 /** Long enough for an operator to see why readings fail. */
 const KEPT_MS = 10 * 60 * 1000;
 
+interface Due {
+  instanceId: string;
+  ended: boolean;
+}
+
 export function readingJobType(reader: Reader, host: HostPort, timeoutMs: number): JobType {
   return {
     name: READING_JOB,
     pool: 'sends',
     isInteractive: true,
     queues: () => hostQueues(host, 'getInstance'),
-    prepare: async () => (job) =>
-      reader.readNow(
-        { tenantId: job.tenantId, instanceId: (job.payload as { instanceId: string }).instanceId },
-        timeoutMs,
-      ),
+    prepare: async () => async (job) => {
+      const { instanceId, ended } = job.payload as Due;
+      const outcome = await reader.readNow({ tenantId: job.tenantId, instanceId }, timeoutMs);
+      // An engine that works may fail for an instance that it has archived.
+      return ended && outcome.blamesReceiver && outcome.kind !== 'notSent'
+        ? { ...outcome, blamesReceiver: undefined }
+        : outcome;
+    },
   };
 }
 
@@ -72,7 +79,7 @@ async function scheduleUnscheduled(db: Queryable): Promise<boolean> {
 
 async function enqueueDue(tx: Writable, { tenantId, sourceId }: Required<Owner>): Promise<void> {
   const gate = hostGate('getInstance', sourceId);
-  const due = await tx.query<{ instanceId: string }>(sql`
+  const due = await tx.query<Due>(sql`
     update zenith_bus.instances
     set read_at = now() + read_gap_ms * interval '1 ms', read_gap_ms = least(2 * read_gap_ms, ${MAX_GAP_MS})
     where ctid = any (array(
@@ -81,11 +88,17 @@ async function enqueueDue(tx: Writable, { tenantId, sourceId }: Required<Owner>)
         select greatest(0, ${MAX_QUEUED} - count(*)) from zenith_bus.job_queue job
         where ${isInBacklog(sql`${READING_JOB}`, sql`${tenantId}`, sql`${gate}`)})
       for no key update skip locked))
-    returning instance_id`);
+    returning instance_id, ended`);
   const job = { jobType: READING_JOB, gate, tenantId, eventSeq: null, doubt: undefined };
   await enqueueJobs(
     tx,
-    due.map((payload) => ({ ...job, payload, idempotencyKey: `reading ${crypto.randomUUID()}` })),
+    due.map((payload) => ({
+      ...job,
+      payload,
+      idempotencyKey: `reading ${crypto.randomUUID()}`,
+      // The breaker counts the jobs of one order key as one, so a single broken instance pauses nothing.
+      orderKey: `${gate} ${instanceKey({ tenantId, ...payload })}`,
+    })),
   );
 }
 

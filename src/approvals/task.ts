@@ -1,4 +1,5 @@
 // One task of an approval, and what a mention of it changes.
+import { indexBy } from '../base/collections.ts';
 import { candidatesOf, type Fact, isOpen, MAX_CANDIDATES, type Mention, type Person } from '../events/facts.ts';
 import type { Result } from '../events/types.ts';
 
@@ -72,6 +73,16 @@ export function usersWhoMayAct(task: Task): string[] {
   return candidates.length > MAX_CANDIDATES ? [] : candidates;
 }
 
+/** The tasks that a fact lists, in the order in which they ended, and then its own. */
+export function mentionsIn({ listed = [], task }: Fact): Mention[] {
+  if (listed.length === 0) return task ? [task] : [];
+  const ended = listed.filter((each) => !isOpen(each)).sort((a, b) => (a.actionAt ?? 0) - (b.actionAt ?? 0));
+  const mentions = [...ended, ...listed.filter(isOpen), ...(task ? [task] : [])];
+  // A task that has come back may also be listed as it ended in earlier rounds.
+  const latest = indexBy(mentions, ({ taskId }) => taskId);
+  return mentions.filter((each) => latest.get(each.taskId) === each);
+}
+
 /** The task after a mention, or `known` itself if the mention cannot change it. */
 export function applyMention(known: Task | undefined, mention: Mention, fact: Fact, round: number): Task {
   const isOwn = mention === fact.task;
@@ -82,7 +93,7 @@ export function applyMention(known: Task | undefined, mention: Mention, fact: Fa
     const actor = isOwn && fact.actor?.id !== SYSTEM_USER ? fact.actor : undefined;
     const isHolder = task.assigneeId && (!actor || actor.id === task.assigneeId);
     const decider = isHolder ? { id: task.assigneeId as string, name: task.assigneeName ?? actor?.name } : actor;
-    if (!known?.ending || fact.timeSupplied || fact.at > known.ending.at) task.round = round;
+    if (!known?.ending || endsLater(known.ending, mention, fact)) task.round = round;
     return end(task, mention.status, endingAt(fact, isOwn ? 'event' : 'list', decider));
   }
 
@@ -115,7 +126,13 @@ export function end(task: Task, status: string, ending: TaskEnding): Task {
 
 /** Instances list their ended tasks again and again, also those of earlier rounds whose ids have come back. */
 function isNewEnding({ ending, hasComeBack, createdAt }: Task, { actionAt = Infinity }: Mention): boolean {
-  return ending ? ending.source === 'inferred' : !(hasComeBack && actionAt < createdAt);
+  return (!ending || ending.source === 'inferred') && !(hasComeBack && actionAt < createdAt);
+}
+
+/** A list may tell of an ending rounds later, so only the task's own time counts. */
+function endsLater(ending: Mark, mention: Mention, fact: Fact): boolean {
+  if (mention === fact.task) return fact.timeSupplied === true || fact.at > ending.at;
+  return mention.status !== 'skipped' && (mention.actionAt ?? 0) >= ending.at + ACTION_MS;
 }
 
 function reopens(task: Task, ending: Mark, fact: Fact, round: number): boolean {

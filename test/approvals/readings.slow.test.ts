@@ -10,6 +10,7 @@ import { deferred, until } from '../support/wait.js';
 
 const { manager, finance } = PEOPLE;
 const [CARDS, INBOX] = ['/api/me/cards', '/api/me/notifications'];
+const roundsOf = ({ history }) => history.map(({ round, action }) => `${round} ${action}`);
 
 describeStore('a reading', () => {
   /** The manager has task 1, and finance waits with task 2. `engine` is what the host answers. */
@@ -189,11 +190,71 @@ describeStore('a reading', () => {
       again.ended('approved'),
     ];
     for (const event of [rejected, ...rest]) await play(event);
-    expect((await detail()).history.map(({ round, action }) => `${round} ${action}`)).toEqual([
+    expect(roundsOf(await detail())).toEqual([
       ...['1 submitted', '1 rejected', '1 returned'],
       ...['2 resubmitted', '2 approved', '2 finished'],
     ]);
     await expectRowsToFollowFromFacts(bus.sql);
+  });
+
+  it('that is ahead of a second rejection makes no third round', async () => {
+    const { flow, engine, play, detail, bus } = await setUp();
+    await play(flow.task('rejected', 1, manager), flow.ended('rejected'), flow.created());
+    const rejected = flow.task('rejected', 1, manager);
+    Object.assign(engine, { status: 'rejected', tasks: [rejected.task] });
+    const rest = [flow.task('created', 1, manager), flow.task('created', 3, finance), rejected, flow.ended('rejected')];
+    for (const event of rest) await play(event);
+    expect(roundsOf(await detail())).toEqual([
+      ...['1 submitted', '1 rejected', '1 finished'],
+      ...['2 resubmitted', '2 rejected', '2 finished'],
+    ]);
+    await expectRowsToFollowFromFacts(bus.sql);
+  });
+
+  it('that lists a task once for each round does not repeat its approval in the second', async () => {
+    const { flow, engine, play, detail } = await setUp();
+    const approved = flow.task('approved', 1, manager);
+    await play(approved, flow.ended('returned'), flow.created(), flow.task('created', 1, manager));
+    Object.assign(engine, { status: 'withdrawn', tasks: [approved.task, flow.task('skipped', 1, manager).task] });
+    await play(approval({ instanceId: flow.instanceId }).ended('withdrawn'));
+    expect(roundsOf(await detail())).toEqual([
+      ...['1 submitted', '1 approved', '1 returned'],
+      ...['2 resubmitted', '2 skipped', '2 withdrawn'],
+    ]);
+  });
+
+  it('leaves the tasks of a withdrawn round in that round, with its form', async () => {
+    const { flow, engine, play, detail, bus } = await setUp();
+    const again = approval({ instanceId: flow.instanceId, formData: { amount: 90000 } });
+    await play(flow.ended('withdrawn'), again.created());
+    const created = flow.task('created', 3, manager);
+    const tasks = [flow.task('approved', 1, manager), flow.task('skipped', 2, finance), created].map(
+      ({ task }) => task,
+    );
+    Object.assign(engine, { formData: { amount: 90000 }, tasks });
+    await play(created);
+    const found = await detail();
+    expect(roundsOf(found)).toEqual(['1 submitted', '1 approved', '1 skipped', '1 withdrawn', '2 resubmitted']);
+    const times = found.history.map(({ at }) => at);
+    expect(times).toEqual(times.toSorted());
+    await expectRowsToFollowFromFacts(bus.sql);
+  });
+
+  it.each([
+    ['one instance, again and again', 1, 'running', false],
+    ['five that have ended', 5, 'approved', false],
+    ['five that are open', 5, 'running', true],
+  ])('that fails for %s (%i, %s) pauses the others: %s', async (_name, count, status, pauses) => {
+    const getInstance = () => Promise.reject(new Error('No such instance'));
+    const { admin, sql } = await ownBus({ host: { getInstance }, retryBaseMs: 60_000 });
+    const flows = Array.from({ length: count }, () => approval());
+    await admin.publish(flows.map((flow) => (status === 'running' ? flow.created() : flow.ended(status))));
+    await until(async () => {
+      await sql('update zenith_bus.instances set read_at = now()');
+      return (await admin.jobs({ jobType: 'instance_read', status: 'skipped' })).length >= 5;
+    });
+    const paused = await sql(`select from zenith_bus.gates where key = 'host:getInstance' and paused_until > now()`);
+    expect(paused.length > 0).toBe(pauses);
   });
 
   it('leaves a handover that it saw first to its event', async () => {
