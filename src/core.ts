@@ -148,7 +148,7 @@ export function createCore({ store, cipher, settings, log, types, ...given }: Co
     now: given.now ?? (() => new Date()),
   };
   const feature: Feature = {
-    jobTypes: [readingJobType(reader, host, deliveryTimeoutMs)],
+    jobTypes: [readingJobType(db, reader, host, deliveryTimeoutMs)],
     loops: [new Confirmer(ledger, log), readingLoop(db, reader, log)],
     probes: { connector: connectorProbe(db, destinations) },
     sweeps: [deleteOldCreations, deleteOldSessions, deleteOldReadingJobs],

@@ -3,34 +3,37 @@
 import { type Fact, isOpen, type Mention } from '../events/facts.ts';
 import { resultOf } from '../events/types.ts';
 import type { Approval } from './approval.ts';
-import { HANDOVERS, mentionsIn } from './task.ts';
+import { ACTION_MS, HANDOVERS, mentionsIn } from './task.ts';
 
-/** The id of a task, or null for the instance, and what has become of it. */
-type Change = [taskId: string | null, state: string];
-
-/** `facts` are in the order of their times. `told` is blank, and follows the events alone. */
+/** `facts` are in the order of their times. The events among them are applied to `told`, which must be blank. */
 export function placeReadings(facts: Fact[], told: Approval): Fact[] {
   if (!facts.some(givesStatuses)) return facts;
   const places = facts.map((_fact, index) => index);
-  /** By change, the readings that show it while no event has. */
-  const waiting = new Map<Change[0], Map<Change[1], number[]>>();
+  /** By news, the readings that have it and wait for its event. */
+  const waiting = new Map<string, { reading: number; task?: Mention }[]>();
+  /** By task, the event with which its id last came back. */
+  const comebacks = new Map<string, number>();
+
+  /** Whether the task had ended before its id came back. Many skips have neither an event nor a time. */
+  function isOfEarlierVisit(reading: number, { taskId, status, actionAt = Infinity }: Mention): boolean {
+    const comeback = comebacks.get(taskId) ?? -1;
+    return comeback > reading && (status === 'skipped' || actionAt <= (facts[comeback] as Fact).at - ACTION_MS);
+  }
+
   for (const [index, fact] of facts.entries()) {
-    for (const [taskId, state] of givesStatuses(fact) ? listUntold(fact, told) : []) {
-      const states = waiting.get(taskId) ?? new Map<string, number[]>();
-      waiting.set(taskId, states.set(state, states.get(state) ?? []));
-      states.get(state)?.push(index);
+    for (const [news, task] of givesStatuses(fact) ? newsOfReading(fact, told) : []) {
+      if (!waiting.has(news)) waiting.set(news, []);
+      waiting.get(news)?.push({ reading: index, task });
     }
     if (fact.type === 'reading') continue;
-    // Many skips have no event. One that comes after the task's id has come back is another skip.
-    const createdId = fact.type === 'task.created' && fact.task?.taskId;
-    if (createdId && told.tasks.get(createdId)?.ending) waiting.get(createdId)?.delete('skipped');
-    for (const [taskId, state] of listTold(fact)) {
-      for (const reading of waiting.get(taskId)?.get(state)?.splice(0) ?? []) {
-        // Its form goes with it, unless that was found to count for earlier events.
-        const before = facts[reading - 1];
-        const hasForm = before?.readAt && before.seq === facts[reading]?.seq;
-        places.fill(index + 0.5, hasForm ? reading - 1 : reading, reading + 1);
-      }
+    if (fact.type === 'task.created' && fact.task && told.tasks.has(fact.task.taskId))
+      comebacks.set(fact.task.taskId, index);
+    for (const { reading, task } of newsOfEvent(fact).flatMap((news) => waiting.get(news)?.splice(0) ?? [])) {
+      if (task && isOfEarlierVisit(reading, task)) continue;
+      // Its form goes with it, unless that was found to count for earlier events.
+      const before = facts[reading - 1];
+      const hasForm = before?.readAt && before.seq === facts[reading]?.seq;
+      places.fill(index + 0.5, hasForm ? reading - 1 : reading, reading + 1);
     }
     told.apply(fact);
   }
@@ -48,25 +51,26 @@ function givesStatuses({ type, instance }: Fact): boolean {
 }
 
 function stateOf(task: Mention): string {
-  return isOpen(task) ? `${task.status} ${task.assigneeId ?? ''}` : task.status;
+  return JSON.stringify([task.taskId, task.status, isOpen(task) && (task.assigneeId ?? null)]);
 }
 
-function listTold(event: Fact): Change[] {
-  const { type, task } = event;
-  const result = resultOf(event);
-  if (!task) return result && result !== 'returned' ? [[null, result]] : [];
+function newsOfEvent(fact: Fact): string[] {
+  const { type, task } = fact;
+  const result = resultOf(fact);
+  // An engine may still say `returned` in the next round, while the initiator revises.
+  if (!task) return result && result !== 'returned' ? [result] : [];
   if (isOpen(task) && !HANDOVERS.includes(type)) return [];
-  const states = type === 'task.created' ? [stateOf(task), 'created'] : [stateOf(task)];
-  return states.map((state) => [task.taskId, state]);
+  return type === 'task.created' ? [stateOf(task), `created ${task.taskId}`] : [stateOf(task)];
 }
 
-function listUntold(reading: Fact, { state, tasks }: Approval): Change[] {
+/** What it shows that the events before it do not. */
+function newsOfReading(reading: Fact, { state, tasks }: Approval): [news: string, task?: Mention][] {
   const { status = '' } = reading;
-  const changes: Change[] = status === state.stop?.result ? [] : [[null, status]];
+  const news: [string, Mention?][] = status === state.stop?.result ? [] : [[status]];
   for (const task of mentionsIn(reading)) {
     const known = tasks.get(task.taskId);
-    if (!known || stateOf(known) !== stateOf(task)) changes.push([task.taskId, stateOf(task)]);
-    if (!known && !isOpen(task)) changes.push([task.taskId, 'created']);
+    if (!known || stateOf(known) !== stateOf(task)) news.push([stateOf(task), task]);
+    if (!known && !isOpen(task)) news.push([`created ${task.taskId}`]);
   }
-  return changes;
+  return news;
 }

@@ -5,7 +5,7 @@ import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import type { Database, Queryable, Writable } from '../db/database.ts';
 import { milliseconds, sql } from '../db/sql.ts';
-import { type InstanceKey, instanceKey, isOfInstance } from '../events/opened.ts';
+import { type InstanceKey, isOfInstance } from '../events/opened.ts';
 import { hostGate, hostQueues } from '../host/gates.ts';
 import type { HostPort, Owner } from '../host/host.ts';
 import { isInBacklog } from '../jobs/conditions.ts';
@@ -23,26 +23,32 @@ const MAX_QUEUED = 100;
 /** Long enough for an operator to see why readings fail. */
 const KEPT_MS = 10 * 60 * 1000;
 
-interface Due {
-  instanceId: string;
-  ended: boolean;
-}
-
-export function readingJobType(reader: Reader, host: HostPort, timeoutMs: number): JobType {
+export function readingJobType(db: Queryable, reader: Reader, host: HostPort, timeoutMs: number): JobType {
   return {
     name: READING_JOB,
     pool: 'sends',
     isInteractive: true,
     queues: () => hostQueues(host, 'getInstance'),
     prepare: async () => async (job) => {
-      const { instanceId, ended } = job.payload as Due;
-      const outcome = await reader.readNow({ tenantId: job.tenantId, instanceId }, timeoutMs);
-      // An engine that works may fail for an instance that it has archived.
-      return ended && outcome.blamesReceiver && outcome.kind !== 'notSent'
-        ? { ...outcome, blamesReceiver: undefined }
-        : outcome;
+      const key = { tenantId: job.tenantId, instanceId: (job.payload as { instanceId: string }).instanceId };
+      const outcome = await reader.readNow(key, timeoutMs);
+      const wasReached = outcome.kind !== 'notSent';
+      if (outcome.blamesReceiver && wasReached && (await mayConcernOnly(db, key, job.gate)))
+        return { ...outcome, blamesReceiver: undefined };
+      return outcome;
     },
   };
+}
+
+/** An engine that works may fail for an instance that it has archived, or for one instance again and again. */
+async function mayConcernOnly(db: Queryable, key: InstanceKey, gate: string): Promise<boolean> {
+  const found = await db.query(sql`
+    select from zenith_bus.instances where ${isOfInstance(key)} and ended
+    union all
+    select from zenith_bus.workflow_jobs
+    where id = any ((select failed_jobs from zenith_bus.gates where key = ${gate})::bigint[])
+      and tenant_id = ${key.tenantId} and payload ->> 'instanceId' = ${key.instanceId}`);
+  return found.length > 0;
 }
 
 export function deleteOldReadingJobs(db: Database): Promise<void> {
@@ -79,7 +85,7 @@ async function scheduleUnscheduled(db: Queryable): Promise<boolean> {
 
 async function enqueueDue(tx: Writable, { tenantId, sourceId }: Required<Owner>): Promise<void> {
   const gate = hostGate('getInstance', sourceId);
-  const due = await tx.query<Due>(sql`
+  const due = await tx.query<{ instanceId: string }>(sql`
     update zenith_bus.instances
     set read_at = now() + read_gap_ms * interval '1 ms', read_gap_ms = least(2 * read_gap_ms, ${MAX_GAP_MS})
     where ctid = any (array(
@@ -88,17 +94,11 @@ async function enqueueDue(tx: Writable, { tenantId, sourceId }: Required<Owner>)
         select greatest(0, ${MAX_QUEUED} - count(*)) from zenith_bus.job_queue job
         where ${isInBacklog(sql`${READING_JOB}`, sql`${tenantId}`, sql`${gate}`)})
       for no key update skip locked))
-    returning instance_id, ended`);
+    returning instance_id`);
   const job = { jobType: READING_JOB, gate, tenantId, eventSeq: null, doubt: undefined };
   await enqueueJobs(
     tx,
-    due.map((payload) => ({
-      ...job,
-      payload,
-      idempotencyKey: `reading ${crypto.randomUUID()}`,
-      // The breaker counts the jobs of one order key as one, so a single broken instance pauses nothing.
-      orderKey: `${gate} ${instanceKey({ tenantId, ...payload })}`,
-    })),
+    due.map((payload) => ({ ...job, payload, idempotencyKey: `reading ${crypto.randomUUID()}` })),
   );
 }
 

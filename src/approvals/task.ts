@@ -1,6 +1,13 @@
 // One task of an approval, and what a mention of it changes.
-import { indexBy } from '../base/collections.ts';
-import { candidatesOf, type Fact, isOpen, MAX_CANDIDATES, type Mention, type Person } from '../events/facts.ts';
+import {
+  candidatesOf,
+  type Fact,
+  isOpen,
+  latestOfEach,
+  MAX_CANDIDATES,
+  type Mention,
+  type Person,
+} from '../events/facts.ts';
 import type { Result } from '../events/types.ts';
 
 /** The fact at which something happened. */
@@ -76,11 +83,10 @@ export function usersWhoMayAct(task: Task): string[] {
 /** The tasks that a fact lists, in the order in which they ended, and then its own. */
 export function mentionsIn({ listed = [], task }: Fact): Mention[] {
   if (listed.length === 0) return task ? [task] : [];
-  const ended = listed.filter((each) => !isOpen(each)).sort((a, b) => (a.actionAt ?? 0) - (b.actionAt ?? 0));
-  const mentions = [...ended, ...listed.filter(isOpen), ...(task ? [task] : [])];
-  // A task that has come back may also be listed as it ended in earlier rounds.
-  const latest = indexBy(mentions, ({ taskId }) => taskId);
-  return mentions.filter((each) => latest.get(each.taskId) === each);
+  // A stored fact may still list an id twice.
+  const others = latestOfEach(listed).filter(({ taskId }) => taskId !== task?.taskId);
+  const ended = others.filter((each) => !isOpen(each)).sort((a, b) => (a.actionAt ?? 0) - (b.actionAt ?? 0));
+  return [...ended, ...others.filter(isOpen), ...(task ? [task] : [])];
 }
 
 /** The task after a mention, or `known` itself if the mention cannot change it. */

@@ -211,16 +211,35 @@ describeStore('a reading', () => {
     await expectRowsToFollowFromFacts(bus.sql);
   });
 
-  it('that lists a task once for each round does not repeat its approval in the second', async () => {
+  it.each([
+    ['oldest first', (tasks) => tasks, ['2 skipped']],
+    ['newest first', (tasks) => tasks.toReversed(), ['2 skipped']],
+    ['oldest first, with no times', (tasks) => tasks.map(({ actionAt: _, ...task }) => task), []],
+    ['newest first, with no times', (tasks) => tasks.map(({ actionAt: _, ...task }) => task).toReversed(), []],
+  ])('that lists a task for each round, %s, does not repeat its approval', async (_name, arrange, ending) => {
     const { flow, engine, play, detail } = await setUp();
-    const approved = flow.task('approved', 1, manager);
+    const approved = flow.task('approved', 1, manager, { actionAt: Date.now() });
     await play(approved, flow.ended('returned'), flow.created(), flow.task('created', 1, manager));
-    Object.assign(engine, { status: 'withdrawn', tasks: [approved.task, flow.task('skipped', 1, manager).task] });
+    const skipped = flow.task('skipped', 1, manager, { actionAt: Date.now() });
+    Object.assign(engine, { status: 'withdrawn', tasks: arrange([approved.task, skipped.task]) });
     await play(approval({ instanceId: flow.instanceId }).ended('withdrawn'));
     expect(roundsOf(await detail())).toEqual([
       ...['1 submitted', '1 approved', '1 returned'],
-      ...['2 resubmitted', '2 skipped', '2 withdrawn'],
+      ...['2 resubmitted', ...ending, '2 withdrawn'],
     ]);
+  });
+
+  it('keeps a decision that had no event when its task comes back and is decided again', async () => {
+    const { flow, engine, play, detail, readWhenQuiet } = await setUp();
+    const actionAt = Date.now() + 5_000;
+    await play({ ...flow.task('urged', 1, manager), occurredAt: actionAt });
+    Object.assign(engine.tasks[0], { status: 'approved', actionAt });
+    await readWhenQuiet();
+    engine.tasks = [];
+    await play({ ...flow.task('created', 1, finance), occurredAt: actionAt + 60_000 });
+    await play({ ...flow.task('approved', 1, finance), occurredAt: actionAt + 120_000 });
+    const approvals = (await detail()).history.filter(({ action }) => action === 'approved');
+    expect(approvals).toMatchObject([{ userId: manager }, { userId: finance }]);
   });
 
   it('leaves the tasks of a withdrawn round in that round, with its form', async () => {
