@@ -289,7 +289,7 @@ export class Approval {
     const { state } = this;
     const known = this.tasks.get(mention.taskId);
     if (fact.type === 'reading' && isOpen(mention) && hasEnded(state)) return;
-    let task = applyMention(known, mention, fact, state.round);
+    let task = applyMention(known, mention, fact, state);
     if (task === known) return;
     this.witness?.mentioned(fact, mention, known, task);
 

@@ -129,7 +129,7 @@ export class CachedApproval {
   #isAboutToEnd(task: Task): boolean {
     const { ahead } = this;
     const listed = ahead?.listed?.findLast(({ taskId }) => taskId === task.taskId);
-    return Boolean(ahead && listed && !isOpen(applyMention(task, listed, ahead, task.round)));
+    return Boolean(ahead && listed && !isOpen(applyMention(task, listed, ahead, task)));
   }
 
   #findHolders({ id, task: mention }: Fact): Pick<News, 'holders' | 'unoffered'> {

@@ -53,6 +53,9 @@ class Recorder implements Witness {
   readonly #pooled = new Set<string>();
   /** By task, its latest entry since it was last created. */
   readonly #latest = new Map<string, Entry>();
+  /** For an inferred ending, when the form had last changed. */
+  readonly #changedBefore = new Map<Entry, number>();
+  #changedAt = -Infinity;
   #initiatorId: string | undefined;
   #round = 1;
   #roundStart = 0;
@@ -92,7 +95,7 @@ class Recorder implements Witness {
     const isCovered = ({ seq }: Fact): boolean => seq <= sameUntilSeq || (fact.type === 'reading' && seq > fact.seq);
     const unshown = formBefore ? this.#unshown.filter((each) => !isCovered(each)) : [];
     if (formBefore && !isSubmission) this.#doubt(new Set(unshown.map(({ id }) => id)));
-    if (formBefore) this.#doubtUntilSeq = fact.doubtUntilSeq ?? 0;
+    if (formBefore) [this.#changedAt, this.#doubtUntilSeq] = [fact.at, fact.doubtUntilSeq ?? 0];
     this.#form = form ?? this.#form;
     this.#formBefore = isDecision ? formBefore : undefined;
 
@@ -142,6 +145,7 @@ class Recorder implements Witness {
     if (!deed) return;
 
     const entry = this.#entry(fact, { ...about, ...deed });
+    if (entry.isInferred) this.#changedBefore.set(entry, this.#changedAt);
     if (isOwn && this.#formBefore) entry.formBefore = this.#formBefore;
     if (!latest || !known?.ending) this.entries.push(entry);
     else if (known.ending.source !== 'event' || mention !== fact.task || isUpgrade(latest, entry)) {
@@ -154,6 +158,9 @@ class Recorder implements Witness {
         !isOwn && mention?.actionAt === undefined && { at },
         (!fact.instance || round < entry.round) && { form, isFormInDoubt },
       );
+      // That place may be later than the decision, and have a form that came after it.
+      const mayBeEarlier = (mention?.actionAt ?? task.createdAt) < (this.#changedBefore.get(latest) ?? -Infinity);
+      if (!isOwn && task.status !== 'skipped' && mayBeEarlier) latest.isFormInDoubt = true;
       return;
     } else if (isRepeat(latest, entry)) {
       latest.comment ??= entry.comment;

@@ -4,7 +4,7 @@
 import type { Log } from '../base/log.ts';
 import { Loop } from '../base/loop.ts';
 import type { Database, Queryable, Writable } from '../db/database.ts';
-import { milliseconds, sql } from '../db/sql.ts';
+import { milliseconds, type Sql, sql } from '../db/sql.ts';
 import { type InstanceKey, isOfInstance } from '../events/opened.ts';
 import { hostGate, hostQueues } from '../host/gates.ts';
 import type { HostPort, Owner } from '../host/host.ts';
@@ -32,27 +32,32 @@ export function readingJobType(db: Queryable, reader: Reader, host: HostPort, ti
     prepare: async () => async (job) => {
       const key = { tenantId: job.tenantId, instanceId: (job.payload as { instanceId: string }).instanceId };
       const outcome = await reader.readNow(key, timeoutMs);
-      const wasReached = outcome.kind !== 'notSent';
-      if (outcome.blamesReceiver && wasReached && (await mayConcernOnly(db, key, job.gate)))
-        return { ...outcome, blamesReceiver: undefined };
-      return outcome;
+      const hasThrown = outcome.errorCode === 'host_failed' || outcome.errorCode === 'http_500';
+      const isSpared = hasThrown && (await mayBeFaultOfInstance(db, key, job.gate));
+      return isSpared ? { ...outcome, blamesReceiver: undefined } : outcome;
     },
   };
 }
 
 /** An engine that works may fail for an instance that it has archived, or for one instance again and again. */
-async function mayConcernOnly(db: Queryable, key: InstanceKey, gate: string): Promise<boolean> {
+async function mayBeFaultOfInstance(db: Queryable, key: InstanceKey, gate: string): Promise<boolean> {
   const found = await db.query(sql`
     select from zenith_bus.instances where ${isOfInstance(key)} and ended
     union all
     select from zenith_bus.workflow_jobs
-    where id = any ((select failed_jobs from zenith_bus.gates where key = ${gate})::bigint[])
+    where id = any (array(${failedReadings(sql`key = ${gate}`)}))
       and tenant_id = ${key.tenantId} and payload ->> 'instanceId' = ${key.instanceId}`);
   return found.length > 0;
 }
 
+/** The jobs that the breakers of these gates have counted. Having no order key, they are counted by id. */
+function failedReadings(isWanted: Sql): Sql {
+  return sql`select unnest(failed_jobs)::bigint from zenith_bus.gates where ${isWanted}`;
+}
+
 export function deleteOldReadingJobs(db: Database): Promise<void> {
-  return deleteFinishedJobs(db, READING_JOB, KEPT_MS);
+  const stillCounted = failedReadings(sql`key ~ '^(host|source:[0-9]+):getInstance$'`);
+  return deleteFinishedJobs(db, READING_JOB, KEPT_MS, stillCounted);
 }
 
 export function readingLoop(db: Database, reader: Reader, log: Log): Loop {

@@ -23,7 +23,7 @@ import { Approval, FINAL_STATUSES, hasEnded } from './approval.ts';
 import type { CachedApproval, Cause } from './cached-approval.ts';
 import type { Written } from './instances.ts';
 import { showsOtherwise } from './news.ts';
-import { ACTION_MS, SYSTEM_USER, type Task } from './task.ts';
+import { ACTION_MS, latestOfEach, SYSTEM_USER, type Task } from './task.ts';
 
 export interface ReadingRules {
   timeZone: string;
@@ -73,7 +73,7 @@ export function toReading(question: Question, answer: Written, bytes: number, ru
   const instance = validate(storedInstance, written, ['instance']);
   if (instance.id && instance.id !== hostIdText(answer.instanceId))
     throw new Error(`The answer is instance ${instance.id}`);
-  const listed = listTasks(instance, answer, zone);
+  const listed = latestOfEach(listTasks(instance, answer, zone) ?? []);
   const times = [written.updatedAt, ...(instance.tasks ?? []).flatMap((task) => [task.actionAt, task.createdAt])]
     .map((time) =>
       typeof time === 'string' || typeof time === 'number' ? parseTime(time, zone)?.getTime() : undefined,
@@ -100,11 +100,7 @@ export function toReading(question: Question, answer: Written, bytes: number, ru
 }
 
 /** A replica or a cache may answer with what was true before a submission, decision, result or form. */
-function listContradicted(
-  { lastForm, prompts }: Question,
-  { instance, status }: Fact,
-  listed: Mention[] = [],
-): AgedFact[] {
+function listContradicted({ lastForm, prompts }: Question, { instance, status }: Fact, listed: Mention[]): AgedFact[] {
   const open = new Set(listed.filter(isOpen).map(({ taskId }) => taskId));
   const unseen = prompts.filter((fact) => {
     if (fact.task) return isDecision(fact.task) && open.has(fact.task.taskId);

@@ -1,13 +1,6 @@
 // One task of an approval, and what a mention of it changes.
-import {
-  candidatesOf,
-  type Fact,
-  isOpen,
-  latestOfEach,
-  MAX_CANDIDATES,
-  type Mention,
-  type Person,
-} from '../events/facts.ts';
+import { groupBy } from '../base/collections.ts';
+import { candidatesOf, type Fact, isOpen, MAX_CANDIDATES, type Mention, type Person } from '../events/facts.ts';
 import type { Result } from '../events/types.ts';
 
 /** The fact at which something happened. */
@@ -80,17 +73,33 @@ export function usersWhoMayAct(task: Task): string[] {
   return candidates.length > MAX_CANDIDATES ? [] : candidates;
 }
 
+/** A task whose id has come back may be listed once for each time. It is left out if nothing says how it last ended. */
+export function latestOfEach(listed: Mention[]): Mention[] {
+  return [...groupBy(listed, ({ taskId }) => taskId).values()].flatMap((same) => {
+    const open = same.findLast(isOpen);
+    if (open) return open;
+    const lastAt = same.reduce((last, { actionAt = 0 }) => Math.max(last, actionAt), 0);
+    const [latest, ...tied] = same.filter(({ actionAt = lastAt }) => actionAt === lastAt) as [Mention, ...Mention[]];
+    const isAlike = (each: Mention): boolean => each.status === latest.status && each.assigneeId === latest.assigneeId;
+    return latest.isCc || tied.every(isAlike) ? latest : [];
+  });
+}
+
 /** The tasks that a fact lists, in the order in which they ended, and then its own. */
 export function mentionsIn({ listed = [], task }: Fact): Mention[] {
   if (listed.length === 0) return task ? [task] : [];
-  // A stored fact may still list an id twice.
   const others = latestOfEach(listed).filter(({ taskId }) => taskId !== task?.taskId);
   const ended = others.filter((each) => !isOpen(each)).sort((a, b) => (a.actionAt ?? 0) - (b.actionAt ?? 0));
   return [...ended, ...others.filter(isOpen), ...(task ? [task] : [])];
 }
 
 /** The task after a mention, or `known` itself if the mention cannot change it. */
-export function applyMention(known: Task | undefined, mention: Mention, fact: Fact, round: number): Task {
+export function applyMention(
+  known: Task | undefined,
+  mention: Mention,
+  fact: Fact,
+  { round, roundStart }: { round: number; roundStart?: Mark },
+): Task {
   const isOwn = mention === fact.task;
   const blank: Task = { taskId: mention.taskId, nodeName: '', status: '', round, createdAt: fact.at, since: fact.at };
   if (!isOpen(mention)) {
@@ -99,7 +108,7 @@ export function applyMention(known: Task | undefined, mention: Mention, fact: Fa
     const actor = isOwn && fact.actor?.id !== SYSTEM_USER ? fact.actor : undefined;
     const isHolder = task.assigneeId && (!actor || actor.id === task.assigneeId);
     const decider = isHolder ? { id: task.assigneeId as string, name: task.assigneeName ?? actor?.name } : actor;
-    if (!known?.ending || endsLater(known.ending, mention, fact)) task.round = round;
+    if (!known?.ending || endsAgain(known.ending, mention, fact, roundStart)) task.round = round;
     return end(task, mention.status, endingAt(fact, isOwn ? 'event' : 'list', decider));
   }
 
@@ -135,10 +144,12 @@ function isNewEnding({ ending, hasComeBack, createdAt }: Task, { actionAt = Infi
   return (!ending || ending.source === 'inferred') && !(hasComeBack && actionAt < createdAt);
 }
 
-/** A list may tell of an ending rounds later, so only the task's own time counts. */
-function endsLater(ending: Mark, mention: Mention, fact: Fact): boolean {
-  if (mention === fact.task) return fact.timeSupplied === true || fact.at > ending.at;
-  return mention.status !== 'skipped' && (mention.actionAt ?? 0) >= ending.at + ACTION_MS;
+/** Whether it is a new ending in this round, and not a better account of the known one. */
+function endsAgain(known: Mark, mention: Mention, fact: Fact, roundStart?: Mark): boolean {
+  if (mention === fact.task) return fact.timeSupplied === true || fact.at > known.at;
+  const { status, actionAt = 0 } = mention;
+  // An engine may skip what is left of a round only when the next begins.
+  return status !== 'skipped' && actionAt > known.at && actionAt >= (roundStart?.at ?? 0);
 }
 
 function reopens(task: Task, ending: Mark, fact: Fact, round: number): boolean {

@@ -2,7 +2,6 @@
 // it, so its JSON is a stored format.
 import { hostIdText } from '../api/host-id.ts';
 import { parseTime } from '../api/time.ts';
-import { groupBy } from '../base/collections.ts';
 import { hashJsonValue } from '../json/canonical.ts';
 import { parseExact } from '../json/parse.ts';
 import { stringifyExact } from '../json/raw.ts';
@@ -154,7 +153,8 @@ export function statementOf(event: CheckedEvent, written: Written, bytes: number
       written,
       zone,
     );
-  const inList = own && listed?.findLast(({ taskId }) => taskId === own.taskId);
+  const sameId = listed?.filter(({ taskId }) => taskId === own?.taskId);
+  const inList = sameId?.findLast((each) => each.status === status) ?? sameId?.at(-1);
   return {
     type,
     eventId: written.eventId as string,
@@ -194,16 +194,7 @@ export function describe(instance: CheckedInstance, bytes: number): Description 
 export function listTasks({ tasks }: CheckedInstance, written: Written, zone: string): Mention[] | undefined {
   if (!tasks?.length) return undefined;
   const writtenTasks = (written.instance as { tasks: Written[] }).tasks;
-  return latestOfEach(tasks.map((task, index) => mention(task, writtenTasks[index] as Written, written, zone)));
-}
-
-/** A task whose id has come back may be listed once for each time. It is left out if nothing says which is the latest. */
-export function latestOfEach(listed: Mention[]): Mention[] {
-  return [...groupBy(listed, ({ taskId }) => taskId).values()].flatMap((same) => {
-    const latest = same.findLast(isOpen) ?? same.reduce((a, b) => ((a.actionAt ?? 0) > (b.actionAt ?? 0) ? a : b));
-    const isAlike = (each: Mention): boolean => each.status === latest.status && each.assigneeId === latest.assigneeId;
-    return isOpen(latest) || same.every(({ actionAt }) => actionAt) || same.every(isAlike) ? latest : [];
-  });
+  return tasks.map((task, index) => mention(task, writtenTasks[index] as Written, written, zone));
 }
 
 function mention(task: CheckedTask, written: Written, { tenantId, instanceId }: Written, zone: string): Mention {

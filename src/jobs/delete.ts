@@ -13,10 +13,11 @@ export async function deleteJobs(tx: Queryable, ids: number[]): Promise<void> {
 }
 
 /** For a type whose jobs only read, and so leave nothing that anyone would look up later. */
-export function deleteFinishedJobs(db: Database, jobType: string, ageMs: number): Promise<void> {
+export function deleteFinishedJobs(db: Database, jobType: string, ageMs: number, keptIds: Sql): Promise<void> {
   // The second test of the type is the condition of the index on types.
   const isOld: Sql = sql`
-    job_type = ${jobType} and job_type not in ('event_dispatch', 'webhook_delivery') and finished_at < now() - ${milliseconds(ageMs)}`;
+    job_type = ${jobType} and job_type not in ('event_dispatch', 'webhook_delivery') and finished_at < now() - ${milliseconds(ageMs)}
+      and id not in (${keptIds})`;
   return db.transaction(async (tx) => {
     const ids = (await lockJobRows(tx, isOld, BATCH_SIZE)).map(({ id }) => id);
     if (ids.length > 0) await deleteJobs(tx, ids);

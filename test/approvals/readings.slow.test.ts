@@ -1,6 +1,7 @@
 // What the bus learns from the host's getInstance.
 
 import { expect, it } from 'vitest';
+import { deleteOldReadingJobs } from '../../src/approvals/reading-job.ts';
 import { approval, PEOPLE } from '../support/approval.js';
 import { ownBus, receiver } from '../support/bus.js';
 import { INSTANCES } from '../support/client.js';
@@ -260,17 +261,29 @@ describeStore('a reading', () => {
   });
 
   it.each([
-    ['one instance, again and again', 1, 'running', false],
-    ['five that have ended', 5, 'approved', false],
-    ['five that are open', 5, 'running', true],
-  ])('that fails for %s (%i, %s) pauses the others: %s', async (_name, count, status, pauses) => {
-    const getInstance = () => Promise.reject(new Error('No such instance'));
-    const { admin, sql } = await ownBus({ host: { getInstance }, retryBaseMs: 60_000 });
+    ['one instance, again and again', false, 1, 'running', 500],
+    ['five that have ended', false, 5, 'approved', 500],
+    ['five that are open', true, 5, 'running', 500],
+    ['five that have ended, with a 503', true, 5, 'approved', 503],
+  ])('that fails for %s pauses the others: %s', async (_name, pauses, count, status, answer) => {
+    const server = await receiver(() => answer);
+    const { admin, sql, parts } = await ownBus({
+      hostUrl: server.url,
+      hostSecret: 's',
+      retryBaseMs: 60_000,
+    });
     const flows = Array.from({ length: count }, () => approval());
     await admin.publish(flows.map((flow) => (status === 'running' ? flow.created() : flow.ended(status))));
+    const failed = new Set();
     await until(async () => {
       await sql('update zenith_bus.instances set read_at = now()');
-      return (await admin.jobs({ jobType: 'instance_read', status: 'skipped' })).length >= 5;
+      for (const { id } of await admin.jobs({ jobType: 'instance_read', status: 'skipped' })) failed.add(id);
+      // The gaps between an instance's readings grow longer than their jobs are kept.
+      await sql(`update zenith_bus.job_history set finished_at = now() - interval '1 hour' where id = any ($1)`, [
+        ...failed,
+      ]);
+      await deleteOldReadingJobs(parts.db);
+      return failed.size >= 5;
     });
     const paused = await sql(`select from zenith_bus.gates where key = 'host:getInstance' and paused_until > now()`);
     expect(paused.length > 0).toBe(pauses);
