@@ -2,11 +2,17 @@
 // place after the last event whose news it already had.
 import { type Fact, isOpen, type Mention } from '../events/facts.ts';
 import { resultOf } from '../events/types.ts';
-import type { Approval } from './approval.ts';
-import { ACTION_MS, HANDOVERS, mentionsIn } from './task.ts';
+import { ACTION_MS, HANDOVERS, mentionsIn, type Stop, type Task } from './task.ts';
+
+/** The approval as its events alone tell it. */
+interface Told {
+  state: { stop?: { result: Stop } };
+  tasks: Map<string, Task>;
+  apply(event: Fact): void;
+}
 
 /** `facts` are in the order of their times. The events among them are applied to `told`, which must be blank. */
-export function placeReadings(facts: Fact[], told: Approval): Fact[] {
+export function placeReadings(facts: Fact[], told: Told): Fact[] {
   if (!facts.some(givesStatuses)) return facts;
   const places = facts.map((_fact, index) => index);
   /** By news, the readings that have it and wait for its event. */
@@ -64,7 +70,7 @@ function newsOfEvent(fact: Fact): string[] {
 }
 
 /** What it shows that the events before it do not. */
-function newsOfReading(reading: Fact, { state, tasks }: Approval): [news: string, task?: Mention][] {
+function newsOfReading(reading: Fact, { state, tasks }: Told): [news: string, task?: Mention][] {
   const { status = '' } = reading;
   const news: [string, Mention?][] = status === state.stop?.result ? [] : [[status]];
   for (const task of mentionsIn(reading)) {
